@@ -1,0 +1,1 @@
+"""The systems that ship with gridloom, one folder each."""

@@ -1,0 +1,1 @@
+"""The live runtime: node processes, their transport and their launcher."""

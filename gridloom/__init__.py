@@ -1,0 +1,1 @@
+"""gridloom: an emulator for volunteer and desktop grids."""

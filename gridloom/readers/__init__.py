@@ -1,0 +1,1 @@
+"""Readers for the input files of the field."""

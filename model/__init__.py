@@ -1,0 +1,1 @@
+"""What is emulated: hosts, availability, links, routing, faults, the workload and their units."""

@@ -1,0 +1,90 @@
+"""When a host is available."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from gridloom.model.distributions import Distribution
+from gridloom.model.profile import Profile
+from gridloom.model.streams import stream
+
+Span = tuple[float, float]
+"""A start and an end, in model seconds."""
+
+
+class Availability(ABC):
+    @abstractmethod
+    def periods(self, seed: int, host: str) -> Iterator[Span]:
+        """The host's available periods, by their starts. They may touch, overlap, be empty or precede 0."""
+
+    def outages(self, seed: int, host: str) -> Iterator[Span]:
+        """The gaps between the periods from time 0 on, each of positive length. The last may never end."""
+        on_until = 0.0
+        for start, end in self.periods(seed, host):
+            if end > max(start, on_until):
+                if start > on_until:
+                    yield on_until, start
+                on_until = end
+        if on_until < math.inf:
+            yield on_until, math.inf
+
+
+@dataclass(frozen=True)
+class Intervals(Availability):
+    """Available in the listed spans, sorted by their starts, and at no other time."""
+
+    spans: tuple[Span, ...]
+
+    def periods(self, seed: int, host: str) -> Iterator[Span]:
+        return iter(self.spans)
+
+
+@dataclass(frozen=True)
+class Switched(Availability):
+    """Available while a profile is not zero."""
+
+    profile: Profile
+
+    def periods(self, seed: int, host: str) -> Iterator[Span]:
+        profile = self.profile
+        ends = [*profile.times[1:], profile.times[0] + profile.period if profile.period else math.inf]
+        held = {v != 0 for t, end, v in zip(profile.times, ends, profile.values, strict=True) if end > t}
+        # A repeating profile that never switches would otherwise be walked for ever.
+        steps = profile.steps() if len(held) > 1 else iter([(profile.times[0], float(held.pop()))])
+        since = 0.0 if profile.initial else None
+        for time, value in steps:
+            if value and since is None:
+                since = time
+            elif not value and since is not None:
+                yield since, time
+                since = None
+        if since is not None:
+            yield since, math.inf
+
+
+@dataclass(frozen=True)
+class Alternating(Availability):
+    """Independent on and off lengths in turn, each at least `shortest_s`.
+
+    The host is switched on `lead_s` before the run, so that time 0 finds it in a typical state. If it is on at
+    0, it joins at a uniform time within `stagger_s`.
+    """
+
+    on: Distribution
+    off: Distribution
+    lead_s: float
+    shortest_s: float = 0.0
+    stagger_s: float = 0.0
+
+    def periods(self, seed: int, host: str) -> Iterator[Span]:
+        random = stream(seed, "availability", host)
+        joins = random.uniform(0.0, self.stagger_s)
+        start = -self.lead_s
+        while True:
+            end = start + max(self.shortest_s, self.on.draw(random))
+            if end > 0:
+                yield (joins if start <= 0 else start), end
+            start = end + max(self.shortest_s, self.off.draw(random))

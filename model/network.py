@@ -1,0 +1,84 @@
+"""Links, the routes made of them, and the networks that find those routes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Final
+
+ROUTES_KEPT: Final = 100_000
+
+
+class Link:
+    """One capacity in bytes a second. A duplex cable is two links.
+
+    The flows on a `shared` link divide its bandwidth; otherwise it only caps each flow.
+    """
+
+    def __init__(self, name: str, bandwidth: float, latency: float = 0.0, shared: bool = True) -> None:
+        self.name = name
+        self.bandwidth = float(bandwidth)
+        self.latency = float(latency)
+        self.shared = shared
+
+
+class Route:
+    """The links from one host to another, in order."""
+
+    def __init__(self, links: list[Link], extra_latency: float = 0.0) -> None:
+        self.links = links
+        latency = float(extra_latency)
+        bandwidth = math.inf
+        for link in links:
+            latency += link.latency
+            if link.bandwidth < bandwidth:
+                bandwidth = link.bandwidth
+        self.latency = latency
+        self.bandwidth = bandwidth
+        """That of the slowest link."""
+
+
+class Network:
+    def route(self, source: int, target: int) -> Route:
+        """The route between two hosts, given by their places in the run's list of hosts."""
+        raise NotImplementedError
+
+
+class Star(Network):
+    """Each host has a duplex link of its own to a hub without limits. A host reaches itself at once."""
+
+    def __init__(self, names: list[str], bandwidths: list[float], latencies: list[float]) -> None:
+        self._names = names
+        self._bandwidths = bandwidths
+        self._latencies = latencies
+        self._links: list[Link | None] = [None] * (2 * len(names))
+        self._direct = Route([])
+
+    def route(self, source: int, target: int) -> Route:
+        if source == target:
+            return self._direct
+        return Route([self._link(source, 0), self._link(target, 1)])
+
+    def _link(self, host: int, side: int) -> Link:
+        link = self._links[2 * host + side]
+        if link is None:
+            name = self._names[host] + (" down" if side else " up")
+            link = self._links[2 * host + side] = Link(name, self._bandwidths[host], self._latencies[host])
+        return link
+
+
+class Routed(Network):
+    """Routes found on demand. Only so many are kept, so memory never grows with the square of the hosts."""
+
+    def __init__(self, find: Callable[[int, int], Route]) -> None:
+        self._find = find
+        self._kept: dict[int, Route] = {}
+
+    def route(self, source: int, target: int) -> Route:
+        pair = (source << 30) + target
+        route = self._kept.get(pair)
+        if route is None:
+            if len(self._kept) >= ROUTES_KEPT:
+                self._kept.clear()
+            route = self._kept[pair] = self._find(source, target)
+        return route

@@ -1,0 +1,1 @@
+"""What agents and runtimes agree on."""

@@ -1,0 +1,20 @@
+"""What a runtime needs from a model of the links."""
+
+from __future__ import annotations
+
+from gridloom.model.network import Route
+from gridloom.protocol.hosting.events import Event
+
+
+class Transfer(Event):
+    """Bytes to be moved along a route."""
+
+    def delivered(self) -> None:
+        """Called once, from an event of the carrier, when the last byte has arrived. It may start transfers."""
+        raise NotImplementedError
+
+
+class Carrier:
+    def carry(self, transfer: Transfer, route: Route, size: float) -> None:
+        """Starts moving `size` > 0 bytes now, on a route of finite bandwidth. Its latency is already spent."""
+        raise NotImplementedError

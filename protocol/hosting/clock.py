@@ -1,0 +1,88 @@
+"""Model time, and the order in which things happen in it."""
+
+from __future__ import annotations
+
+from gridloom.protocol.hosting.events import Event, new_queue
+
+
+class Clock:
+    """Runs events in order. It has no pace of its own: a runtime says how far it may go.
+
+    Timed events fire by time, and at equal times in the order they were scheduled. Whatever an event makes
+    ready (a task that can go on, a callback) runs before the next timed event.
+    """
+
+    def __init__(self) -> None:
+        self.now = 0.0
+        self.current: object = None
+        """The agent whose code is running, if any."""
+        self.pending = 0
+        """Tasks, jobs, timers, messages and starts that agents still have coming."""
+        self.stop_when_idle = False
+        self.steps_at_instant = 0
+        self._queue = new_queue()
+        self._sequence = 0
+        self._ready: list[Event] = []
+        self._ready_done = 0
+
+    def schedule(self, event: Event, time: float) -> None:
+        """Queues the event for `time`, or for now if that is past. If it was queued already, it moves."""
+        self._sequence += 1
+        self._push(event, time if time > self.now else self.now, self._sequence)
+
+    def schedule_next(self, event: Event) -> None:
+        """Queues the event for now, ahead of all other timed events."""
+        self._sequence += 1
+        self._push(event, self.now, -self._sequence)
+
+    def cancel(self, event: Event) -> None:
+        if event.position >= 0:
+            self._queue.remove(event)
+
+    def soon(self, event: Event) -> None:
+        """Makes the event ready."""
+        self._ready.append(event)
+
+    def next_time(self) -> float:
+        """When the next event is due; infinite if there is none."""
+        return self.now if self._ready else self._queue.next_time()
+
+    def backlog(self) -> int:
+        return self._queue.size() + len(self._ready)
+
+    def advance(self, until: float, budget: int) -> bool:
+        """Fires the events up to and at `until`. False if `budget` of them did not get that far.
+
+        With `stop_when_idle`, it also stops once nothing is pending. `now` stays at the last event's time.
+        """
+        queue = self._queue
+        ready = self._ready
+        while budget > 0:
+            budget -= 1
+            self.steps_at_instant += 1
+            if ready:
+                event = ready[self._ready_done]
+                self._ready_done += 1
+                if self._ready_done == len(ready):
+                    ready.clear()
+                    self._ready_done = 0
+            else:
+                time = queue.next_time()
+                if time > until or (self.stop_when_idle and self.pending == 0):
+                    self.steps_at_instant -= 1
+                    self.current = None
+                    return True
+                if time > self.now:
+                    self.now = time
+                    self.steps_at_instant = 0
+                event = queue.pop()
+            self.current = None
+            event.fire()
+        return False
+
+    def _push(self, event: Event, time: float, sequence: int) -> None:
+        if event.position >= 0:
+            self._queue.remove(event)
+        event.time = time
+        event.sequence = sequence
+        self._queue.push(event)

@@ -1,0 +1,56 @@
+"""Compiles the kernel with mypyc where a C compiler exists. The rest of the build is in pyproject.toml."""
+
+import os
+import sys
+from pathlib import Path
+
+from setuptools import setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CCompilerError, ExecError, PlatformError
+
+COMPILED = [
+    "model/network.py",
+    "model/profile.py",
+    "protocol/hosting/carrier.py",
+    "protocol/hosting/clock.py",
+    "protocol/hosting/events.py",
+]
+
+
+class AllOrNothing(build_ext):
+    """The compiled modules share one library, so a build that fails part of the way must leave none of them."""
+
+    def run(self) -> None:
+        try:
+            super().run()
+        except (CCompilerError, ExecError, PlatformError, OSError) as error:
+            self.warn(f"gridloom will run uncompiled, with the same results but slower: {error}")
+            for output in self.get_outputs():
+                Path(output).unlink(missing_ok=True)
+            self.extensions = []
+
+
+def extensions() -> list:
+    # An extension in the checkout would hide edits to its source, so an editable install stays uncompiled.
+    if not {"bdist_wheel", "build_ext"} & set(sys.argv):
+        return []
+    from mypyc.build import mypycify
+
+    modules = mypycify(
+        ["--config-file=", "--ignore-missing-imports", *(f"gridloom/{path}" for path in COMPILED)],
+        group_name="gridloom._compiled",
+    )
+    if os.name != "nt":
+        for module in modules:
+            # A fused multiply-add rounds differently from Python, which would change the digest.
+            module.extra_compile_args = [*module.extra_compile_args, "-ffp-contract=off"]
+    return modules
+
+
+if not Path("gridloom/model/__init__.py").is_file():
+    sys.exit(
+        "gridloom/model should be a symbolic link to ../model, but this copy was made without links. "
+        "Clone again with: git clone -c core.symlinks=true (on Windows, turn on Developer Mode first)."
+    )
+
+setup(ext_modules=extensions(), cmdclass={"build_ext": AllOrNothing})

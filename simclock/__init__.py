@@ -1,0 +1,1 @@
+"""The virtual runtime, and the models of CPU sharing and link sharing."""
