@@ -1,0 +1,73 @@
+"""Tells what kind of input a file is, and sums it up."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from gridloom.model.errors import InputError, located
+from gridloom.readers import fta, profiles, speeds
+from gridloom.readers.simgrid import Platform, read_platform
+from gridloom.readers.table import Table
+from gridloom.readers.text import read_text, remark
+
+PLATFORM = "SimGrid platform"
+PROFILE = "SimGrid profile"
+FAILURE_TRACE = "Failure Trace Archive table"
+SPEED_LIST = "speed list"
+
+_READERS: dict[str, Callable[[Path], Platform | fta.FailureTrace | speeds.SpeedList]] = {
+    PLATFORM: read_platform,
+    FAILURE_TRACE: fta.read_failure_trace,
+    SPEED_LIST: speeds.read_speeds,
+}
+
+
+def describe_file(path: Path) -> tuple[str, dict[str, object], list[str]]:
+    """The kind of file, its facts and its warnings."""
+    kinds = _likely_kinds(path)
+    facts, warnings = _summary(kinds[0], path)
+    for other in kinds[1:]:
+        with suppress(InputError):
+            _summary(other, path)
+            problem = f"the file is taken for a {kinds[0]}, but could be a {other}"
+            warnings = [*warnings, remark(path, 0, problem, "A header, 'time value' or 'count speed', settles it.")]
+    return kinds[0], facts, warnings
+
+
+def _summary(kind: str, path: Path) -> tuple[dict[str, object], list[str]]:
+    if kind != PROFILE:
+        result = _READERS[kind](path)
+        return result.facts, result.warnings
+    points, period, warnings = profiles.parse_pattern(read_text(path, profiles.LIMIT_BYTES), path)
+    with located(path):
+        values = profiles.checked_profile(points, period).values
+    times = {"first_s": points[0][0], "last_s": points[-1][0], "period_s": period or None}
+    return {"points": len(points), **times, "min": min(values), "max": max(values)}, warnings
+
+
+def _likely_kinds(path: Path) -> list[str]:
+    """The likeliest first. Only a profile and a histogram can look alike."""
+    text = read_text(path, fta.LIMIT_BYTES)
+    if re.match(r"\s*<", text) or path.suffix.lower() == ".xml":
+        return [PLATFORM]
+    table = Table(text, path, keywords=profiles.KEYWORDS)
+    rows = [cells for _, cells in islice(table.rows(), 1000)]
+    if not rows:
+        remedy = f"Give a {PLATFORM}, a {PROFILE}, a {FAILURE_TRACE} or a {SPEED_LIST}."
+        raise InputError("the file has no rows of numbers", remedy, path)
+    if any(map(profiles.KEYWORDS.match, (cells[0] for cells in rows))) or table.columns(profiles.COLUMNS):
+        return [PROFILE]
+    if table.columns(fta.COLUMNS) or len(rows[0]) > 3:
+        return [FAILURE_TRACE]
+    if path.suffix.lower() in (".profile", ".trace") or re.search(r"(?i)loop_?after|periodicity", text[-1000:]):
+        return [PROFILE]
+    if len(rows[0]) == 1 or table.columns({"speed": speeds.COLUMNS["speed"]}):
+        return [SPEED_LIST]
+    if not all(cells[0].isdecimal() and len(cells[0]) < 20 for cells in rows):
+        return [PROFILE]
+    firsts = [int(cells[0]) for cells in rows]
+    return [PROFILE, SPEED_LIST] if firsts == sorted(firsts) else [SPEED_LIST]

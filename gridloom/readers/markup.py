@@ -1,0 +1,135 @@
+"""XML as a stream of elements that know their lines. Nothing outside the text is ever fetched or expanded."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container, Iterator
+from pathlib import Path
+from xml.parsers import expat
+
+from gridloom.model.errors import InputError
+
+MAX_DEPTH = 64
+MAX_TAG_BYTES = 32_000_000
+
+_BLOCK = 1 << 20
+_DECLARATION = re.compile(r"\s*<\?xml\s[^<>]*\?>")
+# Unless a document stands alone, expat drops an unknown &entity; in silence: the DOCTYPE might have defined it.
+_STANDALONE = '<?xml version="1.0" standalone="yes"?>'
+
+
+class Element:
+    __slots__ = ("attributes", "children", "line", "tag", "text", "text_line")
+
+    def __init__(self, tag: str, attributes: dict[str, str], line: int) -> None:
+        self.tag = tag
+        self.attributes = attributes
+        self.line = line
+        self.children: list[Element] = []
+        self.text: list[str] = []
+        """In pieces, from the first that is not blank, which is on `text_line`."""
+        self.text_line = 0
+
+
+def stream(text: str, file: Path, containers: Container[str]) -> Iterator[tuple[Element, bool]]:
+    """Yields (element, ended) in the document's order, so that a large document is never held as a tree.
+
+    The root and the containers in it come twice, as they start and as they end, without their children. Every
+    other element in them comes once, whole.
+    """
+    declaration = _DECLARATION.match(text)
+    start = declaration.end() if declaration else 0
+    data = (_STANDALONE + "\n" * text.count("\n", 0, start) + text[start:]).encode()
+    del text, declaration
+    reader = _Reader(file, containers)
+    for offset in range(0, len(data), _BLOCK):
+        try:
+            reader.parser.Parse(data[offset : offset + _BLOCK], offset + _BLOCK >= len(data))
+        except expat.ExpatError as error:
+            problem, remedy = _cause(error, data, reader.parser.ErrorByteIndex, reader.open)
+            raise InputError(f"the XML is malformed: {problem}", remedy, file, f"line {error.lineno}") from None
+        if offset - reader.parser.CurrentByteIndex > MAX_TAG_BYTES:
+            raise reader.error(f"a tag or comment is over {MAX_TAG_BYTES:,} bytes long", "Close it.")
+        yield from reader.ready
+        reader.ready.clear()
+
+
+class _Reader:
+    def __init__(self, file: Path, containers: Container[str]) -> None:
+        self.open: list[Element] = []
+        self.ready: list[tuple[Element, bool]] = []
+        self._file = file
+        self._containers = containers
+        self._streamed = 0
+        """How many of the open elements, from the root on, pass their children straight on."""
+        self.parser = expat.ParserCreate("utf-8")
+        self.parser.StartElementHandler = self._start
+        self.parser.EndElementHandler = self._end
+        self.parser.CharacterDataHandler = self._characters
+        self.parser.CommentHandler = self._comment
+        self.parser.EntityDeclHandler = self._declaration
+        self.parser.AttlistDeclHandler = self._declaration
+
+    def error(self, problem: str, remedy: str) -> InputError:
+        return InputError(problem, remedy, self._file, f"line {self.parser.CurrentLineNumber}")
+
+    def _start(self, tag: str, attributes: dict[str, str]) -> None:
+        if len(self.open) >= MAX_DEPTH:
+            raise self.error(f"elements are nested over {MAX_DEPTH} deep", "Flatten them, or close those left open.")
+        element = Element(tag, attributes, self.parser.CurrentLineNumber)
+        if len(self.open) > self._streamed:
+            self.open[-1].children.append(element)
+        elif not self.open or tag in self._containers:
+            self._streamed += 1
+            self.ready.append((element, False))
+        self.open.append(element)
+
+    def _end(self, tag: str) -> None:
+        element = self.open.pop()
+        if len(self.open) <= self._streamed:
+            self._streamed = len(self.open)
+            self.ready.append((element, True))
+
+    def _characters(self, text: str) -> None:
+        element = self.open[-1]
+        if element.text:
+            element.text.append(text)
+        elif not text.isspace():
+            element.text.append(text)
+            element.text_line = self.parser.CurrentLineNumber
+
+    def _comment(self, text: str) -> None:
+        if self.open and self.open[-1].text:
+            self.open[-1].text.append("\n" * text.count("\n"))
+
+    def _declaration(self, *details: object) -> None:
+        raise self.error(
+            "entity and attribute declarations are not read", "Remove them, and write each value in place."
+        )
+
+
+def _cause(error: expat.ExpatError, data: bytes, at: int, still_open: list[Element]) -> tuple[str, str]:
+    """The problem and the remedy. For most slips of the hand, expat itself says only 'invalid token'."""
+    message = expat.errors.messages[error.code]
+    before = data[max(len(_STANDALONE), at - 200) : at].decode(errors="ignore")
+    after = data[at : at + 200].decode(errors="ignore")
+    innermost = f"<{still_open[-1].tag}> from line {still_open[-1].line}" if still_open else ""
+    if message == expat.errors.XML_ERROR_TAG_MISMATCH:
+        return f"an end tag does not match {innermost}", "Close that element first, with /> or its own end tag."
+    if message == expat.errors.XML_ERROR_NO_ELEMENTS:
+        return (f"the file ends inside {innermost}", "Close it.") if innermost else ("it is empty", "Check the file.")
+    if message == expat.errors.XML_ERROR_MISPLACED_XML_PI:
+        return "something stands before the <?xml ...?> declaration", "Move the declaration to the top."
+    if message == expat.errors.XML_ERROR_INVALID_TOKEN:
+        if (name := re.match(r"[\w:-]+(?=\s*=)", after)) and before.endswith(("'", '"')):
+            return f"there is no space before the attribute '{name[0]}'", "Add one."
+        if re.search(r"=\s*$", before):
+            return f"the value {after.split()[0]!r:.40} is not in straight quotes", 'Write it like name="value".'
+        if re.search(r"&\w*$", before):
+            return "an & stands alone", "Write it as &amp;."
+        if before.endswith("--"):
+            return "a comment has -- inside it", "Remove one hyphen."
+        if after.startswith("<"):
+            return "a < stands inside a tag or a value", "Add the missing quote or > before it, or write it as &lt;."
+    near = before.rpartition("\n")[2][-30:] + after.partition("\n")[0][:30]
+    return f"{message}, near {near.strip()!r}", "Mend the text there."
