@@ -50,7 +50,7 @@ class Solver(Event):
         self._crowded.clear()
         repairs = 0
         while self._disturbed.items:
-            pipe = self._disturbed.items[0]
+            pipe = _worth_repairing_first(self._disturbed.items[0])
             self._disturbed.remove(pipe)
             self._repair(pipe)
             repairs += 1
@@ -126,15 +126,12 @@ class Solver(Event):
         self._clock.cancel(free)
         free.withdraw()
         pipes = free.pipes
-        if not _has_bandwidth(pipes, free.rate):
-            pipes.append(Pipe(free.rate))
+        if all(pipe.bandwidth > free.rate for pipe in pipes):
+            pipes.append(Pipe(free.rate))  # The cap set by an unshared link.
         bottleneck = pipes[0]
         lowest = math.inf
         for pipe in pipes:
-            if pipe.group is not None:
-                level = pipe.group.level
-            else:
-                level = max(pipe.bandwidth - pipe.load, pipe.bandwidth / (pipe.guests + 1))
+            level = pipe.bandwidth if pipe.group is None else pipe.group.level
             if level < lowest:
                 bottleneck = pipe
                 lowest = level
@@ -167,7 +164,7 @@ class Solver(Event):
             self._changed.append(group)
 
     def _join(self, flow: Flow, group: Group, remaining: float) -> None:
-        group.flows.put(flow, group.served + remaining)
+        group.add(flow, remaining)
         for hop in flow.hops:
             pipe = hop.pipe
             if pipe is group.pipe:
@@ -227,5 +224,13 @@ class Solver(Event):
             self._disturbed.put(pipe, level)
 
 
-def _has_bandwidth(pipes: list[Pipe], bandwidth: float) -> bool:
-    return any(pipe.bandwidth == bandwidth for pipe in pipes)
+def _worth_repairing_first(pipe: Pipe) -> Pipe:
+    """The pipe, or a disturbed one whose large group it might otherwise take over, only to give it back."""
+    while pipe.tight.items:
+        fastest = pipe.tight.items[0]
+        other = fastest.group
+        larger = pipe.group is None or other.weight > pipe.group.weight
+        if other.pipe.place < 0 or not larger or len(fastest.hops) <= len(other.tight):
+            break
+        pipe = other.pipe
+    return pipe

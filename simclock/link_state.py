@@ -21,6 +21,8 @@ from gridloom.simclock.link_heap import Heap, Item
 
 SLACK: Final = 2.0**-46
 """The part of a link's bandwidth by which its load may be off: a few dozen roundings, so that ties stay ties."""
+COUNT_PER_BYTE: Final = 2.0**20
+"""How far a group's count may exceed the size of a flow that joins it, which then keeps 32 bits in its tag."""
 
 
 class Pipe(Item):
@@ -158,11 +160,19 @@ class Group(Event):
         self.since = now
         self._updates += 1
         if self._updates >= len(self.flows.items):
-            # A count that only grew would in the end round small messages away.
-            for flow in self.flows.items:
-                flow.key -= self.served
-            self.served = 0.0
-            self._updates = 0
+            self._restart_count()
+
+    def add(self, flow: Flow, remaining: float) -> None:
+        if self.served > COUNT_PER_BYTE * max(remaining, 1.0):
+            self._restart_count()
+        self.flows.put(flow, self.served + remaining)
+
+    def _restart_count(self) -> None:
+        """A count that only grew would in the end round small messages away."""
+        for flow in self.flows.items:
+            flow.key -= self.served
+        self.served = 0.0
+        self._updates = 0
 
 
 class Booking(Item):

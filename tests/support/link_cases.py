@@ -4,8 +4,11 @@ A case is `(links, flows)`. A link is `(bandwidth, shared)`. A flow is `(start, 
 links by index, and the start is a time or `After(n)`: the moment flow n is delivered.
 """
 
+import json
 import math
+import subprocess
 from collections import Counter
+from pathlib import Path
 from typing import NamedTuple
 
 from gridloom.model.network import Link, Route
@@ -169,3 +172,13 @@ def tree(random, count, chained=0.2):
         return [2 * (clusters + source), *trunks, 2 * (clusters + target) + 1]
 
     return links, _flows(random, count, route, ties, chained)
+
+
+def simgrid_ends(python, links, flows):
+    """Each flow's end by SimGrid. Bytes are scaled up to clear its tolerances, and it cannot say "unlimited"."""
+    case = {
+        "links": [(min(bandwidth, 1e9) * 1e6, shared) for bandwidth, shared in links],
+        "flows": [(start, size * 10**6, route) for start, size, route in flows],
+    }
+    command = [python, Path(__file__).with_name("simgrid_oracle.py")]
+    return json.loads(subprocess.check_output(command, input=json.dumps(case), text=True, timeout=120))
