@@ -148,6 +148,13 @@ def test_an_error_in_a_delivery_reaches_the_caller(count):
         clock.advance(10.0, 100)
 
 
+@pytest.mark.skipif(COMPILED, reason="the extension's constants cannot be patched")
+def test_shares_that_do_not_settle_are_an_error(monkeypatch):
+    monkeypatch.setattr("gridloom.simclock.link_solver.REPAIRS_PER_FLOW", 0)
+    with pytest.raises(ArithmeticError, match=r"did not settle at 2\.0 s"):
+        play(shared(1), [(0, 5, [0]), (2, 5, [0])])
+
+
 def test_messages_on_links_with_room_cost_one_event_each():
     clock = Clock()
     sharing = LinkSharing(clock)
@@ -183,7 +190,10 @@ def test_finished_flows_and_idle_links_are_forgotten():
     assert alive(Pipe) - pipes <= PIPES_KEPT
     assert alive(Flow, FreeFlow) - flows < 30
     send("third", [full], 1e7)
+    send("late", [roomy], 99.0)
+    start = clock.now
     clock.advance(1e9, 100)
+    assert ends["late"] == pytest.approx(start + 1, rel=1e-12)
     assert ends["third"] == pytest.approx(12e6 + PIPES_KEPT // 40, rel=1e-12)
 
 
