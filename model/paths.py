@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from array import array
-from collections import OrderedDict
-from collections.abc import Iterable, Sequence
+from collections import Counter, OrderedDict
+from collections.abc import Iterable, Mapping, Sequence
 from heapq import heappop, heappush
 from itertools import pairwise
 from typing import Final, Literal
 
-DISTANCES_KEPT: Final = 16_000_000
-"""Per graph, at four bytes each."""
-
-_FAR: Final = 2**31 - 1
+TREE_NODES_KEPT: Final = 16_000_000
+"""Over all the cached trees of a graph, at four bytes each."""
 
 Ties = Literal["floyd", "dijkstra"]
 _Adjacency = list[list[tuple[int, int]]]
-_Before = dict[int, list[int]]
+_End = tuple[int, bool]
+"""A node, and whether paths start there rather than finish."""
 
 
 class ShortestPaths:
@@ -24,23 +24,25 @@ class ShortestPaths:
 
     Among paths of equal cost, `ties` picks the one that the named textbook algorithm finds when it takes nodes
     in order and keeps the first of equals. Trees that hang off the graph have one path each, so only the core
-    that remains without them is ever searched.
+    that remains without them is ever searched: from both ends for one pair, or as a whole for a busy end such as
+    a server, whose tree of paths is then cached.
     """
 
     def __init__(self, count: int, edges: Iterable[tuple[int, int, int]], ties: Ties) -> None:
-        self._pick = _as_floyd if ties == "floyd" else _as_dijkstra
+        self._ties = ties
         self._costs = {(tail, head): cost for tail, head, cost in edges if tail != head}
         self._inward = _hanging_trees(count, self._costs)
         self._core = [node for node in range(count) if self._inward[node] < 0]
         self._place = {node: k for k, node in enumerate(self._core)}
         self._out: _Adjacency = [[] for _ in self._core]
         self._in: _Adjacency = [[] for _ in self._core]
-        for (tail, head), cost in self._costs.items():
+        # Dijkstra's algorithm reaches a node from the candidate nearest the source, then the lowest: hence this order.
+        for (tail, head), cost in sorted(self._costs.items(), key=lambda edge: (-edge[1], edge[0])):
             if tail in self._place and head in self._place:
                 self._out[self._place[tail]].append((self._place[head], cost))
                 self._in[self._place[head]].append((self._place[tail], cost))
-        self._asked = [0] * len(self._core)
-        self._kept: OrderedDict[tuple[int, bool], Sequence[int]] = OrderedDict()
+        self._spent: Counter[_End] = Counter()
+        self._trees: OrderedDict[_End, Sequence[int]] = OrderedDict()
 
     def path(self, source: int, target: int) -> list[int] | None:
         """The nodes from `source` to `target`, both included; None if there is no way."""
@@ -61,41 +63,53 @@ class ShortestPaths:
         return nodes
 
     def _across_core(self, source: int, target: int) -> list[int]:
-        # Distances from either end will do. Those of the busier end, a server for one, serve many more pairs.
-        self._asked[source] += 1
-        self._asked[target] += 1
-        forward = (source, True) in self._kept or (
-            (target, False) not in self._kept and self._asked[source] >= self._asked[target]
-        )
-        distance = self._distances(source if forward else target, forward)
-        far_end, edges = (target, self._in) if forward else (source, self._out)
-        if distance[far_end] == _FAR:
-            return []
-        before: _Before = {far_end: []}
-        waiting = [far_end]
-        while waiting:
-            node = waiting.pop()
-            for other, cost in edges[node]:
-                if distance[other] + cost == distance[node]:
-                    if other not in before:
-                        before[other] = []
-                        waiting.append(other)
-                    before[node if forward else other].append(other if forward else node)
-        previous = self._pick(before, {node: distance[node] if forward else -distance[node] for node in before})
-        nodes = [target]
-        while nodes[-1] != source:
-            nodes.append(previous[nodes[-1]])
-        return nodes[::-1]
+        ends = ((source, True), (target, False))
+        end = max(ends, key=lambda end: (end in self._trees, self._spent[end]))
+        if end in self._trees or self._spent[end] > 2 * len(self._core):
+            root, starts = end
+            nodes = _follow(self._tree(end), target if starts else source, root)
+            return nodes[::-1] if starts else nodes
+        ahead, behind = _Ball(source, self._out), _Ball(target, self._in)
+        depth = _on_shortest_paths(ahead, behind)
+        self._spent.update(dict.fromkeys(ends, len(ahead.distance) + len(behind.distance)))
+        return _follow(self._parents(depth, True), target, source)[::-1] if depth else []
 
-    def _distances(self, node: int, forward: bool) -> Sequence[int]:
-        key = (node, forward)
-        if key in self._kept:
-            self._kept.move_to_end(key)
-        else:
-            if len(self._kept) >= max(2, DISTANCES_KEPT // len(self._core)):
-                self._kept.popitem(last=False)
-            self._kept[key] = array("i", _search(self._out if forward else self._in, node))
-        return self._kept[key]
+    def _tree(self, end: _End) -> Sequence[int]:
+        """Each node's neighbour on its path from or to one end; -1 where there is none."""
+        if end in self._trees:
+            self._trees.move_to_end(end)
+            return self._trees[end]
+        if len(self._trees) >= max(2, TREE_NODES_KEPT // len(self._core)):
+            del self._spent[self._trees.popitem(last=False)[0]]
+        ball = _Ball(end[0], self._out if end[1] else self._in)
+        while ball.radii:
+            ball.grow()
+        parents = self._parents(ball.distance, end[1])
+        self._trees[end] = array("i", (parents.get(node, -1) for node in range(len(self._core))))
+        return self._trees[end]
+
+    def _parents(self, depth: dict[int, int], from_source: bool) -> dict[int, int]:
+        """Settles ties, given the distances of some nodes from the source or to the target."""
+        outward = self._out if from_source else self._in
+        if self._ties == "floyd":
+            return _as_floyd(depth, outward)
+        if not from_source:
+            return _depth_first(depth, outward)
+        return {
+            node: next(other for other, cost in self._in[node] if depth.get(other) == here - cost)
+            for node, here in depth.items()
+            if here
+        }
+
+
+def _follow(parents: Sequence[int] | Mapping[int, int], node: int, root: int) -> list[int]:
+    nodes = [node]
+    while node != root:
+        node = parents[node]
+        if node < 0:
+            return []
+        nodes.append(node)
+    return nodes
 
 
 def _hanging_trees(count: int, edges: Iterable[tuple[int, int]]) -> list[int]:
@@ -116,45 +130,86 @@ def _hanging_trees(count: int, edges: Iterable[tuple[int, int]]) -> list[int]:
     return inward
 
 
-def _search(edges: _Adjacency, start: int) -> list[int]:
-    """Every node's distance. Costs are small whole numbers, so the queue holds distances, each with its nodes."""
-    distance = [_FAR] * len(edges)
-    distance[start] = 0
-    queue, rings = [0], {0: [start]}
-    while queue:
-        here = heappop(queue)
-        for node in rings.pop(here):
-            if distance[node] == here:
-                for other, cost in edges[node]:
-                    there = here + cost
-                    if there < distance[other]:
-                        distance[other] = there
-                        if there in rings:
-                            rings[there].append(other)
-                        else:
-                            rings[there] = [other]
-                            heappush(queue, there)
-    return distance
+class _Ball:
+    """A search that settles one ring of equally distant nodes at a time."""
+
+    def __init__(self, centre: int, edges: _Adjacency) -> None:
+        self.distance = {centre: 0}
+        self.radii = [0]
+        """A heap of the rings that are still to be settled."""
+        self._rings = {0: [centre]}
+        self.edges = edges
+
+    def grow(self) -> list[int]:
+        distance, rings = self.distance, self._rings
+        here = heappop(self.radii)
+        ring = [node for node in rings.pop(here) if distance[node] == here]
+        for node in ring:
+            for other, cost in self.edges[node]:
+                there = here + cost
+                if other not in distance or there < distance[other]:
+                    distance[other] = there
+                    if there in rings:
+                        rings[there].append(other)
+                    else:
+                        rings[there] = [other]
+                        heappush(self.radii, there)
+        return ring
+
+    def towards_centre(self, nodes: Iterable[int], inward: _Adjacency) -> set[int]:
+        """The nodes, and all those on their shortest paths to the centre."""
+        found = set(nodes)
+        waiting = list(found)
+        while waiting:
+            node = waiting.pop()
+            for other, cost in inward[node]:
+                if other not in found and self.distance.get(other) == self.distance[node] - cost:
+                    found.add(other)
+                    waiting.append(other)
+        return found
 
 
-def _as_dijkstra(before: _Before, depth: dict[int, int]) -> dict[int, int]:
-    """Each node is reached from the candidate that is settled first: the nearest, then the lowest."""
-    return {node: min(others, key=lambda k: (depth[k], k)) for node, others in before.items() if others}
+def _on_shortest_paths(ahead: _Ball, behind: _Ball) -> dict[int, int]:
+    """Every node on any shortest path between two centres, with its distance from the first."""
+    bound = math.inf
+    while ahead.radii and behind.radii and ahead.radii[0] + behind.radii[0] <= bound:
+        ball, other = (ahead, behind) if len(ahead.distance) <= len(behind.distance) else (behind, ahead)
+        for node in other.distance.keys() & ball.grow():
+            bound = min(bound, ahead.distance[node] + behind.distance[node])
+    totals = {node: ahead.distance[node] + behind.distance[node] for node in ahead.distance.keys() & behind.distance}
+    length = min(totals.values(), default=0)
+    meeting = [node for node, total in totals.items() if total == length]
+    depth = {node: ahead.distance[node] for node in ahead.towards_centre(meeting, behind.edges)}
+    return depth | {node: length - behind.distance[node] for node in behind.towards_centre(meeting, ahead.edges)}
 
 
-def _as_floyd(before: _Before, depth: dict[int, int]) -> dict[int, int]:
-    """Floyd-Warshall admits nodes in order, so of two branches it keeps the one whose highest node is lower."""
-    previous: dict[int, int] = {}
-    for node in sorted(before, key=depth.__getitem__)[1:]:
-        best = before[node][0]
-        for rival in before[node][1:]:
-            ours, theirs, our_top, their_top = best, rival, -1, -1
-            while ours != theirs:
-                if depth[ours] >= depth[theirs]:
-                    our_top, ours = max(our_top, ours), previous[ours]
-                else:
-                    their_top, theirs = max(their_top, theirs), previous[theirs]
-            if their_top < our_top:
-                best = rival
-        previous[node] = best
-    return previous
+def _as_floyd(depth: dict[int, int], outward: _Adjacency) -> dict[int, int]:
+    """Floyd-Warshall admits nodes in order, so of two branches it keeps the one whose highest node is lower.
+
+    A path's peaks are its nodes that no later one exceeds. Comparing two paths' peaks compares those highest nodes.
+    """
+    parents: dict[int, int] = {}
+    best: dict[int, tuple[int, ...]] = {}
+    for node in sorted(depth, key=depth.__getitem__):
+        peaks = best.pop(node, ())
+        kept = len(peaks)
+        while kept and peaks[kept - 1] < node:
+            kept -= 1
+        peaks = (*peaks[:kept], node)
+        here = depth[node]
+        for other, cost in outward[node]:
+            if depth.get(other) == here + cost and (other not in best or peaks < best[other]):
+                best[other], parents[other] = peaks, node
+    return parents
+
+
+def _depth_first(depth: dict[int, int], outward: _Adjacency) -> dict[int, int]:
+    """The shortest paths that, read from the root, take the earliest edge at each fork."""
+    parents: dict[int, int] = {}
+    waiting = [(min(depth, key=depth.__getitem__), -1)]
+    while waiting:
+        node, parent = waiting.pop()
+        if node not in parents:
+            parents[node] = parent
+            waiting += [(other, node) for other, cost in outward[node][::-1] if depth[other] == depth[node] + cost]
+    return parents
