@@ -130,12 +130,11 @@ def read_failure_trace(path: Path) -> FailureTrace:
 
 def _layout(table: Table) -> tuple[dict[str, int], int]:
     """The places of the columns and their number: from the header, or else as the archive has them."""
-    named = table.columns(COLUMNS)
-    if named is not None:
+    names = COLUMNS
+    if named := table.columns(names):
         for name, pattern in _OPTIONAL_COLUMNS.items():
-            named = (
-                table.columns({key: (COLUMNS | _OPTIONAL_COLUMNS)[key] for key in named[0]} | {name: pattern}) or named
-            )
+            if wider := table.columns(names | {name: pattern}):
+                names, named = names | {name: pattern}, wider
         return named
     first = next(table.rows(), None)
     if first and (header := table.header(len(first[1]))):
@@ -185,9 +184,7 @@ def _read_nodes(table: Table, warnings: list[str]) -> tuple[list[_Node], int, in
 
 
 def _other_type(table: Table, cell: str, line: int) -> bool:
-    spelling = cell.replace(",", ".").removesuffix(".00").removesuffix(".0")
-    if spelling not in _TYPES:
-        raise table.error(
-            line, f"the event type {cell!r:.40} is not known", "Write 1 for available, 0 for unavailable."
-        )
-    return _TYPES[spelling]
+    number = table.number(cell, line, "event type")
+    if number not in (0, 1):
+        raise table.error(line, f"the event type {cell:.40} is not known", "Write 1 for available, 0 for unavailable.")
+    return number == 1

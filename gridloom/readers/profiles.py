@@ -70,11 +70,11 @@ def parse_pattern(text: str, file: Path, first_line: int = 1, periodicity: float
     it was for platforms of version 3.
     """
     table = Table(text, file, first_line, KEYWORDS)
-    time_at, value_at = _column_order(table)
+    time_at, value_at, width = _layout(table)
     points: list[tuple[float, float]] = []
     repeat = (first_line, "periodicity", periodicity) if periodicity else None
-    for line, cells in table.rows():
-        if cells[0][:1].isalpha() or len(cells) != 2:
+    for line, cells in table.rows(width):
+        if len(cells) != width or KEYWORDS.match(cells[0]) or cells[time_at][:1].isalpha():
             found = _repeat_line(table, line, cells)
             if repeat is not None:
                 raise table.error(
@@ -116,18 +116,23 @@ def parse_pattern(text: str, file: Path, first_line: int = 1, periodicity: float
     return Pattern(points, amount, table.skipped())
 
 
-def _column_order(table: Table) -> tuple[int, int]:
+def _layout(table: Table) -> tuple[int, int, int]:
+    """The places of the time and the value, and the number of columns."""
     header = table.header(2) or table.header(3)
     if header and _OTHER_UNIT.search(header.text):
         raise table.error(
             header.line, f"the header {header.text!r:.60} names another unit", "Give seconds and plain factors."
         )
     named = table.columns(COLUMNS)
-    return (named[0]["time"], named[0]["value"]) if named and named[1] == 2 else (0, 1)
+    # A remark can mention time and speed too, but it has not one word for each value of a row.
+    first = next((cells for _, cells in table.rows() if not KEYWORDS.match(cells[0])), [])
+    if named and (named[1] == len(first) or (table.separator and table.header(named[1]))):
+        return named[0]["time"], named[0]["value"], named[1]
+    return 0, 1, 2
 
 
 def _repeat_line(table: Table, line: int, cells: list[str]) -> tuple[int, str, float]:
-    text = " ".join(cells)
+    text = " ".join(cells).strip()
     if found := _REPEAT.fullmatch(text):
         return line, found[1].lower(), table.number(found[2], line, found[1])
     if _STOCHASTIC.search(text):
@@ -138,4 +143,4 @@ def _repeat_line(table: Table, line: int, cells: list[str]) -> tuple[int, str, f
             f"{text!r:.60} is not a time and a value",
             "The only other lines are 'LOOPAFTER seconds', 'PERIODICITY seconds' and remarks that begin with #.",
         )
-    raise table.wrong_width(line, cells, "a time and a value")
+    raise table.wrong_width(line, cells, "a time and a value, or one value for each column of a header")

@@ -84,6 +84,8 @@ class _Builder:
         self._zones: list[Zone] = []
         """Those that are open, from the root in."""
         self._backbone: Link | None = None
+        self._star_hosts: list[tuple[int, Point]] = []
+        """The hosts of the open Cluster or Vivaldi zone that were defined without links, and their lines."""
         self._counts: Counter[str] = Counter()
         self._routings: Counter[str] = Counter()
         self._handlers: dict[str, Callable[[Element], None]] = {
@@ -119,9 +121,15 @@ class _Builder:
         if element.tag != "zone":
             return
         zone = self._zones.pop()
-        if isinstance(zone, StarZone) and (backbone := self._backbone):
+        if not isinstance(zone, StarZone):
+            return
+        for line, point in self._star_hosts:
+            if point not in zone.spokes:
+                problem = "a host without links of its own has unlimited bandwidth"
+                self._notes.add(line, f"'{point.name}'", problem, "Give it a <host_link>, or make it a <peer>.")
+        if backbone := self._backbone:
             zone.spokes = {point: Spoke((*s.up, backbone), (backbone, *s.down)) for point, s in zone.spokes.items()}
-        self._backbone = None
+        self._backbone, self._star_hosts = None, []
 
     def platform(self) -> Platform:
         hosts, points, file = self._hosts, self._host_points, str(self._file)
@@ -215,6 +223,8 @@ class _Builder:
         self._hosts.append(Host(element.attributes["id"], *speed_and_cores(element)))
         self._host_points.append(self._member(element))
         self._profiles.host(element)
+        if element.tag == "host" and isinstance(self._zones[-1], StarZone):
+            self._star_hosts.append((element.line, self._host_points[-1]))
 
     def _peer(self, element: Element) -> None:
         zone, name = self._zones[-1], element.attributes["id"]

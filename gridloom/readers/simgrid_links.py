@@ -11,6 +11,7 @@ from gridloom.readers.markup import Element
 from gridloom.readers.simgrid_hosts import Notes
 
 _DUPLEX = ("SPLITDUPLEX", "FULLDUPLEX")
+_TOPOLOGIES = ("FLAT", "FAT_TREE", "TORUS", "DRAGONFLY")
 _POLICIES = ("SHARED", "FATPIPE", *_DUPLEX)
 
 
@@ -81,7 +82,11 @@ class ClusterWiring:
 
     def __init__(self, element: Element, links: Links, notes: Notes) -> None:
         self._name = name = element.attributes["id"]
-        schema.choice(element, "topology", ("FLAT",), "FLAT")
+        if (topology := schema.choice(element, "topology", _TOPOLOGIES, "FLAT")) != "FLAT":
+            raise InputError(
+                f"the {topology} topology of the cluster '{name}' is not modelled, so its routes would be wrong",
+                "Remove topology and topo_parameters for a flat cluster, or write out its links in a Floyd zone.",
+            )
         self._bandwidth = schema.value(element, "bw", schema.bandwidth)
         self._latency = schema.value(element, "lat", schema.latency)
         self._limit = schema.value(element, "limiter_link", parse_bandwidth, "0")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 from gridloom.model.errors import InputError
@@ -34,21 +34,21 @@ class SpeedList:
 def read_speeds(path: Path) -> SpeedList:
     table = Table(read_text(path, LIMIT_BYTES), path)
     _settle_commas(table)
-    rows = table.rows()
-    first = list(islice(rows, 2))
+    first = list(islice(table.rows(), 2))
     if not first:
         raise InputError("the file has no speeds", "Write a speed, or a count and a speed, on each line.", path)
-    histogram = any(len(cells) > 1 for _, cells in first)
-    total_row = first.pop(0) if histogram and len(first[0][1]) == 1 else None
-    total = _count(table, total_row[1][0], total_row[0], "total") if total_row else None
-    count_at, speed_at = _column_order(table) if histogram else (0, 0)
+    count_at, speed_at, width = _layout(table, [cells for _, cells in first])
+    lone = count_at is not None and len(first[0][1]) == 1 and len(first) > 1
+    total_row = next(table.rows()) if lone else None
     lines: list[int] = []
     values: list[float] = []
     weights: list[float] = []
-    for line, cells in chain(first, rows):
-        if len(cells) != 1 + histogram:
-            raise table.wrong_width(line, cells, "a count and a speed" if histogram else "one speed")
-        weight = _count(table, cells[count_at], line, "count") if histogram else 1.0
+    for line, cells in islice(table.rows(width), lone, None):
+        if len(cells) != width:
+            raise table.wrong_width(
+                line, cells, ("one speed", "a count and a speed", f"{width} values")[min(width, 3) - 1]
+            )
+        weight = 1.0 if count_at is None else _count(table, cells[count_at], line, "count")
         value = table.number(cells[speed_at], line, "speed")
         if weight and not 0 < value < 1e100:
             raise table.error(line, f"no host can have the speed {value:g}", "Mend or remove the line.")
@@ -60,15 +60,18 @@ def read_speeds(path: Path) -> SpeedList:
         raise InputError("every count is 0", "Give the number of hosts first on each line, then their speed.", path)
 
     hosts = math.fsum(weights)
+    if total_row and _count(table, total_row[1][0], total_row[0], "total") != hosts:
+        raise table.error(
+            total_row[0],
+            f"the lone {total_row[1][0]:.40} should be the total, but the counts below it add up to {hosts:,.0f}",
+            "Remove the line, or add its speed if it is a count.",
+        )
     warnings = table.skipped() + _outliers(path, lines, values, weights)
-    if total_row and total != hosts:
-        problem = f"the total is {total:,.0f} hosts, but the counts add up to {hosts:,.0f}"
-        warnings.append(remark(path, total_row[0], problem, "The counts are used: check that no line is lost."))
     if len(weights) > 4 and weights == [weights[0] + k for k in range(len(weights))]:
         problem = "the counts rise by one on each line, like row numbers"
         warnings.append(remark(path, lines[0], problem, "They are used as weights: remove them if they are not."))
     facts: dict[str, object] = {
-        "form": "histogram" if histogram else "list",
+        "form": "list" if count_at is None else "histogram",
         "values": len(values),
         "hosts": int(hosts),
         "mean": _mean(values, weights),
@@ -95,17 +98,29 @@ def _settle_commas(table: Table) -> None:
     table.separator = ""
 
 
-def _column_order(table: Table) -> tuple[int, int]:
+def _layout(table: Table, first_rows: list[list[str]]) -> tuple[int | None, int, int]:
+    """The places of the count, if there is one, and of the speed; and the number of columns."""
+    width = max(map(len, first_rows))
     named = table.columns(COLUMNS)
-    if named and named[1] == 2 and named[0]["count"] != named[0]["speed"]:
-        return named[0]["count"], named[0]["speed"]
-    if header := table.header(2):
+    if named and named[0]["count"] != named[0]["speed"]:
+        places, size = named
+        # A title can mention hosts and speeds too. One that is laid out as a header counts even above short rows.
+        if size == width or (table.header(size) and (table.separator or size == 2)):
+            return places["count"], places["speed"], size
+    named = table.columns({"speed": _SPEED})
+    if named and named[1] == width:
+        # Another column of numbers could be counts under a name that is not known.
+        others = [cell for k, cell in enumerate(first_rows[-1]) if k != named[0]["speed"]]
+        if not any(re.fullmatch(r"[\d.,]+", cell) for cell in others):
+            return None, named[0]["speed"], width
+    header = table.header(width)
+    if header and (width > 1 or table.columns({"count": _COUNT})):
         raise table.error(
             header.line,
-            f"the header {header.text!r:.60} does not name a count and a speed",
+            f"the header {header.text.strip()!r:.60} does not name a count and a speed",
             "Call the columns 'count' and 'speed', or keep the speeds alone. Begin a title with #.",
         )
-    return 0, 1
+    return (0, 1, 2) if width > 1 else (None, 0, 1)
 
 
 def _count(table: Table, cell: str, line: int, what: str) -> float:

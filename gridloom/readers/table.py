@@ -25,7 +25,8 @@ _COMMENT = re.compile(r'"?(%|#(?!N/A|[A-Z/0]+[!?]))')
 _END_COMMENT = re.compile(r"\s#(?!N/A|[A-Z/0]+[!?]).*")
 _QUOTED = re.compile(r'"[^"]*"')
 _SPACED_CELL = re.compile(r'"([^"]*)"|(\S+)')
-_WORD = re.compile(r"[^\W\d_]{2,}")
+_WORD = re.compile(r"\W?[^\W\d_]{2}|[^\W\d_]$")
+_VALUE = re.compile(r"[-+]?([\d.]+(e[-+]?\d+)?|inf|infinity)|n/?a|nan|null|none", re.IGNORECASE)
 _ONE_COMMA_AT_MOST = re.compile(r"[^,]*(\d,\d[^,]*)?")
 _UNIT_NOTE = re.compile(r"\s+(?=[(\[])")
 
@@ -62,7 +63,9 @@ class Table:
     def rows(self, width: int = 0) -> Iterator[tuple[int, list[str]]]:
         """Each row's line and cells. Empty cells at its end are dropped, down to `width`."""
         for number, line in self._data_lines():
-            yield number, _split(line, self.separator, width)
+            cells = _split(line, self.separator, width)
+            if any(cells):
+                yield number, cells
 
     def columns(self, names: Mapping[str, str]) -> tuple[dict[str, int], int] | None:
         """The places of some columns, and the number of all, from the last heading that names each of them once.
@@ -180,19 +183,28 @@ class Table:
 
 def _is_title(line: str) -> bool:
     """Words, rather than a row with a slip in it."""
-    text = line.strip(_BLANK)
-    if not re.search(r"\d", text):
-        return not re.fullmatch(r"(?i)#.*|n/?a|nan|null|none|[-+]?inf(inity)?", text)
-    return not re.match(r"[-+.#]?\d|#", text) and len(_WORD.findall(text)) >= 2
+    text = _END_COMMENT.sub("", line).strip(_BLANK)
+    if re.match(r"[-+.]?\d|#", text):
+        return False
+    cells = re.split(r'[\s,;|"]+', text)
+    values = sum(_VALUE.fullmatch(cell) is not None for cell in cells)
+    words = sum(_WORD.match(cell) is not None and not _VALUE.fullmatch(cell) for cell in cells)
+    return values < words or not (values or re.search(r"\d", text))
 
 
 def _separator(lines: list[str]) -> str:
-    for separator in ";|":
-        if lines and 2 * sum(separator in line for line in lines) >= len(lines):
-            return separator
-    with_commas = [line.split() for line in lines if "," in line]
-    decimal = sum(len(cells) > 1 and all(map(_ONE_COMMA_AT_MOST.fullmatch, cells)) for cells in with_commas)
-    return "," if with_commas and 2 * (len(with_commas) - decimal) >= len(lines) else ""
+    """The one that most lines use. In a line with more tabs than marks, the marks are text."""
+    for mark in ";|,":
+        using = [line for line in lines if line.count(mark) >= max(1, line.count("\t"))]
+        if mark == ",":
+            using = [line for line in using if not _decimal_commas(line.split())]
+        if using and 2 * len(using) >= len(lines):
+            return mark
+    return ""
+
+
+def _decimal_commas(cells: list[str]) -> bool:
+    return len(cells) > 1 and all(map(_ONE_COMMA_AT_MOST.fullmatch, cells))
 
 
 def _split(line: str, separator: str, width: int) -> list[str]:
@@ -204,7 +216,9 @@ def _split(line: str, separator: str, width: int) -> list[str]:
         tabbed = _split(line, "\t", width)
         return tabbed if len(tabbed) == width else cells
     parts = (
-        next(csv.reader([line], delimiter=separator, skipinitialspace=True)) if '"' in line else line.split(separator)
+        next(csv.reader([line.replace("\r", " ")], delimiter=separator, skipinitialspace=True))
+        if '"' in line
+        else line.split(separator)
     )
     cells = [part.strip() for part in parts]
     while len(cells) > width and not cells[-1]:

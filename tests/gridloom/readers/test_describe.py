@@ -1,0 +1,64 @@
+import json
+import random
+
+import pytest
+
+from gridloom.model.errors import InputError
+from gridloom.readers.describe import describe_file
+
+PLATFORM = """<?xml version="1.0"?>
+<platform version="4.1"><trace id="t" periodicity="9">0 1
+4 0.5</trace><zone id="w" routing="Floyd">
+<cluster id="c" prefix="n" suffix="" radical="1-3" speed="1Gf" bw="1MBps" lat="1ms" router_id="r" bb_bw="5MBps"/>
+<zone id="v" routing="Vivaldi"><peer id="p" speed="2Gf" coordinates="1 2 3" bw_in="1" bw_out="2"/></zone>
+<link id="l" bandwidth="1MBps" sharing_policy="SPLITDUPLEX"/>
+<zoneRoute src="c" dst="v" gw_src="r" gw_dst="p"><link_ctn id="l" direction="UP"/></zoneRoute>
+</zone><trace_connect kind="SPEED" trace="t" element="n1"/></platform>"""
+SAMPLES = [
+    (PLATFORM, "SimGrid platform", {"hosts": 4, "links": 11, "total_speed": 5e9, "speed_profiles": 1}),
+    ("0 1\n5 0\nLOOPAFTER 5\n", "SimGrid profile", {"points": 2, "period_s": 10}),
+    ("time,value\n1,2\n3,4\n", "SimGrid profile", {"max": 4, "period_s": None}),
+    ("0.5 2\n3 4\n", "SimGrid profile", {"first_s": 0.5}),
+    ("node_id;type;start;stop\n1;1;0;5\n1;0;5;7\n", "Failure Trace Archive table", {"span_s": 7}),
+    ("0 0 9 3 a 1 10 30 NULL\n", "Failure Trace Archive table", {"nodes": 1}),
+    ("9 1.5\n1 2.5\n", "speed list", {"hosts": 10}),
+    ('count,speed\n1,"1.5"\n9,2.5\n', "speed list", {"hosts": 10}),
+    ("1.5\n2.5\n3.5\n", "speed list", {"mean": 2.5}),
+]
+
+
+@pytest.mark.parametrize(("text", "kind", "some_facts"), SAMPLES, ids=range(len(SAMPLES)))
+def test_kinds_are_told_by_content(saved, text, kind, some_facts):
+    found, facts, warnings = describe_file(saved(text))
+    assert (found, warnings) == (kind, [])
+    assert json.loads(json.dumps(facts)).items() >= some_facts.items()
+
+
+def test_two_rising_columns_could_be_either(saved):
+    kind, _, (warning,) = describe_file(saved("1 2\n5 3\n"))
+    assert kind == "SimGrid profile"
+    assert "could be a speed list" in warning
+    assert describe_file(saved("1 2\n5 3\n", "a.profile"))[2] == []
+
+
+def test_prose_is_no_input(saved):
+    with pytest.raises(InputError, match="no rows of numbers"):
+        describe_file(saved("Dear reader,\nhello.\n"))
+
+
+def test_damaged_files_raise_only_input_errors_that_name_the_file(saved):
+    rng = random.Random(3)
+    slips = ["", "", *'"<>&,;#\t\n -.0', "1e999", "1e308", "nan", "9" * 30, "é", "\x0c", "&#13;", "LOOPAFTER", '=""']
+    errors = []
+    for _ in range(1500):
+        text = rng.choice([PLATFORM] * 4 + [sample[0] for sample in SAMPLES])
+        for _ in range(rng.randint(1, 3)):
+            at = rng.randrange(len(text) + 1)
+            text = text[:at] + rng.choice(slips) + text[at + rng.randrange(4) :]
+        path = saved(text)
+        try:
+            json.dumps(describe_file(path), allow_nan=False)
+        except InputError as error:
+            errors.append(error)
+    assert 500 < len(errors) < 1500
+    assert [error for error in errors if error.file != str(path) or not error.remedy] == []

@@ -1,0 +1,179 @@
+"""Hosts, routes and profiles, compared with those of SimGrid itself."""
+
+import itertools
+import json
+import random
+import re
+import subprocess
+from pathlib import Path
+
+import outside
+import pytest
+
+from gridloom.model.errors import InputError
+from gridloom.readers.simgrid import read_platform
+
+HEAD = '<?xml version="1.0"?>\n<!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">\n<platform version="4.1">\n'
+
+
+def write(folder, body):
+    path = folder / "platform.xml"
+    path.write_text(f"{HEAD}{body}\n</platform>\n")
+    return path
+
+
+def ask(path, watcher, pairs=(), times=()):
+    question = json.dumps({"platform": str(path), "watcher": watcher, "pairs": pairs, "times": times})
+    command = [outside.simgrid_python(), str(Path(__file__).with_name("ask_simgrid.py"))]
+    done = subprocess.run(command, input=question, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def assert_agrees(path, simgrid_path=None, order=list):
+    platform = read_platform(path)
+    names = [host.name for host in platform.hosts]
+    if len(names) <= 70:
+        pairs = list(itertools.product(range(len(names)), repeat=2))
+    else:
+        draw = random.Random(1).randrange
+        pairs = [(draw(len(names)), draw(len(names))) for _ in range(4000)]
+        pairs += [(0, 0), (0, 1), (0, len(names) - 1), (len(names) - 1, 0)]
+    watcher = next(host.name for host in platform.hosts if host.availability is None)
+    theirs = ask(simgrid_path or path, watcher, [(names[a], names[b]) for a, b in pairs])
+    assert {host.name: [pytest.approx(host.speed), host.cores] for host in platform.hosts} == theirs["hosts"]
+    assert platform.facts["links"] == theirs["links"] - 1, "SimGrid also counts the default loopback"
+    for (a, b), (links, latency) in zip(pairs, theirs["routes"], strict=True):
+        if latency is None:
+            with pytest.raises(InputError, match="no route"):
+                platform.network.route(a, b)
+            continue
+        route = platform.network.route(a, b)
+        assert order(link.name for link in route.links) == order(name for name, _ in links), (names[a], names[b])
+        assert abs(route.latency - latency) <= 1e-12 * latency
+        assert route.bandwidth == min((bandwidth for _, bandwidth in links), default=float("inf"))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "g5k.xml",
+        "cluster_backbone.xml",
+        "small_platform.xml",
+        "small_platform_failures.xml",
+        "small_platform_profile.xml",
+        "two_hosts_platform_with_availability_included.xml",
+        "two_peers.xml",
+        "batsim_cluster_energy_128.xml",
+    ],
+)
+def test_real_platforms(name):
+    assert_agrees(outside.data_file(f"simgrid/{name}"))
+
+
+def test_real_version_3_platform_against_its_conversion(tmp_path):
+    path = outside.data_file("simgrid/v3_lcg_sept2004_grid.xml")
+    text = path.read_text().partition('<platform version="3">')[2].replace("power=", "speed=")
+    text = text.replace("<link ", '<link latency="0s" ')
+    converted = tmp_path / "lcg.xml"
+    converted.write_text(HEAD + re.sub(r'(src=("\d+") dst=\2)', r'\1 symmetrical="NO"', text))
+    assert_agrees(path, converted)
+
+
+def tangle(rng, names, tag="route", gateways=lambda a, b: ""):
+    """Links and routes that connect the names, with many ways of equal length, some of them one-way."""
+    shuffled = rng.sample(names, len(names))
+    pairs = {frozenset((name, rng.choice(shuffled[:k]))): "YES" for k, name in enumerate(shuffled) if k}
+    for _ in names:
+        pairs.setdefault(frozenset(rng.sample(names, 2)), rng.choice(["YES", "YES", "NO"]))
+    links, routes = [], []
+    for pair, symmetrical in pairs.items():
+        a, b = rng.sample(sorted(pair), 2)
+        crossed = ""
+        for k in range(rng.choice([1, 1, 1, 2])):
+            policy = rng.choice(["SHARED", "FATPIPE", "SPLITDUPLEX"])
+            sizes = f'bandwidth="{rng.randint(1, 99)}MBps" latency="{rng.randint(0, 99)}us"'
+            links.append(f'<link id="{a}-{b}-{k}" {sizes} sharing_policy="{policy}"/>')
+            direction = rng.choice(["UP", "DOWN"]) if policy == "SPLITDUPLEX" else "NONE"
+            crossed += f'<link_ctn id="{a}-{b}-{k}" direction="{direction}"/>'
+        routes.append(f'<{tag} src="{a}" dst="{b}" {gateways(a, b)} symmetrical="{symmetrical}">{crossed}</{tag}>')
+    rng.shuffle(routes)
+    return "\n".join(links + routes)
+
+
+def tangled_zone(rng, name, routing, size):
+    names = [f"{name}{k}" for k in range(size)]
+    members = [f'<router id="{n}"/>' if k % 5 == 4 else f'<host id="{n}" speed="1Gf"/>' for k, n in enumerate(names)]
+    return f'<zone id="{name}" routing="{routing}">{"".join(members)}\n{tangle(rng, names)}</zone>\n'
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("routing", ["Floyd", "Dijkstra", "DijkstraCache"])
+def test_ties_between_equally_short_ways(tmp_path, routing, seed):
+    path = write(tmp_path, tangled_zone(random.Random(seed), "n", routing, 60))
+    # SimGrid's Dijkstra lists the links of each declared route backwards, which changes no figure.
+    assert_agrees(path, order=list if routing == "Floyd" else sorted)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_ways_through_inner_zones_with_several_gateways(tmp_path, seed):
+    rng = random.Random(seed)
+    zones = list("abcdefghij")
+    inner = "".join(tangled_zone(rng, name, "Floyd", 6) for name in zones)
+    between = tangle(rng, zones, "zoneRoute", lambda a, b: f'gw_src="{a}{rng.randrange(6)}" gw_dst="{b}4"')
+    assert_agrees(write(tmp_path, f'<zone id="world" routing="Floyd">{inner}{between}</zone>'))
+
+
+def test_every_kind_of_flat_cluster(tmp_path):
+    extras = [
+        "",
+        'sharing_policy="SHARED" core="4"',
+        'sharing_policy="FATPIPE" bb_bw="3MBps" bb_sharing_policy="FATPIPE"',
+        'limiter_link="1.5MBps" bb_bw="9MBps" bb_lat="1ms"',
+        'limiter_link="5MBps" loopback_bw="1GBps" loopback_lat="2us" sharing_policy="SHARED"',
+    ]
+    clusters = "".join(
+        f'<cluster id="c{k}" prefix="c{k}-" suffix=".x" radical="7,1-2" speed="1Gf,2Gf" bw="2MBps" lat="5us" {extra}/>'
+        for k, extra in enumerate(extras)
+    )
+    gateways = {f"c{k}": f"c{k}-c{k}_router.x" for k in range(5)} | {"c3": "c3-7.x"}
+    between = tangle(
+        random.Random(0), list(gateways), "zoneRoute", lambda a, b: f'gw_src="{gateways[a]}" gw_dst="{gateways[b]}"'
+    )
+    assert_agrees(write(tmp_path, f'<zone id="world" routing="Floyd">{clusters}{between}</zone>'))
+
+
+def test_cluster_zone_with_cabinets_and_host_links(tmp_path):
+    body = """<zone id="z" routing="Cluster">
+        <host id="a" speed="1Gf,3Gf" pstate="1"/>
+        <cabinet id="rack" prefix="r" suffix="" radical="1-2" speed="2Gf" bw="5MBps" lat="3us"/>
+        <link id="wire" bandwidth="1MBps" latency="1ms" sharing_policy="SPLITDUPLEX"/>
+        <host_link id="a" up="wire_UP" down="wire_DOWN"/>
+        <backbone id="spine" bandwidth="4MBps" latency="2ms"/>
+    </zone>"""
+    assert_agrees(write(tmp_path, body))
+
+
+def test_vivaldi_peers_with_unequal_bandwidths(tmp_path):
+    body = """<zone id="z" routing="Vivaldi">
+        <peer id="a" speed="1Gf" coordinates="0 0 -1" bw_in="1MBps" bw_out="2MBps" lat="5ms"/>
+        <peer id="b" speed="1Gf" coordinates="3 4 2" bw_in="3MBps" bw_out="4MBps"/>
+    </zone>"""
+    assert_agrees(write(tmp_path, body))
+
+
+def test_configured_loopback(tmp_path):
+    body = """<config>
+        <prop id="network/loopback-bw" value="5e6"/><prop id="network/loopback-lat" value="0.25"/>
+    </config>
+    <zone id="z" routing="Full"><host id="a" speed="1Gf"/></zone>"""
+    assert_agrees(write(tmp_path, body))
+
+
+@pytest.mark.parametrize("repeat", ["", "LOOPAFTER 3", "LOOPAFTER 0", "PERIODICITY 7"])
+def test_speed_profile_that_starts_late(tmp_path, repeat):
+    (tmp_path / "speed.txt").write_text(f"2 0.5\n3 2\n5 0.25\n{repeat}\n")
+    path = write(tmp_path, '<zone id="z" routing="Full"><host id="a" speed="1Gf" speed_file="speed.txt"/></zone>')
+    profile = read_platform(path).hosts[0].speed_profile
+    theirs = ask(path, "a", times=[("a", second + 0.5) for second in range(30)])["factors"]
+    assert [profile.integral(second + 1.0) - profile.integral(float(second)) for second in range(30)] == theirs
