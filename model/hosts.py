@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import fnmatch
+import re
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
@@ -24,3 +27,11 @@ class Host(msgspec.Struct, frozen=True):
     """None means always available."""
     outage: Interruption = "pause"
     """What being unavailable is."""
+
+
+def matching(hosts: Sequence[Host], globs: Sequence[str]) -> list[int]:
+    """The places of the hosts whose names match any of the globs, in order."""
+    if not globs:
+        return []
+    pattern = re.compile("|".join(fnmatch.translate(glob) for glob in globs))
+    return [i for i, host in enumerate(hosts) if pattern.match(host.name)]

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from mypy_extensions import mypyc_attr
+
 from gridloom.model.network import Route
 from gridloom.protocol.hosting.events import Event
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Transfer(Event):
     """Bytes to be moved along a route."""
 

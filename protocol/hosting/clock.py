@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from gridloom.protocol.hosting.events import Event, new_queue
+from gridloom.protocol.results import Failure
 
 
 class Clock:
@@ -20,6 +21,8 @@ class Clock:
         """Tasks, jobs, timers, messages and starts that agents still have coming."""
         self.stop_when_idle = False
         self.steps_at_instant = 0
+        self.failure: Failure | None = None
+        """Once this is set, nothing more fires."""
         self._queue = new_queue()
         self._sequence = 0
         self._ready: list[Event] = []
@@ -43,6 +46,10 @@ class Clock:
         """Makes the event ready."""
         self._ready.append(event)
 
+    def fail(self, failure: Failure) -> None:
+        if self.failure is None:
+            self.failure = failure
+
     def next_time(self) -> float:
         """When the next event is due; infinite if there is none."""
         return self.now if self._ready else self._queue.next_time()
@@ -57,7 +64,7 @@ class Clock:
         """
         queue = self._queue
         ready = self._ready
-        while budget > 0:
+        while budget > 0 and self.failure is None:
             budget -= 1
             self.steps_at_instant += 1
             if ready:

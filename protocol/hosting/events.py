@@ -11,7 +11,10 @@ import math
 from types import FunctionType
 from typing import Final
 
+from mypy_extensions import mypyc_attr
 
+
+@mypyc_attr(allow_interpreted_subclasses=True, weakrefs=True)
 class Event:
     """Something that happens at a model time. It is in the queue at most once, and may be queued again."""
 

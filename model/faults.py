@@ -1,0 +1,31 @@
+"""Faults that a scenario injects. Hosts are given by their places in the run's list of hosts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from gridloom.model.distributions import Distribution
+from gridloom.model.hosts import Interruption
+
+
+@dataclass(frozen=True)
+class HostFault:
+    kind: Interruption
+    hosts: frozenset[int]
+    start_s: float
+    end_s: float
+
+
+@dataclass(frozen=True)
+class MessageFault:
+    """Acts on messages between different hosts, from `start_s` up to but not at `end_s`."""
+
+    start_s: float
+    end_s: float
+    hosts: frozenset[int] | None = None
+    """Only messages from or to these hosts are affected; None means all."""
+    partition: bool = False
+    """No message crosses between `hosts` and the others."""
+    loss: float = 0.0
+    duplicate: float = 0.0
+    delay: Distribution | None = None

@@ -1,0 +1,42 @@
+"""Ready-made kinds of volunteers: their speeds and their on and off periods. docs/boinc.md gives their origins."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from itertools import accumulate
+
+from gridloom.model.availability import Alternating, Availability, Intervals
+from gridloom.model.distributions import Clamped, Distribution, LogNormal, Weibull
+from gridloom.model.units import HOUR, REFERENCE_SPEED
+
+
+@dataclass(frozen=True)
+class Population:
+    speed: Distribution
+    classes: tuple[tuple[int, Availability], ...]
+    """Each habit with its percentage of the hosts."""
+
+    def deal(self, count: int) -> list[Availability]:
+        """The habits of `count` hosts: in blocks, by exact proportion rather than by chance."""
+        ends = [(count * percent + 50) // 100 for percent in accumulate(percent for percent, _ in self.classes)]
+        dealt: list[Availability] = []
+        for end, (_, habit) in zip(ends, self.classes, strict=True):
+            dealt += [habit] * (end - len(dealt))
+        return dealt
+
+
+def _habit(on_shape: float, on_scale_h: float, off_mu: float, off_sigma: float) -> Availability:
+    on = Weibull(on_shape, on_scale_h * HOUR)
+    off = LogNormal(math.exp(off_mu) * HOUR, off_sigma)
+    return Alternating(on, off, lead_s=1000 * HOUR, shortest_s=60.0, stagger_s=HOUR)
+
+
+_SPEED = Clamped(LogNormal(0.86 * REFERENCE_SPEED, 0.3), 0.25 * REFERENCE_SPEED, 4 * REFERENCE_SPEED)
+
+POPULATIONS = {
+    "calibrated": Population(
+        _SPEED, ((32, _habit(0.5, 10.0, -0.5, 1.5)), (48, _habit(0.6, 1.7, -1.0, 1.5)), (20, Intervals(())))
+    ),
+    "seti-pooled": Population(_SPEED, ((100, _habit(0.393, 2.964, -0.586, 2.844)),)),
+}

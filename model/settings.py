@@ -1,0 +1,147 @@
+"""Reading a table of a scenario into a typed record, with errors that name the key."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from types import MappingProxyType
+from typing import Annotated, Any, TypeVar, dataclass_transform, get_args
+
+import msgspec
+
+from gridloom.model.errors import InputError, located, suggest
+from gridloom.model.units import parse_fraction, parse_number, parse_time
+
+Parse = Callable[[Any], Any]
+
+
+@dataclass(frozen=True)
+class Read:
+    """In `Annotated[type, Read(parse)]`: how the value in the file becomes the field."""
+
+    parse: Parse
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(msgspec.field,))
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    """The keys of one table. Fields without a `Read` are validated by msgspec."""
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def fold(key: str) -> str:
+    """Keys and keywords are the same whatever their letter case, and with - or _."""
+    return key.strip().lower().replace("-", "_")
+
+
+def read_table(cls: type[S], table: object) -> S:
+    fields = _fields(cls)
+    values: dict[str, Any] = {}
+    for key, value in as_table(table).items():
+        with located(place=key):
+            if fold(key) not in fields:
+                raise InputError("unknown key", suggest(key, fields))
+            field, parse = fields[fold(key)]
+            if field.name in values:
+                raise InputError("the key is given twice, in different spellings", "Remove one.")
+            values[field.name] = parse(value)
+    for key, (field, _) in fields.items():
+        if field.required and field.name not in values:
+            raise InputError("this key is required", "Add it.", place=key)
+    return cls(**values)
+
+
+def read_named(table: object, read: Callable[[str, Any], Any]) -> dict[str, Any]:
+    """Reads tables that the user names, such as `[hosts.NAME]`."""
+    named = {}
+    for name, value in as_table(table).items():
+        with located(place=name):
+            if not isinstance(value, Mapping):
+                raise InputError("a named table is expected here", f"Add a name to the heading above '{name}'.")
+            if not re.fullmatch(r"\w[\w .-]{0,99}", name):
+                raise InputError("this cannot be a name", "Use up to 100 letters, digits, spaces, _, - and dots.")
+            named[name] = read(name, value)
+    return named
+
+
+def as_table(value: object) -> dict[str, Any]:
+    if not isinstance(value, Mapping) or not all(isinstance(key, str) for key in value):
+        raise InputError(f"{value!r:.80} is not a table", "Write it as { key = value }, or under a [heading].")
+    return dict(value)
+
+
+def frozen(value: Any) -> Any:
+    """A copy that cannot be changed, for agents that must share no state."""
+    if isinstance(value, Mapping):
+        return MappingProxyType({key: frozen(item) for key, item in value.items()})
+    return tuple(frozen(item) for item in value) if isinstance(value, list | tuple) else value
+
+
+def whole(low: int, high: int) -> Parse:
+    def parse(value: object) -> int:
+        try:
+            return int(msgspec.convert(value, Annotated[int, msgspec.Meta(ge=low, le=high)], strict=False))
+        except msgspec.ValidationError:
+            raise InputError(f"{value!r:.80} is not allowed", f"Give a whole number from {low} to {high:,}.") from None
+
+    return parse
+
+
+def positive(parse: Callable[[Any], float]) -> Callable[[Any], float]:
+    def parse_positive(value: object) -> float:
+        number = parse(value)
+        if number <= 0:
+            raise InputError(f"{value!r} is not allowed", "Give a value above 0.")
+        return number
+
+    return parse_positive
+
+
+def choice(*words: str) -> Parse:
+    def parse(value: object) -> str:
+        for word in words:
+            if isinstance(value, str) and fold(value) == fold(word):
+                return word
+        raise InputError(f"{value!r:.80} is not known", suggest(str(value), words))
+
+    return parse
+
+
+def texts(value: object) -> tuple[str, ...]:
+    """One string, or a list of them."""
+    items: Any = value if isinstance(value, list | tuple) else [value]
+    if not items or not all(isinstance(item, str) for item in items):
+        raise InputError(f"{value!r:.80} is not a name or a list of names", 'Write it like "a" or ["a", "b"].')
+    return tuple(items)
+
+
+Time = Annotated[float, Read(parse_time)]
+Period = Annotated[float, Read(positive(parse_time))]
+Positive = Annotated[float, Read(positive(parse_number))]
+Fraction = Annotated[float, Read(parse_fraction)]
+Names = Annotated[tuple[str, ...], Read(texts)]
+Table = Annotated[Mapping[str, Any], Read(as_table)]
+
+
+@cache
+def _fields(cls: type[Settings]) -> dict[str, tuple[msgspec.structs.FieldInfo, Parse]]:
+    return {field.encode_name: (field, _parser(field.type)) for field in msgspec.structs.fields(cls)}
+
+
+def _parser(annotation: Any) -> Parse:
+    for candidate in (annotation, *get_args(annotation)):
+        for note in getattr(candidate, "__metadata__", ()):
+            if isinstance(note, Read):
+                return note.parse
+
+    def convert(value: object) -> Any:
+        try:
+            return msgspec.convert(value, annotation)
+        except msgspec.ValidationError as error:
+            expected = str(error).replace("`", "").replace(" | null", "").replace("str", "text in quotes", 1)
+            raise InputError(f"{value!r:.80} has the wrong type", f"{expected}.") from None
+
+    return convert

@@ -1,0 +1,104 @@
+"""Values that differ from host to host or from task to task, as a scenario writes them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any
+
+from gridloom.model.distributions import Clamped, Constant, Distribution, LogNormal, Uniform, Weibull
+from gridloom.model.errors import InputError, located
+from gridloom.model.settings import Read, Settings, positive, read_table
+from gridloom.model.units import parse_number
+
+Quantity = Callable[[Any], float]
+Varying = tuple[float, ...] | Distribution
+"""A constant is a list of one."""
+
+_LAWS = ("uniform", "exponential", "lognormal", "weibull")
+
+
+def _within(low: float, high: float) -> Quantity:
+    def parse(value: object) -> float:
+        number = parse_number(value)
+        if not low <= number <= high:
+            raise InputError(f"{value!r} is not allowed", f"Give a number from {low:g} to {high:g}.")
+        return number
+
+    return parse
+
+
+class _LogNormal(Settings):
+    median: Any
+    sigma: Annotated[float, Read(_within(0, 10))]
+
+
+class _Weibull(Settings):
+    scale: Any
+    shape: Annotated[float, Read(_within(0.05, 1000))]
+
+
+class _Law(Settings):
+    uniform: Any = None
+    exponential: Any = None
+    lognormal: Any = None
+    weibull: Any = None
+    min: Any = None
+    max: Any = None
+
+
+def varying(quantity: Quantity) -> Read:
+    return Read(lambda value: read_varying(value, quantity))
+
+
+def distribution(quantity: Quantity) -> Read:
+    return Read(lambda value: read_distribution(value, quantity))
+
+
+def read_varying(value: object, quantity: Quantity) -> Varying:
+    """A constant, a list or a distribution."""
+    if isinstance(value, Mapping):
+        return read_distribution(value, quantity)
+    if not isinstance(value, list | tuple):
+        return (quantity(value),)
+    if not value:
+        raise InputError("the list is empty", "Give at least one value.")
+    return tuple(_part(f"[{k}]", item, quantity) for k, item in enumerate(value))
+
+
+def read_distribution(value: object, quantity: Quantity) -> Distribution:
+    """A constant or a distribution."""
+    if not isinstance(value, Mapping):
+        return Constant(quantity(value))
+    table = read_table(_Law, value)
+    given = [law for law in _LAWS if getattr(table, law) is not None]
+    if len(given) != 1:
+        raise InputError("a distribution has exactly one law", f"Give one of {', '.join(_LAWS)}.")
+    with located(place=given[0]):
+        law = _read_law(given[0], getattr(table, given[0]), quantity)
+    if table.min is None and table.max is None:
+        return law
+    low = 0.0 if table.min is None else _part("min", table.min, quantity)
+    high = math.inf if table.max is None else _part("max", table.max, quantity)
+    if low > high:
+        raise InputError("min is above max", "Swap them.")
+    return Clamped(law, low, high)
+
+
+def _read_law(name: str, value: Any, quantity: Quantity) -> Distribution:
+    if name == "exponential":
+        return Weibull(1.0, positive(quantity)(value))
+    if name == "lognormal":
+        lognormal = read_table(_LogNormal, value)
+        return LogNormal(_part("median", lognormal.median, positive(quantity)), lognormal.sigma)
+    if name == "weibull":
+        weibull = read_table(_Weibull, value)
+        return Weibull(weibull.shape, _part("scale", weibull.scale, positive(quantity)))
+    if not (isinstance(value, list | tuple) and len(value) == 2 and quantity(value[0]) <= quantity(value[1])):
+        raise InputError(f"{value!r:.80} is not a range", "Write it as [lowest, highest].")
+    return Uniform(quantity(value[0]), quantity(value[1]))
+
+
+def _part(place: str, value: object, quantity: Quantity) -> float:
+    with located(place=place):
+        return quantity(value)

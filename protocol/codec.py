@@ -1,0 +1,127 @@
+"""Messages and stored values as msgpack, and the rule that both are immutable."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Any, Final
+
+import msgpack
+import msgspec
+
+from gridloom.protocol.message import TYPES, Message, encode, is_array, type_name
+
+MAX_MESSAGE_BYTES: Final = 16 * 1024 * 1024
+
+_MESSAGE: Final = 1
+_FROZENSET: Final = 2
+_ARRAY: Final = 3
+_BIG_INTEGER: Final = 4
+
+
+def pack(message: Message) -> tuple[str, bytes]:
+    """The name of the message's type, and its fields encoded."""
+    name = type(message).__name__
+    try:
+        body = encode(message)
+    except (TypeError, OverflowError) as error:
+        raise TypeError(f"{name} cannot be sent: {error}") from None
+    if len(body) > MAX_MESSAGE_BYTES:
+        raise ValueError(
+            f"{name} encodes to {len(body):,} bytes, above the limit of {MAX_MESSAGE_BYTES:,}. "
+            "To model a large file, send a small message whose wire_size() returns the file's size."
+        )
+    return type_name(type(message)), body
+
+
+def unpack(name: str, body: bytes) -> Message:
+    if name not in TYPES:
+        raise TypeError(f"no message class {name} is defined here. Define it at the top level of its file.")
+    try:
+        return _decoder(TYPES[name]).decode(body)
+    except msgspec.DecodeError as error:
+        raise TypeError(f"a field of {name} does not fit its annotation: {error}") from None
+
+
+def check_round_trip(message: Message) -> None:
+    """Raises unless the message would reach another process as it is."""
+    TYPES[type_name(type(message))] = type(message)  # Its file may have been loaded again since.
+    name, body = pack(message)
+    copy = unpack(name, body)
+    try:
+        hash(message)
+    except TypeError:
+        return  # It holds arrays, which have no plain equality.
+    if copy != message and repr(copy) != repr(message):
+        raise TypeError(
+            f"{message!r:.200} would reach another process as {copy!r:.200}. "
+            "Annotate each field with its exact, immutable type, such as tuple[int, ...]."
+        )
+
+
+def check_immutable(value: object, where: str) -> None:
+    """Raises unless the value is one that two agents could hold without sharing state."""
+    if value is None or isinstance(value, (int, float, str, bytes)):
+        return
+    if isinstance(value, msgspec.Struct) and value.__struct_config__.frozen:
+        try:
+            hash(value)  # Far quicker than a walk, and fails on every list, dict, set or array inside.
+        except TypeError:
+            for name in value.__struct_fields__:
+                check_immutable(getattr(value, name), f"{type(value).__name__}.{name}")
+    elif isinstance(value, (tuple, frozenset)):
+        for item in value:
+            check_immutable(item, where)
+    elif is_array(value):
+        array: Any = value
+        if array.flags.writeable or (is_array(array.base) and array.base.flags.writeable):
+            raise TypeError(f"{where} is an array that can still change. Copy it and call setflags(write=False).")
+    elif type(value).__module__ != "numpy":
+        raise TypeError(
+            f"{where} holds a {type(value).__name__}, but must be immutable: "
+            "use numbers, strings, bytes, tuples, frozensets, Messages or read-only arrays."
+        )
+
+
+def pack_value(value: object) -> bytes:
+    """Any immutable value, with enough of its types to bring it back equal."""
+    packed: bytes = msgpack.packb(value, default=_extension)
+    return packed
+
+
+def unpack_value(data: bytes) -> Any:
+    return msgpack.unpackb(data, use_list=False, ext_hook=_from_extension)
+
+
+def _extension(value: Any) -> object:
+    if isinstance(value, Message):
+        return msgpack.ExtType(_MESSAGE, pack_value(pack(value)))
+    if isinstance(value, frozenset):
+        return msgpack.ExtType(_FROZENSET, pack_value(tuple(value)))
+    if isinstance(value, int):
+        return msgpack.ExtType(_BIG_INTEGER, hex(value).encode())
+    if is_array(value):
+        return msgpack.ExtType(_ARRAY, encode(value))
+    if type(value).__module__ == "numpy":
+        return value.item()
+    raise TypeError(f"a {type(value).__name__} cannot be stored: make it a Message")
+
+
+def _from_extension(code: int, data: bytes) -> object:
+    if code == _BIG_INTEGER:
+        return int(data, 16)
+    parts = unpack_value(data)
+    if code == _MESSAGE:
+        return unpack(parts[0], parts[1])
+    return frozenset(parts) if code == _FROZENSET else _array(object, parts)
+
+
+def _array(annotation: Any, parts: Any) -> object:
+    import numpy
+
+    dtype, shape, data = parts
+    return numpy.frombuffer(data, dtype=dtype).reshape(shape)
+
+
+@lru_cache(maxsize=1024)
+def _decoder(cls: type[Message]) -> msgspec.msgpack.Decoder[Message]:
+    return msgspec.msgpack.Decoder(cls, dec_hook=_array)

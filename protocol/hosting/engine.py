@@ -1,0 +1,222 @@
+"""One node's part of a run: builds it from the plan, moves it through model time, and reports on it."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gridloom.model.hosts import Host, matching
+from gridloom.protocol.hosting.activity import Driver, Owner
+from gridloom.protocol.hosting.carrier import Carrier
+from gridloom.protocol.hosting.clock import Clock
+from gridloom.protocol.hosting.failures import failure_of
+from gridloom.protocol.hosting.jobs import Processor
+from gridloom.protocol.hosting.port import Seat, Services
+from gridloom.protocol.hosting.post import Mailbox, Post
+from gridloom.protocol.hosting.recorder import Recorder
+from gridloom.protocol.hosting.site import Site
+from gridloom.protocol.hosting.store import Disk
+from gridloom.protocol.hosting.tracer import Tracer
+from gridloom.protocol.hosting.weather import Weather
+from gridloom.protocol.plan import Options, Plan
+from gridloom.protocol.results import Failure, HostUse, Observation, Output, Report, Totals
+
+STALL_STEPS = 1_000_000
+_AGENT_ERRORS = (Exception, BaseExceptionGroup, SystemExit, asyncio.CancelledError)
+
+
+@dataclass(frozen=True)
+class Machinery:
+    """What a runtime brings."""
+
+    clock: Clock
+    driver: Driver
+    carrier: Carrier
+    processor: Callable[[Clock, Host], Processor]
+    emit: Callable[[Output], None]
+    disk: Disk | None = None
+    node: int = 0
+    nodes: int = 1
+    """Hosts are dealt to the nodes in turn."""
+
+
+class Engine:
+    def __init__(self, plan: Plan, options: Options, machinery: Machinery) -> None:
+        self.clock = clock = machinery.clock
+        clock.stop_when_idle = not plan.endless
+        self._plan = plan
+        self._machinery = machinery
+        self._recorder = Recorder(machinery.emit)
+        self._tracer = Tracer(clock, options, machinery.emit)
+        weather = Weather(plan.message_faults, plan.seed) if plan.message_faults else None
+        self.post = Post(clock, plan.network, machinery.carrier, self._tracer, weather, machinery.node)
+        self.post.encode = options.encode
+        self._services = Services(plan.seed, machinery.driver, self.post, self._recorder, self._tracer, machinery.disk)
+        traced = set(matching(plan.hosts, options.trace))
+        self._sites = {
+            i: Site(self._services, host.name, machinery.processor(clock, host), plan.horizon_s, i in traced)
+            for i, host in enumerate(plan.hosts)
+            if i % machinery.nodes == machinery.node
+        }
+        self._seats: dict[str, list[Seat]] = {}
+        self._place(traced)
+        self._interrupt()
+        # The last sampler is that of the records; the others are the observers'.
+        self._sample_times = [_sample_times(o.period_s or plan.sample_s) for o in plan.observers]
+        self._sample_times.append(_sample_times(plan.sample_s))
+        self._samples_due = [next(times) for times in self._sample_times]
+        self._stall_limit = 0
+
+    @property
+    def idle(self) -> bool:
+        """Whether this node's agents have finished, unless a message reaches them."""
+        return self.clock.stop_when_idle and self.clock.pending == 0
+
+    def next_time(self) -> float:
+        return min(self.clock.next_time(), *self._samples_due)
+
+    def advance(self, until: float, budget: int) -> bool:
+        """Like `Clock.advance`, with samples. After an error it returns False, and `clock.failure` is set."""
+        clock = self.clock
+        try:
+            sample_at = min(self._samples_due)
+            if not clock.advance(min(until, sample_at), budget):
+                self._check_stall()
+            elif sample_at > until or self.idle:
+                return True
+            else:
+                clock.now = max(clock.now, sample_at)
+                self._sample(sample_at)
+        except _AGENT_ERRORS as error:
+            clock.fail(failure_of(error, clock.current, clock.now))
+        clock.current = None
+        return False
+
+    def fail_as_stuck(self) -> None:
+        """For a run without a duration in which nothing more can happen, although agents still wait."""
+        ports = (seat.port for seats in self._seats.values() for seat in seats)
+        waiting = next((port.address for port in ports if port is not None and port.newest is not None), "")
+        text = "it waits for something that can no longer happen. Give the wait a timeout, or the scenario a duration."
+        self.clock.fail(Failure(text, self.clock.now, waiting))
+
+    def flush(self) -> None:
+        self._recorder.flush()
+        self._tracer.flush()
+
+    def finish(self, end_s: float) -> Report:
+        """Ends the run at `end_s`: calls `on_end`, then takes every agent down."""
+        clock = self.clock
+        clock.now = max(clock.now, end_s)
+        seats = [seat for seats in self._seats.values() for seat in seats]
+        traffic = self.post.messages, self.post.bytes, self.post.lost
+        self.post.wire = lambda node, parts: None
+        for seat in seats:
+            if seat.port is not None and seat.port.agent is not None:
+                clock.current = seat.port
+                try:
+                    seat.port.agent.on_end()
+                except _AGENT_ERRORS as error:
+                    clock.fail(failure_of(error, seat.port, clock.now))
+        use = [HostUse(i, *site.processor.use(), site.crashes) for i, site in self._sites.items()]
+        for seat in seats:
+            seat.kill()
+        self.flush()
+        warnings = []
+        if self._services.forgot_await and clock.failure is None:
+            warnings.append(
+                f"{self._services.forgot_await} called compute(), sleep() or request() and never awaited it, "
+                "so that call did nothing. Put await before it."
+            )
+        digest = self._recorder.digest.hexdigest()
+        return Report(clock.now, *traffic, digest, self._recorder.totals(), use, warnings, clock.failure)
+
+    def _place(self, traced: set[int]) -> None:
+        plan, post = self._plan, self.post
+        crowds = [len(plan.hosts)] * len(plan.hosts)
+        for members in sorted(plan.groups.values(), key=len, reverse=True):
+            for i in members:
+                crowds[i] = len(members)
+        mailboxes: list[Mailbox] = []
+        for placement in plan.placements:
+            first = len(mailboxes)
+            seats = self._seats[placement.name] = []
+            for index, (i, params) in enumerate(zip(placement.hosts, placement.params, strict=True)):
+                host, site = plan.hosts[i], self._sites.get(i)
+                where = len(mailboxes), f"{placement.name}@{host.name}", host, i
+                if site is None:
+                    mailboxes.append(Mailbox(*where, i % self._machinery.nodes, crowds[i]))
+                else:
+                    role = placement.system, placement.agent, index, params
+                    seats.append(Seat(*where, crowds[i], self._services, site.processor, *role))
+                    site.seats.append(seats[-1])
+                    mailboxes.append(seats[-1])
+                mailboxes[-1].traced = i in traced
+            self._services.addresses[placement.name] = tuple(mailbox.address for mailbox in mailboxes[first:])
+        post.mailboxes = mailboxes
+        post.directory = {mailbox.address: mailbox for mailbox in mailboxes}
+
+    def _interrupt(self) -> None:
+        plan = self._plan
+        for i, site in self._sites.items():
+            host = plan.hosts[i]
+            if host.availability is not None:
+                site.interrupt(host.outage, host.availability.outages(plan.seed, host.name))
+        for fault in plan.host_faults:
+            for i in sorted(fault.hosts & self._sites.keys()):
+                self._sites[i].interrupt(fault.kind, iter([(fault.start_s, fault.end_s)]))
+
+    def _sample(self, time: float) -> None:
+        observers, machinery = self._plan.observers, self._machinery
+        for k, due in enumerate(self._samples_due):
+            if due != time:
+                continue
+            self._samples_due[k] = next(self._sample_times[k])
+            if k == len(observers):
+                machinery.emit(Totals(machinery.node, time, self._recorder.changed_totals()))
+            else:
+                part = observers[k].reduce(time, self._snapshots(observers[k].agents))
+                machinery.emit(Observation(machinery.node, time, k, part))
+
+    def _snapshots(self, names: Sequence[str]) -> list[tuple[str, Any]]:
+        snapshots = []
+        for name in names:
+            for seat in self._seats[name]:
+                if seat.port is not None:
+                    self.clock.current = seat.port
+                    snapshots.append((seat.address, seat.port.agent.snapshot()))
+        self.clock.current = None
+        return snapshots
+
+    def _check_stall(self) -> None:
+        """The limit is far above the honest work of one instant, which grows with the agents and their backlog."""
+        clock = self.clock
+        if clock.steps_at_instant < STALL_STEPS:
+            self._stall_limit = 0
+            return
+        self._stall_limit = self._stall_limit or STALL_STEPS + 100 * len(self.post.mailboxes) + 10 * clock.backlog()
+        if clock.steps_at_instant > self._stall_limit:
+            text = (
+                f"the clock has not moved in {clock.steps_at_instant:,} steps: something waits for no time, or "
+                "answers a message that takes none, again and again. Let it wait longer, or give the links latency."
+            )
+            clock.fail(Failure(text, clock.now, self._busiest()))
+
+    def _busiest(self) -> str:
+        steps: dict[str, int] = {}
+        for _ in range(1000):
+            self.clock.advance(self.clock.now, 1)
+            if isinstance(self.clock.current, Owner):
+                steps[self.clock.current.address] = steps.get(self.clock.current.address, 0) + 1
+        return max(steps, key=steps.__getitem__, default="")
+
+
+def _sample_times(period: float | None) -> Iterator[float]:
+    if period is not None:
+        yield from (k * period for k in itertools.count())
+    time = 0.0
+    while True:
+        yield time
+        time += max(1.0, time // 20)

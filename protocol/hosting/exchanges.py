@@ -1,0 +1,148 @@
+"""Requests that wait for a reply, and the handlers that give one."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from typing import Any, Final
+
+from gridloom.protocol.hosting.activity import Owner
+from gridloom.protocol.hosting.post import REPEATED, REPLY, Envelope, Mailbox, Post
+from gridloom.protocol.hosting.timers import next_tick
+from gridloom.protocol.hosting.waits import Wait, needs_a_task
+from gridloom.protocol.message import Message
+
+ANSWERS_KEPT: Final = 16_384
+
+
+class Desk:
+    """The message traffic of one incarnation."""
+
+    def __init__(self, owner: Owner, mailbox: Mailbox, post: Post, incarnation: int) -> None:
+        self.owner = owner
+        self.mailbox = mailbox
+        self.post = post
+        self.requests: dict[int, Request] = {}
+        # Ids start afresh above all earlier incarnations', so that a reply to one of those matches nothing.
+        self._last_exchange = incarnation << 36
+        self._answers: dict[tuple[int, int], Message | None] | None = None
+        self._answer_order: deque[tuple[int, int]] | None = None
+
+    def new_exchange(self) -> int:
+        self._last_exchange += 1
+        return self._last_exchange
+
+    def send(self, target: Mailbox, message: Message, exchange: int, flags: int) -> None:
+        if not self.owner.dead:
+            self.post.send(self.mailbox, target, message, exchange, flags)
+
+    def receive(self, agent: Any, envelope: Envelope) -> None:
+        message = envelope.message
+        is_reply = envelope.flags & REPLY != 0
+        if is_reply:
+            request = self.requests.get(envelope.exchange)
+            if request is not None:
+                request.value = message
+                request.finish()
+                return
+        handler = _handler_of(agent, type(message))
+        if handler is None:
+            if is_reply:
+                return
+            kind = type(message).__name__
+            raise TypeError(f"{envelope.source.address} sent a {kind}, but no method has @handles({kind})")
+        name, once = handler
+        if once and not is_reply and self._answered_before(envelope):
+            return
+        result = getattr(agent, name)(message, envelope.source.address)
+        if needs_a_task(result):
+            self._answer_later(envelope, result, once)
+        else:
+            self._answer(envelope, result, once)
+
+    def _answer_later(self, envelope: Envelope, awaitable: object, once: bool) -> None:
+        self.owner.driver.spawn(self.owner, awaitable, lambda result: self._answer(envelope, result, once))
+
+    def _answer(self, envelope: Envelope, result: object, once: bool) -> None:
+        if result is None:
+            return
+        reply = self.post.checked(result)
+        if envelope.flags & REPLY:
+            self.send(envelope.source, reply, 0, REPLY)  # The envelope's id is ours, and means nothing there.
+            return
+        if once and self._answers is not None:
+            key = (envelope.source.number, envelope.exchange)
+            if key in self._answers:
+                self._answers[key] = reply
+        self.send(envelope.source, reply, envelope.exchange, REPLY | envelope.flags & REPEATED)
+
+    def _answered_before(self, envelope: Envelope) -> bool:
+        if self._answers is None or self._answer_order is None:
+            self._answers = {}
+            self._answer_order = deque()
+        key = (envelope.source.number, envelope.exchange)
+        if key in self._answers:
+            self._answer(envelope, self._answers[key], False)
+            return True
+        if len(self._answers) >= ANSWERS_KEPT:
+            del self._answers[self._answer_order.popleft()]
+        self._answers[key] = None
+        self._answer_order.append(key)
+        return False
+
+
+class Request(Wait):
+    """One timer serves both for the repeats and for the time-out. Either is infinite when it is not wanted."""
+
+    def __init__(self, desk: Desk, target: Mailbox, message: Message, timeout: float, resend: float) -> None:
+        super().__init__(desk.owner)
+        self.has_value = True
+        self._desk = desk
+        self._target = target
+        self._message = message
+        self._timeout = timeout
+        self._resend = resend
+        self._exchange = 0
+        self._began = 0.0
+        self._repeats = 0
+
+    def begin(self) -> None:
+        self._began = self.owner.clock.now
+        self._exchange = self._desk.new_exchange()
+        self._desk.requests[self._exchange] = self
+        self._send()
+
+    def act(self) -> None:
+        if self.owner.clock.now < self._began + self._timeout:
+            self._send()
+            return
+        self.error = TimeoutError(
+            f"{self._target.address} did not answer {type(self._message).__name__} within {self._timeout:g} s"
+        )
+        self.finish()
+
+    def finish(self) -> None:
+        self._desk.requests.pop(self._exchange, None)
+        super().finish()
+
+    def _send(self) -> None:
+        clock = self.owner.clock
+        wake = self._began + self._timeout
+        flags = 0
+        if self._resend < math.inf:
+            flags = REPEATED
+            self._repeats = next_tick(self._began, self._resend, self._repeats, clock.now)
+            wake = min(wake, self._began + self._repeats * self._resend)
+        self._desk.send(self._target, self._message, self._exchange, flags)
+        if wake < math.inf:
+            clock.schedule(self, wake)
+
+
+def _handler_of(agent: Any, kind: type) -> tuple[str, bool] | None:
+    handlers: dict[type, tuple[str, bool]] = agent._handlers
+    handler = handlers.get(kind)
+    if handler is None and handlers:
+        for base in kind.__mro__:
+            if base in handlers:
+                return handlers[base]
+    return handler

@@ -1,0 +1,93 @@
+"""Turning what went wrong in an agent's code into the failure of the run."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import traceback
+import warnings
+import weakref
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from gridloom.model.errors import InputError
+from gridloom.protocol.hosting.activity import Owner
+from gridloom.protocol.hosting.clock import Clock
+from gridloom.protocol.results import Failure
+
+_PACKAGE = Path(__file__).parents[2]
+_KERNEL = tuple(
+    f"{root}{os.sep}{part}"
+    for root in (_PACKAGE, _PACKAGE.name)  # Compiled frames name their files from the package down.
+    for part in (f"protocol{os.sep}", f"simclock{os.sep}", f"deploy{os.sep}")
+)
+
+
+def failure_of(error: BaseException, culprit: object, time: float) -> Failure:
+    """The traceback of an agent's error is cut down to the agent's own frames."""
+    if not isinstance(culprit, Owner):
+        text = str(error) if isinstance(error, InputError) else "".join(traceback.format_exception(error))
+        return Failure(text.rstrip(), time)
+    report = traceback.TracebackException.from_exception(error)
+    report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(_KERNEL)]
+    return Failure("".join(report.format()).rstrip(), time, culprit.address)
+
+
+def stray_cancellation(cause: BaseException) -> RuntimeError:
+    error = RuntimeError("it awaited a job or task that was cancelled, and did not catch asyncio.CancelledError")
+    return error.with_traceback(cause.__traceback__)
+
+
+class Orphan:
+    """The exception of a task that nothing has looked at yet.
+
+    The agent may still await the task and catch it. It stops the run once the task is dropped, or at the latest
+    when the agent or the run ends.
+    """
+
+    def __init__(self, owner: Owner, error: BaseException) -> None:
+        self._owner = owner
+        self._time = owner.clock.now
+        self._error: BaseException | None = error
+        if owner.orphans is None:
+            owner.orphans = []
+        elif len(owner.orphans) % 64 == 0:
+            owner.orphans = [ref for ref in owner.orphans if (orphan := ref()) and orphan._error]
+        owner.orphans.append(weakref.ref(self))
+
+    def claim(self) -> None:
+        self._error = None
+
+    def __del__(self) -> None:
+        if self._error is not None:
+            self._owner.clock.fail(failure_of(self._error, self._owner, self._time))
+            self._error = None
+
+
+def settle_orphans(owner: Owner) -> None:
+    """For an agent that ends now. A time-out is let go: it is no bug, and the agent had no chance to look."""
+    for ref in owner.orphans or ():
+        orphan = ref()
+        if orphan is not None:
+            if isinstance(orphan._error, TimeoutError):
+                orphan.claim()
+            orphan.__del__()
+
+
+def on_loop_error(clock: Clock, context: dict[str, Any]) -> None:
+    """asyncio's exception handler: it hears of futures, such as those of `gather`, whose exception nobody took."""
+    error = context.get("exception")
+    dead = isinstance(clock.current, Owner) and clock.current.dead
+    if error is not None and not dead and not isinstance(error, asyncio.CancelledError | GeneratorExit):
+        clock.fail(failure_of(error, clock.current, clock.now))
+
+
+def abandon(coroutine: Any) -> None:
+    """Unwinds the coroutine of a killed task now, so that the garbage collector does not at some later time."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "coroutine .* was never awaited", RuntimeWarning)
+        for _ in range(100):  # Each `await` in a `finally` block takes one more try.
+            with suppress(Exception, BaseExceptionGroup, asyncio.CancelledError):
+                coroutine.close()
+                return

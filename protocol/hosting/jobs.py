@@ -1,0 +1,59 @@
+"""What a runtime needs from a model of a host's processor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from gridloom.protocol.hosting.activity import Owner
+from gridloom.protocol.hosting.timers import Timer
+from gridloom.protocol.hosting.waits import Wait
+
+
+class Job(Wait):
+    """A computation. Await it for its end. After `cancel()`, awaiting it raises `CancelledError`."""
+
+    @property
+    def remaining(self) -> float:
+        """Flop still to do."""
+        raise NotImplementedError
+
+    @property
+    def cpu_s(self) -> float:
+        """Core-seconds used so far."""
+        raise NotImplementedError
+
+    def suspend(self) -> None:
+        """Gives up the processor, keeping the progress made."""
+        raise NotImplementedError
+
+    def resume(self) -> None:
+        raise NotImplementedError
+
+    def on_done(self, action: Callable[[], object]) -> None:
+        """Calls `action` when the job has finished, but not if it is cancelled."""
+        self.attach(_UnlessCancelled(self, action))
+
+
+class _UnlessCancelled(Timer):
+    def __init__(self, job: Job, action: Callable[[], object]) -> None:
+        super().__init__(job.owner, action, (), None)
+        self._job = job
+
+    def call(self) -> None:
+        if self._job.error is None:
+            super().call()
+
+
+class Processor:
+    """It starts out switched off."""
+
+    def job(self, owner: Owner, flop: float, cores: float, weight: float) -> Job:
+        """A job that starts when it is opened."""
+        raise NotImplementedError
+
+    def switch(self, on: bool) -> None:
+        raise NotImplementedError
+
+    def use(self) -> tuple[float, float, float]:
+        """Up to now: the seconds on, the core-seconds busy, and the flop that one core could have done."""
+        raise NotImplementedError

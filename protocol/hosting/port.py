@@ -1,0 +1,210 @@
+"""The runtime's side of an agent: the seat that it is placed in, and the port behind each of its methods."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from random import Random
+from typing import Any
+
+from gridloom.model.errors import suggest
+from gridloom.model.hosts import Host
+from gridloom.model.streams import stream
+from gridloom.protocol.agent import Agent
+from gridloom.protocol.hosting.activity import Driver, Owner
+from gridloom.protocol.hosting.exchanges import Desk, Request
+from gridloom.protocol.hosting.failures import settle_orphans
+from gridloom.protocol.hosting.jobs import Job, Processor
+from gridloom.protocol.hosting.post import Envelope, Mailbox, Post
+from gridloom.protocol.hosting.recorder import Recorder
+from gridloom.protocol.hosting.store import Disk, Store
+from gridloom.protocol.hosting.timers import Ticker, Timer, call_at, call_soon
+from gridloom.protocol.hosting.tracer import Tracer
+from gridloom.protocol.hosting.waits import Sleep, Wait, needs_a_task
+
+
+class Services:
+    """What all the agents of a node use."""
+
+    def __init__(
+        self, seed: int, driver: Driver, post: Post, recorder: Recorder, tracer: Tracer, disk: Disk | None
+    ) -> None:
+        self.seed = seed
+        self.clock = post.clock
+        self.driver = driver
+        self.post = post
+        self.recorder = recorder
+        self.tracer = tracer
+        self.disk = disk
+        self.addresses: dict[str, tuple[str, ...]] = {}
+        self.forgot_await = ""
+        """The address of an agent that made a wait and never awaited it."""
+
+
+class Seat(Mailbox):
+    """The mailbox of an agent that runs on this node."""
+
+    def __init__(
+        self,
+        number: int,
+        address: str,
+        host: Host,
+        host_index: int,
+        crowd: int,
+        services: Services,
+        processor: Processor,
+        system: str,
+        agent_class: Any,
+        index: int,
+        params: Mapping[str, Any],
+    ) -> None:
+        super().__init__(number, address, host, host_index, services.post.node, crowd)
+        self.services = services
+        self.processor = processor
+        self.system = system
+        self.agent_class = agent_class
+        self.index = index
+        self.params = params
+        self.port: Port | None = None
+        """None until the host is first on, and after a crash."""
+        self.starts = 0
+        self.stored: dict[str, Any] | None = None
+
+    def start(self) -> None:
+        port = self.port = Port(self)
+        self.starts += 1
+        port.build()
+
+    def kill(self) -> None:
+        port = self.port
+        if port is not None:
+            self.port = None
+            if port.unawaited > 0 and not self.services.forgot_await:
+                self.services.forgot_await = self.address
+            if port.orphans is not None:
+                settle_orphans(port)
+            port.kill()
+
+    def deliver(self, envelope: Envelope) -> None:
+        port = self.port
+        assert port is not None
+        port.clock.current = port
+        port.desk().receive(port.agent, envelope)
+
+
+class Port(Owner):
+    def __init__(self, seat: Seat) -> None:
+        super().__init__(seat.services.clock, seat.services.driver, seat.address)
+        self.seat = seat
+        self.incarnation = seat.starts
+        self.agent: Any = None
+        self._desk: Desk | None = None
+        self._store: Store | None = None
+        self._streams: dict[str, Random] | None = None
+
+    def build(self) -> None:
+        self.clock.current = self
+        cls = self.seat.agent_class
+        agent = cls.__new__(cls)
+        agent._port = self
+        agent.__init__()
+        self.agent = agent
+        if cls.run is not Agent.run:
+            result = agent.run()
+            if needs_a_task(result):
+                self.driver.spawn(self, result, None)
+        self.clock.current = None
+
+    def hook(self, name: str, arguments: Any) -> None:
+        call_soon(self, getattr(self.agent, name), arguments, None)
+
+    def desk(self) -> Desk:
+        desk = self._desk
+        if desk is None:
+            desk = self._desk = Desk(self, self.seat, self.seat.services.post, self.incarnation)
+        return desk
+
+    def store(self) -> Store:
+        store = self._store
+        if store is None:
+            seat = self.seat
+            disk = seat.services.disk
+            if seat.stored is None:
+                seat.stored = {}
+            store = self._store = Store(self, seat.stored if disk is None else disk.load(self.address), disk)
+        return store
+
+    def stream(self, purpose: object) -> Random:
+        name = str(purpose)
+        if self._streams is None:
+            self._streams = {}
+        random = self._streams.get(name)
+        if random is None:
+            # With the incarnation in it, an agent does not repeat its draws after a crash.
+            random = stream(self.seat.services.seed, "agent", self.address, self.incarnation, name)
+            self._streams[name] = random
+        return random
+
+    def peers(self, name: str) -> tuple[str, ...]:
+        placed = self.seat.services.addresses
+        addresses = placed.get(name)
+        if addresses is None:
+            raise ValueError(f"no agents are placed under the name {name!r}. {suggest(name, placed)}")
+        return addresses
+
+    def send(self, address: object, message: object) -> None:
+        desk = self.desk()
+        desk.send(desk.post.find(address), desk.post.checked(message), desk.new_exchange(), 0)
+
+    def request(self, address: object, message: object, timeout: Any, resend: Any) -> Wait:
+        limit = math.inf if timeout is None else float(timeout)
+        period = math.inf if resend is None else float(resend)
+        if not (limit >= 0 and period > 0):
+            raise ValueError(f"request(timeout={timeout}, resend={resend}): each must be positive seconds, or None")
+        desk = self.desk()
+        return Request(desk, desk.post.find(address), desk.post.checked(message), limit, period)
+
+    def job(self, flop: float, cores: float, weight: float) -> Job:
+        if not (0 <= flop < math.inf and 0 < cores < math.inf and 0 < weight < math.inf):
+            raise ValueError(
+                f"a job of {flop:g} flop, cores={cores:g}, weight={weight:g}: "
+                "all must be finite, flop at least 0 and the others above 0"
+            )
+        return self.seat.processor.job(self, flop, cores, weight)
+
+    def sleep(self, seconds: float) -> Wait:
+        if math.isnan(seconds):
+            raise ValueError("sleep(nan): the time is not a number")
+        return Sleep(self, seconds)
+
+    def at(self, time: float, action: Callable[[], object]) -> Timer:
+        _check_action(action)
+        return call_at(self, time, action, (), None)
+
+    def every(self, period: float, action: Callable[[], object], phase: float) -> Timer:
+        _check_action(action)
+        if not (0 < period < math.inf and 0 <= phase < math.inf):
+            raise ValueError(f"every({period:g}, phase={phase:g}): the period must be above 0, the phase at least 0")
+        first = self.clock.now + phase
+        ticker = Ticker(self, action, first, period)
+        self.clock.schedule(ticker, first)
+        return ticker
+
+    def record(self, name: object, value: float, labels: dict[str, object]) -> None:
+        if not self.dead:
+            seat = self.seat
+            seat.services.recorder.record(self.clock.now, seat.number, seat.system, str(name), value, labels)
+
+    def row(self, table: object, columns: dict[str, object]) -> None:
+        if not self.dead:
+            self.seat.services.recorder.row(self.clock.now, self.address, self.seat.system, str(table), columns)
+
+    def log(self, text: object, fields: dict[str, object]) -> None:
+        seat = self.seat
+        if seat.traced and not self.dead:
+            seat.services.tracer.write("log", seat.host.name, {"agent": self.address, "text": text, "fields": fields})
+
+
+def _check_action(action: object) -> None:
+    if not callable(action):
+        raise TypeError(f"a timer takes a function, not {action!r}: pass self.tick, not self.tick()")

@@ -1,0 +1,199 @@
+"""What agents record: running totals, table rows, and the digest over both."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import re
+import struct
+from collections.abc import Callable
+from typing import Any, Final
+
+from gridloom.protocol.results import Output, Rows, Total
+
+MAX_SERIES: Final = 500_000
+MAX_TABLES: Final = 200
+MAX_LAYOUTS: Final = 10_000
+_BATCH: Final = 2048
+_TABLE_NAME: Final = re.compile(r"[a-z0-9_][a-z0-9_-]{0,79}", re.IGNORECASE | re.ASCII)
+_OWN_TABLES: Final = ("hosts", "records", "series")
+_OWN_COLUMNS: Final = ("time_s", "agent")
+
+
+class Digest:
+    """A hash of numbers and texts in order. It is fed in batches, since one call for each would double a run."""
+
+    def __init__(self) -> None:
+        self._numbers: list[float] = []
+        self._texts: list[str] = []
+        self._number_hash = hashlib.sha256()
+        self._text_hash = hashlib.sha256()
+
+    def number(self, value: float) -> None:
+        self._numbers.append(value)
+        if len(self._numbers) >= _BATCH:
+            self._flush()
+
+    def text(self, value: str) -> None:
+        self._texts.append(value)
+        self.number(float(len(value)))
+
+    def hexdigest(self) -> str:
+        self._flush()
+        return hashlib.sha256(self._number_hash.digest() + self._text_hash.digest()).hexdigest()[:32]
+
+    def _flush(self) -> None:
+        self._number_hash.update(struct.pack(f"<{len(self._numbers)}d", *self._numbers))
+        self._text_hash.update("".join(self._texts).encode(errors="replace"))
+        self._numbers.clear()
+        self._texts.clear()
+
+
+class Series:
+    def __init__(self, number: int, system: str, name: str, labels: tuple[tuple[str, str], ...]) -> None:
+        self.number = float(number)
+        self.system = system
+        self.name = name
+        self.labels = labels
+        self.count = 0
+        self.sampled_count = 0
+        self.sum = 0.0
+        self.min = math.inf
+        self.max = -math.inf
+
+    def total(self) -> Total:
+        return Total(self.system, self.name, self.labels, self.count, self.sum, self.min, self.max)
+
+
+class Layout:
+    """The rows of one table that have the same columns, waiting to be passed on."""
+
+    def __init__(self, number: int, system: str, table: str, columns: tuple[str, ...]) -> None:
+        self.number = float(number)
+        self.system = system
+        self.table = table
+        self.columns = columns
+        self.rows: list[list[Any]] = []
+
+
+class Recorder:
+    def __init__(self, emit: Callable[[Output], None]) -> None:
+        self.digest = Digest()
+        self._emit = emit
+        self._series: list[Series] = []
+        self._series_by_key: dict[str, dict[object, Series]] = {}
+        self._layouts: dict[object, Layout] = {}
+        self._open_layouts: dict[str, Layout] = {}
+
+    def record(self, time: float, agent: int, system: str, name: str, value: float, labels: dict[str, object]) -> None:
+        if not -math.inf < value < math.inf:
+            raise ValueError(f"record({name!r}, {value}): the value must be a finite number")
+        known = self._series_by_key.get(system)
+        if known is None:
+            known = self._series_by_key[system] = {}
+        key: object = name
+        pairs: tuple[tuple[str, str], ...] = ()
+        if labels:
+            pairs = tuple(sorted([(label, str(text)) for label, text in labels.items()]))
+            key = (name, pairs)
+        series = known.get(key)
+        if series is None:
+            series = known[key] = self._new_series(system, name, pairs)
+        series.count += 1
+        series.sum += value
+        if value < series.min:
+            series.min = value
+        if value > series.max:
+            series.max = value
+        digest = self.digest
+        digest.number(time)
+        digest.number(agent * float(MAX_SERIES) + series.number)
+        digest.number(value)
+
+    def row(self, time: float, address: str, system: str, table: str, columns: dict[str, object]) -> None:
+        names = tuple(columns)
+        layout = self._layouts.get((system, table, names))
+        if layout is None:
+            layout = self._new_layout(system, table, names)
+        previous = self._open_layouts.get(table)
+        if previous is not layout:
+            if previous is not None:
+                self._pass_on(previous)  # Rows stay in order of time.
+            self._open_layouts[table] = layout
+        digest = self.digest
+        digest.number(time)
+        digest.number(layout.number)
+        digest.text(address)
+        cells: list[Any] = [time, address]
+        for name, value in columns.items():
+            cell = _cell(table, name, value)
+            cells.append(cell)
+            if isinstance(cell, str):
+                digest.text(cell)
+            else:
+                digest.number(-math.inf if cell is None else float(cell))
+        layout.rows.append(cells)
+        if len(layout.rows) >= _BATCH:
+            self._pass_on(layout)
+
+    def totals(self) -> list[Total]:
+        return [series.total() for series in self._series]
+
+    def changed_totals(self) -> list[Total]:
+        """The totals that changed since the last call."""
+        changed = [series for series in self._series if series.count != series.sampled_count]
+        for series in changed:
+            series.sampled_count = series.count
+        return [series.total() for series in changed]
+
+    def flush(self) -> None:
+        for layout in self._open_layouts.values():
+            self._pass_on(layout)
+
+    def _pass_on(self, layout: Layout) -> None:
+        if layout.rows:
+            rows = layout.rows
+            layout.rows = []
+            self._emit(Rows(layout.table, layout.system, (*_OWN_COLUMNS, *layout.columns), rows))
+
+    def _new_series(self, system: str, name: str, labels: tuple[tuple[str, str], ...]) -> Series:
+        if len(self._series) >= MAX_SERIES:
+            raise ValueError(
+                f"record({name!r}, ...) passes the limit of {MAX_SERIES:,} combinations of name and labels. "
+                "Use row() for what has a different label each time."
+            )
+        self.digest.text(repr((system, name, labels)))
+        series = Series(len(self._series), system, name, labels)
+        self._series.append(series)
+        return series
+
+    def _new_layout(self, system: str, table: str, columns: tuple[str, ...]) -> Layout:
+        if not _TABLE_NAME.fullmatch(table) or table.lower() in _OWN_TABLES:
+            raise ValueError(
+                f"row({table!r}, ...): a table's name becomes a file's, so use up to 80 letters, digits, _ and -, "
+                f"and none of {', '.join(_OWN_TABLES)}"
+            )
+        if any(name in _OWN_COLUMNS for name in columns):
+            raise ValueError(f"row({table!r}, ...): every row gets time_s and agent; give your column another name")
+        too_many_tables = table not in self._open_layouts and len(self._open_layouts) >= MAX_TABLES
+        if too_many_tables or len(self._layouts) >= MAX_LAYOUTS:
+            raise ValueError(
+                f"row({table!r}, ...) passes the limit of {MAX_TABLES} tables or {MAX_LAYOUTS:,} sets of columns. "
+                "Put what varies in a column."
+            )
+        self.digest.text(repr((system, table, columns)))
+        layout = self._layouts[(system, table, columns)] = Layout(len(self._layouts), system, table, columns)
+        return layout
+
+
+def _cell(table: str, name: str, value: Any) -> Any:
+    kind = type(value)
+    if kind is float or kind is str or kind is bool or value is None:
+        return value
+    if kind.__module__ == "numpy" and value.ndim == 0:
+        return _cell(table, name, value.item())
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, int):
+        return int(value) if -(2**63) <= value < 2**63 else str(value)
+    raise TypeError(f"row({table!r}, {name}=...) got a {kind.__name__}: a cell is a number, string, boolean or None")

@@ -1,0 +1,137 @@
+"""A host's interruptions, whether they come from its availability or from faults, and what they do to its agents."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Final
+
+from gridloom.protocol.hosting.events import Event
+from gridloom.protocol.hosting.jobs import Processor
+from gridloom.protocol.hosting.port import Seat, Services
+
+STATES: Final = ("on", "suspend", "pause", "crash")
+_UNBORN: Final = -1
+_ON: Final = 0
+_SUSPEND: Final = 1
+_PAUSE: Final = 2
+_CRASH: Final = 3
+
+
+class Site(Event):
+    """One host. Where interruptions overlap, the gravest counts."""
+
+    def __init__(self, services: Services, name: str, processor: Processor, horizon: float, traced: bool) -> None:
+        super().__init__()
+        self.clock = services.clock
+        self.processor = processor
+        self.horizon = horizon
+        self.seats: list[Seat] = []
+        self.crashes = 0
+        self._tracer = services.tracer if traced else None
+        self._name = name
+        self._state = _UNBORN
+        self._suspends = 0
+        self._pauses = 0
+        self._crashes = 0
+        self._off_until = 0.0
+        self._start_to_come = True
+        self.clock.pending += 1
+        self.clock.schedule(self, 0.0)
+
+    def interrupt(self, kind: str, spans: Iterator[tuple[float, float]]) -> None:
+        """Adds a source of interruptions, whose spans come in order and apart. Call it once the seats are placed."""
+        Outage(self, STATES.index(kind), spans).wait_for_next()
+
+    def count(self, state: int, change: int, until: float) -> None:
+        if state == _SUSPEND:
+            self._suspends += change
+        else:
+            self._off_until = max(self._off_until, until)
+            if state == _PAUSE:
+                self._pauses += change
+            else:
+                self._crashes += change
+        if self._state != _UNBORN:
+            self._settle()
+
+    def fire(self) -> None:
+        if self._state == _UNBORN:
+            self._settle()
+            return
+        for seat in self.seats:  # The second half of a pause, once on_pause has run.
+            if seat.port is not None:
+                seat.port.freeze()
+
+    def _settle(self) -> None:
+        before = self._state
+        state = _CRASH if self._crashes else _PAUSE if self._pauses else _SUSPEND if self._suspends else _ON
+        if state != before:
+            self._state = state
+            if self._tracer is not None:
+                self._tracer.write("state", self._name, {"state": STATES[state]})
+            self.processor.switch(state == _ON)
+            for seat in self.seats:
+                self._move(seat, before, state)
+            if state == _PAUSE:
+                self.clock.schedule_next(self)
+            elif state == _CRASH and before != _UNBORN:
+                self.crashes += 1
+        to_come = bool(self.seats) and self.seats[0].port is None and self._off_until <= self.horizon
+        self.clock.pending += int(to_come) - int(self._start_to_come)
+        self._start_to_come = to_come
+
+    def _move(self, seat: Seat, before: int, state: int) -> None:
+        port = seat.port
+        if state >= _PAUSE:
+            seat.reachable_since = math.inf
+            if state == _CRASH:
+                seat.kill()
+        else:
+            seat.reachable_since = min(seat.reachable_since, self.clock.now)
+            if port is None:
+                seat.start()
+            elif before != _ON:
+                port.hook("on_resume", ())
+                port.thaw()
+        if seat.port is not None and state != _ON:
+            seat.port.hook("on_pause", (STATES[state],))
+
+
+class Outage(Event):
+    """Fires at the start and at the end of each span in turn."""
+
+    def __init__(self, site: Site, state: int, spans: Iterator[tuple[float, float]]) -> None:
+        super().__init__()
+        self._site = site
+        self._state = state
+        self._spans = spans
+        self._end = 0.0
+        self._begun = False
+        self._restarts = 0
+
+    def wait_for_next(self) -> None:
+        site = self._site
+        span = next(self._spans, None)
+        if span is None or span[0] > site.horizon:
+            return
+        self._end = span[1]
+        # A crash that ends within the run starts the agents again, so they have not finished before it.
+        self._restarts = int(self._state == _CRASH and self._end <= site.horizon and bool(site.seats))
+        site.clock.pending += self._restarts
+        if span[0] > 0:
+            site.clock.schedule(self, span[0])
+        else:
+            self.fire()
+
+    def fire(self) -> None:
+        site = self._site
+        self._begun = not self._begun
+        if self._begun:
+            site.clock.pending -= self._restarts
+            if self._end <= site.horizon:
+                site.clock.schedule(self, self._end)
+            site.count(self._state, 1, self._end)
+        else:
+            site.count(self._state, -1, self._end)
+            self.wait_for_next()

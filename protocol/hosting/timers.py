@@ -1,0 +1,86 @@
+"""Calls at later times: an agent's `at` and `every`, and the callbacks of an asyncio loop."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from contextvars import Context
+from typing import Any
+
+from gridloom.protocol.hosting.activity import Activity, Owner
+from gridloom.protocol.hosting.waits import needs_a_task
+
+
+class Timer(Activity):
+    """A pending call. It also serves as asyncio's `Handle` and `TimerHandle`."""
+
+    def __init__(self, owner: Owner, action: Callable[..., object], arguments: Any, context: Context | None) -> None:
+        super().__init__(owner)
+        self._action = action
+        self._arguments = arguments
+        self._context = context
+        self._cancelled = False
+        self.hold()
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        self.release()
+
+    def cancelled(self) -> bool:
+        return self._cancelled
+
+    def when(self) -> float:
+        return self.time
+
+    def act(self) -> None:
+        self.release()
+        self.call()
+
+    def call(self) -> None:
+        if self._context is None:
+            result = self._action(*self._arguments)
+            if result is not None and needs_a_task(result):
+                self.owner.driver.spawn(self.owner, result, None)
+        else:
+            self._context.run(self._action, *self._arguments)
+
+
+class Ticker(Timer):
+    """Repeats on a grid counted from its first time. The ticks missed in a pause fire once, on return."""
+
+    def __init__(self, owner: Owner, action: Callable[..., object], first: float, period: float) -> None:
+        super().__init__(owner, action, (), None)
+        self._first = first
+        self._period = period
+        self._tick = 0
+
+    def act(self) -> None:
+        clock = self.owner.clock
+        self._tick = next_tick(self._first, self._period, self._tick, clock.now)
+        clock.schedule(self, self._first + self._tick * self._period)
+        self.call()
+
+
+def next_tick(first: float, period: float, tick: int, now: float) -> int:
+    """The number of the tick to wait for after `tick`, passing over those that are already due."""
+    tick += 1
+    if first + tick * period <= now:
+        tick = max(tick, math.floor((now - first) / period))
+        if first + tick * period <= now:
+            tick += 1
+    return tick
+
+
+def call_soon(owner: Owner, action: Callable[..., object], arguments: Any, context: Context | None) -> Timer:
+    timer = Timer(owner, action, arguments, context)
+    owner.clock.soon(timer)
+    return timer
+
+
+def call_at(owner: Owner, time: float, action: Callable[..., object], arguments: Any, context: Context | None) -> Timer:
+    if math.isnan(time):
+        raise ValueError("the time of a timer is not a number")
+    timer = Timer(owner, action, arguments, context)
+    if timer.held:
+        owner.clock.schedule(timer, time)
+    return timer

@@ -1,0 +1,46 @@
+"""The trace: one line of JSON for each thing that happens on a traced host."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from gridloom.protocol.hosting.clock import Clock
+from gridloom.protocol.message import Message
+from gridloom.protocol.plan import Options
+from gridloom.protocol.results import Output, TraceLines
+
+_BATCH_BYTES = 1 << 16
+
+
+class Tracer:
+    def __init__(self, clock: Clock, options: Options, emit: Callable[[Output], None]) -> None:
+        self._clock = clock
+        self._options = options
+        self._emit = emit
+        self._encoder = msgspec.json.Encoder(enc_hook=repr)
+        self._lines = bytearray()
+
+    def write(self, event: str, host: str, details: dict[str, Any]) -> None:
+        now = self._clock.now
+        if not self._options.trace_from_s <= now <= self._options.trace_until_s:
+            return
+        head = {"time_s": now, "host": host, "event": event}
+        try:
+            line = self._encoder.encode(head | details)
+        except (TypeError, ValueError, RecursionError):
+            # Tracing must not fail a run that works untraced, whatever an agent logs.
+            line = self._encoder.encode(head | {name: ascii(value) for name, value in details.items()})
+        self._lines += line + b"\n"
+        if len(self._lines) > _BATCH_BYTES:
+            self.flush()
+
+    def message(self, event: str, host: str, message: Message, details: dict[str, Any]) -> None:
+        self.write(event, host, details | {"type": type(message).__name__, "fields": msgspec.structs.asdict(message)})
+
+    def flush(self) -> None:
+        if self._lines:
+            lines, self._lines = bytes(self._lines), bytearray()
+            self._emit(TraceLines(lines))

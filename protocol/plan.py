@@ -1,0 +1,79 @@
+"""What a runtime is given: hosts, links, agents to place, faults and observers. It names no system's logic."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from gridloom.model.faults import HostFault, MessageFault
+from gridloom.model.hosts import Host
+from gridloom.model.network import Network
+from gridloom.model.units import YEAR
+from gridloom.protocol.agent import Agent
+
+LONGEST_RUN_S = 100 * YEAR
+
+
+@dataclass(frozen=True)
+class Placement:
+    """One agent of a class on each of some hosts."""
+
+    name: str
+    system: str
+    agent: type[Agent]
+    hosts: Sequence[int]
+    params: Sequence[Mapping[str, Any]]
+    """One read-only mapping for each host."""
+
+
+class Observer(ABC):
+    """Looks at agents from outside, at common model times and at no cost in messages."""
+
+    system: str
+    agents: Sequence[str]
+    """The names whose agents are sampled."""
+    period_s: float | None = None
+    """None means the run's own sampling times."""
+
+    @abstractmethod
+    def reduce(self, now: float, snapshots: Sequence[tuple[str, Any]]) -> Any:
+        """Boils one node's (address, snapshot) pairs down to plain data. Crashed agents are left out."""
+
+    @abstractmethod
+    def combine(self, parts: Sequence[Any]) -> Sequence[tuple[str, str, float]]:
+        """The (name, labels, value) figures of one instant, from each node's part."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    seed: int
+    duration_s: float | None
+    hosts: Sequence[Host]
+    groups: Mapping[str, Sequence[int]]
+    network: Network
+    placements: Sequence[Placement]
+    endless: bool
+    """False if the run ends as soon as no agent has anything pending."""
+    sample_s: float | None = None
+    """The period of the time series. None, for a run of unknown length, lets it grow with the run."""
+    host_faults: Sequence[HostFault] = ()
+    message_faults: Sequence[MessageFault] = ()
+    observers: Sequence[Observer] = field(default=())
+
+    @property
+    def horizon_s(self) -> float:
+        return LONGEST_RUN_S if self.duration_s is None else self.duration_s
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to watch a run. None of it changes a result."""
+
+    trace: tuple[str, ...] = ()
+    """Globs of the hosts to trace."""
+    trace_from_s: float = 0.0
+    trace_until_s: float = LONGEST_RUN_S
+    encode: bool = False
+    """Encode and decode every message, as if it crossed a wire."""

@@ -1,0 +1,127 @@
+"""The one interface through which a system joins a run. A runtime never sees it: it gets only the plan."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar, Literal
+
+import msgspec
+
+from gridloom.model.errors import InputError, suggest
+from gridloom.model.hosts import Host
+from gridloom.model.settings import Read, Settings, as_table, frozen
+from gridloom.protocol.plan import Observer, Placement
+from gridloom.protocol.results import HostUse, Rows, Total
+
+
+def _params(table: object) -> Any:
+    return frozen(as_table(table))
+
+
+class ClassSettings(Settings):
+    """A user's class, as `{ class = "mine.py:X", params = { ... } }`."""
+
+    source: Any = msgspec.field(name="class")
+    params: Annotated[Mapping[str, Any], Read(_params)] = frozen({})
+
+
+@dataclass(frozen=True)
+class Grid:
+    """What a system is told of the scenario around its own section."""
+
+    seed: int
+    duration_s: float | None
+    hosts: Sequence[Host]
+    groups: Mapping[str, Sequence[int]]
+    overrides: Mapping[str, Mapping[str, Any]]
+    """This system's `[hosts.NAME.<section>]` tables, by group."""
+    load_class: Callable[[object, type], Any]
+    """Takes the value of a `class` key and the base that the class must have."""
+    warn: Callable[[str], None]
+
+    def hosts_of(self, groups: Sequence[str]) -> list[int]:
+        """The hosts of some groups, each once."""
+        for name in groups:
+            if name not in self.groups:
+                raise InputError(f"there is no host group '{name}'", suggest(name, self.groups))
+        return list(dict.fromkeys(host for name in groups for host in self.groups[name]))
+
+
+@dataclass(frozen=True)
+class Metric:
+    """One figure of the summary."""
+
+    key: str
+    label: str
+    unit: Literal["count", "number", "fraction", "seconds"] = "number"
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A table of the printed summary: some metrics for each of some named things."""
+
+    title: str
+    metrics: Sequence[Metric]
+    figures: Mapping[str, Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What the run measured, over all nodes."""
+
+    end_s: float
+    complete: bool
+    totals: Sequence[Total]
+    """What this system's agents recorded."""
+    hosts: Mapping[int, HostUse]
+    alone: bool
+    """Whether no other system took part."""
+
+
+@dataclass
+class Findings:
+    summary: dict[str, Any]
+    """Keys to add to `summary.json`."""
+    tables: list[Rows] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    breaches: list[str] = field(default_factory=list)
+    """Invariants that do not hold. One fails the run."""
+
+
+class System(ABC):
+    """Built from its section of the scenario, raising `InputError` with the whole key for anything wrong there.
+
+    Each process of a run builds it anew and must get the same result. Only the launcher calls `see` and `conclude`.
+    """
+
+    section: ClassVar[str]
+    takes_overrides: ClassVar[bool] = False
+    """Whether `[hosts.NAME.<section>]` means anything."""
+    endless: ClassVar[bool] = True
+    """If not, it has finished once its agents have nothing pending."""
+
+    @abstractmethod
+    def __init__(self, table: Mapping[str, Any], grid: Grid) -> None: ...
+
+    @abstractmethod
+    def placements(self) -> Sequence[Placement]: ...
+
+    def observers(self) -> Sequence[Observer]:
+        return ()
+
+    @abstractmethod
+    def facts(self) -> Mapping[str, str]:
+        """What `gridloom inspect` says of it."""
+
+    def see(self, rows: Rows) -> None:  # noqa: B027
+        """Receives its agents' rows as they come, for figures and invariants. It should keep little."""
+
+    @abstractmethod
+    def conclude(self, outcome: Outcome) -> Findings: ...
+
+    @staticmethod
+    @abstractmethod
+    def panels(summary: Mapping[str, Any]) -> Sequence[Panel]:
+        """Its metrics in a run's summary, for people to read."""
