@@ -8,13 +8,13 @@ from setuptools import setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CCompilerError, ExecError, PlatformError
 
-COMPILED = [
-    "model/network.py",
-    "model/profile.py",
-    "protocol/hosting/carrier.py",
-    "protocol/hosting/clock.py",
-    "protocol/hosting/events.py",
-]
+COMPILED = {
+    "agents/boinc": "backlog client_policy dispatcher holdings planner saved send_policy",
+    "model": "network profile",
+    "protocol": "codec",
+    "protocol/hosting": "activity carrier clock events exchanges jobs port post recorder site timers waits weather",
+    "simclock": "cpu link_heap link_solver link_state links tasks",
+}
 
 
 class AllOrNothing(build_ext):
@@ -36,10 +36,9 @@ def extensions() -> list:
         return []
     from mypyc.build import mypycify
 
-    modules = mypycify(
-        ["--config-file=", "--ignore-missing-imports", *(f"gridloom/{path}" for path in COMPILED)],
-        group_name="gridloom._compiled",
-    )
+    paths = [f"gridloom/{folder}/{name}.py" for folder, names in COMPILED.items() for name in names.split()]
+    flags = ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent"]
+    modules = mypycify([*flags, *paths], group_name="gridloom._compiled")
     if os.name != "nt":
         for module in modules:
             # A fused multiply-add rounds differently from Python, which would change the digest.

@@ -1,0 +1,123 @@
+"""The asyncio loop that agents see on the virtual clock."""
+
+from __future__ import annotations
+
+import asyncio
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import Context, copy_context
+from typing import Any, NoReturn
+
+from gridloom.protocol.hosting.activity import Owner
+from gridloom.protocol.hosting.clock import Clock
+from gridloom.protocol.hosting.failures import on_loop_error
+from gridloom.protocol.hosting.timers import call_at, call_soon
+from gridloom.protocol.results import Failure
+from gridloom.simclock.tasks import Task, Trampoline
+
+_OUTSIDE = (
+    "an agent cannot wait for a thread, socket or process on the virtual clock, which would jump ahead meanwhile. "
+    "Call the function directly and charge its time with compute() or sleep(), or use messages."
+)
+
+
+class _Future(asyncio.Future[Any]):
+    __slots__ = ("number",)
+    number: int
+
+    def __hash__(self) -> int:
+        """Sets of futures then have the same order in every run."""
+        return self.number
+
+
+def _refuse(*arguments: object, **options: object) -> NoReturn:
+    raise RuntimeError(_OUTSIDE)
+
+
+class VirtualLoop:
+    """Hands each callback and task to the clock, on behalf of the agent that is running."""
+
+    run_in_executor = getaddrinfo = getnameinfo = add_reader = add_writer = add_signal_handler = _refuse
+    create_connection = create_server = create_unix_connection = create_unix_server = _refuse
+    create_datagram_endpoint = connect_read_pipe = connect_write_pipe = subprocess_exec = subprocess_shell = _refuse
+    sock_accept = sock_connect = sock_recv = sock_recv_into = sock_recvfrom = sock_sendall = sock_sendto = _refuse
+
+    def __init__(self, clock: Clock) -> None:
+        self.clock = clock
+        self.driver = Trampoline(self)
+        # Callbacks from no agent come from finalizers of killed ones, and must not run.
+        self._nobody = Owner(clock, self.driver, "")
+        self._nobody.dead = True
+        self._closed = False
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Makes this the thread's running loop, setting aside any other, such as a notebook's."""
+        loop: Any = self
+        outer: Any = asyncio._get_running_loop()
+        outer_task = asyncio.current_task() if outer is not None else None
+        hooks = sys.get_asyncgen_hooks()
+        if outer_task is not None:
+            asyncio._leave_task(outer, outer_task)
+        asyncio._set_running_loop(loop)
+        sys.set_asyncgen_hooks(None, None)
+        try:
+            yield
+        finally:
+            self._closed = True
+            sys.set_asyncgen_hooks(*hooks)
+            if (left := asyncio.current_task(loop)) is not None:
+                asyncio._leave_task(loop, left)
+            asyncio._set_running_loop(outer)
+            if outer_task is not None:
+                asyncio._enter_task(outer, outer_task)
+
+    def time(self) -> float:
+        return self.clock.now
+
+    def call_soon(self, callback: Callable[..., object], *arguments: object, context: Context | None = None) -> Any:
+        return call_soon(self._owner(), callback, arguments, copy_context() if context is None else context)
+
+    def call_at(
+        self, when: float, callback: Callable[..., object], *arguments: object, context: Context | None = None
+    ) -> Any:
+        return call_at(self._owner(), float(when), callback, arguments, copy_context() if context is None else context)
+
+    def call_later(
+        self, delay: float, callback: Callable[..., object], *arguments: object, context: Context | None = None
+    ) -> Any:
+        return self.call_at(self.clock.now + delay, callback, *arguments, context=context)
+
+    def call_soon_threadsafe(self, *arguments: object, **options: object) -> None:
+        self.clock.fail(Failure(_OUTSIDE, self.clock.now))
+
+    def create_future(self) -> asyncio.Future[Any]:
+        if sys._getframe(1).f_code is asyncio.wrap_future.__code__:
+            _refuse()
+        loop: Any = self
+        future = _Future(loop=loop)
+        future.number = self.driver.count = self.driver.count + 1
+        return future
+
+    def create_task(self, coro: Any, *, name: object = None, context: Context | None = None, **hints: object) -> Task:
+        return Task(self.driver, self._owner(), coro, name, context)
+
+    def call_exception_handler(self, context: dict[str, Any]) -> None:
+        on_loop_error(self.clock, context)
+
+    def get_debug(self) -> bool:
+        return False
+
+    def get_task_factory(self) -> None:
+        return None
+
+    def is_running(self) -> bool:
+        return not self._closed
+
+    def is_closed(self) -> bool:
+        return self._closed
+
+    def _owner(self) -> Owner:
+        current = self.clock.current
+        return current if isinstance(current, Owner) else self._nobody
