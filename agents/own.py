@@ -1,0 +1,118 @@
+"""The system made of users' own agents: `[agents.NAME]`."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+from gridloom.model.errors import InputError, located
+from gridloom.model.settings import Names, Period, read_named, read_table
+from gridloom.protocol.agent import Agent
+from gridloom.protocol.plan import Observer, Placement
+from gridloom.protocol.system import ClassSettings, Findings, Grid, Metric, Outcome, Panel, System
+
+SECTION = "agents"
+METRICS = (Metric("count", "count", "count"), *(Metric(key, key) for key in ("sum", "mean", "min", "max")))
+
+
+class AgentSettings(ClassSettings, kw_only=True):
+    on: Names
+    sample: Period | None = None
+    """How often `snapshot()` is sampled, if the class has one."""
+
+
+class Snapshots(Observer):
+    """The count, sum, mean, minimum and maximum, over the agents of a name, of each number in their snapshots."""
+
+    system = SECTION
+
+    def __init__(self, name: str, period_s: float | None) -> None:
+        self.agents = (name,)
+        self.period_s = period_s
+
+    def reduce(self, now: float, snapshots: Sequence[tuple[str, Any]]) -> dict[str, list[float]]:
+        values: dict[str, list[float]] = {}
+        for address, snapshot in snapshots:
+            figures = snapshot if isinstance(snapshot, Mapping) else {} if snapshot is None else {"value": snapshot}
+            for key, value in figures.items():
+                if not isinstance(value, Real) and getattr(value, "ndim", 1) != 0:
+                    raise InputError(
+                        f"snapshot() of {address} gave {value!r:.60} for '{key}'", "Return a number or a dict of them."
+                    )
+                values.setdefault(str(key), []).append(float(value))
+        return {key: [len(numbers), sum(numbers), min(numbers), max(numbers)] for key, numbers in values.items()}
+
+    def combine(self, parts: Sequence[dict[str, list[float]]]) -> list[tuple[str, str, float]]:
+        figures = []
+        for key in dict.fromkeys(key for part in parts for key in part):
+            statistics = _pooled([part[key] for part in parts if key in part])
+            figures += [(f"{key}.{name}", f"agents={self.agents[0]}", value) for name, value in statistics.items()]
+        return figures
+
+
+class OwnAgents(System):
+    section = SECTION
+    endless = False
+
+    def __init__(self, table: Mapping[str, Any], grid: Grid) -> None:
+        self._grid = grid
+        self._observers: list[Observer] = []
+        with located(place=SECTION):
+            self._placements: dict[str, Placement] = read_named(table, self._place)
+            if not self._placements:
+                raise InputError("the section is empty", "Add an [agents.NAME] table with class and on.")
+
+    def placements(self) -> Sequence[Placement]:
+        return list(self._placements.values())
+
+    def observers(self) -> Sequence[Observer]:
+        return self._observers
+
+    def facts(self) -> Mapping[str, str]:
+        return {name: f"{len(placed.hosts):,} of {placed.agent.__name__}" for name, placed in self._placements.items()}
+
+    def conclude(self, outcome: Outcome) -> Findings:
+        by_name: dict[str, list[Sequence[float]]] = {}
+        for total in outcome.totals:
+            by_name.setdefault(total.name, []).append((total.count, total.sum, total.min, total.max))
+        return Findings({"records": {name: _pooled(by_name[name]) for name in sorted(by_name)}})
+
+    @staticmethod
+    def panels(summary: Mapping[str, Any]) -> Sequence[Panel]:
+        return [Panel("Records", METRICS, summary["records"])] if summary["records"] else []
+
+    def _place(self, name: str, table: object) -> Placement:
+        settings = read_table(AgentSettings, table)
+        with located(place="on"):
+            hosts = self._grid.hosts_of(settings.on)
+        with located(place="class"):
+            agent = self._grid.load_class(settings.source, Agent)
+            _check_methods(agent)
+        if agent.snapshot is not Agent.snapshot:
+            self._observers.append(Snapshots(name, settings.sample))
+        elif settings.sample is not None:
+            raise InputError(f"{agent.__name__} has no snapshot()", "Define one, or remove the key.", place="sample")
+        return Placement(name, SECTION, agent, hosts, [settings.params] * len(hosts))
+
+
+def _check_methods(agent: type[Agent]) -> None:
+    """Python would run none of these as their author meant, and would not say so."""
+    try:
+        inspect.signature(agent).bind()
+    except TypeError:
+        raise InputError(
+            f"{agent.__name__}.__init__ needs arguments", "Take none, and read settings from self.params."
+        ) from None
+    if inspect.isgeneratorfunction(agent.run) or inspect.isasyncgenfunction(agent.run):
+        raise InputError(f"{agent.__name__}.run contains yield", "Make it `async def`, and wait with `await`.")
+    for name in ("on_end", "snapshot"):
+        if inspect.iscoroutinefunction(getattr(agent, name)):
+            raise InputError(f"{agent.__name__}.{name} cannot wait", "Write `def`, not `async def`.")
+
+
+def _pooled(parts: Sequence[Sequence[float]]) -> dict[str, float]:
+    counts, sums, lows, highs = zip(*parts, strict=True)
+    count, total = sum(counts), sum(sums)
+    return {"count": count, "sum": total, "mean": total / count, "min": min(lows), "max": max(highs)}
