@@ -1,1 +1,39 @@
-"""gridloom: an emulator for volunteer and desktop grids."""
+"""gridloom: an emulator for volunteer and desktop grids. The same agents run on a virtual clock or live."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gridloom.model.errors import InputError
+    from gridloom.protocol.agent import Agent, handles
+    from gridloom.protocol.hosting.jobs import Job
+    from gridloom.protocol.hosting.timers import Timer
+    from gridloom.protocol.message import Message
+    from gridloom.runs.runner import Result, RunFailed, RunInterrupted, run
+
+__version__ = "0.1.0"
+__all__ = ["Agent", "InputError", "Job", "Message", "Result", "RunFailed", "RunInterrupted", "Timer", "handles", "run"]
+
+# Imported on first use, so that the command line starts quickly.
+_HOMES = {
+    "Agent": "protocol.agent",
+    "InputError": "model.errors",
+    "Job": "protocol.hosting.jobs",
+    "Message": "protocol.message",
+    "Result": "runs.runner",
+    "RunFailed": "runs.runner",
+    "RunInterrupted": "runs.runner",
+    "Timer": "protocol.hosting.timers",
+    "handles": "protocol.agent",
+    "run": "runs.runner",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'gridloom' has no attribute {name!r}")
+        return getattr(import_module(f"gridloom.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""The shipped example scenarios and their Python files."""

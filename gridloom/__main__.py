@@ -1,0 +1,3 @@
+from gridloom.cli import main
+
+main()

@@ -1,0 +1,140 @@
+"""The command line. Each command imports what it needs, so that `--help` answers at once."""
+
+import json
+import sys
+from contextlib import nullcontext, redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gridloom import __version__
+from gridloom.model.errors import InputError
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+Changes = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a scenario key. An empty value removes it. Repeatable."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"gridloom {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def gridloom(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Emulates volunteer and desktop grids, on a virtual clock or live.
+
+    Exit status: 0 done, 1 the run failed, 2 bad input, 130 interrupted.
+    """
+
+
+@app.command()
+def run(
+    scenario: Annotated[str, typer.Argument(help="A scenario file, a run folder or the name of an example.")],
+    live: Annotated[bool, typer.Option("--live", help="Run as real processes on the wall clock.")] = False,
+    nodes: Annotated[int | None, typer.Option(metavar="N", help="Live processes; by default one a core.")] = None,
+    speedup: Annotated[float | None, typer.Option(metavar="K", help="Live model seconds in a wall second.")] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Use this seed, not the scenario's.")] = None,
+    changes: Changes = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The run folder; by default a new one in runs/.")
+    ] = None,
+    as_json: AsJson = False,
+    trace: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Trace these hosts to trace.jsonl.")] = None,
+    start: Annotated[str | None, typer.Option("--from", metavar="TIME", help="Trace from this model time.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="Trace until this model time.")] = None,
+    encode: Annotated[bool, typer.Option("--encode", help="Encode and decode every message, as a wire would.")] = False,
+) -> None:
+    """Run a scenario, and print its summary."""
+    from gridloom.display import print_summary
+    from gridloom.runs import runner
+
+    status, last_word = 0, ""
+    try:
+        with redirect_stdout(sys.stderr) if as_json else nullcontext():  # Agents may print.
+            result = runner.run(
+                scenario,
+                live=live,
+                nodes=nodes,
+                speedup=speedup,
+                seed=seed,
+                set=changes or (),
+                out=out,
+                trace=trace or (),
+                trace_from=start,
+                trace_until=until,
+                encode=encode,
+            )
+    except runner.RunFailed as failure:
+        result, status = failure.result, FAILED
+        last_word = f"error: {failure}\nThe incomplete run is in {result.folder}"
+    except runner.RunInterrupted as interruption:
+        result, status, last_word = interruption.result, INTERRUPTED, f"interrupted: {interruption}"
+    if as_json:
+        print(json.dumps(result.summary, indent=2))
+    elif status != FAILED:
+        print_summary(result.summary, result.folder)
+    if status:
+        print(last_word, file=sys.stderr)
+        raise typer.Exit(status)
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(help="Where to write the files.")] = Path(),
+    example: Annotated[str, typer.Option(metavar="NAME", help="The example to start from.")] = "own-agents",
+    show: Annotated[bool, typer.Option("--list", help="List the examples instead.")] = False,
+) -> None:
+    """Copy an example to edit, as scenario.toml and its Python files."""
+    from gridloom.starter import copy_example, describe_examples
+
+    if show:
+        print("\n".join(f"{name:<16}{text}" for name, text in describe_examples().items()))
+        return
+    files = copy_example(example, folder)
+    print(f"Wrote {', '.join(map(str, files))}. Run it with: gridloom run {files[0]}")
+
+
+@app.command()
+def inspect(
+    file: Annotated[str, typer.Argument(help="A scenario, an example, a platform, a trace, speeds or a profile.")],
+    route: Annotated[
+        tuple[str, str] | None, typer.Option(metavar="FROM TO", help="Show the route between two hosts.")
+    ] = None,
+    size: Annotated[str, typer.Option(metavar="BYTES", help="Time a lone transfer of this size on the route.")] = "1MB",
+    changes: Changes = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say what a scenario or an input file holds, without running it."""
+    from gridloom.display import print_facts
+    from gridloom.inspection import inspect_file
+
+    with redirect_stdout(sys.stderr):  # Users' files may print as they are imported.
+        facts, warnings = inspect_file(file, changes or (), route, size)
+    for text in warnings:
+        print(f"warning: {text}", file=sys.stderr)
+    if as_json:
+        print(json.dumps(facts | {"warnings": warnings}, indent=2))
+    else:
+        print_facts(facts)
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)
+    except OSError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(FAILED)

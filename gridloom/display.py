@@ -1,0 +1,117 @@
+"""Summaries and facts as tables for a terminal. Users' names are shown as they are, never read as markup."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from gridloom.model.units import format_amount, format_time
+from gridloom.protocol.system import Metric, Panel
+from gridloom.systems import SYSTEMS
+
+MAX_ROWS = 40
+MAX_COLUMNS = 4
+
+
+def print_summary(summary: Mapping[str, Any], folder: Path) -> None:
+    console = _console()
+    timing = summary["timing"]
+    mode = summary["mode"]
+    wall, cpu = format_time(timing["wall_s"]), format_time(timing["cpu_s"])
+    if mode == "live":
+        mode += f", {summary['nodes']} nodes, speedup {summary['speedup']:g}"
+    lines = {
+        "run": f"{summary['scenario']}, {mode}, seed {summary['seed']}{'' if summary['complete'] else ', INCOMPLETE'}",
+        "model time": f"{format_time(summary['end_s'])} on {summary['hosts']:,} hosts",
+        "cost": f"{wall} wall, {cpu} CPU, {timing['peak_mb']:,.0f} MB, {'' if timing['compiled'] else 'not '}compiled",
+    }
+    if "max_lag_s" in timing:
+        lines["worst lag"] = f"{format_time(timing['max_lag_s'])} of model time"
+    if "digest" in summary:
+        size = format_amount(summary["bytes"], "B")
+        lines["messages"] = f"{summary['messages']:,} sent ({size}), {summary['messages_lost']:,} lost"
+        lines["digest"] = summary["digest"]
+    console.print(_pairs(lines))
+    for system in SYSTEMS.values():
+        for panel in system.panels(summary):
+            console.print(_panel(panel))
+    shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
+    console.print(f"\nThe tables are in {shown}", soft_wrap=True)
+
+
+def print_facts(facts: Mapping[str, Any]) -> None:
+    _console().print(_pairs(facts))
+
+
+def _console() -> Console:
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 200  # A file or a pipe has no edge to wrap at.
+    return console
+
+
+def _pairs(facts: Mapping[str, Any]) -> Table:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", overflow="fold")
+    table.add_column(overflow="fold")
+    for key, value in facts.items():
+        label, cell = _fact(key, value)
+        table.add_row(Text(label), cell)
+    return table
+
+
+def _fact(key: str, value: Any) -> tuple[str, Text | Table]:
+    """A key's last word may be its unit."""
+    if isinstance(value, Mapping):
+        return key, _pairs(value)
+    if isinstance(value, list) and value and isinstance(value[0], Mapping):
+        table = Table(*(_fact(*item)[0] for item in value[0].items()), box=None, pad_edge=False)
+        for row in value:
+            table.add_row(*(_fact(*item)[1] for item in row.items()))
+        return key, table
+    name, _, unit = key.rpartition("_")
+    label = (name if name and unit in ("s", "Bps", "bytes") else key).replace("_", " ")
+    if isinstance(value, list):
+        return label, Text(", ".join(map(str, value)))
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return label, Text(str(value))
+    if name and unit in ("Bps", "bytes"):
+        return label, Text(format_amount(value, "Bps" if unit == "Bps" else "B"))
+    return label, Text(format_time(value) if name and unit == "s" else _number(value))
+
+
+def _panel(panel: Panel) -> Table:
+    """Few things stand side by side with their metrics below them; many stand one below the other."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, title=" ")
+    names = list(panel.figures)[:MAX_ROWS]
+    metrics = [m for m in panel.metrics if any(panel.figures[name].get(m.key) is not None for name in names)]
+    cells = [[_figure(panel.figures[name].get(metric.key), metric) for metric in metrics] for name in names]
+    labels = [metric.label for metric in metrics]
+    side_by_side = len(metrics) > MAX_COLUMNS + 1 or names == [""]
+    rows: Sequence[Sequence[str]] = list(zip(*cells, strict=True)) if side_by_side else cells
+    table.add_column(Text(panel.title), overflow="fold")
+    for head in names if side_by_side else labels:
+        table.add_column(Text(head), justify="right", overflow="fold")
+    for head, row in zip(labels if side_by_side else names, rows, strict=True):
+        table.add_row(*map(Text, (head, *row)))
+    if len(panel.figures) > len(names):
+        table.caption = f"and {len(panel.figures) - len(names):,} more in summary.json"
+    return table
+
+
+def _figure(value: float | None, metric: Metric) -> str:
+    if value is None:
+        return "-"
+    if metric.unit == "fraction":
+        return f"{100 * value:.1f} %"
+    return format_time(value) if metric.unit == "seconds" else _number(value)
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if isinstance(value, int) or 1e4 <= abs(value) < 1e12 else f"{value:,.4g}"

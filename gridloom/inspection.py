@@ -1,0 +1,99 @@
+"""`gridloom inspect`: what a scenario or an input file holds, and the route between two of its hosts."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from gridloom.model.errors import InputError, located, suggest
+from gridloom.model.faults import HostFault
+from gridloom.model.hosts import Host
+from gridloom.model.network import Network
+from gridloom.model.units import format_amount, format_time, parse_size
+from gridloom.readers.describe import describe_file
+from gridloom.readers.simgrid import read_platform
+from gridloom.scenario.build import Scenario, built
+from gridloom.scenario.document import open_document, parse_setting
+
+Facts = dict[str, Any]
+
+
+def inspect_file(
+    source: str, changes: Sequence[str], route: tuple[str, str] | None, size: str
+) -> tuple[Facts, list[str]]:
+    """The facts, as nested tables, and the warnings."""
+    path = Path(source)
+    if path.suffix.lower() == ".toml" or not os.path.isfile(path):
+        with built(open_document(source, [parse_setting(change) for change in changes])) as scenario:
+            plan = scenario.plan
+            facts = _scenario(scenario) if route is None else _route(plan.hosts, plan.network, route, size)
+            return facts, scenario.inputs.warnings
+    if changes:
+        raise InputError("it changes a scenario, and this file is none", "Leave it out.", source, "--set")
+    if route is not None:
+        platform = read_platform(path)
+        return _route(platform.hosts, platform.network, route, size), platform.warnings
+    kind, facts, warnings = describe_file(path)
+    return {"kind": kind, **facts}, warnings
+
+
+def _scenario(scenario: Scenario) -> Facts:
+    plan = scenario.plan
+    faults = [*plan.host_faults, *plan.message_faults]
+    interruptions = sum(isinstance(fault, HostFault) for fault in faults)
+    return {
+        "kind": "scenario",
+        "seed": plan.seed,
+        "duration": "until the agents finish" if plan.duration_s is None else format_time(plan.duration_s),
+        "hosts": len(plan.hosts),
+        "network": scenario.network_kind,
+        "faults": f"{interruptions} on hosts, {len(faults) - interruptions} on messages" if faults else "none",
+        "groups": {name: _group([plan.hosts[i] for i in members]) for name, members in plan.groups.items()},
+        **{system.section: dict(system.facts()) for system in scenario.systems},
+    }
+
+
+def _group(hosts: Sequence[Host]) -> Facts:
+    speeds = [host.speed for host in hosts]
+    low, mean, high = (format_amount(v, "f") for v in (min(speeds), math.fsum(speeds) / len(speeds), max(speeds)))
+    churning = [host for host in hosts if host.availability is not None]
+    kinds = ", ".join(sorted({host.outage for host in churning}))
+    return {
+        "hosts": len(hosts),
+        "names": hosts[0].name if len(hosts) == 1 else f"{hosts[0].name} to {hosts[-1].name}",
+        "cores": sum(host.cores for host in hosts),
+        "speed": low if low == high else f"{low} to {high}, mean {mean}",
+        "availability": f"{len(churning):,} hosts have outages ({kinds})" if churning else "always on",
+    }
+
+
+def _route(hosts: Sequence[Host], network: Network, ends: tuple[str, str], size: str) -> Facts:
+    places = {host.name: i for i, host in enumerate(hosts)}
+    for name in ends:
+        if name not in places:
+            raise InputError(f"there is no host '{name}'", suggest(name, places), place="--route")
+    with located(place="--size"):
+        size_bytes = parse_size(size)
+    route = network.route(places[ends[0]], places[ends[1]])
+    limited = route.bandwidth < math.inf
+    return {
+        "from": ends[0],
+        "to": ends[1],
+        "links": [
+            {
+                "name": link.name,
+                "bandwidth_Bps": link.bandwidth if link.bandwidth < math.inf else "unlimited",
+                "latency_s": link.latency,
+                "shared": link.shared,
+            }
+            for link in route.links
+        ],
+        "latency_s": route.latency,
+        "slowest_link": min(route.links, key=lambda link: link.bandwidth).name if limited else "none",
+        "bandwidth_Bps": route.bandwidth if limited else "unlimited",
+        "transfer_bytes": size_bytes,
+        "transfer_s": route.latency + size_bytes / route.bandwidth,
+    }

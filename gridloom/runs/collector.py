@@ -1,0 +1,143 @@
+"""Takes what the nodes of a run put out, and makes the tables and figures of it."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from gridloom.protocol.results import HostUse, Observation, Output, Report, Rows, Total, Totals, TraceLines
+from gridloom.protocol.system import Findings, Outcome
+from gridloom.runs.tables import TableWriter
+from gridloom.scenario.build import Scenario
+
+_SERIES = ("time_s", "system", "name", "labels", "value")
+_RECORDS = ("system", "name", "labels", "count", "sum", "mean", "min", "max")
+_HOSTS = ("host", "groups", "speed", "cores", "on_s", "busy_core_s", "crashes")
+
+_Key = tuple[str, str, tuple[tuple[str, str], ...]]
+
+
+class Collector:
+    def __init__(self, scenario: Scenario, folder: Path, nodes: int, traced: bool) -> None:
+        self._plan = scenario.plan
+        self._systems = {system.section: system for system in scenario.systems}
+        self._folder = folder
+        self._nodes = nodes
+        self._tables: dict[str, TableWriter] = {}
+        self._trace = (folder / "trace.jsonl").open("xb") if traced else None
+        self._waiting: dict[tuple[int, float], list[Any]] = {}
+        """The samples that not all nodes have sent yet."""
+        self._latest: dict[_Key, dict[int, Total]] = {}
+        self._sampled_s = 0.0
+        self._write("series", _SERIES, [])
+
+    def take(self, output: Output) -> None:
+        if isinstance(output, Rows):
+            self._systems[output.system].see(output)
+            self._write(output.table, output.columns, output.rows)
+        elif isinstance(output, TraceLines):
+            assert self._trace is not None
+            self._trace.write(output.text)
+        elif isinstance(output, Totals):
+            if parts := self._gather(-1, output):
+                self._sample_totals(output.time_s, parts)
+        elif parts := self._gather(output.observer, output):
+            observer = self._plan.observers[output.observer]
+            figures = observer.combine([observation.part for observation in parts])
+            self._write("series", _SERIES, [(output.time_s, observer.system, *figure) for figure in figures])
+
+    def conclude(self, reports: Sequence[Report], complete: bool) -> Findings:
+        """The figures of the summary, `tables` apart. `reports` has one for each node that gave one."""
+        end_s = max((report.end_s for report in reports), default=self._sampled_s)
+        findings = Findings({"end_s": end_s, "hosts": len(self._plan.hosts), "records": {}})
+        if len(reports) < self._nodes:
+            findings.warnings.append(
+                "a node gave no report, so the summary has no figures. The tables keep their rows."
+            )
+            return findings
+        digests = [report.digest for report in reports]
+        findings.summary |= {
+            "messages": sum(report.messages for report in reports),
+            "messages_lost": sum(report.lost for report in reports),
+            "bytes": round(sum(report.bytes for report in reports)),
+            "digest": hashlib.sha256("".join(digests).encode()).hexdigest()[:32],
+        }
+        self._sample_totals(end_s, [Totals(node, end_s, report.totals) for node, report in enumerate(reports)])
+        totals = [_merged(by_node.values()) for _, by_node in sorted(self._latest.items())]
+        rows = [(t.system, t.name, _label_text(t), t.count, t.sum, t.sum / t.count, t.min, t.max) for t in totals]
+        self._write("records", _RECORDS, rows)
+        use = {host.host: host for report in reports for host in report.hosts}
+        self._write_hosts(use)
+        for section, system in self._systems.items():
+            own = [total for total in totals if total.system == section]
+            found = system.conclude(Outcome(end_s, complete, own, use, len(self._systems) == 1))
+            findings.summary |= found.summary
+            findings.warnings += found.warnings
+            findings.breaches += found.breaches
+            for table in found.tables:
+                self._write(table.table, table.columns, table.rows)
+        return findings
+
+    def close(self) -> dict[str, Any]:
+        """Returns the summary's `tables`."""
+        if self._trace is not None:
+            self._trace.close()
+        return {writer.path.stem: writer.close() for _, writer in sorted(self._tables.items())}
+
+    def _write(self, table: str, columns: tuple[str, ...], rows: Sequence[Sequence[Any]]) -> None:
+        if table not in self._tables:
+            self._tables[table] = TableWriter(self._folder / f"{table}.csv")
+        self._tables[table].write(columns, rows)
+
+    def _gather(self, sampler: int, output: Totals | Observation) -> list[Any]:
+        """All nodes' parts of this sample, once this is the last of them."""
+        key = sampler, output.time_s
+        self._waiting.setdefault(key, []).append(output)
+        if len(self._waiting[key]) < self._nodes:
+            return []
+        self._sampled_s = output.time_s
+        return sorted(self._waiting.pop(key), key=lambda part: part.node)
+
+    def _sample_totals(self, time_s: float, parts: Sequence[Totals]) -> None:
+        changed = {}
+        for part in parts:
+            for total in part.changed:
+                by_node = self._latest.setdefault((total.system, total.name, total.labels), {})
+                if by_node.get(part.node) != total:
+                    by_node[part.node] = total
+                    changed[total.system, total.name, total.labels] = by_node
+        rows = [
+            (time_s, total.system, f"{total.name}.{statistic}", _label_text(total), getattr(total, statistic))
+            for total in (_merged(by_node.values()) for by_node in changed.values())
+            for statistic in ("count", "sum")
+        ]
+        self._write("series", _SERIES, rows)
+
+    def _write_hosts(self, use: dict[int, HostUse]) -> None:
+        groups = [""] * len(self._plan.hosts)
+        for name, members in self._plan.groups.items():
+            for i in members:
+                groups[i] = f"{groups[i]};{name}" if groups[i] else name
+        for first in range(0, len(groups), 10_000):
+            rows = [
+                (host.name, groups[i], host.speed, host.cores, use[i].on_s, use[i].busy_core_s, use[i].crashes)
+                for i, host in enumerate(self._plan.hosts[first : first + 10_000], start=first)
+            ]
+            self._write("hosts", _HOSTS, rows)
+
+
+def _merged(totals: Iterable[Total]) -> Total:
+    first, *others = totals
+    merged = Total(first.system, first.name, first.labels, first.count, first.sum, first.min, first.max)
+    for total in others:
+        merged.count += total.count
+        merged.sum += total.sum
+        merged.min = min(merged.min, total.min)
+        merged.max = max(merged.max, total.max)
+    return merged
+
+
+def _label_text(total: Total) -> str:
+    return ";".join(f"{name}={value}" for name, value in total.labels)

@@ -1,0 +1,101 @@
+"""Making the run folder, and putting in it what reruns the scenario."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import os
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from gridloom.model.errors import InputError
+from gridloom.model.settings import fold
+from gridloom.scenario.build import FORMAT, Scenario
+from gridloom.scenario.usercode import source_of
+
+MAX_COPIED_BYTES = 100_000_000
+
+
+def make_folder(out: Path | None, name: str) -> Path:
+    """A new or empty folder that no other run has claimed."""
+    stamp = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
+    for attempt in itertools.count(1):
+        folder = out or Path("runs", stamp if attempt == 1 else f"{stamp}-{attempt}")
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            if not any(folder.iterdir()):
+                with (folder / "summary.json").open("x") as claim:
+                    claim.write('{"format": 1, "complete": false}\n')
+                break
+        except FileExistsError:
+            if not folder.parent.is_dir():
+                raise InputError("this is not a folder", "Choose another place with --out.", folder.parent) from None
+        except OSError as error:
+            problem = f"the run folder cannot be made ({error.strerror})"
+            raise InputError(problem, "Choose another place with --out.", folder) from None
+        if out is not None:
+            raise InputError("this is not an empty folder, and a run overwrites nothing", "Choose another --out.", out)
+    return folder
+
+
+def write_summary(folder: Path, summary: dict[str, Any]) -> None:
+    draft = folder / "summary.draft"
+    draft.write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+    draft.replace(folder / "summary.json")
+
+
+def portable_text(scenario: Scenario, place: Callable[[Path], str] = str) -> str:
+    """The scenario as TOML that works from any folder: `place` says where each of its files is to be found."""
+
+    def rewrite(value: Any, key: str) -> Any:
+        if key == "params":
+            return value
+        if isinstance(value, dict):
+            return {name: rewrite(item, fold(name)) for name, item in value.items() if item is not None}
+        if key == "file" and isinstance(value, str) and value in scenario.inputs.named:
+            return place(scenario.inputs.named[value])
+        if key == "class" and isinstance(value, type):
+            source = source_of(value)
+            if source is None:
+                raise InputError(f"the class {value.__name__} is not at the top level of a file", "Move it to one.")
+            return f"{place(source[0])}:{source[1]}"
+        if key == "class" and isinstance(value, str) and value.rpartition(":")[0] in scenario.code.named:
+            file, _, name = value.rpartition(":")
+            return f"{place(scenario.code.named[file])}:{name}"
+        return value
+
+    table = {key: value for key, value in scenario.document.table.items() if fold(key) not in ("format", "seed")}
+    try:
+        return tomli_w.dumps({"format": FORMAT, "seed": scenario.plan.seed, **rewrite(table, "")})
+    except TypeError as error:
+        raise InputError(f"the scenario cannot be written as TOML ({error})", "Keep params to plain values.") from None
+
+
+def keep_scenario(scenario: Scenario, folder: Path) -> list[str]:
+    """Writes `scenario.toml`, and copies its files to `inputs/` as they lie to one another. Returns warnings."""
+    files = [*scenario.inputs.files, *scenario.code.files()]
+
+    def note(file: Path) -> str:
+        files.append(file)
+        return str(file)
+
+    try:
+        portable_text(scenario, note)
+    except InputError as error:
+        return [f"the run folder cannot rerun this scenario: {error}"]
+    files = list(dict.fromkeys(Path(os.path.abspath(file)) for file in files))
+    small = [file for file in files if file.stat().st_size <= MAX_COPIED_BYTES]
+    root = os.path.commonpath([file.parent for file in small]) if small else ""
+    copies = {file: Path("inputs", file.relative_to(root)) for file in small}
+    for file, copy in copies.items():
+        if not (folder / copy).exists():
+            (folder / copy).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, folder / copy)
+    text = portable_text(scenario, lambda path: copies.get(path, path).as_posix())
+    (folder / "scenario.toml").write_text(text, encoding="utf-8")
+    return [f"{file} is too large to copy, so the run folder refers to it." for file in files if file not in copies]

@@ -1,0 +1,21 @@
+"""The program of a live node. The launcher starts it; it knows scenarios, which the live runtime does not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from gridloom.deploy.node import serve
+from gridloom.protocol.plan import Plan
+from gridloom.scenario.build import built
+from gridloom.scenario.document import open_document, parse_toml
+
+
+@contextmanager
+def _plan(text: str) -> Iterator[Plan]:
+    with built(open_document(parse_toml(text, "scenario"))) as scenario:
+        yield scenario.plan
+
+
+if __name__ == "__main__":
+    serve(_plan)

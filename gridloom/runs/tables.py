@@ -1,0 +1,109 @@
+"""The CSV tables of a run folder: written as rows come, safe to open in a spreadsheet, and read back with types."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TextIO
+
+_TYPE_NAMES = {str: "text", float: "float", int: "int", bool: "bool"}
+_READERS: dict[str, Callable[[str], Any]] = {
+    "text": lambda cell: cell.removeprefix("'"),
+    "float": float,
+    "int": int,
+    "bool": "True".__eq__,
+}
+_ESCAPED = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
+"""A spreadsheet would take text that starts with one of these for a formula, so it gets an apostrophe before it."""
+
+
+class TableWriter:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.rows = 0
+        self._types: dict[str, set[type]] = {}
+        self._header: tuple[str, ...] = ()
+        self._file = _open(path, "x")
+
+    def write(self, columns: tuple[str, ...], rows: Sequence[Sequence[Any]]) -> None:
+        """Cells are numbers, strings, booleans or None. A column that is new to the table is added to it."""
+        for name in columns:
+            self._types.setdefault(name, set())
+        writer = csv.writer(self._file)
+        if not self._header:
+            self._header = tuple(self._types)
+            writer.writerow(map(_as_text, self._header))
+        given: dict[str, Sequence[Any]] = dict(zip(columns, zip(*rows, strict=True), strict=False))
+        for name, cells in given.items():
+            types = set(map(type, cells))
+            self._types[name] |= types
+            if str in types:
+                given[name] = [_as_text(cell) if type(cell) is str else cell for cell in cells]
+        writer.writerows(zip(*(given.get(name, [None] * len(rows)) for name in self._types), strict=True))
+        self.rows += len(rows)
+        self._file.flush()
+
+    def close(self) -> dict[str, Any]:
+        """Returns the table's entry in the summary."""
+        self._file.close()
+        if len(self._header) < len(self._types):
+            self._widen()
+        return {"rows": self.rows, "columns": {name: _type_name(types) for name, types in self._types.items()}}
+
+    def _widen(self) -> None:
+        wider = self.path.with_suffix(".wider")
+        with _open(wider, "w") as file:
+            writer = csv.writer(file)
+            writer.writerow(map(_as_text, self._types))
+            writer.writerows(row + [""] * (len(self._types) - len(row)) for row in _body(self.path))
+        wider.replace(self.path)
+
+
+class Tables(Mapping[str, list[dict[str, Any]]]):
+    """A run's tables by name, each a list of rows, read from its folder when asked for. Empty cells are None."""
+
+    def __init__(self, folder: Path, entries: Mapping[str, Any]) -> None:
+        self._folder = folder
+        self._entries = entries
+
+    def __getitem__(self, name: str) -> list[dict[str, Any]]:
+        readers = [(column, _READERS[kind]) for column, kind in self._entries[name]["columns"].items()]
+        return [
+            {column: read(cell) if cell else None for (column, read), cell in zip(readers, row, strict=True)}
+            for row in _body(self._folder / f"{name}.csv")
+        ]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._entries
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __repr__(self) -> str:
+        return f"Tables({', '.join(self._entries)})"
+
+
+def _open(path: Path, mode: str) -> TextIO:
+    file: Any = path.open(mode, encoding="utf-8", errors="replace", newline="")
+    return file  # type: ignore[no-any-return]
+
+
+def _body(path: Path) -> Iterator[list[str]]:
+    csv.field_size_limit(2**31 - 1)
+    with _open(path, "r") as file:
+        rows = csv.reader(file)
+        next(rows, None)
+        yield from rows
+
+
+def _as_text(text: str) -> str:
+    return "'" + text if text.startswith(_ESCAPED) else text
+
+
+def _type_name(types: set[type]) -> str:
+    names = {_TYPE_NAMES[kind] for kind in types - {type(None)}}
+    return names.pop() if len(names) == 1 else "float" if names == {"int", "float"} else "text"

@@ -1,0 +1,144 @@
+"""Validates a whole scenario and makes its plan."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from gridloom.model.errors import InputError, located, suggest
+from gridloom.model.faults import HostFault, MessageFault
+from gridloom.model.settings import Period, Read, Settings, Table, as_table, fold, read_table, whole
+from gridloom.model.units import format_time
+from gridloom.protocol.plan import LONGEST_RUN_S, Plan
+from gridloom.protocol.system import Grid, System
+from gridloom.scenario.document import Document
+from gridloom.scenario.faults import read_faults
+from gridloom.scenario.hosts import Hardware, HostReader
+from gridloom.scenario.inputs import Inputs
+from gridloom.scenario.usercode import UserCode
+from gridloom.systems import SYSTEMS
+
+FORMAT = 1
+SAMPLES = 200
+MAX_SAMPLES = 1_000_000
+
+
+def _format(value: object) -> int:
+    if whole(1, 1_000_000)(value) != FORMAT:
+        raise InputError(f"this version of gridloom reads format {FORMAT}, not {value}", "Upgrade gridloom.")
+    return FORMAT
+
+
+class TopSettings(Settings, kw_only=True):
+    format: Annotated[int, Read(_format)] = FORMAT
+    seed: Annotated[int, Read(whole(0, 2**63 - 1))] = 1
+    duration: Period | None = None
+    sample: Period | None = None
+    hosts: Table
+    network: Table | None = None
+    faults: Any = ()
+
+
+@dataclass(frozen=True)
+class Scenario:
+    document: Document
+    plan: Plan
+    systems: list[System]
+    network_kind: str
+    inputs: Inputs
+    code: UserCode
+
+
+@contextmanager
+def built(document: Document) -> Iterator[Scenario]:
+    """The scenario, with users' code importable until the block ends."""
+    with closing(UserCode(document.folder)) as code:
+        with located(file=document.label):
+            scenario = _build(document, code)
+        yield scenario
+
+
+def _build(document: Document, code: UserCode) -> Scenario:
+    table, sections = _without_systems(document.table)
+    for key in table:
+        if fold(key) not in TopSettings.__struct_fields__:
+            raise InputError("unknown key", suggest(key, [*TopSettings.__struct_fields__, *SYSTEMS]), place=key)
+    top = read_table(TopSettings, table)
+    endless = [section for section in sections if SYSTEMS[section].endless]
+    _check_times(top, endless)
+    if not sections:
+        raise InputError("nothing runs on the hosts", "Add a [boinc] section, or your own agents under [agents.NAME].")
+    inputs = Inputs(document.folder)
+    groups, overrides = _split_overrides(top.hosts, sections)
+    hardware = HostReader(top.seed, top.duration, inputs).read(groups, top.network or {})
+    common = top.seed, top.duration, hardware.hosts, hardware.groups
+    systems = [
+        SYSTEMS[section](settings, Grid(*common, overrides.get(section, {}), code.load_class, inputs.warnings.append))
+        for section, settings in sections.items()
+    ]
+    faults = read_faults(top.faults, hardware.hosts, top.duration, inputs.warnings.append)
+    plan = Plan(
+        seed=top.seed,
+        duration_s=top.duration,
+        hosts=hardware.hosts,
+        groups=hardware.groups,
+        network=hardware.network,
+        placements=[placement for system in systems for placement in system.placements()],
+        endless=bool(endless),
+        sample_s=top.sample or (top.duration and top.duration / SAMPLES),
+        host_faults=[fault for fault in faults if isinstance(fault, HostFault)],
+        message_faults=[fault for fault in faults if isinstance(fault, MessageFault)],
+        observers=[observer for system in systems for observer in system.observers()],
+    )
+    inputs.warnings += _unused_groups(hardware, plan)
+    return Scenario(document, plan, systems, hardware.kind, inputs, code)
+
+
+def _without_systems(table: object) -> tuple[dict[str, Any], dict[str, Mapping[str, Any]]]:
+    """Parts a table into its own keys and the systems' sections, which come in a fixed order."""
+    own, sections = {}, {}
+    for key, value in as_table(table).items():
+        if fold(key) not in SYSTEMS:
+            own[key] = value
+        elif fold(key) in sections:
+            raise InputError("the section is given twice, in different spellings", "Spell it one way.", place=key)
+        else:
+            with located(place=key):
+                sections[fold(key)] = as_table(value)
+    return own, {section: sections[section] for section in SYSTEMS if section in sections}
+
+
+def _split_overrides(
+    groups: Mapping[str, Any], sections: Mapping[str, Any]
+) -> tuple[dict[str, Any], dict[str, dict[str, Mapping[str, Any]]]]:
+    plain = dict(groups)
+    overrides: dict[str, dict[str, Mapping[str, Any]]] = {}
+    for name, table in groups.items():
+        if isinstance(table, Mapping):
+            with located(place=f"hosts.{name}"):
+                plain[name], own = _without_systems(table)
+                for section, override in own.items():
+                    if section not in sections or not SYSTEMS[section].takes_overrides:
+                        raise InputError("there is nothing for this to override", "Remove it.", place=section)
+                    overrides.setdefault(section, {})[name] = override
+    return plain, overrides
+
+
+def _check_times(top: TopSettings, endless: list[str]) -> None:
+    if top.duration is None:
+        if endless:
+            raise InputError(
+                f"[{endless[0]}] never ends by itself", 'Add duration = "7d" at the top.', place="duration"
+            )
+    elif top.duration > LONGEST_RUN_S:
+        raise InputError("the run is too long", f"The limit is {format_time(LONGEST_RUN_S)}.", place="duration")
+    elif top.sample is not None and top.duration / top.sample > MAX_SAMPLES:
+        raise InputError(f"that makes over {MAX_SAMPLES:,} samples", "Sample less often.", place="sample")
+
+
+def _unused_groups(hardware: Hardware, plan: Plan) -> list[str]:
+    """A misspelt name in `--set` makes a new group, and would otherwise change nothing without a word."""
+    used = {host for placement in plan.placements for host in placement.hosts}
+    return [f"no agent runs on hosts.{name}." for name, hosts in hardware.groups.items() if used.isdisjoint(hosts)]

@@ -1,0 +1,137 @@
+"""A scenario as plain data: read from a file, an example or a dict, with `--set` applied."""
+
+from __future__ import annotations
+
+import os
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gridloom.model.errors import InputError, suggest
+from gridloom.model.settings import fold
+from gridloom.readers.text import read_text
+
+MAX_BYTES = 20_000_000
+MAX_DEPTH = 32
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+Source = str | os.PathLike[str] | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Document:
+    table: dict[str, Any]
+    name: str
+    label: str
+    """What error messages call it."""
+    folder: Path
+    """What its paths are relative to."""
+
+
+def example_names() -> list[str]:
+    return sorted(path.stem for path in EXAMPLES.glob("*.toml"))
+
+
+def open_document(source: Source, changes: Iterable[tuple[str, Any]] = ()) -> Document:
+    """`changes` are dotted keys with their new values. None removes a key."""
+    if isinstance(source, Mapping):
+        document = Document(_copy(source, "scenario"), "scenario", "scenario", Path.cwd())
+    else:
+        path = _find(os.fspath(source))
+        table = _copy(parse_toml(read_text(path, MAX_BYTES), path), str(path))
+        document = Document(table, path.stem, str(path), path.absolute().parent)
+    for key, value in changes:
+        _change(document.table, key, _copy(value, f"--set {key}"))
+    return document
+
+
+def parse_toml(text: str, file: Path | str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except ValueError as error:
+        remedy = (
+            'A scenario is TOML: key = value lines under [headings], with text and units in straight quotes, "30h".'
+        )
+        raise InputError(str(error), remedy, file) from None
+    except RecursionError:
+        raise _too_deep(file) from None
+
+
+def parse_setting(text: str) -> tuple[str, Any]:
+    """One `--set KEY=VALUE`. The value is TOML, or else a bare string, and an empty one removes the key."""
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError("there is no value", "Write it like --set hosts.volunteers.count=500.", f"--set {text}")
+    try:
+        return key.strip(), tomllib.loads(f"value = {value}")["value"]
+    except (ValueError, RecursionError):
+        return key.strip(), value.strip() or None
+
+
+def _find(source: str) -> Path:
+    path = Path(source)
+    if os.path.isdir(path) and (path / "scenario.toml").is_file():
+        return path / "scenario.toml"
+    if os.path.isfile(path) or source not in example_names():
+        if not os.path.exists(path):
+            remedy = f"Give the path of a scenario file, or one of the examples: {', '.join(example_names())}."
+            raise InputError("there is no such file or example", remedy, source)
+        return path
+    return EXAMPLES / f"{source}.toml"
+
+
+def _copy(value: Any, file: str, depth: int = 0) -> Any:
+    if depth > MAX_DEPTH:
+        raise _too_deep(file)
+    if isinstance(value, Mapping):
+        return {key: _copy(item, file, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_copy(item, file, depth + 1) for item in value]
+    if type(value).__module__ == "numpy":
+        return _copy(value.tolist(), file, depth + 1)
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _too_deep(file: Path | str) -> InputError:
+    return InputError(f"tables and lists are nested more than {MAX_DEPTH} deep", "Flatten them.", file)
+
+
+def _change(table: dict[str, Any], dotted: str, value: Any) -> None:
+    where = f"--set {dotted}"
+    *parents, last = _split_key(dotted, where)
+    inner: Any = table
+    for depth, key in enumerate(parents):
+        spelt = _existing(inner, key, where, exact="params" in parents[:depth])
+        inner = inner[spelt] if isinstance(inner, list) else inner.setdefault(spelt, {})
+        if not isinstance(inner, dict | list):
+            raise InputError(f"'{key}' is {inner!r:.60}, which has no keys", f"Set '{key}' as a whole.", where)
+    spelt = _existing(inner, last, where, exact="params" in parents)
+    if value is not None:
+        inner[spelt] = value
+    elif isinstance(inner, list) or spelt in inner:
+        del inner[spelt]
+    else:
+        raise InputError(f"there is no '{last}' to remove", suggest(last, inner), where)
+
+
+def _split_key(dotted: str, where: str) -> list[str]:
+    try:
+        nested: Any = tomllib.loads(f"{dotted[:500].replace('[', '.').replace(']', '')} = 0")
+    except ValueError:
+        raise InputError("this is not a key", "Write it like hosts.volunteers.count or faults.0.at.", where) from None
+    keys = []
+    while isinstance(nested, dict):
+        key, nested = next(iter(nested.items()), ("", None))
+        keys.append(key)
+    return keys
+
+
+def _existing(inner: dict[str, Any] | list[Any], key: str, where: str, exact: bool) -> Any:
+    """The key as the scenario spells it, or a list's index."""
+    if isinstance(inner, dict):
+        return key if exact or key in inner else next((k for k in inner if fold(str(k)) == fold(key)), key)
+    if not (key.isdecimal() and int(key) < len(inner)):
+        raise InputError(f"the list has no item '{key}'", f"It has {len(inner)}, numbered from 0.", where)
+    return int(key)

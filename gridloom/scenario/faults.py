@@ -1,0 +1,78 @@
+"""The `[[faults]]` section."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
+
+import msgspec
+
+from gridloom.model.distributions import Distribution
+from gridloom.model.errors import InputError, located
+from gridloom.model.faults import HostFault, MessageFault
+from gridloom.model.hosts import Host
+from gridloom.model.settings import Fraction, Names, Period, Settings, Time, read_table
+from gridloom.model.units import format_time, parse_time
+from gridloom.model.values import distribution
+from gridloom.scenario.hosts import pick
+
+MAX_FAULTS = 10_000
+
+_HOST_VERBS: tuple[Any, ...] = ("suspend", "pause", "crash")
+_VERBS = (*_HOST_VERBS, "partition", "loss", "duplicate", "delay")
+
+
+class FaultSettings(Settings):
+    suspend: Names | None = None
+    pause: Names | None = None
+    crash: Names | None = None
+    partition: Names | None = None
+    loss: Fraction | None = None
+    duplicate: Fraction | None = None
+    delay: Annotated[Distribution, distribution(parse_time)] | None = None
+    hosts: Names | None = None
+    """Limits `loss`, `duplicate` or `delay` to messages from or to these."""
+    at: Time = 0.0
+    length: Period = msgspec.field(name="for", default=math.inf)
+
+
+def read_faults(
+    tables: object, hosts: Sequence[Host], duration_s: float | None, warn: Callable[[str], None]
+) -> list[HostFault | MessageFault]:
+    if not isinstance(tables, list | tuple):
+        raise InputError(
+            "faults are a list of tables", "Head each with [[faults]], in double brackets.", place="faults"
+        )
+    if len(tables) > MAX_FAULTS:
+        raise InputError(f"there are over {MAX_FAULTS:,}", "Use availability for many outages.", place="faults")
+    faults = []
+    for k, table in enumerate(tables):
+        with located(place=f"faults[{k}]"):
+            faults.append(_read_fault(read_table(FaultSettings, table), hosts))
+        if duration_s is not None and faults[-1].start_s > duration_s:
+            warn(
+                f"faults[{k}] is at {format_time(faults[-1].start_s)}, after the run ends at "
+                f"{format_time(duration_s)}, so it has no effect."
+            )
+    return faults
+
+
+def _read_fault(settings: FaultSettings, hosts: Sequence[Host]) -> HostFault | MessageFault:
+    verbs = [verb for verb in _VERBS if getattr(settings, verb) is not None]
+    if len(verbs) != 1:
+        raise InputError(f"a fault has one verb, not {len(verbs)}", f"Give one of {', '.join(_VERBS)} in each.")
+    verb: Any = verbs[0]
+    start_s, end_s = settings.at, settings.at + settings.length
+    key = verb if verb in (*_HOST_VERBS, "partition") else "hosts"
+    if key != "hosts" and settings.hosts is not None:
+        raise InputError(f"{verb} names its hosts itself", "Remove the key.", place="hosts")
+    with located(place=key):
+        globs = getattr(settings, key)
+        chosen = None if globs is None else frozenset(pick(hosts, globs))
+        if verb == "partition" and chosen is not None and len(chosen) == len(hosts):
+            raise InputError("it matches every host, so it cuts nothing", "Name the hosts of one side.")
+    if verb in _HOST_VERBS and chosen is not None:
+        return HostFault(verb, chosen, start_s, end_s)
+    loss, duplicate = settings.loss or 0.0, settings.duplicate or 0.0
+    return MessageFault(start_s, end_s, chosen, verb == "partition", loss, duplicate, settings.delay)

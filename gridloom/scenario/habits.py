@@ -1,0 +1,93 @@
+"""The keys of a host group that change over time: `availability` and `speed_profile`."""
+
+from __future__ import annotations
+
+import math
+from itertools import cycle, islice, pairwise
+from typing import Annotated, Any, Literal
+
+from gridloom.model.availability import Alternating, Availability, Intervals, Switched
+from gridloom.model.distributions import Distribution
+from gridloom.model.errors import InputError, located
+from gridloom.model.profile import Profile
+from gridloom.model.settings import Period, Read, Settings, choice, read_table
+from gridloom.model.units import format_time, parse_number, parse_time
+from gridloom.model.values import distribution
+from gridloom.readers.fta import read_failure_trace
+from gridloom.readers.profiles import checked_profile, read_profile
+from gridloom.scenario.inputs import Inputs
+
+WARM_UP_CYCLES = 50
+SHORTEST_CYCLE_S = 1e-3
+
+_Lengths = Annotated[Distribution, distribution(parse_time)]
+
+
+class _AvailabilitySettings(Settings):
+    on: _Lengths | None = None
+    off: _Lengths | None = None
+    intervals: list[tuple[Any, Any]] | None = None
+    period: Period | None = None
+    file: str | None = None
+    align: Annotated[Literal["trace", "each"], Read(choice("trace", "each"))] | None = None
+
+
+class _ProfileSettings(Settings):
+    points: list[tuple[Any, Any]] | None = None
+    period: Period | None = None
+    file: str | None = None
+
+
+def read_availability(table: object, count: int, duration_s: float | None, inputs: Inputs) -> list[Availability]:
+    settings = read_table(_AvailabilitySettings, table)
+    given = {key for key in settings.__struct_fields__ if getattr(settings, key) is not None}
+    if settings.on is not None and settings.off is not None and given == {"on", "off"}:
+        return [_alternating(settings.on, settings.off)] * count
+    if settings.intervals is not None and given <= {"intervals", "period"}:
+        with located(place="intervals"):
+            return [_intervals(settings.intervals, settings.period)] * count
+    if settings.file is None or not given <= {"file", "align"}:
+        raise InputError(
+            f"the keys given ({', '.join(sorted(given)) or 'none'}) do not make one kind of availability",
+            "Give on and off; or intervals, perhaps with period; or file, perhaps with align.",
+        )
+    with located(place="file"):
+        trace = inputs.read(settings.file, read_failure_trace)
+    align = settings.align or "trace"
+    nodes = trace.availability(align)
+    if duration_s is not None and trace.span_s(align) < duration_s:
+        inputs.warnings.append(
+            f"{settings.file} ends after {format_time(trace.span_s(align))}: its hosts are off for the rest of the run."
+        )
+    return list(islice(cycle(nodes), count))
+
+
+def read_speed_profile(table: object, inputs: Inputs) -> Profile:
+    settings = read_table(_ProfileSettings, table)
+    if settings.file is not None and settings.points is None and settings.period is None:
+        with located(place="file"):
+            return inputs.read(settings.file, read_profile)
+    if settings.points is None or settings.file is not None:
+        raise InputError("a profile is points or a file", 'Write it like { points = [[0, 1], ["8h", 0.5]] }.')
+    with located(place="points"):
+        points = [(parse_time(time), parse_number(factor)) for time, factor in settings.points]
+        return checked_profile(points, settings.period or 0.0)
+
+
+def _alternating(on: Distribution, off: Distribution) -> Availability:
+    cycle_s = on.mean() + off.mean()
+    if cycle_s < SHORTEST_CYCLE_S:
+        raise InputError(f"on and off last under {format_time(SHORTEST_CYCLE_S)} together", "Make them longer.")
+    return Alternating(on, off, lead_s=WARM_UP_CYCLES * cycle_s) if off.mean() else Intervals(((0.0, math.inf),))
+
+
+def _intervals(pairs: list[tuple[Any, Any]], period: float | None) -> Availability:
+    spans = [(parse_time(start), math.inf if end == math.inf else parse_time(end)) for start, end in pairs]
+    edges = [edge for span in spans for edge in span]
+    if any(later < earlier for earlier, later in pairwise(edges)):
+        raise InputError("the intervals overlap or are out of order", "List each as [start, end], earliest first.")
+    if period is None or not spans:
+        return Intervals(tuple(spans))
+    if edges[-1] - edges[0] > period or period < SHORTEST_CYCLE_S:
+        raise InputError("the intervals do not fit in one period", "Make the period longer.")
+    return Switched(Profile([(edge, float(k % 2 == 0)) for k, edge in enumerate(edges)], period, initial=0.0))

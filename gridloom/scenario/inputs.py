@@ -1,0 +1,31 @@
+"""The files that a scenario reads, and the warnings that reading it raises."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class Inputs:
+    def __init__(self, folder: Path) -> None:
+        self.named: dict[str, Path] = {}
+        """Each file by the path that the scenario gives for it."""
+        self.files: list[Path] = []
+        """Those, and the files that they name in turn."""
+        self.warnings: list[str] = []
+        self._folder = folder
+        self._read: dict[tuple[Path, object], Any] = {}
+
+    def read(self, written: str, reader: Callable[[Path], T]) -> T:
+        """Reads a file once, however often the scenario names it."""
+        path = self.named[written] = Path(os.path.realpath(self._folder / os.path.expanduser(written)))
+        if (path, reader) not in self._read:
+            content = self._read[path, reader] = reader(path)
+            self.files += getattr(content, "files", [path])
+            self.warnings += getattr(content, "warnings", [])
+        found: T = self._read[path, reader]
+        return found

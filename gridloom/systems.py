@@ -1,0 +1,12 @@
+"""The systems that a scenario can name. A new one needs a line here and nothing else outside its own folder."""
+
+from gridloom.agents.boinc.system import Boinc
+from gridloom.agents.own import OwnAgents
+from gridloom.protocol.system import System
+
+_ALL: tuple[type[System], ...] = (
+    Boinc,
+    OwnAgents,
+)
+
+SYSTEMS = {system.section: system for system in _ALL}
