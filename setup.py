@@ -42,7 +42,8 @@ def extensions() -> list:
     if os.name != "nt":
         for module in modules:
             # A fused multiply-add rounds differently from Python, which would change the digest.
-            module.extra_compile_args = [*module.extra_compile_args, "-ffp-contract=off"]
+            # Hidden symbols let the compiler call and inline the kernel's functions directly.
+            module.extra_compile_args = [*module.extra_compile_args, "-ffp-contract=off", "-fvisibility=hidden"]
     return modules
 
 

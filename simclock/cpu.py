@@ -1,7 +1,8 @@
 """A host's cores, shared among its running jobs by weight, each up to its own number of cores.
 
 Jobs of equal cores and weight advance alike, so they form one lane with one counter of work. A job ends when its
-lane's counter reaches its tag, and a change costs one pass over the lanes, however many jobs they hold.
+lane's counter reaches its tag, and a change costs one pass over the lanes, however many jobs they hold. A job that has
+the host to itself, as most do, is in no lane: with many hosts, each object less to touch is a cache miss less.
 """
 
 from __future__ import annotations
@@ -12,7 +13,6 @@ from gridloom.model.hosts import Host
 from gridloom.model.profile import Profile
 from gridloom.protocol.hosting.activity import Owner
 from gridloom.protocol.hosting.clock import Clock
-from gridloom.protocol.hosting.events import Event
 from gridloom.protocol.hosting.jobs import Job, Processor
 
 
@@ -27,7 +27,22 @@ class Lane:
         self.work = 0.0
         self.cpu_s = 0.0
 
-    def place_of(self, tag: float) -> int:
+    def add(self, job: SharedJob) -> None:
+        job.lane = self
+        job.tag += self.work
+        job.used_s -= self.cpu_s
+        self.jobs.insert(self._place_of(job.tag), job)
+
+    def remove(self, job: SharedJob) -> None:
+        place = len(self.jobs) - 1
+        if self.jobs[place] is not job:
+            place = self.jobs.index(job, self._place_of(job.tag))
+        del self.jobs[place]
+        job.lane = None
+        job.tag -= self.work
+        job.used_s += self.cpu_s
+
+    def _place_of(self, tag: float) -> int:
         """The first place whose job ends no later than `tag`."""
         low = 0
         high = len(self.jobs)
@@ -41,41 +56,43 @@ class Lane:
 
 
 class SharedJob(Job):
+    """Of a host's running jobs, only the first to end is queued on the clock."""
+
     def __init__(self, owner: Owner, cpu: Cpu, flop: float, cores: float, weight: float) -> None:
         super().__init__(owner)
         self.cpu = cpu
         self.cores = cores
         self.weight = weight
+        self.running = False
         self.lane: Lane | None = None
-        """None while it is not running."""
         self.tag = flop
-        """In a lane, the lane's work at which it ends. Outside, the flop that remain."""
+        """The flop that remain. In a lane, it counts from the lane's `work`, and `used_s` from its `cpu_s`."""
         self.used_s = 0.0
-        """In a lane, it counts from the lane's `cpu_s`."""
 
     @property
     def remaining(self) -> float:
-        lane = self.lane
-        if lane is None:
-            return self.tag
-        return max(0.0, self.tag - (lane.work + lane.share * self.cpu.flop_since()))
+        done = self._share() * self.cpu.flop_since()
+        return max(0.0, self.tag - (done if self.lane is None else self.lane.work + done))
 
     @property
     def cpu_s(self) -> float:
-        lane = self.lane
-        if lane is None:
-            return self.used_s
-        return self.used_s + (lane.cpu_s + lane.share * self.cpu.seconds_since())
+        used = self._share() * self.cpu.seconds_since()
+        return self.used_s + (used if self.lane is None else self.lane.cpu_s + used)
 
     def begin(self) -> None:
         self.cpu.add(self)
 
+    def act(self) -> None:
+        """It ends because its time has come, whatever rounding has left of it."""
+        self.finish()
+        self.tag = 0.0
+
     def suspend(self) -> None:
-        if self.lane is not None:
-            self.cpu.remove(self, self.lane)
+        if self.running:
+            self.cpu.remove(self)
 
     def resume(self) -> None:
-        if self.held and self.lane is None:
+        if self.held and not self.running:
             self.cpu.add(self)
 
     def finish(self) -> None:
@@ -86,6 +103,9 @@ class SharedJob(Job):
         self.suspend()
         super().kill()
 
+    def _share(self) -> float:
+        return 0.0 if not self.running else self.cores if self.lane is None else self.lane.share
+
 
 class Cpu(Processor):
     """Reading a job's progress changes no state, so watching a run cannot change its rounding."""
@@ -95,20 +115,20 @@ class Cpu(Processor):
         self._speed = float(host.speed)
         self._cores = float(host.cores)
         self._profile: Profile | None = host.speed_profile
-        self._alarm = Alarm(self)
-        self._lanes: list[Lane] = []
-        """In order of cores over weight, the first to reach its cap first. Only a lone lane is ever empty."""
-        self._first: Lane | None = None
+        self._first: SharedJob | None = None
+        """The running job that ends first."""
+        self._lanes: list[Lane] | None = None
+        """In order of cores over weight, the first to reach its cap first. None while no two jobs have met."""
         self._on = False
         self._updated = 0.0
         self._area = 0.0
         """The integral of the speed factor up to `_updated`."""
+        self._busy_s = 0.0
         self._on_s = 0.0
         self._on_area = 0.0
-        self._busy_s = 0.0
 
     def job(self, owner: Owner, flop: float, cores: float, weight: float) -> Job:
-        return SharedJob(owner, self, flop, cores, weight)
+        return SharedJob(owner, self, flop, min(cores, self._cores), weight)
 
     def switch(self, on: bool) -> None:
         if on != self._on:
@@ -129,40 +149,33 @@ class Cpu(Processor):
         return self._clock.now - self._updated if self._on else 0.0
 
     def flop_since(self) -> float:
-        """What one core has done since the lanes were last brought up to date."""
+        """What one core has done since the jobs were last brought up to date."""
         return (self._area_now() - self._area) * self._speed if self._on else 0.0
 
     def add(self, job: SharedJob) -> None:
         self._update()
-        lane = job.lane = self._lane_for(job.cores, job.weight)
-        job.tag += lane.work
-        job.used_s -= lane.cpu_s
-        if lane.jobs:
-            lane.jobs.insert(lane.place_of(job.tag), job)
+        job.running = True
+        if self._first is None:
+            self._first = job
         else:
-            lane.jobs.append(job)
+            if self._lanes is None:
+                self._enlane(self._first)
+            self._enlane(job)
         self._plan()
 
-    def remove(self, job: SharedJob, lane: Lane) -> None:
+    def remove(self, job: SharedJob) -> None:
         self._update()
-        place = lane.place_of(job.tag)
-        while lane.jobs[place] is not job:
-            place += 1
-        del lane.jobs[place]
-        self._leave(job, lane, max(0.0, job.tag - lane.work))
-        self._plan()
-
-    def ring(self) -> None:
-        """The first job ends because its time has come, whatever rounding has left of it."""
-        self._update()
-        lane = self._first
-        assert lane is not None
-        tag = lane.jobs[-1].tag
-        while lane.jobs and lane.jobs[-1].tag <= tag:
-            job = lane.jobs.pop()
-            self._leave(job, lane, 0.0)
-            job.finish()
-        self._plan()
+        job.running = False
+        if job is self._first:
+            self._clock.cancel(job)
+            self._first = None
+        lane = job.lane
+        if lane is not None and self._lanes is not None:
+            lane.remove(job)
+            if not lane.jobs:
+                self._lanes.remove(lane)
+                self._lanes = self._lanes or None
+            self._plan()
 
     def _area_now(self) -> float:
         return self._clock.now if self._profile is None else self._profile.integral(self._clock.now)
@@ -172,71 +185,65 @@ class Cpu(Processor):
         if now == self._updated:
             return
         area = self._area_now()
-        if self._on:
+        first = self._first
+        if self._on and first is not None:
             seconds = now - self._updated
             flop = (area - self._area) * self._speed
-            for lane in self._lanes:
-                lane.work += lane.share * flop
-                lane.cpu_s += lane.share * seconds
-                self._busy_s += lane.share * seconds * len(lane.jobs)
+            if self._lanes is None:
+                first.tag -= first.cores * flop
+                first.used_s += first.cores * seconds
+                self._busy_s += first.cores * seconds
+            else:
+                for lane in self._lanes:
+                    lane.work += lane.share * flop
+                    lane.cpu_s += lane.share * seconds
+                    self._busy_s += lane.share * seconds * len(lane.jobs)
         self._updated = now
         self._area = area
 
-    def _lane_for(self, cores: float, weight: float) -> Lane:
-        lanes = self._lanes
+    def _enlane(self, job: SharedJob) -> None:
+        if self._lanes is None:
+            self._lanes = []
         place = 0
-        for lane in lanes:
-            if lane.cores == cores and lane.weight == weight:
-                return lane
-            if lane.cores * weight <= cores * lane.weight:
+        for lane in self._lanes:
+            if lane.cores == job.cores and lane.weight == job.weight:
+                lane.add(job)
+                return
+            if lane.cores * job.weight <= job.cores * lane.weight:
                 place += 1
-        if len(lanes) == 1 and not lanes[0].jobs:
-            lanes.clear()
-        lane = Lane(cores, weight)
-        lanes.insert(place, lane)
-        return lane
-
-    def _leave(self, job: SharedJob, lane: Lane, remaining: float) -> None:
-        job.lane = None
-        job.tag = remaining
-        job.used_s += lane.cpu_s
-        if not lane.jobs:
-            lane.share = lane.work = lane.cpu_s = 0.0
-            if len(self._lanes) > 1:
-                self._lanes.remove(lane)
+        self._lanes.insert(place, Lane(job.cores, job.weight))
+        self._lanes[place].add(job)
 
     def _plan(self) -> None:
-        """Water-fills the cores over the lanes, and sets the alarm for the first job to end."""
+        """Queues the job that ends first."""
+        first = self._first
+        if first is not None:
+            self._clock.cancel(first)
+        if self._lanes is not None:
+            needed = self._share_out(self._lanes)
+            first = self._first
+        else:
+            needed = 0.0 if first is None else first.tag / first.cores
+        if self._on and first is not None:
+            area = self._area + max(0.0, needed) / self._speed
+            end = area if self._profile is None or area == math.inf else self._profile.time_of(area)
+            if end < math.inf:
+                self._clock.schedule(first, end)
+
+    def _share_out(self, lanes: list[Lane]) -> float:
+        """Water-fills the cores and finds the first job to end. Returns the flop of one core until then."""
         free = self._cores
         weights = 0.0
-        for lane in self._lanes:
+        for lane in lanes:
             weights += lane.weight * len(lane.jobs)
         least = math.inf
-        for lane in self._lanes:
-            count = len(lane.jobs)
-            if count:
-                own = lane.weight * count
-                lane.share = min(lane.cores, free * (lane.weight / max(weights, own)))
-                free -= lane.share * count
-                weights -= own
-                needed = (lane.jobs[-1].tag - lane.work) / lane.share if lane.share > 0 else math.inf
-                if needed < least:
-                    least = needed
-                    self._first = lane
-        end = math.inf
-        if self._on and least < math.inf:
-            area = self._area + max(0.0, least) / self._speed
-            end = area if self._profile is None else self._profile.time_of(area)
-        if end < math.inf:
-            self._clock.schedule(self._alarm, end)
-        else:
-            self._clock.cancel(self._alarm)
-
-
-class Alarm(Event):
-    def __init__(self, cpu: Cpu) -> None:
-        super().__init__()
-        self._cpu = cpu
-
-    def fire(self) -> None:
-        self._cpu.ring()
+        for lane in lanes:
+            own = lane.weight * len(lane.jobs)
+            lane.share = min(lane.cores, free * (lane.weight / max(weights, own)))
+            free -= lane.share * len(lane.jobs)
+            weights -= own
+            needed = (lane.jobs[-1].tag - lane.work) / lane.share if lane.share > 0 else math.inf
+            if needed <= least:
+                least = needed
+                self._first = lane.jobs[-1]
+        return least

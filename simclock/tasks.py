@@ -37,8 +37,8 @@ class Trampoline(Driver):
         known: Wait = wait
         if known.has_value:
             return _with_value(known)
-        # A list's iterator ends without raising StopIteration, which would cost as much as the rest of the step.
-        return iter([known])
+        # A tuple's iterator ends without raising StopIteration, which would cost as much as the rest of the step.
+        return iter((known,))
 
 
 def _with_value(wait: Wait) -> Generator[Any, None, object]:
@@ -60,7 +60,7 @@ class Task(Activity):
         self._loop = driver.loop
         self._name = name
         self._coroutine = coroutine
-        self._send = coroutine.send
+        self._send = type(coroutine).send
         self._context: Any = copy_context() if context is None else context
         self._wait: Wait | None = awaitable if isinstance(awaitable, Wait) else None
         self._future: Any = None
@@ -107,7 +107,7 @@ class Task(Activity):
         _enter_task(self._loop, self)
         try:
             if error is None:
-                yielded = self._context.run(self._send, None)
+                yielded = self._context.run(self._send, self._coroutine, None)
             else:
                 yielded = self._context.run(self._coroutine.throw, error)
         except StopIteration as stop:

@@ -22,7 +22,9 @@ class Desk:
         self.owner = owner
         self.mailbox = mailbox
         self.post = post
-        self.requests: dict[int, Request] = {}
+        self._latest: Request | None = None
+        self._earlier: dict[int, Request] | None = None
+        """Most agents have one request open at a time, and need no table."""
         # Ids start afresh above all earlier incarnations', so that a reply to one of those matches nothing.
         self._last_exchange = incarnation << 36
         self._answers: dict[tuple[int, int], Message | None] | None = None
@@ -32,6 +34,19 @@ class Desk:
         self._last_exchange += 1
         return self._last_exchange
 
+    def expect(self, request: Request) -> None:
+        if self._latest is not None:
+            if self._earlier is None:
+                self._earlier = {}
+            self._earlier[self._latest.exchange] = self._latest
+        self._latest = request
+
+    def forget(self, request: Request) -> None:
+        if request is self._latest:
+            self._latest = None
+        elif self._earlier is not None:
+            self._earlier.pop(request.exchange, None)
+
     def send(self, target: Mailbox, message: Message, exchange: int, flags: int) -> None:
         if not self.owner.dead:
             self.post.send(self.mailbox, target, message, exchange, flags)
@@ -40,7 +55,9 @@ class Desk:
         message = envelope.message
         is_reply = envelope.flags & REPLY != 0
         if is_reply:
-            request = self.requests.get(envelope.exchange)
+            request = self._latest
+            if request is None or request.exchange != envelope.exchange:
+                request = None if self._earlier is None else self._earlier.get(envelope.exchange)
             if request is not None:
                 request.value = message
                 request.finish()
@@ -102,14 +119,14 @@ class Request(Wait):
         self._message = message
         self._timeout = timeout
         self._resend = resend
-        self._exchange = 0
+        self.exchange = 0
         self._began = 0.0
         self._repeats = 0
 
     def begin(self) -> None:
         self._began = self.owner.clock.now
-        self._exchange = self._desk.new_exchange()
-        self._desk.requests[self._exchange] = self
+        self.exchange = self._desk.new_exchange()
+        self._desk.expect(self)
         self._send()
 
     def act(self) -> None:
@@ -122,7 +139,7 @@ class Request(Wait):
         self.finish()
 
     def finish(self) -> None:
-        self._desk.requests.pop(self._exchange, None)
+        self._desk.forget(self)
         super().finish()
 
     def _send(self) -> None:
@@ -133,7 +150,7 @@ class Request(Wait):
             flags = REPEATED
             self._repeats = next_tick(self._began, self._resend, self._repeats, clock.now)
             wake = min(wake, self._began + self._repeats * self._resend)
-        self._desk.send(self._target, self._message, self._exchange, flags)
+        self._desk.send(self._target, self._message, self.exchange, flags)
         if wake < math.inf:
             clock.schedule(self, wake)
 

@@ -95,6 +95,11 @@ class Seat(Mailbox):
 class Port(Owner):
     def __init__(self, seat: Seat) -> None:
         super().__init__(seat.services.clock, seat.services.driver, seat.address)
+        # What every job and record needs is copied here, to save the visit to the seat.
+        self._processor = seat.processor
+        self._recorder = seat.services.recorder
+        self._number = seat.number
+        self._system = seat.system
         self.seat = seat
         self.incarnation = seat.starts
         self.agent: Any = None
@@ -170,7 +175,7 @@ class Port(Owner):
                 f"a job of {flop:g} flop, cores={cores:g}, weight={weight:g}: "
                 "all must be finite, flop at least 0 and the others above 0"
             )
-        return self.seat.processor.job(self, flop, cores, weight)
+        return self._processor.job(self, flop, cores, weight)
 
     def sleep(self, seconds: float) -> Wait:
         if math.isnan(seconds):
@@ -192,12 +197,11 @@ class Port(Owner):
 
     def record(self, name: object, value: float, labels: dict[str, object]) -> None:
         if not self.dead:
-            seat = self.seat
-            seat.services.recorder.record(self.clock.now, seat.number, seat.system, str(name), value, labels)
+            self._recorder.record(self.clock.now, self._number, self._system, str(name), value, labels)
 
     def row(self, table: object, columns: dict[str, object]) -> None:
         if not self.dead:
-            self.seat.services.recorder.row(self.clock.now, self.address, self.seat.system, str(table), columns)
+            self._recorder.row(self.clock.now, self.address, self._system, str(table), columns)
 
     def log(self, text: object, fields: dict[str, object]) -> None:
         seat = self.seat
