@@ -112,10 +112,15 @@ def _from_extension(code: int, data: bytes) -> object:
     parts = unpack_value(data)
     if code == _MESSAGE:
         return unpack(parts[0], parts[1])
-    return frozenset(parts) if code == _FROZENSET else _array(object, parts)
+    return frozenset(parts) if code == _FROZENSET else _array(parts)
 
 
-def _array(annotation: Any, parts: Any) -> object:
+def _custom(annotation: Any, plain: Any) -> object:
+    """For the annotations that msgspec does not know. It then checks that the result is of that class."""
+    return _array(plain) if annotation.__name__ == "ndarray" else plain
+
+
+def _array(parts: Any) -> object:
     import numpy
 
     dtype, shape, data = parts
@@ -124,4 +129,4 @@ def _array(annotation: Any, parts: Any) -> object:
 
 @lru_cache(maxsize=1024)
 def _decoder(cls: type[Message]) -> msgspec.msgpack.Decoder[Message]:
-    return msgspec.msgpack.Decoder(cls, dec_hook=_array)
+    return msgspec.msgpack.Decoder(cls, dec_hook=_custom)

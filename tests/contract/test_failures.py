@@ -1,0 +1,134 @@
+import asyncio
+import json
+
+import pytest
+from stage import Actor, Note, pair
+
+import gridloom
+from gridloom import Message, handles
+
+
+class Loose(Message):
+    items: tuple[int, ...]
+
+
+class Untyped(Message):
+    items: object
+
+
+class Blunders(Actor):
+    async def run(self):
+        self.record("before", 1)
+        await self.sleep(2)
+        await getattr(self, self.params["how"])()
+        await self.sleep(3)
+
+    async def in_run(self):
+        raise KeyError("oops")
+
+    async def in_timer(self):
+        self.at(self.now, lambda: 1 / 0)
+
+    async def in_dropped_task(self):
+        asyncio.create_task(self.in_run())  # noqa: RUF006
+
+    async def in_kept_task(self):
+        self.task = asyncio.create_task(self.in_run())
+
+    async def in_handler(self):
+        self.send(self.address, Note())
+
+    async def cancelled_job(self):
+        job = self.start(1e9)
+        job.cancel()
+        await job
+
+    async def exit(self):
+        raise SystemExit(0)
+
+    async def wrong_address(self):
+        self.send("b@y-1", Note())
+
+    async def no_handler(self):
+        self.send(self.address, Loose((1,)))
+
+    async def list_field(self):
+        self.send(self.other, Loose([1]))
+
+    async def untyped_field(self):
+        self.send(self.other, Untyped((1,)))
+
+    async def list_stored(self):
+        self.store["k"] = ([1],)
+
+    async def params_changed(self):
+        self.params["how"] = "x"
+
+    async def nan_recorded(self):
+        self.record("x", float("nan"))
+
+    async def table_name(self):
+        self.row("../x", a=1)
+
+    async def stuck(self):
+        await asyncio.Event().wait()
+
+    @handles(Note)
+    async def hear(self, note, sender):
+        raise KeyError("in the handler")
+
+
+@pytest.mark.parametrize(
+    ("how", "words"),
+    [
+        ("in_run", "KeyError: 'oops'"),
+        ("in_timer", "ZeroDivisionError"),
+        ("in_dropped_task", "KeyError: 'oops'"),
+        ("in_kept_task", "KeyError: 'oops'"),
+        ("in_handler", "in the handler"),
+        ("cancelled_job", "was cancelled"),
+        ("exit", "SystemExit"),
+        ("wrong_address", "Did you mean 'b@y-0'?"),
+        ("no_handler", "no method has @handles(Loose)"),
+        ("list_field", "Loose.items holds a list"),
+        ("untyped_field", "would reach another process as Untyped(items=[1])"),
+        ("list_stored", "store holds a list"),
+        ("params_changed", "does not support item assignment"),
+        ("nan_recorded", "finite"),
+        ("table_name", "a table's name"),
+        ("stuck", "can no longer happen"),
+    ],
+)
+def test_a_blunder_stops_the_run_and_names_agent_time_and_command(play, how, words):
+    with pytest.raises(gridloom.RunFailed) as caught:
+        play(pair(Blunders), set={"agents.a.params.how": how})
+    text, result = str(caught.value), caught.value.result
+    assert text.startswith("a@x-0 failed at model time 2 s:")
+    assert words in text
+    assert "To repeat it: gridloom run " in text
+    assert "protocol/hosting" not in text
+    saved = json.loads((result.folder / "summary.json").read_text())
+    assert (saved["complete"], saved["error"]["agent"], saved["records"]["before"]["count"]) == (False, "a@x-0", 1)
+
+
+class Spins(Actor):
+    def __init__(self):
+        self.at(1, self.spin)
+
+    def spin(self):
+        self.at(self.now, self.spin)
+
+
+def test_a_timer_that_re_arms_at_once_for_ever_is_an_error_that_names_its_agent(play):
+    with pytest.raises(gridloom.RunFailed, match=r"b@y-0 failed at model time 1 s: the clock has not moved"):
+        play(pair(Actor, Spins, duration=100))
+
+
+class ForgetsAwait(Actor):
+    async def run(self):
+        self.compute(5e9)
+
+
+def test_a_forgotten_await_is_warned_of(play):
+    (warning,) = play(pair(ForgetsAwait)).summary["warnings"]
+    assert warning.startswith("a@x-0 called compute(), sleep() or request() and never awaited it")

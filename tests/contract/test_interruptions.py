@@ -1,0 +1,141 @@
+import asyncio
+
+import numpy as np
+import pytest
+from stage import Actor, File, Listener, Note, assert_notes, pair
+
+
+class Busy(Listener):
+    async def run(self):
+        self.every(2, lambda: self.note("tick"), phase=2)
+        self.start(4e9).on_done(lambda: self.note("computed"))
+        await asyncio.sleep(3.5)
+        self.note("slept")
+
+    def on_pause(self, kind):
+        self.note(kind)
+        self.send(self.other, Note("bye"))
+
+    def on_resume(self):
+        self.note("resume")
+
+
+class Knocks(Listener):
+    def __init__(self):
+        for time in (4, 8):
+            self.at(time, lambda: self.send(self.other, Note("knock")))
+
+
+def outage(source, kind, start, end):
+    """The same interruption of x-0, from either of its sources."""
+    if source == "fault":
+        return {"faults": [{kind: "x-0", "at": start, "for": end - start}]}
+    spans = [[0, start], [end, float("inf")]]
+    return {"host_a": {"availability": {"intervals": spans}, "outage": kind}}
+
+
+@pytest.mark.parametrize("source", ["fault", "availability"])
+def test_suspend_stops_only_computing(play, source):
+    result = play(pair(Busy, Knocks, duration=9.5, **outage(source, "suspend", 3, 7.5)))
+    during = [(3, "suspend"), (3.5, "slept"), (4, "tick"), (5, "knock"), (6, "tick"), (7.5, "resume")]
+    assert_notes(result, "a", [(2, "tick"), *during, (8, "tick"), (8.5, "computed"), (9, "knock")])
+
+
+@pytest.mark.parametrize("source", ["fault", "availability"])
+def test_pause_holds_timers_and_loses_messages(play, source):
+    result = play(pair(Busy, Knocks, duration=9.5, **outage(source, "pause", 3, 7.5)))
+    back = [(7.5, "resume"), (7.5, "slept"), (7.5, "tick")]
+    assert_notes(result, "a", [(2, "tick"), (3, "pause"), *back, (8, "tick"), (8.5, "computed"), (9, "knock")])
+    assert_notes(result, "b", [(4, "bye")])
+    assert result.tables["hosts"][0]["on_s"] == 5
+
+
+class Forgetful(Listener):
+    in_memory = 0
+
+    async def run(self):
+        self.in_memory += 1
+        self.store["kept"] = self.store.get("kept", 0) + 1
+        self.note(f"life {self.incarnation}, memory {self.in_memory}, store {self.store['kept']}")
+        self.record("draw", self.random.random())
+        self.at(self.now + 4, lambda: self.note("timer"))
+        try:
+            async with asyncio.TaskGroup() as group, asyncio.timeout(100):
+                group.create_task(self.compute(3.5e9))
+                await self.sleep(3.5)
+        finally:
+            self.store["kept"] = 100
+            self.send(self.other, Note(f"finally {self.incarnation}"))
+            await self.sleep(0)
+
+
+@pytest.mark.parametrize("source", ["fault", "availability"])
+def test_a_crash_leaves_only_the_store(play, source):
+    result = play(pair(Forgetful, Knocks, **outage(source, "crash", 3, 7.5)))
+    lives = [(0, "life 0, memory 1, store 1"), (7.5, "life 1, memory 1, store 2")]
+    assert_notes(result, "a", [*lives, (9, "knock"), (11.5, "timer")])
+    assert_notes(result, "b", [(12, "finally 1")])
+    assert result.summary["records"]["draw"]["min"] != result.summary["records"]["draw"]["max"]
+    assert result.tables["hosts"][0]["crashes"] == 1
+
+
+class Keeper(Actor):
+    def __init__(self):
+        if self.incarnation == 0:
+            array = np.arange(3).copy()
+            array.setflags(write=False)
+            self.store.update(gone=1, nested=(1, ("a", None), 2.0, True), big=2**80, set=frozenset({3}), array=array)
+            self.store["message"] = (Note("kept"), b"\1")
+            self.store["nested"] += (0,)
+            del self.store["gone"]
+        else:
+            self.note(dict(self.store))
+
+
+def test_stored_values_come_back_equal_and_a_start_to_come_keeps_the_run_going(play):
+    result = play(pair(Keeper, duration=100, faults=[{"crash": "x-0", "at": 2, "for": 1}, {"crash": "x-0", "at": 50}]))
+    kept = {"nested": (1, ("a", None), 2.0, True, 0), "big": 2**80, "set": frozenset({3}), "array": np.arange(3)}
+    assert_notes(result, "a", [(3, str(kept | {"message": (Note("kept"), b"\1")}))])
+    assert result.summary["end_s"] == 3
+
+
+class Hooks(Actor):
+    async def run(self):
+        self.note("run")
+        await self.sleep(100)
+
+    def on_pause(self, kind):
+        self.note(kind)
+
+    def on_resume(self):
+        self.note("resume")
+
+
+def test_a_host_that_starts_off_starts_its_agents_when_it_first_comes_on(play):
+    availability = {"intervals": [[2, 3]], "period": 3}
+    result = play(pair(Hooks, host_a={"availability": availability}, duration=7))
+    assert_notes(result, "a", [(2, "run"), (3, "pause"), (5, "resume"), (6, "pause")])
+
+
+def test_the_gravest_of_overlapping_interruptions_counts(play):
+    faults = [
+        {"suspend": "x-0", "for": 7},
+        {"pause": "x-0", "at": 1, "for": 2},
+        {"pause": "x-0", "at": 2, "for": 2},
+        {"crash": "x-0", "at": 5, "for": 1},
+    ]
+    result = play(pair(Hooks, faults=faults, duration=8))
+    first_life = [(0, "run"), (0, "suspend"), (1, "pause"), (4, "resume"), (4, "suspend")]
+    assert_notes(result, "a", [*first_life, (6, "run"), (6, "suspend"), (7, "resume")])
+
+
+class SendsFiles(Actor):
+    async def run(self):
+        self.send(self.other, File(3000, "cut"))
+        await self.sleep(4)
+        self.send(self.other, File(1000, "whole"))
+
+
+def test_a_transfer_is_lost_if_its_receiver_was_off_for_part_of_it(play):
+    scenario = pair(SendsFiles, host_a={"bandwidth": 1000}, faults=[{"pause": "y-0", "at": 2, "for": 1}])
+    assert_notes(play(scenario), "b", [(6, "whole")])

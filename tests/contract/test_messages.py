@@ -1,0 +1,145 @@
+import numpy as np
+from stage import Actor, File, Listener, Note, assert_notes, pair
+
+from gridloom import Message, handles
+
+
+class Slow(Actor):
+    @handles(Note)
+    async def answer(self, note, sender):
+        self.note(f"{note.text} from {sender}")
+        await self.sleep(float(note.text))
+        return Note(f"after {note.text}")
+
+
+class Impatient(Listener):
+    async def run(self):
+        self.send(self.other, Note("6"))
+        self.note((await self.request(self.other, Note("1"), timeout=10)).text)
+        try:
+            await self.request(self.other, Note("4"), timeout=2)
+        except TimeoutError as error:
+            self.note(error)
+
+
+def test_async_handlers_overlap_and_replies_that_nothing_awaits_go_to_the_handler(play):
+    result = play(pair(Impatient, Slow))
+    assert_notes(result, "b", [(1, "6 from a@x-0"), (1, "1 from a@x-0"), (4, "4 from a@x-0")])
+    timeout = "b@y-0 did not answer Note within 2 s"
+    assert_notes(result, "a", [(3, "after 1"), (5, timeout), (8, "after 6"), (9, "after 4")])
+    assert (result.summary["messages"], result.summary["bytes"]) == (6, 3 * 3 + 3 * 9)
+
+
+class Uploads(Actor):
+    async def run(self):
+        self.send(self.other, File(3000, "long"))
+        self.send(self.other, File(1000, "short"))
+        self.send(self.other, File(0, "empty"))
+
+
+def test_transfers_share_a_link_and_overtake(play):
+    result = play(pair(Uploads, host_a={"bandwidth": "1kBps"}, host_b={"bandwidth": "1MBps"}))
+    assert_notes(result, "b", [(1, "empty"), (3, "short"), (5, "long")])
+
+
+class FileServer(Actor):
+    @handles(Note)
+    def serve(self, note, sender):
+        return File(2000)
+
+
+class Fetches(Actor):
+    async def run(self):
+        await self.request(self.other, Free(), resend=3)
+        self.note("has it")
+
+
+class Free(Note):
+    def wire_size(self):
+        return 0
+
+
+def test_a_servers_link_is_shared_by_all_clients_and_a_slow_file_is_not_sent_twice(play):
+    result = play(pair(Fetches, FileServer, host_a={"count": 4}, host_b={"bandwidth": "1kBps"}))
+    assert_notes(result, "a", [(10, "has it")] * 4)
+    # The repeats of 3 and 6 s find the file still flowing. That of 9 s is answered when it has arrived.
+    assert result.summary["bytes"] == 2 * 4 * 2000
+
+
+class Counter(Actor):
+    calls = 0
+
+    @handles(Note, once=True)
+    async def count(self, note, sender):
+        self.calls += 1
+        await self.sleep(2)
+        return Note(f"call {self.calls}")
+
+
+class Persistent(Actor):
+    async def run(self):
+        for _ in range(2):
+            self.note((await self.request(self.other, Note(), resend=1.5)).text)
+
+
+def test_a_repeated_request_is_handled_once_and_answered_from_the_cache(play):
+    # The handler starts at 1 and replies at 3, into the loss. The repeat sent at 4.5 gets the stored answer.
+    result = play(pair(Persistent, Counter, faults=[{"loss": 1, "at": 2.5, "for": 1.5}]))
+    assert_notes(result, "a", [(6.5, "call 1"), (10.5, "call 2")])
+
+
+class Inner(Message):
+    flag: bool
+
+
+class Rich(Message):
+    pairs: tuple[tuple[int, str], ...]
+    members: frozenset[int]
+    raw: bytes
+    inner: Inner | None
+    table: np.ndarray
+
+
+class SendsRich(Actor):
+    async def run(self):
+        table = np.array([[1.5, 2], [3, 4]], dtype=np.float32)
+        table.setflags(write=False)
+        self.send(self.other, Rich(((1, "é"),), frozenset({7}), b"\0", Inner(True), table))
+
+
+class ReadsRich(Actor):
+    @handles(Rich)
+    def read(self, m, sender):
+        self.note((m.pairs, m.members, m.raw, m.inner, m.table.tolist(), m.table.dtype.name, m.table.flags.writeable))
+
+
+def test_fields_arrive_with_their_types(play):
+    text = r"(((1, 'é'),), frozenset({7}), b'\x00', Inner(flag=True), [[1.5, 2.0], [3.0, 4.0]], 'float32', False)"
+    assert_notes(play(pair(SendsRich, ReadsRich)), "b", [(1, text)])
+
+
+class Beats(Actor):
+    async def run(self):
+        for k in range(6):
+            self.send(self.other, Note(str(k)))
+            self.send(self.address, Note("self"))
+            await self.sleep(2)
+
+    @handles(Note)
+    def hear(self, note, sender):
+        self.record("own", 1)
+
+
+def test_each_message_fault_acts_within_its_window(play):
+    faults = [
+        {"loss": 1, "at": 1.5, "for": 1},
+        {"duplicate": 1, "at": 3.5, "for": 1, "hosts": "y-*"},
+        {"delay": 3, "at": 5.5, "for": 1},
+        {"partition": "y-0", "at": 8.5, "for": 2},  # Cuts 4 and the delayed 3 on their way, and 5 as it is sent.
+    ]
+    result = play(pair(Beats, faults=faults))
+    assert_notes(result, "b", [(1, "0"), (5, "2"), (5, "2")])
+    assert (result.summary["messages_lost"], result.summary["records"]["own"]["count"]) == (4, 6)
+    assert_notes(
+        play(pair(Beats, faults=faults[2:3])), "b", [(1, "0"), (3, "1"), (5, "2"), (9, "4"), (10, "3"), (11, "5")]
+    )

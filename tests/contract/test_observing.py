@@ -1,0 +1,83 @@
+import json
+
+import pytest
+from stage import Actor, Note, assert_notes, pair
+
+import gridloom
+
+
+class Introduces(Actor):
+    def __init__(self):
+        facts = self.address, self.host, self.index, self.speed, self.cores, self.incarnation, self.params["list"]
+        self.at(self.index, lambda: self.note((*facts, self.peers("a"))))
+        self.record("draw", self.random.random(), stream="main")
+        self.record("draw", self.stream("other").random(), stream="other")
+
+
+def test_an_agent_knows_its_place_and_draws_the_same_on_both_clocks(play):
+    scenario = pair(Introduces, host_a={"count": 2, "speed": ["1Gf", "3Gf"], "cores": 2})
+    scenario["agents"]["a"]["params"] = {"list": [1, 2]}
+    result = play(scenario)
+    peers = ("a@x-0", "a@x-1")
+    facts = [("a@x-0", "x-0", 0, 1e9, 2, 0, (1, 2), peers), ("a@x-1", "x-1", 1, 3e9, 2, 0, (1, 2), peers)]
+    assert_notes(result, "a", [(0, str(facts[0])), (1, str(facts[1]))])
+    main, other = result.tables["records"]
+    assert len({main["min"], main["max"], other["min"], other["max"]}) == 4
+    assert result.tables["records"] == gridloom.run(scenario).tables["records"]
+
+
+class Climbs(Actor):
+    level = 0
+
+    def __init__(self):
+        self.every(2, self.climb, phase=1)
+
+    def climb(self):
+        self.level += self.index + 1
+        self.record("step", self.index + 1, host=self.host)
+
+    def snapshot(self):
+        return {"level": self.level}
+
+    def on_end(self):
+        self.record("final", self.level)
+
+
+def test_observers_and_records_cover_all_nodes(play):
+    scenario = pair(Climbs, host_a={"count": 3}, duration=6, sample=4, faults=[{"crash": "x-2", "at": 4.5}])
+    scenario["agents"]["a"]["sample"] = 3
+    result = play(scenario)
+    series = {(row["time_s"], row["name"], row["labels"]): row["value"] for row in result.tables["series"]}
+    # The sample at 3 s comes after the events of 3 s, and that at 6 s leaves out the crashed agent.
+    assert [series[time, "level.mean", "agents=a"] for time in (0, 3, 6)] == [0, 4, 4.5]
+    assert [series[time, "level.count", "agents=a"] for time in (0, 3, 6)] == [3, 3, 2]
+    assert [series[time, "step.sum", "host=x-1"] for time in (4, 6)] == [4, 6]
+    assert result.summary["records"] == {
+        "final": {"count": 2, "sum": 9, "mean": 4.5, "min": 3, "max": 6},
+        "step": {"count": 8, "sum": 15, "mean": 15 / 8, "min": 1, "max": 3},
+    }
+    assert result.summary["messages"] == 0
+
+
+class Talks(Actor):
+    def __init__(self):
+        self.every(2, self.talk)
+
+    def talk(self):
+        self.log("about to send", odd=object, keys={(1, 2): 3})
+        self.send(self.other, Note("hi"))
+
+
+def test_a_trace_has_the_matching_hosts_events_within_its_window(play):
+    scenario = pair(Talks, duration=8, faults=[{"pause": "y-0", "at": 4.5, "for": 1}])
+    for glob, expected in [
+        ("y-*", [(3, "receive"), (4.5, "state"), (5, "lost"), (5.5, "state")]),
+        ("x-0", [(2, "log"), (2, "send"), (4, "log"), (4, "send"), (5, "lost")]),
+    ]:
+        result = play(scenario, trace=glob, trace_from="1.5s", trace_until=5.75)
+        lines = sorted(
+            map(json.loads, (result.folder / "trace.jsonl").read_text().splitlines()), key=lambda e: e["time_s"]
+        )
+        assert [(line["time_s"], line["event"]) for line in lines] == [(pytest.approx(t), e) for t, e in expected]
+    sent = {"from": "a@x-0", "to": "b@y-0", "type": "Note", "fields": {"text": "hi"}, "bytes": 4}
+    assert lines[1] == {"time_s": 2, "host": "x-0", "event": "send", **sent}
