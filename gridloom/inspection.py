@@ -94,6 +94,6 @@ def _route(hosts: Sequence[Host], network: Network, ends: tuple[str, str], size:
         "latency_s": route.latency,
         "slowest_link": min(route.links, key=lambda link: link.bandwidth).name if limited else "none",
         "bandwidth_Bps": route.bandwidth if limited else "unlimited",
-        "transfer_bytes": size_bytes,
-        "transfer_s": route.latency + size_bytes / route.bandwidth,
+        "transfer_size_bytes": size_bytes,
+        "transfer_time_s": route.latency + size_bytes / route.bandwidth,
     }

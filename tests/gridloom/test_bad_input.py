@@ -1,0 +1,142 @@
+import copy
+from pathlib import Path
+
+import pytest
+import tomli_w
+from grids import small_grid
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from shell import gridloom_command
+
+import gridloom
+from gridloom.inspection import inspect_file
+
+GOOD = small_grid({"p": {"task": "1h", "batch": 2, "every": "1d", "send": "edf"}}, "2h", {"count": 2})
+GOOD["hosts"]["volunteers"] |= {
+    "speed": {"lognormal": {"median": "1Gf", "sigma": 0.1}, "min": "1Mf"},
+    "cores": [1, 1],
+    "availability": {"intervals": [[0, "1h"]], "period": "2h"},
+    "speed_profile": {"points": [[0, 1]], "period": 5},
+    "boinc": {"buffer": "1h"},
+}
+GOOD |= {
+    "agents": {"a": {"class": "mine.py:Fine", "on": "server"}},
+    "faults": [{"crash": "server-0", "at": 5, "for": 1}],
+}
+
+
+@pytest.fixture(autouse=True)
+def files(in_scratch_folder):
+    Path("s.toml").write_text(tomli_w.dumps(GOOD))
+    Path("mine.py").write_text(
+        "import gridloom\nclass Fine(gridloom.Agent): pass\nclass Plain: pass\n"
+        "class Needy(gridloom.Agent):\n    def __init__(self, x): pass\n"
+    )
+    Path("broken.py").write_text("x = 1\nimport not_there\n")
+    Path("syntax.py").write_text("\n\nclass X(:\n")
+
+
+@pytest.mark.parametrize(
+    ("change", "place", "remedy"),
+    [
+        ("hosts.volunteers.cuont=3", "hosts.volunteers.cuont: unknown key", "Did you mean 'count'?"),
+        ("bionc.x=1", "bionc: unknown key", "Did you mean 'boinc'?"),
+        ("duration=5MB", "duration: 'MB' in '5MB' is not a unit of a time", '"30s"'),
+        ("duration=", "duration: [boinc] never ends", "Add duration"),
+        ("duration=200y", "duration: the run is too long", "limit"),
+        ("format=2", "format: this version of gridloom reads format 1", "Upgrade"),
+        ("hosts.volunteers.count=-3", "hosts.volunteers.count: -3 is not allowed", "from 1 to"),
+        ("hosts.volunteers.count=1000000000", "hosts.volunteers.count", "5,000,000"),
+        ("hosts.volunteers.speed=0", "hosts.volunteers.speed", "above 0"),
+        ('hosts.volunteers.speed={file="no.txt",unit="Gf"}', "hosts.volunteers.speed.file", "Check the path"),
+        ("hosts.volunteers.speed.lognormal.sigma=", "speed.lognormal.sigma: this key is required", "Add it"),
+        ("hosts.volunteers.cores=[1,1.5]", "hosts.volunteers.cores[1]", "whole number"),
+        ("hosts.volunteers.match=*", "hosts.volunteers.match", "[network] file"),
+        ("hosts.volunteers.availability.on=1h", "hosts.volunteers.availability", "Give on and off"),
+        ("hosts.volunteers.boinc.slise=1h", "hosts.volunteers.boinc.slise", "Did you mean 'slice'?"),
+        ("network.file=none.xml", "network.file", "Check the path"),
+        ("boinc.clients=voluntears", "boinc.clients", "Did you mean 'volunteers'?"),
+        ("boinc.projects.p.task=30", "boinc.projects.p.task: the work 30 has no unit", "Tflop"),
+        ("boinc.projects.p.send=edff", "boinc.projects.p.send", "Did you mean 'edf'?"),
+        ("boinc.projects.p.batch=", "boinc.projects.p.every", "Add batch"),
+        ("boinc.projects.q.slack=2", "boinc.projects.q.task: this key is required", "Add it"),
+        ("faults.0.crash=volunteers", "faults[0].crash: 'volunteers' matches no host", "'volunteers-*'"),
+        ("faults.0.loss=0.1", "faults[0]: a fault has one verb", "Give one of"),
+        ("agents.a.class=none.py:X", "agents.a.class: there is no file", "relative to the scenario"),
+        ("agents.a.class=mine.py:Fien", "agents.a.class: mine.py has no class", "Did you mean 'Fine'?"),
+        ("agents.a.class=mine.py:Plain", "agents.a.class", "class X(Agent)"),
+        ("agents.a.class=mine.py:Needy", "agents.a.class", "self.params"),
+        ("agents.a.class=broken.py:X", "broken.py, line 2: ModuleNotFoundError", "Mend that line"),
+        ("agents.a.class=syntax.py:X", "syntax.py, line 3: SyntaxError", "Mend that line"),
+    ],
+)
+def test_an_error_names_file_key_and_remedy_before_anything_starts(change, place, remedy):
+    with pytest.raises(gridloom.InputError) as caught:
+        gridloom.run("s.toml", set=[change])
+    assert str(caught.value).startswith("s.toml: ")
+    assert place in str(caught.value)
+    assert remedy in caught.value.remedy
+    assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["none.toml"], "none.toml: there is no such file or example"),
+        (["mine.py"], "at line 1"),
+        (["s.toml", "--set", "hosts.server.sped=1"], "s.toml: hosts.server.sped: unknown key. Did you mean 'speed'?"),
+        (["s.toml", "--set", "seed"], "--set seed: there is no value"),
+        (["s.toml", "--trace", "nobody*"], "--trace: 'nobody*' matches no host"),
+        (["s.toml", "--speedup", "10"], "Add --live"),
+        (["s.toml", "--live", "--nodes", "0"], "--nodes: 0 is not allowed"),
+        (["s.toml", "--out", "."], "overwrites nothing"),
+    ],
+)
+def test_the_command_exits_2_without_a_traceback(arguments, words):
+    done = gridloom_command("run", *arguments)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert words in done.stderr
+    assert not Path("runs").exists()
+
+
+def places(value, path=()):
+    yield path
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield from places(value[key], (*path, key))
+
+
+ODD = [
+    -1,
+    0,
+    2.5,
+    True,
+    "",
+    "x",
+    "*",
+    "1e999",
+    "\0",
+    10**30,
+    float("nan"),
+    float("inf"),
+    [],
+    [[]],
+    ["x", 1],
+    {},
+    {"x": 1},
+]
+
+
+@settings(max_examples=500)
+@given(path=st.sampled_from(list(places(GOOD))[1:]), value=st.sampled_from(ODD))
+def test_any_odd_value_anywhere_is_read_or_refused_as_bad_input(path, value):
+    inner = table = copy.deepcopy(GOOD)
+    for key in path[:-1]:
+        inner = inner[key]
+    inner[path[-1]] = value
+    Path("odd.toml").write_text(tomli_w.dumps(table))
+    try:
+        outcome = inspect_file("odd.toml", [], None, "1MB")[0]["kind"]
+    except gridloom.InputError as error:
+        outcome = error.file if error.remedy else "no remedy"
+    assert outcome in ("scenario", "odd.toml")

@@ -1,0 +1,65 @@
+import json
+from pathlib import Path
+
+import pytest
+import tomli_w
+from grids import base
+from shell import gridloom_command
+
+import gridloom
+
+SOURCE = Path(__file__).parents[2]
+
+
+@pytest.fixture(params=["boinc", "own-agents"])
+def scenario(request):
+    if request.param == "own-agents":
+        return request.param
+    table = base(30, 6, "edf")
+    table["hosts"]["volunteers"] |= {"bandwidth": {"uniform": ["1Mbps", "9Mbps"]}, "latency": "30ms"}
+    table["hosts"]["volunteers"]["speed_profile"] = {"points": [[0, 1], ["5h", 0.3]], "period": "7h"}
+    table["hosts"]["server"]["bandwidth"] = "10Mbps"
+    table["boinc"]["projects"]["burst"] |= {"task": {"uniform": ["20min", "1h"]}, "input": "20MB", "slack": 3}
+    table["faults"] = [{"loss": 0.1}, {"duplicate": 0.1}, {"crash": ["*-1?", "server-0"], "at": "2d", "for": "3h"}]
+    Path("grid.toml").write_text(tomli_w.dumps(table))
+    return "grid.toml"
+
+
+def summary(*arguments, **environment):
+    done = gridloom_command("run", *arguments, "--json", **environment)
+    assert done.returncode == 0, done.stderr
+    figures = json.loads(done.stdout)
+    return figures.pop("timing"), figures
+
+
+def test_only_the_seed_changes_a_summary(scenario):
+    expected = gridloom.run(scenario).summary
+    del expected["timing"]
+    assert summary(scenario, PYTHONHASHSEED="1")[1] == expected
+    assert summary(scenario, "--trace", "*", PYTHONHASHSEED="2")[1] == expected
+    assert summary(scenario, "--encode", PYTHONHASHSEED="3")[1] == expected
+    assert summary(scenario, "--set", "sample=1000")[1]["digest"] == expected["digest"]
+    assert summary(scenario, "--seed", "2")[1]["digest"] != expected["digest"]
+
+
+def test_compiled_and_uncompiled_agree(scenario):
+    timing, compiled = summary(scenario)
+    if not timing["compiled"]:
+        pytest.skip("needs a compiled install to compare the source with")
+    timing, uncompiled = summary(scenario, PYTHONPATH=str(SOURCE))
+    assert not timing["compiled"]
+    assert uncompiled == compiled
+
+
+class Records(gridloom.Agent):
+    async def run(self):
+        p = {"time": 1, "name": "x", "value": 1, "label": "l", "cell": "c"} | dict(self.params)
+        await self.sleep(p["time"])
+        self.record(p["name"], p["value"], label=p["label"])
+        self.row("t", cell=p["cell"])
+
+
+def test_the_digest_covers_all_that_is_recorded():
+    changes = [{}, {"time": 2}, {"name": "y"}, {"value": 1 + 1e-15}, {"label": "m"}, {"cell": "d"}, {"cell": 1}]
+    runs = [{"hosts": {"h": {}}, "agents": {"a": {"class": Records, "on": "h", "params": p}}} for p in changes]
+    assert len({gridloom.run(run).summary["digest"] for run in runs}) == len(changes)

@@ -1,0 +1,111 @@
+import sys
+from pathlib import Path
+
+import pytest
+from grids import small_grid
+from stage import Actor, assert_notes
+
+import gridloom
+
+IDLE = {"a": {"class": "gridloom:Agent", "on": "h"}}
+
+
+def hosts(group, duration=None, **top):
+    scenario = {"hosts": {"h": group}, "agents": IDLE, **top}
+    if duration:
+        scenario = small_grid({"p": {"task": "9y"}}, duration, group, slice="9y") | top
+    return [row for row in gridloom.run(scenario).tables["hosts"] if row["groups"] != "server"]
+
+
+def test_lists_are_dealt_in_equal_blocks():
+    rows = hosts({"count": 6, "speed": ["1Gf", "4Gf"], "cores": [1, 2, 3]})
+    assert [(row["speed"] / 1e9, row["cores"]) for row in rows] == [(1, 1), (1, 1), (1, 2), (4, 2), (4, 3), (4, 3)]
+
+
+@pytest.mark.parametrize(
+    ("law", "mean"),
+    [
+        ({"uniform": [1, 3]}, 2),
+        ({"exponential": 5}, 5),
+        ({"lognormal": {"median": 2, "sigma": 0.5}}, 2.266),
+        ({"weibull": {"scale": 3, "shape": 2}}, 2.659),
+        ({"uniform": [1, 5], "max": 3}, 2.5),
+    ],
+)
+def test_distributions_have_their_means_and_more_hosts_change_no_earlier_one(law, mean):
+    speeds = [row["speed"] for row in hosts({"count": 3000, "speed": law})]
+    assert sum(speeds) / 3000 == pytest.approx(mean, rel=0.05)
+    assert [row["speed"] for row in hosts({"count": 5, "speed": law})] == speeds[:5]
+
+
+def test_generated_availability_is_typical_from_the_start():
+    rows = hosts({"count": 1500, "availability": {"on": {"exponential": "9h"}, "off": {"exponential": "3h"}}}, "1s")
+    assert sum(row["on_s"] for row in rows) / 1500 == pytest.approx(0.75, abs=0.04)
+
+
+def test_a_scenario_as_people_type_it_gives_the_clean_result():
+    Path("clean.toml").write_text(
+        'duration = "9h"\n[hosts.s]\n[hosts.v]\ncount = 3\nspeed = "1.5Gf"\n[boinc]\nservers = "s"\nclients = "v"\n'
+        '[boinc.projects.p]\ntask = "1.5h"\nsend = "edf"\nextra_replicas = 1\n'
+    )
+    Path("typed.toml").write_text(
+        '\ufeff# Mine\r\n\r\nDuration = "9 Hours"\r\n[Hosts.s]\r\n[Hosts.v]\r\nCOUNT = "3"\r\nspeed = "1,5 GFLOPS"\r\n'
+        '[BOINC]\r\nServers = ["s"]\r\nclients = "v"\r\n[BOINC.Projects.p]\r\ntask = "90 min"\r\nSend = "EDF"\r\n'
+        "extra-replicas = 1.0",
+        encoding="utf-8",
+        newline="",
+    )
+    for changes in ({}, {"hosts.v.count": 4}):
+        clean, typed = (gridloom.run(file, set=changes).summary for file in ("clean.toml", "typed.toml"))
+        assert (typed["digest"], typed["hosts"]) == (clean["digest"], 4 + len(changes))
+
+
+def test_what_has_no_effect_is_warned_of():
+    scenario = {"duration": 15, "hosts": {"h": {}}, "agents": IDLE, "faults": [{"crash": "h-0", "at": 20}]}
+    assert gridloom.run(scenario, set=["hosts.hh.count=5"]).summary["warnings"] == [
+        "faults[0] is at 20 s, after the run ends at 15 s, so it has no effect.",
+        "no agent runs on hosts.hh.",
+    ]
+
+
+class Watches(Actor):
+    async def run(self):
+        await self.sleep(99)
+
+    def on_pause(self, kind):
+        self.note("off")
+
+    def on_resume(self):
+        self.note("on")
+
+
+def test_a_platform_brings_hosts_with_profiles_and_groups_may_overlap():
+    Path("state.profile").write_text("0 1\n5 0\nPERIODICITY 10\n")
+    Path("p.xml").write_text(
+        '<platform version="4.1"><zone id="z" routing="Full"><host id="left" speed="2Gf" state_file="state.profile"/>'
+        '<host id="right" speed="3Gf"/></zone></platform>'
+    )
+    groups = {"h": {"match": "l*"}, "all": {"match": ["right", "left"], "cores": 4}}
+    agents = {"a": {"class": Watches, "on": "h"}}
+    result = gridloom.run({"duration": 26, "network": {"file": "p.xml"}, "hosts": groups, "agents": agents})
+    assert_notes(result, "a", [(5, "off"), (10, "on"), (15, "off"), (20, "on"), (25, "off")])
+    assert [(row["groups"], row["speed"], row["cores"]) for row in result.tables["hosts"]] == [
+        ("h;all", 2e9, 4),
+        ("all", 3e9, 4),
+    ]
+    Path("state.profile").unlink()
+    assert gridloom.run(result.folder).summary["digest"] == result.summary["digest"]
+
+
+@pytest.mark.parametrize("name", ["agents", "random", "my-agents"])
+def test_a_users_file_may_have_any_name_import_its_neighbours_and_change_between_runs(name):
+    path_before = list(sys.path)
+    Path(f"{name}.py").write_text(
+        "import gridloom, random, figure\n"
+        "class A(gridloom.Agent):\n    def __init__(self): self.record('x', figure.X + random.Random().randrange(1))\n"
+    )
+    for value in (1, 2):
+        Path("figure.py").write_text(f"X = {value}\n")
+        result = gridloom.run({"hosts": {"h": {}}, "agents": {"a": {"class": f"{name}.py:A", "on": "h"}}})
+        assert result.summary["records"]["x"]["sum"] == value
+    assert sys.path == path_before

@@ -1,0 +1,92 @@
+import asyncio
+import time
+from concurrent.futures import Future
+
+import pytest
+from stage import Actor, File, assert_notes, pair
+
+import gridloom
+
+DAY = 86400
+
+
+class LongLived(Actor):
+    async def run(self):
+        await asyncio.sleep(200 * DAY)
+        await asyncio.sleep(1)
+        self.note("day 200")
+        await self.sleep(3650 * DAY - self.now)
+        await self.compute(1)
+        self.send(self.other, File(1, "tiny"))
+
+
+def test_short_waits_end_even_after_ten_years():
+    result = gridloom.run(pair(LongLived, host_a={"bandwidth": "100Gbps"}))
+    assert_notes(result, "a", [(200 * DAY + 1, "day 200")])
+    assert_notes(result, "b", [(3650 * DAY + 1, "tiny")])
+
+
+class Ticks(Actor):
+    def __init__(self):
+        self.every(0.001, lambda: self.record("tick", self.now), phase=1e7)
+
+
+def test_periodic_timers_do_not_drift():
+    ticks = gridloom.run(pair(Ticks, duration=1e7 + 50.0005)).summary["records"]["tick"]
+    assert (ticks["count"], ticks["max"]) == (50_001, 1e7 + 50)
+
+
+class Outside(Actor):
+    async def run(self):
+        await self.sleep(1)
+        if self.params["how"] == "thread":
+            await asyncio.to_thread(time.sleep, 0)
+        elif self.params["how"] == "future":
+            await asyncio.wrap_future(Future())
+        else:
+            await asyncio.open_connection("127.0.0.1", 1)
+
+
+@pytest.mark.parametrize("how", ["thread", "future", "socket"])
+def test_waiting_for_the_real_world_is_an_error_that_says_why(how):
+    with pytest.raises(gridloom.RunFailed, match=r"(?s)a@x-0 failed at model time 1 s.*would jump ahead"):
+        gridloom.run(pair(Outside, duration=100), set={"agents.a.params.how": how})
+
+
+class Yields(Actor):
+    async def run(self):
+        while True:
+            await asyncio.sleep(0)
+
+
+def test_a_loop_of_zero_sleeps_is_a_stall():
+    with pytest.raises(gridloom.RunFailed, match="a@x-0 failed at model time 0 s: the clock has not moved"):
+        gridloom.run(pair(Yields))
+
+
+class Sends(Actor):
+    async def run(self):
+        self.send(self.other, File(self.params["size"], "here"))
+
+
+@pytest.mark.parametrize(
+    ("size", "bandwidth", "latency", "seconds"), [(125_000_000, "125MBps", 0, 1), (100_000, "1Mbps", "10ms", 0.81)]
+)
+def test_a_lone_transfer_takes_latency_plus_bytes_over_the_slowest_link(size, bandwidth, latency, seconds):
+    scenario = pair(Sends, host_a={"bandwidth": bandwidth, "latency": latency}, host_b={"latency": 0})
+    assert_notes(gridloom.run(scenario, set={"agents.a.params.size": size}), "b", [(seconds, "here")])
+
+
+class Unordered(Actor):
+    async def run(self):
+        tasks = [asyncio.create_task(self.sleep(1), name=str(k)) for k in range(30)]
+        done, _ = await asyncio.wait(tasks)
+        self.note([task.get_name() for task in done])
+
+
+async def test_it_runs_inside_a_running_loop_and_sets_of_tasks_have_one_order():
+    mine = asyncio.current_task()
+    first, second = (gridloom.run(pair(Unordered)).tables["notes"] for _ in range(2))
+    assert first == second
+    await asyncio.sleep(0)
+    assert asyncio.current_task() is mine
