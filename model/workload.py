@@ -26,20 +26,22 @@ class Bag:
     count: int | None
     """None for an endless supply."""
     task: Callable[[int], Task]
-    uniform: bool = False
-    """Whether all its tasks are known to take the same flop."""
-
-    def flop(self) -> float:
-        assert self.count is not None
-        if self.uniform:
-            return self.count * self.task(0).flop
-        return math.fsum(self.task(k).flop for k in range(self.count))
 
 
 class Workload(ABC):
     @abstractmethod
     def bag(self, number: int) -> Bag | None:
         """The bags are numbered from 0 in order of arrival. None past the last."""
+
+    def uniform(self) -> bool:
+        """Whether all tasks are known to take the same flop."""
+        return False
+
+    def flop_of(self, bag: Bag) -> float:
+        assert bag.count is not None
+        if self.uniform():
+            return bag.count * bag.task(0).flop
+        return math.fsum(bag.task(k).flop for k in range(bag.count))
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,10 @@ class Generated(Workload):
         if arrival >= self.before_s:
             return None
         first = number * (self.count or 0)
-        uniform = isinstance(self.flop, tuple) and len(set(self.flop)) == 1
-        return Bag(arrival, self.count, lambda place: self._task(first + place), uniform)
+        return Bag(arrival, self.count, lambda place: self._task(first + place))
+
+    def uniform(self) -> bool:
+        return isinstance(self.flop, tuple) and len(self.flop) == 1
 
     def _task(self, number: int) -> Task:
         return Task(

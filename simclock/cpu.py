@@ -139,6 +139,14 @@ class Cpu(Processor):
             self._on_area += sign * self._area
             self._plan()
 
+    def round_off(self) -> bool:
+        first = self._first
+        now = self._clock.now
+        if first is None or first.position < 0 or not now < first.time <= now * (1 + 1e-12):
+            return False
+        self._clock.schedule(first, now)
+        return True
+
     def use(self) -> tuple[float, float, float]:
         self._update()
         if self._on:

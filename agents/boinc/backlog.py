@@ -11,7 +11,10 @@ from typing import Final
 from gridloom.model.workload import Bag, Task, Workload
 
 UNITS_TRIED: Final = 1000
-"""How many waiting units of differing sizes one search offers to the send policy."""
+"""How many waiting units one search looks at."""
+
+OVERTAKEN_LIMIT: Final = 100
+SHELVED_TRIED: Final = 16
 
 DRAWS_TRIED: Final = 16
 """How many new units of differing sizes it then offers from an endless supply."""
@@ -21,7 +24,6 @@ class Batch:
     def __init__(self, number: int, bag: Bag, levels: int) -> None:
         self.number = number
         self.bag = bag
-        self.uniform: bool = bag.uniform
         self.endless: bool = bag.count is None
         self.count: int = bag.count or 0
         self.made = 0
@@ -37,9 +39,11 @@ class Batch:
             self.upcoming = self.bag.task(self.made)
         return self.upcoming
 
-    def step(self) -> None:
+    def take(self) -> Task:
+        task = self.peek()
         self.made += 1
         self.upcoming = None
+        return task
 
 
 class Unit:
@@ -55,6 +59,7 @@ class Unit:
         """All that ever had it. None gets it twice."""
         self.since = 0
         """A sequence number: when it was last made, sent or timed out."""
+        self.overtaken = 0
         self.queue: OrderedDict[int, Unit] | None = None
 
 
@@ -70,12 +75,15 @@ class Backlog:
         self.next_unit = 0
         self.sequence = 0
         self.passed_over = 0
-        """Sizes of an endless supply that were skipped for one that the policy took."""
+        """Sizes of an endless supply that the policy refused, and that were never made."""
         self.changed_units: list[Unit] = []
         self.changed_batches: list[Batch] = []
         self.next_arrival = 0.0
         self._workload = workload
+        self._uniform: bool = workload.uniform()
         self._levels = 1 + extra_replicas
+        self._endless: Batch | None = None
+        self._shelf: OrderedDict[int, Unit] = OrderedDict()
 
     def admit(self, now: float) -> None:
         """Takes in the batches that have arrived."""
@@ -90,6 +98,8 @@ class Backlog:
         bag = self._workload.bag(number)
         assert bag is not None
         batch = self.batches[number] = Batch(number, bag, self._levels)
+        if batch.endless:
+            self._endless = batch
         return batch
 
     def open_units(self) -> int:
@@ -99,29 +109,29 @@ class Backlog:
         return count
 
     def find(self, client: str, accepts: Callable[[float], bool]) -> Unit | None:
-        """The first eligible unit whose flop `accepts` takes. Of equal units, only the first is offered."""
-        tries = UNITS_TRIED
-        refused = math.nan
-        for level in range(self._levels):
-            for batch in self.batches.values():
-                if batch.uniform and batch.peek().flop == refused:
-                    continue
-                for unit in self._candidates(batch, level, client, tries):
-                    if accepts(unit.flop):
-                        return unit
-                    refused = unit.flop
-                    tries -= 1
-                if tries <= 0:
+        """The first eligible unit whose flop `accepts` takes. If all are of one size, one refusal settles it."""
+        passed: list[Unit] = []
+        found: Unit | None = None
+        for unit in self._in_order():
+            if client not in unit.clients:
+                if accepts(unit.flop):
+                    found = unit
                     break
-        for batch in self.batches.values():
-            if batch.endless and not (batch.uniform and batch.peek().flop == refused):
-                return self._draw(batch, accepts)
-        return None
+                if self._uniform:
+                    return None
+            passed.append(unit)
+            if len(passed) == UNITS_TRIED:
+                break
+        if found is None:
+            found = self._draw(accepts)
+        self._overtake(passed, found is not None or len(passed) == UNITS_TRIED)
+        return found
 
     def requeue(self, unit: Unit) -> None:
         """Puts a unit where it belongs now that it was made, sent, timed out or done."""
         self.sequence += 1
         unit.since = self.sequence
+        unit.overtaken = 0
         self.changed_units.append(unit)
         self.place(unit)
 
@@ -133,7 +143,8 @@ class Backlog:
             del self.units[unit.number]
         elif not unit.done and len(unit.live) < self._levels:
             batch = self.batches[unit.batch]
-            queue = unit.queue = batch.waiting[len(unit.live)] if unit.clients else batch.unsent
+            queue = batch.waiting[len(unit.live)] if unit.clients else batch.unsent
+            queue = unit.queue = self._shelf if unit.overtaken >= OVERTAKEN_LIMIT else queue
             queue[unit.number] = unit
 
     def complete(self, unit: Unit) -> None:
@@ -144,36 +155,45 @@ class Backlog:
         if not batch.endless and batch.done == batch.count:
             del self.batches[batch.number]
 
-    def _candidates(self, batch: Batch, level: int, client: str, tries: int) -> Iterator[Unit]:
-        left = min(tries, 1) if batch.uniform else tries
-        if level == 0:
-            for unit in list(islice(batch.unsent.values(), left)):
-                left -= 1
-                yield unit
-            while left > 0 and batch.made < batch.count:
-                left -= 1
-                yield self._make(batch)
-        for unit in batch.waiting[level].values():
-            if left <= 0:
-                return
-            if client not in unit.clients:
-                left -= 1
-                yield unit
+    def _in_order(self) -> Iterator[Unit]:
+        yield from islice(self._shelf.values(), SHELVED_TRIED)
+        for level in range(self._levels):
+            for batch in self.batches.values():
+                if level == 0:
+                    if batch.unsent:
+                        yield from batch.unsent.values()
+                    while batch.made < batch.count:
+                        yield self._make(batch)
+                if batch.waiting[level]:
+                    yield from batch.waiting[level].values()
 
-    def _draw(self, batch: Batch, accepts: Callable[[float], bool]) -> Unit | None:
-        if batch.uniform:
-            return self._make(batch) if accepts(batch.peek().flop) else None
-        for skipped in range(DRAWS_TRIED):
+    def _overtake(self, passed: list[Unit], counts: bool) -> None:
+        """Units that hosts keep passing by go on a shelf that is offered in turns, or they would clog every search."""
+        for unit in passed:
+            if unit.queue is self._shelf:
+                self._shelf.move_to_end(unit.number)
+            elif counts and not unit.live:
+                unit.overtaken += 1
+                if unit.overtaken == OVERTAKEN_LIMIT:
+                    self.place(unit)
+
+    def _draw(self, accepts: Callable[[float], bool]) -> Unit | None:
+        """A new unit from an endless supply."""
+        batch = self._endless
+        if batch is None:
+            return None
+        for _ in range(DRAWS_TRIED):
             if accepts(batch.peek().flop):
-                self.passed_over += skipped
                 return self._make(batch)
-            batch.step()
+            if self._uniform:
+                return None
+            batch.take()
+            self.passed_over += 1
         self.changed_batches.append(batch)
         return None
 
     def _make(self, batch: Batch) -> Unit:
-        task = batch.peek()
-        batch.step()
+        task = batch.take()
         unit = Unit(self.next_unit, batch.number, task.flop, round(task.input_bytes), round(task.output_bytes))
         self.next_unit += 1
         self.units[unit.number] = unit

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import math
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -15,9 +16,12 @@ from gridloom.protocol.agent import Agent
 if TYPE_CHECKING:
     from gridloom.protocol.hosting.jobs import Job
 
+_in_background = asyncio.create_task
+"""The runtime holds an agent's tasks, so these need no reference."""
+
 
 class Client(Agent):
-    """Tasks, files, unsent results and debts are stored, so a crash costs only the progress of unfinished tasks."""
+    """Tasks, files, results, debts and delays are stored, so a crash costs only the progress of unfinished tasks."""
 
     def __init__(self) -> None:
         self.setup: ClientSetup = self.params["setup"]
@@ -26,25 +30,31 @@ class Client(Agent):
         self.holdings = Holdings(self.index, self.speed, settings.slice, settings.buffer, projects)
         self.policy = self.setup.policy(self.holdings, self.setup.policy_params)
         self.planner = Planner(self.policy, settings.drop)
-        self._on = True
+        self._on = False
+        self._pauses = 0
         self._fetching = False
         self._job: Job | None = None
         self._downloads: dict[HeldTask, asyncio.Task[None]] = {}
         self._restore()
-        # Not at once: a host that starts out suspended hears of it first.
-        self._slice = self.at(self.now, self._wake)
+        self._slice = self.at(self.now, self._come_on)
 
     def on_pause(self, kind: str) -> None:
         self._on = False
+        self._pauses += kind == "pause"
+        self._slice.cancel()
 
     def on_resume(self) -> None:
-        self._on = True
-        self._wake()
+        self._slice = self.at(self.now, self._come_on)
 
     def on_end(self) -> None:
         self._account()
         for task in self.holdings.tasks:
             self.record("cpu_s", task.cpu_s, project=task.project.name)
+
+    def _come_on(self) -> None:
+        """From a timer, so that a host that comes back only to be suspended hears of that first."""
+        self._on = True
+        self._wake()
 
     def _wake(self) -> None:
         """The host has come on, a task has finished or a slice has ended."""
@@ -58,6 +68,7 @@ class Client(Agent):
         for task in self.planner.take_dropped(now):
             self._forget(task, "drop")
         self._choose(now)
+        self.store["policy"] = self.policy.save()
         self._start_fetching(now)
 
     def _account(self) -> None:
@@ -81,7 +92,7 @@ class Client(Agent):
 
     def _task_became_ready(self) -> None:
         self._account()
-        if self._job is not None and self._job.remaining == 0:
+        if self.planner.has_finished():
             self._wake()  # The running task ends at this very instant, and must not be preempted unreported.
         elif self._on:
             self._choose(self.now)
@@ -97,30 +108,48 @@ class Client(Agent):
     def _start_fetching(self, now: float) -> None:
         if not self._fetching and (asking := self.planner.next_request(now)) is not None:
             self._fetching = True
-            asyncio.create_task(self._fetch(asking))  # noqa: RUF006 (the runtime holds an agent's tasks)
+            _in_background(self._fetch(asking))
 
     async def _fetch(self, asking: tuple[Project, WorkRequest] | None) -> None:
-        settings = self.setup.settings
+        """One request at a time, each knowing what the last brought. Only a silent server is not waited for."""
         while asking is not None:
             project, request = asking
-            known = self.setup.projects[project.index]
-            if self.traced:
-                self.log("ask", project=project.name, wanted_s=request.wanted_s, saturation_s=request.saturation_s)
-            try:
-                reply = await self.request(known.server, request, settings.timeout, settings.resend)
-                tasks, reconnect_s = reply.tasks, reply.reconnect_s
-            except TimeoutError:
-                tasks, reconnect_s = (), known.reconnect_s
-            self._account()
-            now = self.now
-            if tasks:
-                self._accept(project, tasks)
+            if project.silent:
+                project.retry_at = math.inf
+                _in_background(self._probe(project, request))
             else:
-                project.retry_at = now + self.policy.back_off(project, reconnect_s)
-                self.at(project.retry_at, partial(self._reconnect, project))
-            self.policy.review(now)
-            asking = self.planner.next_request(now) if self._on else None
+                await self._ask(project, request)
+            asking = self.planner.next_request(self.now) if self._on else None
         self._fetching = False
+
+    async def _probe(self, project: Project, request: WorkRequest) -> None:
+        await self._ask(project, request)
+        if self._on:
+            self._start_fetching(self.now)
+
+    async def _ask(self, project: Project, request: WorkRequest) -> None:
+        settings, known, pauses = self.setup.settings, self.setup.projects[project.index], self._pauses
+        if self.traced:
+            self.log("ask", project=project.name, wanted_s=request.wanted_s, saturation_s=request.saturation_s)
+        try:
+            reply = await self.request(known.server, request, settings.timeout, settings.resend)
+        except TimeoutError:
+            reply = None
+        self._account()
+        now = project.retry_at = self.now
+        if reply is not None or pauses == self._pauses:  # A host that was off cannot blame the server.
+            project.silent = reply is None
+            if reply is not None and reply.tasks:
+                self._accept(project, reply.tasks)
+            else:
+                wait_s = self.policy.back_off(project, known.reconnect_s if reply is None else reply.reconnect_s)
+                self.store[f"retry/{project.index}"] = now + wait_s
+                self._stay_away(project, now + wait_s)
+        self.policy.review(now)
+
+    def _stay_away(self, project: Project, until: float) -> None:
+        project.retry_at = until
+        self.at(until, partial(self._reconnect, project))
 
     def _accept(self, project: Project, assignments: tuple[Assignment, ...]) -> None:
         tasks = [self._hold(project, assignment, False) for assignment in assignments]
@@ -151,10 +180,12 @@ class Client(Agent):
         key = f"result/{task.project.index}/{assignment.task}"
         self.store[key] = result
         self._forget(task, "finish")
-        asyncio.create_task(self._upload(task.project, key, result))  # noqa: RUF006
+        _in_background(self._upload(task.project, key, result))
 
     async def _upload(self, project: Project, key: str, result: Result) -> None:
+        self.planner.undelivered += 1
         await self.request(self.setup.projects[project.index].server, result, resend=self.setup.settings.resend)
+        self.planner.undelivered -= 1
         del self.store[key]
 
     def _save(self, task: HeldTask) -> None:
@@ -164,7 +195,6 @@ class Client(Agent):
         if task in self._downloads:
             self._downloads.pop(task).cancel()
         del self.store[f"task/{task.project.index}/{task.assignment.task}"]
-        self.store["policy"] = self.policy.save()
         self.record("cpu_s", task.cpu_s, project=task.project.name)
         self.log(why, project=task.project.name, task=task.assignment.task)
 
@@ -177,7 +207,9 @@ class Client(Agent):
             project = self.holdings.projects[int(index)]
             if kind == "newest":
                 project.newest_task = value
+            elif kind == "retry":
+                self._stay_away(project, value)
             elif kind == "task":
                 self._hold(project, *value)
             else:
-                asyncio.create_task(self._upload(project, key, value))  # noqa: RUF006
+                _in_background(self._upload(project, key, value))

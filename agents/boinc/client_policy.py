@@ -94,7 +94,7 @@ class ClientPolicy:
         return reconnect_s
 
     def save(self) -> Any:
-        """An immutable value that survives a crash. It is taken whenever a task ends."""
+        """An immutable value that survives a crash. It is taken at each wake."""
         return tuple(self.short_debts), tuple(self.long_debts)
 
     def restore(self, saved: Any) -> None:

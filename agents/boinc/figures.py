@@ -88,7 +88,8 @@ class Tally:
                 break
             done, last_s = self.by_batch.get(number, (0, 0.0))
             done_s = last_s if done == bag.count else None
-            rows.append(BatchRow(self.project.name, number, bag.arrival_s, bag.count, bag.flop(), done, done_s))
+            flop = self.project.workload.flop_of(bag)
+            rows.append(BatchRow(self.project.name, number, bag.arrival_s, bag.count, flop, done, done_s))
         return rows
 
 
@@ -224,11 +225,11 @@ def _cautions(project: ProjectSetup, figures: dict[str, Any], outcome: Outcome) 
             "count as ending with the run, so its cluster equivalence is overstated."
         )
     if figures["units_stranded"]:
-        cautions.append(f"{figures['units_stranded']:,} units of {name} are stranded: they timed out on every client.")
+        cautions.append(f"{figures['units_stranded']:,} units of {name} are stranded: every client has missed them.")
     if figures["units_passed_over"]:
         cautions.append(
-            f"the send policy of {name} passed over {figures['units_passed_over']:,} task sizes for others, "
-            "so the sizes that were done are not a fair sample of those given."
+            f"the send policy of {name} passed over {figures['units_passed_over']:,} task sizes, "
+            "so those that were done may not be a fair sample of those given."
         )
     return cautions
 

@@ -22,6 +22,8 @@ class Project:
         """Oldest first."""
         self.retry_at = 0.0
         self.newest_task = 0
+        self.silent = False
+        """Whether its server left the last request unanswered."""
 
     def queued_s(self) -> float:
         seconds = 0.0

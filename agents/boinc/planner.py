@@ -12,7 +12,7 @@ FINISHED_FLOP: Final = 3.6e5
 """Less than this is rounding (1e-7 reference hours), and would otherwise wake the client for ever at one instant."""
 
 MAX_HELD: Final = 1000
-"""A client with this many tasks asks for no more."""
+"""A client with this many tasks and undelivered results asks for no more."""
 
 
 class Planner:
@@ -20,6 +20,7 @@ class Planner:
         self.policy = policy
         self.holdings = policy.holdings
         self.running: HeldTask | None = None
+        self.undelivered = 0
         self._drop = drop
         self._charged_s = 0.0
         projects = self.holdings.projects
@@ -38,9 +39,13 @@ class Planner:
         if seconds > 0:
             self.policy.charge(task.project, seconds)
 
+    def has_finished(self) -> bool:
+        task = self.running
+        return task is not None and task.remaining_flop <= min(FINISHED_FLOP, 1e-6 * task.assignment.flop)
+
     def take_finished(self) -> HeldTask | None:
         task = self.running
-        if task is None or task.remaining_flop > min(FINISHED_FLOP, 1e-6 * task.assignment.flop):
+        if task is None or not self.has_finished():
             return None
         self.holdings.remove(task)
         return task
@@ -73,7 +78,7 @@ class Planner:
     def next_request(self, now: float) -> tuple[Project, WorkRequest] | None:
         tasks = self.holdings.tasks
         askable = [project for project in self._asking_order if project.retry_at <= now]
-        choice = self.policy.fetch(now, askable) if askable and len(tasks) < MAX_HELD else None
+        choice = self.policy.fetch(now, askable) if askable and len(tasks) + self.undelivered < MAX_HELD else None
         if choice is None:
             return None
         project, wanted_s = choice

@@ -25,6 +25,7 @@ class Server(Agent):
         self.dispatcher = Dispatcher(self.backlog, policy, project.deadline_s, project.deadline_s_per_flop)
         self._alarm: Timer | None = None
         self._alarm_at = math.inf
+        self._clients = {key.removeprefix("client/") for key in self.store if key.startswith("client/")}
         restore(self.dispatcher, self.store)
         self._ring()
 
@@ -32,6 +33,9 @@ class Server(Agent):
     def give_work(self, request: WorkRequest, sender: str) -> WorkReply:
         name = self.project.name
         now = self._catch_up()
+        if sender not in self._clients:
+            self._clients.add(sender)
+            self.store[f"client/{sender}"] = True
         tasks = self.dispatcher.lost(sender, request.newest_task)
         if tasks:
             self.record("tasks_resent", len(tasks), project=name)
@@ -81,7 +85,7 @@ class Server(Agent):
         for task in self.dispatcher.live.values():
             self._task_row(task, "live", None, not task.unit.done)
         tried = [unit for unit in self.backlog.units.values() if not unit.done and not unit.live]
-        stranded = sum(len(unit.clients) == self.project.clients for unit in tried)
+        stranded = sum(len(unit.clients) == len(self._clients) for unit in tried)
         self.record("units_stranded", stranded, project=self.project.name)
 
     def _catch_up(self) -> float:

@@ -31,8 +31,9 @@ from gridloom.model.values import Varying, varying
 from gridloom.model.workload import Generated, Workload
 from gridloom.protocol.system import ClassSettings, Grid
 
-MAX_PROJECTS = 1000
+MAX_PROJECTS = 200
 MAX_BATCHES = 1_000_000
+MAX_DIFFERING_UNITS = 50_000_000
 
 _SEND_POLICIES = {"saturation": SendPolicy, "edf": EarliestDeadline, "fixed": Fixed}
 _Sizes = Annotated[Varying, varying(parse_size)]
@@ -86,7 +87,6 @@ class ProjectSetup:
     reconnect_s: float
     extra_replicas: int
     weight: float
-    clients: int
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ def client_setup(settings: ClientSettings, projects: tuple[KnownProject, ...], g
     return ClientSetup(settings, ClientPolicy, frozen({}), projects)
 
 
-def project_setups(table_name: str, table: object, clients: int, grid: Grid) -> list[ProjectSetup]:
+def project_setups(table_name: str, table: object, grid: Grid) -> list[ProjectSetup]:
     """One for each copy."""
     settings = read_table(ProjectSettings, table)
     if settings.deadline is not None and settings.slack is not None:
@@ -124,8 +124,8 @@ def project_setups(table_name: str, table: object, clients: int, grid: Grid) -> 
     burst = settings.batch is not None
     every_s = (settings.every or DAY) if burst else math.inf
     before_s = grid.duration_s or math.inf
-    if burst and (before_s - settings.offset) / every_s > MAX_BATCHES:
-        raise InputError(f"that makes over {MAX_BATCHES:,} batches", "Use larger ones, less often.", place="every")
+    if settings.batch is not None:
+        _check_batches(settings.batch, max(1, (before_s - settings.offset) / every_s), settings.task)
     with located(place="send"):
         policy, params = _send_policy(settings.send, grid)
     deadline_s = settings.deadline or 0.0
@@ -147,10 +147,17 @@ def project_setups(table_name: str, table: object, clients: int, grid: Grid) -> 
             reconnect_s=settings.reconnect,
             extra_replicas=settings.extra_replicas,
             weight=settings.share,
-            clients=clients,
         )
         for name in names
     ]
+
+
+def _check_batches(units: int, batches: float, sizes: Varying) -> None:
+    if batches > MAX_BATCHES:
+        raise InputError(f"that makes over {MAX_BATCHES:,} batches", "Use larger ones, less often.", place="every")
+    if units * batches > MAX_DIFFERING_UNITS and not (isinstance(sizes, tuple) and len(sizes) == 1):
+        problem = f"that makes over {MAX_DIFFERING_UNITS:,} units of differing sizes"
+        raise InputError(problem, "Use fewer, or one size for all.", place="batch")
 
 
 def _send_policy(value: object, grid: Grid) -> tuple[Any, Mapping[str, Any]]:

@@ -103,7 +103,7 @@ class Boinc(System):
         ]
 
     def _read_projects(self, tables: object) -> list[ProjectSetup]:
-        named = read_named(tables, lambda name, table: project_setups(name, table, len(self._clients), self._grid))
+        named = read_named(tables, lambda name, table: project_setups(name, table, self._grid))
         projects = [project for copies in named.values() for project in copies]
         if not 1 <= len(projects) <= MAX_PROJECTS:
             remedy = f"Give from 1 to {MAX_PROJECTS:,}, each under [boinc.projects.NAME]."

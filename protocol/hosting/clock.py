@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from gridloom.protocol.hosting.events import Event, new_queue
 from gridloom.protocol.results import Failure
+
+_RANK: Final = 1 << 60
 
 
 class Clock:
@@ -31,12 +35,17 @@ class Clock:
     def schedule(self, event: Event, time: float) -> None:
         """Queues the event for `time`, or for now if that is past. If it was queued already, it moves."""
         self._sequence += 1
-        self._push(event, time if time > self.now else self.now, self._sequence)
+        self._push(event, time, self._sequence)
 
-    def schedule_next(self, event: Event) -> None:
-        """Queues the event for now, ahead of all other timed events."""
+    def schedule_first(self, event: Event, time: float) -> None:
+        """Like `schedule`, but ahead of all that `schedule` queues for that time."""
         self._sequence += 1
-        self._push(event, self.now, -self._sequence)
+        self._push(event, time, self._sequence - _RANK)
+
+    def schedule_last(self, event: Event, time: float) -> None:
+        """Like `schedule`, but after all that `schedule` queues for that time, now or later."""
+        self._sequence += 1
+        self._push(event, time, self._sequence + _RANK)
 
     def cancel(self, event: Event) -> None:
         if event.position >= 0:
@@ -90,6 +99,6 @@ class Clock:
     def _push(self, event: Event, time: float, sequence: int) -> None:
         if event.position >= 0:
             self._queue.remove(event)
-        event.time = time
+        event.time = time if time > self.now else self.now
         event.sequence = sequence
         self._queue.push(event)

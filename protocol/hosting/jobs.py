@@ -54,6 +54,10 @@ class Processor:
     def switch(self, on: bool) -> None:
         raise NotImplementedError
 
+    def round_off(self) -> bool:
+        """If only rounding keeps a job from ending now, makes it due now and returns True."""
+        raise NotImplementedError
+
     def use(self) -> tuple[float, float, float]:
         """Up to now: the seconds on, the core-seconds busy, and the flop that one core could have done."""
         raise NotImplementedError

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import deque
 from collections.abc import Callable
 from typing import Any, Final
 
@@ -94,7 +95,9 @@ class Post:
         self._tracer = tracer
         self._weather = weather
         self._checked: set[type] = set()
-        self._flowing: set[tuple[int, int, int, int]] = set()
+        self._quiet_until: dict[tuple[int, int, int, int], float] = {}
+        """For each resent exchange that is using the links, the time before which a repeat is needless."""
+        self._quiet_order: deque[tuple[int, int, int, int]] = deque()
 
     def find(self, address: object) -> Mailbox:
         mailbox = self.directory.get(address) if isinstance(address, str) else None
@@ -154,18 +157,18 @@ class Post:
         if envelope.flags & (REPEATED | DUPLICATE) == REPEATED:
             # A sender does not write a file again while it is still writing it: a slow transfer is not a lost one.
             key = _identity(envelope)
-            if key in self._flowing:
+            if self.clock.now < self._quiet_until.get(key, 0.0):
                 self.clock.pending -= 1
                 self.messages -= 1
                 self.bytes -= envelope.size
                 return
-            self._flowing.add(key)
+            self._quiet_until[key] = math.inf
         self._carrier.carry(envelope, envelope.route, envelope.size)
 
     def carried(self, envelope: Envelope) -> None:
         self.clock.current = None  # One event of the carrier may end several transfers.
         if envelope.flags & (REPEATED | DUPLICATE) == REPEATED:
-            self._flowing.discard(_identity(envelope))
+            self._linger(envelope)
         if envelope.target.node == self.node:
             self.arrive(envelope)
         else:
@@ -188,6 +191,16 @@ class Post:
             if target.traced:
                 self._trace("receive", target, envelope)
             target.deliver(envelope)
+
+    def _linger(self, envelope: Envelope) -> None:
+        """A repeat that set out before this copy arrived can take up to a round trip to reach the links."""
+        now = self.clock.now
+        order = self._quiet_order
+        while order and self._quiet_until.get(order[0], 0.0) <= now:
+            self._quiet_until.pop(order.popleft(), None)
+        key = _identity(envelope)
+        self._quiet_until[key] = now + 2 * envelope.route.latency
+        order.append(key)
 
     def _launch(self, envelope: Envelope, delay: float) -> None:
         due = self.clock.now + envelope.route.latency + delay

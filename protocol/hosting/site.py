@@ -19,7 +19,11 @@ _CRASH: Final = 3
 
 
 class Site(Event):
-    """One host. Where interruptions overlap, the gravest counts."""
+    """One host. Where interruptions overlap, the gravest counts.
+
+    An interruption starts after all else that happens at its instant, and ends before all else. So work that fits
+    an available period exactly gets done. Where one ends as another starts, the host is not on in between.
+    """
 
     def __init__(self, services: Services, name: str, processor: Processor, horizon: float, traced: bool) -> None:
         super().__init__()
@@ -28,6 +32,7 @@ class Site(Event):
         self.horizon = horizon
         self.seats: list[Seat] = []
         self.crashes = 0
+        self.upcoming: dict[float, list[Outage]] = {}
         self._tracer = services.tracer if traced else None
         self._name = name
         self._state = _UNBORN
@@ -52,18 +57,16 @@ class Site(Event):
                 self._pauses += change
             else:
                 self._crashes += change
-        if self._state != _UNBORN:
-            self._settle()
 
     def fire(self) -> None:
         if self._state == _UNBORN:
-            self._settle()
+            self.settle()
             return
         for seat in self.seats:  # The second half of a pause, once on_pause has run.
             if seat.port is not None:
                 seat.port.freeze()
 
-    def _settle(self) -> None:
+    def settle(self) -> None:
         before = self._state
         state = _CRASH if self._crashes else _PAUSE if self._pauses else _SUSPEND if self._suspends else _ON
         if state != before:
@@ -74,7 +77,7 @@ class Site(Event):
             for seat in self.seats:
                 self._move(seat, before, state)
             if state == _PAUSE:
-                self.clock.schedule_next(self)
+                self.clock.schedule_first(self, self.clock.now)
             elif state == _CRASH and before != _UNBORN:
                 self.crashes += 1
         to_come = bool(self.seats) and self.seats[0].port is None and self._off_until <= self.horizon
@@ -113,25 +116,37 @@ class Outage(Event):
     def wait_for_next(self) -> None:
         site = self._site
         span = next(self._spans, None)
-        if span is None or span[0] > site.horizon:
+        if span is None or span[0] >= site.horizon:
             return
         self._end = span[1]
         # A crash that ends within the run starts the agents again, so they have not finished before it.
         self._restarts = int(self._state == _CRASH and self._end <= site.horizon and bool(site.seats))
         site.clock.pending += self._restarts
         if span[0] > 0:
-            site.clock.schedule(self, span[0])
+            site.upcoming.setdefault(span[0], []).append(self)
+            site.clock.schedule_last(self, span[0])
         else:
-            self.fire()
+            self._begin()
 
     def fire(self) -> None:
         site = self._site
-        self._begun = not self._begun
-        if self._begun:
-            site.clock.pending -= self._restarts
-            if self._end <= site.horizon:
-                site.clock.schedule(self, self._end)
-            site.count(self._state, 1, self._end)
-        else:
+        if not self._begun and site.processor.round_off():
+            site.clock.schedule_last(self, self.time)
+            return
+        ending = self._begun
+        for outage in site.upcoming.pop(self.time, []):
+            outage._begin()
+        if ending:
+            self._begun = False
             site.count(self._state, -1, self._end)
             self.wait_for_next()
+        site.settle()
+
+    def _begin(self) -> None:
+        site = self._site
+        self._begun = True
+        site.clock.pending -= self._restarts
+        site.clock.cancel(self)
+        if self._end <= site.horizon:
+            site.clock.schedule_first(self, self._end)
+        site.count(self._state, 1, self._end)

@@ -129,6 +129,13 @@ def test_the_gravest_of_overlapping_interruptions_counts(play):
     assert_notes(result, "a", [*first_life, (6, "run"), (6, "suspend"), (7, "resume")])
 
 
+def test_an_interruption_starts_last_in_its_instant_and_touching_ones_leave_no_gap(play):
+    faults = [{"pause": "x-0", "at": 4, "for": 1}, {"pause": "x-0", "at": 5, "for": 2}]
+    result = play(pair(Busy, faults=faults, duration=7))
+    at_four = [(4, "computed"), (4, "tick"), (4, "pause")]
+    assert_notes(result, "a", [(2, "tick"), (3.5, "slept"), *at_four, (7, "resume"), (7, "tick")])
+
+
 class SendsFiles(Actor):
     async def run(self):
         self.send(self.other, File(3000, "cut"))

@@ -62,8 +62,7 @@ class Free(Note):
 def test_a_servers_link_is_shared_by_all_clients_and_a_slow_file_is_not_sent_twice(play):
     result = play(pair(Fetches, FileServer, host_a={"count": 4}, host_b={"bandwidth": "1kBps"}))
     assert_notes(result, "a", [(10, "has it")] * 4)
-    # The repeats of 3 and 6 s find the file still flowing. That of 9 s is answered when it has arrived.
-    assert result.summary["bytes"] == 2 * 4 * 2000
+    assert result.summary["bytes"] == 4 * 2000
 
 
 class Counter(Actor):

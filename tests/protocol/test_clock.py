@@ -46,15 +46,16 @@ def test_ready_events_run_before_timed_ones_and_the_past_means_now():
 
     def follow_up():
         clock.schedule(Noting(clock, log, "past"), 0.0)
-        clock.schedule_next(Noting(clock, log, "next"))
+        clock.schedule_first(Noting(clock, log, "next"), 2.0)
         clock.soon(Noting(clock, log, "ready"))
 
     moved = Noting(clock, log, "moved")
+    clock.schedule_last(Noting(clock, log, "last"), 2.0)
     clock.schedule(moved, 1.0)
     clock.schedule(Noting(clock, log, "first", follow_up), 2.0)
     clock.schedule(moved, 2.0)
     clock.schedule(Noting(clock, log, "beyond"), 3.0)
     assert not clock.advance(2.0, 2)
     assert clock.advance(2.0, 100)
-    assert log == [(2, "first"), (2, "ready"), (2, "next"), (2, "moved"), (2, "past")]
+    assert log == [(2, "first"), (2, "ready"), (2, "next"), (2, "moved"), (2, "past"), (2, "last")]
     assert clock.next_time() == 3

@@ -93,7 +93,57 @@ def test_a_unit_that_no_host_can_do_blocks_no_other():
     assert (figures(burst, "p")["units_done"], figures(burst, "p")["batches_unfinished"]) == (2, 1)
     continuous = gridloom.run(small_grid({"p": sizes}, "20h"))
     assert figures(continuous, "p")["units_done"] == 20
-    assert any("not a fair sample" in text for text in continuous.summary["warnings"])
+    assert any("not be a fair sample" in text for text in continuous.summary["warnings"])
+
+
+def test_thousands_of_impossible_units_do_not_clog_the_search():
+    project = {"task": ["9h", "1min", "9h"], "batch": 600, "deadline": "5h"}
+    assert figures(gridloom.run(small_grid({"p": project}, "5d")), "p")["units_done"] == 5 * 200
+
+
+def test_sizes_that_are_all_refused_are_counted():
+    result = gridloom.run(small_grid({"p": {"task": ["1h"] + ["9h"] * 16, "deadline": "5h"}}, "2d"))
+    assert figures(result, "p")["units_passed_over"] >= 16 * (figures(result, "p")["tasks_sent"] - 1) > 0
+
+
+@pytest.mark.parametrize("outage", ["suspend", "pause", "crash"])
+@pytest.mark.parametrize(("speed", "task"), [("1Gf", "1h"), ("0.7Gf", "0.7h")])
+def test_work_that_fits_an_available_period_exactly_is_reported_in_it(outage, speed, task):
+    office = {"availability": {"intervals": [["9h", "17h"]], "period": "1d"}, "outage": outage, "speed": speed}
+    project = {"task": task, "batch": 8, "offset": "9h", "deadline": "12h"}
+    own = figures(gridloom.run(small_grid({"p": project}, "30d", office)), "p")
+    assert (own["batch_response_s"], own["waste"]) == (pytest.approx(8 * H), 0)
+
+
+def test_a_host_that_is_never_free_to_compute_asks_for_nothing():
+    scenario = small_grid({"p": {"task": "1h"}}, "2d", {"availability": {"on": "1h", "off": "1h"}})
+    assert figures(gridloom.run(scenario | {"faults": [{"suspend": "volunteers-0"}]}), "p")["requests"] == 0
+
+
+def test_dead_servers_do_not_starve_a_live_project():
+    projects = {"alive": {"task": "1h"}, "dead": {"task": "1h", "copies": 9, "reconnect": "12min"}}
+    scenario = small_grid(projects, "100h")
+    scenario["hosts"]["server"]["count"] = 10
+    result = gridloom.run(scenario | {"faults": [{"crash": "server-[1-9]"}]})
+    assert figures(result, "alive")["units_done"] == 99
+
+
+def test_a_request_cut_off_by_the_hosts_own_pause_is_made_again_at_once():
+    scenario = small_grid({"p": {"task": "1h", "batch": 1, "slack": 2}}, "2h", {"latency": "1s"})
+    result = gridloom.run(scenario | {"faults": [{"pause": "volunteers-0", "at": "0.5s", "for": "599.5s"}]})
+    assert tasks(result, "ended_s") == [(600 + 2 + H + 1,)]
+
+
+def test_a_reconnect_delay_survives_a_crash():
+    volunteer = {"availability": {"on": "30min", "off": "30min"}, "outage": "crash"}
+    result = gridloom.run(small_grid({"p": {"task": "1h", "slack": 0.5, "reconnect": "12h"}}, "23h", volunteer))
+    assert figures(result, "p")["requests"] == 2
+
+
+def test_a_file_that_ends_just_as_its_repeat_sets_out_is_sent_once():
+    project = {"task": "1h", "batch": 1, "input": "60MB"}
+    result = gridloom.run(small_grid({"p": project}, "2h", {"bandwidth": "1MBps", "latency": "20ms"}))
+    assert result.summary["bytes"] == pytest.approx(60e6, rel=1e-4)
 
 
 def test_shares_divide_the_cpu():
