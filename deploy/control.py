@@ -50,6 +50,12 @@ class Listening(msgspec.Struct, tag=True):
     port: int
 
 
+class Refused(msgspec.Struct, tag=True):
+    """The node could not build the plan."""
+
+    text: str
+
+
 class Connected(msgspec.Struct, tag=True):
     pass
 
@@ -77,7 +83,7 @@ class Farewell(msgspec.Struct, tag=True):
     peak_mb: float
 
 
-Notice = Listening | Connected | Status | Farewell | Output
+Notice = Refused | Listening | Connected | Status | Farewell | Output
 
 
 def write_record(stream: IO[bytes], record: Order | Notice) -> None:

@@ -182,6 +182,9 @@ class _Launcher:
         if isinstance(notice, control.Farewell):
             self._farewells[node] = notice
             self._gone.add(node)
+        elif isinstance(notice, control.Refused):
+            self._gone.add(node)
+            self.ending.failure = Failure(f"node {node} could not start: {notice.text}", 0.0)
         elif notice is not None:
             self._watcher.take(notice)
         elif node not in self._gone:

@@ -20,6 +20,7 @@ from gridloom.deploy.loop import LiveDriver, LiveLoop
 from gridloom.deploy.pacer import Pacer
 from gridloom.deploy.transport import Transport
 from gridloom.deploy.usage import peak_mb
+from gridloom.model.errors import InputError
 from gridloom.protocol.hosting.clock import Clock
 from gridloom.protocol.hosting.engine import Engine, Machinery
 from gridloom.protocol.hosting.memory import patient_collector
@@ -50,9 +51,12 @@ def serve(plan_of: Callable[[str], AbstractContextManager[Plan]]) -> None:
 
     listener = threading.Thread(target=listen, daemon=True)
     listener.start()
-    with plan_of(setup.scenario) as plan, patient_collector():
-        loop.run_until_complete(Node(loop, plan, setup, inbox, notices).run())
-        listener.join()
+    try:
+        with plan_of(setup.scenario) as plan, patient_collector():
+            loop.run_until_complete(Node(loop, plan, setup, inbox, notices).run())
+    except InputError as error:
+        control.write_record(notices, control.Refused(str(error)))
+    listener.join()
 
 
 class Node:
@@ -71,6 +75,7 @@ class Node:
         self._engine.post.wire = self._transport.put
 
     async def run(self) -> None:
+        sys.set_asyncgen_hooks(None, None)  # The real loop would go on to run the generators of crashed agents.
         self._tell(control.Listening(await self._transport.listen()))
         while not isinstance(order := await self._inbox.get(), control.Stop):
             if isinstance(order, control.Connect):

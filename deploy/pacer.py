@@ -14,7 +14,6 @@ from typing import Any
 
 from gridloom.deploy.loop import LiveLoop
 from gridloom.protocol.hosting.engine import Engine
-from gridloom.protocol.hosting.failures import failure_of
 
 _STEPS = 128
 _SLICE_S = 0.002
@@ -57,11 +56,7 @@ class Pacer:
         engine, clock = self._engine, self._engine.clock
         for message in messages:
             was_idle = engine.idle
-            try:
-                due = engine.post.accept(message)
-            except TypeError as error:
-                clock.fail(failure_of(error, None, clock.now))
-                break
+            due = engine.post.accept(message)
             if was_idle:
                 self._busy_since_s = due  # An idle clock stands still, and catching up to here is no lag.
             if due < clock.now:

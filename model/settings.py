@@ -74,9 +74,9 @@ def as_table(value: object) -> dict[str, Any]:
 
 
 def frozen(value: Any) -> Any:
-    """A copy that cannot be changed, for agents that must share no state."""
+    """A copy that cannot be changed, for agents that must share no state. Keys are sorted, as TOML keeps no order."""
     if isinstance(value, Mapping):
-        return MappingProxyType({key: frozen(item) for key, item in value.items()})
+        return MappingProxyType({key: frozen(value[key]) for key in sorted(value, key=str)})
     return tuple(frozen(item) for item in value) if isinstance(value, list | tuple) else value
 
 

@@ -47,6 +47,8 @@ def _prefixed(unit: str, endings: tuple[str, ...]) -> float | None:
 
 
 def _time_unit(unit: str) -> float | None:
+    if unit == "M":
+        raise InputError("'M' could be minutes or months", "Write min for minutes, or give days.")
     return _TIMES.get(unit.lower())
 
 

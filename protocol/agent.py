@@ -39,12 +39,12 @@ class Agent:
     Everything here already works in `__init__`.
     """
 
-    _port: Port
-    _handlers: ClassVar[dict[type, tuple[str, bool]]] = {}
+    __port: Port
+    __handlers__: ClassVar[dict[type, tuple[str, bool]]] = {}
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        cls._handlers = {}
+        cls.__handlers__ = {}
         for base in reversed(cls.__mro__):
             own: dict[type, tuple[str, bool]] = {}
             for name, member in vars(base).items():
@@ -52,7 +52,7 @@ class Agent:
                     if kind in own:
                         raise TypeError(f"{base.__name__}.{own[kind][0]} and .{name} both handle {kind.__name__}")
                     own[kind] = (name, once)
-            cls._handlers |= own
+            cls.__handlers__ |= own
 
     async def run(self) -> None:
         """Starts when the host is first on, and again after each crash."""
@@ -72,104 +72,104 @@ class Agent:
 
     @property
     def now(self) -> float:
-        return self._port.clock.now
+        return self.__port.clock.now
 
     @property
     def address(self) -> str:
-        return self._port.address
+        return self.__port.address
 
     @property
     def host(self) -> str:
         """The name of the host."""
-        return self._port.seat.host.name
+        return self.__port.seat.host.name
 
     @property
     def index(self) -> int:
         """The agent's place among the agents of its name."""
-        return self._port.seat.index
+        return self.__port.seat.index
 
     @property
     def speed(self) -> float:
         """Flop/s of one core, before any speed profile."""
-        return self._port.seat.host.speed
+        return self.__port.seat.host.speed
 
     @property
     def cores(self) -> int:
-        return self._port.seat.host.cores
+        return self.__port.seat.host.cores
 
     @property
     def incarnation(self) -> int:
         """0 at first, and one more after each crash."""
-        return self._port.incarnation
+        return self.__port.incarnation
 
     @property
     def params(self) -> Mapping[str, Any]:
         """The scenario's `params`, read-only."""
-        return self._port.seat.params
+        return self.__port.seat.params
 
     @property
     def store(self) -> MutableMapping[str, Any]:
         """Strings to immutable values: all that survives a crash. Assignment saves."""
-        store: Any = self._port.store()
+        store: Any = self.__port.store()
         return store  # type: ignore[no-any-return]
 
     @property
     def random(self) -> Random:
-        return self._port.stream("")
+        return self.__port.stream("")
 
     @property
     def traced(self) -> bool:
         """Whether `log` lines of this host are kept. Use it only to skip work done for `log` alone."""
-        return self._port.seat.traced
+        return self.__port.seat.traced
 
     def stream(self, purpose: str) -> Random:
         """A random stream that draws from any other stream do not disturb."""
-        return self._port.stream(purpose)
+        return self.__port.stream(purpose)
 
     def peers(self, name: str) -> tuple[str, ...]:
         """The addresses of the agents placed under a name, up or not."""
-        return self._port.peers(name)
+        return self.__port.peers(name)
 
     def send(self, address: str, message: Message) -> None:
         """Sends a message, with no answer and no promise that it arrives."""
-        self._port.send(address, message)
+        self.__port.send(address, message)
 
     def request(
         self, address: str, message: Message, timeout: float | None = None, resend: float | None = None
     ) -> Coroutine[Any, Any, Any]:
         """Await this for the reply, or `TimeoutError`. `resend` repeats the message that often, under one id."""
-        return self._port.request(address, message, timeout, resend)  # type: ignore[return-value]
+        return self.__port.request(address, message, timeout, resend)  # type: ignore[return-value]
 
     def compute(self, flop: float) -> Coroutine[Any, Any, None]:
         """Await this to compute on one core: the short form of `await self.start(flop)`."""
-        return self._port.job(float(flop), 1.0, 1.0)  # type: ignore[return-value]
+        return self.__port.job(float(flop), 1.0, 1.0)  # type: ignore[return-value]
 
     def start(self, flop: float, cores: float = 1, weight: float = 1) -> Job:
         """Starts a job that uses up to `cores` cores, and shares them with the host's other jobs by `weight`."""
-        job = self._port.job(float(flop), float(cores), float(weight))
+        job = self.__port.job(float(flop), float(cores), float(weight))
         job.open()
         return job
 
     def sleep(self, seconds: float) -> Coroutine[Any, Any, None]:
         """Await this to let model time pass."""
-        return self._port.sleep(float(seconds))  # type: ignore[return-value]
+        return self.__port.sleep(float(seconds))  # type: ignore[return-value]
 
     def at(self, time: float, action: Callable[[], object]) -> Timer:
         """Calls `action` at a model time, or at once if that is past. It may be `async def`."""
-        return self._port.at(float(time), action)
+        return self.__port.at(float(time), action)
 
     def every(self, period: float, action: Callable[[], object], phase: float = 0) -> Timer:
         """Calls `action` in `phase` seconds and then once a period, without drift. It may be `async def`."""
-        return self._port.every(float(period), action, float(phase))
+        return self.__port.every(float(period), action, float(phase))
 
     def record(self, name: str, value: float, /, **labels: object) -> None:
         """Adds a figure to the count, sum, mean, minimum and maximum kept under its name and labels."""
-        self._port.record(name, float(value), labels)
+        self.__port.record(name, float(value), labels)
 
     def row(self, table: str, /, **columns: object) -> None:
         """Appends a row of numbers, strings, booleans or None to `<table>.csv`, after `time_s` and `agent`."""
-        self._port.row(table, columns)
+        self.__port.row(table, columns)
 
     def log(self, text: str, /, **fields: object) -> None:
         """Writes a line to the trace, if this host is traced."""
-        self._port.log(text, fields)
+        self.__port.log(text, fields)

@@ -7,6 +7,7 @@ from typing import Any, Final
 
 import msgpack
 import msgspec
+import msgspec.inspect
 
 from gridloom.protocol.message import TYPES, Message, encode, is_array, type_name
 
@@ -42,20 +43,53 @@ def unpack(name: str, body: bytes) -> Message:
         raise TypeError(f"a field of {name} does not fit its annotation: {error}") from None
 
 
-def check_round_trip(message: Message) -> None:
-    """Raises unless the message would reach another process as it is."""
+def is_loosely_typed(cls: type[Message]) -> bool:
+    """Whether a field is annotated so vaguely that one message's round trip says nothing of the next one's."""
+    seen: list[object] = []
+    parts: list[object] = [msgspec.inspect.type_info(cls)]
+    while parts:
+        part = parts.pop()
+        if isinstance(part, msgspec.inspect.AnyType) or (
+            isinstance(part, msgspec.inspect.CustomType) and part.cls.__name__ != "ndarray"
+        ):
+            return True
+        if isinstance(part, tuple):
+            parts.extend(part)
+        elif isinstance(part, (msgspec.inspect.Type, msgspec.inspect.Field)) and not any(part is old for old in seen):
+            seen.append(part)
+            parts.extend(msgspec.structs.astuple(part))
+    return False
+
+
+def round_trip(message: Message) -> Message:
+    """The message as another process would get it. Raises if that is not as it is."""
     TYPES[type_name(type(message))] = type(message)  # Its file may have been loaded again since.
     name, body = pack(message)
     copy = unpack(name, body)
-    try:
-        hash(message)
-    except TypeError:
-        return  # It holds arrays, which have no plain equality.
-    if copy != message and repr(copy) != repr(message):
+    if not _same(message, copy):
         raise TypeError(
             f"{message!r:.200} would reach another process as {copy!r:.200}. "
             "Annotate each field with its exact, immutable type, such as tuple[int, ...]."
         )
+    return copy
+
+
+def _same(sent: Any, copy: Any) -> bool:
+    if isinstance(sent, msgspec.Struct):
+        return type(sent) is type(copy) and _same(msgspec.structs.astuple(sent), msgspec.structs.astuple(copy))
+    if isinstance(sent, tuple):
+        return isinstance(copy, tuple) and all(_same(a, b) for a, b in zip(sent, copy, strict=True))
+    if is_array(sent):
+        return is_array(copy)
+    return bool(sent == copy or sent != sent) and not isinstance(copy, (list, dict, set))
+
+
+def _hashable(value: object) -> bool:
+    try:
+        hash(value)
+    except TypeError:
+        return False
+    return True
 
 
 def check_immutable(value: object, where: str) -> None:
@@ -63,9 +97,7 @@ def check_immutable(value: object, where: str) -> None:
     if value is None or isinstance(value, (int, float, str, bytes)):
         return
     if isinstance(value, msgspec.Struct) and value.__struct_config__.frozen:
-        try:
-            hash(value)  # Far quicker than a walk, and fails on every list, dict, set or array inside.
-        except TypeError:
+        if not _hashable(value):  # Far quicker than a walk, and false with any list, dict, set or array inside.
             for name in value.__struct_fields__:
                 check_immutable(getattr(value, name), f"{type(value).__name__}.{name}")
     elif isinstance(value, (tuple, frozenset)):
@@ -73,6 +105,8 @@ def check_immutable(value: object, where: str) -> None:
             check_immutable(item, where)
     elif is_array(value):
         array: Any = value
+        if array.dtype.kind in "OV":
+            raise TypeError(f"{where} is an array of objects or records. Give each column an array of its own.")
         if array.flags.writeable or (is_array(array.base) and array.base.flags.writeable):
             raise TypeError(f"{where} is an array that can still change. Copy it and call setflags(write=False).")
     elif type(value).__module__ != "numpy":

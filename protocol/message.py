@@ -11,7 +11,7 @@ TYPES: dict[str, type[Message]] = {}
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(msgspec.field,))
-class Message(msgspec.Struct, frozen=True, array_like=True):
+class Message(msgspec.Struct, frozen=True, array_like=True, forbid_unknown_fields=True):
     """A frozen, typed record. Fields hold immutable values (tuples, not lists) or read-only numpy arrays."""
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -33,7 +33,7 @@ def is_array(value: object) -> bool:
 
 
 def _plain(value: Any) -> object:
-    if is_array(value) and not value.dtype.hasobject:
+    if is_array(value) and value.dtype.kind not in "OV":
         return value.dtype.str, value.shape, value.tobytes()
     if type(value).__module__ == "numpy" and not is_array(value):
         return value.item()

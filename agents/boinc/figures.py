@@ -215,7 +215,7 @@ def _cautions(project: ProjectSetup, figures: dict[str, Any], outcome: Outcome) 
     cautions = []
     if outcome.complete and not figures["tasks_sent"]:
         cautions.append(
-            f"{name} sent no task: no client asked, or none could finish one within the deadline of {deadline}."
+            f"{name} sent no task: no request reached it, or no host could meet the deadline of {deadline}."
         )
     elif outcome.complete and outcome.end_s < 5 * project.typical_deadline_s:
         cautions.append(f"the run is shorter than five deadlines of {name} ({deadline}), so its waste is understated.")

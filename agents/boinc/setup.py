@@ -14,6 +14,7 @@ from gridloom.agents.boinc.send_policy import EarliestDeadline, Fixed, SendPolic
 from gridloom.model.errors import InputError, located
 from gridloom.model.settings import (
     Names,
+    Parse,
     Period,
     Positive,
     Read,
@@ -110,7 +111,7 @@ def client_setup(settings: ClientSettings, projects: tuple[KnownProject, ...], g
     with located(place="policy"):
         if isinstance(settings.policy, Mapping):
             return ClientSetup(settings, *_own_policy(settings.policy, ClientPolicy, grid), projects)
-        choice("debt")(settings.policy)
+        _built_in("debt")(settings.policy)
     return ClientSetup(settings, ClientPolicy, frozen({}), projects)
 
 
@@ -124,6 +125,8 @@ def project_setups(table_name: str, table: object, grid: Grid) -> list[ProjectSe
     burst = settings.batch is not None
     every_s = (settings.every or DAY) if burst else math.inf
     before_s = grid.duration_s or math.inf
+    if settings.offset >= before_s:
+        raise InputError("the project would start after the run has ended", "Give an earlier time.", place="offset")
     if settings.batch is not None:
         _check_batches(settings.batch, max(1, (before_s - settings.offset) / every_s), settings.task)
     with located(place="send"):
@@ -166,7 +169,16 @@ def _send_policy(value: object, grid: Grid) -> tuple[Any, Mapping[str, Any]]:
     counted = re.fullmatch(r"\s*fixed\s*\(\s*(.*?)\s*\)\s*", str(value)[:100], re.IGNORECASE)
     if counted:
         return Fixed, frozen({"count": whole(1, MAX_PER_REPLY)(counted[1])})
-    return _SEND_POLICIES[choice(*_SEND_POLICIES)(value)], frozen({"count": 1})
+    return _SEND_POLICIES[_built_in(*_SEND_POLICIES)(value)], frozen({"count": 1})
+
+
+def _built_in(*names: str) -> Parse:
+    def parse(value: object) -> Any:
+        if ":" in str(value):
+            raise InputError(f"{value!r:.80} is not built in", f'Name a class as {{ class = "{value!s:.80}" }}.')
+        return choice(*names)(value)
+
+    return parse
 
 
 def _own_policy(table: object, base: type, grid: Grid) -> tuple[Any, Mapping[str, Any]]:

@@ -78,24 +78,19 @@ def portable_text(scenario: Scenario, place: Callable[[Path], str] = str) -> str
 
 def keep_scenario(scenario: Scenario, folder: Path) -> list[str]:
     """Writes `scenario.toml`, and copies its files to `inputs/` as they lie to one another. Returns warnings."""
-    files = [*scenario.inputs.files, *scenario.code.files()]
-
-    def note(file: Path) -> str:
-        files.append(file)
-        return str(file)
-
     try:
-        portable_text(scenario, note)
+        portable_text(scenario)
     except InputError as error:
         return [f"the run folder cannot rerun this scenario: {error}"]
-    files = list(dict.fromkeys(Path(os.path.abspath(file)) for file in files))
+    files = list(
+        dict.fromkeys(Path(os.path.abspath(file)) for file in [*scenario.inputs.files, *scenario.code.files()])
+    )
     small = [file for file in files if file.stat().st_size <= MAX_COPIED_BYTES]
     root = os.path.commonpath([file.parent for file in small]) if small else ""
     copies = {file: Path("inputs", file.relative_to(root)) for file in small}
     for file, copy in copies.items():
-        if not (folder / copy).exists():
-            (folder / copy).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, folder / copy)
+        (folder / copy).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, folder / copy)
     text = portable_text(scenario, lambda path: copies.get(path, path).as_posix())
     (folder / "scenario.toml").write_text(text, encoding="utf-8")
     return [f"{file} is too large to copy, so the run folder refers to it." for file in files if file not in copies]

@@ -18,8 +18,6 @@ from gridloom.scenario.build import Scenario
 from gridloom.scenario.hosts import pick
 
 MAX_NODES = 64
-NODE_MARK = "GRIDLOOM_NODE"
-"""Set in the environment of a node process."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class Live:
         from gridloom.deploy.launcher import Launch, launch
 
         # The nodes must import what this process imports, wherever they are started.
-        environment = os.environ | {NODE_MARK: "1", "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
         command = [sys.executable, "-P", "-m", "gridloom.runs.node"]
         job = Launch(command, environment, self.nodes, self.speedup, self.scenario, options, folder / "stores")
         return launch(job, plan, watcher)
@@ -65,5 +63,9 @@ def read_live(scenario: Scenario, live: bool, nodes: object, speedup: object) ->
         count = fitting if nodes is None else whole(1, MAX_NODES)(nodes)
     with located(place="--speedup"):
         factor = 1.0 if speedup is None else positive(parse_number)(speedup)
+    scenario.inputs.warnings += [
+        f"live nodes import {cls.__name__} afresh from its file, and see no change made to it since. Use params."
+        for cls in dict.fromkeys(scenario.code.given)
+    ]
     with located(place="--live"):
         return Live(count, factor, portable_text(scenario))

@@ -19,14 +19,16 @@ from gridloom.deploy.usage import peak_mb
 from gridloom.model.errors import InputError
 from gridloom.model.units import format_time
 from gridloom.protocol.hosting.events import COMPILED
+from gridloom.protocol.plan import Plan
 from gridloom.protocol.results import Ending, Failure, Output
 from gridloom.runs.collector import Collector
 from gridloom.runs.folder import keep_scenario, make_folder, write_summary
-from gridloom.runs.options import NODE_MARK, Live, read_live, read_options
+from gridloom.runs.options import Live, read_live, read_options
 from gridloom.runs.progress import ProgressDisplay
 from gridloom.runs.tables import Tables
 from gridloom.scenario.build import built
 from gridloom.scenario.document import Source, open_document, parse_setting
+from gridloom.scenario.usercode import IMPORTING
 from gridloom.simclock.runtime import play
 
 FOLDER_FORMAT = 1
@@ -76,8 +78,8 @@ def run(
     `set` maps dotted keys to values, or lists `"KEY=VALUE"` strings. `progress=False` silences standard error; the
     warnings are in the summary anyway. Raises `InputError` before anything starts, or else `RunFailed`.
     """
-    if NODE_MARK in os.environ:
-        raise InputError("a live node imported a file that starts a run", 'Put it under if __name__ == "__main__".')
+    if IMPORTING.get():
+        raise InputError("importing this file starts a run", 'Put that under if __name__ == "__main__".')
     wall, cpu = time.perf_counter(), time.process_time()
     given = [set] if isinstance(set, str) else set
     changes = list(given.items()) if isinstance(given, Mapping) else [parse_setting(text) for text in given]
@@ -100,11 +102,11 @@ def run(
             findings = watcher.collector.conclude(ending.reports, failure is None and not ending.interrupted)
         finally:
             tables = watcher.collector.close()
-        keep_scenario(loaded, folder)  # Again, for the files that agents imported as they ran.
         if failure is None and findings.breaches and not ending.interrupted:
             failure = Failure("an invariant is broken: " + "; ".join(findings.breaches), findings.summary["end_s"])
         late = [*ending.warnings, *(text for report in ending.reports for text in report.warnings), *findings.warnings]
-        watcher.warn(late)
+        if failure is None and not ending.interrupted:
+            late += _missed_faults(plan, findings.summary["end_s"])
         summary |= findings.summary | {
             "complete": failure is None and not ending.interrupted,
             "timing": _timing(wall, cpu, ending),
@@ -114,6 +116,7 @@ def run(
         if failure is not None:
             summary["error"] = {"agent": failure.agent or None, "time_s": failure.time_s, "text": failure.text}
         write_summary(folder, summary)
+        watcher.warn(late)
     result = Result(summary, Tables(folder.absolute(), tables), folder.absolute())
     if failure is not None:
         raise RunFailed(_explain(failure, _command(scenario, given, plan.seed, folder, fleet)), result)
@@ -150,7 +153,7 @@ class _Watcher:
 
 @contextmanager
 def _stopping_on_signals(watcher: _Watcher) -> Iterator[None]:
-    """The first Ctrl-C or SIGTERM stops the run between two events. A second breaks into an agent that never waits."""
+    """The first Ctrl-C or signal stops the run between two events. A second breaks into an agent that never waits."""
 
     def stop(number: int, frame: object) -> None:
         if watcher.stop:
@@ -159,7 +162,10 @@ def _stopping_on_signals(watcher: _Watcher) -> Iterator[None]:
 
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
+            numbers = [signal.SIGINT, signal.SIGTERM]
+            if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Ignored by nohup.
+                numbers.append(signal.SIGHUP)
+            for number in numbers:
                 stack.callback(signal.signal, number, signal.signal(number, stop) or signal.SIG_DFL)
         yield
 
@@ -173,6 +179,12 @@ def _heading(name: str, seed: int, duration_s: float | None, fleet: Live | None)
 def _first_failure(ending: Ending) -> Failure | None:
     failures = [report.failure for report in ending.reports if report.failure is not None]
     return min(failures, key=lambda failure: failure.time_s, default=ending.failure)
+
+
+def _missed_faults(plan: Plan, end_s: float) -> list[str]:
+    starts = [fault.start_s for fault in plan.host_faults] + [fault.start_s for fault in plan.message_faults]
+    missed = [start_s for start_s in starts if end_s < start_s <= plan.horizon_s]
+    return [f"the agents had finished before the fault at {format_time(start_s)}." for start_s in sorted(missed)[:1]]
 
 
 def _timing(wall: float, cpu: float, ending: Ending) -> dict[str, Any]:

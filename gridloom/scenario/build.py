@@ -71,6 +71,7 @@ def _build(document: Document, code: UserCode) -> Scenario:
     if not sections:
         raise InputError("nothing runs on the hosts", "Add a [boinc] section, or your own agents under [agents.NAME].")
     inputs = Inputs(document.folder)
+    inputs.warnings += document.warnings
     groups, overrides = _split_overrides(top.hosts, sections)
     hardware = HostReader(top.seed, top.duration, inputs).read(groups, top.network or {})
     common = top.seed, top.duration, hardware.hosts, hardware.groups

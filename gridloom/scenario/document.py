@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import tomllib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ class Document:
     """What error messages call it."""
     folder: Path
     """What its paths are relative to."""
+    warnings: list[str] = field(default_factory=list)
 
 
 def example_names() -> list[str]:
@@ -43,7 +44,7 @@ def open_document(source: Source, changes: Iterable[tuple[str, Any]] = ()) -> Do
         table = _copy(parse_toml(read_text(path, MAX_BYTES), path), str(path))
         document = Document(table, path.stem, str(path), path.absolute().parent)
     for key, value in changes:
-        _change(document.table, key, _copy(value, f"--set {key}"))
+        _change(document, key, _copy(value, f"--set {key}"))
     return document
 
 
@@ -51,9 +52,7 @@ def parse_toml(text: str, file: Path | str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except ValueError as error:
-        remedy = (
-            'A scenario is TOML: key = value lines under [headings], with text and units in straight quotes, "30h".'
-        )
+        remedy = 'A scenario is TOML: key = value lines under [headings], with values like 0.5, true or "30h".'
         raise InputError(str(error), remedy, file) from None
     except RecursionError:
         raise _too_deep(file) from None
@@ -98,10 +97,10 @@ def _too_deep(file: Path | str) -> InputError:
     return InputError(f"tables and lists are nested more than {MAX_DEPTH} deep", "Flatten them.", file)
 
 
-def _change(table: dict[str, Any], dotted: str, value: Any) -> None:
+def _change(document: Document, dotted: str, value: Any) -> None:
     where = f"--set {dotted}"
     *parents, last = _split_key(dotted, where)
-    inner: Any = table
+    inner: Any = document.table
     for depth, key in enumerate(parents):
         spelt = _existing(inner, key, where, exact="params" in parents[:depth])
         inner = inner[spelt] if isinstance(inner, list) else inner.setdefault(spelt, {})
@@ -109,6 +108,8 @@ def _change(table: dict[str, Any], dotted: str, value: Any) -> None:
             raise InputError(f"'{key}' is {inner!r:.60}, which has no keys", f"Set '{key}' as a whole.", where)
     spelt = _existing(inner, last, where, exact="params" in parents)
     if value is not None:
+        if "params" in parents and isinstance(inner, dict) and inner and spelt not in inner:
+            document.warnings.append(f"{where} adds a param that the scenario does not have. {suggest(last, inner)}")
         inner[spelt] = value
     elif isinstance(inner, list) or spelt in inner:
         del inner[spelt]

@@ -85,7 +85,8 @@ def _intervals(pairs: list[tuple[Any, Any]], period: float | None) -> Availabili
     spans = [(parse_time(start), math.inf if end == math.inf else parse_time(end)) for start, end in pairs]
     edges = [edge for span in spans for edge in span]
     if any(later < earlier for earlier, later in pairwise(edges)):
-        raise InputError("the intervals overlap or are out of order", "List each as [start, end], earliest first.")
+        remedy = "List each as [start, end], earliest first. Split one that passes the end of the period in two."
+        raise InputError("the intervals overlap or are out of order", remedy)
     if period is None or not spans:
         return Intervals(tuple(spans))
     if edges[-1] - edges[0] > period or period < SHORTEST_CYCLE_S:

@@ -148,6 +148,8 @@ class HostReader:
         return traits
 
     def _speeds(self, value: object) -> Varying:
+        if isinstance(value, int | float) and value < 1000:
+            self._inputs.warnings.append(f'speed = {value} is {value} flop/s. For gigaflop/s, write "{value}Gf".')
         if not (isinstance(value, Mapping) and {"file", "unit"} & {fold(str(key)) for key in value}):
             return read_varying(value, positive(parse_speed))
         settings = read_table(_SpeedFile, value)

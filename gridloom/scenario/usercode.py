@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import ast
 import importlib
 import importlib.util
 import inspect
+import itertools
 import sys
 import traceback
+from contextvars import ContextVar
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from gridloom.model.errors import InputError, suggest
+
+IMPORTING: ContextVar[bool] = ContextVar("importing", default=False)
+"""True while a user's file is being imported for a run."""
 
 
 class UserCode:
@@ -23,6 +29,8 @@ class UserCode:
     def __init__(self, folder: Path) -> None:
         self.named: dict[str, Path] = {}
         """Each file by the path that the scenario gives for it."""
+        self.given: list[type] = []
+        """The classes that the scenario holds as objects."""
         self._folder = folder
         self._modules: dict[Path, ModuleType] = {}
         self._searched: list[str] = []
@@ -30,6 +38,8 @@ class UserCode:
         self._wrote_bytecode = sys.dont_write_bytecode
 
     def load_class(self, source: object, base: type) -> Any:
+        if isinstance(source, type):
+            self.given.append(source)
         found = source if isinstance(source, type) else self._find(source, base)
         if not (isinstance(found, type) and issubclass(found, base)):
             raise InputError(
@@ -38,8 +48,15 @@ class UserCode:
         return found
 
     def files(self) -> list[Path]:
-        """The files that the scenario names, and the neighbours that they have imported."""
-        return list(dict.fromkeys([*self._modules, *self._loaded().values()]))
+        """The files of the scenario's classes, and the neighbours that they import, now or later."""
+        sources = [source[0] for source in map(source_of, self.given) if source is not None]
+        files = list(dict.fromkeys([*self._modules, *sources, *self._loaded().values()]))
+        folders = {file.parent for file in (*self._modules, *sources)}
+        for file in files:  # It grows as neighbours are found.
+            for name, folder in itertools.product(_imported_names(file), sorted(folders)):
+                package = sorted((folder / name).rglob("*.py")) if (folder / name / "__init__.py").is_file() else []
+                files += [near for near in (folder / f"{name}.py", *package) if near.is_file() and near not in files]
+        return files
 
     def close(self) -> None:
         for name in self._loaded():
@@ -75,10 +92,13 @@ class UserCode:
             nearby = sorted(file.name for file in path.parent.glob("*.py"))
             remedy = f"Paths are relative to the scenario. {suggest(path.name, nearby) if nearby else ''}"
             raise InputError(f"there is no file {path}", remedy.strip())
+        mark = IMPORTING.set(True)
         try:
             module = self._load_file(path) if is_file else importlib.import_module(where)
         except (Exception, SystemExit) as error:
             raise _import_error(error, where, path.parent) from None
+        finally:
+            IMPORTING.reset(mark)
         if is_file:
             self.named[where] = path
         if not hasattr(module, name):
@@ -112,6 +132,16 @@ def source_of(cls: type) -> tuple[Path, str] | None:
     if file is None or "." in cls.__qualname__ or not file.endswith(".py") or not Path(file).is_file():
         return None
     return Path(file).resolve(), cls.__qualname__
+
+
+def _imported_names(file: Path) -> list[str]:
+    try:
+        nodes = list(ast.walk(ast.parse(file.read_bytes())))
+    except (SyntaxError, ValueError):
+        return []  # It is compiled, or the run never imports it.
+    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    names += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module]
+    return sorted({name.partition(".")[0] for name in names} - {"gridloom"})
 
 
 def _origin(name: str) -> Path | None:

@@ -6,11 +6,13 @@ import asyncio
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from gridloom.model.hosts import Host, matching
 from gridloom.protocol.hosting.activity import Driver, Owner
 from gridloom.protocol.hosting.carrier import Carrier
+from gridloom.protocol.hosting.cautions import class_state, shared_state, unanswered
 from gridloom.protocol.hosting.clock import Clock
 from gridloom.protocol.hosting.failures import failure_of
 from gridloom.protocol.hosting.jobs import Processor
@@ -68,7 +70,10 @@ class Engine:
         self._sample_times = [_sample_times(o.period_s or plan.sample_s) for o in plan.observers]
         self._sample_times.append(_sample_times(plan.sample_s))
         self._samples_due = [next(times) for times in self._sample_times]
+        self._observed_s = [-1.0] * len(plan.observers)
         self._stall_limit = 0
+        self._classes = [placement.agent for placement in plan.placements]
+        self._class_state = class_state(self._classes)
 
     @property
     def idle(self) -> bool:
@@ -113,18 +118,18 @@ class Engine:
         seats = [seat for seats in self._seats.values() for seat in seats]
         traffic = self.post.messages, self.post.bytes, self.post.lost
         self.post.wire = lambda node, parts: None
+        for k, observed_s in enumerate(self._observed_s):
+            if observed_s < clock.now and clock.failure is None:
+                self._guarded(partial(self._observe, k, clock.now))
         for seat in seats:
             if seat.port is not None and seat.port.agent is not None:
                 clock.current = seat.port
-                try:
-                    seat.port.agent.on_end()
-                except _AGENT_ERRORS as error:
-                    clock.fail(failure_of(error, seat.port, clock.now))
+                self._guarded(seat.port.agent.on_end)
+        warnings = shared_state(self._class_state, class_state(self._classes)) + unanswered(seats, clock.now)
         use = [HostUse(i, *site.processor.use(), site.crashes) for i, site in self._sites.items()]
         for seat in seats:
             seat.kill()
         self.flush()
-        warnings = []
         if self._services.forgot_await and clock.failure is None:
             warnings.append(
                 f"{self._services.forgot_await} called compute(), sleep() or request() and never awaited it, "
@@ -177,8 +182,20 @@ class Engine:
             if k == len(observers):
                 machinery.emit(Totals(machinery.node, time, self._recorder.changed_totals()))
             else:
-                part = observers[k].reduce(time, self._snapshots(observers[k].agents))
-                machinery.emit(Observation(machinery.node, time, k, part))
+                self._observe(k, time)
+
+    def _observe(self, k: int, time: float) -> None:
+        observer = self._plan.observers[k]
+        self._observed_s[k] = time
+        part = observer.reduce(time, self._snapshots(observer.agents))
+        self._machinery.emit(Observation(self._machinery.node, time, k, part))
+
+    def _guarded(self, action: Callable[[], object]) -> None:
+        try:
+            action()
+        except _AGENT_ERRORS as error:
+            self.clock.fail(failure_of(error, self.clock.current, self.clock.now))
+        self.clock.current = None
 
     def _snapshots(self, names: Sequence[str]) -> list[tuple[str, Any]]:
         snapshots = []

@@ -115,26 +115,27 @@ class Request(Wait):
         super().__init__(desk.owner)
         self.has_value = True
         self._desk = desk
-        self._target = target
+        self.target = target
         self._message = message
         self._timeout = timeout
         self._resend = resend
         self.exchange = 0
-        self._began = 0.0
+        self.began = 0.0
         self._repeats = 0
+        self.waits_for_ever = timeout == math.inf and resend == math.inf
 
     def begin(self) -> None:
-        self._began = self.owner.clock.now
+        self.began = self.owner.clock.now
         self.exchange = self._desk.new_exchange()
         self._desk.expect(self)
         self._send()
 
     def act(self) -> None:
-        if self.owner.clock.now < self._began + self._timeout:
+        if self.owner.clock.now < self.began + self._timeout:
             self._send()
             return
         self.error = TimeoutError(
-            f"{self._target.address} did not answer {type(self._message).__name__} within {self._timeout:g} s"
+            f"{self.target.address} did not answer {type(self._message).__name__} within {self._timeout:g} s"
         )
         self.finish()
 
@@ -144,19 +145,19 @@ class Request(Wait):
 
     def _send(self) -> None:
         clock = self.owner.clock
-        wake = self._began + self._timeout
+        wake = self.began + self._timeout
         flags = 0
         if self._resend < math.inf:
             flags = REPEATED
-            self._repeats = next_tick(self._began, self._resend, self._repeats, clock.now)
-            wake = min(wake, self._began + self._repeats * self._resend)
-        self._desk.send(self._target, self._message, self.exchange, flags)
+            self._repeats = next_tick(self.began, self._resend, self._repeats, clock.now)
+            wake = min(wake, self.began + self._repeats * self._resend)
+        self._desk.send(self.target, self._message, self.exchange, flags)
         if wake < math.inf:
             clock.schedule(self, wake)
 
 
 def _handler_of(agent: Any, kind: type) -> tuple[str, bool] | None:
-    handlers: dict[type, tuple[str, bool]] = agent._handlers
+    handlers: dict[type, tuple[str, bool]] = agent.__handlers__
     handler = handlers.get(kind)
     if handler is None and handlers:
         for base in kind.__mro__:

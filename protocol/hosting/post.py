@@ -10,12 +10,13 @@ from typing import Any, Final
 from gridloom.model.errors import suggest
 from gridloom.model.hosts import Host
 from gridloom.model.network import Network, Route
-from gridloom.protocol.codec import check_immutable, check_round_trip, pack, unpack
+from gridloom.protocol.codec import check_immutable, is_loosely_typed, pack, round_trip, unpack
 from gridloom.protocol.hosting.carrier import Carrier, Transfer
 from gridloom.protocol.hosting.clock import Clock
 from gridloom.protocol.hosting.tracer import Tracer
 from gridloom.protocol.hosting.weather import Weather
 from gridloom.protocol.message import Message
+from gridloom.protocol.results import Failure
 
 REPLY: Final = 1
 REPEATED: Final = 2
@@ -94,7 +95,7 @@ class Post:
         self._carrier = carrier
         self._tracer = tracer
         self._weather = weather
-        self._checked: set[type] = set()
+        self._loosely_typed: dict[type, bool] = {}
         self._quiet_until: dict[tuple[int, int, int, int], float] = {}
         """For each resent exchange that is using the links, the time before which a repeat is needless."""
         self._quiet_order: deque[tuple[int, int, int, int]] = deque()
@@ -109,9 +110,11 @@ class Post:
         if not isinstance(message, Message):
             raise TypeError(f"only a Message can be sent or returned as a reply, not {message!r:.100}")
         check_immutable(message, "")
-        if type(message) not in self._checked:
-            check_round_trip(message)
-            self._checked.add(type(message))
+        loose = self._loosely_typed.get(type(message))
+        if loose is None:
+            self._loosely_typed[type(message)] = is_loosely_typed(type(message))
+        if loose is not False:
+            round_trip(message)
         return message
 
     def send(self, source: Mailbox, target: Mailbox, message: Message, exchange: int, flags: int) -> None:
@@ -122,8 +125,7 @@ class Post:
         self.messages += 1
         self.bytes += size
         if self.encode:
-            name, body = pack(message)
-            message = unpack(name, body)
+            message = round_trip(message)
         envelope = Envelope(self, source, target, message, size, exchange, flags)
         if source.traced:
             self._trace("send", source, envelope)
@@ -140,9 +142,12 @@ class Post:
     def accept(self, parts: list[Any]) -> float:
         """Takes a message from another node. Returns the model time at which it is due here."""
         due, source, target, size, exchange, flags, sent, first_byte, name, body = parts
-        envelope = Envelope(
-            self, self.mailboxes[source], self.mailboxes[target], unpack(name, body), size, exchange, flags
-        )
+        try:
+            message = unpack(name, body)
+        except TypeError as error:
+            self.clock.fail(Failure(str(error), sent, self.mailboxes[source].address))
+            return self.clock.now
+        envelope = Envelope(self, self.mailboxes[source], self.mailboxes[target], message, size, exchange, flags)
         envelope.sent = sent
         envelope.first_byte = first_byte
         self.clock.pending += 1

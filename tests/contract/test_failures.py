@@ -1,6 +1,8 @@
 import asyncio
 import json
+from typing import ClassVar
 
+import numpy as np
 import pytest
 from stage import Actor, Note, pair
 
@@ -56,7 +58,11 @@ class Blunders(Actor):
         self.send(self.other, Loose([1]))
 
     async def untyped_field(self):
+        self.send(self.other, Untyped(1))
         self.send(self.other, Untyped((1,)))
+
+    async def record_array(self):
+        self.store["k"] = np.zeros(1, dtype=[("x", "i4")])
 
     async def list_stored(self):
         self.store["k"] = ([1],)
@@ -92,6 +98,7 @@ class Blunders(Actor):
         ("no_handler", "no method has @handles(Loose)"),
         ("list_field", "Loose.items holds a list"),
         ("untyped_field", "would reach another process as Untyped(items=[1])"),
+        ("record_array", "array of objects or records"),
         ("list_stored", "store holds a list"),
         ("params_changed", "does not support item assignment"),
         ("nan_recorded", "finite"),
@@ -124,11 +131,18 @@ def test_a_timer_that_re_arms_at_once_for_ever_is_an_error_that_names_its_agent(
         play(pair(Actor, Spins, duration=100))
 
 
-class ForgetsAwait(Actor):
+class Careless(Actor):
+    seen: ClassVar = []
+
     async def run(self):
+        self._port = 8080
+        self.seen.append(self.address)
         self.compute(5e9)
+        await self.request(self.other, Note("the listener never answers"))
 
 
-def test_a_forgotten_await_is_warned_of(play):
-    (warning,) = play(pair(ForgetsAwait)).summary["warnings"]
-    assert warning.startswith("a@x-0 called compute(), sleep() or request() and never awaited it")
+def test_mistakes_that_raise_nothing_are_warned_of(play):
+    shared, waiting, unawaited = play(pair(Careless, duration=5)).summary["warnings"][-3:]
+    assert shared.startswith("Careless.seen is a class attribute that changed")
+    assert waiting.startswith("a@x-0 has waited for a reply from b@y-0 since 0 s")
+    assert unawaited.startswith("a@x-0 called compute(), sleep() or request() and never awaited it")

@@ -62,11 +62,15 @@ class Forgetful(Listener):
         try:
             async with asyncio.TaskGroup() as group, asyncio.timeout(100):
                 group.create_task(self.compute(3.5e9))
-                await self.sleep(3.5)
+                async for _ in self.naps():
+                    pass
         finally:
             self.store["kept"] = 100
             self.send(self.other, Note(f"finally {self.incarnation}"))
             await self.sleep(0)
+
+    async def naps(self):
+        yield await self.sleep(3.5)
 
 
 @pytest.mark.parametrize("source", ["fault", "availability"])

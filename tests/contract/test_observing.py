@@ -59,6 +59,15 @@ def test_observers_and_records_cover_all_nodes(play):
     assert result.summary["messages"] == 0
 
 
+def test_the_end_is_sampled_too(play):
+    result = play(pair(Climbs, duration=5.5, sample=4))
+    assert [(row["time_s"], row["value"]) for row in result.tables["series"] if row["name"] == "level.sum"] == [
+        (0, 0),
+        (4, 2),
+        (5.5, 3),
+    ]
+
+
 class Talks(Actor):
     def __init__(self):
         self.every(2, self.talk)

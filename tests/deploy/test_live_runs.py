@@ -47,7 +47,7 @@ class Asks(Actor):
 def test_a_node_that_falls_behind_says_so():
     summary = gridloom.run(pair(Asks, Hogs, duration=60), live=True, nodes=2, speedup=100).summary
     assert summary["timing"]["max_lag_s"] >= 40
-    assert [text.split()[:3] for text in summary["warnings"]] == [
+    assert [text.split()[:3] for text in summary["warnings"][-2:]] == [
         ["a", "node", "fell"],
         ["messages", "between", "nodes"],
     ]

@@ -1,9 +1,11 @@
 import csv
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -41,6 +43,28 @@ def test_a_moved_folder_reruns_with_its_changes_after_the_originals_are_gone():
     shutil.rmtree("mine")
     again = gridloom.run(Path("first").rename("moved")).summary
     assert (again["digest"], again["seed"], again["hosts"]) == (first.summary["digest"], 7, 4)
+
+
+def test_a_live_run_and_its_rerun_see_the_same_params_and_late_imports():
+    Path("late.py").write_text("X = 3")
+    Path("a.py").write_text(
+        "import gridloom\nclass A(gridloom.Agent):\n"
+        "  async def run(self): import late; self.row('t', keys=' '.join(self.params), x=late.X)\n"
+    )
+    agents = {"a": {"class": "a.py:A", "on": "h", "params": {"a": {"k": 1}, "b": 2}}}
+    live = gridloom.run({"hosts": {"h": {}}, "agents": agents}, live=True)
+    Path("late.py").unlink()
+    expected = [{"time_s": 0, "agent": "a@h-0", "keys": "a b", "x": 3}]
+    assert live.tables["t"] == gridloom.run(live.folder).tables["t"] == expected
+
+
+def test_a_script_that_would_start_its_run_again_on_import_is_told_to_guard_it():
+    Path("script.py").write_text(
+        "import gridloom\nclass A(gridloom.Agent): pass\n"
+        "gridloom.run({'hosts': {'h': {}}, 'agents': {'a': {'class': A, 'on': 'h'}}}, live=True, out='out')\n"
+    )
+    errors = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True).stderr
+    assert re.search(r'RunFailed: .*node 0 could not start.*script.py, line 3.*__name__ == "__main__"', errors)
 
 
 def test_no_run_is_overwritten():

@@ -125,7 +125,7 @@ def test_dead_servers_do_not_starve_a_live_project():
     scenario = small_grid(projects, "100h")
     scenario["hosts"]["server"]["count"] = 10
     result = gridloom.run(scenario | {"faults": [{"crash": "server-[1-9]"}]})
-    assert figures(result, "alive")["units_done"] == 99
+    assert figures(result, "alive")["units_done"] == 100
 
 
 def test_a_request_cut_off_by_the_hosts_own_pause_is_made_again_at_once():
