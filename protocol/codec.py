@@ -84,7 +84,8 @@ def _same(sent: Any, copy: Any) -> bool:
     return bool(sent == copy or sent != sent) and not isinstance(copy, (list, dict, set))
 
 
-def _hashable(value: object) -> bool:
+def is_hashable(value: object) -> bool:
+    """Far quicker than a walk, and false for a message with any list, dict, set or array inside."""
     try:
         hash(value)
     except TypeError:
@@ -96,13 +97,15 @@ def check_immutable(value: object, where: str) -> None:
     """Raises unless the value is one that two agents could hold without sharing state."""
     if value is None or isinstance(value, (int, float, str, bytes)):
         return
-    if isinstance(value, msgspec.Struct) and value.__struct_config__.frozen:
-        if not _hashable(value):  # Far quicker than a walk, and false with any list, dict, set or array inside.
-            for name in value.__struct_fields__:
-                check_immutable(getattr(value, name), f"{type(value).__name__}.{name}")
-    elif isinstance(value, (tuple, frozenset)):
+    if isinstance(value, tuple):
         for item in value:
             check_immutable(item, where)
+    elif isinstance(value, msgspec.Struct) and value.__struct_config__.frozen:
+        if not is_hashable(value):
+            for name in value.__struct_fields__:
+                check_immutable(getattr(value, name), f"{type(value).__name__}.{name}")
+    elif isinstance(value, frozenset):
+        check_immutable(tuple(value), where)
     elif is_array(value):
         array: Any = value
         if array.dtype.kind in "OV":

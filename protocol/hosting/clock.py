@@ -29,6 +29,8 @@ class Clock:
         """Once this is set, nothing more fires."""
         self._queue = new_queue()
         self._sequence = 0
+        self._next_ready: Event | None = None
+        """Usually only one event is ready, and the list is not needed."""
         self._ready: list[Event] = []
         self._ready_done = 0
 
@@ -53,7 +55,10 @@ class Clock:
 
     def soon(self, event: Event) -> None:
         """Makes the event ready."""
-        self._ready.append(event)
+        if self._next_ready is None:
+            self._next_ready = event
+        else:
+            self._ready.append(event)
 
     def fail(self, failure: Failure) -> None:
         if self.failure is None:
@@ -61,7 +66,7 @@ class Clock:
 
     def next_time(self) -> float:
         """When the next event is due; infinite if there is none."""
-        return self.now if self._ready else self._queue.next_time()
+        return self._queue.next_time() if self._next_ready is None else self.now
 
     def backlog(self) -> int:
         return self._queue.size() + len(self._ready)
@@ -72,16 +77,12 @@ class Clock:
         With `stop_when_idle`, it also stops once nothing is pending. `now` stays at the last event's time.
         """
         queue = self._queue
-        ready = self._ready
         while budget > 0 and self.failure is None:
             budget -= 1
             self.steps_at_instant += 1
-            if ready:
-                event = ready[self._ready_done]
-                self._ready_done += 1
-                if self._ready_done == len(ready):
-                    ready.clear()
-                    self._ready_done = 0
+            event = self._next_ready
+            if event is not None:
+                self._next_ready = self._take_ready() if self._ready else None
             else:
                 time = queue.next_time()
                 if time > until or (self.stop_when_idle and self.pending == 0):
@@ -95,6 +96,14 @@ class Clock:
             self.current = None
             event.fire()
         return False
+
+    def _take_ready(self) -> Event:
+        event = self._ready[self._ready_done]
+        self._ready_done += 1
+        if 2 * self._ready_done >= len(self._ready):
+            del self._ready[: self._ready_done]
+            self._ready_done = 0
+        return event
 
     def _push(self, event: Event, time: float, sequence: int) -> None:
         if event.position >= 0:

@@ -13,7 +13,7 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-_EVENTS_A_DAY: Final = 16
+_EVENTS_A_DAY: Final = 8
 _REVIEW_PUSHES: Final = 4096
 _LAST_DATE: Final = 1e18
 
@@ -118,7 +118,7 @@ class TypedHeap:
 class Calendar(EventQueue):
     """Only the events of the current day are kept in order. Later ones lie unsorted, a list for each day.
 
-    One heap of all events would miss the cache at every level. The length of a day adapts to hold a dozen or two
+    One heap of all events would miss the cache at every level. The length of a day adapts to hold a handful of
     events, and has no bearing on their order.
     """
 

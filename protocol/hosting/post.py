@@ -10,7 +10,7 @@ from typing import Any, Final
 from gridloom.model.errors import suggest
 from gridloom.model.hosts import Host
 from gridloom.model.network import Network, Route
-from gridloom.protocol.codec import check_immutable, is_loosely_typed, pack, round_trip, unpack
+from gridloom.protocol.codec import check_immutable, is_hashable, is_loosely_typed, pack, round_trip, unpack
 from gridloom.protocol.hosting.carrier import Carrier, Transfer
 from gridloom.protocol.hosting.clock import Clock
 from gridloom.protocol.hosting.tracer import Tracer
@@ -106,11 +106,13 @@ class Post:
             raise ValueError(f"no agent has the address {address!r:.100}. {suggest(str(address), self.directory)}")
         return mailbox
 
-    def checked(self, message: object) -> Message:
+    def checked(self, message: Any) -> Any:
+        loose = self._loosely_typed.get(type(message))
+        if loose is False and is_hashable(message):
+            return message
         if not isinstance(message, Message):
             raise TypeError(f"only a Message can be sent or returned as a reply, not {message!r:.100}")
         check_immutable(message, "")
-        loose = self._loosely_typed.get(type(message))
         if loose is None:
             self._loosely_typed[type(message)] = is_loosely_typed(type(message))
         if loose is not False:

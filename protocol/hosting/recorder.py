@@ -5,9 +5,10 @@ from __future__ import annotations
 import hashlib
 import math
 import re
-import struct
 from collections.abc import Callable
 from typing import Any, Final
+
+import msgspec
 
 from gridloom.protocol.results import Output, Rows, Total
 
@@ -43,7 +44,7 @@ class Digest:
         return hashlib.sha256(self._number_hash.digest() + self._text_hash.digest()).hexdigest()[:32]
 
     def _flush(self) -> None:
-        self._number_hash.update(struct.pack(f"<{len(self._numbers)}d", *self._numbers))
+        self._number_hash.update(msgspec.msgpack.encode(self._numbers))
         self._text_hash.update("".join(self._texts).encode(errors="replace"))
         self._numbers.clear()
         self._texts.clear()

@@ -96,7 +96,7 @@ class Sleep(Wait):
 
 def needs_a_task(result: object) -> bool:
     """Whether a handler or an action returned something that only runs if it is awaited."""
-    return isinstance(result, CoroutineType) or (isinstance(result, Wait) and not result.opened)
+    return type(result) is CoroutineType or (isinstance(result, Wait) and not result.opened)
 
 
 def as_coroutine(awaitable: Any) -> Any:
