@@ -8,6 +8,7 @@ from typing import IO, Any
 import msgpack
 import msgspec
 
+from gridloom.deploy.skew import Skew
 from gridloom.protocol.message import encode
 from gridloom.protocol.plan import Options
 from gridloom.protocol.results import Output, Report
@@ -35,7 +36,8 @@ class Start(msgspec.Struct, tag=True):
 
 
 class Poll(msgspec.Struct, tag=True):
-    pass
+    busy_until_s: float
+    """Some node was busy up to this time, so the run lasts that long and an idle node must follow."""
 
 
 class Stop(msgspec.Struct, tag=True):
@@ -75,10 +77,7 @@ class Status(msgspec.Struct, tag=True):
 
 class Farewell(msgspec.Struct, tag=True):
     report: Report
-    max_lag_s: float
-    late_s: float
-    """The sum, over messages from other nodes, of how late each came."""
-    dropped: int
+    skew: Skew
     cpu_s: float
     peak_mb: float
 

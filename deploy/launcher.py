@@ -14,13 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from gridloom.deploy import control
+from gridloom.deploy.skew import LAG_WARNING_WALL_S, pooled, skew_warnings
 from gridloom.model.units import format_time
 from gridloom.protocol.plan import Options, Plan
 from gridloom.protocol.results import Ending, Failure, Watcher
-
-LAG_WARNING_WALL_S = 0.25
-LATENESS_WARNING = 0.01
-"""The part of the agents' time that may go to waiting for late messages without a warning."""
 
 _POLL_S = 0.05
 _HEAD_START_S = 0.05
@@ -111,38 +108,28 @@ class _Launcher:
         ending, job = self.ending, self._job
         farewells = [self._farewells[node] for node in sorted(self._farewells)]
         ending.reports = [farewell.report for farewell in farewells]
-        lag_s = max((farewell.max_lag_s for farewell in farewells), default=0.0)
-        late_s = sum(farewell.late_s for farewell in farewells)
+        skew = pooled([farewell.skew for farewell in farewells])
         ending.timing = {
-            "max_lag_s": lag_s,
-            "late_s": late_s,
+            "max_lag_s": skew.max_lag_s,
+            "late_s": skew.late_s,
             "cpu_s": sum(farewell.cpu_s for farewell in farewells),
             "peak_mb": sum(farewell.peak_mb for farewell in farewells),
         }
         agents = sum(len(placement.hosts) for placement in self._plan.placements)
-        agent_s = agents * max((report.end_s for report in ending.reports), default=0.0)
-        if lag_s > LAG_WARNING_WALL_S * job.speedup:
-            ending.warnings.append(
-                f"a node fell up to {format_time(lag_s)} of model time behind the clock, so messages between nodes "
-                "may have come late and timed out. Lower --speedup."
-            )
-        if late_s > LATENESS_WARNING * agent_s > 0:
-            ending.warnings.append(
-                f"messages between nodes came {format_time(late_s)} late in all, which is {late_s / agent_s:.1%} of "
-                "the agents' time, so the figures are skewed. Lower --speedup."
-            )
-        if dropped := sum(farewell.dropped for farewell in farewells):
-            ending.warnings.append(f"{dropped:,} messages were dropped, as a node could not keep up. Lower --speedup.")
+        end_s = max((report.end_s for report in ending.reports), default=0.0)
+        ending.warnings += skew_warnings(skew, job.speedup, agents * end_s)
         return ending
 
     def _await_end(self) -> float:
         """The run is over when two polls in a row find every node settled and no message on a wire."""
         previous = None
         warned = False
+        busy_until_s = 0.0
         while True:
-            self._order_all(control.Poll())
+            self._order_all(control.Poll(busy_until_s))
             statuses: list[control.Status] = self._gather()
             self._now_s = min(status.reached_s for status in statuses)
+            busy_until_s = max(busy_until_s, *(s.now_s if s.idle else s.reached_s for s in statuses))
             counts = [(status.sent, status.received) for status in statuses]
             quiet = all(status.settled for status in statuses) and sum(s - r for s, r in counts) == 0
             if quiet and counts == previous:

@@ -85,6 +85,7 @@ class Node:
             elif isinstance(order, control.Start):
                 self._pacer.start(order.unix_time)
             else:
+                self._clock.idle_until = max(self._clock.idle_until, order.busy_until_s)
                 self._engine.flush()
                 self._tell(self._status())
                 self._pacer.wake()
@@ -106,26 +107,23 @@ class Node:
     def _status(self) -> control.Status:
         engine, pacer, horizon_s = self._engine, self._pacer, self._plan.horizon_s
         at_end = pacer.reached_s >= horizon_s and engine.next_time() > horizon_s
-        settled = engine.idle or at_end or self._stuck()
+        settled = (engine.idle and engine.next_time() == math.inf) or at_end or self._stuck()
         traffic = self._transport.sent, self._transport.received
-        return control.Status(self._clock.now, pacer.reached_s, engine.idle, settled, *traffic, pacer.max_lag_s)
+        return control.Status(self._clock.now, pacer.reached_s, engine.idle, settled, *traffic, pacer.skew.max_lag_s)
 
     def _stuck(self) -> bool:
         """A run with a duration just waits for its end. Threads, which a live agent may await, are not stuck."""
-        nothing_due = self._clock.next_time() == math.inf and not self._engine.idle
-        return self._plan.duration_s is None and nothing_due and threading.active_count() <= 2
+        return self._plan.duration_s is None and threading.active_count() <= 2 and self._engine.is_stuck()
 
     def _finish(self, end_s: float | None) -> None:
         engine, pacer = self._engine, self._pacer
         pacer.stop()
-        if end_s is not None and self._stuck():
+        if end_s is not None and self._plan.duration_s is None and not engine.idle:
             engine.fail_as_stuck()
-        elif end_s is not None:
-            self._clock.stop_when_idle = False
-            while not engine.advance(end_s, 1024) and self._clock.failure is None:
-                pass
         stopped_s = self._clock.now if self._clock.failure is not None else pacer.reached_s
         report = engine.finish(stopped_s if end_s is None else end_s)
         self._disk.close()
-        lateness = pacer.max_lag_s, pacer.late_s, self._transport.dropped
-        self._tell(control.Farewell(report, *lateness, time.process_time(), peak_mb()))
+        skew = pacer.skew
+        skew.shortest_timeout_s, skew.lost = engine.post.shortest_timeout_s, engine.post.lost_by_lateness
+        skew.dropped = self._transport.dropped
+        self._tell(control.Farewell(report, skew, time.process_time(), peak_mb()))

@@ -13,6 +13,7 @@ from contextvars import Context
 from typing import Any
 
 from gridloom.deploy.loop import LiveLoop
+from gridloom.deploy.skew import Skew
 from gridloom.protocol.hosting.engine import Engine
 
 _STEPS = 128
@@ -26,8 +27,7 @@ class Pacer:
     def __init__(
         self, loop: LiveLoop, engine: Engine, speedup: float, horizon_s: float, after_slice: Callable[[], None]
     ) -> None:
-        self.max_lag_s = 0.0
-        self.late_s = 0.0
+        self.skew = Skew()
         self.reached_s = 0.0
         self._loop = loop
         self._engine = engine
@@ -53,15 +53,16 @@ class Pacer:
         return (time.perf_counter() - self._origin) * self._speedup
 
     def receive(self, messages: list[Any]) -> None:
-        engine, clock = self._engine, self._engine.clock
+        engine, clock, skew = self._engine, self._engine.clock, self.skew
         for message in messages:
             was_idle = engine.idle
             due = engine.post.accept(message)
             if was_idle:
-                self._busy_since_s = due  # An idle clock stands still, and catching up to here is no lag.
+                self._busy_since_s = due  # An idle clock trails the others, and catching up to here is no lag.
             if due < clock.now:
-                self.late_s += clock.now - due
-                self.max_lag_s = max(self.max_lag_s, clock.now - due)
+                skew.late_s += clock.now - due
+                skew.max_late_s = max(skew.max_late_s, clock.now - due)
+                skew.max_lag_s = max(skew.max_lag_s, skew.max_late_s)
         self.wake()
 
     def wake(self) -> None:
@@ -78,12 +79,14 @@ class Pacer:
         engine = self._engine
         target = min(self.wall_now(), self._horizon_s)
         deadline = time.perf_counter() + _SLICE_S
-        while not engine.idle and (due := engine.next_time()) <= target and engine.clock.failure is None:
+        while (due := engine.next_time()) <= target and engine.clock.failure is None:
+            was_idle = engine.idle
             engine.advance(target, _STEPS)
-            self.max_lag_s = max(self.max_lag_s, self.wall_now() - max(due, self._busy_since_s))
+            if not was_idle:
+                self.skew.max_lag_s = max(self.skew.max_lag_s, self.wall_now() - max(due, self._busy_since_s))
             if time.perf_counter() > deadline:
                 break
-        due = math.inf if engine.idle else engine.next_time()
+        due = engine.next_time()
         self.reached_s = max(0.0, min(target, due))
         self._after_slice()
         if due <= target:

@@ -119,6 +119,17 @@ def check_immutable(value: object, where: str) -> None:
         )
 
 
+def check_storable(value: object) -> None:
+    """Raises unless the value is immutable, and would come back from a disk as it is."""
+    if not isinstance(value, tuple):
+        check_immutable(value, "a value in store")
+    elif type(value) is tuple:
+        for item in value:
+            check_storable(item)
+    else:
+        raise TypeError(f"a {type(value).__name__} would come back from store as a plain tuple: make it a Message")
+
+
 def pack_value(value: object) -> bytes:
     """Any immutable value, with enough of its types to bring it back equal."""
     packed: bytes = msgpack.packb(value, default=_extension)

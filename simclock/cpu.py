@@ -63,7 +63,6 @@ class SharedJob(Job):
         self.cpu = cpu
         self.cores = cores
         self.weight = weight
-        self.running = False
         self.lane: Lane | None = None
         self.tag = flop
         """The flop that remain. In a lane, it counts from the lane's `work`, and `used_s` from its `cpu_s`."""

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import Context, copy_context
+from types import FrameType
 from typing import Any, NoReturn
 
 from gridloom.protocol.hosting.activity import Owner
@@ -35,6 +36,16 @@ def _refuse(*arguments: object, **options: object) -> NoReturn:
     raise RuntimeError(_OUTSIDE)
 
 
+def _called_by_as_completed(frame: FrameType | None) -> bool:
+    if frame is None or not frame.f_code.co_name.endswith("ensure_future"):
+        return False
+    while frame is not None and frame.f_globals is vars(asyncio.tasks):
+        if "ascompleted" in frame.f_code.co_qualname.lower().replace("_", ""):
+            return True
+        frame = frame.f_back
+    return False
+
+
 class VirtualLoop:
     """Hands each callback and task to the clock, on behalf of the agent that is running."""
 
@@ -50,6 +61,7 @@ class VirtualLoop:
         self._nobody = Owner(clock, self.driver, "")
         self._nobody.dead = True
         self._closed = False
+        self.warnings: list[str] = []
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -101,6 +113,11 @@ class VirtualLoop:
         return future
 
     def create_task(self, coro: Any, *, name: object = None, context: Context | None = None, **hints: object) -> Task:
+        if not self.warnings and _called_by_as_completed(sys._getframe(1)):
+            self.warnings.append(
+                f"{self._owner().address} gave asyncio.as_completed coroutines, which it starts in no fixed order, so "
+                "equal seeds may give different runs. Give it tasks made with asyncio.create_task."
+            )
         return Task(self.driver, self._owner(), coro, name, context)
 
     def call_exception_handler(self, context: dict[str, Any]) -> None:

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import math
-
-from gridloom.model.units import format_time
 from gridloom.protocol.hosting.clock import Clock
 from gridloom.protocol.hosting.engine import Engine, Machinery
 from gridloom.protocol.hosting.memory import patient_collector
 from gridloom.protocol.plan import Options, Plan
-from gridloom.protocol.results import Ending, Watcher
+from gridloom.protocol.results import Ending, Failure, Watcher
 from gridloom.simclock.cpu import Cpu
 from gridloom.simclock.links import LinkSharing
 from gridloom.simclock.loop import VirtualLoop
@@ -21,19 +18,22 @@ def play(plan: Plan, options: Options, watcher: Watcher) -> Ending:
     clock = Clock()
     loop = VirtualLoop(clock)
     interrupted = False
+    next_look_s = 0.0 if plan.duration_s is None else plan.horizon_s
     with patient_collector(), loop.running():
         engine = Engine(plan, options, Machinery(clock, loop.driver, LinkSharing(clock), Cpu, watcher.take))
         try:
             while not engine.advance(plan.horizon_s, _STEPS_BETWEEN_LOOKS) and clock.failure is None:
-                if plan.duration_s is None and not engine.idle and clock.next_time() == math.inf:
-                    engine.fail_as_stuck()
-                elif not watcher.carry_on(clock.now):
+                if next_look_s <= clock.now < plan.horizon_s:
+                    next_look_s = 2 * clock.now + 1  # A look may cost a pass over all agents.
+                    if engine.is_stuck():
+                        engine.fail_as_stuck()
+                if not watcher.carry_on(clock.now):
                     interrupted = True
                     break
         except KeyboardInterrupt:
             interrupted = True
         reached_horizon = not (interrupted or engine.idle or clock.failure is not None)
+        if reached_horizon and plan.duration_s is None:
+            clock.fail(Failure("the agents have not finished in the longest run allowed. Set a duration.", clock.now))
         report = engine.finish(plan.horizon_s if reached_horizon else clock.now)
-    if reached_horizon and plan.duration_s is None:
-        report.warnings.append(f"the agents had not finished after {format_time(plan.horizon_s)}: set a duration.")
-    return Ending([report], interrupted)
+    return Ending([report], interrupted, warnings=loop.warnings)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from gridloom.model.units import format_time
 from gridloom.protocol.agent import Agent
 from gridloom.protocol.hosting.exchanges import Request
+from gridloom.protocol.hosting.jobs import Job
 from gridloom.protocol.hosting.port import Seat
 
 
@@ -29,6 +30,25 @@ def shared_state(before: dict[str, str], after: dict[str, str]) -> list[str]:
         for name in after
         if after[name] != before.get(name)
     ]
+
+
+def dormant(seats: Iterable[Seat]) -> int | None:
+    """How many things the agents have pending, or None if time or an interruption can set any of them going."""
+    count = 0
+    for seat in seats:
+        port = seat.port
+        if port is None:
+            continue
+        cls = seat.agent_class
+        if port.overdue or cls.on_pause is not Agent.on_pause or cls.on_resume is not Agent.on_resume:
+            return None
+        activity = port.newest
+        while activity is not None:
+            if activity.position >= 0 or (isinstance(activity, Job) and activity.running):
+                return None
+            count += 1
+            activity = activity.older
+    return count
 
 
 def unanswered(seats: Sequence[Seat], end_s: float) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Final
 
 from gridloom.protocol.hosting.events import Event, new_queue
@@ -23,7 +24,8 @@ class Clock:
         """The agent whose code is running, if any."""
         self.pending = 0
         """Tasks, jobs, timers, messages and starts that agents still have coming."""
-        self.stop_when_idle = False
+        self.idle_until = math.inf
+        """While nothing is pending, only events before this time fire."""
         self.steps_at_instant = 0
         self.failure: Failure | None = None
         """Once this is set, nothing more fires."""
@@ -74,7 +76,7 @@ class Clock:
     def advance(self, until: float, budget: int) -> bool:
         """Fires the events up to and at `until`. False if `budget` of them did not get that far.
 
-        With `stop_when_idle`, it also stops once nothing is pending. `now` stays at the last event's time.
+        `now` stays at the last event's time.
         """
         queue = self._queue
         while budget > 0 and self.failure is None:
@@ -85,7 +87,7 @@ class Clock:
                 self._next_ready = self._take_ready() if self._ready else None
             else:
                 time = queue.next_time()
-                if time > until or (self.stop_when_idle and self.pending == 0):
+                if time > until or (self.pending == 0 and time >= self.idle_until):
                     self.steps_at_instant -= 1
                     self.current = None
                     return True

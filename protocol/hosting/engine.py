@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +13,7 @@ from typing import Any
 from gridloom.model.hosts import Host, matching
 from gridloom.protocol.hosting.activity import Driver, Owner
 from gridloom.protocol.hosting.carrier import Carrier
-from gridloom.protocol.hosting.cautions import class_state, shared_state, unanswered
+from gridloom.protocol.hosting.cautions import class_state, dormant, shared_state, unanswered
 from gridloom.protocol.hosting.clock import Clock
 from gridloom.protocol.hosting.failures import failure_of
 from gridloom.protocol.hosting.jobs import Processor
@@ -48,7 +49,7 @@ class Machinery:
 class Engine:
     def __init__(self, plan: Plan, options: Options, machinery: Machinery) -> None:
         self.clock = clock = machinery.clock
-        clock.stop_when_idle = not plan.endless
+        clock.idle_until = math.inf if plan.endless else 0.0
         self._plan = plan
         self._machinery = machinery
         self._recorder = Recorder(machinery.emit)
@@ -67,8 +68,8 @@ class Engine:
         self._place(traced)
         self._interrupt()
         # The last sampler is that of the records; the others are the observers'.
-        self._sample_times = [_sample_times(o.period_s or plan.sample_s) for o in plan.observers]
-        self._sample_times.append(_sample_times(plan.sample_s))
+        self._sample_times = [_sample_times(o.period_s or plan.sample_s, plan.horizon_s) for o in plan.observers]
+        self._sample_times.append(_sample_times(plan.sample_s, plan.horizon_s))
         self._samples_due = [next(times) for times in self._sample_times]
         self._observed_s = [-1.0] * len(plan.observers)
         self._stall_limit = 0
@@ -78,10 +79,12 @@ class Engine:
     @property
     def idle(self) -> bool:
         """Whether this node's agents have finished, unless a message reaches them."""
-        return self.clock.stop_when_idle and self.clock.pending == 0
+        return not self._plan.endless and self.clock.pending == 0
 
     def next_time(self) -> float:
-        return min(self.clock.next_time(), *self._samples_due)
+        """When `advance` next has something to do; infinite if never, as things stand."""
+        time = min(self.clock.next_time(), *self._samples_due)
+        return math.inf if self.idle and time >= self.clock.idle_until else time
 
     def advance(self, until: float, budget: int) -> bool:
         """Like `Clock.advance`, with samples. After an error it returns False, and `clock.failure` is set."""
@@ -90,7 +93,7 @@ class Engine:
             sample_at = min(self._samples_due)
             if not clock.advance(min(until, sample_at), budget):
                 self._check_stall()
-            elif sample_at > until or self.idle:
+            elif sample_at > until or (self.idle and sample_at >= clock.idle_until):
                 return True
             else:
                 clock.now = max(clock.now, sample_at)
@@ -100,8 +103,15 @@ class Engine:
         clock.current = None
         return False
 
+    def is_stuck(self) -> bool:
+        """Whether agents still wait, although nothing on this node can wake any of them."""
+        clock = self.clock
+        if self.idle or clock.next_time() in (clock.now, math.inf):
+            return not self.idle and clock.next_time() == math.inf
+        seats = (seat for seats in self._seats.values() for seat in seats)
+        return dormant(seats) == clock.pending
+
     def fail_as_stuck(self) -> None:
-        """For a run without a duration in which nothing more can happen, although agents still wait."""
         ports = (seat.port for seats in self._seats.values() for seat in seats)
         waiting = next((port.address for port in ports if port is not None and port.newest is not None), "")
         text = "it waits for something that can no longer happen. Give the wait a timeout, or the scenario a duration."
@@ -230,10 +240,9 @@ class Engine:
         return max(steps, key=steps.__getitem__, default="")
 
 
-def _sample_times(period: float | None) -> Iterator[float]:
-    if period is not None:
-        yield from (k * period for k in itertools.count())
+def _sample_times(period: float | None, horizon: float) -> Iterator[float]:
+    """The end of the run is sampled anyway, so a time within rounding of it is left out."""
     time = 0.0
-    while True:
-        yield time
-        time += max(1.0, time // 20)
+    for k in itertools.count(1):
+        yield time if time < horizon * (1 - 1e-12) else math.inf
+        time = time + max(1.0, time // 20) if period is None else k * period

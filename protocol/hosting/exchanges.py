@@ -134,6 +134,9 @@ class Request(Wait):
         if self.owner.clock.now < self.began + self._timeout:
             self._send()
             return
+        post = self._desk.post
+        if self.target.node != post.node:
+            post.shortest_timeout_s = min(post.shortest_timeout_s, self._timeout)
         self.error = TimeoutError(
             f"{self.target.address} did not answer {type(self._message).__name__} within {self._timeout:g} s"
         )

@@ -12,6 +12,11 @@ from gridloom.protocol.hosting.waits import Wait
 class Job(Wait):
     """A computation. Await it for its end. After `cancel()`, awaiting it raises `CancelledError`."""
 
+    def __init__(self, owner: Owner) -> None:
+        super().__init__(owner)
+        self.running = False
+        """Whether it has started, and is neither suspended nor done."""
+
     @property
     def remaining(self) -> float:
         """Flop still to do."""

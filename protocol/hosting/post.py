@@ -39,6 +39,8 @@ class Mailbox:
         """The size of the smallest group of hosts that its host is in."""
         self.traced = False
         self.reachable_since = math.inf
+        self.reachable_until = -math.inf
+        """When its host last went off."""
 
     def deliver(self, envelope: Envelope) -> None:
         raise NotImplementedError
@@ -92,6 +94,10 @@ class Post:
         self.messages = 0
         self.bytes = 0.0
         self.lost = 0
+        self.lost_by_lateness = 0
+        """Messages from other nodes that found a host off which was still on when they were due."""
+        self.shortest_timeout_s = math.inf
+        """Of the requests to other nodes that timed out."""
         self._carrier = carrier
         self._tracer = tracer
         self._weather = weather
@@ -150,6 +156,8 @@ class Post:
             self.clock.fail(Failure(str(error), sent, self.mailboxes[source].address))
             return self.clock.now
         envelope = Envelope(self, self.mailboxes[source], self.mailboxes[target], message, size, exchange, flags)
+        if due <= envelope.target.reachable_until and envelope.target.reachable_since == math.inf:
+            self.lost_by_lateness += 1
         envelope.sent = sent
         envelope.first_byte = first_byte
         self.clock.pending += 1

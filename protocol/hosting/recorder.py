@@ -196,5 +196,5 @@ def _cell(table: str, name: str, value: Any) -> Any:
     if isinstance(value, str):
         return str(value)
     if isinstance(value, int):
-        return int(value) if -(2**63) <= value < 2**63 else str(value)
+        return int(value) if -(2**63) <= value < 2**63 else float(value)
     raise TypeError(f"row({table!r}, {name}=...) got a {kind.__name__}: a cell is a number, string, boolean or None")

@@ -87,7 +87,9 @@ class Site(Event):
     def _move(self, seat: Seat, before: int, state: int) -> None:
         port = seat.port
         if state >= _PAUSE:
-            seat.reachable_since = math.inf
+            if seat.reachable_since < math.inf:
+                seat.reachable_since = math.inf
+                seat.reachable_until = self.clock.now
             if state == _CRASH:
                 seat.kill()
         else:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, MutableMapping
 from typing import Any, Protocol
 
-from gridloom.protocol.codec import check_immutable
+from gridloom.protocol.codec import check_storable
 from gridloom.protocol.hosting.activity import Owner
 
 
@@ -35,7 +35,7 @@ class Store(MutableMapping[str, Any]):
     def __setitem__(self, key: str, value: Any) -> None:
         if not isinstance(key, str):
             raise TypeError(f"the keys of store are strings, not {key!r}")
-        check_immutable(value, "a value in store")
+        check_storable(value)
         if not self._owner.dead:
             if self._disk is not None:
                 self._disk.save(self._owner.address, key, value)

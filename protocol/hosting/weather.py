@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_right
 from collections.abc import Sequence
 from random import Random
 
@@ -13,7 +14,8 @@ from gridloom.model.streams import stream
 class Weather:
     def __init__(self, faults: Sequence[MessageFault], seed: int) -> None:
         self._faults = faults
-        self._partitions = [fault for fault in faults if fault.partition]
+        self._partitions = sorted([fault for fault in faults if fault.partition], key=lambda fault: fault.start_s)
+        self._partition_starts = [fault.start_s for fault in self._partitions]
         self._seed = seed
         self._in_force: list[MessageFault] = []
         self._next_change = 0.0
@@ -44,7 +46,9 @@ class Weather:
 
     def cut_off(self, sent: float, now: float, source: int, target: int) -> bool:
         """Whether a partition came between the two hosts while the message was on its way."""
-        return any(sent < f.start_s <= now and _cuts(f, source, target) for f in self._partitions)
+        starts = self._partition_starts
+        begun = self._partitions[bisect_right(starts, sent) : bisect_right(starts, now)]
+        return any(_cuts(fault, source, target) for fault in begun)
 
 
 def _cuts(fault: MessageFault, source: int, target: int) -> bool:

@@ -19,7 +19,9 @@ class Combinators(Actor):
         done, pending = await asyncio.wait([slow, quick], return_when=asyncio.FIRST_COMPLETED)
         self.note((done, pending) == ({quick}, {slow}))
         slow.cancel()
-        for next_done in asyncio.as_completed([asyncio.sleep(2, "late"), asyncio.sleep(1, "early")]):
+        for next_done in asyncio.as_completed(
+            [asyncio.create_task(asyncio.sleep(2, "late")), asyncio.create_task(asyncio.sleep(1, "early"))]
+        ):
             self.note(await next_done)
 
 

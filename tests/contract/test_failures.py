@@ -1,5 +1,6 @@
 import asyncio
 import json
+import sys
 from typing import ClassVar
 
 import numpy as np
@@ -67,6 +68,9 @@ class Blunders(Actor):
     async def list_stored(self):
         self.store["k"] = ([1],)
 
+    async def named_tuple_stored(self):
+        self.store["k"] = (sys.version_info,)
+
     async def params_changed(self):
         self.params["how"] = "x"
 
@@ -100,10 +104,10 @@ class Blunders(Actor):
         ("untyped_field", "would reach another process as Untyped(items=[1])"),
         ("record_array", "array of objects or records"),
         ("list_stored", "store holds a list"),
+        ("named_tuple_stored", "as a plain tuple"),
         ("params_changed", "does not support item assignment"),
         ("nan_recorded", "finite"),
         ("table_name", "a table's name"),
-        ("stuck", "can no longer happen"),
     ],
 )
 def test_a_blunder_stops_the_run_and_names_agent_time_and_command(play, how, words):
@@ -116,6 +120,13 @@ def test_a_blunder_stops_the_run_and_names_agent_time_and_command(play, how, wor
     assert "protocol/hosting" not in text
     saved = json.loads((result.folder / "summary.json").read_text())
     assert (saved["complete"], saved["error"]["agent"], saved["records"]["before"]["count"]) == (False, "a@x-0", 1)
+
+
+@pytest.mark.parametrize("host", [{}, {"availability": {"on": 3, "off": 1}}])
+def test_a_run_without_a_duration_fails_once_it_is_stuck(play, host):
+    scenario = pair(Blunders, host_a=host)
+    with pytest.raises(gridloom.RunFailed, match=r"a@x-0 failed at .* can no longer happen"):
+        play(scenario, set={"agents.a.params.how": "stuck"})
 
 
 class Spins(Actor):

@@ -140,6 +140,24 @@ def test_an_interruption_starts_last_in_its_instant_and_touching_ones_leave_no_g
     assert_notes(result, "a", [(2, "tick"), (3.5, "slept"), *at_four, (7, "resume"), (7, "tick")])
 
 
+class Announces(Actor):
+    def on_resume(self):
+        self.send(self.other, Note("back"))
+
+
+class Naps(Listener):
+    async def run(self):
+        await self.sleep(19)
+
+    def on_end(self):
+        self.note("end")
+
+
+def test_hooks_run_on_a_node_with_nothing_pending_and_an_outage_at_the_very_end_does_not(play):
+    faults = [{"pause": "y-0", "at": 1, "for": 1}, {"crash": "x-0", "at": 19}]
+    assert_notes(play(pair(Naps, Announces, faults=faults)), "a", [(3, "back"), (19, "end")])
+
+
 class SendsFiles(Actor):
     async def run(self):
         self.send(self.other, File(3000, "cut"))

@@ -68,6 +68,11 @@ def test_the_end_is_sampled_too(play):
     ]
 
 
+def test_the_end_is_sampled_once_whatever_the_rounding(play):
+    times = [row["time_s"] for row in play(pair(Climbs, duration=2.9)).tables["series"] if row["name"] == "level.sum"]
+    assert times == pytest.approx([k * 2.9 / 200 for k in range(201)])
+
+
 class Talks(Actor):
     def __init__(self):
         self.every(2, self.talk)

@@ -2,7 +2,7 @@ import asyncio
 import os
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 from grids import base, figures
@@ -51,6 +51,25 @@ def test_a_node_that_falls_behind_says_so():
         ["a", "node", "fell"],
         ["messages", "between", "nodes"],
     ]
+
+
+class Hurries(Actor):
+    async def run(self):
+        await self.sleep(10)
+        with suppress(TimeoutError):
+            await self.request(self.other, Note(), timeout=3)
+
+
+def test_a_timeout_that_lateness_may_have_caused_is_warned_of():
+    warnings = gridloom.run(pair(Hurries, Hogs, duration=60), live=True, nodes=2, speedup=50).summary["warnings"]
+    assert any(text.startswith("requests timed out after 3 s, perhaps only because") for text in warnings)
+
+
+def test_a_message_that_lateness_loses_to_an_outage_is_warned_of():
+    scenario = pair(Asks, Hogs, duration=60, faults=[{"pause": "x-0", "at": 3}])
+    summary = gridloom.run(scenario, live=True, nodes=2, speedup=50).summary
+    assert summary["messages_lost"] == 1
+    assert any("too late for a host that went off: 1 lost" in text for text in summary["warnings"])
 
 
 class Promises(Actor):

@@ -77,6 +77,22 @@ def test_a_lone_transfer_takes_latency_plus_bytes_over_the_slowest_link(size, ba
     assert_notes(gridloom.run(scenario, set={"agents.a.params.size": size}), "b", [(seconds, "here")])
 
 
+class Races(Actor):
+    async def run(self):
+        await asyncio.gather(self.sleep(1), asyncio.sleep(1))
+        waits = [self.sleep(1), asyncio.sleep(2)]
+        for next_done in asyncio.as_completed(
+            waits if self.params["bare"] else list(map(asyncio.ensure_future, waits))
+        ):
+            await next_done
+
+
+@pytest.mark.parametrize("bare", [False, True])
+def test_as_completed_over_bare_coroutines_is_warned_of(bare):
+    warnings = gridloom.run(pair(Races), set={"agents.a.params.bare": bare}).summary["warnings"]
+    assert ["as_completed" in text for text in warnings] == [True] * bare
+
+
 class Unordered(Actor):
     async def run(self):
         tasks = [asyncio.create_task(self.sleep(1), name=str(k)) for k in range(30)]
