@@ -11,7 +11,7 @@ from setuptools.errors import CCompilerError, ExecError, PlatformError
 COMPILED = {
     "agents/boinc": "backlog client_policy dispatcher holdings planner saved send_policy",
     "model": "network profile",
-    "protocol": "codec",
+    "protocol": "agent_core codec",
     "protocol/hosting": "activity carrier clock events exchanges jobs port post recorder site timers waits weather",
     "simclock": "cpu link_heap link_solver link_state links tasks",
 }

@@ -6,11 +6,11 @@ from collections.abc import Callable, Coroutine, Mapping, MutableMapping
 from random import Random
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
+from gridloom.protocol.agent_core import AgentCore
 from gridloom.protocol.message import Message
 
 if TYPE_CHECKING:
     from gridloom.protocol.hosting.jobs import Job
-    from gridloom.protocol.hosting.port import Port
     from gridloom.protocol.hosting.timers import Timer
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -32,14 +32,13 @@ def handles(kind: type[Message], *, once: bool = False) -> Callable[[Method], Me
     return mark
 
 
-class Agent:
+class Agent(AgentCore):
     """One actor on one host. Times are model seconds, and an address is `"<agents' name>@<host>"`.
 
     The runtime builds an agent, with no arguments, when its host first comes on and again after each crash.
-    Everything here already works in `__init__`.
+    Everything here already works in `__init__`, as do `now`, `compute` and `record`, which it inherits.
     """
 
-    __port: Port
     __handlers__: ClassVar[dict[type, tuple[str, bool]]] = {}
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -71,105 +70,93 @@ class Agent:
         return None
 
     @property
-    def now(self) -> float:
-        return self.__port.clock.now
-
-    @property
     def address(self) -> str:
-        return self.__port.address
+        return self._gridloom_port.address
 
     @property
     def host(self) -> str:
         """The name of the host."""
-        return self.__port.seat.host.name
+        return self._gridloom_port.seat.host.name
 
     @property
     def index(self) -> int:
         """The agent's place among the agents of its name."""
-        return self.__port.seat.index
+        return self._gridloom_port.seat.index
 
     @property
     def speed(self) -> float:
         """Flop/s of one core, before any speed profile."""
-        return self.__port.seat.host.speed
+        return self._gridloom_port.seat.host.speed
 
     @property
     def cores(self) -> int:
-        return self.__port.seat.host.cores
+        return self._gridloom_port.seat.host.cores
 
     @property
     def incarnation(self) -> int:
         """0 at first, and one more after each crash."""
-        return self.__port.incarnation
+        return self._gridloom_port.incarnation
 
     @property
     def params(self) -> Mapping[str, Any]:
         """The scenario's `params`, read-only."""
-        return self.__port.seat.params
+        return self._gridloom_port.seat.params
 
     @property
     def store(self) -> MutableMapping[str, Any]:
         """Strings to immutable values: all that survives a crash. Assignment saves."""
-        store: Any = self.__port.store()
+        store: Any = self._gridloom_port.store()
         return store  # type: ignore[no-any-return]
 
     @property
     def random(self) -> Random:
-        return self.__port.stream("")
+        return self._gridloom_port.stream("")
 
     @property
     def traced(self) -> bool:
         """Whether `log` lines of this host are kept. Use it only to skip work done for `log` alone."""
-        return self.__port.seat.traced
+        return self._gridloom_port.seat.traced
 
     def stream(self, purpose: str) -> Random:
         """A random stream that draws from any other stream do not disturb."""
-        return self.__port.stream(purpose)
+        return self._gridloom_port.stream(purpose)
 
     def peers(self, name: str) -> tuple[str, ...]:
         """The addresses of the agents placed under a name, up or not."""
-        return self.__port.peers(name)
+        return self._gridloom_port.peers(name)
 
     def send(self, address: str, message: Message) -> None:
         """Sends a message, with no answer and no promise that it arrives."""
-        self.__port.send(address, message)
+        self._gridloom_port.send(address, message)
 
     def request(
         self, address: str, message: Message, timeout: float | None = None, resend: float | None = None
     ) -> Coroutine[Any, Any, Any]:
         """Await this for the reply, or `TimeoutError`. `resend` repeats the message that often, under one id."""
-        return self.__port.request(address, message, timeout, resend)  # type: ignore[return-value]
-
-    def compute(self, flop: float) -> Coroutine[Any, Any, None]:
-        """Await this to compute on one core: the short form of `await self.start(flop)`."""
-        return self.__port.job(float(flop), 1.0, 1.0)  # type: ignore[return-value]
+        return self._gridloom_port.request(address, message, timeout, resend)  # type: ignore[return-value]
 
     def start(self, flop: float, cores: float = 1, weight: float = 1) -> Job:
         """Starts a job that uses up to `cores` cores, and shares them with the host's other jobs by `weight`."""
-        job = self.__port.job(float(flop), float(cores), float(weight))
+        job = self._gridloom_port.job(float(flop), float(cores), float(weight))
         job.open()
         return job
 
     def sleep(self, seconds: float) -> Coroutine[Any, Any, None]:
         """Await this to let model time pass."""
-        return self.__port.sleep(float(seconds))  # type: ignore[return-value]
+        return self._gridloom_port.sleep(float(seconds))  # type: ignore[return-value]
 
     def at(self, time: float, action: Callable[[], object]) -> Timer:
         """Calls `action` at a model time, or at once if that is past. It may be `async def`."""
-        return self.__port.at(float(time), action)
+        return self._gridloom_port.at(float(time), action)
 
     def every(self, period: float, action: Callable[[], object], phase: float = 0) -> Timer:
         """Calls `action` in `phase` seconds and then once a period, without drift. It may be `async def`."""
-        return self.__port.every(float(period), action, float(phase))
-
-    def record(self, name: str, value: float, /, **labels: object) -> None:
-        """Adds a figure to the count, sum, mean, minimum and maximum kept under its name and labels."""
-        self.__port.record(name, float(value), labels)
+        return self._gridloom_port.every(float(period), action, float(phase))
 
     def row(self, table: str, /, **columns: object) -> None:
         """Appends a row of numbers, strings, booleans or None to `<table>.csv`, after `time_s` and `agent`."""
-        self.__port.row(table, columns)
+        self._gridloom_port.row(table, columns)
 
     def log(self, text: str, /, **fields: object) -> None:
         """Writes a line to the trace, if this host is traced."""
-        self.__port.log(text, fields)
+        self._gridloom_port.log(text, fields)

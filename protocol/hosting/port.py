@@ -111,7 +111,7 @@ class Port(Owner):
         self.clock.current = self
         cls = self.seat.agent_class
         agent = cls.__new__(cls)
-        setattr(agent, "_Agent__port", self)  # noqa: B010 (a private name of Agent, so no subclass overwrites it)
+        agent._gridloom_port = self
         agent.__init__()
         self.agent = agent
         if cls.run is not Agent.run:
