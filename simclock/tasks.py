@@ -34,14 +34,10 @@ class Trampoline(Driver):
         task.then = then
 
     def suspend(self, wait: Any) -> Iterator[Any]:
-        known: Wait = wait
-        if known.has_value:
-            return _with_value(known)
-        # A tuple's iterator ends without raising StopIteration, which would cost as much as the rest of the step.
-        return iter((known,))
+        return _yielding(wait)
 
 
-def _with_value(wait: Wait) -> Generator[Any, None, object]:
+def _yielding(wait: Wait) -> Generator[Any, None, object]:
     yield wait
     return wait.value
 

@@ -13,7 +13,7 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-_EVENTS_A_DAY: Final = 8
+_EVENTS_A_DAY: Final = 16
 _REVIEW_PUSHES: Final = 4096
 _LAST_DATE: Final = 1e18
 
@@ -118,7 +118,7 @@ class TypedHeap:
 class Calendar(EventQueue):
     """Only the events of the current day are kept in order. Later ones lie unsorted, a list for each day.
 
-    One heap of all events would miss the cache at every level. The length of a day adapts to hold a handful of
+    One heap of all events would miss the cache at every level. The length of a day adapts to hold a dozen or two
     events, and has no bearing on their order.
     """
 
@@ -193,7 +193,7 @@ class Calendar(EventQueue):
         """Refiles everything if the days are far too full or too empty, or cancelled events left many behind."""
         filled = (self._events_opened + self._today.size() + 1) / (self._days_opened + 1) / _EVENTS_A_DAY
         self._pushes = self._days_opened = self._events_opened = 0
-        if 0.25 < filled < 4 and len(self._days) <= self._size + _REVIEW_PUSHES:
+        if 0.5 < filled < 2 and len(self._days) <= self._size + _REVIEW_PUSHES:
             return
         self._days_per_second = max(1e-9, min(1e6, self._days_per_second * filled))
         events = self._today.take_all()

@@ -113,7 +113,6 @@ class Request(Wait):
 
     def __init__(self, desk: Desk, target: Mailbox, message: Message, timeout: float, resend: float) -> None:
         super().__init__(desk.owner)
-        self.has_value = True
         self._desk = desk
         self.target = target
         self._message = message

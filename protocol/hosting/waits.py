@@ -17,7 +17,6 @@ class Wait(Activity):
         super().__init__(owner)
         self.opened = False
         self.done = False
-        self.has_value = False
         self.value: object = None
         self.error: BaseException | None = None
         self._waiter: Activity | None = None
