@@ -44,6 +44,9 @@ def _yielding(wait: Wait) -> Generator[Any, None, object]:
 
 @mypyc_attr(weakrefs=True)
 class Task(Activity):
+    # On the class, since that is where `asyncio.isfuture` looks.
+    _asyncio_future_blocking: bool = False
+
     def __init__(self, driver: Trampoline, owner: Owner, awaitable: Any, name: object, context: Context | None) -> None:
         coroutine = as_coroutine(awaitable)
         super().__init__(owner)
@@ -70,7 +73,6 @@ class Task(Activity):
         self._cancels = 0
         # asyncio's own functions read and set these.
         self._cancel_message: object = None
-        self._asyncio_future_blocking = False
         self._log_destroy_pending = False
         self.hold()
         if self.held:

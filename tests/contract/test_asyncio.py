@@ -16,6 +16,7 @@ class Combinators(Actor):
             group.create_task(self.compute(2e9))
         self.note("group")
         slow, quick = asyncio.create_task(asyncio.sleep(9)), asyncio.create_task(asyncio.sleep(1))
+        assert asyncio.ensure_future(slow) is slow
         done, pending = await asyncio.wait([slow, quick], return_when=asyncio.FIRST_COMPLETED)
         self.note((done, pending) == ({quick}, {slow}))
         slow.cancel()
