@@ -25,6 +25,7 @@ class AgentCore:
         job: Any = self._gridloom_port.job(float(flop), 1.0, 1.0)
         return job  # type: ignore[no-any-return]
 
-    def record(self, name: object, value: float, /, **labels: object) -> None:
+    # Compiled, a label would clash with a parameter of its name in spite of the slash; hence the underscores.
+    def record(self, _name: object, _value: float, /, **labels: object) -> None:
         """Adds a figure to the count, sum, mean, minimum and maximum kept under its name and labels."""
-        self._gridloom_port.record(name, float(value), labels)
+        self._gridloom_port.record(_name, float(_value), labels)

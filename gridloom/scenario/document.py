@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 import tomllib
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -53,6 +55,8 @@ def parse_toml(text: str, file: Path | str) -> dict[str, Any]:
         return tomllib.loads(text)
     except ValueError as error:
         remedy = 'A scenario is TOML: key = value lines under [headings], with values like 0.5, true or "30h".'
+        if odd := re.search("[\N{NO-BREAK SPACE}\u2018\u2019\u201c\u201d]", re.sub(r'"[^"\n]*"|#.*', "", text)):
+            remedy = f"Replace each {unicodedata.name(odd[0]).lower()} with a plain space or a straight quote."
         raise InputError(str(error), remedy, file) from None
     except RecursionError:
         raise _too_deep(file) from None

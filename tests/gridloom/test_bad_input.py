@@ -99,6 +99,15 @@ def test_the_command_exits_2_without_a_traceback(arguments, words):
     assert not Path("runs").exists()
 
 
+@pytest.mark.parametrize(
+    ("line", "cause"), [("seed =\xa01", "no-break space"), ("seed = \u201c1\u201d", "quotation mark")]
+)
+def test_characters_from_a_word_processor_are_named(line, cause):
+    Path("s.toml").write_text(line, encoding="utf-8")
+    with pytest.raises(gridloom.InputError, match=f"at line 1.*{cause}"):
+        gridloom.run("s.toml")
+
+
 def places(value, path=()):
     yield path
     if isinstance(value, dict | list):

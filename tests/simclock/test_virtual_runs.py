@@ -1,7 +1,10 @@
+import abc
 import asyncio
+import dataclasses
 import time
 from concurrent.futures import Future
 
+import numpy as np
 import pytest
 from stage import Actor, File, assert_notes, pair
 
@@ -91,6 +94,28 @@ class Races(Actor):
 def test_as_completed_over_bare_coroutines_is_warned_of(bare):
     warnings = gridloom.run(pair(Races), set={"agents.a.params.bare": bare}).summary["warnings"]
     assert ["as_completed" in text for text in warnings] == [True] * bare
+
+
+class Mixin(abc.ABC):
+    @abc.abstractmethod
+    def figure(self): ...
+
+
+@dataclasses.dataclass
+class Ordinary(Mixin, gridloom.Agent):
+    count: int = 3
+
+    def figure(self):
+        return np.int64(self.count)
+
+    async def run(self):
+        await self.compute(flop=np.int64(10**9))
+        self.record("x", self.figure(), name="a label", value="another")
+
+
+def test_an_agent_is_an_ordinary_class_although_its_base_may_be_compiled():
+    (record,) = gridloom.run(pair(Ordinary)).tables["records"]
+    assert (record["labels"], record["sum"]) == ("name=a label;value=another", 3)
 
 
 class Unordered(Actor):
