@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from gridloom.model.units import format_time
 from gridloom.protocol.agent import Agent
+from gridloom.protocol.hosting.activity import Activity
 from gridloom.protocol.hosting.exchanges import Request
 from gridloom.protocol.hosting.jobs import Job
 from gridloom.protocol.hosting.port import Seat
@@ -42,25 +43,28 @@ def dormant(seats: Iterable[Seat]) -> int | None:
         cls = seat.agent_class
         if port.overdue or cls.on_pause is not Agent.on_pause or cls.on_resume is not Agent.on_resume:
             return None
-        activity = port.newest
-        while activity is not None:
+        for activity in _activities(seat):
             if activity.position >= 0 or (isinstance(activity, Job) and activity.running):
                 return None
             count += 1
-            activity = activity.older
     return count
 
 
 def unanswered(seats: Sequence[Seat], end_s: float) -> list[str]:
     """The first request that has waited without a timeout or a resend for most of the run."""
     for seat in seats:
-        activity = None if seat.port is None else seat.port.newest
-        while activity is not None:
+        for activity in _activities(seat):
             if isinstance(activity, Request) and activity.waits_for_ever and activity.began < end_s / 2:
                 return [
                     f"{seat.address} has waited for a reply from {activity.target.address} since "
                     f"{format_time(activity.began)}. If the message or its reply can be lost, give request() a "
                     "timeout or a resend; and see that the handler returns its reply."
                 ]
-            activity = activity.older
     return []
+
+
+def _activities(seat: Seat) -> Iterator[Activity]:
+    activity = None if seat.port is None else seat.port.newest
+    while activity is not None:
+        yield activity
+        activity = activity.older

@@ -106,13 +106,13 @@ class Engine:
     def is_stuck(self) -> bool:
         """Whether agents still wait, although nothing on this node can wake any of them."""
         clock = self.clock
-        if self.idle or clock.next_time() in (clock.now, math.inf):
-            return not self.idle and clock.next_time() == math.inf
-        seats = (seat for seats in self._seats.values() for seat in seats)
-        return dormant(seats) == clock.pending
+        due = clock.next_time()
+        if self.idle or due == clock.now:
+            return False
+        return due == math.inf or dormant(self._all_seats()) == clock.pending
 
     def fail_as_stuck(self) -> None:
-        ports = (seat.port for seats in self._seats.values() for seat in seats)
+        ports = (seat.port for seat in self._all_seats())
         waiting = next((port.address for port in ports if port is not None and port.newest is not None), "")
         text = "it waits for something that can no longer happen. Give the wait a timeout, or the scenario a duration."
         self.clock.fail(Failure(text, self.clock.now, waiting))
@@ -125,7 +125,7 @@ class Engine:
         """Ends the run at `end_s`: calls `on_end`, then takes every agent down."""
         clock = self.clock
         clock.now = max(clock.now, end_s)
-        seats = [seat for seats in self._seats.values() for seat in seats]
+        seats = list(self._all_seats())
         traffic = self.post.messages, self.post.bytes, self.post.lost
         self.post.wire = lambda node, parts: None
         for k, observed_s in enumerate(self._observed_s):
@@ -147,6 +147,9 @@ class Engine:
             )
         digest = self._recorder.digest.hexdigest()
         return Report(clock.now, *traffic, digest, self._recorder.totals(), use, warnings, clock.failure)
+
+    def _all_seats(self) -> Iterator[Seat]:
+        return itertools.chain.from_iterable(self._seats.values())
 
     def _place(self, traced: set[int]) -> None:
         plan, post = self._plan, self.post
