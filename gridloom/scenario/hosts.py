@@ -1,8 +1,7 @@
-"""The `[hosts.NAME]` and `[network]` sections."""
+"""The `[hosts.NAME]` sections."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -12,23 +11,19 @@ import msgspec
 from gridloom.model.distributions import Weighted
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.hosts import Host, matching
-from gridloom.model.network import Network, Star
+from gridloom.model.network import Network
 from gridloom.model.populations import POPULATIONS
 from gridloom.model.settings import Names, Read, Settings, Table, choice, fold, positive, read_named, read_table, whole
 from gridloom.model.streams import stream
-from gridloom.model.units import parse_bandwidth, parse_speed, parse_time
+from gridloom.model.units import parse_speed, parse_time
 from gridloom.model.values import Varying, read_varying, varying
-from gridloom.readers.simgrid import read_platform
 from gridloom.readers.speeds import read_speeds
 from gridloom.scenario.habits import read_availability, read_speed_profile
 from gridloom.scenario.inputs import Inputs
+from gridloom.scenario.network import Ready, Wiring, link_bandwidth, read_network
 
 MAX_HOSTS = 5_000_000
 MAX_CORES = 1_000_000
-
-
-def _bandwidth(value: object) -> float:
-    return math.inf if value == math.inf or fold(str(value)) == "unlimited" else positive(parse_bandwidth)(value)
 
 
 def _cores(value: object) -> float:
@@ -44,12 +39,8 @@ class GroupSettings(Settings):
     speed_profile: Table | None = None
     availability: Table | None = None
     outage: Annotated[str, Read(choice("pause", "suspend", "crash"))] | None = None
-    bandwidth: Annotated[Varying, varying(_bandwidth)] | None = None
+    bandwidth: Annotated[Varying, varying(link_bandwidth)] | None = None
     latency: Annotated[Varying, varying(parse_time)] | None = None
-
-
-class NetworkSettings(Settings):
-    file: str | None = None
 
 
 class _SpeedFile(Settings):
@@ -74,14 +65,14 @@ class HostReader:
 
     def read(self, groups: Mapping[str, Any], network: Mapping[str, Any]) -> Hardware:
         with located(place="network"):
-            file = read_table(NetworkSettings, network).file
+            layout = read_network(network, self._seed, self._inputs)
         with located(place="hosts"):
             settings: dict[str, GroupSettings] = read_named(groups, lambda _, table: read_table(GroupSettings, table))
             if not settings:
                 raise InputError("there are no hosts", "Add a [hosts.NAME] table.")
-        return self._star(settings) if file is None else self._platform(settings, file)
+        return self._made(settings, layout) if isinstance(layout, Wiring) else self._picked(settings, layout)
 
-    def _star(self, settings: dict[str, GroupSettings]) -> Hardware:
+    def _made(self, settings: dict[str, GroupSettings], wiring: Wiring) -> Hardware:
         total = sum(group.count or 1 for group in settings.values())
         if total > MAX_HOSTS:
             raise InputError(f"there are {total:,} hosts", f"The limit is {MAX_HOSTS:,}.", place="hosts")
@@ -96,13 +87,13 @@ class HostReader:
                 traits = self._traits(group, names)
                 groups[name] = range(len(hosts), len(hosts) + len(names))
                 hosts += [Host(host, **{key: traits[key][k] for key in traits}) for k, host in enumerate(names)]
-                bandwidths += self._deal(group.bandwidth or (math.inf,), "bandwidth", names)
-                latencies += self._deal(group.latency or (0.0,), "latency", names)
-        return Hardware(hosts, groups, Star([host.name for host in hosts], bandwidths, latencies), "a star")
+                bandwidths += self._deal(group.bandwidth or (wiring.bandwidth,), "bandwidth", names)
+                latencies += self._deal(group.latency or (wiring.latency,), "latency", names)
+        with located(place="network"):
+            network = wiring.connect([host.name for host in hosts], bandwidths, latencies)
+        return Hardware(hosts, groups, network, wiring.kind)
 
-    def _platform(self, settings: dict[str, GroupSettings], file: str) -> Hardware:
-        with located(place="network.file"):
-            platform = self._inputs.read(file, read_platform)
+    def _picked(self, settings: dict[str, GroupSettings], platform: Ready) -> Hardware:
         hosts = list(platform.hosts)
         groups: dict[str, Sequence[int]] = {}
         set_by: dict[tuple[int, str], str] = {}
@@ -120,7 +111,7 @@ class HostReader:
                         if (other := set_by.setdefault((i, key), name)) != name:
                             raise InputError(f"hosts.{other} sets this for {hosts[i].name} too", "Keep one.", place=key)
                         hosts[i] = msgspec.structs.replace(hosts[i], **{key: value})
-        return Hardware(hosts, groups, platform.network, f"the SimGrid platform {file}")
+        return Hardware(hosts, groups, platform.network, platform.kind)
 
     def _traits(self, group: GroupSettings, names: list[str]) -> dict[str, Sequence[Any]]:
         """For each field of `Host` that the group sets, its value on each host."""
