@@ -38,6 +38,8 @@ class Start(msgspec.Struct, tag=True):
 class Poll(msgspec.Struct, tag=True):
     busy_until_s: float
     """Some node was busy up to this time, so the run lasts that long and an idle node must follow."""
+    finished: list[str]
+    """The systems that have declared their end on some node."""
 
 
 class Stop(msgspec.Struct, tag=True):
@@ -73,6 +75,7 @@ class Status(msgspec.Struct, tag=True):
     sent: int
     received: int
     max_lag_s: float
+    finished: list[str]
 
 
 class Farewell(msgspec.Struct, tag=True):

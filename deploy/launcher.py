@@ -125,11 +125,13 @@ class _Launcher:
         previous = None
         warned = False
         busy_until_s = 0.0
+        finished: list[str] = []
         while True:
-            self._order_all(control.Poll(busy_until_s))
+            self._order_all(control.Poll(busy_until_s, finished))
             statuses: list[control.Status] = self._gather()
             self._now_s = min(status.reached_s for status in statuses)
             busy_until_s = max(busy_until_s, *(s.now_s if s.idle else s.reached_s for s in statuses))
+            finished = sorted({system for status in statuses for system in status.finished})
             counts = [(status.sent, status.received) for status in statuses]
             quiet = all(status.settled for status in statuses) and sum(s - r for s, r in counts) == 0
             if quiet and counts == previous:

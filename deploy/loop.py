@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import asyncio
 import sys
+import time
 from collections.abc import Callable, Generator, Iterator
 from contextvars import Context, ContextVar, copy_context
 from typing import Any
@@ -156,6 +157,7 @@ class AgentTask(asyncio.Task[Any]):
 class LiveDriver(Driver):
     def __init__(self, loop: LiveLoop) -> None:
         self._loop = loop
+        self._timed: dict[Callable[[], object], float] = {}
 
     def spawn(self, owner: Owner, awaitable: Any, then: Callable[[object], None] | None) -> None:
         task = AgentTask(self._loop, owner, awaitable, None, None)
@@ -164,6 +166,16 @@ class LiveDriver(Driver):
 
     def suspend(self, wait: Any) -> Iterator[Any]:
         return _through_future(wait, self._loop.create_future())
+
+    def stopwatch(self, owner: Owner) -> float:
+        return time.perf_counter()
+
+    def benchmark(self, work: Callable[[], object], modelled_s: float) -> float:
+        if work not in self._timed:
+            began = time.perf_counter()
+            work()
+            self._timed[work] = time.perf_counter() - began
+        return self._timed[work]
 
 
 def _settle(future: asyncio.Future[None]) -> None:

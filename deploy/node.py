@@ -86,6 +86,8 @@ class Node:
                 self._pacer.start(order.unix_time)
             else:
                 self._clock.idle_until = max(self._clock.idle_until, order.busy_until_s)
+                for system in order.finished:
+                    self._engine.finish_system(system)
                 self._engine.flush()
                 self._tell(self._status())
                 self._pacer.wake()
@@ -109,7 +111,8 @@ class Node:
         at_end = pacer.reached_s >= horizon_s and engine.next_time() > horizon_s
         settled = (engine.idle and engine.next_time() == math.inf) or at_end or self._stuck()
         traffic = self._transport.sent, self._transport.received
-        return control.Status(self._clock.now, pacer.reached_s, engine.idle, settled, *traffic, pacer.skew.max_lag_s)
+        progress = self._clock.now, pacer.reached_s, engine.idle, settled
+        return control.Status(*progress, *traffic, pacer.skew.max_lag_s, engine.finished)
 
     def _stuck(self) -> bool:
         """A run with a duration just waits for its end. Threads, which a live agent may await, are not stuck."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gridloom.model.distributions import Distribution
@@ -12,6 +13,15 @@ from gridloom.model.hosts import Interruption
 class HostFault:
     kind: Interruption
     hosts: frozenset[int]
+    start_s: float
+    end_s: float
+
+
+@dataclass(frozen=True)
+class ClockFault:
+    """From `start_s` up to `end_s`, each of these hosts' clocks is ahead by its offset."""
+
+    offsets: Mapping[int, float]
     start_s: float
     end_s: float
 

@@ -153,6 +153,21 @@ class Agent(AgentCore):
         """Calls `action` in `phase` seconds and then once a period, without drift. It may be `async def`."""
         return self._gridloom_port.every(float(period), action, float(phase))
 
+    def finish(self) -> None:
+        """Declares that this agent's system has finished: all its agents run `on_end` and stop, timers and all."""
+        self._gridloom_port.finish()
+
+    def stopwatch(self) -> float:
+        """Seconds from any start, for timing the machine and network underneath: the model's, or live the real ones."""
+        return self._gridloom_port.driver.stopwatch(self._gridloom_port)
+
+    def benchmark(self, work: Callable[[], object], flop: float) -> float:
+        """The seconds that the machine underneath takes for `work`, which stands for `flop` on a modelled one.
+
+        It takes no model time. A real machine runs each function once, for all its agents.
+        """
+        return self._gridloom_port.driver.benchmark(work, float(flop) / self.speed)
+
     def row(self, table: str, /, **columns: object) -> None:
         """Appends a row of numbers, strings, booleans or None to `<table>.csv`, after `time_s` and `agent`."""
         self._gridloom_port.row(table, columns)

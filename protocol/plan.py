@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from gridloom.model.faults import HostFault, MessageFault
+from gridloom.model.faults import ClockFault, HostFault, MessageFault
 from gridloom.model.hosts import Host
 from gridloom.model.network import Network
 from gridloom.model.units import YEAR
@@ -60,6 +60,7 @@ class Plan:
     """The period of the time series. None, for a run of unknown length, lets it grow with the run."""
     host_faults: Sequence[HostFault] = ()
     message_faults: Sequence[MessageFault] = ()
+    clock_faults: Sequence[ClockFault] = ()
     observers: Sequence[Observer] = field(default=())
 
     @property

@@ -11,6 +11,7 @@ import msgspec
 
 from gridloom.model.errors import InputError, suggest
 from gridloom.model.hosts import Host
+from gridloom.model.network import Network
 from gridloom.model.settings import Read, Settings, as_table, frozen
 from gridloom.protocol.plan import Observer, Placement
 from gridloom.protocol.results import HostUse, Rows, Total
@@ -35,10 +36,13 @@ class Grid:
     duration_s: float | None
     hosts: Sequence[Host]
     groups: Mapping[str, Sequence[int]]
+    network: Network
     overrides: Mapping[str, Mapping[str, Any]]
     """This system's `[hosts.NAME.<section>]` tables, by group."""
     load_class: Callable[[object, type], Any]
     """Takes the value of a `class` key and the base that the class must have."""
+    read_file: Callable[[str, str], Any]
+    """Takes a kind of file and the value of a `file` key."""
     warn: Callable[[str], None]
 
     def hosts_of(self, groups: Sequence[str]) -> list[int]:
@@ -100,7 +104,7 @@ class System(ABC):
     takes_overrides: ClassVar[bool] = False
     """Whether `[hosts.NAME.<section>]` means anything."""
     endless: ClassVar[bool] = True
-    """If not, it has finished once its agents have nothing pending."""
+    """If not, it has finished once its agents have nothing pending, or one of them calls `finish`."""
 
     @abstractmethod
     def __init__(self, table: Mapping[str, Any], grid: Grid) -> None: ...

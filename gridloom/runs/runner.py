@@ -182,7 +182,7 @@ def _first_failure(ending: Ending) -> Failure | None:
 
 
 def _missed_faults(plan: Plan, end_s: float) -> list[str]:
-    starts = [fault.start_s for fault in plan.host_faults] + [fault.start_s for fault in plan.message_faults]
+    starts = [fault.start_s for kind in (plan.host_faults, plan.message_faults, plan.clock_faults) for fault in kind]
     missed = [start_s for start_s in starts if end_s < start_s <= plan.horizon_s]
     return [f"the agents had finished before the fault at {format_time(start_s)}." for start_s in sorted(missed)[:1]]
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from gridloom.model.errors import InputError, located, suggest
-from gridloom.model.faults import HostFault, MessageFault
+from gridloom.model.faults import ClockFault, HostFault, MessageFault
 from gridloom.model.settings import Period, Read, Settings, Table, as_table, fold, read_table, whole
 from gridloom.model.units import format_time
 from gridloom.protocol.plan import LONGEST_RUN_S, Plan
@@ -69,17 +69,18 @@ def _build(document: Document, code: UserCode) -> Scenario:
     endless = [section for section in sections if SYSTEMS[section].endless]
     _check_times(top, endless)
     if not sections:
-        raise InputError("nothing runs on the hosts", "Add a [boinc] section, or your own agents under [agents.NAME].")
+        raise InputError("nothing runs on the hosts", f"Add one of {', '.join(f'[{name}]' for name in SYSTEMS)}.")
     inputs = Inputs(document.folder)
     inputs.warnings += document.warnings
     groups, overrides = _split_overrides(top.hosts, sections)
     hardware = HostReader(top.seed, top.duration, inputs).read(groups, top.network or {})
-    common = top.seed, top.duration, hardware.hosts, hardware.groups
+    common = top.seed, top.duration, hardware.hosts, hardware.groups, hardware.network
+    services = code.load_class, inputs.read_kind, inputs.warnings.append
     systems = [
-        SYSTEMS[section](settings, Grid(*common, overrides.get(section, {}), code.load_class, inputs.warnings.append))
+        SYSTEMS[section](settings, Grid(*common, overrides.get(section, {}), *services))
         for section, settings in sections.items()
     ]
-    faults = read_faults(top.faults, hardware.hosts, top.duration, inputs.warnings.append)
+    faults = read_faults(top.faults, top.seed, hardware.hosts, top.duration, inputs.warnings.append)
     plan = Plan(
         seed=top.seed,
         duration_s=top.duration,
@@ -91,6 +92,7 @@ def _build(document: Document, code: UserCode) -> Scenario:
         sample_s=top.sample or (top.duration and top.duration / SAMPLES),
         host_faults=[fault for fault in faults if isinstance(fault, HostFault)],
         message_faults=[fault for fault in faults if isinstance(fault, MessageFault)],
+        clock_faults=[fault for fault in faults if isinstance(fault, ClockFault)],
         observers=[observer for system in systems for observer in system.observers()],
     )
     inputs.warnings += _unused_groups(hardware, plan)

@@ -10,17 +10,20 @@ import msgspec
 
 from gridloom.model.distributions import Distribution
 from gridloom.model.errors import InputError, located
-from gridloom.model.faults import HostFault, MessageFault
+from gridloom.model.faults import ClockFault, HostFault, MessageFault
 from gridloom.model.hosts import Host
 from gridloom.model.settings import Fraction, Names, Period, Settings, Time, read_table
+from gridloom.model.streams import stream
 from gridloom.model.units import format_time, parse_time
 from gridloom.model.values import distribution
 from gridloom.scenario.hosts import pick
 
 MAX_FAULTS = 10_000
 
+Fault = HostFault | MessageFault | ClockFault
+
 _HOST_VERBS: tuple[Any, ...] = ("suspend", "pause", "crash")
-_VERBS = (*_HOST_VERBS, "partition", "loss", "duplicate", "delay")
+_VERBS = (*_HOST_VERBS, "partition", "loss", "duplicate", "delay", "skew")
 
 
 class FaultSettings(Settings):
@@ -31,15 +34,16 @@ class FaultSettings(Settings):
     loss: Fraction | None = None
     duplicate: Fraction | None = None
     delay: Annotated[Distribution, distribution(parse_time)] | None = None
+    skew: Time | None = None
     hosts: Names | None = None
-    """Limits `loss`, `duplicate` or `delay` to messages from or to these."""
+    """Limits `loss`, `duplicate` or `delay` to messages from or to these, and `skew` to their clocks."""
     at: Time = 0.0
     length: Period = msgspec.field(name="for", default=math.inf)
 
 
 def read_faults(
-    tables: object, hosts: Sequence[Host], duration_s: float | None, warn: Callable[[str], None]
-) -> list[HostFault | MessageFault]:
+    tables: object, seed: int, hosts: Sequence[Host], duration_s: float | None, warn: Callable[[str], None]
+) -> list[Fault]:
     if not isinstance(tables, list | tuple):
         raise InputError(
             "faults are a list of tables", "Head each with [[faults]], in double brackets.", place="faults"
@@ -49,7 +53,7 @@ def read_faults(
     faults = []
     for k, table in enumerate(tables):
         with located(place=f"faults[{k}]"):
-            faults.append(_read_fault(read_table(FaultSettings, table), hosts))
+            faults.append(_read_fault(read_table(FaultSettings, table), seed, hosts))
         if duration_s is not None and faults[-1].start_s > duration_s:
             warn(
                 f"faults[{k}] is at {format_time(faults[-1].start_s)}, after the run ends at "
@@ -58,7 +62,7 @@ def read_faults(
     return faults
 
 
-def _read_fault(settings: FaultSettings, hosts: Sequence[Host]) -> HostFault | MessageFault:
+def _read_fault(settings: FaultSettings, seed: int, hosts: Sequence[Host]) -> Fault:
     verbs = [verb for verb in _VERBS if getattr(settings, verb) is not None]
     if len(verbs) != 1:
         raise InputError(f"a fault has one verb, not {len(verbs)}", f"Give one of {', '.join(_VERBS)} in each.")
@@ -74,5 +78,9 @@ def _read_fault(settings: FaultSettings, hosts: Sequence[Host]) -> HostFault | M
             raise InputError("it matches every host, so it cuts nothing", "Name the hosts of one side.")
     if verb in _HOST_VERBS and chosen is not None:
         return HostFault(verb, chosen, start_s, end_s)
+    if settings.skew is not None:
+        places = range(len(hosts)) if chosen is None else sorted(chosen)
+        offsets = {i: settings.skew * stream(seed, "skew", hosts[i].name, start_s).uniform(-1, 1) for i in places}
+        return ClockFault(offsets, start_s, end_s)
     loss, duplicate = settings.loss or 0.0, settings.duplicate or 0.0
     return MessageFault(start_s, end_s, chosen, verb == "partition", loss, duplicate, settings.delay)

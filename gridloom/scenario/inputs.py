@@ -9,6 +9,9 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
+_KINDS: dict[str, Callable[[Path], Any]] = {}
+"""The files that systems read, which cannot import a reader themselves."""
+
 
 class Inputs:
     def __init__(self, folder: Path) -> None:
@@ -29,3 +32,6 @@ class Inputs:
             self.warnings += getattr(content, "warnings", [])
         found: T = self._read[path, reader]
         return found
+
+    def read_kind(self, kind: str, written: str) -> Any:
+        return self.read(written, _KINDS[kind])

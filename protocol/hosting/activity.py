@@ -13,7 +13,7 @@ from gridloom.protocol.hosting.events import Event
 
 @mypyc_attr(allow_interpreted_subclasses=True)
 class Driver:
-    """What differs between the runtimes: how coroutines are run."""
+    """What differs between the runtimes: how coroutines are run, and what machine is underneath."""
 
     def spawn(self, owner: Owner, awaitable: Any, then: Callable[[object], None] | None) -> None:
         """Runs it as a task that nothing awaits. Its result goes to `then`; an exception stops the run."""
@@ -22,6 +22,12 @@ class Driver:
     def suspend(self, wait: Any) -> Iterator[Any]:
         """The iterator behind `await wait`."""
         raise NotImplementedError
+
+    def stopwatch(self, owner: Owner) -> float:
+        return owner.clock.now
+
+    def benchmark(self, work: Callable[[], object], modelled_s: float) -> float:
+        return modelled_s
 
 
 class Owner:

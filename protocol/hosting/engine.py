@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -22,6 +22,7 @@ from gridloom.protocol.hosting.post import Mailbox, Post
 from gridloom.protocol.hosting.recorder import Recorder
 from gridloom.protocol.hosting.site import Site
 from gridloom.protocol.hosting.store import Disk
+from gridloom.protocol.hosting.timers import call_at
 from gridloom.protocol.hosting.tracer import Tracer
 from gridloom.protocol.hosting.weather import Weather
 from gridloom.protocol.plan import Options, Plan
@@ -58,6 +59,9 @@ class Engine:
         self.post = Post(clock, plan.network, machinery.carrier, self._tracer, weather, machinery.node)
         self.post.encode = options.encode
         self._services = Services(plan.seed, machinery.driver, self.post, self._recorder, self._tracer, machinery.disk)
+        self._services.finish = self.finish_system
+        self.finished: list[str] = []
+        """The systems that have declared their end."""
         traced = set(matching(plan.hosts, options.trace))
         self._sites = {
             i: Site(self._services, host.name, machinery.processor(clock, host), plan.horizon_s, i in traced)
@@ -103,6 +107,12 @@ class Engine:
         clock.current = None
         return False
 
+    def finish_system(self, system: str) -> None:
+        """Ends a system's agents on this node, after the event in progress."""
+        if system not in self.finished:
+            self.finished.append(system)
+            call_at(Owner(self.clock, self._machinery.driver, ""), self.clock.now, self._dismiss, (system,), None)
+
     def is_stuck(self) -> bool:
         """Whether agents still wait, although nothing on this node can wake any of them."""
         clock = self.clock
@@ -131,10 +141,7 @@ class Engine:
         for k, observed_s in enumerate(self._observed_s):
             if observed_s < clock.now and clock.failure is None:
                 self._guarded(partial(self._observe, k, clock.now))
-        for seat in seats:
-            if seat.port is not None and seat.port.agent is not None:
-                clock.current = seat.port
-                self._guarded(seat.port.agent.on_end)
+        self._say_end(seats)
         warnings = shared_state(self._class_state, class_state(self._classes)) + unanswered(seats, clock.now)
         use = [HostUse(i, *site.processor.use(), site.crashes) for i, site in self._sites.items()]
         for seat in seats:
@@ -150,6 +157,17 @@ class Engine:
 
     def _all_seats(self) -> Iterator[Seat]:
         return itertools.chain.from_iterable(self._seats.values())
+
+    def _say_end(self, seats: Iterable[Seat]) -> None:
+        for seat in seats:
+            if seat.port is not None and seat.port.agent is not None:
+                self.clock.current = seat.port
+                self._guarded(seat.port.agent.on_end)
+
+    def _dismiss(self, system: str) -> None:
+        self._say_end(seat for seat in self._all_seats() if seat.system == system)
+        for site in self._sites.values():
+            site.dismiss(system)
 
     def _place(self, traced: set[int]) -> None:
         plan, post = self._plan, self.post
@@ -185,6 +203,10 @@ class Engine:
         for fault in plan.host_faults:
             for i in sorted(fault.hosts & self._sites.keys()):
                 self._sites[i].interrupt(fault.kind, iter([(fault.start_s, fault.end_s)]))
+        for skew in plan.clock_faults:
+            for i in sorted(skew.offsets.keys() & self._sites.keys()):
+                for seat in self._sites[i].seats:
+                    seat.skews = [*(seat.skews or ()), (skew.start_s, skew.end_s, skew.offsets[i])]
 
     def _sample(self, time: float) -> None:
         observers, machinery = self._plan.observers, self._machinery

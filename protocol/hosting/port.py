@@ -39,6 +39,8 @@ class Services:
         self.addresses: dict[str, tuple[str, ...]] = {}
         self.forgot_await = ""
         """The address of an agent that made a wait and never awaited it."""
+        self.finish: Callable[[str], None] | None = None
+        """Ends the agents of a system."""
 
 
 class Seat(Mailbox):
@@ -69,6 +71,8 @@ class Seat(Mailbox):
         """None until the host is first on, and after a crash."""
         self.starts = 0
         self.stored: dict[str, Any] | None = None
+        self.skews: list[tuple[float, float, float]] | None = None
+        """The start, end and offset of each span in which the host's clock is wrong."""
 
     def start(self) -> None:
         port = self.port = Port(self)
@@ -87,9 +91,9 @@ class Seat(Mailbox):
 
     def deliver(self, envelope: Envelope) -> None:
         port = self.port
-        assert port is not None
-        port.clock.current = port
-        port.desk().receive(port.agent, envelope)
+        if port is not None:  # Otherwise its system has finished.
+            port.clock.current = port
+            port.desk().receive(port.agent, envelope)
 
 
 class Port(Owner):
@@ -100,6 +104,7 @@ class Port(Owner):
         self._recorder = seat.services.recorder
         self._number = seat.number
         self._system = seat.system
+        self.skews = seat.skews
         self.seat = seat
         self.incarnation = seat.starts
         self.agent: Any = None
@@ -122,6 +127,19 @@ class Port(Owner):
 
     def hook(self, name: str, arguments: Any) -> None:
         call_soon(self, getattr(self.agent, name), arguments, None)
+
+    def skew(self) -> float:
+        offset = 0.0
+        if self.skews is not None:
+            for start, end, by in self.skews:
+                if start <= self.clock.now < end:
+                    offset += by
+        return offset
+
+    def finish(self) -> None:
+        finish = self.seat.services.finish
+        if finish is not None and not self.dead:
+            finish(self._system)
 
     def desk(self) -> Desk:
         desk = self._desk
@@ -184,7 +202,7 @@ class Port(Owner):
 
     def at(self, time: float, action: Callable[[], object]) -> Timer:
         _check_action(action)
-        return call_at(self, time, action, (), None)
+        return call_at(self, time - self.skew(), action, (), None)
 
     def every(self, period: float, action: Callable[[], object], phase: float) -> Timer:
         _check_action(action)

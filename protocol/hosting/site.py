@@ -48,6 +48,19 @@ class Site(Event):
         """Adds a source of interruptions, whose spans come in order and apart. Call it once the seats are placed."""
         Outage(self, STATES.index(kind), spans).wait_for_next()
 
+    def dismiss(self, system: str) -> None:
+        """Ends the agents of a system for good."""
+        for seat in self.seats:
+            if seat.system == system:
+                seat.kill()
+        self.seats = [seat for seat in self.seats if seat.system != system]
+        if not self.seats:
+            self.clock.pending -= int(self._start_to_come)
+            self._start_to_come = False
+            for outages in self.upcoming.values():
+                for outage in outages:
+                    outage.restart_nobody()
+
     def count(self, state: int, change: int, until: float) -> None:
         if state == _SUSPEND:
             self._suspends += change
@@ -144,10 +157,14 @@ class Outage(Event):
             self.wait_for_next()
         site.settle()
 
+    def restart_nobody(self) -> None:
+        self._site.clock.pending -= self._restarts
+        self._restarts = 0
+
     def _begin(self) -> None:
         site = self._site
         self._begun = True
-        site.clock.pending -= self._restarts
+        self.restart_nobody()
         site.clock.cancel(self)
         if self._end <= site.horizon:
             site.clock.schedule_first(self, self._end)

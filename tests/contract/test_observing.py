@@ -1,7 +1,8 @@
 import json
+import time
 
 import pytest
-from stage import Actor, Note, assert_notes, pair
+from stage import Actor, Listener, Note, assert_notes, pair
 
 import gridloom
 
@@ -95,3 +96,66 @@ def test_a_trace_has_the_matching_hosts_events_within_its_window(play):
         assert [(line["time_s"], line["event"]) for line in lines] == [(pytest.approx(t), e) for t, e in expected]
     sent = {"from": "a@x-0", "to": "b@y-0", "type": "Note", "fields": {"text": "hi"}, "bytes": 4}
     assert lines[1] == {"time_s": 2, "host": "x-0", "event": "send", **sent}
+
+
+class Calls(Actor):
+    def __init__(self):
+        self.every(1, lambda: self.send(self.other, Note("tick")))
+        self.at(2.5, self.finish)
+
+    def on_end(self):
+        self.note("end")
+
+
+class Hums(Listener):
+    def __init__(self):
+        self.every(1, lambda: None)
+
+    def on_end(self):
+        self.record("ended", 1)
+
+
+def test_an_agent_can_finish_agents_whose_timers_never_stop(play):
+    result = play(pair(Calls, Hums, duration=1000, faults=[{"crash": "y-0", "at": 500, "for": 1}]))
+    assert_notes(result, "a", [(2.5, "end")])
+    assert result.summary["records"]["ended"]["count"] == 1
+    assert 2.5 <= result.summary["end_s"] < 30
+    assert result.summary["messages_lost"] == 0
+
+
+class TellsTime(Actor):
+    async def run(self):
+        self.at(8, lambda: self.row("clocks", shown=self.now))
+        await self.sleep(25)
+        self.row("clocks", shown=self.now)
+
+
+def test_a_skewed_clock_moves_now_and_at_but_no_length_of_time(play):
+    faults = [{"skew": 3, "hosts": "x-*", "for": 20}]
+    rows = play(pair(TellsTime, TellsTime, host_a={"count": 8}, faults=faults)).tables["clocks"]
+    assert sorted(row["shown"] for row in rows) == pytest.approx([8] * 9 + [25] * 9)
+    offsets = {row["agent"]: 8 - row["time_s"] for row in rows if row["time_s"] != 25}
+    assert offsets.pop("b@y-0") == 0
+    assert -3 <= min(offsets.values()) < 0 < max(offsets.values()) <= 3
+
+
+def nap():
+    time.sleep(0.01)
+
+
+class Gauges(Actor):
+    async def run(self):
+        self.record("work_s", self.benchmark(nap, 6e9))
+        began = self.stopwatch()
+        await self.sleep(2)
+        self.record("sleep_s", self.stopwatch() - began)
+
+
+def test_the_machine_underneath_is_the_modelled_one_or_the_real_one(play):
+    summary = play(pair(Gauges, host_a={"speed": "2Gf"})).summary
+    work_s, sleep_s = (summary["records"][name]["sum"] for name in ("work_s", "sleep_s"))
+    if summary["mode"] == "virtual":
+        assert (work_s, sleep_s) == (3, 2)
+    else:
+        assert 0.01 <= work_s != 3
+        assert sleep_s == pytest.approx(2 / summary["speedup"], abs=0.45)
