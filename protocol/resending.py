@@ -1,0 +1,81 @@
+"""The two halves of a reliable exchange, for agents that must not wait: repeating a message, and its one answer."""
+
+from __future__ import annotations
+
+import math
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from gridloom.protocol.agent import Agent
+from gridloom.protocol.message import Message
+
+if TYPE_CHECKING:
+    from gridloom.protocol.hosting.timers import Timer
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+ANSWERS_KEPT = 16_384
+
+
+class Outbox(Generic[K]):
+    """Sends each message now and once a period, until it is withdrawn. Nothing leaves while `allowed` says no."""
+
+    def __init__(self, agent: Agent, period_s: float, allowed: Callable[[], bool] | None = None) -> None:
+        self._agent = agent
+        self._period_s = period_s
+        self._allowed = allowed
+        self._timers: dict[K, Timer] = {}
+
+    def __contains__(self, key: K) -> bool:
+        return key in self._timers
+
+    def put(
+        self, key: K, address: str, message: Message, sends: float = math.inf, give_up: Callable[[], None] | None = None
+    ) -> None:
+        """Replaces any message under that key. `give_up` is called one period after the last of `sends`."""
+
+        def send() -> None:
+            nonlocal sends
+            if sends <= 0:
+                self.withdraw(key)
+                if give_up is not None:
+                    give_up()
+                return
+            sends -= 1
+            if self._allowed is None or self._allowed():
+                self._agent.send(address, message)
+
+        self.withdraw(key)
+        self._timers[key] = self._agent.every(self._period_s, send, self._period_s)
+        send()
+
+    def withdraw(self, key: K) -> bool:
+        """Whether it was still being sent, so that only the first of several answers counts."""
+        timer = self._timers.pop(key, None)
+        if timer is not None:
+            timer.cancel()
+        return timer is not None
+
+    def clear(self) -> None:
+        for key in list(self._timers):
+            self.withdraw(key)
+
+
+class Answers(Generic[K, V]):
+    """What was decided for each of the latest requests, so that a duplicate decides nothing anew."""
+
+    def __init__(self) -> None:
+        self._kept: OrderedDict[K, V] = OrderedDict()
+
+    def __contains__(self, key: K) -> bool:
+        return key in self._kept
+
+    def get(self, key: K) -> V | None:
+        return self._kept.get(key)
+
+    def keep(self, key: K, answer: V) -> None:
+        self._kept[key] = answer
+        if len(self._kept) > ANSWERS_KEPT:
+            self._kept.popitem(last=False)
