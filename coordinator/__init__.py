@@ -1,1 +1,6 @@
-"""The place of the JoiN system in the layout. It holds no agents yet."""
+"""JoiN: groups of volunteers on a hypercube, whose coordinators run RAAP (Chávez, 1999). See docs/raap.md."""
+
+from gridloom.coordinator.allocator import Allocator, Award, Demand, Rules
+from gridloom.coordinator.prices import Row, initial_price
+
+__all__ = ["Allocator", "Award", "Demand", "Row", "Rules", "initial_price"]

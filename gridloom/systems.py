@@ -2,10 +2,12 @@
 
 from gridloom.agents.boinc.system import Boinc
 from gridloom.agents.own import OwnAgents
+from gridloom.coordinator.system import Raap
 from gridloom.protocol.system import System
 
 _ALL: tuple[type[System], ...] = (
     Boinc,
+    Raap,
     OwnAgents,
 )
 

@@ -8,8 +8,29 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from gridloom.model.errors import InputError
 from gridloom.model.streams import stream
+from gridloom.model.units import parse_number
 from gridloom.model.values import Varying
+
+MAX_BAG_TASKS = 100_000
+"""Of an application that bids for its tasks: its requests list them."""
+PRIORITIES = ("time", "economy")
+
+
+def parse_credits(value: object) -> float:
+    credits = parse_number(value)
+    if credits > 1e6 or 0 < credits < 1e-6:
+        raise InputError(f"{value!r} is out of range", "Prices and bids go from a millionth to a million credits.")
+    return credits
+
+
+class Order(NamedTuple):
+    """What an application asks of a market."""
+
+    tasks: int
+    bid: float
+    priority: str
 
 
 class Task(NamedTuple):

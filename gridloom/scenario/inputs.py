@@ -7,9 +7,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from gridloom.readers.applications import read_applications
+
 T = TypeVar("T")
 
-_KINDS: dict[str, Callable[[Path], Any]] = {}
+_KINDS: dict[str, Callable[[Path], Any]] = {"applications": read_applications}
 """The files that systems read, which cannot import a reader themselves."""
 
 

@@ -1,0 +1,115 @@
+"""The applications of a scenario, numbered in the order of their arrival."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count, takewhile
+
+from gridloom.coordinator.prices import MICRO, micro
+from gridloom.coordinator.settings import MAX_APPLICATIONS, ApplicationSettings, RaapSettings
+from gridloom.model.errors import InputError, located
+from gridloom.model.settings import read_named, read_table
+from gridloom.model.streams import stream
+from gridloom.model.units import format_time
+from gridloom.model.workload import Bag, Generated, Order
+from gridloom.protocol.system import Grid
+
+MAX_TASKS = 100_000_000
+MAX_FUNDS = 1e12
+OPENING_BEATS = 5
+"""By default the first applications come when the workers have had this long to join."""
+
+
+@dataclass(frozen=True, slots=True)
+class Application:
+    name: str
+    """That of its table, which is also its client's account."""
+    order: Order
+    bag: Bag
+    deadline_s: float
+
+    @property
+    def escrow(self) -> int:
+        return self.order.tasks * micro(self.order.bid)
+
+
+def read_applications(settings: RaapSettings, grid: Grid) -> tuple[list[Application], dict[str, int]]:
+    """The applications, and the funds of each table's account."""
+    tables: dict[str, ApplicationSettings] = read_named(
+        settings.applications, lambda _, table: read_table(ApplicationSettings, table)
+    )
+    if not tables:
+        raise InputError("there are no applications", "Add one under [raap.applications.NAME].")
+    applications: list[Application] = []
+    funds = {}
+    for name, table in tables.items():
+        with located(place=name):
+            own = list(_expand(name, table, settings, grid, MAX_APPLICATIONS - len(applications)))
+            funds[name] = _funds(table, own)
+        applications += own
+    if (tasks := sum(application.order.tasks for application in applications)) > MAX_TASKS:
+        raise InputError(f"there are {tasks:,} tasks", f"The limit is {MAX_TASKS:,}.")
+    return sorted(applications, key=lambda application: application.bag.arrival_s), funds
+
+
+def _expand(
+    name: str, table: ApplicationSettings, settings: RaapSettings, grid: Grid, room: int
+) -> Iterator[Application]:
+    assert grid.duration_s is not None
+    if table.task is None and settings.task_time is None:
+        remedy = 'Give its work, such as task = "30s", or set raap.task_time.'
+        raise InputError("a task has no size", remedy, place="task")
+    if table.task is not None and settings.task_time is not None:
+        grid.warn(f"raap.task_time fixes how long every task takes, so raap.applications.{name}.task has no effect.")
+    orders = _orders(table, grid)
+    first_s = OPENING_BEATS * settings.beat if table.at is None else table.at
+    end_s = min(grid.duration_s, table.until or math.inf)
+    if first_s >= end_s:
+        problem = f"it would first arrive at {format_time(first_s)}, which is not before {format_time(end_s)}"
+        raise InputError(problem, "Give an earlier time, or a longer run.", place="at")
+    if table.until is not None and table.every is None:
+        raise InputError("it ends the arrivals of every", "Add every, or remove it.", place="until")
+    waves = 1 if table.every is None else math.ceil(min((end_s - first_s) / table.every, room + 1))
+    if waves * table.copies * len(orders) > room:
+        raise InputError(f"that makes over {MAX_APPLICATIONS:,} applications", "Use fewer and larger ones.")
+    times = takewhile(lambda time: time < end_s, (first_s + k * (table.every or 0) for k in range(waves)))
+    numbers = count()
+    for time_s in times:
+        for order in orders * table.copies:
+            label = f"raap {name} {next(numbers)}"
+            sizes = table.task or (0.0,), table.input, table.output
+            bag = Generated(grid.seed, label, *sizes, order.tasks, time_s + _delay(label, settings, grid.seed)).bag(0)
+            assert bag is not None
+            yield Application(name, order, bag, table.deadline)
+
+
+def _orders(table: ApplicationSettings, grid: Grid) -> list[Order]:
+    if table.file is None:
+        if table.tasks is None or table.bid is None:
+            key = "tasks" if table.tasks is None else "bid"
+            raise InputError("this key is required", "Add it, or name a file of applications.", place=key)
+        return [Order(table.tasks, table.bid, table.priority)]
+    if table.tasks is not None or table.bid is not None:
+        key = "bid" if table.tasks is None else "tasks"
+        raise InputError("the file gives this", "Remove the key, or the file.", place=key)
+    with located(place="file"):
+        orders: Sequence[Order] = grid.read_file("applications", table.file).orders
+    return [order._replace(priority=order.priority or table.priority) for order in orders]
+
+
+def _delay(label: str, settings: RaapSettings, seed: int) -> float:
+    """Where attempts take time, arrivals fall between their ticks."""
+    if settings.start != "random":
+        return 0.0
+    delay = stream(seed, "arrival", label).random() * settings.spread
+    return delay // settings.attempt_time * settings.attempt_time if settings.attempt_time else delay
+
+
+def _funds(table: ApplicationSettings, applications: Sequence[Application]) -> int:
+    funds = sum(application.escrow for application in applications) / MICRO if table.funds is None else table.funds
+    if funds > MAX_FUNDS:
+        remedy = f"The limit is {MAX_FUNDS:,.0f}. Lower the bids, or set funds."
+        raise InputError(f"the account would hold {funds:.3g} credits", remedy, place="funds")
+    return sum(application.escrow for application in applications) if table.funds is None else micro(funds)

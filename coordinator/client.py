@@ -1,0 +1,74 @@
+"""The client that submits the scenario's applications when they are due, and may host their mothers."""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+
+from gridloom.coordinator.ended import Ended
+from gridloom.coordinator.messages import Accepted, Rejected, Submit, Terms
+from gridloom.coordinator.mother import MotherHost
+from gridloom.protocol.agent import handles
+from gridloom.protocol.resending import Outbox
+
+WINDOW = 256
+"""The submissions of one account that may be unanswered or rejected at once. Later ones wait their turn."""
+
+
+class Client(MotherHost):
+    def __init__(self) -> None:
+        super().__init__()
+        self._sequential = self.settings.start == "sequential"
+        self._outbox: Outbox[int] = Outbox(self, self.settings.resend)
+        self._waiting: defaultdict[str, deque[int]] = defaultdict(deque)
+        self._out: defaultdict[str, int] = defaultdict(int)
+        self._done = Ended()
+        self._done.raise_to(self.store.get("done_below", 0))
+        self._arrive(self._done.below)
+
+    @handles(Accepted)
+    def accepted(self, message: Accepted, sender: str) -> None:
+        if message.replied or not self._sequential:
+            self._pass_on(message.application)
+
+    @handles(Rejected)
+    def rejected(self, message: Rejected, sender: str) -> None:
+        if message.final:
+            self._pass_on(message.application)
+
+    def _arrive(self, number: int) -> None:
+        applications = self.setup.applications
+        if number < len(applications):
+            self.at(applications[number].bag.arrival_s, lambda: self._queue(number))
+
+    def _queue(self, number: int) -> None:
+        self._waiting[self._lane(number)].append(number)
+        self._submit(self._lane(number))
+        self._arrive(number + 1)
+
+    def _lane(self, number: int) -> str:
+        return "" if self._sequential else self.setup.applications[number].name
+
+    def _submit(self, lane: str) -> None:
+        if not self._waiting[lane] or self._out[lane] >= (1 if self._sequential else WINDOW):
+            return
+        self._out[lane] += 1
+        number = self._waiting[lane].popleft()
+        application = self.setup.applications[number]
+        tasks, bid, priority = application.order
+        patient = self.settings.on_rejected == "retry"
+        if self._sequential:
+            self.event("turn", application=number)
+        terms = Terms(number, bid, priority, application.deadline_s)
+        self._outbox.put(number, self.gateway, Submit(terms, application.name, tasks, patient))
+
+    def _pass_on(self, number: int) -> None:
+        if not self._outbox.withdraw(number):
+            return
+        self._done.add(number)
+        mark = self._done.below
+        while mark in self._done.above:
+            mark += 1
+        if self._done.raise_to(mark):
+            self.store["done_below"] = mark
+        self._out[self._lane(number)] -= 1
+        self._submit(self._lane(number))

@@ -1,0 +1,234 @@
+"""A volunteer's part as the coordinator of its group, for one epoch."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from gridloom.coordinator import messages as m
+from gridloom.coordinator.ended import Ended
+from gridloom.coordinator.overlay import Overlay
+from gridloom.coordinator.placing import Placer
+from gridloom.coordinator.prices import MICRO
+from gridloom.coordinator.rounds import Rounds
+from gridloom.coordinator.setup import JoinAgent
+from gridloom.coordinator.table import Table
+from gridloom.protocol.liveness import FailureDetector, Fence, Lease
+from gridloom.protocol.message import Message
+from gridloom.protocol.resending import Answers, Outbox
+
+
+class Coordinator:
+    """Without a lease it listens and settles, but places nothing. A successor first only collects beats, for `dead`."""
+
+    def __init__(self, agent: JoinAgent, office: m.Office, rebuild: bool) -> None:
+        settings = agent.settings
+        self.office = office
+        self._agent = agent
+        self._lease = Lease(settings.lease)
+        self._rebuilt_s = agent.now + settings.dead if rebuild else -math.inf
+        self._renewals = 0
+        self._fence = Fence()
+        self._ended = Ended()
+        self._silence: FailureDetector[int] = FailureDetector(settings.dead)
+        self._starts: Outbox[m.GrantId] = Outbox(agent, settings.resend, self._leased)
+        self._table = Table(self._starts.withdraw)
+        self._placer = Placer(agent, office, self._table, self._starts)
+        self._overlay = overlay = Overlay(agent, office, self._cancel)
+        self._rounds = Rounds(agent, office, overlay, self._attempt, self._ready)
+        self._settles: Outbox[m.GrantId] = Outbox(agent, settings.resend)
+        self._settling: dict[m.GrantId, m.Grant] = {}
+        self._settled: Answers[m.GrantId, bool] = Answers()
+        self._hosts: Answers[tuple[int, int], tuple[str, Message]] = Answers()
+        self._spread_before: Answers[int, bool] = Answers()
+        self._handlers: dict[type, Callable[[Any, str], object]] = {
+            m.Beat: self._beat,
+            m.Leave: self._leave,
+            m.Started: lambda message, _: self._starts.withdraw(message.grant),
+            m.Refused: self._refused,
+            m.RenewOk: self._renew_ok,
+            m.Settled: self._settle_answered,
+            m.HostMother: self._host_mother,
+            m.Request: self._request,
+            m.Status: self._status,
+            m.Cancel: self._spread,
+            m.Forward: self._rounds.forward,
+            m.ForwardReply: lambda message, _: self._rounds.forward_reply(message),
+            m.State: overlay.state,
+            m.StateOk: lambda message, _: overlay.state_ok(message),
+            m.Hop: overlay.hop,
+            m.HopOk: lambda message, _: overlay.hop_ok(message),
+        }
+        self._timer = agent.every(settings.beat, self._tick)
+
+    def receive(self, message: m.ToGroup, sender: str) -> None:
+        if not isinstance(message, m.FromPeer | m.ForwardReply) or self._fence.admits(message.origin, message.epoch):
+            self._handlers[type(message)](message, sender)
+
+    def stop(self) -> None:
+        self._timer.cancel()
+        self._lease = Lease(0)
+        self._starts.clear()
+        self._settles.clear()
+        self._rounds.stop()
+        self._overlay.stop()
+
+    def pardon(self) -> None:
+        self._silence.pardon(self._agent.now)
+
+    def wrong_view(self, group: int) -> None:
+        self._rounds.skip(group)
+
+    def figures(self) -> tuple[int, dict[str, float]] | None:
+        rows = self._table.rows
+        if not (rows and self._ready()):
+            return None
+        return self.office.group, {
+            "workers": len(rows),
+            "tasks": sum(row.tasks for row in rows),
+            "load_price": math.fsum(row.load_price for row in rows) / len(rows),
+            "market_price": math.fsum(map(self._placer.allocator.market_price, rows)) / len(rows),
+            "overloaded": self._table.overloaded,
+        }
+
+    def note_end(self) -> None:
+        """A worker is quiet once both it and the coordinator know that every application has ended."""
+        total = len(self._agent.setup.applications)
+        for member in self._table.rows if self._leased() else ():
+            quiet = min(member.ended_below, self._ended.below) == total
+            self._placer.note_prices("raap_final_prices", member, quiet=quiet)
+
+    def _leased(self) -> bool:
+        return self._lease.holds(self._agent.now)
+
+    def _ready(self) -> bool:
+        return self._leased() and self._agent.now >= self._rebuilt_s
+
+    def _attempt(self, terms: m.Terms, slots: tuple[m.Slot, ...], round_number: int | None) -> int:
+        placed = 0 if terms.application in self._ended else self._placer.attempt(terms, slots, round_number)
+        self._announce()
+        return placed
+
+    def _announce(self) -> None:
+        if self._ready():
+            self._overlay.announce(self._table.overloaded)
+
+    def _tick(self) -> None:
+        agent, table = self._agent, self._table
+        for worker in self._silence.dead(agent.now):
+            table.remove(worker)
+        self._announce()
+        self._rounds.serve()
+        self._renewals += 1
+        members = tuple([row.worker for row in table.rows])
+        mark = min([self._ended.below, *[row.ended_below for row in table.rows]])
+        state = members, agent.now >= self._rebuilt_s, table.overloaded, mark
+        agent.send(agent.gateway, m.Renew(self.office, self._renewals, agent.now, self._overlay.view.number, *state))
+
+    def _renew_ok(self, answer: m.RenewOk, sender: str) -> None:
+        if answer.epoch != self.office.epoch:
+            return
+        self._lease.extend(answer.sent_s)
+        if answer.view is not None:
+            self._overlay.see(answer.view)
+        if self._ended.raise_to(answer.ended_below):
+            for application in sorted({*self._table.applications(), *self._rounds.applications()}):
+                if application < answer.ended_below:
+                    self._cancel(application)
+        self._rounds.serve()
+
+    def _beat(self, beat: m.Beat, sender: str) -> None:
+        agent = self._agent
+        if not self._table.is_news(beat.worker, beat.incarnation, beat.number):
+            return
+        self._silence.heard(beat.worker, agent.now)
+        changed = self._table.hear(beat)
+        for grant in beat.running if changed else ():
+            self._starts.withdraw(grant.id)
+        for done in beat.finished:
+            self._settle(done, sender)
+        if changed:
+            self._announce()
+        if self._leased():
+            agent.send(sender, m.BeatOk(self.office.group, self.office.epoch, self._ended.below))
+            if self._ended.above and beat.running:
+                for application in sorted(self._ended.above.intersection([g.application for g in beat.running])):
+                    agent.send(sender, m.Drop(application))
+
+    def _leave(self, leave: m.Leave, sender: str) -> None:
+        if self._table.is_news(leave.worker, leave.incarnation, leave.number):
+            self._table.remove(leave.worker)
+            self._silence.forget(leave.worker)
+            self._announce()
+
+    def _refused(self, refusal: m.Refused, sender: str) -> None:
+        if refusal.grant.id in self._starts:
+            self._table.free([refusal.grant])
+            self._announce()
+
+    def _settle(self, done: m.Done, worker: str) -> None:
+        name = done.grant.id
+        if name in self._settled:
+            self._agent.send(worker, m.DoneAck(name))
+        elif name not in self._settling:
+            self._settling[name] = done.grant
+            self._settles.put(name, self._agent.gateway, m.Settle(self.office.group, done))
+
+    def _settle_answered(self, answer: m.Settled, sender: str) -> None:
+        if self._settles.withdraw(answer.grant):
+            grant = self._settling.pop(answer.grant)
+            self._settled.keep(grant.id, True)
+            if answer.verdict == "paid" and grant.worker in self._table.members:
+                self._table.members[grant.worker].earned += grant.price / MICRO
+            self._agent.send(self._agent.workers[grant.worker], m.DoneAck(grant.id))
+
+    def _host_mother(self, order: m.HostMother, sender: str) -> None:
+        """The gateway repeats the order until she polls, and each repeat goes the same way."""
+        key = order.start.terms.application, order.start.mother
+        way = self._hosts.get(key) or (self._way_for(order) if self._ready() else None)
+        if way is not None:
+            self._hosts.keep(key, way)
+            self._agent.send(*way)
+
+    def _way_for(self, order: m.HostMother) -> tuple[str, Message] | None:
+        rows = self._table.rows
+        affordable = [row for row, _ in self._placer.allocator.affordable(rows, order.start.terms.bid)]
+        if candidates := affordable or [row for row in rows if row.eligible]:
+            best = min(candidates, key=lambda row: (row.tasks, -row.initial_price))
+            return self._agent.workers[best.worker], msgspec.structs.replace(order.start, home=self.office)
+        for buddy in self._overlay.buddies():
+            if buddy not in order.tried and (address := self._overlay.address_if_willing(buddy)):
+                return address, m.HostMother(buddy, order.start, (*order.tried, self.office.group))
+        return None
+
+    def _request(self, request: m.Request, sender: str) -> None:
+        if self._ready() and request.terms.application not in self._ended:
+            self._rounds.request(request, sender)
+
+    def _status(self, status: m.Status, sender: str) -> None:
+        if self._ready():
+            grants = [*self._table.grants_of(status.application), *self._settling.values()]
+            held = {grant.slot for grant in grants if grant.application == status.application}
+            missing = tuple(slot for slot in status.slots if slot[0] not in held)
+            signature = self.office.group, self.office.epoch
+            self._agent.send(sender, m.Missing(status.application, status.mother, *signature, missing))
+
+    def _spread(self, cancel: m.Cancel, sender: str) -> None:
+        self._agent.send(sender, m.CancelOk(cancel.application))
+        if cancel.application not in self._spread_before:
+            self._spread_before.keep(cancel.application, True)
+            self._cancel(cancel.application)
+            self._overlay.spread(cancel.application, cancel.groups)
+
+    def _cancel(self, application: int) -> None:
+        """A task that a worker has listed stays booked until a beat shows that it has stopped."""
+        self._ended.add(application)
+        self._rounds.drop(application)
+        grants = self._table.grants_of(application)
+        self._table.free(grant for grant in grants if grant not in self._table.members[grant.worker].listed)
+        for worker in dict.fromkeys(grant.worker for grant in grants):
+            self._agent.send(self._agent.workers[worker], m.Drop(application))
+        self._announce()

@@ -1,0 +1,174 @@
+"""JoiN as a system: a gateway, a client, and a volunteer on each worker's host."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from gridloom.coordinator import hypercube
+from gridloom.coordinator.allocator import Allocator, Rules
+from gridloom.coordinator.applications import read_applications
+from gridloom.coordinator.audit import Audit
+from gridloom.coordinator.baselines import ALLOCATORS
+from gridloom.coordinator.client import Client
+from gridloom.coordinator.figures import APPLICATION_METRICS, GRID_METRICS, conclude
+from gridloom.coordinator.gateway import Gateway
+from gridloom.coordinator.observer import Market
+from gridloom.coordinator.prices import TOLERANCE, cpu_score, initial_price
+from gridloom.coordinator.settings import RaapSettings, WorkerSettings, check_pricing, read_settings
+from gridloom.coordinator.setup import CLIENT, GATEWAY, SECTION, WORKERS, Setup
+from gridloom.coordinator.tallies import Tallies
+from gridloom.coordinator.volunteer import Volunteer
+from gridloom.model.errors import InputError, located
+from gridloom.model.settings import choice, frozen, read_table
+from gridloom.model.streams import stream
+from gridloom.model.units import REFERENCE_SPEED
+from gridloom.protocol.plan import Observer, Placement
+from gridloom.protocol.results import Rows
+from gridloom.protocol.system import ClassSettings, Findings, Grid, Outcome, Panel, System
+
+MAX_SAMPLES = 1000
+MANY_BEATS = 1e9
+
+Pricing = tuple[float | None, float | None]
+"""A worker's initial price and processor score. None if it measures them itself."""
+
+
+class Raap(System):
+    section = SECTION
+    takes_overrides = True
+    endless = False
+
+    def __init__(self, table: Mapping[str, Any], grid: Grid) -> None:
+        if grid.duration_s is None:
+            problem = "[raap] ends with its last application, but needs a limit in case one can never be placed"
+            raise InputError(problem, 'Add duration = "1h" at the top.', place="duration")
+        self._grid = grid
+        with located(place=SECTION):
+            settings = read_settings(table)
+            self._gateway = self._one_host("gateway", settings.gateway)
+            self._client = self._one_host("client", settings.client or settings.gateway)
+            with located(place="workers"):
+                self._workers = grid.hosts_of(settings.workers)
+            with located(place="allocator"):
+                allocator = self._read_allocator(settings.allocator)
+            with located(place="applications"):
+                applications, funds = read_applications(settings, grid)
+            self._check_groups(settings)
+        self._setup = Setup(settings, _rules(settings), *allocator, applications, funds)
+        self._pricing = self._read_pricing(settings)
+        self._tallies = Tallies(Audit(applications, funds, settings.host_cap))
+        self._market = Market(max(settings.probe, grid.duration_s / MAX_SAMPLES))
+        if applications[-1].bag.arrival_s / settings.beat * len(self._workers) > MANY_BEATS:
+            grid.warn(f"the workers will send over {MANY_BEATS:,.0f} heartbeats. For long tasks, raise raap.beat.")
+
+    def placements(self) -> Sequence[Placement]:
+        common = [frozen({"setup": self._setup})]
+        params = [frozen({"setup": self._setup, "price": price, "cpu": cpu}) for price, cpu in self._pricing]
+        return [
+            Placement(GATEWAY, SECTION, Gateway, [self._gateway], common),
+            Placement(WORKERS, SECTION, Volunteer, self._workers, params),
+            Placement(CLIENT, SECTION, Client, [self._client], common),
+        ]
+
+    def observers(self) -> Sequence[Observer]:
+        return [self._market]
+
+    def facts(self) -> Mapping[str, str]:
+        settings, applications = self._setup.settings, self._setup.applications
+        prices = [price for price, _ in self._pricing if price is not None]
+        return {
+            "profile": settings.profile,
+            "allocator": self._setup.allocator.__name__
+            if isinstance(settings.allocator, Mapping)
+            else settings.allocator,
+            "workers": f"{len(self._workers):,}",
+            "prices": f"{min(prices):.4g} to {max(prices):.4g}" if prices else "measured at the start",
+            "groups": f"{settings.groups:,}, each with {hypercube.dimension(settings.groups)} buddies",
+            "applications": f"{len(applications):,}, of {sum(a.order.tasks for a in applications):,} tasks",
+        }
+
+    def see(self, rows: Rows) -> None:
+        self._tallies.see(rows)
+
+    def conclude(self, outcome: Outcome) -> Findings:
+        hosts = [self._grid.hosts[host].name for host in self._workers]
+        return conclude(self._setup, hosts, self._tallies, self._market.fairness, outcome)
+
+    @staticmethod
+    def panels(summary: Mapping[str, Any]) -> Sequence[Panel]:
+        if SECTION not in summary:
+            return []
+        return [
+            Panel("RAAP grid", GRID_METRICS, {"": summary[SECTION]}),
+            Panel("RAAP applications", APPLICATION_METRICS, summary[SECTION]["applications"]),
+        ]
+
+    def _one_host(self, key: str, groups: Sequence[str]) -> int:
+        with located(place=key):
+            hosts = self._grid.hosts_of(groups)
+            if len(hosts) > 1:
+                raise InputError(f"there is one {key}, but this names {len(hosts):,} hosts", "Give it a group of one.")
+        return hosts[0]
+
+    def _read_allocator(self, value: object) -> tuple[type[Allocator], Mapping[str, Any]]:
+        if isinstance(value, Mapping):
+            own = read_table(ClassSettings, value)
+            with located(place="class"):
+                return self._grid.load_class(own.source, Allocator), own.params
+        if ":" in str(value):
+            raise InputError(f"{value!r:.80} is not built in", f'Name a class as {{ class = "{value!s:.80}" }}.')
+        return ALLOCATORS[choice(*ALLOCATORS)(value)], frozen({})
+
+    def _check_groups(self, settings: RaapSettings) -> None:
+        workers, groups = len(self._workers), settings.groups
+        if groups > workers:
+            problem = f"there are more groups than the {workers:,} workers"
+            raise InputError(problem, "Each needs a worker to coordinate it: use fewer.", place="groups")
+        if groups > 1 and workers < groups * (settings.group_min or 0):
+            self._grid.warn(
+                f"{workers:,} workers are too few for {groups:,} groups of raap.group_min = {settings.group_min}, "
+                "so some groups will dissolve."
+            )
+
+    def _read_pricing(self, settings: RaapSettings) -> list[Pricing]:
+        grid = self._grid
+        pricing = dict(zip(self._workers, self._deal(settings, self._workers), strict=True))
+        overridden: set[int] = set()
+        for group, override in grid.overrides.items():
+            with located(place=f"hosts.{group}.{SECTION}"):
+                own = read_table(WorkerSettings, override)
+                check_pricing(own)
+                hosts = [host for host in grid.groups[group] if host in pricing]
+                if not hosts:
+                    raise InputError("no host of this group is a RAAP worker", "Add the group to raap.workers.")
+                if not overridden.isdisjoint(hosts):
+                    raise InputError("another group overrides some of the same hosts", "Keep the two groups apart.")
+                overridden.update(hosts)
+                pricing |= zip(hosts, self._deal(own, hosts), strict=True) if override else ()
+        if useless := sum(price is not None and price < 1 - TOLERANCE for price, _ in pricing.values()):
+            grid.warn(f"{useless:,} RAAP workers have a price below 1, so they count as overloaded and get no task.")
+        return list(pricing.values())
+
+    def _deal(self, settings: WorkerSettings, places: Sequence[int]) -> list[Pricing]:
+        hosts = [self._grid.hosts[place] for place in places]
+        prices = settings.prices or "model"
+        listed: Any = settings.scores or prices
+        if isinstance(listed, tuple):
+            if len(listed) > len(hosts):
+                self._grid.warn(f"{len(listed)} prices are listed for {len(hosts)} RAAP workers, so some go unused.")
+            dealt = [listed[k * len(listed) // len(hosts)] for k in range(len(hosts))]
+            return [(initial_price(x), cpu_score(x)) if settings.scores else (x, x) for x in dealt]
+        if prices == "benchmark":
+            return [(None, None)] * len(hosts)
+        if prices == "model":
+            scores = [(host.speed / REFERENCE_SPEED, host.cores) for host in hosts]
+            return [(initial_price([cpu * cores] * 3 + [1.0]), cpu) for cpu, cores in scores]
+        drawn = [max(TOLERANCE, listed.draw(stream(self._grid.seed, "price", host.name))) for host in hosts]
+        return [(price, price) for price in drawn]
+
+
+def _rules(settings: RaapSettings) -> Rules:
+    streaks = settings.streak_down or settings.streak, settings.streak_up or settings.streak
+    limits = settings.k_min, settings.k_max
+    return Rules(settings.market_step, *streaks, settings.performance_factor, settings.host_cap, settings.trim, *limits)

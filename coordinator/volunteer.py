@@ -1,0 +1,130 @@
+"""The agent on each volunteer's machine: always a worker, at times a coordinator and the host of mothers."""
+
+from __future__ import annotations
+
+from gridloom.coordinator.benchmark import measure_scores
+from gridloom.coordinator.group import Coordinator
+from gridloom.coordinator.messages import (
+    Answer,
+    Appoint,
+    Assign,
+    BeatOk,
+    Deposed,
+    DoneAck,
+    Drop,
+    Start,
+    ToGroup,
+    WrongView,
+)
+from gridloom.coordinator.mother import MotherHost
+from gridloom.coordinator.prices import cpu_score, initial_price
+from gridloom.coordinator.worker import Worker
+from gridloom.model.units import REFERENCE_SPEED
+from gridloom.protocol.agent import handles
+
+
+class Volunteer(MotherHost):
+    """Its `params` hold its initial `price` and its `cpu` score, or no price if it is to measure them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._worker: Worker | None = None
+        self._coordinator: Coordinator | None = None
+        self._serial = 0
+        self._deposed = 0, 0
+        self._paused = False
+
+    async def run(self) -> None:
+        price, cpu = self.params["price"], self.params["cpu"]
+        if price is None:
+            scores = await measure_scores(self)
+            price, cpu = initial_price(scores), cpu_score(scores)
+        slowdown = self.speed / (cpu * REFERENCE_SPEED) if self.settings.speed == "price" else 1.0
+        self.event("started", value=price)
+        self._worker = Worker(self, price, slowdown)
+        if self._paused:
+            self._worker.step_out()
+        self._worker.ask()
+
+    def on_pause(self, kind: str) -> None:
+        self._paused = True
+        if self._worker is not None:
+            self._worker.step_out()
+
+    def on_resume(self) -> None:
+        super().on_resume()
+        self._paused = False
+        if self._coordinator is not None:
+            self._coordinator.pardon()
+        if self._worker is not None:
+            self._worker.step_in()
+
+    def on_end(self) -> None:
+        if self._worker is not None:
+            self._worker.execution.account()
+        if self._coordinator is not None:
+            self._coordinator.note_end()
+
+    def snapshot(self) -> tuple[float | None, tuple[int, dict[str, float]] | None]:
+        """Its tasks over its price, if it is working; and its group's figures, if it is coordinating."""
+        worker = self._worker
+        load = None if worker is None or worker.away else len(worker.execution.running) / worker.price
+        return load, None if self._coordinator is None else self._coordinator.figures()
+
+    @handles(Assign)
+    def assign(self, message: Assign, sender: str) -> None:
+        office = message.office
+        mine = isinstance(message, Appoint)
+        if self._worker is None or message.serial <= self._serial or (mine and office.incarnation != self.incarnation):
+            return
+        self._serial = message.serial
+        if self._coordinator is not None and self._coordinator.office != office:
+            self._resign()
+        if isinstance(message, Appoint) and self._coordinator is None and self._deposed != (office.group, office.epoch):
+            self._coordinator = Coordinator(self, office, message.rebuild)
+        self._worker.assign(office)
+
+    @handles(BeatOk)
+    def beat_ok(self, message: BeatOk, sender: str) -> None:
+        if self._worker is not None:
+            self._worker.beat_ok(message)
+
+    @handles(Start)
+    def start_task(self, message: Start, sender: str) -> None:
+        if self._worker is not None:
+            self._worker.start(message, sender)
+
+    @handles(DoneAck)
+    def done_ack(self, message: DoneAck, sender: str) -> None:
+        if self._worker is not None:
+            self._worker.acknowledge(message.grant)
+
+    @handles(Drop)
+    def drop(self, message: Drop, sender: str) -> None:
+        if self._worker is not None:
+            self._worker.drop(message.application)
+
+    @handles(ToGroup)
+    def tell_coordinator(self, message: ToGroup, sender: str) -> None:
+        coordinator = self._coordinator
+        if coordinator is None or coordinator.office.group != message.group:
+            if not isinstance(message, Answer):
+                self.send(sender, WrongView(message.group))
+        elif not isinstance(message, Deposed):
+            coordinator.receive(message, sender)
+        elif message.epoch == coordinator.office.epoch:
+            self._resign()
+
+    @handles(WrongView)
+    def wrong_view(self, message: WrongView, sender: str) -> None:
+        super().wrong_view(message, sender)
+        if self._coordinator is not None:
+            self._coordinator.wrong_view(message.group)
+        if self._worker is not None and self._worker.office.group == message.group:
+            self._worker.ask()
+
+    def _resign(self) -> None:
+        assert self._coordinator is not None
+        self._deposed = self._coordinator.office.group, self._coordinator.office.epoch
+        self._coordinator.stop()
+        self._coordinator = None
