@@ -10,6 +10,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import msgspec
 
 from gridloom.model.errors import InputError, suggest
+from gridloom.model.faults import ClockFault, HostFault
 from gridloom.model.hosts import Host
 from gridloom.model.network import Network
 from gridloom.model.settings import Read, Settings, as_table, frozen
@@ -44,6 +45,9 @@ class Grid:
     read_file: Callable[[str, str], Any]
     """Takes a kind of file and the value of a `file` key."""
     warn: Callable[[str], None]
+    host_faults: Sequence[HostFault] = ()
+    clock_faults: Sequence[ClockFault] = ()
+    """Both are for observers, which must know the truth. No agent may learn of them."""
 
     def hosts_of(self, groups: Sequence[str]) -> list[int]:
         """The hosts of some groups, each once."""

@@ -74,13 +74,15 @@ def _build(document: Document, code: UserCode) -> Scenario:
     inputs.warnings += document.warnings
     groups, overrides = _split_overrides(top.hosts, sections)
     hardware = HostReader(top.seed, top.duration, inputs).read(groups, top.network or {})
+    faults = read_faults(top.faults, top.seed, hardware.hosts, top.duration, inputs.warnings.append)
+    host_faults = [fault for fault in faults if isinstance(fault, HostFault)]
+    clock_faults = [fault for fault in faults if isinstance(fault, ClockFault)]
     common = top.seed, top.duration, hardware.hosts, hardware.groups, hardware.network
     services = code.load_class, inputs.read_kind, inputs.warnings.append
     systems = [
-        SYSTEMS[section](settings, Grid(*common, overrides.get(section, {}), *services))
+        SYSTEMS[section](settings, Grid(*common, overrides.get(section, {}), *services, host_faults, clock_faults))
         for section, settings in sections.items()
     ]
-    faults = read_faults(top.faults, top.seed, hardware.hosts, top.duration, inputs.warnings.append)
     plan = Plan(
         seed=top.seed,
         duration_s=top.duration,
@@ -90,9 +92,9 @@ def _build(document: Document, code: UserCode) -> Scenario:
         placements=[placement for system in systems for placement in system.placements()],
         endless=bool(endless),
         sample_s=top.sample or (top.duration and top.duration / SAMPLES),
-        host_faults=[fault for fault in faults if isinstance(fault, HostFault)],
+        host_faults=host_faults,
         message_faults=[fault for fault in faults if isinstance(fault, MessageFault)],
-        clock_faults=[fault for fault in faults if isinstance(fault, ClockFault)],
+        clock_faults=clock_faults,
         observers=[observer for system in systems for observer in system.observers()],
     )
     inputs.warnings += _unused_groups(hardware, plan)
