@@ -10,11 +10,28 @@ from typing import Any
 from gridloom.model.errors import InputError, located
 from gridloom.model.settings import Names, Period, read_named, read_table
 from gridloom.protocol.agent import Agent
+from gridloom.protocol.charts import Chart, Exhibit, Series, growth, level, per_time, ratio
 from gridloom.protocol.plan import Observer, Placement
 from gridloom.protocol.system import ClassSettings, Findings, Grid, Metric, Outcome, Panel, System
 
 SECTION = "agents"
 METRICS = (Metric("count", "count", "count"), *(Metric(key, key) for key in ("sum", "mean", "min", "max")))
+EXHIBIT = Exhibit(
+    "Your agents",
+    series=(
+        Series("record_count_total", "How often your agents have recorded each name.", "*", "count", labels=None),
+        Series("record_sum", "The sum of what your agents have recorded under each name.", "*", "sum", labels=None),
+        Series("snapshot", "The statistics of your agents' snapshots.", "*", labels=("agents",)),
+    ),
+    charts=(
+        Chart("Records a model second", per_time("agents_record_count_total", "name")),
+        Chart(
+            "Mean of recent records",
+            ratio(growth("agents_record_sum", "name"), growth("agents_record_count_total", "name")),
+        ),
+        Chart("Snapshots", level("agents_snapshot", "agents", "name")),
+    ),
+)
 
 
 class AgentSettings(ClassSettings, kw_only=True):
@@ -55,6 +72,7 @@ class Snapshots(Observer):
 class OwnAgents(System):
     section = SECTION
     endless = False
+    exhibit = EXHIBIT
 
     def __init__(self, table: Mapping[str, Any], grid: Grid) -> None:
         self._grid = grid

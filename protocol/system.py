@@ -14,6 +14,7 @@ from gridloom.model.faults import ClockFault, HostFault
 from gridloom.model.hosts import Host
 from gridloom.model.network import Network
 from gridloom.model.settings import Read, Settings, as_table, frozen
+from gridloom.protocol.charts import Exhibit
 from gridloom.protocol.plan import Observer, Placement
 from gridloom.protocol.results import HostUse, Rows, Total
 
@@ -101,7 +102,7 @@ class Findings:
 class System(ABC):
     """Built from its section of the scenario, raising `InputError` with the whole key for anything wrong there.
 
-    Each process of a run builds it anew and must get the same result. Only the launcher calls `see` and `conclude`.
+    Each process of a run builds it anew and must get the same result. Only the launcher sees rows and concludes.
     """
 
     section: ClassVar[str]
@@ -109,6 +110,8 @@ class System(ABC):
     """Whether `[hosts.NAME.<section>]` means anything."""
     endless: ClassVar[bool] = True
     """If not, it has finished once its agents have nothing pending, or one of them calls `finish`."""
+    exhibit: ClassVar[Exhibit] = Exhibit()
+    """Its Prometheus series, dashboard charts and alerts."""
 
     @abstractmethod
     def __init__(self, table: Mapping[str, Any], grid: Grid) -> None: ...
@@ -125,6 +128,10 @@ class System(ABC):
 
     def see(self, rows: Rows) -> None:  # noqa: B027
         """Receives its agents' rows as they come, for figures and invariants. It should keep little."""
+
+    def readings(self) -> Sequence[tuple[str, str, float]]:
+        """For its `exhibit`: (name, labels, value) figures of the rows seen so far. Labels are like `a=1;b=2`."""
+        return ()
 
     @abstractmethod
     def conclude(self, outcome: Outcome) -> Findings: ...
