@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from gridloom.model.errors import InputError, located, suggest
-from gridloom.model.faults import HostFault
 from gridloom.model.hosts import Host
-from gridloom.model.network import Network
+from gridloom.model.network import Network, Route
 from gridloom.model.units import format_amount, format_time, parse_size
 from gridloom.readers.describe import describe_file
-from gridloom.readers.simgrid import read_platform
+from gridloom.readers.graphs import Topology
 from gridloom.scenario.build import Scenario, built
 from gridloom.scenario.document import open_document, parse_setting
+from gridloom.scenario.network import read_network_file
 
 Facts = dict[str, Any]
 
@@ -34,23 +34,26 @@ def inspect_file(
     if changes:
         raise InputError("it changes a scenario, and this file is none", "Leave it out.", source, "--set")
     if route is not None:
-        platform = read_platform(path)
-        return _route(platform.hosts, platform.network, route, size), platform.warnings
+        content = read_network_file(path)
+        if isinstance(content, Topology):
+            return _between_sites(content, route, size), content.warnings
+        return _route(content.hosts, content.network, route, size), content.warnings
     kind, facts, warnings = describe_file(path)
     return {"kind": kind, **facts}, warnings
 
 
 def _scenario(scenario: Scenario) -> Facts:
     plan = scenario.plan
-    faults = [*plan.host_faults, *plan.message_faults]
-    interruptions = sum(isinstance(fault, HostFault) for fault in faults)
+    faults = f"{len(plan.host_faults)} on hosts, {len(plan.message_faults)} on messages"
+    if plan.clock_faults:
+        faults += f", {len(plan.clock_faults)} on clocks"
     return {
         "kind": "scenario",
         "seed": plan.seed,
         "duration": "until the agents finish" if plan.duration_s is None else format_time(plan.duration_s),
         "hosts": len(plan.hosts),
         "network": scenario.network_kind,
-        "faults": f"{interruptions} on hosts, {len(faults) - interruptions} on messages" if faults else "none",
+        "faults": faults if plan.host_faults or plan.message_faults or plan.clock_faults else "none",
         "groups": {name: _group([plan.hosts[i] for i in members]) for name, members in plan.groups.items()},
         **{system.section: dict(system.facts()) for system in scenario.systems},
     }
@@ -75,9 +78,19 @@ def _route(hosts: Sequence[Host], network: Network, ends: tuple[str, str], size:
     for name in ends:
         if name not in places:
             raise InputError(f"there is no host '{name}'", suggest(name, places), place="--route")
+    return _route_facts(network.route(places[ends[0]], places[ends[1]]), ends, size)
+
+
+def _between_sites(topology: Topology, ends: tuple[str, str], size: str) -> Facts:
+    with located(place="--route"):
+        a, b = map(topology.find, ends)
+    backbone = topology.backbone(math.inf, 0.0)
+    return _route_facts(Route([] if a == b else backbone.links(a, b)), (backbone.name(a), backbone.name(b)), size)
+
+
+def _route_facts(route: Route, ends: tuple[str, str], size: str) -> Facts:
     with located(place="--size"):
         size_bytes = parse_size(size)
-    route = network.route(places[ends[0]], places[ends[1]])
     limited = route.bandwidth < math.inf
     return {
         "from": ends[0],

@@ -6,9 +6,12 @@ import math
 from collections.abc import Callable
 from typing import Final
 
+from mypy_extensions import mypyc_attr
+
 ROUTES_KEPT: Final = 100_000
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Link:
     """One capacity in bytes a second. A duplex cable is two links.
 
@@ -38,6 +41,7 @@ class Route:
         """That of the slowest link."""
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Network:
     def route(self, source: int, target: int) -> Route:
         """The route between two hosts, given by their places in the run's list of hosts."""
@@ -50,20 +54,21 @@ class Star(Network):
     def __init__(self, names: list[str], bandwidths: list[float], latencies: list[float]) -> None:
         self._names = names
         self._bandwidths = bandwidths
-        self._latencies = latencies
+        self.latencies = latencies
         self._links: list[Link | None] = [None] * (2 * len(names))
         self._direct = Route([])
 
     def route(self, source: int, target: int) -> Route:
         if source == target:
             return self._direct
-        return Route([self._link(source, 0), self._link(target, 1)])
+        return Route([self.link(source, 0), self.link(target, 1)])
 
-    def _link(self, host: int, side: int) -> Link:
+    def link(self, host: int, side: int) -> Link:
+        """Side 0 leaves the host, and side 1 reaches it."""
         link = self._links[2 * host + side]
         if link is None:
             name = self._names[host] + (" down" if side else " up")
-            link = self._links[2 * host + side] = Link(name, self._bandwidths[host], self._latencies[host])
+            link = self._links[2 * host + side] = Link(name, self._bandwidths[host], self.latencies[host])
         return link
 
 

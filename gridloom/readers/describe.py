@@ -9,18 +9,20 @@ from itertools import islice
 from pathlib import Path
 
 from gridloom.model.errors import InputError, located
-from gridloom.readers import fta, profiles, speeds
+from gridloom.readers import fta, graphs, profiles, speeds
 from gridloom.readers.simgrid import Platform, read_platform
 from gridloom.readers.table import Table
 from gridloom.readers.text import read_text, remark
 
 PLATFORM = "SimGrid platform"
+TOPOLOGY = "topology"
 PROFILE = "SimGrid profile"
 FAILURE_TRACE = "Failure Trace Archive table"
 SPEED_LIST = "speed list"
 
-_READERS: dict[str, Callable[[Path], Platform | fta.FailureTrace | speeds.SpeedList]] = {
+_READERS: dict[str, Callable[[Path], Platform | graphs.Topology | fta.FailureTrace | speeds.SpeedList]] = {
     PLATFORM: read_platform,
+    TOPOLOGY: graphs.read_graph,
     FAILURE_TRACE: fta.read_failure_trace,
     SPEED_LIST: speeds.read_speeds,
 }
@@ -51,13 +53,15 @@ def _summary(kind: str, path: Path) -> tuple[dict[str, object], list[str]]:
 
 def _likely_kinds(path: Path) -> list[str]:
     """The likeliest first. Only a profile and a histogram can look alike."""
+    if graphs.is_graph(path):
+        return [TOPOLOGY]
     text = read_text(path, fta.LIMIT_BYTES)
     if re.match(r"\s*<", text) or path.suffix.lower() == ".xml":
         return [PLATFORM]
     table = Table(text, path, keywords=profiles.KEYWORDS)
     rows = [cells for _, cells in islice(table.rows(), 1000)]
     if not rows:
-        remedy = f"Give a {PLATFORM}, a {PROFILE}, a {FAILURE_TRACE} or a {SPEED_LIST}."
+        remedy = f"Give a {PLATFORM}, a {TOPOLOGY} in GML or GraphML, a {PROFILE}, a {FAILURE_TRACE} or a {SPEED_LIST}."
         raise InputError("the file has no rows of numbers", remedy, path)
     if any(map(profiles.KEYWORDS.match, (cells[0] for cells in rows))) or table.columns(profiles.COLUMNS):
         return [PROFILE]

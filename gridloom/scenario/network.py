@@ -2,26 +2,48 @@
 
 from __future__ import annotations
 
+import fnmatch
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import cycle
+from pathlib import Path
+from typing import Annotated, Any
 
-from gridloom.model.errors import located
+from gridloom.model.backbones import Backbone, Clique, Mesh, Ring
+from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.hosts import Host
 from gridloom.model.network import Network, Star
-from gridloom.model.settings import Settings, fold, positive, read_table
-from gridloom.model.units import parse_bandwidth
-from gridloom.readers.simgrid import read_platform
+from gridloom.model.settings import Positive, Read, Settings, Table, Time, choice, fold, positive, read_table
+from gridloom.model.streams import stream
+from gridloom.model.topologies import Sited, exponential_trunks
+from gridloom.model.units import format_amount, format_time, parse_bandwidth
+from gridloom.readers.graphs import Topology, is_graph, read_graph
+from gridloom.readers.simgrid import Platform, read_platform
 from gridloom.scenario.inputs import Inputs
+
+HOSTS_PER_ROUTER = 2
+MEAN_LINKS = 2.5
+MAX_MEAN_LINKS = 100
 
 
 def link_bandwidth(value: object) -> float:
     return math.inf if value == math.inf or fold(str(value)) == "unlimited" else positive(parse_bandwidth)(value)
 
 
+def _topology(value: object) -> Any:
+    if isinstance(value, str) and Path(value).suffix:
+        raise InputError("it names a generated topology, not a file", f'Write file = "{value:.200}".')
+    return choice("star", "exponential", "clique", "ring")(value)
+
+
 class NetworkSettings(Settings):
+    topology: Annotated[str, Read(_topology)] | None = None
     file: str | None = None
+    bandwidth: Annotated[float, Read(link_bandwidth)] | None = None
+    latency: Time | None = None
+    mean_links: Positive | None = None
+    attach: Table | None = None
 
 
 @dataclass(frozen=True)
@@ -46,9 +68,77 @@ class Ready:
 
 
 def read_network(table: Mapping[str, Any], seed: int, inputs: Inputs) -> Wiring | Ready:
-    file = read_table(NetworkSettings, table).file
-    if file is None:
-        return Wiring("a star", Star)
+    settings = read_table(NetworkSettings, table)
+    link = settings.bandwidth or math.inf, settings.latency or 0.0
+    if settings.file is None:
+        if settings.attach is not None:
+            raise InputError("it names sites of a GML or GraphML file", "Add file, or remove it.", place="attach")
+        if settings.topology != "exponential":
+            _pass_over(settings, ["mean_links"], "outside an exponential topology", inputs)
+        return _generated(settings, seed, *link)
     with located(place="file"):
-        platform = inputs.read(file, read_platform)
-    return Ready(f"the SimGrid platform {file}", platform.hosts, platform.network)
+        content = inputs.read(settings.file, read_network_file)
+    if isinstance(content, Platform):
+        keys = [key for key in NetworkSettings.__struct_fields__ if key != "file"]
+        _pass_over(settings, keys, "beside a SimGrid platform", inputs)
+        return Ready(f"the SimGrid platform {settings.file}", content.hosts, content.network)
+    _pass_over(settings, ["topology", "mean_links"], "beside network.file", inputs)
+
+    def connect(names: list[str], bandwidths: list[float], latencies: list[float]) -> Network:
+        with located(place="attach"):
+            sites = _attach(names, content, settings.attach or {}, seed)
+        return Sited(content.backbone(*link), sites, Star(names, bandwidths, latencies))
+
+    return Wiring(f"the topology {settings.file}, of {len(content.sites):,} sites", connect, *link)
+
+
+def read_network_file(path: Path) -> Topology | Platform:
+    return read_graph(path) if is_graph(path) else read_platform(path)
+
+
+def _pass_over(settings: NetworkSettings, keys: Sequence[str], where: str, inputs: Inputs) -> None:
+    """No error, so that one `--set` changes the kind of network."""
+    inputs.warnings += [f"network.{key} has no effect {where}." for key in keys if getattr(settings, key) is not None]
+
+
+def _generated(settings: NetworkSettings, seed: int, bandwidth: float, latency: float) -> Wiring:
+    if settings.topology in (None, "star"):
+        return Wiring("a star", Star, bandwidth, latency)
+    mean_links = settings.mean_links or MEAN_LINKS
+    if mean_links > MAX_MEAN_LINKS:
+        raise InputError(f"the limit is {MAX_MEAN_LINKS}", 'Give fewer, or use "clique".', place="mean_links")
+
+    def backbone(size: int) -> Backbone:
+        if settings.topology == "exponential":
+            return Mesh(
+                size, lambda: exponential_trunks(size, mean_links, bandwidth, latency, stream(seed, "topology"))
+            )
+        return (Clique if settings.topology == "clique" else Ring)(size, bandwidth, latency)
+
+    def connect(names: list[str], bandwidths: list[float], latencies: list[float]) -> Network:
+        sites = [host // HOSTS_PER_ROUTER for host in range(len(names))]
+        return Sited(backbone(sites[-1] + 1), sites, Star(names, bandwidths, latencies))
+
+    links = f"{format_amount(8 * bandwidth, 'bps')} and {format_time(latency)}"
+    kind = f"{settings.topology}, with {HOSTS_PER_ROUTER} hosts at each router; links between routers: {links}"
+    return Wiring(kind, connect, bandwidth, latency)
+
+
+def _attach(names: list[str], topology: Topology, wishes: Mapping[str, Any], seed: int) -> list[int]:
+    """Each host's site: by the narrowest wish that names it, or else the next in a shuffled list of the sites."""
+    granted: list[dict[str, int]] = []
+    for glob, wish in sorted(wishes.items()):
+        with located(place=glob):
+            words = wish if isinstance(wish, list | tuple) else [wish]
+            if not words or not all(isinstance(word, str | int) for word in words):
+                raise InputError(f"{wish!r:.80} is not a site or a list of sites", "Give their labels or ids.")
+            matched = [name for name in names if fnmatch.fnmatchcase(name, glob) or name.rpartition("-")[0] == glob]
+            if not matched:
+                raise InputError("no group or host has this name", suggest(glob, names))
+            chosen = [topology.find(str(word)) for word in words]
+            granted.append(dict(zip(matched, cycle(chosen))))
+    sites = {name: site for wish in sorted(granted, key=len, reverse=True) for name, site in wish.items()}
+    order = [k for k, site in enumerate(topology.sites) if site.takes_hosts]
+    stream(seed, "attach").shuffle(order)
+    turns = cycle(order)
+    return [sites[name] if name in sites else next(turns) for name in names]

@@ -1,0 +1,86 @@
+"""What the attributes of a topology's nodes and edges say of places, speeds and latencies."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+
+from gridloom.model.errors import InputError
+from gridloom.model.settings import positive
+from gridloom.model.units import parse_bandwidth, parse_number, parse_time
+
+EARTH_RADIUS_M = 6_371_000
+FIBRE_M_PER_S = 2e8
+SPEED_NAMES = ("bandwidth", "capacity")
+LATENCY_NAMES = ("latency", "delay")
+
+Place = tuple[float, float, float]
+"""A direction from the Earth's centre, of length 1."""
+
+_LINES = {"t1": 1.544e6, "ds1": 1.544e6, "e1": 2.048e6, "e3": 34.368e6, "t3": 44.736e6, "ds3": 44.736e6}
+_LINE = re.compile(r"(oc|stm|ds|t|e)[- ]?([1-9]\d{0,3})c?", re.IGNORECASE)
+_LEVELS = {"oc": 51.84e6, "stm": 155.52e6}
+
+
+def first_of(attributes: Mapping[str, str], names: Iterable[str]) -> str:
+    return next((attributes[name] for name in names if attributes.get(name)), "")
+
+
+def read_place(attributes: Mapping[str, str]) -> Place | None:
+    written = first_of(attributes, ("latitude", "lat")), first_of(attributes, ("longitude", "lon", "long", "lng"))
+    if all(text.lower() in ("", "none", "nan", "null") for text in written):
+        return None
+    north, east = _degrees(written[0], "latitude", 90), _degrees(written[1], "longitude", 360)
+    return math.cos(north) * math.cos(east), math.cos(north) * math.sin(east), math.sin(north)
+
+
+def _degrees(text: str, name: str, limit: int) -> float:
+    with suppress(ValueError):
+        degrees = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+        if abs(degrees) <= limit:
+            return math.radians(degrees)
+    problem = f"{text!r:.40} is not a {name}" if text else f"the node has no {name}"
+    raise InputError(problem, f"Give degrees from -{limit} to {limit}, with south and west below 0.")
+
+
+def middle(places: Iterable[Place]) -> Place:
+    x, y, z = (math.fsum(axis) for axis in zip(*places, strict=True))
+    length = math.hypot(x, y, z)
+    return (x / length, y / length, z / length) if length else (0.0, 0.0, 1.0)
+
+
+def fibre_latency(a: Place, b: Place) -> float:
+    """Of light in a fibre along the great circle."""
+    return 2 * math.asin(min(1.0, math.dist(a, b) / 2)) * EARTH_RADIUS_M / FIBRE_M_PER_S
+
+
+def stated_latency(attributes: Mapping[str, str]) -> float | None:
+    return _with_unit(first_of(attributes, LATENCY_NAMES), parse_time)
+
+
+def stated_speed(attributes: Mapping[str, str]) -> float | None:
+    """Bytes a second."""
+    if attributes.get("linkspeedraw"):
+        return positive(parse_number)(attributes["linkspeedraw"]) / 8
+    return _with_unit(first_of(attributes, SPEED_NAMES), positive(parse_bandwidth))
+
+
+def labelled_speed(attributes: Mapping[str, str]) -> float | None:
+    """From a label that is nothing but a speed or a kind of line, such as 10 Gbps or OC-192c."""
+    for label in (attributes.get(name, "") for name in ("linklabel", "linktype")):
+        if line := _LINE.fullmatch(label):
+            family = line[1].lower()
+            bits = _LEVELS[family] * int(line[2]) if family in _LEVELS else _LINES.get(family + line[2])
+            if bits:
+                return bits / 8
+        with suppress(InputError):
+            if speed := _with_unit(label, parse_bandwidth):
+                return speed
+    return None
+
+
+def _with_unit(text: str, parse: Callable[[str], float]) -> float | None:
+    """Tools differ in what they mean by a bare number, so none is taken."""
+    return parse(text) if text[-1:].isalpha() else None
