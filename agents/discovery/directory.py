@@ -1,0 +1,96 @@
+"""What every peer knows from the start: who the others are, what they offer and how far away. Not who is up."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gridloom.model.errors import InputError, suggest
+from gridloom.model.network import Network, Star
+from gridloom.model.topologies import Sited
+
+AGENTS = "discovery:peer"
+
+Array = NDArray[Any]
+
+
+def read_only(array: Array) -> Array:
+    array.setflags(write=False)
+    return array
+
+
+class Directory:
+    """Peers are numbered from 0, in the order of their hosts in `discovery.peers`."""
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        resources: Sequence[int],
+        network: Network,
+        places: Sequence[int],
+        *,
+        seed: int,
+        expiry_s: float,
+        timeout_s: float,
+        duration_s: float,
+    ) -> None:
+        self.size = len(names)
+        self.hosts = tuple(names)
+        self.addresses = tuple(f"{AGENTS}@{name}" for name in names)
+        self.resources = read_only(np.array(resources, dtype=np.float32))
+        self.total_resources = sum(resources)
+        self.seed = seed
+        self.expiry_s = expiry_s
+        self.timeout_s = timeout_s
+        self.stamp_type = stamp_type(duration_s, expiry_s)
+        self.network = network
+        self.places = read_only(np.array(places))
+        """Of the peers' hosts in the network."""
+        self._numbers = {address: number for number, address in enumerate(self.addresses)}
+
+    def number_of(self, address: str) -> int | None:
+        """None for an agent that is no peer."""
+        return self._numbers.get(address)
+
+    def find(self, peer: int | str) -> int:
+        """The peer that a scenario names by its number or its host."""
+        if isinstance(peer, str) and peer in self.hosts:
+            return self.hosts.index(peer)
+        if not str(peer).removeprefix("-").isdecimal():
+            raise InputError(f"there is no peer on {peer!r:.80}", suggest(str(peer), self.hosts))
+        if not 0 <= int(peer) < self.size:
+            raise InputError(f"there is no peer {peer}", f"Give a number from 0 to {self.size - 1}, or a host's name.")
+        return int(peer)
+
+    def distances(self, peer: int, others: Array | None = None) -> tuple[Array, Array]:
+        """The number of links from a peer to each of some others, by default all, and their latency."""
+        network, source = self.network, int(self.places[peer])
+        targets = self.places if others is None else self.places[others]
+        if isinstance(network, Sited | Star):
+            hops, latency = np.full(len(targets), 2), self._own_latencies[source] + self._own_latencies[targets]
+            if isinstance(network, Sited):
+                between = network.backbone.distances(network.sites[source])
+                hops, latency = hops + between[0][self._sites[targets]], latency + between[1][self._sites[targets]]
+        else:
+            routes = [network.route(source, target) for target in targets.tolist()]
+            hops, latency = np.array([len(r.links) for r in routes]), np.array([r.latency for r in routes])
+        return hops * (targets != source), latency * (targets != source)
+
+    @cached_property
+    def _own_latencies(self) -> Array:
+        network: Any = self.network
+        return np.array((network.access if isinstance(network, Sited) else network).latencies)
+
+    @cached_property
+    def _sites(self) -> Array:
+        assert isinstance(self.network, Sited)
+        return np.array(self.network.sites)
+
+
+def stamp_type(duration_s: float, expiry_s: float) -> np.dtype[Any]:
+    """32 bits, unless the run is so long that their step would pass a 4,000th of the expiry."""
+    return np.dtype("<f4" if duration_s * 2.0**-23 <= expiry_s / 4000 else "<f8")

@@ -1,0 +1,129 @@
+"""LIR, GIR and GIV, read from the peers' tables at common model times and at no cost in messages."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gridloom.agents.discovery.directory import AGENTS, Array, Directory
+from gridloom.agents.discovery.metered import Meter
+from gridloom.agents.discovery.table import freshness
+from gridloom.agents.discovery.truth import Clocks, Presence
+from gridloom.protocol.plan import Observer
+from gridloom.protocol.system import Grid
+
+_BLOCK_CELLS = 200_000
+
+
+class Mean:
+    def __init__(self) -> None:
+        self._sum = 0.0
+        self._count = 0
+
+    def add(self, value: float) -> None:
+        self._sum += value
+        self._count += 1
+
+    @property
+    def value(self) -> float | None:
+        return self._sum / self._count if self._count else None
+
+
+class Information(Observer):
+    """A LIR sums over the peers that are up, most of which run on other nodes. `Presence` tells a node which.
+
+    If a node dies, its peers are down although the scenario says otherwise. GIR is still exact, as it is made of sums
+    by origin. Each LIR is then scaled to agree with it, which is exact again once those peers' records have expired.
+    """
+
+    system = "discovery"
+    agents = (AGENTS,)
+
+    def __init__(
+        self, directory: Directory, meters: Sequence[Meter], grid: Grid, period_s: float, warm_up_s: float
+    ) -> None:
+        self.period_s: float = period_s
+        self._directory = directory
+        self._meters = meters
+        self._warm_up_s = warm_up_s
+        self._presence = Presence(grid, directory.places.tolist())
+        self._clocks = Clocks(grid, directory.places.tolist(), directory.expiry_s)
+        self._latest_s = -math.inf
+        self._readings = np.zeros((2, directory.size))
+        self.gir, self.steady_gir, self.giv = Mean(), Mean(), Mean()
+        self.lir_sums = np.zeros(directory.size)
+        self.lir_counts = np.zeros(directory.size, dtype=int)
+        self.sent = np.zeros((2, directory.size))
+        """Each peer's messages and model bytes."""
+
+    def reduce(self, now: float, snapshots: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+        directory = self._directory
+        up = self._presence.at(now)
+        numbered = ((directory.number_of(address), stamps) for address, stamps in snapshots)
+        tables = {peer: stamps for peer, stamps in numbered if peer is not None and up[peer]}
+        peers, weights = list(tables), directory.resources * up
+        by_peer, by_origin = np.zeros(len(peers)), np.zeros(directory.size)
+        step = max(1, _BLOCK_CELLS // directory.size)
+        for first in range(0, len(peers), step):
+            block = peers[first : first + step]
+            stamps = self._clocks.true_times(np.array([tables[peer] for peer in block]), now)
+            fresh = freshness(stamps, now, directory.expiry_s)
+            fresh[np.arange(len(block)), block] = 1
+            by_origin += fresh.sum(axis=0)
+            fresh *= weights
+            by_peer[first : first + step] = fresh.sum(axis=1)
+        readings = [[meter.messages for meter in self._meters], [meter.model_bytes for meter in self._meters]]
+        arrays = {"peers": peers, "by_peer": by_peer, "by_origin": by_origin, "readings": readings}
+        return {"now": now, **{name: np.asarray(array, "<f8").tobytes() for name, array in arrays.items()}}
+
+    def combine(self, parts: Sequence[Any]) -> list[tuple[str, str, float]]:
+        def arrays(name: str) -> list[Array]:
+            return [np.frombuffer(part[name], "<f8") for part in parts]
+
+        if not parts:
+            return []
+        now = parts[0]["now"]
+        is_new, self._latest_s = now > self._latest_s, max(now, self._latest_s)
+        if is_new:
+            self._read_meters(np.sum(arrays("readings"), axis=0).reshape(self.sent.shape))
+        peers = np.concatenate(arrays("peers")).astype(int)
+        figures = {"peers": float(self._directory.size), "peers_up": float(len(peers))}
+        if len(peers):
+            resources = self._directory.resources[peers].astype(float)
+            gir = float((np.sum(arrays("by_origin"), axis=0)[peers] * resources).sum() / resources.sum() / len(peers))
+            lirs = np.concatenate(arrays("by_peer"))
+            lirs = np.minimum(1, lirs * (gir / lirs.mean()))
+            figures |= {
+                "gir": gir,
+                "giv": float(lirs.std()),
+                "lir_min": float(lirs.min()),
+                "lir_max": float(lirs.max()),
+            }
+            # The sample at the end of a run is off the grid, and would weigh a whole period.
+            if is_new and math.isclose(now, round(now / self.period_s) * self.period_s):
+                self._add(now, gir, figures["giv"], peers, lirs)
+        if self.peak_load is not None:
+            figures["peak_load"] = self.peak_load
+        return [(name, "", value) for name, value in figures.items()]
+
+    @property
+    def peak_load(self) -> float | None:
+        """So far."""
+        return float(self.sent[1].max() / self.sent[1].mean()) if self.sent[1].any() else None
+
+    def _add(self, now: float, gir: float, giv: float, peers: Array, lirs: Array) -> None:
+        self.gir.add(gir)
+        self.giv.add(giv)
+        if now > self._warm_up_s:
+            self.steady_gir.add(gir)
+        self.lir_sums[peers] += lirs
+        self.lir_counts[peers] += 1
+
+    def _read_meters(self, readings: Array) -> None:
+        """A meter reads 0 while its node is silent, and starts again from 0 if its node does."""
+        heard, restarted = readings[0] > 0, readings[0] < self._readings[0]
+        self.sent += heard * np.where(restarted, readings, readings - self._readings)
+        self._readings = np.where(heard, readings, self._readings)

@@ -1,0 +1,74 @@
+"""What the scenario says of all hosts, and so what an observer on any node can know: who is off, and whose clock."""
+
+from __future__ import annotations
+
+import heapq
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from gridloom.agents.discovery.directory import Array
+from gridloom.agents.discovery.table import NO_RECORD
+from gridloom.model.availability import Span
+from gridloom.protocol.system import Grid
+
+
+class Presence:
+    """A paused or crashed host is off. A suspended one still answers."""
+
+    def __init__(self, grid: Grid, places: Sequence[int]) -> None:
+        self._grid = grid
+        self._places = places
+        self._start = np.full(len(places), -math.inf)
+        self._end = np.full(len(places), -math.inf)
+
+    def at(self, now: float) -> Array:
+        """Whether each peer is on. Times must not decrease."""
+        for peer in np.flatnonzero(self._end <= now).tolist():
+            spans = (span for span in self._outages[peer] if span[1] > now)
+            self._start[peer], self._end[peer] = next(spans, (math.inf, math.inf))
+        # An outage that would start as the run ends never does.
+        return (self._start > now) | (self._start >= (self._grid.duration_s or math.inf))
+
+    @cached_property
+    def _outages(self) -> list[Iterator[Span]]:
+        """Each peer's, in the order of their starts."""
+        grid = self._grid
+        faults: dict[int, list[Span]] = {place: [] for place in self._places}
+        for fault in sorted(grid.host_faults, key=lambda fault: fault.start_s):
+            for place in () if fault.kind == "suspend" else fault.hosts & faults.keys():
+                faults[place].append((fault.start_s, fault.end_s))
+        outages: list[Iterator[Span]] = []
+        for place, spans in faults.items():
+            host = grid.hosts[place]
+            if host.availability is None or host.outage == "suspend":
+                outages.append(iter(spans))
+            else:
+                outages.append(iter(heapq.merge(spans, host.availability.outages(grid.seed, host.name))))
+        return outages
+
+
+class Clocks:
+    """Turns stamps into the times at which they were really issued."""
+
+    def __init__(self, grid: Grid, places: Sequence[int], expiry_s: float) -> None:
+        self._faults = [
+            (f.start_s, f.end_s, np.array([f.offsets.get(p, 0.0) for p in places])) for f in grid.clock_faults
+        ]
+        self._changes = sorted({0.0, math.inf, *(time for fault in self._faults for time in fault[:2])})
+        self._reach_s = expiry_s + 2 * sum(float(abs(fault[2]).max()) for fault in self._faults)
+
+    def true_times(self, stamps: Array, now: float) -> Array:
+        """The last axis is the origin. A clock that was set back shows some times twice; the earlier one is taken."""
+        if not self._faults:
+            return stamps
+        rounding_s = 2 * float(np.spacing(stamps.dtype.type(now + self._reach_s)))
+        true = np.full(stamps.shape, NO_RECORD)
+        for start, end in reversed(list(pairwise(self._changes))):
+            if start <= now and end > now - self._reach_s:
+                times = stamps - sum(offsets for since, until, offsets in self._faults if since <= start < until)
+                np.copyto(true, times, where=(times >= start - rounding_s) & (times <= min(end, now) + rounding_s))
+        return true
