@@ -60,7 +60,7 @@ class Allocator:
 
     def choose(self, rows: Sequence[Row], demand: Demand) -> Sequence[Award]:
         """Who gets how many of the tasks. What is left over goes to the buddies."""
-        chosen, offered = self._gather(rows, demand)
+        chosen, offered = self.gather(rows, demand)
         left = tasks = self._worth_placing(rows, demand, offered)
         awards = []
         for row, price in chosen:
@@ -96,7 +96,7 @@ class Allocator:
         priced = ((row, self.market_price(row)) for row in rows if row.eligible)
         return [(row, price) for row, price in priced if price <= bid + TOLERANCE]
 
-    def _gather(self, rows: Sequence[Row], demand: Demand) -> tuple[list[tuple[Row, float]], float]:
+    def gather(self, rows: Sequence[Row], demand: Demand) -> tuple[list[tuple[Row, float]], float]:
         """The chosen workers in order, and the sum of their load prices."""
         sign = 1 if demand.priority == "time" else -1
         affordable = self.affordable(rows, demand.bid)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
 
 from gridloom.coordinator.messages import Transfer
 from gridloom.coordinator.setup import JoinAgent
@@ -42,9 +41,12 @@ async def measure_scores(worker: JoinAgent) -> list[float]:
     scores = [RUNS * s / worker.benchmark(work, RUNS * s * REFERENCE_SPEED) for work, s in _REFERENCE_S.items()]
     await worker.sleep(worker.random.random() * worker.settings.beat)  # Workers that start together would queue.
     trips: list[float] = []
+    patience_s = worker.settings.resend
     while len(trips) < RUNS:
         began = worker.stopwatch()
-        with suppress(TimeoutError):
-            await worker.request(worker.gateway, Transfer(ECHO_BYTES, ECHO_BYTES), timeout=worker.settings.resend)
+        try:
+            await worker.request(worker.gateway, Transfer(ECHO_BYTES, ECHO_BYTES), timeout=patience_s)
             trips.append(worker.stopwatch() - began)
+        except TimeoutError:  # A resend would count the wait for a lost echo as part of the trip.
+            patience_s = min(2 * patience_s, worker.settings.dead)
     return [*scores, REFERENCE_ONE_WAY_S / max(math.fsum(trips) / RUNS / 2, SHORTEST_ONE_WAY_S)]

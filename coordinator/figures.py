@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -102,6 +102,19 @@ def conclude(
     ]
     warnings = _warnings(setup, rows) if outcome.complete else []
     return Findings({SECTION: summary}, tables, warnings, tallies.audit.breaches)
+
+
+def readings(setup: Setup, tallies: Tallies) -> list[tuple[str, str, float]]:
+    settled: Counter[str] = Counter(dict.fromkeys(setup.funds, 0))
+    spent: Counter[str] = Counter()
+    for number, tally in tallies.applications.items():
+        settled[setup.applications[number].name] += tally.settled
+        spent[setup.applications[number].name] += tally.spent
+    return [
+        ("takeovers", "", tallies.events["takeover"]),
+        *(("tasks_settled", f"client={name}", count) for name, count in settled.items()),
+        *(("spent", f"client={name}", spent[name] / MICRO) for name in settled),
+    ]
 
 
 def _application_row(

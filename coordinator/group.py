@@ -17,7 +17,6 @@ from gridloom.coordinator.rounds import Rounds
 from gridloom.coordinator.setup import JoinAgent
 from gridloom.coordinator.table import Table
 from gridloom.protocol.liveness import FailureDetector, Fence, Lease
-from gridloom.protocol.message import Message
 from gridloom.protocol.resending import Answers, Outbox
 
 
@@ -42,7 +41,7 @@ class Coordinator:
         self._settles: Outbox[m.GrantId] = Outbox(agent, settings.resend)
         self._settling: dict[m.GrantId, m.Grant] = {}
         self._settled: Answers[m.GrantId, bool] = Answers()
-        self._hosts: Answers[tuple[int, int], tuple[str, Message]] = Answers()
+        self._hosts: Answers[tuple[int, int], int] = Answers()
         self._spread_before: Answers[int, bool] = Answers()
         self._handlers: dict[type, Callable[[Any, str], object]] = {
             m.Beat: self._beat,
@@ -186,23 +185,24 @@ class Coordinator:
             self._agent.send(self._agent.workers[grant.worker], m.DoneAck(grant.id))
 
     def _host_mother(self, order: m.HostMother, sender: str) -> None:
-        """The gateway repeats the order until she polls, and each repeat goes the same way."""
-        key = order.start.terms.application, order.start.mother
-        way = self._hosts.get(key) or (self._way_for(order) if self._ready() else None)
-        if way is not None:
-            self._hosts.keep(key, way)
-            self._agent.send(*way)
-
-    def _way_for(self, order: m.HostMother) -> tuple[str, Message] | None:
-        rows = self._table.rows
-        affordable = [row for row, _ in self._placer.allocator.affordable(rows, order.start.terms.bid)]
-        if candidates := affordable or [row for row in rows if row.eligible]:
-            best = min(candidates, key=lambda row: (row.tasks, -row.initial_price))
-            return self._agent.workers[best.worker], msgspec.structs.replace(order.start, home=self.office)
+        """The gateway repeats the order until she polls. It goes to the same worker while that one is here."""
+        if not self._ready():
+            return
+        agent, start, rows = self._agent, order.start, self._table.rows
+        key = start.terms.application, start.mother
+        worker = self._hosts.get(key)
+        if worker not in self._table.members:
+            affordable = [row for row, _ in self._placer.allocator.affordable(rows, start.terms.bid)]
+            candidates = affordable or [row for row in rows if row.eligible]
+            worker = min(candidates, key=lambda row: (row.tasks, -row.initial_price)).worker if candidates else None
+        if worker is not None:
+            self._hosts.keep(key, worker)
+            agent.send(agent.workers[worker], msgspec.structs.replace(start, home=self.office))
+            return
         for buddy in self._overlay.buddies():
             if buddy not in order.tried and (address := self._overlay.address_if_willing(buddy)):
-                return address, m.HostMother(buddy, order.start, (*order.tried, self.office.group))
-        return None
+                agent.send(address, m.HostMother(buddy, start, (*order.tried, self.office.group)))
+                return
 
     def _request(self, request: m.Request, sender: str) -> None:
         if self._ready() and request.terms.application not in self._ended:

@@ -11,7 +11,8 @@ from gridloom.coordinator.applications import read_applications
 from gridloom.coordinator.audit import Audit
 from gridloom.coordinator.baselines import ALLOCATORS
 from gridloom.coordinator.client import Client
-from gridloom.coordinator.figures import APPLICATION_METRICS, GRID_METRICS, conclude
+from gridloom.coordinator.exhibit import EXHIBIT
+from gridloom.coordinator.figures import APPLICATION_METRICS, GRID_METRICS, conclude, readings
 from gridloom.coordinator.gateway import Gateway
 from gridloom.coordinator.observer import Market
 from gridloom.coordinator.prices import TOLERANCE, cpu_score, initial_price
@@ -38,6 +39,7 @@ class Raap(System):
     section = SECTION
     takes_overrides = True
     endless = False
+    exhibit = EXHIBIT
 
     def __init__(self, table: Mapping[str, Any], grid: Grid) -> None:
         if grid.duration_s is None:
@@ -90,6 +92,9 @@ class Raap(System):
 
     def see(self, rows: Rows) -> None:
         self._tallies.see(rows)
+
+    def readings(self) -> Sequence[tuple[str, str, float]]:
+        return readings(self._setup, self._tallies)
 
     def conclude(self, outcome: Outcome) -> Findings:
         hosts = [self._grid.hosts[host].name for host in self._workers]
