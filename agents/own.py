@@ -107,7 +107,7 @@ class OwnAgents(System):
             hosts = self._grid.hosts_of(settings.on)
         with located(place="class"):
             agent = self._grid.load_class(settings.source, Agent)
-            _check_methods(agent)
+            check_methods(agent)
         if agent.snapshot is not Agent.snapshot:
             self._observers.append(Snapshots(name, settings.sample))
         elif settings.sample is not None:
@@ -115,7 +115,7 @@ class OwnAgents(System):
         return Placement(name, SECTION, agent, hosts, [settings.params] * len(hosts))
 
 
-def _check_methods(agent: type[Agent]) -> None:
+def check_methods(agent: type[Agent]) -> None:
     """Python would run none of these as their author meant, and would not say so."""
     try:
         inspect.signature(agent).bind()

@@ -37,6 +37,12 @@ def measure(command: list[str], folder: str) -> Measure:
     return Measure(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, json.loads(output))
 
 
+def build_simgrid(folder: str) -> str:
+    program = str(Path(folder, "simgrid_peer"))
+    subprocess.run(["g++", "-O2", "-std=c++17", str(HERE / "simgrid_peer.cpp"), "-lsimgrid", "-o", program], check=True)
+    return program
+
+
 def commands(workload: str, hosts: int, simgrid: str) -> dict[str, list[str]]:
     size = [workload, str(hosts), str(HORIZONS[workload])]
     changes = ["--set", f"hosts.workers.count={hosts}", "--set", f"agents.worker.params.horizon={HORIZONS[workload]}"]
@@ -78,9 +84,7 @@ def main() -> None:
     parser.add_argument("--only", choices=HORIZONS)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        simgrid = str(Path(folder, "simgrid_peer"))
-        build = ["g++", "-O2", "-std=c++17", str(HERE / "simgrid_peer.cpp"), "-lsimgrid", "-o", simgrid]
-        subprocess.run(build, check=True)
+        simgrid = build_simgrid(folder)
         print(f"| Workload | Peer | CPU s, median | Range | Speed against {BASELINE} | Peak MB | Checksum |")
         print("|---" * 7 + "|")
         for workload in [options.only] if options.only else HORIZONS:

@@ -15,7 +15,7 @@ from gridloom.agents.discovery.keys import Keys
 from gridloom.agents.discovery.peer import Peer, Setup
 from gridloom.agents.discovery.reference import Hierarchical, NRandom, Random, SuperPeer
 from gridloom.agents.discovery.tide import Tide
-from gridloom.agents.own import _check_methods
+from gridloom.agents.own import check_methods
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.settings import (
     Names,
@@ -127,7 +127,7 @@ def _read_policy(value: object, grid: Grid) -> tuple[str, type[Peer], Mapping[st
     settings = read_table(ClassSettings, value)
     with located(place="class"):
         policy = grid.load_class(settings.source, Peer)
-        _check_methods(policy)
+        check_methods(policy)
         if policy.snapshot is not Peer.snapshot:
             raise InputError(f"{policy.__name__} overrides snapshot(), which the observer reads", "Use record().")
         if not (isinstance(policy.Keys, type) and issubclass(policy.Keys, Keys)):
