@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fnmatch
+import math
 import re
 from collections.abc import Sequence
 from typing import Literal
@@ -11,7 +12,11 @@ import msgspec
 
 from gridloom.model.availability import Availability
 from gridloom.model.profile import Profile
-from gridloom.model.units import REFERENCE_SPEED
+from gridloom.model.settings import positive, whole
+from gridloom.model.units import REFERENCE_SPEED, parse_size
+
+MAX_HOSTS = 5_000_000
+MAX_CORES = 1_000_000
 
 Interruption = Literal["suspend", "pause", "crash"]
 
@@ -27,6 +32,17 @@ class Host(msgspec.Struct, frozen=True):
     """None means always available."""
     outage: Interruption = "pause"
     """What being unavailable is."""
+    memory: float = math.inf
+    """Bytes."""
+
+
+def parse_cores(value: object) -> float:
+    return float(whole(1, MAX_CORES)(re.sub(r"[.,]0{1,2}$", "", value) if isinstance(value, str) else value))
+
+
+def parse_memory(value: object) -> float:
+    """Memory is never given in bits, so "8gb" is plain enough."""
+    return positive(parse_size)(re.sub("b$", "B", value.strip()) if isinstance(value, str) else value)
 
 
 def matching(hosts: Sequence[Host], globs: Sequence[str]) -> list[int]:

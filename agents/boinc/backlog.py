@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import heapq
 import math
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Final
 
-from gridloom.model.workload import Bag, Task, Workload
+from gridloom.agents.boinc.units import UNTIED, Batch, Unit
+from gridloom.model.workload import Workload
 
 UNITS_TRIED: Final = 1000
 """How many waiting units one search looks at."""
@@ -20,53 +22,14 @@ DRAWS_TRIED: Final = 16
 """How many new units of differing sizes it then offers from an endless supply."""
 
 
-class Batch:
-    def __init__(self, number: int, bag: Bag, levels: int) -> None:
-        self.number = number
-        self.bag = bag
-        self.endless: bool = bag.count is None
-        self.count: int = bag.count or 0
-        self.made = 0
-        """Units are made when they are first looked at, so a long backlog costs no memory."""
-        self.done = 0
-        self.upcoming: Task | None = None
-        self.unsent: OrderedDict[int, Unit] = OrderedDict()
-        self.waiting: list[OrderedDict[int, Unit]] = [OrderedDict() for _ in range(levels)]
-        """The units that have been sent before, by their number of live tasks, longest waiting first."""
-
-    def peek(self) -> Task:
-        if self.upcoming is None:
-            self.upcoming = self.bag.task(self.made)
-        return self.upcoming
-
-    def take(self) -> Task:
-        task = self.peek()
-        self.made += 1
-        self.upcoming = None
-        return task
-
-
-class Unit:
-    def __init__(self, number: int, batch: int, flop: float, input_bytes: int, output_bytes: int) -> None:
-        self.number = number
-        self.batch = batch
-        self.flop = flop
-        self.input_bytes = input_bytes
-        self.output_bytes = output_bytes
-        self.done = False
-        self.live: list[int] = []
-        self.clients: list[str] = []
-        """All that ever had it. None gets it twice."""
-        self.since = 0
-        """A sequence number: when it was last made, sent or timed out."""
-        self.overtaken = 0
-        self.queue: OrderedDict[int, Unit] | None = None
-
-
 class Backlog:
-    """Units with fewer live tasks go first, then those of older batches, then those that have waited longest."""
+    """A unit's level is its live tasks, less the answers that it needs, plus the quorum: 0 for one never sent.
 
-    def __init__(self, workload: Workload, extra_replicas: int) -> None:
+    Below the quorum it lacks a necessary task. Such units go first: by batch, then by level, then by their wait.
+    Extra replicas follow: by level, then by batch, then by their wait.
+    """
+
+    def __init__(self, workload: Workload, quorum: int, extra_replicas: int) -> None:
         self.batches: dict[int, Batch] = {}
         """The unfinished ones, oldest first."""
         self.units: dict[int, Unit] = {}
@@ -76,14 +39,18 @@ class Backlog:
         self.sequence = 0
         self.passed_over = 0
         """Sizes of an endless supply that the policy refused, and that were never made."""
+        self.overtaken: dict[int, int] = {}
+        """For the units on their way to the shelf, how many searches have passed them by."""
+        self.overtaken_changed = False
         self.changed_units: list[Unit] = []
         self.changed_batches: list[Batch] = []
         self.next_arrival = 0.0
         self._workload = workload
         self._uniform: bool = workload.uniform()
-        self._levels = 1 + extra_replicas
+        self._quorum = quorum
+        self._levels = quorum + extra_replicas
         self._endless: Batch | None = None
-        self._shelf: OrderedDict[int, Unit] = OrderedDict()
+        self._shelves: dict[str, OrderedDict[int, Unit]] = {}
 
     def admit(self, now: float) -> None:
         """Takes in the batches that have arrived."""
@@ -97,7 +64,7 @@ class Backlog:
     def open_batch(self, number: int) -> Batch:
         bag = self._workload.bag(number)
         assert bag is not None
-        batch = self.batches[number] = Batch(number, bag, self._levels)
+        batch = self.batches[number] = Batch(number, bag)
         if batch.endless:
             self._endless = batch
         return batch
@@ -108,11 +75,11 @@ class Backlog:
             count += (self.next_unit if batch.endless else batch.count) - batch.done
         return count
 
-    def find(self, client: str, accepts: Callable[[float], bool]) -> Unit | None:
+    def find(self, client: str, platform: str, accepts: Callable[[float], bool]) -> Unit | None:
         """The first eligible unit whose flop `accepts` takes. If all are of one size, one refusal settles it."""
         passed: list[Unit] = []
         found: Unit | None = None
-        for unit in self._in_order():
+        for unit in self._in_order(platform):
             if client not in unit.clients:
                 if accepts(unit.flop):
                     found = unit
@@ -127,11 +94,14 @@ class Backlog:
         self._overtake(passed, found is not None or len(passed) == UNITS_TRIED)
         return found
 
-    def requeue(self, unit: Unit) -> None:
-        """Puts a unit where it belongs now that it was made, sent, timed out or done."""
+    def requeue(self, unit: Unit, shelved: bool = False) -> None:
+        """Puts a unit at the back of the queue that it now belongs in."""
         self.sequence += 1
         unit.since = self.sequence
-        unit.overtaken = 0
+        unit.shelved = shelved
+        if self.overtaken and unit.number in self.overtaken:
+            del self.overtaken[unit.number]
+            self.overtaken_changed = True
         self.changed_units.append(unit)
         self.place(unit)
 
@@ -139,43 +109,53 @@ class Backlog:
         if unit.queue is not None:
             del unit.queue[unit.number]
             unit.queue = None
+        level = len(unit.live) - unit.need + self._quorum
         if unit.done and not unit.live:
             del self.units[unit.number]
-        elif not unit.done and len(unit.live) < self._levels:
+        elif not unit.done and level < self._levels:
             batch = self.batches[unit.batch]
-            queue = batch.waiting[len(unit.live)] if unit.clients else batch.unsent
-            queue = unit.queue = self._shelf if unit.overtaken >= OVERTAKEN_LIMIT else queue
+            queue = batch.unsent
+            if unit.shelved or unit.clients:
+                queues = self._shelves if unit.shelved else batch.waiting.setdefault(level, {})
+                if unit.platform not in queues:
+                    queues[unit.platform] = OrderedDict()
+                queue = queues[unit.platform]
+            unit.queue = queue
             queue[unit.number] = unit
 
     def complete(self, unit: Unit) -> None:
-        unit.done = True
         batch = self.batches[unit.batch]
         batch.done += 1
         self.changed_batches.append(batch)
         if not batch.endless and batch.done == batch.count:
             del self.batches[batch.number]
 
-    def _in_order(self) -> Iterator[Unit]:
-        yield from islice(self._shelf.values(), SHELVED_TRIED)
-        for level in range(self._levels):
+    def _in_order(self, platform: str) -> Iterator[Unit]:
+        if self._shelves:
+            yield from islice(_open_to(platform, self._shelves), SHELVED_TRIED)
+        for batch in self.batches.values():
+            if batch.unsent:
+                yield from batch.unsent.values()
+            while batch.made < batch.count:
+                yield self._make(batch)
+            for level in range(self._quorum):
+                if level in batch.waiting:
+                    yield from _open_to(platform, batch.waiting[level])
+        for level in range(self._quorum, self._levels):
             for batch in self.batches.values():
-                if level == 0:
-                    if batch.unsent:
-                        yield from batch.unsent.values()
-                    while batch.made < batch.count:
-                        yield self._make(batch)
-                if batch.waiting[level]:
-                    yield from batch.waiting[level].values()
+                if level in batch.waiting:
+                    yield from _open_to(platform, batch.waiting[level])
 
     def _overtake(self, passed: list[Unit], counts: bool) -> None:
         """Units that hosts keep passing by go on a shelf that is offered in turns, or they would clog every search."""
         for unit in passed:
-            if unit.queue is self._shelf:
-                self._shelf.move_to_end(unit.number)
+            if unit.shelved:
+                self.requeue(unit, True)
             elif counts and not unit.live:
-                unit.overtaken += 1
-                if unit.overtaken == OVERTAKEN_LIMIT:
-                    self.place(unit)
+                times = self.overtaken[unit.number] = self.overtaken.get(unit.number, 0) + 1
+                self.overtaken_changed = True
+                if times == OVERTAKEN_LIMIT:
+                    self.requeue(unit, True)
 
     def _draw(self, accepts: Callable[[float], bool]) -> Unit | None:
         """A new unit from an endless supply."""
@@ -194,9 +174,23 @@ class Backlog:
 
     def _make(self, batch: Batch) -> Unit:
         task = batch.take()
-        unit = Unit(self.next_unit, batch.number, task.flop, round(task.input_bytes), round(task.output_bytes))
+        files = round(task.input_bytes), round(task.output_bytes)
+        unit = Unit(self.next_unit, batch.number, task.flop, files[0], files[1], self._quorum)
         self.next_unit += 1
         self.units[unit.number] = unit
         self.changed_batches.append(batch)
         self.requeue(unit)
         return unit
+
+
+def _open_to(platform: str, queues: dict[str, OrderedDict[int, Unit]]) -> Iterable[Unit]:
+    """The untied units and those tied to this platform, longest waiting first."""
+    untied = queues.get(UNTIED)
+    tied = queues.get(platform)
+    if untied and tied:
+        return heapq.merge(untied.values(), tied.values(), key=_since)
+    return untied.values() if untied else tied.values() if tied else ()
+
+
+def _since(unit: Unit) -> int:
+    return unit.since

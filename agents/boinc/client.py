@@ -1,114 +1,82 @@
-"""The client agent. It only waits, sends and records: its planner and policy decide."""
+"""The client agent. It only waits, sends and records: its runner keeps the cores busy, and its policy decides."""
 
 from __future__ import annotations
 
 import asyncio
 import math
+from collections import deque
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Any
 
-from gridloom.agents.boinc.holdings import HeldTask, Holdings, Project
-from gridloom.agents.boinc.messages import Assignment, Download, Result, WorkRequest
+from gridloom.agents.boinc.conduct import LOST
+from gridloom.agents.boinc.debt_policy import DebtPolicy
+from gridloom.agents.boinc.holdings import TOLERANCE_S, HeldTask, Holdings, Project
+from gridloom.agents.boinc.messages import Assignment, Download, Result, WorkReply, WorkRequest
+from gridloom.agents.boinc.meter import Meter
 from gridloom.agents.boinc.planner import Planner
-from gridloom.agents.boinc.setup import ClientSetup
+from gridloom.agents.boinc.runner import Runner
+from gridloom.agents.boinc.volunteers import ClientSetup
 from gridloom.protocol.agent import Agent
-
-if TYPE_CHECKING:
-    from gridloom.protocol.hosting.jobs import Job
 
 _in_background = asyncio.create_task
 """The runtime holds an agent's tasks, so these need no reference."""
 
 
 class Client(Agent):
-    """Tasks, files, results, debts and delays are stored, so a crash costs only the progress of unfinished tasks."""
+    """All is stored but a task's progress since its last checkpoint, and the accounts since the last wake."""
 
     def __init__(self) -> None:
-        self.setup: ClientSetup = self.params["setup"]
-        settings = self.setup.settings
-        projects = [Project(k, known.name, known.share) for k, known in enumerate(self.setup.projects)]
-        self.holdings = Holdings(self.index, self.speed, settings.slice, settings.buffer, projects)
-        self.policy = self.setup.policy(self.holdings, self.setup.policy_params)
-        self.planner = Planner(self.policy, settings.drop)
-        self._on = False
+        setup: ClientSetup = self.params["setup"]
+        self.setup = setup
+        settings = setup.settings
+        projects = [
+            Project(k, p.name, p.share, p.threads, p.memory_bytes, p.max_running, p.checkpoint_s)
+            for k, p in enumerate(setup.projects)
+        ]
+        machine = float(self.speed), self.cores, float(self.params["memory_bytes"])
+        self.holdings = Holdings(projects, *machine, settings.slice, settings.buffer, settings.extra_buffer, self._draw)
+        self.policy = setup.policy(self.holdings, setup.policy_params)
+        self.meter = Meter(self.holdings, self.now)
+        self.planner = Planner(self.policy, self.meter, self.index, settings.drop, self.params["platform"])
+        self.runner = Runner(self, self.planner)
+        self._store = self.store
         self._pauses = 0
-        self._fetching = False
-        self._job: Job | None = None
         self._downloads: dict[HeldTask, asyncio.Task[None]] = {}
+        self._uploads: dict[Project, deque[Result]] = {}
+        self._warming = setup.warmup_s > 0 and "warm" not in self._store
         self._restore()
-        self._slice = self.at(self.now, self._come_on)
+        if self._warming:
+            self.at(setup.warmup_s, self._end_warmup)
+        self.runner.come_on_soon()
 
     def on_pause(self, kind: str) -> None:
-        self._on = False
         self._pauses += kind == "pause"
-        self._slice.cancel()
+        self.runner.go_off(kind == "pause")
 
     def on_resume(self) -> None:
-        self._slice = self.at(self.now, self._come_on)
+        self.runner.come_on_soon()
 
     def on_end(self) -> None:
-        self._account()
+        now = self.runner.account()
         for task in self.holdings.tasks:
-            self.record("cpu_s", task.cpu_s, project=task.project.name)
+            self._run_row(task, "overdue" if task.deadline + TOLERANCE_S < now else "held")
+        self._meter_row("end")
 
-    def _come_on(self) -> None:
-        """From a timer, so that a host that comes back only to be suspended hears of that first."""
-        self._on = True
-        self._wake()
+    def _end_warmup(self) -> None:
+        self.runner.account()
+        for task in self.holdings.tasks:
+            if task.cpu_s:
+                self._run_row(task, "held")
+                task.warmup_s, task.lost_s = task.cpu_s, 0.0
+                self.save_task(task)
+        self._meter_row("warmup")
+        self.meter.restart_monotony()
+        self._warming = False
+        self._store["warm"] = True
+        self._store["planner"] = self.planner.save()
 
-    def _wake(self) -> None:
-        """The host has come on, a task has finished or a slice has ended."""
-        if not self._on:
-            return
-        now = self.now
-        self._account()
-        finished = self.planner.take_finished()
-        if finished is not None:
-            self._report(finished)
-        for task in self.planner.take_dropped(now):
-            self._forget(task, "drop")
-        self._choose(now)
-        self.store["policy"] = self.policy.save()
-        self._start_fetching(now)
-
-    def _account(self) -> None:
-        if self._job is not None:
-            self.planner.progress(self._job.cpu_s, self._job.remaining)
-
-    def _choose(self, now: float) -> None:
-        self.policy.review(now)
-        if self.planner.switch(now):
-            if self._job is not None:
-                self._job.cancel()
-            task = self.planner.running
-            self._job = None
-            if task is not None:
-                self._job = self.start(task.remaining_flop)
-                self._job.on_done(self._wake)
-                if self.traced:
-                    self.log("run", project=task.project.name, task=task.assignment.task, urgent=task.urgent)
-        self._slice.cancel()
-        self._slice = self.at(now + self.holdings.slice_s, self._wake)
-
-    def _task_became_ready(self) -> None:
-        self._account()
-        if self.planner.has_finished():
-            self._wake()  # The running task ends at this very instant, and must not be preempted unreported.
-        elif self._on:
-            self._choose(self.now)
-
-    def _reconnect(self, project: Project) -> None:
-        if self._on and not self._fetching:
-            now = self.now
-            self._account()
-            self.policy.review(now)
-            if self.planner.would_ask(now, project):
-                self._start_fetching(now)
-
-    def _start_fetching(self, now: float) -> None:
-        if not self._fetching and (asking := self.planner.next_request(now)) is not None:
-            self._fetching = True
-            _in_background(self._fetch(asking))
+    def start_asking(self, asking: tuple[Project, WorkRequest]) -> None:
+        _in_background(self._fetch(asking))
 
     async def _fetch(self, asking: tuple[Project, WorkRequest] | None) -> None:
         """One request at a time, each knowing what the last brought. Only a silent server is not waited for."""
@@ -119,48 +87,53 @@ class Client(Agent):
                 _in_background(self._probe(project, request))
             else:
                 await self._ask(project, request)
-            asking = self.planner.next_request(self.now) if self._on else None
-        self._fetching = False
+            asking = self.planner.next_request(self.now) if self.runner.on else None
+        self.runner.fetching = False
 
     async def _probe(self, project: Project, request: WorkRequest) -> None:
         await self._ask(project, request)
-        if self._on:
-            self._start_fetching(self.now)
+        self.runner.fetch(self.now)
 
     async def _ask(self, project: Project, request: WorkRequest) -> None:
         settings, known, pauses = self.setup.settings, self.setup.projects[project.index], self._pauses
-        if self.traced:
+        if self.runner.traced:
             self.log("ask", project=project.name, wanted_s=request.wanted_s, saturation_s=request.saturation_s)
+        reply: WorkReply | None
         try:
             reply = await self.request(known.server, request, settings.timeout, settings.resend)
         except TimeoutError:
             reply = None
-        self._account()
-        now = project.retry_at = self.now
+        now = project.retry_at = self.runner.account()
         if reply is not None or pauses == self._pauses:  # A host that was off cannot blame the server.
             project.silent = reply is None
             if reply is not None and reply.tasks:
                 self._accept(project, reply.tasks)
             else:
                 wait_s = self.policy.back_off(project, known.reconnect_s if reply is None else reply.reconnect_s)
-                self.store[f"retry/{project.index}"] = now + wait_s
-                self._stay_away(project, now + wait_s)
-        self.policy.review(now)
+                self._store[f"retry/{project.index}"] = until = now + wait_s
+                self._stay_away(project, until)
 
     def _stay_away(self, project: Project, until: float) -> None:
         project.retry_at = until
-        self.at(until, partial(self._reconnect, project))
+        self.at(until, partial(self.runner.reconnect, project))
 
     def _accept(self, project: Project, assignments: tuple[Assignment, ...]) -> None:
-        tasks = [self._hold(project, assignment, False) for assignment in assignments]
-        for task in tasks:
-            self._save(task)
-        project.newest_task = self.store[f"newest/{project.index}"] = assignments[-1].task
-        if any(task.ready for task in tasks):
-            self._task_became_ready()
+        self.policy.served(project)
+        any_ready = False
+        for assignment in assignments:
+            task = self._hold(project, assignment, False)
+            task.answer, effort = self.setup.conduct.fate(self.index, self._draw_conduct)
+            task.set_remaining(effort * task.flop)
+            task.checkpoint()
+            self.save_task(task)
+            any_ready |= task.ready
+        project.newest_task = self._store[f"newest/{project.index}"] = assignments[-1].task
+        if any_ready:
+            self.runner.task_became_ready()
 
     def _hold(self, project: Project, assignment: Assignment, has_file: bool) -> HeldTask:
         task = self.holdings.add(project, assignment)
+        self.planner.stale = True
         task.ready = task.ready or has_file
         if not task.ready:
             self._downloads[task] = asyncio.create_task(self._download(task))
@@ -171,45 +144,92 @@ class Client(Agent):
         await self.request(self.setup.projects[task.project.index].server, wanted, resend=self.setup.settings.resend)
         del self._downloads[task]
         task.ready = True
-        self._save(task)
-        self._task_became_ready()
+        self.save_task(task)
+        self.runner.task_became_ready()
 
-    def _report(self, task: HeldTask) -> None:
+    def save_task(self, task: HeldTask) -> None:
+        progress = task.saved_flop, task.saved_cpu_s, task.cpu_s, task.lost_s, task.warmup_s
+        self._store[_key("task", task.project, task.assignment)] = task.assignment, task.ready, task.answer, progress
+
+    def end_task(self, task: HeldTask, outcome: str) -> None:
         assignment = task.assignment
-        result = Result(assignment.task, assignment.unit, task.cpu_s, assignment.output_bytes)
-        key = f"result/{task.project.index}/{assignment.task}"
-        self.store[key] = result
-        self._forget(task, "finish")
-        _in_background(self._upload(task.project, key, result))
-
-    async def _upload(self, project: Project, key: str, result: Result) -> None:
-        self.planner.undelivered += 1
-        await self.request(self.setup.projects[project.index].server, result, resend=self.setup.settings.resend)
-        self.planner.undelivered -= 1
-        del self.store[key]
-
-    def _save(self, task: HeldTask) -> None:
-        self.store[f"task/{task.project.index}/{task.assignment.task}"] = (task.assignment, task.ready)
-
-    def _forget(self, task: HeldTask, why: str) -> None:
+        if outcome != "dropped" and task.answer == LOST:
+            outcome = "lost"
+        elif outcome != "dropped":
+            result = Result(assignment.task, assignment.unit, task.cpu_s, assignment.output_bytes, task.answer)
+            self._store[_key("result", task.project, result)] = result
+            self._queue_result(task.project, result)
         if task in self._downloads:
             self._downloads.pop(task).cancel()
-        del self.store[f"task/{task.project.index}/{task.assignment.task}"]
-        self.record("cpu_s", task.cpu_s, project=task.project.name)
-        self.log(why, project=task.project.name, task=task.assignment.task)
+        del self._store[_key("task", task.project, assignment)]
+        self._run_row(task, outcome)
+        if self.runner.traced:
+            self.log("drop" if outcome == "dropped" else "finish", project=task.project.name, task=assignment.task)
+
+    def _queue_result(self, project: Project, result: Result) -> None:
+        self.planner.undelivered += 1
+        if project not in self._uploads:
+            self._uploads[project] = deque()
+            _in_background(self._upload(project))
+        self._uploads[project].append(result)
+
+    async def _upload(self, project: Project) -> None:
+        """One result at a time, so that a server's outage costs one repeated message for each client."""
+        results, server = self._uploads[project], self.setup.projects[project.index].server
+        while results:
+            await self.request(server, results[0], resend=self.setup.settings.resend)
+            self.planner.undelivered -= 1
+            del self._store[_key("result", project, results.popleft())]
+        del self._uploads[project]
 
     def _restore(self) -> None:
-        for key, value in self.store.items():
-            if key == "policy":
-                self.policy.restore(value)
-                continue
-            kind, index, *_ = key.split("/")
-            project = self.holdings.projects[int(index)]
-            if kind == "newest":
-                project.newest_task = value
-            elif kind == "retry":
-                self._stay_away(project, value)
-            elif kind == "task":
-                self._hold(project, *value)
-            else:
-                _in_background(self._upload(project, key, value))
+        for key, value in self._store.items():
+            kind, *place = key.split("/")
+            if kind == "planner":
+                self.planner.restore(value)
+            elif place:
+                self._restore_part(self.holdings.projects[int(place[0])], kind, value)
+
+    def _restore_part(self, project: Project, kind: str, value: Any) -> None:
+        if kind == "newest":
+            project.newest_task = value
+        elif kind == "retry":
+            self._stay_away(project, value)
+        elif kind == "result":
+            self._queue_result(project, value)
+        else:
+            assignment, has_file, answer, progress = value
+            task = self._hold(project, assignment, has_file)
+            task.answer = answer
+            task.saved_flop, task.saved_cpu_s, task.cpu_s, task.lost_s, task.warmup_s = progress
+            task.roll_back()
+
+    def _draw(self) -> float:
+        return self.random.random()
+
+    def _draw_conduct(self) -> float:
+        return self.stream("conduct").random()
+
+    def _run_row(self, task: HeldTask, outcome: str) -> None:
+        name, cpu_s = task.project.name, task.cpu_s - task.warmup_s
+        self.record("cpu_s", cpu_s, project=name)
+        self.row(
+            "boinc_runs",
+            project=name,
+            task=task.assignment.task,
+            outcome=outcome,
+            cpu_s=cpu_s,
+            rolled_back_s=task.lost_s,
+            warmup=self._warming,
+        )
+
+    def _meter_row(self, event: str) -> None:
+        debts = math.fsum(self.policy.long_debts) if isinstance(self.policy, DebtPolicy) else None
+        meter = self.meter
+        self.row(
+            "boinc_meters", event=event, on_s=meter.on_s, cpu_s=meter.cpu_s, monotony=meter.monotony(), debts_s=debts
+        )
+
+
+def _key(kind: str, project: Project, message: Assignment | Result) -> str:
+    return f"{kind}/{project.index}/{message.task}"

@@ -1,113 +1,172 @@
-"""What a client runs and whom it asks for work: the debt client of BOINC 5 and 6 (Donassolo 2011, 2.2.1)."""
+"""What a client runs and whom it asks for work: the client of BOINC 7 and later, which goes by recent credit."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import Any, Final
 
 from mypy_extensions import mypyc_attr
 
 from gridloom.agents.boinc.holdings import TOLERANCE_S, HeldTask, Holdings, Project
+from gridloom.agents.boinc.lookahead import look_ahead
 
-SHORT_DEBT_LIMIT_S: Final = 24 * 3600.0
-URGENCY_MARGIN: Final = 0.9
+DECAY_PER_S: Final = math.log(2) / (10 * 86400.0)
+"""A half-life of ten days."""
+
+FIRST_BACK_OFF_S: Final = 600.0
+LONGEST_BACK_OFF_S: Final = 86400.0
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
 class ClientPolicy:
-    """One client's decisions, with no I/O. Every method has the debt client's rule, so each can be replaced alone.
+    """One client's decisions, with no I/O. Every method has the REC client's rule, so each can be replaced alone.
 
-    A debt is the seconds that the host owes a project. The short-term one decides what runs, and the long-term one
-    decides whom to ask.
+    A project's recent estimated credit (REC) is a moving average of the flop/s that it has had. The project with the
+    least for its share comes first, both on the cores and when work is fetched.
     """
 
     def __init__(self, holdings: Holdings, params: Mapping[str, Any]) -> None:
         self.holdings = holdings
         self.params = params
-        self.short_debts: list[float] = [0.0] * len(holdings.projects)
-        self.long_debts: list[float] = [0.0] * len(holdings.projects)
+        self.recs: list[float] = [0.0] * len(holdings.projects)
+        self.back_offs_s: list[float] = [0.0] * len(holdings.projects)
+        self._runnable_rec = 1.0
 
-    def charge(self, ran: Project, seconds: float) -> None:
-        """A project has had the CPU for so long. One with no work to give still earns long-term debt."""
-        runnable = 0.0
+    def charge(self, on_s: float) -> None:
+        """The host has been on for so long since the last call, and each project has had its `used_s`."""
+        faded = -math.expm1(-DECAY_PER_S * on_s)
+        gain = self.holdings.speed * (faded / on_s if on_s > 0 else DECAY_PER_S)
         for project in self.holdings.projects:
-            if project.tasks:
-                runnable += project.share
-        for project in self.holdings.projects:
-            self.long_debts[project.index] += seconds * project.share
-            if project.tasks:
-                self.short_debts[project.index] += seconds * project.share / runnable
-        self.long_debts[ran.index] -= seconds
-        self.short_debts[ran.index] -= seconds
+            self.recs[project.index] = self.recs[project.index] * (1 - faded) + gain * project.used_s
 
     def review(self, now: float) -> None:
-        """Runs before every decision, once finished tasks are gone: levels the debts and marks urgent tasks."""
+        """Runs before any decision if time has passed or the tasks have changed. It marks the urgent ones."""
         holdings = self.holdings
-        debts = self.short_debts
+        look_ahead(holdings)
+        for task in holdings.tasks:
+            task.urgent = task.ends_in_s > task.deadline - now - holdings.buffer_s + TOLERANCE_S
         total = 0.0
-        runnable = 0
         for project in holdings.projects:
             if project.tasks:
-                total += debts[project.index]
-                runnable += 1
-        for project in holdings.projects:
-            if not project.tasks:
-                debts[project.index] = 0.0
-                continue
-            debt = debts[project.index] - total / runnable
-            debts[project.index] = max(-SHORT_DEBT_LIMIT_S, min(SHORT_DEBT_LIMIT_S, debt))
-            ends = holdings.round_robin_ends(project)
-            for k, task in enumerate(project.tasks):
-                task.urgent = ends[k] > URGENCY_MARGIN * (task.deadline - now - holdings.slice_s) + TOLERANCE_S
+                total += self.recs[project.index]
+        self._runnable_rec = total if total > 0 else 1.0
 
-    def choose(self, now: float) -> HeldTask | None:
-        """The ready task to run: the urgent one due first, else the oldest of the project owed most."""
-        best: HeldTask | None = None
-        for task in self.holdings.tasks:
-            if task.ready and (best is None or self._beats(task, best)):
-                best = task
-        return best
+    def priority(self, project: Project) -> float:
+        """A project's claim on the next core: the highest wins. Each task picked lowers it, so that projects mix."""
+        part = self.recs[project.index] / self._runnable_rec
+        part += project.picked * project.threads / (24.0 * self.holdings.cores)
+        return -(part if project.share > 0 else 1 + part) / project.weight
+
+    def choose(self, now: float) -> list[HeldTask]:
+        """The ready tasks to run: urgent ones by deadline, then each time the oldest of the project with priority."""
+        choice = _Choice(self.holdings)
+        urgent = [task for task in self.holdings.tasks if task.urgent and task.ready]
+        if len(urgent) > 1:
+            urgent.sort(key=_deadline)
+        for task in urgent:
+            if choice.free_cores > 0 and choice.has_room(task.project):
+                choice.add(task)
+        while choice.free_cores > 0:
+            best: HeldTask | None = None
+            highest = 0.0
+            for project in self.holdings.projects:
+                oldest = choice.next_of(project)
+                if oldest is not None:
+                    priority: float = self.priority(project)
+                    margin = 0.0 if best is None else -TOLERANCE_S if oldest.order < best.order else TOLERANCE_S
+                    if best is None or priority > highest + margin:
+                        best = oldest
+                        highest = priority
+            if best is None:
+                break
+            choice.add(best)
+            best.project.cursor += 1
+        return choice.tasks
 
     def fetch(self, now: float, askable: list[Project]) -> tuple[Project, float] | None:
-        """One of the askable projects and the seconds of work to ask it for, or None to ask nobody.
+        """One of the askable projects and the core-seconds of work to ask it for, or None to ask nobody.
 
-        `askable` starts at a different project on each host, so keeping the first of equals favours none.
+        A request also asks for a task for each idle core that the project can fill, so 0 seconds asks for just those.
         """
         holdings = self.holdings
-        best: Project | None = None
-        best_score = 0.0
-        best_shortfall = 0.0
+        idle = holdings.idle_cores() > 0
+        if not idle and holdings.saturated_s >= holdings.buffer_s - TOLERANCE_S:
+            return None
+        recs = 0.0
+        shares = 0.0
         for project in askable:
-            debt = self.long_debts[project.index]
-            shortfall = holdings.buffer_s * project.share - project.queued_s()
-            overworked = debt < -holdings.slice_s - TOLERANCE_S
-            if shortfall <= TOLERANCE_S or (overworked and holdings.tasks) or _has_urgent(project):
-                continue
-            if best is None or debt + shortfall > best_score + TOLERANCE_S:
-                best = project
-                best_score = debt + shortfall
-                best_shortfall = shortfall
-        return None if best is None else (best, best_shortfall)
+            recs += self.recs[project.index]
+            shares += project.weight
+        full_s = holdings.buffer_s + holdings.extra_buffer_s
+        best: Project | None = None
+        least = math.inf
+        for project in askable:
+            if (idle and project.cores_in_reach() < project.width) or self._runs_low(project):
+                part = self.recs[project.index] / recs if recs > 0 else 0.0
+                load = (part * shares if project.share > 0 else 1 + part) / project.weight
+                load += project.queued_s() / max(1.0, full_s * holdings.cores)
+                if best is None or load < least or (load == least and project.index < best.index):
+                    best = project
+                    least = load
+        if best is None:
+            return None
+        room_s = best.width * full_s - best.queued_s(full_s)
+        return best, max(0.0, min(holdings.shortfall_s, room_s)) if best.share > 0 else 0.0
 
     def back_off(self, project: Project, reconnect_s: float) -> float:
-        """The seconds to leave a project alone after a reply without tasks, or none."""
-        return reconnect_s
+        """The seconds to leave a project alone after a reply without tasks, or none. `reconnect_s` is its wish."""
+        interval_s = max(FIRST_BACK_OFF_S, min(2 * self.back_offs_s[project.index], LONGEST_BACK_OFF_S))
+        self.back_offs_s[project.index] = interval_s
+        return interval_s * (0.5 + self.holdings.draw())
+
+    def served(self, project: Project) -> None:
+        """A project has sent tasks."""
+        self.back_offs_s[project.index] = 0.0
 
     def save(self) -> Any:
         """An immutable value that survives a crash. It is taken at each wake."""
-        return tuple(self.short_debts), tuple(self.long_debts)
+        return tuple(self.recs), tuple(self.back_offs_s)
 
     def restore(self, saved: Any) -> None:
-        self.short_debts = list(saved[0])
-        self.long_debts = list(saved[1])
+        self.recs = list(saved[0])
+        self.back_offs_s = list(saved[1])
 
-    def _beats(self, task: HeldTask, older: HeldTask) -> bool:
-        if task.urgent != older.urgent:
-            return task.urgent
-        if task.urgent:
-            return task.deadline < older.deadline - TOLERANCE_S
-        return self.short_debts[task.project.index] > self.short_debts[older.project.index] + TOLERANCE_S
+    def _runs_low(self, project: Project) -> bool:
+        """A project that can fill only some cores is judged by those, or it would be asked for the others for ever."""
+        buffer_s = self.holdings.buffer_s
+        return project.share > 0 and project.queued_s(buffer_s) < project.width * buffer_s - TOLERANCE_S
 
 
-def _has_urgent(project: Project) -> bool:
-    return any(task.urgent for task in project.tasks)
+class _Choice:
+    """Tasks are added while a core is free, so the last may overcommit the cores, but never the memory."""
+
+    def __init__(self, holdings: Holdings) -> None:
+        self.tasks: list[HeldTask] = []
+        self.free_cores: int = holdings.cores
+        self._free_bytes: float = holdings.memory_bytes * (1 + 1e-9)
+        for project in holdings.projects:
+            project.picked = 0
+            project.cursor = 0
+
+    def has_room(self, project: Project) -> bool:
+        return project.picked < project.max_running and project.memory_bytes <= self._free_bytes
+
+    def add(self, task: HeldTask) -> None:
+        self.tasks.append(task)
+        task.project.picked += 1
+        self.free_cores -= task.project.threads
+        self._free_bytes -= task.project.memory_bytes
+
+    def next_of(self, project: Project) -> HeldTask | None:
+        """Its oldest task that could be added. The urgent ones have had their turn."""
+        while project.cursor < len(project.tasks) and self.has_room(project):
+            task = project.tasks[project.cursor]
+            if task.ready and not task.urgent:
+                return task
+            project.cursor += 1
+        return None
+
+
+def _deadline(task: HeldTask) -> float:
+    return task.deadline

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import heapq
 import math
+from collections import Counter
 from typing import Final
 
-from gridloom.agents.boinc.backlog import Backlog, Unit
+from gridloom.agents.boinc.backlog import Backlog
 from gridloom.agents.boinc.holdings import TOLERANCE_S
-from gridloom.agents.boinc.messages import Assignment, WorkRequest
+from gridloom.agents.boinc.messages import Assignment, Result, WorkRequest
 from gridloom.agents.boinc.send_policy import Offer, SendPolicy
+from gridloom.agents.boinc.units import UNTIED, Answer, Unit
+from gridloom.agents.boinc.validator import Validator
 
 MAX_PER_REPLY: Final = 1000
 
@@ -29,16 +32,41 @@ class LiveTask:
         return Assignment(self.number, unit.number, unit.flop, self.deadline, unit.input_bytes, unit.output_bytes)
 
 
-class Dispatcher:
-    """A task is due `deadline_s` plus `deadline_s_per_flop` for each of its flop after it is sent."""
+class Terms:
+    """What a project's tasks have in common. Each is due `deadline_s`, and so much for each flop, after it is sent."""
 
-    def __init__(self, backlog: Backlog, policy: SendPolicy, deadline_s: float, deadline_s_per_flop: float) -> None:
+    def __init__(self, deadline_s: float, deadline_s_per_flop: float, threads: int, memory_bytes: float) -> None:
+        self.deadline_s = deadline_s
+        self.deadline_s_per_flop = deadline_s_per_flop
+        self.threads = threads
+        self.memory_bytes = memory_bytes
+
+    def due(self, now: float, flop: float) -> float:
+        return now + (self.deadline_s + self.deadline_s_per_flop * flop)
+
+
+class Report:
+    """What a result has brought about."""
+
+    def __init__(self, unit: Unit, task: LiveTask | None, was_open: bool, judged: list[Answer]) -> None:
+        self.unit = unit
+        self.task = task
+        """None if it was late."""
+        self.was_open = was_open
+        self.judged = judged
+
+
+class Dispatcher:
+    def __init__(self, backlog: Backlog, validator: Validator, policy: SendPolicy, terms: Terms) -> None:
         self.backlog = backlog
+        self.validator = validator
         self.live: dict[int, LiveTask] = {}
         self.newest_task = 0
+        self.platforms: dict[str, str] = {}
+        """Of each client that has asked and has the memory for a task."""
+        self.new_clients: list[str] = []
         self._policy = policy
-        self._deadline_s = deadline_s
-        self._deadline_s_per_flop = deadline_s_per_flop
+        self._terms = terms
         self._by_client: dict[str, list[LiveTask]] = {}
         self._deadlines: list[tuple[float, int]] = []
         self._next_deadline = math.inf
@@ -56,6 +84,7 @@ class Dispatcher:
             self._next_deadline = self._deadlines[0][0] if self._deadlines else math.inf
             if task is not None:
                 self._retire(task)
+                self.validator.timed_out(task.unit, task.client)
                 self.backlog.requeue(task.unit)
                 timed_out.append(task)
         return timed_out
@@ -68,39 +97,60 @@ class Dispatcher:
         return [task for task in tasks if task.number > newest_task]
 
     def assign(self, now: float, client: str, request: WorkRequest) -> list[LiveTask]:
-        offer = Offer(now, client, request)
+        terms = self._terms
+        if terms.memory_bytes > request.memory_bytes * (1 + 1e-9):
+            return []
+        offer = Offer(now, client, request, terms.threads)
+        if client not in self.platforms:
+            self.platforms[client] = offer.platform
+            self.new_clients.append(client)
         policy = self._policy
+        rate = offer.speed * offer.threads
 
         def accepts(flop: float) -> bool:
-            return policy.accepts(offer, flop / offer.speed, self._due(now, flop))
+            return policy.accepts(offer, flop / rate, terms.due(now, flop))
 
         tasks: list[LiveTask] = []
-        while offer.added < MAX_PER_REPLY and policy.wants_more(offer):
-            unit = self.backlog.find(client, accepts)
+        while self.backlog.batches and offer.added < MAX_PER_REPLY and policy.wants_more(offer):
+            unit = self.backlog.find(client, offer.platform, accepts)
             if unit is None:
                 break
             self.newest_task += 1
-            task = LiveTask(self.newest_task, unit, client, now, self._due(now, unit.flop))
-            unit.clients.append(client)
+            task = LiveTask(self.newest_task, unit, client, now, terms.due(now, unit.flop))
+            if not unit.clients:
+                unit.first_sent = now
+            self.validator.sent(unit, client, offer.platform)
             self.track(task)
             self.backlog.requeue(unit)
-            offer.add(unit.flop / offer.speed, task.deadline)
+            offer.add(unit.flop / rate, task.deadline)
             tasks.append(task)
         return tasks
 
-    def report(self, task_number: int, unit_number: int) -> tuple[LiveTask | None, Unit | None]:
-        """The task if it is on time, and the unit if this result finishes it. A late result still does that."""
-        unit = self.backlog.units.get(unit_number)
-        task = self.live.get(task_number)
-        if unit is None or (unit.done and task is None):
-            return None, None
+    def report(self, client: str, result: Result) -> Report | None:
+        """None if the result changes nothing: it is a repeat, or both late and needless."""
+        unit = self.backlog.units.get(result.unit)
+        task = self.live.get(result.task)
+        if unit is None or (task is None and (unit.done or any(old.task == result.task for old in unit.answers))):
+            return None
         if task is not None:
             self._retire(task)
-        finished = None if unit.done else unit
-        if finished is not None:
+        was_open = not unit.done
+        judged = self.validator.take(unit, Answer(result.task, client, result.answer, task is not None))
+        if was_open and unit.done:
             self.backlog.complete(unit)
         self.backlog.requeue(unit)
-        return task, finished
+        return Report(unit, task, was_open, judged)
+
+    def stranded(self) -> int:
+        """The open units that every client which ever asked, and which could have them, has had."""
+        crowds = Counter(self.platforms.values())
+        crowds[UNTIED] = len(self.platforms)
+        count = 0
+        for unit in self.backlog.units.values():
+            if not unit.done and not unit.live and unit.clients:
+                had = [client for client in unit.clients if unit.platform in (UNTIED, self.platforms[client])]
+                count += int(len(had) == crowds[unit.platform])
+        return count
 
     def track(self, task: LiveTask) -> None:
         """Makes a task live. Tasks must come in the order of their numbers."""
@@ -112,9 +162,6 @@ class Dispatcher:
         else:
             heapq.heappush(self._deadlines, (task.deadline, task.number))
         self._next_deadline = self._deadlines[0][0]
-
-    def _due(self, now: float, flop: float) -> float:
-        return now + (self._deadline_s + self._deadline_s_per_flop * flop)
 
     def _retire(self, task: LiveTask) -> None:
         task.unit.live.remove(task.number)

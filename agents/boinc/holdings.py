@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from typing import Final
 
 from gridloom.agents.boinc.messages import Assignment
@@ -9,81 +11,163 @@ from gridloom.agents.boinc.messages import Assignment
 TOLERANCE_S: Final = 3.6e-6
 """Times this close count as equal: 1e-9 hours."""
 
+NO_LIMIT: Final = 1 << 30
+BACKUP_WEIGHT: Final = 1e-12
+"""Stands in for a share of 0, so that such a project gets only what no other can use."""
+
 
 class Project:
     """A project as one client knows it."""
 
-    def __init__(self, index: int, name: str, share: float) -> None:
+    def __init__(
+        self,
+        index: int,
+        name: str,
+        share: float,
+        threads: int = 1,
+        memory_bytes: float = 0.0,
+        max_running: int = NO_LIMIT,
+        checkpoint_s: float = 0.0,
+    ) -> None:
         self.index = index
+        """Its place among the projects that this client is attached to."""
         self.name = name
         self.share = share
         """Its part of the host, from 0 to 1."""
+        self.weight: float = max(share, BACKUP_WEIGHT)
+        self.threads = threads
+        """The cores that each of its tasks takes here."""
+        self.memory_bytes = memory_bytes
+        self.max_running = max_running
+        """How many of its tasks can run at once here, by the user's limit and by memory."""
+        self.width = 1
+        """The cores that it can therefore fill."""
+        self.checkpoint_s = checkpoint_s
         self.tasks: list[HeldTask] = []
         """Oldest first."""
+        self.used_s = 0.0
+        """The core-seconds that it has had since the policy last accounted for them."""
         self.retry_at = 0.0
         self.newest_task = 0
         self.silent = False
         """Whether its server left the last request unanswered."""
+        self.picked = 0
+        """While a choice is made, how many of its tasks are in it so far."""
+        self.cursor = 0
+        self.ran_until_s = 0.0
+        self.wait_cubes = 0.0
 
-    def queued_s(self) -> float:
+    def queued_s(self, each_up_to_s: float = math.inf) -> float:
+        """The core-seconds that its tasks still need."""
         seconds = 0.0
         for task in self.tasks:
-            seconds += task.remaining_s
-        return seconds
+            seconds += min(task.remaining_s, each_up_to_s)
+        return seconds * self.threads
+
+    def cores_in_reach(self) -> int:
+        """The cores that the tasks it holds can fill."""
+        return min(self.width, len(self.tasks) * self.threads)
 
 
 class HeldTask:
-    def __init__(self, project: Project, assignment: Assignment, speed: float) -> None:
+    def __init__(self, project: Project, assignment: Assignment, speed: float, order: int) -> None:
         self.project = project
         self.assignment = assignment
+        self.order = order
+        """Rises with the time of arrival."""
+        self.held = True
         self.deadline: float = assignment.deadline
-        self.remaining_flop: float = assignment.flop
-        self.remaining_s: float = assignment.flop / speed
-        """If it had a core from now on."""
-        self.cpu_s = 0.0
+        self.flop: float = assignment.flop
+        self.rate: float = speed * project.threads
+        self.remaining_flop = self.flop
+        self.remaining_s: float = self.flop / self.rate
+        """If it had its cores from now on."""
+        self.ends_in_s = 0.0
+        """If the projects shared the cores by their shares. `look_ahead` sets it."""
         self.urgent = False
         self.ready: bool = assignment.input_bytes == 0
         """False until its input file has arrived. Only a ready task can run."""
+        self.running = False
+        self.chosen = 0
+        """The number of the last choice that it was in."""
+        self.answer = ""
+        self.cpu_s = 0.0
+        self.lost_s = 0.0
+        """The part of `cpu_s` that was rolled back."""
+        self.warmup_s = 0.0
+        """The part of `cpu_s` that was used during the warm-up."""
+        self.saved_flop = self.flop
+        """What remained at its last checkpoint."""
+        self.saved_cpu_s = 0.0
+        self.unsaved_s = 0.0
+        """How long it has run since then."""
+
+    def set_remaining(self, flop: float) -> None:
+        self.remaining_flop = flop
+        self.remaining_s = flop / self.rate
+
+    def checkpoint(self) -> None:
+        self.saved_flop = self.remaining_flop
+        self.saved_cpu_s = self.cpu_s
+        self.unsaved_s = 0.0
+
+    def roll_back(self) -> None:
+        self.lost_s += self.cpu_s - max(self.saved_cpu_s, self.warmup_s)
+        self.set_remaining(self.saved_flop)
+        self.checkpoint()
 
 
 class Holdings:
-    def __init__(self, index: int, speed: float, slice_s: float, buffer_s: float, projects: list[Project]) -> None:
-        self.index = index
-        """The host's place among the clients."""
+    def __init__(
+        self,
+        projects: list[Project],
+        speed: float,
+        cores: int,
+        memory_bytes: float,
+        slice_s: float,
+        buffer_s: float,
+        extra_buffer_s: float,
+        draw: Callable[[], float],
+    ) -> None:
+        self.projects = projects
         self.speed = speed
+        """Of one core."""
+        self.cores = cores
+        self.memory_bytes = memory_bytes
+        """What tasks may use."""
         self.slice_s = slice_s
         self.buffer_s = buffer_s
-        self.projects = projects
+        self.extra_buffer_s = extra_buffer_s
+        self.draw = draw
+        """Gives a number from 0 to 1, from the client's own random stream."""
         self.tasks: list[HeldTask] = []
         """Oldest first."""
+        self.saturated_s = 0.0
+        """How long all cores stay busy if nothing arrives. `look_ahead` sets it."""
+        self.shortfall_s = 0.0
+        """The core-seconds that would be idle within both buffers. `look_ahead` sets it."""
+        self._arrivals = 0
+        for project in projects:
+            project.threads = min(project.threads, cores)
+            if project.memory_bytes * project.max_running > memory_bytes:
+                project.max_running = max(1, math.floor(memory_bytes / project.memory_bytes + 1e-9))
+            project.width = min(cores, project.max_running * project.threads)
 
     def add(self, project: Project, assignment: Assignment) -> HeldTask:
-        task = HeldTask(project, assignment, self.speed)
+        self._arrivals += 1
+        task = HeldTask(project, assignment, self.speed, self._arrivals)
         project.tasks.append(task)
         self.tasks.append(task)
         return task
 
     def remove(self, task: HeldTask) -> None:
+        task.held = False
         task.project.tasks.remove(task)
         self.tasks.remove(task)
 
-    def round_robin_ends(self, project: Project) -> list[float]:
-        """The seconds until each of a project's tasks ends, if the projects shared the core by their shares.
-
-        By the time this project has had `work` seconds, each other one has had its part in proportion, or all it
-        holds if that is less.
-        """
-        ends: list[float] = []
-        work = 0.0
-        for task in project.tasks:
-            work += task.remaining_s
-            ends.append(work)
-        for other in self.projects:
-            if other is not project and other.tasks:
-                queued = other.queued_s()
-                ratio = other.share / project.share
-                work = 0.0
-                for k, task in enumerate(project.tasks):
-                    work += task.remaining_s
-                    ends[k] += min(queued, work * ratio)
-        return ends
+    def idle_cores(self) -> int:
+        """The cores that the held tasks cannot fill, even once their files have arrived."""
+        idle = self.cores
+        for project in self.projects:
+            idle -= project.cores_in_reach()
+        return max(0, idle)

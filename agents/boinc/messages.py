@@ -2,17 +2,32 @@
 
 from __future__ import annotations
 
+import math
+
 from gridloom.protocol.message import Message, encode
+
+COMMON_PLATFORM = "common"
 
 
 class WorkRequest(Message):
     speed: float
+    """Of one core."""
     wanted_s: float
+    """Core-seconds."""
     saturation_s: float
-    held: tuple[tuple[float, float], ...]
-    """The remaining seconds and the deadline of every task on the host, of any project."""
+    """How long a new task would have to wait for the host's urgent ones."""
+    held: tuple[tuple[float, float, int], ...]
+    """The remaining seconds, the deadline and the threads of every task on the host, of any project."""
     newest_task: int
     """The highest task id received from this server. Anything above it that the server sent was lost."""
+    cores: int = 1
+    idle_cores: int = 0
+    """Those that this project's tasks could fill at once."""
+    memory_bytes: float = math.inf
+    """What tasks may use."""
+    platform: str = COMMON_PLATFORM
+    on_fraction: float = 1.0
+    """The part of the time since the client first started in which it could compute."""
 
 
 class Assignment(Message):
@@ -49,6 +64,8 @@ class Result(Message):
     unit: int
     cpu_s: float
     output_bytes: int
+    answer: str
+    """Stands for the content of that file. The server only compares it with other answers."""
 
     def wire_size(self) -> int:
         return len(encode(self)) + self.output_bytes

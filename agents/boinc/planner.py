@@ -1,92 +1,114 @@
-"""A client's bookkeeping between its policy and its agent: progress, finished and dropped tasks, requests."""
+"""A client's bookkeeping around its policy, with no I/O: charges, dropped tasks, checked choices and requests."""
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Any, Final
 
 from gridloom.agents.boinc.client_policy import ClientPolicy
 from gridloom.agents.boinc.holdings import TOLERANCE_S, HeldTask, Project
+from gridloom.agents.boinc.lookahead import Lanes
 from gridloom.agents.boinc.messages import WorkRequest
-
-FINISHED_FLOP: Final = 3.6e5
-"""Less than this is rounding (1e-7 reference hours), and would otherwise wake the client for ever at one instant."""
+from gridloom.agents.boinc.meter import Meter
 
 MAX_HELD: Final = 1000
-"""A client with this many tasks and undelivered results asks for no more."""
+"""A client with this many tasks and undelivered results, or two for each core, asks for no more."""
 
 
 class Planner:
-    def __init__(self, policy: ClientPolicy, drop: str) -> None:
+    def __init__(self, policy: ClientPolicy, meter: Meter, index: int, drop: str, platform: str) -> None:
         self.policy = policy
+        self.meter = meter
         self.holdings = policy.holdings
-        self.running: HeldTask | None = None
         self.undelivered = 0
-        self._drop = drop
-        self._charged_s = 0.0
+        self.choices = 0
+        self.stale = True
+        """Whether the policy must review the tasks before its next decision."""
+        self._reviewed_at = 0.0
+        self._drops = drop != "never"
+        self._drops_hopeless = drop == "hopeless"
+        self._platform = platform
         projects = self.holdings.projects
-        first = self.holdings.index % len(projects)
+        first = index % len(projects)
         self._asking_order = projects[first:] + projects[:first]
 
-    def progress(self, job_cpu_s: float, remaining_flop: float) -> None:
-        """Charges the running task with what its job has used since the last call."""
-        task = self.running
-        assert task is not None
-        seconds = job_cpu_s - self._charged_s
-        self._charged_s = job_cpu_s
-        task.cpu_s += seconds
-        task.remaining_flop = remaining_flop
-        task.remaining_s = remaining_flop / self.holdings.speed
-        if seconds > 0:
-            self.policy.charge(task.project, seconds)
+    def charge(self, on_s: float) -> None:
+        self.policy.charge(on_s)
+        self.meter.advance(on_s)
+        for project in self.holdings.projects:
+            project.used_s = 0.0
+        self.stale = True
 
-    def has_finished(self) -> bool:
-        task = self.running
-        return task is not None and task.remaining_flop <= min(FINISHED_FLOP, 1e-6 * task.assignment.flop)
+    def is_dropped(self, task: HeldTask, now: float) -> bool:
+        return self._drops and task.deadline + TOLERANCE_S < now + (task.remaining_s if self._drops_hopeless else 0.0)
 
-    def take_finished(self) -> HeldTask | None:
-        task = self.running
-        if task is None or not self.has_finished():
-            return None
-        self.holdings.remove(task)
-        return task
-
-    def take_dropped(self, now: float) -> list[HeldTask]:
-        dropped: list[HeldTask] = []
-        if self._drop != "never":
-            hopeless = self._drop == "hopeless"
-            for task in self.holdings.tasks:
-                if task.deadline + TOLERANCE_S < now + (task.remaining_s if hopeless else 0.0):
-                    dropped.append(task)
-            for task in dropped:
-                self.holdings.remove(task)
-        return dropped
-
-    def switch(self, now: float) -> bool:
-        """Lets the policy choose what runs. True if that is a change, which starts a new job or none."""
-        task = self.policy.choose(now)
-        if task is self.running:
-            return False
-        if task is not None and not (task.ready and task in self.holdings.tasks):
-            raise ValueError(f"{type(self.policy).__name__}.choose() must return a held task that is ready, or None")
-        self.running = task
-        self._charged_s = 0.0
-        return True
+    def choose(self, now: float) -> list[HeldTask]:
+        self._review(now)
+        tasks = self.policy.choose(now)
+        memory_bytes = 0.0
+        for project in self.holdings.projects:
+            project.picked = 0
+        self.choices += 1
+        for task in tasks:
+            if not (task.ready and task.held) or task.chosen == self.choices:
+                raise self._misuse("choose() must return held tasks that are ready, each once")
+            task.chosen = self.choices
+            task.project.picked += 1
+            memory_bytes += task.project.memory_bytes
+            if task.project.picked > task.project.max_running or memory_bytes > self.holdings.memory_bytes * (1 + 1e-8):
+                raise self._misuse("choose() must keep within the host's memory and each project's max_running")
+        return tasks
 
     def would_ask(self, now: float, project: Project) -> bool:
+        self._review(now)
         return project.retry_at <= now and self.policy.fetch(now, [project]) is not None
 
     def next_request(self, now: float) -> tuple[Project, WorkRequest] | None:
-        tasks = self.holdings.tasks
+        holdings = self.holdings
         askable = [project for project in self._asking_order if project.retry_at <= now]
-        choice = self.policy.fetch(now, askable) if askable and len(tasks) + self.undelivered < MAX_HELD else None
+        if not askable or len(holdings.tasks) + self.undelivered >= max(MAX_HELD, 2 * holdings.cores):
+            return None
+        self._review(now)
+        choice = self.policy.fetch(now, askable)
         if choice is None:
             return None
         project, wanted_s = choice
-        if project not in askable or not wanted_s > 0:
-            raise ValueError(f"{type(self.policy).__name__}.fetch() must give an askable project and seconds above 0")
-        saturation_s = 0.0
-        for task in tasks:
+        if project not in askable or not wanted_s >= 0:
+            raise self._misuse("fetch() must give an askable project and seconds, 0 or more")
+        request = WorkRequest(
+            holdings.speed,
+            float(wanted_s),
+            self._saturation_s(project),
+            tuple([(task.remaining_s, task.deadline, task.project.threads) for task in holdings.tasks]),
+            project.newest_task,
+            holdings.cores,
+            min(holdings.idle_cores(), project.width - project.cores_in_reach()),
+            holdings.memory_bytes,
+            self._platform,
+            self.meter.on_fraction(now),
+        )
+        return project, request
+
+    def save(self) -> tuple[Any, tuple[float, ...]]:
+        return self.policy.save(), self.meter.save()
+
+    def restore(self, saved: Any) -> None:
+        self.policy.restore(saved[0])
+        self.meter.restore(saved[1])
+
+    def _review(self, now: float) -> None:
+        if self.stale or now != self._reviewed_at:
+            self.stale = False
+            self._reviewed_at = now
+            self.policy.review(now)
+
+    def _saturation_s(self, asked: Project) -> float:
+        lanes: Lanes | None = None
+        for task in self.holdings.tasks:
             if task.urgent:
-                saturation_s += task.remaining_s
-        held = tuple([(task.remaining_s, task.deadline) for task in tasks])
-        return project, WorkRequest(self.holdings.speed, float(wanted_s), saturation_s, held, project.newest_task)
+                if lanes is None:
+                    lanes = Lanes(self.holdings.cores)
+                lanes.add(task.remaining_s, task.project.threads)
+        return 0.0 if lanes is None else lanes.start_of(asked.threads)
+
+    def _misuse(self, rule: str) -> ValueError:
+        return ValueError(f"{type(self.policy).__name__}.{rule}")

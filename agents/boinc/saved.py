@@ -1,24 +1,31 @@
-"""A server's state in its `store`, so that a crash loses no unit and counts none twice."""
+"""A server's state in its `store`, so that a crash loses no unit or answer and counts none twice."""
 
 from __future__ import annotations
 
 from collections.abc import MutableMapping
 from typing import Any
 
-from gridloom.agents.boinc.backlog import Unit
 from gridloom.agents.boinc.dispatcher import Dispatcher, LiveTask
+from gridloom.agents.boinc.units import Answer, Unit
 
 
 def save_changes(dispatcher: Dispatcher, store: MutableMapping[str, Any]) -> None:
     backlog = dispatcher.backlog
+    validator = dispatcher.validator
+    while dispatcher.new_clients:
+        client = dispatcher.new_clients.pop()
+        store[f"client/{client}"] = (client, dispatcher.platforms[client])
+    while validator.changed_streaks:
+        client = validator.changed_streaks.pop()
+        store[f"streak/{client}"] = (client, validator.streaks[client])
+    if backlog.overtaken_changed:
+        backlog.overtaken_changed = False
+        store["overtaken"] = (tuple(backlog.overtaken), tuple(backlog.overtaken.values()))
     if not (backlog.changed_units or backlog.changed_batches):
         return
     for unit in dict.fromkeys(backlog.changed_units):
         if unit.number in backlog.units:
-            tasks = [dispatcher.live[number] for number in unit.live]
-            live = tuple([(task.number, task.client, task.sent, task.deadline) for task in tasks])
-            made = (unit.number, unit.batch, unit.flop, unit.input_bytes, unit.output_bytes)
-            store[f"unit/{unit.number}"] = (unit.since, made, unit.done, tuple(unit.clients), live)
+            store[f"unit/{unit.number}"] = _packed(unit, dispatcher)
         else:
             del store[f"unit/{unit.number}"]
     for batch in dict.fromkeys(backlog.changed_batches):
@@ -32,26 +39,48 @@ def save_changes(dispatcher: Dispatcher, store: MutableMapping[str, Any]) -> Non
 
 
 def restore(dispatcher: Dispatcher, store: MutableMapping[str, Any]) -> None:
-    if "counters" not in store:
-        return
     backlog = dispatcher.backlog
-    backlog.next_batch, backlog.next_unit, backlog.sequence, dispatcher.newest_task = store["counters"]
+    dispatcher.platforms = dict(_sorted_under(store, "client/"))
+    dispatcher.validator.streaks = dict(_sorted_under(store, "streak/"))
+    numbers, times = store.get("overtaken", ((), ()))
+    backlog.overtaken = dict(zip(numbers, times, strict=True))
+    counters: Any = store.get("counters", (0, 0, 0, 0))
+    backlog.next_batch, backlog.next_unit, backlog.sequence, dispatcher.newest_task = counters
     for number, made, done in _sorted_under(store, "batch/"):
         batch = backlog.open_batch(number)
         batch.made = made
         batch.done = done
     tasks: list[LiveTask] = []
-    for since, facts, finished, clients, live in _sorted_under(store, "unit/"):
-        unit = Unit(*facts)
-        unit.since = since
-        unit.done = finished
-        unit.clients = list(clients)
+    for packed in _sorted_under(store, "unit/"):
+        unit = _unpacked(packed, tasks)
         backlog.units[unit.number] = unit
-        tasks += [LiveTask(task, unit, client, sent, deadline) for task, client, sent, deadline in live]
     for task in sorted(tasks, key=lambda task: task.number):
         dispatcher.track(task)
     for unit in backlog.units.values():
         backlog.place(unit)
+
+
+def _packed(unit: Unit, dispatcher: Dispatcher) -> Any:
+    tasks = [dispatcher.live[number] for number in unit.live]
+    return (
+        unit.since,
+        (unit.number, unit.batch, unit.flop, unit.input_bytes, unit.output_bytes, unit.need),
+        (unit.done, unit.canonical, unit.trusted, unit.platform, unit.first_sent, unit.shelved),
+        tuple(unit.clients),
+        tuple([(answer.task, answer.client, answer.value, answer.on_time) for answer in unit.answers]),
+        tuple([(task.number, task.client, task.sent, task.deadline) for task in tasks]),
+    )
+
+
+def _unpacked(packed: Any, tasks: list[LiveTask]) -> Unit:
+    since, facts, state, clients, answers, live = packed
+    unit = Unit(*facts)
+    unit.since = since
+    unit.done, unit.canonical, unit.trusted, unit.platform, unit.first_sent, unit.shelved = state
+    unit.clients = list(clients)
+    unit.answers = [Answer(*answer) for answer in answers]
+    tasks.extend([LiveTask(task, unit, client, sent, deadline) for task, client, sent, deadline in live])
+    return unit
 
 
 def _sorted_under(store: MutableMapping[str, Any], prefix: str) -> list[Any]:

@@ -8,29 +8,39 @@ from typing import Any
 from mypy_extensions import mypyc_attr
 
 from gridloom.agents.boinc.holdings import TOLERANCE_S
+from gridloom.agents.boinc.lookahead import Lanes
 from gridloom.agents.boinc.messages import WorkRequest
 
 
 class Offer:
     """One request, and the tasks added to its reply so far."""
 
-    def __init__(self, now: float, client: str, request: WorkRequest) -> None:
+    def __init__(self, now: float, client: str, request: WorkRequest, threads: int = 1) -> None:
         self.now = now
         self.client = client
         self.speed: float = request.speed
+        """Of one core."""
+        self.cores: int = request.cores
+        self.threads: int = min(threads, request.cores)
+        """The cores that each task of this project takes on this host."""
+        self.platform: str = request.platform
+        self.on_fraction: float = request.on_fraction
+        """The part of the time in which the host has been able to compute, as its client has observed it."""
         self.wanted_s: float = request.wanted_s
+        """Core-seconds, as is `added_s`."""
+        self.idle_cores: int = request.idle_cores
         self.saturation_s: float = request.saturation_s
-        """The remaining seconds of the host's urgent tasks, and of those added."""
-        self.held: list[tuple[float, float]] = list(request.held)
-        """The remaining seconds and the deadline of each of the host's tasks, and of those added."""
+        """How long a new task would wait for the host's urgent tasks, and for those added."""
+        self.held: list[tuple[float, float, int]] = list(request.held)
+        """The remaining seconds, the deadline and the threads of each of the host's tasks, and of those added."""
         self.added = 0
         self.added_s = 0.0
 
     def add(self, run_s: float, deadline: float) -> None:
         self.added += 1
-        self.added_s += run_s
-        self.saturation_s += run_s
-        self.held.append((run_s, deadline))
+        self.added_s += run_s * self.threads
+        self.saturation_s += run_s * self.threads / self.cores
+        self.held.append((run_s, deadline, self.threads))
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -41,7 +51,7 @@ class SendPolicy:
         self.params = params
 
     def wants_more(self, offer: Offer) -> bool:
-        return offer.added_s < offer.wanted_s - TOLERANCE_S
+        return offer.added_s < offer.wanted_s - TOLERANCE_S or offer.added * offer.threads < offer.idle_cores
 
     def accepts(self, offer: Offer, run_s: float, deadline: float) -> bool:
         """Whether to send a task that takes `run_s` on this host and is due at `deadline`."""
@@ -63,18 +73,20 @@ class EarliestDeadline(SendPolicy):
     """Run by deadline, back to back, the new task and every task after it must end in time."""
 
     def accepts(self, offer: Offer, run_s: float, deadline: float) -> bool:
-        end = offer.now + run_s
-        later: list[tuple[float, float]] = []
-        for remaining_s, due in offer.held:
-            if due <= deadline + TOLERANCE_S:
-                end += remaining_s
-            else:
-                later.append((due, remaining_s))
-        if end > deadline + TOLERANCE_S:
-            return False
-        later.sort()
-        for due, remaining_s in later:
-            end += remaining_s
-            if end > due + TOLERANCE_S:
+        lanes = Lanes(offer.cores)
+        placed = False
+        for due, remaining_s, threads in sorted([(due, left_s, threads) for left_s, due, threads in offer.held]):
+            if not placed and due > deadline + TOLERANCE_S:
+                placed = True
+                if offer.now + lanes.add(run_s, offer.threads) > deadline + TOLERANCE_S:
+                    return False
+            if offer.now + lanes.add(remaining_s, threads) > due + TOLERANCE_S and placed:
                 return False
-        return True
+        return placed or offer.now + lanes.add(run_s, offer.threads) <= deadline + TOLERANCE_S
+
+
+class Availability(SendPolicy):
+    """The saturation test, with every time stretched by the host's observed off time, as BOINC's scheduler does."""
+
+    def accepts(self, offer: Offer, run_s: float, deadline: float) -> bool:
+        return offer.saturation_s + run_s <= offer.on_fraction * (deadline - offer.now) + TOLERANCE_S

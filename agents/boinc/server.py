@@ -6,10 +6,11 @@ import math
 from typing import TYPE_CHECKING
 
 from gridloom.agents.boinc.backlog import Backlog
-from gridloom.agents.boinc.dispatcher import Dispatcher, LiveTask
+from gridloom.agents.boinc.dispatcher import Dispatcher, LiveTask, Report, Terms
 from gridloom.agents.boinc.messages import Download, InputFile, Received, Result, WorkReply, WorkRequest
+from gridloom.agents.boinc.projects import ProjectSetup
 from gridloom.agents.boinc.saved import restore, save_changes
-from gridloom.agents.boinc.setup import ProjectSetup
+from gridloom.agents.boinc.validator import Validator, credit
 from gridloom.protocol.agent import Agent, handles
 
 if TYPE_CHECKING:
@@ -18,36 +19,38 @@ if TYPE_CHECKING:
 
 class Server(Agent):
     def __init__(self) -> None:
-        self.project: ProjectSetup = self.params["setup"]
-        project = self.project
-        self.backlog = Backlog(project.workload, project.extra_replicas)
+        project: ProjectSetup = self.params["setup"]
+        self.project = project
+        self.backlog = Backlog(project.workload, project.quorum, project.extra_replicas)
+        validator = Validator(project.quorum, project.homogeneous, project.adaptive, self.random.random)
         policy = project.policy(project.policy_params)
-        self.dispatcher = Dispatcher(self.backlog, policy, project.deadline_s, project.deadline_s_per_flop)
+        terms = Terms(project.deadline_s, project.deadline_s_per_flop, project.threads, project.memory_bytes)
+        self.dispatcher = Dispatcher(self.backlog, validator, policy, terms)
+        self._store = self.store
+        self._traced = self.traced
+        self._no_tasks = WorkReply((), project.reconnect_s)
         self._alarm: Timer | None = None
         self._alarm_at = math.inf
-        self._clients = {key.removeprefix("client/") for key in self.store if key.startswith("client/")}
-        restore(self.dispatcher, self.store)
+        restore(self.dispatcher, self._store)
         self._ring()
 
     @handles(WorkRequest, once=True)
     def give_work(self, request: WorkRequest, sender: str) -> WorkReply:
-        name = self.project.name
         now = self._catch_up()
-        if sender not in self._clients:
-            self._clients.add(sender)
-            self.store[f"client/{sender}"] = True
         tasks = self.dispatcher.lost(sender, request.newest_task)
         if tasks:
-            self.record("tasks_resent", len(tasks), project=name)
+            self._count(now, "tasks_resent", len(tasks))
         else:
             tasks = self.dispatcher.assign(now, sender, request)
-            self.record("tasks_sent" if tasks else "empty_replies", len(tasks) or 1, project=name)
+            self._count(now, "tasks_sent" if tasks else "empty_replies", len(tasks) or 1)
             if self.backlog.passed_over:
-                self.record("units_passed_over", self.backlog.passed_over, project=name)
+                self._count(now, "units_passed_over", self.backlog.passed_over)
                 self.backlog.passed_over = 0
-        if self.traced:
+        if self._traced:
             self.log("send" if tasks else "refuse", client=sender, tasks=[task.number for task in tasks])
         self._settle()
+        if not tasks:
+            return self._no_tasks
         return WorkReply(tuple([task.assignment() for task in tasks]), self.project.reconnect_s)
 
     @handles(Download)
@@ -56,24 +59,16 @@ class Server(Agent):
 
     @handles(Result, once=True)
     def take_result(self, result: Result, sender: str) -> Received:
-        name = self.project.name
         now = self._catch_up()
-        task, unit = self.dispatcher.report(result.task, result.unit)
-        self.record("reports", 1, project=name)
-        if task is not None:
-            self._task_row(task, "on_time", now, unit is not None)
-        if unit is not None:
-            self.record("units_done", 1, project=name)
-            late = task is None
-            self.row(
-                "boinc_units",
-                project=name,
-                unit=unit.number,
-                batch=unit.batch,
-                flop=unit.flop,
-                client=sender,
-                late=late,
-            )
+        self._count(now, "reports", 1)
+        report = self.dispatcher.report(sender, result)
+        if report is not None:
+            if report.task is not None:
+                self._task_row(report.task, "on_time", now, report.was_open)
+                self.record("turnaround_s", now - report.task.sent, project=self.project.name)
+            if report.was_open and report.unit.done:
+                self._unit_row(report, sender)
+            self._verdict_rows(report)
         self._settle()
         return Received()
 
@@ -84,19 +79,18 @@ class Server(Agent):
         self._catch_up()
         for task in self.dispatcher.live.values():
             self._task_row(task, "live", None, not task.unit.done)
-        tried = [unit for unit in self.backlog.units.values() if not unit.done and not unit.live]
-        stranded = sum(len(unit.clients) == len(self._clients) for unit in tried)
-        self.record("units_stranded", stranded, project=self.project.name)
+        self.record("units_stranded", self.dispatcher.stranded(), project=self.project.name)
 
     def _catch_up(self) -> float:
         now = self.now
         for task in self.dispatcher.advance(now):
             self._task_row(task, "timed_out", task.deadline, not task.unit.done)
+            self.record("tasks_timed_out", 1, project=self.project.name)
         return now
 
     def _settle(self) -> None:
         """Saves what changed, before any reply leaves, and keeps the alarm no later than the next thing due."""
-        save_changes(self.dispatcher, self.store)
+        save_changes(self.dispatcher, self._store)
         due = self.dispatcher.next_due()
         if due < self._alarm_at:
             if self._alarm is not None:
@@ -107,6 +101,12 @@ class Server(Agent):
         self._alarm_at = math.inf
         self._catch_up()
         self._settle()
+
+    def _count(self, now: float, name: str, value: int) -> None:
+        """For what has no rows. A total is over the whole run, so the warm-up's part is kept beside it."""
+        self.record(name, value, project=self.project.name)
+        if now < self.project.warmup_s:
+            self.record(f"warmup_{name}", value, project=self.project.name)
 
     def _task_row(self, task: LiveTask, outcome: str, ended_s: float | None, unit_open: bool) -> None:
         self.row(
@@ -122,3 +122,27 @@ class Server(Agent):
             outcome=outcome,
             unit_open=unit_open,
         )
+
+    def _unit_row(self, report: Report, client: str) -> None:
+        unit = report.unit
+        self.record("units_done", 1, project=self.project.name)
+        self.row(
+            "boinc_units",
+            project=self.project.name,
+            unit=unit.number,
+            batch=unit.batch,
+            flop=unit.flop,
+            first_sent_s=unit.first_sent,
+            tasks=len(unit.clients),
+            client=client,
+            late=report.task is None,
+            trusted=bool(unit.trusted),
+            answer=unit.canonical,
+        )
+
+    def _verdict_rows(self, report: Report) -> None:
+        name, unit = self.project.name, report.unit
+        for answer in report.judged:
+            valid, earned = answer.value == unit.canonical, credit(unit, answer)
+            self.record("credit" if valid else "results_invalid", earned if valid else 1, project=name)
+            self.row("boinc_results", project=name, task=answer.task, client=answer.client, valid=valid, credit=earned)

@@ -4,30 +4,32 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
+from gridloom.agents.boinc import cautions
 from gridloom.agents.boinc.client import Client
-from gridloom.agents.boinc.figures import GRID_METRICS, PROJECT_METRICS, Figures
+from gridloom.agents.boinc.figures import GRID_METRICS, GROUP_METRICS, PROJECT_METRICS, Figures
+from gridloom.agents.boinc.projects import MAX_PROJECTS, ProjectSetup, project_setups
 from gridloom.agents.boinc.server import Server
-from gridloom.agents.boinc.setup import (
-    MAX_PROJECTS,
-    BoincSettings,
-    ClientSettings,
-    KnownProject,
-    ProjectSetup,
-    client_setup,
-    project_setups,
-)
+from gridloom.agents.boinc.usage import Usage
+from gridloom.agents.boinc.volunteers import SECTION, ClientSettings, Volunteers
 from gridloom.model.errors import InputError, located
-from gridloom.model.settings import fold, frozen, read_named, read_table
+from gridloom.model.settings import Names, Table, Time, frozen, read_named, read_table
 from gridloom.model.units import format_time
 from gridloom.protocol.plan import Observer, Placement
 from gridloom.protocol.results import Rows
 from gridloom.protocol.system import Findings, Grid, Outcome, Panel, System
 
-SECTION = "boinc"
 CLIENTS = "boinc:client"
 _SERVER = "boinc:server:"
+
+
+class BoincSettings(ClientSettings, kw_only=True):
+    servers: Names
+    clients: Names
+    projects: Table
+    warmup: Time = 0.0
 
 
 class Backlogs(Observer):
@@ -62,16 +64,23 @@ class Boinc(System):
                 hosts = grid.hosts_of(settings.servers)
             with located(place="clients"):
                 self._clients = grid.hosts_of(settings.clients)
+            if settings.warmup >= grid.duration_s:
+                raise InputError("the warm-up takes the whole run", "Shorten it, or lengthen duration.", place="warmup")
             with located(place="projects"):
-                self._projects = self._read_projects(settings.projects)
-        self._servers = [
-            Placement(_SERVER + project.name, SECTION, Server, [hosts[k % len(hosts)]], [frozen({"setup": project})])
-            for k, project in enumerate(self._projects)
-        ]
-        self._client_params = self._read_clients(table, settings)
-        self._figures = Figures(self._projects, self._clients, grid.duration_s)
-        if any(grid.hosts[host].cores > 1 for host in self._clients):
-            grid.warn("a BOINC client runs one task at a time, so it uses one core of a host that has several.")
+                self._projects = self._read_projects(settings.projects, settings.warmup)
+        self._groups = [*settings.clients, *grid.overrides]
+        self._servers = []
+        turns: Counter[tuple[int, ...]] = Counter()
+        for project in self._projects:
+            places = project.hosts or hosts
+            host = places[turns[project.hosts] % len(places)]
+            turns[project.hosts] += 1
+            self._servers += [Placement(_SERVER + project.name, SECTION, Server, [host], [frozen({"setup": project})])]
+        addresses = [f"{server.name}@{grid.hosts[server.hosts[0]].name}" for server in self._servers]
+        volunteers = Volunteers(grid, self._clients, list(zip(self._projects, addresses, strict=True)))
+        self._client_params = volunteers.read(table)
+        for text in dict.fromkeys(cautions.of_settings(self._projects, self._client_params)):
+            grid.warn(text)
 
     def placements(self) -> Sequence[Placement]:
         return [*self._servers, Placement(CLIENTS, SECTION, Client, self._clients, self._client_params)]
@@ -84,7 +93,8 @@ class Boinc(System):
         for project, server in zip(self._projects, self._servers, strict=True):
             kind = "burst" if project.burst else "continuous"
             host = self._grid.hosts[server.hosts[0]].name
-            facts[f"project {project.name}"] = f"{kind}, deadline {format_time(project.typical_deadline_s)}, on {host}"
+            deadline = format_time(project.typical_deadline_s)
+            facts[f"project {project.name}"] = f"{kind}, deadline {deadline}, quorum {project.quorum}, on {host}"
         return facts
 
     def see(self, rows: Rows) -> None:
@@ -97,13 +107,26 @@ class Boinc(System):
     def panels(summary: Mapping[str, Any]) -> Sequence[Panel]:
         if SECTION not in summary:
             return []
+        groups = summary[SECTION]["groups"]
         return [
             Panel("BOINC grid", GRID_METRICS, {"": summary[SECTION]}),
+            *([Panel("BOINC host groups", GROUP_METRICS, groups)] if len(groups) > 1 else []),
             Panel("BOINC projects", PROJECT_METRICS, summary[SECTION]["projects"]),
         ]
 
-    def _read_projects(self, tables: object) -> list[ProjectSetup]:
-        named = read_named(tables, lambda name, table: project_setups(name, table, self._grid))
+    @cached_property
+    def _figures(self) -> Figures:
+        """Only the launcher needs them."""
+        grid = self._grid
+        assert grid.duration_s is not None
+        clients = {
+            f"{CLIENTS}@{grid.hosts[host].name}": Usage(host, grid.hosts[host], params["setup"])
+            for host, params in zip(self._clients, self._client_params, strict=True)
+        }
+        return Figures(self._projects, clients, {name: grid.groups[name] for name in self._groups}, grid.duration_s)
+
+    def _read_projects(self, tables: object, warmup_s: float) -> list[ProjectSetup]:
+        named = read_named(tables, lambda name, table: project_setups(name, table, self._grid, warmup_s))
         projects = [project for copies in named.values() for project in copies]
         if not 1 <= len(projects) <= MAX_PROJECTS:
             remedy = f"Give from 1 to {MAX_PROJECTS:,}, each under [boinc.projects.NAME]."
@@ -112,25 +135,3 @@ class Boinc(System):
         if count > 1:
             raise InputError(f"a project and a copy of another are both called '{name}'", "Rename one.")
         return projects
-
-    def _read_clients(self, table: Mapping[str, Any], settings: BoincSettings) -> list[Mapping[str, Any]]:
-        grid = self._grid
-        weights = sum(project.weight for project in self._projects)
-        known = tuple(
-            KnownProject(p.name, f"{s.name}@{grid.hosts[s.hosts[0]].name}", p.weight / weights, p.reconnect_s)
-            for p, s in zip(self._projects, self._servers, strict=True)
-        )
-        with located(place=SECTION):
-            common = frozen({"setup": client_setup(settings, known, grid)})
-        params = dict.fromkeys(self._clients, common)
-        inherited = {fold(key): value for key, value in table.items() if fold(key) in ClientSettings.__struct_fields__}
-        for group, override in grid.overrides.items():
-            with located(place=f"hosts.{group}.{SECTION}"):
-                own = read_table(ClientSettings, inherited | {fold(key): value for key, value in override.items()})
-                members = [host for host in grid.groups[group] if host in params]
-                if not members:
-                    raise InputError("no host of this group is a BOINC client", "Add the group to boinc.clients.")
-                if any(params[host] is not common for host in members):
-                    raise InputError("another group overrides some of the same hosts", "Keep the two groups apart.")
-                params |= dict.fromkeys(members, frozen({"setup": client_setup(own, known, grid)}))
-        return list(params.values())

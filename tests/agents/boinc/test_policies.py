@@ -1,75 +1,171 @@
 """The policies alone, against values worked out by hand. Times are in hours here."""
 
+import math
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gridloom.agents.boinc import ClientPolicy, Holdings, Offer, Project, SendPolicy
+from gridloom.agents.boinc import ClientPolicy, DebtPolicy, Holdings, Offer, Project, SendPolicy
+from gridloom.agents.boinc.lookahead import look_ahead, on_any_cores, on_one_core
 from gridloom.agents.boinc.messages import Assignment, WorkRequest
-from gridloom.agents.boinc.send_policy import EarliestDeadline
+from gridloom.agents.boinc.send_policy import Availability, EarliestDeadline
 
 H = 3600.0
 
 
-def client(shares, *tasks):
-    """Each task is (project, hours of work, deadline)."""
-    projects = [Project(k, f"p{k}", share) for k, share in enumerate(shares)]
-    holdings = Holdings(0, 1e9, 1 * H, 2.4 * H, projects)
+def client(kind, shares, *tasks, cores=1, draw=0.5, **first):
+    """Each task is (project, hours of work, deadline). `first` are the traits of the first project."""
+    projects = [Project(k, f"p{k}", share, **({} if k else first)) for k, share in enumerate(shares)]
+    holdings = Holdings(projects, 1e9, cores, 8e9, 1 * H, 2.4 * H, 12 * H, lambda: draw)
     for k, (project, hours, deadline) in enumerate(tasks):
         holdings.add(projects[project], Assignment(k, k, hours * H * 1e9, deadline * H, 0, 0))
-    return ClientPolicy(holdings, {}), projects
+    policy = kind(holdings, {})
+    policy.review(0.0)
+    return policy, projects
+
+
+def run(policy, project, hours):
+    project.used_s = hours * H
+    policy.charge(hours * H)
+    project.used_s = 0.0
+    policy.review(0.0)
+
+
+def chosen(policy):
+    return [task.assignment.task for task in policy.choose(0.0)]
+
+
+def ends(policy):
+    return [task.ends_in_s / H for task in policy.holdings.tasks]
 
 
 def test_debts_after_two_hours():
-    policy, projects = client([0.5, 0.25, 0.25], (0, 9, 99), (1, 9, 99))
-    policy.charge(projects[0], 2 * H)
-    policy.review(0)
+    policy, projects = client(DebtPolicy, [0.5, 0.25, 0.25], (0, 9, 99), (1, 9, 99))
+    run(policy, projects[0], 2)
     assert policy.long_debts == pytest.approx([-1 * H, 0.5 * H, 0.5 * H])
     assert policy.short_debts == pytest.approx([-2 / 3 * H, 2 / 3 * H, 0])
-    assert policy.choose(0).project is projects[1]
-    policy.charge(projects[0], 200 * H)
-    policy.review(0)
+    assert chosen(policy) == [1]
+    run(policy, projects[0], 200)
     assert policy.short_debts == [-24 * H, 24 * H, 0]
 
 
-@given(st.lists(st.tuples(st.integers(0, 1), st.floats(0, 1e5)), max_size=30))
-def test_long_term_debts_sum_to_zero(charges):
-    policy, projects = client([0.7, 0.2, 0.1], (0, 9, 99), (1, 9, 99))
-    for project, seconds in charges:
-        policy.charge(projects[project], seconds)
+@given(st.lists(st.tuples(st.integers(0, 2), st.floats(0, 30)), max_size=30), st.integers(1, 4))
+def test_long_term_debts_sum_to_zero(charges, cores):
+    policy, projects = client(DebtPolicy, [0.7, 0.2, 0, 0.1], (0, 9, 99), (1, 9, 99), (2, 9, 99), cores=cores)
+    for project, hours in charges:
+        run(policy, projects[project], hours)
     assert sum(policy.long_debts) == pytest.approx(0, abs=1e-6)
 
 
 def test_the_look_ahead_gives_an_emptied_projects_part_to_the_others():
     # At 2 : 1, project 0's first task ends at 3 h, and project 1's at 4.5 h. Project 0 then has 3 h left, alone.
-    policy, projects = client([2 / 3, 1 / 3], (0, 2, 99), (0, 4, 99), (1, 1.5, 99))
-    assert policy.holdings.round_robin_ends(projects[0]) == pytest.approx([3 * H, 7.5 * H])
-    assert policy.holdings.round_robin_ends(projects[1]) == pytest.approx([4.5 * H])
+    policy, _ = client(DebtPolicy, [2 / 3, 1 / 3], (0, 2, 99), (0, 4, 99), (1, 1.5, 99))
+    assert ends(policy) == pytest.approx([3, 7.5, 4.5])
+
+
+def test_the_look_ahead_on_three_cores():
+    # Project 1 can fill one core. Project 0 has two: its third task follows its first, and a core is free at 3 h.
+    policy, _ = client(ClientPolicy, [0.5, 0.5], (0, 2, 99), (0, 4, 99), (0, 1, 99), (1, 20, 99), cores=3)
+    assert ends(policy) == pytest.approx([2, 4, 3, 20])
+    assert policy.holdings.saturated_s == pytest.approx(3 * H)
+    assert policy.holdings.shortfall_s == pytest.approx((11.4 + 10.4) * H)
+
+
+def test_the_look_ahead_knows_of_threads_and_of_limits():
+    tasks = (0, 4, 99), (0, 4, 99), (0, 4, 99)
+    assert ends(client(ClientPolicy, [1], *tasks, cores=4, threads=2)[0]) == pytest.approx([2, 2, 4])
+    assert ends(client(ClientPolicy, [1], *tasks, cores=4, max_running=1)[0]) == pytest.approx([4, 8, 12])
+    assert ends(client(ClientPolicy, [1], *tasks, cores=4, memory_bytes=3e9)[0]) == pytest.approx([4, 4, 8])
+
+
+TASKS = st.lists(st.tuples(st.integers(0, 2), st.floats(0.01, 50), st.just(99)), max_size=12)
+
+
+@given(TASKS)
+def test_on_one_core_the_stepped_look_ahead_equals_the_closed_form(tasks):
+    policy, _ = client(ClientPolicy, [0.75, 0.25, 0], *tasks)
+    holdings, found = policy.holdings, []
+    for method in (on_one_core, on_any_cores):
+        method(holdings)
+        found.append([*ends(policy), holdings.saturated_s / H, holdings.shortfall_s / H])
+    assert found[0] == pytest.approx(found[1], abs=1e-6)
+
+
+@given(TASKS, st.integers(2, 6))
+def test_the_look_ahead_neither_makes_nor_loses_work(tasks, cores):
+    policy, _ = client(ClientPolicy, [0.5, 0.3, 0.2], *tasks, cores=cores, threads=2)
+    policy.holdings.extra_buffer_s = 997.6 * H
+    look_ahead(policy.holdings)
+    assert policy.holdings.shortfall_s / H == pytest.approx(1000 * cores - sum(task[1] for task in tasks))
+    assert all(task.ends_in_s >= task.remaining_s - 1e-3 for task in policy.holdings.tasks)
 
 
 @pytest.mark.parametrize(("deadline", "urgent"), [(11.1, False), (10.9, True)])
 def test_an_urgent_task_runs_first_and_its_project_is_not_asked(deadline, urgent):
     # It would end at 9 h, which is 0.9 x (11 h - the slice).
-    policy, projects = client([0.1, 0.9], (1, 30, 999), (0, 0.9, deadline))
+    policy, projects = client(DebtPolicy, [0.1, 0.9], (1, 30, 999), (0, 0.9, deadline))
     policy.holdings.buffer_s = 20 * H
-    policy.review(0)
-    assert policy.choose(0).project is projects[0 if urgent else 1]
-    assert policy.fetch(0, projects) == (None if urgent else (projects[0], pytest.approx(1.1 * H)))
+    assert chosen(policy) == [1 if urgent else 0]
+    assert policy.fetch(0.0, projects) == (None if urgent else (projects[0], pytest.approx(1.1 * H)))
 
 
 def test_fetch_goes_by_debt_plus_shortfall_and_spares_the_overworked_unless_idle():
-    policy, projects = client([0.5, 0.25, 0.25], (0, 1, 99))
+    policy, projects = client(DebtPolicy, [0.5, 0.25, 0.25], (0, 1, 99))
     policy.long_debts = [1.0 * H, 0.5 * H, -1.5 * H]
-    assert policy.fetch(0, projects) == (projects[0], pytest.approx(0.2 * H))
-    assert policy.fetch(0, projects[1:]) == (projects[1], pytest.approx(0.6 * H))
-    assert policy.fetch(0, projects[2:]) is None
+    assert policy.fetch(0.0, projects) == (projects[0], pytest.approx(0.2 * H))
+    assert policy.fetch(0.0, projects[1:]) == (projects[1], pytest.approx(0.6 * H))
+    assert policy.fetch(0.0, projects[2:]) is None
     policy.holdings.remove(projects[0].tasks[0])
-    assert policy.fetch(0, projects[2:]) == (projects[2], pytest.approx(0.6 * H))
+    assert policy.fetch(0.0, projects[2:]) == (projects[2], pytest.approx(0.6 * H))
 
 
-def offer(saturation, *held):
-    request = WorkRequest(1e9, 3 * H, saturation * H, tuple((left * H, due * H) for left, due in held), 0)
-    return Offer(10 * H, "c", request)
+def test_recent_credit_has_a_half_life_of_ten_days_and_the_least_for_its_share_runs():
+    policy, projects = client(ClientPolicy, [0.25, 0.75], (0, 900, 9999), (1, 900, 9999))
+    run(policy, projects[0], 240)
+    run(policy, projects[1], 240)
+    assert policy.recs == pytest.approx([0.25e9, 0.5e9])
+    assert chosen(policy) == [1]
+    run(policy, projects[1], 240)
+    assert policy.recs == pytest.approx([0.125e9, 0.75e9])
+    assert chosen(policy) == [0]
+
+
+@pytest.mark.parametrize(("deadline", "first"), [(4.5, 0), (4.3, 1)])
+def test_under_rec_a_task_is_urgent_if_it_would_end_within_the_buffer_of_its_deadline(deadline, first):
+    assert chosen(client(ClientPolicy, [0.5, 0.5], (0, 30, 999), (1, 1, deadline))[0]) == [first]
+
+
+def test_rec_fetches_only_below_the_buffer_and_then_fills_both():
+    policy, projects = client(ClientPolicy, [0.5, 0.5], (0, 2.5, 99))
+    assert policy.fetch(0.0, projects) is None
+    policy, projects = client(ClientPolicy, [0.5, 0.5], (0, 1.44, 99))
+    assert policy.fetch(0.0, projects) == (projects[1], pytest.approx(12.96 * H))
+    # The queued work counts as 1.44 / 14.4 = 0.1. RECs of 48 : 52 put 0.08 between the two, and 47 : 53 put 0.12.
+    for recs, asked in (([48.0, 52.0], 1), ([47.0, 53.0], 0)):
+        policy.recs = recs
+        assert policy.fetch(0.0, projects)[0] is projects[asked]
+
+
+def test_the_back_off_doubles_from_ten_minutes_to_a_day_until_tasks_come():
+    policy, (project,) = client(ClientPolicy, [1], draw=0.25)
+    waits = [policy.back_off(project, 7200.0) / 0.75 / 60 for _ in range(10)]
+    assert waits == [10, 20, 40, 80, 160, 320, 640, 1280, 1440, 1440]
+    policy.served(project)
+    assert policy.back_off(project, 7200.0) == 450
+
+
+@pytest.mark.parametrize("kind", [ClientPolicy, DebtPolicy])
+def test_projects_mix_on_the_cores_and_one_of_share_zero_comes_last(kind):
+    tasks = [(project, 9, 999) for project in (2, 0, 0, 0, 1, 1, 1)]
+    assert chosen(client(kind, [0.5, 0.5, 0], *tasks, cores=4)[0]) == [1, 4, 2, 5]
+    assert chosen(client(kind, [0.5, 0.5, 0], *tasks, cores=5, max_running=1)[0]) == [1, 4, 5, 6, 0]
+
+
+def offer(saturation, *held, cores=1, threads=1, idle=0, on_fraction=1.0):
+    tasks = tuple((left * H, due * H, 1) for left, due in held)
+    request = WorkRequest(1e9, 3 * H, saturation * H, tasks, 0, cores, idle, math.inf, "any", on_fraction)
+    return Offer(10 * H, "c", request, threads)
 
 
 def test_saturation_counts_urgent_and_added_tasks():
@@ -82,14 +178,29 @@ def test_saturation_counts_urgent_and_added_tasks():
     assert not policy.wants_more(asked)
 
 
+def test_an_added_task_delays_the_next_by_its_part_of_the_cores_and_idle_cores_are_filled():
+    policy, asked = SendPolicy({}), offer(0, cores=8, threads=2, idle=3)
+    asked.add(4 * H, 99 * H)
+    assert (asked.saturation_s, asked.added_s, policy.wants_more(asked)) == (1 * H, 8 * H, True)
+    asked.add(4 * H, 99 * H)
+    assert not policy.wants_more(asked)
+
+
 @pytest.mark.parametrize(
-    ("held", "accepted"),
+    ("held", "cores", "accepted"),
     [
-        ([(2, 12), (3, 17)], True),
-        ([(2, 12), (3, 16.9)], False),  # It would make a later task late.
-        ([(2.1, 14)], False),  # It goes last among equals, and is late itself.
-        ([(2, 11)], True),  # An earlier task that is late anyway is no reason to refuse.
+        ([(2, 12), (3, 17)], 1, True),
+        ([(2, 12), (3, 16.9)], 1, False),  # It would make a later task late.
+        ([(2.1, 14)], 1, False),  # It goes last among equals, and is late itself.
+        ([(2, 11)], 1, True),  # An earlier task that is late anyway is no reason to refuse.
+        ([(3, 13), (3, 15)], 2, True),
+        ([(3, 13), (3, 14.9)], 2, False),
     ],
 )
-def test_edf_protects_the_new_task_and_those_after_it(held, accepted):
-    assert EarliestDeadline({}).accepts(offer(0, *held), 2 * H, 14 * H) is accepted
+def test_edf_protects_the_new_task_and_those_after_it(held, cores, accepted):
+    assert EarliestDeadline({}).accepts(offer(0, *held, cores=cores), 2 * H, 14 * H) is accepted
+
+
+@pytest.mark.parametrize(("on_fraction", "accepted"), [(0.75, True), (0.74, False)])
+def test_the_availability_policy_stretches_times_by_the_hosts_off_time(on_fraction, accepted):
+    assert Availability({}).accepts(offer(1, on_fraction=on_fraction), 2 * H, 14 * H) is accepted

@@ -1,4 +1,4 @@
-"""The `[boinc]` section of a scenario, and what each agent is told of it."""
+"""The `[boinc.projects.NAME]` tables of a scenario, and what each server is told of them."""
 
 from __future__ import annotations
 
@@ -8,68 +8,49 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from gridloom.agents.boinc.client_policy import ClientPolicy
+from gridloom.agents.boinc.choices import Flag, Share, read_policy
 from gridloom.agents.boinc.dispatcher import MAX_PER_REPLY
-from gridloom.agents.boinc.send_policy import EarliestDeadline, Fixed, SendPolicy
+from gridloom.agents.boinc.holdings import NO_LIMIT
+from gridloom.agents.boinc.send_policy import Availability, EarliestDeadline, Fixed, SendPolicy
 from gridloom.model.errors import InputError, located
-from gridloom.model.settings import (
-    Names,
-    Parse,
-    Period,
-    Positive,
-    Read,
-    Settings,
-    Table,
-    Time,
-    choice,
-    frozen,
-    positive,
-    read_table,
-    whole,
-)
+from gridloom.model.hosts import parse_memory
+from gridloom.model.settings import Names, Period, Positive, Read, Settings, Time, frozen, positive, read_table, whole
 from gridloom.model.units import DAY, HOUR, REFERENCE_SPEED, parse_size, parse_work
 from gridloom.model.values import Varying, varying
 from gridloom.model.workload import Generated, Workload
-from gridloom.protocol.system import ClassSettings, Grid
+from gridloom.protocol.system import Grid
 
 MAX_PROJECTS = 200
 MAX_BATCHES = 1_000_000
 MAX_DIFFERING_UNITS = 50_000_000
+SHORTEST_CHECKPOINT_S = 1.0
 
-_SEND_POLICIES = {"saturation": SendPolicy, "edf": EarliestDeadline, "fixed": Fixed}
+Limit = Annotated[int, Read(whole(1, 1_000_000))]
+_SEND_POLICIES = {"saturation": SendPolicy, "edf": EarliestDeadline, "availability": Availability, "fixed": Fixed}
 _Sizes = Annotated[Varying, varying(parse_size)]
-
-
-class ClientSettings(Settings):
-    """The keys that `[hosts.NAME.boinc]` can override."""
-
-    policy: Any = "debt"
-    slice: Period = HOUR
-    buffer: Period = 0.1 * DAY
-    drop: Annotated[str, Read(choice("late", "hopeless", "never"))] = "late"
-    resend: Period = 60.0
-    timeout: Period = 300.0
-
-
-class BoincSettings(ClientSettings, kw_only=True):
-    servers: Names
-    clients: Names
-    projects: Table
 
 
 class ProjectSettings(Settings):
     task: Annotated[Varying, varying(positive(parse_work))]
     input: _Sizes = (0.0,)
     output: _Sizes = (0.0,)
+    threads: Limit = 1
+    memory: Annotated[float, Read(parse_memory)] = 0.0
+    checkpoint: Time = 0.0
     deadline: Period | None = None
     slack: Positive | None = None
     batch: Annotated[int, Read(whole(1, 100_000_000))] | None = None
     every: Period | None = None
     offset: Time = 0.0
     send: Any = "saturation"
-    reconnect: Period = 2 * HOUR
+    reconnect: Period | None = None
+    quorum: Annotated[int, Read(whole(1, 100))] = 1
     extra_replicas: Annotated[int, Read(whole(0, 100))] = 0
-    share: Positive = 1.0
+    homogeneous_redundancy: Flag = False
+    adaptive_replication: Flag = False
+    share: Share = 1.0
+    max_running: Limit = NO_LIMIT
+    server: Names | None = None
     copies: Annotated[int, Read(whole(1, MAX_PROJECTS))] = 1
 
 
@@ -85,43 +66,26 @@ class ProjectSetup:
     deadline_s_per_flop: float
     policy: type[SendPolicy]
     policy_params: Mapping[str, Any]
-    reconnect_s: float
-    extra_replicas: int
-    weight: float
+    reconnect_s: float = 2 * HOUR
+    quorum: int = 1
+    extra_replicas: int = 0
+    homogeneous: bool = False
+    adaptive: bool = False
+    threads: int = 1
+    memory_bytes: float = 0.0
+    checkpoint_s: float = 0.0
+    weight: float = 1.0
+    max_running: int = NO_LIMIT
+    warmup_s: float = 0.0
+    hosts: tuple[int, ...] = ()
+    """Where its server may stand, if not among `boinc.servers`."""
+    sets_reconnect: bool = False
 
 
-@dataclass(frozen=True)
-class KnownProject:
-    name: str
-    server: str
-    share: float
-    reconnect_s: float
-    """The wait after the server did not answer at all."""
-
-
-@dataclass(frozen=True)
-class ClientSetup:
-    settings: ClientSettings
-    policy: type[ClientPolicy]
-    policy_params: Mapping[str, Any]
-    projects: tuple[KnownProject, ...]
-
-
-def client_setup(settings: ClientSettings, projects: tuple[KnownProject, ...], grid: Grid) -> ClientSetup:
-    with located(place="policy"):
-        if isinstance(settings.policy, Mapping):
-            return ClientSetup(settings, *_own_policy(settings.policy, ClientPolicy, grid), projects)
-        _built_in("debt")(settings.policy)
-    return ClientSetup(settings, ClientPolicy, frozen({}), projects)
-
-
-def project_setups(table_name: str, table: object, grid: Grid) -> list[ProjectSetup]:
+def project_setups(table_name: str, table: object, grid: Grid, warmup_s: float) -> list[ProjectSetup]:
     """One for each copy."""
     settings = read_table(ProjectSettings, table)
-    if settings.deadline is not None and settings.slack is not None:
-        raise InputError("deadline and slack both set the deadline", "Keep one.", place="slack")
-    if settings.every is not None and settings.batch is None:
-        raise InputError("only a burst project has it", "Add batch, the units in each batch.", place="every")
+    _check(settings)
     burst = settings.batch is not None
     every_s = (settings.every or DAY) if burst else math.inf
     before_s = grid.duration_s or math.inf
@@ -131,6 +95,8 @@ def project_setups(table_name: str, table: object, grid: Grid) -> list[ProjectSe
         _check_batches(settings.batch, max(1, (before_s - settings.offset) / every_s), settings.task)
     with located(place="send"):
         policy, params = _send_policy(settings.send, grid)
+    with located(place="server"):
+        hosts = tuple(grid.hosts_of(settings.server or ()))
     deadline_s = settings.deadline or 0.0
     per_flop = 0.0 if settings.deadline else (settings.slack or (1.1 if burst else 10.0)) / REFERENCE_SPEED
     typical_flop = max(settings.task) if isinstance(settings.task, tuple) else settings.task.mean()
@@ -147,12 +113,35 @@ def project_setups(table_name: str, table: object, grid: Grid) -> list[ProjectSe
             deadline_s_per_flop=per_flop,
             policy=policy,
             policy_params=params,
-            reconnect_s=settings.reconnect,
+            reconnect_s=settings.reconnect or ProjectSetup.reconnect_s,
+            quorum=settings.quorum,
             extra_replicas=settings.extra_replicas,
+            homogeneous=settings.homogeneous_redundancy,
+            adaptive=settings.adaptive_replication,
+            threads=settings.threads,
+            memory_bytes=settings.memory,
+            checkpoint_s=settings.checkpoint,
             weight=settings.share,
+            max_running=settings.max_running,
+            warmup_s=warmup_s,
+            hosts=hosts,
+            sets_reconnect=settings.reconnect is not None,
         )
         for name in names
     ]
+
+
+def _check(settings: ProjectSettings) -> None:
+    if settings.deadline is not None and settings.slack is not None:
+        raise InputError("deadline and slack both set the deadline", "Keep one.", place="slack")
+    if settings.every is not None and settings.batch is None:
+        raise InputError("only a burst project has it", "Add batch, the units in each batch.", place="every")
+    if settings.adaptive_replication and settings.quorum < 2:
+        raise InputError("there is no replication to adapt", "Set quorum to 2 or more.", place="adaptive_replication")
+    if 0 < settings.checkpoint < SHORTEST_CHECKPOINT_S:
+        raise InputError("the period is under a second", "Leave it out for perfect checkpoints.", place="checkpoint")
+    if 0 < settings.memory < 1e5:
+        raise InputError(f"that is {settings.memory:g} bytes", 'Give the unit, as in "500MB".', place="memory")
 
 
 def _check_batches(units: int, batches: float, sizes: Varying) -> None:
@@ -164,24 +153,8 @@ def _check_batches(units: int, batches: float, sizes: Varying) -> None:
 
 
 def _send_policy(value: object, grid: Grid) -> tuple[Any, Mapping[str, Any]]:
-    if isinstance(value, Mapping):
-        return _own_policy(value, SendPolicy, grid)
     counted = re.fullmatch(r"\s*fixed\s*\(\s*(.*?)\s*\)\s*", str(value)[:100], re.IGNORECASE)
     if counted:
         return Fixed, frozen({"count": whole(1, MAX_PER_REPLY)(counted[1])})
-    return _SEND_POLICIES[_built_in(*_SEND_POLICIES)(value)], frozen({"count": 1})
-
-
-def _built_in(*names: str) -> Parse:
-    def parse(value: object) -> Any:
-        if ":" in str(value):
-            raise InputError(f"{value!r:.80} is not built in", f'Name a class as {{ class = "{value!s:.80}" }}.')
-        return choice(*names)(value)
-
-    return parse
-
-
-def _own_policy(table: object, base: type, grid: Grid) -> tuple[Any, Mapping[str, Any]]:
-    settings = read_table(ClassSettings, table)
-    with located(place="class"):
-        return grid.load_class(settings.source, base), settings.params
+    policy, params = read_policy(value, _SEND_POLICIES, SendPolicy, grid)
+    return policy, frozen({"count": 1}) if policy is Fixed else params

@@ -1,0 +1,65 @@
+"""Warnings: of settings that cannot have the effect they seem to have, and of figures that could mislead."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from gridloom.agents.boinc.client_policy import ClientPolicy
+from gridloom.agents.boinc.debt_policy import DebtPolicy
+from gridloom.agents.boinc.projects import ProjectSetup
+from gridloom.agents.boinc.volunteers import ClientSettings, ClientSetup
+from gridloom.model.units import format_amount, format_time
+
+
+def of_settings(projects: Sequence[ProjectSetup], clients: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    kinds = list({id(params): params for params in clients}.values())
+    setups: list[ClientSetup] = list(dict.fromkeys(params["setup"] for params in kinds))
+    for setup in setups:
+        if setup.conduct.collude and not (setup.conduct.error_rate or setup.conduct.cheat_rate):
+            yield "collude has no effect on hosts that give no wrong answers: set error_rate or cheat_rate too."
+        if setup.policy is DebtPolicy and setup.settings.extra_buffer != ClientSettings().extra_buffer:
+            yield "extra_buffer has no effect on the debt client."
+    for project in projects:
+        attached = {setup for setup in setups if any(known.name == project.name for known in setup.projects)}
+        yield from _of_project(project, [params for params in kinds if params["setup"] in attached])
+
+
+def _of_project(project: ProjectSetup, kinds: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    if not kinds:
+        yield f"no client is attached to {project.name}."
+        return
+    name, most = project.table, max(params["memory_bytes"] for params in kinds)
+    if project.memory_bytes > most * (1 + 1e-9):
+        need, have = format_amount(project.memory_bytes, "B"), format_amount(most, "B")
+        yield f"a task of {name} needs {need} of memory, and no host lets tasks use more than {have}."
+    if project.sets_reconnect and all(params["setup"].policy is ClientPolicy for params in kinds):
+        yield f"reconnect has no effect on {name}: the rec client backs off by its own rule."
+    if project.homogeneous and len({params["platform"] for params in kinds}) == 1:
+        yield f"homogeneous_redundancy has no effect on {name}: its hosts have one platform. Set boinc.platform."
+
+
+def of_figures(project: ProjectSetup, figures: Mapping[str, Any], span_s: float, complete: bool) -> Iterator[str]:
+    name, deadline = project.table, format_time(project.typical_deadline_s)
+    after = " after the warm-up" if project.warmup_s else ""
+    if complete and not figures["requests"]:
+        yield f"{name} sent no task{after}: no request reached it."
+    elif complete and not figures["tasks_sent"]:
+        yield (
+            f"{name} sent no task{after}: it had no unit for the hosts that asked, or none of them had the memory "
+            f"or could meet the deadline of {deadline}."
+        )
+    elif complete and span_s < 5 * project.typical_deadline_s:
+        yield f"the run{after} is shorter than five deadlines of {name} ({deadline}), so its waste is understated."
+    if complete and project.burst and 10 * figures["batches_unfinished"] > figures["batches"]:
+        yield (
+            f"{figures['batches_unfinished']:,} of the {figures['batches']:,} batches of {name} are unfinished and "
+            "count as ending with the run, so its cluster equivalence is overstated."
+        )
+    if figures["units_stranded"]:
+        yield f"{figures['units_stranded']:,} units of {name} are stranded: every client that could has had them."
+    if figures["units_passed_over"]:
+        yield (
+            f"the send policy of {name} passed over {figures['units_passed_over']:,} task sizes, "
+            "so those that were done may not be a fair sample of those given."
+        )

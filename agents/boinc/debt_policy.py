@@ -1,0 +1,103 @@
+"""The debt client of BOINC 5 and 6 (Donassolo 2011, 2.2.1)."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Final
+
+from mypy_extensions import mypyc_attr
+
+from gridloom.agents.boinc.client_policy import ClientPolicy
+from gridloom.agents.boinc.holdings import TOLERANCE_S, Holdings, Project
+from gridloom.agents.boinc.lookahead import look_ahead
+
+SHORT_DEBT_LIMIT_S: Final = 24 * 3600.0
+URGENCY_MARGIN: Final = 0.9
+LAST_S: Final = -1e15
+"""Ranks a project of share 0 below any debt."""
+
+
+@mypyc_attr(allow_interpreted_subclasses=True)
+class DebtPolicy(ClientPolicy):
+    """A debt is the seconds of the whole host that it owes a project.
+
+    The short-term one decides what runs, and the long-term one decides whom to ask. A project of share 0 has neither.
+    """
+
+    def __init__(self, holdings: Holdings, params: Mapping[str, Any]) -> None:
+        super().__init__(holdings, params)
+        self.short_debts: list[float] = [0.0] * len(holdings.projects)
+        self.long_debts: list[float] = [0.0] * len(holdings.projects)
+
+    def charge(self, on_s: float) -> None:
+        """A project with no work to give still earns long-term debt."""
+        runnable = 0.0
+        seconds = 0.0
+        for project in self.holdings.projects:
+            if project.tasks and project.share > 0:
+                runnable += project.share
+                seconds += project.used_s
+        if seconds > 0:
+            cores = float(self.holdings.cores)
+            for project in self.holdings.projects:
+                if project.share > 0:
+                    self.long_debts[project.index] += (seconds * project.share - project.used_s) / cores
+                    if project.tasks:
+                        self.short_debts[project.index] += (seconds * project.share / runnable - project.used_s) / cores
+
+    def review(self, now: float) -> None:
+        holdings = self.holdings
+        debts = self.short_debts
+        total = 0.0
+        runnable = 0
+        for project in holdings.projects:
+            if project.tasks and project.share > 0:
+                total += debts[project.index]
+                runnable += 1
+        for project in holdings.projects:
+            debt = debts[project.index] - total / runnable if project.tasks and project.share > 0 else 0.0
+            debts[project.index] = max(-SHORT_DEBT_LIMIT_S, min(SHORT_DEBT_LIMIT_S, debt))
+        look_ahead(holdings)
+        for task in holdings.tasks:
+            task.urgent = task.ends_in_s > URGENCY_MARGIN * (task.deadline - now - holdings.slice_s) + TOLERANCE_S
+
+    def priority(self, project: Project) -> float:
+        """Its short-term debt, less what the tasks picked so far will pay in a slice."""
+        paid_s = project.picked * project.threads * self.holdings.slice_s / self.holdings.cores
+        return (self.short_debts[project.index] if project.share > 0 else LAST_S) - paid_s
+
+    def fetch(self, now: float, askable: list[Project]) -> tuple[Project, float] | None:
+        """`askable` starts at a different project on each host, so keeping the first of equals favours none."""
+        holdings = self.holdings
+        idle = holdings.idle_cores() > 0
+        best: Project | None = None
+        best_score = 0.0
+        best_shortfall = 0.0
+        for project in askable:
+            debt = self.long_debts[project.index]
+            cores = min(project.share * holdings.cores, float(project.width))
+            shortfall = max(0.0, holdings.buffer_s * cores - project.queued_s(holdings.buffer_s))
+            if not (idle and project.cores_in_reach() < project.width):
+                overworked = debt < -holdings.slice_s - TOLERANCE_S
+                if shortfall <= TOLERANCE_S or overworked or _has_urgent(project):
+                    continue
+            score = debt + shortfall / holdings.cores if project.share > 0 else LAST_S
+            if best is None or score > best_score + TOLERANCE_S:
+                best = project
+                best_score = score
+                best_shortfall = shortfall
+        return None if best is None else (best, best_shortfall)
+
+    def back_off(self, project: Project, reconnect_s: float) -> float:
+        return reconnect_s
+
+    def save(self) -> Any:
+        return tuple(self.short_debts), tuple(self.long_debts)
+
+    def restore(self, saved: Any) -> None:
+        self.short_debts = list(saved[0])
+        self.long_debts = list(saved[1])
+
+
+def _has_urgent(project: Project) -> bool:
+    return any(task.urgent for task in project.tasks)

@@ -1,0 +1,153 @@
+"""What each volunteer did, and the four figures of BOINC's client emulator for any set of them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from gridloom.agents.boinc.tally import ratio
+from gridloom.agents.boinc.volunteers import ClientSetup
+from gridloom.model.hosts import Host
+from gridloom.model.units import REFERENCE_SPEED
+from gridloom.protocol.results import HostUse
+
+_USEFUL = ("finished", "held")
+
+
+class Account:
+    """Of one client with one project, or a sum of such, after the warm-up."""
+
+    __slots__ = ("cpu_s", "credit", "due", "invalid", "on_time", "sent", "timed_out", "turnaround_s", "wasted_s")
+
+    def __init__(self) -> None:
+        self.sent = self.on_time = self.timed_out = self.due = self.invalid = 0
+        self.turnaround_s = self.credit = self.cpu_s = self.wasted_s = 0.0
+
+    def task(self, outcome: str, due: bool, sent_s: float, ended_s: float) -> None:
+        self.sent += 1
+        self.due += due
+        if outcome == "on_time":
+            self.on_time += 1
+            self.turnaround_s += ended_s - sent_s
+        elif outcome == "timed_out":
+            self.timed_out += 1
+
+    def add(self, other: Account) -> None:
+        for name in self.__slots__:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+
+    def figures(self, complete: bool) -> dict[str, Any]:
+        return {
+            "tasks_sent": self.sent,
+            "tasks_on_time": self.on_time,
+            "tasks_timed_out": self.timed_out,
+            "waste": ratio(self.timed_out, self.sent),
+            "miss_rate": ratio(self.timed_out, self.due) if complete else None,
+            "turnaround_mean_s": ratio(self.turnaround_s, self.on_time),
+            "results_invalid": self.invalid,
+            "credit": self.credit,
+            "cpu_s": self.cpu_s,
+        }
+
+
+class Usage:
+    """One client's rows, boiled down."""
+
+    def __init__(self, place: int, host: Host, setup: ClientSetup) -> None:
+        self.place = place
+        self.host = host
+        self.setup = setup
+        self.accounts: dict[str, Account] = {}
+        self.charged_s = 0.0
+        """The CPU time of all its rows, warm-up included."""
+        self.warm: tuple[float, float] | None = None if setup.warmup_s else (0.0, 0.0)
+        """Its time on and its CPU time in the warm-up. None until it has seen the end of that."""
+        self.monotony: float | None = None
+        self.debts_s = 0.0
+
+    def account(self, project: str) -> Account:
+        account = self.accounts.get(project)
+        if account is None:
+            account = self.accounts[project] = Account()
+        return account
+
+    def run(self, project: str, outcome: str, cpu_s: float, rolled_back_s: float, warmup: bool) -> None:
+        self.charged_s += cpu_s
+        if not warmup:
+            account = self.account(project)
+            account.cpu_s += cpu_s
+            account.wasted_s += rolled_back_s if outcome in _USEFUL else cpu_s
+
+    def meter(self, event: str, on_s: float, cpu_s: float, monotony: float | None, debts_s: float | None) -> None:
+        if event == "warmup":
+            self.warm = on_s, cpu_s
+        else:
+            self.monotony, self.debts_s = monotony, debts_s or 0.0
+
+    def breaches(self, use: HostUse, alone: bool) -> Iterator[str]:
+        """The runtime measures a host's busy and idle time apart from the client, which must agree with it."""
+        name, cpu_s, on_s = self.host.name, self.charged_s, use.on_s * self.host.cores
+        idle_s = max(0.0, on_s - use.busy_core_s)
+        # A crash takes the record of its running tasks with it, and other systems use the processors too.
+        all_seen = alone and not use.crashes
+        if abs(cpu_s + idle_s - on_s) > 1e-3 + 1e-7 * on_s and (all_seen or cpu_s + idle_s > on_s):
+            yield f"{name} charged {cpu_s:.9g} core-seconds and idled {idle_s:.9g}, but was on for {on_s:.9g}"
+        if abs(self.debts_s) > 1e-3 + 1e-7 * use.on_s:
+            yield f"the long-term debts of {name} sum to {self.debts_s:.6g} s, not 0"
+
+
+class Pool:
+    """The figures of some clients together. Each counts by its time, so one that was never on does not count."""
+
+    def __init__(self) -> None:
+        self.clients = 0
+        self.total = Account()
+        self.on_s = self.capacity_flop = self.core_s = self.idle_s = 0.0
+        self.violation_s = self.monotony_s = self.metered_s = 0.0
+
+    @staticmethod
+    def of(usage: Usage, use: HostUse, alone: bool) -> Pool:
+        pool = Pool()
+        pool.clients, pool.on_s, pool.capacity_flop = 1, use.on_s, use.capacity_flop * usage.host.cores
+        total = pool.total
+        for account in usage.accounts.values():
+            total.add(account)
+        if usage.warm is None:
+            return pool
+        on_s = max(0.0, use.on_s - usage.warm[0])
+        lost_in_crashes_s = max(0.0, use.busy_core_s - usage.warm[1] - total.cpu_s) if alone and use.crashes else 0.0
+        total.wasted_s += lost_in_crashes_s
+        pool.core_s = on_s * usage.host.cores
+        pool.idle_s = max(0.0, pool.core_s - total.cpu_s - lost_in_crashes_s)
+        pool.idle_s *= pool.idle_s > 1e-9 * pool.core_s
+        pool.violation_s = _violation_s(usage, total.cpu_s)
+        if usage.monotony is not None:
+            pool.monotony_s, pool.metered_s = usage.monotony * on_s, on_s
+        return pool
+
+    def add(self, other: Pool) -> None:
+        self.total.add(other.total)
+        for name, value in vars(other).items():
+            if name != "total":
+                vars(self)[name] += value
+
+    def figures(self, end_s: float, complete: bool) -> dict[str, Any]:
+        return {
+            "on_fraction": ratio(self.on_s, end_s * self.clients),
+            "capacity": ratio(self.capacity_flop / REFERENCE_SPEED, end_s),
+            **self.total.figures(complete),
+            "idle_s": self.idle_s,
+            "idle_fraction": ratio(self.idle_s, self.core_s),
+            "wasted_fraction": ratio(self.total.wasted_s, self.core_s),
+            "share_violation": ratio(self.violation_s, self.total.cpu_s),
+            "monotony": ratio(self.monotony_s, self.metered_s),
+        }
+
+
+def _violation_s(usage: Usage, cpu_s: float) -> float:
+    """How far each project's CPU time is from its share, summed. Where all shares are 0, they count as equal."""
+    projects = usage.setup.projects
+    equal = 0.0 if any(known.share for known in projects) else 1 / len(projects)
+    had = {name: account.cpu_s for name, account in usage.accounts.items()}
+    return math.fsum(abs(had.get(known.name, 0.0) - (known.share or equal) * cpu_s) for known in projects)

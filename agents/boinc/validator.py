@@ -1,0 +1,83 @@
+"""When a unit is done and which answers are valid: quorum, homogeneous redundancy, adaptive replication, credit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final
+
+from gridloom.agents.boinc.units import UNTIED, Answer, Unit
+
+CREDIT_PER_FLOP: Final = 200 / (86400 * 1e9)
+"""BOINC's cobblestone: 200 for a day at 1 Gf."""
+
+TRUSTED_FROM: Final = 10
+
+
+class Validator:
+    """It compares answers with one another, and never knows which is right."""
+
+    def __init__(self, quorum: int, homogeneous: bool, adaptive: bool, draw: Callable[[], float]) -> None:
+        self.streaks: dict[str, int] = {}
+        """Each client's valid results in a row, counting only those that others confirmed."""
+        self.changed_streaks: list[str] = []
+        self._quorum = quorum
+        self._homogeneous = homogeneous
+        self._adaptive = adaptive
+        self._draw = draw
+
+    def sent(self, unit: Unit, client: str, platform: str) -> None:
+        if self._homogeneous:
+            unit.platform = platform
+        if self._adaptive and not unit.clients:
+            streak = self.streaks.get(client, 0)
+            if streak >= TRUSTED_FROM and self._draw() >= 1 / streak:
+                unit.trusted = client
+                unit.need = 1
+        unit.clients.append(client)
+
+    def timed_out(self, unit: Unit, client: str) -> None:
+        self._set_streak(client, 0)
+        if unit.trusted == client and not unit.done:
+            unit.trusted = ""
+            unit.need = self._quorum - _largest_group(unit)
+        if not unit.live and not unit.answers:
+            unit.platform = UNTIED
+
+    def take(self, unit: Unit, answer: Answer) -> list[Answer]:
+        """The answers that now get their verdict, which is whether they equal the unit's canonical one."""
+        unit.answers.append(answer)
+        if not unit.done:
+            need = self._quorum - _largest_group(unit)
+            if need > 0 and answer.client != unit.trusted:
+                unit.need = 1 if unit.trusted else need
+                return []
+            unit.done = True
+            unit.canonical = answer.value
+            if need <= 0:
+                unit.trusted = ""
+        judged = unit.answers
+        unit.answers = []
+        for one in judged:
+            if one.value != unit.canonical:
+                self._set_streak(one.client, 0)
+            elif not unit.trusted:
+                self._set_streak(one.client, self.streaks.get(one.client, 0) + 1)
+        return judged
+
+    def _set_streak(self, client: str, streak: int) -> None:
+        if self._adaptive and streak != self.streaks.get(client, 0):
+            self.streaks[client] = streak
+            self.changed_streaks.append(client)
+
+
+def credit(unit: Unit, answer: Answer) -> float:
+    return unit.flop * CREDIT_PER_FLOP if answer.on_time and answer.value == unit.canonical else 0.0
+
+
+def _largest_group(unit: Unit) -> int:
+    sizes: dict[str, int] = {}
+    largest = 0
+    for answer in unit.answers:
+        size = sizes[answer.value] = sizes.get(answer.value, 0) + 1
+        largest = max(largest, size)
+    return largest

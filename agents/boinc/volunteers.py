@@ -1,0 +1,178 @@
+"""The clients' keys of `[boinc]` and `[hosts.NAME.boinc]`, and what each client is told of them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any, TypeVar
+
+from gridloom.agents.boinc.choices import Flag, read_policy, share
+from gridloom.agents.boinc.client_policy import ClientPolicy
+from gridloom.agents.boinc.conduct import Conduct
+from gridloom.agents.boinc.debt_policy import DebtPolicy
+from gridloom.agents.boinc.messages import COMMON_PLATFORM
+from gridloom.agents.boinc.projects import ProjectSetup
+from gridloom.model.errors import InputError, located, suggest
+from gridloom.model.settings import (
+    Fraction,
+    Names,
+    Period,
+    Read,
+    Settings,
+    Table,
+    Time,
+    choice,
+    fold,
+    frozen,
+    positive,
+    read_table,
+    whole,
+)
+from gridloom.model.units import DAY, HOUR, parse_fraction
+from gridloom.protocol.system import Grid
+
+SECTION = "boinc"
+T = TypeVar("T")
+
+
+class ClientSettings(Settings):
+    """The keys that `[hosts.NAME.boinc]` can override."""
+
+    policy: Any = "rec"
+    slice: Period = HOUR
+    buffer: Time = 0.1 * DAY
+    extra_buffer: Time = 0.5 * DAY
+    drop: Annotated[str, Read(choice("late", "hopeless", "never"))] = "late"
+    resend: Period = 60.0
+    timeout: Period = 300.0
+    attach: Names | None = None
+    shares: Table | None = None
+    max_running: Table | None = None
+    memory_fraction: Annotated[float, Read(positive(parse_fraction))] = 0.9
+    platform: Names = (COMMON_PLATFORM,)
+    error_rate: Fraction = 0.0
+    cheat_rate: Fraction = 0.0
+    loss_rate: Fraction = 0.0
+    collude: Flag = False
+
+
+@dataclass(frozen=True)
+class KnownProject:
+    name: str
+    server: str
+    share: float
+    reconnect_s: float
+    """The wait after the server did not answer at all."""
+    threads: int
+    memory_bytes: float
+    max_running: int
+    checkpoint_s: float
+
+
+@dataclass(frozen=True, eq=False)
+class ClientSetup:
+    settings: ClientSettings
+    policy: type[ClientPolicy]
+    policy_params: Mapping[str, Any]
+    projects: tuple[KnownProject, ...]
+    conduct: Conduct
+    warmup_s: float
+
+
+class Volunteers:
+    """Each client's setup: that of `[boinc]`, or of the one group that overrides it."""
+
+    def __init__(self, grid: Grid, hosts: Sequence[int], servers: Sequence[tuple[ProjectSetup, str]]) -> None:
+        self._grid = grid
+        self._hosts = hosts
+        self._servers = servers
+
+    def read(self, table: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+        """The params of the clients, in the order of their hosts."""
+        grid = self._grid
+        inherited = {fold(key): value for key, value in table.items() if fold(key) in ClientSettings.__struct_fields__}
+        with located(place=SECTION):
+            common = self._setup(inherited)
+        setups = dict.fromkeys(self._hosts, common)
+        for group, override in grid.overrides.items():
+            with located(place=f"hosts.{group}.{SECTION}"):
+                read_table(ClientSettings, override)
+                own = self._setup(_merged(inherited, override))
+                members = [host for host in grid.groups[group] if host in setups]
+                if not members:
+                    raise InputError("no host of this group is a BOINC client", "Add the group to boinc.clients.")
+                if any(setups[host] is not common for host in members):
+                    raise InputError("another group overrides some of the same hosts", "Keep the two groups apart.")
+                setups |= dict.fromkeys(members, own)
+
+        @cache
+        def params(setup: ClientSetup, memory: float, platform: int) -> Any:
+            usable = memory * setup.settings.memory_fraction
+            return frozen({"setup": setup, "memory_bytes": usable, "platform": setup.settings.platform[platform]})
+
+        return [
+            params(setup, grid.hosts[host].memory, k % len(setup.settings.platform))
+            for k, (host, setup) in enumerate(setups.items())
+        ]
+
+    def _setup(self, table: Mapping[str, Any]) -> ClientSetup:
+        settings = read_table(ClientSettings, table)
+        with located(place="policy"):
+            policies = {"rec": ClientPolicy, "debt": DebtPolicy}
+            policy, params = read_policy(settings.policy, policies, ClientPolicy, self._grid)
+        if not all(name.strip() for name in settings.platform):
+            raise InputError("a platform's name is empty", 'Write it like "linux".', place="platform")
+        conduct = Conduct(settings.error_rate, settings.cheat_rate, settings.loss_rate, settings.collude)
+        return ClientSetup(settings, policy, params, self._known(settings), conduct, self._servers[0][0].warmup_s)
+
+    def _known(self, settings: ClientSettings) -> tuple[KnownProject, ...]:
+        with located(place="attach"):
+            attached = {name for written in settings.attach or () for name in self._named(written)}
+        with located(place="shares"):
+            shares = self._by_project(settings.shares, share)
+        with located(place="max_running"):
+            limits = self._by_project(settings.max_running, whole(1, 1_000_000))
+        servers = [(project, address) for project, address in self._servers if project.name in attached or not attached]
+        weights = [shares.get(project.name, project.weight) for project, _ in servers]
+        total = math.fsum(weights) or 1.0
+        return tuple(
+            KnownProject(
+                p.name,
+                address,
+                weight / total,
+                p.reconnect_s,
+                p.threads,
+                p.memory_bytes,
+                limits.get(p.name, p.max_running),
+                p.checkpoint_s,
+            )
+            for (p, address), weight in zip(servers, weights, strict=True)
+        )
+
+    def _by_project(self, table: Mapping[str, Any] | None, parse: Callable[[Any], T]) -> dict[str, T]:
+        """What is said of one copy outranks what is said of them all."""
+        values: dict[str, T] = {}
+        for written, value in (table or {}).items():
+            with located(place=written):
+                for name in self._named(written):
+                    if name == written or name not in values:
+                        values[name] = parse(value)
+        return values
+
+    def _named(self, written: str) -> list[str]:
+        names = [project.name for project, _ in self._servers if written in (project.name, project.table)]
+        if not names:
+            known = dict.fromkeys(name for project, _ in self._servers for name in (project.table, project.name))
+            raise InputError(f"there is no project '{written}'", suggest(written, known))
+        return names
+
+
+def _merged(inherited: Mapping[str, Any], override: Mapping[str, Any]) -> dict[str, Any]:
+    """A group's `shares` and `max_running` change only the projects that they name."""
+    merged = {**inherited, **{fold(key): value for key, value in override.items()}}
+    for key in ("shares", "max_running"):
+        if key in inherited:
+            merged[key] = {**inherited[key], **merged[key]}
+    return merged
