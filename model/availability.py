@@ -43,6 +43,21 @@ class Intervals(Availability):
 
 
 @dataclass(frozen=True)
+class Stay(Availability):
+    """A host that joins late or leaves for good. In between it keeps its habit, or with none is always available."""
+
+    habit: Availability | None
+    joins_s: float
+    leaves_s: float
+
+    def periods(self, seed: int, host: str) -> Iterator[Span]:
+        for start, end in ((0.0, math.inf),) if self.habit is None else self.habit.periods(seed, host):
+            if start >= self.leaves_s:
+                return
+            yield max(start, self.joins_s), min(end, self.leaves_s)
+
+
+@dataclass(frozen=True)
 class Switched(Availability):
     """Available while a profile is not zero."""
 

@@ -1,0 +1,201 @@
+"""An operator's own hosts: a table with one host a row."""
+
+from __future__ import annotations
+
+import math
+import re
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+
+from gridloom.model.errors import InputError
+from gridloom.model.hosts import MAX_HOSTS, parse_cores, parse_memory
+from gridloom.model.settings import positive
+from gridloom.model.units import parse_bandwidth, parse_fraction, parse_speed, parse_time
+from gridloom.readers.dates import format_date, looks_like_date, read_dates
+from gridloom.readers.sheet import Sheet, without_thousands
+from gridloom.readers.text import MB, read_text, remark
+
+LIMIT_BYTES = 500 * MB
+TIMES = ("joins", "leaves")
+
+_PARSERS: dict[str, Callable[[object], float]] = {
+    "speed": positive(parse_speed),
+    "cores": parse_cores,
+    "memory": parse_memory,
+    "bandwidth": positive(parse_bandwidth),
+    "on_fraction": parse_fraction,
+    "joins": parse_time,
+    "leaves": parse_time,
+}
+_NAME = re.compile(r"(speed|cores|memory|bandwidth|on[ _-]?fraction|joins|leaves)(?![^\W_])(.*)", re.IGNORECASE)
+_LABEL = re.compile(r"(host[ _-]?)?(id|name|host|no\.?|#|)", re.IGNORECASE)
+_EMPTY = frozenset(("", "-", "null", "\\n", "na", "n/a", "nan", "none"))
+_ENDLESS = frozenset(("never", "unlimited", "inf"))
+_DOUBTFUL_POINT = re.compile(r"[1-9]\d{0,2}\.\d{3}(?![\de])", re.IGNORECASE)
+_TOO_SMALL = {"speed": (1e6, "flop/s", "GFLOPS"), "memory": (1e6, "bytes", "GB"), "bandwidth": (2e3, "bytes/s", "Mbps")}
+"""Where the median of a column is below this, its unit has been left out."""
+
+
+@dataclass(frozen=True)
+class HostTable:
+    count: int
+    columns: dict[str, list[float | None]]
+    """None stands for an empty cell."""
+    dated: frozenset[str]
+    """The columns of dates, which hold seconds since 1970."""
+    warnings: list[str]
+    facts: dict[str, object]
+
+
+def is_host_table(text: str, path: Path) -> bool:
+    """Whether it names a column that no list of speeds has."""
+    return any(name != "speed" for name, _ in filter(None, map(_column, Sheet(text, path, _knows).header)))
+
+
+def read_host_table(path: Path) -> HostTable:
+    sheet = Sheet(read_text(path, LIMIT_BYTES), path, _knows)
+    if not sheet.header:
+        remedy = f"Begin with a header that names any of {', '.join(_PARSERS)}, and give one host a row."
+        raise InputError("no line names a column of a host table", remedy, path)
+    places, warnings = _layout(sheet)
+    lines: list[int] = []
+    cells: dict[str, list[str]] = {name: [] for name in places}
+    for line, row in sheet.rows():
+        if len(lines) == MAX_HOSTS:
+            raise sheet.error(line, f"there are over {MAX_HOSTS:,} hosts", "Keep a sample of them.")
+        if not any(row[1:]) and len(row) > 1 and all(place for place, _ in places.values()):
+            raise sheet.error(line, f"the row {row[0]!r:.40} has no values", "Begin it with # if it is a remark.")
+        lines.append(line)
+        for name, (place, _) in places.items():
+            cells[name].append(row[place])
+    if not lines:
+        raise InputError("the table has no hosts", "Give one host a row, below the header.", path)
+    distinct = {name: _first_lines(column, lines) for name, column in cells.items()}
+    dated = frozenset(name for name in TIMES if any(map(looks_like_date, distinct.get(name, ()))))
+    _check_marks(sheet, [distinct[name] for name in distinct if name not in dated])
+    known = {name: _values(sheet, name, places[name][1], distinct[name], name in dated) for name in places}
+    dates = read_dates(
+        {c: k for name in sorted(dated) for c, k in distinct[name].items() if c not in known[name]}, path
+    )
+    columns = {
+        name: list(map((known[name] | dates if name in dated else known[name]).get, cells[name])) for name in cells
+    }
+    _check_units(sheet, columns, dated, warnings)
+    if len(dated) != 1:
+        _check_order(sheet, columns, lines)
+    return HostTable(len(lines), columns, dated, warnings, _facts(len(lines), columns, dated))
+
+
+def _column(heading: str) -> tuple[str, str] | None:
+    """The column's name and its unit, from a heading such as "speed", "Speed (GFLOPS)" or "memory_gb"."""
+    found = _NAME.fullmatch(heading.replace("\N{NO-BREAK SPACE}", " "))
+    if found is None:
+        return None
+    name = "on_fraction" if found[1].lower().startswith("on") else found[1].lower()
+    unit = found[2].strip(" _-,/:()[]").removeprefix("in ")
+    try:
+        _PARSERS[name](f"1 {unit}".strip())
+    except InputError:
+        return (name, unit) if re.fullmatch(r"\s*[(\[].*[)\]]", found[2]) else None
+    return name, unit
+
+
+def _knows(heading: str) -> bool:
+    return _column(heading) is not None
+
+
+def _layout(sheet: Sheet) -> tuple[dict[str, tuple[int, str]], list[str]]:
+    """Each column's place and unit."""
+    places: dict[str, tuple[int, str]] = {}
+    unknown = []
+    for place, heading in enumerate(sheet.header):
+        column = _column(heading)
+        if column is None:
+            unknown += [] if _LABEL.fullmatch(heading) else [heading]
+        elif column[0] in places:
+            raise sheet.error(sheet.header_line, f"two columns give the {column[0]}", "Remove or rename one.")
+        else:
+            places[column[0]] = place, column[1]
+    missing = [name for name in _PARSERS if name not in places]
+    for heading in unknown:
+        word = re.split(r"\s*[(\[]", heading)[0].lower()
+        for meant in get_close_matches(word, missing, n=1, cutoff=0.75):
+            problem = f"the column {heading!r:.40} is not known"
+            raise sheet.error(sheet.header_line, problem, f"Did you mean '{meant}'? If not, remove or rename it.")
+    if not unknown:
+        return places, []
+    problem = f"these columns are not read: {', '.join(f'{heading!r:.40}' for heading in unknown[:8])}"
+    return places, [remark(sheet.file, sheet.header_line, problem, f"A host table has {', '.join(_PARSERS)}.")]
+
+
+def _first_lines(cells: list[str], lines: list[int]) -> dict[str, int]:
+    """Each different cell, with the line on which it first stands."""
+    first: dict[str, int] = {}
+    for cell, line in zip(cells, lines, strict=True):
+        first.setdefault(cell, line)
+    return first
+
+
+def _values(sheet: Sheet, name: str, unit: str, cells: dict[str, int], dated: bool) -> dict[str, float | None]:
+    """The value of each cell that is not a date."""
+    values: dict[str, float | None] = {}
+    for cell, line in cells.items():
+        if cell.lower() in _EMPTY:
+            values[cell] = None
+        elif cell.lower() in _ENDLESS and name in ("memory", "bandwidth", "leaves"):
+            values[cell] = math.inf
+        elif not dated:
+            text = without_thousands(cell)
+            try:
+                values[cell] = _PARSERS[name](f"{text} {unit}" if unit and text[-1] in "0123456789." else text)
+            except InputError as error:
+                raise sheet.error(line, f"{name}: {error.problem}", error.remedy) from None
+    return values
+
+
+def _check_marks(sheet: Sheet, columns: list[dict[str, int]]) -> None:
+    cells = [(without_thousands(cell), line) for column in columns for cell, line in column.items() if cell[1:]]
+    comma = next((line for cell, line in cells if "," in cell), None)
+    for cell, line in cells if comma else ():
+        if _DOUBTFUL_POINT.match(cell):
+            problem = f"the point in '{cell}' could mark thousands, since a number on line {comma} has a comma"
+            raise sheet.error(line, problem, "Use one decimal mark throughout, and none for thousands.")
+
+
+def _check_units(
+    sheet: Sheet, columns: dict[str, list[float | None]], dated: frozenset[str], warnings: list[str]
+) -> None:
+    for name, column in columns.items():
+        given = [value for value in column if value and value < math.inf]
+        if given and name in _TOO_SMALL and statistics.median(given) < _TOO_SMALL[name][0]:
+            _, bare, usual = _TOO_SMALL[name]
+            problem = f"the median {name} is only {statistics.median(given):g} {bare}"
+            raise sheet.error(sheet.header_line, problem, f"Give the unit in the header, as in '{name} ({usual})'.")
+        if given and name in TIMES and name not in dated and max(given) < 3600:
+            problem = f"the latest time under {name} is {max(given):g} seconds"
+            remedy = f"If they are days, call the column '{name} (d)'."
+            warnings.append(remark(sheet.file, sheet.header_line, problem, remedy))
+
+
+def _check_order(sheet: Sheet, columns: dict[str, list[float | None]], lines: list[int]) -> None:
+    for joins, leaves, line in zip(columns.get("joins", ()), columns.get("leaves", ()), lines, strict=False):
+        if joins is not None and leaves is not None and leaves < joins:
+            raise sheet.error(line, "the host leaves before it joins", "Leave the cell empty for a host that stays.")
+
+
+def _facts(count: int, columns: dict[str, list[float | None]], dated: frozenset[str]) -> dict[str, object]:
+    units = {"memory": "_bytes", "bandwidth": "_Bps", "joins": "_s", "leaves": "_s"}
+    facts: dict[str, object] = {"hosts": count}
+    for name in (name for name in _PARSERS if name in columns):
+        given = [value for value in columns[name] if value is not None and value < math.inf]
+        own: dict[str, object] = {"given": len(given)}
+        if given and name in dated:
+            own |= {"first": format_date(min(given)), "last": format_date(max(given))}
+        elif given:
+            figures = {"min": min(given), "mean": math.fsum(given) / len(given), "max": max(given)}
+            own |= {key + units.get(name, ""): value for key, value in figures.items()}
+        facts[name] = own
+    return facts

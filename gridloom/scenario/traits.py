@@ -1,0 +1,203 @@
+"""The keys of a `[hosts.NAME]` section, and the value that each gives to each host of the group."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+from gridloom.model.availability import Availability
+from gridloom.model.distributions import Weighted
+from gridloom.model.errors import InputError, located
+from gridloom.model.hosts import MAX_HOSTS, parse_cores, parse_memory
+from gridloom.model.populations import POPULATIONS
+from gridloom.model.settings import Names, Period, Read, Settings, Table, choice, fold, positive, read_table, whole
+from gridloom.model.streams import stream
+from gridloom.model.units import DAY, REFERENCE_SPEED, parse_fraction, parse_speed, parse_time
+from gridloom.model.values import Varying, read_varying, varying
+from gridloom.readers.dates import parse_date
+from gridloom.readers.host_table import TIMES, HostTable
+from gridloom.readers.speeds import read_speeds
+from gridloom.scenario.habits import SHORTEST_CYCLE_S, read_availability, read_speed_profile
+from gridloom.scenario.inputs import Inputs
+from gridloom.scenario.network import link_bandwidth
+from gridloom.scenario.presence import limited, part_time
+
+_DEFAULTS = {
+    "speed": "run at 1 Gf",
+    "cores": "have one",
+    "memory": "have no limit",
+    "bandwidth": "have the network's default",
+    "on_fraction": "are always on",
+}
+
+
+def _time_or_never(value: object) -> float:
+    return math.inf if value == math.inf or fold(str(value)) == "never" else parse_time(value)
+
+
+def _memory(value: object) -> float:
+    if 0 < (size := parse_memory(value)) < 1e5:
+        raise InputError(f"that is {size:g} bytes", 'Give the unit, as in "8GB".')
+    return size
+
+
+class GroupSettings(Settings):
+    count: Annotated[int, Read(whole(1, MAX_HOSTS))] | None = None
+    match: Names | None = None
+    file: str | None = None
+    start: Annotated[float, Read(parse_date)] | None = None
+    population: Annotated[str, Read(choice(*POPULATIONS))] | None = None
+    speed: Any = None
+    cores: Annotated[Varying, varying(parse_cores)] | None = None
+    memory: Annotated[Varying, varying(_memory)] | None = None
+    speed_profile: Table | None = None
+    availability: Table | None = None
+    on_fraction: Annotated[Varying, varying(parse_fraction)] | None = None
+    cycle: Period | None = None
+    joins: Annotated[Varying, varying(parse_time)] | None = None
+    leaves: Annotated[Varying, varying(_time_or_never)] | None = None
+    stays: Annotated[Varying, varying(_time_or_never)] | None = None
+    outage: Annotated[str, Read(choice("pause", "suspend", "crash"))] | None = None
+    bandwidth: Annotated[Varying, varying(link_bandwidth)] | None = None
+    latency: Annotated[Varying, varying(parse_time)] | None = None
+
+
+class _SpeedFile(Settings):
+    file: str
+    unit: str
+
+
+class Traits:
+    """A host takes a value from its row of the table, or else from the group's key, or else from the population."""
+
+    def __init__(
+        self,
+        name: str,
+        group: GroupSettings,
+        names: list[str],
+        table: HostTable | None,
+        seed: int,
+        duration_s: float | None,
+        inputs: Inputs,
+    ) -> None:
+        self._name = name
+        self._group = group
+        self._names = names
+        self._seed = seed
+        self._duration_s = duration_s
+        self._inputs = inputs
+        self._population = POPULATIONS.get(group.population or "")
+        self._columns = {} if table is None else self._rows_of(table)
+        if group.start is not None and not (table and table.dated):
+            raise InputError("there are no dates to count from it", "Remove the key.", place="start")
+
+    def of_hosts(self, habits: Sequence[Availability | None] = ()) -> dict[str, Sequence[Any]]:
+        """For each field of `Host` that the group sets, its value on each host. `habits` are a platform file's."""
+        group, count = self._group, len(self._names)
+        traits: dict[str, Sequence[Any]] = {}
+        with located(place="speed"):
+            speeds = None if group.speed is None else self._speeds(group.speed)
+        if speeds is None and self._population is not None:
+            speeds = self._population.speed
+        if self._gives("speed", speeds):
+            traits["speed"] = self.each("speed", speeds, REFERENCE_SPEED)
+        if self._gives("cores", group.cores):
+            traits["cores"] = [max(1, round(cores)) for cores in self.each("cores", group.cores, 1.0)]
+        if self._gives("memory", group.memory):
+            traits["memory"] = self.each("memory", group.memory, math.inf)
+        if (own := self._habits()) is not None:
+            traits["availability"] = own
+        if group.stays or self._gives("joins", group.joins) or self._gives("leaves", group.leaves):
+            traits["availability"] = self._limited(own or habits or [None] * count)
+        if group.speed_profile is not None:
+            with located(place="speed_profile"):
+                traits["speed_profile"] = [read_speed_profile(group.speed_profile, self._inputs)] * count
+        if group.outage is not None:
+            traits["outage"] = [group.outage] * count
+        return traits
+
+    def each(self, key: str, values: Varying | None, default: float) -> list[float]:
+        dealt = self._deal(values or (default,), key)
+        column = self._columns.get(key)
+        if column is None:
+            return dealt
+        empty = column.count(None)
+        if not empty and getattr(self._group, key) is not None:
+            self._warn(f"{key} has no effect, since the table gives it for every host.")
+        elif empty and values is None and key in _DEFAULTS and not math.isnan(default):
+            self._warn(f"{empty:,} hosts have no {key} in the table, so they {_DEFAULTS[key]}. Set {key} for them.")
+        return [other if cell is None else cell for cell, other in zip(column, dealt, strict=True)]
+
+    def _gives(self, key: str, values: Varying | None) -> bool:
+        return values is not None or key in self._columns
+
+    def _rows_of(self, table: HostTable) -> dict[str, list[float | None]]:
+        """With `count`, each host draws its row."""
+        columns, start = dict(table.columns), self._group.start
+        for key in (key for key in TIMES if key in table.dated):
+            if start is None:
+                remedy = "Add the date on which the run begins, as in start = 2024-03-01."
+                raise InputError(f"the table has dates under {key}", remedy, place="start")
+            columns[key] = [None if cell is None else cell - start for cell in columns[key]]
+        if self._group.count is None:
+            return columns
+        rows = [stream(self._seed, "row", name).randrange(table.count) for name in self._names]
+        return {key: [column[row] for row in rows] for key, column in columns.items()}
+
+    def _habits(self) -> Sequence[Availability | None] | None:
+        group, count = self._group, len(self._names)
+        habits: Sequence[Availability | None] | None = None
+        if group.availability is not None and group.on_fraction is not None:
+            raise InputError("availability says when the hosts are on, too", "Keep one.", place="on_fraction")
+        if group.availability is not None:
+            with located(place="availability"):
+                habits = read_availability(group.availability, count, self._duration_s, self._inputs)
+        elif self._population is not None:
+            habits = self._population.deal(count)
+        if not self._gives("on_fraction", group.on_fraction):
+            if group.cycle is not None:
+                raise InputError("it goes with on_fraction", "Add that, or remove the key.", place="cycle")
+            return habits
+        if (group.cycle or DAY) < SHORTEST_CYCLE_S:
+            raise InputError("it is under a millisecond", "Make it longer.", place="cycle")
+        fractions = self.each("on_fraction", group.on_fraction, 1.0 if habits is None else math.nan)
+        if group.availability is not None and not any(map(math.isnan, fractions)):
+            self._warn("availability has no effect, since the table gives every host's on_fraction.")
+        kinds = {part: part_time(min(1.0, part), group.cycle or DAY) for part in set(fractions) if not math.isnan(part)}
+        return [kinds.get(part, habit) for part, habit in zip(fractions, habits or [None] * count, strict=True)]
+
+    def _limited(self, habits: Sequence[Availability | None]) -> list[Availability | None]:
+        group = self._group
+        joins, leaves = self.each("joins", group.joins, 0.0), self.each("leaves", group.leaves, math.inf)
+        if group.stays is not None:
+            stays = self._deal(group.stays, "stays")
+            leaves = [min(end, max(0.0, start) + stay) for start, end, stay in zip(joins, leaves, stays, strict=True)]
+        with located(place="leaves"):
+            return limited(habits, joins, leaves, self._duration_s, self._warn)
+
+    def _speeds(self, value: object) -> Varying:
+        if isinstance(value, int | float) and value < 1000:
+            self._inputs.warnings.append(f'speed = {value} is {value} flop/s. For gigaflop/s, write "{value}Gf".')
+        if not (isinstance(value, Mapping) and {"file", "unit"} & {fold(str(key)) for key in value}):
+            return read_varying(value, positive(parse_speed))
+        settings = read_table(_SpeedFile, value)
+        with located(place="unit"):
+            unit = positive(parse_speed)(f"1 {settings.unit}")
+        with located(place="file"):
+            speeds = self._inputs.read(settings.file, read_speeds)
+        return Weighted([speed * unit for speed in speeds.values], speeds.weights)
+
+    def _deal(self, values: Varying, purpose: str) -> list[float]:
+        """A list is dealt out in equal blocks. A draw depends only on the seed and the host's name."""
+        names = self._names
+        if not isinstance(values, tuple):
+            return [values.draw(stream(self._seed, purpose, name)) for name in names]
+        if len(values) > len(names):
+            self._inputs.warnings.append(
+                f"{purpose} lists {len(values)} values for {len(names)} hosts, so some go unused."
+            )
+        return [values[k * len(values) // len(names)] for k in range(len(names))]
+
+    def _warn(self, text: str) -> None:
+        self._inputs.warnings.append(f"hosts.{self._name}: {text}")
