@@ -122,13 +122,15 @@ class Ring(_Even):
 class Mesh(Backbone):
     """Any connected graph. The shortest path has the least latency, and then the fewest links.
 
-    `trunks` is called on first use, so that a scenario with a mistake in it is refused without that work.
+    A large one calls `trunks` on first use, so that a scenario with a mistake in it is refused without that work.
     """
 
     def __init__(self, size: int, trunks: Callable[[], Sequence[Trunk]], names: Sequence[str] = ()) -> None:
         super().__init__(size, names)
         self._trunks = trunks
         self._trees: dict[int, Sequence[int]] = {}
+        if size <= MAX_SITES_WITH_TREES:
+            self._tree(0)  # Or else a live run would fall behind at its first message.
 
     def links(self, source: int, target: int) -> list[Link]:
         low, high = sorted((source, target))
