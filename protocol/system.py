@@ -16,6 +16,7 @@ from gridloom.model.network import Network
 from gridloom.model.settings import Read, Settings, as_table, frozen
 from gridloom.protocol.charts import Exhibit
 from gridloom.protocol.plan import Observer, Placement
+from gridloom.protocol.posting import Posting
 from gridloom.protocol.results import HostUse, Rows, Total
 
 
@@ -49,6 +50,8 @@ class Grid:
     host_faults: Sequence[HostFault] = ()
     clock_faults: Sequence[ClockFault] = ()
     """Both are for observers, which must know the truth. No agent may learn of them."""
+    posting: Posting | None = None
+    """The scenario's workload, if this system is to schedule it."""
 
     def hosts_of(self, groups: Sequence[str]) -> list[int]:
         """The hosts of some groups, each once."""
@@ -110,6 +113,12 @@ class System(ABC):
     """Whether `[hosts.NAME.<section>]` means anything."""
     endless: ClassVar[bool] = True
     """If not, it has finished once its agents have nothing pending, or one of them calls `finish`."""
+    schedulers: ClassVar[tuple[str, ...]] = ()
+    """The values of `workload.scheduler` that it serves. It then calls `note_task` for each task, and `finish`."""
+    hosts_key: ClassVar[str] = ""
+    """Beside a workload that another system schedules, its section runs only if it has this key."""
+    watches: ClassVar[tuple[str, ...]] = ()
+    """Tables of other systems' agents that it sees too."""
     exhibit: ClassVar[Exhibit] = Exhibit()
     """Its Prometheus series, dashboard charts and alerts."""
 

@@ -1,0 +1,39 @@
+"""A scenario's `[workload]` as its scheduler is given it, and how that scheduler tells what became of each task."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from gridloom.model.settings import fold
+from gridloom.model.workload import Listed
+from gridloom.protocol.agent import Agent
+
+TASKS_TABLE = "workload_tasks"
+
+
+@dataclass(frozen=True)
+class Posting:
+    scheduler: str
+    workload: Listed
+    server: tuple[str, ...]
+    workers: tuple[str, ...]
+    """Both are names of host groups."""
+    task_flop: float
+    """Of the mean task."""
+    task_s: float
+    """What the mean task takes on a core of mean speed."""
+    beat_s: float
+    """A heartbeat that is short beside the tasks, and yet affordable over the whole workload."""
+
+
+def with_defaults(defaults: Mapping[str, Any], table: Mapping[str, Any]) -> dict[str, Any]:
+    """A scheduler's own section, with what it leaves out filled in."""
+    given = {fold(key) for key in table}
+    return {key: value for key, value in defaults.items() if key not in given} | dict(table)
+
+
+def note_task(agent: Agent, bag: int, task: int, done: bool = True) -> None:
+    """Call it once for each task, when its result is accepted or it is given up. `task` is its place in its bag."""
+    agent.row(TASKS_TABLE, bag=bag, task=task, done=done)
