@@ -17,8 +17,15 @@ GOOD["hosts"]["volunteers"] |= {
     "cores": [1, 1],
     "availability": {"intervals": [[0, "1h"]], "period": "2h"},
     "speed_profile": {"points": [[0, 1]], "period": 5},
-    "boinc": {"buffer": "1h"},
+    "memory": "8GB",
+    "joins": 5,
+    "stays": "1d",
+    "boinc": {"buffer": "1h", "attach": ["p"], "shares": {"p": 2}, "max_running": {"p": 1}, "platform": ["x"]},
 }
+GOOD["hosts"]["server"] = {"file": "hosts.csv", "start": "2024-03-01", "on_fraction": 0.5, "cycle": "1d", "leaves": 99}
+GOOD["boinc"] |= {"warmup": "1h", "shares": {"p": 3}, "error_rate": 0.1, "collude": True, "memory_fraction": 0.5}
+GOOD["boinc"]["projects"]["p"] |= {"quorum": 2, "adaptive_replication": True, "threads": 2, "memory": "1GB"}
+GOOD["boinc"]["projects"]["p"] |= {"checkpoint": "1h", "share": 2, "server": "server"}
 GOOD |= {
     "agents": {"a": {"class": "mine.py:Fine", "on": "server"}},
     "faults": [{"crash": "server-0", "at": 5, "for": 1}],
@@ -32,6 +39,7 @@ def files(in_scratch_folder):
         "import gridloom\nclass Fine(gridloom.Agent): pass\nclass Plain: pass\n"
         "class Needy(gridloom.Agent):\n    def __init__(self, x): pass\n"
     )
+    Path("hosts.csv").write_text("cores,joins\n2,2024-01-01\n")
     Path("broken.py").write_text("x = 1\nimport not_there\n")
     Path("syntax.py").write_text("\n\nclass X(:\n")
 
@@ -60,6 +68,17 @@ def files(in_scratch_folder):
         ("boinc.projects.p.send=edff", "boinc.projects.p.send", "Did you mean 'edf'?"),
         ("boinc.projects.p.batch=", "boinc.projects.p.every", "Add batch"),
         ("boinc.projects.q.slack=2", "boinc.projects.q.task: this key is required", "Add it"),
+        ("boinc.projects.p.quorum=1", "boinc.projects.p.adaptive_replication", "quorum to 2"),
+        ("boinc.projects.p.memory=512", "boinc.projects.p.memory: that is 512 bytes", "Give the unit"),
+        ("boinc.projects.p.server=lab", "boinc.projects.p.server: there is no host group", "server"),
+        ("boinc.warmup=2h", "boinc.warmup: the warm-up takes the whole run", "Shorten"),
+        ("boinc.error_rate=10", "boinc.error_rate: 10 is above 1", '"10%"'),
+        ("boinc.shares.pp=1", "boinc.shares.pp: there is no project 'pp'", "Did you mean 'p'?"),
+        ("hosts.volunteers.boinc.attach=q", "hosts.volunteers.boinc.attach: there is no project", "Choose from p"),
+        ("hosts.volunteers.memory=8", "hosts.volunteers.memory: that is 8 bytes", '"8GB"'),
+        ("hosts.volunteers.on_fraction=0.5", "hosts.volunteers.on_fraction", "Keep one"),
+        ("hosts.volunteers.leaves=2", "hosts.volunteers.leaves: every host leaves before it joins", "Count both"),
+        ("hosts.server.file=mine.py", "hosts.server.file", "Begin with a header"),
         ("faults.0.crash=volunteers", "faults[0].crash: 'volunteers' matches no host", "'volunteers-*'"),
         ("faults.0.loss=0.1", "faults[0]: a fault has one verb", "Give one of"),
         ("agents.a.class=none.py:X", "agents.a.class: there is no file", "relative to the scenario"),

@@ -11,7 +11,7 @@ import gridloom
 SOURCE = Path(__file__).parents[2]
 
 
-@pytest.fixture(params=["boinc", "own-agents"])
+@pytest.fixture(params=["boinc", "boinc-rec", "own-agents"])
 def scenario(request):
     if request.param == "own-agents":
         return request.param
@@ -20,6 +20,13 @@ def scenario(request):
     table["hosts"]["volunteers"]["speed_profile"] = {"points": [[0, 1], ["5h", 0.3]], "period": "7h"}
     table["hosts"]["server"]["bandwidth"] = "10Mbps"
     table["boinc"]["projects"]["burst"] |= {"task": {"uniform": ["20min", "1h"]}, "input": "20MB", "slack": 3}
+    if request.param == "boinc-rec":
+        table["duration"] = "4d"
+        table["hosts"]["volunteers"] |= {"count": 14, "cores": [3, 1], "memory": "4GB"}
+        table["boinc"] |= {"policy": "rec", "error_rate": 0.05, "platform": ["a", "b"], "warmup": "1d"}
+        table["boinc"]["projects"]["steady"] |= {"task": "9h", "threads": 2, "memory": "2GB", "checkpoint": "2h"}
+        table["boinc"]["projects"]["burst"] |= {"quorum": 2, "adaptive_replication": True, "send": "availability"}
+        table["boinc"]["projects"]["burst"] |= {"homogeneous_redundancy": True, "slack": 9}
     table["faults"] = [{"loss": 0.1}, {"duplicate": 0.1}, {"crash": ["*-1?", "server-0"], "at": "2d", "for": "3h"}]
     Path("grid.toml").write_text(tomli_w.dumps(table))
     return "grid.toml"

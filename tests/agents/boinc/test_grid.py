@@ -181,6 +181,29 @@ def test_a_servers_crash_changes_nothing_that_it_was_not_down_for():
     assert tasks(crashed, "unit", "client", "sent_s") == tasks(calm, "unit", "client", "sent_s")
 
 
+def test_a_servers_crash_keeps_its_answers_and_its_shelf():
+    project = {"task": ["9h", "10min", "20min"], "batch": 450, "every": "9d", "deadline": "5h", "quorum": 2}
+    project |= {"homogeneous_redundancy": True}
+    hosts = {"count": 8, "speed": {"uniform": ["0.8Gf", "1.2Gf"]}}
+    scenario = small_grid({"p": project}, "60h", hosts, error_rate=0.1, platform=["a", "b"])
+    scenario["boinc"]["clients"] = ["volunteers", "fast"]
+    scenario["hosts"]["fast"] = {"count": 4, "speed": {"uniform": ["4Gf", "5Gf"]}, "joins": "15h"}
+    blinks = [{"crash": "server-0", "at": 2345.678 * k, "for": "1us"} for k in range(1, 90)]
+    calm, crashed = gridloom.run(scenario), gridloom.run(scenario | {"faults": blinks})
+    # The long units go on the shelf, whose turning decides the order in which the fast hosts get them.
+    long_ones = [unit for unit, flop in tasks(calm, "unit", "flop") if flop > 5 * H * 1e9]
+    assert long_ones[0] > 0
+    assert tasks(crashed, "unit", "client", "sent_s") == tasks(calm, "unit", "client", "sent_s")
+    assert crashed.summary["boinc"] == calm.summary["boinc"]
+
+
+def test_a_servers_crash_keeps_the_trust_that_hosts_have_earned():
+    project = {"task": "1h", "quorum": 2, "adaptive_replication": True}
+    blinks = [{"crash": "server-0", "at": 12345.678 * k, "for": "1us"} for k in range(1, 20)]
+    result = gridloom.run(small_grid({"p": project}, "60h", {"count": 4}, warmup="20h") | {"faults": blinks})
+    assert figures(result, "p")["tasks_per_unit"] < 1.2
+
+
 @pytest.mark.parametrize("seed", range(25))
 def test_every_unit_is_done_once_whatever_the_faults(seed):
     draw = random.Random(seed)

@@ -1,4 +1,4 @@
-"""Donassolo (2011), table 3.2, and the base scenario at a fifth of its hosts. docs/boinc.md gives the bands."""
+"""Donassolo (2011), table 3.2, and the base scenario at a fifth of its hosts. docs/boinc-results.md has the bands."""
 
 import pytest
 from grids import base, figures, small_grid
@@ -15,10 +15,13 @@ SINGLE = {
 @pytest.mark.parametrize(
     ("hours", "published"), [(100, (1, 21, 33)), (1000, (14, 220, 331)), (10000, (139, 2214, 3319))]
 )
-def test_one_host_does_the_units_of_boincs_own_client_simulator(hours, published):
-    result = gridloom.run(small_grid(SINGLE, f"{hours}h"))
+@pytest.mark.parametrize("policy", ["debt", "rec"])
+def test_one_host_does_the_units_of_boincs_own_client_simulator(policy, hours, published):
+    result = gridloom.run(small_grid(SINGLE, f"{hours}h", policy=policy))
     for name, target in zip(SINGLE, published, strict=True):
         band = 1 if name == "einstein" else max(4, 0.02 * target)
+        if policy == "rec":
+            band = max(1 if name == "einstein" else 8, 0.04 * target)
         assert figures(result, name)["units_done"] == pytest.approx(target, abs=band)
         assert figures(result, name)["tasks_timed_out"] == 0
 
@@ -36,6 +39,12 @@ def test_the_send_policies_on_the_small_base_scenario(seed):
         assert figures(edf, project)["cluster_equivalence"] == pytest.approx(expected, rel=0.03)
     unaffected = [[(row["speed"], row["on_s"]) for row in result.tables["hosts"]] for result in (fixed, edf)]
     assert unaffected[0] == unaffected[1]
+
+
+def test_rec_clients_serve_a_burst_project_far_worse():
+    result = gridloom.run(base(200, 30), set={"boinc.policy": "rec"})
+    assert figures(result, "burst")["cluster_equivalence"] < 12
+    assert 20 <= figures(result, "steady")["cluster_equivalence"] <= 29
 
 
 def test_the_calibrated_population_has_its_stated_capacity():
