@@ -9,6 +9,7 @@ from typing import Any
 
 from gridloom.agents.boinc import cautions
 from gridloom.agents.boinc.client import Client
+from gridloom.agents.boinc.exhibit import EXHIBIT
 from gridloom.agents.boinc.figures import GRID_METRICS, GROUP_METRICS, PROJECT_METRICS, Figures
 from gridloom.agents.boinc.projects import MAX_PROJECTS, ProjectSetup, project_setups
 from gridloom.agents.boinc.server import Server
@@ -54,6 +55,7 @@ class Backlogs(Observer):
 class Boinc(System):
     section = SECTION
     takes_overrides = True
+    exhibit = EXHIBIT
 
     def __init__(self, table: Mapping[str, Any], grid: Grid) -> None:
         assert grid.duration_s is not None
