@@ -31,6 +31,10 @@ class Availability(ABC):
         if on_until < math.inf:
             yield on_until, math.inf
 
+    def interruptions(self, seed: int, host: str, outage: str) -> list[tuple[str, Iterator[Span]]]:
+        """The outages by their kind. That is the host's `outage`, unless the habit has kinds of its own."""
+        return [(outage, self.outages(seed, host))]
+
 
 @dataclass(frozen=True)
 class Intervals(Availability):
@@ -55,6 +59,19 @@ class Stay(Availability):
             if start >= self.leaves_s:
                 return
             yield max(start, self.joins_s), min(end, self.leaves_s)
+
+    def interruptions(self, seed: int, host: str, outage: str) -> list[tuple[str, Iterator[Span]]]:
+        if self.habit is None:
+            return super().interruptions(seed, host, outage)
+        away = Stay(None, self.joins_s, self.leaves_s).interruptions(seed, host, outage)
+        return [*away, *((kind, self._within(spans)) for kind, spans in self.habit.interruptions(seed, host, outage))]
+
+    def _within(self, spans: Iterator[Span]) -> Iterator[Span]:
+        for start, end in spans:
+            if start >= self.leaves_s:
+                return
+            if end > self.joins_s:
+                yield max(start, self.joins_s), min(end, self.leaves_s)
 
 
 @dataclass(frozen=True)

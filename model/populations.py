@@ -1,4 +1,4 @@
-"""Ready-made kinds of volunteers: their speeds and their on and off periods. docs/boinc.md gives their origins."""
+"""Ready-made kinds of volunteers: their speeds and their on and off periods. The docs give their origins."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from gridloom.model.availability import Alternating, Availability, Intervals
-from gridloom.model.distributions import Clamped, Distribution, LogNormal, Weibull
+from gridloom.model.distributions import Clamped, Constant, Distribution, LogNormal, Weibull
 from gridloom.model.units import HOUR, REFERENCE_SPEED
+from gridloom.model.windows import CLASS_HABITS
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,17 @@ def _habit(on_shape: float, on_scale_h: float, off_mu: float, off_sigma: float) 
 
 
 _SPEED = Clamped(LogNormal(0.86 * REFERENCE_SPEED, 0.3), 0.25 * REFERENCE_SPEED, 4 * REFERENCE_SPEED)
+_MIXES = (
+    ("mix-1", (60, 15, 15, 10)),
+    ("mix-2", (45, 15, 30, 10)),
+    ("mix-3", (35, 35, 10, 20)),
+    ("mix-4", (25, 25, 15, 35)),
+)
 
 POPULATIONS = {
     "calibrated": Population(
         _SPEED, ((32, _habit(0.5, 10.0, -0.5, 1.5)), (48, _habit(0.6, 1.7, -1.0, 1.5)), (20, Intervals(())))
     ),
     "seti-pooled": Population(_SPEED, ((100, _habit(0.393, 2.964, -0.586, 2.844)),)),
+    **{name: Population(Constant(REFERENCE_SPEED), tuple(zip(mix, CLASS_HABITS, strict=True))) for name, mix in _MIXES},
 }

@@ -2,6 +2,7 @@
 
 import csv
 import datetime
+import math
 import re
 import sqlite3
 import statistics
@@ -12,6 +13,8 @@ import pytest
 from grids import small_grid
 
 import gridloom
+from gridloom.model.availability import Stay
+from gridloom.model.populations import POPULATIONS
 
 DOCS = Path(__file__).parents[2] / "docs"
 DAY = 86400
@@ -83,6 +86,14 @@ def test_generated_hosts_join_late_and_leave_for_good():
     result = run(tomllib.loads(block("populations.md", "toml"))["hosts"]["newcomers"], "1y")
     assert statistics.fmean(on_s for (on_s,) in hosts(result, "on_s")) == pytest.approx(0.6 * 21 * DAY, rel=0.15)
     assert statistics.fmean(row["time_s"] for row in result.tables["starts"]) == pytest.approx(15.5 * DAY, rel=0.08)
+
+
+def test_a_host_keeps_the_kinds_of_its_habit_while_it_stays():
+    habit = POPULATIONS["mix-4"].deal(20)[-1]
+    kinds = Stay(habit, 5 * 3600, DAY).interruptions(1, "h", "suspend")
+    assert list(kinds[0][1]) == [(0, 5 * 3600), (DAY, math.inf)]
+    crashes = list(dict(kinds[1:])["crash"])
+    assert 5 * 3600 <= crashes[0][0] < crashes[-1][1] <= DAY
 
 
 def test_the_manuals_sql_makes_a_table_of_a_projects_hosts():
