@@ -15,7 +15,7 @@ from gridloom.model.hosts import MAX_HOSTS, parse_cores, parse_memory
 from gridloom.model.settings import positive
 from gridloom.model.units import parse_bandwidth, parse_fraction, parse_speed, parse_time
 from gridloom.readers.dates import format_date, looks_like_date, read_dates
-from gridloom.readers.sheet import Sheet, without_thousands
+from gridloom.readers.sheet import Sheet, thousands_mark, without_thousands
 from gridloom.readers.text import MB, read_text, remark
 
 LIMIT_BYTES = 500 * MB
@@ -37,6 +37,7 @@ _ENDLESS = frozenset(("never", "unlimited", "inf"))
 _DOUBTFUL_POINT = re.compile(r"[1-9]\d{0,2}\.\d{3}(?![\de])", re.IGNORECASE)
 _TOO_SMALL = {"speed": (1e6, "flop/s", "GFLOPS"), "memory": (1e6, "bytes", "GB"), "bandwidth": (2e3, "bytes/s", "Mbps")}
 """Where the median of a column is below this, its unit has been left out."""
+_NOT_SECONDS = ((0, 3600, "days or hours"), (36_000, 55_000, "a spreadsheet's day numbers"), (9e8, 3e9, "Unix times"))
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ def read_host_table(path: Path) -> HostTable:
     for line, row in sheet.rows():
         if len(lines) == MAX_HOSTS:
             raise sheet.error(line, f"there are over {MAX_HOSTS:,} hosts", "Keep a sample of them.")
+        if all(cell.lower() in _EMPTY for cell in row):
+            continue
         if not any(row[1:]) and len(row) > 1 and all(place for place, _ in places.values()):
             raise sheet.error(line, f"the row {row[0]!r:.40} has no values", "Begin it with # if it is a remark.")
         lines.append(line)
@@ -83,7 +86,10 @@ def read_host_table(path: Path) -> HostTable:
     columns = {
         name: list(map((known[name] | dates if name in dated else known[name]).get, cells[name])) for name in cells
     }
-    _check_units(sheet, columns, dated, warnings)
+    _check_units(sheet, columns)
+    for name in TIMES:
+        if name in places and name not in dated and not places[name][1]:
+            warnings += _doubtful_times(sheet, name, known[name])
     if len(dated) != 1:
         _check_order(sheet, columns, lines)
     return HostTable(len(lines), columns, dated, warnings, _facts(len(lines), columns, dated))
@@ -91,7 +97,7 @@ def read_host_table(path: Path) -> HostTable:
 
 def _column(heading: str) -> tuple[str, str] | None:
     """The column's name and its unit, from a heading such as "speed", "Speed (GFLOPS)" or "memory_gb"."""
-    found = _NAME.fullmatch(heading.replace("\N{NO-BREAK SPACE}", " "))
+    found = _NAME.fullmatch(heading)
     if found is None:
         return None
     name = "on_fraction" if found[1].lower().startswith("on") else found[1].lower()
@@ -142,13 +148,14 @@ def _first_lines(cells: list[str], lines: list[int]) -> dict[str, int]:
 def _values(sheet: Sheet, name: str, unit: str, cells: dict[str, int], dated: bool) -> dict[str, float | None]:
     """The value of each cell that is not a date."""
     values: dict[str, float | None] = {}
+    mark = thousands_mark(cells)
     for cell, line in cells.items():
         if cell.lower() in _EMPTY:
             values[cell] = None
         elif cell.lower() in _ENDLESS and name in ("memory", "bandwidth", "leaves"):
             values[cell] = math.inf
         elif not dated:
-            text = without_thousands(cell)
+            text = without_thousands(cell, mark)
             try:
                 values[cell] = _PARSERS[name](f"{text} {unit}" if unit and text[-1] in "0123456789." else text)
             except InputError as error:
@@ -157,7 +164,8 @@ def _values(sheet: Sheet, name: str, unit: str, cells: dict[str, int], dated: bo
 
 
 def _check_marks(sheet: Sheet, columns: list[dict[str, int]]) -> None:
-    cells = [(without_thousands(cell), line) for column in columns for cell, line in column.items() if cell[1:]]
+    marked = zip(columns, map(thousands_mark, columns), strict=True)
+    cells = [(without_thousands(cell, mark), line) for column, mark in marked for cell, line in column.items()]
     comma = next((line for cell, line in cells if "," in cell), None)
     for cell, line in cells if comma else ():
         if _DOUBTFUL_POINT.match(cell):
@@ -165,19 +173,23 @@ def _check_marks(sheet: Sheet, columns: list[dict[str, int]]) -> None:
             raise sheet.error(line, problem, "Use one decimal mark throughout, and none for thousands.")
 
 
-def _check_units(
-    sheet: Sheet, columns: dict[str, list[float | None]], dated: frozenset[str], warnings: list[str]
-) -> None:
+def _check_units(sheet: Sheet, columns: dict[str, list[float | None]]) -> None:
     for name, column in columns.items():
         given = [value for value in column if value and value < math.inf]
         if given and name in _TOO_SMALL and statistics.median(given) < _TOO_SMALL[name][0]:
             _, bare, usual = _TOO_SMALL[name]
             problem = f"the median {name} is only {statistics.median(given):g} {bare}"
             raise sheet.error(sheet.header_line, problem, f"Give the unit in the header, as in '{name} ({usual})'.")
-        if given and name in TIMES and name not in dated and max(given) < 3600:
-            problem = f"the latest time under {name} is {max(given):g} seconds"
-            remedy = f"If they are days, call the column '{name} (d)'."
-            warnings.append(remark(sheet.file, sheet.header_line, problem, remedy))
+
+
+def _doubtful_times(sheet: Sheet, name: str, values: dict[str, float | None]) -> list[str]:
+    bare = [value for cell, value in values.items() if value and cell[-1].isdigit()]
+    for low, high, other in _NOT_SECONDS:
+        if bare and low <= min(bare) and max(bare) < high:
+            problem = f"the numbers under {name} are read as seconds from the start, but could be {other}"
+            remedy = f"Give the unit, as in '{name} (s)' or '{name} (d)', or write dates."
+            return [remark(sheet.file, sheet.header_line, problem, remedy)]
+    return []
 
 
 def _check_order(sheet: Sheet, columns: dict[str, list[float | None]], lines: list[int]) -> None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,8 @@ MAX_LINE = 10_000
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _TOTALS = re.compile(r"(grand |sub ?)?totals?:?|sum:?|average:?|mean:?", re.IGNORECASE)
-_RULE = re.compile(r"[-=+|: ]*(--|==)[-=+|: ]*|\(\d+ rows?\)|\d+ rows? in set.*")
-_GROUPED = re.compile(r"([1-9]\d{0,2}([,.' \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}])\d{3}(?:\2\d{3})*)(?!\d)(.*)")
+_RULE = re.compile(r"[-=+|: ]+|```\w*|\(\d+ rows?\)|\d+ rows? in set.*")
+_GROUPED = re.compile(r"([1-9]\d{0,2}([,.' ])\d{3}(?:\2\d{3})*)(?!\d)(.*)")
 
 
 class Sheet:
@@ -69,15 +70,20 @@ class Sheet:
             raise self.error(line, "a quoted cell takes in the rows below it", "Close its quotation mark.")
 
 
-def without_thousands(cell: str) -> str:
-    """Drops marks that can only part thousands. The one in 1,500 or 1.500 could be a decimal mark, and stays."""
+def without_thousands(cell: str, known_mark: str = "") -> str:
+    """Drops marks that can only part thousands. The one in 1,500 or 1.500 could be a decimal mark, unless known."""
     found = _GROUPED.fullmatch(cell)
     if found is None:
         return cell
     digits, mark, rest = found.groups()
-    if mark in ",." and digits.count(mark) == 1 and not re.match(r"[.,]\d", rest):
+    if mark in ",." and mark != known_mark and digits.count(mark) == 1 and not re.match(r"[.,]\d", rest):
         return cell
     return digits.replace(mark, "") + rest
+
+
+def thousands_mark(cells: Iterable[str]) -> str:
+    """The mark that parts thousands in some cell of a column beyond doubt, if there is one."""
+    return next((found[2] for cell in cells if (found := _GROUPED.match(cell)) and without_thousands(cell) != cell), "")
 
 
 def _reader(lines: Iterator[str] | list[str], separator: str) -> Any:
@@ -85,7 +91,7 @@ def _reader(lines: Iterator[str] | list[str], separator: str) -> Any:
 
 
 def _cells(parts: list[str]) -> list[str]:
-    cells = [part.strip() for part in parts]
+    cells = [unicodedata.normalize("NFKC", part).strip() for part in parts]
     while cells and not cells[-1]:
         cells.pop()
     return cells

@@ -90,4 +90,10 @@ def test_what_is_wrong_or_ambiguous_is_named(text, words):
 def test_columns_that_are_not_read_and_times_without_a_unit_are_pointed_out():
     unread, tiny = read("cores,OS,joins\n2,Linux,3\n").warnings
     assert "these columns are not read: 'OS'" in unread
-    assert "call the column 'joins (d)'" in tiny
+    assert "could be days or hours. Give the unit" in tiny
+    assert "a spreadsheet's day numbers" in read("joins\n45306\n45325\n").warnings[0]
+    assert read("joins_s\n45306\n").warnings == []
+
+
+def test_one_plain_mark_for_thousands_settles_its_column():
+    assert read("bandwidth;cores\n250.000;2\n-;-\n1.250.000,5;4\n").columns["bandwidth"] == [250_000, 1_250_000.5]
