@@ -6,6 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from functools import cached_property
 from heapq import heappop, heappush
 from itertools import pairwise
@@ -174,7 +175,8 @@ class Mesh(Backbone):
     @cached_property
     def _costs(self) -> list[list[tuple[int, int]]]:
         """Whole numbers, so that equal paths tie exactly: nanoseconds first, and then links."""
-        costs = {link.latency: round(link.latency * 1e9) * self.size + 1 for out in self._out for link in out.values()}
+        latencies = {link.latency for out in self._out for link in out.values()}
+        costs = {latency: round(Fraction(latency) * 10**9) * self.size + 1 for latency in latencies}
         unit = math.gcd(*costs.values())
         return [[(site, costs[link.latency] // unit) for site, link in out.items()] for out in self._out]
 

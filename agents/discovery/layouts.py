@@ -69,6 +69,11 @@ def _partition(directory: Directory, count: int) -> Array:
     import pymetis
 
     graph = pymetis.CSRAdjacency(np.cumsum([0, *map(len, neighbours)]), np.concatenate(neighbours))
-    weights = np.bincount(sites, minlength=len(neighbours)).tolist()
-    parts: Array = np.array(pymetis.part_graph(count, graph, vweights=weights, recursive=True).vertex_part)[sites]
+    weights = np.bincount(sites, minlength=len(neighbours))
+    # A site cannot be split. If one outweighs a part, METIS leaves parts empty and complains on standard output.
+    while weights.max() * count > weights.sum():
+        weights = np.minimum(weights, weights.sum() // count)
+    parts: Array = np.array(pymetis.part_graph(count, graph, vweights=weights.tolist(), recursive=True).vertex_part)[
+        sites
+    ]
     return parts

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
@@ -130,6 +131,9 @@ def _read_policy(value: object, grid: Grid) -> tuple[str, type[Peer], Mapping[st
         check_methods(policy)
         if policy.snapshot is not Peer.snapshot:
             raise InputError(f"{policy.__name__} overrides snapshot(), which the observer reads", "Use record().")
+        for name in ("lay_out", "columns", "bytes_per_origin"):
+            if not inspect.ismethod(getattr(policy, name)):
+                raise InputError(f"{policy.__name__}.{name} is not a class method", "Put @classmethod above its def.")
         if not (isinstance(policy.Keys, type) and issubclass(policy.Keys, Keys)):
             raise InputError(f"{policy.__name__}.Keys has the wrong base", "Derive it from discovery's Keys.")
     return policy.__name__, policy, settings.params

@@ -70,7 +70,8 @@ class Discovery(System):
             names = ", ".join(directory.hosts[top] for top in layout.tops[:5]) + ", ..." * (len(layout.tops) > 5)
             tops = set(layout.tops)
             below = sum(parent in tops for parent in layout.parents) - len(tops)
-            facts["at the top"] = f"{len(tops):,} ({names}), with {below:,} directly below"
+            facts["at the top"] = f"{len(tops):,}: {names}"
+            facts["second level"] = f"{below:,}"
         return facts
 
     def conclude(self, outcome: Outcome) -> Findings:
