@@ -11,6 +11,7 @@ from typing import Literal
 import msgspec
 
 from gridloom.model.availability import Availability
+from gridloom.model.errors import InputError
 from gridloom.model.profile import Profile
 from gridloom.model.settings import positive, whole
 from gridloom.model.units import REFERENCE_SPEED, parse_size
@@ -43,6 +44,12 @@ def parse_cores(value: object) -> float:
 def parse_memory(value: object) -> float:
     """Memory is never given in bits, so "8gb" is plain enough."""
     return positive(parse_size)(re.sub("b$", "B", value.strip()) if isinstance(value, str) else value)
+
+
+def parse_plausible_memory(value: object) -> float:
+    if (size := parse_memory(value)) < 1e5:
+        raise InputError(f"that is {size:g} bytes", 'Give the unit, as in "500MB" or "8GB".')
+    return size
 
 
 def matching(hosts: Sequence[Host], globs: Sequence[str]) -> list[int]:

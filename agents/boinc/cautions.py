@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -11,17 +12,27 @@ from gridloom.agents.boinc.projects import ProjectSetup
 from gridloom.agents.boinc.volunteers import ClientSettings, ClientSetup
 from gridloom.model.units import format_amount, format_time
 
+LIKELY_DAYS = 10
+"""BOINC's own preferences are in days, so a time of up to this many seconds is probably a slip."""
+
 
 def of_settings(projects: Sequence[ProjectSetup], clients: Sequence[Mapping[str, Any]]) -> Iterator[str]:
     kinds = list({id(params): params for params in clients}.values())
-    setups: list[ClientSetup] = list(dict.fromkeys(params["setup"] for params in kinds))
+    setups: Counter[ClientSetup] = Counter(params["setup"] for params in clients)
     for setup in setups:
         if setup.conduct.collude and not (setup.conduct.error_rate or setup.conduct.cheat_rate):
             yield "collude has no effect on hosts that give no wrong answers: set error_rate or cheat_rate too."
         if setup.policy is DebtPolicy and setup.settings.extra_buffer != ClientSettings().extra_buffer:
             yield "extra_buffer has no effect on the debt client."
+        times = {"buffer": setup.settings.buffer, "extra_buffer": setup.settings.extra_buffer, "warmup": setup.warmup_s}
+        for key, seconds in times.items():
+            if 0 < seconds <= LIKELY_DAYS:
+                yield f'{key} is {format_time(seconds)}. For days, write "{seconds:g}d".'
     for project in projects:
         attached = {setup for setup in setups if any(known.name == project.name for known in setup.projects)}
+        count = sum(setups[setup] for setup in attached)
+        if 0 < count < project.quorum:
+            yield f"{project.name} has a quorum of {project.quorum} and {count} clients, so it can finish no unit."
         yield from _of_project(project, [params for params in kinds if params["setup"] in attached])
 
 

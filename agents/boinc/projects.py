@@ -13,7 +13,7 @@ from gridloom.agents.boinc.dispatcher import MAX_PER_REPLY
 from gridloom.agents.boinc.holdings import NO_LIMIT
 from gridloom.agents.boinc.send_policy import Availability, EarliestDeadline, Fixed, SendPolicy
 from gridloom.model.errors import InputError, located
-from gridloom.model.hosts import parse_memory
+from gridloom.model.hosts import parse_plausible_memory
 from gridloom.model.settings import Names, Period, Positive, Read, Settings, Time, frozen, positive, read_table, whole
 from gridloom.model.units import DAY, HOUR, REFERENCE_SPEED, parse_size, parse_work
 from gridloom.model.values import Varying, varying
@@ -30,12 +30,16 @@ _SEND_POLICIES = {"saturation": SendPolicy, "edf": EarliestDeadline, "availabili
 _Sizes = Annotated[Varying, varying(parse_size)]
 
 
+def _memory(value: object) -> float:
+    return 0.0 if value in (0, "0") else parse_plausible_memory(value)
+
+
 class ProjectSettings(Settings):
     task: Annotated[Varying, varying(positive(parse_work))]
     input: _Sizes = (0.0,)
     output: _Sizes = (0.0,)
     threads: Limit = 1
-    memory: Annotated[float, Read(parse_memory)] = 0.0
+    memory: Annotated[float, Read(_memory)] = 0.0
     checkpoint: Time = 0.0
     deadline: Period | None = None
     slack: Positive | None = None
@@ -140,8 +144,6 @@ def _check(settings: ProjectSettings) -> None:
         raise InputError("there is no replication to adapt", "Set quorum to 2 or more.", place="adaptive_replication")
     if 0 < settings.checkpoint < SHORTEST_CHECKPOINT_S:
         raise InputError("the period is under a second", "Leave it out for perfect checkpoints.", place="checkpoint")
-    if 0 < settings.memory < 1e5:
-        raise InputError(f"that is {settings.memory:g} bytes", 'Give the unit, as in "500MB".', place="memory")
 
 
 def _check_batches(units: int, batches: float, sizes: Varying) -> None:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from gridloom.model.availability import Availability
 from gridloom.model.distributions import Weighted
 from gridloom.model.errors import InputError, located
-from gridloom.model.hosts import MAX_HOSTS, parse_cores, parse_memory
+from gridloom.model.hosts import MAX_HOSTS, parse_cores, parse_plausible_memory
 from gridloom.model.populations import POPULATIONS
 from gridloom.model.settings import Names, Period, Read, Settings, Table, choice, fold, positive, read_table, whole
 from gridloom.model.streams import stream
@@ -36,12 +36,6 @@ def _time_or_never(value: object) -> float:
     return math.inf if value == math.inf or fold(str(value)) == "never" else parse_time(value)
 
 
-def _memory(value: object) -> float:
-    if 0 < (size := parse_memory(value)) < 1e5:
-        raise InputError(f"that is {size:g} bytes", 'Give the unit, as in "8GB".')
-    return size
-
-
 class GroupSettings(Settings):
     count: Annotated[int, Read(whole(1, MAX_HOSTS))] | None = None
     match: Names | None = None
@@ -50,7 +44,7 @@ class GroupSettings(Settings):
     population: Annotated[str, Read(choice(*POPULATIONS))] | None = None
     speed: Any = None
     cores: Annotated[Varying, varying(parse_cores)] | None = None
-    memory: Annotated[Varying, varying(_memory)] | None = None
+    memory: Annotated[Varying, varying(parse_plausible_memory)] | None = None
     speed_profile: Table | None = None
     availability: Table | None = None
     on_fraction: Annotated[Varying, varying(parse_fraction)] | None = None

@@ -148,6 +148,8 @@ def test_more_work_than_the_hosts_could_do_fails_the_run(monkeypatch):
         ({}, {"collude": True}, "collude has no effect"),
         ({"homogeneous_redundancy": True, "quorum": 2}, {}, "its hosts have one platform"),
         ({"memory": "4GB"}, {}, "needs 4 GB of memory, and no host lets tasks use more than 3.6 GB"),
+        ({}, {"buffer": 0.1}, 'buffer is 100 ms. For days, write "0.1d"'),
+        ({"quorum": 2}, {}, "it can finish no unit"),
         ({}, {"attach": "q"}, "no client is attached to p"),
     ],
 )
