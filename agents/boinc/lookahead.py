@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left
+from heapq import heappop, heappush
 
-from gridloom.agents.boinc.holdings import TOLERANCE_S, HeldTask, Holdings, Project
+from gridloom.agents.boinc.holdings import Holdings, Project
 
 
 def look_ahead(holdings: Holdings) -> None:
@@ -44,42 +45,51 @@ def on_one_core(holdings: Holdings) -> None:
 
 
 class _Queue:
-    """One project's unfinished tasks. Meanwhile, their `ends_in_s` holds the seconds that they still need."""
+    """One project's unfinished tasks. Its cores only grow as others empty, so a task at full pace stays there."""
 
     def __init__(self, project: Project) -> None:
         self.project = project
-        self.tasks: list[HeldTask] = list(project.tasks)
+        self.left: int = len(project.tasks)
         self.cores = 0.0
         self.full = False
-        for task in self.tasks:
-            task.ends_in_s = task.remaining_s
+        self._ends: list[float] = []
+        """A heap, of the tasks at full pace."""
+        self._next = 0
+        """The place of the oldest other task, which has what remains of the cores."""
+        self._next_s: float = project.tasks[0].remaining_s
+        self._pace = 0.0
 
     def demand(self) -> float:
-        return float(min(self.project.width, len(self.tasks) * self.project.threads))
+        return float(min(self.project.width, self.left * self.project.threads))
 
-    def next_end_s(self) -> float:
-        soonest = math.inf
-        places = self.cores / self.project.threads
-        for task in self.tasks:
-            if places <= 0:
-                break
-            soonest = min(soonest, task.ends_in_s / min(1.0, places))
-            places -= 1.0
-        return soonest
+    def next_end(self, now: float) -> float:
+        """Gives its cores to its tasks, and returns when the first of them ends."""
+        self._pace = self.cores / self.project.threads - len(self._ends)
+        while self._pace >= 1 - 1e-9 and self.left > len(self._ends):
+            heappush(self._ends, now + self._next_s)
+            self._settle_next(now + self._next_s)
+            self._pace -= 1
+        if self.left == len(self._ends):
+            self._pace = 0.0
+        soonest = now + self._next_s / self._pace if self._pace > 0 else math.inf
+        return min(soonest, self._ends[0]) if self._ends else soonest
 
-    def advance(self, seconds: float, until: float) -> None:
-        places = self.cores / self.project.threads
-        k = 0
-        while places > 0 and k < len(self.tasks):
-            task = self.tasks[k]
-            pace = min(1.0, places)
-            places -= 1.0
-            if task.ends_in_s / pace <= seconds + TOLERANCE_S:
-                task.ends_in_s = until
-                self.tasks.pop(k)
+    def advance(self, now: float, until: float) -> None:
+        while self._ends and self._ends[0] <= until:
+            heappop(self._ends)
+            self.left -= 1
+        if self._pace > 0:
+            if now + self._next_s / self._pace <= until:
+                self._settle_next(until)
+                self.left -= 1
             else:
-                task.ends_in_s -= seconds * pace
-                k += 1
+                self._next_s = max(0.0, self._next_s - (until - now) * self._pace)
+
+    def _settle_next(self, end: float) -> None:
+        tasks = self.project.tasks
+        tasks[self._next].ends_in_s = end
+        self._next += 1
+        self._next_s = tasks[self._next].remaining_s if self._next < len(tasks) else 0.0
 
 
 def on_any_cores(holdings: Holdings) -> None:
@@ -91,19 +101,19 @@ def on_any_cores(holdings: Holdings) -> None:
     holdings.shortfall_s = 0.0
     while queues:
         idle = _share_out(queues, float(holdings.cores))
-        step = math.inf
+        until = math.inf
         for queue in queues:
-            step = min(step, queue.next_end_s())
+            until = min(until, queue.next_end(now))
         if idle == 0:
-            holdings.saturated_s = now + step
-        holdings.shortfall_s += idle * max(0.0, min(step, horizon - now))
-        now += step
+            holdings.saturated_s = until
+        holdings.shortfall_s += idle * max(0.0, min(until, horizon) - now)
         emptied = False
         for queue in queues:
-            queue.advance(step, now)
-            emptied = emptied or not queue.tasks
+            queue.advance(now, until)
+            emptied = emptied or queue.left == 0
         if emptied:
-            queues = [queue for queue in queues if queue.tasks]
+            queues = [queue for queue in queues if queue.left > 0]
+        now = until
     holdings.shortfall_s += holdings.cores * max(0.0, horizon - now)
 
 
