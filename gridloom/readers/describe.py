@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from gridloom.model.errors import InputError, located
-from gridloom.readers import fta, graphs, profiles, speeds
+from gridloom.readers import fta, graphs, host_table, profiles, speeds
 from gridloom.readers.simgrid import Platform, read_platform
 from gridloom.readers.table import Table
 from gridloom.readers.text import read_text, remark
@@ -19,6 +19,7 @@ TOPOLOGY = "topology"
 PROFILE = "SimGrid profile"
 FAILURE_TRACE = "Failure Trace Archive table"
 SPEED_LIST = "speed list"
+HOST_TABLE = "host table"
 
 _READERS: dict[str, Callable[[Path], Platform | graphs.Topology | fta.FailureTrace | speeds.SpeedList]] = {
     PLATFORM: read_platform,
@@ -41,6 +42,9 @@ def describe_file(path: Path) -> tuple[str, dict[str, object], list[str]]:
 
 
 def _summary(kind: str, path: Path) -> tuple[dict[str, object], list[str]]:
+    if kind == HOST_TABLE:
+        hosts = host_table.read_host_table(path)
+        return hosts.facts, hosts.warnings
     if kind != PROFILE:
         result = _READERS[kind](path)
         return result.facts, result.warnings
@@ -58,6 +62,8 @@ def _likely_kinds(path: Path) -> list[str]:
     text = read_text(path, fta.LIMIT_BYTES)
     if re.match(r"\s*<", text) or path.suffix.lower() == ".xml":
         return [PLATFORM]
+    if host_table.is_host_table(text, path):
+        return [HOST_TABLE]
     table = Table(text, path, keywords=profiles.KEYWORDS)
     rows = [cells for _, cells in islice(table.rows(), 1000)]
     if not rows:

@@ -62,3 +62,10 @@ def test_damaged_files_raise_only_input_errors_that_name_the_file(saved):
             errors.append(error)
     assert 500 < len(errors) < 1500
     assert [error for error in errors if error.file != str(path) or not error.remedy] == []
+
+
+def test_a_host_table_is_summed_up_by_column(tmp_path):
+    (tmp_path / "hosts.csv").write_text("name;speed (Gf);cores\nlab;2,5;8\nold;1,5;\n")
+    kind, facts, warnings = describe_file(tmp_path / "hosts.csv")
+    assert (kind, facts["hosts"], warnings) == ("host table", 2, [])
+    assert (facts["speed"]["mean"], facts["cores"]["given"]) == (2e9, 1)
