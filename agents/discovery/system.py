@@ -27,6 +27,8 @@ METRICS = (
     Metric("polls_failed", "polls failed", "count"),
     Metric("tables_dropped", "tables dropped", "count"),
 )
+LATE_SHARE = 0.02
+"""Of all polls. It costs Tide about 0.01 of GIR."""
 _PEER_COLUMNS = ("peer", "host", "resources", "lir_mean", "messages", "model_bytes")
 
 
@@ -94,12 +96,18 @@ class Discovery(System):
             "encoded_bytes_per_host_minute": rate(total("encoded_bytes")),
             "peak_load": observer.peak_load,
             "polls_failed": total("polls_failed", "count"),
+            "polls_late": total("polls_late", "count"),
             "tables_dropped": total("tables_dropped", "count"),
             "sample_s": observer.period_s,
         }
         warnings = []
         if summary["tables_dropped"]:
             warnings.append(f"peers dropped {summary['tables_dropped']:,} malformed tables. records.csv says why.")
+        if summary["polls_late"] > LATE_SHARE * total("model_bytes", "count") / 2:
+            warnings.append(
+                f"{summary['polls_late']:,} polls reached a parent that had already fired, which lowers GIR. "
+                "The slot is too short for the latency or the clocks' skew, or in a live run for the speedup."
+            )
         if outcome.complete and not total("model_bytes", "count"):
             warnings.append("no peer sent a message: the run is too short, or the policy's run() starts nothing.")
         return Findings({SECTION: summary}, [self._peer_rows()], warnings)

@@ -58,6 +58,7 @@ class Tide(Peer):
 
     def __init__(self) -> None:
         self.epoch = 0
+        self.fired: int | None = None
         self.released = -math.inf
         self.held: dict[str, int] = {}
         """The children that wait, and the epoch that each asked in."""
@@ -88,6 +89,7 @@ class Tide(Peer):
         sweep = sweep_of(self.directory.seed, epoch, self.directory.size, keys.branching)
         self.epoch, self.released = epoch, epoch - 1
         if await self.reach(sweep.fire_slot(self.index)):
+            self.fired = epoch
             parent = sweep.parent(self.index, self.candidates())
             self.log("fires", epoch=epoch, parent=None if parent is None else self.directory.hosts[parent])
             if parent is None:
@@ -134,6 +136,8 @@ class Tide(Peer):
     @handles(HeldPoll)
     def hold(self, poll: HeldPoll, sender: str) -> Release | None:
         if self.merge(poll.records):
+            if poll.epoch == self.fired:
+                self.record("polls_late", 1)  # Its records have missed the way up.
             if poll.epoch <= self.released:
                 return Release(poll.epoch, self.live_records())
             self.held[sender] = poll.epoch

@@ -67,6 +67,12 @@ def test_skew_beyond_half_a_slot_hurts_and_a_longer_slot_mends_it():
     assert steady(2, 0.5) < STEADY - 0.05 < steady(2, 4)
 
 
+@pytest.mark.parametrize(("faults", "warned"), [([], False), ([{"delay": 0.7}], True)])
+def test_messages_that_are_too_slow_for_the_slot_are_reported_and_churn_is_not(faults, warned):
+    warnings = gridloom.run(swarm("tide", 60, 600, up_s=600, faults=faults)).summary["warnings"]
+    assert any("The slot is too short" in text for text in warnings) == warned
+
+
 @pytest.mark.parametrize(
     "fault",
     [
