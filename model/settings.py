@@ -110,6 +110,27 @@ def choice(*words: str) -> Parse:
     return parse
 
 
+def or_off(parse: Parse) -> Read:
+    """The value, or None for "off"."""
+
+    def parse_or_off(value: object) -> Any:
+        if value is False or fold(str(value)) in ("off", "none"):
+            return None
+        try:
+            return parse(value)
+        except InputError as error:
+            raise InputError(error.problem, f'{error.remedy} Or write "off".') from None
+
+    return Read(parse_or_off)
+
+
+def flag(value: object) -> bool:
+    words = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
+    if fold(str(value)) not in words:
+        raise InputError(f"{value!r:.80} is neither true nor false", "Write true or false.")
+    return words[fold(str(value))]
+
+
 def texts(value: object) -> tuple[str, ...]:
     """One string, or a list of them."""
     items: Any = value if isinstance(value, list | tuple) else [value]
@@ -122,6 +143,7 @@ Time = Annotated[float, Read(parse_time)]
 Period = Annotated[float, Read(positive(parse_time))]
 Positive = Annotated[float, Read(positive(parse_number))]
 Fraction = Annotated[float, Read(parse_fraction)]
+Flag = Annotated[bool, Read(flag)]
 Names = Annotated[tuple[str, ...], Read(texts)]
 Table = Annotated[Mapping[str, Any], Read(as_table)]
 

@@ -7,7 +7,24 @@ from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Generic, TypeVar
 
+from gridloom.model.errors import InputError
+
 K = TypeVar("K", bound=Hashable)
+
+
+def timing_defaults(beat_s: float, dead_s: float | None) -> dict[str, float]:
+    """The keys `dead` and `lease`, where a scenario leaves them to follow its `beat`."""
+    dead_s = dead_s or 8 * beat_s
+    return {"dead": dead_s, "lease": dead_s * 7 / 8}
+
+
+def check_timing(beat_s: float, lease_s: float, dead_s: float) -> None:
+    if lease_s >= dead_s:
+        problem = "a lease would still hold when its holder's successor is appointed"
+        raise InputError(problem, "Make lease shorter than dead.", place="lease")
+    if lease_s <= beat_s:
+        problem = f"a lease of {lease_s:g} s would lapse between two beats"
+        raise InputError(problem, "Make lease and dead several beats long.", place="lease")
 
 
 class FailureDetector(Generic[K]):
@@ -16,6 +33,9 @@ class FailureDetector(Generic[K]):
     def __init__(self, dead_s: float) -> None:
         self._dead_s = dead_s
         self._heard: OrderedDict[K, float] = OrderedDict()
+
+    def __contains__(self, peer: K) -> bool:
+        return peer in self._heard
 
     def heard(self, peer: K, now: float) -> None:
         """Also starts the watch on a new peer."""
@@ -57,6 +77,20 @@ class Lease:
 
     def holds(self, now: float) -> bool:
         return now < self._until_s
+
+
+class Latest:
+    """The incarnation and number of each peer's latest word, kept after it has left, so that no old word revives it."""
+
+    def __init__(self) -> None:
+        self._words: dict[int, tuple[int, int]] = {}
+
+    def is_news(self, peer: int, incarnation: int, number: int) -> bool:
+        """Asking counts as hearing it."""
+        if (incarnation, number) <= self._words.get(peer, (-1, 0)):
+            return False
+        self._words[peer] = incarnation, number
+        return True
 
 
 class Fence:

@@ -27,6 +27,7 @@ class Outbox(Generic[K]):
         self._period_s = period_s
         self._allowed = allowed
         self._timers: dict[K, Timer] = {}
+        self._sent: dict[K, int] = {}
 
     def __contains__(self, key: K) -> bool:
         return key in self._timers
@@ -37,25 +38,31 @@ class Outbox(Generic[K]):
         """Replaces any message under that key. `give_up` is called one period after the last of `sends`."""
 
         def send() -> None:
-            nonlocal sends
-            if sends <= 0:
+            if self._sent[key] >= sends:
                 self.withdraw(key)
                 if give_up is not None:
                     give_up()
                 return
-            sends -= 1
+            self._sent[key] += 1
             if self._allowed is None or self._allowed():
                 self._agent.send(address, message)
 
         self.withdraw(key)
+        self._sent[key] = 0
         self._timers[key] = self._agent.every(self._period_s, send, self._period_s)
         send()
+
+    def prolong(self, key: K) -> None:
+        """Counts its sends afresh, since its receiver is known to be at work on it."""
+        if key in self._sent:
+            self._sent[key] = 0
 
     def withdraw(self, key: K) -> bool:
         """Whether it was still being sent, so that only the first of several answers counts."""
         timer = self._timers.pop(key, None)
         if timer is not None:
             timer.cancel()
+            del self._sent[key]
         return timer is not None
 
     def clear(self) -> None:
@@ -66,7 +73,8 @@ class Outbox(Generic[K]):
 class Answers(Generic[K, V]):
     """What was decided for each of the latest requests, so that a duplicate decides nothing anew."""
 
-    def __init__(self) -> None:
+    def __init__(self, keep: int = ANSWERS_KEPT) -> None:
+        self._most = keep
         self._kept: OrderedDict[K, V] = OrderedDict()
 
     def __contains__(self, key: K) -> bool:
@@ -77,5 +85,5 @@ class Answers(Generic[K, V]):
 
     def keep(self, key: K, answer: V) -> None:
         self._kept[key] = answer
-        if len(self._kept) > ANSWERS_KEPT:
+        if len(self._kept) > self._most:
             self._kept.popitem(last=False)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 import msgspec
 
-from gridloom.model.errors import InputError, suggest
+from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.faults import ClockFault, HostFault
 from gridloom.model.hosts import Host
 from gridloom.model.network import Network
@@ -18,6 +18,8 @@ from gridloom.protocol.charts import Exhibit
 from gridloom.protocol.plan import Observer, Placement
 from gridloom.protocol.posting import Posting
 from gridloom.protocol.results import HostUse, Rows, Total
+
+T = TypeVar("T")
 
 
 def _params(table: object) -> Any:
@@ -59,6 +61,30 @@ class Grid:
             if name not in self.groups:
                 raise InputError(f"there is no host group '{name}'", suggest(name, self.groups))
         return list(dict.fromkeys(host for name in groups for host in self.groups[name]))
+
+    def host_of(self, groups: Sequence[str]) -> int:
+        hosts = self.hosts_of(groups)
+        if len(hosts) > 1:
+            raise InputError(f"it takes one host, but this names {len(hosts):,}", "Give it a group of one.")
+        return hosts[0]
+
+    def overridden(
+        self, section: str, hosts: Sequence[int], common: T, read: Callable[[Mapping[str, Any]], T]
+    ) -> list[T]:
+        """For each host, what `read` makes of its group's `[hosts.NAME.<section>]`, or else `common`."""
+        values = dict.fromkeys(hosts, common)
+        taken: set[int] = set()
+        for group, override in self.overrides.items():
+            with located(place=f"hosts.{group}.{section}"):
+                own = read(override)
+                members = [host for host in self.groups[group] if host in values]
+                if not members:
+                    raise InputError(f"no host of this group works for [{section}]", "Name the group there.")
+                if not taken.isdisjoint(members):
+                    raise InputError("another group overrides some of the same hosts", "Keep the two groups apart.")
+                taken.update(members)
+                values |= dict.fromkeys(members, own)
+        return list(values.values())
 
 
 @dataclass(frozen=True)
