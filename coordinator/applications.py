@@ -13,7 +13,7 @@ from gridloom.model.errors import InputError, located
 from gridloom.model.settings import read_named, read_table
 from gridloom.model.streams import stream
 from gridloom.model.units import format_time
-from gridloom.model.workload import Bag, Generated, Order
+from gridloom.model.workload import Bag, Generated, Listed, Order
 from gridloom.protocol.system import Grid
 
 MAX_TASKS = 100_000_000
@@ -52,6 +52,14 @@ def read_applications(settings: RaapSettings, grid: Grid) -> tuple[list[Applicat
     if (tasks := sum(application.order.tasks for application in applications)) > MAX_TASKS:
         raise InputError(f"there are {tasks:,} tasks", f"The limit is {MAX_TASKS:,}.")
     return sorted(applications, key=lambda application: application.bag.arrival_s), funds
+
+
+def from_workload(workload: Listed, bid: float, priority: str) -> tuple[list[Application], dict[str, int]]:
+    applications = [
+        Application("workload", Order(bag.count or 0, bid, priority), bag, math.inf) for bag in workload.bags
+    ]
+    with located(place="bid"):
+        return applications, {"workload": _funds(ApplicationSettings(), applications)}
 
 
 def _expand(

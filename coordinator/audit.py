@@ -58,6 +58,9 @@ class Audit:
         if tasks or not math.isclose(load_price, initial_price):
             self._breach(f"worker {worker} has {tasks} tasks booked after every application has ended")
 
+    def leak(self, worker: float) -> None:
+        self._breach(f"a task of worker {worker:.0f} was still booked after it was settled")
+
     def _payment(self, application: int, slot: int, amount: int) -> None:
         order = self._applications[application].order
         if slot in self._paid[application]:

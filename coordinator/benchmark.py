@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from gridloom.coordinator.messages import Transfer
 from gridloom.coordinator.setup import JoinAgent
 from gridloom.model.units import REFERENCE_SPEED
+from gridloom.protocol.files import Transfer
 
 RUNS = 5
 ECHO_BYTES = 256

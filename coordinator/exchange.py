@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Container
 
 import msgspec
 
@@ -28,8 +28,10 @@ from gridloom.coordinator.messages import (
 )
 from gridloom.coordinator.prices import micro
 from gridloom.coordinator.setup import CLIENT, JoinAgent
+from gridloom.coordinator.spans import pack, unpack
 from gridloom.protocol.liveness import FailureDetector
 from gridloom.protocol.message import Message
+from gridloom.protocol.posting import note_task
 from gridloom.protocol.resending import Outbox
 
 
@@ -74,7 +76,7 @@ class Exchange:
         elif not ledger.affords(submit.account, submit.tasks * bid):
             self._reject(application, "no_funds", not (submit.patient and ledger.awaits_refund(submit.account)))
         elif (home := self._membership.home(even_if_overloaded=False)) is None:
-            self._reject(application, "overloaded", not submit.patient)
+            self._reject(application, "overloaded", not submit.patient and self._membership.is_open())
         else:
             ledger.open(application, submit.account, submit.tasks, bid)
             self._host(Custody(submit.terms), home)
@@ -99,6 +101,8 @@ class Exchange:
         ledger, rewards, grant = self._ledger, self._settings.rewards, settle.done.grant
         verdict = ledger.settle(grant, settle.done.digest)
         if verdict == "paid":
+            if self._gateway.setup.posted:
+                note_task(self._gateway, grant.application, grant.slot)
             ledger.reward(grant.worker, micro(rewards.task + rewards.on_time * settle.done.on_time))
         elif verdict == "duplicate" and ledger.escrows[grant.application].paid[grant.slot].id == grant.id:
             verdict = "paid"
@@ -108,7 +112,8 @@ class Exchange:
         gateway, application = self._gateway, close.application
         if not self._is_mother(application, close.mother, sender):
             return
-        self._ledger.close(application, close.abandoned)
+        self._give_up(application, self._ledger.escrows[application].paid)
+        self._ledger.close(application, (slot for slot, _ in unpack(close.abandoned)))
         del gateway.store[f"mother/{application}"]
         self._mothers.forget(application)
         self._hosting.withdraw(application)
@@ -142,8 +147,8 @@ class Exchange:
         if custody.mother:
             gateway.event("mother_replaced", home.group, application)
         escrow = self._ledger.escrows[application]
-        unsettled: Iterable[int] = (slot for slot in range(escrow.tasks) if slot not in escrow.paid)
-        start = StartMother(custody.terms, custody.mother, home, tuple(unsettled), len(escrow.order))
+        unsettled = pack((slot, custody.mother) for slot in range(escrow.tasks) if slot not in escrow.paid)
+        start = StartMother(custody.terms, custody.mother, home, unsettled, len(escrow.order))
         if self._settings.mother == "outside":
             self._hosting.put(application, self._client, start)
         else:
@@ -151,9 +156,16 @@ class Exchange:
 
     def _reject(self, application: int, reason: str, final: bool) -> None:
         if final:
+            self._give_up(application, ())
             self._ledger.end(application)
             self._gateway.event(f"rejected_{reason}", application=application)
         self._gateway.send(self._client, Rejected(application, reason, final))
+
+    def _give_up(self, application: int, paid: Container[int]) -> None:
+        setup = self._gateway.setup
+        for slot in range(setup.applications[application].order.tasks if setup.posted else 0):
+            if slot not in paid:
+                note_task(self._gateway, application, slot, done=False)
 
     def _custody(self, application: int) -> Custody:
         custody: Custody = self._gateway.store[f"mother/{application}"]

@@ -5,20 +5,18 @@ from __future__ import annotations
 import asyncio
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import TYPE_CHECKING
 
-from gridloom.coordinator.messages import Grant, GrantId, Transfer
+from gridloom.coordinator.messages import Grant, GrantId
 from gridloom.coordinator.prices import micro, task_cap
 from gridloom.coordinator.setup import JoinAgent
 from gridloom.model.workload import Task
+from gridloom.protocol.files import deliver, fetch
 
 if TYPE_CHECKING:
     from gridloom.protocol.hosting.jobs import Job
     from gridloom.protocol.hosting.timers import Timer
-
-HEADER_BYTES = 16
-"""Of a request for a file, and of the receipt for one."""
 
 
 class Run:
@@ -59,7 +57,7 @@ class Execution:
         run = self.running[grant.id] = Run(grant, task, level)
         self._note("start", run)
         if task.input_bytes:
-            self._transfer(run, Transfer(HEADER_BYTES, round(task.input_bytes)), self._compute)
+            self._transfer(run, fetch, task.input_bytes, self._compute)
         else:
             self._compute(run)
         return True
@@ -153,7 +151,7 @@ class Execution:
     def _computed(self, run: Run) -> None:
         self._stop_computing(run)
         if run.task.output_bytes:
-            self._transfer(run, Transfer(round(run.task.output_bytes), HEADER_BYTES), self._finish)
+            self._transfer(run, deliver, run.task.output_bytes, self._finish)
         else:
             self._finish(run)
 
@@ -162,9 +160,11 @@ class Execution:
         self._note("done", run)
         self._done(run.grant)
 
-    def _transfer(self, run: Run, message: Transfer, then: Callable[[Run], None]) -> None:
+    def _transfer(
+        self, run: Run, move: Callable[..., Awaitable[None]], size: float, then: Callable[[Run], None]
+    ) -> None:
         async def transfer() -> None:
-            await self._worker.request(self._worker.gateway, message, resend=self._settings.resend)
+            await move(self._worker, self._worker.gateway, size, self._settings.resend)
             run.transfer = None
             then(run)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from gridloom.coordinator.applications import Application
@@ -19,6 +19,7 @@ APPLICATION_METRICS = (
     Metric("count", "applications", "count"),
     Metric("placed", "placed in full", "count"),
     Metric("finished", "finished", "count"),
+    Metric("abandoned", "abandoned", "count"),
     Metric("rejected", "rejected", "count"),
     Metric("rounds_total", "rounds", "count"),
     Metric("rounds_max", "most rounds", "count"),
@@ -71,11 +72,10 @@ class ApplicationRow(NamedTuple):
 def conclude(
     setup: Setup, hosts: Sequence[str], tallies: Tallies, fairness: float | None, outcome: Outcome
 ) -> Findings:
-    sequential = setup.settings.start == "sequential"
-    rows = [_application_row(k, a, tallies.applications[k], sequential) for k, a in enumerate(setup.applications)]
+    rows = [_application_row(k, a, tallies.applications[k]) for k, a in enumerate(setup.applications)]
     by_name: dict[str, list[ApplicationRow]] = {name: [] for name in setup.funds}
     for row in rows:
-        if row.arrival_s <= outcome.end_s or sequential:
+        if row.arrival_s <= outcome.end_s:
             by_name[row.name].append(row)
     arrived = [row for own in by_name.values() for row in own]
     totals = defaultdict(float, {total.name: total.sum for total in outcome.totals})
@@ -84,10 +84,11 @@ def conclude(
     summary = _pooled(arrived) | {
         "groups": setup.settings.groups + events["split"] - events["dissolved"],
         "makespan_s": _makespan(rows),
-        "utilisation": _ratio(totals["busy_core_s"], totals["on_core_s"]),
+        "utilisation": _utilisation(totals, rows, tallies, outcome.end_s),
         "fairness": fairness,
         "buddy_share": _ratio(tallies.placed[True], tallies.placed.total()),
         "duplicate_runs": _ratio(sum(row.runs for row in rows) - slots_run, slots_run),
+        "refusals": int(totals["refusals"]),
         "takeovers": events["takeover"],
         "takeover_s": _mean(tallies.takeovers_s),
         "splits": events["split"],
@@ -100,7 +101,7 @@ def conclude(
         Rows("raap_applications", SECTION, ApplicationRow._fields, [list(row) for row in rows]),
         Rows("raap_workers", SECTION, _WORKER_COLUMNS, [_worker_row(k, host, tallies) for k, host in enumerate(hosts)]),
     ]
-    warnings = _warnings(setup, rows) if outcome.complete else []
+    warnings = _warnings(setup, rows, tallies) if outcome.complete else []
     return Findings({SECTION: summary}, tables, warnings, tallies.audit.breaches)
 
 
@@ -117,10 +118,8 @@ def readings(setup: Setup, tallies: Tallies) -> list[tuple[str, str, float]]:
     ]
 
 
-def _application_row(
-    number: int, application: Application, tally: ApplicationTally, sequential: bool
-) -> ApplicationRow:
-    arrival_s = tally.turn_s if sequential and tally.turn_s < math.inf else application.bag.arrival_s
+def _application_row(number: int, application: Application, tally: ApplicationTally) -> ApplicationRow:
+    arrival_s = next(s for s in (tally.turn_s, round(tally.arrived_s, 9), application.bag.arrival_s) if s < math.inf)
     whole = tally.settled == application.order.tasks
     done_s = tally.paid_s if whole else None
     # The reply that says so may be lost for good, yet an application that is settled in full was placed in full.
@@ -165,6 +164,7 @@ def _pooled(rows: Sequence[ApplicationRow]) -> dict[str, Any]:
         "placed": sum(row.placed for row in rows),
         "not_placed": sum(not row.placed for row in rows),
         "finished": sum(row.state == "finished" for row in rows),
+        "abandoned": sum(row.state == "abandoned" for row in rows),
         "rejected": sum(row.state.startswith("rejected") for row in rows),
         "rounds_total": sum(rounds),
         "rounds_min": min(rounds, default=None),
@@ -185,13 +185,30 @@ def _makespan(rows: Sequence[ApplicationRow]) -> float | None:
     return max(ends) - min(row.arrival_s for row in rows) if len(ends) == len(rows) else None
 
 
-def _warnings(setup: Setup, rows: Sequence[ApplicationRow]) -> list[str]:
+def _utilisation(
+    totals: Mapping[str, float], rows: Sequence[ApplicationRow], tallies: Tallies, end_s: float
+) -> float | None:
+    """The wait before the first application and the beats after the last would dilute it."""
+    end_s = tallies.end_s or end_s
+    first_s, last_s = min(row.arrival_s for row in rows), end_s
+    if all(row.state not in ("waiting", "running") for row in rows):
+        last_s = max(tally.paid_s or tally.closed_s or 0.0 for tally in tallies.applications.values())
+    return _ratio(totals["busy_core_s"] * end_s, totals["on_core_s"] * max(0.0, last_s - first_s))
+
+
+def _warnings(setup: Setup, rows: Sequence[ApplicationRow], tallies: Tallies) -> list[str]:
     warnings = []
     if left := sum(row.state in ("waiting", "running") for row in rows):
         warnings.append(
             f"{left:,} of {len(rows):,} RAAP applications were still waiting or running at the end. Mean times leave "
             "them out; raap_applications.csv shows how far each got."
         )
+    if lost := sum(row.state in ("abandoned", "rejected_overloaded") for row in rows):
+        warnings.append(
+            f"{lost:,} of {len(rows):,} RAAP applications were abandoned or rejected, and mean times leave them out."
+        )
+    if late := tallies.events["benchmark_late"]:
+        warnings.append(f"{late:,} RAAP workers were still at their benchmarks when the first application arrived.")
     for name in setup.funds:
         if broke := sum(row.state == "rejected_no_funds" and row.name == name for row in rows):
             warnings.append(f"raap.applications.{name}.funds did not cover tasks x bid for {broke:,} applications.")

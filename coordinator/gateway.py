@@ -7,9 +7,10 @@ import math
 from gridloom.coordinator.exchange import Exchange
 from gridloom.coordinator.ledger import Entry, Ledger
 from gridloom.coordinator.membership import Membership
-from gridloom.coordinator.messages import CancelOk, Close, Join, Poll, Renew, Settle, Submit, Transfer, WrongView
+from gridloom.coordinator.messages import CancelOk, Close, Join, Poll, Renew, Settle, Submit, WrongView
 from gridloom.coordinator.setup import JoinAgent
 from gridloom.protocol.agent import handles
+from gridloom.protocol.files import Transfer
 
 PATIENCE = 4
 """After the last application, the gateway waits so many times `dead` for all groups to have heard of it."""
@@ -29,6 +30,7 @@ class Gateway(JoinAgent):
         self._exchange.pardon()
 
     def on_end(self) -> None:
+        self._membership.reward_presence()
         self.event("money", value=self._ledger.total() - sum(self.setup.funds.values()))
 
     def snapshot(self) -> dict[str, int]:
@@ -65,7 +67,7 @@ class Gateway(JoinAgent):
 
     @handles(Transfer)
     def transfer(self, message: Transfer, sender: str) -> Transfer:
-        return Transfer(message.reply_size, 0)
+        return message.answer()
 
     @handles(WrongView)
     def ignore(self, message: WrongView, sender: str) -> None:
@@ -81,5 +83,4 @@ class Gateway(JoinAgent):
         if self._ledger.ended.below == total:
             self._over_s = min(self._over_s, self.now)
             if self._membership.all_know(total) or self.now >= self._over_s + PATIENCE * self.settings.dead:
-                self._membership.reward_presence()
                 self.finish()

@@ -15,8 +15,9 @@ from gridloom.coordinator.placing import Placer
 from gridloom.coordinator.prices import MICRO
 from gridloom.coordinator.rounds import Rounds
 from gridloom.coordinator.setup import JoinAgent
+from gridloom.coordinator.spans import Spans, pack, unpack
 from gridloom.coordinator.table import Table
-from gridloom.protocol.liveness import FailureDetector, Fence, Lease
+from gridloom.protocol.liveness import FailureDetector, Fence, Latest, Lease
 from gridloom.protocol.resending import Answers, Outbox
 
 
@@ -31,6 +32,7 @@ class Coordinator:
         self._rebuilt_s = agent.now + settings.dead if rebuild else -math.inf
         self._renewals = 0
         self._fence = Fence()
+        self._latest = Latest()
         self._ended = Ended()
         self._silence: FailureDetector[int] = FailureDetector(settings.dead)
         self._starts: Outbox[m.GrantId] = Outbox(agent, settings.resend, self._leased)
@@ -106,7 +108,7 @@ class Coordinator:
     def _ready(self) -> bool:
         return self._leased() and self._agent.now >= self._rebuilt_s
 
-    def _attempt(self, terms: m.Terms, slots: tuple[m.Slot, ...], round_number: int | None) -> int:
+    def _attempt(self, terms: m.Terms, slots: Spans, round_number: int | None) -> int:
         placed = 0 if terms.application in self._ended else self._placer.attempt(terms, slots, round_number)
         self._announce()
         return placed
@@ -141,7 +143,7 @@ class Coordinator:
 
     def _beat(self, beat: m.Beat, sender: str) -> None:
         agent = self._agent
-        if not self._table.is_news(beat.worker, beat.incarnation, beat.number):
+        if not self._latest.is_news(beat.worker, beat.incarnation, beat.number):
             return
         self._silence.heard(beat.worker, agent.now)
         changed = self._table.hear(beat)
@@ -158,7 +160,7 @@ class Coordinator:
                     agent.send(sender, m.Drop(application))
 
     def _leave(self, leave: m.Leave, sender: str) -> None:
-        if self._table.is_news(leave.worker, leave.incarnation, leave.number):
+        if self._latest.is_news(leave.worker, leave.incarnation, leave.number):
             self._table.remove(leave.worker)
             self._silence.forget(leave.worker)
             self._announce()
@@ -180,8 +182,11 @@ class Coordinator:
         if self._settles.withdraw(answer.grant):
             grant = self._settling.pop(answer.grant)
             self._settled.keep(grant.id, True)
-            if answer.verdict == "paid" and grant.worker in self._table.members:
-                self._table.members[grant.worker].earned += grant.price / MICRO
+            member = self._table.members.get(grant.worker)
+            if member is not None and answer.verdict == "paid":
+                member.earned += grant.price / MICRO
+            if member is not None and grant.id in member.booked:
+                self._agent.event("booked_after_settling", self.office.group, grant.application, grant.worker)
             self._agent.send(self._agent.workers[grant.worker], m.DoneAck(grant.id))
 
     def _host_mother(self, order: m.HostMother, sender: str) -> None:
@@ -212,7 +217,7 @@ class Coordinator:
         if self._ready():
             grants = [*self._table.grants_of(status.application), *self._settling.values()]
             held = {grant.slot for grant in grants if grant.application == status.application}
-            missing = tuple(slot for slot in status.slots if slot[0] not in held)
+            missing = pack(slot for slot in unpack(status.slots) if slot[0] not in held)
             signature = self.office.group, self.office.epoch
             self._agent.send(sender, m.Missing(status.application, status.mother, *signature, missing))
 

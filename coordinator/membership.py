@@ -56,6 +56,10 @@ class Membership:
                 return office
         return None
 
+    def is_open(self) -> bool:
+        """Whether any group has workers and is allocating. Until then, no rejection is final."""
+        return any(news.renewal and news.renewal.ready and news.renewal.members for news in self._news.values())
+
     def all_know(self, mark: int) -> bool:
         return all(news.renewal is not None and news.renewal.ended_below >= mark for news in self._news.values())
 
@@ -93,7 +97,8 @@ class Membership:
                 if news.taking_over:
                     gap_s = None if news.served_s is None else gateway.now - news.served_s
                     gateway.event("takeover", group.id, value=gap_s)
-                news.served_s, news.taking_over = gateway.now, False
+                news.served_s = gateway.now
+            news.taking_over = not renewal.ready
         fresh = view if view.number != renewal.view else None
         gateway.send(sender, RenewOk(group.id, office.epoch, renewal.sent_s, fresh, self._ledger.ended.below))
 

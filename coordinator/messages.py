@@ -1,15 +1,17 @@
-"""What JoiN's agents say. Workers, groups and applications go by number, and money is in micro-credits."""
+"""What JoiN's agents say. Workers, groups and applications go by number, and money is in micro-credits.
+
+A *slot* is a task's place in its application. Its *generation* rises each time the mother gives it up for lost.
+"""
 
 from __future__ import annotations
 
+from gridloom.coordinator.spans import Spans
 from gridloom.protocol.message import Message
 
 NOBODY = -1
 
 GrantId = tuple[int, int, int]
 """The group and epoch that made it, and their count."""
-Slot = tuple[int, int]
-"""A task's place in its application, and its generation."""
 RequestId = tuple[int, int, int]
 """The application, its mother's incarnation, and her count."""
 
@@ -102,7 +104,7 @@ class Close(Message):
     application: int
     mother: int
     home: int
-    abandoned: tuple[int, ...]
+    abandoned: Spans
     groups: tuple[int, ...] | None
     """Those that may hold its tasks. None if she cannot tell."""
 
@@ -110,16 +112,6 @@ class Close(Message):
 class Settle(Message):
     group: int
     done: Done
-
-
-class Transfer(Message):
-    """A task's file or an echo on its way to the gateway, which answers with `reply_size` bytes."""
-
-    size: int
-    reply_size: int
-
-    def wire_size(self) -> int:
-        return self.size
 
 
 # To a client
@@ -181,7 +173,7 @@ class StartMother(Message):
     terms: Terms
     mother: int
     home: Office
-    slots: tuple[int, ...]
+    slots: Spans
     settled: int
 
 
@@ -215,14 +207,14 @@ class Busy(FromGroup):
 
 class Reply(FromGroup):
     request: int
-    placed: tuple[tuple[int, int], ...]
-    """Each slot, and the group that took it."""
+    placed: Spans
+    """Marked with the groups that took them."""
     silent: tuple[int, ...]
     """Buddies that did not answer, and may have started tasks all the same."""
 
 
 class Missing(FromGroup):
-    slots: tuple[Slot, ...]
+    slots: Spans
 
 
 # To a coordinator
@@ -285,13 +277,15 @@ class HostMother(ToGroup):
 class Request(ToGroup):
     id: RequestId
     terms: Terms
-    slots: tuple[Slot, ...]
+    slots: Spans
+    standing: tuple[int, ...]
+    """Those of her earlier requests that she has not given up."""
 
 
 class Status(ToGroup):
     application: int
     mother: int
-    slots: tuple[Slot, ...]
+    slots: Spans
 
 
 class Cancel(ToGroup):
@@ -312,7 +306,7 @@ class FromPeer(ToGroup):
 class Forward(FromPeer):
     number: int
     terms: Terms
-    slots: tuple[Slot, ...]
+    slots: Spans
 
 
 class ForwardReply(Answer):
@@ -320,8 +314,8 @@ class ForwardReply(Answer):
     epoch: int
     asked: tuple[int, int]
     """The asker's epoch and number."""
-    placed: int
-    """So many slots from the front."""
+    placed: int | None
+    """So many slots from the front. None while the request waits in the queue."""
 
 
 class State(FromPeer):

@@ -16,7 +16,6 @@ from gridloom.coordinator.messages import (
     Progress,
     Reply,
     Request,
-    Slot,
     StartMother,
     Status,
     ToMother,
@@ -24,6 +23,7 @@ from gridloom.coordinator.messages import (
     WrongView,
 )
 from gridloom.coordinator.setup import JoinAgent
+from gridloom.coordinator.spans import Spans, pack, unpack
 from gridloom.protocol.agent import handles
 from gridloom.protocol.liveness import FailureDetector, Fence
 from gridloom.protocol.resending import Answers, Outbox
@@ -78,10 +78,10 @@ class Mother:
         self._view = View(0, (start.home,))
         self._offices = {start.home.group: start.home}
         self._fence = Fence()
-        self._generations = dict.fromkeys(start.slots, start.mother)
+        self._generations = dict(unpack(start.slots))
         """Of the unsettled slots."""
         self._settled = start.settled
-        self._wanted = list(start.slots)
+        self._wanted = list(self._generations)
         self._requests: dict[int, list[int]] = {}
         self._placed: dict[int, int] = {}
         self._given_up: set[int] = set()
@@ -122,7 +122,7 @@ class Mother:
         elif isinstance(message, Reply) and message.request in self._requests:
             self._reply(message)
         elif isinstance(message, Missing):
-            self._missing(message.origin, message.slots)
+            self._missing(message.origin, unpack(message.slots))
 
     def _tick(self) -> None:
         if not self._closing:
@@ -141,11 +141,15 @@ class Mother:
         office = self._offices[self._home]
         if self._wanted and office.coordinator != NOBODY:
             self._asked += 1
-            slots = tuple((slot, self._generations[slot]) for slot in self._wanted)
+            self._wanted.sort()
+            slots, standing = self._spans(self._wanted), tuple(self._requests)
             self._requests[self._asked], self._wanted = self._wanted, []
             self._silence.heard(self._asked, self._host.now)
-            request = Request(self._home, (*self._name, self._asked), self._terms, slots)
+            request = Request(self._home, (*self._name, self._asked), self._terms, slots, standing)
             self._outbox.put(self._asked, self._host.workers[office.coordinator], request)
+
+    def _spans(self, slots: Iterable[int]) -> Spans:
+        return pack((slot, self._generations[slot]) for slot in slots)
 
     def _withdraw(self, request: int) -> list[int]:
         """Returns its slots that are still unsettled."""
@@ -160,9 +164,9 @@ class Mother:
 
     def _reply(self, reply: Reply) -> None:
         asked = self._withdraw(reply.request)
-        self._placed.update((slot, group) for slot, group in reply.placed if slot in self._generations)
+        self._placed.update((slot, group) for slot, group in unpack(reply.placed) if slot in self._generations)
         if self._groups is not None:
-            self._groups.update(reply.silent, (group for _, group in reply.placed))
+            self._groups.update(reply.silent, (group for _, _, group in reply.placed))
         left = [slot for slot in asked if slot not in self._placed]
         if self._settings.on_partial == "retry":
             self._wanted += left
@@ -196,12 +200,12 @@ class Mother:
         if aborted or len(self._given_up) == len(self._generations):
             groups = None if self._groups is None or self._requests else tuple(sorted(self._groups))
             abandoned = self._generations if aborted else self._given_up
-            self._closing = Close(*self._name, self._home, tuple(sorted(abandoned)), groups)
+            self._closing = Close(*self._name, self._home, self._spans(sorted(abandoned)), groups)
             self._outbox.clear()
             self._report()
 
     def _probe(self) -> None:
-        held: defaultdict[int, list[Slot]] = defaultdict(list)
+        held: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
         for slot, group in self._placed.items() if not self._closing and self._view.number else ():
             held[group].append((slot, self._generations[slot]))
         for group, slots in held.items():
@@ -209,9 +213,9 @@ class Mother:
             if office is None or office.coordinator == NOBODY:
                 self._missing(group, slots)
             else:
-                self._host.send(self._host.workers[office.coordinator], Status(group, *self._name, tuple(slots)))
+                self._host.send(self._host.workers[office.coordinator], Status(group, *self._name, pack(slots)))
 
-    def _missing(self, group: int, slots: Iterable[Slot]) -> None:
+    def _missing(self, group: int, slots: Iterable[tuple[int, int]]) -> None:
         now = self._host.now
         missed = {s for s, generation in slots if self._placed.get(s) == group and self._generations[s] == generation}
         for slot in [slot for slot in self._missed_s if self._placed[slot] == group and slot not in missed]:

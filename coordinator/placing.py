@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 
 from gridloom.coordinator.allocator import Award, Demand
-from gridloom.coordinator.messages import Grant, GrantId, Office, Slot, Start, Terms
+from gridloom.coordinator.messages import Grant, GrantId, Office, Start, Terms
 from gridloom.coordinator.prices import MICRO, TOLERANCE, micro
 from gridloom.coordinator.setup import JoinAgent
+from gridloom.coordinator.spans import Spans, size, unpack
 from gridloom.coordinator.table import Member, Table
 from gridloom.protocol.resending import Outbox
 
@@ -24,10 +26,10 @@ class Placer:
         self._attempts = 0
         self._grants = 0
 
-    def attempt(self, terms: Terms, slots: Sequence[Slot], round_number: int | None) -> int:
+    def attempt(self, terms: Terms, slots: Spans, round_number: int | None) -> int:
         """Returns how many slots it placed, from the front. A buddy's attempt has no round."""
         agent, table = self._agent, self._table
-        demand = Demand(len(slots), terms.bid, terms.priority)
+        demand = Demand(size(slots), terms.bid, terms.priority)
         awards: Sequence[Award] = ()
         overloaded = table.overloaded
         if not overloaded:
@@ -35,9 +37,10 @@ class Placer:
             awards = self._checked(self.allocator.choose(rows, demand), demand)
             self.allocator.adjust(rows, demand, awards)
         placed = cost = 0
+        unplaced = unpack(slots)
         for row, count, price in awards:
             amount = min(micro(price), micro(terms.bid))
-            for slot in slots[placed : placed + count]:
+            for slot in islice(unplaced, count):
                 self._grant(table.members[row.worker], terms, slot, amount)
             placed += count
             cost += count * amount
@@ -48,7 +51,7 @@ class Placer:
             attempt=self._attempts,
             application=terms.application,
             round=round_number,
-            asked=len(slots),
+            asked=demand.tasks,
             placed=placed,
             cost=cost / MICRO,
             overloaded=overloaded,
@@ -72,7 +75,7 @@ class Placer:
             exponent=member.exponent,
         )
 
-    def _grant(self, member: Member, terms: Terms, slot: Slot, price: int) -> None:
+    def _grant(self, member: Member, terms: Terms, slot: tuple[int, int], price: int) -> None:
         self._grants += 1
         name = self._office.group, self._office.epoch, self._grants
         grant = Grant(name, terms.application, *slot, member.worker, price, self._agent.now + terms.deadline_s)

@@ -6,11 +6,13 @@ import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import TYPE_CHECKING
 
-from gridloom.coordinator.messages import Busy, Forward, ForwardReply, Office, Reply, Request, RequestId, Slot, Terms
+from gridloom.coordinator.messages import Busy, Forward, ForwardReply, Office, Reply, Request, RequestId, Terms
 from gridloom.coordinator.overlay import Overlay
 from gridloom.coordinator.setup import JoinAgent
+from gridloom.coordinator.spans import Spans, pack, unpack, without_front
 from gridloom.protocol.resending import Answers, Outbox
 
 if TYPE_CHECKING:
@@ -23,7 +25,7 @@ class Open:
 
     request: Request
     mother: str
-    left: tuple[Slot, ...]
+    left: Spans
     rounds: int = 0
     placed: list[tuple[int, int]] = field(default_factory=list)
     buddies: list[int] = field(default_factory=list)
@@ -32,8 +34,8 @@ class Open:
     dropped: bool = False
 
     def place(self, count: int, group: int) -> None:
-        self.placed += [(slot, group) for slot, _ in self.left[:count]]
-        self.left = self.left[count:]
+        self.placed += [(slot, group) for slot, _ in islice(unpack(self.left), count)]
+        self.left = without_front(self.left, count)
 
 
 class Rounds:
@@ -44,7 +46,7 @@ class Rounds:
         agent: JoinAgent,
         office: Office,
         overlay: Overlay,
-        attempt: Callable[[Terms, tuple[Slot, ...], int | None], int],
+        attempt: Callable[[Terms, Spans, int | None], int],
         ready: Callable[[], bool],
     ) -> None:
         self._agent = agent
@@ -56,7 +58,7 @@ class Rounds:
         self._queue: deque[Open | tuple[Forward, str]] = deque()
         self._open: dict[int, dict[RequestId, Open]] = {}
         self._replies: Answers[RequestId, Reply] = Answers()
-        self._forward_replies: Answers[tuple[int, int, int], ForwardReply | None] = Answers()
+        self._forward_replies: Answers[tuple[int, int, int], ForwardReply] = Answers()
         self._forwards: Outbox[int] = Outbox(agent, agent.settings.resend)
         self._asking: dict[int, tuple[Open, int]] = {}
         self._forwarded = 0
@@ -72,8 +74,8 @@ class Rounds:
         self._queue.clear()
         self._forwards.clear()
 
-    def drop(self, application: int, before_mother: float = math.inf) -> None:
-        for name in [name for name in self._open.get(application, ()) if name[1] < before_mother]:
+    def drop(self, application: int) -> None:
+        for name in list(self._open.get(application, ())):
             self._forget(name).dropped = True
 
     def request(self, request: Request, sender: str) -> None:
@@ -83,23 +85,30 @@ class Rounds:
         elif request.id in self._open.get(application, ()):
             self._agent.send(sender, Busy(application, mother, *self._signature, number))
         elif all(name[1] <= mother for name in self._open.get(application, ())):
-            self.drop(application, before_mother=mother)
+            for name in list(self._open.get(application, ())):
+                if name < request.id and (name[1] < mother or name[2] not in request.standing):
+                    self._forget(name).dropped = True
             entry = self._open.setdefault(application, {})[request.id] = Open(request, sender, request.slots)
             self._enqueue(entry)
 
     def forward(self, forward: Forward, sender: str) -> None:
         key = forward.origin, forward.epoch, forward.number
         if reply := self._forward_replies.get(key):
-            self._agent.send(sender, reply)
-        elif key not in self._forward_replies and self._ready():
-            self._forward_replies.keep(key, None)
+            if reply.placed is not None or self._ready():
+                self._agent.send(sender, reply)
+        elif self._ready():
+            self._note(forward, None)
             self._enqueue((forward, sender))
-        elif key not in self._forward_replies:
-            self._answer(forward, sender, 0)
+        else:
+            self._agent.send(sender, self._note(forward, 0))
 
     def forward_reply(self, reply: ForwardReply) -> None:
         epoch, number = reply.asked
-        if epoch == self._signature[1] and self._forwards.withdraw(number):
+        if epoch != self._signature[1]:
+            return
+        if reply.placed is None:
+            self._forwards.prolong(number)
+        elif self._forwards.withdraw(number):
             entry, buddy = self._asking.pop(number)
             entry.place(reply.placed, buddy)
             self._go_round(entry)
@@ -134,13 +143,14 @@ class Rounds:
                 item.buddies = self._overlay.buddies()
                 self._go_round(item)
             else:
-                self._answer(*item, self._attempt(item[0].terms, item[0].slots, None))
+                forward, sender = item
+                self._agent.send(sender, self._note(forward, self._attempt(forward.terms, forward.slots, None)))
         self.serve()
 
-    def _answer(self, forward: Forward, sender: str, placed: int) -> None:
+    def _note(self, forward: Forward, placed: int | None) -> ForwardReply:
         reply = ForwardReply(forward.origin, *self._signature, (forward.epoch, forward.number), placed)
         self._forward_replies.keep((forward.origin, forward.epoch, forward.number), reply)
-        self._agent.send(sender, reply)
+        return reply
 
     def _go_round(self, entry: Open) -> None:
         if entry.dropped:
@@ -172,7 +182,7 @@ class Rounds:
     def _reply(self, entry: Open) -> None:
         application, mother, number = name = entry.request.id
         self._forget(name)
-        reply = Reply(application, mother, *self._signature, number, tuple(entry.placed), tuple(sorted(entry.silent)))
+        reply = Reply(application, mother, *self._signature, number, pack(entry.placed), tuple(sorted(entry.silent)))
         self._replies.keep(name, reply)
         self._agent.send(entry.mother, reply)
 

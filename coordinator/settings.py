@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from gridloom.model.errors import InputError, located
 from gridloom.model.settings import (
+    Flag,
     Names,
     Parse,
     Period,
@@ -17,6 +18,7 @@ from gridloom.model.settings import (
     Time,
     choice,
     fold,
+    or_off,
     positive,
     read_table,
     whole,
@@ -24,6 +26,8 @@ from gridloom.model.settings import (
 from gridloom.model.units import parse_fraction, parse_number, parse_size, parse_work
 from gridloom.model.values import Varying, read_varying, varying
 from gridloom.model.workload import MAX_BAG_TASKS, PRIORITIES, parse_credits
+from gridloom.protocol.liveness import check_timing, timing_defaults
+from gridloom.protocol.posting import Posting, with_defaults
 
 MAX_GROUPS = 4096
 MAX_APPLICATIONS = 200_000
@@ -40,18 +44,6 @@ _THESIS = {
     "on_partial": "keep",
     "mother": "outside",
 }
-
-
-def _or_off(parse: Parse) -> Read:
-    def parse_or_off(value: object) -> Any:
-        if value is False or fold(str(value)) in ("off", "none"):
-            return None
-        try:
-            return parse(value)
-        except InputError as error:
-            raise InputError(error.problem, f'{error.remedy} Or write "off".') from None
-
-    return Read(parse_or_off)
 
 
 def _step(value: object) -> float:
@@ -90,7 +82,7 @@ class Rewards(Settings):
 
 
 _THRESHOLDS = Read(_listed(2, parse_credits, "[20, 5]"))
-_LIMITS = Read(_listed(3, _or_off(whole(0, 1_000_000)).parse, '[2, 4, "off"]'))
+_LIMITS = Read(_listed(3, or_off(whole(0, 1_000_000)).parse, '[2, 4, "off"]'))
 _SHARES = Read(_listed(3, positive(parse_number), "[70, 20, 10]"))
 
 
@@ -114,7 +106,7 @@ def _classes(table: object) -> Classes | None:
 
 
 _Count = Annotated[int, Read(whole(1, 1_000_000))]
-_Size = Annotated[int | None, _or_off(whole(1, 10_000_000))]
+_Size = Annotated[int | None, or_off(whole(1, 10_000_000))]
 _Sizes = Annotated[Varying, varying(parse_size)]
 
 
@@ -131,6 +123,9 @@ class RaapSettings(WorkerSettings, kw_only=True):
     gateway: Names
     workers: Names
     applications: Table
+    bid: Annotated[float, Read(positive(parse_credits))] | None = None
+    priority: Annotated[str, Read(choice(*PRIORITIES))] = "time"
+    """Both are for the jobs of a `[workload]`."""
     client: Names | None = None
     profile: Annotated[str, Read(choice("live", "thesis"))] = "live"
     speed: Annotated[str, Read(choice("host", "price"))] = "host"
@@ -145,10 +140,10 @@ class RaapSettings(WorkerSettings, kw_only=True):
     streak_up: _Count | None = None
     performance_factor: Annotated[float, Read(positive(parse_fraction))] = 0.2
     max_rounds: Annotated[int, Read(whole(1, 100_000))] = 100
-    host_cap: bool = True
-    trim: bool = True
-    k_min: Annotated[int | None, _or_off(whole(-10_000, 0))] = -13
-    k_max: Annotated[int | None, _or_off(whole(0, 10_000))] = 65
+    host_cap: Flag = True
+    trim: Flag = True
+    k_min: Annotated[int | None, or_off(whole(-10_000, 0))] = -13
+    k_max: Annotated[int | None, or_off(whole(0, 10_000))] = 65
     attempt_time: Time = 0.0
     retry_gap: Time = 1.0
     beat: Period = 1.0
@@ -183,13 +178,21 @@ class ApplicationSettings(Settings):
     funds: Annotated[float, Read(parse_number)] | None = None
 
 
-def read_settings(table: Mapping[str, Any]) -> RaapSettings:
-    """Fills in the profile's defaults, and those that follow from other keys."""
+def read_settings(table: Mapping[str, Any], posting: Posting | None, workers: int) -> RaapSettings:
+    """Fills in the profile's defaults, the workload's, and those that follow from other keys."""
+    if posting is not None:
+        for key in table:
+            if fold(key) in ("task_time", "speed", "start", "spread", "applications"):
+                raise InputError("[workload] decides this", "Remove the key.", place=key)
+        table = with_defaults(_from_workload(posting, workers), table)
+    else:
+        for key in table:
+            if fold(key) in ("bid", "priority"):
+                raise InputError("it applies only to a [workload]", "Move it to an application.", place=key)
     given = read_table(RaapSettings, table)
     keys = {fold(key): value for key, value in table.items()}
-    dead = given.dead if "dead" in keys else 8 * given.beat
-    defaults: dict[str, Any] = {"dead": dead, "lease": dead * 7 / 8, "probe": 5 * given.beat}
-    defaults |= {"resend": given.beat, "retry_gap": given.beat}
+    defaults: dict[str, Any] = timing_defaults(given.beat, given.dead if "dead" in keys else None)
+    defaults |= {"probe": 5 * given.beat, "resend": given.beat, "retry_gap": given.beat}
     if "group_max" in keys and given.group_max is not None:
         defaults["group_min"] = max(1, min(8, given.group_max // 2))
     settings = read_table(RaapSettings, defaults | (_THESIS if given.profile == "thesis" else {}) | keys)
@@ -197,16 +200,19 @@ def read_settings(table: Mapping[str, Any]) -> RaapSettings:
     return settings
 
 
+def _from_workload(posting: Posting, workers: int) -> dict[str, Any]:
+    """A mother that lived on a volunteer would ask for all her tasks again whenever it went off."""
+    hosts = {"gateway": posting.server, "workers": posting.workers, "applications": {}}
+    return hosts | {"groups": min(MAX_GROUPS, max(1, workers // 32)), "beat": posting.beat_s, "mother": "outside"}
+
+
 def _check(settings: RaapSettings) -> None:
-    if settings.lease >= settings.dead:
-        problem = "a coordinator would still hold its lease when its successor is appointed"
-        raise InputError(problem, "Make lease shorter than dead.", place="lease")
-    if settings.lease <= settings.beat:
-        problem = f"a lease of {settings.lease:g} s would lapse between two beats"
-        raise InputError(problem, "Make lease and dead several beats long.", place="lease")
+    check_timing(settings.beat, settings.lease, settings.dead)
     if settings.resend >= settings.dead:
         problem = "a mother would give a request up before she repeats it"
         raise InputError(problem, "Make resend shorter than dead.", place="resend")
+    if settings.probe < settings.beat:
+        raise InputError("tasks would be missed between two beats", "Make probe a beat or longer.", place="probe")
     if settings.group_max and settings.group_min and 2 * settings.group_min > settings.group_max + 1:
         problem = "the halves of a group that has split would be dissolved again"
         raise InputError(problem, "Keep group_min to half of group_max.", place="group_min")

@@ -26,6 +26,8 @@ class Setup:
     applications: Sequence[Application]
     """The client submits them. A worker looks only at what a task takes to run, and the gateway at their number."""
     funds: Mapping[str, int]
+    posted: bool
+    """Whether the applications are the jobs of a `[workload]`."""
 
 
 class JoinAgent(Agent):

@@ -7,7 +7,7 @@ from typing import Any
 
 from gridloom.coordinator import hypercube
 from gridloom.coordinator.allocator import Allocator, Rules
-from gridloom.coordinator.applications import read_applications
+from gridloom.coordinator.applications import Application, from_workload, read_applications
 from gridloom.coordinator.audit import Audit
 from gridloom.coordinator.baselines import ALLOCATORS
 from gridloom.coordinator.client import Client
@@ -28,7 +28,7 @@ from gridloom.protocol.plan import Observer, Placement
 from gridloom.protocol.results import Rows
 from gridloom.protocol.system import ClassSettings, Findings, Grid, Outcome, Panel, System
 
-MAX_SAMPLES = 1000
+BENCHMARK_BID = 100.0
 MANY_BEATS = 1e9
 
 Pricing = tuple[float | None, float | None]
@@ -38,6 +38,8 @@ Pricing = tuple[float | None, float | None]
 class Raap(System):
     section = SECTION
     takes_overrides = True
+    schedulers = ("raap",)
+    hosts_key = "workers"
     endless = False
     exhibit = EXHIBIT
 
@@ -46,21 +48,24 @@ class Raap(System):
             problem = "[raap] ends with its last application, but needs a limit in case one can never be placed"
             raise InputError(problem, 'Add duration = "1h" at the top.', place="duration")
         self._grid = grid
+        posting = grid.posting
         with located(place=SECTION):
-            settings = read_settings(table)
-            self._gateway = self._one_host("gateway", settings.gateway)
-            self._client = self._one_host("client", settings.client or settings.gateway)
+            settings = read_settings(table, posting, len(grid.hosts_of(posting.workers if posting else ())))
+            with located(place="gateway"):
+                self._gateway = grid.host_of(settings.gateway)
+            with located(place="client"):
+                self._client = grid.host_of(settings.client or settings.gateway)
             with located(place="workers"):
                 self._workers = grid.hosts_of(settings.workers)
             with located(place="allocator"):
                 allocator = self._read_allocator(settings.allocator)
-            with located(place="applications"):
-                applications, funds = read_applications(settings, grid)
             self._check_groups(settings)
-        self._setup = Setup(settings, _rules(settings), *allocator, applications, funds)
         self._pricing = self._read_pricing(settings)
+        with located(place=SECTION):
+            applications, funds = self._read_applications(settings)
+        self._setup = Setup(settings, _rules(settings), *allocator, applications, funds, posting is not None)
         self._tallies = Tallies(Audit(applications, funds, settings.host_cap))
-        self._market = Market(max(settings.probe, grid.duration_s / MAX_SAMPLES))
+        self._market = Market(settings.probe)
         if applications[-1].bag.arrival_s / settings.beat * len(self._workers) > MANY_BEATS:
             grid.warn(f"the workers will send over {MANY_BEATS:,.0f} heartbeats. For long tasks, raise raap.beat.")
 
@@ -109,12 +114,13 @@ class Raap(System):
             Panel("RAAP applications", APPLICATION_METRICS, summary[SECTION]["applications"]),
         ]
 
-    def _one_host(self, key: str, groups: Sequence[str]) -> int:
-        with located(place=key):
-            hosts = self._grid.hosts_of(groups)
-            if len(hosts) > 1:
-                raise InputError(f"there is one {key}, but this names {len(hosts):,} hosts", "Give it a group of one.")
-        return hosts[0]
+    def _read_applications(self, settings: RaapSettings) -> tuple[list[Application], dict[str, int]]:
+        """A workload bids enough for any worker, unless it is told otherwise."""
+        if self._grid.posting is None:
+            with located(place="applications"):
+                return read_applications(settings, self._grid)
+        bid = settings.bid or max(price or BENCHMARK_BID for price, _ in self._pricing)
+        return from_workload(self._grid.posting.workload, bid, settings.priority)
 
     def _read_allocator(self, value: object) -> tuple[type[Allocator], Mapping[str, Any]]:
         if isinstance(value, Mapping):
@@ -138,22 +144,15 @@ class Raap(System):
 
     def _read_pricing(self, settings: RaapSettings) -> list[Pricing]:
         grid = self._grid
-        pricing = dict(zip(self._workers, self._deal(settings, self._workers), strict=True))
-        overridden: set[int] = set()
-        for group, override in grid.overrides.items():
-            with located(place=f"hosts.{group}.{SECTION}"):
-                own = read_table(WorkerSettings, override)
-                check_pricing(own)
-                hosts = [host for host in grid.groups[group] if host in pricing]
-                if not hosts:
-                    raise InputError("no host of this group is a RAAP worker", "Add the group to raap.workers.")
-                if not overridden.isdisjoint(hosts):
-                    raise InputError("another group overrides some of the same hosts", "Keep the two groups apart.")
-                overridden.update(hosts)
-                pricing |= zip(hosts, self._deal(own, hosts), strict=True) if override else ()
+        common: WorkerSettings = settings
+        alike: dict[int, tuple[WorkerSettings, list[int]]] = {}
+        for host, own in zip(self._workers, grid.overridden(SECTION, self._workers, common, _read_own), strict=True):
+            own = common if own == WorkerSettings() else own
+            alike.setdefault(id(own), (own, []))[1].append(host)
+        pricing = {h: p for own, hosts in alike.values() for h, p in zip(hosts, self._deal(own, hosts), strict=True)}
         if useless := sum(price is not None and price < 1 - TOLERANCE for price, _ in pricing.values()):
             grid.warn(f"{useless:,} RAAP workers have a price below 1, so they count as overloaded and get no task.")
-        return list(pricing.values())
+        return [pricing[host] for host in self._workers]
 
     def _deal(self, settings: WorkerSettings, places: Sequence[int]) -> list[Pricing]:
         hosts = [self._grid.hosts[place] for place in places]
@@ -171,6 +170,12 @@ class Raap(System):
             return [(initial_price([cpu * cores] * 3 + [1.0]), cpu) for cpu, cores in scores]
         drawn = [max(TOLERANCE, listed.draw(stream(self._grid.seed, "price", host.name))) for host in hosts]
         return [(price, price) for price in drawn]
+
+
+def _read_own(table: Mapping[str, Any]) -> WorkerSettings:
+    own = read_table(WorkerSettings, table)
+    check_pricing(own)
+    return own
 
 
 def _rules(settings: RaapSettings) -> Rules:

@@ -28,8 +28,6 @@ class Table:
     def __init__(self, freed: Callable[[GrantId], object]) -> None:
         self.members: dict[int, Member] = {}
         self._freed = freed
-        self._latest: dict[int, tuple[int, int]] = {}
-        """The incarnation and number of each worker's latest word, kept after it has left."""
         self._by_application: dict[int, dict[GrantId, Grant]] = {}
         self._load = 0
         self._rows: list[Member] | None = None
@@ -50,13 +48,6 @@ class Table:
 
     def grants_of(self, application: int) -> list[Grant]:
         return list(self._by_application.get(application, {}).values())
-
-    def is_news(self, worker: int, incarnation: int, number: int) -> bool:
-        """Whether this is a worker's latest word. Asking counts as hearing it."""
-        if (incarnation, number) <= self._latest.get(worker, (-1, 0)):
-            return False
-        self._latest[worker] = incarnation, number
-        return True
 
     def hear(self, beat: Beat) -> bool:
         """Registers the worker and adopts its grants. One that no beat has listed yet stays booked.

@@ -14,6 +14,7 @@ from gridloom.protocol.results import Rows
 
 @dataclass(slots=True)
 class ApplicationTally:
+    arrived_s: float = math.inf
     turn_s: float = math.inf
     accepted_s: float | None = None
     placed_s: float = math.inf
@@ -52,6 +53,8 @@ class Tallies:
     prices: dict[str, float] = field(default_factory=dict)
     """Each worker's latest initial price, by address."""
     events: Counter[str] = field(default_factory=Counter)
+    end_s: float | None = None
+    """When the gateway stopped."""
     takeovers_s: list[float] = field(default_factory=list)
     placed: Counter[bool] = field(default_factory=Counter)
     """Tasks, by whether a buddy placed them."""
@@ -115,6 +118,11 @@ class Tallies:
             self.prices[agent] = value
         elif event == "money":
             self.audit.money(value)
+            self.end_s = time_s
+        elif event == "booked_after_settling":
+            self.audit.leak(value)
+        elif event == "arrived":
+            self.applications[application].arrived_s = min(self.applications[application].arrived_s, time_s - value)
         elif event == "takeover" and value is not None:
             self.takeovers_s.append(value)
         elif event == "turn":

@@ -37,7 +37,10 @@ class Volunteer(MotherHost):
     async def run(self) -> None:
         price, cpu = self.params["price"], self.params["cpu"]
         if price is None:
+            began_s = self.now
             scores = await measure_scores(self)
+            if began_s < self.setup.applications[0].bag.arrival_s < self.now:
+                self.event("benchmark_late")
             price, cpu = initial_price(scores), cpu_score(scores)
         slowdown = self.speed / (cpu * REFERENCE_SPEED) if self.settings.speed == "price" else 1.0
         self.event("started", value=price)

@@ -92,6 +92,8 @@ class Worker:
             answers = self._answers.setdefault(grant.application, {})
             if grant.id not in answers:
                 answers[grant.id] = group == self.office.group and self.execution.start(grant)
+                if not answers[grant.id]:
+                    self._agent.record("refusals", 1)
             started = answers[grant.id]
         self._agent.send(sender, Started(group, grant.id) if started else Refused(group, grant))
 

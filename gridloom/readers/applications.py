@@ -7,16 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gridloom.model.errors import InputError
-from gridloom.model.settings import choice, positive
+from gridloom.model.settings import choice, fold, positive
 from gridloom.model.workload import MAX_BAG_TASKS, PRIORITIES, Order, parse_credits
-from gridloom.readers.table import Table
+from gridloom.readers.table import Heading, Table
 from gridloom.readers.text import MB, read_text
 
 LIMIT_BYTES = 10 * MB
 
-_TASKS = r"n|(\w+_)?(tasks?|count)(_\w+)?"
-_BID = r"b|(\w+_)?(bids?|price|budget)(_\w+)?"
-COLUMNS = {"tasks": _TASKS, "bid": _BID}
+COLUMNS = {
+    "tasks": r"n|count|(n|num|no_of|number_of)?_?tasks?(_count|_n)?",
+    "bid": r"b|(max_|unit_)?(bids?|price)(_b|_credits|_per_task)?|budget_per_task",
+}
+_ALL_COLUMNS = COLUMNS | {"priority": r"prio(rity)?"}
 
 
 @dataclass(frozen=True)
@@ -29,13 +31,16 @@ class ApplicationList:
 
 def read_applications(path: Path) -> ApplicationList:
     table = Table(read_text(path, LIMIT_BYTES), path)
-    places, width = _layout(table)
+    names = _layout(table)
     orders = []
     for line, cells in table.rows():
-        if not max(places[:2]) < len(cells) <= width:
+        if not max(names.index("tasks"), names.index("bid")) < len(cells) <= len(names):
             raise table.wrong_width(line, cells, "a task count, a bid and perhaps a priority")
-        tasks, bid, priority = (cells[place] if place < len(cells) else "" for place in places)
-        orders.append(Order(_tasks(table, tasks, line), *_terms(table, bid, priority, line)))
+        named = dict(zip(names, cells, strict=False))
+        if any(not name and fold(cell) in PRIORITIES for name, cell in zip(names, cells, strict=False)):
+            raise table.error(line, "a priority stands in a column that is not read", "Call that column 'priority'.")
+        terms = _terms(table, named["bid"], named.get("priority", ""), line)
+        orders.append(Order(_tasks(table, named["tasks"], line), *terms))
     if not orders:
         raise InputError("the file has no applications", "Write a task count and a bid on each line: 40 12.", path)
     bids = [order.bid for order in orders]
@@ -43,16 +48,30 @@ def read_applications(path: Path) -> ApplicationList:
     return ApplicationList(orders, table.skipped(), facts)
 
 
-def _layout(table: Table) -> tuple[tuple[int, int, int], int]:
-    """The places of the tasks, the bid and the priority, and the number of columns."""
-    named = table.columns(COLUMNS | {"priority": r"(\w+_)?priority(_\w+)?"}) or table.columns(COLUMNS)
-    # A title can mention tasks and bids too. A header is short, or laid out like the rows.
-    if named is None or not (named[1] <= 3 or (table.separator and table.header(named[1]))):
-        return (0, 1, 2), 3
-    places, width = named
-    if "priority" in places or width > 2:
-        return (places["tasks"], places["bid"], places.get("priority", width)), width
-    return (places["tasks"], places["bid"], 2), 3
+def _layout(table: Table) -> list[str]:
+    """The name of each column, or "" for one that is not read. A comment is a header only if it is nothing else."""
+    width = len(next(table.rows(), (0, []))[1])
+    for heading in reversed(table.headings):
+        names = _names(heading)
+        like_a_row = not heading.comment and len(names) > 1 and (len(names) == width or _is_parted(heading, table))
+        if not (any(names) and (like_a_row or (all(names) and len(names) > 1))):
+            continue
+        if names.count("tasks") != 1 or names.count("bid") != 1:
+            problem = f"the header {heading.text.strip()!r:.60} does not name one task count and one bid"
+            raise table.error(heading.line, problem, "Call the columns 'tasks' and 'bid'. Begin a title with #.")
+        return [*names, "priority"] if len(names) == 2 else names
+    return list(_ALL_COLUMNS)
+
+
+def _is_parted(heading: Heading, table: Table) -> bool:
+    return (table.separator or "\t") in heading.text.strip(" \t,;|")
+
+
+def _names(heading: Heading) -> list[str]:
+    text = re.sub(r"\([^)]*\)|\[[^\]]*\]", "", heading.text).rstrip(" \t,;|")
+    cells = re.split(r"[,;|\t]", text) if re.search(r"[,;|\t]", text) else text.split()
+    words = ["_".join(re.findall(r"[^\W_]+", cell.lower())) for cell in cells]
+    return [next((name for name, known in _ALL_COLUMNS.items() if re.fullmatch(known, word)), "") for word in words]
 
 
 def _tasks(table: Table, cell: str, line: int) -> int:

@@ -24,11 +24,27 @@ def orders(text):
         "Applications of May\n\ntasks;bid;priority\n40;12;\n;;\n150;2,5;Economy\n",
         '"Bid","Tasks","Priority"\n"12","40",""\n"2.5","150","economy"\n',
         "name,N,B,priority\n1,40,12\n2,150.0,2.5,economy\n",
+        "Tasks,Price per task,Prio\n40,12\n150,2.5,economy\n",
+        "# tasks and bids\n# price per task\n40 12\n150 2.5 economy\n",
+        "# tasks, bid per task (priority)\n40 12\n150 2.5 economy\n",
+        "Bid;NumTasks\n12;40\n2,5;150;economy\n",
         "bid tasks\n12 40\n2,5 150 economy\n",
     ],
 )
 def test_a_workload_file_as_people_save_it(text):
     assert orders(text) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("tasks,total budget\n40,480\n", "line 1: the header .* does not name one task count and one bid"),
+        ("tasks,bid,mode\n40,12,economy\n", "line 2: a priority stands in a column that is not read"),
+    ],
+)
+def test_a_header_that_leaves_doubt_is_refused(text, complaint):
+    with pytest.raises(gridloom.InputError, match=complaint):
+        orders(text)
 
 
 @pytest.mark.parametrize(
@@ -78,7 +94,7 @@ def test_a_bad_line_is_refused_by_its_number(line, complaint):
         ({}, {"beat": 10, "dead": 8}, "would lapse between two beats"),
         ({}, {"group_max": 10, "group_min": 8}, "half of group_max"),
         ({}, {"groups": 6}, "more groups than the 5 workers"),
-        ({}, {"gateway": "workers"}, "there is one gateway"),
+        ({}, {"gateway": "workers"}, "raap.gateway: it takes one host"),
         ({}, {"allocator": "gready"}, "Did you mean 'greedy'"),
         ({}, {"qos": {"thresholds": [1, 5]}}, "raap.qos.thresholds"),
     ],

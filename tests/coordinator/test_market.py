@@ -26,12 +26,13 @@ def test_money_goes_into_escrow_to_the_workers_and_back():
     assert column(result, "raap_final_prices", "quiet") == [True] * 5
     raap, end_s = result.summary["raap"], result.summary["end_s"]
     assert end_s < 20
-    assert raap["utilisation"] == pytest.approx(14 / (5 * end_s), rel=0.01)
+    assert raap["utilisation"] == pytest.approx(14 / (5 * app["completion_s"]), rel=0.01)
     assert (raap["duplicate_runs"], raap["buddy_share"], result.summary["warnings"]) == (0, 0, [])
 
 
-def test_fairness_is_jains_index_of_tasks_over_price():
-    raap = gridloom.run(market({"tasks": 7, "bid": 25}, prices=FIVE, task_time=20)).summary["raap"]
+@pytest.mark.parametrize("duration", ["1m", "1y"])
+def test_fairness_is_jains_index_of_tasks_over_price(duration):
+    raap = gridloom.run(market({"tasks": 7, "bid": 25}, prices=FIVE, task_time=20, duration=duration)).summary["raap"]
     loads = [3 / 24, 3 / 18, 1 / 12]
     assert raap["fairness"] == pytest.approx(sum(loads) ** 2 / (5 * sum(load**2 for load in loads)))
 
@@ -87,7 +88,9 @@ def test_an_account_waits_for_its_refunds_and_is_then_out_of_funds():
 def test_rewards_come_from_the_treasury():
     applications = {"quick": {"tasks": 1, "bid": 9, "deadline": 20}, "late": {"tasks": 2, "bid": 9, "deadline": 5}}
     rewards = {"availability": 0.001, "task": 100, "on_time": 1000}
-    result = gridloom.run(market(applications, 2, prices=8, task_time=70, rewards=rewards) | {"duration": 200})
+    result = gridloom.run(market(applications, 2, prices=8, task_time=70, rewards=rewards, duration=50))
+    assert result.summary["raap"]["rewards"] == pytest.approx(2 * 0.001 * 50, abs=0.001)
+    result = gridloom.run(market(applications, 2, prices=8, task_time=70, rewards=rewards))
     assert result.summary["raap"]["rewards"] == pytest.approx(300 + 2 * 0.001 * result.summary["end_s"], abs=0.001)
     result = gridloom.run(market(applications, 2, prices=8, task_time=10, rewards=rewards | {"availability": 0}))
     assert sum(column(result, "raap_workers", "rewards")) == 1300
@@ -198,3 +201,31 @@ def test_live_workers_price_the_real_machine_and_settle_every_task():
     prices = column(result, "raap_workers", "initial_price")
     assert min(prices) > 0.1
     assert max(prices) < 500, "the model's speed would give 1000"
+
+
+def test_a_buddy_with_a_long_queue_is_not_taken_for_a_silent_one():
+    scenario = market(
+        {"copies": 40, "tasks": 10, "bid": 10}, 48, profile="thesis", prices=FIVE, task_time=10.5, groups=4
+    )
+    raap = gridloom.run(scenario).summary["raap"]
+    assert raap["buddy_share"] > 0
+    assert (raap["finished"], raap["duplicate_runs"]) == (40, 0)
+
+
+def test_a_huge_request_is_a_small_message():
+    def sent(tasks):
+        scenario = market({"tasks": tasks, "bid": 9}, 4, prices=2, groups=2, group_min="off", task_time=5, duration=60)
+        return gridloom.run(scenario).summary["bytes"]
+
+    assert sent(50_000) < 1.1 * sent(500)
+
+
+def test_times_do_not_depend_on_the_clients_clock():
+    scenario = market({"tasks": 2, "bid": 10, "at": 60}, prices=10, task_time=10, faults=[{"skew": 30}])
+    raap = gridloom.run(scenario, seed=2).summary["raap"]
+    assert (raap["placement_s"], raap["completion_s"]) == pytest.approx((0, 10), abs=0.2)
+
+
+def test_an_application_that_comes_before_any_worker_is_not_dropped():
+    scenario = market({"tasks": 2, "bid": 10, "at": 0}, task_time=1, on_rejected="drop")
+    assert gridloom.run(scenario).summary["raap"]["finished"] == 1

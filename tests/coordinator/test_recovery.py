@@ -92,6 +92,12 @@ def test_results_wait_for_the_gateway_and_nobody_is_blamed_for_its_absence(verb)
     )
 
 
+def test_a_request_that_the_mother_has_given_up_places_no_more():
+    faults = [{"crash": "gateway-0", "at": 6, "for": 16}]
+    result = gridloom.run(market({"tasks": 200, "bid": 10}, faults=faults, prices=4, task_time=10))
+    assert 200 <= len(runs(result)) <= 200 + 2 * 20
+
+
 def test_a_suspended_worker_leaves_and_its_tasks_wait():
     result = seven({"suspend": "workers-3", "at": 11, "for": 3})
     assert sorted(round(row["time_s"]) for row in runs(result, "done")) == [45] * 6 + [48]
@@ -149,7 +155,7 @@ def test_without_the_ledgers_check_of_each_slot_the_campaign_fails(monkeypatch, 
     [
         (ledger.Ledger, "affords", lambda *_: True, "client:app is negative"),
         (ledger.Ledger, "reward", lambda self, *_: self._book.update({"balance/x": 5}), "changed by 5 micro-credits"),
-        (table.Table, "free", lambda *_: None, "booked after every application has ended"),
+        (table.Table, "free", lambda *_: None, "booked after it was settled.*after every application has ended"),
         (execution, "task_cap", lambda price: 99, "tasks at once, above its price"),
     ],
 )
