@@ -25,7 +25,7 @@ from gridloom.scenario.presence import limited, part_time
 
 _DEFAULTS = {
     "speed": "run at 1 Gf",
-    "cores": "have one",
+    "cores": "have one core",
     "memory": "have no limit",
     "bandwidth": "have the network's default",
     "on_fraction": "are always on",
@@ -120,7 +120,8 @@ class Traits:
         if not empty and getattr(self._group, key) is not None:
             self._warn(f"{key} has no effect, since the table gives it for every host.")
         elif empty and values is None and key in _DEFAULTS and not math.isnan(default):
-            self._warn(f"{empty:,} hosts have no {key} in the table, so they {_DEFAULTS[key]}. Set {key} for them.")
+            some = f"{empty:,} of its {len(column):,} hosts"
+            self._warn(f"the table gives no {key} for {some}. Unless you set {key}, those {_DEFAULTS[key]}.")
         return [other if cell is None else cell for cell, other in zip(column, dealt, strict=True)]
 
     def _gives(self, key: str, values: Varying | None) -> bool:

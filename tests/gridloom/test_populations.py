@@ -44,7 +44,7 @@ def test_a_table_gives_each_host_its_row_and_the_run_folder_keeps_it():
     result = run({"file": "hosts.csv", "speed": "5Gf"})
     assert hosts(result, "speed", "cores", "on_s") == [(2e9, 4, 30 * DAY), (5e9, 2, 28 * DAY), (3e9, 1, 10 * DAY)]
     assert {row["host"]: row["time_s"] / DAY for row in result.tables["starts"]} == {"own-0": 0, "own-1": 2, "own-2": 1}
-    assert "hosts.own: 1 hosts have no cores in the table, so they have one" in result.summary["warnings"][0]
+    assert "hosts.own: the table gives no cores for 1 of its 3 hosts" in result.summary["warnings"][0]
     assert next(result.folder.rglob("inputs/**/hosts.csv")).read_text() == Path("hosts.csv").read_text()
 
 

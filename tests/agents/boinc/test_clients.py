@@ -61,7 +61,6 @@ def test_a_group_attaches_to_some_projects_and_has_its_own_shares():
 
 @both
 def test_a_project_limited_to_one_running_task_keeps_a_bounded_queue(policy):
-    """BOINC issue 4322."""
     project = {"task": "1h", "deadline": "30d", "max_running": 1}
     result = gridloom.run(small_grid({"p": project}, "10d", {"cores": 8}, policy=policy, buffer="0.2d"))
     # One core's worth of the buffer: 4.8 h, and 12 h more under rec.
@@ -81,7 +80,6 @@ def test_the_cores_that_a_limited_project_cannot_fill_go_to_another(policy):
 
 @both
 def test_a_project_of_share_zero_is_asked_for_one_task_for_each_idle_core(policy):
-    """BOINC issue 4396."""
     projects = {
         "main": {"task": "5h", "batch": 1, "every": "9d", "slack": 9},
         "backup": {"task": "2h", "slack": 9, "share": 0},
@@ -102,7 +100,6 @@ def test_a_project_of_share_zero_is_never_asked_while_another_has_work(policy, b
 
 @both
 def test_tasks_of_two_threads_and_of_one_leave_none_of_three_cores_idle(policy):
-    """BOINC issue 6745."""
     projects = {"pairs": {"task": "5h", "threads": 2, "deadline": "9d"}, "singles": {"task": "1.3h", "deadline": "9d"}}
     result = gridloom.run(small_grid(projects, "30d", {"cores": 3}, policy=policy))
     assert result.summary["boinc"]["idle_fraction"] == 0
