@@ -1,67 +1,124 @@
-"""What a launcher and its nodes say to each other, over each node's standard input and output."""
+"""What a launcher and a node say to each other, over the node's standard input and output."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import IO, Any
 
-import msgpack
 import msgspec
 
+from gridloom.deploy.journal import News
 from gridloom.deploy.skew import Skew
 from gridloom.protocol.message import encode
 from gridloom.protocol.plan import Options
-from gridloom.protocol.results import Output, Report
+from gridloom.protocol.results import Report
 
 MAX_RECORD_BYTES = 1 << 30
 
 
+class Berth(msgspec.Struct, tag=True):
+    """A node's first record. It comes from its machine's steward, so that the secret need not cross a network."""
+
+    secret: str
+    stores: str
+    address: str
+    ports: list[int]
+    """To choose from. 0 is any."""
+
+
+class Conditions(msgspec.Struct, frozen=True):
+    speedup: float = 1.0
+    shaping: bool = True
+    real_compute: bool = False
+    fleet: bool = False
+    """Whether nodes and links may fail, and the run goes on."""
+
+
 class Prepare(msgspec.Struct, tag=True):
     node: int
-    nodes: int
-    speedup: float
-    secret: str
+    life: int
+    """How many processes this node has had before."""
+    homes: list[int]
+    conditions: Conditions
     scenario: str
     options: Options
-    store: str
+    heard: int
+    """The serial number of the last news that the launcher has from this node."""
 
 
-class Connect(msgspec.Struct, tag=True):
-    ports: list[int]
+class Peer(msgspec.Struct, frozen=True, array_like=True):
+    address: str
+    port: int
+    life: int
+
+
+class Roster(msgspec.Struct, tag=True):
+    peers: list[Peer | None]
+    """None for a node that is down."""
 
 
 class Start(msgspec.Struct, tag=True):
-    unix_time: float
-    """When model time is 0."""
+    origin: float
+    """What the machine's `perf_counter` reads at model time 0."""
+    finished: list[str] = []
+    absences: list[tuple[float, float]] = []
+    """When this node's hosts were down with it."""
+    skipped_starts: int = 0
 
 
 class Poll(msgspec.Struct, tag=True):
+    origin: float
     busy_until_s: float
     """Some node was busy up to this time, so the run lasts that long and an idle node must follow."""
     finished: list[str]
     """The systems that have declared their end on some node."""
+    heard: int
 
 
 class Stop(msgspec.Struct, tag=True):
     end_s: float | None
     """The end of a run that has finished. None stops the node where it is."""
+    send_store: bool = False
 
 
-Order = Prepare | Connect | Start | Poll | Stop
+Order = Berth | Prepare | Roster | Start | Poll | Stop
 
 
 class Listening(msgspec.Struct, tag=True):
     port: int
+    found: int
+    """The serial number of the last news in the node's store."""
+    uptime_s: float
+    """Of its machine."""
 
 
 class Refused(msgspec.Struct, tag=True):
-    """The node could not build the plan."""
+    """The node could not start."""
 
     text: str
 
 
 class Connected(msgspec.Struct, tag=True):
-    pass
+    missing: list[int]
+    """The peers that it could not reach."""
+
+
+class Usage(msgspec.Struct):
+    """Of one process, so far."""
+
+    skew: Skew = msgspec.field(default_factory=Skew)
+    cpu_s: float = 0.0
+    peak_mb: float = 0.0
+    memory_bytes: int = 0
+
+
+class Cut(msgspec.Struct, array_like=True):
+    """A time in which a node heard nothing from a peer."""
+
+    peer: int
+    life: int
+    from_s: float
+    until_s: float | None = None
 
 
 class Status(msgspec.Struct, tag=True):
@@ -71,32 +128,57 @@ class Status(msgspec.Struct, tag=True):
     """It has nothing left to do before this time."""
     idle: bool
     settled: bool
-    """It will do nothing more unless a message reaches it."""
-    sent: int
+    """It will do nothing more unless a message reaches it, and all that it sent has arrived."""
     received: int
-    max_lag_s: float
-    finished: list[str]
+    unsent_bytes: int
+    lag_s: float
+    """The worst since its last status."""
+    usage: Usage
+    cuts: list[Cut]
+    """Those that last, or have ended since its last status."""
+
+
+class StorePart(msgspec.Struct, tag=True):
+    data: bytes
 
 
 class Farewell(msgspec.Struct, tag=True):
     report: Report
-    skew: Skew
-    cpu_s: float
-    peak_mb: float
+    usage: Usage
 
 
-Notice = Refused | Listening | Connected | Status | Farewell | Output
+Notice = Refused | Listening | Connected | Status | News | StorePart | Farewell
 
 
-def write_record(stream: IO[bytes], record: Order | Notice) -> None:
-    stream.write(encode(record))
-    stream.flush()
+def framed(record: msgspec.Struct) -> bytes:
+    body = encode(record)
+    return len(body).to_bytes(4) + body
+
+
+class Records:
+    """Finds the records in a stream that comes in pieces."""
+
+    def __init__(self, kinds: Any) -> None:
+        self._decoder = msgspec.msgpack.Decoder(kinds)
+        self._buffer = bytearray()
+
+    def feed(self, data: bytes) -> Iterator[Any]:
+        """Raises `ValueError` for what is not such a record."""
+        buffer = self._buffer
+        buffer += data
+        while len(buffer) >= 4:
+            size = int.from_bytes(buffer[:4])
+            if size > MAX_RECORD_BYTES:
+                raise ValueError(f"a record of {size:,} bytes is above the limit of {MAX_RECORD_BYTES:,}")
+            if len(buffer) < 4 + size:
+                return
+            record = self._decoder.decode(buffer[4 : 4 + size])
+            del buffer[: 4 + size]
+            yield record
 
 
 def read_records(stream: IO[bytes], kinds: Any) -> Iterator[Any]:
     """Each record as it comes, until the stream ends. `stream` must be unbuffered."""
-    unpacker = msgpack.Unpacker(max_buffer_size=MAX_RECORD_BYTES, strict_map_key=False)
+    records = Records(kinds)
     while chunk := stream.read(1 << 16):
-        unpacker.feed(chunk)
-        for plain in unpacker:
-            yield msgspec.convert(plain, kinds)
+        yield from records.feed(chunk)

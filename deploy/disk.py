@@ -1,8 +1,9 @@
-"""The stores of a node's agents, in SQLite."""
+"""The stores of a node's agents, and the entries of its journal, in SQLite."""
 
 from __future__ import annotations
 
 import sqlite3
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,10 @@ FORMAT = 1
 class SqliteDisk:
     """The node commits before it lets any message out, so nothing that others have seen can be lost with it."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, careful: bool) -> None:
+        """A careful one stays readable after a power cut, though it may lose its last commits."""
+        self.path = path
+        self._careful = careful
         self._database: sqlite3.Connection | None = None
 
     def load(self, address: str) -> dict[str, Any]:
@@ -31,6 +34,19 @@ class SqliteDisk:
     def delete(self, address: str, key: str) -> None:
         self._open().execute("DELETE FROM store WHERE agent = ? AND key = ?", (address, key))
 
+    def add_entry(self, serial: int, entry: bytes) -> None:
+        self._open().execute("INSERT INTO journal VALUES (?, ?)", (serial, entry))
+
+    def entries(self, after: int) -> Iterator[bytes]:
+        found = self._open().execute("SELECT entry FROM journal WHERE serial > ? ORDER BY serial", (after,))
+        return (entry for (entry,) in found)
+
+    def last_entry(self) -> int:
+        return int(self._open().execute("SELECT max(serial) FROM journal").fetchone()[0] or 0)
+
+    def drop_entries(self, before: int) -> None:
+        self._open().execute("DELETE FROM journal WHERE serial < ?", (before,))
+
     def commit(self) -> None:
         if self._database is not None:
             self._database.commit()
@@ -42,15 +58,16 @@ class SqliteDisk:
 
     def _open(self) -> sqlite3.Connection:
         if self._database is None:
-            self._path.parent.mkdir(exist_ok=True)
-            self._database = sqlite3.connect(self._path)
+            self.path.parent.mkdir(exist_ok=True)
+            self._database = sqlite3.connect(self.path)
             # A commit then survives the death of the process without waiting for the disk, which would be lag.
             self._database.executescript(
                 f"""
-                PRAGMA synchronous = OFF;
+                PRAGMA synchronous = {"NORMAL" if self._careful else "OFF"};
                 PRAGMA journal_mode = WAL;
                 PRAGMA user_version = {FORMAT};
                 CREATE TABLE IF NOT EXISTS store (agent TEXT, key TEXT, value BLOB, UNIQUE (agent, key));
+                CREATE TABLE IF NOT EXISTS journal (serial INTEGER PRIMARY KEY, entry BLOB);
                 """
             )
         return self._database

@@ -1,37 +1,48 @@
-"""Starts the nodes of a live run on this machine, gives them a common start, and finds the run's end."""
+"""Starts the nodes of a live run, gives them a common start, brings back those that are lost, and finds the end."""
 
 from __future__ import annotations
 
-import queue
-import secrets
-import subprocess
-import threading
+import math
+import signal
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from gridloom.deploy import control
-from gridloom.deploy.skew import LAG_WARNING_WALL_S, pooled, skew_warnings
+from gridloom.deploy.incidents import Incidents
+from gridloom.deploy.journal import News
+from gridloom.deploy.machines import orders
+from gridloom.deploy.machines.check import Verdict
+from gridloom.deploy.machines.crew import Crew
+from gridloom.deploy.machines.link import Link, Lost, Ready
+from gridloom.deploy.member import Member
+from gridloom.deploy.skew import LAG_WARNING_WALL_S, pooled, skew_warnings, wire_warnings
 from gridloom.model.units import format_time
 from gridloom.protocol.plan import Options, Plan
-from gridloom.protocol.results import Ending, Failure, Watcher
+from gridloom.protocol.results import Absence, Ending, Failure, Vitals, Watcher
+
+HUNG_S = 60.0
+"""In a fleet, a node that says nothing for so long while the run is on is killed, and started again."""
 
 _POLL_S = 0.05
+_POLLS_A_SECOND = 1000
+_ROUND_S = 0.5
 _HEAD_START_S = 0.05
 _GRACE_S = 10.0
 
 
 @dataclass(frozen=True)
 class Launch:
-    command: Sequence[str]
-    """Starts one node."""
-    environment: Mapping[str, str]
-    nodes: int
-    speedup: float
-    scenario: str
+    crew: Crew
+    verdicts: Sequence[Verdict]
+    homes: list[int]
+    """The node of each host."""
+    seats: Sequence[int]
+    """The machine of each node."""
+    conditions: control.Conditions
+    scenario: Callable[[Link], str]
     options: Options
     stores: Path
 
@@ -45,13 +56,11 @@ def launch(job: Launch, plan: Plan, watcher: Watcher) -> Ending:
             launcher.stop(None)
     except KeyboardInterrupt:
         launcher.ending.interrupted = True
-    finally:
-        launcher.end_processes()
     return launcher.conclude()
 
 
 class _Abort(Exception):
-    """The run cannot go on: the user said so, or a node failed or died."""
+    """The run cannot go on: the user said so, or a node failed."""
 
 
 class _Launcher:
@@ -60,156 +69,255 @@ class _Launcher:
         self._job = job
         self._plan = plan
         self._watcher = watcher
-        self._processes: list[subprocess.Popen[bytes]] = []
-        self._readers: list[threading.Thread] = []
-        self._notices: queue.Queue[tuple[int, Any]] = queue.Queue(maxsize=1024)
-        self._farewells: dict[int, control.Farewell] = {}
-        self._gone: set[int] = set()
-        self._now_s = 0.0
+        self._speedup = job.conditions.speedup
+        links = job.crew.links
+        self._members = [Member(node, job.crew, links[seat], plan) for node, seat in enumerate(job.seats)]
+        self._addresses = {verdict.link: verdict.facts.address for verdict in job.verdicts if verdict.facts}
+        """Of the machines that are there."""
+        self._incidents = Incidents()
+        self._origin = math.inf
+        self._now_s = self._busy_until_s = 0.0
+        self._finished: set[str] = set()
+        self._stopping = False
 
     def play(self) -> None:
-        job = self._job
-        secret = secrets.token_urlsafe(32)
-        for node in range(job.nodes):
-            self._spawn(node)
-        for node in range(job.nodes):
-            store = str(job.stores.absolute() / f"node-{node}.sqlite")
-            self._order(node, control.Prepare(node, job.nodes, job.speedup, secret, job.scenario, job.options, store))
-        self._order_all(control.Connect([listening.port for listening in self._gather()]))
-        self._gather()
-        self._order_all(control.Start(time.time() + _HEAD_START_S))
+        self._job.crew.keep_stores_in(self._job.stores.absolute())
+        for member in self._members:
+            self._spawn(member)
+        while any(member.state != "connected" for member in self._members):
+            self._attend(_POLL_S)
+        slowest_s = max(member.link.reading.round_trip_s for member in self._members)
+        self._origin = time.perf_counter() + _HEAD_START_S + slowest_s + len(self._members) / _POLLS_A_SECOND
+        for member in self._members:
+            member.link.persistent = self._job.conditions.fleet
+            member.state = "up"
+            member.order(control.Start(member.origin(self._origin)))
         self.stop(self._await_end())
 
     def stop(self, end_s: float | None) -> None:
         """A run that is cut short gives its nodes only so long to report."""
-        self._order_all(control.Stop(end_s))
+        self._stopping = True
+        for member in self._members:
+            if member.state == "up" or member.outage is None:
+                member.order(control.Stop(end_s, member.link.machine.way != "local"))
+            else:
+                member.state = "down"
         deadline = time.monotonic() + _GRACE_S
-        while len(self._gone) < len(self._processes) and (end_s is not None or time.monotonic() < deadline):
-            self._next_notice(_POLL_S)
-            if end_s is not None and not self._watcher.carry_on(self._now_s):
-                self.ending.interrupted = True
-                end_s = None
-
-    def end_processes(self) -> None:
-        for process in self._processes:
-            process.kill()
-        for process, reader in zip(self._processes, self._readers, strict=False):
-            process.wait()
-            deadline = time.monotonic() + 1  # A child of an agent may hold the pipe open.
-            while reader.is_alive() and time.monotonic() < deadline:
-                with suppress(queue.Empty):
-                    self._notices.get(timeout=0.01)
-            for pipe in (process.stdin, process.stdout):
-                assert pipe is not None
-                with suppress(OSError):
-                    pipe.close()
+        while any(member.state not in ("down", "done") for member in self._members):
+            if end_s is None and time.monotonic() > deadline:
+                break
+            self._next_event(_POLL_S)
+            if end_s is not None:
+                self._kill_the_hung()
+                if not self._watcher.carry_on(self._now_s):
+                    self.ending.interrupted = True
+                    end_s = None
 
     def conclude(self) -> Ending:
-        ending, job = self.ending, self._job
-        farewells = [self._farewells[node] for node in sorted(self._farewells)]
-        ending.reports = [farewell.report for farewell in farewells]
-        skew = pooled([farewell.skew for farewell in farewells])
+        ending, job, members = self.ending, self._job, self._members
+        end_s = max((member.report.end_s for member in members if member.report), default=self._now_s)
+        for member in members:
+            if member.report is not None:
+                ending.reports.append(member.account.whole(member.report))
+            elif member.outage is not None:
+                ending.reports.append(member.account.stand_in(job.homes, end_s))
+        usages = [usage for member in members for usage in member.account.usages]
+        skew = pooled([usage.skew for usage in usages])
         ending.timing = {
             "max_lag_s": skew.max_lag_s,
             "late_s": skew.late_s,
-            "cpu_s": sum(farewell.cpu_s for farewell in farewells),
-            "peak_mb": sum(farewell.peak_mb for farewell in farewells),
+            "cpu_s": sum(usage.cpu_s for usage in usages),
+            "peak_mb": sum(max(usage.peak_mb for usage in member.account.usages) for member in members),
         }
         agents = sum(len(placement.hosts) for placement in self._plan.placements)
-        end_s = max((report.end_s for report in ending.reports), default=0.0)
-        ending.warnings += skew_warnings(skew, job.speedup, agents * end_s)
+        ending.warnings += self._incidents.warnings() + skew_warnings(skew, self._speedup, agents * end_s)
+        ending.warnings += wire_warnings(skew, job.conditions.shaping)
+        if job.conditions.fleet:
+            ending.fleet, ending.doubt = self._incidents.summary() | {"refused": skew.refused}, self._incidents.doubt
         return ending
 
     def _await_end(self) -> float:
-        """The run is over when two polls in a row find every node settled and no message on a wire."""
+        """The run is over when two polls in a row find every node settled, and none has had a message in between."""
         previous = None
         warned = False
-        busy_until_s = 0.0
-        finished: list[str] = []
-        while True:
-            self._order_all(control.Poll(busy_until_s, finished))
-            statuses: list[control.Status] = self._gather()
-            self._now_s = min(status.reached_s for status in statuses)
-            busy_until_s = max(busy_until_s, *(s.now_s if s.idle else s.reached_s for s in statuses))
-            finished = sorted({system for status in statuses for system in status.finished})
-            counts = [(status.sent, status.received) for status in statuses]
-            quiet = all(status.settled for status in statuses) and sum(s - r for s, r in counts) == 0
+        for number in range(2**62):
+            began = time.monotonic()
+            statuses = self._poll(number)
+            up = [member for member in self._members if member.state == "up"]
+            known = [member.status for member in up if member.status]
+            self._now_s = min((status.reached_s for status in known), default=self._wall_s())
+            counts = [(member.life, member.status and member.status.received) for member in self._members]
+            quiet = len(statuses) == len(up) and all(status.settled for status in statuses) and not self._awaited()
             if quiet and counts == previous:
+                if not up and not self._over():
+                    self.ending.failure = Failure("every node is down, and none has returned.", self._now_s)
+                    raise _Abort
                 ran_out = self._plan.duration_s is not None and not all(status.idle for status in statuses)
-                return self._plan.horizon_s if ran_out else max(status.now_s for status in statuses)
+                return self._plan.horizon_s if ran_out else max((s.now_s for s in statuses), default=self._now_s)
             previous = counts if quiet else None
-            if not warned and max(status.max_lag_s for status in statuses) > LAG_WARNING_WALL_S * self._job.speedup:
+            if not warned and any(status.lag_s > LAG_WARNING_WALL_S * self._speedup for status in statuses):
                 warned = True
                 self._watcher.warn([f"a node is behind the clock at model time {format_time(self._now_s)}."])
-            pause_until = time.monotonic() + (0 if quiet else _POLL_S)
-            while (left := pause_until - time.monotonic()) > 0:
+            self._kill_the_hung()
+            for member in self._members:
+                if member.state == "down" and member.link in self._addresses and began >= member.due:
+                    self._spawn(member)
+            pause_s = 0.0 if quiet else max(_POLL_S, len(up) / _POLLS_A_SECOND)
+            while (left := began + pause_s - time.monotonic()) > 0:
                 self._attend(left)
+        raise AssertionError
 
-    def _gather(self) -> list[Any]:
-        """The next answer of every node."""
-        answers: dict[int, Any] = {}
-        while len(answers) < self._job.nodes:
-            if answer := self._attend(_POLL_S):
-                answers[answer[0]] = answer[1]
-        return [answers[node] for node in sorted(answers)]
+    def _poll(self, number: int) -> list[control.Status]:
+        """The answers to this poll. A node that is slow to give one holds up no other."""
+        asked = [member for member in self._members if member.state == "up" and member.asked_round is None]
+        for member in asked:
+            member.asked_round = number
+            times = member.origin(self._origin), self._busy_until_s
+            member.order(control.Poll(*times, sorted(self._finished), member.account.heard))
+        deadline = time.monotonic() + _ROUND_S
+        while any(member.asked_round is not None for member in asked) and time.monotonic() < deadline:
+            self._attend(_POLL_S)
+        return [member.status for member in asked if member.status and member.answered_round == number]
 
-    def _attend(self, timeout: float) -> tuple[int, Any] | None:
-        answer = self._next_notice(timeout)
+    def _awaited(self) -> bool:
+        since = time.monotonic() - self._job.crew.fleet.patience_s
+        return any(member.state != "up" and member.fell > since for member in self._members)
+
+    def _over(self) -> bool:
+        systems = {placement.system for placement in self._plan.placements}
+        return systems <= self._finished or self._wall_s() >= self._plan.horizon_s
+
+    def _wall_s(self) -> float:
+        return min(max(0.0, time.perf_counter() - self._origin) * self._speedup, self._plan.horizon_s)
+
+    def _attend(self, timeout: float) -> None:
+        self._next_event(timeout)
         self.ending.interrupted = not self._watcher.carry_on(self._now_s)
-        if self._gone or self.ending.interrupted:
+        if self.ending.interrupted or self.ending.failure or any(member.report for member in self._members):
             raise _Abort
-        return answer
 
-    def _next_notice(self, timeout: float) -> tuple[int, Any] | None:
-        """Deals with output and endings, and returns only answers to orders."""
-        try:
-            node, notice = self._notices.get(timeout=timeout)
-        except queue.Empty:
-            return None
-        if isinstance(notice, control.Listening | control.Connected | control.Status):
-            return node, notice
-        if isinstance(notice, control.Farewell):
-            self._farewells[node] = notice
-            self._gone.add(node)
-        elif isinstance(notice, control.Refused):
-            self._gone.add(node)
-            self.ending.failure = Failure(f"node {node} could not start: {notice.text}", 0.0)
-        elif notice is not None:
-            self._watcher.take(notice)
-        elif node not in self._gone:
-            self._gone.add(node)
-            with suppress(subprocess.TimeoutExpired):
-                self._processes[node].wait(1)
-            text = f"node {node} ended unexpectedly, with status {self._processes[node].returncode}."
-            self.ending.failure = self.ending.failure or Failure(text, self._now_s)
-        return None
+    def _next_event(self, timeout: float) -> None:
+        link, event = self._job.crew.next_event(timeout) or (None, None)
+        if isinstance(event, Ready) and link is not None:
+            self._addresses[link] = event.facts.address
+        elif isinstance(event, Lost) and link is not None:
+            self._addresses.pop(link, None)
+            for member in self._members:
+                if member.link is link:
+                    self._lose(member, f"its machine dropped out: {event.error.problem}")
+                    member.due = 0.0
+        elif isinstance(event, orders.Relay | orders.Exited) and 0 <= event.node < len(self._members):
+            member = self._members[event.node]
+            if (member.link, member.life) != (link, event.life) or member.state in ("down", "done"):
+                return
+            if isinstance(event, orders.Exited):
+                self._lose(member, _exit_text(event.status))
+                return
+            try:
+                notices = list(member.notices(event.data))
+            except ValueError as error:
+                self._lose(member, f"it sent what is not a record: {error}")
+                return
+            for notice in notices:
+                self._hear(member, notice)
 
-    def _spawn(self, node: int) -> None:
-        # In a session of its own, a node does not get the terminal's Ctrl-C, and so can be stopped in order.
-        process = subprocess.Popen(
-            self._job.command,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=self._job.environment,
-            start_new_session=True,
-        )
-        self._processes.append(process)
-        self._readers.append(threading.Thread(target=self._read, args=(node, process.stdout), daemon=True))
-        self._readers[-1].start()
+    def _hear(self, member: Member, notice: Any) -> None:
+        if isinstance(notice, News):
+            self._finished.update(notice.finished)
+            for output in member.account.hear(notice):
+                self._watcher.take(output)
+        elif isinstance(notice, control.Status):
+            self._hear_status(member, notice)
+        elif isinstance(notice, control.Listening):
+            member.port = notice.port
+            member.judge_store(notice)
+            if self._origin < math.inf or all(other.port is not None for other in self._members):
+                self._send_roster()
+        elif isinstance(notice, control.Connected) and member.outage is not None:
+            self._restart(member)
+        elif isinstance(notice, control.Connected):
+            member.state = "connected"
+            for peer in notice.missing[:1]:
+                other = self._members[peer]
+                self._fail(member, f"cannot reach node {peer} on {other.link.name}, port {other.port}. Check `ports`")
+        elif isinstance(notice, control.StorePart):
+            member.keep_store(self._job.stores, notice.data)
+        elif isinstance(notice, control.Farewell):
+            member.state, member.report, member.account.usages[-1] = "done", notice.report, notice.usage
+        elif self._origin < math.inf:
+            self._lose(member, notice.text.rstrip("."))
+        else:
+            member.state = "down"
+            self._fail(member, f"could not start: {notice.text.rstrip('.')}")
 
-    def _read(self, node: int, pipe: Any) -> None:
-        try:
-            for notice in control.read_records(pipe.raw, control.Notice):
-                self._notices.put((node, notice))
-        finally:
-            self._notices.put((node, None))
+    def _hear_status(self, member: Member, status: control.Status) -> None:
+        member.answered_round = -1 if member.asked_round is None else member.asked_round
+        member.status, member.asked_round, member.account.usages[-1] = status, None, status.usage
+        self._busy_until_s = max(self._busy_until_s, status.now_s if status.idle else status.reached_s)
+        for cut in status.cuts:
+            other = self._members[cut.peer]
+            if other.life == cut.life and other.state == "up":
+                self._incidents.note_cut(member.node, member.life, [member.link.name, other.link.name], cut)
+        if vitals := member.vitals(status, self._speedup):
+            self._watcher.take(vitals)
 
-    def _order(self, node: int, order: control.Order) -> None:
-        pipe = self._processes[node].stdin
-        assert pipe is not None
-        with suppress(OSError):  # Its reader reports a node that has died.
-            control.write_record(pipe, order)
+    def _spawn(self, member: Member) -> None:
+        job = self._job
+        member.spawn()
+        setup = job.homes, job.conditions, job.scenario(member.link), job.options, member.account.heard
+        member.order(control.Prepare(member.node, member.life, *setup))
 
-    def _order_all(self, order: control.Order) -> None:
-        for node in range(len(self._processes)):
-            self._order(node, order)
+    def _restart(self, member: Member) -> None:
+        account, outage = member.account, member.outage
+        assert outage is not None
+        back_s = math.inf if self._over() else self._wall_s() + _HEAD_START_S * self._speedup
+        account.close_life(back_s)
+        outage.until_s = back_s if back_s <= self._plan.horizon_s else None
+        member.state, member.outage = "up", None
+        past = sorted(self._finished), account.absences, account.skipped_starts
+        member.order(control.Start(member.origin(self._origin), *past))
+        self._watcher.take(Absence(member.node, back_s))
+        self._watcher.warn([f"node {member.node} on {member.link.name} is back at {format_time(self._wall_s())}."])
+
+    def _send_roster(self) -> None:
+        peers = [
+            None
+            if m.port is None or m.link not in self._addresses
+            else control.Peer(self._addresses[m.link], m.port, m.life)
+            for m in self._members
+        ]
+        for member in self._members:
+            if member.port is not None:
+                member.order(control.Roster(peers))
+
+    def _kill_the_hung(self) -> None:
+        for member in self._members if self._job.conditions.fleet else ():
+            limit_s = HUNG_S if member.state == "up" else 10 * HUNG_S
+            if time.monotonic() - member.spoke > limit_s:
+                self._lose(member, f"it said nothing for {limit_s:g} s")
+
+    def _lose(self, member: Member, cause: str) -> None:
+        if member.state in ("down", "done"):
+            return
+        if not self._job.conditions.fleet or self._origin == math.inf:
+            member.state = "down"
+            self._fail(member, f"ended unexpectedly: {cause}")
+            return
+        if outage := member.fall(cause):
+            self._incidents.outages.append(outage)
+            self._watcher.warn([f"node {member.node} on {member.link.name} is down: {cause}."])
+        self._incidents.forget_cuts(member.node)
+        self._watcher.take(Absence(member.node, math.inf))
+        self._watcher.take(Vitals(member.node, member.link.name, up=False))
+        if not self._stopping:
+            self._send_roster()
+
+    def _fail(self, member: Member, text: str) -> None:
+        where = f" on {member.link.name}" if self._job.conditions.fleet else ""
+        self.ending.failure = self.ending.failure or Failure(f"node {member.node}{where} {text}.", self._now_s)
+
+
+def _exit_text(status: int) -> str:
+    if -status in set(signal.Signals):
+        return f"its process was ended by {signal.Signals(-status).name}"
+    return f"its process ended with status {status}"

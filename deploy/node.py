@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import dataclasses
 import gc
 import math
 import os
+import sqlite3
 import sys
 import threading
 import time
@@ -14,19 +16,33 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, Any
 
+import psutil
+
 from gridloom.deploy import control
+from gridloom.deploy.burners import Burners
 from gridloom.deploy.disk import SqliteDisk
+from gridloom.deploy.journal import Journal
 from gridloom.deploy.loop import LiveDriver, LiveLoop
 from gridloom.deploy.pacer import Pacer
 from gridloom.deploy.transport import Transport
-from gridloom.deploy.usage import peak_mb
+from gridloom.deploy.usage import memory_bytes, peak_mb
 from gridloom.model.errors import InputError
+from gridloom.model.hosts import Host
+from gridloom.model.network import Network, Route
 from gridloom.protocol.hosting.clock import Clock
 from gridloom.protocol.hosting.engine import Engine, Machinery
 from gridloom.protocol.hosting.memory import patient_collector
+from gridloom.protocol.hosting.post import Parcel
 from gridloom.protocol.plan import Plan
 from gridloom.simclock.cpu import Cpu
 from gridloom.simclock.links import LinkSharing
+
+MAX_BACKLOG = 2_000_000
+"""Events in a node's queue, beyond those of its agents. Further messages from other nodes are dropped."""
+
+_CONNECT_S = 20.0
+_RECONNECT_S = 2.0
+_MEASURE_S = 0.5
 
 
 def serve(plan_of: Callable[[str], AbstractContextManager[Plan]]) -> None:
@@ -37,8 +53,8 @@ def serve(plan_of: Callable[[str], AbstractContextManager[Plan]]) -> None:
     os.dup2(2, 1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     sys.stdout = sys.stderr
-    setup = next(orders, None)
-    if setup is None:
+    berth, setup = next(orders, None), next(orders, None)
+    if berth is None or setup is None:
         return
     loop = LiveLoop(Clock())
     inbox: asyncio.Queue[Any] = asyncio.Queue()
@@ -53,80 +69,191 @@ def serve(plan_of: Callable[[str], AbstractContextManager[Plan]]) -> None:
     listener.start()
     try:
         with plan_of(setup.scenario) as plan, patient_collector():
-            loop.run_until_complete(Node(loop, plan, setup, inbox, notices).run())
-    except InputError as error:
-        control.write_record(notices, control.Refused(str(error)))
+            loop.run_until_complete(Node(loop, plan, berth, setup, inbox, notices).run())
+    except (InputError, OSError, sqlite3.Error) as error:
+        _write(notices, control.Refused(str(error)))
     listener.join()
+
+
+def _write(notices: IO[bytes], notice: control.Notice) -> None:
+    try:
+        notices.write(control.framed(notice))
+        notices.flush()
+    except BrokenPipeError:
+        os._exit(0)
+
+
+class _Unshaped(Network):
+    def __init__(self) -> None:
+        self._direct = Route([])
+
+    def route(self, source: int, target: int) -> Route:
+        return self._direct
 
 
 class Node:
     def __init__(
-        self, loop: LiveLoop, plan: Plan, setup: control.Prepare, inbox: asyncio.Queue[Any], notices: IO[bytes]
+        self,
+        loop: LiveLoop,
+        plan: Plan,
+        berth: control.Berth,
+        setup: control.Prepare,
+        inbox: asyncio.Queue[Any],
+        notices: IO[bytes],
     ) -> None:
         clock = self._clock = loop.clock
-        self._plan = plan
-        self._inbox = inbox
-        self._notices = notices
-        self._disk = SqliteDisk(Path(setup.store))
-        parts = clock, LiveDriver(loop), LinkSharing(clock), Cpu, self._tell, self._disk, setup.node, setup.nodes
-        self._engine = Engine(plan, setup.options, Machinery(*parts))
-        self._pacer = Pacer(loop, self._engine, setup.speedup, plan.horizon_s, self._after_slice)
-        self._transport = Transport(setup.node, setup.nodes, setup.secret, self._pacer.receive)
-        self._engine.post.wire = self._transport.put
+        conditions = setup.conditions
+        self._plan = plan if conditions.shaping else dataclasses.replace(plan, network=_Unshaped())
+        self._berth, self._setup, self._inbox, self._notices = berth, setup, inbox, notices
+        self._disk = SqliteDisk(Path(berth.stores, f"node-{setup.node}.sqlite"), conditions.fleet)
+        self._journal = Journal(self._disk if conditions.fleet else None, setup.heard)
+        self._hosts: dict[Cpu, int] = {}
+        self._places = (i for i, home in enumerate(setup.homes) if home == setup.node)
+        parts = clock, LiveDriver(loop), LinkSharing(clock), self._cpu, self._journal.take, self._disk
+        self._engine = Engine(self._plan, setup.options, Machinery(*parts, setup.node, setup.homes))
+        self._pacer = Pacer(loop, self._engine, conditions.speedup, plan.horizon_s, self._after_slice)
+        self._transport = Transport(setup.node, setup.life, berth.secret, self._receive, self._pacer.wall_now)
+        self._burners = Burners(self._hosts) if conditions.real_compute else None
+        self._usage = control.Usage()
+        self._measured = self._counted = 0.0
+        self._room = MAX_BACKLOG + 20 * len(self._engine.post.mailboxes)
+        self._deaf = setup.life > 0
+        self._greeter: asyncio.Task[None] | None = None
+        if not conditions.shaping:
+            self._engine.post.real_time = self._pacer.wall_now
 
     async def run(self) -> None:
         sys.set_asyncgen_hooks(None, None)  # The real loop would go on to run the generators of crashed agents.
-        self._tell(control.Listening(await self._transport.listen()))
+        self._pass_on()
+        port = await self._transport.listen(self._berth.address, self._berth.ports)
+        _write(self._notices, control.Listening(port, self._journal.found, time.time() - psutil.boot_time()))
         while not isinstance(order := await self._inbox.get(), control.Stop):
-            if isinstance(order, control.Connect):
-                await self._transport.connect(order.ports)
-                gc.freeze()  # A full collection of what is here already would show as lag.
-                self._tell(control.Connected())
+            if isinstance(order, control.Roster):
+                self._transport.meet(order.peers)
+                self._greeter = self._greeter or asyncio.create_task(self._greet())
             elif isinstance(order, control.Start):
-                self._pacer.start(order.unix_time)
+                self._start(order)
             else:
-                self._clock.idle_until = max(self._clock.idle_until, order.busy_until_s)
-                for system in order.finished:
-                    self._engine.finish_system(system)
-                self._engine.flush()
-                self._tell(self._status())
-                self._pacer.wake()
-        self._finish(order.end_s)
+                self._answer(order)
+        self._finish(order)
 
-    def _tell(self, notice: control.Notice) -> None:
-        try:
-            control.write_record(self._notices, notice)
-        except BrokenPipeError:
-            os._exit(0)
+    def _cpu(self, clock: Clock, host: Host) -> Cpu:
+        cpu = Cpu(clock, host)
+        self._hosts[cpu] = next(self._places)
+        if self._setup.conditions.fleet:
+            cpu.touched = self._journal.touched
+        return cpu
+
+    async def _greet(self) -> None:
+        missing = await self._transport.missing(_RECONNECT_S if self._setup.life else _CONNECT_S)
+        gc.freeze()  # A full collection of what is here already would show as lag.
+        _write(self._notices, control.Connected(missing))
+
+    def _start(self, start: control.Start) -> None:
+        if start.absences:
+            since_s, until_s = start.absences[-1]
+            last_s = math.nextafter(until_s, 0) if until_s <= self._plan.horizon_s else since_s
+            self._engine.rehearse(start.absences, last_s, start.skipped_starts)
+            self._pacer.excuse(until_s)
+        for system in start.finished:
+            self._engine.finish_system(system)
+        self._deaf = False
+        self._pacer.start(start.origin)
+        if self._setup.conditions.fleet:
+            self._transport.watch()
+
+    def _answer(self, poll: control.Poll) -> None:
+        self._clock.idle_until = max(self._clock.idle_until, poll.busy_until_s)
+        for system in poll.finished:
+            self._engine.finish_system(system)
+        self._journal.forget(poll.heard)
+        if time.monotonic() > self._counted + _MEASURE_S:
+            self._counted = time.monotonic()
+            self._engine.pass_on_traffic()
+        self._commit()
+        self._pass_on()
+        self._transport.acknowledge()
+        if self._burners is not None:
+            self._burners.measure()
+        _write(self._notices, self._status())
+        self._pacer.correct(poll.origin)
+
+    def _receive(self, parcels: list[Parcel]) -> None:
+        if self._deaf:
+            self._transport.lost += len(parcels)
+        elif self._clock.backlog() > self._room:
+            self._transport.dropped += len(parcels)
+        else:
+            self._pacer.receive(parcels)
 
     def _after_slice(self) -> None:
-        self._disk.commit()
-        self._transport.flush()
+        outgoing = self._engine.post.outgoing
+        if self._burners is not None:
+            self._burners.follow(self._journal.touched)
+        if self._journal.full or (outgoing and self._setup.conditions.fleet):
+            self._commit()
+        elif outgoing:
+            self._disk.commit()
+        for peer, parcels in outgoing.items():
+            self._transport.send(peer, parcels)
+        outgoing.clear()
+        if self._journal.full:
+            self._pass_on()
         if self._clock.failure is not None:
             self._pacer.stop()
             self._inbox.put_nowait(control.Stop(None))
 
+    def _commit(self) -> None:
+        pulse = self._engine.pulse(max(self._clock.now, self._pacer.reached_s))
+        pulse.lost += self._transport.lost + self._transport.dropped
+        self._journal.write(pulse, self._hosts, list(self._engine.finished))
+        self._disk.commit()
+
+    def _pass_on(self) -> None:
+        if news := self._journal.news():
+            _write(self._notices, news)
+
     def _status(self) -> control.Status:
-        engine, pacer, horizon_s = self._engine, self._pacer, self._plan.horizon_s
+        engine, pacer, transport, horizon_s = self._engine, self._pacer, self._transport, self._plan.horizon_s
         at_end = pacer.reached_s >= horizon_s and engine.next_time() > horizon_s
         settled = (engine.idle and engine.next_time() == math.inf) or at_end or self._stuck()
-        traffic = self._transport.sent, self._transport.received
-        progress = self._clock.now, pacer.reached_s, engine.idle, settled
-        return control.Status(*progress, *traffic, pacer.skew.max_lag_s, engine.finished)
+        unsent, lag_s = transport.unsent_bytes, pacer.take_lag()
+        progress = self._clock.now, pacer.reached_s, engine.idle, settled and not unsent
+        return control.Status(*progress, transport.received, unsent, lag_s, self._used(lag_s), transport.cuts())
+
+    def _used(self, lag_s: float, last: bool = False) -> control.Usage:
+        usage, post = self._usage, self._engine.post
+        skew = usage.skew
+        skew.max_lag_s = max(skew.max_lag_s, lag_s, post.max_late_s)
+        skew.late_s, skew.max_late_s, skew.lost = post.late_s, post.max_late_s, post.lost_by_lateness
+        skew.shortest_timeout_s, skew.unsent_bytes = post.shortest_timeout_s, post.unsent_bytes
+        skew.dropped, skew.refused = self._transport.dropped, self._transport.refused + post.refused
+        usage.cpu_s = time.process_time() + (0.0 if self._burners is None else self._burners.cpu_s)
+        if last or time.monotonic() > self._measured + _MEASURE_S:
+            self._measured = time.monotonic()
+            usage.peak_mb, usage.memory_bytes = peak_mb(), memory_bytes()
+        return usage
 
     def _stuck(self) -> bool:
         """A run with a duration just waits for its end. Threads, which a live agent may await, are not stuck."""
         return self._plan.duration_s is None and threading.active_count() <= 2 and self._engine.is_stuck()
 
-    def _finish(self, end_s: float | None) -> None:
+    def _finish(self, stop: control.Stop) -> None:
         engine, pacer = self._engine, self._pacer
         pacer.stop()
-        if end_s is not None and self._plan.duration_s is None and not engine.idle:
+        if stop.end_s is not None and self._plan.duration_s is None and not engine.idle:
             engine.fail_as_stuck()
         stopped_s = self._clock.now if self._clock.failure is not None else pacer.reached_s
-        report = engine.finish(stopped_s if end_s is None else end_s)
+        report = engine.finish(stopped_s if stop.end_s is None else stop.end_s)
+        report.lost += self._transport.lost + self._transport.dropped
+        if self._burners is not None:
+            self._burners.close()
+        self._commit()
+        self._pass_on()
+        self._journal.forget(sys.maxsize)
         self._disk.close()
-        skew = pacer.skew
-        skew.shortest_timeout_s, skew.lost = engine.post.shortest_timeout_s, engine.post.lost_by_lateness
-        skew.dropped = self._transport.dropped
-        self._tell(control.Farewell(report, skew, time.process_time(), peak_mb()))
+        if stop.send_store:
+            with self._disk.path.open("rb") as file:
+                while data := file.read(1 << 18):
+                    _write(self._notices, control.StorePart(data))
+        _write(self._notices, control.Farewell(report, self._used(pacer.take_lag(), last=True)))

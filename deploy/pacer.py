@@ -13,8 +13,8 @@ from contextvars import Context
 from typing import Any
 
 from gridloom.deploy.loop import LiveLoop
-from gridloom.deploy.skew import Skew
 from gridloom.protocol.hosting.engine import Engine
+from gridloom.protocol.hosting.post import Parcel
 
 _STEPS = 128
 _SLICE_S = 0.002
@@ -27,7 +27,6 @@ class Pacer:
     def __init__(
         self, loop: LiveLoop, engine: Engine, speedup: float, horizon_s: float, after_slice: Callable[[], None]
     ) -> None:
-        self.skew = Skew()
         self.reached_s = 0.0
         self._loop = loop
         self._engine = engine
@@ -36,15 +35,26 @@ class Pacer:
         self._after_slice = after_slice
         self._origin = math.inf
         self._busy_since_s = 0.0
+        self._lag_s = 0.0
         self._alarm: Any = None
         self._awake = False
         self._outside = Context()
         loop.wall_now = self.wall_now
         loop.wake = self.wake
 
-    def start(self, unix_time: float) -> None:
-        self._origin = time.perf_counter() + unix_time - time.time()
+    def start(self, origin: float) -> None:
+        """`origin` is what `perf_counter` reads at model time 0."""
+        self._origin = origin
         self.wake()
+
+    def correct(self, origin: float) -> None:
+        """Follows the launcher's clock, from which this machine's drifts."""
+        if self._origin < math.inf:
+            self.start(origin)
+
+    def excuse(self, until_s: float) -> None:
+        """The node's hosts are down until then, so catching up to there is no lag."""
+        self._busy_since_s = until_s
 
     def stop(self) -> None:
         self._origin = math.inf
@@ -52,18 +62,17 @@ class Pacer:
     def wall_now(self) -> float:
         return (time.perf_counter() - self._origin) * self._speedup
 
-    def receive(self, messages: list[Any]) -> None:
-        engine, clock, skew = self._engine, self._engine.clock, self.skew
-        for message in messages:
-            was_idle = engine.idle
-            due = engine.post.accept(message)
-            if was_idle:
-                self._busy_since_s = due  # An idle clock trails the others, and catching up to here is no lag.
-            if due < clock.now:
-                skew.late_s += clock.now - due
-                skew.max_late_s = max(skew.max_late_s, clock.now - due)
-                skew.max_lag_s = max(skew.max_lag_s, skew.max_late_s)
+    def receive(self, parcels: list[Parcel]) -> None:
+        was_idle = self._engine.idle
+        due = self._engine.post.accept(parcels)
+        if was_idle and due < math.inf:
+            self._busy_since_s = due  # An idle clock trails the others, and catching up to here is no lag.
         self.wake()
+
+    def take_lag(self) -> float:
+        """The worst lag since the last call, in model seconds."""
+        lag_s, self._lag_s = self._lag_s, 0.0
+        return lag_s
 
     def wake(self) -> None:
         if not self._awake:
@@ -83,9 +92,11 @@ class Pacer:
             was_idle = engine.idle
             engine.advance(target, _STEPS)
             if not was_idle:
-                self.skew.max_lag_s = max(self.skew.max_lag_s, self.wall_now() - max(due, self._busy_since_s))
+                self._lag_s = max(self._lag_s, self.wall_now() - max(due, self._busy_since_s))
             if time.perf_counter() > deadline:
                 break
+        while engine.clock.mid_step() and engine.clock.failure is None:
+            engine.advance(engine.clock.now, 1)  # A node that dies then dies where a crash could: between two events.
         due = engine.next_time()
         self.reached_s = max(0.0, min(target, due))
         self._after_slice()

@@ -7,13 +7,16 @@ from collections.abc import Sequence
 
 import msgspec
 
-from gridloom.model.units import format_time
+from gridloom.model.units import format_amount, format_time
 
 LAG_WARNING_WALL_S = 0.25
 LATENESS_WARNING = 0.01
 """The part of the agents' time that may go to waiting for late messages without a warning."""
 TIMEOUT_WARNING = 0.25
 """How late a message may be, as a part of a timeout that ran out."""
+
+
+UNSENT_WARNING_BYTES = 1e6
 
 
 class Skew(msgspec.Struct):
@@ -25,6 +28,9 @@ class Skew(msgspec.Struct):
     shortest_timeout_s: float = math.inf
     lost: int = 0
     dropped: int = 0
+    refused: int = 0
+    """Connections, frames and messages that broke the rules of the wire."""
+    unsent_bytes: float = 0.0
 
 
 def pooled(nodes: Sequence[Skew]) -> Skew:
@@ -35,6 +41,8 @@ def pooled(nodes: Sequence[Skew]) -> Skew:
         min((node.shortest_timeout_s for node in nodes), default=math.inf),
         sum(node.lost for node in nodes),
         sum(node.dropped for node in nodes),
+        sum(node.refused for node in nodes),
+        sum(node.unsent_bytes for node in nodes),
     )
 
 
@@ -58,3 +66,15 @@ def skew_warnings(skew: Skew, speedup: float, agent_s: float) -> list[str]:
     if skew.dropped:
         texts.append(f"a node could not keep up with its messages: {skew.dropped:,} dropped.")
     return [f"{text} Lower --speedup, or give the links more latency." for text in texts]
+
+
+def wire_warnings(skew: Skew, shaping: bool) -> list[str]:
+    texts = []
+    if skew.refused:
+        texts.append(f"nodes refused {skew.refused:,} connections or frames that lacked the secret or broke a limit.")
+    if not shaping and skew.unsent_bytes > UNSENT_WARNING_BYTES:
+        texts.append(
+            f"messages between nodes stood for {format_amount(skew.unsent_bytes, 'B')} more than they held. With "
+            "shaping off, only what a message holds takes time on the network, not its wire_size()."
+        )
+    return texts

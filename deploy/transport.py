@@ -1,172 +1,273 @@
-"""Messages between nodes: msgpack in batches, over one WebSocket for each pair.
+"""Messages between nodes: msgpack in batches, over one sealed WebSocket for each pair.
 
 Each frame has a serial number and is kept until the peer acknowledges it. After a broken connection the lower node
-dials again and both resend what is left, so a message crosses once and in order, or is counted as dropped.
+dials again and both resend what is left, so a message crosses once and in order, or is counted as lost. In a fleet, a
+peer that stays silent is cut off, and messages to it are lost, as in a partition, until it is heard again.
 """
 
 from __future__ import annotations
 
 import asyncio
-import hmac
+import re
 import struct
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Annotated, Any
 
-import aiohttp
 import msgspec
-from aiohttp import web
 
+from gridloom.deploy.control import Cut, Peer
+from gridloom.deploy.sealed import BadFrame, Listener, Sealed, dial
 from gridloom.protocol.codec import MAX_MESSAGE_BYTES
 
-LOOPBACK = "127.0.0.1"
 MAX_QUEUED_BYTES = 256 * 1024 * 1024
 """For each peer. Messages beyond it are dropped."""
+BEAT_S = 1.0
+SILENT_BEATS = 4
+"""Beats are counted rather than seconds, so a node that was itself held up blames no peer."""
 
 _FRAME_BYTES = 1 << 20
-_MAX_FRAME_BYTES = MAX_MESSAGE_BYTES + 2 * _FRAME_BYTES
+MAX_FRAME_BYTES = MAX_MESSAGE_BYTES + _FRAME_BYTES
 _ACKNOWLEDGE_BYTES = 1 << 16
-_REDIAL_S = 0.05
+_REDIAL_S = 0.05, 0.5
 _HEAD = struct.Struct("<QQ")
 """The frame's serial number, or 0 if it only acknowledges; and the last serial number received."""
 
-Socket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
+_Amount = Annotated[float, msgspec.Meta(ge=0)]
+_Number = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
+_PARCELS = msgspec.msgpack.Decoder(
+    list[tuple[_Amount, _Number, _Number, _Amount, _Number, _Number, _Amount, _Amount, str, bytes]]
+)
+
+Frame = tuple[int, int, bytes]
+"""Its serial number, how many messages it holds, and those."""
 
 
 class Channel:
-    """What is owed to one peer, across connections."""
+    """What is owed to one life of one peer, across connections."""
 
-    def __init__(self) -> None:
-        self.batch = bytearray()
-        self.batch_count = 0
-        self.unsent: deque[tuple[int, bytes]] = deque()
-        self.unacknowledged: deque[tuple[int, bytes]] = deque()
+    def __init__(self, peer: Peer) -> None:
+        self.peer = peer
+        self.unsent: deque[Frame] = deque()
+        self.unacknowledged: deque[Frame] = deque()
         self.queued_bytes = 0
         self.last_made = 0
         self.last_received = 0
         self.owed_bytes = 0
+        self.must_speak = False
+        self.silent_beats = 0
+        self.heard_s = 0.0
+        self.cut: Cut | None = None
         self.has_work = asyncio.Event()
         self.connected = asyncio.Event()
-        self.writer: asyncio.Task[None] | None = None
+        self.talk: asyncio.Task[None] | None = None
+        self.dialer: asyncio.Task[None] | None = None
 
-    def seal(self) -> None:
-        self.last_made += 1
-        self.unsent.append((self.last_made, b"\xdd" + self.batch_count.to_bytes(4) + self.batch))  # A msgpack array.
-        self.queued_bytes += len(self.unsent[-1][1])
-        self.batch.clear()
-        self.batch_count = 0
+    def speak(self) -> None:
+        self.must_speak = True
+        self.has_work.set()
+
+    def abandon(self) -> int:
+        """Ends the connection, and returns how many messages were still on their way."""
+        if self.talk is not None:
+            self.talk.cancel()
+        messages = sum(frame[1] for frames in (self.unsent, self.unacknowledged) for frame in frames)
+        self.unsent.clear()
+        self.unacknowledged.clear()
+        self.queued_bytes = 0
+        return messages
 
 
 class Transport:
-    def __init__(self, node: int, nodes: int, secret: str, receive: Callable[[list[Any]], None]) -> None:
-        self.sent = 0
+    def __init__(
+        self, node: int, life: int, secret: str, receive: Callable[[list[Any]], None], now: Callable[[], float]
+    ) -> None:
         self.received = 0
+        self.lost = 0
+        """To peers that were down or cut off."""
         self.dropped = 0
+        """For want of room."""
+        self._bad_frames = 0
         self._node = node
-        self._credential = f"Bearer {secret}"
+        self._life = life
+        self._secret = secret
         self._receive = receive
-        self._channels = {peer: Channel() for peer in range(nodes) if peer != node}
-        self._encoder = msgspec.msgpack.Encoder()
-        self._dialers: list[asyncio.Task[None]] = []
-        application = web.Application()
-        application.router.add_get(r"/from/{peer:\d{1,6}}", self._answer)
-        self._runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.1)
+        self._now = now
+        self._channels: dict[int, Channel] = {}
+        self._cuts: list[Cut] = []
+        self._encode = msgspec.msgpack.Encoder().encode
+        self._listener = Listener(secret, MAX_FRAME_BYTES, self._answer)
+        self._watch: asyncio.Task[None] | None = None
 
-    async def listen(self) -> int:
-        """Returns the port, which is on loopback."""
-        await self._runner.setup()
-        await web.TCPSite(self._runner, LOOPBACK, 0).start()
-        return int(self._runner.addresses[0][1])
+    @property
+    def refused(self) -> int:
+        return self._listener.refused + self._bad_frames
 
-    async def connect(self, ports: Sequence[int]) -> None:
-        """Returns once every peer is connected."""
-        higher = [peer for peer in self._channels if peer > self._node]
-        self._dialers = [asyncio.create_task(self._dial(peer, ports[peer])) for peer in higher]
-        for channel in self._channels.values():
-            await channel.connected.wait()
+    @property
+    def unsent_bytes(self) -> int:
+        """Sent, but not known to have arrived."""
+        return sum(channel.queued_bytes for channel in self._channels.values())
+
+    async def listen(self, address: str, ports: Sequence[int]) -> int:
+        for port in ports[:-1]:
+            with suppress(OSError):
+                return await self._listener.listen(address, port)
+        return await self._listener.listen(address, ports[-1])
+
+    def meet(self, peers: Sequence[Peer | None]) -> None:
+        for number, peer in enumerate(peers):
+            known = self._channels.get(number)
+            if number == self._node or peer == (known and known.peer):
+                continue
+            if known is not None:
+                self._drop(number)
+            if peer is not None:
+                channel = self._channels[number] = Channel(peer)
+                channel.heard_s = self._now()
+                if number > self._node:
+                    channel.dialer = asyncio.create_task(self._dial(number, channel))
+
+    async def missing(self, timeout: float) -> list[int]:
+        """The peers that are not connected within the time."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                for channel in list(self._channels.values()):
+                    await channel.connected.wait()
+        return [number for number, channel in self._channels.items() if not channel.connected.is_set()]
+
+    def watch(self) -> None:
+        """From now on, silent peers are cut off."""
+        self._watch = asyncio.create_task(self._beat())
+
+    def cuts(self) -> list[Cut]:
+        """Those that last, and once more those that have ended."""
+        cuts, self._cuts = self._cuts, [cut for cut in self._cuts if cut.until_s is None]
+        return cuts
 
     async def close(self) -> None:
-        for dialer in self._dialers:
-            dialer.cancel()
-        await asyncio.gather(*self._dialers, return_exceptions=True)
-        await self._runner.cleanup()
+        tasks = [self._watch, *(task for c in self._channels.values() for task in (c.dialer, c.talk))]
+        for task in filter(None, tasks):
+            task.cancel()
+        await asyncio.gather(*filter(None, tasks), return_exceptions=True)
+        await self._listener.close()
 
-    def put(self, peer: int, message: list[Any]) -> None:
-        """Nothing leaves before `flush`."""
-        channel = self._channels[peer]
-        if channel.queued_bytes > MAX_QUEUED_BYTES:
-            self.dropped += 1
-            return
-        self._encoder.encode_into(message, channel.batch, -1)
-        channel.batch_count += 1
-        self.sent += 1
-        if len(channel.batch) >= _FRAME_BYTES:
-            channel.seal()
+    def send(self, peer: int, parcels: list[Any]) -> None:
+        channel = self._channels.get(peer)
+        if channel is None or channel.cut is not None:
+            self.lost += len(parcels)
+        elif channel.queued_bytes > MAX_QUEUED_BYTES:
+            self.dropped += len(parcels)
+        elif len(body := self._encode(parcels)) > _FRAME_BYTES and len(parcels) > 1:
+            step = max(1, len(parcels) * _FRAME_BYTES // (2 * len(body)))
+            for first in range(0, len(parcels), step):
+                self.send(peer, parcels[first : first + step])
+        else:
+            channel.last_made += 1
+            channel.unsent.append((channel.last_made, len(parcels), body))
+            channel.queued_bytes += len(body)
+            channel.has_work.set()
 
-    def flush(self) -> None:
+    def acknowledge(self) -> None:
         for channel in self._channels.values():
-            if channel.batch_count:
-                channel.seal()
-            if channel.unsent:
-                channel.has_work.set()
+            if channel.owed_bytes:
+                channel.speak()
 
-    async def _answer(self, request: web.Request) -> web.StreamResponse:
-        offered = request.headers.get("Authorization", "").encode(errors="replace")
-        channel = self._channels.get(int(request.match_info["peer"]))
-        if not hmac.compare_digest(offered, self._credential.encode()) or channel is None:
-            raise web.HTTPForbidden
-        socket = web.WebSocketResponse(max_msg_size=_MAX_FRAME_BYTES, compress=False, timeout=0.1)
-        await socket.prepare(request)
-        await self._talk(channel, socket)
-        return socket
+    def _drop(self, number: int) -> None:
+        channel = self._channels.pop(number)
+        self.lost += channel.abandon()
+        self._cuts = [cut for cut in self._cuts if cut is not channel.cut]
+        if channel.dialer is not None:
+            channel.dialer.cancel()
 
-    async def _dial(self, peer: int, port: int) -> None:
-        address = f"http://{LOOPBACK}:{port}/from/{self._node}"
-        async with aiohttp.ClientSession(headers={"Authorization": self._credential}) as session:
-            while True:
-                with suppress(aiohttp.ClientError, OSError):
-                    async with session.ws_connect(address, max_msg_size=_MAX_FRAME_BYTES) as socket:
-                        await self._talk(self._channels[peer], socket)
-                await asyncio.sleep(_REDIAL_S)
+    async def _beat(self) -> None:
+        while True:
+            await asyncio.sleep(BEAT_S)
+            for number, channel in self._channels.items():
+                channel.speak()
+                channel.silent_beats += 1
+                if channel.silent_beats > SILENT_BEATS:
+                    channel.silent_beats = 0
+                    self.lost += channel.abandon()
+                    if channel.cut is None:
+                        channel.cut = Cut(number, channel.peer.life, max(0.0, channel.heard_s))
+                        self._cuts.append(channel.cut)
 
-    async def _talk(self, channel: Channel, socket: Socket) -> None:
-        if channel.writer is not None:
-            channel.writer.cancel()
+    async def _answer(self, path: str, line: Sealed) -> None:
+        """The path names both ends with their lives, so a process that was given up reaches nobody."""
+        ends = re.fullmatch(rf"/(\d+)\.(\d+)/{self._node}\.{self._life}", path)
+        channel = self._channels.get(int(ends[1])) if ends else None
+        if ends and channel is not None and channel.peer.life == int(ends[2]):
+            await self._hold(channel, line)
+
+    async def _dial(self, number: int, channel: Channel) -> None:
+        peer = channel.peer
+        path = f"/{self._node}.{self._life}/{number}.{peer.life}"
+        pause = _REDIAL_S[0]
+        while True:
+            with suppress(OSError):
+                async with dial(peer.address, peer.port, path, self._secret, MAX_FRAME_BYTES) as line:
+                    pause = _REDIAL_S[0]
+                    await self._hold(channel, line)
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, _REDIAL_S[1])
+
+    async def _hold(self, channel: Channel, line: Sealed) -> None:
+        """Returns when the connection breaks, is replaced or is abandoned."""
+        if channel.talk is not None:
+            channel.talk.cancel()
         channel.unsent.extendleft(reversed(channel.unacknowledged))
         channel.unacknowledged.clear()
-        writer = channel.writer = asyncio.create_task(self._write(channel, socket))
-        channel.connected.set()
+        channel.speak()
+        reader = channel.talk = asyncio.create_task(self._read(channel, line))
+        writer = asyncio.create_task(self._write(channel, line, reader))
         try:
-            async for frame in socket:
-                if frame.type is not aiohttp.WSMsgType.BINARY or len(frame.data) < _HEAD.size:
-                    break
-                self._read(channel, frame.data)
+            await asyncio.wait([reader])
         finally:
+            reader.cancel()
             writer.cancel()
+        if not reader.cancelled():
+            reader.result()
 
-    def _read(self, channel: Channel, frame: bytes) -> None:
+    async def _read(self, channel: Channel, line: Sealed) -> None:
+        try:
+            while True:
+                self._take(channel, await line.receive())
+                await asyncio.sleep(0)  # However fast frames come, agents and other peers get their turn.
+        except (BadFrame, msgspec.DecodeError, UnicodeDecodeError, struct.error):
+            self._bad_frames += 1
+        except ConnectionError:
+            pass
+
+    def _take(self, channel: Channel, frame: bytes) -> None:
         serial, acknowledged = _HEAD.unpack_from(frame)
+        parcels = _PARCELS.decode(memoryview(frame)[_HEAD.size :]) if serial > channel.last_received else None
+        channel.silent_beats = 0
+        channel.heard_s = self._now()
+        channel.connected.set()
+        if channel.cut is not None:
+            channel.cut.until_s, channel.cut = channel.heard_s, None
         while channel.unacknowledged and channel.unacknowledged[0][0] <= acknowledged:
-            channel.queued_bytes -= len(channel.unacknowledged.popleft()[1])
+            channel.queued_bytes -= len(channel.unacknowledged.popleft()[2])
         if serial:
             channel.owed_bytes += len(frame)
             if channel.owed_bytes >= _ACKNOWLEDGE_BYTES:
-                channel.has_work.set()
-        if serial > channel.last_received:
+                channel.speak()
+        if parcels is not None:
             channel.last_received = serial
-            messages = msgspec.msgpack.decode(memoryview(frame)[_HEAD.size :])
-            self.received += len(messages)
-            self._receive(messages)
+            self.received += len(parcels)
+            self._receive(parcels)
 
-    async def _write(self, channel: Channel, socket: Socket) -> None:
+    async def _write(self, channel: Channel, line: Sealed, reader: asyncio.Task[None]) -> None:
         with suppress(ConnectionError):
-            while True:
-                channel.has_work.clear()
-                while channel.unsent or channel.owed_bytes >= _ACKNOWLEDGE_BYTES:
-                    serial, body = channel.unsent.popleft() if channel.unsent else (0, b"")
-                    if serial:
-                        channel.unacknowledged.append((serial, body))
-                    channel.owed_bytes = 0
-                    await socket.send_bytes(_HEAD.pack(serial, channel.last_received) + body)
-                await channel.has_work.wait()
+            while channel.talk is reader:
+                if not (channel.unsent or channel.must_speak):
+                    channel.has_work.clear()
+                    await channel.has_work.wait()
+                    continue
+                frame = channel.unsent.popleft() if channel.unsent else (0, 0, b"")
+                if frame[0]:
+                    channel.unacknowledged.append(frame)
+                channel.owed_bytes, channel.must_speak = 0, False
+                await line.send(_HEAD.pack(frame[0], channel.last_received) + frame[2])
+        reader.cancel()

@@ -1,16 +1,19 @@
-"""What this process has used."""
+"""What this process has used, and what it may."""
 
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
+
+_FILES_WANTED = 10_240
 
 
 def peak_mb() -> float:
     """The largest resident size so far, in units of 10^6 bytes."""
     if sys.platform == "win32":
-        import psutil
-
         return float(psutil.Process().memory_info().peak_wset) / 1e6
     if sys.platform == "linux":
         # getrusage would give the parent's size if that was larger when it started this process.
@@ -18,3 +21,22 @@ def peak_mb() -> float:
     import resource
 
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def memory_bytes() -> int:
+    return int(psutil.Process().memory_info().rss)
+
+
+def raise_open_files() -> int:
+    """Raises the soft limit as far as is allowed and useful, for this process and its children, and returns it."""
+    if sys.platform == "win32":
+        return _FILES_WANTED
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _FILES_WANTED if hard == resource.RLIM_INFINITY else min(hard, _FILES_WANTED)
+    if 0 <= soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+            return wanted
+    return soft if soft >= 0 else _FILES_WANTED

@@ -9,14 +9,28 @@ if TYPE_CHECKING:
     from gridloom.protocol.hosting.jobs import Job
     from gridloom.protocol.hosting.timers import Timer
     from gridloom.protocol.message import Message
+    from gridloom.runs.options import FleetUnfit
     from gridloom.runs.runner import Result, RunFailed, RunInterrupted, run
 
 __version__ = "0.1.0"
-__all__ = ["Agent", "InputError", "Job", "Message", "Result", "RunFailed", "RunInterrupted", "Timer", "handles", "run"]
+__all__ = [
+    "Agent",
+    "FleetUnfit",
+    "InputError",
+    "Job",
+    "Message",
+    "Result",
+    "RunFailed",
+    "RunInterrupted",
+    "Timer",
+    "handles",
+    "run",
+]
 
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
     "Agent": "protocol.agent",
+    "FleetUnfit": "runs.options",
     "InputError": "model.errors",
     "Job": "protocol.hosting.jobs",
     "Message": "protocol.message",

@@ -13,6 +13,7 @@ from rich.text import Text
 
 from gridloom.model.units import format_amount, format_time
 from gridloom.protocol.system import Metric, Panel
+from gridloom.runs.compare import Comparison
 from gridloom.systems import SYSTEMS
 
 MAX_ROWS = 40
@@ -24,7 +25,9 @@ def print_summary(summary: Mapping[str, Any], folder: Path) -> None:
     timing = summary["timing"]
     mode = summary["mode"]
     wall, cpu = format_time(timing["wall_s"]), format_time(timing["cpu_s"])
-    if mode == "live":
+    if mode == "fleet":
+        mode += f" of {len(summary['fleet']['machines'])} machines"
+    if "nodes" in summary:
         mode += f", {summary['nodes']} nodes, speedup {summary['speedup']:g}"
     lines = {
         "run": f"{summary['scenario']}, {mode}, seed {summary['seed']}{'' if summary['complete'] else ', INCOMPLETE'}",
@@ -33,6 +36,8 @@ def print_summary(summary: Mapping[str, Any], folder: Path) -> None:
     }
     if "max_lag_s" in timing:
         lines["worst lag"] = f"{format_time(timing['max_lag_s'])} of model time"
+    if "outages" in (fleet := summary.get("fleet", {})):
+        lines["incidents"] = f"{fleet['node_crashes']:,} node crashes, {len(fleet['partitions']):,} partitions"
     if "digest" in summary:
         size = format_amount(summary["bytes"], "B")
         lines["messages"] = f"{summary['messages']:,} sent ({size}), {summary['messages_lost']:,} lost"
@@ -45,12 +50,50 @@ def print_summary(summary: Mapping[str, Any], folder: Path) -> None:
     console.print(f"\nThe tables are in {shown}", soft_wrap=True)
 
 
+def print_machines(machines: Mapping[str, Mapping[str, Any]]) -> None:
+    """What the check of a fleet found, on standard error."""
+    heads = "machine", "address", "Python", "nodes", "hosts", "free ports", "clock offset", "open files", "sent"
+    table = Table(*heads, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for column in table.columns:
+        column.overflow = "fold"
+    for name, found in machines.items():
+        cells = ["failed"]
+        if "python" in found:
+            offset = f"{1000 * found['clock_offset_s']:+,.1f} ms"
+            ports = ", ".join(map(str, found["free_ports"][:2])) + ", ..." * (len(found["free_ports"]) > 2)
+            python = found["python"] + ("" if found["compiled"] else ", not compiled")
+            cells = [found["address"], python, found["nodes"], found.get("hosts", ""), ports, offset]
+            cells += [found["open_files"], format_amount(found["shipped_bytes"], "B")]
+        table.add_row(Text(name), *(Text(str(cell)) for cell in cells))
+    _console(stderr=True).print(table)
+
+
+def print_comparison(comparison: Comparison, names: Sequence[str]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    table.add_column(overflow="fold")
+    for head in (*names, "change", ""):
+        table.add_column(Text(head), justify="right", overflow="fold")
+    for key, values in comparison.about.items():
+        table.add_row(
+            key, *(Text("-" if value is None else str(value)[: 8 if key == "digest" else None]) for value in values)
+        )
+    table.add_section()
+    for row in comparison.figures:
+        change = "" if row.a == row.b else "-" if row.change is None else f"{100 * row.change:+.3g} %"
+        cells = [
+            "-" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:,.6g}"
+            for value in (row.a, row.b)
+        ]
+        table.add_row(Text(row.figure), *cells, change, "beyond" * row.beyond, style="bold red" if row.beyond else None)
+    _console().print(table)
+
+
 def print_facts(facts: Mapping[str, Any]) -> None:
     _console().print(_pairs(facts))
 
 
-def _console() -> Console:
-    console = Console(markup=False, highlight=False, emoji=False)
+def _console(stderr: bool = False) -> Console:
+    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = 200  # A file or a pipe has no edge to wrap at.
     return console

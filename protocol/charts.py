@@ -33,6 +33,7 @@ class Chart:
     title: str
     query: str
     unit: Literal["number", "fraction", "bytes", "seconds"] = "number"
+    stacked: bool = False
 
 
 @dataclass(frozen=True)

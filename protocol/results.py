@@ -36,6 +36,10 @@ class Total(msgspec.Struct, array_like=True):
     min: float
     max: float
 
+    def plus(self, other: Total) -> Total:
+        extremes = min(self.min, other.min), max(self.max, other.max)
+        return Total(self.system, self.name, self.labels, self.count + other.count, self.sum + other.sum, *extremes)
+
 
 class Totals(msgspec.Struct, tag=True):
     """The totals of one node that changed since its last sample."""
@@ -45,6 +49,20 @@ class Totals(msgspec.Struct, tag=True):
     changed: list[Total]
 
 
+class Pulse(msgspec.Struct, tag=True):
+    """How far one node has come, for whoever watches the run as it goes."""
+
+    node: int
+    time_s: float
+    changed: list[Total]
+    """Since its last pulse."""
+    messages: int
+    bytes: float
+    lost: int
+    backlog: int
+    """The events in its queue."""
+
+
 class Observation(msgspec.Struct, tag=True):
     node: int
     time_s: float
@@ -52,7 +70,36 @@ class Observation(msgspec.Struct, tag=True):
     part: Any
 
 
-Output = Rows | TraceLines | Totals | Observation
+class Traffic(msgspec.Struct, tag=True):
+    """Messages that a node has not yet told of."""
+
+    types: list[tuple[str, str, int, float]]
+    """The sender's system and the name of a class, with the count and the bytes."""
+    hosts: list[tuple[int, int, float, int, float]]
+    """A host, the count and bytes that it sent, and those that were addressed to it."""
+
+
+class Vitals(msgspec.Struct, tag=True):
+    """The state of a live node's process."""
+
+    node: int
+    machine: str
+    up: bool
+    cpu_cores: float = 0.0
+    memory_bytes: int = 0
+    lag_wall_s: float = 0.0
+    unsent_bytes: int = 0
+    peers_cut: int = 0
+
+
+class Absence(msgspec.Struct, tag=True):
+    """A node takes no sample before this time. It is infinite until the node is back."""
+
+    node: int
+    until_s: float
+
+
+Output = Rows | TraceLines | Totals | Observation | Traffic | Pulse | Vitals | Absence
 
 
 class Failure(msgspec.Struct):
@@ -69,6 +116,13 @@ class HostUse(msgspec.Struct, array_like=True):
     capacity_flop: float
     """What one core could have computed while the host was on."""
     crashes: int
+    done_flop: float = 0.0
+    """By all its jobs, those that were cancelled or lost included."""
+    messages: int = 0
+    bytes: int = 0
+    received_messages: int = 0
+    received_bytes: int = 0
+    """Addressed to it, whether or not they arrived. The launcher fills in these four."""
 
 
 class Report(msgspec.Struct, tag=True):
@@ -95,6 +149,10 @@ class Ending(msgspec.Struct):
     warnings: list[str] = []
     timing: dict[str, float] = {}
     """Figures to add to the summary's `timing`. `cpu_s` and `peak_mb` are those of other processes."""
+    fleet: dict[str, Any] | None = None
+    """What the summary says of the machines."""
+    doubt: str = ""
+    """Why some of what agents stored or recorded may be missing, so that invariants cannot be judged."""
 
 
 class Watcher(Protocol):

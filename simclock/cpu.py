@@ -111,7 +111,8 @@ class Cpu(Processor):
 
     def __init__(self, clock: Clock, host: Host) -> None:
         self._clock = clock
-        self._speed = float(host.speed)
+        self._rated_speed = float(host.speed)
+        self._speed = self._rated_speed
         self._cores = float(host.cores)
         self._profile: Profile | None = host.speed_profile
         self._first: SharedJob | None = None
@@ -123,8 +124,12 @@ class Cpu(Processor):
         self._area = 0.0
         """The integral of the speed factor up to `_updated`."""
         self._busy_s = 0.0
+        self._done_flop = 0.0
+        """By all its jobs, up to `_updated`."""
         self._on_s = 0.0
         self._on_area = 0.0
+        self.touched: set[Cpu] | None = None
+        """If it is given one, it enters itself there whenever its load may have changed."""
 
     def job(self, owner: Owner, flop: float, cores: float, weight: float) -> Job:
         return SharedJob(owner, self, flop, min(cores, self._cores), weight)
@@ -149,8 +154,28 @@ class Cpu(Processor):
     def use(self) -> tuple[float, float, float]:
         self._update()
         if self._on:
-            return self._on_s + self._updated, self._busy_s, (self._on_area + self._area) * self._speed
-        return self._on_s, self._busy_s, self._on_area * self._speed
+            return self._on_s + self._updated, self._busy_s, (self._on_area + self._area) * self._rated_speed
+        return self._on_s, self._busy_s, self._on_area * self._rated_speed
+
+    def flop_done(self) -> float:
+        self._update()
+        return self._done_flop
+
+    def load(self) -> tuple[float, float, float, float, float]:
+        """A time; the core-seconds busy and the flop done up to it; and since then, the busy cores and their speed."""
+        cores = 0.0
+        if self._on and self._lanes is not None:
+            for lane in self._lanes:
+                cores += lane.share * len(lane.jobs)
+        elif self._on and self._first is not None:
+            cores = self._first.cores
+        return self._updated, self._busy_s, self._done_flop, cores, self._speed
+
+    def throttle(self, factor: float) -> None:
+        """From now on, jobs advance at this part of the host's speed."""
+        self._update()
+        self._speed = self._rated_speed * factor
+        self._plan()
 
     def seconds_since(self) -> float:
         return self._clock.now - self._updated if self._on else 0.0
@@ -188,6 +213,8 @@ class Cpu(Processor):
         return self._clock.now if self._profile is None else self._profile.integral(self._clock.now)
 
     def _update(self) -> None:
+        if self.touched is not None:
+            self.touched.add(self)
         now = self._clock.now
         if now == self._updated:
             return
@@ -200,11 +227,13 @@ class Cpu(Processor):
                 first.tag -= first.cores * flop
                 first.used_s += first.cores * seconds
                 self._busy_s += first.cores * seconds
+                self._done_flop += first.cores * flop
             else:
                 for lane in self._lanes:
                     lane.work += lane.share * flop
                     lane.cpu_s += lane.share * seconds
                     self._busy_s += lane.share * seconds * len(lane.jobs)
+                    self._done_flop += lane.share * flop * len(lane.jobs)
         self._updated = now
         self._area = area
 

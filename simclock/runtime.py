@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import time
+
 from gridloom.protocol.hosting.clock import Clock
 from gridloom.protocol.hosting.engine import Engine, Machinery
 from gridloom.protocol.hosting.memory import patient_collector
@@ -12,12 +14,14 @@ from gridloom.simclock.links import LinkSharing
 from gridloom.simclock.loop import VirtualLoop
 
 _STEPS_BETWEEN_LOOKS = 1024
+_PULSE_WALL_S = 1.0
 
 
 def play(plan: Plan, options: Options, watcher: Watcher) -> Ending:
     clock = Clock()
     loop = VirtualLoop(clock)
     interrupted = False
+    pulsed = time.monotonic()
     next_look_s = 0.0 if plan.duration_s is None else plan.horizon_s
     with patient_collector(), loop.running():
         engine = Engine(plan, options, Machinery(clock, loop.driver, LinkSharing(clock), Cpu, watcher.take))
@@ -27,6 +31,9 @@ def play(plan: Plan, options: Options, watcher: Watcher) -> Ending:
                     next_look_s = 2 * clock.now + 1  # A look may cost a pass over all agents.
                     if engine.is_stuck():
                         engine.fail_as_stuck()
+                if time.monotonic() - pulsed > _PULSE_WALL_S:
+                    watcher.take(engine.pulse(clock.now))
+                    pulsed = time.monotonic()
                 if not watcher.carry_on(clock.now):
                     interrupted = True
                     break

@@ -1,5 +1,10 @@
+import os
+import subprocess
+from pathlib import Path
+
 import pytest
 from hypothesis import settings
+from shell import COMMAND
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -9,3 +14,26 @@ settings.load_profile("seeded")
 def in_scratch_folder(tmp_path, monkeypatch):
     """Runs leave their folders in the working folder."""
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def background():
+    """Starts gridloom commands that end with the test. Each has `errors()`: its standard error so far."""
+    processes = []
+
+    def start(*words, **environment):
+        with open(f"errors-{len(processes)}.log", "w") as log:
+            command = [*COMMAND, *map(str, words)]
+            process = subprocess.Popen(
+                command, stdout=subprocess.PIPE, stderr=log, text=True, env=os.environ | environment
+            )
+        process.errors = Path(log.name).absolute().read_text
+        processes.append(process)
+        return process
+
+    yield start
+    for process in processes:
+        process.terminate()
+    for process in processes:
+        process.stdout.close()
+        process.wait(60)

@@ -2,55 +2,65 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from gridloom.protocol.results import HostUse, Observation, Output, Report, Rows, Total, Totals, TraceLines
+from gridloom.protocol.results import HostUse, Output, Pulse, Report, Rows, Total, Totals, TraceLines, Traffic, Vitals
 from gridloom.protocol.system import Findings, Outcome
+from gridloom.runs.monitor import Monitor
+from gridloom.runs.samples import Samples
 from gridloom.runs.tables import TableWriter
+from gridloom.runs.traffic import TYPE_COLUMNS, TrafficBook
 from gridloom.scenario.build import Scenario
 
 _SERIES = ("time_s", "system", "name", "labels", "value")
 _RECORDS = ("system", "name", "labels", "count", "sum", "mean", "min", "max")
-_HOSTS = ("host", "groups", "speed", "cores", "on_s", "busy_core_s", "crashes")
+_TRAFFIC = ("messages", "bytes", "received_messages", "received_bytes")
+_HOSTS = ("host", "groups", "speed", "cores", "on_s", "busy_core_s", "crashes", *_TRAFFIC)
+
+_used = attrgetter(*_HOSTS[4:])
 
 _Key = tuple[str, str, tuple[tuple[str, str], ...]]
 
 
 class Collector:
-    def __init__(self, scenario: Scenario, folder: Path, nodes: int, traced: bool) -> None:
+    def __init__(self, scenario: Scenario, folder: Path, nodes: int, traced: bool, monitor: Monitor) -> None:
         self._plan = scenario.plan
         self._systems = {system.section: system for system in scenario.systems}
         self._folder = folder
         self._nodes = nodes
+        self._monitor = monitor
         self._tables: dict[str, TableWriter] = {}
         self._trace = (folder / "trace.jsonl").open("xb") if traced else None
-        self._waiting: dict[tuple[int, float], list[Any]] = {}
-        """The samples that not all nodes have sent yet."""
+        self._samples = Samples(nodes)
+        self._traffic = TrafficBook(len(self._plan.hosts))
         self._latest: dict[_Key, dict[int, Total]] = {}
-        self._sampled_s = 0.0
         self._write("series", _SERIES, [])
 
     def take(self, output: Output) -> None:
         if isinstance(output, Rows):
-            self._systems[output.system].see(output)
+            for section, system in self._systems.items():
+                if section == output.system or output.table in system.watches:
+                    system.see(output)
             self._write(output.table, output.columns, output.rows)
         elif isinstance(output, TraceLines):
             assert self._trace is not None
             self._trace.write(output.text)
-        elif isinstance(output, Totals):
-            if parts := self._gather(-1, output):
-                self._sample_totals(output.time_s, parts)
-        elif parts := self._gather(output.observer, output):
-            observer = self._plan.observers[output.observer]
-            figures = observer.combine([observation.part for observation in parts])
-            self._write("series", _SERIES, [(output.time_s, observer.system, *figure) for figure in figures])
+        elif isinstance(output, Pulse | Vitals):
+            self._monitor.take(output)
+        elif isinstance(output, Traffic):
+            self._traffic.add(output)
+        else:
+            for parts in self._samples.completed_by(output):
+                self._sample(parts)
 
     def conclude(self, reports: Sequence[Report], complete: bool) -> Findings:
         """The figures of the summary, `tables` apart. `reports` has one for each node that gave one."""
-        end_s = max((report.end_s for report in reports), default=self._sampled_s)
+        end_s = max((report.end_s for report in reports), default=self._samples.latest_s)
         findings = Findings({"end_s": end_s, "hosts": len(self._plan.hosts), "records": {}})
         if len(reports) < self._nodes:
             findings.warnings.append(
@@ -69,7 +79,10 @@ class Collector:
         rows = [(t.system, t.name, _label_text(t), t.count, t.sum, t.sum / t.count, t.min, t.max) for t in totals]
         self._write("records", _RECORDS, rows)
         use = {host.host: host for report in reports for host in report.hosts}
+        self._traffic.fill_in(use.values())
         self._write_hosts(use)
+        self._write("messages", TYPE_COLUMNS, self._traffic.by_type())
+        self._monitor.end(reports)
         for section, system in self._systems.items():
             own = [total for total in totals if total.system == section]
             found = system.conclude(Outcome(end_s, complete, own, use, len(self._systems) == 1))
@@ -91,14 +104,15 @@ class Collector:
             self._tables[table] = TableWriter(self._folder / f"{table}.csv")
         self._tables[table].write(columns, rows)
 
-    def _gather(self, sampler: int, output: Totals | Observation) -> list[Any]:
-        """All nodes' parts of this sample, once this is the last of them."""
-        key = sampler, output.time_s
-        self._waiting.setdefault(key, []).append(output)
-        if len(self._waiting[key]) < self._nodes:
-            return []
-        self._sampled_s = output.time_s
-        return sorted(self._waiting.pop(key), key=lambda part: part.node)
+    def _sample(self, parts: list[Any]) -> None:
+        first = parts[0]
+        if isinstance(first, Totals):
+            self._sample_totals(first.time_s, parts)
+            return
+        observer = self._plan.observers[first.observer]
+        figures = observer.combine([observation.part for observation in parts])
+        self._write("series", _SERIES, [(first.time_s, observer.system, *figure) for figure in figures])
+        self._monitor.observe(first.observer, observer.system, figures)
 
     def _sample_totals(self, time_s: float, parts: Sequence[Totals]) -> None:
         changed = {}
@@ -122,21 +136,14 @@ class Collector:
                 groups[i] = f"{groups[i]};{name}" if groups[i] else name
         for first in range(0, len(groups), 10_000):
             rows = [
-                (host.name, groups[i], host.speed, host.cores, use[i].on_s, use[i].busy_core_s, use[i].crashes)
+                (host.name, groups[i], host.speed, host.cores, *_used(use[i]))
                 for i, host in enumerate(self._plan.hosts[first : first + 10_000], start=first)
             ]
             self._write("hosts", _HOSTS, rows)
 
 
 def _merged(totals: Iterable[Total]) -> Total:
-    first, *others = totals
-    merged = Total(first.system, first.name, first.labels, first.count, first.sum, first.min, first.max)
-    for total in others:
-        merged.count += total.count
-        merged.sum += total.sum
-        merged.min = min(merged.min, total.min)
-        merged.max = max(merged.max, total.max)
-    return merged
+    return functools.reduce(Total.plus, totals)
 
 
 def _label_text(total: Total) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
+import math
 import os
 import shutil
 import time
@@ -82,15 +83,19 @@ def keep_scenario(scenario: Scenario, folder: Path) -> list[str]:
         portable_text(scenario)
     except InputError as error:
         return [f"the run folder cannot rerun this scenario: {error}"]
-    files = list(
-        dict.fromkeys(Path(os.path.abspath(file)) for file in [*scenario.inputs.files, *scenario.code.files()])
-    )
-    small = [file for file in files if file.stat().st_size <= MAX_COPIED_BYTES]
-    root = os.path.commonpath([file.parent for file in small]) if small else ""
-    copies = {file: Path("inputs", file.relative_to(root)) for file in small}
+    copies = input_places(scenario, MAX_COPIED_BYTES)
     for file, copy in copies.items():
         (folder / copy).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, folder / copy)
     text = portable_text(scenario, lambda path: copies.get(path, path).as_posix())
     (folder / "scenario.toml").write_text(text, encoding="utf-8")
-    return [f"{file} is too large to copy, so the run folder refers to it." for file in files if file not in copies]
+    large = [file for file in input_places(scenario) if file not in copies]
+    return [f"{file} is too large to copy, so the run folder refers to it." for file in large]
+
+
+def input_places(scenario: Scenario, most_bytes: float = math.inf) -> dict[Path, Path]:
+    """For each of the scenario's files, a place under `inputs/`, where they lie to one another as they do now."""
+    files = dict.fromkeys(Path(os.path.abspath(file)) for file in [*scenario.inputs.files, *scenario.code.files()])
+    small = [file for file in files if file.stat().st_size <= most_bytes]
+    root = os.path.commonpath([file.parent for file in small]) if small else ""
+    return {file: Path("inputs", file.relative_to(root)) for file in small}

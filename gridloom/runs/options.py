@@ -3,38 +3,43 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from gridloom.deploy.addresses import LOOPBACK, parse_address
+from gridloom.deploy.machines.spec import Fleet, Machine
 from gridloom.model.errors import InputError, located
 from gridloom.model.settings import positive, whole
 from gridloom.model.units import parse_number, parse_time
 from gridloom.protocol.plan import LONGEST_RUN_S, Options, Plan
-from gridloom.protocol.results import Ending, Watcher
-from gridloom.runs.folder import portable_text
-from gridloom.scenario.build import Scenario
 from gridloom.scenario.hosts import pick
 
 MAX_NODES = 64
 
 
 @dataclass(frozen=True)
-class Live:
-    nodes: int
+class Pace:
+    """How a run on the wall clock is to go."""
+
     speedup: float
-    scenario: str
-    """As TOML, from which each node builds the same plan."""
+    fleet: Fleet
+    file: Path | None
+    """The fleet's. Without one, the fleet is this machine alone."""
 
-    def play(self, plan: Plan, options: Options, folder: Path, watcher: Watcher) -> Ending:
-        from gridloom.deploy.launcher import Launch, launch
+    def words(self) -> list[str]:
+        """As the command line says it."""
+        where = ["--fleet", str(self.file)] if self.file else ["--live", "--nodes", str(self.fleet.machines[0].nodes)]
+        return [*where, "--speedup", f"{self.speedup:g}"]
 
-        # The nodes must import what this process imports, wherever they are started.
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-        command = [sys.executable, "-P", "-m", "gridloom.runs.node"]
-        job = Launch(command, environment, self.nodes, self.speedup, self.scenario, options, folder / "stores")
-        return launch(job, plan, watcher)
+
+class FleetUnfit(RuntimeError):
+    """A machine failed the check, and nothing was started. `machines` has what was found on each."""
+
+    def __init__(self, text: str, machines: dict[str, dict[str, Any]]) -> None:
+        super().__init__(text)
+        self.machines = machines
 
 
 def read_options(plan: Plan, trace: str | Sequence[str], start: object, until: object, encode: bool) -> Options:
@@ -52,20 +57,26 @@ def read_options(plan: Plan, trace: str | Sequence[str], start: object, until: o
     return Options(globs, start_s, until_s, encode)
 
 
-def read_live(scenario: Scenario, live: bool, nodes: object, speedup: object) -> Live | None:
-    if not live:
+def read_pace(plan: Plan, live: bool, nodes: object, speedup: object, fleet: tuple[Fleet, Path] | None) -> Pace | None:
+    if fleet is not None and nodes is not None:
+        raise InputError("a fleet's file says how many nodes each machine runs", "Set `nodes` there.", place="--nodes")
+    if not live and fleet is None:
         if nodes is not None or speedup is not None:
             flag = "--speedup" if nodes is None else "--nodes"
             raise InputError("it applies only to a live run", "Add --live, or leave it out.", place=flag)
         return None
-    with located(place="--nodes"):
-        fitting = min(os.cpu_count() or 1, len(scenario.plan.hosts), MAX_NODES)
-        count = fitting if nodes is None else whole(1, MAX_NODES)(nodes)
     with located(place="--speedup"):
         factor = 1.0 if speedup is None else positive(parse_number)(speedup)
-    scenario.inputs.warnings += [
-        f"live nodes import {cls.__name__} afresh from its file, and see no change made to it since. Use params."
-        for cls in dict.fromkeys(scenario.code.given)
-    ]
-    with located(place="--live"):
-        return Live(count, factor, portable_text(scenario))
+    if fleet is not None:
+        return Pace(factor, *fleet)
+    with located(place="--nodes"):
+        count = min(os.cpu_count() or 1, len(plan.hosts), MAX_NODES) if nodes is None else whole(1, MAX_NODES)(nodes)
+    return Pace(factor, Fleet([Machine("local", "local", nodes=count)]), None)
+
+
+def read_metrics(address: object, live: bool) -> tuple[str, int] | None:
+    """A live run serves them anyway, on a free port of loopback, so that a dashboard can be opened at any time."""
+    if address is None:
+        return (LOOPBACK, 0) if live else None
+    with located(place="--metrics"):
+        return parse_address(address)

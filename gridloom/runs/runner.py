@@ -4,32 +4,36 @@ from __future__ import annotations
 
 import os
 import shlex
-import signal
 import sys
-import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gridloom import __version__
+from gridloom.deploy.machines.spec import Fleet
 from gridloom.deploy.usage import peak_mb
-from gridloom.model.errors import InputError
+from gridloom.model.errors import InputError, located
 from gridloom.model.units import format_time
 from gridloom.protocol.hosting.events import COMPILED
 from gridloom.protocol.plan import Plan
-from gridloom.protocol.results import Ending, Failure, Output
+from gridloom.protocol.results import Ending, Failure
 from gridloom.runs.collector import Collector
+from gridloom.runs.fleet_file import fit_scenario, read_fleet
 from gridloom.runs.folder import keep_scenario, make_folder, write_summary
-from gridloom.runs.options import Live, read_live, read_options
-from gridloom.runs.progress import ProgressDisplay
+from gridloom.runs.monitor import Monitor
+from gridloom.runs.options import Pace, read_metrics, read_options, read_pace
 from gridloom.runs.tables import Tables
-from gridloom.scenario.build import built
+from gridloom.runs.watcher import RunWatcher, stopping_on_signals
+from gridloom.scenario.build import Scenario, built
 from gridloom.scenario.document import Source, open_document, parse_setting
 from gridloom.scenario.usercode import IMPORTING
 from gridloom.simclock.runtime import play
+
+if TYPE_CHECKING:
+    from gridloom.runs.live import Live
 
 FOLDER_FORMAT = 1
 
@@ -63,6 +67,7 @@ def run(
     *,
     live: bool = False,
     nodes: int | None = None,
+    fleet: str | os.PathLike[str] | None = None,
     speedup: float | None = None,
     seed: int | None = None,
     set: Mapping[str, Any] | Sequence[str] = (),
@@ -71,40 +76,49 @@ def run(
     trace_from: float | str | None = None,
     trace_until: float | str | None = None,
     encode: bool = False,
+    metrics: str | None = None,
     progress: bool = True,
 ) -> Result:
     """Runs a scenario, given as a path, an example's name or a dict, with the options of `gridloom run`.
 
     `set` maps dotted keys to values, or lists `"KEY=VALUE"` strings. `progress=False` silences standard error; the
-    warnings are in the summary anyway. Raises `InputError` before anything starts, or else `RunFailed`.
+    warnings are in the summary anyway. Raises `InputError` or `FleetUnfit` before anything starts, or else `RunFailed`.
     """
     if IMPORTING.get():
         raise InputError("importing this file starts a run", 'Put that under if __name__ == "__main__".')
     wall, cpu = time.perf_counter(), time.process_time()
     given = [set] if isinstance(set, str) else set
-    changes = list(given.items()) if isinstance(given, Mapping) else [parse_setting(text) for text in given]
-    document = open_document(scenario, changes if seed is None else [*changes, ("seed", seed)])
-    with built(document) as loaded, ExitStack() as stack:
-        plan = loaded.plan
+    with _opened(scenario, given, seed, fleet) as (loaded, machines), ExitStack() as stack:
+        plan, name = loaded.plan, loaded.document.name
         options = read_options(plan, trace, trace_from, trace_until, encode)
-        fleet = read_live(loaded, live, nodes, speedup)
-        folder = make_folder(None if out is None else Path(out), document.name)
-        summary = _heading(document.name, plan.seed, plan.duration_s, fleet)
+        pace = read_pace(plan, live, nodes, speedup, machines)
+        address = read_metrics(metrics, pace is not None)
+        monitor = stack.enter_context(closing(Monitor(loaded, pace.speedup if pace else None, address)))
+        live_run = stack.enter_context(_gathered(loaded, pace, progress)) if pace else None
+        folder = make_folder(None if out is None else Path(out), name)
+        summary = _heading(name, plan, live_run.heading() if live_run else {"mode": "virtual"})
         write_summary(folder, summary)
         warnings = [*loaded.inputs.warnings, *keep_scenario(loaded, folder)]
-        watcher = _Watcher(Collector(loaded, folder, fleet.nodes if fleet else 1, bool(options.trace)), progress)
+        monitor.begin(folder, summary["mode"])
+        collector = Collector(loaded, folder, summary.get("nodes", 1), bool(options.trace), monitor)
+        watcher = RunWatcher(collector, progress)
         watcher.warn(warnings)
-        stack.enter_context(_stopping_on_signals(watcher))
+        if progress and (fleet is not None or metrics is not None):
+            words = shlex.join(["gridloom", "dashboard", str(folder)])
+            print(f"The metrics are at http://{monitor.address}/metrics. To watch: {words}", file=sys.stderr)
+        stack.enter_context(stopping_on_signals(watcher))
         try:
             with watcher.showing(plan.duration_s):
-                ending = play(plan, options, watcher) if fleet is None else fleet.play(plan, options, folder, watcher)
+                ending = live_run.play(options, folder, watcher) if live_run else play(plan, options, watcher)
             failure = _first_failure(ending)
-            findings = watcher.collector.conclude(ending.reports, failure is None and not ending.interrupted)
+            findings = collector.conclude(ending.reports, failure is None and not ending.interrupted)
         finally:
-            tables = watcher.collector.close()
-        if failure is None and findings.breaches and not ending.interrupted:
-            failure = Failure("an invariant is broken: " + "; ".join(findings.breaches), findings.summary["end_s"])
+            tables = collector.close()
         late = [*ending.warnings, *(text for report in ending.reports for text in report.warnings), *findings.warnings]
+        if ending.doubt:
+            late += [f"an invariant cannot be confirmed, as {ending.doubt}: {breach}." for breach in findings.breaches]
+        elif failure is None and findings.breaches and not ending.interrupted:
+            failure = Failure("an invariant is broken: " + "; ".join(findings.breaches), findings.summary["end_s"])
         if failure is None and not ending.interrupted:
             late += _missed_faults(plan, findings.summary["end_s"])
         summary |= findings.summary | {
@@ -113,67 +127,51 @@ def run(
             "tables": tables,
             "warnings": list(dict.fromkeys(warnings + late)),
         }
+        if ending.fleet is not None:
+            summary["fleet"] |= ending.fleet
         if failure is not None:
             summary["error"] = {"agent": failure.agent or None, "time_s": failure.time_s, "text": failure.text}
         write_summary(folder, summary)
         watcher.warn(late)
     result = Result(summary, Tables(folder.absolute(), tables), folder.absolute())
     if failure is not None:
-        raise RunFailed(_explain(failure, _command(scenario, given, plan.seed, folder, fleet)), result)
+        raise RunFailed(_explain(failure, _command(scenario, given, plan.seed, folder, pace)), result)
     if ending.interrupted:
         raise RunInterrupted(result)
     return result
 
 
-class _Watcher:
-    def __init__(self, collector: Collector, speak: bool) -> None:
-        self.collector = collector
-        self.stop = False
-        self._speak = speak
-        self._display: ProgressDisplay | None = None
-
-    def take(self, output: Output) -> None:
-        self.collector.take(output)
-
-    def carry_on(self, now: float) -> bool:
-        if self._display is not None:
-            self._display.show(now)
-        return not self.stop
-
-    def warn(self, warnings: Iterable[str]) -> None:
-        for text in dict.fromkeys(warnings) if self._speak else ():
-            print(f"warning: {text}", file=sys.stderr)
-
-    @contextmanager
-    def showing(self, duration_s: float | None) -> Iterator[None]:
-        with ExitStack() as stack:
-            self._display = stack.enter_context(ProgressDisplay(duration_s)) if self._speak else None
-            yield
+def check_fleet(scenario: Source, fleet: str | os.PathLike[str], changes: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """The check alone. Returns what it found on each machine, or raises `FleetUnfit`."""
+    with _opened(scenario, changes, None, fleet) as (loaded, machines):
+        assert machines is not None
+        with _gathered(loaded, Pace(1.0, *machines), True) as live_run:
+            return live_run.machines
 
 
 @contextmanager
-def _stopping_on_signals(watcher: _Watcher) -> Iterator[None]:
-    """The first Ctrl-C or signal stops the run between two events. A second breaks into an agent that never waits."""
-
-    def stop(number: int, frame: object) -> None:
-        if watcher.stop:
-            raise KeyboardInterrupt
-        watcher.stop = True
-
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            numbers = [signal.SIGINT, signal.SIGTERM]
-            if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Ignored by nohup.
-                numbers.append(signal.SIGHUP)
-            for number in numbers:
-                stack.callback(signal.signal, number, signal.signal(number, stop) or signal.SIG_DFL)
-        yield
+def _opened(
+    scenario: Source, given: Mapping[str, Any] | Sequence[str], seed: int | None, fleet: str | os.PathLike[str] | None
+) -> Iterator[tuple[Scenario, tuple[Fleet, Path] | None]]:
+    changes = list(given.items()) if isinstance(given, Mapping) else [parse_setting(text) for text in given]
+    document = open_document(scenario, changes if seed is None else [*changes, ("seed", seed)])
+    machines = None if fleet is None else (read_fleet(Path(fleet)), Path(fleet))
+    if machines is not None:
+        with located(file=machines[1]):
+            fit_scenario(machines[0], document)
+    with built(document) as loaded:
+        yield loaded, machines
 
 
-def _heading(name: str, seed: int, duration_s: float | None, fleet: Live | None) -> dict[str, Any]:
-    mode = {"mode": "live", "nodes": fleet.nodes, "speedup": fleet.speedup} if fleet else {"mode": "virtual"}
+def _gathered(scenario: Scenario, pace: Pace, speak: bool) -> AbstractContextManager[Live]:
+    from gridloom.runs.live import gathered  # A virtual run needs no aiohttp.
+
+    return gathered(scenario, pace, speak)
+
+
+def _heading(name: str, plan: Plan, mode: dict[str, Any]) -> dict[str, Any]:
     versions = {"format": FOLDER_FORMAT, "version": __version__}
-    return versions | {"scenario": name, **mode, "seed": seed, "complete": False, "duration_s": duration_s}
+    return versions | {"scenario": name, **mode, "seed": plan.seed, "complete": False, "duration_s": plan.duration_s}
 
 
 def _first_failure(ending: Ending) -> Failure | None:
@@ -196,14 +194,13 @@ def _timing(wall: float, cpu: float, ending: Ending) -> dict[str, Any]:
     }
 
 
-def _command(scenario: Source, changes: object, seed: int, folder: Path, fleet: Live | None) -> list[str]:
+def _command(scenario: Source, changes: object, seed: int, folder: Path, pace: Pace | None) -> list[str]:
     """The user's own command where there is one, so that it picks up their mended code."""
     words = [str(folder / "scenario.toml")]
     if not isinstance(scenario, Mapping) and (isinstance(changes, Sequence) or not changes):
         sets = [word for change in changes for word in ("--set", change)] if isinstance(changes, Sequence) else []
         words = [os.fspath(scenario), *sets, "--seed", str(seed)]
-    pace = ["--live", "--nodes", str(fleet.nodes), "--speedup", f"{fleet.speedup:g}"] if fleet else []
-    return ["gridloom", "run", *words, *pace]
+    return ["gridloom", "run", *words, *(pace.words() if pace else ())]
 
 
 def _explain(failure: Failure, command: list[str]) -> str:

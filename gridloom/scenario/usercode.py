@@ -118,8 +118,10 @@ class UserCode:
         if self._loaded().get(name) == path:  # A neighbour has imported it already.
             self._modules[path] = sys.modules[name]
             return sys.modules[name]
-        if not name.isidentifier() or _origin(name) != path:
+        if not name.isidentifier() or any(other.stem == name for other in self._modules):
             name = f"_own{len(self._modules)}_{name.replace('.', '_')}"
+        elif _origin(name) != path:
+            name = f"_own_{name}"  # Whether the name is taken depends on the machine, so the wire leaves this out.
         module = sys.modules[name] = self._modules[path] = ModuleType(name)
         module.__file__ = str(path)
         exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))

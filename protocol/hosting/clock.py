@@ -70,6 +70,10 @@ class Clock:
         """When the next event is due; infinite if there is none."""
         return self._queue.next_time() if self._next_ready is None else self.now
 
+    def mid_step(self) -> bool:
+        """Whether the last event made something ready that has not run yet."""
+        return self._next_ready is not None
+
     def backlog(self) -> int:
         return self._queue.size() + len(self._ready)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import itertools
 import math
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -18,15 +19,16 @@ from gridloom.protocol.hosting.clock import Clock
 from gridloom.protocol.hosting.failures import failure_of
 from gridloom.protocol.hosting.jobs import Processor
 from gridloom.protocol.hosting.port import Seat, Services
-from gridloom.protocol.hosting.post import Mailbox, Post
+from gridloom.protocol.hosting.post import Mailbox, Post, Tally
 from gridloom.protocol.hosting.recorder import Recorder
 from gridloom.protocol.hosting.site import Site
 from gridloom.protocol.hosting.store import Disk
 from gridloom.protocol.hosting.timers import call_at
 from gridloom.protocol.hosting.tracer import Tracer
+from gridloom.protocol.hosting.traffic import take_traffic
 from gridloom.protocol.hosting.weather import Weather
 from gridloom.protocol.plan import Options, Plan
-from gridloom.protocol.results import Failure, HostUse, Observation, Output, Report, Totals
+from gridloom.protocol.results import Failure, HostUse, Observation, Output, Pulse, Report, Totals
 
 STALL_STEPS = 1_000_000
 _AGENT_ERRORS = (Exception, BaseExceptionGroup, SystemExit, asyncio.CancelledError)
@@ -43,8 +45,8 @@ class Machinery:
     emit: Callable[[Output], None]
     disk: Disk | None = None
     node: int = 0
-    nodes: int = 1
-    """Hosts are dealt to the nodes in turn."""
+    homes: Sequence[int] | None = None
+    """The node of each host, if there are several."""
 
 
 class Engine:
@@ -66,9 +68,10 @@ class Engine:
         self._sites = {
             i: Site(self._services, host.name, machinery.processor(clock, host), plan.horizon_s, i in traced)
             for i, host in enumerate(plan.hosts)
-            if i % machinery.nodes == machinery.node
+            if machinery.homes is None or machinery.homes[i] == machinery.node
         }
         self._seats: dict[str, list[Seat]] = {}
+        self._tallies: dict[str, dict[type, Tally]] = {placement.system: {} for placement in plan.placements}
         self._place(traced)
         self._interrupt()
         # The last sampler is that of the records; the others are the observers'.
@@ -127,9 +130,39 @@ class Engine:
         text = "it waits for something that can no longer happen. Give the wait a timeout, or the scenario a duration."
         self.clock.fail(Failure(text, self.clock.now, waiting))
 
+    def rehearse(self, absences: Sequence[tuple[float, float]], until: float, skipped_starts: int = 0) -> None:
+        """Takes a new engine through a past that an earlier process lived, up to a time within the last absence.
+
+        The hosts come and go as they did, and are crashed in each absence, but no agent runs. That gives their time
+        on and their crashes, and lets incarnations, and so the ids of requests, go on rising.
+        """
+        self._tracer.from_s = max(self._tracer.from_s, absences[-1][0])
+        for site in self._sites.values():
+            site.interrupt("crash", iter(absences))
+        self._services.rehearsing = True
+        self.clock.idle_until = max(self.clock.idle_until, math.nextafter(until, math.inf))
+        self.clock.advance(until, sys.maxsize)
+        self._services.rehearsing = False
+        for seat in self._all_seats():
+            seat.starts += skipped_starts
+        for k, times in enumerate(self._sample_times):
+            while self._samples_due[k] <= until:
+                self._samples_due[k] = next(times)
+
     def flush(self) -> None:
         self._recorder.flush()
         self._tracer.flush()
+
+    def pass_on_traffic(self) -> None:
+        for traffic in take_traffic(self.post, self._tallies):
+            self._machinery.emit(traffic)
+
+    def pulse(self, time: float) -> Pulse:
+        """Passes on all rows first, so that the two tell of the same moment."""
+        self.flush()
+        post = self.post
+        traffic = post.messages, post.bytes, post.lost
+        return Pulse(self._machinery.node, time, self._recorder.fresh_totals(), *traffic, self.clock.backlog())
 
     def finish(self, end_s: float) -> Report:
         """Ends the run at `end_s`: calls `on_end`, then takes every agent down."""
@@ -137,13 +170,16 @@ class Engine:
         clock.now = max(clock.now, end_s)
         seats = list(self._all_seats())
         traffic = self.post.messages, self.post.bytes, self.post.lost
-        self.post.wire = lambda node, parts: None
+        self.pass_on_traffic()
         for k, observed_s in enumerate(self._observed_s):
             if observed_s < clock.now and clock.failure is None:
                 self._guarded(partial(self._observe, k, clock.now))
         self._say_end(seats)
         warnings = shared_state(self._class_state, class_state(self._classes)) + unanswered(seats, clock.now)
-        use = [HostUse(i, *site.processor.use(), site.crashes) for i, site in self._sites.items()]
+        use = [
+            HostUse(i, *site.processor.use(), site.crashes, site.processor.flop_done())
+            for i, site in self._sites.items()
+        ]
         for seat in seats:
             seat.kill()
         self.flush()
@@ -170,7 +206,7 @@ class Engine:
             site.dismiss(system)
 
     def _place(self, traced: set[int]) -> None:
-        plan, post = self._plan, self.post
+        plan, post, homes = self._plan, self.post, self._machinery.homes or ()
         crowds = [len(plan.hosts)] * len(plan.hosts)
         for members in sorted(plan.groups.values(), key=len, reverse=True):
             for i in members:
@@ -183,13 +219,14 @@ class Engine:
                 host, site = plan.hosts[i], self._sites.get(i)
                 where = len(mailboxes), f"{placement.name}@{host.name}", host, i
                 if site is None:
-                    mailboxes.append(Mailbox(*where, i % self._machinery.nodes, crowds[i]))
+                    mailboxes.append(Mailbox(*where, homes[i], crowds[i]))
                 else:
                     role = placement.system, placement.agent, index, params
                     seats.append(Seat(*where, crowds[i], self._services, site.processor, *role))
                     site.seats.append(seats[-1])
                     mailboxes.append(seats[-1])
                 mailboxes[-1].traced = i in traced
+                mailboxes[-1].tallies = self._tallies[placement.system]
             self._services.addresses[placement.name] = tuple(mailbox.address for mailbox in mailboxes[first:])
         post.mailboxes = mailboxes
         post.directory = {mailbox.address: mailbox for mailbox in mailboxes}
@@ -199,7 +236,8 @@ class Engine:
         for i, site in self._sites.items():
             host = plan.hosts[i]
             if host.availability is not None:
-                site.interrupt(host.outage, host.availability.outages(plan.seed, host.name))
+                for kind, spans in host.availability.interruptions(plan.seed, host.name, host.outage):
+                    site.interrupt(kind, spans)
         for fault in plan.host_faults:
             for i in sorted(fault.hosts & self._sites.keys()):
                 self._sites[i].interrupt(fault.kind, iter([(fault.start_s, fault.end_s)]))
@@ -214,10 +252,11 @@ class Engine:
             if due != time:
                 continue
             self._samples_due[k] = next(self._sample_times[k])
-            if k == len(observers):
-                machinery.emit(Totals(machinery.node, time, self._recorder.changed_totals()))
-            else:
+            if k < len(observers):
                 self._observe(k, time)
+                continue
+            machinery.emit(self.pulse(time))
+            machinery.emit(Totals(machinery.node, time, self._recorder.changed_totals()))
 
     def _observe(self, k: int, time: float) -> None:
         observer = self._plan.observers[k]

@@ -66,3 +66,7 @@ class Processor:
     def use(self) -> tuple[float, float, float]:
         """Up to now: the seconds on, the core-seconds busy, and the flop that one core could have done."""
         raise NotImplementedError
+
+    def flop_done(self) -> float:
+        """Up to now, by all jobs, those that were cancelled or lost included."""
+        raise NotImplementedError

@@ -41,6 +41,8 @@ class Services:
         """The address of an agent that made a wait and never awaited it."""
         self.finish: Callable[[str], None] | None = None
         """Ends the agents of a system."""
+        self.rehearsing = False
+        """While a restarted node goes through its hosts' past, their starts are counted but build no agent."""
 
 
 class Seat(Mailbox):
@@ -77,7 +79,8 @@ class Seat(Mailbox):
     def start(self) -> None:
         port = self.port = Port(self)
         self.starts += 1
-        port.build()
+        if not self.services.rehearsing:
+            port.build()
 
     def kill(self) -> None:
         port = self.port
@@ -126,7 +129,8 @@ class Port(Owner):
         self.clock.current = None
 
     def hook(self, name: str, arguments: Any) -> None:
-        call_soon(self, getattr(self.agent, name), arguments, None)
+        if self.agent is not None:
+            call_soon(self, getattr(self.agent, name), arguments, None)
 
     def skew(self) -> float:
         offset = 0.0

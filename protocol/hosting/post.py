@@ -25,6 +25,19 @@ DUPLICATE: Final = 4
 CARRIED: Final = 8
 """It has crossed the modelled links."""
 
+Parcel = tuple[float, int, int, float, int, int, float, float, str, bytes]
+"""A message between nodes: when it is due, its two ends, its size, exchange and flags, when it was sent and when its
+first byte came, and its type and fields."""
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.count = 0
+        self.bytes = 0.0
+
+
+_NO_TALLIES: Final[dict[type, Tally]] = {}
+
 
 class Mailbox:
     """An agent's place in the run, which outlives its crashes. Every node knows all of them."""
@@ -41,6 +54,13 @@ class Mailbox:
         self.reachable_since = math.inf
         self.reachable_until = -math.inf
         """When its host last went off."""
+        self.tallies: dict[type, Tally] = _NO_TALLIES
+        """By type, of all the agents of its system."""
+        self.counted = False
+        self.sent = 0
+        self.sent_bytes = 0.0
+        self.received = 0
+        self.received_bytes = 0.0
 
     def deliver(self, envelope: Envelope) -> None:
         raise NotImplementedError
@@ -89,10 +109,19 @@ class Post:
         self.mailboxes: list[Mailbox] = []
         self.directory: dict[str, Mailbox] = {}
         self.encode = False
-        self.wire: Callable[[int, list[Any]], None] | None = None
-        """Takes a node and a plain list, which must reach `accept` on that node."""
+        self.outgoing: dict[int, list[Parcel]] = {}
+        """By node, what must reach `accept` there."""
+        self.real_time: Callable[[], float] | None = None
+        """The wall clock as model time, if the real network is the network: then no message is due before it."""
+        self.unsent_bytes = 0.0
+        """What messages to other nodes stand for, beyond their encoded length."""
+        self.late_s = 0.0
+        self.max_late_s = 0.0
+        self.refused = 0
         self.messages = 0
         self.bytes = 0.0
+        self.counted: list[Mailbox] = []
+        """Those with traffic that has not been told of."""
         self.lost = 0
         self.lost_by_lateness = 0
         """Messages from other nodes that found a host off which was still on when they were due."""
@@ -130,8 +159,7 @@ class Post:
         size = float(stated.wire_size())
         if not 0 <= size < math.inf:
             raise ValueError(f"{type(message).__name__}.wire_size() returned {size}, which is not a number of bytes")
-        self.messages += 1
-        self.bytes += size
+        self._count(source, target, message, 1, size)
         if self.encode:
             message = round_trip(message)
         envelope = Envelope(self, source, target, message, size, exchange, flags)
@@ -147,22 +175,34 @@ class Post:
             copy = Envelope(self, source, target, message, size, exchange, flags | DUPLICATE) if k else envelope
             self._launch(copy, delay)
 
-    def accept(self, parts: list[Any]) -> float:
-        """Takes a message from another node. Returns the model time at which it is due here."""
-        due, source, target, size, exchange, flags, sent, first_byte, name, body = parts
-        try:
-            message = unpack(name, body)
-        except TypeError as error:
-            self.clock.fail(Failure(str(error), sent, self.mailboxes[source].address))
-            return self.clock.now
-        envelope = Envelope(self, self.mailboxes[source], self.mailboxes[target], message, size, exchange, flags)
-        if due <= envelope.target.reachable_until and envelope.target.reachable_since == math.inf:
-            self.lost_by_lateness += 1
-        envelope.sent = sent
-        envelope.first_byte = first_byte
-        self.clock.pending += 1
-        self.clock.schedule(envelope, due)
-        return float(due)
+    def accept(self, parcels: list[Parcel]) -> float:
+        """Takes messages from another node. Returns the model time at which the first of them is due here."""
+        clock = self.clock
+        boxes = self.mailboxes
+        arrived = -math.inf if self.real_time is None else max(clock.now, self.real_time())
+        first = math.inf
+        for due, source, target, size, exchange, flags, sent, first_byte, name, body in parcels:
+            if not (0 <= source < len(boxes) and 0 <= target < len(boxes) and boxes[target].node == self.node):
+                self.refused += 1
+                continue
+            try:
+                message = unpack(name, body)
+            except TypeError as error:
+                clock.fail(Failure(str(error), sent, boxes[source].address))
+                break
+            due = max(due, arrived)
+            envelope = Envelope(self, boxes[source], boxes[target], message, size, exchange, flags)
+            if due < clock.now:
+                self.late_s += clock.now - due
+                self.max_late_s = max(self.max_late_s, clock.now - due)
+            if due <= envelope.target.reachable_until and envelope.target.reachable_since == math.inf:
+                self.lost_by_lateness += 1
+            envelope.sent = sent
+            envelope.first_byte = first_byte
+            clock.pending += 1
+            clock.schedule(envelope, due)
+            first = min(first, due)
+        return first
 
     def flow(self, envelope: Envelope) -> None:
         envelope.first_byte = self.clock.now
@@ -174,8 +214,7 @@ class Post:
             key = _identity(envelope)
             if self.clock.now < self._quiet_until.get(key, 0.0):
                 self.clock.pending -= 1
-                self.messages -= 1
-                self.bytes -= envelope.size
+                self._count(envelope.source, envelope.target, envelope.message, -1, -envelope.size)
                 return
             self._quiet_until[key] = math.inf
         self._carrier.carry(envelope, envelope.route, envelope.size)
@@ -207,6 +246,25 @@ class Post:
                 self._trace("receive", target, envelope)
             target.deliver(envelope)
 
+    def _count(self, source: Mailbox, target: Mailbox, message: Message, count: int, size: float) -> None:
+        self.messages += count
+        self.bytes += size
+        tally = source.tallies.get(type(message))
+        if tally is None:
+            tally = source.tallies[type(message)] = Tally()
+        tally.count += count
+        tally.bytes += size
+        source.sent += count
+        source.sent_bytes += size
+        target.received += count
+        target.received_bytes += size
+        if not source.counted:
+            source.counted = True
+            self.counted.append(source)
+        if not target.counted:
+            target.counted = True
+            self.counted.append(target)
+
     def _linger(self, envelope: Envelope) -> None:
         """A repeat that set out before this copy arrived can take up to a round trip to reach the links."""
         now = self.clock.now
@@ -222,17 +280,22 @@ class Post:
         target = envelope.target
         if target.node == self.node or (envelope.source.crowd < target.crowd and _takes_time(envelope)):
             self.clock.pending += 1
-            self.clock.schedule(envelope, due)
+            self.clock.schedule(envelope, due if self.real_time is None else max(due, self.real_time()))
         else:
             self._forward(envelope, due)
 
     def _forward(self, envelope: Envelope, due: float) -> None:
-        assert self.wire is not None
         name, body = pack(envelope.message)
-        ends = [envelope.source.number, envelope.target.number]
-        times = [envelope.sent, envelope.first_byte]
-        self.wire(
-            envelope.target.node, [due, *ends, envelope.size, envelope.exchange, envelope.flags, *times, name, body]
+        self.unsent_bytes += max(0.0, envelope.size - len(body))
+        parcels = self.outgoing.get(envelope.target.node)
+        if parcels is None:
+            parcels = self.outgoing[envelope.target.node] = []
+        source = envelope.source.number
+        target = envelope.target.number
+        sent = envelope.sent
+        first_byte = envelope.first_byte
+        parcels.append(
+            (due, source, target, envelope.size, envelope.exchange, envelope.flags, sent, first_byte, name, body)
         )
 
     def _lose(self, envelope: Envelope, cause: str) -> None:

@@ -17,7 +17,7 @@ MAX_TABLES: Final = 200
 MAX_LAYOUTS: Final = 10_000
 _BATCH: Final = 2048
 _TABLE_NAME: Final = re.compile(r"[a-z0-9_][a-z0-9_-]{0,79}", re.IGNORECASE | re.ASCII)
-_OWN_TABLES: Final = ("hosts", "records", "series")
+_OWN_TABLES: Final = ("hosts", "messages", "records", "series")
 _OWN_COLUMNS: Final = ("time_s", "agent")
 
 
@@ -58,6 +58,7 @@ class Series:
         self.labels = labels
         self.count = 0
         self.sampled_count = 0
+        self.fresh = False
         self.sum = 0.0
         self.min = math.inf
         self.max = -math.inf
@@ -82,6 +83,7 @@ class Recorder:
         self.digest = Digest()
         self._emit = emit
         self._series: list[Series] = []
+        self._fresh: list[Series] = []
         self._series_by_key: dict[str, dict[object, Series]] = {}
         self._layouts: dict[object, Layout] = {}
         self._open_layouts: dict[str, Layout] = {}
@@ -100,6 +102,9 @@ class Recorder:
         series = known.get(key)
         if series is None:
             series = known[key] = self._new_series(system, name, pairs)
+        if not series.fresh:
+            series.fresh = True
+            self._fresh.append(series)
         series.count += 1
         series.sum += value
         if value < series.min:
@@ -146,6 +151,14 @@ class Recorder:
         for series in changed:
             series.sampled_count = series.count
         return [series.total() for series in changed]
+
+    def fresh_totals(self) -> list[Total]:
+        """Like `changed_totals`, with a memory of its own, and at a cost that only the changed ones add to."""
+        fresh = self._fresh
+        self._fresh = []
+        for series in fresh:
+            series.fresh = False
+        return [series.total() for series in fresh]
 
     def flush(self) -> None:
         for layout in self._open_layouts.values():

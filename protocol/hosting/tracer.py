@@ -18,14 +18,15 @@ _BATCH_BYTES = 1 << 16
 class Tracer:
     def __init__(self, clock: Clock, options: Options, emit: Callable[[Output], None]) -> None:
         self._clock = clock
-        self._options = options
+        self.from_s = options.trace_from_s
+        self._until_s = options.trace_until_s
         self._emit = emit
         self._encoder = msgspec.json.Encoder(enc_hook=repr)
         self._lines = bytearray()
 
     def write(self, event: str, host: str, details: dict[str, Any]) -> None:
         now = self._clock.now
-        if not self._options.trace_from_s <= now <= self._options.trace_until_s:
+        if not self.from_s <= now <= self._until_s:
             return
         head = {"time_s": now, "host": host, "event": event}
         try:

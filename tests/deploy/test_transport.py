@@ -1,34 +1,67 @@
 import asyncio
+import struct
 from contextlib import suppress
 
 import aiohttp
+import msgpack
 import pytest
 
-from gridloom.deploy import transport
-from gridloom.deploy.transport import LOOPBACK, Transport
+from gridloom.deploy import sealed, transport
+from gridloom.deploy.addresses import LOOPBACK
+from gridloom.deploy.control import Peer
+from gridloom.deploy.transport import MAX_FRAME_BYTES, Transport
+
+SECRET = "a secret of the test"
+
+
+def parcel(number, size=0):
+    return (0.0, 0, 1, 0.0, number, 0, 0.0, 0.0, "Note", bytes(size))
+
+
+def numbers(inbox):
+    return [item[4] for item in inbox]
 
 
 class Relay:
     """Passes bytes on to a port, and breaks each connection after so many of them."""
 
-    def __init__(self, port, budget):
-        self.port, self.budget, self.connections, self.tasks = port, budget, 0, []
+    def __init__(self, port, budget=10**9):
+        self.port, self.budget, self.tasks = port, budget, []
+        self.seen = bytearray()
+        self.change = lambda data: data
+
+    async def __aenter__(self):
+        self.server = await asyncio.start_server(self.serve, LOOPBACK, 0)
+        self.peer = Peer(LOOPBACK, self.server.sockets[0].getsockname()[1], 0)
+        return self
+
+    async def __aexit__(self, *error):
+        self.server.close()
+        for task in self.tasks:
+            task.cancel()
+        await asyncio.gather(*self.tasks)
 
     async def serve(self, reader, writer):
-        self.connections += 1
         self.tasks.append(asyncio.current_task())
-        onward_reader, onward_writer = await asyncio.open_connection(LOOPBACK, self.port)
-        pumps = [asyncio.create_task(self.pump(*ends)) for ends in ((reader, onward_writer), (onward_reader, writer))]
-        await asyncio.wait(pumps, return_when=asyncio.FIRST_COMPLETED)
-        for pump, end in zip(pumps, (writer, onward_writer), strict=True):
+        ends, pumps = [writer], []
+        with suppress(asyncio.CancelledError):
+            onward_reader, onward_writer = await asyncio.open_connection(LOOPBACK, self.port)
+            ends.append(onward_writer)
+            pumps = [
+                asyncio.create_task(self.pump(*pair)) for pair in ((reader, onward_writer), (onward_reader, writer))
+            ]
+            await asyncio.wait(pumps, return_when=asyncio.FIRST_COMPLETED)
+        for pump in pumps:
             pump.cancel()
+        for end in ends:
             end.transport.abort()
 
     async def pump(self, reader, writer):
         left = self.budget
         with suppress(ConnectionError):
             while left > 0 and (data := await reader.read(min(left, 4096))):
-                writer.write(data)
+                self.seen += data
+                writer.write(self.change(data))
                 left -= len(data)
                 await asyncio.sleep(0)
 
@@ -36,10 +69,16 @@ class Relay:
 @pytest.fixture
 async def nodes():
     inboxes = [[], []]
-    pair = [Transport(node, 2, "secret", inboxes[node].extend) for node in range(2)]
-    yield pair, [await node.listen() for node in pair], inboxes
+    pair = [Transport(node, 0, SECRET, inboxes[node].extend, asyncio.get_running_loop().time) for node in range(2)]
+    yield pair, [Peer(LOOPBACK, await node.listen(LOOPBACK, [0]), 0) for node in pair], inboxes
     for node in pair:
         await node.close()
+
+
+async def connect(pair, peers):
+    for node in pair:
+        node.meet(peers)
+    assert await asyncio.gather(*(node.missing(30) for node in pair)) == [[], []]
 
 
 async def until(condition):
@@ -49,43 +88,129 @@ async def until(condition):
 
 
 async def test_messages_cross_once_and_in_order_through_broken_connections(nodes):
-    pair, ports, inboxes = nodes
-    relay = Relay(ports[1], 200_000)
-    async with await asyncio.start_server(relay.serve, LOOPBACK, 0) as server:
-        ports[1] = server.sockets[0].getsockname()[1]
-        await asyncio.gather(*(node.connect(ports) for node in pair))
+    pair, peers, inboxes = nodes
+    async with Relay(peers[1].port, 200_000) as relay:
+        await connect(pair, [peers[0], relay.peer])
         for k in range(1000):
             for node in range(2):
-                pair[node].put(1 - node, [k, bytes(1000)])
-                pair[node].flush()
+                pair[node].send(1 - node, [parcel(k, 1000)])
             await asyncio.sleep(0)
         await until(lambda: all(len(inbox) >= 1000 for inbox in inboxes))
-        await pair[0].close()
-        await asyncio.gather(*relay.tasks)
-    assert relay.connections > 3
-    assert [[message[0] for message in inbox] for inbox in inboxes] == [list(range(1000))] * 2
+    assert len(relay.tasks) > 3
+    assert [numbers(inbox) for inbox in inboxes] == [list(range(1000))] * 2
+    assert SECRET.encode() not in relay.seen
 
 
-@pytest.mark.parametrize("headers", [{}, {"Authorization": "Bearer wrong"}])
-async def test_a_caller_without_the_secret_is_refused(nodes, headers):
-    async with aiohttp.ClientSession(headers=headers) as session:
+async def test_a_batch_above_the_frame_limit_is_split(nodes):
+    pair, peers, inboxes = nodes
+    await connect(pair, peers)
+    pair[0].send(1, [parcel(k, size) for k, size in enumerate([16 << 20, 10, 10, 5 << 20])])
+    await until(lambda: len(inboxes[1]) == 4)
+    assert numbers(inboxes[1]) == [0, 1, 2, 3]
+
+
+async def test_a_frame_that_is_changed_on_its_way_is_refused_and_sent_again(nodes):
+    pair, peers, inboxes = nodes
+    async with Relay(peers[1].port) as relay:
+        await connect(pair, [peers[0], relay.peer])
+        relay.change = lambda data: data.replace(b"Note", b"Nota")
+        pair[1].send(0, [parcel(7)])
+        await until(lambda: pair[0].refused)
+        relay.change = lambda data: data
+        await until(lambda: inboxes[0])
+    assert inboxes[0] == [parcel(7)]
+
+
+async def test_a_caller_without_the_secret_is_refused(nodes):
+    pair, peers, _ = nodes
+    pair[1].meet(peers)
+    async with aiohttp.ClientSession() as session:
         with pytest.raises(aiohttp.WSServerHandshakeError, match="403"):
-            await session.ws_connect(f"http://{LOOPBACK}:{nodes[1][1]}/from/0")
+            await session.ws_connect(f"http://{LOOPBACK}:{peers[1].port}/0.0/1.0")
+    with pytest.raises(sealed.WrongSecret):
+        async with sealed.dial(LOOPBACK, peers[1].port, "/0.0/1.0", "another secret", 100):
+            pass
+    assert pair[1].refused == 2
+
+
+async def test_an_earlier_life_of_a_peer_is_not_heard(nodes):
+    pair, peers, inboxes = nodes
+    pair[0].meet(peers)
+    pair[1].meet([Peer(LOOPBACK, peers[0].port, 1), peers[1]])
+    pair[0].send(1, [parcel(1)])
+    assert (await pair[0].missing(0.5), inboxes[1]) == ([1], [])
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        b"short",
+        struct.pack("<QQ", 1, 0) + b"\xc1",
+        struct.pack("<QQ", 1, 0) + msgpack.packb([[1, 2, 3]]),
+        struct.pack("<QQ", 1, 0) + msgpack.packb([(float("nan"), *parcel(1)[1:])]),
+        struct.pack("<QQ", 1, 0) + b"\x91" * 100_000,
+        bytes(MAX_FRAME_BYTES + 100),
+    ],
+    ids=["short", "no msgpack", "no parcel", "no time", "deep", "large"],
+)
+async def test_a_bad_frame_ends_its_connection_and_nothing_else(nodes, frame):
+    pair, peers, inboxes = nodes
+    pair[1].meet(peers)
+    with suppress(ConnectionError):
+        async with sealed.dial(LOOPBACK, peers[1].port, "/0.0/1.0", SECRET, 100) as line:
+            await line.send(frame)
+            await until(lambda: pair[1].refused)
+    await connect(pair, peers)
+    pair[0].send(1, [parcel(5)])
+    await until(lambda: inboxes[1])
+    assert (inboxes[1], pair[1].refused) == ([parcel(5)], 1)
+
+
+async def test_strangers_are_limited_in_number_bytes_and_time(nodes, monkeypatch):
+    pair, peers, inboxes = nodes
+    await connect(pair, peers)
+    monkeypatch.setattr(sealed, "MAX_STRANGERS", 10)
+    monkeypatch.setattr(sealed, "STRANGER_S", 2)
+    idle = [await asyncio.open_connection(LOOPBACK, peers[1].port) for _ in range(30)]
+    await until(lambda: pair[1].refused >= 20)
+    idle[-1][1].write(b"GET /" + b"a" * 10_000)
+    await until(lambda: pair[1].refused == 30)
+    pair[0].send(1, [parcel(5)])
+    await until(lambda: inboxes[1])
+    for reader, writer in idle:
+        with suppress(ConnectionError):
+            assert await reader.read() == b""
+        writer.close()
+
+
+async def test_a_silent_peer_is_cut_off_and_what_is_sent_to_it_meanwhile_is_lost(nodes, monkeypatch):
+    monkeypatch.setattr(transport, "BEAT_S", 0.05)
+    monkeypatch.setattr(sealed, "STRANGER_S", 0.5)
+    pair, peers, inboxes = nodes
+    async with Relay(peers[1].port) as relay:
+        await connect(pair, [peers[0], relay.peer])
+        relay.change = lambda data: b""
+        for node in pair:
+            node.watch()
+        pair[0].send(1, [parcel(1), parcel(2)])
+        await until(pair[0].cuts)
+        pair[0].send(1, [parcel(3)])
+        relay.change = lambda data: data
+        await until(lambda: not pair[0].cuts())
+        pair[0].send(1, [parcel(4)])
+        await until(lambda: inboxes[1])
+    assert (numbers(inboxes[1]), pair[0].lost) == ([4], 3)
 
 
 async def test_the_queue_is_bounded_and_empties_as_the_peer_acknowledges(nodes, monkeypatch):
     monkeypatch.setattr(transport, "MAX_QUEUED_BYTES", 1_000_000)
-    pair, ports, inboxes = nodes
+    pair, peers, inboxes = nodes
+    pair[0].meet(peers)
     for k in range(15):
-        pair[0].put(1, [k, bytes(100_000)])
-        pair[0].flush()
-    assert (pair[0].sent, pair[0].dropped) == (10, 5)
-    await asyncio.gather(*(node.connect(ports) for node in pair))
-
-    def more_get_through():
-        pair[0].put(1, [-1])
-        pair[0].flush()
-        return len(inboxes[1]) > 10
-
-    await until(more_get_through)
-    assert [message[0] for message in inboxes[1][:11]] == [*range(10), -1]
+        pair[0].send(1, [parcel(k, 100_000)])
+    assert pair[0].dropped == 5
+    await connect(pair, peers)
+    await until(lambda: not pair[0].unsent_bytes)
+    pair[0].send(1, [parcel(99)])
+    await until(lambda: len(inboxes[1]) > 10)
+    assert numbers(inboxes[1]) == [*range(10), 99]

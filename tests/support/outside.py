@@ -2,6 +2,7 @@
 
 import functools
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +16,11 @@ def data_file(name):
     if not (DATA / name).exists():
         pytest.skip(f"needs the outside data file {name}: set GRIDLOOM_DATA to the folder that holds it")
     return DATA / name
+
+
+def program(name):
+    path = os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/sbin"])
+    return shutil.which(name, path=path) or pytest.skip(f"needs the program {name}")
 
 
 @functools.cache

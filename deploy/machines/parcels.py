@@ -1,0 +1,176 @@
+"""gridloom and its libraries, packed for a machine that has only Python.
+
+A library goes as it is installed here if its wheel suits the machine. Otherwise pip fetches the wheel of the same
+version that does. A parcel is named after its content, and is kept both here and on the machine.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import threading
+import zipfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+from packaging import tags
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from gridloom.deploy.machines.bootstrap import describe_python
+from gridloom.deploy.machines.spec import MachineError
+from gridloom.deploy.machines.steward import PACKAGE
+
+OLDEST_PYTHON = (3, 11)
+NODE_LIBRARIES = (
+    "aiohttp",
+    "msgpack",
+    "msgspec",
+    "mypy-extensions",
+    "networkx",
+    "numpy",
+    "psutil",
+    "pymetis",
+    "uvloop",
+)
+
+Python = Mapping[str, str]
+"""As `describe_python` gives it."""
+Files = Iterator[tuple[Path, str]]
+
+_ONE_AT_A_TIME = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Parcel:
+    name: str
+    files: Callable[[Path], Files]
+    """Takes a scratch folder, and gives each file with its place in the parcel."""
+
+    def packed(self) -> Path:
+        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "gridloom", "parcels")
+        path = folder / f"{self.name}.zip"
+        with _ONE_AT_A_TIME:
+            if not path.is_file():
+                folder.mkdir(parents=True, exist_ok=True)
+                with tempfile.TemporaryDirectory(dir=folder) as scratch:
+                    draft = Path(scratch, "draft.zip")
+                    with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, True, 1, strict_timestamps=False) as parcel:
+                        for file, place in self.files(Path(scratch)):
+                            parcel.write(file, place)
+                    draft.replace(path)
+                for old in sorted(folder.glob("*.zip"), key=os.path.getmtime)[:-20]:
+                    old.unlink(missing_ok=True)
+        return path
+
+
+def parcels_for(python: Python, packages: Sequence[str]) -> list[Parcel]:
+    with _ONE_AT_A_TIME:
+        return [_gridloom(python), _libraries(python, packages)]
+
+
+def _gridloom(python: Python) -> Parcel:
+    """The compiled kernel goes along only where it will load. Elsewhere the same source runs uncompiled."""
+    here = describe_python()
+    alike = all(python[key] == here[key] for key in ("abi", "system", "machine"))
+    compiled = alike and all(_numbers(python[key]) >= _numbers(here[key]) for key in ("libc", "macos"))
+    files = [Path(folder, name) for folder, _, names in os.walk(PACKAGE, followlinks=True) for name in names]
+    files = sorted(file for file in files if file.suffix == ".py" or (compiled and file.suffix == ".so"))
+    places = [file.relative_to(PACKAGE.parent).as_posix() for file in files]
+    name = _named("gridloom", [*(place.encode() for place in places), *(file.read_bytes() for file in files)])
+    return Parcel(name, lambda scratch: zip(files, places, strict=True))
+
+
+def _libraries(python: Python, packages: Sequence[str]) -> Parcel:
+    version, platforms = _numbers(python["version"])[:2], _platforms(python)
+    abi = f"cp{python['abi'].split('-')[1]}"
+    suitable = {*tags.cpython_tags(version, [abi], platforms), *tags.compatible_tags(version, None, platforms)}
+    copied, fetched = [], []
+    for requirement, installed in _closure([*NODE_LIBRARIES, *packages], python).values():
+        if installed is None:
+            fetched.append(f"{requirement.name}{requirement.specifier}")
+        elif python == describe_python() or suitable & _tags_of(installed):
+            copied.append(installed)
+        else:
+            fetched.append(f"{installed.name}=={installed.version}")
+
+    def files(scratch: Path) -> Files:
+        for distribution in copied:
+            for file in distribution.files or ():
+                path = Path(str(distribution.locate_file(file)))
+                if not {"..", "__pycache__", "tests"} & set(file.parts) and path.is_file():
+                    yield path, file.as_posix()
+        if fetched:
+            _fetch(fetched, python, abi, platforms, scratch / "fetched")
+            for path in (scratch / "fetched").rglob("*"):
+                yield path, path.relative_to(scratch / "fetched").as_posix()
+
+    words = sorted(f"{d.name} {d.version} {d.read_text('RECORD')}" for d in copied)
+    words += [*sorted(fetched), abi, platforms[0]] if fetched else []
+    return Parcel(_named("libraries", [word.encode() for word in words]), files)
+
+
+def _closure(names: Sequence[str], python: Python) -> dict[str, tuple[Requirement, metadata.Distribution | None]]:
+    """The libraries, and all that they need on that Python."""
+    environment = {
+        "python_version": python["version"].rpartition(".")[0],
+        "python_full_version": python["version"],
+        "sys_platform": python["system"],
+        "platform_system": python["system"].capitalize(),
+        "platform_machine": python["machine"],
+        "os_name": "posix",
+        "extra": "",
+    }
+    found: dict[str, tuple[Requirement, metadata.Distribution | None]] = {}
+    needed = [Requirement(name) for name in names]
+    for need in needed:  # It grows as their needs are found.
+        key = canonicalize_name(need.name)
+        if key not in found and (need.marker is None or need.marker.evaluate(environment)):
+            installed = next(iter(metadata.distributions(name=need.name)), None)
+            found[key] = need, installed
+            needed += map(Requirement, (installed and installed.requires) or ())
+    return found
+
+
+def _tags_of(distribution: metadata.Distribution) -> set[tags.Tag]:
+    lines = re.findall(r"^Tag: *(\S+)", distribution.read_text("WHEEL") or "", re.MULTILINE)
+    return {tag for line in lines for tag in tags.parse_tag(line)}
+
+
+def _platforms(python: Python) -> list[str]:
+    machine = python["machine"]
+    if python["system"] == "darwin":
+        major, minor = (*_numbers(python["macos"]), 0)[:2]
+        return list(tags.mac_platforms((major, minor), machine))
+    if not python["libc"].startswith("glibc"):
+        return [f"musllinux_1_{minor}_{machine}" for minor in (2, 1)]
+    newest = _numbers(python["libc"])[1]
+    legacy = [f"manylinux{year}_{machine}" for year in (2014, 2010, 1)]
+    return [*(f"manylinux_2_{minor}_{machine}" for minor in range(newest, 4, -1)), *legacy]
+
+
+def _fetch(wanted: list[str], python: Python, abi: str, platforms: list[str], folder: Path) -> None:
+    command = [sys.executable, "-m", "pip", "install", "--target", str(folder), "--no-deps", "--no-compile"]
+    command += ["--only-binary=:all:", "--implementation=cp", f"--python-version={python['version']}", f"--abi={abi}"]
+    command += [*(f"--platform={name}" for name in platforms), "--retries=1", "--quiet", *wanted]
+    done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    if done.returncode:
+        cause = done.stderr.strip().rpartition("\n")[2].removeprefix("ERROR: ").rstrip(".")
+        raise MachineError(
+            f"pip could not fetch the libraries for its Python {python['version']} on {python['machine']}: {cause}",
+            "The launcher needs its package index once for each kind of Python. Or set `python` to one like its own.",
+        )
+
+
+def _numbers(text: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", text)))
+
+
+def _named(kind: str, contents: Sequence[bytes]) -> str:
+    return f"{kind}-{hashlib.sha256(b'/'.join(contents)).hexdigest()[:24]}"

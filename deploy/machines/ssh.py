@@ -1,0 +1,176 @@
+"""Reaching a machine over SSH, with its host key checked, and starting its steward there."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import re
+import shlex
+import socket
+import sys
+import warnings
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from gridloom.deploy.addresses import cause_of
+from gridloom.deploy.machines import bootstrap
+from gridloom.deploy.machines.link import Opening
+from gridloom.deploy.machines.orders import LEASE_S, PIECE_BYTES, StreamLine
+from gridloom.deploy.machines.parcels import OLDEST_PYTHON, Parcel, parcels_for
+from gridloom.deploy.machines.spec import Machine, MachineError
+
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore")  # It uses names that cryptography has deprecated.
+    import asyncssh
+
+_CONNECT_S = 10.0
+_ANSWER_S = 60.0
+_LOADER = "import sys;exec(bytes.fromhex(sys.stdin.buffer.readline().decode()))"
+
+
+class SshWay:
+    def __init__(self, machine: Machine, program: str, packages: Sequence[str]) -> None:
+        self._machine = machine
+        self._program = program
+        self._packages = packages
+        self._parcels: list[Parcel] = []
+        self._connection: Any = None
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[Opening]:
+        self._connection = connection = await self._connect()
+        printing = None
+        try:
+            await self._check_python()
+            facts = json.loads((await self._finish(await self._start("facts"))).rpartition(bootstrap.MARK)[2])
+            python = facts["python"]
+            if python["implementation"] != "cpython" or python["system"] not in ("linux", "darwin"):
+                problem = f"it has {python['implementation']} on {python['system']}"
+                raise MachineError(problem, "A machine needs CPython on Linux or macOS.")
+            self._parcels = self._parcels or await asyncio.to_thread(parcels_for, python, self._packages)
+            shipped = [await self._ship(parcel) for parcel in self._parcels if parcel.name not in facts["parcels"]]
+            process = await self._start("steward", self._program, *(parcel.name for parcel in self._parcels))
+            try:
+                async with asyncio.timeout(_ANSWER_S):
+                    await process.stdout.readuntil(bootstrap.MARK)
+            except asyncio.IncompleteReadError:
+                await self._finish(process)
+                raise
+            printing = asyncio.create_task(self._print(process.stderr))
+            address = facts["address"] or connection.get_extra_info("peername")[0]
+            own = (connection.get_extra_info("sockname") or [""])[0]
+            yield Opening(_SshLine(process.stdout, process.stdin), address, own, shipped_bytes=sum(shipped))
+            with suppress(TimeoutError):
+                await asyncio.wait_for(printing, 2)
+        except asyncssh.Error as error:
+            raise ConnectionError(error.reason) from None
+        finally:
+            if printing is not None:
+                printing.cancel()
+            connection.abort()
+
+    async def _connect(self) -> Any:
+        machine, login = self._machine, self._machine.login
+        given = {
+            "username": login.user,
+            "port": login.port,
+            "client_keys": login.identity and [str(login.identity)],
+            "known_hosts": login.known_hosts and str(login.known_hosts),
+            "config": login.config and [str(login.config)],
+        }
+        settings: dict[str, Any] = {key: value for key, value in given.items() if value}
+        # A key with a passphrase is left to the agent, and nothing ever prompts.
+        settings |= {"ignore_encrypted": True, "password_auth": False, "kbdint_auth": False}
+        settings |= {"keepalive_interval": LEASE_S / 4, "keepalive_count_max": 4, "agent_forwarding": False}
+        words = ["ssh", *(["-p", str(login.port)] if login.port else []), *(["-l", login.user] if login.user else [])]
+        by_hand = shlex.join([*words, machine.address])
+        try:
+            options = await asyncssh.SSHClientConnectionOptions.construct(host=machine.address, **settings)
+            if options.known_hosts is None:  # The user's configuration turns the check off.
+                settings["known_hosts"] = ()
+            async with asyncio.timeout(_CONNECT_S):
+                return await asyncssh.connect(machine.address, **settings)
+        except asyncssh.HostKeyNotVerifiable:
+            file = login.known_hosts or "~/.ssh/known_hosts"
+            remedy = f"Run `{by_hand}` once, check the fingerprint and accept it. If the key has changed, find out why."
+            raise MachineError(f"its host key is not the one in {file}, or is not there", remedy) from None
+        except asyncssh.PermissionDenied:
+            remedy = f"Make `{by_hand}` work without a password: ssh-copy-id, and ssh-add for a key with a passphrase."
+            raise MachineError(f"it accepts none of your keys for the user {options.username}", remedy) from None
+        except socket.gaierror:
+            raise MachineError("no machine has this name", "Check its spelling, or give its IP address.") from None
+        except (ValueError, FileNotFoundError, PermissionError, IsADirectoryError) as error:
+            remedy = "Check `identity`, `known_hosts` and your SSH configuration."
+            raise MachineError(f"the SSH settings cannot be used ({error})", remedy) from None
+        except (OSError, asyncssh.Error) as error:
+            cause = cause_of(error) if isinstance(error, OSError) else error.reason
+            remedy = f"Check that it is on, that sshd runs there, and that `{by_hand}` works."
+            raise MachineError(f"SSH cannot reach it ({cause})", remedy) from None
+
+    async def _check_python(self) -> None:
+        python, oldest = self._machine.login.python, ".".join(map(str, OLDEST_PYTHON))
+        async with asyncio.timeout(_ANSWER_S):
+            done = await self._connection.run(f"{_quoted(python)} -V", stdin=asyncssh.DEVNULL, errors="replace")
+        version = re.search(r"^Python ((\d+)\.(\d+)\S*)", f"{done.stdout}\n{done.stderr}", re.MULTILINE)
+        remedy = f"Install Python {oldest} or later there, or set `python` to the path of one."
+        if version is None:
+            said = (done.stderr or done.stdout).strip().rpartition("\n")[2][:200] or f"status {done.exit_status}"
+            raise MachineError(f"`{python}` does not run there ({said})", remedy)
+        if (int(version[2]), int(version[3])) < OLDEST_PYTHON:
+            raise MachineError(f"its `{python}` is Python {version[1]}, which is too old", remedy)
+
+    async def _start(self, verb: str, *arguments: str) -> Any:
+        """Without its site packages, a machine's Python runs only what it was sent."""
+        words = shlex.join(["-I", "-S", "-c", _LOADER, verb, self._machine.folder, *arguments])
+        command = f"exec {_quoted(self._machine.login.python)} {words}"
+        process = await self._connection.create_process(command, encoding=None, request_pty=False)
+        process.stdin.write(Path(bootstrap.__file__).read_bytes().hex().encode() + b"\n")
+        return process
+
+    async def _finish(self, process: Any) -> bytes:
+        async with asyncio.timeout(5 * _ANSWER_S):
+            done = await process.wait()
+        if done.exit_status is None:
+            raise ConnectionError("the connection was lost")
+        if done.exit_status:
+            cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2][:300]
+            remedy = f"Check that {self._machine.folder} can be written and has 200 MB free, or set another `folder`."
+            raise MachineError(f"gridloom could not be set up there ({cause})", remedy)
+        return bytes(done.stdout)
+
+    async def _ship(self, parcel: Parcel) -> int:
+        path = await asyncio.to_thread(parcel.packed)
+        process = await self._start("unpack", parcel.name)
+        with path.open("rb") as file, suppress(BrokenPipeError):  # Its status tells why it stopped reading.
+            while data := file.read(PIECE_BYTES):
+                process.stdin.write(data)
+                await process.stdin.drain()
+            process.stdin.write_eof()
+        await self._finish(process)
+        return path.stat().st_size
+
+    async def _print(self, stream: Any) -> None:
+        """What its agents print."""
+        with suppress(asyncssh.Error, OSError):
+            while line := await stream.readline():
+                print(f"[{self._machine.name}] {line.decode(errors='replace').rstrip()}", file=sys.stderr)
+
+
+class _SshLine(StreamLine):
+    async def send(self, data: bytes) -> None:
+        try:
+            await super().send(data)
+        except asyncssh.Error as error:
+            raise ConnectionError(error.reason) from None
+
+    async def receive(self) -> bytes:
+        try:
+            return await super().receive()
+        except asyncssh.Error as error:
+            raise ConnectionError(error.reason) from None
+
+
+def _quoted(path: str) -> str:
+    return "~/" + shlex.quote(path[2:]) if path.startswith("~/") else shlex.quote(path)

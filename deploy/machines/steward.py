@@ -1,0 +1,264 @@
+"""The one process on a machine that the launcher talks to. It starts the nodes, relays for them and outlives none."""
+
+from __future__ import annotations
+
+import asyncio
+import errno
+import functools
+import hashlib
+import os
+import platform
+import socket
+import sys
+import time
+from collections.abc import Awaitable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from gridloom.deploy import control
+from gridloom.deploy.addresses import cause_of
+from gridloom.deploy.machines import orders
+from gridloom.deploy.machines.spec import MAX_NODES, MachineError
+from gridloom.deploy.machines.workshop import Workshop
+from gridloom.deploy.sealed import derive
+from gridloom.deploy.usage import raise_open_files
+from gridloom.protocol.hosting.events import COMPILED
+
+PACKAGE = Path(os.path.abspath(__file__)).parents[2]
+_REACH_S = 4.0
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a machine's owner decides, not the launcher."""
+
+    program: str
+    """The module that a node runs."""
+    folder: Path
+    at_home: bool = False
+    """This is the launcher's own process: `folder` holds the stores, and the inputs are where the user has them."""
+    secret: str = ""
+    """That of a machine which joins. Such a machine takes no code from the launcher, but finds it in `code`."""
+    code: Path | None = None
+
+
+@functools.cache
+def source_hash() -> str:
+    files = (Path(folder, name) for folder, _, names in os.walk(PACKAGE, followlinks=True) for name in names)
+    texts = sorted(file.read_bytes().replace(b"\r\n", b"\n") for file in files if file.suffix == ".py")
+    return hashlib.sha256(b"".join(texts)).hexdigest()
+
+
+class Steward:
+    def __init__(self, line: orders.Line, terms: Terms) -> None:
+        self.stores = terms.folder
+        self._line = line
+        self._terms = terms
+        self._notices: asyncio.Queue[orders.Notice] = asyncio.Queue()
+        self._survey: orders.Survey | None = None
+        self._workshop: Workshop | None = None
+        self._supplied = asyncio.Event()
+        self._held: list[socket.socket] = []
+        self._nodes: dict[tuple[int, int], asyncio.subprocess.Process] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._room = asyncio.Event()
+
+    async def serve(self) -> bool:
+        """Returns whether the launcher has said that the run is over. Otherwise it is gone, or cut off."""
+        over = False
+        try:
+            with suppress(*orders.BROKEN):
+                await orders.first_to_end(self._obey(), self._report())
+                over = True
+        finally:
+            for key in self._nodes:
+                self._kill(key)
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+            for process in list(self._nodes.values()):
+                await _bury(process)
+            self._release_ports()
+            if self._workshop is not None:
+                self._workshop.close(remove=over or not self.stores.exists())
+        return over
+
+    async def _obey(self) -> None:
+        while True:
+            async with asyncio.timeout(None if self._terms.at_home else orders.LEASE_S):
+                order = orders.decode_order(await self._line.receive())
+            try:
+                if isinstance(order, orders.Leave):
+                    return
+                await self._carry_out(order)
+            except (MachineError, OSError) as error:
+                self._unfit(error)
+
+    async def _carry_out(self, order: orders.Order) -> None:
+        if isinstance(order, orders.Ping):
+            self._notices.put_nowait(orders.Pong(order.sent, time.perf_counter(), time.time()))
+        elif isinstance(order, orders.Survey) and self._survey is None:
+            self._survey = order
+            self._begin(self._look_round(order))
+        elif isinstance(order, orders.Piece) and self._workshop is not None and self._workshop.take(order):
+            self._supplied.set()
+        elif isinstance(order, orders.Reach):
+            self._begin(self._reach(order.targets[:MAX_NODES]))
+        elif isinstance(order, orders.Spawn) and self._survey is not None:
+            await self._spawn(order, self._survey)
+        elif isinstance(order, orders.Kill):
+            self._kill((order.node, order.life))
+        elif isinstance(order, orders.Relay) and (process := self._nodes.get((order.node, order.life))):
+            assert process.stdin is not None
+            if not process.stdin.is_closing():
+                process.stdin.write(order.data)
+
+    async def _report(self) -> None:
+        while True:
+            await self._line.send(orders.encode(await self._notices.get()))
+            self._room.set()
+
+    def _begin(self, job: Awaitable[None]) -> None:
+        async def guarded() -> None:
+            try:
+                await job
+            except (MachineError, OSError) as error:
+                self._unfit(error)
+
+        task = asyncio.create_task(guarded())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    def _unfit(self, error: Exception) -> None:
+        remedy = "" if isinstance(error, MachineError) else "Check the space and permissions of its `folder`."
+        self._notices.put_nowait(orders.Unfit(str(error).rstrip("."), remedy))
+
+    async def _look_round(self, survey: orders.Survey) -> None:
+        terms = self._terms
+        if not terms.at_home:
+            workshop = self._workshop = Workshop(terms.folder, survey.run, survey.seat, terms.code, not terms.secret)
+            self.stores = workshop.path / "stores"
+            await workshop.open()
+            if wanted := workshop.wanted(survey.inputs):
+                self._notices.put_nowait(orders.Wanted(wanted))
+                await self._supplied.wait()
+            await asyncio.to_thread(workshop.lay_out)
+        open_files = raise_open_files()
+        nodes = min(survey.nodes or os.cpu_count() or 1, MAX_NODES)
+        ports = self._hold_ports(survey, nodes)
+        source = source_hash() if terms.secret else ""
+        facts = platform.python_version(), COMPILED, source, nodes, open_files, survey.address, ports
+        self._notices.put_nowait(orders.Facts(*facts))
+
+    def _hold_ports(self, survey: orders.Survey, nodes: int) -> list[int]:
+        family = socket.AF_INET6 if ":" in survey.address else socket.AF_INET
+        for port in survey.ports if survey.ports != [0] else [0] * nodes:
+            try:
+                if len(self._held) < nodes:
+                    self._held.append(socket.create_server((survey.address, port), family=family, backlog=MAX_NODES))
+            except OSError as error:
+                if error.errno not in (errno.EADDRINUSE, errno.EACCES):
+                    problem = f"its nodes cannot listen at {survey.address} ({cause_of(error)})"
+                    raise MachineError(problem, "Set `listen` to its address on the LAN.") from None
+        if len(self._held) < nodes:
+            problem = f"{len(self._held)} of its ports {survey.ports[0]}-{survey.ports[-1]} are free for {nodes} nodes"
+            raise MachineError(problem, "Widen `ports`, lower `nodes`, or end what holds them.")
+        return [held.getsockname()[1] for held in self._held]
+
+    def _release_ports(self) -> None:
+        while self._held:
+            self._held.pop().close()
+
+    async def _reach(self, targets: list[tuple[str, int]]) -> None:
+        async def attempt(address: str, port: int) -> str:
+            try:
+                async with asyncio.timeout(_REACH_S):
+                    (await asyncio.open_connection(address, port))[1].close()
+            except OSError as error:
+                return cause_of(error)
+            return ""
+
+        causes = await asyncio.gather(*(attempt(*target) for target in targets))
+        self._notices.put_nowait(orders.Reached([(k, cause) for k, cause in enumerate(causes) if cause]))
+
+    async def _spawn(self, spawn: orders.Spawn, survey: orders.Survey) -> None:
+        self._release_ports()
+        for key, earlier in list(self._nodes.items()):
+            if key[0] == spawn.node:
+                self._kill(key)
+                while earlier.returncode is None:
+                    await asyncio.sleep(0.01)
+        workshop = self._workshop
+        # In a session of its own, a node does not get the terminal's Ctrl-C, and so can be stopped in order.
+        process = self._nodes[spawn.node, spawn.life] = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", *["-S"] * sys.flags.no_site, "-m", self._terms.program),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            cwd=workshop.path if workshop else None,
+            env=_environment(self._terms.at_home),
+            start_new_session=True,
+            pass_fds=[workshop.lock.fileno()] if workshop and workshop.lock and sys.platform != "win32" else (),
+            limit=orders.PIECE_BYTES,
+        )
+        assert process.stdin is not None
+        secret = derive(self._terms.secret, "nodes", survey.run) if self._terms.secret else survey.secret
+        process.stdin.write(control.framed(control.Berth(secret, str(self.stores), survey.address, survey.ports)))
+        self._begin(self._attend(spawn, process))
+
+    async def _attend(self, spawn: orders.Spawn, process: asyncio.subprocess.Process) -> None:
+        assert process.stdout is not None
+        while True:
+            try:
+                async with asyncio.timeout(1):
+                    data = await process.stdout.read(orders.PIECE_BYTES)
+            except TimeoutError:
+                if process.returncode is None:
+                    continue
+                data = b""  # A child of an agent holds the pipe open.
+            if not data:
+                break
+            self._notices.put_nowait(orders.Relay(spawn.node, spawn.life, data))
+            while self._notices.qsize() > 16:
+                self._room.clear()
+                await self._room.wait()
+        await _bury(process)
+        del self._nodes[spawn.node, spawn.life]
+        self._notices.put_nowait(orders.Exited(spawn.node, spawn.life, process.returncode or 0))
+
+    def _kill(self, key: tuple[int, int]) -> None:
+        with suppress(KeyError, ProcessLookupError):
+            self._nodes[key].kill()
+
+
+async def _bury(process: asyncio.subprocess.Process) -> None:
+    """Waits for its end, but not for its pipes to close."""
+    deadline = time.monotonic() + 1
+    while process.returncode is None and time.monotonic() < deadline:
+        await asyncio.sleep(0.002)
+    process._transport.close()  # type: ignore[attr-defined]
+    while process.returncode is None:
+        await asyncio.sleep(0.002)
+
+
+def _environment(at_home: bool) -> dict[str, str]:
+    """The nodes import what this process imports. But a file that happens to lie here must not hide the run's own."""
+    folders = [Path(os.path.abspath(entry)) for entry in sys.path]
+    folders = [folder for folder in folders if at_home or folder != Path.cwd() or folder == PACKAGE.parent]
+    kept = {name: value for name, value in os.environ.items() if name != "GRIDLOOM_SECRET"}
+    return kept | {"PYTHONPATH": os.pathsep.join(map(str, folders))}
+
+
+def serve_over_pipes(program: str, folder: str) -> None:
+    """Runs this process as a steward, on its standard input and output."""
+
+    async def serve() -> None:
+        loop = asyncio.get_running_loop()
+        reader = asyncio.StreamReader(orders.MAX_BYTES)
+        await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
+        pipe, flow = await loop.connect_write_pipe(asyncio.streams.FlowControlMixin, sys.stdout)
+        line = orders.StreamLine(reader, asyncio.StreamWriter(pipe, flow, None, loop))
+        await Steward(line, Terms(program, Path(folder))).serve()
+        os._exit(0)  # Whatever is still unwritten has nobody to go to.
+
+    asyncio.run(serve())

@@ -1,0 +1,95 @@
+"""The exhibits as files for a Prometheus and a Grafana of the user's own."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from gridloom.protocol.charts import MODEL_TIME, ONE_RUN, PREFIX, Chart, Exhibit, level
+
+JOB = "gridloom"
+_UNITS = {"number": "short", "fraction": "percentunit", "bytes": "decbytes", "seconds": "s"}
+_SOURCE = {"type": "prometheus", "uid": "gridloom"}
+_MADE = "# Written by `gridloom dashboard --write`.\n"
+
+_DATA_SOURCE = """apiVersion: 1
+datasources:
+  - name: gridloom
+    uid: gridloom
+    type: prometheus
+    access: proxy
+    url: http://127.0.0.1:9090
+    jsonData:
+      timeInterval: 2s
+"""
+_PROVIDER = """apiVersion: 1
+providers:
+  - name: gridloom
+    type: file
+    options:
+      path: /var/lib/grafana/dashboards/gridloom
+"""
+
+
+def config_files(exhibits: Mapping[str, Exhibit]) -> dict[str, str]:
+    return {
+        "prometheus.yml": _MADE + prometheus_config("127.0.0.1:9464"),
+        "alerts.yml": _MADE + alert_rules(exhibits),
+        "grafana/dashboards/gridloom.json": json.dumps(_dashboard(exhibits), indent=1) + "\n",
+        "grafana/provisioning/dashboards/gridloom.yaml": _MADE + _PROVIDER,
+        "grafana/provisioning/datasources/gridloom.yaml": _MADE + _DATA_SOURCE,
+    }
+
+
+def prometheus_config(target: str | None, every_s: int = 2) -> str:
+    text = f"global:\n  scrape_interval: {every_s}s\n  evaluation_interval: 2s\nrule_files:\n  - alerts.yml\n"
+    if target is not None:
+        text += f"scrape_configs:\n  - job_name: {JOB}\n    static_configs:\n      - targets: [{json.dumps(target)}]\n"
+    return text
+
+
+def alert_rules(exhibits: Mapping[str, Exhibit]) -> str:
+    lines = ["groups:"]
+    for section, exhibit in exhibits.items():
+        lines += [f"  - name: gridloom_{section}", "    rules:"] if exhibit.alerts else []
+        for alert in exhibit.alerts:
+            query = alert.query.replace(ONE_RUN, 'run!=""').replace("$window", "1m")
+            lines += [f"      - alert: {alert.name}", f"        expr: {json.dumps(query)}"]
+            lines += [f"        for: {alert.lasting_s}s", "        annotations:"]
+            lines.append(f"          summary: {json.dumps(alert.text)}")
+    return "\n".join(lines) + "\n"
+
+
+def _dashboard(exhibits: Mapping[str, Exhibit]) -> dict[str, Any]:
+    panels: list[dict[str, Any]] = []
+    top = 0
+    clock = Exhibit("Run", charts=[Chart("Model time", level(MODEL_TIME), "seconds")])
+    for exhibit in (clock, *(exhibit for exhibit in exhibits.values() if exhibit.charts)):
+        panels.append({"type": "row", "title": exhibit.title, "gridPos": {"x": 0, "y": top, "w": 24, "h": 1}})
+        for k, chart in enumerate(exhibit.charts):
+            panels.append(_panel(chart) | {"gridPos": {"x": k % 3 * 8, "y": top + 1 + k // 3 * 8, "w": 8, "h": 8}})
+        top = panels[-1]["gridPos"]["y"] + 8
+    run = {"name": "run", "type": "query", "datasource": _SOURCE, "refresh": 2}
+    run["query"] = f"label_values({PREFIX}{MODEL_TIME}, run)"
+    window = {"name": "window", "type": "custom", "query": "20s,1m,5m", "current": {"text": "1m", "value": "1m"}}
+    return {
+        "uid": "gridloom",
+        "title": "gridloom",
+        "schemaVersion": 39,
+        "refresh": "5s",
+        "time": {"from": "now-1h", "to": "now"},
+        "templating": {"list": [run, window]},
+        "panels": [{"id": number, **panel} for number, panel in enumerate(panels, start=1)],
+    }
+
+
+def _panel(chart: Chart) -> dict[str, Any]:
+    style = {"stacking": {"mode": "normal"}, "fillOpacity": 30} if chart.stacked else {}
+    return {
+        "type": "timeseries",
+        "title": chart.title,
+        "datasource": _SOURCE,
+        "targets": [{"refId": "A", "expr": chart.query, "legendFormat": "__auto"}],
+        "fieldConfig": {"defaults": {"unit": _UNITS[chart.unit], "custom": style}, "overrides": []},
+    }

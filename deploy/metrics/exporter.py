@@ -1,0 +1,70 @@
+"""`/metrics`, served by a thread of the launcher."""
+
+from __future__ import annotations
+
+import socket
+import socketserver
+import threading
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from prometheus_client import Metric, MetricsHandler
+from prometheus_client.registry import Collector, CollectorRegistry
+
+from gridloom.deploy.metrics.board import Values
+from gridloom.protocol.charts import MODEL_TIME, PREFIX, Exhibit
+
+MAX_SCRAPERS = 16
+_SCRAPE_S = 10
+
+
+class Families(Collector):
+    def __init__(self, exhibits: Mapping[str, Exhibit], run: str = "") -> None:
+        self.run = run
+        self.values: Values = {}
+        """Replace it whole, so that a scrape sees one moment."""
+        self.unix_s: float | None = None
+        self._help = {f"{PREFIX}{name}_{s.name}": s.help for name, exhibit in exhibits.items() for s in exhibit.series}
+        self._help[PREFIX + MODEL_TIME] = "How far the run has come."
+
+    def collect(self) -> Iterator[Metric]:
+        families: dict[str, Metric] = {}
+        for (name, labels), value in self.values.items():
+            if name not in families:
+                kind = "counter" if name.endswith("_total") else "gauge"
+                families[name] = Metric(name.removesuffix("_total"), self._help.get(name, ""), kind)
+            families[name].add_sample(name, {"run": self.run, **dict(labels)}, value, self.unix_s)
+        yield from families.values()
+
+
+class Exporter(socketserver.ThreadingTCPServer):
+    allow_reuse_address = True
+    daemon_threads = True
+    block_on_close = False
+
+    def __init__(self, host: str, port: int, families: Families) -> None:
+        registry = CollectorRegistry()
+        registry.register(families)
+        handler: Any = MetricsHandler.factory(registry)
+        handler.timeout = _SCRAPE_S
+        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        self._scrapers = threading.Semaphore(MAX_SCRAPERS)
+        super().__init__((host, port), handler)
+        self.port = int(self.server_address[1])
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def close(self) -> None:
+        self.shutdown()
+        self.server_close()
+
+    def verify_request(self, request: Any, client_address: Any) -> bool:
+        return self._scrapers.acquire(blocking=False)
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        try:
+            super().finish_request(request, client_address)
+        finally:
+            self._scrapers.release()
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        """A scraper that hangs up is no concern of the run."""

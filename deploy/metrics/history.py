@@ -1,0 +1,83 @@
+"""A run's series in its folder: a line of JSON about the run, then a line for each moment with what has changed."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from gridloom.deploy.metrics.board import Labels, Values
+from gridloom.model.errors import InputError
+
+FILE = "prometheus.jsonl"
+
+
+class Heading(msgspec.Struct):
+    run: str
+    """The value of the label `run`."""
+    mode: str
+    systems: list[str]
+    address: str | None
+    """Where `/metrics` is served while it goes."""
+
+
+class Moment(msgspec.Struct):
+    unix_s: float
+    changed: list[tuple[str, Labels, float | None]]
+    """None ends a series."""
+
+
+def run_label(folder: Path) -> str:
+    return re.sub(r"[^\w.-]", "_", folder.resolve().name)[:100]
+
+
+class HistoryWriter:
+    def __init__(self, folder: Path, heading: Heading) -> None:
+        self._file = (folder / FILE).open("xb")
+        self._last: Values = {}
+        self._write(heading)
+
+    def add(self, values: Values) -> None:
+        changed: list[tuple[str, Labels, float | None]] = [(*key, None) for key in self._last if key not in values]
+        changed += [(*key, value) for key, value in values.items() if self._last.get(key) != value]
+        self._last = values
+        self._write(Moment(round(time.time(), 3), changed))
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _write(self, record: Heading | Moment) -> None:
+        self._file.write(msgspec.json.encode(record) + b"\n")
+        self._file.flush()
+
+
+class History:
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / FILE
+        try:
+            # The last piece is empty, or a line that is still being written.
+            first, *self._lines, _ = self._path.read_bytes().split(b"\n")
+            self.heading = msgspec.json.decode(first, type=Heading)
+            self.times = [moment.unix_s for moment in self._moments()]
+        except (FileNotFoundError, NotADirectoryError):
+            remedy = "Name the folder that `gridloom run` printed, such as runs/NAME."
+            raise InputError(f"this is not a run folder: it has no {FILE}", remedy, folder) from None
+        except ValueError as error:
+            raise InputError(f"the file is damaged ({error})", "Run the folder again.", self._path) from None
+
+    def values(self) -> Iterator[Values]:
+        """At each of `times`."""
+        values: Values = {}
+        for moment in self._moments():
+            for name, labels, value in moment.changed:
+                if value is None:
+                    values.pop((name, labels), None)
+                else:
+                    values[name, labels] = value
+            yield values
+
+    def _moments(self) -> Iterator[Moment]:
+        return map(msgspec.json.Decoder(Moment).decode, self._lines)

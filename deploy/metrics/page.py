@@ -1,0 +1,125 @@
+"""The dashboard's web server: the page, the list of its charts, and a way through to Prometheus."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+from aiohttp import web
+
+from gridloom.deploy.addresses import authority, cause_of, reachable
+from gridloom.deploy.metrics.history import History
+from gridloom.deploy.metrics.prometheus import fetch, stamps
+from gridloom.model.errors import InputError
+from gridloom.protocol.charts import MODEL_TIME, Exhibit, level
+
+POINTS = 500
+_OWN_WINDOW_S = 6
+_OTHER_WINDOW_S = 60
+"""Another Prometheus may scrape as seldom as every 15 s, and a window needs a few samples."""
+_POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:"
+
+
+def is_going(history: History) -> bool:
+    heading = history.heading
+    served = heading.address and fetch(f"http://{heading.address}/metrics")
+    return f'run="{heading.run}"'.encode() in (served or b"")
+
+
+class Page:
+    def __init__(self, folder: Path, exhibits: Mapping[str, Exhibit], prometheus: str, own: bool, going: bool) -> None:
+        self._folder = folder
+        self._history = History(folder)
+        self._exhibits = exhibits
+        self._prometheus = prometheus
+        self._own = own
+        self._going = going
+        self._spread = not going
+
+    def layout(self) -> dict[str, Any]:
+        """The charts, with queries and a range of time that are ready to ask for."""
+        if self._going:
+            self._going = is_going(self._history)
+            self._history = self._history if self._going else History(self._folder)
+        history, heading = self._history, self._history.heading
+        times = stamps(history, not self._spread) or [time.time()]
+        start = times[0] if self._own else min([times[0], *history.times])
+        end = time.time() if self._going else times[-1]
+        step = max(1, math.ceil((end - start) / POINTS))
+        gap = (times[-1] - times[0]) / max(1, len(times) - 1)
+        window = math.ceil(max(_OWN_WINDOW_S if self._own else _OTHER_WINDOW_S, 4 * gap, (end - start) / 50))
+
+        def filled(query: str) -> str:
+            return query.replace("$run", heading.run).replace("$window", f"{window}s")
+
+        sections = [
+            {"title": e.title, "charts": [vars(chart) | {"query": filled(chart.query)} for chart in e.charts]}
+            for e in self._exhibits.values()
+            if e.charts
+        ]
+        return {
+            "run": heading.run,
+            "mode": heading.mode,
+            "going": self._going,
+            "range": {"start": end - step * math.floor((end - start) / step), "end": end, "step": step},
+            "clock": filled(level(MODEL_TIME, how="max")),
+            "firing": filled('ALERTS{alertstate="firing",run="$run"}'),
+            "alerts": {alert.name: alert.text for exhibit in self._exhibits.values() for alert in exhibit.alerts},
+            "sections": sections,
+        }
+
+    @asynccontextmanager
+    async def served(self, host: str, port: int) -> AsyncIterator[str]:
+        """Gives its URL."""
+        here = Path(__file__).parent
+        plotly = Path(str(resources.files("plotly") / "package_data" / "plotly.min.js"))
+        self._files = {"": here / "page.html", "page.js": here / "page.js", "plotly.js": plotly}
+        application = web.Application()
+        application.router.add_get("/layout.json", self._layout)
+        application.router.add_get("/api/v1/{kind:query|query_range}", self._ask)
+        application.router.add_get(r"/{name:|page\.js|plotly\.js}", self._file)
+        runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.1)
+        await runner.setup()
+        try:
+            async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(30)) as self._session:
+                try:
+                    await web.TCPSite(runner, host, port).start()
+                except OSError as error:
+                    problem = f"nothing can listen at {authority(host, port)} ({cause_of(error)})"
+                    raise InputError(problem, "Give a free port of this machine.", place="--listen") from None
+                yield f"http://{authority(reachable(host), runner.addresses[0][1])}/"
+        finally:
+            await runner.cleanup()
+
+    async def has_data(self) -> bool:
+        """Raises `InputError` if there is no Prometheus to ask."""
+        layout = self.layout()
+        try:
+            url = f"{self._prometheus}/api/v1/query_range"
+            async with self._session.get(url, params={"query": layout["clock"], **layout["range"]}) as answer:
+                answer.raise_for_status()
+                return bool((await answer.json())["data"]["result"])
+        except (aiohttp.ClientError, OSError, ValueError, LookupError, TypeError) as error:
+            cause = cause_of(error) if isinstance(error, OSError) else getattr(error, "message", "") or "wrong answer"
+            problem = f"no Prometheus answers there ({cause})"
+            raise InputError(problem, "Write it like http://127.0.0.1:9090.", place="--prometheus") from None
+
+    async def _file(self, request: web.Request) -> web.StreamResponse:
+        return web.FileResponse(self._files[request.match_info["name"]], headers={"Content-Security-Policy": _POLICY})
+
+    async def _layout(self, request: web.Request) -> web.Response:
+        return web.json_response(await asyncio.to_thread(self.layout))
+
+    async def _ask(self, request: web.Request) -> web.Response:
+        try:
+            async with self._session.get(self._prometheus + request.path, params=request.query) as answer:
+                return web.Response(body=await answer.read(), status=answer.status, content_type="application/json")
+        except (aiohttp.ClientError, OSError):
+            return web.json_response({"status": "error", "error": "Prometheus does not answer"}, status=502)

@@ -1,0 +1,104 @@
+"""A Prometheus of our own for one run: filled with the run's past, and scraping it if it is still going."""
+
+from __future__ import annotations
+
+import math
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+import urllib.request
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+from prometheus_client.openmetrics.exposition import generate_latest
+
+from gridloom.deploy.addresses import LOOPBACK
+from gridloom.deploy.metrics.board import Key
+from gridloom.deploy.metrics.configs import JOB, alert_rules, prometheus_config
+from gridloom.deploy.metrics.exporter import Families
+from gridloom.deploy.metrics.history import History
+from gridloom.model.errors import InputError
+from gridloom.protocol.charts import Exhibit
+
+VIRTUAL_STEP_S = 5.0
+_READY_S = 60.0
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def fetch(url: str) -> bytes | None:
+    with suppress(OSError, ValueError), _DIRECT.open(url, timeout=2) as answer:
+        return bytes(answer.read())
+    return None
+
+
+def stamps(history: History, going: bool) -> list[float]:
+    """The moments of a finished virtual run may be microseconds apart, so they are spread out, up to its end."""
+    times = history.times
+    if history.heading.mode != "virtual" or going or not times:
+        return times
+    return [math.floor(times[-1]) - VIRTUAL_STEP_S * (len(times) - 1 - k) for k in range(len(times))]
+
+
+def write_openmetrics(history: History, times: Sequence[float], file: IO[bytes]) -> None:
+    """With the labels that a scrape adds, so that what is scraped later continues the same series."""
+    families: Any = Families({}, history.heading.run)
+    target = ("instance", history.heading.address or "backfill"), ("job", JOB)
+    before: set[Key] = set()
+    for k, values in enumerate(history.values()):
+        if k + 1 < len(times) and times[k + 1] <= times[k]:
+            continue
+        ended = dict.fromkeys(before - values.keys(), math.nan)  # Or its last value would show for five minutes.
+        before = set(values)
+        families.values = {(name, (*labels, *target)): value for (name, labels), value in (values | ended).items()}
+        families.unix_s = times[k]
+        text = generate_latest(families)  # type: ignore[no-untyped-call]
+        file.writelines(line for line in text.splitlines(keepends=True) if not line.startswith(b"#"))
+    file.write(b"# EOF\n")
+
+
+@contextmanager
+def own_prometheus(history: History, going: bool, exhibits: Mapping[str, Exhibit]) -> Iterator[str]:
+    """Gives its URL. It listens on loopback, and it and its data go when the block ends."""
+    prometheus, promtool = _program("prometheus"), _program("promtool")
+    with tempfile.TemporaryDirectory(prefix="gridloom-") as scratch:
+        folder = Path(scratch)
+        (folder / "prometheus.yml").write_text(prometheus_config(history.heading.address if going else None, 1))
+        (folder / "alerts.yml").write_text(alert_rules(exhibits), encoding="utf-8")
+        with (folder / "past.txt").open("wb") as file:
+            write_openmetrics(history, stamps(history, going), file)
+        with socket.create_server((LOOPBACK, 0)) as probe:
+            address = f"{LOOPBACK}:{probe.getsockname()[1]}"
+        fill = [promtool, "tsdb", "create-blocks-from", "openmetrics", "--max-block-duration=1000h", "past.txt", "data"]
+        serve = [prometheus, "--config.file=prometheus.yml", "--storage.tsdb.path=data"]
+        serve += ["--storage.tsdb.retention.time=100y", f"--web.listen-address={address}"]
+        with (folder / "log").open("wb") as log:
+            if history.times and subprocess.call(fill, cwd=folder, stdout=log, stderr=log):
+                raise _failure("promtool", folder)
+            process = subprocess.Popen(serve, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        try:
+            deadline = time.monotonic() + _READY_S
+            while fetch(f"http://{address}/-/ready") is None:
+                if process.poll() is not None or time.monotonic() > deadline:
+                    raise _failure("prometheus", folder)
+                time.sleep(0.05)
+            yield f"http://{address}"
+        finally:
+            process.kill()
+            process.wait()
+
+
+def _program(name: str) -> str:
+    path = shutil.which(name)
+    if path is None:
+        remedy = "Install Prometheus (Debian: apt install prometheus), or name one that runs with --prometheus."
+        raise InputError(f"there is no `{name}` on PATH", remedy)
+    return path
+
+
+def _failure(name: str, folder: Path) -> OSError:
+    last = (folder / "log").read_text(errors="replace").strip().rpartition("\n")[2]
+    return OSError(f"{name} failed: {last}")

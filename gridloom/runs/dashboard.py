@@ -1,0 +1,95 @@
+"""`gridloom dashboard`: a run's charts in a browser, through Prometheus."""
+
+from __future__ import annotations
+
+import asyncio
+import signal
+import sys
+import threading
+import webbrowser
+from collections.abc import Iterable
+from contextlib import nullcontext, suppress
+from pathlib import Path
+
+from gridloom.deploy.addresses import LOOPBACK, parse_address
+from gridloom.deploy.metrics import runtime
+from gridloom.deploy.metrics.configs import config_files
+from gridloom.deploy.metrics.history import FILE, History
+from gridloom.deploy.metrics.page import Page, is_going
+from gridloom.deploy.metrics.prometheus import own_prometheus, stamps, write_openmetrics
+from gridloom.model.errors import InputError, located
+from gridloom.protocol.charts import Exhibit
+from gridloom.systems import SYSTEMS
+
+
+def exhibits_of(sections: Iterable[str]) -> dict[str, Exhibit]:
+    return {name: SYSTEMS[name].exhibit for name in sections if name in SYSTEMS} | {runtime.SECTION: runtime.EXHIBIT}
+
+
+def write_configs(folder: Path) -> list[Path]:
+    files = {folder / name: text for name, text in config_files(exhibits_of(SYSTEMS)).items()}
+    for path in files:
+        if path.exists():
+            raise InputError("the file exists, and nothing is overwritten", "Name a new folder.", path)
+    for path, text in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    return list(files)
+
+
+def export(folder: Path | None, file: Path) -> None:
+    history = History(_chosen(folder))
+    if file.exists():
+        raise InputError("the file exists, and nothing is overwritten", "Name a new one.", file)
+    with file.open("xb") as opened:
+        write_openmetrics(history, stamps(history, going=False), opened)
+
+
+def show(folder: Path | None, prometheus: str | None, listen: str | None, browser: bool) -> None:
+    """Serves the page until it is interrupted."""
+    folder = _chosen(folder)
+    history = History(folder)
+    with located(place="--listen"):
+        address = (LOOPBACK, 0) if listen is None else parse_address(listen)
+    going = is_going(history)
+    if not going and history.heading.address is None and b'"timing"' not in (folder / "summary.json").read_bytes():
+        _say("warning: this run has not ended. To follow a virtual run as it goes, start it with --metrics.")
+    exhibits = exhibits_of(history.heading.systems)
+    other = prometheus and (prometheus if "://" in prometheus else f"http://{prometheus}").rstrip("/")
+
+    async def serve(page: Page) -> None:
+        async with page.served(*address) as url:
+            if other and not await page.has_data():
+                _no_data(history, going)
+            print(url, flush=True)
+            _say(f"That is the dashboard of {folder}. Ctrl-C closes it{', but not the run' * going}.")
+            if browser:  # A browser in a terminal would hold up the page that it asks for.
+                threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+            await asyncio.Event().wait()
+
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+    with suppress(KeyboardInterrupt), nullcontext(other) if other else own_prometheus(history, going, exhibits) as url:
+        asyncio.run(serve(Page(folder, exhibits, url, not other, going)))
+
+
+def _chosen(folder: Path | None) -> Path:
+    if folder is not None:
+        return folder.parent if folder.is_file() and (folder.parent / FILE).is_file() else folder
+    newest = max(Path("runs").glob(f"*/{FILE}"), key=lambda file: file.stat().st_mtime, default=None)
+    if newest is None:
+        raise InputError("there is no run in runs/", "Start one, or name its folder.")
+    return newest.parent
+
+
+def _no_data(history: History, going: bool) -> None:
+    problem = f"that Prometheus holds nothing of the run {history.heading.run}"
+    if not going:
+        remedy = "Leave out --prometheus, or fill it from the file that --export writes."
+        raise InputError(problem, remedy, place="--prometheus")
+    _say(f"warning: {problem} yet. It must scrape {history.heading.address}.")
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)

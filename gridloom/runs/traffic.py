@@ -1,0 +1,32 @@
+"""A run's messages, by type and by host."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Iterable
+
+from gridloom.protocol.results import HostUse, Traffic
+
+TYPE_COLUMNS = ("system", "type", "count", "bytes")
+
+
+class TrafficBook:
+    def __init__(self, hosts: int) -> None:
+        self._types: dict[tuple[str, str], tuple[int, float]] = {}
+        self._hosts = array("d", bytes(4 * 8 * hosts))
+
+    def add(self, traffic: Traffic) -> None:
+        for system, name, count, size in traffic.types:
+            earlier = self._types.get((system, name), (0, 0.0))
+            self._types[system, name] = earlier[0] + count, earlier[1] + size
+        for host, *figures in traffic.hosts:
+            for place, figure in enumerate(figures, start=4 * int(host)):
+                self._hosts[place] += figure
+
+    def by_type(self) -> list[tuple[str, str, int, int]]:
+        return [(*key, count, round(size)) for key, (count, size) in sorted(self._types.items())]
+
+    def fill_in(self, hosts: Iterable[HostUse]) -> None:
+        for use in hosts:
+            figures = map(round, self._hosts[4 * use.host : 4 * use.host + 4])
+            use.messages, use.bytes, use.received_messages, use.received_bytes = figures
