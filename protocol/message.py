@@ -24,7 +24,7 @@ class Message(msgspec.Struct, frozen=True, array_like=True, forbid_unknown_field
 
 
 def type_name(cls: type[Message]) -> str:
-    return f"{cls.__module__}.{cls.__qualname__}"
+    return f"{cls.__module__.removeprefix('_own_')}.{cls.__qualname__}"
 
 
 def is_array(value: object) -> bool:
