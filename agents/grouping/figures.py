@@ -1,0 +1,160 @@
+"""The summary of a group-scheduling run, and its invariants, from the rows that its agents record."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from gridloom.agents.grouping.setup import SECTION, Setup
+from gridloom.protocol.results import Rows
+from gridloom.protocol.system import Findings, Metric, Outcome
+
+METRICS = (
+    Metric("accepted", "tasks accepted", "count"),
+    Metric("wrong_accepted", "of them wrong", "count"),
+    Metric("undecided", "tasks undecided", "count"),
+    Metric("makespan_s", "makespan", "seconds"),
+    Metric("copies_per_task", "copies for each task"),
+    Metric("migrations", "migrations", "count"),
+    Metric("reliability", "done without a restart", "fraction"),
+    Metric("useful_share", "computing that was useful", "fraction"),
+    Metric("lost_share", "lost", "fraction"),
+    Metric("redundant_share", "redundant", "fraction"),
+    Metric("test_share", "spent on tests", "fraction"),
+    Metric("open_share", "unfinished at the end", "fraction"),
+    Metric("takeovers", "deputies that failed", "count"),
+    Metric("server_messages", "messages at the server", "count"),
+    Metric("deputy_messages", "messages at deputies' hosts", "count"),
+)
+_KINDS = ("useful", "lost", "redundant", "test", "open")
+_MAX_BREACHES = 10
+
+
+class Figures:
+    def __init__(self, setup: Setup, server: int, volunteers: dict[str, int]) -> None:
+        self.counts: Counter[str] = Counter()
+        self._setup = setup
+        self._server = server
+        self._volunteers = volunteers
+        """Their hosts, by address."""
+        self._open: set[int] = set()
+        self._issued = 0
+        self._useful_flop = 0.0
+        self._last_s = 0.0
+        self._running: dict[str, int | None] = {}
+        """The incarnation in which each volunteer is running a copy."""
+        self._deputies: set[str] = set()
+        self._balance: tuple[int, ...] | None = None
+        self._breaches: list[str] = []
+
+    def see(self, rows: Rows) -> None:
+        if rows.table == "grouping_tasks":
+            for cells in rows.pick("time_s", "event", "task", "flop", "restarted"):
+                self._task(*cells)
+        elif rows.table == "grouping_copies":
+            for agent, event, incarnation in rows.pick("agent", "event", "incarnation"):
+                begins = event in ("started", "resumed")
+                if begins and self._running.get(agent) == incarnation:
+                    self._breach(f"{agent} ran two copies at once")
+                self._running[agent] = incarnation if begins else None
+                self.counts[event] += 1
+        elif rows.table == "grouping_deputies":
+            self._deputies.update(deputy for deputy, _ in rows.pick("deputy", "team"))
+        elif rows.table == "grouping_balance":
+            (self._balance,) = rows.pick("submitted", "unassigned", "lent", "accepted", "undecided")
+
+    @property
+    def accepted(self) -> int:
+        return self.counts["accepted"] + self.counts["accepted_wrong"]
+
+    def conclude(self, outcome: Outcome) -> Findings:
+        counts, settings, accepted = self.counts, self._setup.settings, self.accepted
+        totals = defaultdict(float, {total.name: total.sum for total in outcome.totals})
+        self._check_balance()
+        summary: dict[str, Any] = {
+            "scheduler": settings.scheduler,
+            "accepted": accepted,
+            "wrong_accepted": counts["accepted_wrong"],
+            "undecided": counts["undecided"],
+            "open": len(self._open),
+            "makespan_s": self._last_s if accepted + counts["undecided"] == self._setup.tasks else None,
+            "copies_per_task": counts["started"] / self._issued if self._issued else None,
+            "migrations": counts["resumed"],
+            "reliability": 1 - counts["restarted"] / accepted if accepted else None,
+            "reliability_target": None if settings.voting else settings.reliability,
+            **{name: int(totals[name]) for name in ("targets_unreachable", "takeovers", "resignations")},
+            **self._costs(outcome, totals),
+        }
+        return Findings({SECTION: summary}, warnings=self._warnings(summary, outcome), breaches=self._breaches)
+
+    def _task(self, time_s: float, event: str, task: int, flop: float, restarted: bool | None) -> None:
+        if event == "lent":
+            if task != self._issued and task not in self._open:
+                self._breach(f"task {task} was lent out of turn, or after it had ended")
+            self._issued = max(self._issued, task + 1)
+            self._open.add(task)
+            return
+        if task not in self._open:
+            self._breach(f"task {task} was accepted twice, or without being lent")
+        self._open.discard(task)
+        self.counts[event] += 1
+        self._last_s = time_s
+        if event != "undecided":
+            self.counts["restarted"] += bool(restarted)
+            self._useful_flop += flop
+
+    def _check_balance(self) -> None:
+        """A server that is down at the end gives no balance."""
+        if self._balance is None:
+            return
+        submitted, unassigned, lent, accepted, undecided = self._balance
+        recorded = self.accepted, self.counts["undecided"], len(self._open) + submitted - self._issued
+        if submitted != unassigned + lent + accepted + undecided or recorded != (
+            accepted,
+            undecided,
+            lent + unassigned,
+        ):
+            self._breach(
+                f"of {submitted} tasks, the server has {accepted} accepted, {undecided} undecided and "
+                f"{lent + unassigned} lent or unassigned, where its rows show {', '.join(map(str, recorded))}"
+            )
+
+    def _costs(self, outcome: Outcome, totals: dict[str, float]) -> dict[str, Any]:
+        """Hosts cannot tell one system's work from another's, so these need a run of its own."""
+        hosts = outcome.hosts
+        redundant = totals["finished_flop"] + totals["cancelled_flop"] - self._useful_flop
+        known = [self._useful_flop, max(0.0, redundant), totals["test_flop"], totals["open_flop"]]
+        computed = math.fsum(hosts[host].done_flop for host in self._volunteers.values())
+        lost = computed - math.fsum(known)
+        flop = dict(zip(_KINDS, [known[0], lost if lost > 1e-9 * computed else 0.0, *known[1:]], strict=True))
+        deputies = [self._volunteers[deputy] for deputy in self._deputies if deputy in self._volunteers]
+        measured: dict[str, Any] = {
+            "lost_flop": flop["lost"],
+            **{f"{kind}_share": flop[kind] / computed if computed else None for kind in _KINDS},
+            "server_messages": self._messages([self._server], outcome),
+            "deputy_messages": self._messages(deputies, outcome),
+        }
+        return {f"{kind}_flop": flop[kind] for kind in _KINDS} | (
+            measured if outcome.alone else dict.fromkeys(measured)
+        )
+
+    def _messages(self, hosts: Sequence[int], outcome: Outcome) -> int:
+        return sum(outcome.hosts[host].messages + outcome.hosts[host].received_messages for host in hosts)
+
+    def _warnings(self, summary: dict[str, Any], outcome: Outcome) -> list[str]:
+        settings, warnings = self._setup.settings, []
+        if summary["targets_unreachable"]:
+            warnings.append(
+                f"for {summary['targets_unreachable']:,} tasks, {settings.max_votes} votes were too few for "
+                "grouping.correctness at the trust that volunteers had by then."
+            )
+        if outcome.complete and settings.tasks is not None and summary["makespan_s"] is None:
+            left = settings.tasks - summary["accepted"] - summary["undecided"]
+            warnings.append(f"{left:,} of the {settings.tasks:,} tasks of [grouping] were not done by the end.")
+        return warnings
+
+    def _breach(self, text: str) -> None:
+        if len(self._breaches) < _MAX_BREACHES:
+            self._breaches.append(text)

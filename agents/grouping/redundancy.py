@@ -1,0 +1,50 @@
+"""How many copies and votes a task needs, and what its votes decide."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+
+from gridloom.agents.grouping.messages import Vote
+
+UNDECIDED = -1
+
+
+def copies_needed(task_s: float, up_s: float, reliability: float, most: int = 5) -> int:
+    """The fewest copies of which one outlives crashes with that probability. `up_s` is the mean time up."""
+    failure = -math.expm1(-task_s / up_s)
+    return next((copies for copies in range(1, most) if failure**copies <= 1 - reliability), most)
+
+
+def vote_error(votes: int, credibility: float) -> float:
+    """The chance that most of an odd number of independent votes are wrong."""
+    wrong = range(votes // 2 + 1, votes + 1)
+    return math.fsum(math.comb(votes, k) * (1 - credibility) ** k * credibility ** (votes - k) for k in wrong)
+
+
+def votes_needed(credibility: float, correctness: float, most: int = 15) -> int | None:
+    """The fewest votes whose majority is right with that probability. None if `most` are too few."""
+    odd = range(1, most + 1, 2) if credibility > 0.5 else ()
+    return next((votes for votes in odd if vote_error(votes, credibility) <= 1 - correctness + 1e-12), None)
+
+
+def independent(votes: Iterable[Vote]) -> list[Vote]:
+    """Leaves out each vote that shares a holder with an earlier one."""
+    kept: list[Vote] = []
+    holders: set[int] = set()
+    for vote in votes:
+        if holders.isdisjoint(vote.holders):
+            holders.update(vote.holders)
+            kept.append(vote)
+    return kept
+
+
+def verdict(votes: Iterable[Vote], needed: int, most: int) -> int | None:
+    """The digest that most of `needed` votes agree on, UNDECIDED after `most` without one, or None as yet."""
+    counts: Counter[int] = Counter()
+    for vote in independent(votes):
+        counts[vote.digest] += 1
+        if counts[vote.digest] > needed // 2:
+            return vote.digest
+    return UNDECIDED if counts.total() >= most else None

@@ -1,0 +1,151 @@
+"""Group scheduling and eager scheduling as a system: a server, and a volunteer on each of its hosts."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import Any
+
+from gridloom.agents.grouping.figures import METRICS, Figures
+from gridloom.agents.grouping.measures import classify, true_habit
+from gridloom.agents.grouping.server import Server
+from gridloom.agents.grouping.settings import GroupingSettings, VolunteerSettings, read_settings
+from gridloom.agents.grouping.setup import SECTION, SERVERS, VOLUNTEERS, Setup
+from gridloom.agents.grouping.volunteer import Volunteer
+from gridloom.model.errors import InputError, located
+from gridloom.model.settings import frozen, read_table
+from gridloom.model.windows import Habit
+from gridloom.model.workload import Generated
+from gridloom.protocol.charts import Chart, Exhibit, Series, level, per_time
+from gridloom.protocol.plan import Observer, Placement
+from gridloom.protocol.posting import with_defaults
+from gridloom.protocol.results import Rows
+from gridloom.protocol.system import Findings, Grid, Outcome, Panel, System
+
+EXHIBIT = Exhibit(
+    "Group scheduling",
+    series=(
+        Series("tasks_accepted_total", "Tasks whose result the server has accepted.", "accepted"),
+        Series("migrations_total", "Copies that another volunteer has continued.", "migrations"),
+        Series("volunteers", "Volunteers that are there to work.", "present", labels=("class",)),
+        Series("busy_volunteers", "Those of them that have a copy.", "busy", labels=("class",)),
+    ),
+    charts=(
+        Chart("Tasks accepted a model hour", per_time("grouping_tasks_accepted_total", seconds=3600)),
+        Chart("Migrations a model hour", per_time("grouping_migrations_total", seconds=3600)),
+        Chart("Volunteers by class", level("grouping_volunteers", "class")),
+        Chart("Busy volunteers by class", level("grouping_busy_volunteers", "class")),
+    ),
+)
+
+
+class Classes(Observer):
+    system = SECTION
+    agents = (VOLUNTEERS,)
+
+    def reduce(self, now: float, snapshots: Sequence[tuple[str, Any]]) -> list[tuple[int, int]]:
+        counts = Counter(snapshot for _, snapshot in snapshots)
+        return [(counts[grade, False] + counts[grade, True], counts[grade, True]) for grade in "ABCD"]
+
+    def combine(self, parts: Sequence[Any]) -> list[tuple[str, str, float]]:
+        return [
+            (name, f"class={grade}", sum(part[k][column] for part in parts))
+            for k, grade in enumerate("ABCD")
+            for column, name in enumerate(("present", "busy"))
+        ]
+
+
+class Grouping(System):
+    section = SECTION
+    takes_overrides = True
+    schedulers = ("grouping", "eager")
+    hosts_key = "volunteers"
+    endless = False
+    exhibit = EXHIBIT
+
+    def __init__(self, table: Mapping[str, Any], grid: Grid) -> None:
+        if grid.duration_s is None:
+            raise InputError("[grouping] needs a limit", 'Add duration = "8h" at the top.', place="duration")
+        self._grid = grid
+        with located(place=SECTION):
+            settings = read_settings(table, grid.posting)
+            with located(place="server"):
+                self._server = grid.host_of(settings.server)
+            with located(place="volunteers"):
+                self._hosts = grid.hosts_of(settings.volunteers)
+            if (settings.votes or 0) > len(self._hosts):
+                raise InputError("there are fewer volunteers than votes", "Ask for fewer.", place="votes")
+        inherited = {key: value for key, value in table.items() if key.lower() in VolunteerSettings.__struct_fields__}
+        common: VolunteerSettings = settings
+        self._own = grid.overridden(
+            SECTION, self._hosts, common, lambda own: read_table(VolunteerSettings, with_defaults(inherited, own))
+        )
+        self._truths = [true_habit(grid.hosts[host], grid.seed, grid.duration_s) for host in self._hosts]
+        sizes = settings.task
+        generated = Generated(grid.seed, SECTION, sizes, settings.input, settings.output, settings.tasks)
+        workload = generated if grid.posting is None else grid.posting.workload
+        task_flop = fmean(sizes) if isinstance(sizes, tuple) else sizes.mean()
+        self._setup = Setup(settings, workload, task_flop, [1 - own.errors for own in self._own])
+        addresses = {f"{VOLUNTEERS}@{grid.hosts[host].name}": host for host in self._hosts}
+        self._figures = Figures(self._setup, self._server, addresses)
+        self._caution(settings)
+
+    def placements(self) -> Sequence[Placement]:
+        params = [
+            frozen({"setup": self._setup, "own": own, "declared": self._declared(own, truth)})
+            for own, truth in zip(self._own, self._truths, strict=True)
+        ]
+        return [
+            Placement(SERVERS, SECTION, Server, [self._server], [frozen({"setup": self._setup})]),
+            Placement(VOLUNTEERS, SECTION, Volunteer, self._hosts, params),
+        ]
+
+    def observers(self) -> Sequence[Observer]:
+        return [Classes()]
+
+    def facts(self) -> Mapping[str, str]:
+        settings, flop = self._setup.settings, self._setup.task_flop
+        grades = Counter(
+            classify(truth, flop / self._grid.hosts[host].speed, settings.alpha_high).grade
+            for host, truth in zip(self._hosts, self._truths, strict=True)
+        )
+        return {
+            "scheduler": f"{settings.scheduler}, {'with' if settings.migration else 'without'} migration",
+            "volunteers": f"{len(self._hosts):,}",
+            "true classes": ", ".join(f"{grades[grade]:,} {grade}" for grade in "ABCD"),
+            "tasks": "unlimited" if self._setup.tasks == math.inf else f"{self._setup.tasks:,}",
+        }
+
+    def see(self, rows: Rows) -> None:
+        self._figures.see(rows)
+
+    def readings(self) -> Sequence[tuple[str, str, float]]:
+        return [("accepted", "", self._figures.accepted), ("migrations", "", self._figures.counts["resumed"])]
+
+    def conclude(self, outcome: Outcome) -> Findings:
+        return self._figures.conclude(outcome)
+
+    @staticmethod
+    def panels(summary: Mapping[str, Any]) -> Sequence[Panel]:
+        figures = summary.get(SECTION)
+        return [] if figures is None else [Panel("Scheduling", METRICS, {figures["scheduler"]: figures})]
+
+    def _declared(self, own: VolunteerSettings, truth: Habit) -> Habit:
+        said = own.declare
+        given = {"up_s": said.up, "recovery_s": said.recovery, "window_s": said.window}
+        return truth._replace(**{k: v for k, v in given.items() if v is not None and not self._setup.settings.oracle})
+
+    def _caution(self, settings: GroupingSettings) -> None:
+        warn = self._grid.warn
+        if any(self._grid.hosts[host].cores > 1 for host in self._hosts):
+            warn("a volunteer of [grouping] runs one task at a time, so it uses one core of a host that has several.")
+        if settings.voting and (settings.reliability is not None or settings.copies is not None):
+            warn("grouping votes on results, so its reliability and copies have no effect.")
+        if settings.oracle and any(own.declare != VolunteerSettings().declare for own in self._own):
+            warn("grouping.oracle uses the true habits, so what volunteers declare has no effect.")
+        if settings.correctness is not None and len(self._hosts) < settings.max_votes:
+            warn(
+                f"a task may need grouping.max_votes = {settings.max_votes} votes, which is more than there are hosts."
+            )
