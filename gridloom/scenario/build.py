@@ -17,6 +17,7 @@ from gridloom.scenario.document import Document
 from gridloom.scenario.faults import read_faults
 from gridloom.scenario.hosts import Hardware, HostReader
 from gridloom.scenario.inputs import Inputs
+from gridloom.scenario.sections import build_systems, standing_alone
 from gridloom.scenario.usercode import UserCode
 from gridloom.systems import SYSTEMS
 
@@ -66,7 +67,7 @@ def _build(document: Document, code: UserCode) -> Scenario:
         if fold(key) not in TopSettings.__struct_fields__:
             raise InputError("unknown key", suggest(key, [*TopSettings.__struct_fields__, *SYSTEMS]), place=key)
     top = read_table(TopSettings, table)
-    endless = [section for section in sections if SYSTEMS[section].endless]
+    endless = [section for section in standing_alone(sections) if SYSTEMS[section].endless]
     _check_times(top, endless)
     if not sections:
         raise InputError("nothing runs on the hosts", f"Add one of {', '.join(f'[{name}]' for name in SYSTEMS)}.")
@@ -79,10 +80,9 @@ def _build(document: Document, code: UserCode) -> Scenario:
     clock_faults = [fault for fault in faults if isinstance(fault, ClockFault)]
     common = top.seed, top.duration, hardware.hosts, hardware.groups, hardware.network
     services = code.load_class, inputs.read_kind, inputs.warnings.append
-    systems = [
-        SYSTEMS[section](settings, Grid(*common, overrides.get(section, {}), *services, host_faults, clock_faults))
-        for section, settings in sections.items()
-    ]
+    systems = build_systems(
+        sections, lambda section: Grid(*common, overrides.get(section, {}), *services, host_faults, clock_faults)
+    )
     plan = Plan(
         seed=top.seed,
         duration_s=top.duration,
@@ -125,7 +125,8 @@ def _split_overrides(
             with located(place=f"hosts.{name}"):
                 plain[name], own = _without_systems(table)
                 for section, override in own.items():
-                    if section not in sections or not SYSTEMS[section].takes_overrides:
+                    may_run = section in sections or ("workload" in sections and SYSTEMS[section].schedulers)
+                    if not (may_run and SYSTEMS[section].takes_overrides):
                         raise InputError("there is nothing for this to override", "Remove it.", place=section)
                     overrides.setdefault(section, {})[name] = override
     return plain, overrides

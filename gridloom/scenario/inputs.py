@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from gridloom.readers.applications import read_applications
+from gridloom.readers.jobs import read_jobs
 
 T = TypeVar("T")
 
-_KINDS: dict[str, Callable[[Path], Any]] = {"applications": read_applications}
+_KINDS: dict[str, Callable[[Path], Any]] = {"applications": read_applications, "jobs": read_jobs}
 """The files that systems read, which cannot import a reader themselves."""
 
 

@@ -1,0 +1,132 @@
+"""The figures that every scheduler is measured by, from the fate of each task and from what the hosts did."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from array import array
+from collections.abc import Sequence
+from typing import Any
+
+from gridloom.model.units import format_time
+from gridloom.model.workload import Listed
+from gridloom.protocol.results import Rows
+from gridloom.protocol.system import Findings, Metric, Outcome
+
+SECTION = "workload"
+METRICS = (
+    Metric("jobs", "jobs", "count"),
+    Metric("jobs_done", "jobs done", "count"),
+    Metric("tasks", "tasks", "count"),
+    Metric("tasks_done", "tasks done", "count"),
+    Metric("makespan_s", "makespan", "seconds"),
+    Metric("response_mean_s", "job response, mean", "seconds"),
+    Metric("response_p50_s", "median", "seconds"),
+    Metric("response_p90_s", "90th percentile", "seconds"),
+    Metric("response_p99_s", "99th percentile", "seconds"),
+    Metric("waste", "computing wasted", "fraction"),
+    Metric("messages", "messages", "count"),
+    Metric("bytes", "bytes", "count"),
+    Metric("busiest_message_share", "busiest host's messages", "fraction"),
+    Metric("busiest_byte_share", "busiest host's bytes", "fraction"),
+)
+_JOB_COLUMNS = ("job", "arrival_s", "tasks", "tasks_done", "tasks_failed", "flop_done", "response_s")
+_MAX_BREACHES = 10
+
+
+class Figures:
+    def __init__(self, workload: Listed, host_names: Sequence[str], arrivals_s: Sequence[float]) -> None:
+        jobs = len(workload.bags)
+        self.tasks_done = 0
+        self._workload = workload
+        self._arrivals_s = arrivals_s
+        self._host_names = host_names
+        self._ended = bytearray(workload.tasks)
+        self._done, self._failed = [0] * jobs, [0] * jobs
+        self._flop, self._last_s = array("d", [0] * jobs), array("d", [0] * jobs)
+        self._breaches: list[str] = []
+
+    def see(self, rows: Rows) -> None:
+        workload = self._workload
+        for time_s, job, place, done in rows.pick("time_s", "bag", "task", "done"):
+            bag, number = workload.bags[job], workload.firsts[job] + place
+            if self._ended[number] or number >= workload.firsts[job + 1]:
+                self._breaches = [*self._breaches, f"task {place} of job {job} ended twice"][:_MAX_BREACHES]
+                continue
+            self._ended[number] = True
+            self._last_s[job] = max(self._last_s[job], time_s)
+            (self._done if done else self._failed)[job] += 1
+            if done:
+                self.tasks_done += 1
+                self._flop[job] += bag.task(place).flop
+
+    def conclude(self, outcome: Outcome, heading: dict[str, Any]) -> Findings:
+        workload, bags = self._workload, self._workload.bags
+        responses = [
+            self._last_s[k] - self._arrivals_s[k] if self._done[k] == bag.count else None for k, bag in enumerate(bags)
+        ]
+        known = sorted(response for response in responses if response is not None)
+        to_come = sum(
+            bag.count or 0 for bag, arrival_s in zip(bags, self._arrivals_s, strict=True) if arrival_s > outcome.end_s
+        )
+        unfinished = workload.tasks - self.tasks_done - sum(self._failed) - to_come
+        summary: dict[str, Any] = heading | {
+            "jobs": len(bags),
+            "jobs_done": len(known),
+            "tasks": workload.tasks,
+            "tasks_done": self.tasks_done,
+            "tasks_failed": sum(self._failed),
+            "tasks_unfinished": unfinished,
+            "tasks_to_come": to_come,
+            "makespan_s": max(self._last_s) - self._arrivals_s[0] if len(known) == len(bags) else None,
+            "response_mean_s": statistics.fmean(known) if known else None,
+            **{f"response_p{p}_s": known[math.ceil(p * len(known) / 100) - 1] if known else None for p in (50, 90, 99)},
+            "response_max_s": max(known, default=None),
+            "useful_flop": math.fsum(self._flop),
+        }
+        findings = Findings({SECTION: summary}, breaches=self._breaches)
+        summary |= self._costs(outcome, summary["useful_flop"], findings)
+        columns = self._done, self._failed, self._flop, responses
+        rows = [[k, self._arrivals_s[k], bag.count, *(column[k] for column in columns)] for k, bag in enumerate(bags)]
+        findings.tables.append(Rows("workload_jobs", SECTION, _JOB_COLUMNS, rows))
+        if outcome.complete and self.tasks_done < workload.tasks:
+            findings.warnings.append(
+                f"after {format_time(outcome.end_s)}, {unfinished:,} of the workload's tasks were unfinished, "
+                f"{to_come:,} had not arrived and {sum(self._failed):,} had been given up. So there is no makespan, "
+                "response times leave their jobs out, and work done on them counts as wasted."
+            )
+        return findings
+
+    def _costs(self, outcome: Outcome, useful: float, findings: Findings) -> dict[str, Any]:
+        """They are measured on the hosts, which cannot tell one system from another."""
+        keys = (
+            "wasted_flop",
+            "waste",
+            "messages",
+            "bytes",
+            "busiest_host",
+            "busiest_message_share",
+            "busiest_byte_share",
+        )
+        costs: dict[str, Any] = dict.fromkeys(keys)
+        if not outcome.alone:
+            findings.warnings.append("another system shares the run, so the workload has no waste or traffic figures.")
+            return costs
+        hosts = list(outcome.hosts.values())
+        computed = math.fsum(host.done_flop for host in hosts)
+        if computed < useful * (1 - 1e-6):
+            findings.warnings.append("results were accepted for more work than the hosts did, so there is no waste.")
+        elif computed:
+            wasted = computed - useful if computed > useful * (1 + 1e-9) else 0.0
+            costs |= {"wasted_flop": wasted, "waste": wasted / computed}
+        costs |= {"messages": sum(host.messages for host in hosts), "bytes": sum(host.bytes for host in hosts)}
+        if costs["bytes"]:
+            busiest = max(hosts, key=lambda host: host.messages + host.received_messages)
+            most_bytes = max(host.bytes + host.received_bytes for host in hosts)
+            costs |= {
+                "busiest_host": self._host_names[busiest.host],
+                # A message within a host is counted at both of its ends.
+                "busiest_message_share": min(1.0, (busiest.messages + busiest.received_messages) / costs["messages"]),
+                "busiest_byte_share": min(1.0, most_bytes / costs["bytes"]),
+            }
+        return costs

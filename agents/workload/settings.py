@@ -1,0 +1,111 @@
+"""The `[workload]` section of a scenario: its bags of tasks, and the defaults that schedulers take from them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated
+
+from gridloom.model.distributions import Distribution
+from gridloom.model.errors import InputError, located
+from gridloom.model.hosts import Host
+from gridloom.model.settings import Names, Read, Settings, Time, fold, positive, whole
+from gridloom.model.streams import stream
+from gridloom.model.units import parse_number, parse_size, parse_time, parse_work
+from gridloom.model.values import Varying, distribution, varying
+from gridloom.model.workload import MAX_BAG_TASKS, Bag, Generated, JobLog, Listed, Same, listed
+from gridloom.protocol.posting import Posting
+from gridloom.protocol.system import Grid
+
+MAX_BAGS = 200_000
+MAX_TASKS = 10_000_000
+
+_Sizes = Annotated[Varying, varying(parse_size)]
+_GENERATING = ("task", "tasks", "every", "input", "output")
+
+
+def _count(value: object) -> float:
+    return float(whole(1, MAX_BAG_TASKS)(parse_number(value)))
+
+
+def _word(value: object) -> str:
+    return fold(str(value))
+
+
+class WorkloadSettings(Settings):
+    scheduler: Annotated[str, Read(_word)]
+    server: Names
+    workers: Names
+    file: str | None = None
+    jobs: Annotated[int, Read(whole(1, MAX_BAGS))] | None = None
+    at: Time = 0.0
+    task: Annotated[Varying, varying(positive(parse_work))] | None = None
+    tasks: Annotated[Varying, varying(_count)] | None = None
+    every: Annotated[Distribution, distribution(parse_time)] | None = None
+    input: _Sizes | None = None
+    output: _Sizes | None = None
+
+
+def read_bags(settings: WorkloadSettings, grid: Grid) -> tuple[Listed, dict[str, int]]:
+    """The workload, and the records of its file that were skipped, by reason."""
+    if settings.file is None:
+        return _checked(_generate(settings, grid.seed)), {}
+    for key in _GENERATING:
+        if getattr(settings, key) is not None:
+            raise InputError("it generates jobs, but they come from a file", "Remove the key, or file.", place=key)
+    with located(place="file"):
+        log: JobLog = grid.read_file("jobs", settings.file)
+        bags = [record for record in log.records[: settings.jobs] if isinstance(record, Bag)]
+        skipped = log.skipped(settings.jobs)
+        reasons = ", ".join(f"{count:,} with {reason}" for reason, count in skipped.items())
+        if not bags:
+            raise InputError(f"no record is a job that can run: {reasons}", "Check the file.")
+    if skipped:
+        grid.warn(f"records of {settings.file} are skipped: {reasons}.")
+    if settings.jobs is not None and settings.jobs > len(log.records):
+        grid.warn(f"workload.jobs is {settings.jobs:,}, but {settings.file} has only {len(log.records):,} records.")
+    shift_s = settings.at - min(bag.arrival_s for bag in bags)
+    return _checked([replace(bag, arrival_s=bag.arrival_s + shift_s) for bag in bags]), skipped
+
+
+def make_posting(settings: WorkloadSettings, workload: Listed, hosts: Sequence[Host]) -> Posting:
+    speed = math.fsum(host.speed for host in hosts) / len(hosts)
+    cores = sum(host.cores for host in hosts)
+    task_flop = workload.flop / workload.tasks
+    task_s = task_flop / speed
+    span_s = workload.bags[-1].arrival_s + max(workload.longest_flop, workload.flop / cores) / speed
+    beat_s = max(1.0, task_s / 50, min(task_s / 10, span_s / 5000))
+    return Posting(settings.scheduler, workload, settings.server, settings.workers, task_flop, task_s, beat_s)
+
+
+def _generate(settings: WorkloadSettings, seed: int) -> list[Bag]:
+    if settings.task is None:
+        raise InputError("there is no work", 'Name a file, or give the size of a task: task = "1h".', place="task")
+    if settings.every is not None and settings.jobs is None:
+        raise InputError("it does not say how many jobs arrive", "Add jobs = 100, or the like.", place="every")
+    sizes = settings.task, settings.input or (0.0,), settings.output or (0.0,)
+    alike = all(isinstance(size, tuple) and len(size) == 1 for size in sizes)
+    arrivals, counts = stream(seed, "workload", "arrivals"), stream(seed, "workload", "counts")
+    tasks = settings.tasks or (1.0,)
+    bags, time_s, first = [], settings.at, 0
+    for job in range(settings.jobs or 1):
+        drawn = tasks[job % len(tasks)] if isinstance(tasks, tuple) else tasks.draw(counts)
+        count = min(max(1, round(drawn)), MAX_BAG_TASKS)
+        bag = Generated(seed, "workload", *sizes, count, time_s, first_task=first).bag(0)
+        assert bag is not None
+        bags.append(replace(bag, task=Same(bag.task(0))) if alike else bag)
+        time_s += 0.0 if settings.every is None else settings.every.draw(arrivals)
+        first += count
+    return bags
+
+
+def _checked(bags: list[Bag]) -> Listed:
+    tasks = sum(bag.count or 0 for bag in bags)
+    if len(bags) > MAX_BAGS or tasks > MAX_TASKS:
+        remedy = f"The limits are {MAX_BAGS:,} and {MAX_TASKS:,}. Take the first few with jobs."
+        raise InputError(f"there are {len(bags):,} jobs of {tasks:,} tasks", remedy)
+    workload = listed(bags)
+    if not workload.flop:
+        raise InputError("no task takes any time", "Check the run times.")
+    return workload

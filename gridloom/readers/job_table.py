@@ -1,0 +1,116 @@
+"""A workload as a spreadsheet saves it: a bag of equal tasks on each row."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from difflib import get_close_matches
+from pathlib import Path
+
+from gridloom.model.errors import InputError
+from gridloom.model.settings import whole
+from gridloom.model.units import parse_number, parse_size, parse_time, parse_work
+from gridloom.model.workload import MAX_BAG_TASKS, Bag, JobLog, Same, Task
+from gridloom.readers.dates import looks_like_date, read_dates
+from gridloom.readers.sheet import Sheet, without_thousands
+from gridloom.readers.text import remark
+
+
+def _count(cell: object) -> float:
+    if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", str(cell)):
+        raise InputError(f"the point in '{cell}' could mark thousands", "Write the number without it.")
+    return float(whole(1, MAX_BAG_TASKS)(parse_number(cell)))
+
+
+def _clock(cell: str) -> str:
+    """A spreadsheet shows a length of time as 1:30:00."""
+    parts = re.fullmatch(r"(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)", cell)
+    return cell if parts is None else f"{3600 * int(parts[1]) + 60 * int(parts[2]) + float(parts[3])} s"
+
+
+_PARSERS: dict[str, Callable[[object], float]] = {
+    "arrival": parse_time,
+    "tasks": _count,
+    "work": parse_work,
+    "input": parse_size,
+    "output": parse_size,
+}
+_NAMES = {
+    "arrival": r"(arrival|submit)([ _-]?time)?",
+    "tasks": r"tasks|processors|count",
+    "work": r"work|run[ _-]?time|task(?!s)",
+    "input": r"input([ _-]?size)?",
+    "output": r"output([ _-]?size)?",
+}
+_LABEL = re.compile(r"((job|bag)[ _-]?)?(id|name|no\.?|number|#|)", re.IGNORECASE)
+
+
+def job_sheet(text: str, path: Path) -> Sheet:
+    return Sheet(text, path, lambda heading: _column(heading) is not None)
+
+
+def read_job_table(sheet: Sheet) -> JobLog:
+    places, warnings = _layout(sheet)
+    rows = list(sheet.rows())
+    dates: dict[str, float] = {}
+    if "arrival" in places and any(looks_like_date(row[places["arrival"][0]]) for _, row in rows):
+        dates = read_dates({row[places["arrival"][0]]: line for line, row in reversed(rows)}, sheet.file)
+    first_s = min(dates.values(), default=0.0)
+    records = []
+    for line, row in rows:
+        values = {"arrival": 0.0, "tasks": 1.0, "input": 0.0, "output": 0.0}
+        for name, (place, unit) in places.items():
+            if name == "arrival" and dates:
+                values[name] = dates[row[place]] - first_s
+            elif row[place] or name not in ("input", "output"):
+                values[name] = _value(sheet, line, name, row[place], unit)
+        task = Task(values["work"], values["input"], values["output"])
+        records.append(Bag(values["arrival"], int(values["tasks"]), Same(task)))
+    return JobLog(records, warnings)
+
+
+def _column(heading: str) -> tuple[str, str] | None:
+    """The column's name and its unit, from a heading such as "work", "Run time (min)" or "input_MB"."""
+    for name, pattern in _NAMES.items():
+        if found := re.fullmatch(rf"(?:{pattern})(?![^\W_])(?P<rest>.*)", " ".join(heading.split()), re.IGNORECASE):
+            unit = found["rest"].strip(" _-,/:()[]").removeprefix("in ")
+            try:
+                _PARSERS[name](f"1 {unit}".strip() if unit or name != "work" else "1 s")
+            except InputError:
+                return (name, unit) if re.fullmatch(r"\s*[(\[].*[)\]]", found["rest"]) else None
+            return name, unit or ("s" if heading.lower().startswith("run") else "")
+    return None
+
+
+def _layout(sheet: Sheet) -> tuple[dict[str, tuple[int, str]], list[str]]:
+    places: dict[str, tuple[int, str]] = {}
+    unknown = []
+    for place, heading in enumerate(sheet.header):
+        column = _column(heading)
+        if column is None:
+            unknown += [] if _LABEL.fullmatch(heading) else [heading]
+        elif column[0] in places:
+            raise sheet.error(sheet.header_line, f"two columns give the {column[0]}", "Remove or rename one.")
+        else:
+            places[column[0]] = place, column[1]
+    missing = [name for name in _PARSERS if name not in places]
+    for heading in unknown:
+        for meant in get_close_matches(re.split(r"\s*[(\[]", heading)[0].lower(), missing, n=1, cutoff=0.75):
+            problem = f"the column {heading!r:.40} is not known"
+            raise sheet.error(sheet.header_line, problem, f"Did you mean '{meant}'? If not, remove or rename it.")
+    if "work" in missing:
+        remedy = f"Begin with a header that names work and any of {', '.join(_PARSERS)}; or call an SWF log NAME.swf."
+        raise InputError("no column gives the work of a task", remedy, sheet.file)
+    problem = f"these columns are not read: {', '.join(f'{heading!r:.40}' for heading in unknown[:8])}"
+    remedy = f"A table of jobs has {', '.join(_PARSERS)}."
+    return places, [remark(sheet.file, sheet.header_line, problem, remedy)] if unknown else []
+
+
+def _value(sheet: Sheet, line: int, name: str, cell: str, unit: str) -> float:
+    if not cell:
+        raise sheet.error(line, f"the {name} is missing", "Fill in the cell, or remove the row.")
+    text = _clock(without_thousands(cell))
+    try:
+        return _PARSERS[name](f"{text} {unit}" if unit and text[-1] in "0123456789." else text)
+    except InputError as error:
+        raise sheet.error(line, f"{name}: {error.problem}", error.remedy) from None

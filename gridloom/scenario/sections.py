@@ -1,0 +1,39 @@
+"""Builds the systems of a scenario from their sections. A `[workload]` decides which scheduler runs it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from gridloom.agents.workload.system import SharedWorkload
+from gridloom.model.errors import located
+from gridloom.model.settings import choice, fold
+from gridloom.protocol.system import Grid, System
+from gridloom.systems import SCHEDULERS, SYSTEMS
+
+Sections = Mapping[str, Mapping[str, Any]]
+
+
+def standing_alone(sections: Sections) -> list[str]:
+    """The sections that run for their own sake. Beside a workload, a scheduler's that names no hosts does not."""
+    workload = {fold(key): value for key, value in sections.get(SharedWorkload.section, {}).items()}
+    if SharedWorkload.section not in sections:
+        return list(sections)
+    chosen = SCHEDULERS.get(fold(str(workload.get("scheduler"))))
+    return [
+        name
+        for name, table in sections.items()
+        if SYSTEMS[name] is not chosen and (not SYSTEMS[name].schedulers or SYSTEMS[name].hosts_key in map(fold, table))
+    ]
+
+
+def build_systems(sections: Sections, grid_of: Callable[[str], Grid]) -> list[System]:
+    systems = {name: SYSTEMS[name](sections[name], grid_of(name)) for name in standing_alone(sections)}
+    workload = systems.get(SharedWorkload.section)
+    if isinstance(workload, SharedWorkload):
+        with located(place="workload.scheduler"):
+            chosen = SCHEDULERS[choice(*SCHEDULERS)(workload.posting.scheduler)]
+        grid = replace(grid_of(chosen.section), posting=workload.posting)
+        systems[chosen.section] = chosen(sections.get(chosen.section, {}), grid)
+    return [systems[name] for name in SYSTEMS if name in systems]
