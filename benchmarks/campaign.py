@@ -92,8 +92,52 @@ def raap_check(result: gridloom.Result, seen: Counter[str]) -> str | None:
     return None
 
 
+def grouping_scenario(seed: int) -> Scenario:
+    """Deputies live on the volunteers, whose own windows and pauses go on after the storm."""
+    random = Random(seed)
+    habits = {
+        "a": {"availability": {"on": {"uniform": [60, 200]}, "off": {"exponential": 20}}},
+        "b": {"availability": {"on": {"uniform": [3, 9]}, "off": {"exponential": 10}}},
+        "c": {"availability": {"on": {"exponential": 40}, "off": {"exponential": 10}}, "outage": "crash"},
+        "d": {"availability": {"on": {"exponential": 20}, "off": {"exponential": 8}}, "outage": "suspend"},
+    }
+    hosts: dict[str, Any] = {"server": {"latency": "5ms"}}
+    for name, habit in habits.items():
+        hosts[name] = {"count": random.randint(5, 8) if name == "a" else random.randint(1, 4), "latency": "5ms"} | habit
+    hosts["d"]["grouping"] = {"declare": {"window": 10}, "errors": 0.3, "collude": random.random() < 0.5}
+    grouping = {
+        "server": "server",
+        "volunteers": list(habits),
+        "scheduler": random.choice(("group", "group", "group", "eager")),
+        "pairing": random.choice(("AD-CB", "AD-CB", "AB-CD", "AC-BD")),
+        "tasks": random.randint(20, 100),
+        "task": {"uniform": ["2s", "20s"]},
+        "input": random.choice((0, 0, "10kB")),
+        "output": random.choice((0, 0, "10kB")),
+        "migration": random.random() < 0.7,
+        "migration_cost": "0.5s",
+        "checkpoints": random.random() < 0.2,
+        "pause_limit": random.choice((10, 60)),
+        "duplicate_last": random.random() < 0.3,
+        "oracle": random.random() < 0.3,
+        "group_max": random.choice((4, 200)),
+        "regroup": 40,
+        "test": "2s",
+    } | random.choice(({}, {}, {"copies": 2}, {"reliability": 0.9}, {"votes": 3, "max_votes": 3}))
+    faults = storm(random, "server-0", "a", hosts["a"]["count"])
+    return {"seed": seed, "duration": "2h", "hosts": hosts, "grouping": grouping, "faults": faults}
+
+
+def grouping_check(result: gridloom.Result, seen: Counter[str]) -> str | None:
+    grouping = result.summary["grouping"]
+    seen.update({key: grouping[key] for key in ("accepted", "undecided", "migrations", "takeovers", "resignations")})
+    seen["server crashes"] += result.tables["hosts"][0]["crashes"]
+    return None if grouping["makespan_s"] is not None else f"tasks were lost: {grouping['open']} are still open"
+
+
 CAMPAIGNS: dict[str, tuple[Callable[[int], Scenario], Callable[[gridloom.Result, Counter[str]], str | None]]] = {
     "raap": (raap_scenario, raap_check),
+    "grouping": (grouping_scenario, grouping_check),
 }
 
 
