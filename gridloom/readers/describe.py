@@ -7,10 +7,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from gridloom.model.errors import InputError, located
-from gridloom.readers import fta, graphs, host_table, profiles, speeds
-from gridloom.readers.simgrid import Platform, read_platform
+from gridloom.readers import applications, fta, graphs, host_table, jobs, profiles, speeds
+from gridloom.readers.job_table import job_sheet
+from gridloom.readers.simgrid import read_platform
 from gridloom.readers.table import Table
 from gridloom.readers.text import read_text, remark
 
@@ -20,13 +22,19 @@ PROFILE = "SimGrid profile"
 FAILURE_TRACE = "Failure Trace Archive table"
 SPEED_LIST = "speed list"
 HOST_TABLE = "host table"
+JOB_LOG = "job log"
+APPLICATIONS = "RAAP application list"
 
-_READERS: dict[str, Callable[[Path], Platform | graphs.Topology | fta.FailureTrace | speeds.SpeedList]] = {
+_READERS: dict[str, Callable[[Path], Any]] = {
     PLATFORM: read_platform,
     TOPOLOGY: graphs.read_graph,
     FAILURE_TRACE: fta.read_failure_trace,
     SPEED_LIST: speeds.read_speeds,
+    HOST_TABLE: host_table.read_host_table,
+    JOB_LOG: jobs.read_jobs,
+    APPLICATIONS: applications.read_applications,
 }
+_JOB_WORDS = re.compile(r"(?i)\b(arrival|submit|work|run[ _-]?time|task(?!s))")
 
 
 def describe_file(path: Path) -> tuple[str, dict[str, object], list[str]]:
@@ -37,14 +45,12 @@ def describe_file(path: Path) -> tuple[str, dict[str, object], list[str]]:
         with suppress(InputError):
             _summary(other, path)
             problem = f"the file is taken for a {kinds[0]}, but could be a {other}"
-            warnings = [*warnings, remark(path, 0, problem, "A header, 'time value' or 'count speed', settles it.")]
+            remedy = "A header settles it: 'time value', 'count speed' or 'tasks bid'."
+            warnings = [*warnings, remark(path, 0, problem, remedy)]
     return kinds[0], facts, warnings
 
 
 def _summary(kind: str, path: Path) -> tuple[dict[str, object], list[str]]:
-    if kind == HOST_TABLE:
-        hosts = host_table.read_host_table(path)
-        return hosts.facts, hosts.warnings
     if kind != PROFILE:
         result = _READERS[kind](path)
         return result.facts, result.warnings
@@ -55,22 +61,34 @@ def _summary(kind: str, path: Path) -> tuple[dict[str, object], list[str]]:
     return {"points": len(points), **times, "min": min(values), "max": max(values)}, warnings
 
 
+def _lists_jobs(text: str, path: Path) -> bool:
+    """A column of counts does not make a table of jobs: other tables have one too."""
+    if not jobs.is_job_file(text, path):
+        return False
+    header = " ".join(job_sheet(text, path).header)
+    return path.suffix.lower() == ".swf" or not header or bool(_JOB_WORDS.search(header))
+
+
 def _likely_kinds(path: Path) -> list[str]:
-    """The likeliest first. Only a profile and a histogram can look alike."""
+    """The likeliest first. Only files of two bare columns can look alike."""
     if graphs.is_graph(path):
         return [TOPOLOGY]
     text = read_text(path, fta.LIMIT_BYTES)
     if re.match(r"\s*<", text) or path.suffix.lower() == ".xml":
         return [PLATFORM]
+    if _lists_jobs(text, path):
+        return [JOB_LOG]
     if host_table.is_host_table(text, path):
         return [HOST_TABLE]
     table = Table(text, path, keywords=profiles.KEYWORDS)
     rows = [cells for _, cells in islice(table.rows(), 1000)]
     if not rows:
-        remedy = f"Give a {PLATFORM}, a {TOPOLOGY} in GML or GraphML, a {PROFILE}, a {FAILURE_TRACE} or a {SPEED_LIST}."
+        remedy = f"Give one of these: {', '.join([PROFILE, *_READERS])}."
         raise InputError("the file has no rows of numbers", remedy, path)
     if any(map(profiles.KEYWORDS.match, (cells[0] for cells in rows))) or table.columns(profiles.COLUMNS):
         return [PROFILE]
+    if table.columns(applications.COLUMNS):
+        return [APPLICATIONS]
     if table.columns(fta.COLUMNS) or len(rows[0]) > 3:
         return [FAILURE_TRACE]
     if path.suffix.lower() in (".profile", ".trace") or re.search(r"(?i)loop_?after|periodicity", text[-1000:]):
@@ -79,5 +97,7 @@ def _likely_kinds(path: Path) -> list[str]:
         return [SPEED_LIST]
     if not all(cells[0].isdecimal() and len(cells[0]) < 20 for cells in rows):
         return [PROFILE]
+    if path.suffix.lower() == ".dat":
+        return [APPLICATIONS, SPEED_LIST]
     firsts = [int(cells[0]) for cells in rows]
     return [PROFILE, SPEED_LIST] if firsts == sorted(firsts) else [SPEED_LIST]

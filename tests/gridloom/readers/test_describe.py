@@ -69,3 +69,17 @@ def test_a_host_table_is_summed_up_by_column(tmp_path):
     kind, facts, warnings = describe_file(tmp_path / "hosts.csv")
     assert (kind, facts["hosts"], warnings) == ("host table", 2, [])
     assert (facts["speed"]["mean"], facts["cores"]["given"]) == (2e9, 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "kind", "tasks"),
+    [
+        ("; a log\n1 0 0 60 4" + " -1" * 13 + "\n", "log.txt", "job log", 4),
+        ("arrival,tasks,work\n0,3,1h\n60,2,2h\n", "jobs.csv", "job log", 5),
+        ("bid,tasks\n12,40\n", "apps.csv", "RAAP application list", 40),
+        ("40 12\n150 2.5 economy\n", "AppToAllocate.dat", "RAAP application list", 190),
+    ],
+)
+def test_workloads_are_told_from_other_tables(saved, text, name, kind, tasks):
+    found, facts, _ = describe_file(saved(text, name))
+    assert (found, facts["tasks"]) == (kind, tasks)
