@@ -27,6 +27,8 @@ class Setup:
     keys: Keys
     layout: Any
     params: Mapping[str, Any]
+    terms: Any = None
+    """The scheduler's, if the peers have a workload."""
 
 
 class Peer(Metered):

@@ -15,6 +15,10 @@ from gridloom.agents.discovery.footprint import check_memory
 from gridloom.agents.discovery.keys import Keys
 from gridloom.agents.discovery.peer import Peer, Setup
 from gridloom.agents.discovery.reference import Hierarchical, NRandom, Random, SuperPeer
+from gridloom.agents.discovery.sampling import sampling_period
+from gridloom.agents.discovery.serverless import defaults
+from gridloom.agents.discovery.serverless.messages import CLIENT, Terms
+from gridloom.agents.discovery.serverless.placing import placing
 from gridloom.agents.discovery.tide import Tide
 from gridloom.agents.own import check_methods
 from gridloom.model.errors import InputError, located, suggest
@@ -34,6 +38,7 @@ from gridloom.model.settings import (
 from gridloom.model.streams import stream
 from gridloom.model.units import format_time, parse_size
 from gridloom.model.values import Varying, varying
+from gridloom.protocol.posting import with_defaults
 from gridloom.protocol.system import ClassSettings, Grid
 
 POLICIES: dict[str, type[Peer]] = {
@@ -49,9 +54,6 @@ POLICIES: dict[str, type[Peer]] = {
 }
 MAX_RESOURCES = 1_000_000
 MAX_ROUNDS = 10_000_000_000
-MAX_SAMPLES = 1_000_000
-USUAL_SAMPLES = 10_000
-"""The default sampling period grows so as not to pass this."""
 
 
 class DiscoverySettings(Settings):
@@ -62,31 +64,37 @@ class DiscoverySettings(Settings):
     resources: Annotated[Varying, varying(whole(1, MAX_RESOURCES))] | None = None
     sample: Period | None = None
     warm_up: Time = 1000.0
+    check: Period | None = None
     memory: Annotated[float, Read(positive(parse_size))] | None = None
 
 
 class Section:
     def __init__(self, table: Mapping[str, Any], grid: Grid) -> None:
         assert grid.duration_s is not None
+        self._grid = grid
+        self._scale = defaults.time_scale(grid)
+        table = table if grid.posting is None else with_defaults(defaults.section(grid.posting, self._scale), table)
         common = {key: value for key, value in table.items() if fold(key) in DiscoverySettings.__struct_fields__}
         with located(place="policy"):
             policy = next((value for key, value in common.items() if fold(key) == "policy"), "tide")
             self.name, self.policy, params = _read_policy(policy, grid)
-        keys = self._read_keys({key: table[key] for key in table if key not in common}, params, grid)
+        keys = self._read_keys({key: table[key] for key in table if key not in common}, params)
         self.settings = settings = read_table(DiscoverySettings, common)
         with located(place="peers"):
             self.places = grid.hosts_of(settings.peers)
-            if len(self.places) < 2:
+            if grid.posting is not None:
+                # A lone peer has nobody to discover.
+                self.policy = placing(self.policy if len(self.places) > 1 else Peer)
+            elif len(self.places) < 2:
                 raise InputError("there is only one peer", "Give its group a count of 2 or more.")
             width = stamp_type(grid.duration_s, settings.expiry).itemsize + 4 * len(self.policy.columns(keys))
             self.memory = check_memory(len(self.places), width + self.policy.bytes_per_origin(keys), settings.memory)
-        if any(len(self.places) * grid.duration_s / period > MAX_ROUNDS for period in keys.periods()):
-            problem = (
-                f"with a period of {format_time(min(keys.periods()))}, the peers would make over {MAX_ROUNDS:,} rounds"
-            )
+        shortest_s = min(keys.periods(), default=math.inf)
+        if len(self.places) * grid.duration_s / shortest_s > MAX_ROUNDS:
+            problem = f"with a period of {format_time(shortest_s)}, the peers would make over {MAX_ROUNDS:,} rounds"
             raise InputError(problem, "Lengthen it, or shorten the run.")
         with located(place="sample"):
-            self.sample_s = _sampling_period(settings.sample, keys.periods(), len(self.places), grid)
+            self.sample_s = sampling_period(settings.sample, keys.periods(), len(self.places), self._scale, grid)
         names = [grid.hosts[place].name for place in self.places]
         directory = Directory(
             names,
@@ -98,9 +106,9 @@ class Section:
             timeout_s=settings.timeout,
             duration_s=grid.duration_s,
         )
-        self.setup = Setup(directory, keys, self.policy.lay_out(keys, directory, grid.warn), params)
+        self.setup = Setup(directory, keys, self.policy.lay_out(keys, directory, grid.warn), params, self._terms())
 
-    def _read_keys(self, given: Mapping[str, Any], params: Mapping[str, Any], grid: Grid) -> Keys:
+    def _read_keys(self, given: Mapping[str, Any], params: Mapping[str, Any]) -> Keys:
         """Another policy's key is no error, so that one `--set` changes the policy."""
         own = _key_names(self.policy)
         known = [*DiscoverySettings.__struct_fields__, *own, *(n for p in POLICIES.values() for n in _key_names(p))]
@@ -108,10 +116,21 @@ class Section:
             if fold(key) not in known:
                 raise InputError("unknown key", suggest(key, dict.fromkeys(known)), place=key)
             if fold(key) not in own:
-                grid.warn(f"discovery.{key} has no effect under the policy {self.name}.")
+                self._grid.warn(f"discovery.{key} has no effect under the policy {self.name}.")
             elif fold(key) in map(fold, params):
                 raise InputError("policy.params sets this too", "Keep one.", place=key)
-        return read_table(self.policy.Keys, {key: v for key, v in {**given, **params}.items() if fold(key) in own})
+        chosen = {key: value for key, value in {**given, **params}.items() if fold(key) in own}
+        scaled = {} if self._grid.posting is None else defaults.keys(self.policy.Keys, self._scale)
+        return read_table(self.policy.Keys, with_defaults(scaled, chosen))
+
+    def _terms(self) -> Terms | None:
+        grid, settings = self._grid, self.settings
+        if grid.posting is None or settings.check is None:
+            if settings.check is not None:
+                grid.warn("discovery.check has no effect unless the peers schedule a workload.")
+            return None
+        client = f"{CLIENT}@{grid.hosts[grid.host_of(grid.posting.server)].name}"
+        return Terms(grid.posting.workload, client, settings.check, settings.timeout)
 
 
 def _key_names(policy: type[Peer]) -> list[str]:
@@ -146,26 +165,3 @@ def _resources(given: Varying | None, names: Sequence[str], seed: int) -> list[i
     if given is None:
         return [random.randint(1, 20) for random in streams]
     return [max(1, round(min(MAX_RESOURCES, given.draw(random)))) for random in streams]
-
-
-def _sampling_period(given: float | None, periods: Sequence[float], peers: int, grid: Grid) -> float:
-    """GIR is a sawtooth, so samples in step with a timer would see only some of each tooth."""
-    duration_s = grid.duration_s or 0.0
-    least = max(7 if peers <= 300 else 37, math.ceil(duration_s / USUAL_SAMPLES))
-    tries = [given] if given else [least + extra for extra in (*range(100), 0.013)]
-    chosen = next((sample for sample in tries if not any(_in_step(sample, period) for period in periods)), None)
-    if chosen is None:
-        chosen = tries[0]
-        grid.warn(
-            f"sampling every {format_time(chosen)} keeps step with the policy's timers, which biases GIR. "
-            "Give discovery.sample a period that shares no factor with theirs."
-        )
-    if duration_s / chosen > MAX_SAMPLES:
-        raise InputError(f"that makes over {MAX_SAMPLES:,} samples", "Sample less often.")
-    return float(chosen)
-
-
-def _in_step(sample_s: float, period_s: float) -> bool:
-    """Whether the two share a factor above a second, or samples would meet under ten phases of the period."""
-    shared_s = math.gcd(round(sample_s * 1e6), round(period_s * 1e6)) / 1e6
-    return shared_s > min(1.0, period_s / 10)

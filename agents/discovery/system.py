@@ -8,6 +8,8 @@ from typing import Any
 
 from gridloom.agents.discovery.exhibit import EXHIBIT
 from gridloom.agents.discovery.metered import Meter
+from gridloom.agents.discovery.serverless.client import Client
+from gridloom.agents.discovery.serverless.messages import CLIENT
 from gridloom.model.errors import located
 from gridloom.model.units import format_amount, format_time
 from gridloom.protocol.plan import Observer, Placement
@@ -26,6 +28,7 @@ METRICS = (
     Metric("peak_load", "peak load"),
     Metric("polls_failed", "polls failed", "count"),
     Metric("tables_dropped", "tables dropped", "count"),
+    *(Metric(f"offers_{fate}", f"offers of a task {fate}", "count") for fate in ("taken", "refused", "unanswered")),
 )
 LATE_SHARE = 0.02
 """Of all polls. It costs Tide about 0.01 of GIR."""
@@ -34,6 +37,8 @@ _PEER_COLUMNS = ("peer", "host", "resources", "lir_mean", "messages", "model_byt
 
 class Discovery(System):
     section = SECTION
+    schedulers = (SECTION,)
+    hosts_key = "peers"
     exhibit = EXHIBIT
 
     def __init__(self, table: Mapping[str, Any], grid: Grid) -> None:
@@ -43,6 +48,7 @@ class Discovery(System):
 
         with located(place=SECTION):
             self._section = section = Section(table, grid)
+        self._grid = grid
         self._directory = section.setup.directory
         self._meters = [Meter() for _ in section.places]
         self._observer = Information(self._directory, self._meters, grid, section.sample_s, section.settings.warm_up)
@@ -50,7 +56,11 @@ class Discovery(System):
     def placements(self) -> Sequence[Placement]:
         section = self._section
         params = [MappingProxyType({"setup": section.setup, "meter": meter}) for meter in self._meters]
-        return [Placement(self._observer.agents[0], SECTION, section.policy, section.places, params)]
+        peers = Placement(self._observer.agents[0], SECTION, section.policy, section.places, params)
+        if self._grid.posting is None:
+            return [peers]
+        known = MappingProxyType({"terms": section.setup.terms, "addresses": self._directory.addresses})
+        return [peers, Placement(CLIENT, SECTION, Client, [self._grid.host_of(self._grid.posting.server)], [known])]
 
     def observers(self) -> Sequence[Observer]:
         return [self._observer]
@@ -68,6 +78,8 @@ class Discovery(System):
             "sampled every": format_time(section.sample_s),
             "memory": f"about {format_amount(section.memory, 'B')}",
         }
+        if section.settings.check is not None and self._grid.posting is not None:
+            facts["tasks checked every"] = format_time(section.settings.check)
         if isinstance(layout, Tree):
             names = ", ".join(directory.hosts[top] for top in layout.tops[:5]) + ", ..." * (len(layout.tops) > 5)
             tops = set(layout.tops)
@@ -100,6 +112,10 @@ class Discovery(System):
             "tables_dropped": total("tables_dropped", "count"),
             "sample_s": observer.period_s,
         }
+        if self._grid.posting is not None:
+            offers = {total.labels[0][1]: total.count for total in outcome.totals if total.name == "offers"}
+            summary |= {f"offers_{fate}": offers.get(fate, 0) for fate in ("taken", "refused", "unanswered")}
+            summary["bags_handed_over"] = total("bags_handed_over", "count")
         warnings = []
         if summary["tables_dropped"]:
             warnings.append(f"peers dropped {summary['tables_dropped']:,} malformed tables. records.csv says why.")
@@ -108,7 +124,7 @@ class Discovery(System):
                 f"{summary['polls_late']:,} polls reached a parent that had already fired, which lowers GIR. "
                 "The slot is too short for the latency or the clocks' skew, or in a live run for the speedup."
             )
-        if outcome.complete and not total("model_bytes", "count"):
+        if outcome.complete and self._grid.posting is None and not total("model_bytes", "count"):
             warnings.append("no peer sent a message: the run is too short, or the policy's run() starts nothing.")
         return Findings({SECTION: summary}, [self._peer_rows()], warnings)
 

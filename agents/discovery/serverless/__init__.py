@@ -1,0 +1,1 @@
+"""A scheduler without a server: peers place tasks on the cores that their tables say are free."""
