@@ -1,0 +1,68 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from swarms import swarm
+
+import gridloom
+from gridloom import InputError
+
+PAGE = Path(__file__).parents[3] / "docs" / "discovery.md"
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ("discovery.policy=xnb", "discovery.policy: 'xnb' is not known. Did you mean 'xbn'"),
+        ("discovery.policy=mine.py:X", "Name a class as"),
+        ("discovery.epoc=40", "discovery.epoc: unknown key. Did you mean 'epoch'"),
+        ("discovery.peers=peer", "discovery.peers: there is no host group 'peer'"),
+        ("discovery.epoch=4", "discovery.epoch: a sweep with its repair can take 4.75 s"),
+        ("discovery.policy=xbn hosts.peers.count=3", "discovery.hub: there is no peer 3"),
+        ("discovery.policy=hierarchical discovery.root=peer-2", "discovery.root: .* Did you mean 'peers-2'"),
+        ("discovery.policy=random discovery.period=1ns", "would make over 10,000,000,000 rounds"),
+        ("discovery.sample=1us", "discovery.sample: that makes over 1,000,000 samples"),
+        ("hosts.peers.count=1", "discovery.peers: there is only one peer"),
+        ("hosts.peers.count=2000 discovery.memory=50MB", "2,000 peers need about 80 MB .* Use at most 1,358"),
+        ("hosts.peers.count=500000", "500,000 peers need about 1.265 TB for their tables, and this machine has"),
+        ("network.topology=rnig", "network.topology: 'rnig' is not known. Did you mean 'ring'"),
+        ("network.topology=Kdl.gml", 'Write file = "Kdl.gml"'),
+        ("network.attach={a=1}", "network.attach: it names sites of a GML or GraphML file"),
+    ],
+)
+def test_bad_input_is_refused_with_its_key(changes, message):
+    with pytest.raises(InputError, match=message):
+        gridloom.run("discovery", set=changes.split())
+
+
+@pytest.mark.parametrize(
+    ("keys", "warning"),
+    [({"fanout": 3}, "discovery.fanout has no effect under the policy tide"), ({"sample": 10}, "keeps step with")],
+)
+def test_what_would_mislead_is_a_warning(keys, warning):
+    assert any(warning in text for text in gridloom.run(swarm("tide", 4, 60, **keys)).summary["warnings"])
+
+
+@pytest.mark.parametrize(("count", "keys", "sample_s"), [(4, {}, 7), (301, {}, 37), (4, {"epoch": 70}, 9)])
+def test_the_default_sampling_keeps_out_of_step_with_the_policy(count, keys, sample_s):
+    summary = gridloom.run(swarm("Tide", count, 1, **keys)).summary
+    assert (summary["discovery"]["sample_s"], summary["warnings"]) == (sample_s, [])
+
+
+def test_the_manuals_policy_and_the_shipped_one_beat_random():
+    code, toml = (
+        re.findall(rf"```{kind}\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL) for kind in ("python", "toml")
+    )
+    Path("mine.py").write_text(code[0])
+    Path("mine.toml").write_text(toml[0])
+    short = ["duration=900", "hosts.peers.count=40"]
+    for scenario, own in (("mine.toml", [f"discovery.{toml[1].strip()}"]), ("own-discovery", [])):
+        mine, random = (gridloom.run(scenario, set=short + more).summary for more in (own, ["discovery.policy=random"]))
+        assert mine["discovery"]["gir_mean"] > random["discovery"]["gir_mean"] + 0.03
+
+
+def test_the_list_of_systems_loads_no_heavy_library():
+    code = "import sys, gridloom.scenario.build; print({'numpy', 'networkx', 'pymetis'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
