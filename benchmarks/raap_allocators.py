@@ -2,40 +2,25 @@
 
 from __future__ import annotations
 
-import math
-import tempfile
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import Any
 
-import gridloom
+from paired import interval, summaries
 
-SEEDS = range(1, 21)
-T_95 = 2.093
-"""Student's t for 19 degrees of freedom."""
-ARMS: dict[str, dict[str, Any]] = {
-    f"`{name}`": {"raap.allocator": name}
-    for name in ("raap", "fixed-prices", "greedy", "two-choices", "equal", "random")
-} | {
-    f"`{name}`, one group": {"raap.allocator": name, "raap.groups": 1, "raap.group_max": "off"}
-    for name in ("raap", "greedy")
-}
-
-
-def figures(changes: dict[str, Any], seed: int) -> list[float]:
-    with tempfile.TemporaryDirectory() as folder:
-        raap = gridloom.run("raap", set=changes, seed=seed, out=folder, progress=False).summary["raap"]
-    own = raap["applications"].values()
-    unfinished = raap["count"] - raap["finished"]
-    return [*(a["completion_s"] for a in own), raap["completion_s"], raap["rounds_mean"], raap["fairness"], unfinished]
+ALLOCATORS = ("raap", "fixed-prices", "greedy", "two-choices", "equal", "random")
+CENTRAL = {"raap.groups": 1, "raap.group_max": "off"}
+ARMS: dict[str, dict[str, Any]] = {f"`{name}`": {"raap.allocator": name} for name in ALLOCATORS}
+ARMS |= {f"`{name}`, one group": {"raap.allocator": name, **CENTRAL} for name in ("raap", "greedy")}
 
 
 def main() -> None:
     print("| Allocator | Rich, s | Poor, s | All, s | Rounds | Jain's index | Unfinished |\n" + "|---" * 7 + "|")
     for name, changes in ARMS.items():
-        *times, rounds, fairness, unfinished = zip(*(figures(changes, seed) for seed in SEEDS), strict=True)
-        cells = [f"{fmean(s):.0f} ± {T_95 * stdev(s) / math.sqrt(len(s)):.0f}" for s in times]
-        cells += [f"{fmean(rounds):.1f}", f"{fmean(fairness):.2f}", str(sum(unfinished))]
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+        runs = [summary["raap"] for summary in summaries("raap", changes)]
+        cells = [interval([run["applications"][kind]["completion_s"] for run in runs]) for kind in ("rich", "poor")]
+        cells.append(interval([run["completion_s"] for run in runs]))
+        cells += [f"{fmean(run['rounds_mean'] for run in runs):.1f}", f"{fmean(run['fairness'] for run in runs):.2f}"]
+        print(f"| {name} | {' | '.join(cells)} | {sum(run['count'] - run['finished'] for run in runs)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ Verdict = tuple[str, bool | None]
 
 
 def accepted(mix: int, arm: str, seed: int) -> int:
-    grouping = {"server": "server", "volunteers": "volunteers", "oracle": True, "task": "16m", "beat": "5s"}
+    grouping = {"server": "server", "volunteers": "volunteers", "oracle": True, "task": "16m", "beat": "20s"}
     grouping |= {"scheduler": arm.partition("+")[0], "migration": "+" in arm}
     hosts = {"server": {}, "volunteers": {"count": 200, "population": f"mix-{mix}"}}
     return measured({"seed": seed, "duration": "480m", "hosts": hosts, "grouping": grouping})["grouping"]["accepted"]
