@@ -83,9 +83,10 @@ class Collector:
         self._write_hosts(use)
         self._write("messages", TYPE_COLUMNS, self._traffic.by_type())
         self._monitor.end(reports)
+        alone = len({placement.system for placement in self._plan.placements}) == 1
         for section, system in self._systems.items():
             own = [total for total in totals if total.system == section]
-            found = system.conclude(Outcome(end_s, complete, own, use, len(self._systems) == 1))
+            found = system.conclude(Outcome(end_s, complete, own, use, alone))
             findings.summary |= found.summary
             findings.warnings += found.warnings
             findings.breaches += found.breaches

@@ -254,6 +254,8 @@ class Engine:
             self._samples_due[k] = next(self._sample_times[k])
             if k < len(observers):
                 self._observe(k, time)
+                if observers[k].system in self.finished:
+                    self._samples_due[k] = math.inf
                 continue
             machinery.emit(self.pulse(time))
             machinery.emit(Totals(machinery.node, time, self._recorder.changed_totals()))
