@@ -138,6 +138,8 @@ class Transport:
 
     def watch(self) -> None:
         """From now on, silent peers are cut off."""
+        for channel in self._channels.values():
+            channel.heard_s = self._now()
         self._watch = asyncio.create_task(self._beat())
 
     def cuts(self) -> list[Cut]:
