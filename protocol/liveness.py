@@ -23,7 +23,7 @@ def check_timing(beat_s: float, lease_s: float, dead_s: float) -> None:
         problem = "a lease would still hold when its holder's successor is appointed"
         raise InputError(problem, "Make lease shorter than dead.", place="lease")
     if lease_s <= beat_s:
-        problem = f"a lease of {lease_s:g} s would lapse between two beats"
+        problem = f"a lease of {lease_s:g} s would lapse between two beats, which are {beat_s:g} s apart"
         raise InputError(problem, "Make lease and dead several beats long.", place="lease")
 
 

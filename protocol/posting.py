@@ -25,7 +25,7 @@ class Posting:
     task_s: float
     """What the mean task takes on a core of mean speed."""
     beat_s: float
-    """A heartbeat that is short beside the tasks, and yet affordable over the whole workload."""
+    """A heartbeat that is short beside the tasks."""
 
 
 def with_defaults(defaults: Mapping[str, Any], table: Mapping[str, Any]) -> dict[str, Any]:
@@ -34,6 +34,6 @@ def with_defaults(defaults: Mapping[str, Any], table: Mapping[str, Any]) -> dict
     return {key: value for key, value in defaults.items() if key not in given} | dict(table)
 
 
-def note_task(agent: Agent, bag: int, task: int, done: bool = True) -> None:
+def note_task(agent: Agent, bag: int, task: int, done: bool = True, wrong: bool = False) -> None:
     """Call it once for each task, when its result is accepted or it is given up. `task` is its place in its bag."""
-    agent.row(TASKS_TABLE, bag=bag, task=task, done=done)
+    agent.row(TASKS_TABLE, bag=bag, task=task, done=done, wrong=wrong)

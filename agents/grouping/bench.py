@@ -39,7 +39,7 @@ class Bench:
         me = self._agent.index
         digest = copy.digest if me in copy.holders else self._digest(copy.digest)
         holders = (*(holder for holder in copy.holders if holder != me), me)
-        self.copy = Copy(copy.id, copy.work, copy.flop, digest, holders)
+        self.copy = Copy(copy.id, copy.work, copy.flop, digest, holders, copy.restart)
         self._note("resumed" if copy.holders else "started", self.copy)
         self._task = asyncio.create_task(self._work(self.copy))
 
@@ -93,4 +93,5 @@ class Bench:
 
     def _note(self, event: str, copy: Copy) -> None:
         agent = self._agent
-        agent.row("grouping_copies", event=event, task=copy.work.task, team=copy.id[0], incarnation=agent.incarnation)
+        about = {"task": copy.work.task, "team": copy.id[0], "restart": copy.restart}
+        agent.row("grouping_copies", event=event, **about, incarnation=agent.incarnation)

@@ -17,7 +17,7 @@ MIGRATED, WAITING, FRESH = range(3)
 class Live:
     holders: tuple[int, ...]
     offered: tuple[int, Copy] | None = None
-    """Its queue and itself as it was there, to put it back if it is refused."""
+    """Its queue and itself as it was there, until a volunteer is seen to run it."""
     stalled: bool = False
 
 
@@ -29,7 +29,8 @@ class Open:
     queued: list[Copy] = field(default_factory=list)
     over: set[CopyId] = field(default_factory=set)
     """Copies that have been finished or handed over, whatever a late message says."""
-    restarted: bool = False
+    fresh: bool = False
+    """Whether its first copy has yet to be given out."""
     decided: bool = False
 
 
@@ -45,7 +46,7 @@ class Board:
     def add(self, work: Work, fresh: bool) -> Open:
         """A fresh task queues one copy. Its replicas follow once that has started."""
         if work.task not in self.tasks:
-            self.tasks[work.task] = Open(work)
+            self.tasks[work.task] = Open(work, fresh=fresh)
             if fresh:
                 self._queue(FRESH, Copy(NO_ID, work, work.flop, RIGHT, ()))
         return self.tasks[work.task]
@@ -85,6 +86,7 @@ class Board:
         del copies[place]
         entry = self.tasks[copy.work.task]
         entry.queued = [other for other in entry.queued if other is not copy]
+        entry.fresh = False
         issued = self._issue(entry, queue, copy, volunteer)
         for _ in range(max(entry.work.copies, entry.work.votes) - 1 if queue == FRESH else 0):
             self._queue(WAITING, Copy(NO_ID, entry.work, entry.work.flop, RIGHT, ()))
@@ -107,16 +109,23 @@ class Board:
         live = entry.live.setdefault(running.copy, Live(running.holders))
         live.holders = running.holders
         live.stalled &= running.paused
+        live.offered = None if running.begun else live.offered
         self.owners[running.copy] = entry
         return True
 
-    def give_back(self, copy: CopyId) -> None:
-        """A copy that was refused returns to the front of its queue."""
+    def give_back(self, copy: CopyId) -> bool:
+        """A copy that has not begun returns to the front of its queue, with its progress."""
         entry = self.owners.get(copy)
         offered = None if entry is None else entry.live[copy].offered
         if entry is not None and offered is not None:
             self._end(entry, copy)
             self._queue(min(offered[0], WAITING), offered[1], front=True)
+        return offered is not None
+
+    def unserved(self) -> Iterator[Open]:
+        """The tasks that wait with no copy running."""
+        tasks = dict.fromkeys(copy.work.task for queue in (MIGRATED, WAITING, FRESH) for copy in self.waiting(queue))
+        return (entry for entry in map(self.tasks.__getitem__, tasks) if all(c.stalled for c in entry.live.values()))
 
     def lose(self, copy: CopyId) -> tuple[int, ...]:
         """Returns who held it."""
@@ -155,13 +164,13 @@ class Board:
         """Every lost vote is replaced, but lost replicas only when none is left."""
         work, coming = entry.work, len(entry.queued) + sum(not live.stalled for live in entry.live.values())
         needed = max(1, work.votes - len(entry.votes))
-        for _ in range(0 if entry.decided else needed - coming):
-            entry.restarted = True
-            self._queue(WAITING, Copy(NO_ID, work, work.flop, RIGHT, ()))
+        for _ in range(0 if entry.decided or entry.fresh else needed - coming):
+            self._queue(WAITING, Copy(NO_ID, work, work.flop, RIGHT, (), restart=True))
 
     def _is_wanted(self, copy: Copy) -> bool:
         entry = self.tasks.get(copy.work.task)
-        return entry is not None and not entry.decided
+        # A task that was returned and lent again may have left copies behind in a queue.
+        return entry is not None and not entry.decided and any(other is copy for other in entry.queued)
 
     def _queue(self, queue: int, copy: Copy, front: bool = False) -> None:
         self.tasks[copy.work.task].queued.append(copy)
@@ -172,7 +181,7 @@ class Board:
         name = (*self._signature, self._issued)
         entry.live[name] = Live(copy.holders if volunteer is None else (*copy.holders, volunteer), (queue, copy))
         self.owners[name] = entry
-        return Copy(name, copy.work, copy.flop, copy.digest, copy.holders)
+        return Copy(name, copy.work, copy.flop, copy.digest, copy.holders, copy.restart)
 
     def _end(self, entry: Open, copy: CopyId) -> None:
         entry.live.pop(copy, None)

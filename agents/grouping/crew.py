@@ -23,7 +23,7 @@ class Hand:
         asked = self.asked
         if asked is None:
             return self.state.running
-        return Running(asked.id, asked.work.task, (*asked.holders, self.volunteer), False)
+        return Running(asked.id, asked.work.task, (*asked.holders, self.volunteer), paused=False, begun=False)
 
     def has_result(self, task: int) -> bool:
         return any(vote.task == task for vote in self.state.results)

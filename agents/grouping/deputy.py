@@ -42,7 +42,7 @@ class Deputy:
             m.Beat: self._beat,
             m.Depart: self._depart,
             m.Handover: lambda message: self._handover(message.copy),
-            m.Result: lambda message: self._result(message.vote),
+            m.Result: lambda message: self._result(message.vote, forwarded=True),
             m.Batch: self._batch,
             m.WorkReady: lambda _: self._server.renew(self._dispatch.wanted()),
             m.Committed: self._committed,
@@ -74,9 +74,9 @@ class Deputy:
         for volunteer in self._volunteers.dead(now):
             self._remove(volunteer)
         for copy in self._copies.dead(now):
-            if self._partners.lending.withdraw(copy):
-                board.give_back(copy)
-            self._lose(copy)
+            self._partners.lending.withdraw(copy)
+            if not board.give_back(copy):
+                self._lose(copy)
         for copy in self._pauses.dead(now):
             board.stall(copy)
         if not self._rebuilt and now >= self._server.rebuilt_s:
@@ -84,6 +84,7 @@ class Deputy:
             for entry in board.tasks.values():
                 board.top_up(entry)
         self._give_out()
+        self._server.return_unserved()
         self._server.renew(self._dispatch.wanted())
         self._tell_partners(anyway=True)
 
@@ -108,8 +109,11 @@ class Deputy:
             self._run(self._dispatch.for_workers(self._server.dry))
             self._partners.lend_to_spare(self._watch)
 
+    def _has_no_fresh(self) -> bool:
+        return self._server.dry or self._dispatch.is_full()
+
     def _tell_partners(self, anyway: bool) -> None:
-        self._partners.tell(self._dispatch.wanted() if self._server.dry else 0, anyway)
+        self._partners.tell(self._dispatch.idle() if self._has_no_fresh() else 0, anyway)
 
     def _run(self, matches: Iterable[Match]) -> None:
         for hand, copy in matches:
@@ -216,20 +220,20 @@ class Deputy:
             self._lose(copy.id)
         self._soon()
 
-    def _result(self, vote: m.Vote) -> None:
+    def _result(self, vote: m.Vote, forwarded: bool = False) -> None:
         agent, entry = self._agent, self._board.tasks.get(vote.task)
         if entry is None:
-            if address := self._partners.address(vote.copy[0]):
+            if address := None if forwarded else self._partners.address(vote.copy[0]):
                 agent.send(address, m.Result(vote.copy[0], vote))
-            elif self._server.leased():
-                self._server.commit(vote.task, [vote], False)
+            elif self._server.leased() and not (forwarded and vote.copy[0] != self.office.team):
+                self._server.commit(vote.task, [vote])
             return
         news = vote.copy not in entry.over
         self._partners.lending.withdraw(vote.copy)
         if not self._board.vote(vote):
             agent.send(agent.volunteers[vote.holders[-1]], m.ResultAck(vote.copy))
         if entry.decided:
-            self._server.commit(vote.task, entry.votes, entry.restarted)
+            self._server.commit(vote.task, entry.votes)
         elif news and self._rebuilt_or_fresh(vote):
             self._board.top_up(entry)
             self._soon()
@@ -262,7 +266,9 @@ class Deputy:
     def _lend(self, lend: m.Lend) -> None:
         copy = lend.copy
         if copy.id not in self._borrowed:
-            hand = self._dispatch.for_partner(copy, lend.barred, self._server.dry) if self._server.leased() else None
+            hand = (
+                self._dispatch.for_partner(copy, lend.barred, self._has_no_fresh()) if self._server.leased() else None
+            )
             self._borrowed.keep(copy.id, hand is not None)
             self._run([] if hand is None else [(hand, copy)])
         if self._borrowed.get(copy.id):

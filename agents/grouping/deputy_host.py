@@ -47,4 +47,4 @@ class DeputyHost(GroupingAgent):
     def on_end(self) -> None:
         for deputy in self.deputies.values():
             for copy in deputy.migrated():
-                self.record("open_flop", copy.work.flop - copy.flop)
+                self.note_unfinished(copy.work.task, copy.work.flop - copy.flop)

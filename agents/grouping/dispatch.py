@@ -24,9 +24,15 @@ class Dispatch:
         """The classes that take any kind of copy, in their order."""
         return "ACBD" if self.everyone_works else "AC"
 
-    def wanted(self) -> int:
-        """The idle volunteers for which it has nothing."""
+    def idle(self) -> int:
         return self._crew.count(self.workers)
+
+    def is_full(self) -> bool:
+        """A team with too few voters would fetch a new task for each vote, and finish none."""
+        return self._settings.voting and len(self._board.tasks) >= 2 * len(self._crew.hands)
+
+    def wanted(self) -> int:
+        return 0 if self.is_full() else self.idle()
 
     def for_helpers(self) -> Iterator[Match]:
         """Class B is asked first for migrated work, since it can do nothing else."""

@@ -45,21 +45,29 @@ class Figures:
         self._last_s = 0.0
         self._running: dict[str, int | None] = {}
         """The incarnation in which each volunteer is running a copy."""
+        self._starts = bytearray()
+        """For each task: 0 until a copy starts, then 1, and 2 once one has stood in for a lost one."""
+        self._not_accepted: set[int] = set()
+        self._unfinished: list[tuple[int, float]] = []
         self._deputies: set[str] = set()
         self._balance: tuple[int, ...] | None = None
         self._breaches: list[str] = []
 
     def see(self, rows: Rows) -> None:
         if rows.table == "grouping_tasks":
-            for cells in rows.pick("time_s", "event", "task", "flop", "restarted"):
+            for cells in rows.pick("time_s", "event", "task", "flop", "copies"):
                 self._task(*cells)
         elif rows.table == "grouping_copies":
-            for agent, event, incarnation in rows.pick("agent", "event", "incarnation"):
+            for agent, event, incarnation, *about in rows.pick("agent", "event", "incarnation", "task", "restart"):
                 begins = event in ("started", "resumed")
                 if begins and self._running.get(agent) == incarnation:
                     self._breach(f"{agent} ran two copies at once")
                 self._running[agent] = incarnation if begins else None
                 self.counts[event] += 1
+                if event == "started":
+                    self._start(*about)
+        elif rows.table == "grouping_unfinished":
+            self._unfinished += rows.pick("task", "flop")
         elif rows.table == "grouping_deputies":
             self._deputies.update(deputy for deputy, _ in rows.pick("deputy", "team"))
         elif rows.table == "grouping_balance":
@@ -82,14 +90,14 @@ class Figures:
             "makespan_s": self._last_s if accepted + counts["undecided"] == self._setup.tasks else None,
             "copies_per_task": counts["started"] / self._issued if self._issued else None,
             "migrations": counts["resumed"],
-            "reliability": 1 - counts["restarted"] / accepted if accepted else None,
+            "reliability": 1 - self._restarted() / accepted if accepted else None,
             "reliability_target": None if settings.voting else settings.reliability,
             **{name: int(totals[name]) for name in ("targets_unreachable", "takeovers", "resignations")},
             **self._costs(outcome, totals),
         }
         return Findings({SECTION: summary}, warnings=self._warnings(summary, outcome), breaches=self._breaches)
 
-    def _task(self, time_s: float, event: str, task: int, flop: float, restarted: bool | None) -> None:
+    def _task(self, time_s: float, event: str, task: int, flop: float, copies: int) -> None:
         if event == "lent":
             if task != self._issued and task not in self._open:
                 self._breach(f"task {task} was lent out of turn, or after it had ended")
@@ -101,9 +109,20 @@ class Figures:
         self._open.discard(task)
         self.counts[event] += 1
         self._last_s = time_s
-        if event != "undecided":
-            self.counts["restarted"] += bool(restarted)
+        if event == "undecided":
+            self._not_accepted.add(task)
+        else:
+            self.counts["copies_asked"] += copies
             self._useful_flop += flop
+
+    def _start(self, task: int, restart: bool) -> None:
+        self._starts.extend(bytes(max(0, task + 1 - len(self._starts))))
+        self._starts[task] = max(self._starts[task], 2 if restart and self._starts[task] else 1)
+
+    def _restarted(self) -> int:
+        """Of the accepted tasks."""
+        others = self._open | self._not_accepted
+        return self._starts.count(2) - sum(task < len(self._starts) and self._starts[task] == 2 for task in others)
 
     def _check_balance(self) -> None:
         """A server that is down at the end gives no balance."""
@@ -124,9 +143,13 @@ class Figures:
     def _costs(self, outcome: Outcome, totals: dict[str, float]) -> dict[str, Any]:
         """Hosts cannot tell one system's work from another's, so these need a run of its own."""
         hosts = outcome.hosts
-        redundant = totals["finished_flop"] + totals["cancelled_flop"] - self._useful_flop
-        known = [self._useful_flop, max(0.0, redundant), totals["test_flop"], totals["open_flop"]]
+        unfinished = math.fsum(flop for task, flop in self._unfinished if task in self._open)
+        needless = math.fsum(flop for task, flop in self._unfinished if task not in self._open)
+        redundant = totals["finished_flop"] + totals["cancelled_flop"] + needless - self._useful_flop
+        known = [self._useful_flop, max(0.0, redundant), totals["test_flop"], unfinished]
         computed = math.fsum(hosts[host].done_flop for host in self._volunteers.values())
+        if self._useful_flop > computed * (1 + 1e-6):
+            self._breach(f"{self._useful_flop:.6g} flop were accepted, but the hosts computed only {computed:.6g}")
         lost = computed - math.fsum(known)
         flop = dict(zip(_KINDS, [known[0], lost if lost > 1e-9 * computed else 0.0, *known[1:]], strict=True))
         deputies = [self._volunteers[deputy] for deputy in self._deputies if deputy in self._volunteers]
@@ -149,6 +172,11 @@ class Figures:
             warnings.append(
                 f"for {summary['targets_unreachable']:,} tasks, {settings.max_votes} votes were too few for "
                 "grouping.correctness at the trust that volunteers had by then."
+            )
+        if self.counts["started"] < 0.9 * self.counts["copies_asked"]:
+            warnings.append(
+                f"only {self.counts['started']:,} of the {self.counts['copies_asked']:,} copies that were asked for "
+                "could start before their tasks were done: there were too few volunteers in their teams."
             )
         if outcome.complete and settings.tasks is not None and summary["makespan_s"] is None:
             left = settings.tasks - summary["accepted"] - summary["undecided"]

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from itertools import islice
+
 from gridloom.agents.grouping.board import Board
 from gridloom.agents.grouping.crew import Crew
-from gridloom.agents.grouping.messages import Batch, Commit, Committed, CopyId, Office, Renew, ResultAck, Vote
+from gridloom.agents.grouping.messages import Batch, Commit, Committed, CopyId, Office, Renew, ResultAck, Returned, Vote
 from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.liveness import Lease
 from gridloom.protocol.resending import Outbox
@@ -25,6 +27,9 @@ class Liaison:
         self._asking = False
         self._reported = 0
         self._reports: list[tuple[int, str]] = []
+        self._idle_elsewhere = 0
+        self._returned: list[tuple[int, Returned]] = []
+        """Each with the number of the first renewal that lists it."""
         self._commits: Outbox[tuple[CopyId, ...]] = Outbox(agent, agent.settings.beat)
 
     def leased(self) -> bool:
@@ -42,20 +47,38 @@ class Liaison:
         if wanted and not (self.dry or self._asking):
             self.renew(wanted)
 
+    def return_unserved(self) -> None:
+        """Gives back what this team has nobody for, while another has idle volunteers."""
+        for entry in list(islice(self._board.unserved(), self._idle_elsewhere if self.leased() else 0)):
+            self._board.close(entry.work.task)
+            migrated = tuple([copy for copy in entry.queued if copy.holders])
+            self._returned.append((self._renewals + 1, Returned(entry.work.task, self.seen, entry.fresh, migrated)))
+
     def renew(self, wanted: int) -> None:
         agent = self._agent
         self._renewals += 1
         self._asking = True
-        members = self._crew.members, agent.now >= self.rebuilt_s
-        reports = self._reported, tuple(self._reports)
-        agent.send(agent.server, Renew(self._office, self._renewals, agent.now, wanted, self.seen, *members, *reports))
+        renewal = Renew(
+            office=self._office,
+            number=self._renewals,
+            sent_s=agent.now,
+            wanted=wanted,
+            seen=self.seen,
+            members=self._crew.members,
+            complete=agent.now >= self.rebuilt_s,
+            reported=self._reported,
+            reports=tuple(self._reports),
+            returned=tuple([task for _, task in self._returned]),
+        )
+        agent.send(agent.server, renewal)
 
     def take(self, batch: Batch) -> bool:
         """False if it is stale."""
         if batch.epoch != self._office.epoch or batch.serial < self.seen:
             return False
         self._lease.extend(batch.sent_s)
-        self._asking, self.dry = False, batch.dry
+        self._asking, self.dry, self._idle_elsewhere = False, batch.dry, batch.idle_elsewhere
+        self._returned = [(number, task) for number, task in self._returned if number > batch.number]
         if batch.reported > self._reported:
             del self._reports[: batch.reported - self._reported]
             self._reported = batch.reported
@@ -68,12 +91,12 @@ class Liaison:
         self.seen = batch.serial
         return True
 
-    def commit(self, task: int, votes: list[Vote], restarted: bool) -> None:
+    def commit(self, task: int, votes: list[Vote]) -> None:
         key = tuple([vote.copy for vote in votes])
         if key not in self._commits:
-            self._commits.put(key, self._agent.server, Commit(self._office.team, task, tuple(votes), restarted))
+            self._commits.put(key, self._agent.server, Commit(self._office.team, task, tuple(votes)))
 
     def committed(self, answer: Committed) -> None:
-        self._commits.withdraw(tuple([copy for copy, _ in answer.voters]))
-        for copy, volunteer in answer.voters:
+        self._commits.withdraw(answer.copies)
+        for copy, volunteer in zip(answer.copies, answer.voters, strict=True) if answer.closed else ():
             self._agent.send(self._agent.volunteers[volunteer], ResultAck(copy))

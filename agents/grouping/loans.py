@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, MutableMapping
 from typing import Any, NamedTuple
 
-from gridloom.agents.grouping.messages import NOBODY, Copy, Loan, Office, Work
+from gridloom.agents.grouping.messages import NOBODY, Copy, Loan, Office, Returned, Work
 from gridloom.model.workload import Task
 
 
@@ -15,6 +15,7 @@ class Lent(NamedTuple):
     team: int
     """NOBODY for a task that has been called back."""
     epoch: int
+    """That in which it is fresh, or 0."""
     serial: int
 
 
@@ -61,16 +62,27 @@ class Loans:
         """A task that was called back, or else the next. `redundancy` gives the copies and votes for so many flop."""
         if recalled := self._by_team[NOBODY]:
             work = self.open[next(iter(recalled))].work
-        else:
-            flop, input_bytes, output_bytes = self._task_of(self.issued)
-            work = Work(self.issued, flop, round(input_bytes), round(output_bytes), *redundancy(flop))
-            self.issued += 1
+            self._enter(work, office.team, 0)
+            return work
+        flop, input_bytes, output_bytes = self._task_of(self.issued)
+        work = Work(self.issued, flop, round(input_bytes), round(output_bytes), *redundancy(flop))
+        self.issued += 1
         self._enter(work, office.team, office.epoch)
         return work
 
     def recall(self, team: int) -> None:
         for task in list(self._by_team[team]):
             self._enter(self.open[task].work, NOBODY, 0)
+
+    def is_from(self, returned: Returned, team: int) -> bool:
+        """False for a repeat."""
+        lent = self.open.get(returned.task)
+        return lent is not None and lent.team == team and lent.serial <= returned.seen
+
+    def pass_on(self, returned: Returned, office: Office) -> None:
+        self._enter(self.open[returned.task].work, office.team, office.epoch if returned.fresh else 0)
+        for copy in returned.migrated:
+            self.keep_progress(copy)
 
     def keep_progress(self, copy: Copy) -> None:
         lent = self.open.get(copy.work.task)

@@ -47,6 +47,8 @@ class Copy(Message):
     """Of the work so far: one wrong step spoils it."""
     holders: tuple[int, ...]
     """The volunteers that have had it."""
+    restart: bool = False
+    """Whether it stands in for a lost one."""
 
 
 class Vote(Message):
@@ -62,6 +64,8 @@ class Running(Message):
     task: int
     holders: tuple[int, ...]
     paused: bool
+    begun: bool = True
+    """If not, its volunteer has been asked and has yet to answer."""
 
 
 class Log(Message):
@@ -88,6 +92,15 @@ class Register(Message):
     log: Log
 
 
+class Returned(Message):
+    """A task that a team has nobody for."""
+
+    task: int
+    seen: int
+    fresh: bool
+    migrated: tuple[Copy, ...]
+
+
 class Renew(Message):
     """Asks for a lease and for work."""
 
@@ -103,13 +116,19 @@ class Renew(Message):
     reported: int
     reports: tuple[tuple[int, str], ...]
     """Those after the first `reported`: a volunteer, and "correct", "wrong" or "unfinished"."""
+    returned: tuple[Returned, ...]
 
 
 class Commit(Message):
     team: int
     task: int
     votes: tuple[Vote, ...]
-    restarted: bool
+
+
+class Progress(Message):
+    """A departing volunteer's copy, in case its deputy is leaving too."""
+
+    copy: Copy
 
 
 class Resign(Message):
@@ -211,11 +230,15 @@ class Batch(ToTeam):
     """A lease, and the team's tasks that its deputy has not seen."""
 
     epoch: int
+    number: int
     sent_s: float
+    """Both are the renewal's."""
     serial: int
     loans: tuple[Loan, ...]
     dry: bool
     """Whether the server had too few tasks for it."""
+    idle_elsewhere: int
+    """The volunteers of other teams for which it has none."""
     everyone_works: bool
     first: bool
     """Whether the team is of the group that is served first."""
@@ -229,7 +252,8 @@ class WorkReady(ToTeam):
 
 class Committed(ToTeam):
     task: int
-    voters: tuple[tuple[CopyId, int], ...]
+    copies: tuple[CopyId, ...]
+    voters: tuple[int, ...]
     closed: bool
 
 

@@ -40,7 +40,7 @@ class Server(DeputyHost):
         super().on_end()
         loans = self._loans
         for copy in loans.progress():
-            self.record("open_flop", copy.work.flop - copy.flop)
+            self.note_unfinished(copy.work.task, copy.work.flop - copy.flop)
         submitted = min(self._arrived, self.setup.tasks if self.setup.tasks < float("inf") else loans.issued)
         counts = {"lent": loans.lent(), "accepted": loans.accepted, "undecided": loans.undecided}
         self.row("grouping_balance", submitted=int(submitted), unassigned=int(loans.unassigned(submitted)), **counts)
@@ -70,6 +70,10 @@ class Server(DeputyHost):
             self._loans.keep_progress(copy)
         self._staffing.resign(message)
 
+    @handles(m.Progress)
+    def take_progress(self, message: m.Progress, sender: str) -> None:
+        self._loans.keep_progress(message.copy)
+
     @handles(m.Renew)
     def renew(self, renewal: m.Renew, sender: str) -> None:
         if not self._staffing.renew(renewal):
@@ -77,13 +81,20 @@ class Server(DeputyHost):
         office, loans = renewal.office, self._loans
         team = self._roster.teams[office.team]
         self._count_reports(team, renewal)
+        for returned in renewal.returned:
+            self._pass_on(returned, office)
         dry = False
         if not loans.unseen(office, renewal.seen):
             dry = self._lend(team, renewal.wanted)
-        news = loans.serial, tuple(loans.unseen(office, renewal.seen)), dry
+        news = (
+            loans.serial,
+            tuple(loans.unseen(office, renewal.seen)),
+            dry,
+            sum(r.wanted for r in self._starved(team.id)),
+        )
         partners = tuple([partner.office for partner in self._roster.partners(team)])
         rules = self._staffing.everyone_works(team), team.side == 0, partners
-        self.send(sender, m.Batch(team.id, office.epoch, renewal.sent_s, *news, *rules, team.reported))
+        self.send(sender, m.Batch(team.id, office.epoch, renewal.number, renewal.sent_s, *news, *rules, team.reported))
 
     @handles(m.Commit)
     def commit(self, commit: m.Commit, sender: str) -> None:
@@ -91,11 +102,13 @@ class Server(DeputyHost):
         digest = None if lent is None else verdict(commit.votes, lent.work.votes, self.settings.max_votes)
         if lent is not None and digest is not None:
             self._close(lent.work, digest, commit)
-            deputy = m.NOBODY if lent.team in (commit.team, m.NOBODY) else self._roster.teams[lent.team].office.deputy
-            if deputy != m.NOBODY:
-                self.send(self.address_of(deputy), m.Committed(lent.team, commit.task, (), True))
-        voters = tuple([(vote.copy, vote.holders[-1]) for vote in commit.votes])
-        self.send(sender, m.Committed(commit.team, commit.task, voters, commit.task not in self._loans.open))
+        deputy = m.NOBODY if lent is None or lent.team == m.NOBODY else self._roster.teams[lent.team].office.deputy
+        if lent is not None and lent.team != commit.team and deputy != m.NOBODY:
+            closed = [m.Committed(lent.team, commit.task, (), (), True)]
+            for news in closed if digest is not None else [m.Result(lent.team, vote) for vote in commit.votes]:
+                self.send(self.address_of(deputy), news)
+        copies, voters = tuple([vote.copy for vote in commit.votes]), tuple([vote.holders[-1] for vote in commit.votes])
+        self.send(sender, m.Committed(commit.team, commit.task, copies, voters, commit.task not in self._loans.open))
 
     @handles(Transfer)
     def transfer(self, message: Transfer, sender: str) -> Transfer:
@@ -128,6 +141,21 @@ class Server(DeputyHost):
         if self._loans.accepted + self._loans.undecided == self.setup.tasks:
             self.finish()
 
+    def _starved(self, but: int) -> list[m.Renew]:
+        """The other teams that have idle volunteers, once the server has nothing for them."""
+        if self._loans.unassigned(self._arrived):
+            return []
+        return [renewal for team, renewal in self._staffing.renewals.items() if renewal.wanted and team != but]
+
+    def _pass_on(self, returned: m.Returned, office: m.Office) -> None:
+        """To a team with idle volunteers, or else back."""
+        if self._loans.is_from(returned, office.team):
+            for renewal in self._starved(office.team)[:1]:
+                office = renewal.office
+                self._staffing.still_wants(office.team, renewal.wanted - 1)
+                self.send(self.address_of(office.deputy), m.WorkReady(office.team))
+            self._loans.pass_on(returned, office)
+
     def _count_reports(self, team: Team, renewal: m.Renew) -> None:
         if reports := renewal.reports[team.reported - renewal.reported :]:
             for report in reports:
@@ -159,7 +187,7 @@ class Server(DeputyHost):
         votes = votes_needed(trusted, settings.correctness, settings.max_votes)
         if votes is None:
             self.record("targets_unreachable", 1)
-        return 1, votes or settings.max_votes
+        return 1, votes or settings.max_votes - 1 + settings.max_votes % 2
 
     def _close(self, work: m.Work, digest: int, commit: m.Commit) -> None:
         accepted = digest != UNDECIDED
@@ -169,13 +197,11 @@ class Server(DeputyHost):
             if len(vote.holders) == 1:  # Nobody is blamed or praised for a copy that has migrated.
                 self._roster.count(vote.holders[0], "correct" if vote.digest == digest else "wrong")
         event = "undecided" if not accepted else "accepted" if digest == m.RIGHT else "accepted_wrong"
-        self._note(event, work, commit.team, len(votes), commit.restarted)
+        self._note(event, work, commit.team, len(votes))
         if self._listed is not None:
-            note_task(self, *self._listed.locate(work.task), accepted)
+            note_task(self, *self._listed.locate(work.task), accepted, wrong=event == "accepted_wrong")
         self._finish_if_done()
 
-    def _note(
-        self, event: str, work: m.Work, team: int, cast: int | None = None, restarted: bool | None = None
-    ) -> None:
+    def _note(self, event: str, work: m.Work, team: int, cast: int | None = None) -> None:
         sizes = {"flop": work.flop, "copies": work.copies, "votes": work.votes}
-        self.row("grouping_tasks", event=event, task=work.task, team=team, **sizes, cast=cast, restarted=restarted)
+        self.row("grouping_tasks", event=event, task=work.task, team=team, **sizes, cast=cast)

@@ -130,7 +130,8 @@ def read_settings(table: Mapping[str, Any], posting: Posting | None) -> Grouping
     if (settings.votes or 0) > settings.max_votes:
         raise InputError("it is above max_votes", "Raise max_votes too.", place="votes")
     if settings.regroup < settings.beat:
-        raise InputError("it is shorter than a beat", "Regroup less often.", place="regroup")
+        problem = f"at {settings.regroup:g} s it is shorter than the beat of {settings.beat:g} s"
+        raise InputError(problem, "Set a longer one.", place="regroup")
     return settings
 
 

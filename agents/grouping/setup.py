@@ -44,6 +44,9 @@ class GroupingAgent(Agent):
     def address_of(self, number: int) -> str:
         return self.server if number == SERVER else self.volunteers[number]
 
+    def note_unfinished(self, task: int, flop: float) -> None:
+        self.row("grouping_unfinished", task=task, flop=flop)
+
     def send(self, address: str, message: Message) -> None:
         """What one of an agent's roles says to another is no message on the network."""
         if address != self._own_address:

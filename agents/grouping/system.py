@@ -106,11 +106,7 @@ class Grouping(System):
         return [Classes()]
 
     def facts(self) -> Mapping[str, str]:
-        settings, flop = self._setup.settings, self._setup.task_flop
-        grades = Counter(
-            classify(truth, flop / self._grid.hosts[host].speed, settings.alpha_high).grade
-            for host, truth in zip(self._hosts, self._truths, strict=True)
-        )
+        settings, grades = self._setup.settings, self._grades()
         return {
             "scheduler": f"{settings.scheduler}, {'with' if settings.migration else 'without'} migration",
             "volunteers": f"{len(self._hosts):,}",
@@ -132,6 +128,11 @@ class Grouping(System):
         figures = summary.get(SECTION)
         return [] if figures is None else [Panel("Scheduling", METRICS, {figures["scheduler"]: figures})]
 
+    def _grades(self) -> Counter[str]:
+        flop, alpha_high = self._setup.task_flop, self._setup.settings.alpha_high
+        pairs = zip(self._hosts, self._truths, strict=True)
+        return Counter(classify(truth, flop / self._grid.hosts[host].speed, alpha_high).grade for host, truth in pairs)
+
     def _declared(self, own: VolunteerSettings, truth: Habit) -> Habit:
         said = own.declare
         given = {"up_s": said.up, "recovery_s": said.recovery, "window_s": said.window}
@@ -145,6 +146,9 @@ class Grouping(System):
             warn("grouping votes on results, so its reliability and copies have no effect.")
         if settings.oracle and any(own.declare != VolunteerSettings().declare for own in self._own):
             warn("grouping.oracle uses the true habits, so what volunteers declare has no effect.")
+        voters = self._grades()["A"] + self._grades()["C"] if not settings.eager else len(self._hosts)
+        if 0 < voters < (settings.votes or 0) and not settings.checkpoints:
+            warn(f"only {voters} volunteers are truly of class A or C, which is too few for {settings.votes} votes.")
         if settings.correctness is not None and len(self._hosts) < settings.max_votes:
             warn(
                 f"a task may need grouping.max_votes = {settings.max_votes} votes, which is more than there are hosts."

@@ -56,7 +56,8 @@ class Volunteer(DeputyHost):
     def on_end(self) -> None:
         super().on_end()
         self._bench.stop_test()
-        self.record("open_flop", self._bench.progress())
+        if self._bench.copy is not None:
+            self.note_unfinished(self._bench.copy.work.task, self._bench.progress())
 
     def snapshot(self) -> tuple[str, bool] | None:
         """Its class and whether it has a copy, while it is there to work."""
@@ -151,7 +152,7 @@ class Volunteer(DeputyHost):
         bench.stop_test()
         if copy is not None:
             flop = min(copy.work.flop, copy.work.flop - bench.progress() + settings.migration_cost)
-            copy = m.Copy(copy.id, copy.work, flop, copy.digest, copy.holders)
+            copy = m.Copy(copy.id, copy.work, flop, copy.digest, copy.holders, copy.restart)
             if settings.migration or not settings.checkpoints:
                 bench.stop("handed_over" if settings.migration else "abandoned")
         self._registered = False
@@ -164,5 +165,7 @@ class Volunteer(DeputyHost):
                 self.tell_deputy(depart, self.address)  # It must be in the queue that the resignation hands on.
             else:
                 self.send(self.address_of(office.deputy), depart)
+            if copy is not None and settings.migration and office.deputy not in (volunteer, m.SERVER):
+                self.send(self.server, m.Progress(copy))
         for team in list(self.deputies):
             self.resign(team, leaving=True)

@@ -38,6 +38,7 @@ class Figures:
     def __init__(self, workload: Listed, host_names: Sequence[str], arrivals_s: Sequence[float]) -> None:
         jobs = len(workload.bags)
         self.tasks_done = 0
+        self._wrong = 0
         self._workload = workload
         self._arrivals_s = arrivals_s
         self._host_names = host_names
@@ -48,7 +49,7 @@ class Figures:
 
     def see(self, rows: Rows) -> None:
         workload = self._workload
-        for time_s, job, place, done in rows.pick("time_s", "bag", "task", "done"):
+        for time_s, job, place, done, wrong in rows.pick("time_s", "bag", "task", "done", "wrong"):
             bag, number = workload.bags[job], workload.firsts[job] + place
             if self._ended[number] or number >= workload.firsts[job + 1]:
                 self._breaches = [*self._breaches, f"task {place} of job {job} ended twice"][:_MAX_BREACHES]
@@ -58,6 +59,7 @@ class Figures:
             (self._done if done else self._failed)[job] += 1
             if done:
                 self.tasks_done += 1
+                self._wrong += wrong
                 self._flop[job] += bag.task(place).flop
 
     def conclude(self, outcome: Outcome, heading: dict[str, Any]) -> Findings:
@@ -75,6 +77,7 @@ class Figures:
             "jobs_done": len(known),
             "tasks": workload.tasks,
             "tasks_done": self.tasks_done,
+            "tasks_wrong": self._wrong,
             "tasks_failed": sum(self._failed),
             "tasks_unfinished": unfinished,
             "tasks_to_come": to_come,
@@ -89,6 +92,8 @@ class Figures:
         columns = self._done, self._failed, self._flop, responses
         rows = [[k, self._arrivals_s[k], bag.count, *(column[k] for column in columns)] for k, bag in enumerate(bags)]
         findings.tables.append(Rows("workload_jobs", SECTION, _JOB_COLUMNS, rows))
+        if self._wrong:
+            findings.warnings.append(f"{self._wrong:,} tasks that count as done and useful have a wrong result.")
         if outcome.complete and self.tasks_done < workload.tasks:
             findings.warnings.append(
                 f"after {format_time(outcome.end_s)}, {unfinished:,} of the workload's tasks were unfinished, "
@@ -110,7 +115,9 @@ class Figures:
         )
         costs: dict[str, Any] = dict.fromkeys(keys)
         if not outcome.alone:
-            findings.warnings.append("another system shares the run, so the workload has no waste or traffic figures.")
+            findings.warnings.append(
+                "another system shares the run. It may slow the workload, which also has no waste or traffic figures."
+            )
             return costs
         hosts = list(outcome.hosts.values())
         computed = math.fsum(host.done_flop for host in hosts)

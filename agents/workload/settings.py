@@ -13,7 +13,7 @@ from gridloom.model.hosts import Host
 from gridloom.model.settings import Names, Read, Settings, Time, fold, positive, whole
 from gridloom.model.streams import stream
 from gridloom.model.units import parse_number, parse_size, parse_time, parse_work
-from gridloom.model.values import Varying, distribution, varying
+from gridloom.model.values import Varying, distribution, read_varying, varying
 from gridloom.model.workload import MAX_BAG_TASKS, Bag, Generated, JobLog, Listed, Same, listed
 from gridloom.protocol.posting import Posting
 from gridloom.protocol.system import Grid
@@ -25,8 +25,11 @@ _Sizes = Annotated[Varying, varying(parse_size)]
 _GENERATING = ("task", "tasks", "every", "input", "output")
 
 
-def _count(value: object) -> float:
-    return float(whole(1, MAX_BAG_TASKS)(parse_number(value)))
+def _counts(value: object) -> Varying:
+    counts = read_varying(value, positive(parse_number))
+    for count in counts if isinstance(counts, tuple) else ():
+        whole(1, MAX_BAG_TASKS)(count)
+    return counts
 
 
 def _word(value: object) -> str:
@@ -41,7 +44,7 @@ class WorkloadSettings(Settings):
     jobs: Annotated[int, Read(whole(1, MAX_BAGS))] | None = None
     at: Time = 0.0
     task: Annotated[Varying, varying(positive(parse_work))] | None = None
-    tasks: Annotated[Varying, varying(_count)] | None = None
+    tasks: Annotated[Varying, Read(_counts)] | None = None
     every: Annotated[Distribution, distribution(parse_time)] | None = None
     input: _Sizes | None = None
     output: _Sizes | None = None
@@ -71,11 +74,9 @@ def read_bags(settings: WorkloadSettings, grid: Grid) -> tuple[Listed, dict[str,
 
 def make_posting(settings: WorkloadSettings, workload: Listed, hosts: Sequence[Host]) -> Posting:
     speed = math.fsum(host.speed for host in hosts) / len(hosts)
-    cores = sum(host.cores for host in hosts)
     task_flop = workload.flop / workload.tasks
     task_s = task_flop / speed
-    span_s = workload.bags[-1].arrival_s + max(workload.longest_flop, workload.flop / cores) / speed
-    beat_s = max(1.0, task_s / 50, min(task_s / 10, span_s / 5000))
+    beat_s = max(1.0, task_s / 50)
     return Posting(settings.scheduler, workload, settings.server, settings.workers, task_flop, task_s, beat_s)
 
 

@@ -65,7 +65,10 @@ class SharedWorkload(System):
         return [("tasks_done", "", self._figures.tasks_done)]
 
     def conclude(self, outcome: Outcome) -> Findings:
-        return self._figures.conclude(outcome, {"scheduler": self.posting.scheduler, "records_skipped": self._skipped})
+        return self._figures.conclude(
+            outcome,
+            {"scheduler": self.posting.scheduler, "beat_s": self.posting.beat_s, "records_skipped": self._skipped},
+        )
 
     @staticmethod
     def panels(summary: Mapping[str, Any]) -> Sequence[Panel]:

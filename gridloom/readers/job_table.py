@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from difflib import get_close_matches
+from itertools import pairwise
 from pathlib import Path
 
 from gridloom.model.errors import InputError
@@ -12,13 +13,14 @@ from gridloom.model.settings import whole
 from gridloom.model.units import parse_number, parse_size, parse_time, parse_work
 from gridloom.model.workload import MAX_BAG_TASKS, Bag, JobLog, Same, Task
 from gridloom.readers.dates import looks_like_date, read_dates
+from gridloom.readers.host_table import _check_marks as check_marks
 from gridloom.readers.sheet import Sheet, without_thousands
 from gridloom.readers.text import remark
 
 
 def _count(cell: object) -> float:
-    if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", str(cell)):
-        raise InputError(f"the point in '{cell}' could mark thousands", "Write the number without it.")
+    if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", str(cell)):
+        raise InputError(f"the mark in '{cell}' could mark thousands", "Write the number without it.")
     return float(whole(1, MAX_BAG_TASKS)(parse_number(cell)))
 
 
@@ -55,6 +57,7 @@ def read_job_table(sheet: Sheet) -> JobLog:
     dates: dict[str, float] = {}
     if "arrival" in places and any(looks_like_date(row[places["arrival"][0]]) for _, row in rows):
         dates = read_dates({row[places["arrival"][0]]: line for line, row in reversed(rows)}, sheet.file)
+    _check_spellings(sheet, places, rows, bool(dates))
     first_s = min(dates.values(), default=0.0)
     records = []
     for line, row in rows:
@@ -104,6 +107,23 @@ def _layout(sheet: Sheet) -> tuple[dict[str, tuple[int, str]], list[str]]:
     problem = f"these columns are not read: {', '.join(f'{heading!r:.40}' for heading in unknown[:8])}"
     remedy = f"A table of jobs has {', '.join(_PARSERS)}."
     return places, [remark(sheet.file, sheet.header_line, problem, remedy)] if unknown else []
+
+
+def _check_spellings(
+    sheet: Sheet, places: dict[str, tuple[int, str]], rows: list[tuple[int, list[str]]], dated: bool
+) -> None:
+    numeric = [place for name, (place, _) in places.items() if name != "arrival" or not dated]
+    check_marks(sheet, [{row[place]: line for line, row in reversed(rows)} for place in numeric])
+    if "arrival" not in places or dated:
+        return
+    place, unit = places["arrival"]
+    if rows and not unit and all(re.fullmatch(r"[345]\d{4}([.,]\d+)?", row[place]) for _, row in rows):
+        remedy = "Format them as dates, or call the column 'arrival (d)' or 'arrival (s)'."
+        raise sheet.error(rows[0][0], "the arrivals could be seconds, or a spreadsheet's numbers for dates", remedy)
+    times = [(line, _value(sheet, line, "arrival", row[place], "")) for line, row in rows if ":" in row[place]]
+    for (_, before), (line, time) in pairwise(times):
+        if time < before:
+            raise sheet.error(line, "the time of day goes back, perhaps past midnight", "Add dates, or sort the rows.")
 
 
 def _value(sheet: Sheet, line: int, name: str, cell: str, unit: str) -> float:

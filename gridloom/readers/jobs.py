@@ -27,7 +27,8 @@ def read_jobs(path: Path) -> JobLog:
 
 
 def _is_swf(text: str, path: Path) -> bool:
-    """By its name, or by a first row of 18 numbers that no header of a table has named."""
+    """By its name, or by a first row of 18 numbers under no header that is a table's own."""
     row = re.search(r"(?m)^[ \t]*\d.*", text)
-    eighteen = row is not None and len(re.findall(r"-?[\d.]+", row[0][:1000])) == 18
-    return path.suffix.lower() == ".swf" or (eighteen and not job_sheet(text, path).header)
+    if row is None or len(re.findall(r"-?[\d.]+", row[0][:1000])) != 18:
+        return path.suffix.lower() == ".swf"
+    return path.suffix.lower() == ".swf" or not re.search(r"(?im)^(?!;).*\b(work|tasks)\b", text[: row.start()])

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from gridloom.agents.workload.system import SharedWorkload
-from gridloom.model.errors import located
+from gridloom.model.errors import InputError, located
 from gridloom.model.settings import choice, fold
 from gridloom.protocol.system import Grid, System
 from gridloom.systems import SCHEDULERS, SYSTEMS
@@ -34,6 +34,10 @@ def build_systems(sections: Sections, grid_of: Callable[[str], Grid]) -> list[Sy
     if isinstance(workload, SharedWorkload):
         with located(place="workload.scheduler"):
             chosen = SCHEDULERS[choice(*SCHEDULERS)(workload.posting.scheduler)]
+        for key in sections.get(chosen.section, {}):
+            if fold(key) == chosen.hosts_key:
+                remedy = "Remove the key, so that every scheduler gets the same hosts."
+                raise InputError("workload.workers decides this", remedy, place=f"{chosen.section}.{key}")
         grid = replace(grid_of(chosen.section), posting=workload.posting)
         systems[chosen.section] = chosen(sections.get(chosen.section, {}), grid)
     return [systems[name] for name in SYSTEMS if name in systems]

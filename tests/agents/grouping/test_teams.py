@@ -170,6 +170,44 @@ def test_replication_follows_the_time_between_crashes():
     assert {row["copies"] for row in result.tables["grouping_tasks"]} == {3}
 
 
+def test_a_vote_takes_no_more_copies_than_it_needs():
+    result = team("a" * 9, votes=3, duration=1000, hosts={"a": {"speed": {"uniform": ["0.7Gf", "1.4Gf"]}}})
+    assert max(Counter(task for _, _, _, task in story(result, "started")).values()) == 3
+    assert figures(result, "reliability") == (1,)
+
+
+def test_groups_too_small_to_vote_alone_vote_together_and_hoard_nothing():
+    accepted, still_open = figures(team("aac", votes=3, duration=3000), "accepted", "open")
+    assert (accepted > 20, still_open <= 6) == (True, True)
+    assert figures(team("aaac", votes=3, tasks=6, hosts={"c": {"grouping": {"site": "far"}}}), "accepted") == (6,)
+
+
+def test_volunteers_that_leave_with_their_deputy_keep_their_progress():
+    result = team("aaa", {"pause": "a-*", "at": 60, "for": 100}, tasks=3)
+    assert figures(result, "migrations", "lost_flop") == (3, pytest.approx(15e9))
+
+
+def test_a_copy_offered_to_a_crashed_volunteer_keeps_its_progress():
+    result = team("aaa", {"pause": "a-0", "at": 90}, {"crash": "a-1", "at": 88}, tasks=1, scheduler="eager")
+    assert figures(result, "reliability", "lost_flop") == (1, pytest.approx(5e9))
+
+
+def test_work_that_a_team_has_nobody_for_goes_to_one_with_idle_volunteers():
+    result = team("aaaa", {"pause": "a-0", "at": 10}, tasks=3, group_max=2)
+    ((time, host, _, _),) = story(result, "resumed")
+    assert (time <= 13, host) == (True, "a-3")
+
+
+def test_a_restart_is_counted_whoever_is_deputy_by_the_end():
+    faults = {"crash": "a-1", "at": 20, "for": 2}, {"pause": "a-0", "at": 60}
+    assert figures(team("aaaa", *faults, tasks=2), "reliability") == (0.5,)
+
+
+def test_a_replica_that_the_end_cuts_short_is_redundant():
+    result = team("aa", tasks=1, copies=2, hosts={"a": {"speed": ["1Gf", "0.9Gf"]}})
+    assert figures(result, "redundant_flop", "open_flop") == (pytest.approx(90e9, rel=0.02), 0)
+
+
 def test_a_liar_is_outvoted_and_loses_its_credibility():
     result = team(
         "aaac", tasks=8, votes=3, hosts={"c": {"speed": "2Gf", "grouping": {"errors": 1, "declare": DECLARED["a"]}}}
@@ -241,8 +279,10 @@ def test_the_fault_campaign(seed, tmp_path):
 
 def test_a_server_that_forgets_what_it_accepted_fails_the_run(monkeypatch):
     monkeypatch.setattr(loans.Loans, "close", lambda self, task, accepted: None)
-    with pytest.raises(gridloom.RunFailed, match=r"task . was accepted twice.*the server has 0 accepted"):
+    with pytest.raises(gridloom.RunFailed, match=r"task . was accepted twice"):
         team("aa", {"duplicate": 1}, tasks=2, duration=110)
+    with pytest.raises(gridloom.RunFailed, match="of 1 tasks, the server has 0 accepted"):
+        team("a", tasks=1, duration=110)
 
 
 @pytest.mark.parametrize(

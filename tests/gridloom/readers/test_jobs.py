@@ -47,6 +47,9 @@ def test_a_table_as_people_save_it(text):
         ("tasks,work\n0,1h\n", "line 2: tasks: "),
         ("tasks,work\n,1h\n", "line 2: the tasks is missing"),
         ("arrival,work\n01/02/2024,1h\n", "line 2: .*the day or the month"),
+        ("arrival,work\n45352.375,1h\n45365,1h\n", "line 2: .*numbers for dates"),
+        ("arrival;runtime\n3.600;2,5\n", "line 2: .*could mark thousands"),
+        ("arrival,work\n23:30:00,1h\n0:30:00,1h\n", "line 3: the time of day goes back"),
         ("work,runtime\n1h,5\n", "two columns give the work"),
         ("work\n", "has no jobs"),
     ],
@@ -58,7 +61,7 @@ def test_a_bad_table_is_refused_with_its_line(text, complaint):
 
 @pytest.mark.parametrize(("between", "name"), [(" ", "log.swf"), ("\t", "log.txt"), (",", "log.csv"), (";", "LOG.SWF")])
 def test_a_log_with_any_separator(between, name):
-    text = "; Version: 2.2\n; MaxJobs: 99\n\n" + record(between=between) + record(7.5, 0, -1, 3, -1, between)
+    text = "; Version: 2.2\n; run time, processors\n\n" + record(between=between) + record(7.5, 0, -1, 3, -1, between)
     assert jobs(text, name) == [(0, 2, 10e9, 0), (7.5, 3, 0, 0)]
 
 
