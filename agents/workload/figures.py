@@ -35,12 +35,11 @@ _MAX_BREACHES = 10
 
 
 class Figures:
-    def __init__(self, workload: Listed, host_names: Sequence[str], arrivals_s: Sequence[float]) -> None:
+    def __init__(self, workload: Listed, host_names: Sequence[str]) -> None:
         jobs = len(workload.bags)
         self.tasks_done = 0
         self._wrong = 0
         self._workload = workload
-        self._arrivals_s = arrivals_s
         self._host_names = host_names
         self._ended = bytearray(workload.tasks)
         self._done, self._failed = [0] * jobs, [0] * jobs
@@ -65,12 +64,10 @@ class Figures:
     def conclude(self, outcome: Outcome, heading: dict[str, Any]) -> Findings:
         workload, bags = self._workload, self._workload.bags
         responses = [
-            self._last_s[k] - self._arrivals_s[k] if self._done[k] == bag.count else None for k, bag in enumerate(bags)
+            self._last_s[k] - bag.arrival_s if self._done[k] == bag.count else None for k, bag in enumerate(bags)
         ]
         known = sorted(response for response in responses if response is not None)
-        to_come = sum(
-            bag.count or 0 for bag, arrival_s in zip(bags, self._arrivals_s, strict=True) if arrival_s > outcome.end_s
-        )
+        to_come = sum(bag.count or 0 for bag in bags if bag.arrival_s > outcome.end_s)
         unfinished = workload.tasks - self.tasks_done - sum(self._failed) - to_come
         summary: dict[str, Any] = heading | {
             "jobs": len(bags),
@@ -81,7 +78,7 @@ class Figures:
             "tasks_failed": sum(self._failed),
             "tasks_unfinished": unfinished,
             "tasks_to_come": to_come,
-            "makespan_s": max(self._last_s) - self._arrivals_s[0] if len(known) == len(bags) else None,
+            "makespan_s": max(self._last_s) - bags[0].arrival_s if len(known) == len(bags) else None,
             "response_mean_s": statistics.fmean(known) if known else None,
             **{f"response_p{p}_s": known[math.ceil(p * len(known) / 100) - 1] if known else None for p in (50, 90, 99)},
             "response_max_s": max(known, default=None),
@@ -90,7 +87,7 @@ class Figures:
         findings = Findings({SECTION: summary}, breaches=self._breaches)
         summary |= self._costs(outcome, summary["useful_flop"], findings)
         columns = self._done, self._failed, self._flop, responses
-        rows = [[k, self._arrivals_s[k], bag.count, *(column[k] for column in columns)] for k, bag in enumerate(bags)]
+        rows = [[k, bag.arrival_s, bag.count, *(column[k] for column in columns)] for k, bag in enumerate(bags)]
         findings.tables.append(Rows("workload_jobs", SECTION, _JOB_COLUMNS, rows))
         if self._wrong:
             findings.warnings.append(f"{self._wrong:,} tasks that count as done and useful have a wrong result.")

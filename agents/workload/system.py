@@ -36,7 +36,7 @@ class SharedWorkload(System):
         with located(place=SECTION):
             settings = read_table(WorkloadSettings, table)
             with located(place="server"):
-                self._server = grid.host_of(settings.server)
+                grid.host_of(settings.server)
             with located(place="workers"):
                 workers = [grid.hosts[host] for host in grid.hosts_of(settings.workers)]
             if settings.at >= grid.duration_s:
@@ -78,11 +78,4 @@ class SharedWorkload(System):
     @cached_property
     def _figures(self) -> Figures:
         """Only the launcher needs them."""
-        workload = self.posting.workload
-        arrivals_s = [self._true_time(bag.arrival_s) for bag in workload.bags]
-        return Figures(workload, [host.name for host in self._grid.hosts], arrivals_s)
-
-    def _true_time(self, time_s: float) -> float:
-        """Jobs arrive by the server's clock, and rows are timed by the true one."""
-        faults = [fault for fault in self._grid.clock_faults if fault.start_s <= time_s < fault.end_s]
-        return max(0.0, time_s - sum(fault.offsets.get(self._server, 0.0) for fault in faults))
+        return Figures(self.posting.workload, [host.name for host in self._grid.hosts])

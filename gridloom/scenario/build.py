@@ -17,7 +17,7 @@ from gridloom.scenario.document import Document
 from gridloom.scenario.faults import read_faults
 from gridloom.scenario.hosts import Hardware, HostReader
 from gridloom.scenario.inputs import Inputs
-from gridloom.scenario.sections import build_systems, standing_alone
+from gridloom.scenario.sections import build_systems, standing_alone, with_true_server
 from gridloom.scenario.usercode import UserCode
 from gridloom.systems import SYSTEMS
 
@@ -77,7 +77,7 @@ def _build(document: Document, code: UserCode) -> Scenario:
     hardware = HostReader(top.seed, top.duration, inputs).read(groups, top.network or {})
     faults = read_faults(top.faults, top.seed, hardware.hosts, top.duration, inputs.warnings.append)
     host_faults = [fault for fault in faults if isinstance(fault, HostFault)]
-    clock_faults = [fault for fault in faults if isinstance(fault, ClockFault)]
+    clock_faults = [with_true_server(f, sections, hardware.groups) for f in faults if isinstance(f, ClockFault)]
     common = top.seed, top.duration, hardware.hosts, hardware.groups, hardware.network
     services = code.load_class, inputs.read_kind, inputs.warnings.append
     systems = build_systems(

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from gridloom.agents.workload.system import SharedWorkload
 from gridloom.model.errors import InputError, located
+from gridloom.model.faults import ClockFault
 from gridloom.model.settings import choice, fold
 from gridloom.protocol.system import Grid, System
 from gridloom.systems import SCHEDULERS, SYSTEMS
@@ -17,15 +18,23 @@ Sections = Mapping[str, Mapping[str, Any]]
 
 def standing_alone(sections: Sections) -> list[str]:
     """The sections that run for their own sake. Beside a workload, a scheduler's that names no hosts does not."""
-    workload = {fold(key): value for key, value in sections.get(SharedWorkload.section, {}).items()}
     if SharedWorkload.section not in sections:
         return list(sections)
-    chosen = SCHEDULERS.get(fold(str(workload.get("scheduler"))))
+    chosen = SCHEDULERS.get(fold(str(_workload_key(sections, "scheduler"))))
     return [
         name
         for name, table in sections.items()
         if SYSTEMS[name] is not chosen and (not SYSTEMS[name].schedulers or SYSTEMS[name].hosts_key in map(fold, table))
     ]
+
+
+def with_true_server(fault: ClockFault, sections: Sections, groups: Mapping[str, Sequence[int]]) -> ClockFault:
+    """Jobs arrive by their server's clock and are timed by the true one, so the two must be the same."""
+    named = _workload_key(sections, "server")
+    servers = {
+        host for name in groups if name in (named if isinstance(named, list) else [named]) for host in groups[name]
+    }
+    return replace(fault, offsets={host: offset for host, offset in fault.offsets.items() if host not in servers})
 
 
 def build_systems(sections: Sections, grid_of: Callable[[str], Grid]) -> list[System]:
@@ -41,3 +50,8 @@ def build_systems(sections: Sections, grid_of: Callable[[str], Grid]) -> list[Sy
         grid = replace(grid_of(chosen.section), posting=workload.posting)
         systems[chosen.section] = chosen(sections.get(chosen.section, {}), grid)
     return [systems[name] for name in SYSTEMS if name in systems]
+
+
+def _workload_key(sections: Sections, key: str) -> Any:
+    """As it is written, before the section has been checked."""
+    return next((value for name, value in sections.get(SharedWorkload.section, {}).items() if fold(name) == key), None)
