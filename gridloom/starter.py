@@ -21,6 +21,8 @@ def copy_example(name: str, folder: Path) -> list[Path]:
     scenario = _text(f"{name}.toml")
     texts = {folder / "scenario.toml": scenario}
     texts |= {folder / file: _text(file) for file in re.findall(r'class = "(\w+\.py):', scenario)}
+    if (EXAMPLES / "fleets" / f"{name}.toml").is_file():
+        texts[folder / "fleet.toml"] = _text(f"fleets/{name}.toml")
     for path in texts:
         if path.exists():
             raise InputError("the file exists, and init overwrites nothing", "Name another folder.", path)
