@@ -176,6 +176,7 @@ class Backlog:
         task = batch.take()
         files = round(task.input_bytes), round(task.output_bytes)
         unit = Unit(self.next_unit, batch.number, task.flop, files[0], files[1], self._quorum)
+        unit.place = batch.made - 1
         self.next_unit += 1
         self.units[unit.number] = unit
         self.changed_batches.append(batch)

@@ -60,7 +60,7 @@ def of_figures(project: ProjectSetup, figures: Mapping[str, Any], span_s: float,
             f"{name} sent no task{after}: it had no unit for the hosts that asked, or none of them had the memory "
             f"or could meet the deadline of {deadline}."
         )
-    elif complete and span_s < 5 * project.typical_deadline_s:
+    elif complete and not project.posted and span_s < 5 * project.typical_deadline_s:
         yield f"the run{after} is shorter than five deadlines of {name} ({deadline}), so its waste is understated."
     if complete and project.burst and 10 * figures["batches_unfinished"] > figures["batches"]:
         yield (

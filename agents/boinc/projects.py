@@ -84,6 +84,8 @@ class ProjectSetup:
     hosts: tuple[int, ...] = ()
     """Where its server may stand, if not among `boinc.servers`."""
     sets_reconnect: bool = False
+    posted: bool = False
+    """Whether its units are the tasks of a `[workload]`."""
 
 
 def project_setups(table_name: str, table: object, grid: Grid, warmup_s: float) -> list[ProjectSetup]:

@@ -6,12 +6,14 @@ import math
 from typing import TYPE_CHECKING
 
 from gridloom.agents.boinc.backlog import Backlog
+from gridloom.agents.boinc.conduct import RIGHT
 from gridloom.agents.boinc.dispatcher import Dispatcher, LiveTask, Report, Terms
 from gridloom.agents.boinc.messages import Download, InputFile, Received, Result, WorkReply, WorkRequest
 from gridloom.agents.boinc.projects import ProjectSetup
 from gridloom.agents.boinc.saved import restore, save_changes
 from gridloom.agents.boinc.validator import Validator, credit
 from gridloom.protocol.agent import Agent, handles
+from gridloom.protocol.posting import note_task
 
 if TYPE_CHECKING:
     from gridloom.protocol.hosting.timers import Timer
@@ -91,6 +93,8 @@ class Server(Agent):
     def _settle(self) -> None:
         """Saves what changed, before any reply leaves, and keeps the alarm no later than the next thing due."""
         save_changes(self.dispatcher, self._store)
+        if self.project.posted and not self.backlog.batches and self.backlog.next_arrival == math.inf:
+            self.finish()
         due = self.dispatcher.next_due()
         if due < self._alarm_at:
             if self._alarm is not None:
@@ -126,6 +130,8 @@ class Server(Agent):
     def _unit_row(self, report: Report, client: str) -> None:
         unit = report.unit
         self.record("units_done", 1, project=self.project.name)
+        if self.project.posted:
+            note_task(self, unit.batch, unit.place, wrong=unit.canonical != RIGHT)
         self.row(
             "boinc_units",
             project=self.project.name,

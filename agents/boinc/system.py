@@ -11,6 +11,7 @@ from gridloom.agents.boinc import cautions
 from gridloom.agents.boinc.client import Client
 from gridloom.agents.boinc.exhibit import EXHIBIT
 from gridloom.agents.boinc.figures import GRID_METRICS, GROUP_METRICS, PROJECT_METRICS, Figures
+from gridloom.agents.boinc.posted import posted_project, posted_section
 from gridloom.agents.boinc.projects import MAX_PROJECTS, ProjectSetup, project_setups
 from gridloom.agents.boinc.server import Server
 from gridloom.agents.boinc.usage import Usage
@@ -55,11 +56,14 @@ class Backlogs(Observer):
 class Boinc(System):
     section = SECTION
     takes_overrides = True
+    schedulers = ("boinc",)
+    hosts_key = "clients"
     exhibit = EXHIBIT
 
     def __init__(self, table: Mapping[str, Any], grid: Grid) -> None:
         assert grid.duration_s is not None
         self._grid = grid
+        table = table if grid.posting is None else posted_section(table, grid.posting)
         with located(place=SECTION):
             settings = read_table(BoincSettings, table)
             with located(place="servers"):
@@ -127,7 +131,9 @@ class Boinc(System):
         }
         return Figures(self._projects, clients, {name: grid.groups[name] for name in self._groups}, grid.duration_s)
 
-    def _read_projects(self, tables: object, warmup_s: float) -> list[ProjectSetup]:
+    def _read_projects(self, tables: Mapping[str, Any], warmup_s: float) -> list[ProjectSetup]:
+        if self._grid.posting is not None:
+            return [posted_project(tables, self._grid, warmup_s)]
         named = read_named(tables, lambda name, table: project_setups(name, table, self._grid, warmup_s))
         projects = [project for copies in named.values() for project in copies]
         if not 1 <= len(projects) <= MAX_PROJECTS:

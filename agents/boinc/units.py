@@ -23,6 +23,8 @@ class Unit:
     def __init__(self, number: int, batch: int, flop: float, input_bytes: int, output_bytes: int, need: int) -> None:
         self.number = number
         self.batch = batch
+        self.place = 0
+        """In its batch."""
         self.flop = flop
         self.input_bytes = input_bytes
         self.output_bytes = output_bytes
