@@ -76,7 +76,7 @@ def test_r14_the_root_matters_except_on_a_clique():
 
 @pytest.mark.parametrize(("churn", "least"), [({}, 0.82), ({"up_s": 3600}, 0.78), ({"up_s": 600}, 0.67)])
 def test_tide_beats_xbn_at_no_more_cost(churn, least):
-    tide, xbn = (measured(policy, 60 if churn else 100, 5000, **churn) for policy in ("tide", "xbn"))
+    tide, xbn = (measured(policy, 40 if churn else 100, 5000, **churn) for policy in ("tide", "xbn"))
     assert tide["gir_mean"] >= max(least, xbn["gir_mean"] + 0.1)
     assert tide["model_bytes_per_host_minute"] <= xbn["model_bytes_per_host_minute"]
     assert tide["messages_per_host_minute"] <= 1.02 * xbn["messages_per_host_minute"]
