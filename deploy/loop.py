@@ -16,8 +16,8 @@ from typing import Any
 from gridloom.protocol.hosting.activity import Driver, Lifeline, Owner
 from gridloom.protocol.hosting.clock import Clock
 from gridloom.protocol.hosting.failures import Orphan, abandon, on_loop_error, stray_cancellation
-from gridloom.protocol.hosting.timers import Timer, call_at, call_soon
-from gridloom.protocol.hosting.waits import Wait, as_coroutine
+from gridloom.protocol.hosting.timers import call_at, call_soon
+from gridloom.protocol.hosting.waits import Wait, as_coroutine, promised
 
 RealLoop: Any
 if sys.platform == "win32":
@@ -165,7 +165,7 @@ class LiveDriver(Driver):
         task.then = then
 
     def suspend(self, wait: Any) -> Iterator[Any]:
-        return _through_future(wait, self._loop.create_future())
+        return promised(wait, self._loop)
 
     def stopwatch(self, owner: Owner) -> float:
         return time.perf_counter()
@@ -176,18 +176,3 @@ class LiveDriver(Driver):
             work()
             self._timed[work] = time.perf_counter() - began
         return self._timed[work]
-
-
-def _settle(future: asyncio.Future[None]) -> None:
-    if not future.done():
-        future.set_result(None)
-
-
-def _through_future(wait: Wait, future: asyncio.Future[None]) -> Generator[Any, None, object]:
-    wait.attach(Timer(wait.owner, _settle, (future,), None))
-    try:
-        yield from future.__await__()
-    except asyncio.CancelledError:
-        wait.cancel()
-        raise
-    return wait.result()

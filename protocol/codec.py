@@ -21,17 +21,17 @@ _BIG_INTEGER: Final = 4
 
 def pack(message: Message) -> tuple[str, bytes]:
     """The name of the message's type, and its fields encoded."""
-    name = type(message).__name__
+    cls = type(message)
     try:
         body = encode(message)
     except (TypeError, OverflowError) as error:
-        raise TypeError(f"{name} cannot be sent: {error}") from None
+        raise TypeError(f"{cls.__name__} cannot be sent: {error}") from None
     if len(body) > MAX_MESSAGE_BYTES:
         raise ValueError(
-            f"{name} encodes to {len(body):,} bytes, above the limit of {MAX_MESSAGE_BYTES:,}. "
+            f"{cls.__name__} encodes to {len(body):,} bytes, above the limit of {MAX_MESSAGE_BYTES:,}. "
             "To model a large file, send a small message whose wire_size() returns the file's size."
         )
-    return type_name(type(message)), body
+    return _type_name(cls), body
 
 
 def unpack(name: str, body: bytes) -> Message:
@@ -173,6 +173,9 @@ def _array(parts: Any) -> object:
 
     dtype, shape, data = parts
     return numpy.frombuffer(data, dtype=dtype).reshape(shape)
+
+
+_type_name: Final = lru_cache(maxsize=1024)(type_name)
 
 
 @lru_cache(maxsize=1024)

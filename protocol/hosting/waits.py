@@ -93,6 +93,48 @@ class Sleep(Wait):
         self.finish()
 
 
+class Promise(Activity):
+    """Stands for a wait before a stock asyncio task, which takes it for a future. A real one would cost two steps."""
+
+    def __init__(self, wait: Wait, loop: object) -> None:
+        super().__init__(wait.owner)
+        self._asyncio_future_blocking = True
+        self._wait = wait
+        self._loop = loop
+        self._wake: Any = None
+        self._context: Any = None
+        self._cancellation: BaseException | None = None
+
+    def get_loop(self) -> object:
+        return self._loop
+
+    def add_done_callback(self, wake: object, context: object = None) -> None:
+        self._wake = wake
+        self._context = context
+        self.hold()
+        self._wait.attach(self)
+
+    def cancel(self, msg: object = None) -> bool:
+        if not self.held:
+            return False
+        self._cancellation = asyncio.CancelledError() if msg is None else asyncio.CancelledError(msg)
+        self._wait.cancel()
+        return True
+
+    def act(self) -> None:
+        self.release()
+        self._context.run(self._wake, self)
+
+    def result(self) -> None:
+        if self._cancellation is not None:
+            raise self._cancellation
+
+
+def promised(wait: Wait, loop: object) -> Generator[Any, None, object]:
+    yield Promise(wait, loop)
+    return wait.result()
+
+
 def needs_a_task(result: object) -> bool:
     """Whether a handler or an action returned something that only runs if it is awaited."""
     return type(result) is CoroutineType or (isinstance(result, Wait) and not result.opened)
