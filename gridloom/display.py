@@ -26,7 +26,7 @@ def print_summary(summary: Mapping[str, Any], folder: Path) -> None:
     mode = summary["mode"]
     wall, cpu = format_time(timing["wall_s"]), format_time(timing["cpu_s"])
     if mode == "fleet":
-        mode += f" of {len(summary['fleet']['machines'])} machines"
+        mode += f" of {len(summary['fleet']['machines'])}"
     if "nodes" in summary:
         mode += f", {summary['nodes']} nodes, speedup {summary['speedup']:g}"
     lines = {

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from gridloom.deploy.addresses import authority
+from gridloom.deploy.company import Launch
 from gridloom.deploy.control import Conditions
-from gridloom.deploy.launcher import Launch, launch
+from gridloom.deploy.launcher import launch
 from gridloom.deploy.machines.check import Verdict, check, deal
 from gridloom.deploy.machines.crew import Crew
 from gridloom.deploy.machines.link import Link
@@ -105,7 +106,12 @@ def _checked(crew: Crew, pace: Pace, speak: bool) -> list[Verdict]:
     except MachineError as error:
         raise FleetUnfit(str(error), {}) from None
     machines = {verdict.link.name: verdict.figures() for verdict in verdicts}
-    if problems := [f"  {verdict.link.name}: {verdict.problem}" for verdict in verdicts if verdict.problem]:
-        head = f"{len(problems)} of {len(verdicts)} machines failed the check, so nothing was started:"
-        raise FleetUnfit("\n".join([head, *problems]), machines)
+    unfit: dict[str, list[str]] = {}
+    for verdict in verdicts:
+        if verdict.problem:
+            unfit.setdefault(verdict.problem, []).append(verdict.link.name)
+    if unfit:
+        head = f"{sum(map(len, unfit.values()))} of {len(verdicts)} machines failed the check, so nothing was started:"
+        lines = [f"  {', '.join(names)}: {problem}" for problem, names in unfit.items()]
+        raise FleetUnfit("\n".join([head, *lines]), machines)
     return verdicts
