@@ -71,6 +71,8 @@ def _steward(lib: Path, program: str, *parcels: str) -> None:
 
 def _main(verb: str, folder: str, *rest: str) -> None:
     lib = Path(folder).expanduser().absolute() / "lib"
+    if any(path.exists() and path.stat().st_uid != os.getuid() for path in (lib.parent, lib)):
+        sys.exit(f"{lib.parent} belongs to another user, who could change the code in it")
     if verb == "facts":
         _facts(lib)
     elif verb == "unpack":

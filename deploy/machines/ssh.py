@@ -89,7 +89,7 @@ class SshWay:
         try:
             options = await asyncssh.SSHClientConnectionOptions.construct(host=machine.address, **settings)
             if options.known_hosts is None:  # The user's configuration turns the check off.
-                settings["known_hosts"] = ()
+                settings["known_hosts"] = str(Path.home() / ".ssh" / "known_hosts")
             async with asyncio.timeout(_CONNECT_S):
                 return await asyncssh.connect(machine.address, **settings)
         except asyncssh.HostKeyNotVerifiable:

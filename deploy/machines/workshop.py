@@ -7,9 +7,9 @@ import hashlib
 import importlib.machinery
 import os
 import re
+import secrets
 import shutil
 import sys
-import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,6 +20,7 @@ from gridloom.deploy.machines.orders import LEASE_S, Input, Piece
 from gridloom.deploy.machines.spec import MachineError
 
 KEPT_DAYS = 30
+_OURS = re.compile(r"[0-9a-f]{64}\w*|[0-9a-f]{16}-\d+|(draft-)?(gridloom|libraries)-[0-9a-f]{24}\w*")
 
 
 def sha256_of(path: Path) -> str:
@@ -72,7 +73,7 @@ class Workshop:
                     )
                 source = own[item.sha256]
             elif not source.is_file() and item.sha256 not in self._drafts:
-                self._drafts[item.sha256] = tempfile.NamedTemporaryFile(dir=self._cache, delete=False)  # noqa: SIM115
+                self._drafts[item.sha256] = source.with_name(f"{item.sha256}_{secrets.token_hex(4)}").open("xb")
             self._sources[self.path / path] = source
         return list(self._drafts)
 
@@ -128,5 +129,5 @@ def _prune(folder: Path) -> None:
     """Removes what gridloom has put there and no run has used for long."""
     for path in folder.glob("*"):
         with suppress(OSError):
-            if re.search(r"[0-9a-f]{16}", path.name) and time.time() - path.stat().st_mtime > KEPT_DAYS * 86400:
+            if _OURS.fullmatch(path.name) and time.time() - path.stat().st_mtime > KEPT_DAYS * 86400:
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
