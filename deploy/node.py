@@ -25,7 +25,7 @@ from gridloom.deploy.journal import Journal
 from gridloom.deploy.loop import LiveDriver, LiveLoop
 from gridloom.deploy.pacer import Pacer
 from gridloom.deploy.transport import Transport
-from gridloom.deploy.usage import memory_bytes, peak_mb
+from gridloom.deploy.usage import Sweeper, memory_bytes, peak_mb
 from gridloom.model.errors import InputError
 from gridloom.model.hosts import Host
 from gridloom.model.network import Network, Route
@@ -115,6 +115,7 @@ class Node:
         self._transport = Transport(setup.node, setup.life, berth.secret, self._receive, self._pacer.wall_now)
         self._burners = Burners(self._hosts) if conditions.real_compute else None
         self._usage = control.Usage()
+        self._sweeper = Sweeper()
         self._measured = self._counted = 0.0
         self._room = MAX_BACKLOG + 20 * len(self._engine.post.mailboxes)
         self._deaf = setup.life > 0
@@ -176,6 +177,7 @@ class Node:
         if self._burners is not None:
             self._burners.measure()
         _write(self._notices, self._status())
+        self._sweeper.sweep_if_due(self._usage.memory_bytes)
         self._pacer.correct(poll.origin)
 
     def _receive(self, parcels: list[Parcel]) -> None:

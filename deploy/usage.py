@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import gc
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
 _FILES_WANTED = 10_240
+_SWEEP_EVERY_S = 10.0
+_SWEEP_SHARE = 0.002
 
 
 def peak_mb() -> float:
@@ -25,6 +29,21 @@ def peak_mb() -> float:
 
 def memory_bytes() -> int:
     return int(psutil.Process().memory_info().rss)
+
+
+class Sweeper:
+    """A run's collector is so patient that it leaves crashed agents for hours. This frees them, at a bounded cost."""
+
+    def __init__(self) -> None:
+        self._not_before = time.monotonic() + 3 * _SWEEP_EVERY_S
+        self._swept_bytes = memory_bytes()
+
+    def sweep_if_due(self, size_bytes: int) -> None:
+        began = time.monotonic()
+        if began >= self._not_before and size_bytes > self._swept_bytes:
+            gc.collect()
+            self._swept_bytes = memory_bytes()
+            self._not_before = began + max(_SWEEP_EVERY_S, (time.monotonic() - began) / _SWEEP_SHARE)
 
 
 def raise_open_files() -> int:
