@@ -68,6 +68,11 @@ class History:
         except ValueError as error:
             raise InputError(f"the file is damaged ({error})", "Run the folder again.", self._path) from None
 
+    def has_ended(self) -> bool:
+        """In order, that is: a run that was killed never says so."""
+        summary = self._path.with_name("summary.json")
+        return not summary.is_file() or b'"timing"' in summary.read_bytes()
+
     def values(self) -> Iterator[Values]:
         """At each of `times`."""
         values: Values = {}

@@ -25,7 +25,10 @@ async function ask(kind, parameters) {
 }
 
 function nameOf(metric) {
-  return Object.entries(metric).filter(([label]) => label !== "run").map(([, value]) => value).join(" ");
+  return Object.entries(metric)
+    .filter(([label]) => label !== "run")
+    .map(([label, value]) => (/^\d+$/.test(value) ? `${label} ${value}` : value))
+    .join(" ");
 }
 
 // Plotly reads tags in a name, and names come from users.

@@ -16,7 +16,7 @@ from aiohttp import web
 
 from gridloom.deploy.addresses import authority, cause_of, reachable
 from gridloom.deploy.metrics.history import History
-from gridloom.deploy.metrics.prometheus import fetch, stamps
+from gridloom.deploy.metrics.prometheus import VIRTUAL_STEP_S, fetch, stamps
 from gridloom.model.errors import InputError
 from gridloom.protocol.charts import MODEL_TIME, Exhibit, level
 
@@ -29,7 +29,7 @@ _POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' 
 
 def is_going(history: History) -> bool:
     heading = history.heading
-    served = heading.address and fetch(f"http://{heading.address}/metrics")
+    served = not history.has_ended() and heading.address and fetch(f"http://{heading.address}/metrics")
     return f'run="{heading.run}"'.encode() in (served or b"")
 
 
@@ -52,9 +52,10 @@ class Page:
         times = stamps(history, not self._spread) or [time.time()]
         start = times[0] if self._own else min([times[0], *history.times])
         end = time.time() if self._going else times[-1]
-        step = max(1, math.ceil((end - start) / POINTS))
+        grain = int(VIRTUAL_STEP_S) if self._spread and heading.mode == "virtual" else 1  # Or samples would alias.
+        step = grain * max(1, math.ceil((end - start) / POINTS / grain))
         gap = (times[-1] - times[0]) / max(1, len(times) - 1)
-        window = math.ceil(max(_OWN_WINDOW_S if self._own else _OTHER_WINDOW_S, 4 * gap, (end - start) / 50))
+        window = math.ceil(max(_OWN_WINDOW_S if self._own else _OTHER_WINDOW_S, 4 * gap + 1, (end - start) / 50))
 
         def filled(query: str) -> str:
             return query.replace("$run", heading.run).replace("$window", f"{window}s")

@@ -52,7 +52,7 @@ def show(folder: Path | None, prometheus: str | None, listen: str | None, browse
     with located(place="--listen"):
         address = (LOOPBACK, 0) if listen is None else parse_address(listen)
     going = is_going(history)
-    if not going and history.heading.address is None and b'"timing"' not in (folder / "summary.json").read_bytes():
+    if not going and history.heading.address is None and not history.has_ended():
         _say("warning: this run has not ended. To follow a virtual run as it goes, start it with --metrics.")
     exhibits = exhibits_of(history.heading.systems)
     other = prometheus and (prometheus if "://" in prometheus else f"http://{prometheus}").rstrip("/")

@@ -1,0 +1,45 @@
+# Written by `gridloom dashboard --write`.
+groups:
+  - name: gridloom_boinc
+    rules:
+      - alert: BoincWastesTasks
+        expr: "sum by (run, project) (gridloom_boinc_tasks_timed_out_total{run!=\"\"}) / (sum by (run, project) (gridloom_boinc_tasks_sent_total{run!=\"\"}) > 0) > 0.5"
+        for: 60s
+        annotations:
+          summary: "Over half of a project's tasks have timed out."
+  - name: gridloom_raap
+    rules:
+      - alert: RaapOverloaded
+        expr: "min by (run) (gridloom_raap_overloaded{run!=\"\"}) == 1"
+        for: 300s
+        annotations:
+          summary: "Every group is overloaded, so the gateway rejects applications."
+  - name: gridloom_discovery
+    rules:
+      - alert: DiscoveryDropsTables
+        expr: "sum by (run) (delta(gridloom_discovery_tables_dropped_total{run!=\"\"}[1m])) > 0"
+        for: 60s
+        annotations:
+          summary: "Peers get malformed tables."
+  - name: gridloom_node
+    rules:
+      - alert: NodeDown
+        expr: "min by (run, machine) (gridloom_node_up{run!=\"\"}) == 0"
+        for: 15s
+        annotations:
+          summary: "A node is down, and its hosts too."
+      - alert: NodesCutOff
+        expr: "sum by (run, machine) (gridloom_node_peers_cut{run!=\"\"}) > 0"
+        for: 15s
+        annotations:
+          summary: "Some nodes cannot hear each other."
+      - alert: NodeBehindTheClock
+        expr: "max by (run, machine) (gridloom_node_lag_seconds{run!=\"\"}) > 0.25"
+        for: 15s
+        annotations:
+          summary: "A node cannot keep up, so the figures are skewed. Lower --speedup, or add nodes."
+      - alert: MessagesPilingUp
+        expr: "max by (run, machine) (gridloom_node_unsent_bytes{run!=\"\"}) > 64e6"
+        for: 15s
+        annotations:
+          summary: "A node sends more than the network or a peer takes, and will soon drop messages."
