@@ -18,7 +18,9 @@ from gridloom.agents.discovery.neighbours import (
     longest_round_trip,
 )
 from gridloom.agents.discovery.reference import Payload, Rounds
-from gridloom.model.errors import located
+from gridloom.model.errors import InputError, located
+
+USUAL_HUB = 3
 
 
 class Landmarks(NamedTuple):
@@ -33,8 +35,11 @@ class BN(Rounds):
 
     @classmethod
     def lay_out(cls, keys: NeighbourKeys, directory: Directory, warn: Callable[[str], None]) -> Landmarks:
+        if keys.score_source == "gossiped" and INFO not in cls.columns(keys):
+            raise InputError(f"{cls.__name__}.columns() drops {INFO!r}", "Add super().columns(keys).", place="policy")
+        hub = min(USUAL_HUB, directory.size - 1) if keys.hub == USUAL_HUB else keys.hub
         with located(place="hub"):
-            return Landmarks(None if keys.hub is None else directory.find(keys.hub), longest_round_trip(directory))
+            return Landmarks(None if hub is None else directory.find(hub), longest_round_trip(directory))
 
     @classmethod
     def columns(cls, keys: NeighbourKeys) -> tuple[str, ...]:
@@ -90,7 +95,7 @@ class PBNKeys(_PushingKeys):
 
 
 class XBNKeys(_PushingKeys):
-    hub: Whom | None = 3
+    hub: Whom | None = USUAL_HUB
 
 
 class FBN(BN):

@@ -6,6 +6,8 @@ import inspect
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+import msgspec
+
 from gridloom.agents.discovery.messages import Records
 from gridloom.protocol.agent import Agent
 from gridloom.protocol.message import Message
@@ -33,8 +35,7 @@ class Metered(Agent):
 
     def model_bytes(self, message: Message) -> float:
         """What the cost model charges: a header, and a fixed size for each record in the message's fields."""
-        fields = (getattr(message, name) for name in message.__struct_fields__)
-        return HEADER_BYTES + RECORD_BYTES * sum(map(_records_in, fields))
+        return HEADER_BYTES + RECORD_BYTES * _records_in(message)
 
     def send(self, address: str, message: Message) -> None:
         super().send(address, self._charged(message))
@@ -65,6 +66,8 @@ class Metered(Agent):
 def _records_in(field: object) -> int:
     if isinstance(field, Records):
         return field.count
+    if isinstance(field, Message):
+        field = msgspec.structs.astuple(field)
     return sum(map(_records_in, field)) if isinstance(field, tuple) else 0
 
 

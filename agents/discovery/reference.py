@@ -111,7 +111,10 @@ class Hierarchical(_Child):
     @classmethod
     def lay_out(cls, keys: HierarchicalKeys, directory: Directory, warn: Callable[[str], None]) -> Tree:
         with located(place="root"):
-            return hierarchy(directory, None if keys.root is None else directory.find(keys.root))
+            tree = hierarchy(directory, None if keys.root is None else directory.find(keys.root))
+        if len(set(tree.parents)) == 1:
+            warn("all peers are near the root, as on a star or a clique, so the hierarchy has two levels, not three.")
+        return tree
 
     async def run(self) -> None:
         if self.index not in self.layout.tops:

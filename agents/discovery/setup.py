@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import inspect
 import math
 from collections.abc import Mapping, Sequence
@@ -73,13 +74,19 @@ class Section:
         assert grid.duration_s is not None
         self._grid = grid
         self._scale = defaults.time_scale(grid)
-        table = table if grid.posting is None else with_defaults(defaults.section(grid.posting, self._scale), table)
         common = {key: value for key, value in table.items() if fold(key) in DiscoverySettings.__struct_fields__}
         with located(place="policy"):
-            policy = next((value for key, value in common.items() if fold(key) == "policy"), "tide")
+            usual = "tide" if grid.posting is None else defaults.POLICY
+            policy = next((value for key, value in common.items() if fold(key) == "policy"), usual)
             self.name, self.policy, params = _read_policy(policy, grid)
         keys = self._read_keys({key: table[key] for key in table if key not in common}, params)
+        if grid.posting is not None:
+            common = with_defaults(defaults.section(grid.posting, self._scale), common)
+        if self.policy.columns(keys) and self.policy.own_values is Peer.own_values:
+            raise InputError(f"{self.name} has columns but no own_values()", "Define it.", place="policy")
         self.settings = settings = read_table(DiscoverySettings, common)
+        if settings.expiry < max(keys.periods(), default=0):
+            grid.warn("discovery.expiry is shorter than a period of the policy, so records die between its rounds.")
         with located(place="peers"):
             self.places = grid.hosts_of(settings.peers)
             if grid.posting is not None:
@@ -120,8 +127,13 @@ class Section:
             elif fold(key) in map(fold, params):
                 raise InputError("policy.params sets this too", "Keep one.", place=key)
         chosen = {key: value for key, value in {**given, **params}.items() if fold(key) in own}
-        scaled = {} if self._grid.posting is None else defaults.keys(self.policy.Keys, self._scale)
-        return read_table(self.policy.Keys, with_defaults(scaled, chosen))
+        for key in params:
+            if fold(key) not in own and (near := difflib.get_close_matches(fold(key), own, 1, 0.75)):
+                self._grid.warn(f"discovery.policy.params.{key} is no key of {self.name}. Did you mean '{near[0]}'?")
+        if self._grid.posting is None:
+            return read_table(self.policy.Keys, chosen)
+        keys, self._scale = defaults.scaled(self.policy.Keys, chosen, self._scale)
+        return keys
 
     def _terms(self) -> Terms | None:
         grid, settings = self._grid, self.settings

@@ -95,7 +95,8 @@ class Discovery(System):
             return sum(getattr(total, statistic) for total in outcome.totals if total.name == name)
 
         def rate(amount: float) -> float | None:
-            return amount / (directory.size * outcome.end_s / 60) if outcome.end_s else None
+            ran_s = total("finished_s") or outcome.end_s  # A workload may end before the run does.
+            return amount / (directory.size * ran_s / 60) if ran_s else None
 
         summary = {
             "policy": self._section.name,

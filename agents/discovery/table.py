@@ -65,6 +65,8 @@ class Table:
         """Renews the owner's record."""
         self.stamps[self._owner] = now
         for name, column in self.columns.items():
+            if name not in values:
+                raise ValueError(f"own_values() gives no {name!r}: add it, or the result of super().own_values()")
             column[self._owner] = values[name]
 
     def pack_own(self) -> Records:

@@ -93,7 +93,7 @@ def read_graphml(text: str, file: Path) -> Iterator[Item]:
         if number == 0 and tag != "graphml":
             raise _error(f"the root element is <{tag}>", "GraphML has <graphml>.", file, element.line)
         if tag == "key":
-            name = names[given.get("id", "")] = attribute_name(given.get("attr.name", ""))
+            name = names[given.get("id", "")] = attribute_name(given.get("attr.name") or given.get("id", ""))
             for kind, child in product(defaults, element.children):
                 if child.tag == "default" and given.get("for", "all") in (kind, "all"):
                     defaults[kind][name] = _text(child)

@@ -42,23 +42,26 @@ class Topology:
     warnings: list[str]
 
     def backbone(self, bandwidth: float, latency: float) -> Mesh:
-        """With these values for the links that have none."""
+        """With these values for the links that have none. A known speed wins over a parallel edge's assumed one."""
+        known = {(*sorted(edge[:2]), edge.latency) for edge in self.edges if edge.bandwidth}
         trunks = [
-            Trunk(a, b, speed or bandwidth, latency if delay is None else delay) for a, b, speed, delay in self.edges
+            Trunk(a, b, speed or bandwidth, latency if delay is None else delay)
+            for a, b, speed, delay in self.edges
+            if speed or (*sorted((a, b)), delay) not in known
         ]
         return Mesh(len(self.sites), lambda: trunks, [site.name for site in self.sites])
 
     def find(self, word: str) -> int:
-        """The site of a name, a label or an id, in any letter case."""
-        for key in ("name", "label", "id"):
-            found = [k for k, site in enumerate(self.sites) if getattr(site, key).casefold() == word.casefold()]
-            found = [k for k in found if getattr(self.sites[k], key) == word] or found
-            if len(found) > 1:
-                names = " or ".join(f"'{self.sites[k].name}'" for k in found[:3])
-                raise InputError(f"{len(found)} sites are called '{word}'", f"Write one like {names}.")
-            if found:
-                return found[0]
-        raise InputError(f"there is no site '{word}'", suggest(word, (site.name for site in self.sites)))
+        """The site of a label, an id or both, in any letter case."""
+        words = [(f"{site.label} #{site.id}", site.label, site.id) for site in self.sites]
+        found = [k for k, own in enumerate(words) if word in own]
+        found = found or [k for k, own in enumerate(words) if word.casefold() in map(str.casefold, own)]
+        if len(found) > 1:
+            names = " or ".join(f"'{words[k][0]}'" for k in found[:3])
+            raise InputError(f"{len(found)} sites have '{word}' as their label or id", f"Write one like {names}.")
+        if not found:
+            raise InputError(f"there is no site '{word}'", suggest(word, (site.name for site in self.sites)))
+        return found[0]
 
 
 def is_graph(path: Path) -> bool:
@@ -178,6 +181,8 @@ class _Reader:
 
         latencies = self._stated(values.stated_latency, values.LATENCY_NAMES, "5 ms")
         open_edges = [k for k, latency in enumerate(latencies) if latency is None]
+        if len(set(places.values())) < 2:
+            places = {}  # One place gives no distance.
         placed = set(places)
         for layer in list(networkx.bfs_layers(self._graph, sorted(placed)))[1:]:
             places |= {k: values.middle(places[near] for near in self._graph[k] if near in places) for k in layer}

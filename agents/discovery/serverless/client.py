@@ -18,6 +18,7 @@ from gridloom.agents.discovery.serverless.messages import (
 from gridloom.protocol.agent import Agent, handles
 from gridloom.protocol.posting import note_task
 
+TRIES_PER_DOUBLING = 20
 MOST_DOUBLINGS = 6
 _DONE = -1
 
@@ -76,6 +77,7 @@ class Client(Agent):
         if bag in self._tending:
             self._tending.pop(bag).cancel()
         if len(self.store) == 1 and self.store["next"] == len(self._terms.workload.bags):
+            self.record("finished_s", self.now)
             self.finish()
 
     async def _tend(self, bag: int) -> None:
@@ -92,7 +94,7 @@ class Client(Agent):
                     misses += 1
 
     async def _hand_over(self, bag: int) -> tuple[str, int]:
-        """Each try waits longer, since a long list of tasks takes its time on a slow link."""
+        """Silence mostly means that a peer is off. If it goes on, the list of tasks may be too long for the link."""
         tries = 0
         while True:
             term, left = self.store[f"open {bag}"]
@@ -101,7 +103,7 @@ class Client(Agent):
             waiting = tuple(place for place, state in states if state is None)
             running = tuple((place, state) for place, state in states if state not in (None, _DONE))
             owner = self.random.choice(self._addresses)
-            timeout_s = self._terms.timeout_s * 2 ** min(tries, MOST_DOUBLINGS)
+            timeout_s = self._terms.timeout_s * 2 ** min(tries // TRIES_PER_DOUBLING, MOST_DOUBLINGS)
             try:
                 await self.request(owner, Assign(bag, term + 1, waiting, running), timeout_s, timeout_s / 3)
             except TimeoutError:

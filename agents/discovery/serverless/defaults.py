@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 
 from gridloom.agents.discovery.keys import Keys
-from gridloom.protocol.posting import Posting
+from gridloom.model.settings import fold, read_table
+from gridloom.protocol.posting import Posting, with_defaults
 from gridloom.protocol.system import Grid
 
-SCALED_KEYS = ("period", "refresh", "exchange", "epoch")
+POLICY = "pbn"
+SCALED_KEYS = ("period", "refresh", "epoch", "exchange")
 BEATS_PER_CHECK = 5
 MOST_ROUNDS = 300
 
@@ -30,12 +33,15 @@ def time_scale(grid: Grid) -> float:
 
 def section(posting: Posting, scale: float) -> dict[str, Any]:
     times = {"expiry": 240 * scale, "warm_up": 1000 * scale, "check": BEATS_PER_CHECK * posting.beat_s}
-    return {"peers": posting.workers, "policy": "pbn", **times}
+    return {"peers": posting.workers, **times}
 
 
-def keys(policy_keys: type[Keys], scale: float) -> dict[str, float]:
-    return {
-        field.name: round(field.default * scale, 6)
-        for field in msgspec.structs.fields(policy_keys)
-        if field.name in SCALED_KEYS and isinstance(field.default, int | float)
-    }
+def scaled(policy_keys: type[Keys], given: Mapping[str, Any], scale: float) -> tuple[Keys, float]:
+    """The policy's keys, and the scale: a period that the scenario gives sets it for all the others."""
+    fields = {field.name: field.default for field in msgspec.structs.fields(policy_keys)}
+    usual = {name: default for name in SCALED_KEYS if isinstance(default := fields.get(name), int | float) and default}
+    leading = next(iter(usual), None)
+    if leading is not None and leading in map(fold, given):
+        scale = getattr(read_table(policy_keys, given), leading) / usual[leading]
+    times = {name: round(default * scale, 9) for name, default in usual.items()}
+    return read_table(policy_keys, with_defaults(times, given)), scale

@@ -81,12 +81,11 @@ class Owner:
 
     def place(self) -> None:
         """Offers waiting tasks for as long as any core seems to be free."""
-        needy = [holding for holding in self._holdings.values() if holding.waiting]
-        if not needy:
+        if not any(holding.waiting for holding in self._holdings.values()):
             return
         self._vacancies.told(self._peer.index, self._own_free_cores(), self._peer.now)
         cores = self._vacancies.cores(self._peer.now)
-        for holding in needy:
+        for holding in self._holdings.values():
             while holding.waiting:
                 if holding.waiting[0] in holding.unfinished:
                     worker = next(cores, None)

@@ -60,7 +60,12 @@ class Worker:
             self._part_with(key)
 
     async def _work(self, key: Key, guest: Guest) -> None:
-        given = await self._ask(Fetch(*key, guest.term, self._peer.index))
+        given, term = None, None
+        while (
+            not isinstance(given, Input) and term != guest.term
+        ):  # A no to an earlier owner's term is not the last word.
+            term = guest.term
+            given = await self._ask(Fetch(*key, term, self._peer.index))
         if isinstance(given, Input):
             doubts = self._peer.every(self._terms.patience_s, lambda: self._doubt(key, guest), self._terms.patience_s)
             try:

@@ -20,7 +20,7 @@ PAGE = Path(__file__).parents[3] / "docs" / "discovery.md"
         ("discovery.epoc=40", "discovery.epoc: unknown key. Did you mean 'epoch'"),
         ("discovery.peers=peer", "discovery.peers: there is no host group 'peer'"),
         ("discovery.epoch=4", "discovery.epoch: a sweep with its repair can take 4.75 s"),
-        ("discovery.policy=xbn hosts.peers.count=3", "discovery.hub: there is no peer 3"),
+        ("discovery.policy=xbn discovery.hub=100", "discovery.hub: there is no peer 100"),
         ("discovery.policy=hierarchical discovery.root=peer-2", "discovery.root: .* Did you mean 'peers-2'"),
         ("discovery.policy=random discovery.period=1ns", "would make over 10,000,000,000 rounds"),
         ("discovery.sample=1us", "discovery.sample: that makes over 1,000,000 samples"),
@@ -43,6 +43,18 @@ def test_bad_input_is_refused_with_its_key(changes, message):
 )
 def test_what_would_mislead_is_a_warning(keys, warning):
     assert any(warning in text for text in gridloom.run(swarm("tide", 4, 60, **keys)).summary["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("policy", "keys", "warning"),
+    [
+        ("xbn", {"expiry": 50}, "expiry is shorter than a period"),
+        ("hierarchical", {}, "two levels, not three"),
+        ({"class": "gridloom.agents.discovery:PBN", "params": {"epsilom": 1}}, {}, "Did you mean 'epsilon'"),
+    ],
+)
+def test_a_policy_that_cannot_work_as_meant_is_a_warning(policy, keys, warning):
+    assert any(warning in text for text in gridloom.run(swarm(policy, 3, 60, **keys)).summary["warnings"])
 
 
 @pytest.mark.parametrize(("count", "keys", "sample_s"), [(4, {}, 7), (301, {}, 37), (4, {"epoch": 70}, 9)])

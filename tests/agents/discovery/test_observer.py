@@ -6,7 +6,7 @@ from swarms import figures, series, swarm
 
 import gridloom
 from gridloom import Message, handles
-from gridloom.agents.discovery import Peer, Random, Records
+from gridloom.agents.discovery import Peer, Push, Random, Records
 from gridloom.scenario.build import built
 from gridloom.scenario.document import open_document
 
@@ -105,7 +105,7 @@ def test_parts_from_several_nodes_combine_and_gir_stays_exact_when_a_node_dies()
 
 
 class Ask(Message):
-    tables: tuple[Records, ...] = ()
+    tables: tuple[Push, ...] = ()
 
 
 class Answer(Message):
@@ -115,7 +115,7 @@ class Answer(Message):
 class Talker(Peer):
     async def run(self):
         if self.index == 0:
-            await self.request(self.address_of(1), Ask((self.own_record(), self.own_record())))
+            await self.request(self.address_of(1), Ask((Push(self.own_record()),) * 2))
 
     @handles(Ask)
     async def answer(self, ask, sender):

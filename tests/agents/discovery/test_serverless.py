@@ -41,7 +41,8 @@ def test_on_an_ideal_grid_every_policy_computes_each_task_once(policy):
     workload = {"task": ["2min", "10s"], "tasks": 15, "jobs": 3, "every": "1min"}
     summary = run({"count": 6, "cores": [1, 2]}, workload, policy=policy)
     figures = summary["workload"]
-    assert (figures["tasks_done"], figures["wasted_flop"], summary["warnings"]) == (45, 0, [])
+    assert (figures["tasks_done"], figures["wasted_flop"]) == (45, 0)
+    assert len(summary["warnings"]) == (policy == "hierarchical")  # On a star it has only two levels.
     assert figures["makespan_s"] >= figures["useful_flop"] / 9e9
     assert summary["discovery"]["offers_taken"] >= 45
 
@@ -89,6 +90,11 @@ def test_every_task_ends_once_through_churn_loss_duplicates_skew_and_client_cras
     faults += [{"crash": "server-0", "at": at, "for": length} for at, length in ((605, 1), (1500, 900))]
     summary = run(workers, workload, faults, seed=seed)
     assert (summary["complete"], summary["workload"]["tasks_done"]) == (True, 35)
+
+
+def test_a_given_period_scales_the_expiry():
+    summary = run({"count": 8}, {"task": "10s", "tasks": 8, "at": 3000}, period=120)
+    assert (summary["discovery"]["gir_steady"] > 0.6, summary["warnings"]) == (True, [])
 
 
 def test_it_runs_live():

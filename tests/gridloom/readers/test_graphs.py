@@ -178,3 +178,13 @@ def test_new_york_is_1146_km_from_chicago():
     facts, _ = inspect_file(str(data_file("topology-zoo/Abilene.gml")), [], ("new york", "Chicago"), "1MB")
     assert facts["latency_s"] == pytest.approx(1146 / 200_000, rel=0.002)
     assert facts["bandwidth_Bps"] * 8 == pytest.approx(9953.28e6)
+
+
+def test_one_place_gives_no_distance_and_a_known_speed_wins_and_a_label_may_clash_with_an_id(saved):
+    nodes = 'node [ id 0 label "1" lat 5 lon 5 ] node [ id 1 label "B" ]'
+    edges = "edge [ source 0 target 1 ] edge [ source 1 target 0 LinkSpeedRaw 80 ]"
+    topology = read_graph(saved(f"graph [ {nodes} {edges} ]"))
+    assert [(link.bandwidth, link.latency) for link in topology.backbone(math.inf, 7).links(0, 1)] == [(10, 7)]
+    assert (topology.find("1 #0"), topology.find("b")) == (0, 1)
+    with pytest.raises(InputError, match="2 sites have '1' as their label or id"):
+        topology.find("1")
