@@ -58,9 +58,16 @@ def start_all(lan, wall_s, name):
     for system, speedup in SPEEDUPS.items():
         words = scenario(system, wall_s, lan.work), "--fleet", "fleet.toml", "--speedup", speedup
         runs[system] = lan.gridloom("run", *words, "--out", f"{name}-{system}")
-        wait_for(lambda s=system: has_started(lan.work / f"{name}-{s}") or runs[s].poll() is not None, 240)
-        assert runs[system].poll() is None, runs[system].errors()
+        if not all(any(lan.home(k).glob(".cache/gridloom/lib/libraries-*")) for k in range(3)):
+            await_start(runs[system], lan.work / f"{name}-{system}")  # The others then find gridloom there.
+    for system, run in runs.items():
+        await_start(run, lan.work / f"{name}-{system}")
     return runs
+
+
+def await_start(run, folder):
+    wait_for(lambda: has_started(folder) or run.poll() is not None, 240)
+    assert run.poll() is None, run.errors()
 
 
 def finish_all(lan, runs, name):
@@ -98,7 +105,7 @@ def test_gridloom_is_shipped_once_to_machines_that_cannot_see_it(lan, calm):
     shipped = [
         [m["shipped_bytes"] > 1e6 for m in run.summary["fleet"]["machines"].values()] for run in calm[0].values()
     ]
-    assert shipped[1:] == [[False] * 3] * 2
+    assert shipped == [[True] * 3, [False] * 3, [False] * 3]
     assert [len(list(lan.home(k).glob(".cache/gridloom/lib/*/gridloom"))) for k in range(3)] == [1] * 3
     assert lan.over_ssh(1, f"test -e {gridloom.__file__} || test -e {lan.work / 'counters.py'}") == 1
 
@@ -167,8 +174,8 @@ def test_the_systems_work_on_after_all_that(rough):
     back_s = {system: run.summary["fleet"]["outages"][1]["until_s"] for system, run in rough.results.items()}
     assert_counted_exactly(boinc)
     assert len({row["client"] for row in boinc.tables["boinc_units"] if row["time_s"] > back_s["boinc"]}) > 16
-    ended = [row for row in raap.tables["raap_applications"] if row["state"] == "finished"]
-    assert any(row["arrival_s"] > back_s["raap"] for row in ended)
+    assert len({row["agent"] for row in raap.tables["raap_tasks"] if row["time_s"] > back_s["raap"]}) == 12
+    assert sum(row["tasks_settled"] for row in raap.tables["raap_applications"] if row["arrival_s"] > back_s["raap"])
     peers = [row["value"] for row in discovery.tables["series"] if row["name"] == "peers_up"]
     assert (min(peers) < 20, peers[-1]) == (True, 25)
 
@@ -204,7 +211,7 @@ def test_no_process_outlives_a_killed_launcher_even_behind_a_cut_and_none_shows_
     words = scenario("raap", 600, lan.work), "--fleet", fleet, "--out", "doomed"
     run = lan.gridloom("run", *words, GRIDLOOM_SECRET=secret)
     joiner = lan.gridloom("node", "--join", LAUNCHER, "--folder", lan.home(2), on=2, GRIDLOOM_SECRET=secret)
-    wait_for(lambda: has_started(lan.work / "doomed"), 240)
+    await_start(run, lan.work / "doomed")
     processes = [process for k in range(3) for process in lan.processes(k)]
     assert [len(lan.nodes(k)) for k in range(3)] == [2, 2, 1]
     assert not any(secret in " ".join(process.cmdline()) for process in processes)
