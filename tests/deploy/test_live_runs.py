@@ -1,11 +1,15 @@
 import asyncio
+import json
 import os
 import sqlite3
 import time
 from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
+import tomli_w
 from grids import base, figures
+from shell import gridloom_command
 from stage import Actor, Note, pair
 
 import gridloom
@@ -98,3 +102,49 @@ def test_boinc_does_live_what_it_does_on_the_virtual_clock():
     assert done[0] >= 70
     assert done[1] == pytest.approx(done[0], rel=0.05)
     assert live.summary["boinc"]["capacity"] == pytest.approx(virtual.summary["boinc"]["capacity"])
+
+
+FLOOD = """
+import asyncio, socket, psutil
+from gridloom import Agent, Message, handles
+from gridloom.deploy import node
+
+node.MAX_BACKLOG = 1000
+
+class Drop(Message):
+    pass
+
+def pester():
+    [own] = [c.laddr for c in psutil.Process().net_connections() if c.status == "LISTEN"]
+    for junk in (b"GET / HTTP/1.1\\r\\nHost: x\\r\\n\\r\\n", bytes(range(256)) * 100):
+        with socket.create_connection(own) as stranger:
+            stranger.sendall(junk)
+            try:
+                stranger.recv(1)
+            except ConnectionError:
+                pass
+
+class Floods(Agent):
+    async def run(self):
+        for _ in range(20):
+            for _ in range(500):
+                self.send(self.peers("b")[0], Drop())
+            await self.sleep(0.5)
+
+class Drowns(Agent):
+    async def run(self):
+        await asyncio.to_thread(pester)
+
+    @handles(Drop)
+    def take(self, drop, sender):
+        self.record("taken", 1)
+"""
+
+
+def test_a_flood_and_strangers_are_refused_and_counted_while_the_run_goes_on():
+    Path("flood.py").write_text(FLOOD)
+    Path("s.toml").write_text(tomli_w.dumps(pair("flood.py:Floods", "flood.py:Drowns", {"latency": 20})))
+    summary = json.loads(gridloom_command("run", "s.toml", "--live", "--nodes", 2, "--speedup", 10, "--json").stdout)
+    taken, warnings = summary["records"]["taken"]["count"], " ".join(summary["warnings"])
+    assert (summary["complete"], taken < 9000, taken + summary["messages_lost"]) == (True, True, 10_000)
+    assert (f"{10_000 - taken:,} dropped" in warnings, "nodes refused 2 connections" in warnings) == (True, True)

@@ -1,3 +1,4 @@
+import tomllib
 from collections import Counter
 from pathlib import Path
 
@@ -5,10 +6,12 @@ import pytest
 from fleets import here
 from hypothesis import given
 from hypothesis import strategies as st
+from packaging.requirements import Requirement
 from stage import Actor
 
 import gridloom
 from gridloom.deploy.machines.check import deal
+from gridloom.deploy.machines.parcels import NODE_LIBRARIES
 from gridloom.deploy.machines.spec import Machine
 from gridloom.runs.fleet_file import read_fleet
 
@@ -101,3 +104,9 @@ def test_one_host_for_each_machine_sets_the_count_that_the_folder_keeps():
         {"hosts": {"h": {"Count": 20}}, "agents": {"a": {"class": Actor, "on": "h"}}}, fleet="fleet.toml"
     )
     assert (result.summary["hosts"], result.summary["nodes"], gridloom.run(result.folder).summary["hosts"]) == (1, 1, 1)
+
+
+def test_every_dependency_is_shipped_or_is_the_launchers_alone():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    launchers = {"asyncssh", "packaging", "pip", "plotly", "prometheus-client", "rich", "tomli-w", "typer"}
+    assert {Requirement(text).name for text in project["dependencies"]} == {*NODE_LIBRARIES, *launchers}
