@@ -24,6 +24,9 @@ from gridloom.protocol.posting import with_defaults
 from gridloom.protocol.results import Rows
 from gridloom.protocol.system import Findings, Grid, Outcome, Panel, System
 
+SAMPLE_BEATS = 20
+"""The run's own period follows its duration, which may be a limit far beyond its end."""
+
 EXHIBIT = Exhibit(
     "Group scheduling",
     series=(
@@ -44,6 +47,9 @@ EXHIBIT = Exhibit(
 class Classes(Observer):
     system = SECTION
     agents = (VOLUNTEERS,)
+
+    def __init__(self, period_s: float) -> None:
+        self.period_s = period_s
 
     def reduce(self, now: float, snapshots: Sequence[tuple[str, Any]]) -> list[tuple[int, int]]:
         counts = Counter(snapshot for _, snapshot in snapshots)
@@ -103,7 +109,7 @@ class Grouping(System):
         ]
 
     def observers(self) -> Sequence[Observer]:
-        return [Classes()]
+        return [Classes(SAMPLE_BEATS * self._setup.settings.beat)]
 
     def facts(self) -> Mapping[str, str]:
         settings, grades = self._setup.settings, self._grades()

@@ -1,0 +1,151 @@
+import re
+from pathlib import Path
+
+import pytest
+from outside import data_file
+
+import gridloom
+from gridloom.systems import SCHEDULERS
+
+EVERY = ["boinc", "raap", "grouping", "eager", "discovery"]
+CHURN = {"availability": {"on": {"exponential": "4h"}, "off": {"exponential": "1h"}}}
+
+
+def scenario(scheduler, workers=4, host=None, duration="5d", sections=None, **workload):
+    hosts = {"server": {"latency": "1ms"}, "workers": {"count": workers, "latency": "1ms"} | (host or {})}
+    section = {"scheduler": scheduler, "server": "server", "workers": "workers"} | workload
+    return {"duration": duration, "hosts": hosts, "workload": section} | (sections or {})
+
+
+def figures(*arguments, **more):
+    return gridloom.run(scenario(*arguments, **more)).summary["workload"]
+
+
+def test_these_are_all_the_schedulers():
+    assert sorted(SCHEDULERS) == sorted(EVERY)
+
+
+@pytest.mark.parametrize("scheduler", EVERY)
+@pytest.mark.parametrize(
+    ("workload", "bound_h", "work_h"),
+    [
+        ({"tasks": 10, "task": "2h"}, 3, 20),  # Four hosts of 2 Gf need three waves of an hour.
+        ({"tasks": 3, "task": ["1h", "12h", "1h"]}, 6, 14),  # The longest task.
+        ({"jobs": 3, "every": "4h", "tasks": 8, "task": "1h"}, 9, 24),  # The last arrival, and two waves.
+    ],
+)
+def test_on_an_ideal_grid_none_beats_the_bound_and_the_hosts_compute_exactly_the_workload(
+    scheduler, workload, bound_h, work_h
+):
+    result = gridloom.run(scenario(scheduler, host={"speed": "2Gf"}, **workload))
+    found = result.summary["workload"]
+    assert bound_h * 3600 <= found["makespan_s"] < 2.5 * bound_h * 3600
+    assert (found["useful_flop"], found["wasted_flop"]) == (work_h * 3600e9, 0)
+    assert sum(row["busy_core_s"] for row in result.tables["hosts"]) == pytest.approx(work_h * 3600 / 2)
+    assert (found["messages"], found["bytes"]) == (result.summary["messages"], pytest.approx(result.summary["bytes"]))
+    assert result.summary["end_s"] < found["makespan_s"] + 3600
+    assert result.summary["warnings"] == []
+
+
+@pytest.mark.parametrize("scheduler", EVERY)
+def test_every_task_is_done_once_through_churn_loss_and_a_server_crash(scheduler):
+    faults = [{"loss": 0.05}, {"duplicate": 0.05}, {"crash": "server-0", "at": "2h", "for": "20m"}]
+    Path("jobs.csv").write_text("arrival,tasks,work,input,output\n0,12,1h,2MB,1MB\n1h,3,0s,,\n130m,9,30m,0,1kB\n")
+    result = gridloom.run(scenario(scheduler, 8, CHURN, sections={"faults": faults}, file="jobs.csv"))
+    assert sorted((row["bag"], row["task"]) for row in result.tables["workload_tasks"]) == [
+        (bag, task) for bag, count in enumerate((12, 3, 9)) for task in range(count)
+    ]
+    assert result.summary["workload"]["bytes"] > 12 * 3e6
+
+
+def test_all_schedulers_meet_the_same_hosts_and_the_same_jobs():
+    def world(scheduler):
+        speeds = {"speed": {"uniform": ["1Gf", "3Gf"]}}
+        workload = {
+            "jobs": 30,
+            "every": {"exponential": "1h"},
+            "tasks": {"uniform": [1, 4]},
+            "task": {"exponential": "1h"},
+        }
+        tables = gridloom.run(scenario(scheduler, 5, CHURN | speeds, "6h", **workload)).tables
+        return [(h["speed"], h["on_s"]) for h in tables["hosts"]], [
+            (j["arrival_s"], j["tasks"]) for j in tables["workload_jobs"]
+        ]
+
+    first, *others = map(world, EVERY)
+    assert others == [first] * 4
+
+
+def test_response_times_and_the_busiest_host_by_hand():
+    found = figures("eager", 1, at=100, jobs=10, task="100s", sections={"grouping": {"beat": 1}})
+    times = [found[f"response_{name}_s"] for name in ("mean", "p50", "p90", "p99", "max")]
+    assert [*times, found["makespan_s"]] == pytest.approx([550, 500, 900, 1000, 1000, 1000], abs=0.1)
+    assert (found["busiest_message_share"], found["busiest_byte_share"]) == (1, 1)
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_skew_moves_no_arrival(seed):
+    skewed = scenario("eager", 1, at=100, task="20s", sections={"faults": [{"skew": 60, "at": 10}]})
+    assert gridloom.run(skewed, seed=seed).summary["workload"]["makespan_s"] == pytest.approx(20, abs=0.1)
+
+
+def test_waste_is_measured_on_the_processors_whatever_their_speed():
+    host = {"speed_profile": {"points": [[0, 2], [1000, 0.5]]}}
+    crash = {"faults": [{"crash": "workers-0", "at": 130, "for": 1000}]}
+    found = figures("eager", 1, host, at=100, task="100s", sections=crash)
+    assert (found["wasted_flop"], found["waste"]) == pytest.approx((60e9, 60 / 160), rel=1e-3)
+
+
+def test_what_is_not_done_is_accounted_for():
+    result = gridloom.run(scenario("eager", 1, duration="90m", jobs=3, every="1h", tasks=2, task="1h"))
+    found = result.summary["workload"]
+    keys = "tasks", "tasks_done", "tasks_unfinished", "tasks_to_come", "makespan_s"
+    assert [found[key] for key in keys] == [6, 1, 3, 2, None]
+    assert "3 of the workload's tasks were unfinished, 2 had not arrived" in result.summary["warnings"][0]
+
+
+def test_tasks_that_a_scheduler_gives_up_are_counted():
+    raap = {"raap": {"on_partial": "keep", "max_rounds": 1}}
+    found = figures("raap", 2, at="1h", tasks=5, task="1h", sections=raap)
+    assert (found["tasks_done"], found["tasks_failed"], found["tasks_unfinished"]) == (2, 3, 0)
+
+
+def test_a_schedulers_section_overrides_its_defaults_and_rests_while_another_is_chosen():
+    sections = {"raap": {"bid": 0.5}, "grouping": {"copies": 2}, "boinc": {"buffer": "1h"}}
+    raap = gridloom.run(scenario("raap", task="1h", sections=sections))
+    eager = gridloom.run(scenario("eager", task="1h", sections=sections)).summary
+    assert raap.tables["raap_applications"][0]["bid"] == 0.5
+    assert (eager["grouping"]["copies_per_task"], eager["workload"]["waste"]) == (2, pytest.approx(0.5, abs=0.01))
+    assert not {"raap", "boinc"} & set(eager)
+
+
+def test_beside_another_system_costs_are_withheld():
+    other = {
+        "raap": {"gateway": "server", "workers": "workers", "applications": {"a": {"tasks": 1, "bid": 9, "task": "9s"}}}
+    }
+    summary = gridloom.run(scenario("eager", task="100s", sections=other)).summary
+    assert (summary["workload"]["tasks_done"], summary["raap"]["tasks_settled"]) == (1, 1)
+    assert (summary["workload"]["wasted_flop"], summary["workload"]["messages"]) == (None, None)
+
+
+@pytest.mark.parametrize("scheduler", EVERY)
+def test_a_real_log(scheduler):
+    found = figures(scheduler, 30, CHURN, "30d", file=str(data_file("swf/lcg_2005_first5000.swf")), jobs=25)
+    assert (found["jobs_done"], found["tasks_done"], found["records_skipped"]) == (25, 25, {})
+
+
+@pytest.mark.parametrize(
+    ("changes", "complaint"),
+    [
+        ({"scheduler": "bonic"}, "workload.scheduler: 'bonic' is not known. Did you mean 'boinc'"),
+        ({"every": "1h"}, "does not say how many jobs"),
+        ({"file": "jobs.csv"}, "workload.task: it generates jobs"),
+        ({"server": "workers"}, "workload.server: it takes one host"),
+        ({"jobs": 200, "tasks": 100_000}, "The limits are"),
+        ({"sections": {"grouping": {"tasks": 5}}}, "grouping.tasks: [workload] decides this"),
+        ({"scheduler": "raap", "sections": {"raap": {"task_time": 5}}}, "raap.task_time: [workload] decides this"),
+    ],
+)
+def test_a_bad_workload_is_refused(changes, complaint):
+    with pytest.raises(gridloom.InputError, match=re.escape(complaint)):
+        gridloom.run(scenario(**{"scheduler": "eager", "task": "1h"} | changes))
