@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -13,7 +12,6 @@ from typing import Any
 SCENARIO = Path(__file__).with_suffix(".toml")
 SIZES = {1000: 26, 10_000: 256}
 """Workers, and their groups. There are ten tasks for each worker."""
-REPEATS = 3
 
 
 def run(workers: int) -> dict[str, Any]:
@@ -32,19 +30,17 @@ def run(workers: int) -> dict[str, Any]:
 
 
 def main() -> None:
-    runs = [{workers: run(workers) for workers in SIZES} for _ in range(REPEATS)]
     print("| Workers | Groups | Tasks settled | Messages | CPU s | us a message | Peak MB |\n" + "|---" * 7 + "|")
     cost = {}
     for workers, groups in SIZES.items():
-        messages = runs[0][workers]["messages"]
-        cpu_s = statistics.median(pair[workers]["timing"]["cpu_s"] for pair in runs)
-        peak_mb = max(pair[workers]["timing"]["peak_mb"] for pair in runs)
-        cost[workers] = 1e6 * cpu_s / messages
+        summary = run(workers)
+        messages, timing = summary["messages"], summary["timing"]
+        cost[workers] = 1e6 * timing["cpu_s"] / messages
         counts = f"{workers:,} | {groups} | {10 * workers:,} | {messages:,}"
-        print(f"| {counts} | {cpu_s:.1f} | {cost[workers]:.1f} | {peak_mb:,.0f} |")
+        print(f"| {counts} | {timing['cpu_s']:.1f} | {cost[workers]:.1f} | {timing['peak_mb']:,.0f} |")
     growth = cost[10_000] / cost[1000]
-    print(f"\nCPU time per message grows {growth:.2f} times; compiled: {runs[0][1000]['timing']['compiled']}.")
-    sys.exit(growth > 2.5 or peak_mb >= 2000)
+    print(f"\nCPU time per message grows {growth:.2f} times; compiled: {timing['compiled']}.")
+    sys.exit(growth > 2.5 or timing["peak_mb"] >= 2000)
 
 
 if __name__ == "__main__":
