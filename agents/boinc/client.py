@@ -18,6 +18,9 @@ from gridloom.agents.boinc.runner import Runner
 from gridloom.agents.boinc.volunteers import ClientSetup
 from gridloom.protocol.agent import Agent
 
+DOWNLOADS_AT_ONCE = 2
+"""For each project. With all at once, a slow host that goes off would finish none."""
+
 _in_background = asyncio.create_task
 """The runtime holds an agent's tasks, so these need no reference."""
 
@@ -42,6 +45,7 @@ class Client(Agent):
         self._store = self.store
         self._pauses = 0
         self._downloads: dict[HeldTask, asyncio.Task[None]] = {}
+        self._lines: dict[Project, asyncio.Semaphore] = {}
         self._uploads: dict[Project, deque[Result]] = {}
         self._warming = setup.warmup_s > 0 and "warm" not in self._store
         self._restore()
@@ -141,7 +145,9 @@ class Client(Agent):
 
     async def _download(self, task: HeldTask) -> None:
         wanted = Download(task.assignment.task, task.assignment.input_bytes)
-        await self.request(self.setup.projects[task.project.index].server, wanted, resend=self.setup.settings.resend)
+        server = self.setup.projects[task.project.index].server
+        async with self._lines.setdefault(task.project, asyncio.Semaphore(DOWNLOADS_AT_ONCE)):
+            await self.request(server, wanted, resend=self.setup.settings.resend)
         del self._downloads[task]
         task.ready = True
         self.save_task(task)
@@ -167,7 +173,7 @@ class Client(Agent):
             self.log("drop" if outcome == "dropped" else "finish", project=task.project.name, task=assignment.task)
 
     def _queue_result(self, project: Project, result: Result) -> None:
-        self.planner.undelivered += 1
+        project.undelivered += 1
         if project not in self._uploads:
             self._uploads[project] = deque()
             _in_background(self._upload(project))
@@ -178,7 +184,7 @@ class Client(Agent):
         results, server = self._uploads[project], self.setup.projects[project.index].server
         while results:
             await self.request(server, results[0], resend=self.setup.settings.resend)
-            self.planner.undelivered -= 1
+            project.undelivered -= 1
             del self._store[_key("result", project, results.popleft())]
         del self._uploads[project]
 
@@ -225,10 +231,8 @@ class Client(Agent):
 
     def _meter_row(self, event: str) -> None:
         debts = math.fsum(self.policy.long_debts) if isinstance(self.policy, DebtPolicy) else None
-        meter = self.meter
-        self.row(
-            "boinc_meters", event=event, on_s=meter.on_s, cpu_s=meter.cpu_s, monotony=meter.monotony(), debts_s=debts
-        )
+        reading = {"on_s": self.meter.on_s, "cpu_s": self.meter.cpu_s, "monotony": self.meter.monotony()}
+        self.row("boinc_meters", event=event, **reading, debts_s=debts, crashes=self.incarnation)
 
 
 def _key(kind: str, project: Project, message: Assignment | Result) -> str:

@@ -67,6 +67,7 @@ class ClientPolicy:
         for task in urgent:
             if choice.free_cores > 0 and choice.has_room(task.project):
                 choice.add(task)
+        choice.may_overcommit = not choice.tasks
         while choice.free_cores > 0:
             best: HeldTask | None = None
             highest = 0.0
@@ -144,12 +145,16 @@ class _Choice:
     def __init__(self, holdings: Holdings) -> None:
         self.tasks: list[HeldTask] = []
         self.free_cores: int = holdings.cores
+        self.may_overcommit = True
+        """False once the urgent tasks are in, which no other may slow down."""
         self._free_bytes: float = holdings.memory_bytes * (1 + 1e-9)
         for project in holdings.projects:
             project.picked = 0
             project.cursor = 0
 
     def has_room(self, project: Project) -> bool:
+        if project.threads > self.free_cores and not self.may_overcommit:
+            return False
         return project.picked < project.max_running and project.memory_bytes <= self._free_bytes
 
     def add(self, task: HeldTask) -> None:

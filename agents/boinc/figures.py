@@ -88,7 +88,7 @@ class Figures:
             for client, *run in rows.pick("agent", "project", "outcome", "cpu_s", "rolled_back_s", "warmup"):
                 clients[client].run(*run)
         elif rows.table == "boinc_meters":
-            for client, *reading in rows.pick("agent", "event", "on_s", "cpu_s", "monotony", "debts_s"):
+            for client, *reading in rows.pick("agent", "event", "on_s", "cpu_s", "monotony", "debts_s", "crashes"):
                 clients[client].meter(*reading)
 
     def conclude(self, outcome: Outcome) -> Findings:

@@ -49,6 +49,7 @@ class Project:
         """The core-seconds that it has had since the policy last accounted for them."""
         self.retry_at = 0.0
         self.newest_task = 0
+        self.undelivered = 0
         self.silent = False
         """Whether its server left the last request unanswered."""
         self.picked = 0

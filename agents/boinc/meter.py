@@ -18,6 +18,11 @@ class Meter:
         self._born = now
         self._from_s = 0.0
 
+    def come_on(self, now: float) -> None:
+        """The time before a host could first compute does not count against it."""
+        if self.on_s == 0:
+            self._born = now
+
     def on_fraction(self, now: float) -> float:
         return self.on_s / (now - self._born) if 0 < self.on_s < now - self._born else 1.0
 
@@ -38,7 +43,7 @@ class Meter:
         count = len(self._holdings.projects)
         for project in self._holdings.projects:
             waits_s += math.sqrt(self._wait_cubes(project) / 3 / (self.on_s - self._from_s))
-        return 1 - 1 / (1 + waits_s / (count * count * self._holdings.slice_s))
+        return round(1 - 1 / (1 + waits_s / (count * count * self._holdings.slice_s)), 9)
 
     def restart_monotony(self) -> None:
         self._from_s = self.on_s

@@ -11,7 +11,7 @@ from gridloom.agents.boinc.messages import WorkRequest
 from gridloom.agents.boinc.meter import Meter
 
 MAX_HELD: Final = 1000
-"""A client with this many tasks and undelivered results, or two for each core, asks for no more."""
+"""A client with this many tasks and results due to a project, or two for each core, asks it for no more."""
 
 
 class Planner:
@@ -19,7 +19,6 @@ class Planner:
         self.policy = policy
         self.meter = meter
         self.holdings = policy.holdings
-        self.undelivered = 0
         self.choices = 0
         self.stale = True
         """Whether the policy must review the tasks before its next decision."""
@@ -64,8 +63,9 @@ class Planner:
 
     def next_request(self, now: float) -> tuple[Project, WorkRequest] | None:
         holdings = self.holdings
-        askable = [project for project in self._asking_order if project.retry_at <= now]
-        if not askable or len(holdings.tasks) + self.undelivered >= max(MAX_HELD, 2 * holdings.cores):
+        room = max(MAX_HELD, 2 * holdings.cores) - len(holdings.tasks)
+        askable = [project for project in self._asking_order if project.retry_at <= now and project.undelivered < room]
+        if not askable:
             return None
         self._review(now)
         choice = self.policy.fetch(now, askable)

@@ -111,7 +111,7 @@ class Runner:
                 self._client.start_asking(asking)
 
     def _come_on(self) -> None:
-        self.account()
+        self._planner.meter.come_on(self.account())
         self.on = True
         self.wake()
 
@@ -165,6 +165,7 @@ class Runner:
     def _reach_checkpoint(self) -> None:
         now = self.account()
         self._save_checkpoints()
+        self._store["planner"] = self._planner.save()
         self._await_checkpoint(now)
 
     def _save_checkpoints(self) -> None:

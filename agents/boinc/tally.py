@@ -57,6 +57,8 @@ class Tally:
         self._by_batch: dict[int, tuple[int, float]] = {}
         """The units done, and when the last was."""
         self._saw_end = False
+        self.unsettled = False
+        """Whether its server was down at the end, leaving the fate of some tasks unknown."""
 
     def task(self, sent_s: float, deadline_s: float, ended_s: float, outcome: str, unit_open: bool) -> bool | None:
         """Returns whether the task fell due within the run, or None if it does not count."""
@@ -111,6 +113,7 @@ class Tally:
     def close(self, warnings: list[str], breaches: list[str]) -> None:
         name, counts = self.project.name, self.counts
         if self._unaccounted > 0 and not self._saw_end:
+            self.unsettled = True
             counts["tasks_live"] = counts["tasks_sent"] - counts["tasks_on_time"] - counts["tasks_timed_out"]
             warnings.append(
                 f"the server of {name} was down at the end, "
@@ -140,6 +143,7 @@ def project_figures(copies: Sequence[tuple[Tally, list[BatchRow]]], end_s: float
     span_s = max(0.0, end_s - project.warmup_s)
     counts = {key: sum(tally.counts[key] for tally in tallies) for key in (*_COUNTS, *_HIDDEN)}
     rows = [row for _, batches in copies for row in batches if not row.warmup]
+    complete = complete and not any(tally.unsettled for tally in tallies)
     known = [value for tally, own in copies if (value := _equivalence(tally, own, end_s)) is not None]
     return {
         **{key: counts[key] for key in _COUNTS},
@@ -147,7 +151,7 @@ def project_figures(copies: Sequence[tuple[Tally, list[BatchRow]]], end_s: float
         "cluster_equivalence": ratio(math.fsum(known), len(known)),
         "waste": ratio(counts["tasks_timed_out"], counts["tasks_sent"]) or 0.0,
         "open_waste": ratio(counts["timed_out_open"], counts["tasks_sent"]) or 0.0,
-        # Rows are tallied against the planned end, which an incomplete run did not reach.
+        # Rows are tallied against the planned end, which an incomplete run or a crashed server did not reach.
         "miss_rate": ratio(counts["tasks_timed_out"], counts["tasks_due"]) if complete else None,
         "tasks_per_unit": ratio(counts["tasks_of_done"], counts["units_done"]),
         "wrong_fraction": ratio(counts["wrong_accepted"], counts["units_done"]),

@@ -61,8 +61,8 @@ class Usage:
         self.accounts: dict[str, Account] = {}
         self.charged_s = 0.0
         """The CPU time of all its rows, warm-up included."""
-        self.warm: tuple[float, float] | None = None if setup.warmup_s else (0.0, 0.0)
-        """Its time on and its CPU time in the warm-up. None until it has seen the end of that."""
+        self.warm: tuple[float, int] | None = None if setup.warmup_s else (0.0, 0)
+        """Its idle core-seconds and its crashes in the warm-up. None until it has seen the end of that."""
         self.monotony: float | None = None
         self.debts_s = 0.0
 
@@ -79,9 +79,11 @@ class Usage:
             account.cpu_s += cpu_s
             account.wasted_s += rolled_back_s if outcome in _USEFUL else cpu_s
 
-    def meter(self, event: str, on_s: float, cpu_s: float, monotony: float | None, debts_s: float | None) -> None:
+    def meter(
+        self, event: str, on_s: float, cpu_s: float, monotony: float | None, debts_s: float | None, crashes: int
+    ) -> None:
         if event == "warmup":
-            self.warm = on_s, cpu_s
+            self.warm = on_s * self.host.cores - cpu_s, crashes
         else:
             self.monotony, self.debts_s = monotony, debts_s or 0.0
 
@@ -115,11 +117,14 @@ class Pool:
             total.add(account)
         if usage.warm is None:
             return pool
-        on_s = max(0.0, use.on_s - usage.warm[0])
-        lost_in_crashes_s = max(0.0, use.busy_core_s - usage.warm[1] - total.cpu_s) if alone and use.crashes else 0.0
-        total.wasted_s += lost_in_crashes_s
-        pool.core_s = on_s * usage.host.cores
-        pool.idle_s = max(0.0, pool.core_s - total.cpu_s - lost_in_crashes_s)
+        early_idle_s, early_crashes = usage.warm
+        # No client sees what its crashes take, so that is known only for the whole run, and is dealt out among them.
+        unseen_s = max(0.0, use.busy_core_s - usage.charged_s) if alone and use.crashes else 0.0
+        lost_s = unseen_s * max(0, use.crashes - early_crashes) / max(1, use.crashes)
+        total.wasted_s += lost_s
+        pool.idle_s = max(0.0, use.on_s * usage.host.cores - usage.charged_s - unseen_s - early_idle_s)
+        pool.core_s = total.cpu_s + lost_s + pool.idle_s
+        on_s = pool.core_s / usage.host.cores
         pool.idle_s *= pool.idle_s > 1e-9 * pool.core_s
         pool.violation_s = _violation_s(usage, total.cpu_s)
         if usage.monotony is not None:

@@ -41,6 +41,8 @@ def read_dates(lines: Mapping[str, int], file: Path) -> dict[str, float]:
     """Each of a file's dates, given with its line. They must agree on whether the day or the month comes first."""
     orders: list[tuple[tuple[str, ...], dict[str, float]]] = [(order, {}) for order in _ORDERS]
     for cell, line in lines.items():
+        if re.match(r"\d\d-\d\d-\d\d(?!\d)", cell):
+            raise InputError(f"in '{cell}', the year could come first or last", _REMEDY, file, f"line {line}")
         reading = _reading(cell)
         found = [(order, known, seconds) for order, known in orders if (seconds := reading(order)) is not None]
         if not found:

@@ -37,7 +37,12 @@ _ENDLESS = frozenset(("never", "unlimited", "inf"))
 _DOUBTFUL_POINT = re.compile(r"[1-9]\d{0,2}\.\d{3}(?![\de])", re.IGNORECASE)
 _TOO_SMALL = {"speed": (1e6, "flop/s", "GFLOPS"), "memory": (1e6, "bytes", "GB"), "bandwidth": (2e3, "bytes/s", "Mbps")}
 """Where the median of a column is below this, its unit has been left out."""
-_NOT_SECONDS = ((0, 3600, "days or hours"), (36_000, 55_000, "a spreadsheet's day numbers"), (9e8, 3e9, "Unix times"))
+_NOT_SECONDS = (
+    (0, 3600, "days or hours"),
+    (36_000, 55_000, "a spreadsheet's day numbers"),
+    (19_900_101, 20_991_232, "dates without hyphens"),
+    (9e8, 3e9, "Unix times"),
+)
 
 
 @dataclass(frozen=True)
@@ -87,6 +92,11 @@ def read_host_table(path: Path) -> HostTable:
         name: list(map((known[name] | dates if name in dated else known[name]).get, cells[name])) for name in cells
     }
     _check_units(sheet, columns)
+    if (
+        places.get("on_fraction", (0, ""))[1] == "%"
+        and 0 < max(filter(None, columns["on_fraction"]), default=0) <= 0.01
+    ):
+        raise sheet.error(sheet.header_line, "no on_fraction is above 1 %", "For fractions, take % out of the header.")
     for name in TIMES:
         if name in places and name not in dated and not places[name][1]:
             warnings += _doubtful_times(sheet, name, known[name])
@@ -167,6 +177,11 @@ def _check_marks(sheet: Sheet, columns: list[dict[str, int]]) -> None:
     marked = zip(columns, map(thousands_mark, columns), strict=True)
     cells = [(without_thousands(cell, mark), line) for column, mark in marked for cell, line in column.items()]
     comma = next((line for cell, line in cells if "," in cell), None)
+    for column in columns if sheet.has_semicolons and not comma else ():
+        points = [cell for cell in column if "." in cell and not thousands_mark(column)]
+        if points and all(map(_DOUBTFUL_POINT.match, points)):
+            problem = f"the point in '{points[0]}' could mark thousands, as is usual with ; between cells"
+            raise sheet.error(column[points[0]], problem, "Write it without a point, or with a decimal comma.")
     for cell, line in cells if comma else ():
         if _DOUBTFUL_POINT.match(cell):
             problem = f"the point in '{cell}' could mark thousands, since a number on line {comma} has a comma"

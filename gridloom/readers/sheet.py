@@ -17,7 +17,7 @@ MAX_TITLES = 200
 MAX_LINE = 10_000
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
-_TOTALS = re.compile(r"(grand |sub ?)?totals?:?|sum:?|average:?|mean:?", re.IGNORECASE)
+_TOTALS = re.compile(r"(grand |sub ?)?totals?(:|\s*\(.*\))?|sum:?|average:?|mean:?", re.IGNORECASE)
 _RULE = re.compile(r"[-=+|: ]+|```\w*|\(\d+ rows?\)|\d+ rows? in set.*")
 _GROUPED = re.compile(r"([1-9]\d{0,2}([,.' ])\d{3}(?:\2\d{3})*)(?!\d)(.*)")
 
@@ -32,14 +32,17 @@ class Sheet:
         self.header_line = 0
         self._text = text
         self._separator = ""
-        best = 0
+        best, remark = 0, False
         for number, line in enumerate(text[: MAX_TITLES * MAX_LINE].split("\n")[:MAX_TITLES], start=1):
             for separator in _SEPARATORS if len(line) <= MAX_LINE else ():
                 cells = _cells(next(_reader([line.removeprefix("#")], separator), []))
                 known = sum(map(knows, cells))
                 if separator == " " and known < max(2, len(cells) - 1):
                     continue  # Any sentence splits at its spaces.
-                if known > best or (known == best > 0 and number > self.header_line):
+                if line.startswith("#") and best and not remark:
+                    continue
+                if known > best or (known == best > 0 and number > self.header_line and cells != self.header):
+                    remark = line.startswith("#")
                     best, self.header, self.header_line, self._separator = known, cells, number, separator
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
@@ -57,6 +60,11 @@ class Sheet:
         except csv.Error as error:
             raise self.error(line, f"the row cannot be read ({error})", "Check its quotation marks.") from None
 
+    @property
+    def has_semicolons(self) -> bool:
+        """Spreadsheets save so where the decimal mark is a comma."""
+        return self._separator == ";"
+
     def error(self, line: int, problem: str, remedy: str) -> InputError:
         return InputError(problem, remedy, self.file, f"line {line}")
 
@@ -64,8 +72,8 @@ class Sheet:
         if len(cells) > len(self.header):
             problem = f"the row has {len(cells)} cells, and the header {len(self.header)}"
             raise self.error(line, problem, f"Name every column, and put a cell with {self._separator!r} in quotes.")
-        if _TOTALS.fullmatch(cells[0]):
-            raise self.error(line, f"the row '{cells[0]}' looks like a sum of the others", "Remove it.")
+        for total in filter(_TOTALS.fullmatch, cells):
+            raise self.error(line, f"the row '{total}' looks like a sum of the others", "Remove it.")
         if any(cell.count("\n") and self._separator in cell.partition("\n")[2] for cell in cells):
             raise self.error(line, "a quoted cell takes in the rows below it", "Close its quotation mark.")
 

@@ -183,3 +183,16 @@ def test_a_policy_that_breaks_a_limit_is_named():
     scenario = small_grid({"p": {"task": "1h", "max_running": 1}}, "2h", policy={"class": Greedy})
     with pytest.raises(gridloom.RunFailed, match=r"Greedy.choose\(\) must keep within"):
         gridloom.run(scenario)
+
+
+def test_a_slow_link_delivers_files_in_turn():
+    host = {"cores": 4, "bandwidth": "1Mbps", "availability": {"on": "8h", "off": "16h"}}
+    project = {"task": "1h", "input": "100MB", "deadline": "7d"}
+    assert figures(gridloom.run(small_grid({"p": project}, "2d", host, policy="rec")), "p")["units_done"] > 40
+
+
+def test_no_task_overcommits_the_cores_beside_an_urgent_one():
+    projects = {"wide": {"task": "800h", "threads": 8, "deadline": "30d"}}
+    projects["burst"] = {"task": "1h", "batch": 7, "every": "6h", "slack": 1.5, "send": "edf"}
+    own = figures(gridloom.run(small_grid(projects, "1d", {"cores": 8})), "burst")
+    assert (own["miss_rate"], own["units_done"] >= 7) == (0, True)

@@ -83,6 +83,18 @@ def test_a_host_that_is_gone_by_the_end_of_the_warm_up_adds_no_time():
     assert (grid["cpu_s"], grid["idle_fraction"], grid["wasted_fraction"]) == (14 * H, 0, pytest.approx(1 / 15))
 
 
+def test_crashes_in_the_warm_up_are_not_counted_after_it():
+    host = {"availability": {"on": "115min", "off": "125min"}, "outage": "crash"}
+    projects = {"p": {"task": "2h", "checkpoint": "10min", "deadline": "9d"}}
+    grid = gridloom.run(small_grid(projects, "481h", host, warmup="18d")).summary["boinc"]
+    assert grid["wasted_fraction"] == pytest.approx(5 / 115, rel=0.1)
+
+
+def test_a_server_that_is_in_a_crash_at_the_end_has_no_miss_rate():
+    scenario = small_grid({"p": {"task": "1h"}}, "30h") | {"faults": [{"crash": "server-0", "at": "15h"}]}
+    assert figures(gridloom.run(scenario), "p")["miss_rate"] is None
+
+
 def test_the_tables_by_project_group_and_host_add_up():
     projects = {"a": {"task": "5h", "quorum": 2, "copies": 2}, "b": {"task": "1h", "batch": 20, "slack": 3}}
     hosts = {"count": 10, "cores": [1, 4], "on_fraction": 0.6}

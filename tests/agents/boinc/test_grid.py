@@ -267,8 +267,8 @@ def test_grid5000_is_kept_busy_with_files_crossing_its_links():
     scenario["network"] = {"file": data_file("simgrid/g5k.xml")}
     scenario["hosts"] = {"server": {"match": "griffon-1.nancy.grid5000.fr"}, "volunteers": {"match": "*"}}
     result = gridloom.run(scenario)
-    # Each host needs 2.4 h of tasks at the start. All those files leave through the server's link of 125 MB/s.
-    files = sum(math.ceil(2.4 * host["speed"] / 10e9) for host in result.tables["hosts"])
+    # Each host needs 2.4 h of tasks at the start. Its first two files share the server's link of 125 MB/s.
+    files = sum(min(2, math.ceil(2.4 * host["speed"] / 10e9)) for host in result.tables["hosts"])
     longest_idle = max(host["on_s"] - host["busy_core_s"] for host in result.tables["hosts"])
     assert result.summary["hosts"] == 1528
     assert longest_idle == pytest.approx(files * 5e6 / 125e6, rel=0.02)

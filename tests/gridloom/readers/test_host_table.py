@@ -35,6 +35,10 @@ def test_a_table_reads_the_same_however_it_was_saved(text):
     assert (table.count, table.warnings, is_host_table(text, Path())) == (2, [], True)
 
 
+def test_neither_a_repeated_header_nor_a_remark_hides_the_rows_above_it():
+    assert read("name,speed\na,1Gf\n# speed, as measured\nb,2Gf\nname,speed\nc,3Gf\n").count == 3
+
+
 def test_a_lone_column_may_have_decimal_commas():
     assert read("speed (Gf)\n2,5\n3\n").columns == {"speed": [2.5e9, 3e9]}
     assert not is_host_table("count,speed\n3,2.5\n", Path())
@@ -77,6 +81,10 @@ def test_dates_in_any_plain_spelling(cells):
         ("name,cores\na,8\nTotal,8\n", "line 3: the row 'Total' looks like a sum"),
         ("name,cores\na,8\nExported on Monday\n", "line 3: the row 'Exported on Monday' has no values"),
         ('name,cores\n"a,8\nb,2\n', "line 2: a quoted cell takes in the rows below it"),
+        ("cores,name\n8,a\n8,Total (1 host)\n", "looks like a sum"),
+        ("speed (Mf);cores\n3.200;8\n", "line 2: the point in '3.200' could mark thousands"),
+        ("on_fraction (%)\n0.95\n", "no on_fraction is above 1 %"),
+        ("joins\n24-03-01\n", "the year could come first or last"),
         ("joins,leaves\n5d,2d\n", "line 2: the host leaves before it joins"),
         ("joins\n01/02/2024\n", "line 2: in '01/02/2024', the day or the month could come first"),
         ("joins\n13/02/2024\n02/13/2024\n", "line 3: '02/13/2024' is not a date, or not one like those above"),
