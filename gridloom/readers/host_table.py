@@ -7,7 +7,6 @@ import re
 import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 
 from gridloom.model.errors import InputError
@@ -16,6 +15,7 @@ from gridloom.model.settings import positive
 from gridloom.model.units import parse_bandwidth, parse_fraction, parse_speed, parse_time
 from gridloom.readers.dates import format_date, looks_like_date, read_dates
 from gridloom.readers.sheet import Sheet, thousands_mark, without_thousands
+from gridloom.readers.sheet_columns import check_marks, find_columns
 from gridloom.readers.text import MB, read_text, remark
 
 LIMIT_BYTES = 500 * MB
@@ -34,7 +34,6 @@ _NAME = re.compile(r"(speed|cores|memory|bandwidth|on[ _-]?fraction|joins|leaves
 _LABEL = re.compile(r"(host[ _-]?)?(id|name|host|no\.?|#|)", re.IGNORECASE)
 _EMPTY = frozenset(("", "-", "null", "\\n", "na", "n/a", "nan", "none"))
 _ENDLESS = frozenset(("never", "unlimited", "inf"))
-_DOUBTFUL_POINT = re.compile(r"[1-9]\d{0,2}\.\d{3}(?![\de])", re.IGNORECASE)
 _TOO_SMALL = {"speed": (1e6, "flop/s", "GFLOPS"), "memory": (1e6, "bytes", "GB"), "bandwidth": (2e3, "bytes/s", "Mbps")}
 """Where the median of a column is below this, its unit has been left out."""
 _NOT_SECONDS = (
@@ -66,7 +65,7 @@ def read_host_table(path: Path) -> HostTable:
     if not sheet.header:
         remedy = f"Begin with a header that names any of {', '.join(_PARSERS)}, and give one host a row."
         raise InputError("no line names a column of a host table", remedy, path)
-    places, warnings = _layout(sheet)
+    places, warnings = find_columns(sheet, _PARSERS, _column, _LABEL, "A host table")
     lines: list[int] = []
     cells: dict[str, list[str]] = {name: [] for name in places}
     for line, row in sheet.rows():
@@ -83,7 +82,7 @@ def read_host_table(path: Path) -> HostTable:
         raise InputError("the table has no hosts", "Give one host a row, below the header.", path)
     distinct = {name: _first_lines(column, lines) for name, column in cells.items()}
     dated = frozenset(name for name in TIMES if any(map(looks_like_date, distinct.get(name, ()))))
-    _check_marks(sheet, [distinct[name] for name in distinct if name not in dated])
+    check_marks(sheet, [distinct[name] for name in distinct if name not in dated])
     known = {name: _values(sheet, name, places[name][1], distinct[name], name in dated) for name in places}
     dates = read_dates(
         {c: k for name in sorted(dated) for c, k in distinct[name].items() if c not in known[name]}, path
@@ -123,30 +122,6 @@ def _knows(heading: str) -> bool:
     return _column(heading) is not None
 
 
-def _layout(sheet: Sheet) -> tuple[dict[str, tuple[int, str]], list[str]]:
-    """Each column's place and unit."""
-    places: dict[str, tuple[int, str]] = {}
-    unknown = []
-    for place, heading in enumerate(sheet.header):
-        column = _column(heading)
-        if column is None:
-            unknown += [] if _LABEL.fullmatch(heading) else [heading]
-        elif column[0] in places:
-            raise sheet.error(sheet.header_line, f"two columns give the {column[0]}", "Remove or rename one.")
-        else:
-            places[column[0]] = place, column[1]
-    missing = [name for name in _PARSERS if name not in places]
-    for heading in unknown:
-        word = re.split(r"\s*[(\[]", heading)[0].lower()
-        for meant in get_close_matches(word, missing, n=1, cutoff=0.75):
-            problem = f"the column {heading!r:.40} is not known"
-            raise sheet.error(sheet.header_line, problem, f"Did you mean '{meant}'? If not, remove or rename it.")
-    if not unknown:
-        return places, []
-    problem = f"these columns are not read: {', '.join(f'{heading!r:.40}' for heading in unknown[:8])}"
-    return places, [remark(sheet.file, sheet.header_line, problem, f"A host table has {', '.join(_PARSERS)}.")]
-
-
 def _first_lines(cells: list[str], lines: list[int]) -> dict[str, int]:
     """Each different cell, with the line on which it first stands."""
     first: dict[str, int] = {}
@@ -171,21 +146,6 @@ def _values(sheet: Sheet, name: str, unit: str, cells: dict[str, int], dated: bo
             except InputError as error:
                 raise sheet.error(line, f"{name}: {error.problem}", error.remedy) from None
     return values
-
-
-def _check_marks(sheet: Sheet, columns: list[dict[str, int]]) -> None:
-    marked = zip(columns, map(thousands_mark, columns), strict=True)
-    cells = [(without_thousands(cell, mark), line) for column, mark in marked for cell, line in column.items()]
-    comma = next((line for cell, line in cells if "," in cell), None)
-    for column in columns if sheet.has_semicolons and not comma else ():
-        points = [cell for cell in column if "." in cell and not thousands_mark(column)]
-        if points and all(map(_DOUBTFUL_POINT.match, points)):
-            problem = f"the point in '{points[0]}' could mark thousands, as is usual with ; between cells"
-            raise sheet.error(column[points[0]], problem, "Write it without a point, or with a decimal comma.")
-    for cell, line in cells if comma else ():
-        if _DOUBTFUL_POINT.match(cell):
-            problem = f"the point in '{cell}' could mark thousands, since a number on line {comma} has a comma"
-            raise sheet.error(line, problem, "Use one decimal mark throughout, and none for thousands.")
 
 
 def _check_units(sheet: Sheet, columns: dict[str, list[float | None]]) -> None:

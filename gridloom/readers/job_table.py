@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from difflib import get_close_matches
 from itertools import pairwise
 from pathlib import Path
 
@@ -13,9 +12,8 @@ from gridloom.model.settings import whole
 from gridloom.model.units import parse_number, parse_size, parse_time, parse_work
 from gridloom.model.workload import MAX_BAG_TASKS, Bag, JobLog, Same, Task
 from gridloom.readers.dates import looks_like_date, read_dates
-from gridloom.readers.host_table import _check_marks as check_marks
 from gridloom.readers.sheet import Sheet, without_thousands
-from gridloom.readers.text import remark
+from gridloom.readers.sheet_columns import check_marks, find_columns
 
 
 def _count(cell: object) -> float:
@@ -52,7 +50,10 @@ def job_sheet(text: str, path: Path) -> Sheet:
 
 
 def read_job_table(sheet: Sheet) -> JobLog:
-    places, warnings = _layout(sheet)
+    places, warnings = find_columns(sheet, _PARSERS, _column, _LABEL, "A table of jobs")
+    if "work" not in places:
+        remedy = f"Begin with a header that names work and any of {', '.join(_PARSERS)}; or call an SWF log NAME.swf."
+        raise InputError("no column gives the work of a task", remedy, sheet.file)
     rows = list(sheet.rows())
     dates: dict[str, float] = {}
     if "arrival" in places and any(looks_like_date(row[places["arrival"][0]]) for _, row in rows):
@@ -83,30 +84,6 @@ def _column(heading: str) -> tuple[str, str] | None:
                 return (name, unit) if re.fullmatch(r"\s*[(\[].*[)\]]", found["rest"]) else None
             return name, unit or ("s" if heading.lower().startswith("run") else "")
     return None
-
-
-def _layout(sheet: Sheet) -> tuple[dict[str, tuple[int, str]], list[str]]:
-    places: dict[str, tuple[int, str]] = {}
-    unknown = []
-    for place, heading in enumerate(sheet.header):
-        column = _column(heading)
-        if column is None:
-            unknown += [] if _LABEL.fullmatch(heading) else [heading]
-        elif column[0] in places:
-            raise sheet.error(sheet.header_line, f"two columns give the {column[0]}", "Remove or rename one.")
-        else:
-            places[column[0]] = place, column[1]
-    missing = [name for name in _PARSERS if name not in places]
-    for heading in unknown:
-        for meant in get_close_matches(re.split(r"\s*[(\[]", heading)[0].lower(), missing, n=1, cutoff=0.75):
-            problem = f"the column {heading!r:.40} is not known"
-            raise sheet.error(sheet.header_line, problem, f"Did you mean '{meant}'? If not, remove or rename it.")
-    if "work" in missing:
-        remedy = f"Begin with a header that names work and any of {', '.join(_PARSERS)}; or call an SWF log NAME.swf."
-        raise InputError("no column gives the work of a task", remedy, sheet.file)
-    problem = f"these columns are not read: {', '.join(f'{heading!r:.40}' for heading in unknown[:8])}"
-    remedy = f"A table of jobs has {', '.join(_PARSERS)}."
-    return places, [remark(sheet.file, sheet.header_line, problem, remedy)] if unknown else []
 
 
 def _check_spellings(
