@@ -54,7 +54,7 @@ def parse_toml(text: str, file: Path | str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except ValueError as error:
-        remedy = 'A scenario is TOML: key = value lines under [headings], with values like 0.5, true or "30h".'
+        remedy = 'Write TOML: key = value lines under [headings], with values like 0.5, true or "30h".'
         if odd := re.search("[\N{NO-BREAK SPACE}\u2018\u2019\u201c\u201d]", re.sub(r'"[^"\n]*"|#.*', "", text)):
             remedy = f"Replace each {unicodedata.name(odd[0]).lower()} with a plain space or a straight quote."
         raise InputError(str(error), remedy, file) from None
