@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from gridloom.protocol.message import Message
     from gridloom.runs.options import FleetUnfit
     from gridloom.runs.runner import Result, RunFailed, RunInterrupted, run
+    from gridloom.studies.game import game
+    from gridloom.studies.sweep import sweep
 
 __version__ = "0.1.0"
 __all__ = [
@@ -23,8 +25,10 @@ __all__ = [
     "RunFailed",
     "RunInterrupted",
     "Timer",
+    "game",
     "handles",
     "run",
+    "sweep",
 ]
 
 # Imported on first use, so that the command line starts quickly.
@@ -38,8 +42,10 @@ _HOMES = {
     "RunFailed": "runs.runner",
     "RunInterrupted": "runs.runner",
     "Timer": "protocol.hosting.timers",
+    "game": "studies.game",
     "handles": "protocol.agent",
     "run": "runs.runner",
+    "sweep": "studies.sweep",
 }
 
 if not TYPE_CHECKING:

@@ -21,7 +21,7 @@ MAX_COLUMNS = 4
 
 
 def print_summary(summary: Mapping[str, Any], folder: Path) -> None:
-    console = _console()
+    console = plain_console()
     timing = summary["timing"]
     mode = summary["mode"]
     wall, cpu = format_time(timing["wall_s"]), format_time(timing["cpu_s"])
@@ -65,7 +65,7 @@ def print_machines(machines: Mapping[str, Mapping[str, Any]]) -> None:
             cells = [found["address"], python, found["nodes"], found.get("hosts", ""), ports, offset]
             cells += [found["open_files"], format_amount(found["shipped_bytes"], "B")]
         table.add_row(Text(name), *(Text(str(cell)) for cell in cells))
-    _console(stderr=True).print(table)
+    plain_console(stderr=True).print(table)
 
 
 def print_comparison(comparison: Comparison, names: Sequence[str]) -> None:
@@ -85,14 +85,14 @@ def print_comparison(comparison: Comparison, names: Sequence[str]) -> None:
             for value in (row.a, row.b)
         ]
         table.add_row(Text(row.figure), *cells, change, "beyond" * row.beyond, style="bold red" if row.beyond else None)
-    _console().print(table)
+    plain_console().print(table)
 
 
 def print_facts(facts: Mapping[str, Any]) -> None:
-    _console().print(_pairs(facts))
+    plain_console().print(_pairs(facts))
 
 
-def _console(stderr: bool = False) -> Console:
+def plain_console(stderr: bool = False) -> Console:
     console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = 200  # A file or a pipe has no edge to wrap at.
@@ -126,7 +126,7 @@ def _fact(key: str, value: Any) -> tuple[str, Text | Table]:
         return label, Text(str(value))
     if name and unit in ("Bps", "bytes"):
         return label, Text(format_amount(value, "Bps" if unit == "Bps" else "B"))
-    return label, Text(format_time(value) if name and unit == "s" else _number(value))
+    return label, Text(format_time(value) if name and unit == "s" else format_number(value))
 
 
 def _panel(panel: Panel) -> Table:
@@ -153,8 +153,8 @@ def _figure(value: float | None, metric: Metric) -> str:
         return "-"
     if metric.unit == "fraction":
         return f"{100 * value:.1f} %"
-    return format_time(value) if metric.unit == "seconds" else _number(value)
+    return format_time(value) if metric.unit == "seconds" else format_number(value)
 
 
-def _number(value: float) -> str:
+def format_number(value: float) -> str:
     return f"{value:,.0f}" if isinstance(value, int) or 1e4 <= abs(value) < 1e12 else f"{value:,.4g}"

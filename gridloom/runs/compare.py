@@ -45,12 +45,9 @@ def compare(a: Path, b: Path, part: str | None, amount: str | None, only: Sequen
     with located(place="--margin"):
         margin = 0.0 if amount is None else parse_number(amount)
     summaries = _summary(a), _summary(b)
-    first, second = (dict(_figures({k: v for k, v in s.items() if k not in _NO_FIGURES})) for s in summaries)
+    first, second = map(figures_of, summaries)
     names = list(first | second)
-    for glob in only:
-        if not any(_matches(name, glob) for name in names):
-            raise InputError(f"'{glob}' matches no figure", suggest(glob, names), place="--only")
-    chosen = [name for name in names if not only or any(_matches(name, glob) for glob in only)]
+    chosen = matching_figures(names, only) if only else names
     figures = [_difference(name, first.get(name), second.get(name), tolerance, margin) for name in chosen]
     runs = list(zip((a, b), summaries, strict=True))
     unfinished = [f"{path} is incomplete." for path, summary in runs if not summary["complete"]]
@@ -61,6 +58,18 @@ def compare(a: Path, b: Path, part: str | None, amount: str | None, only: Sequen
     beyond = sum(figure.beyond for figure in figures)
     problems = [f"{beyond:,} of {len(figures):,} figures differ by more than the tolerance."] if beyond else []
     return Comparison(about, figures, warnings, problems + unfinished)
+
+
+def figures_of(summary: Mapping[str, Any]) -> dict[str, float]:
+    """A run's numbers, by their dotted names."""
+    return dict(_figures({key: value for key, value in summary.items() if key not in _NO_FIGURES}))
+
+
+def matching_figures(names: Sequence[str], globs: Sequence[str], must_match: bool = True) -> list[str]:
+    for glob in globs if must_match else ():
+        if not any(_matches(name, glob) for name in names):
+            raise InputError(f"'{glob}' matches no figure", suggest(glob, names), place="--only")
+    return [name for name in names if any(_matches(name, glob) for glob in globs)]
 
 
 def _summary(path: Path) -> dict[str, Any]:
@@ -74,6 +83,8 @@ def _summary(path: Path) -> dict[str, Any]:
         raise InputError(f"this is not JSON ({error})", remedy, file) from None
     if not isinstance(summary, dict) or not {"format", "complete"} <= summary.keys():
         raise InputError("this is not the summary of a run", remedy, file)
+    if "study" in summary:
+        raise InputError(f"this is a {summary['study']}, not a run", "Its tables compare its runs.", file)
     if "timing" not in summary:
         raise InputError("the run is still going, or was killed before it had figures", "Let it end first.", file)
     return summary

@@ -28,7 +28,7 @@ from gridloom.runs.options import Pace, read_metrics, read_options, read_pace
 from gridloom.runs.tables import Tables
 from gridloom.runs.watcher import RunWatcher, stopping_on_signals
 from gridloom.scenario.build import Scenario, built
-from gridloom.scenario.document import Source, open_document, parse_setting
+from gridloom.scenario.document import Source, open_document, parse_changes
 from gridloom.scenario.usercode import IMPORTING
 from gridloom.simclock.runtime import play
 
@@ -153,7 +153,7 @@ def check_fleet(scenario: Source, fleet: str | os.PathLike[str], changes: Sequen
 def _opened(
     scenario: Source, given: Mapping[str, Any] | Sequence[str], seed: int | None, fleet: str | os.PathLike[str] | None
 ) -> Iterator[tuple[Scenario, tuple[Fleet, Path] | None]]:
-    changes = list(given.items()) if isinstance(given, Mapping) else [parse_setting(text) for text in given]
+    changes = parse_changes(given)
     document = open_document(scenario, changes if seed is None else [*changes, ("seed", seed)])
     machines = None if fleet is None else (read_fleet(Path(fleet)), Path(fleet))
     if machines is not None:

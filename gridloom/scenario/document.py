@@ -6,7 +6,7 @@ import os
 import re
 import tomllib
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -71,6 +71,13 @@ def parse_setting(text: str) -> tuple[str, Any]:
         return key.strip(), tomllib.loads(f"value = {value}")["value"]
     except (ValueError, RecursionError):
         return key.strip(), value.strip() or None
+
+
+def parse_changes(given: Mapping[str, Any] | Sequence[str]) -> list[tuple[str, Any]]:
+    """From a mapping of dotted keys, or from one or more `KEY=VALUE`."""
+    if isinstance(given, Mapping):
+        return list(given.items())
+    return [parse_setting(text) for text in ([given] if isinstance(given, str) else given)]
 
 
 def _find(source: str) -> Path:

@@ -1,0 +1,186 @@
+"""`gridloom.sweep`: a scenario at every combination of some values, on the same seeds."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import math
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from gridloom.model.errors import InputError
+from gridloom.model.settings import fold
+from gridloom.runs.compare import figures_of
+from gridloom.runs.runner import Result
+from gridloom.scenario.document import Source, open_document, parse_changes, parse_setting
+from gridloom.studies.intervals import estimate
+from gridloom.studies.study import Means, Study, Table, read_seeds
+from gridloom.studies.variants import Variant, make_variant
+from gridloom.studies.worker import Outcome
+
+MAX_POINTS = 10_000
+MAX_WARNINGS = 20
+_ESTIMATES = ("runs", "mean", "low", "high", "pairs", "difference", "difference_low", "difference_high")
+
+Vary = Mapping[str, Sequence[Any]] | Sequence[str] | str
+
+
+def sweep(
+    scenario: Source,
+    vary: Vary = (),
+    *,
+    seeds: int | Sequence[int] = 5,
+    set: Mapping[str, Any] | Sequence[str] = (),
+    out: str | os.PathLike[str] | None = None,
+    jobs: int | None = None,
+    dask: str | None = None,
+    progress: bool = True,
+) -> Result:
+    """Runs a scenario at every combination of the values in `vary`, with the options of `gridloom sweep`.
+
+    `vary` maps dotted keys to lists, or lists `"KEY=A,B,C"` strings. The result's tables are `runs` and `points`. A run
+    that fails is in the summary's `failures`; only a sweep in which no point is valid raises `InputError`.
+    """
+    fixed, axes = parse_changes(set), _read_axes(vary)
+    points = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+    document = open_document(scenario, fixed)
+    study = Study("sweep", document.name, (document.label, fixed, axes), out, Means(jobs, dask, progress))
+    made = [_variant(scenario, [*fixed, *point.items()]) for point in points]
+    valid = [variant for variant in made if isinstance(variant, Variant)]
+    if not valid:
+        assert isinstance(made[0], InputError)
+        raise made[0]
+    chosen = read_seeds(seeds, valid[0].seed, len(valid))
+    known = study.run(valid, chosen)
+    outcomes: list[list[Outcome]] = [
+        [known[variant.name, seed] if isinstance(variant, Variant) else {"error": str(variant)} for seed in chosen]
+        for variant in made
+    ]
+    labels = [[_cell(value) for value in point.values()] for point in points]
+    figures = [[figures_of(run["summary"]) if "summary" in run else None for run in runs] for runs in outcomes]
+    names = list(dict.fromkeys(name for runs in figures for run in runs for name in run or ()))
+    failures = [
+        {"point": point, "seed": seed, **run}
+        for point, runs in enumerate(outcomes)
+        for seed, run in zip(chosen, runs, strict=True)
+        if "error" in run
+    ]
+    summary = {
+        "complete": not failures,
+        "vary": {key: [_cell(value) for value in values] for key, values in axes.items()},
+        "seeds": chosen,
+        "points": len(points),
+        "runs": len(points) * len(chosen),
+        "failures": failures,
+        "warnings": [*_doubts(figures, names), *run_warnings(itertools.chain(*outcomes))],
+    }
+    tables = {
+        "runs": _runs_table(list(axes), labels, chosen, outcomes, figures, names),
+        "points": (["point", *axes, "figure", *_ESTIMATES], list(_point_rows(labels, figures, names))),
+    }
+    return study.conclude(summary, tables)
+
+
+def parse_values(text: str) -> list[Any]:
+    """`A,B,C`, where each is as for `--set`. A comma inside brackets or quotes parts nothing."""
+    parts, depth, quote = [""], 0, ""
+    for letter in text:
+        if letter == "," and not (depth or quote):
+            parts.append("")
+            continue
+        parts[-1] += letter
+        if letter in "\"'" and quote in ("", letter):
+            quote = "" if quote else letter
+        elif not quote:
+            depth += (letter in "[{(") - (letter in "]})")
+    return [parse_setting(f"value={part}")[1] for part in parts]
+
+
+def _read_axes(vary: Vary) -> dict[str, list[Any]]:
+    given = (
+        list(vary.items()) if isinstance(vary, Mapping) else list(map(_axis, [vary] if isinstance(vary, str) else vary))
+    )
+    axes: dict[str, list[Any]] = {}
+    for key, values in given:
+        place = f"--vary {key}"
+        if isinstance(values, str) or not hasattr(values, "__len__") or not len(values):
+            raise InputError("there is no list of values", "Give one, such as [1, 2, 3].", place=place)
+        if fold(key) == "seed" or fold(key) in map(fold, axes):
+            raise InputError("it cannot be varied here", "Name each key once, and use --seeds for seeds.", place=place)
+        axes[key] = [value.item() if type(value).__module__ == "numpy" else value for value in values]
+    if (points := math.prod(map(len, axes.values()))) > MAX_POINTS:
+        raise InputError(f"that makes {points:,} points", f"The limit is {MAX_POINTS:,}.", place="--vary")
+    return axes
+
+
+def _axis(text: str) -> tuple[str, Sequence[Any]]:
+    key, equals, values = text.partition("=")
+    if not (equals and values.strip()):
+        raise InputError(
+            "there are no values", "Write it like --vary hosts.volunteers.count=100,200.", f"--vary {text}"
+        )
+    return key.strip(), parse_values(values)
+
+
+def _variant(scenario: Source, changes: list[tuple[str, Any]]) -> Variant | InputError:
+    try:
+        return make_variant(scenario, changes)
+    except InputError as error:
+        return error
+
+
+def _cell(value: Any) -> Any:
+    return value if value is None or isinstance(value, str | int | float) else json.dumps(value, default=str)
+
+
+Figures = Sequence[Sequence[Mapping[str, float] | None]]
+"""By point and seed. None for a run that failed."""
+
+
+def _runs_table(
+    keys: list[str],
+    labels: list[list[Any]],
+    seeds: list[int],
+    outcomes: list[list[Outcome]],
+    figures: Figures,
+    names: list[str],
+) -> Table:
+    rows = []
+    for point, label in enumerate(labels):
+        for seed, run, found in zip(seeds, outcomes[point], figures[point], strict=True):
+            about = run.get("summary", {}).get("digest"), run.get("error")
+            rows.append([point, *label, seed, *about, *map((found or {}).get, names)])
+    # A key that is varied may also be a figure, and its column comes first.
+    return ["point", *keys, "seed", "digest", "error", *(f"{n} (figure)" if n in keys else n for n in names)], rows
+
+
+def _point_rows(labels: list[list[Any]], figures: Figures, names: list[str]) -> Iterator[list[Any]]:
+    for point, (label, runs) in enumerate(zip(labels, figures, strict=True)):
+        for name in names:
+            pairs = [
+                (a[name], b[name]) for a, b in zip(figures[0], runs, strict=True) if a and b and name in a.keys() & b
+            ]
+            own = estimate([run[name] for run in runs if run and name in run])
+            yield [point, *label, name, *own, *estimate([b - a for a, b in pairs] if point else [])]
+
+
+def _doubts(figures: Figures, names: list[str]) -> Iterator[str]:
+    """A mean over the runs that have a makespan, say, leaves out the worst."""
+    partial = [
+        name for name in names if any(len({name in run for run in runs if run is not None}) > 1 for runs in figures)
+    ]
+    if partial:
+        listed = ", ".join(partial[:5]) + ", ..." * (len(partial) > 5)
+        yield f"some runs of a point lack {listed}, so its mean is of the others alone."
+    if len(figures) > 1 and all(runs == figures[0] and None not in runs for runs in figures):
+        yield "every point has the same figures, so what is varied has no effect."
+
+
+def run_warnings(outcomes: Iterable[Outcome]) -> Iterator[str]:
+    counts = Counter(text for run in outcomes for text in run.get("summary", {}).get("warnings", ()))
+    for text, count in counts.most_common(MAX_WARNINGS):
+        yield f"in {count:,} run{'s' * (count > 1)}: {text}"
+    if len(counts) > MAX_WARNINGS:
+        yield f"{len(counts) - MAX_WARNINGS:,} more warnings of runs are in their files under results/."

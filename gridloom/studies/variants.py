@@ -1,0 +1,102 @@
+"""A scenario with some keys changed, made to stand alone and named after all that decides its results."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib.util
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import gridloom
+from gridloom.model.settings import fold
+from gridloom.runs.folder import input_places, portable_text
+from gridloom.scenario.build import built
+from gridloom.scenario.document import Source, open_document
+
+Changes = Sequence[tuple[str, Any]]
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    """A hash of its text, its files and the code that runs it."""
+    text: str
+    files: Mapping[str, Path]
+    """By where its text expects them, from the study's folder."""
+    seed: int
+
+    def keep(self, folder: Path) -> Path:
+        """Writes it into a study's folder. Variants share the files that they have in common."""
+        for place, file in self.files.items():
+            if not (folder / place).is_file():
+                (folder / place).parent.mkdir(parents=True, exist_ok=True)
+                draft = folder / f"{place}.draft"
+                shutil.copyfile(file, draft)
+                draft.replace(folder / place)
+        path = folder / self.path
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(self.text, encoding="utf-8")
+        return path
+
+    @property
+    def path(self) -> str:
+        return f"scenarios/{self.name}.toml"
+
+
+def make_variant(source: Source, changes: Changes) -> Variant:
+    """Raises `InputError` for all that a run of it would be refused for."""
+    with built(open_document(source, changes)) as scenario:
+        places = input_places(scenario)
+        inputs = _hash((place.as_posix(), file) for file, place in places.items())
+        files = {file: f"inputs/{inputs}/{place.relative_to('inputs').as_posix()}" for file, place in places.items()}
+        text = portable_text(scenario, lambda file: f"../{files[file]}")
+        modules = sorted(set(_packages(scenario.document.table)))
+    # The seed is given apart, so that a study with more seeds reuses the runs of one with fewer.
+    unseeded = text.replace(f"seed = {scenario.plan.seed}\n", "", 1)
+    parts = [unseeded, *(package_hash(module) for module in ("gridloom", *modules))]
+    name = hashlib.sha256("\n".join(parts).encode()).hexdigest()[:20]
+    return Variant(name, text, {place: file for file, place in files.items()}, scenario.plan.seed)
+
+
+def package_hash(name: str) -> str:
+    """Of the Python source of an installed package or module."""
+    if name == "gridloom":
+        return _own_hash()
+    spec = importlib.util.find_spec(name)
+    assert spec is not None
+    return _source_hash([*map(Path, spec.submodule_search_locations or [spec.origin or ""])])
+
+
+@cache
+def _own_hash() -> str:
+    root = Path(gridloom.__file__).parent
+    return _source_hash([root, *sorted(path for path in root.iterdir() if path.is_dir())])
+
+
+def _source_hash(roots: Sequence[Path]) -> str:
+    files = {root.name: root for root in roots if root.is_file()}
+    for root in roots:
+        files |= {file.relative_to(roots[0].parent).as_posix(): file for file in root.rglob("*.py")}
+    return _hash(sorted(files.items()))
+
+
+def _hash(files: Iterable[tuple[str, Path]]) -> str:
+    whole = hashlib.sha256()
+    for name, path in files:
+        with path.open("rb") as file:
+            whole.update(name.encode(errors="replace") + hashlib.file_digest(file, "sha256").digest())
+    return whole.hexdigest()[:20]
+
+
+def _packages(table: Any) -> Iterator[str]:
+    """Those from which a scenario takes a class by `package.module:Class`."""
+    for key, value in table.items() if isinstance(table, Mapping) else ():
+        if fold(key) == "class" and isinstance(value, str):
+            if not (where := value.rpartition(":")[0]).endswith(".py"):
+                yield where.partition(".")[0]
+        elif fold(key) != "params":
+            yield from _packages(value)

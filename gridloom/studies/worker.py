@@ -1,0 +1,94 @@
+"""A process that makes one run after another for a study, so that a run which kills it sinks no other."""
+
+from __future__ import annotations
+
+import json
+import os
+import queue
+import subprocess
+import sys
+import tempfile
+import threading
+from pathlib import Path
+from typing import Any
+
+Outcome = dict[str, Any]
+"""A run's `summary`, or the `error` that kept it from its end."""
+
+
+class Worker:
+    """The study's side. The process starts on first use, and again after it has died."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[str] | None = None
+
+    def run(self, scenario: Path, seed: int) -> Outcome:
+        if self._process is None:
+            environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=environment,
+                text=True,
+                start_new_session=True,  # The terminal's Ctrl-C is for the study.
+            )
+        process = self._process
+        assert process.stdin is not None
+        assert process.stdout is not None
+        try:
+            print(json.dumps([str(scenario), seed]), file=process.stdin, flush=True)
+            answer = process.stdout.readline()
+        except (OSError, ValueError):
+            answer = ""
+        if answer:
+            outcome: Outcome = json.loads(answer)
+            return outcome
+        self.close()
+        return {"error": f"its process ended with status {process.returncode}, perhaps for want of memory."}
+
+    def stop(self) -> None:
+        """From any thread."""
+        if (process := self._process) is not None:
+            process.kill()
+
+    def close(self) -> None:
+        process, self._process = self._process, None
+        if process is not None:
+            process.kill()
+            process.communicate()
+
+
+def _run(scenario: str, seed: int) -> Outcome:
+    from gridloom.model.errors import InputError
+    from gridloom.runs.runner import RunFailed, run
+
+    with tempfile.TemporaryDirectory(prefix="gridloom-") as scratch:
+        try:
+            return {"summary": run(scenario, seed=seed, out=scratch, progress=False).summary}
+        except RunFailed as failure:
+            return {"error": str(failure).rpartition("\nTo repeat it")[0]}
+        except (InputError, OSError) as error:
+            return {"error": str(error)}
+
+
+def _serve() -> None:
+    orders, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    # Agents may print and read, and must not do so on the study's pipes.
+    os.dup2(2, 1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    inbox: queue.Queue[str] = queue.Queue()
+
+    def listen() -> None:
+        """A thread, so that the process dies with its study even in the middle of a run."""
+        for line in orders:
+            inbox.put(line)
+        os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+    while True:
+        print(json.dumps(_run(*json.loads(inbox.get()))), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    _serve()
