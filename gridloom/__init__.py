@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from gridloom.protocol.hosting.jobs import Job
     from gridloom.protocol.hosting.timers import Timer
     from gridloom.protocol.message import Message
+    from gridloom.reports.report import report
     from gridloom.runs.options import FleetUnfit
     from gridloom.runs.runner import Result, RunFailed, RunInterrupted, run
     from gridloom.studies.game import game
@@ -27,6 +28,7 @@ __all__ = [
     "Timer",
     "game",
     "handles",
+    "report",
     "run",
     "sweep",
 ]
@@ -44,6 +46,7 @@ _HOMES = {
     "Timer": "protocol.hosting.timers",
     "game": "studies.game",
     "handles": "protocol.agent",
+    "report": "reports.report",
     "run": "runs.runner",
     "sweep": "studies.sweep",
 }

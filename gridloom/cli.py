@@ -183,6 +183,20 @@ def _study(make: Callable[[], Any], show: Callable[[Any], None], as_json: bool) 
 
 
 @app.command()
+def report(
+    folder: Annotated[Path, typer.Argument(help="The folder of a run, a sweep or a game.")],
+    other: Annotated[Path | None, typer.Argument(help="A second run, to set beside the first.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="The page; by default one in the folder.")] = None,
+    host: Annotated[str | None, typer.Option(metavar="NAME", help="The BOINC host whose tasks are drawn.")] = None,
+    only: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Show these figures. Repeatable.")] = None,
+) -> None:
+    """Write one HTML file with the figures and their plots."""
+    from gridloom.reports.report import report
+
+    print(f"The report is {report(folder, other, out=out, host=host, only=only or ())}")
+
+
+@app.command()
 def node(
     join: Annotated[str, typer.Option(metavar="ADDRESS", help="The launcher, as HOST or HOST:PORT.")],
     secret_file: Annotated[

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from gridloom.model.units import format_amount, format_time
 from gridloom.protocol.system import Metric, Panel
-from gridloom.runs.compare import Comparison
+from gridloom.runs.compare import Comparison, Difference
 from gridloom.systems import SYSTEMS
 
 MAX_ROWS = 40
@@ -78,14 +78,19 @@ def print_comparison(comparison: Comparison, names: Sequence[str]) -> None:
             key, *(Text("-" if value is None else str(value)[: 8 if key == "digest" else None]) for value in values)
         )
     table.add_section()
-    for row in comparison.figures:
-        change = "" if row.a == row.b else "-" if row.change is None else f"{100 * row.change:+.3g} %"
-        cells = [
-            "-" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:,.6g}"
-            for value in (row.a, row.b)
-        ]
-        table.add_row(Text(row.figure), *cells, change, "beyond" * row.beyond, style="bold red" if row.beyond else None)
+    for row, cells in zip(comparison.figures, comparison_rows(comparison), strict=True):
+        table.add_row(*map(Text, cells), "beyond" * row.beyond, style="bold red" if row.beyond else None)
     plain_console().print(table)
+
+
+def comparison_rows(comparison: Comparison) -> list[list[str]]:
+    def cell(value: float | None) -> str:
+        return "-" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:,.6g}"
+
+    def change(row: Difference) -> str:
+        return "" if row.a == row.b else "-" if row.change is None else f"{100 * row.change:+.3g} %"
+
+    return [[row.figure, cell(row.a), cell(row.b), change(row)] for row in comparison.figures]
 
 
 def print_facts(facts: Mapping[str, Any]) -> None:
@@ -129,22 +134,27 @@ def _fact(key: str, value: Any) -> tuple[str, Text | Table]:
     return label, Text(format_time(value) if name and unit == "s" else format_number(value))
 
 
-def _panel(panel: Panel) -> Table:
-    """Few things stand side by side with their metrics below them; many stand one below the other."""
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, title=" ")
+def panel_rows(panel: Panel) -> tuple[list[str], list[list[str]]]:
+    """Its heads and rows. Few things stand side by side with their metrics below them; many one below the other."""
     names = list(panel.figures)[:MAX_ROWS]
     metrics = [m for m in panel.metrics if any(panel.figures[name].get(m.key) is not None for name in names)]
     cells = [[_figure(panel.figures[name].get(metric.key), metric) for metric in metrics] for name in names]
     labels = [metric.label for metric in metrics]
     side_by_side = len(metrics) > MAX_COLUMNS + 1 or names == [""]
-    rows: Sequence[Sequence[str]] = list(zip(*cells, strict=True)) if side_by_side else cells
-    table.add_column(Text(panel.title), overflow="fold")
-    for head in names if side_by_side else labels:
-        table.add_column(Text(head), justify="right", overflow="fold")
-    for head, row in zip(labels if side_by_side else names, rows, strict=True):
-        table.add_row(*map(Text, (head, *row)))
+    body: Sequence[Sequence[str]] = list(zip(*cells, strict=True)) if side_by_side else cells
+    rows = [[head, *row] for head, row in zip(labels if side_by_side else names, body, strict=True)]
     if len(panel.figures) > len(names):
-        table.caption = f"and {len(panel.figures) - len(names):,} more in summary.json"
+        rows.append([f"and {len(panel.figures) - len(names):,} more in summary.json"])
+    return [panel.title, *(names if side_by_side else labels)], rows
+
+
+def _panel(panel: Panel) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, title=" ")
+    heads, rows = panel_rows(panel)
+    for place, head in enumerate(heads):
+        table.add_column(Text(head), justify="right" if place else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(Text, row))
     return table
 
 

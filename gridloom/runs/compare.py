@@ -72,7 +72,8 @@ def matching_figures(names: Sequence[str], globs: Sequence[str], must_match: boo
     return [name for name in names if any(_matches(name, glob) for glob in globs)]
 
 
-def _summary(path: Path) -> dict[str, Any]:
+def read_summary(path: Path) -> dict[str, Any]:
+    """Of a run or a study."""
     file = path / "summary.json" if path.is_dir() else path
     remedy = "Name a run's folder or its summary.json."
     if not file.exists():
@@ -83,6 +84,11 @@ def _summary(path: Path) -> dict[str, Any]:
         raise InputError(f"this is not JSON ({error})", remedy, file) from None
     if not isinstance(summary, dict) or not {"format", "complete"} <= summary.keys():
         raise InputError("this is not the summary of a run", remedy, file)
+    return summary
+
+
+def _summary(file: Path) -> dict[str, Any]:
+    summary = read_summary(file)
     if "study" in summary:
         raise InputError(f"this is a {summary['study']}, not a run", "Its tables compare its runs.", file)
     if "timing" not in summary:

@@ -68,11 +68,13 @@ class Tables(Mapping[str, list[dict[str, Any]]]):
         self._entries = entries
 
     def __getitem__(self, name: str) -> list[dict[str, Any]]:
+        return list(self.rows(name))
+
+    def rows(self, name: str) -> Iterator[dict[str, Any]]:
+        """One at a time, for a table too large to hold."""
         readers = [(column, _READERS[kind]) for column, kind in self._entries[name]["columns"].items()]
-        return [
-            {column: read(cell) if cell else None for (column, read), cell in zip(readers, row, strict=True)}
-            for row in _body(self._folder / f"{name}.csv")
-        ]
+        for row in _body(self._folder / f"{name}.csv"):
+            yield {column: read(cell) if cell else None for (column, read), cell in zip(readers, row, strict=True)}
 
     def __contains__(self, name: object) -> bool:
         return name in self._entries

@@ -25,38 +25,55 @@ MAX_ERRORS = 5
 
 
 def print_sweep(result: Result, only: Sequence[str]) -> None:
-    summary, rows = result.summary, result.tables["points"]
+    summary, rows, console = result.summary, result.tables["points"], plain_console()
+    for name in shown_figures(rows, only):
+        own = [row for row in rows if row["figure"] == name]
+        console.print(_table([*summary["vary"], name, "against the first"], sweep_rows(summary, own[:MAX_POINTS])))
+    console.print(f"\nMeans of {len(summary['seeds']):,} seeds, with 95 % intervals.")
+    console.print(f"The tables, with all {summary['points']:,} points, are in {result.folder}", soft_wrap=True)
+
+
+def shown_figures(rows: Sequence[Mapping[str, Any]], only: Sequence[str]) -> list[str]:
     names = list(dict.fromkeys(row["figure"] for row in rows))
+    if only and names:
+        return matching_figures(names, only)
     headlines = matching_figures(names, HEADLINES, must_match=False)
-    headlines = [name for name in headlines if name.startswith("workload.")] or headlines or names
-    console = plain_console()
-    for name in matching_figures(names, only) if only and names else headlines[:MAX_FIGURES]:
-        table = _table(*summary["vary"], name, "against the first")
-        for row in [row for row in rows if row["figure"] == name][:MAX_POINTS]:
-            short = f" ({row['runs']} runs)" if 0 < row["runs"] < len(summary["seeds"]) else ""
-            cells = (
-                _interval(row["mean"], row["high"]) + short,
-                _interval(row["difference"], row["difference_high"], "+"),
-            )
-            table.add_row(*(Text(str(cell)) for cell in (*(row[key] for key in summary["vary"]), *cells)))
-        console.print(table)
-    console.print(f"\nMeans of {len(summary['seeds']):,} seeds, with 95 % intervals. The tables are in {result.folder}")
+    return ([name for name in headlines if name.startswith("workload.")] or headlines or names)[:MAX_FIGURES]
+
+
+def sweep_rows(summary: Mapping[str, Any], rows: Sequence[Mapping[str, Any]]) -> list[list[str]]:
+    def cells(row: Mapping[str, Any]) -> list[str]:
+        short = f" ({row['runs']} runs)" if 0 < row["runs"] < len(summary["seeds"]) else ""
+        difference = _interval(row["difference"], row["difference_high"], "+")
+        return [*(str(row[key]) for key in summary["vary"]), _interval(row["mean"], row["high"]) + short, difference]
+
+    return list(map(cells, rows))
 
 
 def print_game(result: Result) -> None:
-    summary, console = result.summary, plain_console()
-    table = _table(summary["key"], "players' CE", "bystanders' CE", "best response", "its gain", "")
-    for row in result.tables["strategies"]:
+    console = plain_console()
+    console.print(_table(*strategy_rows(result.summary, result.tables["strategies"])))
+    console.print(
+        "\n".join(["", *game_sentences(result.summary), f"The tables are in {result.folder}"]), soft_wrap=True
+    )
+
+
+def strategy_rows(summary: Mapping[str, Any], rows: Sequence[Mapping[str, Any]]) -> tuple[list[str], list[list[str]]]:
+    def cells(row: Mapping[str, Any]) -> list[str]:
+        shared = (_interval(row[key], None) for key in ("players_ce", "bystanders_ce"))
         gain = "-" if row["gain"] is None else f"{100 * row['gain']:.1f} %"
-        cells = *(_interval(row[key], None) for key in ("players_ce", "bystanders_ce")), row["best_response"], gain
-        table.add_row(*(Text(str(cell)) for cell in (row["strategy"], *cells, "equilibrium" * row["equilibrium"])))
-    console.print(table)
-    console.print(f"\nThe best consensus is {summary['best_consensus']['strategy']}.")
-    for state in summary["equilibria"]:
-        console.print(f"Over the equilibrium at {state['strategy']}, it gives {_losses(state)}.")
+        return [str(row["strategy"]), *shared, str(row["best_response"]), gain, "equilibrium" * row["equilibrium"]]
+
+    return [summary["key"], "players' CE", "bystanders' CE", "best response", "its gain", ""], list(map(cells, rows))
+
+
+def game_sentences(summary: Mapping[str, Any]) -> list[str]:
     ending = "and go round" if summary["cycle"] else "and rest there"
-    console.print(f"Best responses lead through {', '.join(map(str, summary['path']))}, {ending}.")
-    console.print(f"The tables are in {result.folder}", soft_wrap=True)
+    return [
+        f"The best consensus is {summary['best_consensus']['strategy']}.",
+        *(f"Over the equilibrium at {s['strategy']}, it gives {_losses(s)}." for s in summary["equilibria"]),
+        f"Best responses lead through {', '.join(map(str, summary['path']))}, {ending}.",
+    ]
 
 
 def print_failures(failures: Sequence[Mapping[str, Any]]) -> None:
@@ -73,10 +90,12 @@ def _losses(state: Mapping[str, Any]) -> str:
     return " and ".join(f"{who} {100 * more:+.1f} %" for who, more in named if more is not None) or "nothing to compare"
 
 
-def _table(*heads: str) -> Table:
+def _table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, title=" ")
     for head in heads:
         table.add_column(Text(head), justify="right", overflow="fold")
+    for row in rows:
+        table.add_row(*map(Text, row))
     return table
 
 

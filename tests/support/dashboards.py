@@ -17,6 +17,20 @@ print(json.dumps([json.load(direct.open(url)) for url in sys.argv[1:]]))
 """
 
 
+def chromium(url, *options, prefix=()):
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
+        flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking"]
+        flags += [
+            "disable-component-update",
+            "disable-sync",
+            f"user-data-dir={profile}",
+            "virtual-time-budget=1900",
+        ]
+        flags += ["no-sandbox"] if os.geteuid() == 0 else []
+        command = [*prefix, program("chromium"), *(f"--{flag}" for flag in flags), *options, url]
+        return subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
+
+
 class Dashboard:
     def __init__(self, url, prefix=()):
         """`prefix` starts a command in the dashboard's network namespace."""
@@ -47,17 +61,7 @@ class Dashboard:
         return dict(zip(queries, self.lines(*queries.values()), strict=True))
 
     def chromium(self, *options):
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
-            flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking"]
-            flags += [
-                "disable-component-update",
-                "disable-sync",
-                f"user-data-dir={profile}",
-                "virtual-time-budget=1900",
-            ]
-            flags += ["no-sandbox"] if os.geteuid() == 0 else []
-            command = [*self.prefix, program("chromium"), *(f"--{flag}" for flag in flags), *options, self.url]
-            return subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
+        return chromium(self.url, *options, prefix=self.prefix)
 
     def drawn(self):
         """The page as Chromium leaves it, and how many lines of two or more points each chart has."""

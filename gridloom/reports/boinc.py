@@ -1,0 +1,66 @@
+"""The plots of a BOINC run."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import islice
+
+from gridloom.model.errors import InputError, suggest
+from gridloom.model.units import DAY
+from gridloom.reports.plots import COLOURS, NAMES, Plot, bars, line, spans, time_axis
+from gridloom.reports.source import Source
+
+BINS = 40
+MAX_TASKS = 120
+
+
+def plots(run: Source, host: str | None) -> Iterator[Plot]:
+    projects = run.summary["boinc"]["projects"]
+    yield _throughput(run)
+    names = list(projects)
+    equivalence = bars(names, [own["cluster_equivalence"] for own in projects.values()])
+    yield Plot("Cluster equivalence", "project", "1 Gf machines", [equivalence], layout=NAMES)
+    waste = bars(
+        names, [own["waste"] and 100 * own["waste"] for own in projects.values()], marker={"color": COLOURS[1]}
+    )
+    yield Plot("Waste", "project", "tasks that timed out (%)", [waste], layout=NAMES)
+    yield from _timeline(run, host)
+
+
+def _throughput(run: Source) -> Plot:
+    """Bins of whole days, where there are enough, so that daily batches do not beat against them."""
+    end_s = run.summary["end_s"] or 1.0
+    width_s = DAY * max(1, round(end_s / BINS / DAY)) if end_s >= 5 * DAY else end_s / BINS
+    done: defaultdict[str, Counter[int]] = defaultdict(Counter)
+    for row in run.rows("boinc_units"):
+        done[row["project"]][int(row["time_s"] // width_s)] += 1
+    bins = range(int(end_s / width_s + 1e-9))
+    times = [(k + 0.5) * width_s / run.unit_s for k in bins]
+    traces = [line(name, times, [done[name][k] * DAY / width_s for k in bins]) for name in sorted(done)]
+    return Plot("Throughput", run.time_title, "units a day", traces)
+
+
+def _timeline(run: Source, host: str | None) -> Iterator[Plot]:
+    """By default, of the host with the median number of tasks among those that had any."""
+    counts = Counter(row["client"].partition("@")[2] for row in run.rows("boinc_tasks"))
+    if host is not None and host not in counts:
+        raise InputError(f"no host '{host}' had a task", suggest(host, counts), place="--host")
+    if not counts:
+        return
+    host = host or counts.most_common()[len(counts) // 2][0]
+    own = (row for row in run.rows("boinc_tasks") if row["client"].partition("@")[2] == host)
+    tasks = list(islice(sorted(own, key=lambda row: (row["sent_s"], row["task"])), MAX_TASKS))
+    ends = [run.summary["end_s"] if row["ended_s"] is None else row["ended_s"] for row in tasks]
+    title, unit_s = time_axis(max(ends))
+    traces = []
+    for number, project in enumerate(sorted({row["project"] for row in run.rows("boinc_projects")})):
+        places = [k for k, row in enumerate(tasks) if row["project"] == project]
+        times = [tasks[k]["sent_s"] / unit_s for k in places], [ends[k] / unit_s for k in places]
+        traces.append(spans(project, *times, places, marker={"color": COLOURS[number % len(COLOURS)]}))
+    missed = [k for k, row in enumerate(tasks) if row["outcome"] == "timed_out"]
+    cross = {"mode": "markers", "marker": {"symbol": "x-thin-open", "color": "black"}}
+    traces += [line("timed out", [ends[k] / unit_s for k in missed], missed, **cross)] if missed else []
+    note = f"From sending to report or deadline; {len(tasks):,} of its {counts[host]:,} tasks. --host picks another."
+    layout = {"barmode": "overlay", "bargap": 0.1, "yaxis": {"autorange": "reversed"}}
+    yield Plot(f"The tasks of {host}", title, "task", traces, note, layout)

@@ -1,0 +1,93 @@
+"""The parts of a report: plots as Plotly takes them, and tables of text."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from gridloom.model.units import DAY, HOUR
+
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#555555", "#b2b200", "#8c510a")
+"""The first six are Okabe and Ito's, which colour-blind readers tell apart."""
+MAX_POINTS = 2000
+
+Trace = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    x: str
+    y: str
+    traces: Sequence[Trace]
+    note: str = ""
+    layout: dict[str, Any] = field(default_factory=dict)
+
+    def figure(self) -> dict[str, Any]:
+        layout: dict[str, Any] = {
+            "title": {"text": plain(self.title), "font": {"size": 15}, "x": 0.02},
+            "colorway": COLOURS,
+            "margin": {"l": 60, "r": 20, "t": 45, "b": 50},
+            "font": {"family": "Helvetica, Arial, sans-serif", "size": 12},
+            "showlegend": any(trace.get("name") and trace.get("showlegend", True) for trace in self.traces),
+        }
+        layout |= self.layout
+        for axis, title, more in (("xaxis", self.x, {}), ("yaxis", self.y, {"rangemode": "tozero"})):
+            layout[axis] = {"title": {"text": plain(title)}, "automargin": True, **more, **self.layout.get(axis, {})}
+        return {"data": list(self.traces), "layout": layout}
+
+
+@dataclass(frozen=True)
+class Sheet:
+    title: str
+    heads: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    parts: Sequence[Plot | Sheet]
+
+
+def plain(text: object) -> str:
+    """Plotly reads tags and links in its labels, and entities as the letters that they stand for."""
+    return html.escape(str(text), quote=False)
+
+
+def line(name: str, x: Sequence[Any], y: Sequence[Any], **more: Any) -> Trace:
+    """A long one is thinned evenly, and keeps its last point."""
+    step = 1 + len(x) // MAX_POINTS
+    x, y = ([*values[::-step]][::-1] for values in (x, y))
+    return {"type": "scatter", "mode": "lines" if len(x) > 1 else "markers", "name": plain(name), "x": x, "y": y} | more
+
+
+def bars(names: Sequence[str], values: Sequence[float | None], **more: Any) -> Trace:
+    return {"type": "bar", "x": [plain(name) for name in names], "y": list(values)} | more
+
+
+def spans(name: str, starts: Sequence[float], ends: Sequence[float], rows: Sequence[int], **more: Any) -> Trace:
+    lengths = [end - start for start, end in zip(starts, ends, strict=True)]
+    return {
+        "type": "bar",
+        "orientation": "h",
+        "width": 0.8,
+        "name": plain(name),
+        "base": starts,
+        "x": lengths,
+        "y": rows,
+    } | more
+
+
+def time_axis(end_s: float) -> tuple[str, float]:
+    """Its title, and the seconds in its unit."""
+    unit, seconds = next(
+        u for u in (("days", DAY), ("hours", HOUR), ("min", 60), ("s", 1)) if end_s >= 3 * u[1] or u[1] == 1
+    )
+    return f"model time ({unit})", seconds
+
+
+NAMES = {"xaxis": {"type": "category"}}
+"""The layout for bars whose names could pass for numbers or dates."""

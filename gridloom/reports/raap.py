@@ -1,0 +1,93 @@
+"""The plots of a RAAP run."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+from gridloom.coordinator.hypercube import dimension
+from gridloom.reports.plots import Plot, line, spans
+from gridloom.reports.source import Source
+
+MAX_GROUPS = 10
+MAX_APPLICATIONS = 200
+MAX_CUBE = 256
+
+
+def plots(run: Source, host: str | None) -> Iterator[Plot]:
+    for name, title in (("market_price", "Market price"), ("load_price", "Load price")):
+        series = run.series("raap", name)
+        labels = sorted(series, key=lambda label: int(label.partition("=")[2]))
+        traces = [line(label.replace("=", " "), *series[label]) for label in labels[:MAX_GROUPS]]
+        note = f"The first {MAX_GROUPS} of {len(labels):,} groups." if len(labels) > MAX_GROUPS else ""
+        yield Plot(title, run.time_title, "credits, mean over a group's workers", traces, note)
+    yield _applications(run)
+    if run.summary["raap"]["groups"] <= MAX_CUBE:
+        yield _hypercube(run)
+
+
+def _applications(run: Source) -> Plot:
+    rows = list(islice(run.rows("raap_applications"), MAX_APPLICATIONS))
+    end_s, traces = run.summary["end_s"], []
+    for name, until in (("until settled", "completion_s"), ("until placed", "placement_s")):
+        drawn = [row for row in rows if row[until] is not None or row["state"] in ("waiting", "running")]
+        starts = [row["arrival_s"] for row in drawn]
+        ends = [max(end_s, row["arrival_s"]) if row[until] is None else row["arrival_s"] + row[until] for row in drawn]
+        times = ([time_s / run.unit_s for time_s in edge] for edge in (starts, ends))
+        traces.append(spans(name, next(times), next(times), [row["application"] for row in drawn]))
+    layout = {"barmode": "overlay", "yaxis": {"autorange": "reversed"}}
+    note = f"The first {MAX_APPLICATIONS}." if run.summary["tables"]["raap_applications"]["rows"] > len(rows) else ""
+    return Plot("Applications", run.time_title, "application", traces, note, layout)
+
+
+def _hypercube(run: Source) -> Plot:
+    groups = _positions(run)
+    bits = dimension(len(groups))
+    # Each bit is a step in a direction of its own. Their lengths differ, so that no two corners meet.
+    steps = [(1 + 0.27 * bit, math.pi * bit / max(bits, 1)) for bit in range(bits)]
+    places = [
+        [sum(size * part(angle) for bit, (size, angle) in enumerate(steps) if k >> bit & 1) for k in range(len(groups))]
+        for part in (math.cos, math.sin)
+    ]
+    pairs = [(k, k ^ 1 << bit) for k in range(len(groups)) for bit in range(bits) if k >> bit & 1]
+    edges = [[value for a, b in pairs for value in (axis[a], axis[b], None)] for axis in places]
+    paid = Counter(row["group"] for row in run.rows("raap_ledger") if row["kind"] == "payment")
+    colour = {
+        "color": [paid[group] for group in groups],
+        "cmin": 0,
+        "cmax": max(paid.values(), default=1),
+        "colorscale": [[0, "#f2f6fa"], [1, "#56b4e9"]],
+    }
+    marker = colour | {
+        "size": 26 if bits < 6 else 10,
+        "line": {"width": 1},
+        "colorbar": {"title": {"text": "tasks paid"}},
+    }
+    traces = [
+        {
+            "type": "scatter",
+            "mode": "lines",
+            "x": edges[0],
+            "y": edges[1],
+            "line": {"color": "#aaa"},
+            "hoverinfo": "skip",
+        },
+        line("", *places, mode="markers+text" if bits < 6 else "markers", text=groups, marker=marker, hoverinfo="text"),
+    ]
+    hidden = {"visible": False, "rangemode": "normal"}
+    note = "The groups by their numbers. Neighbours' positions differ in one bit."
+    return Plot("The hypercube at the end", "", "", traces, note, {"xaxis": hidden, "yaxis": hidden})
+
+
+def _positions(run: Source) -> list[int]:
+    figures = run.summary["raap"]
+    groups = list(range(figures["groups"] - figures["splits"] + figures["dissolutions"]))
+    for row in run.rows("raap_events"):
+        if row["event"] == "split":
+            groups.append(int(row["value"]))
+        elif row["event"] == "dissolved":
+            groups[groups.index(row["group"])] = groups[-1]
+            groups.pop()
+    return groups

@@ -1,0 +1,48 @@
+"""A folder that a run or a study has left."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from gridloom.model.errors import InputError
+from gridloom.reports.plots import time_axis
+from gridloom.runs.compare import read_summary
+from gridloom.runs.tables import Tables
+
+Points = tuple[list[float], list[float]]
+
+
+class Source:
+    def __init__(self, path: Path) -> None:
+        self.summary = read_summary(path)
+        self.folder = path if path.is_dir() else path.parent
+        if "tables" not in self.summary:
+            raise InputError("it is still going, or was killed before it had figures", "Let it end first.", path)
+        self.tables = Tables(self.folder, self.summary["tables"])
+        self.time_title, self.unit_s = time_axis(self.summary.get("end_s", 0.0))
+        self._series: dict[tuple[str, str], dict[str, Points]] | None = None
+
+    def rows(self, table: str) -> Iterator[dict[str, Any]]:
+        if table not in self.tables:
+            return
+        try:
+            yield from self.tables.rows(table)
+        except (FileNotFoundError, ValueError):
+            file = self.folder / f"{table}.csv"
+            raise InputError("the table is missing, or is not as the run wrote it", "Put it back.", file) from None
+
+    def series(self, system: str, name: str) -> dict[str, Points]:
+        """By their labels, with times in the axis's unit."""
+        return self.all_series().get((system, name), {})
+
+    def all_series(self) -> dict[tuple[str, str], dict[str, Points]]:
+        if self._series is None:
+            self._series = defaultdict(dict)
+            for row in self.rows("series"):
+                times, values = self._series[row["system"], row["name"]].setdefault(row["labels"] or "", ([], []))
+                times.append(row["time_s"] / self.unit_s)
+                values.append(row["value"])
+        return self._series

@@ -1,0 +1,137 @@
+"""Each kind of report, as data and as Chromium draws it in a network namespace with no link."""
+
+import html
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+from dashboards import chromium
+from grids import small_grid
+from markets import market
+from shell import gridloom_command
+
+import gridloom
+from gridloom import Agent
+
+NASTY = '<a href="x">b</a></script><img src=x onerror=alert(1)>'
+DUEL = small_grid({"p": {"copies": 2, "task": "1h"}, "q": {"task": "1h"}}, "5d", buffer=0)
+
+
+def figures(path):
+    found = json.loads(re.search(r'<script id="figures".*?>(.*?)</script>', path.read_text())[1])
+    return {figure["layout"]["title"]["text"]: figure["data"] for figure in found}
+
+
+def drawn(path, *options):
+    """The page's own part as Chromium leaves it. Every plot in it has been drawn with something on it."""
+    offline = ["unshare", "--net"] if os.geteuid() == 0 else []
+    page = chromium(path.absolute().as_uri(), "--dump-dom", *options, prefix=offline).partition('<script id="figures"')[
+        0
+    ]
+    cards = page.split("<figure>")[1:]
+    assert len(cards) == len(json.loads(re.search(r'<script id="figures".*?>(.*?)</script>', path.read_text())[1])) > 0
+    assert all(re.search(r'<path class="(js-line|point)"|<g class="point"><path d="M', card) for card in cards)
+    return page
+
+
+class Talker(Agent):
+    async def run(self):
+        for value in (2, 4):
+            await self.sleep(10)
+            self.record(NASTY, value, who=NASTY)
+
+
+def test_a_run_of_every_system_with_names_that_look_like_markup():
+    scenario = small_grid({"p": {"task": "100s", "deadline": 500}}, 600, {"count": 4})
+    scenario["raap"] = {
+        "gateway": "server",
+        "workers": "volunteers",
+        "applications": {"a": {"tasks": 9, "bid": 2, "task": "9s"}},
+    }
+    scenario["discovery"] = {"peers": "volunteers", "policy": "random"}
+    scenario["workload"] = {
+        "scheduler": "eager",
+        "server": "server",
+        "workers": "volunteers",
+        "tasks": 3,
+        "task": "20s",
+    }
+    scenario["agents"] = {"talker": {"class": Talker, "on": "server"}}
+    path = gridloom.report(gridloom.run(scenario).folder)
+    assert [trace["y"] for trace in figures(path)[html.escape(NASTY, quote=False)]] == [[2, 4]]
+    page = drawn(path)
+    assert re.findall(r"<h2>(.*?)</h2>", page) == [
+        "Figures",
+        "Workload",
+        "BOINC",
+        "RAAP",
+        "Discovery",
+        "Group scheduling",
+        "Your agents",
+    ]
+    visible = re.sub(r'data-unformatted="[^"]*"', "", page)
+    assert not re.search(r"<(a|img) ", visible)
+    assert visible.count(html.escape(NASTY, quote=False)) >= 3
+
+
+def test_boincs_plots_by_hand():
+    result = gridloom.run(small_grid({"p": {"task": "5h"}}, "10d", buffer=0))
+    plots = figures(gridloom.report(result.folder))
+    assert plots["Throughput"][0]["y"] == [4, 5, 5, 5, 4, 5, 5, 5, 5, 4]
+    timeline = plots["The tasks of volunteers-0"][0]
+    assert (timeline["base"][:3], timeline["x"][:3]) == (
+        pytest.approx([0, 5 / 24, 10 / 24]),
+        pytest.approx([5 / 24] * 3),
+    )
+    with pytest.raises(gridloom.InputError, match="Did you mean 'volunteers-0'"):
+        gridloom.report(result.folder, host="volunteer-0")
+
+
+def test_the_last_group_takes_the_place_of_one_that_has_dissolved():
+    scenario = market(
+        {"tasks": 2, "bid": 9}, 4, [{"crash": "workers-1", "at": 2}], prices=9, task_time=20, groups=4, group_min="off"
+    )
+    edges, corners = figures(gridloom.report(gridloom.run(scenario).folder))["The hypercube at the end"]
+    assert (corners["text"], sum(corners["marker"]["color"]), len(edges["x"])) == ([0, 3, 2], 2, 2 * 3)
+
+
+def test_a_comparison():
+    for name, share in (("even", 1), ("uneven", 3)):
+        gridloom.run(DUEL, set={"boinc.projects.q.share": share}, out=name)
+    assert gridloom_command("report", "even", "uneven").stdout == f"The report is {Path('even/comparison.html')}\n"
+    assert list(figures(Path("even/comparison.html")))[:2] == ["Throughput: even", "Throughput: uneven"]
+    assert "<td>boinc.projects.q.units_done</td><td>40</td><td>72</td><td>+80 %</td>" in drawn(
+        Path("even/comparison.html")
+    )
+
+
+def test_a_sweep():
+    result = gridloom.sweep(DUEL, {"boinc.projects.q.share": [3, 1]}, seeds=2, jobs=1)
+    path = gridloom.report(result.folder, only=["q.units_done"])
+    means, differences = (data[0] for data in figures(path).values())
+    assert (means["x"], means["y"], differences["y"]) == ([1, 3], [40, 72], [-32, 0])
+    assert "errorbar" in drawn(path)
+
+
+def test_a_game_and_its_plots_as_svg():
+    path = gridloom.report(gridloom.game(DUEL, players="p", key="share", grid=[1, 2], jobs=1).folder)
+    assert figures(path)["Best responses"][1]["y"] == [2, 2]
+    # The script stands in for a user who presses each button, and for the browser's download.
+    press = """<script>
+      HTMLAnchorElement.prototype.click = function () { document.querySelector("h1").append(" " + this.download); };
+      document.querySelectorAll("button").forEach((button, k) => setTimeout(() => button.click(), 200 * k));
+    </script></body>"""
+    Path("pressed.html").write_text(path.read_text().removesuffix("</body>\n</html>\n") + press)
+    assert re.findall(r"plot-\d\.svg", drawn(Path("pressed.html"))) == [f"plot-{k}.svg" for k in (1, 2, 3, 4)]
+
+
+def test_a_report_overwrites_only_a_report_and_names_what_it_lacks():
+    folder = gridloom.run(DUEL).folder
+    assert gridloom.report(folder) == gridloom.report(folder)
+    with pytest.raises(gridloom.InputError, match="no report, and would be lost"):
+        gridloom.report(folder, out=folder / "summary.json")
+    (folder / "boinc_units.csv").unlink()
+    with pytest.raises(gridloom.InputError, match=r"boinc_units\.csv: the table is missing"):
+        gridloom.report(folder)
