@@ -8,6 +8,8 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
+from gridloom.model.link_profiles import RouteProfiles
+
 ROUTES_KEPT: Final = 100_000
 
 
@@ -39,6 +41,8 @@ class Route:
         self.latency = latency
         self.bandwidth = bandwidth
         """That of the slowest link."""
+        self.profiles: RouteProfiles | None = None
+        """If a link changes over time. The latency and bandwidth above are then only nominal."""
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
