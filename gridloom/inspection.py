@@ -52,6 +52,7 @@ def _scenario(scenario: Scenario) -> Facts:
         "seed": plan.seed,
         "duration": "until the agents finish" if plan.duration_s is None else format_time(plan.duration_s),
         "hosts": len(plan.hosts),
+        "memory": f"about {format_amount(scenario.memory_bytes, 'B')}",
         "network": scenario.network_kind,
         "faults": faults if plan.host_faults or plan.message_faults or plan.clock_faults else "none",
         "groups": {name: _group([plan.hosts[i] for i in members]) for name, members in plan.groups.items()},
@@ -101,12 +102,21 @@ def _route_facts(route: Route, ends: tuple[str, str], size: str) -> Facts:
                 "bandwidth_Bps": link.bandwidth if link.bandwidth < math.inf else "unlimited",
                 "latency_s": link.latency,
                 "shared": link.shared,
+                **({"profiles": kinds} if route.profiles else {}),
             }
-            for link in route.links
+            for link, kinds in zip(route.links, _profiled(route), strict=True)
         ],
         "latency_s": route.latency,
         "slowest_link": min(route.links, key=lambda link: link.bandwidth).name if limited else "none",
         "bandwidth_Bps": route.bandwidth if limited else "unlimited",
         "transfer_size_bytes": size_bytes,
         "transfer_time_s": route.latency + size_bytes / route.bandwidth,
+        **({"note": "these figures are nominal: profiles change them during a run"} if route.profiles else {}),
     }
+
+
+def _profiled(route: Route) -> list[str]:
+    """What changes over time, for each link."""
+    own = route.profiles.links if route.profiles else [None] * len(route.links)
+    kinds = "bandwidth", "latency", "state"
+    return [", ".join(kind for kind in kinds if getattr(link, kind, None)) or "none" for link in own]

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any
 
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.faults import ClockFault, HostFault, MessageFault
+from gridloom.model.hosts import parse_plausible_memory
 from gridloom.model.settings import Period, Read, Settings, Table, as_table, fold, read_table, whole
 from gridloom.model.units import format_time
 from gridloom.protocol.plan import LONGEST_RUN_S, Plan
@@ -17,7 +20,8 @@ from gridloom.scenario.document import Document
 from gridloom.scenario.faults import read_faults
 from gridloom.scenario.hosts import Hardware, HostReader
 from gridloom.scenario.inputs import Inputs
-from gridloom.scenario.sections import build_systems, standing_alone, with_true_server
+from gridloom.scenario.memory import check_memory
+from gridloom.scenario.sections import build_systems, loads, standing_alone, with_true_server
 from gridloom.scenario.usercode import UserCode
 from gridloom.systems import SYSTEMS
 
@@ -37,6 +41,7 @@ class TopSettings(Settings, kw_only=True):
     seed: Annotated[int, Read(whole(0, 2**63 - 1))] = 1
     duration: Period | None = None
     sample: Period | None = None
+    max_memory: Annotated[float, Read(parse_plausible_memory)] | None = None
     hosts: Table
     network: Table | None = None
     faults: Any = ()
@@ -50,18 +55,20 @@ class Scenario:
     network_kind: str
     inputs: Inputs
     code: UserCode
+    memory_bytes: float
+    """An estimate for the whole run."""
 
 
 @contextmanager
-def built(document: Document) -> Iterator[Scenario]:
-    """The scenario, with users' code importable until the block ends."""
+def built(document: Document, whole_run: bool = True) -> Iterator[Scenario]:
+    """The scenario, with users' code importable until the block ends. A node does not hold the `whole_run`."""
     with closing(UserCode(document.folder)) as code:
         with located(file=document.label):
-            scenario = _build(document, code)
+            scenario = _build(document, code, whole_run)
         yield scenario
 
 
-def _build(document: Document, code: UserCode) -> Scenario:
+def _build(document: Document, code: UserCode, whole_run: bool) -> Scenario:
     table, sections = _without_systems(document.table)
     for key in table:
         if fold(key) not in TopSettings.__struct_fields__:
@@ -74,7 +81,9 @@ def _build(document: Document, code: UserCode) -> Scenario:
     inputs = Inputs(document.folder)
     inputs.warnings += document.warnings
     groups, overrides = _split_overrides(top.hosts, sections)
-    hardware = HostReader(top.seed, top.duration, inputs).read(groups, top.network or {})
+    allowed = top.max_memory if whole_run else math.inf
+    check_fit = partial(check_memory, loads=loads(sections), allowed=allowed)
+    hardware = HostReader(top.seed, top.duration, inputs, check_fit).read(groups, top.network or {})
     faults = read_faults(top.faults, top.seed, hardware.hosts, top.duration, inputs.warnings.append)
     host_faults = [fault for fault in faults if isinstance(fault, HostFault)]
     clock_faults = [with_true_server(f, sections, hardware.groups) for f in faults if isinstance(f, ClockFault)]
@@ -83,6 +92,7 @@ def _build(document: Document, code: UserCode) -> Scenario:
     systems = build_systems(
         sections, lambda section: Grid(*common, overrides.get(section, {}), *services, host_faults, clock_faults)
     )
+    memory_bytes = check_memory(len(hardware.hosts), hardware.groups, loads(sections, systems), allowed)
     plan = Plan(
         seed=top.seed,
         duration_s=top.duration,
@@ -98,7 +108,7 @@ def _build(document: Document, code: UserCode) -> Scenario:
         observers=[observer for system in systems for observer in system.observers()],
     )
     inputs.warnings += _unused_groups(hardware, plan)
-    return Scenario(document, plan, systems, hardware.kind, inputs, code)
+    return Scenario(document, plan, systems, hardware.kind, inputs, code, memory_bytes)
 
 
 def _without_systems(table: object) -> tuple[dict[str, Any], dict[str, Mapping[str, Any]]]:

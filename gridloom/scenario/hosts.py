@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
 from gridloom.model.errors import InputError, located, suggest
-from gridloom.model.hosts import MAX_HOSTS, Host, matching
+from gridloom.model.hosts import Host, matching
 from gridloom.model.network import Network
 from gridloom.model.settings import read_named, read_table
 from gridloom.readers.host_table import HostTable, read_host_table
@@ -28,7 +28,16 @@ class Hardware:
 
 
 class HostReader:
-    def __init__(self, seed: int, duration_s: float | None, inputs: Inputs) -> None:
+    """`check_fit` is given the number of hosts and the groups, before any time is spent on each host."""
+
+    def __init__(
+        self,
+        seed: int,
+        duration_s: float | None,
+        inputs: Inputs,
+        check_fit: Callable[[int, Mapping[str, Sequence[int]]], object],
+    ) -> None:
+        self._check_fit = check_fit
         self._seed = seed
         self._duration_s = duration_s
         self._inputs = inputs
@@ -44,21 +53,21 @@ class HostReader:
 
     def _made(self, settings: dict[str, GroupSettings], wiring: Wiring) -> Hardware:
         tables = {name: self._table(name, group) for name, group in settings.items()}
-        counts = {name: settings[name].count or (table.count if table else 1) for name, table in tables.items()}
-        total = sum(counts.values())
-        if total > MAX_HOSTS:
-            raise InputError(f"there are {total:,} hosts", f"The limit is {MAX_HOSTS:,}.", place="hosts")
-        hosts: list[Host] = []
         groups: dict[str, Sequence[int]] = {}
+        total = 0
+        for name, table in tables.items():
+            groups[name] = range(total, total + (settings[name].count or (table.count if table else 1)))
+            total += len(groups[name])
+        self._check_fit(total, groups)
+        hosts: list[Host] = []
         bandwidths: list[float] = []
         latencies: list[float] = []
         for name, group in settings.items():
             with located(place=f"hosts.{name}"):
                 _refuse(group, ("match",), "it picks hosts of a platform file", "Add [network] file, or use count.")
-                names = [f"{name}-{k}" for k in range(counts[name])]
+                names = [f"{name}-{k}" for k in range(len(groups[name]))]
                 own = Traits(name, group, names, tables[name], self._seed, self._duration_s, self._inputs)
                 traits = own.of_hosts()
-                groups[name] = range(len(hosts), len(hosts) + len(names))
                 hosts += [Host(host, **{key: traits[key][k] for key in traits}) for k, host in enumerate(names)]
                 bandwidths += own.each("bandwidth", group.bandwidth, wiring.bandwidth)
                 latencies += own.each("latency", group.latency, wiring.latency)
@@ -68,18 +77,12 @@ class HostReader:
 
     def _picked(self, settings: dict[str, GroupSettings], platform: Ready) -> Hardware:
         hosts = list(platform.hosts)
-        groups: dict[str, Sequence[int]] = {}
+        groups: dict[str, Sequence[int]] = {name: _members(name, group, hosts) for name, group in settings.items()}
+        self._check_fit(len(hosts), groups)
         set_by: dict[tuple[int, str], str] = {}
         for name, group in settings.items():
             with located(place=f"hosts.{name}"):
-                decided = "count", "file", "bandwidth", "latency"
-                _refuse(group, decided, "the platform file decides this", "Remove the key.")
-                with located(place="match"):
-                    if group.match is None:
-                        raise InputError(
-                            "a group picks its hosts from the platform file", 'Add match = "*", or a glob.'
-                        )
-                    members = groups[name] = pick(hosts, group.match)
+                members = groups[name]
                 names = [hosts[i].name for i in members]
                 own = Traits(name, group, names, None, self._seed, self._duration_s, self._inputs)
                 for key, values in own.of_hosts([hosts[i].availability for i in members]).items():
@@ -92,6 +95,15 @@ class HostReader:
     def _table(self, name: str, group: GroupSettings) -> HostTable | None:
         with located(place=f"hosts.{name}.file"):
             return None if group.file is None else self._inputs.read(group.file, read_host_table)
+
+
+def _members(name: str, group: GroupSettings, hosts: Sequence[Host]) -> list[int]:
+    with located(place=f"hosts.{name}"):
+        _refuse(group, ("count", "file", "bandwidth", "latency"), "the platform file decides this", "Remove the key.")
+        with located(place="match"):
+            if group.match is None:
+                raise InputError("a group picks its hosts from the platform file", 'Add match = "*", or a glob.')
+            return pick(hosts, group.match)
 
 
 def pick(hosts: Sequence[Host], globs: Sequence[str]) -> list[int]:

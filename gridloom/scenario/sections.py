@@ -6,11 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from gridloom.agents.own import OwnAgents
 from gridloom.agents.workload.system import SharedWorkload
 from gridloom.model.errors import InputError, located
 from gridloom.model.faults import ClockFault
+from gridloom.model.footprint import PLAIN_AGENT, Footprint
 from gridloom.model.settings import choice, fold
 from gridloom.protocol.system import Grid, System
+from gridloom.scenario.memory import Load
 from gridloom.systems import SCHEDULERS, SYSTEMS
 
 Sections = Mapping[str, Mapping[str, Any]]
@@ -20,7 +23,7 @@ def standing_alone(sections: Sections) -> list[str]:
     """The sections that run for their own sake. Beside a workload, a scheduler's that names no hosts does not."""
     if SharedWorkload.section not in sections:
         return list(sections)
-    chosen = SCHEDULERS.get(fold(str(_workload_key(sections, "scheduler"))))
+    chosen = _scheduler(sections)
     return [
         name
         for name, table in sections.items()
@@ -30,10 +33,7 @@ def standing_alone(sections: Sections) -> list[str]:
 
 def with_true_server(fault: ClockFault, sections: Sections, groups: Mapping[str, Sequence[int]]) -> ClockFault:
     """Jobs arrive by their server's clock and are timed by the true one, so the two must be the same."""
-    named = _workload_key(sections, "server")
-    servers = {
-        host for name in groups if name in (named if isinstance(named, list) else [named]) for host in groups[name]
-    }
+    servers = {host for name in _names(_workload_key(sections, "server")) for host in groups.get(name, ())}
     return replace(fault, offsets={host: offset for host, offset in fault.offsets.items() if host not in servers})
 
 
@@ -52,6 +52,38 @@ def build_systems(sections: Sections, grid_of: Callable[[str], Grid]) -> list[Sy
     return [systems[name] for name in SYSTEMS if name in systems]
 
 
+def loads(sections: Sections, systems: Sequence[System] = ()) -> list[Load]:
+    """What runs on which groups, from the sections as they are written. A system that is built knows more closely."""
+    built = {system.section: system for system in systems}
+    found: list[Load] = []
+    for name in standing_alone(sections):
+        system, table = SYSTEMS[name], sections[name]
+        if system is OwnAgents:
+            found += [(f"{name}.{own}", _names(_written(table[own], "on")), PLAIN_AGENT) for own in table]
+        elif system is not SharedWorkload:
+            found.append((name, _names(_written(table, system.hosts_key)), _footprint(built.get(name, system))))
+        elif chosen := _scheduler(sections):
+            found.append((name, _names(_written(table, "workers")), _footprint(built.get(chosen.section, chosen))))
+    return found
+
+
+def _footprint(system: object) -> Footprint:
+    return getattr(system, "footprint", PLAIN_AGENT)
+
+
+def _scheduler(sections: Sections) -> type[System] | None:
+    return SCHEDULERS.get(fold(str(_workload_key(sections, "scheduler"))))
+
+
 def _workload_key(sections: Sections, key: str) -> Any:
-    """As it is written, before the section has been checked."""
-    return next((value for name, value in sections.get(SharedWorkload.section, {}).items() if fold(name) == key), None)
+    return _written(sections.get(SharedWorkload.section), key)
+
+
+def _written(table: object, key: str) -> Any:
+    """The value before its table has been checked."""
+    items = table.items() if isinstance(table, Mapping) else ()
+    return next((value for name, value in items if fold(str(name)) == key), None)
+
+
+def _names(value: object) -> list[str]:
+    return [name for name in (value if isinstance(value, list) else [value]) if isinstance(name, str)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Annotated, Any
 
 from gridloom.model.availability import Availability
@@ -32,12 +33,19 @@ _DEFAULTS = {
 }
 
 
+def _count(value: object) -> int:
+    """A count above the limit is refused later, with the memory that it would take."""
+    with suppress(InputError):
+        return int(whole(MAX_HOSTS, 10**18)(value))
+    return int(whole(1, MAX_HOSTS)(value))
+
+
 def _time_or_never(value: object) -> float:
     return math.inf if value == math.inf or fold(str(value)) == "never" else parse_time(value)
 
 
 class GroupSettings(Settings):
-    count: Annotated[int, Read(whole(1, MAX_HOSTS))] | None = None
+    count: Annotated[int, Read(_count)] | None = None
     match: Names | None = None
     file: str | None = None
     start: Annotated[float, Read(parse_date)] | None = None

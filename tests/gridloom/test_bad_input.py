@@ -54,7 +54,6 @@ def files(in_scratch_folder):
         ("duration=200y", "duration: the run is too long", "limit"),
         ("format=2", "format: this version of gridloom reads format 1", "Upgrade"),
         ("hosts.volunteers.count=-3", "hosts.volunteers.count: -3 is not allowed", "from 1 to"),
-        ("hosts.volunteers.count=1000000000", "hosts.volunteers.count", "5,000,000"),
         ("hosts.volunteers.speed=0", "hosts.volunteers.speed", "above 0"),
         ('hosts.volunteers.speed={file="no.txt",unit="Gf"}', "hosts.volunteers.speed.file", "Check the path"),
         ("hosts.volunteers.speed.lognormal.sigma=", "speed.lognormal.sigma: this key is required", "Add it"),
@@ -168,3 +167,24 @@ def test_any_odd_value_anywhere_is_read_or_refused_as_bad_input(path, value):
     except gridloom.InputError as error:
         outcome = error.file if error.remedy else "no remedy"
     assert outcome in ("scenario", "odd.toml")
+
+
+@pytest.mark.parametrize(
+    ("example", "changes", "message"),
+    [
+        ("boinc", "hosts.volunteers.count=1e9", r"1,000,000,001 hosts need about [\d.]+ TB of memory"),
+        ("own-agents", "hosts.workers.count=6000000 max_memory=1TB", "need about 9 GB .* The limit is 5,000,000"),
+        ("own-agents", "hosts.workers.count=999999 max_memory=750MB", r"1.5 GB .*agents.worker.* at most 500,000\."),
+    ],
+)
+def test_what_cannot_fit_in_memory_is_refused_before_a_host_is_made(monkeypatch, example, changes, message):
+    monkeypatch.setattr("gridloom.scenario.hosts.Traits", None)
+    with pytest.raises(gridloom.InputError, match=message):
+        gridloom.run(example, set=["max_memory=24GB", *changes.split()])
+
+
+@pytest.mark.parametrize(("example", "group"), [("own-agents", "workers"), ("boinc", "volunteers")])
+def test_a_million_agents_or_volunteers_fit_in_24_gigabytes(example, group):
+    """At a thousandth of the scale."""
+    facts, _ = inspect_file(example, [f"hosts.{group}.count=1000", "max_memory=24MB"], None, "1MB")
+    assert facts["memory"].endswith(" MB")
