@@ -1,10 +1,10 @@
-"""Compiles the kernel with mypyc where a C compiler exists. The rest of the build is in pyproject.toml."""
+"""Compiles the kernel, with mypyc and from C, where a C compiler exists. The rest of the build is in pyproject.toml."""
 
 import os
 import sys
 from pathlib import Path
 
-from setuptools import setup
+from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CCompilerError, ExecError, PlatformError
 
@@ -16,6 +16,10 @@ COMPILED = {
     "protocol/hosting": "activity carrier clock events exchanges jobs port post recorder site timers waits weather",
     "simclock": "cpu link_heap link_solver link_state links tasks",
 }
+
+# A fused multiply-add rounds differently from Python, which would change the digest.
+# The next two let the compiler call the kernel's functions, and Python's, directly.
+C_FLAGS = ["-ffp-contract=off", "-fvisibility=hidden", "-fno-plt", "-g0"]
 
 
 class AllOrNothing(build_ext):
@@ -40,11 +44,12 @@ def extensions() -> list:
     paths = [f"gridloom/{folder}/{name}.py" for folder, names in COMPILED.items() for name in names.split()]
     flags = ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent"]
     modules = mypycify([*flags, *paths], group_name="gridloom._compiled")
+    native = Path("gridloom/protocol/hosting/native")
+    sources, headers = (sorted(map(Path.as_posix, native.glob(pattern))) for pattern in ("*.c", "*.h"))
+    modules.append(Extension("gridloom.protocol.hosting._native", sources, depends=headers))
     if os.name != "nt":
         for module in modules:
-            # A fused multiply-add rounds differently from Python, which would change the digest.
-            # Hidden symbols let the compiler call and inline the kernel's functions directly.
-            module.extra_compile_args = [*module.extra_compile_args, "-ffp-contract=off", "-fvisibility=hidden"]
+            module.extra_compile_args = [*module.extra_compile_args, *C_FLAGS]
     return modules
 
 

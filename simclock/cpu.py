@@ -146,7 +146,7 @@ class Cpu(Processor):
     def round_off(self) -> bool:
         first = self._first
         now = self._clock.now
-        if first is None or first.position < 0 or not now < first.time <= now * (1 + 1e-12):
+        if first is None or first.ticket < 0 or not now < first.time <= now * (1 + 1e-12):
             return False
         self._clock.schedule(first, now)
         return True

@@ -60,12 +60,12 @@ class Solver(Event):
             group.changed = False
             if group.weight:
                 end = group.next_end()
-                if group.position < 0 or end < group.time:
+                if group.ticket < 0 or end < group.time:
                     self._clock.schedule(group, end)
         self._changed.clear()
 
     def _wake(self) -> None:
-        if self.position < 0:
+        if self.ticket < 0:
             self._clock.schedule(self, self._clock.now)
 
     def _finish(self, group: Group) -> None:

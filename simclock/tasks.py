@@ -13,6 +13,7 @@ from typing import Any, Final
 from mypy_extensions import mypyc_attr
 
 from gridloom.protocol.hosting.activity import Activity, Driver, Owner
+from gridloom.protocol.hosting.events import parts
 from gridloom.protocol.hosting.failures import Orphan, abandon, stray_cancellation
 from gridloom.protocol.hosting.timers import call_soon
 from gridloom.protocol.hosting.waits import Wait, as_coroutine
@@ -27,6 +28,9 @@ class Trampoline(Driver):
         self.loop = loop
         self.count = 0
         self.bare_context = Context()
+        self.stepper: Any = parts.Stepper()
+        self.resume: Any = self.stepper.resume
+        self._offer: Any = self.stepper.offer
 
     def spawn(self, owner: Owner, awaitable: Any, then: Callable[[object], None] | None) -> None:
         task = Task(self, owner, awaitable, None, None)
@@ -34,12 +38,8 @@ class Trampoline(Driver):
         task.then = then
 
     def suspend(self, wait: Any) -> Iterator[Any]:
-        return _yielding(wait)
-
-
-def _yielding(wait: Wait) -> Generator[Any, None, object]:
-    yield wait
-    return wait.value
+        steps: Iterator[Any] = self._offer(wait)
+        return steps
 
 
 @mypyc_attr(weakrefs=True)
@@ -56,24 +56,22 @@ class Task(Activity):
         self.then: Callable[[object], None] | None = None
         self._number = driver.count
         self._driver = driver
-        self._loop = driver.loop
         self._name = name
         self._coroutine = coroutine
-        self._send = type(coroutine).send
         self._context: Any = copy_context() if context is None else context
         self._wait: Wait | None = awaitable if isinstance(awaitable, Wait) else None
         self._future: Any = None
-        self._started = False
-        self._done = False
         self._result: object = None
         self._error: BaseException | None = None
         self._orphan: Orphan | None = None
         self._callbacks: list[tuple[Any, Context]] | None = None
-        self._must_cancel = False
         self._cancels = 0
+        self._started = False
+        self._done = False
+        self._must_cancel = False
         # asyncio's own functions read and set these.
-        self._cancel_message: object = None
         self._log_destroy_pending = False
+        self._cancel_message: object = None
         self.hold()
         if self.held:
             owner.clock.soon(self)
@@ -94,38 +92,43 @@ class Task(Activity):
         return self.result()
 
     def act(self) -> None:
+        driver = self._driver
+        value: object = None
         error: BaseException | None = None
         if self._wait is not None and self._started:
+            value = self._wait.value
             error = self._wait.error
         self._wait = None
         self._started = True
         if self._must_cancel:
             self._must_cancel = False
             error = self._cancellation()
-        _enter_task(self._loop, self)
+        _enter_task(driver.loop, self)
         try:
             if error is None:
-                yielded = self._context.run(self._send, self._coroutine, None)
+                yielded = driver.resume(self._context, self._coroutine, value)
             else:
                 yielded = self._context.run(self._coroutine.throw, error)
         except StopIteration as stop:
-            _leave_task(self._loop, self)
-            self._end(stop.value, self._cancellation() if self._must_cancel else None)
+            _leave_task(driver.loop, self)
+            self._return(stop.value)
             return
         except BaseException as raised:
-            _leave_task(self._loop, self)
+            _leave_task(driver.loop, self)
             if isinstance(raised, (KeyboardInterrupt, SystemExit)):
                 raise
             # Without this frame in the traceback, the task is in no cycle and is freed as soon as it is dropped.
             frames = raised.__traceback__
             self._end(None, raised.with_traceback(frames.tb_next if frames is not None else None))
             return
-        _leave_task(self._loop, self)
+        _leave_task(driver.loop, self)
         if isinstance(yielded, Wait):
-            self._wait = yielded
-            yielded.attach(self)
+            wait = self._wait = yielded
+            wait.attach(self)
             if self._must_cancel:
-                yielded.cancel()
+                wait.cancel()
+        elif yielded is driver.stepper:
+            self._return(driver.stepper.take_result())
         elif yielded is None:
             self.owner.clock.soon(self)
         else:
@@ -135,12 +138,12 @@ class Task(Activity):
         self.release()
         self._done = True
         self._error = _CancelledError()
-        _enter_task(self._loop, self)
+        _enter_task(self._driver.loop, self)
         abandon(self._coroutine)
-        _leave_task(self._loop, self)
+        _leave_task(self._driver.loop, self)
 
     def _await_future(self, future: Any) -> None:
-        if not getattr(future, "_asyncio_future_blocking", False) or future.get_loop() is not self._loop:
+        if not getattr(future, "_asyncio_future_blocking", False) or future.get_loop() is not self._driver.loop:
             raise RuntimeError(f"it awaited {future!r}, which does not belong to this run's event loop")
         if future is self:
             raise RuntimeError("a task awaited itself")
@@ -153,6 +156,9 @@ class Task(Activity):
     def _wake(self, future: object) -> None:
         self._future = None
         self.act()
+
+    def _return(self, result: object) -> None:
+        self._end(result, self._cancellation() if self._must_cancel else None)
 
     def _end(self, result: object, error: BaseException | None) -> None:
         self.release()
@@ -239,7 +245,7 @@ class Task(Activity):
         return len(before) - len(self._callbacks)
 
     def get_loop(self) -> Any:
-        return self._loop
+        return self._driver.loop
 
     def get_coro(self) -> Any:
         return self._coroutine

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Final
 
 from mypy_extensions import mypyc_attr
 
 from gridloom.protocol.hosting.clock import Clock
-from gridloom.protocol.hosting.events import Event
+from gridloom.protocol.hosting.events import Event, parts
+
+SURVEY_EVERY: Final = 64
+_survey: Final[Any] = parts.survey
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -38,6 +41,8 @@ class Owner:
         self.driver = driver
         self.address = address
         self.dead = False
+        self.steps = 0
+        self.footprint: bytes | None = None
         self.newest: Activity | None = None
         self.overdue: list[Activity] | None = None
         """What fell due since the host was paused. None while it is not paused."""
@@ -114,10 +119,16 @@ class Activity(Event):
         owner = self.owner
         overdue = owner.overdue
         if overdue is None:
+            owner.steps += 1
+            if owner.steps & (SURVEY_EVERY - 1) == 4:
+                owner.footprint = _survey(owner)
             owner.clock.current = owner
             self.act()
         else:
             overdue.append(self)
+
+    def footprint(self) -> bytes | None:
+        return self.owner.footprint
 
     def act(self) -> None:
         raise NotImplementedError

@@ -44,7 +44,7 @@ def dormant(seats: Iterable[Seat]) -> int | None:
         if port.overdue or cls.on_pause is not Agent.on_pause or cls.on_resume is not Agent.on_resume:
             return None
         for activity in _activities(seat):
-            if activity.position >= 0 or (isinstance(activity, Job) and activity.running):
+            if activity.ticket >= 0 or (isinstance(activity, Job) and activity.running):
                 return None
             count += 1
     return count

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import math
-from typing import Final
+from typing import Any
 
-from gridloom.protocol.hosting.events import Event, new_queue
+from gridloom.protocol.hosting.events import Event, parts
 from gridloom.protocol.results import Failure
-
-_RANK: Final = 1 << 60
 
 
 class Clock:
@@ -29,8 +27,10 @@ class Clock:
         self.steps_at_instant = 0
         self.failure: Failure | None = None
         """Once this is set, nothing more fires."""
-        self._queue = new_queue()
-        self._sequence = 0
+        self._queue: Any = parts.Queue()
+        self._enqueue: Any = self._queue.push
+        self._dequeue: Any = self._queue.pop
+        self._unqueue: Any = self._queue.cancel
         self._next_ready: Event | None = None
         """Usually only one event is ready, and the list is not needed."""
         self._ready: list[Event] = []
@@ -38,22 +38,20 @@ class Clock:
 
     def schedule(self, event: Event, time: float) -> None:
         """Queues the event for `time`, or for now if that is past. If it was queued already, it moves."""
-        self._sequence += 1
-        self._push(event, time, self._sequence)
+        self._push(event, time, 0)
 
     def schedule_first(self, event: Event, time: float) -> None:
         """Like `schedule`, but ahead of all that `schedule` queues for that time."""
-        self._sequence += 1
-        self._push(event, time, self._sequence - _RANK)
+        self._push(event, time, -1)
 
     def schedule_last(self, event: Event, time: float) -> None:
         """Like `schedule`, but after all that `schedule` queues for that time, now or later."""
-        self._sequence += 1
-        self._push(event, time, self._sequence + _RANK)
+        self._push(event, time, 1)
 
     def cancel(self, event: Event) -> None:
-        if event.position >= 0:
-            self._queue.remove(event)
+        if event.ticket >= 0:
+            self._unqueue(event.ticket)
+            event.ticket = -1
 
     def soon(self, event: Event) -> None:
         """Makes the event ready."""
@@ -68,21 +66,23 @@ class Clock:
 
     def next_time(self) -> float:
         """When the next event is due; infinite if there is none."""
-        return self._queue.next_time() if self._next_ready is None else self.now
+        time: float = self._queue.next_time() if self._next_ready is None else self.now
+        return time
 
     def mid_step(self) -> bool:
         """Whether the last event made something ready that has not run yet."""
         return self._next_ready is not None
 
     def backlog(self) -> int:
-        return self._queue.size() + len(self._ready)
+        queued: int = self._queue.size()
+        return queued + len(self._ready)
 
     def advance(self, until: float, budget: int) -> bool:
         """Fires the events up to and at `until`. False if `budget` of them did not get that far.
 
         `now` stays at the last event's time.
         """
-        queue = self._queue
+        limit: object = until  # As an object, it is not boxed again for each event.
         while budget > 0 and self.failure is None:
             budget -= 1
             self.steps_at_instant += 1
@@ -90,15 +90,16 @@ class Clock:
             if event is not None:
                 self._next_ready = self._take_ready() if self._ready else None
             else:
-                time = queue.next_time()
-                if time > until or (self.pending == 0 and time >= self.idle_until):
+                idle = self.pending == 0 and self.next_time() >= self.idle_until
+                event = None if idle else self._dequeue(limit)
+                if event is None:
                     self.steps_at_instant -= 1
                     self.current = None
                     return True
-                if time > self.now:
-                    self.now = time
+                event.ticket = -1
+                if event.time > self.now:
+                    self.now = event.time
                     self.steps_at_instant = 0
-                event = queue.pop()
             self.current = None
             event.fire()
         return False
@@ -111,9 +112,7 @@ class Clock:
             self._ready_done = 0
         return event
 
-    def _push(self, event: Event, time: float, sequence: int) -> None:
-        if event.position >= 0:
-            self._queue.remove(event)
+    def _push(self, event: Event, time: float, rank: int) -> None:
+        self.cancel(event)
         event.time = time if time > self.now else self.now
-        event.sequence = sequence
-        self._queue.push(event)
+        event.ticket = self._enqueue(event, event.time, rank, event.footprint())

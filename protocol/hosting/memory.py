@@ -1,4 +1,4 @@
-"""The garbage collector's settings during a run."""
+"""How memory is managed during a run."""
 
 from __future__ import annotations
 
@@ -6,13 +6,17 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from gridloom.protocol.hosting.events import parts
+
 
 @contextmanager
 def patient_collector() -> Iterator[None]:
     """Agents live as long as the run, so the default thresholds would walk them all again and again for nothing."""
     thresholds = gc.get_threshold()
     gc.set_threshold(100_000, 20, 100)
+    parts.use_huge_pages(True)
     try:
         yield
     finally:
+        parts.use_huge_pages(False)
         gc.set_threshold(*thresholds)

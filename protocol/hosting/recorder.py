@@ -6,6 +6,7 @@ import hashlib
 import math
 import re
 from collections.abc import Callable
+from itertools import chain
 from typing import Any, Final
 
 import msgspec
@@ -84,24 +85,20 @@ class Recorder:
         self._emit = emit
         self._series: list[Series] = []
         self._fresh: list[Series] = []
-        self._series_by_key: dict[str, dict[object, Series]] = {}
+        self._series_by_key: dict[tuple[str, ...], Series] = {}
+        self._last: Series | None = None
+        """The latest series without labels, which is usually the next one too."""
         self._layouts: dict[object, Layout] = {}
         self._open_layouts: dict[str, Layout] = {}
 
     def record(self, time: float, agent: int, system: str, name: str, value: float, labels: dict[str, object]) -> None:
         if not -math.inf < value < math.inf:
             raise ValueError(f"record({name!r}, {value}): the value must be a finite number")
-        known = self._series_by_key.get(system)
-        if known is None:
-            known = self._series_by_key[system] = {}
-        key: object = name
-        pairs: tuple[tuple[str, str], ...] = ()
-        if labels:
-            pairs = tuple(sorted([(label, str(text)) for label, text in labels.items()]))
-            key = (name, pairs)
-        series = known.get(key)
-        if series is None:
-            series = known[key] = self._new_series(system, name, pairs)
+        series = self._last
+        if series is None or labels or series.name is not name or series.system is not system:
+            series = self._series_of(system, name, labels)
+            if not labels:
+                self._last = series
         if not series.fresh:
             series.fresh = True
             self._fresh.append(series)
@@ -169,6 +166,21 @@ class Recorder:
             rows = layout.rows
             layout.rows = []
             self._emit(Rows(layout.table, layout.system, (*_OWN_COLUMNS, *layout.columns), rows))
+
+    def _series_of(self, system: str, name: str, labels: dict[str, object]) -> Series:
+        """Sorting the labels would cost more than all the rest, so a series is also kept under them as they came."""
+        spelling = [system, name]
+        for label, text in labels.items():
+            spelling.append(label)
+            spelling.append(str(text))
+        key = tuple(spelling)
+        series = self._series_by_key.get(key)
+        if series is None:
+            pairs = tuple(sorted(zip(key[2::2], key[3::2], strict=True)))
+            in_order = (system, name, *chain.from_iterable(pairs))
+            series = self._series_by_key.get(in_order) or self._new_series(system, name, pairs)
+            self._series_by_key[key] = self._series_by_key[in_order] = series
+        return series
 
     def _new_series(self, system: str, name: str, labels: tuple[tuple[str, str], ...]) -> Series:
         if len(self._series) >= MAX_SERIES:

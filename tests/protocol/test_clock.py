@@ -1,4 +1,4 @@
-"""Compiled, the clock has the calendar queue, and uncompiled the heap of tuples. Both are also tested directly."""
+"""Compiled, the clock has the queue in C, and uncompiled the one in Python."""
 
 import math
 import random
@@ -6,29 +6,25 @@ import random
 import pytest
 
 from gridloom.protocol.hosting.clock import Clock
-from gridloom.protocol.hosting.events import Calendar, Event, TupleHeap
+from gridloom.protocol.hosting.events import Event, parts
 
 
-@pytest.mark.parametrize("make_queue", [Calendar, TupleHeap])
 @pytest.mark.parametrize("seed", range(4))
-def test_a_queue_gives_events_by_time_then_sequence(make_queue, seed):
-    # Long enough for the calendar to change the length of its days several times, as the scale of the delays jumps.
-    draw, queue, queued, now = random.Random(seed), make_queue(), {}, 0.0
-    events = [Event() for _ in range(150)]
-    for sequence in range(1, 40_000):
-        if sequence % 8000 == 1:
-            scale = draw.choice([1e-9, 1e-3, 1.0, 1e6])
+def test_the_queue_gives_events_by_time_then_rank_then_arrival(seed):
+    draw, queue, queued, now = random.Random(seed), parts.Queue(), {}, 0.0
+    events = [object() for _ in range(draw.choice([6, 150]))]
+    for arrival in range(10_000):
         event = draw.choice(events)
         if event in queued:
-            queue.remove(event)
-        event.time = now + draw.choice([0, scale, scale * draw.random(), scale * draw.random(), 1e300, math.inf])
-        event.sequence = sequence
-        queue.push(event)
-        queued[event] = (event.time, sequence)
+            queue.cancel(queued[event][-1])
+        time, rank = now + draw.choice([0, 1.0, draw.random(), draw.random(), 1e300, math.inf]), draw.randint(-1, 1)
+        queued[event] = time, rank, arrival, queue.push(event, time, rank, parts.survey([[], {1: ()}]))
         first = min(queued, key=queued.get)
-        assert (queue.next_time(), queue.size()) == (first.time, len(queued))
-        if first.time < 1e300 and draw.random() < 0.4:
-            assert queue.pop() is first
+        time = queued[first][0]
+        assert (queue.next_time(), queue.size()) == (time, len(queued))
+        assert queue.pop(math.nextafter(time, -math.inf)) is None
+        if time < 1e300 and draw.random() < 0.4:
+            assert queue.pop(time) is first
             now = queued.pop(first)[0]
 
 

@@ -1,0 +1,22 @@
+// What the parts of the `_native` extension share. `../plain.py` says what each does, and has it in Python.
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#if defined(__GNUC__)
+#define PREFETCH(address) __builtin_prefetch((const void *)(address))
+#else
+#define PREFETCH(address) ((void)(address))
+#endif
+
+enum { CACHE_LINE = 64 };
+
+extern PyTypeObject QueueType, StepperType;
+
+PyObject *survey(PyObject *module, PyObject *root);
+void prefetch_footprint(PyObject *footprint);
+PyObject *use_huge_pages(PyObject *module, PyObject *on);
+
+static inline int takes(Py_ssize_t given, Py_ssize_t wanted) {
+    if (given != wanted) PyErr_Format(PyExc_TypeError, "expected %zd arguments, got %zd", wanted, given);
+    return given == wanted;
+}
