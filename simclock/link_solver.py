@@ -44,6 +44,12 @@ class Solver(Event):
         self._crowded.append(pipe)
         self._wake()
 
+    def resize(self, pipe: Pipe, bandwidth: float) -> None:
+        pipe.bandwidth = bandwidth
+        if not pipe.has_room():
+            self._disturb(pipe, 0.0)
+            self._wake()
+
     def fire(self) -> None:
         for pipe in self._crowded:
             self._make_exact(pipe)

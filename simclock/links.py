@@ -10,9 +10,12 @@ from __future__ import annotations
 import math
 from typing import Final
 
+from gridloom.model.link_profiles import RouteProfiles, step_at
 from gridloom.model.network import Link, Route
+from gridloom.model.profile import Profile
 from gridloom.protocol.hosting.carrier import Carrier, Transfer
 from gridloom.protocol.hosting.clock import Clock
+from gridloom.protocol.hosting.events import Event
 from gridloom.simclock.link_solver import Solver
 from gridloom.simclock.link_state import FreeFlow, Pipe
 
@@ -26,6 +29,7 @@ class LinkSharing(Carrier):
         self._solver = Solver(clock)
         self._pipes: dict[Link, Pipe] = {}
         self._pipes_allowed = PIPES_KEPT
+        self._varying: dict[Link, VaryingLink] = {}
         self._started = 0
 
     def carry(self, transfer: Transfer, route: Route, size: float) -> None:
@@ -33,17 +37,88 @@ class LinkSharing(Carrier):
             self._drop_idle_pipes()
         now = self._clock.now
         self._started += 1
+        if route.profiles is not None:
+            self._carry_varying(transfer, route.links, route.profiles, size)
+            return
         flow = FreeFlow(transfer, self._started, now, size, route.bandwidth)
         for link in route.links:
             if link.shared and link.bandwidth < math.inf:
-                pipe = self._pipes.get(link)
-                if pipe is None:
-                    pipe = self._pipes[link] = Pipe(link.bandwidth)
-                flow.cross(pipe)
-                if not pipe.has_room():
-                    self._solver.crowded(pipe)
+                self._cross(flow, self._pipe(link))
         self._clock.schedule(flow, now + size / route.bandwidth)
+
+    def _carry_varying(self, transfer: Transfer, links: list[Link], profiles: RouteProfiles, size: float) -> None:
+        """The flow starts at the most that its route ever allows, so that only the solver need change its rate.
+
+        An unshared link gets a pipe for this flow alone, since any link may become the slowest.
+        """
+        rate = math.inf
+        pipes: list[Pipe] = []
+        for link, own in zip(links, profiles.links, strict=True):
+            if own is not None and own.bandwidth is not None:
+                if link not in self._varying:
+                    self._varying[link] = VaryingLink(self._clock, self._solver, own.bandwidth, link.shared)
+                pipes.append(self._varying[link].pipe())
+                rate = min(rate, own.peak_bandwidth)
+            elif link.bandwidth < math.inf:
+                pipes.append(self._pipe(link) if link.shared else Pipe(link.bandwidth))
+                rate = min(rate, link.bandwidth)
+        flow = FreeFlow(transfer, self._started, self._clock.now, size, rate)
+        for pipe in pipes:
+            self._cross(flow, pipe)
+        self._clock.schedule(flow, self._clock.now + size / rate)
+
+    def _pipe(self, link: Link) -> Pipe:
+        pipe = self._pipes.get(link)
+        if pipe is None:
+            pipe = self._pipes[link] = Pipe(link.bandwidth)
+        return pipe
+
+    def _cross(self, flow: FreeFlow, pipe: Pipe) -> None:
+        flow.cross(pipe)
+        if not pipe.has_room():
+            self._solver.crowded(pipe)
 
     def _drop_idle_pipes(self) -> None:
         self._pipes = {link: pipe for link, pipe in self._pipes.items() if pipe.guests or pipe.group is not None}
         self._pipes_allowed = max(PIPES_KEPT, 2 * len(self._pipes))
+
+
+class VaryingLink(Event):
+    """Keeps the pipes of a link at the bandwidth that its profile gives. An idle link costs no events."""
+
+    def __init__(self, clock: Clock, solver: Solver, profile: Profile, shared: bool) -> None:
+        super().__init__()
+        self._clock = clock
+        self._solver = solver
+        self._profile = profile
+        self._shared = shared
+        self._bandwidth = 0.0
+        self._pipes: list[Pipe] = []
+        self._pipes_allowed = 0
+
+    def pipe(self) -> Pipe:
+        """For a flow that starts now."""
+        if not self._pipes:
+            self._follow_profile()
+        elif self._shared:
+            return self._pipes[0]
+        elif len(self._pipes) > self._pipes_allowed:
+            self._drop_idle_pipes()
+        self._pipes.append(Pipe(self._bandwidth))
+        return self._pipes[-1]
+
+    def fire(self) -> None:
+        self._drop_idle_pipes()
+        if self._pipes:
+            self._follow_profile()
+            for pipe in self._pipes:
+                self._solver.resize(pipe, self._bandwidth)
+
+    def _follow_profile(self) -> None:
+        self._bandwidth, until = step_at(self._profile, self._clock.now)
+        if until < math.inf:
+            self._clock.schedule_first(self, until)
+
+    def _drop_idle_pipes(self) -> None:
+        self._pipes = [pipe for pipe in self._pipes if pipe.guests or pipe.group is not None]
+        self._pipes_allowed = 2 * len(self._pipes) + 16

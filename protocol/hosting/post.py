@@ -235,8 +235,11 @@ class Post:
         source = envelope.source
         target = envelope.target
         weather = self._weather
+        profiles = envelope.route.profiles
         if target.reachable_since > envelope.first_byte:
             self._lose(envelope, "host off")
+        elif profiles is not None and profiles.is_off_between(envelope.sent, self.clock.now):
+            self._lose(envelope, "link off")
         elif weather is not None and weather.cut_off(
             envelope.sent, self.clock.now, source.host_index, target.host_index
         ):
@@ -272,11 +275,16 @@ class Post:
         while order and self._quiet_until.get(order[0], 0.0) <= now:
             self._quiet_until.pop(order.popleft(), None)
         key = _identity(envelope)
-        self._quiet_until[key] = now + 2 * envelope.route.latency
+        self._quiet_until[key] = now + 2 * _latency(envelope.route, now)
         order.append(key)
 
     def _launch(self, envelope: Envelope, delay: float) -> None:
-        due = self.clock.now + envelope.route.latency + delay
+        now = self.clock.now
+        profiles = envelope.route.profiles
+        if profiles is not None and profiles.is_off_between(now, now):
+            self._lose(envelope, "link off")
+            return
+        due = now + _latency(envelope.route, now) + delay
         target = envelope.target
         if target.node == self.node or (envelope.source.crowd < target.crowd and _takes_time(envelope)):
             self.clock.pending += 1
@@ -308,6 +316,12 @@ class Post:
         if cause:
             details["cause"] = cause
         self._tracer.message(event, at.host.name, envelope.message, details)
+
+
+def _latency(route: Route, now: float) -> float:
+    if route.profiles is None:
+        return route.latency
+    return route.profiles.latency_at(now)
 
 
 def _takes_time(envelope: Envelope) -> bool:
