@@ -21,6 +21,7 @@ from gridloom.coordinator.setup import CLIENT, GATEWAY, SECTION, WORKERS, Setup
 from gridloom.coordinator.tallies import Tallies
 from gridloom.coordinator.volunteer import Volunteer
 from gridloom.model.errors import InputError, located
+from gridloom.model.footprint import Footprint
 from gridloom.model.settings import choice, frozen, read_table
 from gridloom.model.streams import stream
 from gridloom.model.units import REFERENCE_SPEED
@@ -40,6 +41,7 @@ class Raap(System):
     takes_overrides = True
     schedulers = ("raap",)
     hosts_key = "workers"
+    footprint = Footprint(9_000)
     endless = False
     exhibit = EXHIBIT
 

@@ -11,6 +11,7 @@ import msgspec
 
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.faults import ClockFault, HostFault
+from gridloom.model.footprint import PLAIN_AGENT, Footprint
 from gridloom.model.hosts import Host
 from gridloom.model.network import Network
 from gridloom.model.settings import Read, Settings, as_table, frozen
@@ -147,6 +148,8 @@ class System(ABC):
     """Tables of other systems' agents that it sees too."""
     exhibit: ClassVar[Exhibit] = Exhibit()
     """Its Prometheus series, dashboard charts and alerts."""
+    footprint: Footprint = PLAIN_AGENT
+    """The memory that its agents take at least. `__init__` may raise it, once it knows the settings."""
 
     @abstractmethod
     def __init__(self, table: Mapping[str, Any], grid: Grid) -> None: ...

@@ -17,6 +17,7 @@ from gridloom.agents.boinc.server import Server
 from gridloom.agents.boinc.usage import Usage
 from gridloom.agents.boinc.volunteers import SECTION, ClientSettings, Volunteers
 from gridloom.model.errors import InputError, located
+from gridloom.model.footprint import Footprint
 from gridloom.model.settings import Names, Table, Time, frozen, read_named, read_table
 from gridloom.model.units import format_time
 from gridloom.protocol.plan import Observer, Placement
@@ -58,6 +59,7 @@ class Boinc(System):
     takes_overrides = True
     schedulers = ("boinc",)
     hosts_key = "clients"
+    footprint = Footprint(8_000)
     exhibit = EXHIBIT
 
     def __init__(self, table: Mapping[str, Any], grid: Grid) -> None:
@@ -74,6 +76,7 @@ class Boinc(System):
                 raise InputError("the warm-up takes the whole run", "Shorten it, or lengthen duration.", place="warmup")
             with located(place="projects"):
                 self._projects = self._read_projects(settings.projects, settings.warmup)
+        self.footprint = Footprint(self.footprint.per_host + 600 * len(self._projects))
         self._groups = [*settings.clients, *grid.overrides]
         self._servers = []
         turns: Counter[tuple[int, ...]] = Counter()

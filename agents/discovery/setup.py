@@ -12,7 +12,6 @@ import msgspec
 
 from gridloom.agents.discovery.best_neighbor import BN, FBN, PBN, XBN
 from gridloom.agents.discovery.directory import Directory, stamp_type
-from gridloom.agents.discovery.footprint import check_memory
 from gridloom.agents.discovery.keys import Keys
 from gridloom.agents.discovery.peer import Peer, Setup
 from gridloom.agents.discovery.reference import Hierarchical, NRandom, Random, SuperPeer
@@ -26,18 +25,16 @@ from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.settings import (
     Names,
     Period,
-    Read,
     Settings,
     Time,
     choice,
     fold,
     frozen,
-    positive,
     read_table,
     whole,
 )
 from gridloom.model.streams import stream
-from gridloom.model.units import format_time, parse_size
+from gridloom.model.units import format_time
 from gridloom.model.values import Varying, varying
 from gridloom.protocol.posting import with_defaults
 from gridloom.protocol.system import ClassSettings, Grid
@@ -66,7 +63,6 @@ class DiscoverySettings(Settings):
     sample: Period | None = None
     warm_up: Time = 1000.0
     check: Period | None = None
-    memory: Annotated[float, Read(positive(parse_size))] | None = None
 
 
 class Section:
@@ -95,7 +91,7 @@ class Section:
             elif len(self.places) < 2:
                 raise InputError("there is only one peer", "Give its group a count of 2 or more.")
             width = stamp_type(grid.duration_s, settings.expiry).itemsize + 4 * len(self.policy.columns(keys))
-            self.memory = check_memory(len(self.places), width + self.policy.bytes_per_origin(keys), settings.memory)
+            self.bytes_per_origin = width + self.policy.bytes_per_origin(keys)
         shortest_s = min(keys.periods(), default=math.inf)
         if len(self.places) * grid.duration_s / shortest_s > MAX_ROUNDS:
             problem = f"with a period of {format_time(shortest_s)}, the peers would make over {MAX_ROUNDS:,} rounds"

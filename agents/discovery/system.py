@@ -11,7 +11,8 @@ from gridloom.agents.discovery.metered import Meter
 from gridloom.agents.discovery.serverless.client import Client
 from gridloom.agents.discovery.serverless.messages import CLIENT
 from gridloom.model.errors import located
-from gridloom.model.units import format_amount, format_time
+from gridloom.model.footprint import Footprint
+from gridloom.model.units import format_time
 from gridloom.protocol.plan import Observer, Placement
 from gridloom.protocol.results import Rows
 from gridloom.protocol.system import Findings, Grid, Metric, Outcome, Panel, System
@@ -32,6 +33,8 @@ METRICS = (
 )
 LATE_SHARE = 0.02
 """Of all polls. It costs Tide about 0.01 of GIR."""
+IN_FLIGHT = 1.25
+"""A factor on the peers' tables, for the copies that are on their way in messages."""
 _PEER_COLUMNS = ("peer", "host", "resources", "lir_mean", "messages", "model_bytes")
 
 
@@ -39,6 +42,7 @@ class Discovery(System):
     section = SECTION
     schedulers = (SECTION,)
     hosts_key = "peers"
+    footprint = Footprint(30_000, 4 * IN_FLIGHT)
     exhibit = EXHIBIT
 
     def __init__(self, table: Mapping[str, Any], grid: Grid) -> None:
@@ -48,6 +52,7 @@ class Discovery(System):
 
         with located(place=SECTION):
             self._section = section = Section(table, grid)
+        self.footprint = self.footprint._replace(per_pair=section.bytes_per_origin * IN_FLIGHT)
         self._grid = grid
         self._directory = section.setup.directory
         self._meters = [Meter() for _ in section.places]
@@ -76,7 +81,6 @@ class Discovery(System):
             "keys": ", ".join(f"{name} = {getattr(keys, name)}" for name in keys.__struct_fields__) or "none",
             "expiry": format_time(directory.expiry_s),
             "sampled every": format_time(section.sample_s),
-            "memory": f"about {format_amount(section.memory, 'B')}",
         }
         if section.settings.check is not None and self._grid.posting is not None:
             facts["tasks checked every"] = format_time(section.settings.check)

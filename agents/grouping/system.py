@@ -15,6 +15,7 @@ from gridloom.agents.grouping.settings import GroupingSettings, VolunteerSetting
 from gridloom.agents.grouping.setup import SECTION, SERVERS, VOLUNTEERS, Setup
 from gridloom.agents.grouping.volunteer import Volunteer
 from gridloom.model.errors import InputError, located
+from gridloom.model.footprint import Footprint
 from gridloom.model.settings import frozen, read_table
 from gridloom.model.windows import Habit
 from gridloom.model.workload import Generated
@@ -68,6 +69,7 @@ class Grouping(System):
     takes_overrides = True
     schedulers = ("grouping", "eager")
     hosts_key = "volunteers"
+    footprint = Footprint(8_000)
     endless = False
     exhibit = EXHIBIT
 

@@ -13,7 +13,7 @@ from gridloom.scenario.document import open_document, parse_toml
 
 @contextmanager
 def _plan(text: str) -> Iterator[Plan]:
-    with built(open_document(parse_toml(text, "scenario"))) as scenario:
+    with built(open_document(parse_toml(text, "scenario")), whole_run=False) as scenario:
         yield scenario.plan
 
 

@@ -10,7 +10,7 @@ from gridloom.agents.own import OwnAgents
 from gridloom.agents.workload.system import SharedWorkload
 from gridloom.model.errors import InputError, located
 from gridloom.model.faults import ClockFault
-from gridloom.model.footprint import PLAIN_AGENT, Footprint
+from gridloom.model.footprint import PLAIN_AGENT
 from gridloom.model.settings import choice, fold
 from gridloom.protocol.system import Grid, System
 from gridloom.scenario.memory import Load
@@ -61,14 +61,10 @@ def loads(sections: Sections, systems: Sequence[System] = ()) -> list[Load]:
         if system is OwnAgents:
             found += [(f"{name}.{own}", _names(_written(table[own], "on")), PLAIN_AGENT) for own in table]
         elif system is not SharedWorkload:
-            found.append((name, _names(_written(table, system.hosts_key)), _footprint(built.get(name, system))))
+            found.append((name, _names(_written(table, system.hosts_key)), built.get(name, system).footprint))
         elif chosen := _scheduler(sections):
-            found.append((name, _names(_written(table, "workers")), _footprint(built.get(chosen.section, chosen))))
+            found.append((name, _names(_written(table, "workers")), built.get(chosen.section, chosen).footprint))
     return found
-
-
-def _footprint(system: object) -> Footprint:
-    return getattr(system, "footprint", PLAIN_AGENT)
 
 
 def _scheduler(sections: Sections) -> type[System] | None:
