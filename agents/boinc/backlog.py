@@ -130,6 +130,11 @@ class Backlog:
         if not batch.endless and batch.done == batch.count:
             del self.batches[batch.number]
 
+    def make_all(self, batch: Batch) -> None:
+        """Makes the units of a batch that no search has reached yet."""
+        while batch.made < batch.count:
+            self._make(batch)
+
     def _in_order(self, platform: str) -> Iterator[Unit]:
         if self._shelves:
             yield from islice(_open_to(platform, self._shelves), SHELVED_TRIED)

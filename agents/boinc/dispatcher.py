@@ -141,6 +141,12 @@ class Dispatcher:
         self.backlog.requeue(unit)
         return Report(unit, task, was_open, judged)
 
+    def abandon(self, task: LiveTask) -> None:
+        """A live task will bring no answer, as when a real application fails. It ends as if it had timed out."""
+        self._retire(task)
+        self.validator.timed_out(task.unit, task.client)
+        self.backlog.requeue(task.unit)
+
     def stranded(self) -> int:
         """The open units that every client which ever asked, and which could have them, has had."""
         crowds = Counter(self.platforms.values())

@@ -97,6 +97,16 @@ class Runner:
         if self.on:
             self._choose(now)
 
+    def revise(self, task: HeldTask, flop: float) -> None:
+        """A real application does not keep to its estimate: so much of the task remains. With 0 it has ended."""
+        now = self.account()
+        self._stop(task)
+        task.set_remaining(flop)
+        self._planner.stale = True
+        if flop == 0:
+            self._end(task, "finished" if now <= task.deadline + TOLERANCE_S else "late")
+        self.wake()
+
     def reconnect(self, project: Project) -> None:
         if self.on and not self.fetching:
             now = self.account()
