@@ -2,25 +2,34 @@
 
 from __future__ import annotations
 
-from statistics import fmean
+import sys
 from typing import Any
 
-from paired import interval, summaries
+import gridloom
 
+SEEDS = 20
 ALLOCATORS = ("raap", "fixed-prices", "greedy", "two-choices", "equal", "random")
 CENTRAL = {"raap.groups": 1, "raap.group_max": "off"}
-ARMS: dict[str, dict[str, Any]] = {f"`{name}`": {"raap.allocator": name} for name in ALLOCATORS}
-ARMS |= {f"`{name}`, one group": {"raap.allocator": name, **CENTRAL} for name in ("raap", "greedy")}
+TIMES = ("applications.rich.completion_s", "applications.poor.completion_s", "completion_s")
+
+
+def print_rows(allocators: tuple[str, ...], changes: dict[str, Any], remark: str = "") -> None:
+    result = gridloom.sweep("raap", {"raap.allocator": allocators}, set=changes, seeds=SEEDS)
+    if result.summary["failures"]:
+        sys.exit(f"Some runs failed: see {result.folder}")
+    points = result.tables["points"]
+    for name in allocators:
+        own = {row["figure"].removeprefix("raap."): row for row in points if row["raap.allocator"] == name}
+        cells = [f"{own[key]['mean']:.0f} ± {own[key]['high'] - own[key]['mean']:.0f}" for key in TIMES]
+        cells += [f"{own['rounds_mean']['mean']:.1f}", f"{own['fairness']['mean']:.2f}"]
+        unfinished = SEEDS * (own["count"]["mean"] - own["finished"]["mean"])
+        print(f"| `{name}`{remark} | {' | '.join(cells)} | {unfinished:.0f} |", flush=True)
 
 
 def main() -> None:
     print("| Allocator | Rich, s | Poor, s | All, s | Rounds | Jain's index | Unfinished |\n" + "|---" * 7 + "|")
-    for name, changes in ARMS.items():
-        runs = [summary["raap"] for summary in summaries("raap", changes)]
-        cells = [interval([run["applications"][kind]["completion_s"] for run in runs]) for kind in ("rich", "poor")]
-        cells.append(interval([run["completion_s"] for run in runs]))
-        cells += [f"{fmean(run['rounds_mean'] for run in runs):.1f}", f"{fmean(run['fairness'] for run in runs):.2f}"]
-        print(f"| {name} | {' | '.join(cells)} | {sum(run['count'] - run['finished'] for run in runs)} |", flush=True)
+    print_rows(ALLOCATORS, {})
+    print_rows(("raap", "greedy"), CENTRAL, ", one group")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from paired import interval, summaries
+import sys
+
+import gridloom
 
 SCHEDULERS = ("boinc", "raap", "grouping", "eager", "discovery")
 COLUMNS = {
@@ -16,11 +18,17 @@ COLUMNS = {
 
 
 def main() -> None:
+    result = gridloom.sweep("workload", {"workload.scheduler": SCHEDULERS}, seeds=20)
+    if result.summary["failures"]:
+        sys.exit(f"Some runs failed: see {result.folder}")
+    points = {(row["workload.scheduler"], row["figure"]): row for row in result.tables["points"]}
     print(f"| Scheduler | {' | '.join(COLUMNS)} |\n" + "|---" * (len(COLUMNS) + 1) + "|")
     for scheduler in SCHEDULERS:
-        runs = [summary["workload"] for summary in summaries("workload", {"workload.scheduler": scheduler})]
-        cells = [interval([run[key] * scale for run in runs], digits) for key, scale, digits in COLUMNS.values()]
-        print(f"| `{scheduler}` | {' | '.join(cells)} |", flush=True)
+        cells = []
+        for key, scale, digits in COLUMNS.values():
+            row = points[scheduler, f"workload.{key}"]
+            cells.append(f"{scale * row['mean']:.{digits}f} ± {scale * (row['high'] - row['mean']):.{digits}f}")
+        print(f"| `{scheduler}` | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":
