@@ -10,6 +10,8 @@ from string import Template
 
 from gridloom.reports.plots import Plot, Section, Sheet
 
+HEIGHT = 340
+
 
 def render(title: str, about: str, warnings: Sequence[str], sections: Sequence[Section]) -> str:
     body = "".join(
@@ -31,7 +33,9 @@ def render(title: str, about: str, warnings: Sequence[str], sections: Sequence[S
 def _part(part: Plot | Sheet) -> str:
     if isinstance(part, Plot):
         caption = f"<span>{escape(part.note)}</span><button>Save as SVG</button>"
-        return f'<figure><div class="plot"></div><figcaption>{caption}</figcaption></figure>'
+        height = part.layout.get("height", HEIGHT)
+        return f'<figure><div class="plot" style="height: {height}px"></div><figcaption>{caption}</figcaption></figure>'
     heads = "".join(f"<th>{escape(head)}</th>" for head in part.heads if any(part.heads))
     rows = "".join(f"<tr>{''.join(f'<td>{escape(cell)}</td>' for cell in row)}</tr>" for row in part.rows)
-    return f'<div class="sheet"><table><caption>{escape(part.title)}</caption><tr>{heads}</tr>{rows}</table></div>'
+    table = f"<table><caption>{escape(part.title)}</caption><tr>{heads}</tr>{rows}</table>"
+    return f'<div class="sheet{" prose" * part.prose}">{table}</div>'

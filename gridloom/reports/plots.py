@@ -44,6 +44,8 @@ class Sheet:
     title: str
     heads: Sequence[str]
     rows: Sequence[Sequence[str]]
+    prose: bool = False
+    """Its cells are words that wrap, and it takes the page's whole width."""
 
 
 @dataclass(frozen=True)

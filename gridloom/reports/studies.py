@@ -72,7 +72,8 @@ def game_sections(game: Source) -> Iterator[Section]:
         line(who, grid, [row[f"{who}_ce"] for row in strategies], mode=_MARKS) for who in ("players", "bystanders")
     ]
     heads, rows = strategy_rows(summary, strategies)
-    yield Section("Findings", [Sheet("", [""], [[text] for text in game_sentences(summary)]), Sheet("", heads, rows)])
+    sentences = Sheet("", [""], [[text] for text in game_sentences(summary)], prose=True)
+    yield Section("Findings", [sentences, Sheet("", heads, rows, prose=True)])
     plots = [
         Plot("What one player gets by deviating", f"its {key}", "its CE", curves, layout={"xaxis": axis}),
         Plot("Best responses", f"the others' {key}", f"its {key}", responses, layout={"xaxis": axis, "yaxis": axis}),
