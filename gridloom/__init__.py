@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from gridloom.protocol.hosting.jobs import Job
     from gridloom.protocol.hosting.timers import Timer
     from gridloom.protocol.message import Message
+    from gridloom.published.reproduce import reproduce
     from gridloom.reports.report import report
     from gridloom.runs.options import FleetUnfit
     from gridloom.runs.runner import Result, RunFailed, RunInterrupted, run
@@ -29,6 +30,7 @@ __all__ = [
     "game",
     "handles",
     "report",
+    "reproduce",
     "run",
     "sweep",
 ]
@@ -47,6 +49,7 @@ _HOMES = {
     "game": "studies.game",
     "handles": "protocol.agent",
     "report": "reports.report",
+    "reproduce": "published.reproduce",
     "run": "runs.runner",
     "sweep": "studies.sweep",
 }

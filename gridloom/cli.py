@@ -2,31 +2,20 @@
 
 import json
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext, redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from gridloom import __version__
+from gridloom.arguments import BAD_INPUT, FAILED, INTERRUPTED, AsJson, Changes, Scenario
 from gridloom.model.errors import InputError
-
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+from gridloom.studies import commands as studies
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-
-Changes = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Change a scenario key. An empty value removes it. Repeatable."),
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
-Scenario = Annotated[str, typer.Argument(help="A scenario file, a run folder or the name of an example.")]
-Seeds = Annotated[int, typer.Option(metavar="N", help="Run each point with so many seeds, from the scenario's own on.")]
-StudyFolder = Annotated[Path | None, typer.Option(metavar="DIR", help="Where to keep it, and to resume it from.")]
-Jobs = Annotated[int | None, typer.Option(metavar="N", help="Runs at a time; by default one a core.")]
-Dask = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster of this scheduler.")]
 
 
 def _print_version(asked: bool) -> None:
@@ -120,80 +109,8 @@ def _check(scenario: str, fleet: Path | None, changes: Sequence[str], as_json: b
     print(json.dumps(machines, indent=2) if as_json else "Every machine is ready.")
 
 
-@app.command()
-def sweep(
-    scenario: Scenario,
-    vary: Annotated[list[str] | None, typer.Option(metavar="KEY=A,B,C", help="Try these values. Repeatable.")] = None,
-    seeds: Seeds = 5,
-    changes: Changes = None,
-    out: StudyFolder = None,
-    jobs: Jobs = None,
-    dask: Dask = None,
-    only: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Print these figures. Repeatable.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Run a scenario at every combination of some values, and give means with their intervals."""
-    from gridloom.studies.display import print_sweep
-    from gridloom.studies.sweep import sweep
-
-    options: dict[str, Any] = {"seeds": seeds, "set": changes or (), "out": out, "jobs": jobs, "dask": dask}
-    _study(lambda: sweep(scenario, vary or (), **options), lambda result: print_sweep(result, only or ()), as_json)
-
-
-@app.command()
-def game(
-    scenario: Scenario,
-    players: Annotated[str | None, typer.Option(metavar="NAME", help="The project whose copies play.")] = None,
-    key: Annotated[str, typer.Option(help="The setting that each of them chooses.")] = "slack",
-    grid: Annotated[str | None, typer.Option(metavar="A,B,C", help="The values to choose from.")] = None,
-    start: Annotated[str | None, typer.Option(metavar="A", help="Follow best responses from this value.")] = None,
-    epsilon: Annotated[str, typer.Option(metavar="PART", help="The gain for which nobody deviates.")] = "2%",
-    seeds: Seeds = 1,
-    changes: Changes = None,
-    out: StudyFolder = None,
-    jobs: Jobs = None,
-    dask: Dask = None,
-    as_json: AsJson = False,
-) -> None:
-    """Find the best responses and equilibria of BOINC projects that share volunteers."""
-    from gridloom.studies.display import print_game
-    from gridloom.studies.game import game
-
-    rules: dict[str, Any] = {"players": players, "key": key, "grid": grid, "start": start, "epsilon": epsilon}
-    options: dict[str, Any] = {"seeds": seeds, "set": changes or (), "out": out, "jobs": jobs, "dask": dask}
-    _study(lambda: game(scenario, **rules, **options), print_game, as_json)
-
-
-def _study(make: Callable[[], Any], show: Callable[[Any], None], as_json: bool) -> None:
-    from gridloom.studies.display import print_failures
-
-    try:
-        with redirect_stdout(sys.stderr):  # Users' files may print as they are imported.
-            result = make()
-    except KeyboardInterrupt:
-        print("interrupted: the same command goes on from here.", file=sys.stderr)
-        raise typer.Exit(INTERRUPTED) from None
-    if as_json:
-        print(json.dumps(result.summary, indent=2))
-    elif result.tables:
-        show(result)
-    if result.summary["failures"]:
-        print_failures(result.summary["failures"])
-        raise typer.Exit(FAILED)
-
-
-@app.command()
-def report(
-    folder: Annotated[Path, typer.Argument(help="The folder of a run, a sweep or a game.")],
-    other: Annotated[Path | None, typer.Argument(help="A second run, to set beside the first.")] = None,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="The page; by default one in the folder.")] = None,
-    host: Annotated[str | None, typer.Option(metavar="NAME", help="The BOINC host whose tasks are drawn.")] = None,
-    only: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Show these figures. Repeatable.")] = None,
-) -> None:
-    """Write one HTML file with the figures and their plots."""
-    from gridloom.reports.report import report
-
-    print(f"The report is {report(folder, other, out=out, host=host, only=only or ())}")
+for _command in (studies.sweep, studies.game, studies.reproduce, studies.report):
+    app.command()(_command)
 
 
 @app.command()

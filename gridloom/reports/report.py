@@ -12,6 +12,7 @@ from gridloom.model.errors import InputError
 from gridloom.model.units import format_time
 from gridloom.reports.page import render
 from gridloom.reports.plots import Plot, Section, Sheet
+from gridloom.reports.published import claim_sections
 from gridloom.reports.source import Source
 from gridloom.reports.studies import game_sections, sweep_sections
 from gridloom.reports.systems import PLOTS
@@ -32,7 +33,7 @@ def report(
     host: str | None = None,
     only: Sequence[str] = (),
 ) -> Path:
-    """Writes the page of a run, a sweep or a game, or of two runs side by side. Returns where it is."""
+    """Writes the page of a run or a study, or of two runs side by side. Returns where it is."""
     source = Source(Path(folder))
     kind = "comparison" if other is not None else source.summary.get("study", "run")
     if host is not None and "boinc" not in source.summary:
@@ -49,6 +50,8 @@ def report(
         )
     elif kind == "run":
         sections = [Section("Figures", list(_sheets(source.summary))), *_plotted(source, host)]
+    elif kind == "reproduction":
+        title, sections = "The published claims", list(claim_sections(source))
     else:
         sections = list(sweep_sections(source, only) if kind == "sweep" else game_sections(source))
     path = source.folder / ("report.html" if other is None else "comparison.html") if out is None else Path(out)
@@ -57,6 +60,8 @@ def report(
 
 
 def _about(summary: Mapping[str, Any]) -> str:
+    if "claims" in summary:
+        return f"{len(summary['claims']):,} claims and {summary['runs']:,} runs, by gridloom {summary['version']}."
     if "study" in summary:
         seeds = summary["seeds"]
         return f"{len(seeds):,} seed{'s' * (len(seeds) > 1)} from {seeds[0]}, by gridloom {summary['version']}."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -14,12 +15,17 @@ from gridloom.model.units import parse_fraction
 from gridloom.runs.runner import Result
 from gridloom.scenario.document import Source, open_document, parse_changes
 from gridloom.studies.equilibria import Payoff, Payoffs, best_response, consensus, follow, pareto_front
+from gridloom.studies.pools import Job
 from gridloom.studies.study import Means, Study, Table, read_seeds
 from gridloom.studies.sweep import parse_values, run_warnings
-from gridloom.studies.variants import make_variant
+from gridloom.studies.variants import Changes, make_variant
 
 SLACKS = (1.15, 1.25, 1.5, 1.8, 2.1, 2.45, 2.8, 3.2, 4, 5, 6)
+EPSILON = 0.02
 MAX_STRATEGIES = 50
+
+Profile = tuple[int, int]
+"""The places on the grid of the others' strategy, and of the first player's."""
 
 
 def game(
@@ -29,7 +35,7 @@ def game(
     key: str = "slack",
     grid: Sequence[Any] | str | None = None,
     start: Any = None,
-    epsilon: float | str = 0.02,
+    epsilon: float | str = EPSILON,
     seeds: int | Sequence[int] = 1,
     set: Mapping[str, Any] | Sequence[str] = (),
     out: str | os.PathLike[str] | None = None,
@@ -48,17 +54,12 @@ def game(
     with located(place="--epsilon"):
         tolerance = parse_fraction(epsilon)
     first = 0 if start is None else _place_of(start, strategies)
-    tables, playing = _players(_projects(document.table), players)
+    playing, profiles = lay_out(document.table, players, key, strategies)
     about = document.label, fixed, playing, key, strategies
     study = Study("game", document.name, about, out, Means(jobs, dask, progress))
-    profiles = [(others, own) for others in range(len(strategies)) for own in range(len(strategies))]
-    variants = []
-    for others, own in profiles:
-        values = zip(playing, [strategies[own]] + [strategies[others]] * len(playing), strict=False)
-        changes = [(f'boinc.projects."{name}".{key}', value) for name, value in values]
-        variants.append(make_variant(scenario, [*fixed, ("boinc.projects", tables), *changes]))
+    variants = [make_variant(scenario, [*fixed, *changes]) for changes in profiles.values()]
     chosen = read_seeds(seeds, variants[0].seed, len(variants))
-    known = study.run(variants, chosen)
+    known = study.run(Job(variant, seed) for seed in chosen for variant in variants)
     summary: dict[str, Any] = {
         "players": playing,
         "key": key,
@@ -70,14 +71,27 @@ def game(
     summary |= {"complete": not summary["failures"], "warnings": list(run_warnings(known.values()))}
     if summary["failures"]:
         return study.conclude(summary, {})
-    runs = [[known[variant.name, seed]["summary"]["boinc"]["projects"] for seed in chosen] for variant in variants]
+    runs = [[known[variant.name, seed]["summary"] for seed in chosen] for variant in variants]
     payoffs, wastes = (
-        {profile: _payoff(own, playing, figure) for profile, own in zip(profiles, runs, strict=True)}
+        {profile: payoff(own, playing, figure) for profile, own in zip(profiles, runs, strict=True)}
         for figure in ("cluster_equivalence", "waste")
     )
-    found, tables_found = _findings(payoffs, wastes, strategies, len(playing), first, tolerance)
+    found = findings(payoffs, strategies, len(playing), first, tolerance)
     summary["warnings"] = found.pop("warnings") + summary["warnings"]
-    return study.conclude(summary | found, tables_found)
+    return study.conclude(summary | found, _tables(payoffs, wastes, strategies, len(playing), tolerance))
+
+
+def lay_out(
+    table: Mapping[str, Any], players: str | None, key: str, grid: Sequence[Any]
+) -> tuple[list[str], dict[Profile, Changes]]:
+    """The projects that play, and the changes to the scenario that make each profile."""
+    tables, playing = _players(_projects(table), players)
+    profiles: dict[Profile, Changes] = {}
+    for others, own in itertools.product(range(len(grid)), repeat=2):
+        values = zip(playing, [grid[own]] + [grid[others]] * len(playing), strict=False)
+        changes = [(f'boinc.projects."{name}".{key}', value) for name, value in values]
+        profiles[others, own] = [("boinc.projects", tables), *changes]
+    return playing, profiles
 
 
 def _read_grid(grid: Sequence[Any] | str | None, key: str) -> list[Any]:
@@ -127,7 +141,8 @@ def _players(projects: dict[str, dict[str, Any]], chosen: str | None) -> tuple[d
     return tables, playing
 
 
-def _payoff(runs: Sequence[Mapping[str, Any]], playing: list[str], figure: str) -> Payoff:
+def payoff(summaries: Sequence[Mapping[str, Any]], playing: list[str], figure: str) -> Payoff:
+    runs = [summary["boinc"]["projects"] for summary in summaries]
     means = {name: fmean(run[name][figure] or 0.0 for run in runs) for name in runs[0]}
     bystanders = [value for name, value in means.items() if name not in playing]
     return Payoff(
@@ -135,9 +150,7 @@ def _payoff(runs: Sequence[Mapping[str, Any]], playing: list[str], figure: str) 
     )
 
 
-def _findings(
-    payoffs: Payoffs, wastes: Payoffs, grid: list[Any], players: int, start: int, epsilon: float
-) -> tuple[dict[str, Any], dict[str, Table]]:
+def findings(payoffs: Payoffs, grid: Sequence[Any], players: int, start: int, epsilon: float) -> dict[str, Any]:
     places = range(len(grid))
     responses = [best_response(payoffs, place, len(grid)) for place in places]
     shared = [(consensus(payoffs, place, players), payoffs[place, place].bystanders) for place in places]
@@ -164,19 +177,23 @@ def _findings(
         for place in resting
         if state(place)["on_edge"]
     ]
-    found = {
+    return {
         "best_consensus": state(best),
         "equilibria": [state(place) for place in resting],
         "path": [grid[place] for place in path],
         "cycle": [state(place) for place in cycle] if len(cycle) > 1 else [],
         "warnings": warnings,
     }
+
+
+def _tables(payoffs: Payoffs, wastes: Payoffs, grid: list[Any], players: int, epsilon: float) -> dict[str, Table]:
     front = pareto_front(payoffs)
     profiles = [[grid[s], grid[d], *payoffs[s, d], *wastes[s, d], (s, d) in front] for s, d in payoffs]
-    strategies = [
-        [grid[s], *shared[s], grid[to], payoffs[s, to].first, gain if gain < math.inf else None, s in resting]
-        for s, (to, gain) in enumerate(responses)
-    ]
+    strategies = []
+    for s, strategy in enumerate(grid):
+        to, gain = best_response(payoffs, s, len(grid))
+        response = grid[to], payoffs[s, to].first, gain if gain < math.inf else None, gain <= epsilon
+        strategies.append([strategy, consensus(payoffs, s, players), payoffs[s, s].bystanders, *response])
     figures = [f"{who}_{what}" for what in ("ce", "waste") for who in Payoff._fields]
     columns = ["strategy", "players_ce", "bystanders_ce", "best_response", "best_response_ce", "gain", "equilibrium"]
-    return found, {"profiles": (["others", "first", *figures, "pareto"], profiles), "strategies": (columns, strategies)}
+    return {"profiles": (["others", "first", *figures, "pareto"], profiles), "strategies": (columns, strategies)}

@@ -23,6 +23,10 @@ class Job(NamedTuple):
     variant: Variant
     seed: int
 
+    @property
+    def key(self) -> tuple[str, int]:
+        return self.variant.name, self.seed
+
 
 Results = Generator[tuple[Job, Outcome], None, None]
 
@@ -36,7 +40,7 @@ def run_here(jobs: Sequence[Job], folder: Path, processes: int) -> Results:
     def run(job: Job) -> tuple[Job, Outcome]:
         worker = idle.get()
         try:
-            return job, worker.run(folder.absolute() / job.variant.path, job.seed)
+            return job, worker.run(folder.absolute() / job.variant.path, job.seed, job.variant.tables)
         finally:
             idle.put(worker)
 
@@ -70,7 +74,8 @@ def run_on_dask(jobs: Sequence[Job], folder: Path, address: str) -> Results:
         parcels = {key: client.submit(dict, [(p, (folder / p).read_bytes()) for p in key]) for key in sorted(places)}
         futures = {}
         for job in jobs:
-            order = job.variant.text, parcels[tuple(job.variant.files)], job.seed, package_hash("gridloom")
+            variant = job.variant
+            order = variant.text, parcels[tuple(variant.files)], job.seed, variant.tables, package_hash("gridloom")
             futures[client.submit(run_parcel, *order, pure=False)] = job
         for future in dask.as_completed(futures, loop=client.loop):
             try:
@@ -80,7 +85,7 @@ def run_on_dask(jobs: Sequence[Job], folder: Path, address: str) -> Results:
             yield futures[future], outcome
 
 
-def run_parcel(text: str, files: Mapping[str, bytes], seed: int, code: str) -> Outcome:
+def run_parcel(text: str, files: Mapping[str, bytes], seed: int, tables: Sequence[str], code: str) -> Outcome:
     """What a Dask worker does."""
     if code != package_hash("gridloom"):
         return {"error": "a Dask worker has another version of gridloom. Install the same on all of them."}
@@ -91,5 +96,5 @@ def run_parcel(text: str, files: Mapping[str, bytes], seed: int, code: str) -> O
         for place, content in {**files, scenario: text.encode()}.items():
             Path(scratch, place).parent.mkdir(parents=True, exist_ok=True)
             Path(scratch, place).write_bytes(content)
-        outcome: Outcome = _ON_THIS_THREAD.worker.run(Path(scratch, scenario), seed)
+        outcome: Outcome = _ON_THIS_THREAD.worker.run(Path(scratch, scenario), seed, tables)
     return outcome

@@ -7,7 +7,7 @@ import json
 import os
 import shlex
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,7 +24,6 @@ from gridloom.runs.runner import Result
 from gridloom.runs.tables import Tables, TableWriter
 from gridloom.scenario.usercode import IMPORTING
 from gridloom.studies.pools import Job, run_here, run_on_dask
-from gridloom.studies.variants import Variant
 from gridloom.studies.worker import Outcome
 
 FORMAT = 1
@@ -59,30 +58,31 @@ class Study:
         self._heading = {"format": FORMAT, "version": __version__, "study": kind, "scenario": name}
         self._means = means
 
-    def run(self, variants: Sequence[Variant], seeds: Sequence[int]) -> dict[tuple[str, int], Outcome]:
+    def run(self, wanted: Iterable[Job]) -> dict[tuple[str, int], Outcome]:
         """The outcome for each variant's name and seed. Only runs that reached their end are kept for next time."""
         self._claim()
         outcomes: dict[tuple[str, int], Outcome] = {}
-        distinct = list({variant.name: variant for variant in variants}.values())
-        for variant in distinct:
+        distinct = {job.key: job for job in wanted}.values()
+        for variant in {job.variant.name: job.variant for job in distinct}.values():
             variant.keep(self.folder)
         jobs = []
-        for job in (Job(variant, seed) for seed in seeds for variant in distinct):
+        for job in distinct:
             if (summary := self._kept(job)) is None:
                 jobs.append(job)
             else:
-                outcomes[job.variant.name, job.seed] = {"summary": summary}
-        self.reused = len(outcomes)
+                outcomes[job.key] = {"summary": summary}
+        self.reused += len(outcomes)
         if jobs:
             address, folder = self._means.dask, self.folder
             results = run_on_dask(jobs, folder, address) if address else run_here(jobs, folder, self._processes)
             with closing(results), self._showing(len(jobs)) as step:
                 for job, outcome in results:
-                    outcomes[job.variant.name, job.seed] = self._keep(job, outcome)
+                    outcomes[job.key] = self._keep(job, outcome)
                     step()
         return outcomes
 
     def conclude(self, summary: Mapping[str, Any], tables: Mapping[str, Table]) -> Result:
+        self._claim()
         entries = {}
         for name, (columns, rows) in tables.items():
             (self.folder / f"{name}.csv").unlink(missing_ok=True)

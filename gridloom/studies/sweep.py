@@ -16,6 +16,7 @@ from gridloom.runs.compare import figures_of
 from gridloom.runs.runner import Result
 from gridloom.scenario.document import Source, open_document, parse_changes, parse_setting
 from gridloom.studies.intervals import estimate
+from gridloom.studies.pools import Job
 from gridloom.studies.study import Means, Study, Table, read_seeds
 from gridloom.studies.variants import Variant, make_variant
 from gridloom.studies.worker import Outcome
@@ -53,7 +54,7 @@ def sweep(
         assert isinstance(made[0], InputError)
         raise made[0]
     chosen = read_seeds(seeds, valid[0].seed, len(valid))
-    known = study.run(valid, chosen)
+    known = study.run(Job(variant, seed) for seed in chosen for variant in valid)
     outcomes: list[list[Outcome]] = [
         [known[variant.name, seed] if isinstance(variant, Variant) else {"error": str(variant)} for seed in chosen]
         for variant in made

@@ -28,6 +28,8 @@ class Variant:
     files: Mapping[str, Path]
     """By where its text expects them, from the study's folder."""
     seed: int
+    tables: tuple[str, ...] = ()
+    """Those whose rows are kept with a run's summary, under `rows`."""
 
     def keep(self, folder: Path) -> Path:
         """Writes it into a study's folder. Variants share the files that they have in common."""
@@ -47,7 +49,7 @@ class Variant:
         return f"scenarios/{self.name}.toml"
 
 
-def make_variant(source: Source, changes: Changes) -> Variant:
+def make_variant(source: Source, changes: Changes, tables: tuple[str, ...] = ()) -> Variant:
     """Raises `InputError` for all that a run of it would be refused for."""
     with built(open_document(source, changes)) as scenario:
         places = input_places(scenario)
@@ -57,9 +59,9 @@ def make_variant(source: Source, changes: Changes) -> Variant:
         modules = sorted(set(_packages(scenario.document.table)))
     # The seed is given apart, so that a study with more seeds reuses the runs of one with fewer.
     unseeded = text.replace(f"seed = {scenario.plan.seed}\n", "", 1)
-    parts = [unseeded, *(package_hash(module) for module in ("gridloom", *modules))]
+    parts = [unseeded, *tables, *(package_hash(module) for module in ("gridloom", *modules))]
     name = hashlib.sha256("\n".join(parts).encode()).hexdigest()[:20]
-    return Variant(name, text, {place: file for file, place in files.items()}, scenario.plan.seed)
+    return Variant(name, text, {place: file for file, place in files.items()}, scenario.plan.seed, tables)
 
 
 def package_hash(name: str) -> str:

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ class Worker:
     def __init__(self) -> None:
         self._process: subprocess.Popen[str] | None = None
 
-    def run(self, scenario: Path, seed: int) -> Outcome:
+    def run(self, scenario: Path, seed: int, tables: Sequence[str]) -> Outcome:
         if self._process is None:
             environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
             self._process = subprocess.Popen(
@@ -37,7 +38,7 @@ class Worker:
         assert process.stdin is not None
         assert process.stdout is not None
         try:
-            print(json.dumps([str(scenario), seed]), file=process.stdin, flush=True)
+            print(json.dumps([str(scenario), seed, tables]), file=process.stdin, flush=True)
             answer = process.stdout.readline()
         except (OSError, ValueError):
             answer = ""
@@ -59,17 +60,19 @@ class Worker:
             process.communicate()
 
 
-def _run(scenario: str, seed: int) -> Outcome:
+def _run(scenario: str, seed: int, tables: Sequence[str]) -> Outcome:
     from gridloom.model.errors import InputError
     from gridloom.runs.runner import RunFailed, run
 
     with tempfile.TemporaryDirectory(prefix="gridloom-") as scratch:
         try:
-            return {"summary": run(scenario, seed=seed, out=scratch, progress=False).summary}
+            result = run(scenario, seed=seed, out=scratch, progress=False)
         except RunFailed as failure:
             return {"error": str(failure).rpartition("\nTo repeat it")[0]}
         except (InputError, OSError) as error:
             return {"error": str(error)}
+        rows = {"rows": {name: result.tables[name] for name in tables}} if tables else {}
+        return {"summary": result.summary | rows}
 
 
 def _serve() -> None:

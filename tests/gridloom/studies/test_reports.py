@@ -127,6 +127,14 @@ def test_a_game_and_its_plots_as_svg():
     assert re.findall(r"plot-\d\.svg", drawn(Path("pressed.html"))) == [f"plot-{k}.svg" for k in (1, 2, 3, 4)]
 
 
+def test_a_reproduction():
+    path = gridloom.reproduce(["raap-R1", "raap-R11"]).folder / "report.html"
+    band, published, measured = figures(path)["raap-R1: reproduced"]
+    assert published["x"] == [1.41, 35.76, 264.27]
+    assert measured["x"] == pytest.approx([low + 0.05 for low in band["base"]], abs=0.05)
+    assert "<td>22, 9, 14</td><td>22, 9, 14</td><td>exactly 22, 9, 14</td><td>reproduced</td>" in drawn(path)
+
+
 def test_a_report_overwrites_only_a_report_and_names_what_it_lacks():
     folder = gridloom.run(DUEL).folder
     assert gridloom.report(folder) == gridloom.report(folder)

@@ -1,0 +1,1 @@
+"""The published claims about the four systems, and the command that measures them."""

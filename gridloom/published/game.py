@@ -1,0 +1,113 @@
+"""The projects' game: Donassolo (2011), section 5.4."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from gridloom.published.bands import above, at_least, at_most, between
+from gridloom.published.claims import Case, Claims, Figure, Figures, Search, change
+from gridloom.scenario.document import EXAMPLES, open_document
+from gridloom.studies.equilibria import Payoff, Payoffs, best_response, consensus
+from gridloom.studies.game import EPSILON, SLACKS, Profile, findings, lay_out, payoff
+
+CLAIMS = Claims("boinc")
+SCALE = 4
+"""The published games have four times the hosts and batches, so cluster equivalences are multiplied by this."""
+KINDS = ("burst", "continuous")
+_PROFILES = [(others, own) for others in range(len(SLACKS)) for own in range(len(SLACKS))]
+
+
+def _profiles(fixed: Sequence[tuple[str, Any]]) -> dict[Profile, Case]:
+    scenario = EXAMPLES / "boinc-game.toml"
+    playing, profiles = lay_out(open_document(scenario, fixed).table, None, "slack", SLACKS)
+    read = partial(payoff, playing=playing, figure="cluster_equivalence")
+    return {profile: Case(scenario, [*fixed, *changes], read) for profile, changes in profiles.items()}
+
+
+def towards_the_lowest_equilibrium(known: Payoffs) -> list[Profile]:
+    """The claims need every consensus and that one equilibrium, which takes about a third of the game's runs.
+
+    One deviation that gains rules a slack out, and the next higher slack usually does.
+    """
+    if not known:
+        return [(others, own) for others, own in _PROFILES if own - others in (0, 1)]
+    for others in range(len(SLACKS)):
+        if best_response(_filled(known), others, len(SLACKS)).gain <= EPSILON:
+            return [profile for profile in _PROFILES if profile[0] == others]
+    return _PROFILES
+
+
+def _filled(known: Payoffs) -> Payoffs:
+    """A deviation that has not been tried is nobody's best response."""
+    return {profile: known.get(profile, Payoff(0, 0, 0)) for profile in _PROFILES}
+
+
+_SEVEN = [("boinc.projects.einstein", None), ("boinc.projects.burst.copies", 7), ("boinc.projects.burst.batch", 150)]
+FOUR = Search(_profiles([]), towards_the_lowest_equilibrium)
+SEVEN = Search(_profiles(_SEVEN), towards_the_lowest_equilibrium)
+
+
+def _solve(payoffs: Payoffs, players: int) -> tuple[str, dict[str, Any], float]:
+    """The lowest equilibrium, with what to call it, and the best consensus."""
+    found = findings(_filled(payoffs), SLACKS, players, 0, EPSILON)
+    name = "the lowest equilibrium" if found["equilibria"] else "no equilibrium; the lowest slack on the cycle"
+    lowest = min(found["equilibria"] or found["cycle"], key=lambda state: state["strategy"])
+    return name, lowest, found["best_consensus"]["strategy"]
+
+
+@CLAIMS.add(
+    "22",
+    "Game-4: if all have a slack of 1.15, one gains by raising its own",
+    "right direction",
+    {profile: case for profile, case in FOUR.cases.items() if profile[0] == 0},
+)
+def _deviation(payoffs: Payoffs) -> Figures:
+    best, gain = best_response(payoffs, 0, len(SLACKS))
+    yield Figure("burst CE", SCALE * consensus(payoffs, 0, 4), between(52, 92), 71.3)
+    yield Figure("the best response", SLACKS[best], above(1.15), digits=2)
+    yield Figure("its gain, %", 100 * gain, above(8), round(change(77.5, 71.3), 1))
+
+
+@CLAIMS.add("23", "Game-4: the equilibrium is at a high slack", "right direction", FOUR)
+def _equilibrium(payoffs: Payoffs) -> Figures:
+    name, lowest, best = _solve(payoffs, 4)
+    yield Figure(name, lowest["strategy"], between(2.45, 4), 2.45, digits=2)
+    yield Figure("less the best consensus", lowest["strategy"] - best, above(0), 1.3, digits=2)
+    yield Figure("burst CE there", SCALE * lowest["players"], published=60.7)
+
+
+@CLAIMS.add("24", "Game-4: the equilibrium costs every project over 10 %", "right direction", FOUR)
+def _inefficiency(payoffs: Payoffs) -> Figures:
+    _, lowest, best = _solve(payoffs, 4)
+    losses = 100 * lowest["inefficiency"], 100 * lowest["bystanders_inefficiency"]
+    yield Figure("inefficiency, %", losses, at_least(4), (10, 10), KINDS)
+    yield Figure("the best consensus", best, at_most(2.1), 1.15, digits=2)
+
+
+@CLAIMS.add("25", "Game-7: it costs the burst projects over 10 %, and the continuous one 7 %", "right direction", SEVEN)
+def _seven(payoffs: Payoffs) -> Figures:
+    name, lowest, best = _solve(payoffs, 7)
+    yield Figure(name, lowest["strategy"], between(2.45, 5), digits=2)
+    yield Figure("burst inefficiency, %", 100 * lowest["inefficiency"], at_least(10), 10)
+    yield Figure("continuous inefficiency, %", 100 * lowest["bystanders_inefficiency"], at_least(7), 7)
+    yield Figure("the best consensus", best, published=1.25, digits=2)
+
+
+@CLAIMS.add(
+    "26a", "A consensus at a low slack beats the equilibrium for continuous projects", "right direction", FOUR, SEVEN
+)
+def _bystanders_gain(four: Payoffs, seven: Payoffs) -> Figures:
+    for players, payoffs in ((4, four), (7, seven)):
+        resting = _solve(payoffs, players)[1]["bystanders"]
+        gains = [change(payoffs[place, place].bystanders or 0.0, resting) for place in (0, 1)]
+        yield Figure(f"Game-{players}: gain in CE in %, by slack", gains, above(0), at=SLACKS[:2])
+
+
+@CLAIMS.add("26b", "It does so for burst projects too", "not reproduced", FOUR, SEVEN)
+def _players_gain(four: Payoffs, seven: Payoffs) -> Figures:
+    for players, payoffs in ((4, four), (7, seven)):
+        resting = _solve(payoffs, players)[1]["players"]
+        gains = [change(consensus(payoffs, place, players), resting) for place in (0, 1)]
+        yield Figure(f"Game-{players}: gain in CE in %, by slack", gains, at=SLACKS[:2])

@@ -1,0 +1,86 @@
+"""The sections of a reproduction's report: a table of each system's claims, and a plot of each claim."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from gridloom.published.display import HEADS, by_system, claim_rows, tally
+from gridloom.reports.plots import COLOURS, Plot, Section, Sheet, Trace, line, plain, spans
+from gridloom.reports.source import Source
+
+_ROW, _GAP, _TOP, _BOTTOM = 18, 50, 66, 28
+"""In pixels: a value, the room between two figures, and the margins."""
+_MARKERS = {
+    "published": {"symbol": "diamond-open", "size": 12, "color": COLOURS[1], "line": {"width": 2}},
+    "measured": {"size": 8, "color": COLOURS[0]},
+}
+
+
+def claim_sections(source: Source) -> Iterator[Section]:
+    claims = source.summary["claims"]
+    yield Section("Verdicts", [Sheet("", ["verdict", "claims", "meaning"], tally(claims), prose=True)])
+    for title, own in by_system(claims).items():
+        plots = [_claim_plot(claim) for claim in own if claim["figures"]]
+        yield Section(title, [Sheet("", HEADS, claim_rows(own), prose=True), *plots])
+
+
+def _claim_plot(claim: Mapping[str, Any]) -> Plot:
+    """Its figures have their own units, so each is a strip with its own axis."""
+    heights = [_ROW * len(figure["values"]) + _ROW // 2 for figure in claim["figures"]]
+    whole = sum(heights) + _GAP * (len(heights) - 1)
+    layout: dict[str, Any] = {
+        "height": whole + _TOP + _BOTTOM,
+        "margin": {"l": 100, "r": 30, "t": _TOP, "b": _BOTTOM},
+        "legend": {"orientation": "h", "x": 1, "xanchor": "right", "y": 1 + 24 / whole, "yanchor": "bottom"},
+        "barmode": "overlay",
+        "annotations": [],
+    }
+    traces: list[Trace] = []
+    top = whole
+    for place, (figure, height) in enumerate(zip(claim["figures"], heights, strict=True)):
+        values, suffix = figure["values"], str(place + 1) if place else ""
+        ends = _ends(values)
+        layout[f"xaxis{suffix}"] = {"anchor": f"y{suffix}", "range": ends, "zeroline": False, "automargin": False}
+        layout[f"yaxis{suffix}"] = {
+            "anchor": f"x{suffix}",
+            "domain": [(top - height) / whole, top / whole],
+            "range": [len(values) - 0.4, -0.6],
+            "tickvals": list(range(len(values))),
+            "ticktext": [plain(value["at"]) for value in values],
+            "zeroline": False,
+        }
+        words = figure["name"] + (f" (band: {figure['band']})" if figure["band"] and not _limited(values) else "")
+        spot = {"xref": "paper", "yref": "paper", "x": 0, "y": top / whole, "xanchor": "left", "yanchor": "bottom"}
+        colour = {"font": {"color": "#c00"}} if figure["within_band"] is False else {}
+        layout["annotations"].append({"text": plain(words), "showarrow": False, **spot, **colour})
+        for trace in _strip(values, ends):
+            first = all(other["name"] != trace["name"] for other in traces)
+            legend = {"showlegend": first, "legendgroup": trace["name"]}
+            traces.append(trace | legend | {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"})
+        top -= height + _GAP
+    return Plot(f"{claim['name']}: {claim['verdict']}", "", "", traces, f"{claim['statement']}.", layout)
+
+
+def _limited(values: Sequence[Mapping[str, Any]]) -> bool:
+    return values[0]["low"] is not None or values[0]["high"] is not None
+
+
+def _ends(values: Sequence[Mapping[str, Any]]) -> list[float]:
+    """The axis takes in zero, so that the distance between two marks shows how much they differ."""
+    marks = [0, *(value[key] or 0 for value in values for key in ("published", "measured", "low", "high"))]
+    room = 0.08 * (max(marks) - min(marks)) or 1
+    return [min(marks) - room, max(marks) + room]
+
+
+def _strip(values: Sequence[Mapping[str, Any]], ends: Sequence[float]) -> Iterator[Trace]:
+    rows = list(range(len(values)))
+    if _limited(values):
+        lows, highs = (
+            [end if value[key] is None else value[key] for value in values]
+            for key, end in zip(("low", "high"), ends, strict=True)
+        )
+        yield spans("band", lows, highs, rows, marker={"color": "#cfe6d8", "line": {"color": "#8fbfa2", "width": 1}})
+    for name, marker in _MARKERS.items():
+        if any(value[name] is not None for value in values):
+            yield line(name, [value[name] for value in values], rows, mode="markers", marker=marker)
