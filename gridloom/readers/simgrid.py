@@ -3,28 +3,25 @@
 from __future__ import annotations
 
 import math
-from array import array
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 from pathlib import Path
 
-from gridloom.model.errors import InputError, suggest
+from gridloom.model.errors import InputError
 from gridloom.model.hosts import Host
-from gridloom.model.network import Link, Network, Routed
+from gridloom.model.link_profiles import RouteProfiles
+from gridloom.model.network import Link, Network, Route, Routed
 from gridloom.model.zones import FullZone, Leg, PathZone, Point, Spoke, StarZone, VivaldiZone, Zone, find_route
 from gridloom.readers import simgrid_schema as schema
 from gridloom.readers.markup import Element, stream
-from gridloom.readers.simgrid_hosts import HostProfiles, Notes, speed_and_cores
 from gridloom.readers.simgrid_links import ClusterWiring, Links, duplex
-from gridloom.readers.text import MB, read_text
+from gridloom.readers.simgrid_members import Members
+from gridloom.readers.simgrid_profiles import Profiles
+from gridloom.readers.text import MB, Notes, read_text
 
 LIMIT_BYTES = 500 * MB
-MAX_HOSTS = 5_000_000
-MAX_AFFIX = 200
-"""Characters of a cluster's prefix and suffix together, which every one of its hosts repeats."""
 
 _VERSIONS = {"3": "3", "3.0": "3", "4": "4", "4.0": "4", "4.1": "4.1"}
 _ROUTINGS: dict[str, Callable[[str, Zone | None, Link, str], Zone]] = {
@@ -75,12 +72,10 @@ class _Builder:
         self._file = file
         self._version = ""
         self._notes = Notes(file)
-        self._links = Links(self._notes)
-        self._profiles = HostProfiles(file, self._notes)
+        self._links = Links()
+        self._profiles = Profiles(file, self._notes)
         self._loopback = Link("__loopback__", 10e9, 0.0, False)
-        self._hosts: list[Host] = []
-        self._host_points: list[Point] = []
-        self._points: dict[str, Point] = {}
+        self._members = Members()
         self._zones: list[Zone] = []
         """Those that are open, from the root in."""
         self._backbone: Link | None = None
@@ -98,7 +93,7 @@ class _Builder:
             "router": self._router,
             "cluster": self._cluster,
             "cabinet": self._cabinet,
-            "link": self._links.define,
+            "link": self._link,
             "backbone": self._star_backbone,
             "host_link": self._host_link,
             "route": self._route,
@@ -132,13 +127,10 @@ class _Builder:
         self._backbone, self._star_hosts = None, []
 
     def platform(self) -> Platform:
-        hosts, points, file = self._hosts, self._host_points, str(self._file)
+        hosts, points, file = self._members.hosts, self._members.host_points, str(self._file)
         if not hosts:
             raise InputError("the platform has no hosts", "Add a <host>, <peer> or <cluster>.", file)
-        try:
-            self._profiles.attach(hosts, self._version == "3")
-        except InputError as error:
-            raise schema.placed(error, self._file, 1) from None
+        varying = self._profiles.attach(hosts, self._links, self._version == "3")
         counts = self._counts
         facts: dict[str, object] = {
             "version": self._version,
@@ -153,9 +145,18 @@ class _Builder:
             "routes": counts["route"] + counts["zoneRoute"],
             "speed_profiles": sum(host.speed_profile is not None for host in hosts),
             "state_profiles": sum(host.availability is not None for host in hosts),
+            "links_with_profiles": len(varying),
         }
-        network = Routed(lambda source, target: find_route(points[source], points[target], file))
-        return Platform(hosts, network, self._profiles.files, self._notes.warnings() + self._profiles.warnings, facts)
+
+        def find(source: int, target: int) -> Route:
+            route = find_route(points[source], points[target], file)
+            if varying and not varying.keys().isdisjoint(route.links):
+                route.profiles = RouteProfiles([varying.get(link) for link in route.links], route.latency)
+            return route
+
+        return Platform(
+            hosts, Routed(find), self._profiles.files, self._notes.warnings() + self._profiles.warnings, facts
+        )
 
     def _root(self, element: Element) -> None:
         version = element.attributes["version"].strip()
@@ -181,50 +182,36 @@ class _Builder:
 
     def _new_zone(self, element: Element, routing: str) -> Zone:
         parent = self._zones[-1] if self._zones else None
-        if parent is None and self._points:
+        if parent is None and self._members.points:
             remedy = "Put them all in one <zone>, and join them with <zoneRoute>."
             raise InputError("a second zone or cluster stands directly in <platform>", remedy)
         if isinstance(parent, StarZone):
             remedy = "Give the outer zone Full, Floyd or Dijkstra routing."
             raise InputError("a zone or cluster inside a Vivaldi or Cluster zone is not modelled", remedy)
         zone = _ROUTINGS[routing](element.attributes["id"], parent, self._loopback, f"line {element.line}")
-        self._register(zone)
+        self._members.register(zone)
         return zone
-
-    def _register(self, point: Point) -> Point:
-        if self._points.setdefault(point.name, point) is not point:
-            raise InputError(f"the name '{point.name}' is used twice", "Give each host, router and zone its own.")
-        return point
-
-    def _point(self, element: Element, attribute: str) -> Point:
-        name = element.attributes[attribute]
-        if name not in self._points:
-            raise InputError(f"{attribute}: no '{name}' is defined above", suggest(name, self._points))
-        return self._points[name]
 
     def _member(self, element: Element) -> Point:
         zone = self._zones[-1]
-        point = self._register(Point(element.attributes["id"], zone))
+        point = self._members.register(Point(element.attributes["id"], zone))
         if isinstance(zone, VivaldiZone):
             zone.coordinates[point] = schema.value(element, "coordinates", schema.coordinates)
         return point
 
-    def _make_room(self, count: int) -> None:
-        if len(self._hosts) + count > MAX_HOSTS:
-            raise InputError(
-                f"this makes {len(self._hosts) + count:,} hosts, where the limit is {MAX_HOSTS:,}", "Describe fewer."
-            )
+    def _link(self, element: Element) -> None:
+        self._links.define(element)
+        self._profiles.note("link", element)
 
     def _router(self, element: Element) -> None:
         self._member(element)
 
     def _host(self, element: Element) -> None:
-        self._make_room(1)
-        self._hosts.append(Host(element.attributes["id"], *speed_and_cores(element)))
-        self._host_points.append(self._member(element))
-        self._profiles.host(element)
+        point = self._member(element)
+        self._members.add_host(element, point)
+        self._profiles.note("host", element)
         if element.tag == "host" and isinstance(self._zones[-1], StarZone):
-            self._star_hosts.append((element.line, self._host_points[-1]))
+            self._star_hosts.append((element.line, point))
 
     def _peer(self, element: Element) -> None:
         zone, name = self._zones[-1], element.attributes["id"]
@@ -232,7 +219,7 @@ class _Builder:
             raise InputError("<peer> needs a Vivaldi zone", 'Give its zone routing="Vivaldi".')
         self._host(element)
         bandwidths = [schema.value(element, way, schema.bandwidth) for way in ("bw_out", "bw_in")]
-        self._wire(zone, self._host_points[-1], *duplex(f"link_{name}", bandwidths[0], bandwidths[1], 0.0))
+        self._wire(zone, self._members.host_points[-1], *duplex(f"link_{name}", bandwidths[0], bandwidths[1], 0.0))
         if schema.value(element, "lat", schema.latency, "0"):
             problem = "as in SimGrid, the 'lat' of a peer has no effect"
             self._notes.add(element.line, f"'{name}'", problem, "Add it to the height, the third coordinate.")
@@ -241,29 +228,14 @@ class _Builder:
         zone.spokes[point] = Spoke((up,), (down,))
         self._counts["private link"] += 2
 
-    def _expand(self, element: Element, zone: Zone) -> array[int]:
-        """Adds the hosts of a cluster or cabinet, and returns their numbers."""
-        ranges = schema.value(element, "radical", schema.radical)
-        self._make_room(sum(map(len, ranges)))
-        prefix, suffix = element.attributes.get("prefix", ""), element.attributes.get("suffix", "")
-        if len(prefix + suffix) > MAX_AFFIX:
-            raise InputError(f"prefix and suffix have over {MAX_AFFIX} characters", "Shorten them.")
-        speed, cores = speed_and_cores(element)
-        numbers = array("q", chain.from_iterable(ranges))
-        for number in numbers:
-            name = f"{prefix}{number}{suffix}"
-            self._host_points.append(self._register(Point(name, zone)))
-            self._hosts.append(Host(name, speed, cores))
-        return numbers
-
     def _cluster(self, element: Element) -> None:
         attributes = element.attributes
         wiring = ClusterWiring(element, self._links, self._notes)
         zone = self._new_zone(element, "Cluster")
         assert isinstance(zone, StarZone)
-        numbers = self._expand(element, zone)
+        numbers = self._members.expand(element, zone)
         usual = f"{attributes.get('prefix', '')}{zone.name}_router{attributes.get('suffix', '')}"
-        router = self._register(Point(attributes.get("router_id", usual), zone))
+        router = self._members.register(Point(attributes.get("router_id", usual), zone))
         zone.make_spoke = lambda point: Spoke() if point is router else wiring.spoke(numbers[point.rank])
         self._counts["private link"] += len(numbers) * wiring.links_per_host
 
@@ -274,11 +246,11 @@ class _Builder:
         return zone
 
     def _cabinet(self, element: Element) -> None:
-        zone, first = self._star(element), len(self._hosts)
+        zone, first = self._star(element), len(self._members.hosts)
         bandwidth = schema.value(element, "bw", schema.bandwidth)
         latency = schema.value(element, "lat", schema.latency)
-        self._expand(element, zone)
-        for point in self._host_points[first:]:
+        self._members.expand(element, zone)
+        for point in self._members.host_points[first:]:
             self._wire(zone, point, *duplex(f"link_{point.name}", bandwidth, bandwidth, latency))
 
     def _star_backbone(self, element: Element) -> None:
@@ -289,7 +261,7 @@ class _Builder:
         self._backbone = self._links.named(element.attributes["id"])
 
     def _host_link(self, element: Element) -> None:
-        zone, point = self._star(element), self._point(element, "id")
+        zone, point = self._star(element), self._members.named(element, "id")
         if point.zone is not zone or point in zone.spokes:
             raise InputError(f"'{point.name}' is in another zone or has its links already", "Remove this <host_link>.")
         up, down = (self._links.named(element.attributes[way]) for way in ("up", "down"))
@@ -297,9 +269,9 @@ class _Builder:
 
     def _route(self, element: Element) -> None:
         zone = self._zones[-1]
-        start, end = source, target = self._point(element, "src"), self._point(element, "dst")
+        start, end = source, target = self._members.named(element, "src"), self._members.named(element, "dst")
         if element.tag == "zoneRoute":
-            start, end = self._point(element, "gw_src"), self._point(element, "gw_dst")
+            start, end = self._members.named(element, "gw_src"), self._members.named(element, "gw_dst")
         crossed = [self._links.crossed(child) for child in element.children]
         zone.declare(source, target, Leg(start, end, tuple(there for there, _ in crossed)))
         if schema.choice(element, "symmetrical", ("YES", "NO"), "YES") == "YES" and source is not target:

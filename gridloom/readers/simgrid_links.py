@@ -8,7 +8,7 @@ from gridloom.model.units import parse_bandwidth
 from gridloom.model.zones import Spoke
 from gridloom.readers import simgrid_schema as schema
 from gridloom.readers.markup import Element
-from gridloom.readers.simgrid_hosts import Notes
+from gridloom.readers.text import Notes
 
 _DUPLEX = ("SPLITDUPLEX", "FULLDUPLEX")
 _TOPOLOGIES = ("FLAT", "FAT_TREE", "TORUS", "DRAGONFLY")
@@ -22,11 +22,10 @@ def duplex(name: str, up: float, down: float, latency: float) -> tuple[Link, Lin
 class Links:
     """The links that routes can name."""
 
-    def __init__(self, notes: Notes) -> None:
+    def __init__(self) -> None:
         self.plain: dict[str, Link] = {}
         """A split-duplex link is here as its two halves."""
         self._duplex: dict[str, tuple[Link, Link]] = {}
-        self._notes = notes
 
     def add(self, link: Link) -> Link:
         self._claim(link.name)
@@ -34,8 +33,7 @@ class Links:
         return link
 
     def define(self, element: Element) -> None:
-        attributes = element.attributes
-        name = attributes["id"]
+        name = element.attributes["id"]
         policy = schema.choice(element, "sharing_policy", _POLICIES, "SHARED")
         bandwidth = schema.value(element, "bandwidth", schema.bandwidth)
         latency = schema.value(element, "latency", schema.latency, "0")
@@ -45,10 +43,12 @@ class Links:
             self._duplex[name] = (self.add(up), self.add(down))
         else:
             self.add(Link(name, bandwidth, latency, policy == "SHARED"))
-        schema.choice(element, "state", ("ON",), "ON")
-        for kind in ("bandwidth", "latency", "state"):
-            if f"{kind}_file" in attributes:
-                self._notes.link_profile(element.line, name, kind)
+
+    def halves(self, name: str) -> tuple[Link, ...]:
+        """Both directions of a split-duplex link, or else the link."""
+        if name not in self._duplex and name not in self.plain:
+            raise InputError(f"there is no <link> or backbone '{name}'", suggest(name, [*self._duplex, *self.plain]))
+        return self._duplex.get(name) or (self.plain[name],)
 
     def named(self, name: str) -> Link:
         if name in self._duplex:

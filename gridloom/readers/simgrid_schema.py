@@ -206,3 +206,14 @@ def radical(text: str) -> list[range]:
             raise InputError(f"{part!r:.60} is not a number or a rising range", 'Write it like "1-29,58-60".')
         ranges.append(range(int(found[1]), int(found[2] or found[1]) + 1))
     return ranges
+
+
+def speed_and_cores(element: Element) -> tuple[float, int]:
+    states = value(element, "speed", speeds)
+    state = value(element, "pstate", whole, "0")
+    cores = value(element, "core", whole, "1")
+    if state >= len(states):
+        raise InputError(f"pstate {state} has no speed", f"Choose from 0 to {len(states) - 1}.")
+    if not (states[state] and cores):
+        raise InputError("a host needs a speed and a core", "Give it both, or make it a <router>.")
+    return states[state], cores

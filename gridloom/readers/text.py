@@ -2,35 +2,40 @@
 
 from __future__ import annotations
 
+import gzip
+import io
+import os
 import stat
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from gridloom.model.errors import InputError
 
 MB = 1_000_000
 
-_SAVE_AS_TEXT = "Save it as plain text in UTF-8; unpack it first if it is compressed."
+_BLOCK = 1 << 20
+_SAVE_AS_TEXT = "Save it as plain text or CSV in UTF-8. Unpack it first if it is in an archive other than gzip."
+_KEEP_LESS = "Check that it is the right file, or keep only the part that you need."
 
 
 def read_text(path: Path, limit_bytes: int) -> str:
-    """The file's text, without a byte-order mark and with every line ending as a line feed."""
+    """The file's text, unpacked if it is gzipped, without a byte-order mark and with each line end a line feed."""
+    with _opened(path) as file:
+        if (size := path.stat().st_size) > limit_bytes:
+            raise InputError(
+                f"the file is too large: {size:,} bytes, where the limit is {limit_bytes:,}", _KEEP_LESS, path
+            )
+        data = io.BytesIO()
+        while block := file.read(_BLOCK):
+            data.write(block)
+            if data.tell() > limit_bytes:
+                raise InputError(f"the file unpacks to more than the limit of {limit_bytes:,} bytes", _KEEP_LESS, path)
+    data.seek(0)
     try:
-        status = path.stat()
-    except (OSError, ValueError) as error:
-        raise _unopened(path, error) from None
-    if not stat.S_ISREG(status.st_mode):
-        kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a device or a pipe"
-        raise InputError(f"this is {kind}, not a file", "Name a text file.", path)
-    if status.st_size > limit_bytes:
-        raise InputError(
-            f"the file is too large: {status.st_size:,} bytes, where the limit is {limit_bytes:,}",
-            "Check that it is the right file, or keep only the part that you need.",
-            path,
-        )
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise _unopened(path, error) from None
+        with io.TextIOWrapper(data, "utf-8-sig") as decoded:
+            text = decoded.read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError("the file is not UTF-8 text", _SAVE_AS_TEXT, path, f"line {line}") from None
@@ -40,9 +45,47 @@ def read_text(path: Path, limit_bytes: int) -> str:
     return text
 
 
+def read_head(path: Path) -> bytes:
+    """Enough of the file to tell its kind."""
+    with _opened(path) as file:
+        return file.read(4096)
+
+
+def beside(folder: Path, written: str) -> Path:
+    """A path that a file in `folder` gives, perhaps with the backslashes of Windows."""
+    path = folder / os.path.expanduser(written)
+    return path if os.path.lexists(path) else folder / os.path.expanduser(written.replace("\\", "/"))
+
+
+def suffix(path: Path) -> str:
+    """The ending of the file's name, in lower case and without `.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[io.BufferedIOBase]:
+    try:
+        mode = path.stat().st_mode
+    except (OSError, ValueError) as error:
+        raise _unopened(path, error) from None
+    if not stat.S_ISREG(mode):
+        kind = "a folder" if stat.S_ISDIR(mode) else "a device or a pipe"
+        raise InputError(f"this is {kind}, not a file", "Name a text file.", path)
+    try:
+        with path.open("rb") as file:
+            # Not by its name, since a browser may unpack a download and keep that.
+            yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError("the gzip file is damaged or cut short", "Fetch or pack it again.", path) from None
+    except OSError as error:
+        raise _unopened(path, error) from None
+
+
 def _unopened(path: Path, error: Exception) -> InputError:
     if isinstance(error, FileNotFoundError | NotADirectoryError):
         remedy = "Check the path. One written in a file is relative to that file's folder."
+        if not str(path).isprintable():
+            remedy = "A backslash in double quotes is an escape: write the path with / or in single quotes."
         return InputError("there is no such file", remedy, path)
     cause = error.strerror if isinstance(error, OSError) else error
     return InputError(f"the file cannot be read: {cause}", "Check its name and its permissions.", path)
@@ -51,3 +94,22 @@ def _unopened(path: Path, error: Exception) -> InputError:
 def remark(file: Path, line: int, problem: str, remedy: str = "") -> str:
     """A warning, worded like an error. Line 0 stands for the whole file."""
     return str(InputError(problem, remedy, file, f"line {line}" if line else ""))
+
+
+class Notes:
+    """Warnings, one for each kind of thing however often it occurs."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._cases: dict[tuple[str, str], list[tuple[int, str]]] = {}
+
+    def add(self, line: int, subject: str, problem: str, remedy: str) -> None:
+        self._cases.setdefault((problem, remedy), []).append((line, subject))
+
+    def warnings(self) -> list[str]:
+        warnings = []
+        for (problem, remedy), cases in self._cases.items():
+            named = [cases[0][1], *(f"{subject} on line {line}" for line, subject in cases[1:5])]
+            more = f" and {len(cases) - 5:,} more" if len(cases) > 5 else ""
+            warnings.append(remark(self._file, cases[0][0], f"{problem}: {', '.join(named)}{more}", remedy))
+        return warnings

@@ -6,8 +6,10 @@ import sys
 
 import simgrid
 
+PLAIN_MAX_MIN = ["network/model:CM02", "network/crosstraffic:0", "network/TCP-gamma:0"]
+
 asked = json.load(sys.stdin)
-engine = simgrid.Engine(["ask", "--log=root.thres:critical"])
+engine = simgrid.Engine(["ask", "--log=root.thres:critical", *(f"--cfg={option}" for option in PLAIN_MAX_MIN)])
 engine.load_platform(asked["platform"])
 hosts = {host.name: host for host in engine.all_hosts}
 answers = {
@@ -15,6 +17,7 @@ answers = {
     "links": len(engine.all_links),
     "routes": [],
     "factors": [],
+    "arrivals": [],
 }
 
 
@@ -28,6 +31,13 @@ def watch():
     for name, time in asked["times"]:
         simgrid.this_actor.sleep_until(time)
         answers["factors"].append(hosts[name].available_speed)
+    for time, source, target, size in asked["transfers"]:
+        simgrid.this_actor.sleep_until(time)
+        try:
+            simgrid.Comm.sendto(hosts[source], hosts[target], size)
+            answers["arrivals"].append(simgrid.Engine.clock)
+        except simgrid.NetworkFailureException:
+            answers["arrivals"].append(None)
     print(json.dumps(answers), flush=True)
     os._exit(0)
 

@@ -1,5 +1,7 @@
 import itertools
 import math
+import select
+import socket
 
 import outside
 import pytest
@@ -124,6 +126,17 @@ def test_version_3_periodicity_and_initial_values(saved):
     assert "state.txt: line 3: under a version 3 platform" in platform.warnings[0]
 
 
+def test_a_split_duplex_links_profiles_serve_both_ways(saved):
+    link = '<link id="l" bandwidth="1" latency="2" sharing_policy="SPLITDUPLEX" state="OFF" state_file="state.txt"/>'
+    trace = '<trace id="t">5 3</trace><trace_connect kind="LATENCY" trace="t" element="l"/>'
+    state = saved("4 1", "state.txt")
+    platform = read_platform(saved(document(HOSTS, link, trace, ROUTE.replace("/>", ' direction="UP"/>'), version="3")))
+    for route in (platform.network.route(0, 1), platform.network.route(1, 0)):
+        assert [route.profiles.latency_at(time) for time in (4.9, 5.0)] == [2, 3]
+        assert [route.profiles.is_off_between(time, time) for time in (3.9, 4.0)] == [True, False]
+    assert (platform.network.route(0, 0).profiles, platform.files[1:]) == (None, [state])
+
+
 def test_errors_in_profiles_name_both_files(saved):
     saved("0 1\nx 2\n", "bad.txt")
     with pytest.raises(InputError, match=r"input\.txt: line 2: .*bad\.txt: line 2: 'x 2'"):
@@ -133,10 +146,6 @@ def test_errors_in_profiles_name_both_files(saved):
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ('<link id="m" bandwidth="1" bandwidth_file="x"/>', "link bandwidth profiles are not modelled: link 'm'"),
-        ('<link id="m" bandwidth="1" latency_file="x"/>', "link latency profiles"),
-        ('<link id="m" bandwidth="1" state_file="x"/>', "link state profiles"),
-        ('<trace id="t">0 1</trace><trace_connect kind="LINK_AVAIL" trace="t" element="l"/>', "link state profiles"),
         ('<trace id="t">0 1</trace>', "a trace has no effect"),
         ('<host id="c" speed="1"><disk id="d" read_bw="1" write_bw="1"/></host>', "disks are not modelled"),
         (CLUSTER.format('radical="1" sharing_policy="FATPIPE"'), "as in SimGrid, the hosts' links of a FATPIPE"),
@@ -154,9 +163,9 @@ def test_what_is_not_modelled_is_named(saved, line, words):
 
 
 def test_like_warnings_are_gathered(saved):
-    links = [f'<link id="l{k}" bandwidth="1" state_file="x"/>' for k in range(8)]
-    (warning,) = read_platform(saved(document(HOSTS, *links))).warnings
-    assert "link 'l4' on line 7 and 3 more" in warning
+    traces = [f'<trace id="t{k}">0 1</trace>' for k in range(8)]
+    (warning,) = read_platform(saved(document(HOSTS, *traces))).warnings
+    assert "'t4' on line 7 and 3 more" in warning
 
 
 @pytest.mark.parametrize(
@@ -166,14 +175,16 @@ def test_like_warnings_are_gathered(saved):
         (CLUSTER.format('radical="1-4" topology="DRAGONFLY"'), "the DRAGONFLY topology"),
         (CLUSTER.format('radical="4-1"'), "radical: '4-1' is not a number or a rising range"),
         (CLUSTER.format('radical="1-3,3"'), "the name 'n3' is used twice"),
-        (CLUSTER.format('radical="1-999999999999"'), "this makes 1,000,000,000,001 hosts"),
+        (CLUSTER.format('radical="1-999999999999"'), "this makes 1,000,000,000,001 hosts, which need about .* TB"),
         (CLUSTER.format('radical="1" bb_lat="1ms"'), "bb_lat makes a link that has no bandwidth"),
         (CLUSTER.format('radical="1" state_file="x"'), "the attribute 'state_file' of <cluster>"),
         ('<bypassRoute src="a" dst="b"/>', "<bypassRoute> is not modelled"),
         ('<include file="x"/>', "<include> is not read"),
         ('<zone id="y" routing="Wifi"/>', "routing='Wifi' is not known or not modelled"),
         ('<link id="m" bandwidth="1" sharing_policy="WIFI"/>', "sharing_policy='WIFI'"),
-        ('<link id="m" bandwidth="1" state="OFF"/>', "state='OFF'"),
+        ('<link id="m" bandwidth="1" latency_file="absent"/>', ".*absent: there is no such file"),
+        ('<trace id="t">0 1</trace><trace_connect kind="LATENCY" trace="t" element="ll"/>', ".*backbone 'll'"),
+        ('<trace id="t">4 0</trace><trace_connect kind="BANDWIDTH" trace="t" element="l"/>', ".*falls to 0 at 4 s"),
         ('<link id="m" bandwidth="1" latancy="1s"/>', "the attribute 'latancy' .* Did you mean 'latency'"),
         ('<link id="m" bandwidth="0"/>', "bandwidth: nothing can cross"),
         ('<link id="m" bandwidth="1Gf"/>', "bandwidth: 'Gf' .* is not a unit"),
@@ -236,6 +247,14 @@ def test_bad_documents(saved, text, message):
         read_platform(saved(text))
 
 
+def test_the_doctype_is_never_fetched(saved):
+    dtd = saved('<!ATTLIST host core CDATA "7">', "local.dtd")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        for address in (f"http://127.0.0.1:{server.getsockname()[1]}/simgrid.dtd", dtd.as_uri()):
+            assert read_platform(saved(f'<!DOCTYPE platform SYSTEM "{address}">' + document(HOSTS))).facts["cores"] == 2
+        assert select.select([server], [], [], 0)[0] == []
+
+
 def test_a_cluster_of_100_000_hosts(saved):
     platform = read_platform(saved(document(CLUSTER.format('radical="1-100000"'))))
     assert names(platform.network.route(99_999, 0)) == ["c_link_100000_UP", "c_link_1_DOWN"]
@@ -254,6 +273,8 @@ def test_a_floyd_ring_of_5_000_hosts(saved):
     ("name", "hosts"),
     [
         ("small_platform", 7),
+        ("small_platform_failures", 5),
+        ("small_platform_profile", 2),
         ("v3_lcg_sept2004_grid", 68),
         ("cluster_backbone", 100),
         ("batsim_cluster_energy_128", 129),

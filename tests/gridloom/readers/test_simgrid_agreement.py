@@ -1,5 +1,6 @@
-"""Hosts, routes and profiles, compared with those of SimGrid itself."""
+"""Hosts, routes, profiles and the times of lone transfers, compared with those of SimGrid itself."""
 
+import contextlib
 import itertools
 import json
 import random
@@ -9,11 +10,14 @@ from pathlib import Path
 
 import outside
 import pytest
+from stage import File, Listener
 
+import gridloom
 from gridloom.model.errors import InputError
 from gridloom.readers.simgrid import read_platform
 
 HEAD = '<?xml version="1.0"?>\n<!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">\n<platform version="4.1">\n'
+SLOT_S = 0.7
 
 
 def write(folder, body):
@@ -22,12 +26,44 @@ def write(folder, body):
     return path
 
 
-def ask(path, watcher, pairs=(), times=()):
-    question = json.dumps({"platform": str(path), "watcher": watcher, "pairs": pairs, "times": times})
+def ask(path, watcher, pairs=(), times=(), transfers=()):
+    questions = {"pairs": pairs, "times": times, "transfers": transfers}
+    question = json.dumps({"platform": str(path), "watcher": watcher, **questions})
     command = [outside.simgrid_python(), str(Path(__file__).with_name("ask_simgrid.py"))]
     done = subprocess.run(command, input=question, capture_output=True, text=True, timeout=60)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout.splitlines()[-1])
+
+
+class Sends(Listener):
+    async def run(self):
+        for k, (time, source, target, size) in enumerate(self.params["transfers"]):
+            if source == self.host and time > self.now:
+                await self.sleep(time - self.now)
+                self.send(f"a@{target}", File(size, str(k)))
+
+
+def lone_transfers(platform, pairs):
+    """One in each slot of time, between hosts that have a route and are on throughout it."""
+    rng, transfers = random.Random(2), []
+    for slot in range(80):
+        a, b = rng.choice(pairs)
+        start, ends = 0.013 + SLOT_S * slot, (platform.hosts[a], platform.hosts[b])
+        outages = [o for h in ends if h.availability for o in itertools.islice(h.availability.outages(0, ""), 99)]
+        with contextlib.suppress(InputError):
+            size = round(platform.network.route(a, b).bandwidth * rng.uniform(0.1, 0.4))
+            if not any(off < start + SLOT_S and start < on for off, on in outages):
+                transfers.append((start, ends[0].name, ends[1].name, size))
+    return transfers
+
+
+def arrivals(path, transfers):
+    """In a whole run. None for a message that is lost."""
+    hosts = {"all": {"match": sorted({name for transfer in transfers for name in transfer[1:3]})}}
+    agents = {"a": {"class": Sends, "on": "all", "params": {"transfers": transfers}}}
+    scenario = {"duration": 99, "sample": 99, "network": {"file": path}, "hosts": hosts, "agents": agents}
+    times = {int(row["what"]): row["time_s"] for row in gridloom.run(scenario).tables["notes"]}
+    return [times.get(k) for k in range(len(transfers))]
 
 
 def assert_agrees(path, simgrid_path=None, order=list):
@@ -40,7 +76,10 @@ def assert_agrees(path, simgrid_path=None, order=list):
         pairs = [(draw(len(names)), draw(len(names))) for _ in range(4000)]
         pairs += [(0, 0), (0, 1), (0, len(names) - 1), (len(names) - 1, 0)]
     watcher = next(host.name for host in platform.hosts if host.availability is None)
-    theirs = ask(simgrid_path or path, watcher, [(names[a], names[b]) for a, b in pairs])
+    transfers = lone_transfers(platform, pairs)
+    theirs = ask(simgrid_path or path, watcher, [(names[a], names[b]) for a, b in pairs], transfers=transfers)
+    assert len(transfers) > 20
+    assert arrivals(path, transfers) == pytest.approx(theirs["arrivals"], abs=1e-8)
     assert {host.name: [pytest.approx(host.speed), host.cores] for host in platform.hosts} == theirs["hosts"]
     assert platform.facts["links"] == theirs["links"] - 1, "SimGrid also counts the default loopback"
     for (a, b), (links, latency) in zip(pairs, theirs["routes"], strict=True):
@@ -52,6 +91,7 @@ def assert_agrees(path, simgrid_path=None, order=list):
         assert order(link.name for link in route.links) == order(name for name, _ in links), (names[a], names[b])
         assert abs(route.latency - latency) <= 1e-12 * latency
         assert route.bandwidth == min((bandwidth for _, bandwidth in links), default=float("inf"))
+    return theirs["arrivals"]
 
 
 @pytest.mark.parametrize(
@@ -177,3 +217,18 @@ def test_speed_profile_that_starts_late(tmp_path, repeat):
     profile = read_platform(path).hosts[0].speed_profile
     theirs = ask(path, "a", times=[("a", second + 0.5) for second in range(30)])["factors"]
     assert [profile.integral(second + 1.0) - profile.integral(float(second)) for second in range(30)] == theirs
+
+
+@pytest.mark.parametrize("policy", ["SHARED", "FATPIPE"])
+def test_links_that_change_during_transfers(tmp_path, policy):
+    """SimGrid 3.32 aborts on the profiles of a split-duplex link."""
+    (tmp_path / "bandwidth.txt").write_text("0.1 3e6\n0.25 0.8e6\n0.3 1.7e6\nPERIODICITY 0.41\n")
+    (tmp_path / "latency.txt").write_text("1.35 0.05\n2.75 0.002\nPERIODICITY 4.2\n")
+    (tmp_path / "state.txt").write_text("3 0\n4.3 1\nLOOPAFTER 5\n")
+    files = " ".join(f'{kind}_file="{kind}.txt"' for kind in ("bandwidth", "latency", "state"))
+    body = f"""<zone id="z" routing="Full"><host id="a" speed="1Gf"/><host id="b" speed="1Gf"/>
+        <link id="l" bandwidth="1MBps" latency="10ms" sharing_policy="{policy}" {files}/>
+        <link id="m" bandwidth="2MBps" latency="1ms" sharing_policy="FATPIPE"/>
+        <route src="a" dst="b"><link_ctn id="l"/><link_ctn id="m"/></route>
+    </zone>"""
+    assert None in assert_agrees(write(tmp_path, body))

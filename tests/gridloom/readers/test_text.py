@@ -1,3 +1,5 @@
+import gzip
+
 import pytest
 
 from gridloom.model.errors import InputError
@@ -29,3 +31,18 @@ def test_paths_that_are_no_file(tmp_path, name, cause):
         read_text(tmp_path / name, 100)
     assert caught.value.file == str(tmp_path / name)
     assert caught.value.remedy
+
+
+@pytest.mark.parametrize("name", ["log.gz", "log.txt"])
+def test_gzip_is_told_by_content_and_its_limit_is_of_the_unpacked_text(saved, name):
+    path = saved(gzip.compress("\ufeffé\r\n".encode()) + gzip.compress(b"x" * 993), name)
+    assert read_text(path, 1000) == "é\n" + "x" * 993
+    with pytest.raises(InputError, match="unpacks to more than the limit of 999 bytes"):
+        read_text(path, 999)
+    assert read_text(saved("plain", name), 100) == "plain"
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: data[:12] + b"??" + data[14:]])
+def test_a_damaged_gzip_file_is_refused(saved, damage):
+    with pytest.raises(InputError, match="gzip file is damaged or cut short"):
+        read_text(saved(damage(gzip.compress(bytes(range(32, 127))))), 1000)
