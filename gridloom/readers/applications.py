@@ -75,11 +75,11 @@ def _names(heading: Heading) -> list[str]:
 
 
 def _tasks(table: Table, cell: str, line: int) -> int:
-    count = table.number(cell, line, "task count")
-    if not (count.is_integer() and 1 <= count <= MAX_BAG_TASKS) or re.fullmatch(r"[1-9]\d{0,2}\.000", cell):
-        remedy = f"Give a whole number from 1 to {MAX_BAG_TASKS:,}, without marks for thousands, and then the bid."
+    count = table.count(cell, line, "task count")
+    if not 1 <= count <= MAX_BAG_TASKS:
+        remedy = f"Give a whole number from 1 to {MAX_BAG_TASKS:,}, and then the bid."
         raise table.error(line, f"the task count {cell!r:.40} is not allowed", remedy)
-    return int(count)
+    return count
 
 
 def _terms(table: Table, bid: str, priority: str, line: int) -> tuple[float, str]:

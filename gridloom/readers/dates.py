@@ -9,7 +9,8 @@ from pathlib import Path
 
 from gridloom.model.errors import InputError
 
-_LOOKS = re.compile(r"\d{1,4}([-/.]) ?\d{1,2}\1 ?\d{1,4}(?![\d.])|(\d{1,2}[-. ]+)?[a-z]{3,9}[-., ]+\d", re.IGNORECASE)
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_LOOKS = re.compile(rf"(?i)\d{{1,4}}([-/.]) ?\d{{1,2}}\1 ?\d{{1,4}}(?![\d.])|(\d{{1,2}}[-. ]+)?{_MONTH}[-., ]+\d")
 _CLOCK = re.compile(r"[ ,T]+(\d{1,2}):(\d\d)(?::(\d\d))?\s*([AP]M)?$", re.IGNORECASE)
 _ORDERS = (
     ("%Y %m %d",),

@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from gridloom.model.errors import InputError, located
-from gridloom.readers import applications, fta, graphs, host_table, jobs, profiles, speeds
-from gridloom.readers.job_table import job_sheet
+from gridloom.readers import applications, availability, fta, graphs, host_table, job_table, jobs, profiles, speeds
 from gridloom.readers.simgrid import read_platform
 from gridloom.readers.table import Table
-from gridloom.readers.text import read_text, remark
+from gridloom.readers.text import read_text, remark, suffix
 
 PLATFORM = "SimGrid platform"
 TOPOLOGY = "topology"
 PROFILE = "SimGrid profile"
 FAILURE_TRACE = "Failure Trace Archive table"
+INTERVALS = "table of intervals"
 SPEED_LIST = "speed list"
 HOST_TABLE = "host table"
 JOB_LOG = "job log"
@@ -28,7 +28,8 @@ APPLICATIONS = "RAAP application list"
 _READERS: dict[str, Callable[[Path], Any]] = {
     PLATFORM: read_platform,
     TOPOLOGY: graphs.read_graph,
-    FAILURE_TRACE: fta.read_failure_trace,
+    FAILURE_TRACE: availability.read_trace,
+    INTERVALS: availability.read_trace,
     SPEED_LIST: speeds.read_speeds,
     HOST_TABLE: host_table.read_host_table,
     JOB_LOG: jobs.read_jobs,
@@ -65,21 +66,23 @@ def _lists_jobs(text: str, path: Path) -> bool:
     """A column of counts does not make a table of jobs: other tables have one too."""
     if not jobs.is_job_file(text, path):
         return False
-    header = " ".join(job_sheet(text, path).header)
-    return path.suffix.lower() == ".swf" or not header or bool(_JOB_WORDS.search(header))
+    header = " ".join(job_table.FORM.sheet(text, path).header)
+    return suffix(path) == ".swf" or not header or bool(_JOB_WORDS.search(header))
 
 
 def _likely_kinds(path: Path) -> list[str]:
     """The likeliest first. Only files of two bare columns can look alike."""
     if graphs.is_graph(path):
         return [TOPOLOGY]
-    text = read_text(path, fta.LIMIT_BYTES)
-    if re.match(r"\s*<", text) or path.suffix.lower() == ".xml":
+    text = read_text(path, availability.LIMIT_BYTES)
+    if re.match(r"\s*<", text) or suffix(path) == ".xml":
         return [PLATFORM]
     if _lists_jobs(text, path):
         return [JOB_LOG]
     if host_table.is_host_table(text, path):
         return [HOST_TABLE]
+    if availability.lists_intervals(text, path):
+        return [INTERVALS]
     table = Table(text, path, keywords=profiles.KEYWORDS)
     rows = [cells for _, cells in islice(table.rows(), 1000)]
     if not rows:
@@ -91,13 +94,13 @@ def _likely_kinds(path: Path) -> list[str]:
         return [APPLICATIONS]
     if table.columns(fta.COLUMNS) or len(rows[0]) > 3:
         return [FAILURE_TRACE]
-    if path.suffix.lower() in (".profile", ".trace") or re.search(r"(?i)loop_?after|periodicity", text[-1000:]):
+    if suffix(path) in (".profile", ".trace") or re.search(r"(?i)loop_?after|periodicity", text[-1000:]):
         return [PROFILE]
     if len(rows[0]) == 1 or table.columns({"speed": speeds.COLUMNS["speed"]}):
         return [SPEED_LIST]
     if not all(cells[0].isdecimal() and len(cells[0]) < 20 for cells in rows):
         return [PROFILE]
-    if path.suffix.lower() == ".dat":
+    if suffix(path) == ".dat":
         return [APPLICATIONS, SPEED_LIST]
     firsts = [int(cells[0]) for cells in rows]
     return [PROFILE, SPEED_LIST] if firsts == sorted(firsts) else [SPEED_LIST]

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from gridloom.model.backbones import Mesh, Trunk
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.readers import graph_values as values
 from gridloom.readers.graph_syntax import Item, read_gml, read_graphml
-from gridloom.readers.text import MB, read_text, remark
+from gridloom.readers.text import MB, read_head, read_text, remark, suffix
 
 LIMIT_BYTES = 100 * MB
 
@@ -53,25 +53,28 @@ class Topology:
 
     def find(self, word: str) -> int:
         """The site of a label, an id or both, in any letter case."""
-        words = [(f"{site.label} #{site.id}", site.label, site.id) for site in self.sites]
-        found = [k for k, own in enumerate(words) if word in own]
-        found = found or [k for k, own in enumerate(words) if word.casefold() in map(str.casefold, own)]
+        found = self._by_word.get((True, word)) or self._by_word.get((False, word.casefold()), [])
         if len(found) > 1:
-            names = " or ".join(f"'{words[k][0]}'" for k in found[:3])
+            names = " or ".join(f"'{self.sites[k].label} #{self.sites[k].id}'" for k in found[:3])
             raise InputError(f"{len(found)} sites have '{word}' as their label or id", f"Write one like {names}.")
         if not found:
             raise InputError(f"there is no site '{word}'", suggest(word, (site.name for site in self.sites)))
         return found[0]
 
+    @cached_property
+    def _by_word(self) -> dict[tuple[bool, str], list[int]]:
+        """The sites by a word as it is written (True), and by that word in any letter case."""
+        index: dict[tuple[bool, str], list[int]] = {}
+        for k, site in enumerate(self.sites):
+            words = f"{site.label} #{site.id}", site.label, site.id
+            for key in {key for word in words for key in ((True, word), (False, word.casefold()))}:
+                index.setdefault(key, []).append(k)
+        return index
+
 
 def is_graph(path: Path) -> bool:
     """By its name, or else by how it begins."""
-    head = b""
-    with suppress(OSError, ValueError):
-        if path.is_file():
-            with path.open("rb") as file:
-                head = file.read(4096)
-    return path.suffix.lower() in (".gml", ".graphml") or bool(re.search(rb"(?i)<graphml\b|\bgraph\s*\[", head))
+    return suffix(path) in (".gml", ".graphml") or bool(re.search(rb"(?i)<graphml\b|\bgraph\s*\[", read_head(path)))
 
 
 def read_graph(path: Path) -> Topology:

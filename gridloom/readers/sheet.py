@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 import csv
-import io
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from gridloom.model.errors import InputError
+from gridloom.readers.cells import MAX_LINE, RULE, TOTALS
 
 MAX_TITLES = 200
-MAX_LINE = 10_000
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
-_TOTALS = re.compile(r"(grand |sub ?)?totals?(:|\s*\(.*\))?|sum:?|average:?|mean:?", re.IGNORECASE)
-_RULE = re.compile(r"[-=+|: ]+|```\w*|\(\d+ rows?\)|\d+ rows? in set.*")
-_GROUPED = re.compile(r"([1-9]\d{0,2}([,.' ])\d{3}(?:\2\d{3})*)(?!\d)(.*)")
+_LINE = re.compile(r".*\n|.+")
 
 
 class Sheet:
@@ -33,7 +30,7 @@ class Sheet:
         self._text = text
         self._separator = ""
         best, remark = 0, False
-        for number, line in enumerate(text[: MAX_TITLES * MAX_LINE].split("\n")[:MAX_TITLES], start=1):
+        for number, line in enumerate(text[: MAX_TITLES * MAX_LINE].split("\n", MAX_TITLES)[:MAX_TITLES], start=1):
             for separator in _SEPARATORS if len(line) <= MAX_LINE else ():
                 cells = _cells(next(_reader([line.removeprefix("#")], separator), []))
                 known = sum(map(knows, cells))
@@ -48,7 +45,9 @@ class Sheet:
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each row's line, and as many cells as the header has."""
         width = len(self.header)
-        reader = _reader(islice(io.StringIO(self._text), self.header_line, None), self._separator)
+        reader = _reader(
+            islice((found[0] for found in _LINE.finditer(self._text)), self.header_line, None), self._separator
+        )
         line = self.header_line + 1
         try:
             for parts in reader:
@@ -72,26 +71,10 @@ class Sheet:
         if len(cells) > len(self.header):
             problem = f"the row has {len(cells)} cells, and the header {len(self.header)}"
             raise self.error(line, problem, f"Name every column, and put a cell with {self._separator!r} in quotes.")
-        for total in filter(_TOTALS.fullmatch, cells):
+        for total in filter(TOTALS.fullmatch, cells):
             raise self.error(line, f"the row '{total}' looks like a sum of the others", "Remove it.")
         if any(cell.count("\n") and self._separator in cell.partition("\n")[2] for cell in cells):
             raise self.error(line, "a quoted cell takes in the rows below it", "Close its quotation mark.")
-
-
-def without_thousands(cell: str, known_mark: str = "") -> str:
-    """Drops marks that can only part thousands. The one in 1,500 or 1.500 could be a decimal mark, unless known."""
-    found = _GROUPED.fullmatch(cell)
-    if found is None:
-        return cell
-    digits, mark, rest = found.groups()
-    if mark in ",." and mark != known_mark and digits.count(mark) == 1 and not re.match(r"[.,]\d", rest):
-        return cell
-    return digits.replace(mark, "") + rest
-
-
-def thousands_mark(cells: Iterable[str]) -> str:
-    """The mark that parts thousands in some cell of a column beyond doubt, if there is one."""
-    return next((found[2] for cell in cells if (found := _GROUPED.match(cell)) and without_thousands(cell) != cell), "")
 
 
 def _reader(lines: Iterator[str] | list[str], separator: str) -> Any:
@@ -110,4 +93,4 @@ def _is_remark(cells: list[str]) -> bool:
     first = cells[0] or cells[-1]
     if first.startswith("#"):
         return cells[0] == first and not re.match(r"#(N/A|[A-Z/0]+[!?]|\d|#+$)", first)
-    return _RULE.fullmatch(first) is not None and all(_RULE.fullmatch(cell) for cell in cells if cell)
+    return RULE.fullmatch(first) is not None and all(RULE.fullmatch(cell) for cell in cells if cell)

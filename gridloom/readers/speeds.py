@@ -48,7 +48,7 @@ def read_speeds(path: Path) -> SpeedList:
             raise table.wrong_width(
                 line, cells, ("one speed", "a count and a speed", f"{width} values")[min(width, 3) - 1]
             )
-        weight = 1.0 if count_at is None else _count(table, cells[count_at], line, "count")
+        weight = 1.0 if count_at is None else float(table.count(cells[count_at], line, "count"))
         value = table.number(cells[speed_at], line, "speed")
         if weight and not 0 < value < 1e100:
             raise table.error(line, f"no host can have the speed {value:g}", "Mend or remove the line.")
@@ -60,7 +60,7 @@ def read_speeds(path: Path) -> SpeedList:
         raise InputError("every count is 0", "Give the number of hosts first on each line, then their speed.", path)
 
     hosts = math.fsum(weights)
-    if total_row and _count(table, total_row[1][0], total_row[0], "total") != hosts:
+    if total_row and table.count(total_row[1][0], total_row[0], "total") != hosts:
         raise table.error(
             total_row[0],
             f"the lone {total_row[1][0]:.40} should be the total, but the counts below it add up to {hosts:,.0f}",
@@ -121,17 +121,6 @@ def _layout(table: Table, first_rows: list[list[str]]) -> tuple[int | None, int,
             "Call the columns 'count' and 'speed', or keep the speeds alone. Begin a title with #.",
         )
     return (0, 1, 2) if width > 1 else (None, 0, 1)
-
-
-def _count(table: Table, cell: str, line: int, what: str) -> float:
-    count = table.number(cell, line, what)
-    if not count.is_integer() or count > 1e15 or re.fullmatch(r"[1-9]\d{0,2}\.000", cell):
-        raise table.error(
-            line,
-            f"the {what} {cell!r:.40} is not plainly a whole number of hosts",
-            "A histogram has a count, without marks for thousands, and then a speed on each line.",
-        )
-    return count
 
 
 def _mean(values: list[float], weights: list[float]) -> float:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from pathlib import Path
@@ -12,9 +13,9 @@ from typing import NamedTuple
 
 from gridloom.model.errors import InputError
 from gridloom.model.units import parse_number
+from gridloom.readers.cells import MAX_LINE, TOTALS, thousands_mark, without_thousands
 from gridloom.readers.text import remark
 
-MAX_LINE = 10_000
 MAX_TITLES = 50
 
 _BLOCK = 1 << 20
@@ -64,6 +65,8 @@ class Table:
         """Each row's line and cells. Empty cells at its end are dropped, down to `width`."""
         for number, line in self._data_lines():
             cells = _split(line, self.separator, width)
+            if cells and cells[0][:1].isalpha() and TOTALS.fullmatch(cells[0]):
+                raise self.error(number, f"the row '{cells[0]}' looks like a sum of the others", "Remove it.")
             if any(cells):
                 yield number, cells
 
@@ -102,13 +105,21 @@ class Table:
         try:
             value = float(cell)
         except ValueError:
-            value = self._with_comma(cell, line, what)
+            return self._otherwise_spelt(cell, line, what)
         if not 0 <= value < math.inf:
             cause = "negative" if value < 0 else "not a finite number"
             raise self.error(line, f"the {what} {cell!r:.40} is {cause}", "Write a number, 0 or more.")
         if "." in cell and "." not in self._marks:
             self._note_mark(".", line)
         return value
+
+    def count(self, cell: str, line: int, what: str) -> int:
+        """A cell's value, which must be plainly a whole number: 1.000 is not."""
+        value = self.number(cell, line, what)
+        if not value.is_integer() or value > 1e15 or re.fullmatch(r"[1-9]\d{0,2}\.000", cell):
+            problem = f"the {what} {cell!r:.40} is not allowed, as it is not plainly a whole number"
+            raise self.error(line, problem, "Write it without marks for thousands, and check the order of the columns.")
+        return int(value)
 
     def error(self, line: int, problem: str, remedy: str) -> InputError:
         return InputError(problem, remedy, self.file, f"line {line}")
@@ -121,16 +132,22 @@ class Table:
             f"Each row needs {expected}, with {between} between values as in the other rows. Begin a remark with #.",
         )
 
-    def _with_comma(self, cell: str, line: int, what: str) -> float:
+    def _otherwise_spelt(self, cell: str, line: int, what: str) -> float:
+        plain = unicodedata.normalize("NFKC", cell)
+        if (mark := thousands_mark([plain])) in (",", "."):
+            self._note_mark("." if mark == "," else ",", line)
+        if (plain := without_thousands(plain)) != cell:
+            return self.number(plain, line, what)
         if not re.fullmatch(r"\+?\d*,\d+([eE][-+]?\d+)?", cell):
             problem = f"the {what} {cell!r:.40} is not a number" if cell else f"the {what} is missing"
             remedy = "Write a plain number such as 1500 or 0.5, or begin the line with # if it is a remark."
             raise self.error(line, problem, remedy)
-        self._note_mark(",", line)
         try:
-            return parse_number(cell)
+            value = parse_number(cell)
         except InputError as error:
             raise self.error(line, error.problem, error.remedy) from None
+        self._note_mark(",", line)
+        return value
 
     def _note_mark(self, mark: str, line: int) -> None:
         self._marks.setdefault(mark, line)
@@ -160,6 +177,8 @@ class Table:
     def _data_lines(self) -> Iterator[tuple[int, str]]:
         for number, line in self._lines():
             if number < self._body:
+                continue
+            if line.startswith("```"):
                 continue
             if "#" not in line and "%" not in line:
                 yield number, line

@@ -16,7 +16,7 @@ from gridloom.model.settings import Fraction, Names, Period, Settings, Time, rea
 from gridloom.model.streams import stream
 from gridloom.model.units import format_time, parse_time
 from gridloom.model.values import distribution
-from gridloom.scenario.hosts import pick
+from gridloom.scenario.globs import HostNames
 
 MAX_FAULTS = 10_000
 
@@ -50,10 +50,10 @@ def read_faults(
         )
     if len(tables) > MAX_FAULTS:
         raise InputError(f"there are over {MAX_FAULTS:,}", "Use availability for many outages.", place="faults")
-    faults = []
+    faults, names = [], HostNames([host.name for host in hosts] if tables else [])
     for k, table in enumerate(tables):
         with located(place=f"faults[{k}]"):
-            faults.append(_read_fault(read_table(FaultSettings, table), seed, hosts))
+            faults.append(_read_fault(read_table(FaultSettings, table), seed, names))
         if duration_s is not None and faults[-1].start_s > duration_s:
             warn(
                 f"faults[{k}] is at {format_time(faults[-1].start_s)}, after the run ends at "
@@ -62,7 +62,7 @@ def read_faults(
     return faults
 
 
-def _read_fault(settings: FaultSettings, seed: int, hosts: Sequence[Host]) -> Fault:
+def _read_fault(settings: FaultSettings, seed: int, hosts: HostNames) -> Fault:
     verbs = [verb for verb in _VERBS if getattr(settings, verb) is not None]
     if len(verbs) != 1:
         raise InputError(f"a fault has one verb, not {len(verbs)}", f"Give one of {', '.join(_VERBS)} in each.")
@@ -73,14 +73,14 @@ def _read_fault(settings: FaultSettings, seed: int, hosts: Sequence[Host]) -> Fa
         raise InputError(f"{verb} names its hosts itself", "Remove the key.", place="hosts")
     with located(place=key):
         globs = getattr(settings, key)
-        chosen = None if globs is None else frozenset(pick(hosts, globs))
-        if verb == "partition" and chosen is not None and len(chosen) == len(hosts):
+        chosen = None if globs is None else frozenset(hosts.pick(globs))
+        if verb == "partition" and chosen is not None and len(chosen) == len(hosts.names):
             raise InputError("it matches every host, so it cuts nothing", "Name the hosts of one side.")
     if verb in _HOST_VERBS and chosen is not None:
         return HostFault(verb, chosen, start_s, end_s)
     if settings.skew is not None:
-        places = range(len(hosts)) if chosen is None else sorted(chosen)
-        offsets = {i: settings.skew * stream(seed, "skew", hosts[i].name, start_s).uniform(-1, 1) for i in places}
+        places = range(len(hosts.names)) if chosen is None else sorted(chosen)
+        offsets = {i: settings.skew * stream(seed, "skew", hosts.names[i], start_s).uniform(-1, 1) for i in places}
         return ClockFault(offsets, start_s, end_s)
     loss, duplicate = settings.loss or 0.0, settings.duplicate or 0.0
     return MessageFault(start_s, end_s, chosen, verb == "partition", loss, duplicate, settings.delay)

@@ -8,11 +8,12 @@ from typing import Any
 
 import msgspec
 
-from gridloom.model.errors import InputError, located, suggest
-from gridloom.model.hosts import Host, matching
+from gridloom.model.errors import InputError, located
+from gridloom.model.hosts import Host
 from gridloom.model.network import Network
 from gridloom.model.settings import read_named, read_table
 from gridloom.readers.host_table import HostTable, read_host_table
+from gridloom.scenario.globs import HostNames
 from gridloom.scenario.inputs import Inputs
 from gridloom.scenario.network import Ready, Wiring, read_network
 from gridloom.scenario.traits import GroupSettings, Traits
@@ -77,7 +78,8 @@ class HostReader:
 
     def _picked(self, settings: dict[str, GroupSettings], platform: Ready) -> Hardware:
         hosts = list(platform.hosts)
-        groups: dict[str, Sequence[int]] = {name: _members(name, group, hosts) for name, group in settings.items()}
+        known = HostNames([host.name for host in hosts])
+        groups: dict[str, Sequence[int]] = {name: _members(name, group, known) for name, group in settings.items()}
         self._check_fit(len(hosts), groups)
         set_by: dict[tuple[int, str], str] = {}
         for name, group in settings.items():
@@ -97,30 +99,17 @@ class HostReader:
             return None if group.file is None else self._inputs.read(group.file, read_host_table)
 
 
-def _members(name: str, group: GroupSettings, hosts: Sequence[Host]) -> list[int]:
+def _members(name: str, group: GroupSettings, hosts: HostNames) -> list[int]:
     with located(place=f"hosts.{name}"):
         _refuse(group, ("count", "file", "bandwidth", "latency"), "the platform file decides this", "Remove the key.")
         with located(place="match"):
             if group.match is None:
                 raise InputError("a group picks its hosts from the platform file", 'Add match = "*", or a glob.')
-            return pick(hosts, group.match)
+            return hosts.pick(group.match)
 
 
 def pick(hosts: Sequence[Host], globs: Sequence[str]) -> list[int]:
-    """Like `matching`, but each glob must match something."""
-    picked: set[int] = set()
-    for glob in globs:
-        matched = matching(hosts, [glob])
-        if not matched:
-            raise InputError(f"'{glob}' matches no host", _glob_hint(glob, hosts))
-        picked.update(matched)
-    return sorted(picked)
-
-
-def _glob_hint(glob: str, hosts: Sequence[Host]) -> str:
-    if matching(hosts, [f"{glob}-*"]):
-        return f"Did you mean '{glob}-*'?"
-    return suggest(glob, (host.name for host in hosts))
+    return HostNames([host.name for host in hosts]).pick(globs)
 
 
 def _refuse(group: GroupSettings, keys: Sequence[str], problem: str, remedy: str) -> None:

@@ -7,8 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from gridloom.model.errors import InputError
 from gridloom.readers.applications import read_applications
 from gridloom.readers.jobs import read_jobs
+from gridloom.readers.text import beside
 
 T = TypeVar("T")
 
@@ -28,7 +30,9 @@ class Inputs:
 
     def read(self, written: str, reader: Callable[[Path], T]) -> T:
         """Reads a file once, however often the scenario names it."""
-        path = self.named[written] = Path(os.path.realpath(self._folder / os.path.expanduser(written)))
+        if "\0" in written:
+            raise InputError("a path cannot hold a zero byte", "Remove it.")
+        path = self.named[written] = Path(os.path.realpath(beside(self._folder, written)))
         if (path, reader) not in self._read:
             content = self._read[path, reader] = reader(path)
             self.files += getattr(content, "files", [path])

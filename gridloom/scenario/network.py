@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fnmatch
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from gridloom.model.topologies import Sited, exponential_trunks
 from gridloom.model.units import format_amount, format_time, parse_bandwidth
 from gridloom.readers.graphs import Topology, is_graph, read_graph
 from gridloom.readers.simgrid import Platform, read_platform
+from gridloom.scenario.globs import HostNames
 from gridloom.scenario.inputs import Inputs
 
 HOSTS_PER_ROUTER = 2
@@ -126,19 +126,21 @@ def _generated(settings: NetworkSettings, seed: int, bandwidth: float, latency: 
 
 def _attach(names: list[str], topology: Topology, wishes: Mapping[str, Any], seed: int) -> list[int]:
     """Each host's site: by the narrowest wish that names it, or else the next in a shuffled list of the sites."""
-    granted: list[dict[str, int]] = []
+    granted: list[dict[int, int]] = []
+    known = HostNames(names)
     for glob, wish in sorted(wishes.items()):
         with located(place=glob):
             words = wish if isinstance(wish, list | tuple) else [wish]
             if not words or not all(isinstance(word, str | int) for word in words):
                 raise InputError(f"{wish!r:.80} is not a site or a list of sites", "Give their labels or ids.")
-            matched = [name for name in names if fnmatch.fnmatchcase(name, glob) or name.rpartition("-")[0] == glob]
+            of_group = (k for k in known.matching(f"{glob}-*") if names[k].rpartition("-")[0] == glob)
+            matched = sorted({*known.matching(glob), *of_group})
             if not matched:
                 raise InputError("no group or host has this name", suggest(glob, names))
             chosen = [topology.find(str(word)) for word in words]
             granted.append(dict(zip(matched, cycle(chosen))))
-    sites = {name: site for wish in sorted(granted, key=len, reverse=True) for name, site in wish.items()}
+    sites = {host: site for wish in sorted(granted, key=len, reverse=True) for host, site in wish.items()}
     order = [k for k, site in enumerate(topology.sites) if site.takes_hosts]
     stream(seed, "attach").shuffle(order)
     turns = cycle(order)
-    return [sites[name] if name in sites else next(turns) for name in names]
+    return [sites[host] if host in sites else next(turns) for host in range(len(names))]

@@ -19,7 +19,7 @@ from gridloom.model.values import Varying, read_varying, varying
 from gridloom.readers.dates import parse_date
 from gridloom.readers.host_table import TIMES, HostTable
 from gridloom.readers.speeds import read_speeds
-from gridloom.scenario.habits import SHORTEST_CYCLE_S, read_availability, read_speed_profile
+from gridloom.scenario.habits import SHORTEST_CYCLE_S, Members, read_availability, read_speed_profile
 from gridloom.scenario.inputs import Inputs
 from gridloom.scenario.network import link_bandwidth
 from gridloom.scenario.presence import limited, part_time
@@ -90,9 +90,9 @@ class Traits:
         self._duration_s = duration_s
         self._inputs = inputs
         self._population = POPULATIONS.get(group.population or "")
+        self._namings = [names]
         self._columns = {} if table is None else self._rows_of(table)
-        if group.start is not None and not (table and table.dated):
-            raise InputError("there are no dates to count from it", "Remove the key.", place="start")
+        self._counts_from_start = bool(table and table.dated)
 
     def of_hosts(self, habits: Sequence[Availability | None] = ()) -> dict[str, Sequence[Any]]:
         """For each field of `Host` that the group sets, its value on each host. `habits` are a platform file's."""
@@ -117,6 +117,8 @@ class Traits:
                 traits["speed_profile"] = [read_speed_profile(group.speed_profile, self._inputs)] * count
         if group.outage is not None:
             traits["outage"] = [group.outage] * count
+        if group.start is not None and not self._counts_from_start:
+            raise InputError("there are no dates to count from it", "Remove the key.", place="start")
         return traits
 
     def each(self, key: str, values: Varying | None, default: float) -> list[float]:
@@ -144,8 +146,10 @@ class Traits:
                 raise InputError(f"the table has dates under {key}", remedy, place="start")
             columns[key] = [None if cell is None else cell - start for cell in columns[key]]
         if self._group.count is None:
+            self._namings += table.labels
             return columns
         rows = [stream(self._seed, "row", name).randrange(table.count) for name in self._names]
+        self._namings += [[labels[row] for row in rows] for labels in table.labels]
         return {key: [column[row] for row in rows] for key, column in columns.items()}
 
     def _habits(self) -> Sequence[Availability | None] | None:
@@ -155,7 +159,9 @@ class Traits:
             raise InputError("availability says when the hosts are on, too", "Keep one.", place="on_fraction")
         if group.availability is not None:
             with located(place="availability"):
-                habits = read_availability(group.availability, count, self._duration_s, self._inputs)
+                members = Members(self._namings, group.start, self._duration_s)
+                habits, dated = read_availability(group.availability, members, self._inputs)
+            self._counts_from_start |= dated
         elif self._population is not None:
             habits = self._population.deal(count)
         if not self._gives("on_fraction", group.on_fraction):

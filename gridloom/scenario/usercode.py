@@ -15,6 +15,7 @@ from types import ModuleType
 from typing import Any
 
 from gridloom.model.errors import InputError, suggest
+from gridloom.readers.text import beside
 
 IMPORTING: ContextVar[bool] = ContextVar("importing", default=False)
 """True while a user's file is being imported for a run."""
@@ -87,7 +88,7 @@ class UserCode:
         if not (colon and where):
             raise InputError(f"{source!r:.80} does not name a class", 'Write it like "mine.py:Worker".')
         is_file = where.endswith(".py")
-        path = (self._folder / where).resolve()
+        path = beside(self._folder, where).resolve()
         if is_file and not path.is_file():
             nearby = sorted(file.name for file in path.parent.glob("*.py"))
             remedy = f"Paths are relative to the scenario. {suggest(path.name, nearby) if nearby else ''}"

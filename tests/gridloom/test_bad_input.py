@@ -118,12 +118,39 @@ def test_the_command_exits_2_without_a_traceback(arguments, words):
 
 
 @pytest.mark.parametrize(
-    ("line", "cause"), [("seed =\xa01", "no-break space"), ("seed = \u201c1\u201d", "quotation mark")]
+    ("line", "cause"),
+    [
+        ("seed =\xa01", "no-break space"),
+        ("seed = \u201c1\u201d", "quotation mark"),
+        ("My first grid", "Begin a title with #"),
+        ("; a remark", "Begin a remark with #"),
+        ("seed: 1", "Put = between"),
+        ("slack = 1,5", "decimal point"),
+        ("slack = .5", "Put a 0 before"),
+        ("collude = True", "lower case"),
+        ("duration = 7d", "with a unit in quotes"),
+        ("task = { uniform = [1e3, 2 h] }", "with a unit in quotes"),
+        ("policy = debt  # or rec", "Put text in quotes"),
+        ('policy = "debt";', "Remove the mark"),
+        ('file = "C:\\Users\\hosts.csv"', "backslash"),
+        ("format = 1", "keep one"),
+    ],
 )
-def test_characters_from_a_word_processor_are_named(line, cause):
-    Path("s.toml").write_text(line, encoding="utf-8")
-    with pytest.raises(gridloom.InputError, match=f"at line 1.*{cause}"):
-        gridloom.run("s.toml")
+def test_slips_in_a_scenario_or_a_fleet_file_are_named(line, cause):
+    Path("typed.toml").write_text(f"format = 1\n{line}\n", encoding="utf-8")
+    for scenario, fleet in (("typed.toml", None), ("s.toml", "typed.toml")):
+        with pytest.raises(gridloom.InputError, match=f"^typed.toml: .*at line 2.*{cause}"):
+            gridloom.run(scenario, fleet=fleet)
+
+
+def test_paths_from_windows_are_followed_unless_a_backslash_became_an_escape():
+    Path("data").mkdir()
+    Path("hosts.csv").rename("data/new.csv")
+    Path("mine.py").rename("data/mine.py")
+    changes = [r"hosts.server.file='data\new.csv'", r"agents.a.class='data\mine.py:Fine'"]
+    assert gridloom.run(gridloom.run("s.toml", set=changes).folder).summary["complete"]
+    with pytest.raises(gridloom.InputError, match="A backslash in double quotes is an escape"):
+        gridloom.run("s.toml", set=[r'hosts.server.file="data\new.csv"'])
 
 
 def places(value, path=()):

@@ -1,11 +1,15 @@
 import sys
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pytest
 from grids import small_grid
+from hypothesis import given
+from hypothesis import strategies as st
 from stage import Actor, assert_notes
 
 import gridloom
+from gridloom.scenario.globs import HostNames
 
 IDLE = {"a": {"class": "gridloom:Agent", "on": "h"}}
 
@@ -115,3 +119,8 @@ def test_a_users_file_may_have_any_name_import_its_neighbours_and_change_between
         result = gridloom.run({"hosts": {"h": {}}, "agents": {"a": {"class": f"{name}.py:A", "on": "h"}}})
         assert result.summary["records"]["x"]["sum"] == value
     assert sys.path == path_before
+
+
+@given(st.lists(st.text("ab-1", max_size=4), unique=True), st.text("ab-1*?[]!", max_size=4))
+def test_globs_find_the_hosts_that_a_look_at_each_would(names, glob):
+    assert sorted(HostNames(names).matching(glob)) == [k for k, name in enumerate(names) if fnmatchcase(name, glob)]

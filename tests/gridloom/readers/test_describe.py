@@ -21,6 +21,7 @@ SAMPLES = [
     ("0.5 2\n3 4\n", "SimGrid profile", {"first_s": 0.5}),
     ("node_id;type;start;stop\n1;1;0;5\n1;0;5;7\n", "Failure Trace Archive table", {"span_s": 7}),
     ("0 0 9 3 a 1 10 30 NULL\n", "Failure Trace Archive table", {"nodes": 1}),
+    ("host,from,to\na,1h,2h\nb,0,never\n", "table of intervals", {"nodes": 2, "available_fraction": 1}),
     ("9 1.5\n1 2.5\n", "speed list", {"hosts": 10}),
     ('count,speed\n1,"1.5"\n9,2.5\n', "speed list", {"hosts": 10}),
     ("1.5\n2.5\n3.5\n", "speed list", {"mean": 2.5}),

@@ -5,7 +5,7 @@ import outside
 import pytest
 
 from gridloom.model.errors import InputError
-from gridloom.readers.fta import read_failure_trace
+from gridloom.readers.availability import read_trace
 
 HEADER = (
     "event_id component_id node_id platform_id node_name event_type event_start_time event_stop_time event_end_reason"
@@ -40,7 +40,7 @@ def spans(trace, align):
     ids=range(8),
 )
 def test_spellings_of_one_trace(saved, text):
-    trace = read_failure_trace(saved(text))
+    trace = read_trace(saved(text))
     assert spans(trace, "trace") == [[(200, 300), (400, 500.5)], [(50, 60)]]
     assert spans(trace, "each") == [[(0, 100), (200, 300.5)], [(0, 10)]]
     assert (trace.span_s("trace"), trace.span_s("each"), trace.warnings) == (900, 850, [])
@@ -48,16 +48,16 @@ def test_spellings_of_one_trace(saved, text):
 
 
 def test_a_node_is_off_outside_its_rows(saved):
-    node = read_failure_trace(saved(TABLE)).availability("trace")[1]
+    node = read_trace(saved(TABLE)).availability("trace")[1]
     assert list(node.outages(0, "h")) == [(0, 50), (60, math.inf)]
 
 
 def test_equal_node_ids_on_two_platforms_are_two_nodes(saved):
-    assert spans(read_failure_trace(saved("0 0 1 1 a 1 0 5 0\n0 0 1 2 a 1 5 9 0")), "trace") == [[(0, 5)], [(5, 9)]]
+    assert spans(read_trace(saved("0 0 1 1 a 1 0 5 0\n0 0 1 2 a 1 5 9 0")), "trace") == [[(0, 5)], [(5, 9)]]
 
 
 def test_a_node_that_is_never_on_keeps_its_place_and_does_not_lengthen_the_span(saved):
-    trace = read_failure_trace(saved("0 0 4 3 c 0 0 9000 NULL\n" + ROWS))
+    trace = read_trace(saved("0 0 4 3 c 0 0 9000 NULL\n" + ROWS))
     assert (spans(trace, "each")[0], trace.span_s("each"), trace.span_s("trace")) == ([], 850, 9000)
     assert "line 1: node 4 has no available period" in trace.warnings[0]
 
@@ -72,7 +72,7 @@ def test_a_node_that_is_never_on_keeps_its_place_and_does_not_lengthen_the_span(
     ],
 )
 def test_doubtful_rows_are_named(saved, row, words):
-    (warning,) = read_failure_trace(saved(TABLE + row)).warnings
+    (warning,) = read_trace(saved(TABLE + row)).warnings
     assert words in warning
 
 
@@ -92,7 +92,7 @@ def test_doubtful_rows_are_named(saved, row, words):
 )
 def test_bad_traces(saved, text, message):
     with pytest.raises(InputError, match=message):
-        read_failure_trace(saved(text))
+        read_trace(saved(text))
 
 
 def test_a_node_is_on_in_exactly_the_seconds_of_its_available_rows(saved):
@@ -100,16 +100,16 @@ def test_a_node_is_on_in_exactly_the_seconds_of_its_available_rows(saved):
     rows = [(0, 1, 0, 1)] + [
         (rng.randrange(8), rng.randrange(2), t := rng.randrange(90), t + k % 9) for k in range(200)
     ]
-    trace = read_failure_trace(saved("".join(f"0 0 {n} 1 x {kind} {a} {b} NULL\n" for n, kind, a, b in rows)))
+    trace = read_trace(saved("".join(f"0 0 {n} 1 x {kind} {a} {b} NULL\n" for n, kind, a, b in rows)))
     for node, found in zip(dict.fromkeys(row[0] for row in rows), spans(trace, "trace"), strict=True):
         expected = {t for n, kind, a, b in rows if n == node and kind for t in range(a, b)}
         assert [t for a, b in found for t in range(int(a), int(b))] == sorted(expected)
 
 
 def test_real_trace():
-    trace = read_failure_trace(outside.data_file("fta/reliablecloudsim_event_trace.tab"))
+    trace = read_trace(outside.data_file("fta/reliablecloudsim_event_trace.tab"))
     assert [trace.facts[key] for key in ("rows", "nodes", "rows_without_length")] == [5000, 567, 92]
     assert spans(trace, "each")[0] == [(0, 1112096400 - 1099906200), (1112096580 - 1099906200, 1125388800 - 1099906200)]
     assert sum(not node for node in spans(trace, "each")) == 305
-    twin = read_failure_trace(outside.data_file("fta/reliablecloudsim_edited_event_trace.tab"))
+    twin = read_trace(outside.data_file("fta/reliablecloudsim_edited_event_trace.tab"))
     assert (twin.facts["rows"], spans(twin, "each")[:2]) == (2000, spans(trace, "each")[:2])

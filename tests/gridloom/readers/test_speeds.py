@@ -43,7 +43,7 @@ def test_a_header_tells_a_separator_from_a_decimal_comma(saved):
         ("", "no speeds"),
         ("1.5\n0\n", "line 2: no host can have the speed 0"),
         ("0 1.5\n", "every count is 0"),
-        ("1.5 3\n", "line 1: the count '1.5' is not plainly a whole number"),
+        ("1.5 3\n", "line 1: the count '1.5' .* not plainly a whole number"),
         ("2.000 3\n", "line 1: the count '2.000'"),
         ("l6.21\n3\n", "line 1: the speed 'l6.21' is not a number"),
         ("NULL\n3\n", "line 1: the speed 'NULL' is not a number"),
