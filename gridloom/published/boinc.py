@@ -73,12 +73,12 @@ def _fixed_waste(run: Run) -> Figures:
     yield Figure("burst waste, %", run.wb, between(48, 64), 56.5)
 
 
-@CLAIMS.add("5", "Base, saturation: far fewer are", "fitted", base("saturation"))
+@CLAIMS.add("5", "Base, saturation: about an eighth of the burst tasks are wasted", "fitted", base("saturation"))
 def _saturation_waste(run: Run) -> Figures:
     yield Figure("burst waste, %", run.wb, between(9, 16), 12)
 
 
-@CLAIMS.add("6", "Base, saturation: what a continuous project gets", "fitted", base("saturation"))
+@CLAIMS.add("6", "Base, saturation: a continuous project is worth 125 machines", "fitted", base("saturation"))
 def _continuous_equivalence(run: Run) -> Figures:
     yield Figure("continuous CE", run.cec, between(115, 140), 125)
 
@@ -158,7 +158,7 @@ def _buffers(*runs: Run) -> Figures:
 
 @CLAIMS.add(
     "13b",
-    "Base-40, fixed: it has little effect, if it means the delay before a client asks again",
+    "Base-40, fixed: the connection interval has little effect, if it means the delay before a client asks again",
     "not reproduced",
     *(base("fixed", 40, reconnect=f"{hours}h") for hours in RECONNECTS_H),
 )
@@ -181,7 +181,11 @@ def _replicas(*pairs: list[Run]) -> Figures:
 
 
 @CLAIMS.add(
-    "15", "Base, fixed: they lower burst waste", "right direction", base("fixed", extra_replicas=2), base("fixed")
+    "15",
+    "Base, fixed: two extra replicas lower burst waste",
+    "right direction",
+    base("fixed", extra_replicas=2),
+    base("fixed"),
 )
 def _replicas_waste(more: Run, none: Run) -> Figures:
     yield Figure("change in burst waste, points", more.wb - none.wb, published=-8.5)
@@ -225,7 +229,7 @@ def _bursts(*runs: Run) -> Figures:
     yield Figure("continuous CE, by burst projects", [run.cec for run in runs], RISING, at=BURSTS, digits=0)
 
 
-@CLAIMS.add("20", "Eight, saturation: continuous waste grows with them", "not reproduced", *_BY_BURSTS)
+@CLAIMS.add("20", "Eight, saturation: continuous waste grows with the burst projects", "not reproduced", *_BY_BURSTS)
 def _bursts_waste(*runs: Run) -> Figures:
     yield Figure("continuous waste in %, by burst projects", [run.wc for run in runs], None, (3, None, 7), BURSTS)
 

@@ -57,7 +57,7 @@ def claim_rows(claims: Judged, quote: str = "") -> list[list[str]]:
     """A row for each figure. The first also has its claim and the verdict."""
     rows = []
     for claim in claims:
-        about = f"{quote}{claim['name']}{quote} {claim['statement']}", claim["verdict"]
+        about = f"{quote}{claim['name']}:{quote} {claim['statement']}", claim["verdict"]
         for place, cells in enumerate([*map(_cells, claim["figures"])] or [[""] * 4]):
             rows.append(["", *cells, ""] if place else [about[0], *cells, about[1]])
     return rows

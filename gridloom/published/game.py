@@ -86,7 +86,12 @@ def _inefficiency(payoffs: Payoffs) -> Figures:
     yield Figure("the best consensus", best, at_most(2.1), 1.15, digits=2)
 
 
-@CLAIMS.add("25", "Game-7: it costs the burst projects over 10 %, and the continuous one 7 %", "right direction", SEVEN)
+@CLAIMS.add(
+    "25",
+    "Game-7: the equilibrium costs the burst projects over 10 %, and the continuous one 7 %",
+    "right direction",
+    SEVEN,
+)
 def _seven(payoffs: Payoffs) -> Figures:
     name, lowest, best = _solve(payoffs, 7)
     yield Figure(name, lowest["strategy"], between(2.45, 5), digits=2)
@@ -105,7 +110,7 @@ def _bystanders_gain(four: Payoffs, seven: Payoffs) -> Figures:
         yield Figure(f"Game-{players}: gain in CE in %, by slack", gains, above(0), at=SLACKS[:2])
 
 
-@CLAIMS.add("26b", "It does so for burst projects too", "not reproduced", FOUR, SEVEN)
+@CLAIMS.add("26b", "A consensus at a low slack beats the equilibrium for burst projects", "not reproduced", FOUR, SEVEN)
 def _players_gain(four: Payoffs, seven: Payoffs) -> Figures:
     for players, payoffs in ((4, four), (7, seven)):
         resting = _solve(payoffs, players)[1]["players"]

@@ -47,12 +47,24 @@ def _with_migration(groups: Accepted, eager: Accepted) -> Figures:
     yield Figure("over the mixes", (min(gains), max(gains)), between(3, 22), (3, 22), ("least", "most"))
 
 
-@CLAIMS.add("G2", "Without migration, the two tie", "own figure", accepted("group", False), accepted("eager", False))
+@CLAIMS.add(
+    "G2",
+    "Without migration, groups tie with eager scheduling",
+    "own figure",
+    accepted("group", False),
+    accepted("eager", False),
+)
 def _neither_migrates(groups: Accepted, eager: Accepted) -> Figures:
     yield Figure("the groups' gain in %, by mix", _gains(groups, eager), between(-2, 2), at=MIXES)
 
 
-@CLAIMS.add("G3", "If both migrate, eager wins", "own figure", accepted("group", True), accepted("eager", True))
+@CLAIMS.add(
+    "G3",
+    "If both migrate, eager scheduling beats groups",
+    "own figure",
+    accepted("group", True),
+    accepted("eager", True),
+)
 def _both_migrate(groups: Accepted, eager: Accepted) -> Figures:
     yield Figure("the groups' gain in %, by mix", _gains(groups, eager), below(0), at=MIXES)
 

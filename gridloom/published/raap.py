@@ -143,7 +143,7 @@ def _one_round(small: list[list[int]], brief: list[list[int]]) -> Figures:
 
 @CLAIMS.add(
     "R7b",
-    "It does so with more tasks of 10.5 s too",
+    "At bid 50 each application takes one round, even with many tasks of 10.5 s",
     "not reproduced",
     [rounds(size, 50, "simultaneous") for size in SIZES[1:]],
 )
