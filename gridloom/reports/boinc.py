@@ -42,13 +42,16 @@ def _throughput(run: Source) -> Plot:
 
 
 def _timeline(run: Source, host: str | None) -> Iterator[Plot]:
-    """By default, of the host with the median number of tasks among those that had any."""
-    counts = Counter(row["client"].partition("@")[2] for row in run.rows("boinc_tasks"))
+    """By default, of the host with the median number of tasks among those that served the most projects."""
+    sent = Counter((row["client"].partition("@")[2], row["project"]) for row in run.rows("boinc_tasks"))
+    counts, served = Counter(name for name, _ in sent.elements()), Counter(name for name, _ in sent)
     if host is not None and host not in counts:
         raise InputError(f"no host '{host}' had a task", suggest(host, counts), place="--host")
     if not counts:
         return
-    host = host or counts.most_common()[len(counts) // 2][0]
+    most = max(served.values())
+    versatile = [name for name, _ in counts.most_common() if served[name] == most]
+    host = host or versatile[len(versatile) // 2]
     own = (row for row in run.rows("boinc_tasks") if row["client"].partition("@")[2] == host)
     tasks = list(islice(sorted(own, key=lambda row: (row["sent_s"], row["task"])), MAX_TASKS))
     ends = [run.summary["end_s"] if row["ended_s"] is None else row["ended_s"] for row in tasks]
@@ -57,7 +60,9 @@ def _timeline(run: Source, host: str | None) -> Iterator[Plot]:
     for number, project in enumerate(sorted({row["project"] for row in run.rows("boinc_projects")})):
         places = [k for k, row in enumerate(tasks) if row["project"] == project]
         times = [tasks[k]["sent_s"] / unit_s for k in places], [ends[k] / unit_s for k in places]
-        traces.append(spans(project, *times, places, marker={"color": COLOURS[number % len(COLOURS)]}))
+        colour = {"color": COLOURS[number % len(COLOURS)]}
+        # Its outline keeps a task of an hour visible among those of weeks.
+        traces.append(spans(project, *times, places, marker=colour | {"line": colour | {"width": 1.5}}))
     missed = [k for k, row in enumerate(tasks) if row["outcome"] == "timed_out"]
     cross = {"mode": "markers", "marker": {"symbol": "x-thin-open", "color": "black"}}
     traces += [line("timed out", [ends[k] / unit_s for k in missed], missed, **cross)] if missed else []

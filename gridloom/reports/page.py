@@ -38,4 +38,4 @@ def _part(part: Plot | Sheet) -> str:
     heads = "".join(f"<th>{escape(head)}</th>" for head in part.heads if any(part.heads))
     rows = "".join(f"<tr>{''.join(f'<td>{escape(cell)}</td>' for cell in row)}</tr>" for row in part.rows)
     table = f"<table><caption>{escape(part.title)}</caption><tr>{heads}</tr>{rows}</table>"
-    return f'<div class="sheet{" prose" * part.prose}">{table}</div>'
+    return f'<div class="sheet {part.style}">{table}</div>'

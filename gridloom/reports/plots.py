@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from gridloom.model.units import DAY, HOUR
 
@@ -44,8 +44,8 @@ class Sheet:
     title: str
     heads: Sequence[str]
     rows: Sequence[Sequence[str]]
-    prose: bool = False
-    """Its cells are words that wrap, and it takes the page's whole width."""
+    style: Literal["narrow", "wide", "prose"] = "narrow"
+    """The last two take the page's whole width, and the cells of prose wrap."""
 
 
 @dataclass(frozen=True)

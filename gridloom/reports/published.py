@@ -19,10 +19,10 @@ _MARKERS = {
 
 def claim_sections(source: Source) -> Iterator[Section]:
     claims = source.summary["claims"]
-    yield Section("Verdicts", [Sheet("", ["verdict", "claims", "meaning"], tally(claims), prose=True)])
+    yield Section("Verdicts", [Sheet("", ["verdict", "claims", "meaning"], tally(claims), "prose")])
     for title, own in by_system(claims).items():
         plots = [_claim_plot(claim) for claim in own if claim["figures"]]
-        yield Section(title, [Sheet("", HEADS, claim_rows(own), prose=True), *plots])
+        yield Section(title, [Sheet("", HEADS, claim_rows(own), "prose"), *plots])
 
 
 def _claim_plot(claim: Mapping[str, Any]) -> Plot:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -91,17 +93,22 @@ def _comparison(a: Source, b: Source, host: str | None, only: Sequence[str]) -> 
     """Each plot stands beside the other run's of the same kind."""
     found = compare(a.folder, b.folder, None, None, only)
     names = [a.folder.name, b.folder.name] if a.folder.name != b.folder.name else ["first", "second"]
-    sections = [Section("Figures", [Sheet("", ["", *names, "change"], comparison_rows(found))])]
+    sections = [Section("Figures", [Sheet("", ["", *names, "change"], comparison_rows(found), "wide")])]
     plotted = [{section.title: section.parts for section in _plotted(run, host)} for run in (a, b)]
     for title in plotted[0] | plotted[1]:
-        labelled = [
-            (place, Plot(f"{plot.title}: {name}", plot.x, plot.y, plot.traces, plot.note, plot.layout))
-            for name, own in zip(names, plotted, strict=True)
-            for place, plot in enumerate(own.get(title, ()))
-            if isinstance(plot, Plot)
-        ]
-        sections.append(Section(title, [plot for _, plot in sorted(labelled, key=lambda pair: pair[0])]))
+        pairs = zip_longest(*(own.get(title, ()) for own in plotted))
+        sections.append(Section(title, [plot for pair in pairs for plot in _side_by_side(pair, names)]))
     return sections, found.warnings
+
+
+def _side_by_side(pair: Sequence[object], names: Sequence[str]) -> list[Plot]:
+    """On one scale, or the eye would take a tall bar and a short one for equals."""
+    plots = {name: plot for name, plot in zip(names, pair, strict=True) if isinstance(plot, Plot)}
+    scale = {}
+    if len({plot.title for plot in plots.values()}) == 1 and all("yaxis" not in p.layout for p in plots.values()):
+        values = [y for plot in plots.values() for trace in plot.traces for y in trace["y"] if y is not None]
+        scale = {"yaxis": {"range": [1.05 * min([0, *values]), 1.05 * max([0, *values]) or 1]}}
+    return [replace(plot, title=f"{plot.title}: {name}", layout=plot.layout | scale) for name, plot in plots.items()]
 
 
 def _write(path: Path, page: str) -> None:

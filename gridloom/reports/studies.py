@@ -23,7 +23,8 @@ def sweep_sections(sweep: Source, only: Sequence[str]) -> Iterator[Section]:
             parts.append(
                 _estimates("Paired difference from the first point", name, keys, own, "difference", "difference_high")
             )
-        yield Section(name, [*parts, Sheet("", [*keys, "mean", "against the first"], sweep_rows(sweep.summary, own))])
+        heads, cells = [*keys, "mean", "against the first"], sweep_rows(sweep.summary, own)
+        yield Section(name, [*parts, Sheet("", heads, cells, "wide" if len(keys) > 1 else "narrow")])
 
 
 def _estimates(title: str, name: str, keys: list[str], rows: list[dict[str, Any]], mean: str, high: str) -> Plot:
@@ -72,8 +73,8 @@ def game_sections(game: Source) -> Iterator[Section]:
         line(who, grid, [row[f"{who}_ce"] for row in strategies], mode=_MARKS) for who in ("players", "bystanders")
     ]
     heads, rows = strategy_rows(summary, strategies)
-    sentences = Sheet("", [""], [[text] for text in game_sentences(summary)], prose=True)
-    yield Section("Findings", [sentences, Sheet("", heads, rows, prose=True)])
+    sentences = Sheet("", [""], [[text] for text in game_sentences(summary)], "prose")
+    yield Section("Findings", [sentences, Sheet("", heads, rows, "wide")])
     plots = [
         Plot("What one player gets by deviating", f"its {key}", "its CE", curves, layout={"xaxis": axis}),
         Plot("Best responses", f"the others' {key}", f"its {key}", responses, layout={"xaxis": axis, "yaxis": axis}),

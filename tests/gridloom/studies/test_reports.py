@@ -19,9 +19,12 @@ NASTY = '<a href="x">b</a></script><img src=x onerror=alert(1)>'
 DUEL = small_grid({"p": {"copies": 2, "task": "1h"}, "q": {"task": "1h"}}, "5d", buffer=0)
 
 
+def embedded(path):
+    return json.loads(re.search(r'<script id="figures".*?>(.*?)</script>', path.read_text())[1])
+
+
 def figures(path):
-    found = json.loads(re.search(r'<script id="figures".*?>(.*?)</script>', path.read_text())[1])
-    return {figure["layout"]["title"]["text"]: figure["data"] for figure in found}
+    return {figure["layout"]["title"]["text"]: figure["data"] for figure in embedded(path)}
 
 
 def drawn(path, *options):
@@ -31,7 +34,7 @@ def drawn(path, *options):
         0
     ]
     cards = page.split("<figure>")[1:]
-    assert len(cards) == len(json.loads(re.search(r'<script id="figures".*?>(.*?)</script>', path.read_text())[1])) > 0
+    assert len(cards) == len(embedded(path)) > 0
     assert all(re.search(r'<path class="(js-line|point)"|<g class="point"><path d="M', card) for card in cards)
     return page
 
@@ -102,6 +105,8 @@ def test_a_comparison():
         gridloom.run(DUEL, set={"boinc.projects.q.share": share}, out=name)
     assert gridloom_command("report", "even", "uneven").stdout == f"The report is {Path('even/comparison.html')}\n"
     assert list(figures(Path("even/comparison.html")))[:2] == ["Throughput: even", "Throughput: uneven"]
+    layouts = [figure["layout"] for figure in embedded(Path("even/comparison.html"))]
+    assert layouts[0]["yaxis"]["range"] == layouts[1]["yaxis"]["range"]
     assert "<td>boinc.projects.q.units_done</td><td>40</td><td>72</td><td>+80 %</td>" in drawn(
         Path("even/comparison.html")
     )
