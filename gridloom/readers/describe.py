@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -40,15 +39,18 @@ _JOB_WORDS = re.compile(r"(?i)\b(arrival|submit|work|run[ _-]?time|task(?!s))")
 
 def describe_file(path: Path) -> tuple[str, dict[str, object], list[str]]:
     """The kind of file, its facts and its warnings."""
-    kinds = _likely_kinds(path)
-    facts, warnings = _summary(kinds[0], path)
-    for other in kinds[1:]:
-        with suppress(InputError):
-            _summary(other, path)
-            problem = f"the file is taken for a {kinds[0]}, but could be a {other}"
-            remedy = "A header settles it: 'time value', 'count speed' or 'tasks bid'."
-            warnings = [*warnings, remark(path, 0, problem, remedy)]
-    return kinds[0], facts, warnings
+    readings, errors = [], []
+    for kind in _likely_kinds(path):
+        try:
+            readings.append((kind, *_summary(kind, path)))
+        except InputError as error:
+            errors.append(error)
+    if not readings:
+        raise errors[0]
+    kind, facts, warnings = readings[0]
+    remedy = "A header settles it: 'time value', 'count speed' or 'tasks bid'."
+    problems = [f"the file is taken for a {kind}, but could be a {other}" for other, _, _ in readings[1:]]
+    return kind, facts, [*warnings, *(remark(path, 0, problem, remedy) for problem in problems)]
 
 
 def _summary(kind: str, path: Path) -> tuple[dict[str, object], list[str]]:
@@ -98,9 +100,4 @@ def _likely_kinds(path: Path) -> list[str]:
         return [PROFILE]
     if len(rows[0]) == 1 or table.columns({"speed": speeds.COLUMNS["speed"]}):
         return [SPEED_LIST]
-    if not all(cells[0].isdecimal() and len(cells[0]) < 20 for cells in rows):
-        return [PROFILE]
-    if suffix(path) == ".dat":
-        return [APPLICATIONS, SPEED_LIST]
-    firsts = [int(cells[0]) for cells in rows]
-    return [PROFILE, SPEED_LIST] if firsts == sorted(firsts) else [SPEED_LIST]
+    return [APPLICATIONS, SPEED_LIST, PROFILE] if suffix(path) == ".dat" else [PROFILE, SPEED_LIST]

@@ -56,7 +56,9 @@ def read_gml(text: str, file: Path) -> Iterator[Item]:
         elif _GML_KEY.fullmatch(word):
             key, key_line = word, line
         else:
-            remedy = "GML is pairs of a key and a value. Look for a stray bracket, or text without straight quotes."
+            remedy = (
+                "GML is keys with values. Look for a stray bracket, text without straight quotes or a title without #."
+            )
             raise _error(f"{word!r:.40} stands where a key should", remedy, file, line)
     if opened:
         raise _error(f"the file ends inside this {opened[-1].kind}", "Close it with ].", file, opened[-1].line)

@@ -44,6 +44,9 @@ def is_interval_table(sheet: Sheet) -> bool:
 
 
 def read_interval_table(sheet: Sheet) -> Trace:
+    for heading in filter(re.compile("(?i)date|day|weekday").fullmatch, sheet.header):
+        remedy = "Put the date into start and end, as in 2024-03-01 14:30, or count hours from the first day."
+        raise sheet.error(sheet.header_line, f"the column '{heading}' cannot stand apart from the times", remedy)
     table = Columns(sheet, FORM, ("start", "end"))
     if not table.lines:
         raise InputError("the table has no intervals", "Give one on each row, below the header.", sheet.file)

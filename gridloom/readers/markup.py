@@ -120,7 +120,11 @@ def _cause(error: expat.ExpatError, data: bytes, at: int, still_open: list[Eleme
         return (f"the file ends inside {innermost}", "Close it.") if innermost else ("it is empty", "Check the file.")
     if message == expat.errors.XML_ERROR_MISPLACED_XML_PI:
         return "something stands before the <?xml ...?> declaration", "Move the declaration to the top."
+    if not (still_open or "<" in before or after.startswith("<")):
+        return "text stands above the first tag", "Remove it, or make it a <!-- comment --> below the declaration."
     if message == expat.errors.XML_ERROR_INVALID_TOKEN:
+        if after.startswith("\N{NO-BREAK SPACE}"):
+            return "a no-break space stands in a tag", "Replace it with a plain space."
         if (name := re.match(r"[\w:-]+(?=\s*=)", after)) and before.endswith(("'", '"')):
             return f"there is no space before the attribute '{name[0]}'", "Add one."
         if re.search(r"=\s*$", before):

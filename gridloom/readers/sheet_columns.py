@@ -117,6 +117,9 @@ class Columns:
     def _parse(self, name: str, text: str, line: int) -> float:
         if clock := _CLOCK.fullmatch(text):  # A spreadsheet shows a length of time as 1:30:00.
             text = f"{3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3])} s"
+        if re.fullmatch(r"\d+:[0-5]\d", text):
+            problem = f"{name}: '{text}' could be hours and minutes, or minutes and seconds"
+            raise self.sheet.error(line, problem, f"Write {text}:00 for the first, or give a unit.")
         try:
             unit = self.units[name]
             return self._form.columns[name][1](f"{text} {unit}" if unit and text[-1] in "0123456789." else text)

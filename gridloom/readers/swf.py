@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 import re
+from contextlib import suppress
 from pathlib import Path
 
+from gridloom.model.errors import InputError
 from gridloom.model.units import REFERENCE_SPEED
 from gridloom.model.workload import MAX_BAG_TASKS, Bag, JobLog, Same, Task
 from gridloom.readers.table import Table
+from gridloom.readers.text import MB, suffix
 
 FIELDS = 18
 _USED = {"submit time": 1, "run time": 3, "processors": 4, "requested processors": 7, "status": 10}
@@ -16,8 +19,19 @@ _PARTIAL = (2, 3, 4)
 """The statuses of the pieces of a job that was swapped out. Another record sums them up."""
 
 
+def is_swf(text: str, path: Path) -> bool:
+    """By its name, or by a first row of 18 values under no header that is a table's own."""
+    if suffix(path) == ".swf":
+        return True
+    with suppress(InputError):
+        table = _table(text[:MB], path)
+        headed = any(re.search(r"(?i)\b(work|tasks)\b", heading.text) for heading in table.headings)
+        return not headed and len(next(table.rows(), (0, []))[1]) == FIELDS
+    return False
+
+
 def read_swf(text: str, path: Path) -> JobLog:
-    table = Table(re.sub(r'(?m)^[ \t]*"?;(?![; ]*$|-?\d+;).*', "", text), path)
+    table = _table(text, path)
     records: list[Bag | str] = []
     for line, cells in table.rows():
         if len(cells) != FIELDS:
@@ -34,6 +48,11 @@ def read_swf(text: str, path: Path) -> JobLog:
         else:
             records.append(Bag(submit_s, int(processors), Same(Task(run_s * REFERENCE_SPEED))))
     return JobLog(records, table.skipped())
+
+
+def _table(text: str, path: Path) -> Table:
+    """Without the format's comments, which begin with a semicolon."""
+    return Table(re.sub(r'(?m)^[ \t]*"?;(?![; ]*$|-?\d+;).*', "", text), path)
 
 
 def _field(table: Table, cell: str, line: int, name: str) -> float:

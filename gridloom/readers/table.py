@@ -29,6 +29,7 @@ _SPACED_CELL = re.compile(r'"([^"]*)"|(\S+)')
 _WORD = re.compile(r"\W?[^\W\d_]{2}|[^\W\d_]$")
 _VALUE = re.compile(r"[-+]?([\d.]+(e[-+]?\d+)?|inf|infinity)|n/?a|nan|null|none", re.IGNORECASE)
 _ONE_COMMA_AT_MOST = re.compile(r"[^,]*(\d,\d[^,]*)?")
+_UNITS_ROW = re.compile(r"(?i)([(\[]?(ms|us|min|minutes|h|hours|d|days)[)\]]?(\W+|$)){1,9}")
 _UNIT_NOTE = re.compile(r"\s+(?=[(\[])")
 
 
@@ -166,6 +167,8 @@ class Table:
             comment = _COMMENT.match(line.lstrip()) is not None
             if not comment and (not _is_title(line) or (keywords and keywords.match(line))):
                 return number
+            if not comment and _UNITS_ROW.fullmatch(line.strip(_BLANK)):
+                raise self.error(number, "a row of units is not read", "Give seconds and plain factors, and remove it.")
             titles += not comment
             if titles > MAX_TITLES:
                 raise self.error(number, f"the first {MAX_TITLES} lines are not rows of numbers", "Check the file.")

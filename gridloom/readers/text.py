@@ -15,7 +15,7 @@ from gridloom.model.errors import InputError
 
 MB = 1_000_000
 
-_BLOCK = 1 << 20
+_BLOCK = 1 << 16
 _SAVE_AS_TEXT = "Save it as plain text or CSV in UTF-8. Unpack it first if it is in an archive other than gzip."
 _KEEP_LESS = "Check that it is the right file, or keep only the part that you need."
 

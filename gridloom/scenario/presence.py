@@ -1,15 +1,17 @@
-"""When the hosts of a group are there at all: `on_fraction`, `joins`, `leaves` and `stays`."""
+"""When the hosts of a group are there: for a fraction of the time, in spans that repeat, or for a stay."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
 
-from gridloom.model.availability import Alternating, Availability, Intervals, Stay
+from gridloom.model.availability import Alternating, Availability, Intervals, Span, Stay, Switched
 from gridloom.model.distributions import Weibull
 from gridloom.model.errors import InputError
+from gridloom.model.profile import Profile
 from gridloom.protocol.plan import LONGEST_RUN_S
 
+SHORTEST_CYCLE_S = 1e-3
 LEAD_CYCLES = 5
 """Exponential lengths forget their start quickly: after so many cycles, all but e to the -20."""
 
@@ -22,6 +24,17 @@ def part_time(fraction: float, cycle_s: float) -> Availability | None:
         return None if fraction else Intervals(())
     on, off = Weibull(1.0, fraction * cycle_s), Weibull(1.0, (1 - fraction) * cycle_s)
     return Alternating(on, off, lead_s=LEAD_CYCLES * cycle_s)
+
+
+def repeated(spans: Sequence[Span], period: float | None) -> Availability:
+    if period is None or not spans:
+        return Intervals(tuple(spans))
+    edges = [edge for span in spans for edge in span]
+    if edges[0] < 0:
+        raise InputError("an interval that repeats begins before the run", "Make start earlier.")
+    if edges[-1] - edges[0] > period or period < SHORTEST_CYCLE_S:
+        raise InputError("the intervals do not fit in one period", "Make the period longer.")
+    return Switched(Profile([(edge, float(k % 2 == 0)) for k, edge in enumerate(edges)], period, initial=0.0))
 
 
 def limited(

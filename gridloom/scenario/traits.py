@@ -19,10 +19,11 @@ from gridloom.model.values import Varying, read_varying, varying
 from gridloom.readers.dates import parse_date
 from gridloom.readers.host_table import TIMES, HostTable
 from gridloom.readers.speeds import read_speeds
-from gridloom.scenario.habits import SHORTEST_CYCLE_S, Members, read_availability, read_speed_profile
+from gridloom.scenario.habits import read_availability, read_speed_profile
 from gridloom.scenario.inputs import Inputs
 from gridloom.scenario.network import link_bandwidth
-from gridloom.scenario.presence import limited, part_time
+from gridloom.scenario.presence import SHORTEST_CYCLE_S, limited, part_time
+from gridloom.scenario.replay import Members
 
 _DEFAULTS = {
     "speed": "run at 1 Gf",

@@ -1,4 +1,5 @@
 import math
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -11,14 +12,14 @@ HOUR = 3600
 FIRST, SECOND = [(HOUR, 2 * HOUR), (5 * HOUR, math.inf)], [(0, 1.5 * HOUR)]
 
 
-def replayed(text, align=None, **group):
+def replayed(text, align=None, period=None, **group):
     """Each host's available periods, and the warnings."""
     Path("on.csv").write_text(text)
-    availability = {"file": "on.csv"} | ({"align": align} if align else {})
+    availability = {key: value for key, value in {"file": "on.csv", "align": align, "period": period}.items() if value}
     hosts = {"h": {"availability": availability} | (group if "file" in group else {"count": 2} | group)}
     scenario = {"duration": "1d", "hosts": hosts, "agents": {"a": {"class": "gridloom:Agent", "on": "h"}}}
     with built(open_document(scenario)) as loaded:
-        return [list(host.availability.periods(0, "")) for host in loaded.plan.hosts], loaded.inputs.warnings
+        return [list(islice(host.availability.periods(0, ""), 3)) for host in loaded.plan.hosts], loaded.inputs.warnings
 
 
 @pytest.mark.parametrize(
@@ -38,6 +39,14 @@ def test_spellings_of_one_table(text):
 def test_hosts_start_over_when_the_table_runs_out_and_one_without_hosts_serves_all():
     assert replayed("host,start,end\na,1h,2h\na,5h,never\nb,0,1.5h\n", count=3)[0] == [FIRST, SECOND, FIRST]
     assert replayed("start,end\n1h,2h\n5h,never\n")[0] == [FIRST, FIRST]
+
+
+def test_a_timetable_repeats():
+    text = "host,start,end\na,9:00:00,17:00:00\nb,0,0\n"
+    days = [((24 * day + 9) * HOUR, (24 * day + 17) * HOUR) for day in range(3)]
+    assert replayed(text, period="1d")[0] == [days, []]
+    with pytest.raises(InputError, match="period: the intervals do not fit in one period"):
+        replayed(text, period="7h")
 
 
 def test_the_names_in_a_host_table_find_their_rows():
@@ -75,6 +84,8 @@ def test_what_may_mislead_is_a_warning(text, words):
         ("host,up,down\na,0,5\n", "line 1: the header does not name a start and an end"),
         ("host,start,end\n", "has no intervals"),
         ("host,start,end\na,22h,6h\n", "line 2: the interval ends before it starts"),
+        ("host,start,end\na,9:00,17:00\n", "line 2: start: '9:00' could be hours and minutes, or minutes and seconds"),
+        ("host,Date,start,end\na,2024-03-01,9h,17h\n", "line 1: the column 'Date' cannot stand apart"),
         ("host,start,end\na,,6h\n", "line 2: the start is missing"),
         ("host,start,end\na,0,1h\n,2h,3h\n", "line 3: the host is missing"),
         ("host,start,end,state\na,0,1h,busy\n", "line 2: state: 'busy' is not known"),

@@ -65,6 +65,15 @@ def test_a_log_with_any_separator(between, name):
     assert jobs(text, name) == [(0, 2, 10e9, 0), (7.5, 3, 0, 0)]
 
 
+def test_a_log_that_a_spreadsheet_has_saved():
+    quoted = '"' + record(run=15, between='","').replace("\n", '"')
+    assert jobs(record(run="1,5E+01", between=";")) == jobs(quoted) == [(0, 2, 15e9, 0)]
+
+
+def test_one_plain_mark_for_thousands_settles_its_column():
+    assert [job[3] for job in jobs("work\tinput\n1h\t1.500\n1h\t2.000.000\n")] == [1500, 2e6]
+
+
 def test_records_that_cannot_run_are_counted_by_reason():
     odd = [record(run=-1), record(run=-1, status=5), record(processors=0), record(submit=-1), record(status=2)]
     log = read("".join([record(status=0), *odd]), "log.swf")

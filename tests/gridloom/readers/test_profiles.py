@@ -103,3 +103,17 @@ def test_written_points_are_read_back(tmp_path_factory, points, separator, endin
 def test_real_speed_profile():
     steps = read_profile(outside.data_file("simgrid/profiles/jupiter_speed.profile")).steps()
     assert list(itertools.islice(steps, 6)) == [(0, 0.5), (2, 1), (4, 0.7), (6, 0.1), (8, 4), (18, 0.5)]
+
+
+@pytest.mark.parametrize("time", ["1,200.5", "1.200,5", "1 200,5", "1\xa0200.5"])
+def test_marks_that_can_only_part_thousands_are_read(saved, time):
+    assert read_profile(saved(f"```\n0;1\n{time};2\n```")).times == [0, 1200.5]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("time,value\n(ms),\n0,1\n", "line 2: a row of units"), ("0 1\nTotal 1\n", "line 2: .* a sum")],
+)
+def test_rows_of_units_and_of_sums_are_refused(saved, text, message):
+    with pytest.raises(InputError, match=message):
+        read_profile(saved(text))

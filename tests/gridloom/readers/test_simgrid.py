@@ -232,6 +232,8 @@ def test_bad_platforms(saved, line, message):
         ('<!DOCTYPE platform [\n<!ENTITY e "1">]>' + document(HOSTS), "line 2: entity and attribute declarations"),
         ('<!DOCTYPE platform SYSTEM "x.dtd">' + document('<host id="a" speed="1&k;f"/>'), "line 2: .*undefined entity"),
         ('\n\n<?xml version="1.0"?>\n' + document("<nothing/>"), "line 5: <nothing>"),
+        ("My platform\n" + document(HOSTS), "line 1: .*text stands above the first tag"),
+        (document('<host\xa0id="a" speed="1"/>'), "line 2: .*a no-break space stands in a tag"),
         ('<!-- c --><?xml version="1.0"?>' + document(HOSTS), "something stands before"),
         (document(HOSTS, '<trace id="t">\n0 1<!--\n-->\n1 x</trace><trace_connect trace="t" element="a"/>'), "line 6"),
         (document(HOSTS)[:-18], "the file ends inside <zone> from line 1"),
@@ -240,7 +242,7 @@ def test_bad_platforms(saved, line, message):
         (document(), "no hosts"),
         ("<graphml/>", "the root is <graphml>"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_bad_documents(saved, text, message):
     with pytest.raises(InputError, match=message):

@@ -1,0 +1,170 @@
+"""Reads each kind of input file at a usual size and at ten times that, and fails if time or memory grows much faster.
+
+Ten readings of the small file and one of the large are timed in turn, twice, and the lesser CPU times count. Memory is
+the peak that tracemalloc sees during another reading.
+"""
+
+import argparse
+import gzip
+import random
+import sys
+import tempfile
+import time
+import tracemalloc
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from gridloom.readers.applications import read_applications
+from gridloom.readers.availability import read_trace
+from gridloom.readers.graphs import read_graph
+from gridloom.readers.host_table import read_host_table
+from gridloom.readers.jobs import read_jobs
+from gridloom.readers.profiles import read_profile
+from gridloom.readers.simgrid import read_platform
+from gridloom.readers.speeds import read_speeds
+from gridloom.runs.fleet_file import read_fleet
+from gridloom.scenario.build import built
+from gridloom.scenario.document import open_document
+
+MOST_GROWTH = 15
+
+
+def platform(size, draw):
+    yield '<platform version="4.1"><zone id="z" routing="Floyd">'
+    for k in range(size):
+        yield f'<host id="h{k}" speed="{draw(1, 999)}Mf"/>'
+        yield f'<link id="l{k}" bandwidth="{draw(1, 999)}MBps" latency="1ms"/>'
+    for k in range(1, size):
+        yield f'<route src="h{draw(0, k - 1)}" dst="h{k}"><link_ctn id="l{k}"/></route>'
+    yield "</zone></platform>"
+
+
+def gml(size, draw):
+    yield "graph ["
+    yield from (f'node [ id {k} label "{k}" Latitude {draw(0, 80)} Longitude {draw(0, 99)} ]' for k in range(size))
+    yield from (f"edge [ source {draw(0, k - 1)} target {k} LinkSpeedRaw 1e9 ]" for k in range(1, size))
+    yield "]"
+
+
+def graphml(size, draw):
+    yield '<graphml><key id="latency" for="edge"/><graph>'
+    yield from (f'<node id="{k}"/>' for k in range(size))
+    for k in range(1, size):
+        yield f'<edge source="{draw(0, k - 1)}" target="{k}"><data key="latency">{draw(1, 99)} ms</data></edge>'
+    yield "</graph></graphml>"
+
+
+def profile(size, draw):
+    return (f"{60 * k} {draw(1, 99) / 100}" for k in range(size))
+
+
+def events(size, draw):
+    return (f"{k} 0 {k // 50} 1 pc {k % 2} {1000 * k} {1000 * k + draw(1, 999)} NULL" for k in range(size))
+
+
+def intervals(size, draw):
+    yield "host,start,end"
+    for k in range(size):
+        start = datetime(2024, 1, 1) + timedelta(days=k % 50, seconds=draw(0, 40_000))
+        yield f"pc{k // 50},{start},{start + timedelta(seconds=draw(1, 40_000))}"
+
+
+def hosts(size, draw):
+    yield "name,speed,cores,memory (MB),on_fraction"
+    yield from (f"pc{k},{draw(10**8, 10**10)},{draw(1, 64)},{draw(512, 99999)},{draw(1, 99)}%" for k in range(size))
+
+
+def speeds(size, draw):
+    return (f"{draw(100, 9999) / 100}" for _ in range(size))
+
+
+def log(size, draw):
+    return (f"{k} {60 * k} -1 {draw(1, 9999)} {draw(1, 64)}{' -1' * 13}" for k in range(size))
+
+
+def jobs(size, draw):
+    yield "arrival (s),tasks,work (s)"
+    yield from (f"{60 * k},{draw(1, 64)},{draw(1, 9999)}" for k in range(size))
+
+
+def applications(size, draw):
+    return (f"{draw(1, 99)} {draw(1, 20)}" for _ in range(size))
+
+
+def scenario(size, draw):
+    yield f'agents.a = {{ class = "gridloom:Agent", on = {[f"g{k}" for k in range(size)]} }}'
+    for k in range(size):
+        yield f'[hosts.g{k}]\ncount = 10\nspeed = "{draw(1, 9)}Gf"\n[[faults]]\ncrash = "g{k}-*"\nat = {k}'
+
+
+def fleet(size, draw):
+    return (f'[machines.m{k}]\naddress = "pc{k}"\nnodes = {draw(1, 8)}' for k in range(size))
+
+
+def read_scenario(path):
+    with built(open_document(path)) as loaded:
+        return loaded.plan
+
+
+KINDS = {
+    "SimGrid platform": (platform, read_platform, 2000, "hosts and routes"),
+    "GML": (gml, read_graph, 1000, "nodes"),
+    "GraphML": (graphml, read_graph, 1000, "nodes"),
+    "Profile": (profile, read_profile, 10_000, "points"),
+    "Failure trace, gzipped": (events, read_trace, 50_000, "rows"),
+    "Table of intervals": (intervals, read_trace, 10_000, "rows with dates"),
+    "Host table": (hosts, read_host_table, 10_000, "hosts"),
+    "Speed list": (speeds, read_speeds, 10_000, "speeds"),
+    "Job log, gzipped": (log, read_jobs, 20_000, "jobs"),
+    "Job table": (jobs, read_jobs, 10_000, "jobs"),
+    "Application list": (applications, read_applications, 1000, "applications"),
+    "Scenario, with its plan": (scenario, read_scenario, 200, "groups and faults"),
+    "Fleet file": (fleet, read_fleet, 25, "machines"),
+}
+
+
+def written(kind, size, folder):
+    data = "\n".join(KINDS[kind][0](size, random.Random(1).randint)).encode()
+    path = Path(folder, str(size))
+    path.write_bytes(gzip.compress(data, 1) if "gzipped" in kind else data)
+    return path
+
+
+def cpu_s(read, path, readings):
+    began = time.process_time()
+    for _ in range(readings):
+        read(path)
+    return (time.process_time() - began) / readings
+
+
+def peak_mb(read, path):
+    tracemalloc.start()
+    read(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="", help="a part of a kind's name")
+    only = parser.parse_args().only.lower()
+    print("| File | Usual size | Ten times that: CPU s | Growth | Peak MB | Growth |\n|---|---|---|---|---|---|")
+    steep = []
+    with tempfile.TemporaryDirectory() as folder:
+        for kind, (_, read, size, things) in KINDS.items():
+            if only not in kind.lower():
+                continue
+            small, large = written(kind, size, folder), written(kind, 10 * size, folder)
+            rounds = [(cpu_s(read, small, 10), cpu_s(read, large, 1)) for _ in range(2)]
+            small_s, large_s = map(min, zip(*rounds, strict=True))
+            small_mb, large_mb = peak_mb(read, small), peak_mb(read, large)
+            figures = f"{large_s:.2f} | {large_s / small_s:.1f} | {large_mb:.1f} | {large_mb / small_mb:.1f}"
+            print(f"| {kind} | {size:,} {things} | {figures} |", flush=True)
+            steep += [kind] * (max(large_s / small_s, large_mb / small_mb) > MOST_GROWTH)
+    if steep:
+        sys.exit(f"these grow more than {MOST_GROWTH} times: {', '.join(steep)}")
+
+
+if __name__ == "__main__":
+    main()
