@@ -12,9 +12,9 @@ class Attentive(ClientPolicy):
         usual = super().fetch(now, askable)
         if usual is not None:
             return usual
-        total = sum(self.recs)
+        total = sum(project.rec for project in self.holdings.projects)
         for project in askable:
-            if not project.tasks and self.recs[project.index] < self.params["below"] * project.share * total:
+            if not project.tasks and project.rec < self.params["below"] * project.share * total:
                 return project, 1.0
         return None
 

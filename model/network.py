@@ -41,6 +41,8 @@ class Route:
         self.latency = latency
         self.bandwidth = bandwidth
         """That of the slowest link."""
+        self.notes: object = None
+        """What the model of the links has worked out about it."""
         self.profiles: RouteProfiles | None = None
         """If a link changes over time. The latency and bandwidth above are then only nominal."""
 

@@ -109,6 +109,11 @@ class Agent(AgentCore):
         return store  # type: ignore[no-any-return]
 
     @property
+    def may_crash(self) -> bool:
+        """False if nothing can ever build this agent afresh. Use it only to skip work done for `store` alone."""
+        return self._gridloom_port.may_crash()
+
+    @property
     def random(self) -> Random:
         return self._gridloom_port.stream("")
 

@@ -18,8 +18,7 @@ class AgentCore:
     @property
     def now(self) -> float:
         """The model time, as this host's clock shows it."""
-        port = self._gridloom_port
-        return port.clock.now if port.skews is None else port.clock.now + port.skew()
+        return self._gridloom_port.now()
 
     def compute(self, flop: float) -> Coroutine[Any, Any, None]:
         """Await this to compute on one core: the short form of `await self.start(flop)`."""

@@ -93,6 +93,20 @@ def is_hashable(value: object) -> bool:
     return True
 
 
+def is_plain(items: tuple[object, ...]) -> bool:
+    """Whether all are immutable, at a glance. It is quicker still than a hash, but knows only the commonest types."""
+    for item in items:
+        kind = type(item)
+        if kind is float or kind is int or kind is str or kind is bool or item is None:
+            continue
+        if isinstance(item, tuple):
+            if not is_plain(item):
+                return False
+        elif not is_hashable(item):
+            return False
+    return True
+
+
 def check_immutable(value: object, where: str) -> None:
     """Raises unless the value is one that two agents could hold without sharing state."""
     if value is None or isinstance(value, (int, float, str, bytes)):

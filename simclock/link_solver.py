@@ -122,7 +122,7 @@ class Solver(Event):
             pipe.loose[-1].tighten()
         if pipe.free_count == 0 or pipe.has_room():
             return False
-        for flow in pipe.free.copy():
+        for flow in pipe.free_flows():
             if not flow.over:
                 self._admit(flow)
         return True
@@ -133,7 +133,7 @@ class Solver(Event):
         free.withdraw()
         pipes = free.pipes
         if all(pipe.bandwidth > free.rate for pipe in pipes):
-            pipes.append(Pipe(free.rate))  # The cap set by an unshared link.
+            pipes = [*pipes, Pipe(free.rate)]  # The cap set by an unshared link.
         bottleneck = pipes[0]
         lowest = math.inf
         for pipe in pipes:

@@ -40,10 +40,33 @@ class Pipe(Item):
         self.tight: Heap[Booking] = Heap()
         """Fastest first."""
         self.loose: list[Booking] = []
-        self.free: list[FreeFlow] = []
-        """May also hold some that are over."""
         self.free_count = 0
+        self._oldest_free: FreeFlow | None = None
+        self._later_free: list[FreeFlow] | None = None
+        """Most pipes have one flow at a time, and need no list. Both may also hold flows that are over."""
         self._residue = 0.0
+
+    def add_free(self, flow: FreeFlow) -> None:
+        if self._oldest_free is None:
+            self._oldest_free = flow
+        elif self._later_free is None:
+            self._later_free = [flow]
+        else:
+            self._later_free.append(flow)
+        self.free_count += 1
+        self.enter(flow.rate)
+
+    def remove_free(self, flow: FreeFlow) -> None:
+        self.leave(flow.rate)
+        self.free_count -= 1
+        if self.free_count == 0:
+            self._oldest_free = self._later_free = None
+        elif self._later_free is not None and len(self._later_free) > 2 * self.free_count + 16:
+            self._later_free = [other for other in self._later_free if not other.over]
+
+    def free_flows(self) -> list[FreeFlow]:
+        """Oldest first, with some that may be over."""
+        return [] if self._oldest_free is None else [self._oldest_free, *(self._later_free or ())]
 
     def add_load(self, rate: float) -> None:
         """Keeps the rounding error of each addition (Knuth's two-sum), so the load never drifts."""
@@ -74,31 +97,22 @@ class Pipe(Item):
 class FreeFlow(Event):
     """A flow at the full bandwidth of its route. Its event is its end."""
 
-    def __init__(self, transfer: Transfer, number: int, start: float, size: float, rate: float) -> None:
+    def __init__(
+        self, transfer: Transfer, number: int, start: float, size: float, rate: float, pipes: list[Pipe]
+    ) -> None:
         super().__init__()
         self.transfer = transfer
         self.number = number
         self.start = start
         self.size = size
         self.rate = rate
-        self.pipes: list[Pipe] = []
+        self.pipes = pipes
         self.over = False
-
-    def cross(self, pipe: Pipe) -> None:
-        self.pipes.append(pipe)
-        pipe.free.append(self)
-        pipe.free_count += 1
-        pipe.enter(self.rate)
 
     def withdraw(self) -> None:
         self.over = True
         for pipe in self.pipes:
-            pipe.leave(self.rate)
-            pipe.free_count -= 1
-            if pipe.free_count == 0:
-                pipe.free.clear()
-            elif len(pipe.free) > 2 * pipe.free_count + 16:
-                pipe.free = [flow for flow in pipe.free if not flow.over]
+            pipe.remove_free(self)
 
     def fire(self) -> None:
         self.withdraw()

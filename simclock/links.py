@@ -23,6 +23,14 @@ PIPES_KEPT: Final = 50_000
 """Beyond so many links, the state of the idle ones is dropped."""
 
 
+class Way:
+    """The pipes of a route. It holds for one `LinkSharing`, until that drops idle pipes."""
+
+    def __init__(self, era: object) -> None:
+        self.era = era
+        self.pipes: list[Pipe] = []
+
+
 class LinkSharing(Carrier):
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
@@ -31,20 +39,21 @@ class LinkSharing(Carrier):
         self._pipes_allowed = PIPES_KEPT
         self._varying: dict[Link, VaryingLink] = {}
         self._started = 0
+        self._era = object()
 
     def carry(self, transfer: Transfer, route: Route, size: float) -> None:
         if len(self._pipes) > self._pipes_allowed:
             self._drop_idle_pipes()
-        now = self._clock.now
-        self._started += 1
         if route.profiles is not None:
             self._carry_varying(transfer, route.links, route.profiles, size)
             return
-        flow = FreeFlow(transfer, self._started, now, size, route.bandwidth)
-        for link in route.links:
-            if link.shared and link.bandwidth < math.inf:
-                self._cross(flow, self._pipe(link))
-        self._clock.schedule(flow, now + size / route.bandwidth)
+        way = route.notes
+        if not isinstance(way, Way) or way.era is not self._era:
+            way = route.notes = Way(self._era)
+            for link in route.links:
+                if link.shared and link.bandwidth < math.inf:
+                    way.pipes.append(self._pipe(link))
+        self._start(transfer, size, route.bandwidth, way.pipes)
 
     def _carry_varying(self, transfer: Transfer, links: list[Link], profiles: RouteProfiles, size: float) -> None:
         """The flow starts at the most that its route ever allows, so that only the solver need change its rate.
@@ -62,9 +71,15 @@ class LinkSharing(Carrier):
             elif link.bandwidth < math.inf:
                 pipes.append(self._pipe(link) if link.shared else Pipe(link.bandwidth))
                 rate = min(rate, link.bandwidth)
-        flow = FreeFlow(transfer, self._started, self._clock.now, size, rate)
+        self._start(transfer, size, rate, pipes)
+
+    def _start(self, transfer: Transfer, size: float, rate: float, pipes: list[Pipe]) -> None:
+        self._started += 1
+        flow = FreeFlow(transfer, self._started, self._clock.now, size, rate, pipes)
         for pipe in pipes:
-            self._cross(flow, pipe)
+            pipe.add_free(flow)
+            if not pipe.has_room():
+                self._solver.crowded(pipe)
         self._clock.schedule(flow, self._clock.now + size / rate)
 
     def _pipe(self, link: Link) -> Pipe:
@@ -73,14 +88,10 @@ class LinkSharing(Carrier):
             pipe = self._pipes[link] = Pipe(link.bandwidth)
         return pipe
 
-    def _cross(self, flow: FreeFlow, pipe: Pipe) -> None:
-        flow.cross(pipe)
-        if not pipe.has_room():
-            self._solver.crowded(pipe)
-
     def _drop_idle_pipes(self) -> None:
         self._pipes = {link: pipe for link, pipe in self._pipes.items() if pipe.guests or pipe.group is not None}
         self._pipes_allowed = max(PIPES_KEPT, 2 * len(self._pipes))
+        self._era = object()
 
 
 class VaryingLink(Event):

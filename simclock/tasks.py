@@ -97,7 +97,7 @@ class Task(Activity):
         error: BaseException | None = None
         if self._wait is not None and self._started:
             value = self._wait.value
-            error = self._wait.error
+            error = self._wait.failure()
         self._wait = None
         self._started = True
         if self._must_cancel:

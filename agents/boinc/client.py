@@ -5,13 +5,12 @@ from __future__ import annotations
 import asyncio
 import math
 from collections import deque
-from functools import partial
 from typing import Any
 
 from gridloom.agents.boinc.conduct import LOST
 from gridloom.agents.boinc.debt_policy import DebtPolicy
 from gridloom.agents.boinc.holdings import TOLERANCE_S, HeldTask, Holdings, Project
-from gridloom.agents.boinc.messages import Assignment, Download, Result, WorkReply, WorkRequest
+from gridloom.agents.boinc.messages import Assignment, Download, Result
 from gridloom.agents.boinc.meter import Meter
 from gridloom.agents.boinc.planner import Planner
 from gridloom.agents.boinc.runner import Runner
@@ -41,9 +40,8 @@ class Client(Agent):
         self.policy = setup.policy(self.holdings, setup.policy_params)
         self.meter = Meter(self.holdings, self.now)
         self.planner = Planner(self.policy, self.meter, self.index, settings.drop, self.params["platform"])
-        self.runner = Runner(self, self.planner)
+        self.runner = Runner(self, self._gridloom_port, self.planner)
         self._store = self.store
-        self._pauses = 0
         self._downloads: dict[HeldTask, asyncio.Task[None]] = {}
         self._lines: dict[Project, asyncio.Semaphore] = {}
         self._uploads: dict[Project, deque[Result]] = {}
@@ -54,7 +52,7 @@ class Client(Agent):
         self.runner.come_on_soon()
 
     def on_pause(self, kind: str) -> None:
-        self._pauses += kind == "pause"
+        self.runner.fetcher.pauses += kind == "pause"
         self.runner.go_off(kind == "pause")
 
     def on_resume(self) -> None:
@@ -79,49 +77,7 @@ class Client(Agent):
         self._store["warm"] = True
         self._store["planner"] = self.planner.save()
 
-    def start_asking(self, asking: tuple[Project, WorkRequest]) -> None:
-        _in_background(self._fetch(asking))
-
-    async def _fetch(self, asking: tuple[Project, WorkRequest] | None) -> None:
-        """One request at a time, each knowing what the last brought. Only a silent server is not waited for."""
-        while asking is not None:
-            project, request = asking
-            if project.silent:
-                project.retry_at = math.inf
-                _in_background(self._probe(project, request))
-            else:
-                await self._ask(project, request)
-            asking = self.planner.next_request(self.now) if self.runner.on else None
-        self.runner.fetching = False
-
-    async def _probe(self, project: Project, request: WorkRequest) -> None:
-        await self._ask(project, request)
-        self.runner.fetch(self.now)
-
-    async def _ask(self, project: Project, request: WorkRequest) -> None:
-        settings, known, pauses = self.setup.settings, self.setup.projects[project.index], self._pauses
-        if self.runner.traced:
-            self.log("ask", project=project.name, wanted_s=request.wanted_s, saturation_s=request.saturation_s)
-        reply: WorkReply | None
-        try:
-            reply = await self.request(known.server, request, settings.timeout, settings.resend)
-        except TimeoutError:
-            reply = None
-        now = project.retry_at = self.runner.account()
-        if reply is not None or pauses == self._pauses:  # A host that was off cannot blame the server.
-            project.silent = reply is None
-            if reply is not None and reply.tasks:
-                self._accept(project, reply.tasks)
-            else:
-                wait_s = self.policy.back_off(project, known.reconnect_s if reply is None else reply.reconnect_s)
-                self._store[f"retry/{project.index}"] = until = now + wait_s
-                self._stay_away(project, until)
-
-    def _stay_away(self, project: Project, until: float) -> None:
-        project.retry_at = until
-        self.at(until, partial(self.runner.reconnect, project))
-
-    def _accept(self, project: Project, assignments: tuple[Assignment, ...]) -> None:
+    def accept(self, project: Project, assignments: tuple[Assignment, ...]) -> None:
         self.policy.served(project)
         any_ready = False
         for assignment in assignments:
@@ -131,7 +87,9 @@ class Client(Agent):
             task.checkpoint()
             self.save_task(task)
             any_ready |= task.ready
-        project.newest_task = self._store[f"newest/{project.index}"] = assignments[-1].task
+        project.newest_task = assignments[-1].task
+        if self.runner.saves:
+            self._store[f"newest/{project.index}"] = project.newest_task
         if any_ready:
             self.runner.task_became_ready()
 
@@ -154,6 +112,8 @@ class Client(Agent):
         self.runner.task_became_ready()
 
     def save_task(self, task: HeldTask) -> None:
+        if not self.runner.saves:
+            return
         progress = task.saved_flop, task.saved_cpu_s, task.cpu_s, task.lost_s, task.warmup_s
         self._store[_key("task", task.project, task.assignment)] = task.assignment, task.ready, task.answer, progress
 
@@ -167,7 +127,8 @@ class Client(Agent):
             self._queue_result(task.project, result)
         if task in self._downloads:
             self._downloads.pop(task).cancel()
-        del self._store[_key("task", task.project, assignment)]
+        if self.runner.saves:
+            del self._store[_key("task", task.project, assignment)]
         self._run_row(task, outcome)
         if self.runner.traced:
             self.log("drop" if outcome == "dropped" else "finish", project=task.project.name, task=assignment.task)
@@ -200,7 +161,7 @@ class Client(Agent):
         if kind == "newest":
             project.newest_task = value
         elif kind == "retry":
-            self._stay_away(project, value)
+            self.runner.fetcher.stay_away(project, value)
         elif kind == "result":
             self._queue_result(project, value)
         else:
@@ -230,9 +191,15 @@ class Client(Agent):
         )
 
     def _meter_row(self, event: str) -> None:
-        debts = math.fsum(self.policy.long_debts) if isinstance(self.policy, DebtPolicy) else None
+        debts = math.fsum([project.long_debt_s for project in self.holdings.projects])
         reading = {"on_s": self.meter.on_s, "cpu_s": self.meter.cpu_s, "monotony": self.meter.monotony()}
-        self.row("boinc_meters", event=event, **reading, debts_s=debts, crashes=self.incarnation)
+        self.row(
+            "boinc_meters",
+            event=event,
+            **reading,
+            debts_s=debts if isinstance(self.policy, DebtPolicy) else None,
+            crashes=self.incarnation,
+        )
 
 
 def _key(kind: str, project: Project, message: Assignment | Result) -> str:

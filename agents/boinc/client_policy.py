@@ -29,8 +29,6 @@ class ClientPolicy:
     def __init__(self, holdings: Holdings, params: Mapping[str, Any]) -> None:
         self.holdings = holdings
         self.params = params
-        self.recs: list[float] = [0.0] * len(holdings.projects)
-        self.back_offs_s: list[float] = [0.0] * len(holdings.projects)
         self._runnable_rec = 1.0
 
     def charge(self, on_s: float) -> None:
@@ -38,7 +36,7 @@ class ClientPolicy:
         faded = -math.expm1(-DECAY_PER_S * on_s)
         gain = self.holdings.speed * (faded / on_s if on_s > 0 else DECAY_PER_S)
         for project in self.holdings.projects:
-            self.recs[project.index] = self.recs[project.index] * (1 - faded) + gain * project.used_s
+            project.rec = project.rec * (1 - faded) + gain * project.used_s
 
     def review(self, now: float) -> None:
         """Runs before any decision if time has passed or the tasks have changed. It marks the urgent ones."""
@@ -49,12 +47,12 @@ class ClientPolicy:
         total = 0.0
         for project in holdings.projects:
             if project.tasks:
-                total += self.recs[project.index]
+                total += project.rec
         self._runnable_rec = total if total > 0 else 1.0
 
     def priority(self, project: Project) -> float:
         """A project's claim on the next core: the highest wins. Each task picked lowers it, so that projects mix."""
-        part = self.recs[project.index] / self._runnable_rec
+        part = project.rec / self._runnable_rec
         part += project.picked * project.threads / (24.0 * self.holdings.cores)
         return -(part if project.share > 0 else 1 + part) / project.weight
 
@@ -97,14 +95,14 @@ class ClientPolicy:
         recs = 0.0
         shares = 0.0
         for project in askable:
-            recs += self.recs[project.index]
+            recs += project.rec
             shares += project.weight
         full_s = holdings.buffer_s + holdings.extra_buffer_s
         best: Project | None = None
         least = math.inf
         for project in askable:
             if (idle and project.cores_in_reach() < project.width) or self._runs_low(project):
-                part = self.recs[project.index] / recs if recs > 0 else 0.0
+                part = project.rec / recs if recs > 0 else 0.0
                 load = (part * shares if project.share > 0 else 1 + part) / project.weight
                 load += project.queued_s() / max(1.0, full_s * holdings.cores)
                 if best is None or load < least or (load == least and project.index < best.index):
@@ -117,21 +115,21 @@ class ClientPolicy:
 
     def back_off(self, project: Project, reconnect_s: float) -> float:
         """The seconds to leave a project alone after a reply without tasks, or none. `reconnect_s` is its wish."""
-        interval_s = max(FIRST_BACK_OFF_S, min(2 * self.back_offs_s[project.index], LONGEST_BACK_OFF_S))
-        self.back_offs_s[project.index] = interval_s
+        interval_s = max(FIRST_BACK_OFF_S, min(2 * project.back_off_s, LONGEST_BACK_OFF_S))
+        project.back_off_s = interval_s
         return interval_s * (0.5 + self.holdings.draw())
 
     def served(self, project: Project) -> None:
         """A project has sent tasks."""
-        self.back_offs_s[project.index] = 0.0
+        project.back_off_s = 0.0
 
     def save(self) -> Any:
         """An immutable value that survives a crash. It is taken at each wake."""
-        return tuple(self.recs), tuple(self.back_offs_s)
+        return tuple([(project.rec, project.back_off_s) for project in self.holdings.projects])
 
     def restore(self, saved: Any) -> None:
-        self.recs = list(saved[0])
-        self.back_offs_s = list(saved[1])
+        for project in self.holdings.projects:
+            project.rec, project.back_off_s = saved[project.index]
 
     def _runs_low(self, project: Project) -> bool:
         """A project that can fill only some cores is judged by those, or it would be asked for the others for ever."""

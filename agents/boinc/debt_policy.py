@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any, Final
 
 from mypy_extensions import mypyc_attr
 
 from gridloom.agents.boinc.client_policy import ClientPolicy
-from gridloom.agents.boinc.holdings import TOLERANCE_S, Holdings, Project
+from gridloom.agents.boinc.holdings import TOLERANCE_S, Project
 from gridloom.agents.boinc.lookahead import look_ahead
 
 SHORT_DEBT_LIMIT_S: Final = 24 * 3600.0
@@ -24,11 +23,6 @@ class DebtPolicy(ClientPolicy):
     The short-term one decides what runs, and the long-term one decides whom to ask. A project of share 0 has neither.
     """
 
-    def __init__(self, holdings: Holdings, params: Mapping[str, Any]) -> None:
-        super().__init__(holdings, params)
-        self.short_debts: list[float] = [0.0] * len(holdings.projects)
-        self.long_debts: list[float] = [0.0] * len(holdings.projects)
-
     def charge(self, on_s: float) -> None:
         """A project with no work to give still earns long-term debt."""
         runnable = 0.0
@@ -41,22 +35,21 @@ class DebtPolicy(ClientPolicy):
             cores = float(self.holdings.cores)
             for project in self.holdings.projects:
                 if project.share > 0:
-                    self.long_debts[project.index] += (seconds * project.share - project.used_s) / cores
+                    project.long_debt_s += (seconds * project.share - project.used_s) / cores
                     if project.tasks:
-                        self.short_debts[project.index] += (seconds * project.share / runnable - project.used_s) / cores
+                        project.short_debt_s += (seconds * project.share / runnable - project.used_s) / cores
 
     def review(self, now: float) -> None:
         holdings = self.holdings
-        debts = self.short_debts
         total = 0.0
         runnable = 0
         for project in holdings.projects:
             if project.tasks and project.share > 0:
-                total += debts[project.index]
+                total += project.short_debt_s
                 runnable += 1
         for project in holdings.projects:
-            debt = debts[project.index] - total / runnable if project.tasks and project.share > 0 else 0.0
-            debts[project.index] = max(-SHORT_DEBT_LIMIT_S, min(SHORT_DEBT_LIMIT_S, debt))
+            debt = project.short_debt_s - total / runnable if project.tasks and project.share > 0 else 0.0
+            project.short_debt_s = max(-SHORT_DEBT_LIMIT_S, min(SHORT_DEBT_LIMIT_S, debt))
         look_ahead(holdings)
         for task in holdings.tasks:
             task.urgent = task.ends_in_s > URGENCY_MARGIN * (task.deadline - now - holdings.slice_s) + TOLERANCE_S
@@ -64,7 +57,7 @@ class DebtPolicy(ClientPolicy):
     def priority(self, project: Project) -> float:
         """Its short-term debt, less what the tasks picked so far will pay in a slice."""
         paid_s = project.picked * project.threads * self.holdings.slice_s / self.holdings.cores
-        return (self.short_debts[project.index] if project.share > 0 else LAST_S) - paid_s
+        return (project.short_debt_s if project.share > 0 else LAST_S) - paid_s
 
     def fetch(self, now: float, askable: list[Project]) -> tuple[Project, float] | None:
         """`askable` starts at a different project on each host, so keeping the first of equals favours none."""
@@ -74,7 +67,7 @@ class DebtPolicy(ClientPolicy):
         best_score = 0.0
         best_shortfall = 0.0
         for project in askable:
-            debt = self.long_debts[project.index]
+            debt = project.long_debt_s
             cores = min(project.share * holdings.cores, float(project.width))
             shortfall = max(0.0, holdings.buffer_s * cores - project.queued_s(holdings.buffer_s))
             if not (idle and project.cores_in_reach() < project.width):
@@ -92,11 +85,11 @@ class DebtPolicy(ClientPolicy):
         return reconnect_s
 
     def save(self) -> Any:
-        return tuple(self.short_debts), tuple(self.long_debts)
+        return tuple([(project.short_debt_s, project.long_debt_s) for project in self.holdings.projects])
 
     def restore(self, saved: Any) -> None:
-        self.short_debts = list(saved[0])
-        self.long_debts = list(saved[1])
+        for project in self.holdings.projects:
+            project.short_debt_s, project.long_debt_s = saved[project.index]
 
 
 def _has_urgent(project: Project) -> bool:

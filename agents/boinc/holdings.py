@@ -47,6 +47,11 @@ class Project:
         """Oldest first."""
         self.used_s = 0.0
         """The core-seconds that it has had since the policy last accounted for them."""
+        self.rec = 0.0
+        """Its recent estimated credit, in flop/s. The policy keeps this and the next three."""
+        self.back_off_s = 0.0
+        self.short_debt_s = 0.0
+        self.long_debt_s = 0.0
         self.retry_at = 0.0
         self.newest_task = 0
         self.undelivered = 0

@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any, Final
 
-from gridloom.agents.boinc.holdings import TOLERANCE_S, HeldTask, Project
+from gridloom.agents.boinc.fetcher import Fetcher
+from gridloom.agents.boinc.holdings import TOLERANCE_S, HeldTask
 from gridloom.agents.boinc.planner import Planner
 from gridloom.protocol.hosting.jobs import Job
+from gridloom.protocol.hosting.port import Port
 from gridloom.protocol.hosting.timers import Timer
 
 if TYPE_CHECKING:
@@ -25,23 +27,25 @@ class Running:
 
 
 class Runner:
-    def __init__(self, client: Client, planner: Planner) -> None:
+    def __init__(self, client: Client, port: Port, planner: Planner) -> None:
         self.on = False
-        self.fetching = False
         self._client = client
+        self._port = port
+        """The client's `now`, `at` and `start`, without the way through its uncompiled class."""
         self._planner = planner
         self._holdings = planner.holdings
-        self._store: Any = client.store
+        self.saves: bool = client.may_crash
         self.traced: bool = client.traced
         self._running: list[Running] = []
         self._accounted_at = 0.0
         self._slice: Timer | None = None
         self._checkpoint: Timer | None = None
         self._wake: Any = self.wake
+        self.fetcher = Fetcher(client, port, self, planner)
 
     def come_on_soon(self) -> None:
         """From a timer, so that a host that comes back only to be suspended hears of that first."""
-        self._slice = self._client.at(self._client.now, self._come_on)
+        self._slice = self._port.at(self._port.now(), self._come_on)
 
     def go_off(self, loses_memory: bool) -> None:
         self.account()
@@ -57,7 +61,7 @@ class Runner:
 
     def account(self) -> float:
         """Charges the time since the last call, and returns the time now."""
-        now: float = self._client.now
+        now = self._port.now()
         on_s = max(0.0, now - self._accounted_at) if self.on else 0.0
         self._accounted_at = now
         used = False
@@ -85,8 +89,8 @@ class Runner:
         for task in [task for task in self._holdings.tasks if self._planner.is_dropped(task, now)]:
             self._end(task, "dropped")
         self._choose(now)
-        self._store["planner"] = self._planner.save()
-        self.fetch(now)
+        self._save_plans()
+        self.fetcher.fetch(now)
 
     def task_became_ready(self) -> None:
         now = self.account()
@@ -106,19 +110,6 @@ class Runner:
         if flop == 0:
             self._end(task, "finished" if now <= task.deadline + TOLERANCE_S else "late")
         self.wake()
-
-    def reconnect(self, project: Project) -> None:
-        if self.on and not self.fetching:
-            now = self.account()
-            if self._planner.would_ask(now, project):
-                self.fetch(now)
-
-    def fetch(self, now: float) -> None:
-        if self.on and not self.fetching:
-            asking = self._planner.next_request(now)
-            if asking is not None:
-                self.fetching = True
-                self._client.start_asking(asking)
 
     def _come_on(self) -> None:
         self._planner.meter.come_on(self.account())
@@ -147,14 +138,15 @@ class Runner:
         for task in chosen:
             if not task.running:
                 task.running = True
-                threads = task.project.threads
-                job: Job = self._client.start(task.remaining_flop, threads, threads)
+                threads = float(task.project.threads)
+                job = self._port.job(task.remaining_flop, threads, threads)
+                job.open()
                 job.on_done(self._wake)
                 self._running.append(Running(task, job))
                 if self.traced:
                     self._client.log("run", project=task.project.name, task=task.assignment.task, urgent=task.urgent)
         self._cancel_timers()
-        self._slice = self._client.at(now + self._holdings.slice_s, self._wake)
+        self._slice = self._port.at(now + self._holdings.slice_s, self._wake)
         self._await_checkpoint(now)
 
     def _cancel_timers(self) -> None:
@@ -170,13 +162,17 @@ class Runner:
             if running.task.project.checkpoint_s > 0:
                 soonest = min(soonest, running.task.project.checkpoint_s - running.task.unsaved_s)
         if soonest < math.inf:
-            self._checkpoint = self._client.at(now + soonest, self._reach_checkpoint)
+            self._checkpoint = self._port.at(now + soonest, self._reach_checkpoint)
 
     def _reach_checkpoint(self) -> None:
         now = self.account()
         self._save_checkpoints()
-        self._store["planner"] = self._planner.save()
+        self._save_plans()
         self._await_checkpoint(now)
+
+    def _save_plans(self) -> None:
+        if self.saves:
+            self._client.store["planner"] = self._planner.save()
 
     def _save_checkpoints(self) -> None:
         for running in self._running:

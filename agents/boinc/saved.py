@@ -38,6 +38,15 @@ def save_changes(dispatcher: Dispatcher, store: MutableMapping[str, Any]) -> Non
     store["counters"] = (backlog.next_batch, backlog.next_unit, backlog.sequence, dispatcher.newest_task)
 
 
+def forget_changes(dispatcher: Dispatcher) -> None:
+    """For a server that cannot crash."""
+    backlog = dispatcher.backlog
+    dispatcher.new_clients.clear()
+    dispatcher.validator.changed_streaks.clear()
+    backlog.changed_units.clear()
+    backlog.changed_batches.clear()
+
+
 def restore(dispatcher: Dispatcher, store: MutableMapping[str, Any]) -> None:
     backlog = dispatcher.backlog
     dispatcher.platforms = dict(_sorted_under(store, "client/"))

@@ -10,7 +10,7 @@ from gridloom.agents.boinc.conduct import RIGHT
 from gridloom.agents.boinc.dispatcher import Dispatcher, LiveTask, Report, Terms
 from gridloom.agents.boinc.messages import Download, InputFile, Received, Result, WorkReply, WorkRequest
 from gridloom.agents.boinc.projects import ProjectSetup
-from gridloom.agents.boinc.saved import restore, save_changes
+from gridloom.agents.boinc.saved import forget_changes, restore, save_changes
 from gridloom.agents.boinc.validator import Validator, credit
 from gridloom.protocol.agent import Agent, handles
 from gridloom.protocol.posting import note_task
@@ -29,6 +29,7 @@ class Server(Agent):
         terms = Terms(project.deadline_s, project.deadline_s_per_flop, project.threads, project.memory_bytes)
         self.dispatcher = Dispatcher(self.backlog, validator, policy, terms)
         self._store = self.store
+        self._saves = self.may_crash
         self._traced = self.traced
         self._no_tasks = WorkReply((), project.reconnect_s)
         self._alarm: Timer | None = None
@@ -92,7 +93,10 @@ class Server(Agent):
 
     def _settle(self) -> None:
         """Saves what changed, before any reply leaves, and keeps the alarm no later than the next thing due."""
-        save_changes(self.dispatcher, self._store)
+        if self._saves:
+            save_changes(self.dispatcher, self._store)
+        else:
+            forget_changes(self.dispatcher)
         if self.project.posted and not self.backlog.batches and self.backlog.next_arrival == math.inf:
             self.finish()
         due = self.dispatcher.next_due()

@@ -27,8 +27,8 @@ class Desk:
         """Most agents have one request open at a time, and need no table."""
         # Ids start afresh above all earlier incarnations', so that a reply to one of those matches nothing.
         self._last_exchange = incarnation << 36
-        self._answers: dict[tuple[int, int], Message | None] | None = None
-        self._answer_order: deque[tuple[int, int]] | None = None
+        self._answers: dict[int, Message | None] | None = None
+        self._answer_order: deque[int] | None = None
 
     def new_exchange(self) -> int:
         self._last_exchange += 1
@@ -88,16 +88,19 @@ class Desk:
             self.send(envelope.source, reply, 0, REPLY)  # The envelope's id is ours, and means nothing there.
             return
         if once and self._answers is not None:
-            key = (envelope.source.number, envelope.exchange)
+            key = self._key(envelope)
             if key in self._answers:
                 self._answers[key] = reply
         self.send(envelope.source, reply, envelope.exchange, REPLY | envelope.flags & REPEATED)
+
+    def _key(self, envelope: Envelope) -> int:
+        return envelope.exchange * len(self.post.mailboxes) + envelope.source.number
 
     def _answered_before(self, envelope: Envelope) -> bool:
         if self._answers is None or self._answer_order is None:
             self._answers = {}
             self._answer_order = deque()
-        key = (envelope.source.number, envelope.exchange)
+        key = self._key(envelope)
         if key in self._answers:
             self._answer(envelope, self._answers[key], False)
             return True

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from gridloom.protocol.hosting.activity import Owner
-from gridloom.protocol.hosting.timers import Timer
+from gridloom.protocol.hosting.timers import Sequel
 from gridloom.protocol.hosting.waits import Wait
 
 
@@ -36,17 +36,7 @@ class Job(Wait):
 
     def on_done(self, action: Callable[[], object]) -> None:
         """Calls `action` when the job has finished, but not if it is cancelled."""
-        self.attach(_UnlessCancelled(self, action))
-
-
-class _UnlessCancelled(Timer):
-    def __init__(self, job: Job, action: Callable[[], object]) -> None:
-        super().__init__(job.owner, action, (), None)
-        self._job = job
-
-    def call(self) -> None:
-        if self._job.error is None:
-            super().call()
+        Sequel(self, action, None)
 
 
 class Processor:

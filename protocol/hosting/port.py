@@ -72,6 +72,8 @@ class Seat(Mailbox):
         self.port: Port | None = None
         """None until the host is first on, and after a crash."""
         self.starts = 0
+        self.crashes = False
+        """Whether the scenario can crash its host."""
         self.stored: dict[str, Any] | None = None
         self.skews: list[tuple[float, float, float]] | None = None
         """The start, end and offset of each span in which the host's clock is wrong."""
@@ -131,6 +133,13 @@ class Port(Owner):
     def hook(self, name: str, arguments: Any) -> None:
         if self.agent is not None:
             call_soon(self, getattr(self.agent, name), arguments, None)
+
+    def now(self) -> float:
+        return self.clock.now if self.skews is None else self.clock.now + self.skew()
+
+    def may_crash(self) -> bool:
+        services = self.seat.services
+        return self.seat.crashes or services.disk is not None or services.post.encode
 
     def skew(self) -> float:
         offset = 0.0
@@ -206,7 +215,10 @@ class Port(Owner):
 
     def at(self, time: float, action: Callable[[], object]) -> Timer:
         _check_action(action)
-        return call_at(self, time - self.skew(), action, (), None)
+        return call_at(self, time - self.skew(), action, None, None)
+
+    def soon(self, action: Callable[[], object]) -> None:
+        call_soon(self, action, None, None)
 
     def every(self, period: float, action: Callable[[], object], phase: float) -> Timer:
         _check_action(action)

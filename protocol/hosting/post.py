@@ -7,10 +7,12 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, Final
 
+import msgspec
+
 from gridloom.model.errors import suggest
 from gridloom.model.hosts import Host
 from gridloom.model.network import Network, Route
-from gridloom.protocol.codec import check_immutable, is_hashable, is_loosely_typed, pack, round_trip, unpack
+from gridloom.protocol.codec import check_immutable, is_loosely_typed, is_plain, pack, round_trip, unpack
 from gridloom.protocol.hosting.carrier import Carrier, Transfer
 from gridloom.protocol.hosting.clock import Clock
 from gridloom.protocol.hosting.tracer import Tracer
@@ -25,6 +27,8 @@ DUPLICATE: Final = 4
 CARRIED: Final = 8
 """It has crossed the modelled links."""
 
+_fields_of: Final[Any] = msgspec.structs.astuple
+
 Parcel = tuple[float, int, int, float, int, int, float, float, str, bytes]
 """A message between nodes: when it is due, its two ends, its size, exchange and flags, when it was sent and when its
 first byte came, and its type and fields."""
@@ -37,6 +41,15 @@ class Tally:
 
 
 _NO_TALLIES: Final[dict[type, Tally]] = {}
+
+
+class Routes:
+    """Those between an agent and the host that it last dealt with, which is mostly the next one too."""
+
+    def __init__(self) -> None:
+        self.host_index = -1
+        self.out: Route | None = None
+        self.back: Route | None = None
 
 
 class Mailbox:
@@ -61,6 +74,7 @@ class Mailbox:
         self.sent_bytes = 0.0
         self.received = 0
         self.received_bytes = 0.0
+        self.routes: Routes | None = None
 
     def deliver(self, envelope: Envelope) -> None:
         raise NotImplementedError
@@ -79,7 +93,7 @@ class Envelope(Transfer):
         self.exchange = exchange
         """The id that the asker gave. Its repeats and the reply carry it too."""
         self.flags = flags
-        self.route: Route = post.network.route(source.host_index, target.host_index)
+        self.route: Route = post.route(source, target)
         self.sent = post.clock.now
         self.first_byte = 0.0
 
@@ -141,9 +155,29 @@ class Post:
             raise ValueError(f"no agent has the address {address!r:.100}. {suggest(str(address), self.directory)}")
         return mailbox
 
+    def route(self, source: Mailbox, target: Mailbox) -> Route:
+        """The end in the larger group keeps it: a client has few servers, but a server many clients."""
+        outward = source.crowd >= target.crowd
+        keeper = source if outward else target
+        other = target.host_index if outward else source.host_index
+        routes = keeper.routes
+        if routes is None:
+            routes = keeper.routes = Routes()
+        if routes.host_index != other:
+            routes.host_index = other
+            routes.out = routes.back = None
+        route = routes.out if outward else routes.back
+        if route is None:
+            route = self.network.route(source.host_index, target.host_index)
+            if outward:
+                routes.out = route
+            else:
+                routes.back = route
+        return route
+
     def checked(self, message: Any) -> Any:
         loose = self._loosely_typed.get(type(message))
-        if loose is False and is_hashable(message):
+        if loose is False and is_plain(_fields_of(message)):
             return message
         if not isinstance(message, Message):
             raise TypeError(f"only a Message can be sent or returned as a reply, not {message!r:.100}")

@@ -46,6 +46,8 @@ class Site(Event):
 
     def interrupt(self, kind: str, spans: Iterator[tuple[float, float]]) -> None:
         """Adds a source of interruptions, whose spans come in order and apart. Call it once the seats are placed."""
+        for seat in self.seats:
+            seat.crashes |= kind == "crash"
         Outage(self, STATES.index(kind), spans).wait_for_next()
 
     def dismiss(self, system: str) -> None:

@@ -8,11 +8,14 @@ from contextvars import Context
 from typing import Any
 
 from gridloom.protocol.hosting.activity import Activity, Owner
-from gridloom.protocol.hosting.waits import needs_a_task
+from gridloom.protocol.hosting.waits import Wait, needs_a_task
 
 
 class Timer(Activity):
-    """A pending call. It also serves as asyncio's `Handle` and `TimerHandle`."""
+    """A pending call. It also serves as asyncio's `Handle` and `TimerHandle`.
+
+    Without a context, `arguments` may be None.
+    """
 
     def __init__(self, owner: Owner, action: Callable[..., object], arguments: Any, context: Context | None) -> None:
         super().__init__(owner)
@@ -38,18 +41,31 @@ class Timer(Activity):
 
     def call(self) -> None:
         if self._context is None:
-            result = self._action(*self._arguments)
+            result = self._action() if self._arguments is None else self._action(*self._arguments)
             if result is not None and needs_a_task(result):
                 self.owner.driver.spawn(self.owner, result, None)
         else:
             self._context.run(self._action, *self._arguments)
 
 
+class Sequel(Timer):
+    """A call that follows a wait, unless that is cancelled. It costs far less than a task that awaits it."""
+
+    def __init__(self, wait: Wait, action: Callable[..., object], arguments: Any) -> None:
+        super().__init__(wait.owner, action, arguments, None)
+        self._wait = wait
+        wait.attach(self)
+
+    def call(self) -> None:
+        if not self._wait.cancelled:
+            super().call()
+
+
 class Ticker(Timer):
     """Repeats on a grid counted from its first time. The ticks missed in a pause fire once, on return."""
 
     def __init__(self, owner: Owner, action: Callable[..., object], first: float, period: float) -> None:
-        super().__init__(owner, action, (), None)
+        super().__init__(owner, action, None, None)
         self._first = first
         self._period = period
         self._tick = 0

@@ -17,6 +17,7 @@ class Wait(Activity):
         super().__init__(owner)
         self.opened = False
         self.done = False
+        self.cancelled = False
         self.value: object = None
         self.error: BaseException | None = None
         self._waiter: Activity | None = None
@@ -48,7 +49,7 @@ class Wait(Activity):
             self.opened = True
             self.owner.unawaited -= 1
         if not self.done:
-            self.error = asyncio.CancelledError()
+            self.cancelled = True
             self.finish()
 
     def attach(self, waiter: Activity) -> None:
@@ -74,9 +75,14 @@ class Wait(Activity):
                     self.owner.clock.soon(waiter)
                 self._more_waiters = None
 
+    def failure(self) -> BaseException | None:
+        """What awaiting it raises."""
+        return asyncio.CancelledError() if self.cancelled else self.error
+
     def result(self) -> object:
-        if self.error is not None:
-            raise self.error
+        error = self.failure()
+        if error is not None:
+            raise error
         return self.value
 
 

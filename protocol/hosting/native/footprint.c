@@ -7,7 +7,6 @@ enum {
     MOST_VISITS = 1000,
     SHARED_ABOVE = 24,  // References. Such an object serves many agents, and is in the cache anyway.
     MOST_LINES = 6,
-    GC_HEADER = 16,
     USUAL_ITEMS = 96,  // Bytes, of a tuple or a coroutine's frame.
 };
 

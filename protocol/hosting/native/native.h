@@ -8,7 +8,7 @@
 #define PREFETCH(address) ((void)(address))
 #endif
 
-enum { CACHE_LINE = 64 };
+enum { CACHE_LINE = 64, GC_HEADER = 16 };
 
 extern PyTypeObject QueueType, StepperType;
 

@@ -1,154 +1,204 @@
-// The event queue: a heap with four children to a node. Its entries hold their keys, so ordering touches no event.
+// The event queue: two heaps with four children to a node, whose keys lie apart from the events.
+//
+// Most messages and time-outs are due long before most jobs end. They go into a small heap of their own, or each would
+// rise and sink through all the levels of the large one. Which heap an event is in has no bearing on the order.
 #include "native.h"
 
+// The bits of times that are not negative sort as the times do.
 typedef struct {
-    double time;
-    int64_t order;
-    uint32_t ticket;
-} Entry;
+    uint64_t time, order;
+} Key;
 
-// What a ticket stands for. It stays put while its entry moves.
+typedef struct {
+    Key *keys;  // Within `block`, so that a node's children fill one cache line.
+    void *block;
+    uint32_t *tickets;
+    size_t size, capacity;
+} Heap;
+
 typedef struct {
     PyObject *event, *footprint;
-    Py_ssize_t place;  // In the heap; or of a free slot, the next free one.
 } Slot;
 
 typedef struct {
     PyObject_HEAD
-    Entry *heap;
-    Slot *slots;
-    Py_ssize_t size, capacity, slots_used, first_free;
-    int64_t pushes;
+    Heap heaps[2];
+    Slot *slots;       // By ticket.
+    uint32_t *places;  // By ticket: twice its place, plus its heap; or of a free ticket, the next free one.
+    size_t tickets_used, capacity, first_free;
+    uint64_t pushes;
+    double now, usual_delay;
 } Queue;
 
-// After so many pushes, what an event needs has probably left the cache.
-enum { COLD_AFTER = 64 };
-static const int64_t RANK = (int64_t)1 << 60;
+enum { SOON, LATE };
+enum { COLD_AFTER = 64 };  // Pushes. By then, what an event needs has probably left the cache.
+static const uint64_t RANK = (uint64_t)1 << 60;
 
-static inline int before(const Entry *one, const Entry *other) {
-    return (one->time < other->time) | ((one->time == other->time) & (one->order < other->order));
+static inline size_t before(Key one, Key other) { return one.time < other.time + (one.order < other.order); }
+
+static inline double time_of(Key key) {
+    double time;
+    memcpy(&time, &key.time, sizeof time);
+    return time;
 }
 
-static inline void put(Queue *queue, Py_ssize_t place, const Entry *entry) {
-    queue->heap[place] = *entry;
-    queue->slots[entry->ticket].place = place;
+static inline size_t size_of(Queue *queue) { return queue->heaps[SOON].size + queue->heaps[LATE].size; }
+
+// The heap that has the first event, or an empty one.
+static inline Heap *leading(Queue *queue) {
+    Heap *soon = &queue->heaps[SOON], *late = &queue->heaps[LATE];
+    return soon->size && (!late->size || before(soon->keys[0], late->keys[0])) ? soon : late;
 }
 
-static void rise(Queue *queue, Py_ssize_t hole, Entry entry) {
-    while (hole > 0 && before(&entry, &queue->heap[(hole - 1) / 4])) {
-        put(queue, hole, &queue->heap[(hole - 1) / 4]);
-        hole = (hole - 1) / 4;
-    }
-    put(queue, hole, &entry);
+static inline void put(Queue *queue, int which, size_t place, Key key, uint32_t ticket) {
+    queue->heaps[which].keys[place] = key;
+    queue->heaps[which].tickets[place] = ticket;
+    queue->places[ticket] = (uint32_t)(2 * place + which);
 }
 
-// Returns the event's reference. The last entry usually belongs near the bottom, so the hole first sinks all the way.
-static PyObject *take(Queue *queue, Py_ssize_t ticket) {
-    Slot slot = queue->slots[ticket];
-    queue->slots[ticket] = (Slot){NULL, NULL, queue->first_free};
-    queue->first_free = ticket;
-    Entry *heap = queue->heap;
-    Py_ssize_t hole = slot.place, size = --queue->size, child;
+static inline void rise(Queue *queue, int which, size_t hole, Key key, uint32_t ticket) {
+    Heap heap = queue->heaps[which];
+    for (size_t parent; hole > 0 && before(key, heap.keys[parent = (hole - 1) / 4]); hole = parent)
+        put(queue, which, hole, heap.keys[parent], heap.tickets[parent]);
+    put(queue, which, hole, key, ticket);
+}
+
+// Returns the event's reference. The last key usually belongs near the bottom, so the hole first sinks all the way.
+static PyObject *take(Queue *queue, size_t ticket) {
+    int which = queue->places[ticket] % 2;
+    size_t hole = queue->places[ticket] / 2, size = --queue->heaps[which].size;
+    Key *keys = queue->heaps[which].keys;
+    uint32_t *tickets = queue->heaps[which].tickets;
     if (hole < size) {
-        while ((child = 4 * hole + 1) + 3 < size) {
-            Py_ssize_t left = child + before(&heap[child + 1], &heap[child]);
-            Py_ssize_t right = child + 2 + before(&heap[child + 3], &heap[child + 2]);
-            child = left + (right - left) * before(&heap[right], &heap[left]);
-            put(queue, hole, &heap[child]);
-            hole = child;
+        for (size_t child; (child = 4 * hole + 1) < size; hole = child) {
+            if (child + 3 < size) {
+                size_t left = child + before(keys[child + 1], keys[child]);
+                size_t right = child + 2 + before(keys[child + 3], keys[child + 2]);
+                child = left + ((right - left) & -before(keys[right], keys[left]));
+            } else {
+                for (size_t other = child + 1; other < size; other++)
+                    if (before(keys[other], keys[child])) child = other;
+            }
+            put(queue, which, hole, keys[child], tickets[child]);
         }
-        if (child < size) {
-            for (Py_ssize_t other = child + 1; other < size; other++)
-                if (before(&heap[other], &heap[child])) child = other;
-            put(queue, hole, &heap[child]);
-            hole = child;
-        }
-        rise(queue, hole, heap[size]);
+        rise(queue, which, hole, keys[size], tickets[size]);
     }
+    Slot slot = queue->slots[ticket];
+    queue->slots[ticket] = (Slot){NULL, NULL};
+    queue->places[ticket] = (uint32_t)queue->first_free;
+    queue->first_free = ticket;
     Py_XDECREF(slot.footprint);
     return slot.event;
 }
 
-static int grow(Queue *queue) {
-    Py_ssize_t capacity = queue->capacity + queue->capacity / 2 + 64;
-    Entry *heap = capacity > INT32_MAX ? NULL : PyMem_Realloc(queue->heap, capacity * sizeof(Entry));
-    if (heap) queue->heap = heap;
-    Slot *slots = heap ? PyMem_Realloc(queue->slots, capacity * sizeof(Slot)) : NULL;
-    if (!slots) return 0;
-    queue->slots = slots;
+static size_t larger(size_t capacity) { return capacity + capacity / 2 + 64; }
+
+static int grow_heap(Heap *heap) {
+    size_t capacity = larger(heap->capacity);
+    uint32_t *tickets = PyMem_Realloc(heap->tickets, capacity * sizeof(uint32_t));
+    if (tickets) heap->tickets = tickets;
+    char *block = tickets ? PyMem_Malloc(capacity * sizeof(Key) + 2 * CACHE_LINE) : NULL;
+    if (!block) return 0;
+    Key *keys = (Key *)(block + 2 * CACHE_LINE - (uintptr_t)block % CACHE_LINE) - 1;
+    if (heap->size) memcpy(keys, heap->keys, heap->size * sizeof(Key));
+    PyMem_Free(heap->block);
+    *heap = (Heap){keys, block, tickets, heap->size, capacity};
+    return 1;
+}
+
+static int grow_slots(Queue *queue) {
+    size_t capacity = larger(queue->capacity);
+    Slot *slots = capacity > INT32_MAX ? NULL : PyMem_Realloc(queue->slots, capacity * sizeof(Slot));
+    if (slots) queue->slots = slots;
+    uint32_t *places = slots ? PyMem_Realloc(queue->places, capacity * sizeof(uint32_t)) : NULL;
+    if (!places) return 0;
+    queue->places = places;
     queue->capacity = capacity;
     return 1;
 }
 
 static PyObject *push(Queue *queue, PyObject *const *arguments, Py_ssize_t count) {
     if (!takes(count, 4)) return NULL;
-    double time = PyFloat_AsDouble(arguments[1]);
+    double time = PyFloat_AsDouble(arguments[1]) + 0.0;  // That makes -0 into 0.
     long rank = PyLong_AsLong(arguments[2]);
     if ((time == -1 || rank == -1) && PyErr_Occurred()) return NULL;
-    Py_ssize_t ticket = queue->first_free;
-    if (queue->size < queue->slots_used)
-        queue->first_free = queue->slots[ticket].place;
-    else if (queue->size < queue->capacity || grow(queue))
-        ticket = queue->slots_used++;
+    if (!(time >= 0)) return PyErr_Format(PyExc_ValueError, "no event can be due at %R", arguments[1]);
+    double delay = Py_MIN(time - queue->now, 1e9);
+    queue->usual_delay += (Py_MAX(delay, 1e-9) - queue->usual_delay) / 256;
+    int which = delay < queue->usual_delay / 64 ? SOON : LATE;
+    Heap *heap = &queue->heaps[which];
+    if (heap->size == heap->capacity && !grow_heap(heap)) return PyErr_NoMemory();
+    size_t ticket = queue->first_free;
+    if (size_of(queue) < queue->tickets_used)
+        queue->first_free = queue->places[ticket];
+    else if (queue->tickets_used < queue->capacity || grow_slots(queue))
+        ticket = queue->tickets_used++;
     else
         return PyErr_NoMemory();
-    queue->slots[ticket].event = Py_NewRef(arguments[0]);
-    queue->slots[ticket].footprint = PyBytes_CheckExact(arguments[3]) ? Py_NewRef(arguments[3]) : NULL;
-    rise(queue, queue->size++, (Entry){time, rank * RANK + ++queue->pushes, (uint32_t)ticket});
-    return PyLong_FromSsize_t(ticket);
+    PyObject *footprint = PyBytes_CheckExact(arguments[3]) ? Py_NewRef(arguments[3]) : NULL;
+    queue->slots[ticket] = (Slot){Py_NewRef(arguments[0]), footprint};
+    Key key = {0, (rank + 1) * RANK + ++queue->pushes};
+    memcpy(&key.time, &time, sizeof time);
+    rise(queue, which, heap->size++, key, (uint32_t)ticket);
+    return PyLong_FromSize_t(ticket);
 }
 
 static PyObject *cancel(Queue *queue, PyObject *number) {
-    Py_ssize_t ticket = PyLong_AsSsize_t(number);
-    if (ticket < 0 || ticket >= queue->slots_used || !queue->slots[ticket].event)
-        return PyErr_Occurred() ? NULL : PyErr_Format(PyExc_KeyError, "no event has the ticket %zd", ticket);
+    size_t ticket = PyLong_AsSize_t(number);
+    if (ticket >= queue->tickets_used || !queue->slots[ticket].event)
+        return PyErr_Occurred() ? NULL : PyErr_Format(PyExc_KeyError, "no event has the ticket %zu", ticket);
     Py_DECREF(take(queue, ticket));
     Py_RETURN_NONE;
 }
 
-// While one event runs, fetches the memory of the next, and the footprints of those that may follow it.
-static void look_ahead(Queue *queue) {
-    if (queue->pushes - (queue->heap[0].order & (RANK - 1)) < COLD_AFTER) return;
-    Slot *next = &queue->slots[queue->heap[0].ticket];
-    for (int line = 0; line < 4; line++) PREFETCH((uintptr_t)next->event - 16 + line * CACHE_LINE);
-    if (next->footprint) prefetch_footprint(next->footprint);
-    for (Py_ssize_t child = 1; child <= 4 && child < queue->size; child++) {
-        uintptr_t footprint = (uintptr_t)queue->slots[queue->heap[child].ticket].footprint;
-        if (footprint)
-            for (int line = 0; line < 3; line++) PREFETCH(footprint + line * CACHE_LINE);
+// While one event runs, fetches the memory of its heap's next, and the footprints of those that may follow that.
+static void look_ahead(Queue *queue, Heap *heap) {
+    if (heap->size < 5 || queue->pushes - heap->keys[0].order % RANK < COLD_AFTER) return;
+    Slot next = queue->slots[heap->tickets[0]];
+    for (int line = 0; line < 4; line++) PREFETCH((uintptr_t)next.event - GC_HEADER + line * CACHE_LINE);
+    if (next.footprint) prefetch_footprint(next.footprint);
+    for (int child = 1; child <= 4; child++) {
+        uintptr_t footprint = (uintptr_t)queue->slots[heap->tickets[child]].footprint;
+        for (int line = 0; footprint && line < 3; line++) PREFETCH(footprint + line * CACHE_LINE);
     }
 }
 
 static PyObject *pop(Queue *queue, PyObject *limit) {
     double until = PyFloat_AsDouble(limit);
     if (until == -1 && PyErr_Occurred()) return NULL;
-    if (queue->size == 0 || queue->heap[0].time > until) Py_RETURN_NONE;
-    PyObject *event = take(queue, queue->heap[0].ticket);
-    if (queue->size > 0) look_ahead(queue);
+    Heap *heap = leading(queue);
+    if (heap->size == 0 || time_of(heap->keys[0]) > until) Py_RETURN_NONE;
+    queue->now = Py_MIN(time_of(heap->keys[0]), 1e300);
+    PyObject *event = take(queue, heap->tickets[0]);
+    look_ahead(queue, heap);
     return event;
 }
 
 static PyObject *next_time(Queue *queue, PyObject *unused) {
-    return PyFloat_FromDouble(queue->size ? queue->heap[0].time : INFINITY);
+    return PyFloat_FromDouble(size_of(queue) ? time_of(leading(queue)->keys[0]) : INFINITY);
 }
 
-static PyObject *size(Queue *queue, PyObject *unused) { return PyLong_FromSsize_t(queue->size); }
+static PyObject *size(Queue *queue, PyObject *unused) { return PyLong_FromSize_t(size_of(queue)); }
 
 static int traverse(Queue *queue, visitproc visit, void *arg) {
-    for (Py_ssize_t ticket = 0; ticket < queue->slots_used; ticket++) Py_VISIT(queue->slots[ticket].event);
+    for (size_t ticket = 0; ticket < queue->tickets_used; ticket++) Py_VISIT(queue->slots[ticket].event);
     return 0;
 }
 
 static int clear(Queue *queue) {
-    while (queue->size > 0) Py_DECREF(take(queue, queue->heap[queue->size - 1].ticket));
+    for (Heap *heap; (heap = leading(queue))->size;) Py_DECREF(take(queue, heap->tickets[heap->size - 1]));
     return 0;
 }
 
 static void dealloc(Queue *queue) {
     PyObject_GC_UnTrack(queue);
     clear(queue);
-    PyMem_Free(queue->heap);
+    for (int which = SOON; which <= LATE; which++) {
+        PyMem_Free(queue->heaps[which].block);
+        PyMem_Free(queue->heaps[which].tickets);
+    }
     PyMem_Free(queue->slots);
+    PyMem_Free(queue->places);
     Py_TYPE(queue)->tp_free(queue);
 }
 

@@ -132,7 +132,8 @@ def test_the_availability_policy_spares_a_host_that_would_miss():
 class Miscounting(DebtPolicy):
     def charge(self, on_s):
         super().charge(on_s)
-        self.long_debts = [debt + on_s for debt in self.long_debts]
+        for project in self.holdings.projects:
+            project.long_debt_s += on_s
 
 
 def test_debts_that_do_not_sum_to_zero_fail_the_run():

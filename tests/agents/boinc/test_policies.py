@@ -43,11 +43,11 @@ def ends(policy):
 def test_debts_after_two_hours():
     policy, projects = client(DebtPolicy, [0.5, 0.25, 0.25], (0, 9, 99), (1, 9, 99))
     run(policy, projects[0], 2)
-    assert policy.long_debts == pytest.approx([-1 * H, 0.5 * H, 0.5 * H])
-    assert policy.short_debts == pytest.approx([-2 / 3 * H, 2 / 3 * H, 0])
+    assert [p.long_debt_s for p in projects] == pytest.approx([-1 * H, 0.5 * H, 0.5 * H])
+    assert [p.short_debt_s for p in projects] == pytest.approx([-2 / 3 * H, 2 / 3 * H, 0])
     assert chosen(policy) == [1]
     run(policy, projects[0], 200)
-    assert policy.short_debts == [-24 * H, 24 * H, 0]
+    assert [p.short_debt_s for p in projects] == [-24 * H, 24 * H, 0]
 
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.floats(0, 30)), max_size=30), st.integers(1, 4))
@@ -55,7 +55,7 @@ def test_long_term_debts_sum_to_zero(charges, cores):
     policy, projects = client(DebtPolicy, [0.7, 0.2, 0, 0.1], (0, 9, 99), (1, 9, 99), (2, 9, 99), cores=cores)
     for project, hours in charges:
         run(policy, projects[project], hours)
-    assert sum(policy.long_debts) == pytest.approx(0, abs=1e-6)
+    assert sum(p.long_debt_s for p in projects) == pytest.approx(0, abs=1e-6)
 
 
 def test_the_look_ahead_gives_an_emptied_projects_part_to_the_others():
@@ -112,7 +112,8 @@ def test_an_urgent_task_runs_first_and_its_project_is_not_asked(deadline, urgent
 
 def test_fetch_goes_by_debt_plus_shortfall_and_spares_the_overworked_unless_idle():
     policy, projects = client(DebtPolicy, [0.5, 0.25, 0.25], (0, 1, 99))
-    policy.long_debts = [1.0 * H, 0.5 * H, -1.5 * H]
+    for project, hours in zip(projects, [1.0, 0.5, -1.5], strict=True):
+        project.long_debt_s = hours * H
     assert policy.fetch(0.0, projects) == (projects[0], pytest.approx(0.2 * H))
     assert policy.fetch(0.0, projects[1:]) == (projects[1], pytest.approx(0.6 * H))
     assert policy.fetch(0.0, projects[2:]) is None
@@ -124,10 +125,10 @@ def test_recent_credit_has_a_half_life_of_ten_days_and_the_least_for_its_share_r
     policy, projects = client(ClientPolicy, [0.25, 0.75], (0, 900, 9999), (1, 900, 9999))
     run(policy, projects[0], 240)
     run(policy, projects[1], 240)
-    assert policy.recs == pytest.approx([0.25e9, 0.5e9])
+    assert [p.rec for p in projects] == pytest.approx([0.25e9, 0.5e9])
     assert chosen(policy) == [1]
     run(policy, projects[1], 240)
-    assert policy.recs == pytest.approx([0.125e9, 0.75e9])
+    assert [p.rec for p in projects] == pytest.approx([0.125e9, 0.75e9])
     assert chosen(policy) == [0]
 
 
@@ -143,7 +144,7 @@ def test_rec_fetches_only_below_the_buffer_and_then_fills_both():
     assert policy.fetch(0.0, projects) == (projects[1], pytest.approx(12.96 * H))
     # The queued work counts as 1.44 / 14.4 = 0.1. RECs of 48 : 52 put 0.08 between the two, and 47 : 53 put 0.12.
     for recs, asked in (([48.0, 52.0], 1), ([47.0, 53.0], 0)):
-        policy.recs = recs
+        projects[0].rec, projects[1].rec = recs
         assert policy.fetch(0.0, projects)[0] is projects[asked]
 
 
