@@ -17,6 +17,7 @@ from typing import Any
 import aiohttp
 import msgspec
 import psutil
+import scenarios
 import uvloop
 from aiohttp import web
 from chatter import Ping
@@ -40,18 +41,19 @@ def run(scenario: Any, shaping: bool = True, **options: Any) -> dict[str, Any]:
 
 def agents() -> bool:
     resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+    crowded = {"hosts.volunteers.count": 5000, "boinc.projects.burst.batch": 5000}
     cases = [
-        ("w2.toml", {"duration": "10min", "hosts.workers.count": 5000}, 10),
-        ("base.toml", {"duration": "3h", "hosts.volunteers.count": 5000, "boinc.projects.burst.batch": 5000}, 180),
+        ("w2", scenarios.table("w2", 5000, 3600), {"duration": "10min"}, 10),
+        ("BOINC base", HERE / "base.toml", {"duration": "3h", **crowded}, 180),
     ]
     print("| Scenario | Clients | Speedup | Messages | Peak MB | CPU s | Worst lag, wall s |\n" + "|---" * 7 + "|")
     peaks = []
-    for file, changes, speedup in cases:
-        summary = run(HERE / file, set=changes, speedup=speedup)
+    for title, scenario, changes, speedup in cases:
+        summary = run(scenario, set=changes, speedup=speedup)
         timing = summary["timing"]
         peaks.append(timing["peak_mb"])
         print(
-            f"| {file} | {summary['hosts'] - 1:,} | {speedup} | {summary['messages']:,} | {peaks[-1]:.0f} "
+            f"| {title} | {summary['hosts'] - 1:,} | {speedup} | {summary['messages']:,} | {peaks[-1]:.0f} "
             f"| {timing['cpu_s']:.1f} | {timing['max_lag_s'] / speedup:.2f} |"
         )
     return max(peaks) < 1000

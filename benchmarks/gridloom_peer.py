@@ -1,6 +1,6 @@
-"""The workloads as ordinary user agents, for w1.toml and w2.toml."""
+"""The workloads as ordinary user agents, for scenarios.py."""
 
-from workloads import REPLY_BYTES, REQUEST_BYTES, W1_FLOP, W2_FLOP, draws
+from workloads import REPLY_BYTES, REQUEST_BYTES, W1_FLOP, W2_FLOP, draws, flow
 
 from gridloom import Agent, Message, handles
 
@@ -23,7 +23,22 @@ class Answer(Message):
         return REPLY_BYTES
 
 
+class Wish(Message):
+    size: int
+
+
+class File(Message):
+    size: int
+
+    def wire_size(self) -> int:
+        return self.size
+
+
 class Server(Agent):
+    @handles(Wish)
+    def give(self, wish: Wish, sender: str) -> File:
+        return File(wish.size)
+
     @handles(Ask)
     def answer(self, ask: Ask, sender: str) -> Answer:
         return Answer()
@@ -36,3 +51,23 @@ class Client(Agent):
             await self.compute(next(u) * W2_FLOP)
             await self.request(server, Ask())
             self.record("done_at", self.now)
+
+
+class Sender(Agent):
+    async def run(self) -> None:
+        peers = self.peers("worker")
+        start, target, size = flow(self.index, len(peers), self.params["horizon"])
+        await self.sleep(start)
+        self.send(peers[target], File(size))
+
+    @handles(File)
+    def take(self, file: File, sender: str) -> None:
+        self.record("done_at", self.now)
+
+
+class Fetcher(Agent):
+    async def run(self) -> None:
+        u = draws(self.index)
+        await self.sleep(next(u) * self.params["horizon"])
+        await self.request(self.peers("server")[0], Wish(int(1e5 + next(u) * 99e5)))
+        self.record("done_at", self.now)

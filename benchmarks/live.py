@@ -4,13 +4,15 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import scenarios
+
 import gridloom
 
 HERE = Path(__file__).resolve().parent
 SMALL_BASE = {"duration": "5d", "hosts.volunteers.count": 100, "boinc.projects.burst.batch": 100}
-CASES: list[tuple[str, dict[str, Any], float]] = [
-    ("w2.toml", {"hosts.workers.count": 100}, 300),
-    ("base.toml", SMALL_BASE, 5000),
+CASES: list[tuple[str, Any, dict[str, Any], float]] = [
+    ("w2", scenarios.table("w2", 100, 3600), {}, 300),
+    ("BOINC base", HERE / "base.toml", SMALL_BASE, 5000),
 ]
 
 
@@ -25,15 +27,15 @@ def work_done(summary: dict[str, Any]) -> dict[str, float]:
 def main() -> None:
     print("| Scenario | Speedup | Worst lag, model s | Figure | Virtual | Live | Difference |")
     print("|---" * 7 + "|")
-    for file, changes, speedup in CASES:
+    for title, scenario, changes, speedup in CASES:
         with tempfile.TemporaryDirectory() as folder:
-            virtual = gridloom.run(HERE / file, set=changes, out=Path(folder, "virtual")).summary
+            virtual = gridloom.run(scenario, set=changes, out=Path(folder, "virtual")).summary
             live = gridloom.run(
-                HERE / file, set=changes, out=Path(folder, "live"), live=True, nodes=2, speedup=speedup
+                scenario, set=changes, out=Path(folder, "live"), live=True, nodes=2, speedup=speedup
             ).summary
         for (name, expected), found in zip(work_done(virtual).items(), work_done(live).values(), strict=True):
             print(
-                f"| {file} | {speedup} | {live['timing']['max_lag_s']:.0f} | {name} | {expected:.4g} | {found:.4g} "
+                f"| {title} | {speedup} | {live['timing']['max_lag_s']:.0f} | {name} | {expected:.4g} | {found:.4g} "
                 f"| {found / expected - 1:+.1%} |"
             )
 

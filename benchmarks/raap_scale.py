@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import json
-import subprocess
 import sys
-import tempfile
 from pathlib import Path
 from typing import Any
+
+from measuring import gridloom_run, measure
 
 SCENARIO = Path(__file__).with_suffix(".toml")
 SIZES = {1000: 26, 10_000: 256}
@@ -20,10 +19,7 @@ def run(workers: int) -> dict[str, Any]:
         "raap.groups": SIZES[workers],
         "raap.applications.app.copies": workers // 10,
     }
-    with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "gridloom", "run", str(SCENARIO), "--json", "--out", folder]
-        command += [f"--set={key}={value}" for key, value in changes.items()]
-        summary = json.loads(subprocess.check_output(command, cwd=folder))
+    summary = measure(gridloom_run(SCENARIO, changes)).output
     raap = summary["raap"]
     assert (raap["tasks_settled"], raap["groups"]) == (10 * workers, SIZES[workers]), raap
     return summary

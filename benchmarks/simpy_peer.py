@@ -1,4 +1,4 @@
-"""The workloads on SimPy: simpy_peer.py {w1|w2} HOSTS HORIZON
+"""The workloads on SimPy: simpy_peer.py {w1|w1t|w2} HOSTS HORIZON
 
 SimPy has no CPU or link model. Each duration is worked out here and costs one timeout, the cheapest way to use it.
 """
@@ -28,6 +28,19 @@ def worker(host: int) -> Process:
         checksum += env.now
 
 
+def slowed_worker(host: int) -> Process:
+    global count, checksum
+    u, steps, k = w.draws(host), w.speed_steps(host, horizon), 0
+    while env.now < horizon:
+        time, flop = env.now, next(u) * w.W1_FLOP
+        while (room := (steps[k + 1][0] - time) * steps[k][1] * w.SPEED) < flop:
+            k += 1
+            time, flop = steps[k][0], flop - room
+        yield env.timeout(time + flop / (steps[k][1] * w.SPEED) - env.now)
+        count += 1
+        checksum += env.now
+
+
 def send(inbox: simpy.Store, message: object, size: int) -> None:
     delay = w.CLIENT_LATENCY + w.SERVER_LATENCY + size / w.CLIENT_BANDWIDTH
     env.timeout(delay).callbacks.append(lambda _: inbox.put(message))
@@ -51,6 +64,6 @@ def client(host: int) -> Process:
 
 env.process(server())
 for host in range(hosts):
-    env.process((worker if name == "w1" else client)(host))
+    env.process({"w1": worker, "w1t": slowed_worker, "w2": client}[name](host))
 env.run()
 print(json.dumps({"count": count, "sum": checksum}))
