@@ -55,7 +55,6 @@ def run(
     metrics: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Serve /metrics for Prometheus.")] = None,
 ) -> None:
     """Run a scenario, and print its summary."""
-    from gridloom.display import print_machines, print_summary
     from gridloom.runs import runner
     from gridloom.runs.options import FleetUnfit
 
@@ -80,6 +79,8 @@ def run(
                 metrics=metrics,
             )
     except FleetUnfit as unfit:
+        from gridloom.display import print_machines
+
         if unfit.machines:
             print(json.dumps(unfit.machines, indent=2)) if check and as_json else print_machines(unfit.machines)
         print(f"error: {unfit}", file=sys.stderr)
@@ -92,6 +93,8 @@ def run(
     if as_json:
         print(json.dumps(result.summary, indent=2))
     elif status != FAILED:
+        from gridloom.display import print_summary
+
         print_summary(result.summary, result.folder)
     if status:
         print(last_word, file=sys.stderr)

@@ -5,6 +5,9 @@ from __future__ import annotations
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
+from typing import Final
+
+_NEAR_STEPS: Final = 8
 
 
 class Profile:
@@ -19,13 +22,21 @@ class Profile:
         self.values: list[float] = [float(point[1]) for point in points]
         self.period = float(period)
         self.initial = float(initial)
-        area = self.initial * self.times[0]
-        self._areas: list[float] = [area]
-        for k in range(1, len(self.times)):
-            area += self.values[k - 1] * (self.times[k] - self.times[k - 1])
-            self._areas.append(area)
-        tail = self.values[-1] * (self.times[0] + self.period - self.times[-1])
-        self._cycle_area = area + tail - self._areas[0]
+        self._areas: list[float] = []
+        self._cycle_area = 0.0
+        self._step = 0
+        """The one last looked up, near which the next search starts."""
+        if points:
+            self._integrate()
+
+    @staticmethod
+    def of_columns(times: list[float], values: list[float], period: float = 0.0, initial: float = 1.0) -> Profile:
+        """It keeps the two lists."""
+        profile = Profile((), period, initial)
+        profile.times = times
+        profile.values = values
+        profile._integrate()
+        return profile
 
     def steps(self) -> Iterator[tuple[float, float]]:
         """Every (time, value) in order; endless if the profile has a period."""
@@ -45,7 +56,7 @@ class Profile:
             cycles = float(math.floor((time - first) / self.period))
             time -= cycles * self.period
             whole = cycles * self._cycle_area
-        k: int = max(0, bisect_right(self.times, time) - 1)
+        k = self._last_up_to(self.times, time, True)
         return whole + self._areas[k] + self.values[k] * (time - self.times[k])
 
     def time_of(self, area: float) -> float:
@@ -60,8 +71,31 @@ class Profile:
             cycles = float(math.ceil((area - lead) / self._cycle_area) - 1)
             area -= cycles * self._cycle_area
             whole = cycles * self.period
-        k: int = max(0, bisect_left(self._areas, area) - 1)
+        k = self._last_up_to(self._areas, area, False)
         if self.values[k] > 0:
             return whole + self.times[k] + (area - self._areas[k]) / self.values[k]
         # In a repeating profile only rounding leads into a step of no speed: the area was reached at its start.
         return whole + self.times[k] if self.period > 0 else math.inf
+
+    def _integrate(self) -> None:
+        times, values = self.times, self.values
+        area = self.initial * times[0]
+        self._areas.append(area)
+        for k in range(1, len(times)):
+            area += values[k - 1] * (times[k] - times[k - 1])
+            self._areas.append(area)
+        tail = values[-1] * (times[0] + self.period - times[-1])
+        self._cycle_area = area + tail - self._areas[0]
+
+    def _last_up_to(self, rising: list[float], limit: float, or_equal: bool) -> int:
+        """The last place below the limit, or else 0. Time mostly moves on a little, and bisection misses the cache."""
+        k = self._step
+        if rising[k] < limit:
+            last = min(k + _NEAR_STEPS, len(rising) - 1)
+            while k < last and rising[k + 1] < limit:
+                k += 1
+            if k < last and rising[k + 1] > limit:
+                self._step = k
+                return k
+        self._step = max(0, (bisect_right if or_equal else bisect_left)(rising, limit) - 1)
+        return self._step

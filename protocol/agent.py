@@ -81,7 +81,8 @@ class Agent(AgentCore):
     @property
     def index(self) -> int:
         """The agent's place among the agents of its name."""
-        return self._gridloom_port.seat.index
+        seat = self._gridloom_port.seat
+        return seat.number - seat.role.first
 
     @property
     def speed(self) -> float:
@@ -152,11 +153,11 @@ class Agent(AgentCore):
 
     def at(self, time: float, action: Callable[[], object]) -> Timer:
         """Calls `action` at a model time, or at once if that is past. It may be `async def`."""
-        return self._gridloom_port.at(float(time), action)
+        return self._gridloom_port.at(float(time), _callable(action))
 
     def every(self, period: float, action: Callable[[], object], phase: float = 0) -> Timer:
         """Calls `action` in `phase` seconds and then once a period, without drift. It may be `async def`."""
-        return self._gridloom_port.every(float(period), action, float(phase))
+        return self._gridloom_port.every(float(period), _callable(action), float(phase))
 
     def finish(self) -> None:
         """Declares that this agent's system has finished: all its agents run `on_end` and stop, timers and all."""
@@ -180,3 +181,9 @@ class Agent(AgentCore):
     def log(self, text: str, /, **fields: object) -> None:
         """Writes a line to the trace, if this host is traced."""
         self._gridloom_port.log(text, fields)
+
+
+def _callable(action: Method) -> Method:
+    if not callable(action):
+        raise TypeError(f"a timer takes a function, not {action!r}: pass self.tick, not self.tick()")
+    return action

@@ -27,6 +27,9 @@ class Lane:
         self.work = 0.0
         self.cpu_s = 0.0
 
+    def size(self) -> float:
+        return float(len(self.jobs))
+
     def add(self, job: SharedJob) -> None:
         job.lane = self
         job.tag += self.work
@@ -166,7 +169,7 @@ class Cpu(Processor):
         cores = 0.0
         if self._on and self._lanes is not None:
             for lane in self._lanes:
-                cores += lane.share * len(lane.jobs)
+                cores += lane.share * lane.size()
         elif self._on and self._first is not None:
             cores = self._first.cores
         return self._updated, self._busy_s, self._done_flop, cores, self._speed
@@ -232,8 +235,8 @@ class Cpu(Processor):
                 for lane in self._lanes:
                     lane.work += lane.share * flop
                     lane.cpu_s += lane.share * seconds
-                    self._busy_s += lane.share * seconds * len(lane.jobs)
-                    self._done_flop += lane.share * flop * len(lane.jobs)
+                    self._busy_s += lane.share * seconds * lane.size()
+                    self._done_flop += lane.share * flop * lane.size()
         self._updated = now
         self._area = area
 
@@ -271,12 +274,12 @@ class Cpu(Processor):
         free = self._cores
         weights = 0.0
         for lane in lanes:
-            weights += lane.weight * len(lane.jobs)
+            weights += lane.weight * lane.size()
         least = math.inf
         for lane in lanes:
-            own = lane.weight * len(lane.jobs)
+            own = lane.weight * lane.size()
             lane.share = min(lane.cores, free * (lane.weight / max(weights, own)))
-            free -= lane.share * len(lane.jobs)
+            free -= lane.share * lane.size()
             weights -= own
             needed = (lane.jobs[-1].tag - lane.work) / lane.share if lane.share > 0 else math.inf
             if needed <= least:

@@ -215,7 +215,7 @@ class Solver(Event):
             booking.tighten()
             self._disturb(pipe, min(other.level, (pipe.bandwidth - pipe.load) / other.weight))
             return
-        room = pipe.bandwidth - pipe.load - (level - before) * len(booking.hops)
+        room = pipe.bandwidth - pipe.load - (level - before) * float(len(booking.hops))
         if room > SLACK * pipe.bandwidth:
             booking.loosen(level + room / pipe.guests)
         else:

@@ -58,7 +58,7 @@ class VirtualLoop:
         self.clock = clock
         self.driver = Trampoline(self)
         # Callbacks from no agent come from finalizers of killed ones, and must not run.
-        self._nobody = Owner(clock, self.driver, "")
+        self._nobody = Owner(clock, self.driver)
         self._nobody.dead = True
         self._closed = False
         self.warnings: list[str] = []

@@ -40,11 +40,12 @@ class Fetcher:
     def __init__(self, client: Client, port: Port, runner: Runner, planner: Planner) -> None:
         self.pauses = 0
         self._busy = False
+        self._on_retry: Any = self._reconnect
         self._client = client
         self._port = port
         self._runner = runner
         self._planner = planner
-        self._known: Any = client.setup.projects
+        self._known: tuple[Any, ...] = client.setup.projects
         self._timeout: Any = client.setup.settings.timeout
         self._resend: Any = client.setup.settings.resend
 
@@ -56,7 +57,7 @@ class Fetcher:
 
     def stay_away(self, project: Project, until: float) -> None:
         project.retry_at = until
-        self._port.at(until, partial(self._reconnect, project))
+        self._port.at(until, partial(self._on_retry, project))
 
     def begin(self, first: Ask) -> None:
         ask: Ask | None = first

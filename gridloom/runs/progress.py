@@ -5,12 +5,12 @@ from __future__ import annotations
 import sys
 import time
 from contextlib import ExitStack
-from typing import Any
-
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+from typing import TYPE_CHECKING, Any
 
 from gridloom.model.units import format_time
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 BAR_EVERY_S = 0.2
 LINE_EVERY_S = 10.0
@@ -22,8 +22,11 @@ class ProgressDisplay(ExitStack):
         self._duration_s = duration_s
         self._began = self._shown = time.monotonic()
         self._bar: Progress | None = None
-        console = Console(stderr=True)
-        if console.is_terminal:
+        if sys.stderr.isatty():
+            from rich.console import Console
+            from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+            console = Console(stderr=True)
             columns = BarColumn(), TaskProgressColumn(), TextColumn("{task.description}", markup=False)
             self._bar = Progress(
                 *columns, console=console, auto_refresh=False, transient=True, redirect_stdout=sys.stdout.isatty()

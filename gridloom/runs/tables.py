@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import csv
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from types import NoneType
 from typing import Any, TextIO
+
+import msgspec
 
 _TYPE_NAMES = {str: "text", float: "float", int: "int", bool: "bool"}
 _READERS: dict[str, Callable[[str], Any]] = {
@@ -16,6 +20,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
 }
 _ESCAPED = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
 """A spreadsheet would take text that starts with one of these for a formula, so it gets an apostrophe before it."""
+_NEEDS_QUOTES = re.compile('[,"\r\n]').search
 
 
 class TableWriter:
@@ -35,12 +40,17 @@ class TableWriter:
             self._header = tuple(self._types)
             writer.writerow(map(_as_text, self._header))
         given: dict[str, Sequence[Any]] = dict(zip(columns, zip(*rows, strict=True), strict=False))
+        plain = len(self._types) > 1
         for name, cells in given.items():
             types = set(map(type, cells))
             self._types[name] |= types
-            if str in types:
-                given[name] = [_as_text(cell) if type(cell) is str else cell for cell in cells]
-        writer.writerows(zip(*(given.get(name, [None] * len(rows)) for name in self._types), strict=True))
+            plain = plain and not (str in types and any(map(_NEEDS_QUOTES, map(str, set(cells)))))
+            given[name] = _texts(cells, types)
+        lines = zip(*(given.get(name, [""] * len(rows)) for name in self._types), strict=True)
+        if plain and rows:
+            self._file.write("\r\n".join(map(",".join, lines)) + "\r\n")  # The writer takes several times as long.
+        else:
+            writer.writerows(lines)
         self.rows += len(rows)
         self._file.flush()
 
@@ -102,10 +112,24 @@ def _body(path: Path) -> Iterator[list[str]]:
         yield from rows
 
 
+def _texts(cells: Sequence[Any], types: set[type]) -> Sequence[str]:
+    if types <= {float, int, NoneType}:
+        numbers = msgspec.json.encode(cells).decode()  # The same digits as `repr`, in a tenth of the time.
+        if numbers.count("null") == (cells.count(None) if NoneType in types else 0):  # Or else some are not finite.
+            return numbers[1:-1].replace("null", "").split(",")
+    if types <= {str, bool, NoneType}:
+        return list(map({cell: _text(cell) for cell in set(cells)}.__getitem__, cells))
+    return list(map(_text, cells))
+
+
+def _text(cell: object) -> str:
+    return "" if cell is None else _as_text(cell) if isinstance(cell, str) else repr(cell)
+
+
 def _as_text(text: str) -> str:
     return "'" + text if text.startswith(_ESCAPED) else text
 
 
 def _type_name(types: set[type]) -> str:
-    names = {_TYPE_NAMES[kind] for kind in types - {type(None)}}
+    names = {_TYPE_NAMES[kind] for kind in types - {NoneType}}
     return names.pop() if len(names) == 1 else "float" if names == {"int", "float"} else "text"

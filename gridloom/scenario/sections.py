@@ -14,7 +14,7 @@ from gridloom.model.footprint import PLAIN_AGENT
 from gridloom.model.settings import choice, fold
 from gridloom.protocol.system import Grid, System
 from gridloom.scenario.memory import Load
-from gridloom.systems import SCHEDULERS, SYSTEMS
+from gridloom.systems import SYSTEMS, schedulers
 
 Sections = Mapping[str, Mapping[str, Any]]
 
@@ -42,7 +42,7 @@ def build_systems(sections: Sections, grid_of: Callable[[str], Grid]) -> list[Sy
     workload = systems.get(SharedWorkload.section)
     if isinstance(workload, SharedWorkload):
         with located(place="workload.scheduler"):
-            chosen = SCHEDULERS[choice(*SCHEDULERS)(workload.posting.scheduler)]
+            chosen = schedulers()[choice(*schedulers())(workload.posting.scheduler)]
         for key in sections.get(chosen.section, {}):
             if fold(key) == chosen.hosts_key:
                 remedy = "Remove the key, so that every scheduler gets the same hosts."
@@ -68,7 +68,7 @@ def loads(sections: Sections, systems: Sequence[System] = ()) -> list[Load]:
 
 
 def _scheduler(sections: Sections) -> type[System] | None:
-    return SCHEDULERS.get(fold(str(_workload_key(sections, "scheduler"))))
+    return schedulers().get(fold(str(_workload_key(sections, "scheduler"))))
 
 
 def _workload_key(sections: Sections, key: str) -> Any:

@@ -36,11 +36,9 @@ class Driver:
 class Owner:
     """One incarnation of an agent, as its tasks, timers and jobs see it."""
 
-    def __init__(self, clock: Clock, driver: Driver, address: str) -> None:
+    def __init__(self, clock: Clock, driver: Driver) -> None:
         self.clock = clock
         self.driver = driver
-        self.address = address
-        self.dead = False
         self.steps = 0
         self.footprint: bytes | None = None
         self.newest: Activity | None = None
@@ -48,6 +46,11 @@ class Owner:
         """What fell due since the host was paused. None while it is not paused."""
         self.unawaited = 0
         self.orphans: list[Any] | None = None
+        self.dead = False
+
+    @property
+    def address(self) -> str:
+        return ""
 
     def freeze(self) -> None:
         if self.overdue is None:

@@ -40,7 +40,7 @@ def dormant(seats: Iterable[Seat]) -> int | None:
         port = seat.port
         if port is None:
             continue
-        cls = seat.agent_class
+        cls = seat.role.agent_class
         if port.overdue or cls.on_pause is not Agent.on_pause or cls.on_resume is not Agent.on_resume:
             return None
         for activity in _activities(seat):

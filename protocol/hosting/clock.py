@@ -86,23 +86,30 @@ class Clock:
         while budget > 0 and self.failure is None:
             budget -= 1
             self.steps_at_instant += 1
+            self.current = None
             event = self._next_ready
             if event is not None:
                 self._next_ready = self._take_ready() if self._ready else None
             else:
-                idle = self.pending == 0 and self.next_time() >= self.idle_until
-                event = None if idle else self._dequeue(limit)
+                event = self._take_due(limit)
                 if event is None:
                     self.steps_at_instant -= 1
-                    self.current = None
                     return True
-                event.ticket = -1
-                if event.time > self.now:
-                    self.now = event.time
-                    self.steps_at_instant = 0
-            self.current = None
             event.fire()
         return False
+
+    def _take_due(self, until: object) -> Event | None:
+        if self.pending == 0 and self.next_time() >= self.idle_until:
+            return None
+        taken = self._dequeue(until)
+        if taken is None:
+            return None
+        event: Event = taken
+        event.ticket = -1
+        if event.time > self.now:
+            self.now = event.time
+            self.steps_at_instant = 0
+        return event
 
     def _take_ready(self) -> Event:
         event = self._ready[self._ready_done]

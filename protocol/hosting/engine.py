@@ -19,16 +19,16 @@ from gridloom.protocol.hosting.clock import Clock
 from gridloom.protocol.hosting.failures import failure_of
 from gridloom.protocol.hosting.jobs import Processor
 from gridloom.protocol.hosting.port import Seat, Services
-from gridloom.protocol.hosting.post import Mailbox, Post, Tally
+from gridloom.protocol.hosting.post import Post
 from gridloom.protocol.hosting.recorder import Recorder
-from gridloom.protocol.hosting.site import Site
+from gridloom.protocol.hosting.seating import Seating
 from gridloom.protocol.hosting.store import Disk
 from gridloom.protocol.hosting.timers import call_at
 from gridloom.protocol.hosting.tracer import Tracer
 from gridloom.protocol.hosting.traffic import take_traffic
 from gridloom.protocol.hosting.weather import Weather
 from gridloom.protocol.plan import Options, Plan
-from gridloom.protocol.results import Failure, HostUse, Observation, Output, Pulse, Report, Totals
+from gridloom.protocol.results import Failure, Observation, Output, Pulse, Report, Totals
 
 STALL_STEPS = 1_000_000
 _AGENT_ERRORS = (Exception, BaseExceptionGroup, SystemExit, asyncio.CancelledError)
@@ -60,20 +60,12 @@ class Engine:
         weather = Weather(plan.message_faults, plan.seed) if plan.message_faults else None
         self.post = Post(clock, plan.network, machinery.carrier, self._tracer, weather, machinery.node)
         self.post.encode = options.encode
-        self._services = Services(plan.seed, machinery.driver, self.post, self._recorder, self._tracer, machinery.disk)
+        self._services = Services(plan, machinery.driver, self.post, self._recorder, self._tracer, machinery.disk)
         self._services.finish = self.finish_system
         self.finished: list[str] = []
         """The systems that have declared their end."""
         traced = set(matching(plan.hosts, options.trace))
-        self._sites = {
-            i: Site(self._services, host.name, machinery.processor(clock, host), plan.horizon_s, i in traced)
-            for i, host in enumerate(plan.hosts)
-            if machinery.homes is None or machinery.homes[i] == machinery.node
-        }
-        self._seats: dict[str, list[Seat]] = {}
-        self._tallies: dict[str, dict[type, Tally]] = {placement.system: {} for placement in plan.placements}
-        self._place(traced)
-        self._interrupt()
+        self._seating = Seating(plan, self._services, machinery.processor, machinery.homes, traced)
         # The last sampler is that of the records; the others are the observers'.
         self._sample_times = [_sample_times(o.period_s or plan.sample_s, plan.horizon_s) for o in plan.observers]
         self._sample_times.append(_sample_times(plan.sample_s, plan.horizon_s))
@@ -114,7 +106,7 @@ class Engine:
         """Ends a system's agents on this node, after the event in progress."""
         if system not in self.finished:
             self.finished.append(system)
-            call_at(Owner(self.clock, self._machinery.driver, ""), self.clock.now, self._dismiss, (system,), None)
+            call_at(Owner(self.clock, self._machinery.driver), self.clock.now, self._dismiss, (system,), None)
 
     def is_stuck(self) -> bool:
         """Whether agents still wait, although nothing on this node can wake any of them."""
@@ -122,10 +114,10 @@ class Engine:
         due = clock.next_time()
         if self.idle or due == clock.now:
             return False
-        return due == math.inf or dormant(self._all_seats()) == clock.pending
+        return due == math.inf or dormant(self._seating.all_seats()) == clock.pending
 
     def fail_as_stuck(self) -> None:
-        ports = (seat.port for seat in self._all_seats())
+        ports = (seat.port for seat in self._seating.all_seats())
         waiting = next((port.address for port in ports if port is not None and port.newest is not None), "")
         text = "it waits for something that can no longer happen. Give the wait a timeout, or the scenario a duration."
         self.clock.fail(Failure(text, self.clock.now, waiting))
@@ -137,13 +129,13 @@ class Engine:
         on and their crashes, and lets incarnations, and so the ids of requests, go on rising.
         """
         self._tracer.from_s = max(self._tracer.from_s, absences[-1][0])
-        for site in self._sites.values():
+        for site in self._seating.sites():
             site.interrupt("crash", iter(absences))
         self._services.rehearsing = True
         self.clock.idle_until = max(self.clock.idle_until, math.nextafter(until, math.inf))
         self.clock.advance(until, sys.maxsize)
         self._services.rehearsing = False
-        for seat in self._all_seats():
+        for seat in self._seating.all_seats():
             seat.starts += skipped_starts
         for k, times in enumerate(self._sample_times):
             while self._samples_due[k] <= until:
@@ -154,7 +146,7 @@ class Engine:
         self._tracer.flush()
 
     def pass_on_traffic(self) -> None:
-        for traffic in take_traffic(self.post, self._tallies):
+        for traffic in take_traffic(self.post, self._seating.tallies):
             self._machinery.emit(traffic)
 
     def pulse(self, time: float) -> Pulse:
@@ -168,7 +160,7 @@ class Engine:
         """Ends the run at `end_s`: calls `on_end`, then takes every agent down."""
         clock = self.clock
         clock.now = max(clock.now, end_s)
-        seats = list(self._all_seats())
+        seats = self._seating.all_seats()
         traffic = self.post.messages, self.post.bytes, self.post.lost
         self.pass_on_traffic()
         for k, observed_s in enumerate(self._observed_s):
@@ -176,10 +168,7 @@ class Engine:
                 self._guarded(partial(self._observe, k, clock.now))
         self._say_end(seats)
         warnings = shared_state(self._class_state, class_state(self._classes)) + unanswered(seats, clock.now)
-        use = [
-            HostUse(i, *site.processor.use(), site.crashes, site.processor.flop_done())
-            for i, site in self._sites.items()
-        ]
+        use = self._seating.use()
         for seat in seats:
             seat.kill()
         self.flush()
@@ -191,9 +180,6 @@ class Engine:
         digest = self._recorder.digest.hexdigest()
         return Report(clock.now, *traffic, digest, self._recorder.totals(), use, warnings, clock.failure)
 
-    def _all_seats(self) -> Iterator[Seat]:
-        return itertools.chain.from_iterable(self._seats.values())
-
     def _say_end(self, seats: Iterable[Seat]) -> None:
         for seat in seats:
             if seat.port is not None and seat.port.agent is not None:
@@ -201,50 +187,9 @@ class Engine:
                 self._guarded(seat.port.agent.on_end)
 
     def _dismiss(self, system: str) -> None:
-        self._say_end(seat for seat in self._all_seats() if seat.system == system)
-        for site in self._sites.values():
+        self._say_end(seat for seat in self._seating.all_seats() if seat.role.system == system)
+        for site in self._seating.sites():
             site.dismiss(system)
-
-    def _place(self, traced: set[int]) -> None:
-        plan, post, homes = self._plan, self.post, self._machinery.homes or ()
-        crowds = [len(plan.hosts)] * len(plan.hosts)
-        for members in sorted(plan.groups.values(), key=len, reverse=True):
-            for i in members:
-                crowds[i] = len(members)
-        mailboxes: list[Mailbox] = []
-        for placement in plan.placements:
-            first = len(mailboxes)
-            seats = self._seats[placement.name] = []
-            for index, (i, params) in enumerate(zip(placement.hosts, placement.params, strict=True)):
-                host, site = plan.hosts[i], self._sites.get(i)
-                where = len(mailboxes), f"{placement.name}@{host.name}", host, i
-                if site is None:
-                    mailboxes.append(Mailbox(*where, homes[i], crowds[i]))
-                else:
-                    role = placement.system, placement.agent, index, params
-                    seats.append(Seat(*where, crowds[i], self._services, site.processor, *role))
-                    site.seats.append(seats[-1])
-                    mailboxes.append(seats[-1])
-                mailboxes[-1].traced = i in traced
-                mailboxes[-1].tallies = self._tallies[placement.system]
-            self._services.addresses[placement.name] = tuple(mailbox.address for mailbox in mailboxes[first:])
-        post.mailboxes = mailboxes
-        post.directory = {mailbox.address: mailbox for mailbox in mailboxes}
-
-    def _interrupt(self) -> None:
-        plan = self._plan
-        for i, site in self._sites.items():
-            host = plan.hosts[i]
-            if host.availability is not None:
-                for kind, spans in host.availability.interruptions(plan.seed, host.name, host.outage):
-                    site.interrupt(kind, spans)
-        for fault in plan.host_faults:
-            for i in sorted(fault.hosts & self._sites.keys()):
-                self._sites[i].interrupt(fault.kind, iter([(fault.start_s, fault.end_s)]))
-        for skew in plan.clock_faults:
-            for i in sorted(skew.offsets.keys() & self._sites.keys()):
-                for seat in self._sites[i].seats:
-                    seat.skews = [*(seat.skews or ()), (skew.start_s, skew.end_s, skew.offsets[i])]
 
     def _sample(self, time: float) -> None:
         observers, machinery = self._plan.observers, self._machinery
@@ -276,7 +221,7 @@ class Engine:
     def _snapshots(self, names: Sequence[str]) -> list[tuple[str, Any]]:
         snapshots = []
         for name in names:
-            for seat in self._seats[name]:
+            for seat in self._seating.seats[name]:
                 if seat.port is not None:
                     self.clock.current = seat.port
                     snapshots.append((seat.address, seat.port.agent.snapshot()))

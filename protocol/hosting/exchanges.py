@@ -7,7 +7,8 @@ from collections import deque
 from typing import Any, Final
 
 from gridloom.protocol.hosting.activity import Owner
-from gridloom.protocol.hosting.post import REPEATED, REPLY, Envelope, Mailbox, Post
+from gridloom.protocol.hosting.mail import Mailbox
+from gridloom.protocol.hosting.post import REPEATED, REPLY, Envelope, Post
 from gridloom.protocol.hosting.timers import next_tick
 from gridloom.protocol.hosting.waits import Wait, needs_a_task
 from gridloom.protocol.message import Message

@@ -15,28 +15,31 @@ from gridloom.protocol.hosting.activity import Driver, Owner
 from gridloom.protocol.hosting.exchanges import Desk, Request
 from gridloom.protocol.hosting.failures import settle_orphans
 from gridloom.protocol.hosting.jobs import Job, Processor
-from gridloom.protocol.hosting.post import Envelope, Mailbox, Post
+from gridloom.protocol.hosting.mail import Mailbox, Role
+from gridloom.protocol.hosting.post import Envelope, Post
 from gridloom.protocol.hosting.recorder import Recorder
 from gridloom.protocol.hosting.store import Disk, Store
 from gridloom.protocol.hosting.timers import Ticker, Timer, call_at, call_soon
 from gridloom.protocol.hosting.tracer import Tracer
 from gridloom.protocol.hosting.waits import Sleep, Wait, needs_a_task
+from gridloom.protocol.plan import Plan
 
 
 class Services:
     """What all the agents of a node use."""
 
     def __init__(
-        self, seed: int, driver: Driver, post: Post, recorder: Recorder, tracer: Tracer, disk: Disk | None
+        self, plan: Plan, driver: Driver, post: Post, recorder: Recorder, tracer: Tracer, disk: Disk | None
     ) -> None:
-        self.seed = seed
+        self.seed: int = plan.seed
+        self.horizon_s: float = plan.horizon_s
         self.clock = post.clock
         self.driver = driver
         self.post = post
         self.recorder = recorder
         self.tracer = tracer
         self.disk = disk
-        self.addresses: dict[str, tuple[str, ...]] = {}
+        self.roles: dict[str, Role] = {}
         self.forgot_await = ""
         """The address of an agent that made a wait and never awaited it."""
         self.finish: Callable[[str], None] | None = None
@@ -51,29 +54,23 @@ class Seat(Mailbox):
     def __init__(
         self,
         number: int,
-        address: str,
+        role: Role,
         host: Host,
         host_index: int,
         crowd: int,
         services: Services,
         processor: Processor,
-        system: str,
-        agent_class: Any,
-        index: int,
         params: Mapping[str, Any],
     ) -> None:
-        super().__init__(number, address, host, host_index, services.post.node, crowd)
+        super().__init__(number, role, host, host_index, services.post.node, crowd)
+        self.crashes = False
+        """Whether the scenario can crash its host."""
         self.services = services
         self.processor = processor
-        self.system = system
-        self.agent_class = agent_class
-        self.index = index
         self.params = params
         self.port: Port | None = None
         """None until the host is first on, and after a crash."""
         self.starts = 0
-        self.crashes = False
-        """Whether the scenario can crash its host."""
         self.stored: dict[str, Any] | None = None
         self.skews: list[tuple[float, float, float]] | None = None
         """The start, end and offset of each span in which the host's clock is wrong."""
@@ -103,13 +100,7 @@ class Seat(Mailbox):
 
 class Port(Owner):
     def __init__(self, seat: Seat) -> None:
-        super().__init__(seat.services.clock, seat.services.driver, seat.address)
-        # What every job and record needs is copied here, to save the visit to the seat.
-        self._processor = seat.processor
-        self._recorder = seat.services.recorder
-        self._number = seat.number
-        self._system = seat.system
-        self.skews = seat.skews
+        super().__init__(seat.services.clock, seat.services.driver)
         self.seat = seat
         self.incarnation = seat.starts
         self.agent: Any = None
@@ -117,9 +108,13 @@ class Port(Owner):
         self._store: Store | None = None
         self._streams: dict[str, Random] | None = None
 
+    @property
+    def address(self) -> str:
+        return self.seat.address
+
     def build(self) -> None:
         self.clock.current = self
-        cls = self.seat.agent_class
+        cls = self.seat.role.agent_class
         agent = cls.__new__(cls)
         agent._gridloom_port = self
         agent.__init__()
@@ -135,7 +130,7 @@ class Port(Owner):
             call_soon(self, getattr(self.agent, name), arguments, None)
 
     def now(self) -> float:
-        return self.clock.now if self.skews is None else self.clock.now + self.skew()
+        return self.clock.now if self.seat.skews is None else self.clock.now + self.skew()
 
     def may_crash(self) -> bool:
         services = self.seat.services
@@ -143,8 +138,8 @@ class Port(Owner):
 
     def skew(self) -> float:
         offset = 0.0
-        if self.skews is not None:
-            for start, end, by in self.skews:
+        if self.seat.skews is not None:
+            for start, end, by in self.seat.skews:
                 if start <= self.clock.now < end:
                     offset += by
         return offset
@@ -152,7 +147,7 @@ class Port(Owner):
     def finish(self) -> None:
         finish = self.seat.services.finish
         if finish is not None and not self.dead:
-            finish(self._system)
+            finish(self.seat.role.system)
 
     def desk(self) -> Desk:
         desk = self._desk
@@ -182,11 +177,14 @@ class Port(Owner):
         return random
 
     def peers(self, name: str) -> tuple[str, ...]:
-        placed = self.seat.services.addresses
-        addresses = placed.get(name)
-        if addresses is None:
-            raise ValueError(f"no agents are placed under the name {name!r}. {suggest(name, placed)}")
-        return addresses
+        services = self.seat.services
+        role = services.roles.get(name)
+        if role is None:
+            raise ValueError(f"no agents are placed under the name {name!r}. {suggest(name, services.roles)}")
+        if role.addresses is None:
+            mailboxes = services.post.mailboxes[role.first : role.first + role.count]
+            role.addresses = tuple([mailbox.address for mailbox in mailboxes])
+        return role.addresses
 
     def send(self, address: object, message: object) -> None:
         desk = self.desk()
@@ -206,7 +204,7 @@ class Port(Owner):
                 f"a job of {flop:g} flop, cores={cores:g}, weight={weight:g}: "
                 "all must be finite, flop at least 0 and the others above 0"
             )
-        return self._processor.job(self, flop, cores, weight)
+        return self.seat.processor.job(self, flop, cores, weight)
 
     def sleep(self, seconds: float) -> Wait:
         if math.isnan(seconds):
@@ -214,14 +212,12 @@ class Port(Owner):
         return Sleep(self, seconds)
 
     def at(self, time: float, action: Callable[[], object]) -> Timer:
-        _check_action(action)
         return call_at(self, time - self.skew(), action, None, None)
 
     def soon(self, action: Callable[[], object]) -> None:
         call_soon(self, action, None, None)
 
     def every(self, period: float, action: Callable[[], object], phase: float) -> Timer:
-        _check_action(action)
         if not (0 < period < math.inf and 0 <= phase < math.inf):
             raise ValueError(f"every({period:g}, phase={phase:g}): the period must be above 0, the phase at least 0")
         first = self.clock.now + phase
@@ -231,18 +227,16 @@ class Port(Owner):
 
     def record(self, name: object, value: float, labels: dict[str, object]) -> None:
         if not self.dead:
-            self._recorder.record(self.clock.now, self._number, self._system, str(name), value, labels)
+            seat = self.seat
+            text = name if type(name) is str else str(name)
+            seat.services.recorder.record(self.clock.now, seat.number, seat.role.system, text, value, labels)
 
     def row(self, table: object, columns: dict[str, object]) -> None:
         if not self.dead:
-            self._recorder.row(self.clock.now, self.address, self._system, str(table), columns)
+            seat = self.seat
+            seat.services.recorder.row(self.clock.now, seat.address, seat.role.system, str(table), columns)
 
     def log(self, text: object, fields: dict[str, object]) -> None:
         seat = self.seat
         if seat.traced and not self.dead:
             seat.services.tracer.write("log", seat.host.name, {"agent": self.address, "text": text, "fields": fields})
-
-
-def _check_action(action: object) -> None:
-    if not callable(action):
-        raise TypeError(f"a timer takes a function, not {action!r}: pass self.tick, not self.tick()")

@@ -10,11 +10,11 @@ from typing import Any, Final
 import msgspec
 
 from gridloom.model.errors import suggest
-from gridloom.model.hosts import Host
 from gridloom.model.network import Network, Route
 from gridloom.protocol.codec import check_immutable, is_loosely_typed, is_plain, pack, round_trip, unpack
 from gridloom.protocol.hosting.carrier import Carrier, Transfer
 from gridloom.protocol.hosting.clock import Clock
+from gridloom.protocol.hosting.mail import Account, Mailbox, Tally
 from gridloom.protocol.hosting.tracer import Tracer
 from gridloom.protocol.hosting.weather import Weather
 from gridloom.protocol.message import Message
@@ -32,52 +32,6 @@ _fields_of: Final[Any] = msgspec.structs.astuple
 Parcel = tuple[float, int, int, float, int, int, float, float, str, bytes]
 """A message between nodes: when it is due, its two ends, its size, exchange and flags, when it was sent and when its
 first byte came, and its type and fields."""
-
-
-class Tally:
-    def __init__(self) -> None:
-        self.count = 0
-        self.bytes = 0.0
-
-
-_NO_TALLIES: Final[dict[type, Tally]] = {}
-
-
-class Routes:
-    """Those between an agent and the host that it last dealt with, which is mostly the next one too."""
-
-    def __init__(self) -> None:
-        self.host_index = -1
-        self.out: Route | None = None
-        self.back: Route | None = None
-
-
-class Mailbox:
-    """An agent's place in the run, which outlives its crashes. Every node knows all of them."""
-
-    def __init__(self, number: int, address: str, host: Host, host_index: int, node: int, crowd: int) -> None:
-        self.number = number
-        self.address = address
-        self.host = host
-        self.host_index = host_index
-        self.node = node
-        self.crowd = crowd
-        """The size of the smallest group of hosts that its host is in."""
-        self.traced = False
-        self.reachable_since = math.inf
-        self.reachable_until = -math.inf
-        """When its host last went off."""
-        self.tallies: dict[type, Tally] = _NO_TALLIES
-        """By type, of all the agents of its system."""
-        self.counted = False
-        self.sent = 0
-        self.sent_bytes = 0.0
-        self.received = 0
-        self.received_bytes = 0.0
-        self.routes: Routes | None = None
-
-    def deliver(self, envelope: Envelope) -> None:
-        raise NotImplementedError
 
 
 class Envelope(Transfer):
@@ -121,7 +75,6 @@ class Post:
         self.network = network
         self.node = node
         self.mailboxes: list[Mailbox] = []
-        self.directory: dict[str, Mailbox] = {}
         self.encode = False
         self.outgoing: dict[int, list[Parcel]] = {}
         """By node, what must reach `accept` there."""
@@ -141,6 +94,7 @@ class Post:
         """Messages from other nodes that found a host off which was still on when they were due."""
         self.shortest_timeout_s = math.inf
         """Of the requests to other nodes that timed out."""
+        self._directory: dict[str, Mailbox] = {}
         self._carrier = carrier
         self._tracer = tracer
         self._weather = weather
@@ -150,9 +104,11 @@ class Post:
         self._quiet_order: deque[tuple[int, int, int, int]] = deque()
 
     def find(self, address: object) -> Mailbox:
-        mailbox = self.directory.get(address) if isinstance(address, str) else None
+        if not self._directory:
+            self._directory = {mailbox.address: mailbox for mailbox in self.mailboxes}
+        mailbox = self._directory.get(address) if isinstance(address, str) else None
         if mailbox is None:
-            raise ValueError(f"no agent has the address {address!r:.100}. {suggest(str(address), self.directory)}")
+            raise ValueError(f"no agent has the address {address!r:.100}. {suggest(str(address), self._directory)}")
         return mailbox
 
     def route(self, source: Mailbox, target: Mailbox) -> Route:
@@ -160,11 +116,9 @@ class Post:
         outward = source.crowd >= target.crowd
         keeper = source if outward else target
         other = target.host_index if outward else source.host_index
-        routes = keeper.routes
-        if routes is None:
-            routes = keeper.routes = Routes()
-        if routes.host_index != other:
-            routes.host_index = other
+        routes = keeper.account()
+        if routes.other_host != other:
+            routes.other_host = other
             routes.out = routes.back = None
         route = routes.out if outward else routes.back
         if route is None:
@@ -286,21 +240,24 @@ class Post:
     def _count(self, source: Mailbox, target: Mailbox, message: Message, count: int, size: float) -> None:
         self.messages += count
         self.bytes += size
-        tally = source.tallies.get(type(message))
+        tally = source.role.tallies.get(type(message))
         if tally is None:
-            tally = source.tallies[type(message)] = Tally()
+            tally = source.role.tallies[type(message)] = Tally()
         tally.count += count
         tally.bytes += size
-        source.sent += count
-        source.sent_bytes += size
-        target.received += count
-        target.received_bytes += size
-        if not source.counted:
-            source.counted = True
-            self.counted.append(source)
-        if not target.counted:
-            target.counted = True
-            self.counted.append(target)
+        sender = self._opened(source)
+        sender.sent += count
+        sender.sent_bytes += size
+        receiver = self._opened(target)
+        receiver.received += count
+        receiver.received_bytes += size
+
+    def _opened(self, mailbox: Mailbox) -> Account:
+        account = mailbox.account()
+        if not account.counted:
+            account.counted = True
+            self.counted.append(mailbox)
+        return account
 
     def _linger(self, envelope: Envelope) -> None:
         """A repeat that set out before this copy arrived can take up to a round trip to reach the links."""
@@ -328,7 +285,7 @@ class Post:
 
     def _forward(self, envelope: Envelope, due: float) -> None:
         name, body = pack(envelope.message)
-        self.unsent_bytes += max(0.0, envelope.size - len(body))
+        self.unsent_bytes += max(0.0, envelope.size - float(len(body)))
         parcels = self.outgoing.get(envelope.target.node)
         if parcels is None:
             parcels = self.outgoing[envelope.target.node] = []

@@ -17,6 +17,7 @@ MAX_SERIES: Final = 500_000
 MAX_TABLES: Final = 200
 MAX_LAYOUTS: Final = 10_000
 _BATCH: Final = 2048
+_WHOLE: Final = 1 << 60
 _TABLE_NAME: Final = re.compile(r"[a-z0-9_][a-z0-9_-]{0,79}", re.IGNORECASE | re.ASCII)
 _OWN_TABLES: Final = ("hosts", "messages", "records", "series")
 _OWN_COLUMNS: Final = ("time_s", "agent")
@@ -133,8 +134,12 @@ class Recorder:
             cells.append(cell)
             if isinstance(cell, str):
                 digest.text(cell)
+            elif isinstance(cell, float):
+                digest.number(cell)
+            elif isinstance(cell, int):
+                digest.number(float(cell))
             else:
-                digest.number(-math.inf if cell is None else float(cell))
+                digest.number(-math.inf)
         layout.rows.append(cells)
         if len(layout.rows) >= _BATCH:
             self._pass_on(layout)
@@ -212,9 +217,11 @@ class Recorder:
         return layout
 
 
-def _cell(table: str, name: str, value: Any) -> Any:
+def _cell(table: str, name: str, value: Any) -> object:
     kind = type(value)
     if kind is float or kind is str or kind is bool or value is None:
+        return value
+    if kind is int and -_WHOLE <= int(value) < _WHOLE:
         return value
     if kind.__module__ == "numpy" and value.ndim == 0:
         return _cell(table, name, value.item())

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 from typing import Final
 
+from gridloom.protocol.hosting.clock import Clock
 from gridloom.protocol.hosting.events import Event
 from gridloom.protocol.hosting.jobs import Processor
 from gridloom.protocol.hosting.port import Seat, Services
@@ -16,6 +17,8 @@ _ON: Final = 0
 _SUSPEND: Final = 1
 _PAUSE: Final = 2
 _CRASH: Final = 3
+_NO_SEATS: Final[list[Seat]] = []
+_NO_OUTAGES: Final[dict[float, list[Outage]]] = {}
 
 
 class Site(Event):
@@ -25,27 +28,36 @@ class Site(Event):
     an available period exactly gets done. Where one ends as another starts, the host is not on in between.
     """
 
-    def __init__(self, services: Services, name: str, processor: Processor, horizon: float, traced: bool) -> None:
+    def __init__(self, services: Services, processor: Processor, traced_as: str | None) -> None:
         super().__init__()
-        self.clock = services.clock
+        self.services = services
         self.processor = processor
-        self.horizon = horizon
-        self.seats: list[Seat] = []
+        self.seats: list[Seat] = _NO_SEATS
+        self.upcoming: dict[float, list[Outage]] = _NO_OUTAGES
+        """Both stay shared and empty until there is something to put in."""
+        self._traced_as = traced_as
+        self._off_until = 0.0
         self.crashes = 0
-        self.upcoming: dict[float, list[Outage]] = {}
-        self._tracer = services.tracer if traced else None
-        self._name = name
         self._state = _UNBORN
         self._suspends = 0
         self._pauses = 0
         self._crashes = 0
-        self._off_until = 0.0
         self._start_to_come = True
         self.clock.pending += 1
         self.clock.schedule(self, 0.0)
 
+    @property
+    def clock(self) -> Clock:
+        return self.services.clock
+
+    @property
+    def horizon(self) -> float:
+        return self.services.horizon_s
+
     def interrupt(self, kind: str, spans: Iterator[tuple[float, float]]) -> None:
         """Adds a source of interruptions, whose spans come in order and apart. Call it once the seats are placed."""
+        if self.upcoming is _NO_OUTAGES:
+            self.upcoming = {}
         for seat in self.seats:
             seat.crashes |= kind == "crash"
         Outage(self, STATES.index(kind), spans).wait_for_next()
@@ -53,9 +65,9 @@ class Site(Event):
     def dismiss(self, system: str) -> None:
         """Ends the agents of a system for good."""
         for seat in self.seats:
-            if seat.system == system:
+            if seat.role.system == system:
                 seat.kill()
-        self.seats = [seat for seat in self.seats if seat.system != system]
+        self.seats = [seat for seat in self.seats if seat.role.system != system]
         if not self.seats:
             self.clock.pending -= int(self._start_to_come)
             self._start_to_come = False
@@ -86,8 +98,8 @@ class Site(Event):
         state = _CRASH if self._crashes else _PAUSE if self._pauses else _SUSPEND if self._suspends else _ON
         if state != before:
             self._state = state
-            if self._tracer is not None:
-                self._tracer.write("state", self._name, {"state": STATES[state]})
+            if self._traced_as is not None:
+                self.services.tracer.write("state", self._traced_as, {"state": STATES[state]})
             self.processor.switch(state == _ON)
             for seat in self.seats:
                 self._move(seat, before, state)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from gridloom.protocol.hosting.post import Post, Tally
+from gridloom.protocol.hosting.mail import Tally
+from gridloom.protocol.hosting.post import Post
 from gridloom.protocol.results import Traffic
 
 _HOSTS_AT_ONCE = 10_000
@@ -12,13 +13,14 @@ _HOSTS_AT_ONCE = 10_000
 
 def take_traffic(post: Post, tallies: Mapping[str, dict[type, Tally]]) -> Iterator[Traffic]:
     """What has been counted since the last call. `tallies` are by system."""
-    types = [(system, cls.__name__, t.count, t.bytes) for system, own in tallies.items() for cls, t in own.items()]
-    for own in tallies.values():
-        own.clear()
+    types = [(system, cls.__name__, t.count, t.bytes) for system, ts in tallies.items() for cls, t in ts.items()]
+    for by_type in tallies.values():
+        by_type.clear()
     counted, post.counted = post.counted, []
     for first in range(0, len(counted), _HOSTS_AT_ONCE):
         hosts = []
         for box in counted[first : first + _HOSTS_AT_ONCE]:
-            hosts.append((box.host_index, box.sent, box.sent_bytes, box.received, box.received_bytes))
-            box.counted, box.sent, box.sent_bytes, box.received, box.received_bytes = False, 0, 0.0, 0, 0.0
+            own = box.account()
+            hosts.append((box.host_index, own.sent, own.sent_bytes, own.received, own.received_bytes))
+            own.counted, own.sent, own.sent_bytes, own.received, own.received_bytes = False, 0, 0.0, 0, 0.0
         yield Traffic([] if first else types, hosts)

@@ -10,7 +10,6 @@ from outside import data_file
 
 import gridloom
 from gridloom.agents.boinc import ClientPolicy, SendPolicy
-from gridloom.agents.boinc.dispatcher import Dispatcher
 
 H = 3600
 
@@ -222,20 +221,7 @@ def test_every_unit_is_done_once_whatever_the_faults(seed):
 
 
 def test_a_broken_invariant_fails_the_run(monkeypatch):
-    class Forgetful:
-        def __init__(self, *arguments):
-            self.inner = Dispatcher(*arguments)
-
-        def __getattr__(self, name):
-            return getattr(self.inner, name)
-
-        def advance(self, now):
-            self.inner.advance(now)
-            return []
-
-    monkeypatch.setattr("gridloom.agents.boinc.server.Dispatcher", Forgetful)
-    monkeypatch.setattr("gridloom.agents.boinc.server.restore", lambda *_: None)
-    monkeypatch.setattr("gridloom.agents.boinc.server.save_changes", lambda *_: None)
+    monkeypatch.setattr("gridloom.agents.boinc.server.Server.task_row", lambda *_: None)
     with pytest.raises(gridloom.RunFailed, match=r"invariant is broken: p: tasks sent differ .* by 1"):
         gridloom.run(small_grid({"p": {"task": "3h", "batch": 1, "deadline": "1h", "send": "fixed"}}, "5h"))
 

@@ -5,7 +5,7 @@ import pytest
 from outside import data_file
 
 import gridloom
-from gridloom.systems import SCHEDULERS
+from gridloom.systems import schedulers
 
 EVERY = ["boinc", "raap", "grouping", "eager", "discovery"]
 CHURN = {"availability": {"on": {"exponential": "4h"}, "off": {"exponential": "1h"}}}
@@ -22,7 +22,7 @@ def figures(*arguments, **more):
 
 
 def test_these_are_all_the_schedulers():
-    assert sorted(SCHEDULERS) == sorted(EVERY)
+    assert sorted(schedulers()) == sorted(EVERY)
 
 
 @pytest.mark.parametrize("scheduler", EVERY)

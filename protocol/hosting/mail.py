@@ -1,0 +1,85 @@
+"""Agents' mailboxes, and the counts of what passes through them.
+
+A run may have millions, so what all agents of a name share is in their `Role`, and only those that use the network have
+an `Account`.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from gridloom.model.hosts import Host
+from gridloom.model.network import Route
+
+if TYPE_CHECKING:
+    from gridloom.protocol.hosting.post import Envelope
+
+
+class Tally:
+    """The messages of one type that one system has sent."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.bytes = 0.0
+
+
+class Role:
+    """The agents of one name. Their mailboxes have the `count` numbers from `first` on."""
+
+    def __init__(self, name: str, system: str, agent_class: Any, tallies: dict[type, Tally]) -> None:
+        self.name = name
+        self.system = system
+        self.agent_class = agent_class
+        self.tallies = tallies
+        self.first = 0
+        self.count = 0
+        self.addresses: tuple[str, ...] | None = None
+        """Once an agent has asked for them."""
+
+
+class Account:
+    """One agent's traffic since it was last told of, and its routes to the host that it last dealt with."""
+
+    def __init__(self) -> None:
+        self.counted = False
+        self.sent = 0
+        self.sent_bytes = 0.0
+        self.received = 0
+        self.received_bytes = 0.0
+        self.other_host = -1
+        self.out: Route | None = None
+        self.back: Route | None = None
+
+
+class Mailbox:
+    """An agent's place in the run, which outlives its crashes. Every node knows all of them."""
+
+    def __init__(self, number: int, role: Role, host: Host, host_index: int, node: int, crowd: int) -> None:
+        self.role = role
+        self.host = host
+        self.reachable_since = math.inf
+        self.reachable_until = -math.inf
+        """When its host last went off."""
+        self._address: str | None = None
+        self._account: Account | None = None
+        self.number = number
+        self.host_index = host_index
+        self.node = node
+        self.crowd = crowd
+        """The size of the smallest group of hosts that its host is in."""
+        self.traced = False
+
+    @property
+    def address(self) -> str:
+        if self._address is None:
+            self._address = f"{self.role.name}@{self.host.name}"
+        return self._address
+
+    def account(self) -> Account:
+        if self._account is None:
+            self._account = Account()
+        return self._account
+
+    def deliver(self, envelope: Envelope) -> None:
+        raise NotImplementedError
