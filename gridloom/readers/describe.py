@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from gridloom.model.errors import InputError, located
+from gridloom.model.errors import InputError
 from gridloom.readers import applications, availability, fta, graphs, host_table, job_table, jobs, profiles, speeds
 from gridloom.readers.simgrid import read_platform
 from gridloom.readers.table import Table
@@ -57,11 +57,9 @@ def _summary(kind: str, path: Path) -> tuple[dict[str, object], list[str]]:
     if kind != PROFILE:
         result = _READERS[kind](path)
         return result.facts, result.warnings
-    points, period, warnings = profiles.parse_pattern(read_text(path, profiles.LIMIT_BYTES), path)
-    with located(path):
-        values = profiles.checked_profile(points, period).values
-    times = {"first_s": points[0][0], "last_s": points[-1][0], "period_s": period or None}
-    return {"points": len(points), **times, "min": min(values), "max": max(values)}, warnings
+    times, values, period, warnings = profiles.parse_pattern(read_text(path, profiles.LIMIT_BYTES), path)
+    facts = {"points": len(times), "first_s": times[0], "last_s": times[-1], "period_s": period or None}
+    return {**facts, "min": min(values), "max": max(values)}, warnings
 
 
 def _lists_jobs(text: str, path: Path) -> bool:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -94,17 +95,19 @@ def read_graph(path: Path) -> Topology:
 
 class _Reader:
     def __init__(self, path: Path, nodes: list[Item], edges: list[Item]) -> None:
-        import networkx
-
         self._path = path
         self._nodes = nodes
         self._edges = edges
         self._warnings: list[str] = []
         self._sites = self._read_sites()
         self._ends = list(self._read_ends())
-        self._graph: Any = networkx.empty_graph(len(nodes))
-        self._graph.add_edges_from(self._ends)
-        self._kept: list[int] = max(map(sorted, networkx.connected_components(self._graph)), key=len)
+        self._near: list[set[int]] = [set() for _ in nodes]
+        for a, b in self._ends:
+            self._near[a].add(b)
+            self._near[b].add(a)
+        seen: set[int] = set()
+        parts = (sorted(chain(*self._layers({k}, seen))) for k in range(len(nodes)) if k not in seen)
+        self._kept = max(parts, key=len)
 
     def read(self, form: str, whole: Mapping[str, str]) -> Topology:
         places = {k: place for k, node in enumerate(self._nodes) if (place := self._value(values.read_place, node))}
@@ -180,15 +183,13 @@ class _Reader:
         return speeds
 
     def _latencies(self, places: dict[int, values.Place]) -> list[float | None]:
-        import networkx
-
         latencies = self._stated(values.stated_latency, values.LATENCY_NAMES, "5 ms")
         open_edges = [k for k, latency in enumerate(latencies) if latency is None]
         if len(set(places.values())) < 2:
             places = {}  # One place gives no distance.
         placed = set(places)
-        for layer in list(networkx.bfs_layers(self._graph, sorted(placed)))[1:]:
-            places |= {k: values.middle(places[near] for near in self._graph[k] if near in places) for k in layer}
+        for layer in list(self._layers(placed, set()))[1:]:
+            places |= {k: values.middle(places[near] for near in self._near[k] if near in places) for k in layer}
         derived = [k for k in open_edges if self._ends[k][0] in places]
         for k in derived:
             latencies[k] = values.fibre_latency(*(places[end] for end in self._ends[k]))
@@ -201,6 +202,13 @@ class _Reader:
             remedy = "Each gets the scenario's network.latency, which is 0 by default."
             self._assume(f"{_count(latencies.count(None), 'edge')} neither a latency nor coordinates", remedy)
         return latencies
+
+    def _layers(self, layer: set[int], seen: set[int]) -> Iterator[set[int]]:
+        """Some nodes, then their neighbours, and so on outwards. Importing networkx takes longer than most files."""
+        while layer:
+            seen |= layer
+            yield layer
+            layer = {near for k in layer for near in self._near[k] if near not in seen}
 
     def _stated(self, read: Any, names: Sequence[str], example: str) -> list[float | None]:
         found = [self._value(read, edge) for edge in self._edges]

@@ -27,7 +27,7 @@ class Element:
         self.line = line
         self.children: list[Element] = []
         self.text: list[str] = []
-        """In pieces, from the first that is not blank, which is on `text_line`."""
+        """In pieces, from the first character that is not blank, which is on `text_line`."""
         self.text_line = 0
 
 
@@ -63,6 +63,7 @@ class _Reader:
         self._streamed = 0
         """How many of the open elements, from the root on, pass their children straight on."""
         self.parser = expat.ParserCreate("utf-8")
+        self.parser.buffer_text = True
         self.parser.StartElementHandler = self._start
         self.parser.EndElementHandler = self._end
         self.parser.CharacterDataHandler = self._characters
@@ -95,8 +96,8 @@ class _Reader:
         if element.text:
             element.text.append(text)
         elif not text.isspace():
-            element.text.append(text)
-            element.text_line = self.parser.CurrentLineNumber
+            element.text.append(text.lstrip())
+            element.text_line = self.parser.CurrentLineNumber - element.text[0].count("\n")  # The parser is at its end.
 
     def _comment(self, text: str) -> None:
         if self.open and self.open[-1].text:

@@ -2,65 +2,51 @@
 
 from __future__ import annotations
 
-import math
 import re
-from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from gridloom.model.errors import InputError, located
+import msgspec
+
+from gridloom.model.errors import InputError
 from gridloom.model.profile import Profile
 from gridloom.readers.table import Table
 from gridloom.readers.text import MB, read_text, remark
 
 LIMIT_BYTES = 200 * MB
+LARGEST = 1e150
+"""So that a time by a value is finite."""
 
 KEYWORDS = re.compile(r'[\s"]*(loop|periodicity|period\W*\d|repeat|stochastic|(det|norm|unif|exp)\W+\d)', re.IGNORECASE)
 COLUMNS = {"time": r"(t|time|timestamp|date|seconds)(_\w+)?", "value": r"(value|speed|factor|state|avail\w*)(_.*)?"}
 
+_TO_GAPS = str.maketrans("\t", " ", "0123456789.")
+_TO_COMMAS = str.maketrans(" \t\n", ",,,")
 _REPEAT = re.compile(r"(loop[ _]?after|periodicity)[\s:=]+(\S+)", re.IGNORECASE)
 _STOCHASTIC = re.compile(r"\b(stochastic|det|norm(al)?|gauss(ian)?|unif(orm)?|exp(onential)?)\b", re.IGNORECASE)
 _OTHER_UNIT = re.compile(r"(?i)(time|date)[\s_(\[]+(in\s)?(ms|us|milli\w+|min\w*|h|hours?|d|days?)\b|[(\[]%|percent")
+
+_Repeat = tuple[int, str, float]
+"""The line that makes a profile repeat, its keyword and its seconds."""
 
 
 class Pattern(NamedTuple):
     """A checked profile, before the value that holds until its first point is known."""
 
-    points: list[tuple[float, float]]
+    times: list[float]
+    values: list[float]
     period: float
     warnings: list[str]
 
-
-def read_profile(path: Path, initial: float = 1.0) -> Profile:
-    pattern = parse_pattern(read_text(path, LIMIT_BYTES), path)
-    with located(path):
-        return checked_profile(pattern.points, pattern.period, initial)
-
-
-def checked_profile(points: Sequence[tuple[float, float]], period: float = 0.0, initial: float = 1.0) -> Profile:
-    """A profile from (time, value) pairs that have not been checked yet."""
-    if not points:
-        raise InputError("the profile has no points", "Give at least one time and value.")
-    for what, number in (("period", period), ("initial value", initial)):
-        if not _usable(number):
-            raise InputError(f"the {what} {number!r:.40} is negative or not a finite number", "Make it 0 or more.")
-    last = 0.0
-    for k, (time, value) in enumerate(points, start=1):
-        if not (_usable(time) and _usable(value)):
-            raise InputError(f"point {k} is negative or not a finite number", "Make its time and value 0 or more.")
-        if time < last:
-            raise InputError(f"point {k} goes back in time, from {last:g} s to {time:g} s", "Put the points in order.")
-        last = time
-    if period and points[0][0] + period < last and not math.isclose(points[0][0] + period, last, rel_tol=1e-14):
-        raise InputError(
-            f"the period of {period:g} s is shorter than the {last - points[0][0]:g} s that the points span",
-            "Lengthen the period, or leave it out.",
-        )
-    return Profile([(float(time), float(value)) for time, value in points], float(period), float(initial))
+    def profile(self, initial: float = 1.0) -> Profile:
+        if initial >= LARGEST:
+            raise InputError(f"the initial value {initial:g} is too large", "Make it smaller.")
+        return Profile.of_columns(self.times, self.values, self.period, initial)
 
 
-def _usable(number: object) -> bool:
-    return isinstance(number, int | float) and 0 <= number < 1e150
+def read_profile(path: Path) -> Profile:
+    return parse_pattern(read_text(path, LIMIT_BYTES), path).profile()
 
 
 def parse_pattern(text: str, file: Path, first_line: int = 1, periodicity: float = 0.0, old: bool = False) -> Pattern:
@@ -69,10 +55,38 @@ def parse_pattern(text: str, file: Path, first_line: int = 1, periodicity: float
     `periodicity` is that of an enclosing <trace>. With `old`, a periodicity is the wait after the last point, as
     it was for platforms of version 3.
     """
-    table = Table(text, file, first_line, KEYWORDS)
-    time_at, value_at, width = _layout(table)
-    points: list[tuple[float, float]] = []
     repeat = (first_line, "periodicity", periodicity) if periodicity else None
+    if plain := _plain_columns(text):
+        (times, values), warnings = plain, []
+    else:
+        table = Table(text, file, first_line, KEYWORDS)
+        times, values, repeat = _read_rows(table, repeat)
+        warnings = table.skipped()
+        if not times:
+            raise table.error(first_line, "the profile has no points", "Write a time and a value on each line.")
+    period = 0.0 if repeat is None else _period(repeat, times[-1], old, file, warnings)
+    if max(times[-1], period, max(values)) >= LARGEST:
+        raise InputError("a number of the profile is too large", f"Keep each below {LARGEST:g}.", file)
+    return Pattern(times, values, period, warnings)
+
+
+def _plain_columns(text: str) -> tuple[list[float], list[float]] | None:
+    """The quick way for nothing but bare rows in order, as programs write millions: JSON's parser reads the numbers."""
+    body = text.strip()
+    gaps = body.translate(_TO_GAPS)
+    if gaps == " \n" * (len(gaps) // 2) + " ":
+        with suppress(msgspec.DecodeError):
+            numbers = msgspec.json.decode(f"[{body.translate(_TO_COMMAS)}]", type=list[float])
+            times = numbers[::2]
+            if times == sorted(times):
+                return times, numbers[1::2]
+    return None
+
+
+def _read_rows(table: Table, repeat: _Repeat | None) -> tuple[list[float], list[float], _Repeat | None]:
+    time_at, value_at, width = _layout(table)
+    times: list[float] = []
+    values: list[float] = []
     for line, cells in table.rows(width):
         if len(cells) != width or KEYWORDS.match(cells[0]) or cells[time_at][:1].isalpha():
             found = _repeat_line(table, line, cells)
@@ -83,37 +97,30 @@ def parse_pattern(text: str, file: Path, first_line: int = 1, periodicity: float
             repeat = found
             continue
         time = table.number(cells[time_at], line, "time")
-        if points and time < points[-1][0]:
-            raise table.error(
-                line,
-                f"the time goes back from {points[-1][0]:g} s to {time:g} s",
-                "Times count from the start of the run: put the lines in order.",
-            )
-        points.append((time, table.number(cells[value_at], line, "value")))
-    if not points:
-        raise table.error(first_line, "the profile has no points", "Write a time and a value on each line.")
-    if repeat is None:
-        return Pattern(points, 0.0, table.skipped())
+        if times and time < times[-1]:
+            problem = f"the time goes back from {times[-1]:g} s to {time:g} s"
+            raise table.error(line, problem, "Times count from the start of the run: put the lines in order.")
+        times.append(time)
+        values.append(table.number(cells[value_at], line, "value"))
+    return times, values, repeat
+
+
+def _period(repeat: _Repeat, last: float, old: bool, file: Path, warnings: list[str]) -> float:
     line, keyword, amount = repeat
-    last = points[-1][0]
     if keyword != "periodicity":
-        return Pattern(points, last + amount, table.skipped())
+        return last + amount
     if amount == 0:
-        raise table.error(line, "a periodicity of 0 is ambiguous", "Remove it, or write LOOPAFTER 0 to repeat at once.")
+        remedy = "Remove it, or write LOOPAFTER 0 to repeat at once."
+        raise InputError("a periodicity of 0 is ambiguous", remedy, file, f"line {line}")
     if old:
-        problem = (
-            f"under a version 3 platform, the periodicity is the wait after the last point: {last + amount:g} s in all"
-        )
-        return Pattern(
-            points, last + amount, [*table.skipped(), remark(file, line, problem, "LOOPAFTER says so plainly.")]
-        )
+        problem = "under a version 3 platform, the periodicity is the wait after the last point"
+        warnings.append(remark(file, line, f"{problem}: {last + amount:g} s in all", "LOOPAFTER says so plainly."))
+        return last + amount
     if amount < last:
-        raise table.error(
-            line,
-            f"the periodicity of {amount:g} s ends before the last point, at {last:g} s",
-            f"Give the whole period, or write LOOPAFTER {amount:g} if it is the wait after the last point.",
-        )
-    return Pattern(points, amount, table.skipped())
+        problem = f"the periodicity of {amount:g} s ends before the last point, at {last:g} s"
+        remedy = f"Give the whole period, or write LOOPAFTER {amount:g} if it is the wait after the last point."
+        raise InputError(problem, remedy, file, f"line {line}")
+    return amount
 
 
 def _layout(table: Table) -> tuple[int, int, int]:
@@ -131,7 +138,7 @@ def _layout(table: Table) -> tuple[int, int, int]:
     return 0, 1, 2
 
 
-def _repeat_line(table: Table, line: int, cells: list[str]) -> tuple[int, str, float]:
+def _repeat_line(table: Table, line: int, cells: list[str]) -> _Repeat:
     text = " ".join(cells).strip()
     if found := _REPEAT.fullmatch(text):
         return line, found[1].lower(), table.number(found[2], line, found[1])

@@ -126,8 +126,8 @@ class Profiles:
             self._patterns[source] = self._read(source, line, old)
             self.warnings += self._patterns[source].warnings
         if (source, initial) not in self._made:
-            points, period, _ = self._patterns.get(source) or ([(0.0, initial)], 0.0, [])
-            self._made[source, initial] = profiles.checked_profile(points, period, initial)
+            pattern = self._patterns.get(source) or profiles.Pattern([0.0], [initial], 0.0, [])
+            self._made[source, initial] = pattern.profile(initial)
         return self._made[source, initial]
 
     def _read(self, source: Path | Element, line: int, old: bool) -> profiles.Pattern:

@@ -105,7 +105,7 @@ def check(element: Element, parent: str) -> None:
 def check_text(element: Element) -> None:
     if element.text and element.tag != "trace":
         raise InputError(
-            f"the text {''.join(element.text[:5]).strip()!r:.40} stands loose in <{element.tag}>",
+            f"the text {element.text[0][:99].splitlines()[0].strip()!r:.40} stands loose in <{element.tag}>",
             "Mend the tag that it belongs to, or make it a <!-- comment -->.",
             place=f"line {element.text_line}",
         )

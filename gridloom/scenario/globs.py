@@ -32,7 +32,7 @@ class HostNames:
         head, order = re.split(r"[*?\[]", glob)[0], self._order
         width = None if head == glob else len(head)
         first, last = (find(order, head, key=lambda k: self.names[k][:width]) for find in (bisect_left, bisect_right))
-        if head == glob:
+        if glob in (head, f"{head}*"):
             return order[first:last]
         matches = re.compile(fnmatch.translate(glob)).match
         return [k for k in order[first:last] if matches(self.names[k])]

@@ -13,7 +13,6 @@ from gridloom.model.profile import Profile
 from gridloom.model.settings import Period, Read, Settings, choice, read_table
 from gridloom.model.units import format_time, parse_number, parse_time
 from gridloom.model.values import distribution
-from gridloom.readers.profiles import checked_profile, read_profile
 from gridloom.scenario.inputs import Inputs
 from gridloom.scenario.presence import SHORTEST_CYCLE_S, repeated
 from gridloom.scenario.replay import Members, replay
@@ -56,6 +55,8 @@ def read_availability(table: object, members: Members, inputs: Inputs) -> tuple[
 
 
 def read_speed_profile(table: object, inputs: Inputs) -> Profile:
+    from gridloom.readers.profiles import LARGEST, read_profile
+
     settings = read_table(_ProfileSettings, table)
     if settings.file is not None and settings.points is None and settings.period is None:
         with located(place="file"):
@@ -64,7 +65,22 @@ def read_speed_profile(table: object, inputs: Inputs) -> Profile:
         raise InputError("a profile is points or a file", 'Write it like { points = [[0, 1], ["8h", 0.5]] }.')
     with located(place="points"):
         points = [(parse_time(time), parse_number(factor)) for time, factor in settings.points]
-        return checked_profile(points, settings.period or 0.0)
+        if max([settings.period or 0.0, *map(max, points)]) >= LARGEST:
+            raise InputError("a number is too large", f"Keep each below {LARGEST:g}.")
+        return _profile(points, settings.period or 0.0)
+
+
+def _profile(points: list[tuple[float, float]], period: float) -> Profile:
+    if not points:
+        raise InputError("the profile has no points", "Give at least one time and value.")
+    for k, ((last, _), (time, _)) in enumerate(pairwise(points), start=2):
+        if time < last:
+            raise InputError(f"point {k} goes back in time, from {last:g} s to {time:g} s", "Put the points in order.")
+    first, last = points[0][0], points[-1][0]
+    if period and first + period < last and not math.isclose(first + period, last, rel_tol=1e-14):
+        problem = f"the period of {period:g} s is shorter than the {last - first:g} s that the points span"
+        raise InputError(problem, "Lengthen the period, or leave it out.")
+    return Profile(points, period)
 
 
 def _alternating(on: Distribution, off: Distribution) -> Availability:

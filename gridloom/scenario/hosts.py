@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -12,11 +12,13 @@ from gridloom.model.errors import InputError, located
 from gridloom.model.hosts import Host
 from gridloom.model.network import Network
 from gridloom.model.settings import read_named, read_table
-from gridloom.readers.host_table import HostTable, read_host_table
 from gridloom.scenario.globs import HostNames
 from gridloom.scenario.inputs import Inputs
 from gridloom.scenario.network import Ready, Wiring, read_network
 from gridloom.scenario.traits import GroupSettings, Traits
+
+if TYPE_CHECKING:
+    from gridloom.readers.host_table import HostTable
 
 
 @dataclass(frozen=True)
@@ -95,8 +97,12 @@ class HostReader:
         return Hardware(hosts, groups, platform.network, platform.kind)
 
     def _table(self, name: str, group: GroupSettings) -> HostTable | None:
+        if group.file is None:
+            return None
+        from gridloom.readers.host_table import read_host_table
+
         with located(place=f"hosts.{name}.file"):
-            return None if group.file is None else self._inputs.read(group.file, read_host_table)
+            return self._inputs.read(group.file, read_host_table)
 
 
 def _members(name: str, group: GroupSettings, hosts: HostNames) -> list[int]:

@@ -5,17 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, TypeVar
 
 from gridloom.model.errors import InputError
-from gridloom.readers.applications import read_applications
-from gridloom.readers.jobs import read_jobs
 from gridloom.readers.text import beside
 
 T = TypeVar("T")
 
-_KINDS: dict[str, Callable[[Path], Any]] = {"applications": read_applications, "jobs": read_jobs}
-"""The files that systems read, which cannot import a reader themselves."""
+_KINDS = {"applications": "applications:read_applications", "jobs": "jobs:read_jobs"}
+"""The files that systems read, which cannot import a reader themselves. No reader is imported until it is needed."""
 
 
 class Inputs:
@@ -41,4 +40,4 @@ class Inputs:
         return found
 
     def read_kind(self, kind: str, written: str) -> Any:
-        return self.read(written, _KINDS[kind])
+        return self.read(written, resolve_name(f"gridloom.readers.{_KINDS[kind]}"))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from gridloom.model.backbones import Backbone, Clique, Mesh, Ring
 from gridloom.model.errors import InputError, located, suggest
@@ -17,18 +17,23 @@ from gridloom.model.settings import Positive, Read, Settings, Table, Time, choic
 from gridloom.model.streams import stream
 from gridloom.model.topologies import Sited, exponential_trunks
 from gridloom.model.units import format_amount, format_time, parse_bandwidth
-from gridloom.readers.graphs import Topology, is_graph, read_graph
-from gridloom.readers.simgrid import Platform, read_platform
 from gridloom.scenario.globs import HostNames
 from gridloom.scenario.inputs import Inputs
+
+if TYPE_CHECKING:
+    from gridloom.readers.graphs import Topology
+    from gridloom.readers.simgrid import Platform
 
 HOSTS_PER_ROUTER = 2
 MEAN_LINKS = 2.5
 MAX_MEAN_LINKS = 100
 
+_limited = positive(parse_bandwidth)
+
 
 def link_bandwidth(value: object) -> float:
-    return math.inf if value == math.inf or fold(str(value)) == "unlimited" else positive(parse_bandwidth)(value)
+    unlimited = fold(value) == "unlimited" if isinstance(value, str) else value == math.inf
+    return math.inf if unlimited else _limited(value)
 
 
 def _topology(value: object) -> Any:
@@ -76,9 +81,11 @@ def read_network(table: Mapping[str, Any], seed: int, inputs: Inputs) -> Wiring 
         if settings.topology != "exponential":
             _pass_over(settings, ["mean_links"], "outside an exponential topology", inputs)
         return _generated(settings, seed, *link)
+    from gridloom.readers.graphs import Topology
+
     with located(place="file"):
         content = inputs.read(settings.file, read_network_file)
-    if isinstance(content, Platform):
+    if not isinstance(content, Topology):
         keys = [key for key in NetworkSettings.__struct_fields__ if key != "file"]
         _pass_over(settings, keys, "beside a SimGrid platform", inputs)
         return Ready(f"the SimGrid platform {settings.file}", content.hosts, content.network)
@@ -93,7 +100,13 @@ def read_network(table: Mapping[str, Any], seed: int, inputs: Inputs) -> Wiring 
 
 
 def read_network_file(path: Path) -> Topology | Platform:
-    return read_graph(path) if is_graph(path) else read_platform(path)
+    from gridloom.readers.graphs import is_graph, read_graph
+
+    if is_graph(path):
+        return read_graph(path)
+    from gridloom.readers.simgrid import read_platform
+
+    return read_platform(path)
 
 
 def _pass_over(settings: NetworkSettings, keys: Sequence[str], where: str, inputs: Inputs) -> None:

@@ -5,15 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from gridloom.model.availability import Availability
 from gridloom.model.errors import InputError, located
 from gridloom.model.units import format_time
-from gridloom.readers.availability import read_trace
-from gridloom.readers.traces import Align, Trace
 from gridloom.scenario.inputs import Inputs
 from gridloom.scenario.presence import repeated
+
+if TYPE_CHECKING:
+    from gridloom.readers.traces import Align, Trace
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ def replay(
     file: str, wish: Literal["trace", "each"] | None, period: float | None, members: Members, inputs: Inputs
 ) -> tuple[list[Availability], bool]:
     """Each host's availability, and whether that counts from `start`."""
+    from gridloom.readers.availability import read_trace
+
     with located(place="file"):
         trace = inputs.read(file, read_trace)
     align = _alignment(trace, wish, members.start)

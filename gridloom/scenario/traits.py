@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from gridloom.model.availability import Availability
 from gridloom.model.distributions import Weighted
@@ -16,14 +16,14 @@ from gridloom.model.settings import Names, Period, Read, Settings, Table, choice
 from gridloom.model.streams import stream
 from gridloom.model.units import DAY, REFERENCE_SPEED, parse_fraction, parse_speed, parse_time
 from gridloom.model.values import Varying, read_varying, varying
-from gridloom.readers.dates import parse_date
-from gridloom.readers.host_table import TIMES, HostTable
-from gridloom.readers.speeds import read_speeds
 from gridloom.scenario.habits import read_availability, read_speed_profile
 from gridloom.scenario.inputs import Inputs
 from gridloom.scenario.network import link_bandwidth
 from gridloom.scenario.presence import SHORTEST_CYCLE_S, limited, part_time
 from gridloom.scenario.replay import Members
+
+if TYPE_CHECKING:
+    from gridloom.readers.host_table import HostTable
 
 _DEFAULTS = {
     "speed": "run at 1 Gf",
@@ -41,6 +41,12 @@ def _count(value: object) -> int:
     return int(whole(1, MAX_HOSTS)(value))
 
 
+def _date(value: object) -> float:
+    from gridloom.readers.dates import parse_date
+
+    return parse_date(value)
+
+
 def _time_or_never(value: object) -> float:
     return math.inf if value == math.inf or fold(str(value)) == "never" else parse_time(value)
 
@@ -49,7 +55,7 @@ class GroupSettings(Settings):
     count: Annotated[int, Read(_count)] | None = None
     match: Names | None = None
     file: str | None = None
-    start: Annotated[float, Read(parse_date)] | None = None
+    start: Annotated[float, Read(_date)] | None = None
     population: Annotated[str, Read(choice(*POPULATIONS))] | None = None
     speed: Any = None
     cores: Annotated[Varying, varying(parse_cores)] | None = None
@@ -141,7 +147,7 @@ class Traits:
     def _rows_of(self, table: HostTable) -> dict[str, list[float | None]]:
         """With `count`, each host draws its row."""
         columns, start = dict(table.columns), self._group.start
-        for key in (key for key in TIMES if key in table.dated):
+        for key in sorted(table.dated):
             if start is None:
                 remedy = "Add the date on which the run begins, as in start = 2024-03-01."
                 raise InputError(f"the table has dates under {key}", remedy, place="start")
@@ -191,6 +197,8 @@ class Traits:
             self._inputs.warnings.append(f'speed = {value} is {value} flop/s. For gigaflop/s, write "{value}Gf".')
         if not (isinstance(value, Mapping) and {"file", "unit"} & {fold(str(key)) for key in value}):
             return read_varying(value, positive(parse_speed))
+        from gridloom.readers.speeds import read_speeds
+
         settings = read_table(_SpeedFile, value)
         with located(place="unit"):
             unit = positive(parse_speed)(f"1 {settings.unit}")

@@ -1,13 +1,15 @@
 import itertools
 import math
+from pathlib import Path
 
 import outside
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gridloom.model.errors import InputError
-from gridloom.readers.profiles import checked_profile, read_profile
+from gridloom.readers.profiles import parse_pattern, read_profile
+from gridloom.scenario.habits import read_speed_profile
 
 
 @pytest.mark.parametrize(
@@ -24,8 +26,8 @@ from gridloom.readers.profiles import checked_profile, read_profile
     ],
 )
 def test_spellings_of_one_profile(saved, text):
-    profile = read_profile(saved(text), initial=0.25)
-    assert (profile.times, profile.values, profile.period, profile.initial) == ([0, 2.5], [0.5, 1], 4, 0.25)
+    profile = read_profile(saved(text))
+    assert (profile.times, profile.values, profile.period) == ([0, 2.5], [0.5, 1], 4)
 
 
 def test_without_a_repeat_the_last_value_stays(saved):
@@ -68,24 +70,38 @@ def test_lines_are_counted_through_a_long_file(saved):
 
 
 @pytest.mark.parametrize(
-    ("points", "period", "initial", "message"),
+    ("points", "period", "message"),
     [
-        ([], 0, 1, "no points"),
-        ([(1, 1), (0, 1)], 0, 1, "point 2 goes back"),
-        ([(0, -1)], 0, 1, "point 1 is negative"),
-        ([(math.nan, 1)], 0, 1, "point 1"),
-        ([(1, 1), (5, 0)], 3, 1, "period of 3 s is shorter than the 4 s"),
-        ([(0, 1)], math.inf, 1, "period inf"),
-        ([(0, 1)], 0, -1, "initial value -1"),
+        ([], 1, "no points"),
+        ([(1, 1), (0, 1)], 1, "point 2 goes back"),
+        ([(0, -1)], 1, "-1 is negative"),
+        ([(math.nan, 1)], 1, "nan is negative or not finite"),
+        ([(1, 1), (5, 0)], 3, "period of 3 s is shorter than the 4 s"),
+        ([(0, 1e200)], 1, "too large"),
     ],
 )
-def test_bad_typed_profiles(points, period, initial, message):
+def test_bad_typed_profiles(points, period, message):
     with pytest.raises(InputError, match=message):
-        checked_profile(points, period, initial)
+        read_speed_profile({"points": points, "period": period}, None)
 
 
 def test_typed_profile_may_hold_whole_numbers():
-    assert checked_profile([(0, 1), (5, 0)], 10).integral(22.0) == 12
+    assert read_speed_profile({"points": [(0, 1), (5, 0)], "period": 10}, None).integral(22.0) == 12
+
+
+NUMBERS = st.one_of(st.floats(0, 1e15).map(str), st.integers(0, 10**25).map(str), st.text("0019. \t", max_size=4))
+
+
+@settings(max_examples=200)
+@given(st.lists(st.tuples(NUMBERS, NUMBERS).map(" ".join), min_size=1, max_size=3).map("\n".join))
+def test_a_remark_which_rules_out_the_quick_way_changes_nothing(text):
+    def outcome(text):
+        try:
+            return parse_pattern(text, Path("p"))
+        except InputError as error:
+            return str(error)
+
+    assert outcome(text) == outcome(text + "\n# a remark")
 
 
 @given(
