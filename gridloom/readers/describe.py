@@ -46,7 +46,7 @@ def describe_file(path: Path) -> tuple[str, dict[str, object], list[str]]:
         except InputError as error:
             errors.append(error)
     if not readings:
-        raise errors[0]
+        raise max(errors, key=lambda error: int(error.place.removeprefix("line ") or 0))  # The one that read furthest.
     kind, facts, warnings = readings[0]
     remedy = "A header settles it: 'time value', 'count speed' or 'tasks bid'."
     problems = [f"the file is taken for a {kind}, but could be a {other}" for other, _, _ in readings[1:]]

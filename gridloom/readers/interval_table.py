@@ -53,13 +53,12 @@ def read_interval_table(sheet: Sheet) -> Trace:
     starts = table.required("start")
     states = table.required("state") if "state" in table.cells else [1.0] * len(starts)
     nodes: dict[str, Node] = {}
-    for line, name, start, end, on in zip(
-        table.lines, _hosts(table), starts, _ends(table, starts), states, strict=True
-    ):
+    rows = zip(table.lines, _hosts(table), starts, _ends(table, starts), states, strict=True)
+    for line, name, start, end, on in rows:
         if end < start:
-            raise sheet.error(
-                line, "the interval ends before it starts", "Split one that passes midnight, or add dates."
-            )
+            raise sheet.error(line, "the interval ends before it starts", "Split one that passes midnight in two.")
+        if start >= 1e100 or 1e100 <= end < math.inf:
+            raise sheet.error(line, "the time is too large", "Write never for an interval without an end.")
         node = nodes.get(name.casefold()) or nodes.setdefault(name.casefold(), Node(name, line))
         node.add(bool(on), start, end)
     return make_trace(list(nodes.values()), sheet.file, table.warnings, "dates" if table.dated else "run")
@@ -72,9 +71,8 @@ def _ends(table: Columns, starts: list[float]) -> list[float]:
     table.doubt_seconds(name, values)
     if None in values:
         problem = f"an interval with no {name} lasts for ever ({values.count(None):,} in all)"
-        table.warnings.append(
-            remark(table.sheet.file, table.lines[values.index(None)], problem, "Write never to say so.")
-        )
+        line = table.lines[values.index(None)]
+        table.warnings.append(remark(table.sheet.file, line, problem, "Write never to say so."))
     if name == "length":
         return [math.inf if value is None else start + value for start, value in zip(starts, values, strict=True)]
     if len(table.dated) == 1 and any(value is not None and value < math.inf for value in values):

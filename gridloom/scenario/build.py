@@ -70,6 +70,8 @@ def built(document: Document, whole_run: bool = True) -> Iterator[Scenario]:
 
 def _build(document: Document, code: UserCode, whole_run: bool) -> Scenario:
     table, sections = _without_systems(document.table)
+    if "machines" in map(fold, table):
+        raise InputError("this is a fleet file", "Write it like: gridloom run SCENARIO --fleet fleet.toml.")
     for key in table:
         if fold(key) not in TopSettings.__struct_fields__:
             raise InputError("unknown key", suggest(key, [*TopSettings.__struct_fields__, *SYSTEMS]), place=key)

@@ -49,6 +49,7 @@ def files(in_scratch_folder):
     [
         ("hosts.volunteers.cuont=3", "hosts.volunteers.cuont: unknown key", "Did you mean 'count'?"),
         ("bionc.x=1", "bionc: unknown key", "Did you mean 'boinc'?"),
+        ("machines.a.local=true", "this is a fleet file", "--fleet"),
         ("duration=5MB", "duration: 'MB' in '5MB' is not a unit of a time", '"30s"'),
         ("duration=", "duration: [boinc] never ends", "Add duration"),
         ("duration=200y", "duration: the run is too long", "limit"),

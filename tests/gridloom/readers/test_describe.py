@@ -42,6 +42,11 @@ def test_two_rising_columns_could_be_either(saved):
     assert describe_file(saved("1 2\n5 3\n", "a.profile"))[2] == []
 
 
+def test_of_two_readings_that_fail_the_one_that_gets_further_is_told(saved):
+    with pytest.raises(InputError, match="line 3: the speed 'x' is not a number"):
+        describe_file(saved("9 1.5\n1 2.5\n4 x\n"))
+
+
 def test_prose_is_no_input(saved):
     with pytest.raises(InputError, match="no rows of numbers"):
         describe_file(saved("Dear reader,\nhello.\n"))

@@ -1,9 +1,13 @@
+import gzip
 import math
+import re
 from itertools import islice
 from pathlib import Path
 
 import pytest
+from grids import small_grid
 
+import gridloom
 from gridloom.model.errors import InputError
 from gridloom.scenario.build import built
 from gridloom.scenario.document import open_document
@@ -39,6 +43,16 @@ def test_spellings_of_one_table(text):
 def test_hosts_start_over_when_the_table_runs_out_and_one_without_hosts_serves_all():
     assert replayed("host,start,end\na,1h,2h\na,5h,never\nb,0,1.5h\n", count=3)[0] == [FIRST, SECOND, FIRST]
     assert replayed("start,end\n1h,2h\n5h,never\n")[0] == [FIRST, FIRST]
+
+
+def test_the_manuals_table_decides_when_hosts_are_on_in_a_run():
+    page = (Path(__file__).parents[3] / "docs" / "input-files.md").read_text(encoding="utf-8")
+    Path("on.csv.gz").write_bytes(gzip.compress(re.findall(r"(?s)```csv\n(.*?)```", page)[0].encode()))
+    hosts = {"count": 2, "availability": {"file": "on.csv.gz"}}
+    result = gridloom.run(small_grid({"p": {"task": "9h"}}, "3d", hosts))
+    assert [row["on_s"] / HOUR for row in result.tables["hosts"][1:]] == [8 + 28, 70]
+    Path("on.csv.gz").unlink()
+    assert gridloom.run(result.folder).summary["digest"] == result.summary["digest"]
 
 
 def test_a_timetable_repeats():
@@ -86,6 +100,7 @@ def test_what_may_mislead_is_a_warning(text, words):
         ("host,start,end\na,22h,6h\n", "line 2: the interval ends before it starts"),
         ("host,start,end\na,9:00,17:00\n", "line 2: start: '9:00' could be hours and minutes, or minutes and seconds"),
         ("host,Date,start,end\na,2024-03-01,9h,17h\n", "line 1: the column 'Date' cannot stand apart"),
+        ("host,start,end\na,0,1e308\n", "line 2: the time is too large"),
         ("host,start,end\na,,6h\n", "line 2: the start is missing"),
         ("host,start,end\na,0,1h\n,2h,3h\n", "line 3: the host is missing"),
         ("host,start,end,state\na,0,1h,busy\n", "line 2: state: 'busy' is not known"),
