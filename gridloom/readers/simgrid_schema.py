@@ -181,6 +181,7 @@ def whole(text: str) -> int:
     return int(number)
 
 
+@lru_cache(maxsize=1024)
 def periodicity(text: str) -> float:
     """Seconds; 0 for none, which SimGrid files also write as -1."""
     return 0.0 if re.fullmatch(r"\s*-1(\.0*)?\s*", text) else parse_time(text)
