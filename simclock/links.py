@@ -62,7 +62,10 @@ class LinkSharing(Carrier):
         """
         rate = math.inf
         pipes: list[Pipe] = []
-        for link, own in zip(links, profiles.links, strict=True):
+        for k, link in enumerate(links):
+            own = profiles.links[k]
+            if not link.shared and links.index(link) < k:
+                continue  # It caps the flow once. Its first pipe has no flow yet, and would be dropped as idle.
             if own is not None and own.bandwidth is not None:
                 if link not in self._varying:
                     self._varying[link] = VaryingLink(self._clock, self._solver, own.bandwidth, link.shared)
