@@ -9,12 +9,12 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CCompilerError, ExecError, PlatformError
 
 COMPILED = {
-    "agents/boinc": "backlog clerk client_policy debt_policy dispatcher fetcher holdings lookahead meter percentiles "
-    "planner runner saved send_policy units validator",
+    "agents/boinc": "backlog books clerk client_policy debt_policy dispatcher fetcher holdings lookahead meter "
+    "percentiles planner runner saved send_policy units validator",
     "model": "network profile",
     "protocol": "agent_core codec",
-    "protocol/hosting": "activity carrier clock events exchanges jobs mail port post recorder seating site timers "
-    "waits weather",
+    "protocol/hosting": "activity carrier clock digest events exchanges jobs mail port post recorder seating site "
+    "timers waits weather",
     "simclock": "cpu link_heap link_solver link_state links tasks",
 }
 

@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs, so that `--help` answers at once."""
 
+import atexit
+import gc
 import json
 import sys
 from collections.abc import Sequence
@@ -226,6 +228,9 @@ def inspect(
 
 
 def main() -> None:
+    # Imports and scenarios make little garbage, and what is left at the end goes with the process.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except InputError as error:

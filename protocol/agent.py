@@ -36,7 +36,7 @@ class Agent(AgentCore):
     """One actor on one host. Times are model seconds, and an address is `"<agents' name>@<host>"`.
 
     The runtime builds an agent, with no arguments, when its host first comes on and again after each crash.
-    Everything here already works in `__init__`, as do `now`, `compute` and `record`, which it inherits.
+    Everything here already works in `__init__`, as do `now`, `compute`, `record` and `row`, which it inherits.
     """
 
     __handlers__: ClassVar[dict[type, tuple[str, bool]]] = {}
@@ -173,10 +173,6 @@ class Agent(AgentCore):
         It takes no model time. A real machine runs each function once, for all its agents.
         """
         return self._gridloom_port.driver.benchmark(work, float(flop) / self.speed)
-
-    def row(self, table: str, /, **columns: object) -> None:
-        """Appends a row of numbers, strings, booleans or None to `<table>.csv`, after `time_s` and `agent`."""
-        self._gridloom_port.row(table, columns)
 
     def log(self, text: str, /, **fields: object) -> None:
         """Writes a line to the trace, if this host is traced."""

@@ -29,3 +29,7 @@ class AgentCore:
     def record(self, _name: object, _value: float, /, **labels: object) -> None:
         """Adds a figure to the count, sum, mean, minimum and maximum kept under its name and labels."""
         self._gridloom_port.record(_name, float(_value), labels)
+
+    def row(self, _table: object, /, **columns: object) -> None:
+        """Appends a row of numbers, strings, booleans or None to `<table>.csv`, after `time_s` and `agent`."""
+        self._gridloom_port.row(_table, columns)

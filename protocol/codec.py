@@ -35,10 +35,11 @@ def pack(message: Message) -> tuple[str, bytes]:
 
 
 def unpack(name: str, body: bytes) -> Message:
-    if name not in TYPES:
+    cls = TYPES.get(name)
+    if cls is None:
         raise TypeError(f"no message class {name} is defined here. Define it at the top level of its file.")
     try:
-        return _decoder(TYPES[name]).decode(body)
+        return _decoder(cls).decode(body)
     except msgspec.DecodeError as error:
         raise TypeError(f"a field of {name} does not fit its annotation: {error}") from None
 

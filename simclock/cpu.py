@@ -9,6 +9,8 @@ from __future__ import annotations
 
 import math
 
+from mypy_extensions import mypyc_attr
+
 from gridloom.model.hosts import Host
 from gridloom.model.profile import Profile
 from gridloom.protocol.hosting.activity import Owner
@@ -58,6 +60,7 @@ class Lane:
         return low
 
 
+@mypyc_attr(free_list_len=1)
 class SharedJob(Job):
     """Of a host's running jobs, only the first to end is queued on the clock."""
 

@@ -23,7 +23,7 @@ def play(plan: Plan, options: Options, watcher: Watcher) -> Ending:
     interrupted = False
     pulsed = time.monotonic()
     next_look_s = 0.0 if plan.duration_s is None else plan.horizon_s
-    with patient_collector(), loop.running():
+    with patient_collector(len(plan.hosts)), loop.running():
         engine = Engine(plan, options, Machinery(clock, loop.driver, LinkSharing(clock), Cpu, watcher.take))
         try:
             while not engine.advance(plan.horizon_s, _STEPS_BETWEEN_LOOKS) and clock.failure is None:

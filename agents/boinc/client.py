@@ -123,7 +123,8 @@ class Client(Agent):
             outcome = "lost"
         elif outcome != "dropped":
             result = Result(assignment.task, assignment.unit, task.cpu_s, assignment.output_bytes, task.answer)
-            self._store[_key("result", task.project, result)] = result
+            if self.runner.saves:
+                self._store[_key("result", task.project, result)] = result
             self._queue_result(task.project, result)
         if task in self._downloads:
             self._downloads.pop(task).cancel()
@@ -146,7 +147,9 @@ class Client(Agent):
         while results:
             await self.request(server, results[0], resend=self.setup.settings.resend)
             project.undelivered -= 1
-            del self._store[_key("result", project, results.popleft())]
+            result = results.popleft()
+            if self.runner.saves:
+                del self._store[_key("result", project, result)]
         del self._uploads[project]
 
     def _restore(self) -> None:

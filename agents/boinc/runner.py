@@ -84,21 +84,21 @@ class Runner:
         if not self.on:
             return
         now = self.account()
-        for task in [running.task for running in self._running if _has_finished(running.task)]:
-            self._end(task, "finished" if now <= task.deadline + TOLERANCE_S else "late")
-        for task in [task for task in self._holdings.tasks if self._planner.is_dropped(task, now)]:
-            self._end(task, "dropped")
+        if self._any_finished():
+            for task in [running.task for running in self._running if _has_finished(running.task)]:
+                self._end(task, "finished" if now <= task.deadline + TOLERANCE_S else "late")
+        if any(self._planner.is_dropped(task, now) for task in self._holdings.tasks):
+            for task in [task for task in self._holdings.tasks if self._planner.is_dropped(task, now)]:
+                self._end(task, "dropped")
         self._choose(now)
         self._save_plans()
         self.fetcher.fetch(now)
 
     def task_became_ready(self) -> None:
         now = self.account()
-        for running in self._running:
-            if _has_finished(running.task):
-                self.wake()  # It ends at this very instant, and must not be preempted unreported.
-                return
-        if self.on:
+        if self._any_finished():
+            self.wake()  # It ends at this very instant, and must not be preempted unreported.
+        elif self.on:
             self._choose(now)
 
     def revise(self, task: HeldTask, flop: float) -> None:
@@ -110,6 +110,9 @@ class Runner:
         if flop == 0:
             self._end(task, "finished" if now <= task.deadline + TOLERANCE_S else "late")
         self.wake()
+
+    def _any_finished(self) -> bool:
+        return any(_has_finished(running.task) for running in self._running)
 
     def _come_on(self) -> None:
         self._planner.meter.come_on(self.account())

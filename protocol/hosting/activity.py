@@ -10,7 +10,7 @@ from mypy_extensions import mypyc_attr
 from gridloom.protocol.hosting.clock import Clock
 from gridloom.protocol.hosting.events import Event, parts
 
-SURVEY_EVERY: Final = 64
+SURVEY_EVERY: Final = 256
 _survey: Final[Any] = parts.survey
 
 
@@ -123,7 +123,7 @@ class Activity(Event):
         overdue = owner.overdue
         if overdue is None:
             owner.steps += 1
-            if owner.steps & (SURVEY_EVERY - 1) == 4:
+            if owner.steps == 4 or owner.steps & (SURVEY_EVERY - 1) == 40:
                 owner.footprint = _survey(owner)
             owner.clock.current = owner
             self.act()

@@ -6,6 +6,8 @@ import math
 from collections import deque
 from typing import Any, Final
 
+from mypy_extensions import mypyc_attr
+
 from gridloom.protocol.hosting.activity import Owner
 from gridloom.protocol.hosting.mail import Mailbox
 from gridloom.protocol.hosting.post import REPEATED, REPLY, Envelope, Post
@@ -112,6 +114,7 @@ class Desk:
         return False
 
 
+@mypyc_attr(free_list_len=1)
 class Request(Wait):
     """One timer serves both for the repeats and for the time-out. Either is infinite when it is not wanted."""
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, Final
 
 import msgspec
+from mypy_extensions import mypyc_attr
 
 from gridloom.model.errors import suggest
 from gridloom.model.network import Network, Route
@@ -34,6 +35,7 @@ Parcel = tuple[float, int, int, float, int, int, float, float, str, bytes]
 first byte came, and its type and fields."""
 
 
+@mypyc_attr(free_list_len=1)
 class Envelope(Transfer):
     def __init__(
         self, post: Post, source: Mailbox, target: Mailbox, message: Message, size: float, exchange: int, flags: int

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 import re
 from collections.abc import Callable
 from itertools import chain
 from typing import Any, Final
 
-import msgspec
-
+from gridloom.protocol.hosting.digest import Digest
 from gridloom.protocol.results import Output, Rows, Total
 
 MAX_SERIES: Final = 500_000
@@ -21,35 +19,6 @@ _WHOLE: Final = 1 << 60
 _TABLE_NAME: Final = re.compile(r"[a-z0-9_][a-z0-9_-]{0,79}", re.IGNORECASE | re.ASCII)
 _OWN_TABLES: Final = ("hosts", "messages", "records", "series")
 _OWN_COLUMNS: Final = ("time_s", "agent")
-
-
-class Digest:
-    """A hash of numbers and texts in order. It is fed in batches, since one call for each would double a run."""
-
-    def __init__(self) -> None:
-        self._numbers: list[float] = []
-        self._texts: list[str] = []
-        self._number_hash = hashlib.sha256()
-        self._text_hash = hashlib.sha256()
-
-    def number(self, value: float) -> None:
-        self._numbers.append(value)
-        if len(self._numbers) >= _BATCH:
-            self._flush()
-
-    def text(self, value: str) -> None:
-        self._texts.append(value)
-        self.number(float(len(value)))
-
-    def hexdigest(self) -> str:
-        self._flush()
-        return hashlib.sha256(self._number_hash.digest() + self._text_hash.digest()).hexdigest()[:32]
-
-    def _flush(self) -> None:
-        self._number_hash.update(msgspec.msgpack.encode(self._numbers))
-        self._text_hash.update("".join(self._texts).encode(errors="replace"))
-        self._numbers.clear()
-        self._texts.clear()
 
 
 class Series:

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from contextvars import Context
 from typing import Any
 
+from mypy_extensions import mypyc_attr
+
 from gridloom.protocol.hosting.activity import Activity, Owner
 from gridloom.protocol.hosting.waits import Wait, needs_a_task
 
@@ -48,6 +50,7 @@ class Timer(Activity):
             self._context.run(self._action, *self._arguments)
 
 
+@mypyc_attr(free_list_len=1)
 class Sequel(Timer):
     """A call that follows a wait, unless that is cancelled. It costs far less than a task that awaits it."""
 

@@ -31,7 +31,7 @@ typedef struct {
 } Queue;
 
 enum { SOON, LATE };
-enum { COLD_AFTER = 64 };  // Pushes. By then, what an event needs has probably left the cache.
+enum { CACHED_EVENTS = 256 };  // With no more than these in a heap, what they need stays in the cache.
 static const uint64_t RANK = (uint64_t)1 << 60;
 
 static inline size_t before(Key one, Key other) { return one.time < other.time + (one.order < other.order); }
@@ -63,14 +63,32 @@ static inline void rise(Queue *queue, int which, size_t hole, Key key, uint32_t 
     put(queue, which, hole, key, ticket);
 }
 
+// An event climbs one level at a time. On each of the top three, it fetches what the next will read.
+static inline void approach(Queue *queue, size_t place, uint32_t ticket) {
+    Slot *slot = &queue->slots[ticket];
+    if (place > 4) {
+        PREFETCH(slot);
+    } else if (place > 0) {
+        for (int line = 0; line < 4; line++) PREFETCH((uintptr_t)slot->event - GC_HEADER + line * CACHE_LINE);
+        for (int line = 0; slot->footprint && line < 3; line++) PREFETCH((uintptr_t)slot->footprint + line * CACHE_LINE);
+    } else if (slot->footprint) {
+        prefetch_footprint(slot->footprint);
+    }
+}
+
 // Returns the event's reference. The last key usually belongs near the bottom, so the hole first sinks all the way.
 static PyObject *take(Queue *queue, size_t ticket) {
     int which = queue->places[ticket] % 2;
     size_t hole = queue->places[ticket] / 2, size = --queue->heaps[which].size;
     Key *keys = queue->heaps[which].keys;
     uint32_t *tickets = queue->heaps[which].tickets;
+    int cold = size > CACHED_EVENTS;
     if (hole < size) {
         for (size_t child; (child = 4 * hole + 1) < size; hole = child) {
+            if (cold && child > 20 && 4 * child < size) {
+                for (int line = 0; line < 4; line++) PREFETCH(keys + 4 * (child + line) + 1);
+                PREFETCH(tickets + 4 * child + 8);
+            }
             if (child + 3 < size) {
                 size_t left = child + before(keys[child + 1], keys[child]);
                 size_t right = child + 2 + before(keys[child + 3], keys[child + 2]);
@@ -79,6 +97,7 @@ static PyObject *take(Queue *queue, size_t ticket) {
                 for (size_t other = child + 1; other < size; other++)
                     if (before(keys[other], keys[child])) child = other;
             }
+            if (cold && hole <= 20) approach(queue, hole, tickets[child]);
             put(queue, which, hole, keys[child], tickets[child]);
         }
         rise(queue, which, hole, keys[size], tickets[size]);
@@ -151,27 +170,13 @@ static PyObject *cancel(Queue *queue, PyObject *number) {
     Py_RETURN_NONE;
 }
 
-// While one event runs, fetches the memory of its heap's next, and the footprints of those that may follow that.
-static void look_ahead(Queue *queue, Heap *heap) {
-    if (heap->size < 5 || queue->pushes - heap->keys[0].order % RANK < COLD_AFTER) return;
-    Slot next = queue->slots[heap->tickets[0]];
-    for (int line = 0; line < 4; line++) PREFETCH((uintptr_t)next.event - GC_HEADER + line * CACHE_LINE);
-    if (next.footprint) prefetch_footprint(next.footprint);
-    for (int child = 1; child <= 4; child++) {
-        uintptr_t footprint = (uintptr_t)queue->slots[heap->tickets[child]].footprint;
-        for (int line = 0; footprint && line < 3; line++) PREFETCH(footprint + line * CACHE_LINE);
-    }
-}
-
 static PyObject *pop(Queue *queue, PyObject *limit) {
     double until = PyFloat_AsDouble(limit);
     if (until == -1 && PyErr_Occurred()) return NULL;
     Heap *heap = leading(queue);
     if (heap->size == 0 || time_of(heap->keys[0]) > until) Py_RETURN_NONE;
     queue->now = Py_MIN(time_of(heap->keys[0]), 1e300);
-    PyObject *event = take(queue, heap->tickets[0]);
-    look_ahead(queue, heap);
-    return event;
+    return take(queue, heap->tickets[0]);
 }
 
 static PyObject *next_time(Queue *queue, PyObject *unused) {

@@ -221,7 +221,9 @@ def test_every_unit_is_done_once_whatever_the_faults(seed):
 
 
 def test_a_broken_invariant_fails_the_run(monkeypatch):
-    monkeypatch.setattr("gridloom.agents.boinc.server.Server.task_row", lambda *_: None)
+    monkeypatch.setattr(
+        "gridloom.agents.boinc.server.Server.on_end", lambda self: self.clerk.books.record("tasks_sent", 1.0)
+    )
     with pytest.raises(gridloom.RunFailed, match=r"invariant is broken: p: tasks sent differ .* by 1"):
         gridloom.run(small_grid({"p": {"task": "3h", "batch": 1, "deadline": "1h", "send": "fixed"}}, "5h"))
 
