@@ -63,7 +63,10 @@ def read_varying(value: object, quantity: Quantity) -> Varying:
         return (quantity(value),)
     if not value:
         raise InputError("the list is empty", "Give at least one value.")
-    return tuple(_part(f"[{k}]", item, quantity) for k, item in enumerate(value))
+    try:
+        return tuple(map(quantity, value))
+    except InputError:  # Only then is it worth keeping track of the place.
+        return tuple(_part(f"[{k}]", item, quantity) for k, item in enumerate(value))
 
 
 def read_distribution(value: object, quantity: Quantity) -> Distribution:

@@ -8,6 +8,8 @@ enum {
     SHARED_ABOVE = 24,  // References. Such an object serves many agents, and is in the cache anyway.
     MOST_LINES = 6,
     USUAL_ITEMS = 96,  // Bytes, of a tuple or a coroutine's frame.
+    USUAL_EVENT = 192,
+    LINES_AT_ONCE = 22,  // A core has only so many loads from memory under way, and stalls on the next.
 };
 
 typedef struct {
@@ -49,11 +51,26 @@ PyObject *survey(PyObject *module, PyObject *root) {
     return PyBytes_FromStringAndSize((const char *)spans, count * sizeof(uintptr_t));
 }
 
-void prefetch_footprint(PyObject *footprint) {
-    for (size_t k = 0; k < PyBytes_GET_SIZE(footprint) / sizeof(uintptr_t); k++) {
+static inline unsigned add_lines(Wishes *wishes, unsigned made, uintptr_t packed) {
+    uintptr_t lines = packed % CACHE_LINE;
+    for (uintptr_t line = 0; line < MOST_LINES; line++)  // Writing them all is quicker than a mispredicted branch.
+        wishes->lines[(made + line) % MOST_WISHES] = packed - lines + line * CACHE_LINE;
+    return made + (unsigned)lines;
+}
+
+void wish_for(Wishes *wishes, PyObject *event, PyObject *footprint) {
+    if (wishes->made - wishes->served > MOST_WISHES / 2) wishes->served = wishes->made;  // They would come too late.
+    unsigned made = add_lines(wishes, wishes->made, span((uintptr_t)event - GC_HEADER, USUAL_EVENT));
+    for (size_t k = 0; footprint && k < PyBytes_GET_SIZE(footprint) / sizeof(uintptr_t); k++) {
         uintptr_t packed;
         memcpy(&packed, PyBytes_AS_STRING(footprint) + k * sizeof packed, sizeof packed);
-        uintptr_t lines = packed % CACHE_LINE;
-        for (uintptr_t line = 0; line < lines; line++) PREFETCH(packed - lines + line * CACHE_LINE);
+        made = add_lines(wishes, made, packed);
     }
+    wishes->made = made;
+}
+
+void prefetch_some(Wishes *wishes) {
+    unsigned served = wishes->served, until = served + Py_MIN(wishes->made - served, LINES_AT_ONCE);
+    while (served != until) PREFETCH(wishes->lines[served++ % MOST_WISHES]);
+    wishes->served = served;
 }

@@ -8,12 +8,19 @@
 #define PREFETCH(address) ((void)(address))
 #endif
 
-enum { CACHE_LINE = 64, GC_HEADER = 16 };
+enum { CACHE_LINE = 64, GC_HEADER = 16, MOST_WISHES = 1024 };
+
+// A ring of cache lines that are still to be prefetched.
+typedef struct {
+    uintptr_t lines[MOST_WISHES];
+    unsigned made, served;
+} Wishes;
 
 extern PyTypeObject QueueType, StepperType;
 
 PyObject *survey(PyObject *module, PyObject *root);
-void prefetch_footprint(PyObject *footprint);
+void wish_for(Wishes *wishes, PyObject *event, PyObject *footprint);
+void prefetch_some(Wishes *wishes);
 PyObject *use_huge_pages(PyObject *module, PyObject *on);
 
 static inline int takes(Py_ssize_t given, Py_ssize_t wanted) {

@@ -28,6 +28,7 @@ typedef struct {
     size_t tickets_used, capacity, first_free;
     uint64_t pushes;
     double now, usual_delay;
+    Wishes wishes;
 } Queue;
 
 enum { SOON, LATE };
@@ -63,16 +64,16 @@ static inline void rise(Queue *queue, int which, size_t hole, Key key, uint32_t 
     put(queue, which, hole, key, ticket);
 }
 
-// An event climbs one level at a time. On each of the top three, it fetches what the next will read.
+// An event climbs one level at a time. On each of the three below the top, it asks for what the next will read.
 static inline void approach(Queue *queue, size_t place, uint32_t ticket) {
     Slot *slot = &queue->slots[ticket];
-    if (place > 4) {
+    if (place > 20) {
         PREFETCH(slot);
-    } else if (place > 0) {
-        for (int line = 0; line < 4; line++) PREFETCH((uintptr_t)slot->event - GC_HEADER + line * CACHE_LINE);
-        for (int line = 0; slot->footprint && line < 3; line++) PREFETCH((uintptr_t)slot->footprint + line * CACHE_LINE);
-    } else if (slot->footprint) {
-        prefetch_footprint(slot->footprint);
+    } else if (place > 4 && slot->footprint) {
+        PREFETCH(slot->footprint);
+        PREFETCH((uintptr_t)slot->footprint + CACHE_LINE);
+    } else if (place > 0 && place <= 4) {
+        wish_for(&queue->wishes, slot->event, slot->footprint);
     }
 }
 
@@ -85,10 +86,6 @@ static PyObject *take(Queue *queue, size_t ticket) {
     int cold = size > CACHED_EVENTS;
     if (hole < size) {
         for (size_t child; (child = 4 * hole + 1) < size; hole = child) {
-            if (cold && child > 20 && 4 * child < size) {
-                for (int line = 0; line < 4; line++) PREFETCH(keys + 4 * (child + line) + 1);
-                PREFETCH(tickets + 4 * child + 8);
-            }
             if (child + 3 < size) {
                 size_t left = child + before(keys[child + 1], keys[child]);
                 size_t right = child + 2 + before(keys[child + 3], keys[child + 2]);
@@ -97,7 +94,7 @@ static PyObject *take(Queue *queue, size_t ticket) {
                 for (size_t other = child + 1; other < size; other++)
                     if (before(keys[other], keys[child])) child = other;
             }
-            if (cold && hole <= 20) approach(queue, hole, tickets[child]);
+            if (cold && hole <= 84) approach(queue, hole, tickets[child]);
             put(queue, which, hole, keys[child], tickets[child]);
         }
         rise(queue, which, hole, keys[size], tickets[size]);
@@ -159,6 +156,7 @@ static PyObject *push(Queue *queue, PyObject *const *arguments, Py_ssize_t count
     Key key = {0, (rank + 1) * RANK + ++queue->pushes};
     memcpy(&key.time, &time, sizeof time);
     rise(queue, which, heap->size++, key, (uint32_t)ticket);
+    prefetch_some(&queue->wishes);
     return PyLong_FromSize_t(ticket);
 }
 
@@ -176,7 +174,9 @@ static PyObject *pop(Queue *queue, PyObject *limit) {
     Heap *heap = leading(queue);
     if (heap->size == 0 || time_of(heap->keys[0]) > until) Py_RETURN_NONE;
     queue->now = Py_MIN(time_of(heap->keys[0]), 1e300);
-    return take(queue, heap->tickets[0]);
+    PyObject *event = take(queue, heap->tickets[0]);
+    prefetch_some(&queue->wishes);
+    return event;
 }
 
 static PyObject *next_time(Queue *queue, PyObject *unused) {
