@@ -10,6 +10,7 @@ from outside import data_file
 
 import gridloom
 from gridloom.agents.boinc import ClientPolicy, SendPolicy
+from gridloom.agents.boinc.server import Server
 
 H = 3600
 
@@ -221,9 +222,12 @@ def test_every_unit_is_done_once_whatever_the_faults(seed):
 
 
 def test_a_broken_invariant_fails_the_run(monkeypatch):
-    monkeypatch.setattr(
-        "gridloom.agents.boinc.server.Server.on_end", lambda self: self.clerk.books.record("tasks_sent", 1.0)
-    )
+    class Miscounting(Server):
+        def on_end(self):
+            self.record("tasks_sent", 1, project="p")
+            super().on_end()
+
+    monkeypatch.setattr("gridloom.agents.boinc.system.Server", Miscounting)
     with pytest.raises(gridloom.RunFailed, match=r"invariant is broken: p: tasks sent differ .* by 1"):
         gridloom.run(small_grid({"p": {"task": "3h", "batch": 1, "deadline": "1h", "send": "fixed"}}, "5h"))
 
