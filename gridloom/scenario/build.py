@@ -38,13 +38,23 @@ def _format(value: object) -> int:
 
 class TopSettings(Settings, kw_only=True):
     format: Annotated[int, Read(_format)] = FORMAT
+    """The version of this file format."""
     seed: Annotated[int, Read(whole(0, 2**63 - 1))] = 1
+    """Every host, agent and purpose draws from its own stream of it, so changing a policy changes neither speeds nor
+    availability."""
     duration: Period | None = None
+    """The run ends here at the latest, events at this very time included. Only your own agents can do without."""
     sample: Period | None = None
+    """The period of `series.csv`. Without a duration, it grows with the run. Default: 1/200 of `duration`."""
     max_memory: Annotated[float, Read(parse_plausible_memory)] | None = None
+    """A scenario whose estimate is above it is refused. Raise it for a run over several machines. See
+    docs/scenarios.md#limits. Default: this machine's."""
     hosts: Table
+    """The groups of hosts, each a `[hosts.NAME]`."""
     network: Table | None = None
+    """What joins the hosts. Default: a star."""
     faults: Any = ()
+    """What goes wrong, each a `[[faults]]`. Default: none."""
 
 
 @dataclass(frozen=True)

@@ -28,17 +28,28 @@ _VERBS = (*_HOST_VERBS, "partition", "loss", "duplicate", "delay", "skew")
 
 class FaultSettings(Settings):
     suspend: Names | None = None
+    """The owners of these hosts use them: computing stops, and messages arrive."""
     pause: Names | None = None
+    """These hosts are off, and keep their memory."""
     crash: Names | None = None
+    """These hosts are off, and lose all but their agents' `store`."""
     partition: Names | None = None
+    """No message crosses between these hosts and the others, nor does one that is on its way."""
     loss: Fraction | None = None
+    """Each message is lost with this chance."""
     duplicate: Fraction | None = None
+    """Each message arrives twice with this chance."""
     delay: Annotated[Distribution, distribution(parse_time)] | None = None
+    """Each message takes so much longer."""
     skew: Time | None = None
+    """Each host's clock is off by its own amount, uniform within so much either way. Its agents' `now` and `at` follow
+    that clock; lengths of time and the run folder's times do not change."""
     hosts: Names | None = None
-    """Limits `loss`, `duplicate` or `delay` to messages from or to these, and `skew` to their clocks."""
+    """Limits `loss`, `duplicate` or `delay` to messages from or to these, and `skew` to their clocks. Default: all."""
     at: Time = 0.0
+    """When it begins."""
     length: Period = msgspec.field(name="for", default=math.inf)
+    """How long it lasts. Default: until the end."""
 
 
 def read_faults(

@@ -24,17 +24,29 @@ _Lengths = Annotated[Distribution, distribution(parse_time)]
 
 class _AvailabilitySettings(Settings):
     on: _Lengths | None = None
+    """With `off`, the lengths of on and off periods in turn. They start 50 mean cycles before the run, so time 0 finds
+    a typical state; with constants, it is the start of an on period."""
     off: _Lengths | None = None
+    """See `on`."""
     intervals: list[tuple[Any, Any]] | None = None
+    """Instead, the spans in which the host is on, as in `[["9h", "17h"]]`. An end may be `inf`."""
     period: Period | None = None
+    """Repeats `intervals`, or a table of them, so often."""
     file: str | None = None
+    """Instead, a table of intervals or one of the Failure Trace Archive. Hosts take a trace's nodes in order, and start
+    over when those run out. See docs/input-files.md#tables-of-intervals and docs/input-files.md#failure-traces."""
     align: Annotated[Literal["trace", "each"], Read(choice("trace", "each"))] | None = None
+    """Time 0 of a file is its first event, or with `"each"` the start of each node's first available period. Default:
+    `"trace"` for a failure trace."""
 
 
 class _ProfileSettings(Settings):
     points: list[tuple[Any, Any]] | None = None
+    """Times, each with the factor that holds from then on, as in `[[0, 1], ["8h", 0.5]]`."""
     period: Period | None = None
+    """Repeats the points so often."""
     file: str | None = None
+    """Instead, a SimGrid profile. See docs/input-files.md#profiles."""
 
 
 def read_availability(table: object, members: Members, inputs: Inputs) -> tuple[list[Availability], bool]:

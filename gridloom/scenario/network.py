@@ -44,11 +44,20 @@ def _topology(value: object) -> Any:
 
 class NetworkSettings(Settings):
     topology: Annotated[str, Read(_topology)] | None = None
+    """`"star"`, `"exponential"`, `"clique"` or `"ring"`. See docs/networks.md#generated-topologies. Default:
+    `"star"`."""
     file: str | None = None
+    """A GML or GraphML topology, or a SimGrid platform, which brings its own hosts. It wins over `topology`. See
+    docs/networks.md#topology-files and docs/input-files.md#simgrid-platforms."""
     bandwidth: Annotated[float, Read(link_bandwidth)] | None = None
+    """Of every link that has none of its own: between routers, and of hosts whose group gives none. Default:
+    unlimited."""
     latency: Time | None = None
+    """Of the same links. Default: 0."""
     mean_links: Positive | None = None
+    """The parameter of the exponential topology, up to 100. Default: 2.5."""
     attach: Table | None = None
+    """The sites of a file that hosts attach to. See docs/networks.md#where-hosts-attach."""
 
 
 @dataclass(frozen=True)
