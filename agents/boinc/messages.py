@@ -10,6 +10,8 @@ COMMON_PLATFORM = "common"
 
 
 class WorkRequest(Message):
+    """Asks a server for tasks."""
+
     speed: float
     """Of one core."""
     wanted_s: float
@@ -31,6 +33,8 @@ class WorkRequest(Message):
 
 
 class Assignment(Message):
+    """One task of a reply."""
+
     task: int
     unit: int
     flop: float
@@ -40,16 +44,22 @@ class Assignment(Message):
 
 
 class WorkReply(Message):
+    """Answers a `WorkRequest`, with tasks or without."""
+
     tasks: tuple[Assignment, ...]
     reconnect_s: float
 
 
 class Download(Message):
+    """Asks for a task's input file."""
+
     task: int
     size: int
 
 
 class InputFile(Message):
+    """Answers a `Download`. The links carry the file's size."""
+
     task: int
     size: int
 
@@ -72,4 +82,4 @@ class Result(Message):
 
 
 class Received(Message):
-    pass
+    """Answers a `Result`."""
