@@ -20,7 +20,7 @@ COMPILED = {
 
 # A fused multiply-add rounds differently from Python, which would change the digest.
 # The next two let the compiler call the kernel's functions, and Python's, directly.
-C_FLAGS = ["-ffp-contract=off", "-fvisibility=hidden", "-fno-plt", "-g0"]
+C_FLAGS = ["-ffp-contract=off", "-fvisibility=hidden", "-fno-plt"]
 
 
 class AllOrNothing(build_ext):
@@ -44,7 +44,7 @@ def extensions() -> list:
 
     paths = [f"gridloom/{folder}/{name}.py" for folder, names in COMPILED.items() for name in names.split()]
     flags = ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent"]
-    modules = mypycify([*flags, *paths], group_name="gridloom._compiled")
+    modules = mypycify([*flags, *paths], group_name="gridloom._compiled", opt_level="2", debug_level="0")
     native = Path("gridloom/protocol/hosting/native")
     sources, headers = (sorted(map(Path.as_posix, native.glob(pattern))) for pattern in ("*.c", "*.h"))
     modules.append(Extension("gridloom.protocol.hosting._native", sources, depends=headers))

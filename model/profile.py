@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from typing import Final
@@ -18,24 +19,27 @@ class Profile:
     """
 
     def __init__(self, points: Sequence[tuple[float, float]], period: float = 0.0, initial: float = 1.0) -> None:
-        self.times: list[float] = [float(point[0]) for point in points]
-        self.values: list[float] = [float(point[1]) for point in points]
         self.period = float(period)
         self.initial = float(initial)
-        self._areas: list[float] = []
+        self.times: array[float] = array("d")
+        self.values: array[float] = self.times
+        self._areas: array[float] = self.times
+        self._first_s = 0.0
+        self._lead_area = 0.0
         self._cycle_area = 0.0
+        # The step last looked up. It is mostly the next one too, and many profiles do not fit in the cache.
         self._step = 0
-        """The one last looked up, near which the next search starts."""
+        self._from_s = 0.0
+        self._until_s = 0.0
+        self._from_area = 0.0
+        self._value = 0.0
         if points:
-            self._integrate()
+            self._fill([float(point[0]) for point in points], [float(point[1]) for point in points])
 
     @staticmethod
     def of_columns(times: list[float], values: list[float], period: float = 0.0, initial: float = 1.0) -> Profile:
-        """It keeps the two lists."""
         profile = Profile((), period, initial)
-        profile.times = times
-        profile.values = values
-        profile._integrate()
+        profile._fill(times, values)
         return profile
 
     def steps(self) -> Iterator[tuple[float, float]]:
@@ -48,7 +52,7 @@ class Profile:
 
     def integral(self, time: float) -> float:
         """The area under the profile from 0 to `time`."""
-        first = self.times[0]
+        first = self._first_s
         if time <= first:
             return self.initial * time
         whole = 0.0
@@ -56,12 +60,13 @@ class Profile:
             cycles = float(math.floor((time - first) / self.period))
             time -= cycles * self.period
             whole = cycles * self._cycle_area
-        k = self._last_up_to(self.times, time, True)
-        return whole + self._areas[k] + self.values[k] * (time - self.times[k])
+        if not self._from_s <= time < self._until_s:
+            self._enter(max(0, bisect_right(self.times, time) - 1))
+        return whole + self._from_area + self._value * (time - self._from_s)
 
     def time_of(self, area: float) -> float:
         """The first time at which the integral reaches `area`; infinite if it never does."""
-        lead = self._areas[0]
+        lead = self._lead_area
         if area <= lead:
             return area / self.initial if area > 0 else 0.0
         whole = 0.0
@@ -71,31 +76,40 @@ class Profile:
             cycles = float(math.ceil((area - lead) / self._cycle_area) - 1)
             area -= cycles * self._cycle_area
             whole = cycles * self.period
-        k = self._last_up_to(self._areas, area, False)
-        if self.values[k] > 0:
-            return whole + self.times[k] + (area - self._areas[k]) / self.values[k]
+        step = self._step_reaching(area)
+        if step != self._step:
+            self._enter(step)
+        if self._value > 0:
+            return whole + self._from_s + (area - self._from_area) / self._value
         # In a repeating profile only rounding leads into a step of no speed: the area was reached at its start.
-        return whole + self.times[k] if self.period > 0 else math.inf
+        return whole + self._from_s if self.period > 0 else math.inf
 
-    def _integrate(self) -> None:
-        times, values = self.times, self.values
-        area = self.initial * times[0]
-        self._areas.append(area)
+    def _fill(self, times: list[float], values: list[float]) -> None:
+        area = self._lead_area = self.initial * times[0]
+        areas = [area]
         for k in range(1, len(times)):
             area += values[k - 1] * (times[k] - times[k - 1])
-            self._areas.append(area)
+            areas.append(area)
         tail = values[-1] * (times[0] + self.period - times[-1])
-        self._cycle_area = area + tail - self._areas[0]
+        self._cycle_area = area + tail - self._lead_area
+        self._first_s = times[0]
+        self.times = array("d", times)
+        self.values = array("d", values)
+        self._areas = array("d", areas)
+        self._enter(0)
 
-    def _last_up_to(self, rising: list[float], limit: float, or_equal: bool) -> int:
-        """The last place below the limit, or else 0. Time mostly moves on a little, and bisection misses the cache."""
-        k = self._step
-        if rising[k] < limit:
-            last = min(k + _NEAR_STEPS, len(rising) - 1)
-            while k < last and rising[k + 1] < limit:
-                k += 1
-            if k < last and rising[k + 1] > limit:
-                self._step = k
-                return k
-        self._step = max(0, (bisect_right if or_equal else bisect_left)(rising, limit) - 1)
-        return self._step
+    def _step_reaching(self, area: float) -> int:
+        """The last that starts below this area, or else the first."""
+        if self._from_area < area:
+            for k in range(self._step, min(self._step + _NEAR_STEPS, len(self._areas) - 1)):
+                following: float = self._areas[k + 1]
+                if following >= area:
+                    return k
+        return max(0, bisect_left(self._areas, area) - 1)
+
+    def _enter(self, step: int) -> None:
+        self._step = step
+        self._from_s = self.times[step]
+        self._until_s = self.times[step + 1] if step + 1 < len(self.times) else math.inf
+        self._from_area = self._areas[step]
+        self._value = self.values[step]

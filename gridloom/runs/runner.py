@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import shlex
 import sys
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from gridloom.runs.live import Live
 
 FOLDER_FORMAT = 1
+_MANY_HOSTS = 20_000
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,8 @@ def run(
         try:
             with watcher.showing(plan.duration_s):
                 ending = live_run.play(options, folder, watcher) if live_run else play(plan, options, watcher)
+            if len(plan.hosts) > _MANY_HOSTS:
+                gc.collect()  # The figures then fit where the agents were.
             failure = _first_failure(ending)
             findings = collector.conclude(ending.reports, failure is None and not ending.interrupted)
         finally:

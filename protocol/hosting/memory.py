@@ -13,10 +13,10 @@ from gridloom.protocol.hosting.events import parts
 def patient_collector(hosts: int = 0) -> Iterator[None]:
     """Agents live as long as the run, so the default thresholds would walk them all again and again for nothing.
 
-    A run that can bear long pauses gives its hosts: then the collector waits until they are all built.
+    A run that can bear long pauses gives its hosts: then the collector looks less often still.
     """
     thresholds = gc.get_threshold()
-    gc.set_threshold(max(100_000, 40 * hosts), 20, 100)
+    gc.set_threshold(max(100_000, min(30 * hosts, 1_000_000)), 20, 100)
     parts.use_huge_pages(True)
     try:
         yield

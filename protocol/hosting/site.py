@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+from array import array
 from collections.abc import Iterator
-from typing import Final
+from typing import Any, Final
 
 from gridloom.protocol.hosting.clock import Clock
 from gridloom.protocol.hosting.events import Event
@@ -17,6 +18,7 @@ _ON: Final = 0
 _SUSPEND: Final = 1
 _PAUSE: Final = 2
 _CRASH: Final = 3
+_SPANS_AT_ONCE: Final = 64
 _NO_SEATS: Final[list[Seat]] = []
 _NO_OUTAGES: Final[dict[float, list[Outage]]] = {}
 
@@ -137,23 +139,27 @@ class Outage(Event):
         super().__init__()
         self._site = site
         self._state = state
-        self._spans = spans
+        self._spans: Iterator[tuple[float, float]] | None = spans
+        self._drawn: Any = None
+        """The next starts and ends, the first last."""
         self._end = 0.0
         self._begun = False
         self._restarts = 0
 
     def wait_for_next(self) -> None:
         site = self._site
-        span = next(self._spans, None)
-        if span is None or span[0] >= site.horizon:
-            return
-        self._end = span[1]
+        if not self._drawn:
+            self._draw()
+            if not self._drawn:
+                return
+        start: float = self._drawn.pop()
+        self._end = self._drawn.pop()
         # A crash that ends within the run starts the agents again, so they have not finished before it.
         self._restarts = int(self._state == _CRASH and self._end <= site.horizon and bool(site.seats))
         site.clock.pending += self._restarts
-        if span[0] > 0:
-            site.upcoming.setdefault(span[0], []).append(self)
-            site.clock.schedule_last(self, span[0])
+        if start > 0:
+            site.upcoming.setdefault(start, []).append(self)
+            site.clock.schedule_last(self, start)
         else:
             self._begin()
 
@@ -178,6 +184,19 @@ class Outage(Event):
     def restart_nobody(self) -> None:
         self._site.clock.pending -= self._restarts
         self._restarts = 0
+
+    def _draw(self) -> None:
+        """In batches, so that most runs can let go of the source at once: a random stream takes 2.5 kB."""
+        times: list[float] = []
+        while self._spans is not None and len(times) < 2 * _SPANS_AT_ONCE:
+            span = next(self._spans, None)
+            if span is None or span[0] >= self._site.horizon:
+                self._spans = None
+            else:
+                times.append(span[0])
+                times.append(span[1])
+        times.reverse()
+        self._drawn = array("d", times)
 
     def _begin(self) -> None:
         site = self._site

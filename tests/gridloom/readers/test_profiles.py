@@ -27,7 +27,7 @@ from gridloom.scenario.habits import read_speed_profile
 )
 def test_spellings_of_one_profile(saved, text):
     profile = read_profile(saved(text))
-    assert (profile.times, profile.values, profile.period) == ([0, 2.5], [0.5, 1], 4)
+    assert (list(profile.times), list(profile.values), profile.period) == ([0, 2.5], [0.5, 1], 4)
 
 
 def test_without_a_repeat_the_last_value_stays(saved):
@@ -123,7 +123,7 @@ def test_real_speed_profile():
 
 @pytest.mark.parametrize("time", ["1,200.5", "1.200,5", "1 200,5", "1\xa0200.5"])
 def test_marks_that_can_only_part_thousands_are_read(saved, time):
-    assert read_profile(saved(f"```\n0;1\n{time};2\n```")).times == [0, 1200.5]
+    assert list(read_profile(saved(f"```\n0;1\n{time};2\n```")).times) == [0, 1200.5]
 
 
 @pytest.mark.parametrize(

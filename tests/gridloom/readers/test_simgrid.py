@@ -96,7 +96,7 @@ def test_old_names_spaced_ids_and_a_decimal_pstate_in_a_version_4_file(saved):
     </AS></platform>"""
     platform = read_platform(saved(text))
     first, second = platform.hosts
-    assert (first.name, first.speed, first.speed_profile.values, first.availability) == ("my host", 5e8, [0.5], None)
+    assert (first.name, first.speed, *first.speed_profile.values, first.availability) == ("my host", 5e8, 0.5, None)
     assert (second.name, second.availability, names(platform.network.route(1, 0))) == ("2", None, ["my link"])
 
 
