@@ -122,13 +122,22 @@ class Profiles:
             self._notes.add(element.line, f"'{trace}'", problem, "Put a PERIODICITY line in that file.")
 
     def _profile(self, source: _Source, line: int, initial: float, old: bool) -> Profile:
-        if source is not None and source not in self._patterns:
-            self._patterns[source] = self._read(source, line, old)
-            self.warnings += self._patterns[source].warnings
         if (source, initial) not in self._made:
-            pattern = self._patterns.get(source) or profiles.Pattern([0.0], [initial], 0.0, [])
-            self._made[source, initial] = pattern.profile(initial)
+            constant = profiles.Pattern([0.0], [initial], 0.0, [])
+            self._made[source, initial] = (constant if source is None else self._pattern(source, line, old)).profile(
+                initial
+            )
         return self._made[source, initial]
+
+    def _pattern(self, source: Path | Element, line: int, old: bool) -> profiles.Pattern:
+        """Only those of files are kept: a platform may have a trace for each host, at four times a profile's memory."""
+        pattern = self._patterns.get(source)
+        if pattern is None:
+            pattern = self._read(source, line, old)
+            self.warnings += pattern.warnings
+            if isinstance(source, Path):
+                self._patterns[source] = pattern
+        return pattern
 
     def _read(self, source: Path | Element, line: int, old: bool) -> profiles.Pattern:
         if isinstance(source, Path):
