@@ -15,6 +15,7 @@ import typer
 from gridloom import __version__
 from gridloom.arguments import BAD_INPUT, FAILED, INTERRUPTED, AsJson, Changes, Scenario
 from gridloom.model.errors import InputError
+from gridloom.serve.commands import serve, volunteer
 from gridloom.studies import commands as studies
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -225,6 +226,10 @@ def inspect(
         print(json.dumps(facts | {"warnings": warnings}, indent=2))
     else:
         print_facts(facts)
+
+
+app.command()(serve)
+app.command()(volunteer)
 
 
 def main() -> None:

@@ -1,0 +1,171 @@
+"""The server agent on the wall clock, with the few things that only real work asks of it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import Any
+
+from gridloom.agents.boinc.dispatcher import Report
+from gridloom.agents.boinc.projects import ProjectSetup
+from gridloom.agents.boinc.server import Server
+from gridloom.agents.boinc.units import UNTIED
+from gridloom.model.hosts import Host
+from gridloom.model.workload import Bag, Same, Task, Workload
+from gridloom.protocol.codec import pack_value, unpack_value
+from gridloom.protocol.hosting.activity import Driver
+from gridloom.protocol.hosting.clock import Clock
+from gridloom.protocol.hosting.engine import Engine, Machinery
+from gridloom.protocol.plan import Options, Placement
+from gridloom.protocol.results import Output, Pulse, Rows, Total
+from gridloom.serve.stage import endless_plan
+from gridloom.serve.state import State
+from gridloom.simclock.cpu import Cpu
+from gridloom.simclock.links import LinkSharing
+
+_STEPS = 10_000
+
+
+class ProjectServer(Server):
+    """Its answers are the hashes of real outputs. Sending, timing out and validating are all its base's."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.params["born"](self)
+
+    def take_new_work(self) -> None:
+        self.backlog.next_arrival = self.now
+        self.clerk.ring()
+
+    def take_failure(self, task: int) -> None:
+        if task in self.dispatcher.live:
+            self.dispatcher.abandon(self.dispatcher.live[task])
+            self.clerk.settle()
+
+    def withdraw(self, places: Collection[tuple[int, int]]) -> None:
+        """Closes open units with no answer. Each is given by its batch and its place there."""
+        backlog, dispatcher = self.backlog, self.dispatcher
+        for batch in {batch for batch, _ in places}:
+            backlog.make_all(backlog.batches[batch])
+        self.clerk.settle()
+        for unit in [unit for unit in backlog.units.values() if (unit.batch, unit.place) in places]:
+            for task in list(unit.live):
+                dispatcher.abandon(dispatcher.live[task])
+            unit.done = True
+            backlog.complete(unit)
+            backlog.requeue(unit)
+        self.clerk.settle()
+
+    def stranded_among(self, clients: Collection[str]) -> int:
+        """The open units that are with nobody, and that none of these clients can get."""
+        platforms = self.dispatcher.platforms
+        return sum(
+            all(one in unit.clients or unit.platform not in (UNTIED, platforms.get(one)) for one in clients)
+            for unit in self.backlog.units.values()
+            if unit.clients and not unit.live
+        )
+
+    def reconsider(self, flop: float) -> None:
+        """Brings the open units under settings that have changed. A lower quorum can finish some."""
+        for unit in [unit for unit in self.backlog.units.values() if not unit.done]:
+            unit.flop, unit.trusted, unit.need = flop, "", self.project.quorum
+            unit.platform = unit.platform if self.project.homogeneous else UNTIED
+            votes = Counter(answer.value for answer in unit.answers)
+            answers, unit.answers = sorted(unit.answers, key=lambda answer: -votes[answer.value]), []
+            judged = [one for answer in answers for one in self.dispatcher.validator.take(unit, answer)]
+            if unit.done:
+                self.backlog.complete(unit)
+                self.clerk.books.report(self.now, Report(unit, None, True, judged), answers[0].client)
+            self.backlog.requeue(unit)
+        self.clerk.settle()
+
+
+class _Inputs(Workload):
+    def __init__(self, state: State, flop: float) -> None:
+        self._state = state
+        self._task = Same(Task(flop))
+
+    def bag(self, number: int) -> Bag | None:
+        (count,) = self._state.row("SELECT count(*) FROM units WHERE batch = ?", number)
+        return Bag(0.0, count, self._task) if count else None
+
+    def uniform(self) -> bool:
+        return True
+
+
+class Life:
+    """One incarnation of the agent, built from the database. Model time is Unix time.
+
+    The agent never waits, so whoever holds it calls its handlers, and the clock is moved only before such a call.
+    """
+
+    server: ProjectServer
+
+    def __init__(self, state: State, setup: ProjectSetup, flop: float) -> None:
+        self._state = state
+        self._unsaved: dict[str, bytes | None] = {}
+        self._rows: list[Rows] = []
+        self._earlier = {name: (count, total) for name, count, total in state.rows("SELECT * FROM totals")}
+        self.totals = dict(self._earlier)
+        """The count and the sum of each record, over all lives."""
+        self._recorded: set[str] = set()
+        params = {"setup": replace(setup, workload=_Inputs(state, flop)), "born": self._born}
+        plan = endless_plan([Host("here")], [Placement("server", "boinc", ProjectServer, [0], [params])])
+        clock = Clock()
+        self._engine = Engine(plan, Options(), Machinery(clock, Driver(), LinkSharing(clock), Cpu, self._take, self))
+        self._advance(0.0)
+
+    def reach(self, now: float) -> None:
+        """A wall clock that is set back leaves the agent's standing."""
+        now = max(now, self._engine.clock.now)
+        self.server.at(now, lambda: None)
+        self._advance(now)
+
+    def rows(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Those that the agent has written since the last call, each with its table."""
+        self._take(self._engine.pulse(self._engine.clock.now))
+        taken, self._rows = self._rows, []
+        return ((rows.table, dict(zip(rows.columns, row, strict=True))) for rows in taken for row in rows.rows)
+
+    def write_store(self) -> None:
+        for key, value in self._unsaved.items():
+            if value is None:
+                self._state.run("DELETE FROM store WHERE key = ?", key)
+            else:
+                self._state.run("REPLACE INTO store VALUES (?, ?)", key, value)
+        self._unsaved.clear()
+
+    def write_totals(self) -> None:
+        while self._recorded:
+            name = self._recorded.pop()
+            self._state.run("REPLACE INTO totals VALUES (?, ?, ?)", name, *self.totals[name])
+
+    def load(self, address: str) -> dict[str, Any]:
+        return {key: unpack_value(value) for key, value in self._state.rows("SELECT * FROM store")}
+
+    def save(self, address: str, key: str, value: object) -> None:
+        self._unsaved[key] = pack_value(value)
+
+    def delete(self, address: str, key: str) -> None:
+        self._unsaved[key] = None
+
+    def _born(self, server: ProjectServer) -> None:
+        self.server = server
+
+    def _advance(self, now: float) -> None:
+        while not self._engine.advance(now, _STEPS):
+            if (failure := self._engine.clock.failure) is not None:
+                raise RuntimeError(f"the server agent failed: {failure.text}")
+
+    def _take(self, output: Output) -> None:
+        if isinstance(output, Rows):
+            self._rows.append(output)
+        elif isinstance(output, Pulse):
+            for total in output.changed:
+                self._add(total)
+
+    def _add(self, total: Total) -> None:
+        count, amount = self._earlier.get(total.name, (0, 0.0))
+        self.totals[total.name] = count + total.count, amount + total.sum
+        self._recorded.add(total.name)

@@ -1,0 +1,227 @@
+"""Reading the file that `gridloom serve` names."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from gridloom.agents.boinc.projects import ProjectSetup, project_setups
+from gridloom.deploy.addresses import LOOPBACK, parse_address
+from gridloom.model.errors import InputError, located, suggest
+from gridloom.model.settings import (
+    Flag,
+    Names,
+    Period,
+    Read,
+    Settings,
+    Table,
+    as_table,
+    fold,
+    positive,
+    read_table,
+    texts,
+    whole,
+)
+from gridloom.model.units import parse_size
+from gridloom.readers.text import MB, read_text
+from gridloom.scenario.document import parse_toml
+from gridloom.scenario.usercode import UserCode
+from gridloom.serve.application import Application, read_application
+from gridloom.serve.notices import printable
+from gridloom.serve.stage import bare_grid
+
+MAX_OUTPUT_BYTES = 100_000 * MB
+ACCOUNT_NAME = re.compile(r"\w[\w .@+-]{0,99}")
+_KEY = re.compile(r"[A-Za-z0-9_-]{16,128}")
+_SHARED_DEFAULTS = {"task": "1min", "deadline": "1d", "reconnect": "5s"}
+_SHARED_KEYS = (
+    *_SHARED_DEFAULTS,
+    *("quorum", "extra_replicas", "send", "memory", "homogeneous_redundancy", "adaptive_replication"),
+)
+"""The keys of `[work]` that are those of a simulated project, and are read as there."""
+
+
+def _format(value: object) -> int:
+    if whole(1, 1_000_000)(value) != 1:
+        raise InputError(f"this version of gridloom reads format 1, not {value}", "Upgrade gridloom.")
+    return 1
+
+
+def _listen(value: object) -> tuple[str, int]:
+    return parse_address(value, 8080)
+
+
+def _url(value: object) -> str:
+    if not isinstance(value, str) or not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w.~/-]*)?", value.strip(), re.ASCII):
+        raise InputError(f"{value!r:.80} is not a web address", 'Write it like "https://example.org/upper/".')
+    return value.strip().rstrip("/") + "/"
+
+
+def _line(value: object) -> str:
+    if not isinstance(value, str) or not value.strip() or re.search(r"[\x00-\x1f]", value) or len(value) > 4000:
+        raise InputError(f"{value!r:.80} is not a line of text", "Write it in quotes, and in a path use / for \\.")
+    return value.strip()
+
+
+def _texts(value: object) -> tuple[str, ...]:
+    return () if value == [] else texts(value)
+
+
+def _accounts(value: object) -> dict[str, str]:
+    accounts = as_table(value)
+    for name, key in accounts.items():
+        if not ACCOUNT_NAME.fullmatch(name):
+            raise InputError("this cannot be a name", "Use up to 100 letters, digits, spaces and _.@+-", place=name)
+        if not isinstance(key, str) or not _KEY.fullmatch(key.strip()):
+            remedy = "Give 16 to 128 letters and digits in quotes, such as `openssl rand -hex 16` prints."
+            raise InputError("this cannot be a key", remedy, place=name)
+    keys = {name: key.strip() for name, key in accounts.items()}
+    if len(set(keys.values())) < len(keys) or len(set(map(str.lower, keys))) < len(keys):
+        raise InputError("two accounts have the same key or name", "Give each its own.")
+    return keys
+
+
+_Line = Annotated[str, Read(_line)]
+_Texts = Annotated[tuple[str, ...], Read(_texts)]
+
+
+class Work(Settings, kw_only=True):
+    command: _Line
+    """A script that starts with `#!`, or a program. It reads the file `in` and writes the file `out`."""
+    arguments: _Texts = ()
+    """For the command."""
+    files: _Texts = ()
+    """Further files, which the command finds in its working folder."""
+    platforms: Names | None = None
+    """BOINC's names. By default a script goes to any Unix host, and a program to those that it was built for."""
+    inputs: _Line = "inputs"
+    """A folder with a file for each unit. Names that start with `.` or end with `~` are left out."""
+    results: _Line = "results"
+    """A folder. A result has its input's name, subfolders included."""
+    time_limit: Period | None = None
+    """How long a task may run before it is ended, and fails. By default, the deadline."""
+    max_output: Annotated[float, Read(positive(parse_size))] = 100.0 * MB
+    """A larger output fails its task."""
+    max_errors: Annotated[int, Read(whole(1, 1000))] = 4
+    """A unit is given up once so many of its tasks have failed or disagreed."""
+    one_per_account: Flag = False
+    """Whether a unit's tasks must go to different accounts, and not only to different hosts."""
+
+
+class _Top(Settings, kw_only=True):
+    format: Annotated[int, Read(_format)] = 1
+    """The version of this file's format."""
+    name: _Line | None = None
+    """What volunteers see. By default, the name of the file's folder."""
+    listen: Annotated[tuple[str, int], Read(_listen)] = (LOOPBACK, 8080)
+    """The address and port. Port 0 takes any free one."""
+    url: Annotated[str, Read(_url)] | None = None
+    """The public address, behind a proxy. By default, the one by which each client called."""
+    state: _Line = "state"
+    """A folder for the database, the signing key and outputs that wait for their quorum."""
+    accounts: Annotated[Mapping[str, str], Read(_accounts)] = {}
+    """Names with their keys, of 16 to 128 letters and digits. In the BOINC Manager, the key is the password."""
+    sign_up: Flag = False
+    """Whether anybody may make an account from a BOINC client."""
+    banned: _Texts = ()
+    """Names of accounts that get nothing."""
+    work: Table
+    """The application, its files and the terms of its tasks."""
+
+
+@dataclass(frozen=True)
+class ProjectFile:
+    path: Path
+    name: str
+    listen: tuple[str, int]
+    url: str | None
+    state: Path
+    inputs: Path
+    results: Path
+    accounts: Mapping[str, str]
+    sign_up: bool
+    banned: Sequence[str]
+    work: Work
+    application: Application
+    setup: ProjectSetup
+    """What the server agent is told, but for the workload."""
+
+    @property
+    def task_flop(self) -> float:
+        bag = self.setup.workload.bag(0)
+        assert bag is not None
+        return bag.task(0).flop
+
+    @property
+    def time_limit_s(self) -> float:
+        return self.work.time_limit or self.setup.deadline_s
+
+
+def read_project(path: Path, listen: str | None = None) -> ProjectFile:
+    path = path / "project.toml" if os.path.isdir(path) else path
+    table = parse_toml(read_text(path, 10 * MB), path)
+    folder = path.absolute().parent
+    with located(place="--listen"):
+        address = None if listen is None else _listen(listen)
+    with located(file=path):
+        if "hosts" in table:
+            raise InputError("this is a scenario", f"Play it with: gridloom run {path}")
+        _check_places(table, (*_SHARED_KEYS, *Work.__struct_fields__), "Move it below the heading [work].")
+        top = read_table(_Top, table)
+        if not (top.accounts or top.sign_up):
+            raise InputError("nobody could join", 'Add accounts = { me = "KEY" }, or sign_up = true.', place="accounts")
+        name = (top.name or printable(folder.name or path.stem))[:100]
+        with located(place="work"):
+            work, setup = _read_work(top.work, name, folder)
+            application = read_application(folder, work.command, work.arguments, work.files, work.platforms)
+        places = {"state": top.state, "work.inputs": work.inputs, "work.results": work.results}
+        state, inputs, results = _folders(folder, places)
+    people = top.accounts, top.sign_up, top.banned
+    where = address or top.listen, top.url, state, inputs, results
+    return ProjectFile(path, name, *where, *people, work, application, setup)
+
+
+def _check_places(table: Mapping[str, Any], strangers: Sequence[str], remedy: str) -> None:
+    for key in table:
+        if fold(key) in strangers:
+            raise InputError("the key is in the wrong place", remedy, place=key)
+
+
+def _read_work(table: Mapping[str, Any], name: str, folder: Path) -> tuple[Work, ProjectSetup]:
+    _check_places(table, _Top.__struct_fields__, "Move it above the heading [work].")
+    known = (*Work.__struct_fields__, *_SHARED_KEYS)
+    for key, value in table.items():
+        if fold(key) not in known:
+            raise InputError("unknown key", suggest(key, known), place=key)
+        if fold(key) == "task" and isinstance(value, list | Mapping):
+            raise InputError("one estimate serves for all units", 'Write it like "10min".', place=key)
+    work = read_table(Work, {key: value for key, value in table.items() if fold(key) not in _SHARED_KEYS})
+    if not 1 <= work.max_output <= MAX_OUTPUT_BYTES:
+        raise InputError("that is out of range", "Give from 1 byte to 100 GB.", place="max_output")
+    shared = {key: value for key, value in table.items() if fold(key) in _SHARED_KEYS}
+    shared |= {key: value for key, value in _SHARED_DEFAULTS.items() if key not in map(fold, shared)}
+    (setup,) = project_setups(name, shared, bare_grid((), UserCode(folder)), 0.0)
+    return msgspec.structs.replace(work, max_output=float(round(work.max_output))), setup
+
+
+def _folders(base: Path, places: Mapping[str, str]) -> list[Path]:
+    folders = {key: Path(os.path.realpath(base / os.path.expanduser(text))) for key, text in places.items()}
+    for key, folder in folders.items():
+        if os.path.lexists(folder) and not os.path.isdir(folder):
+            raise InputError(f"{folder} is not a folder", "Name a folder.", place=key)
+        if Path(os.path.realpath(base)).is_relative_to(folder):
+            raise InputError(f"{folder} holds the project itself", "Give it a folder of its own.", place=key)
+    for (key, folder), (other_key, other) in itertools.permutations(folders.items(), 2):
+        if folder.is_relative_to(other):
+            raise InputError(f"it is within {other_key}", "Give each a folder of its own.", place=key)
+    if not os.path.isdir(folders["work.inputs"]):
+        remedy = "Make it, and put a file in it for each unit. Paths are relative to the project file."
+        raise InputError(f"there is no folder {folders['work.inputs']}", remedy, place="work.inputs")
+    return list(folders.values())

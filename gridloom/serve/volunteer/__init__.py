@@ -1,0 +1,1 @@
+"""The client agent as a volunteer that really runs a project's application."""

@@ -1,0 +1,69 @@
+"""What a volunteer asked for on the command line, checked, and as the client agents are told it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from gridloom.agents.boinc.projects import project_setups
+from gridloom.agents.boinc.volunteers import Volunteers
+from gridloom.model.errors import InputError, located, suggest
+from gridloom.model.hosts import Host
+from gridloom.model.profile import Profile
+from gridloom.model.settings import fold, positive
+from gridloom.model.units import parse_time
+from gridloom.scenario.document import parse_changes
+from gridloom.scenario.usercode import UserCode
+from gridloom.serve.stage import FOREVER_S, bare_grid
+
+CLIENTS, RELAY = "client", "project"
+
+_KEYS = ("policy", "buffer", "extra_buffer", "slice", "drop", "memory_fraction", "error_rate", "loss_rate", "collude")
+_DEFAULTS = {"policy": "debt", "buffer": 0}
+"""The debt client asks again when the project wishes, where the REC client would stay away for minutes."""
+_PATIENT = {"resend": FOREVER_S, "timeout": FOREVER_S}
+"""Within one process no message is lost."""
+
+
+@dataclass(frozen=True)
+class Wishes:
+    url: str
+    key: str
+    hosts: Sequence[Host]
+    params: Sequence[Mapping[str, Any]]
+    time_limit_s: float | None
+    until_idle: bool
+    folder: Path
+
+
+def read_url(text: str) -> str:
+    url = text.strip() if "://" in text else f"http://{text.strip()}"
+    if not re.fullmatch(r"https?://(\[[0-9a-f:.]+\]|[\w.-]+)(:\d{1,5})?(/[\w.~/-]*)?", url, re.IGNORECASE):
+        raise InputError(f"{text!r:.80} is not a project's address", "Write it like http://127.0.0.1:8080/.")
+    return url.rstrip("/") + "/"
+
+
+def read_time_limit(text: str | None) -> float | None:
+    with located(place="--time-limit"):
+        return None if text is None else positive(parse_time)(text)
+
+
+def read_clients(count: int, cores: int, changes: Sequence[str]) -> tuple[list[Host], list[Mapping[str, Any]]]:
+    table: dict[str, Any] = dict(_DEFAULTS)
+    for key, value in parse_changes(changes):
+        if fold(key) not in _KEYS or value is None:
+            raise InputError("a volunteer has no such key, or it needs a value", suggest(key, _KEYS), f"--set {key}")
+        table[fold(key)] = value
+    still, memory = Profile([(0.0, 0.0)], initial=0.0), float(psutil.virtual_memory().total)
+    hosts = [Host(f"host-{k}", cores=cores, speed_profile=still, memory=memory) for k in range(count)]
+    grid = bare_grid(hosts, UserCode(Path.cwd()))
+    (project,) = project_setups(RELAY, {"task": "1s"}, grid, 0.0)
+    try:
+        return hosts, Volunteers(grid, range(count), [(project, f"{RELAY}@{hosts[0].name}")]).read(table | _PATIENT)
+    except InputError as error:
+        raise InputError(error.problem, error.remedy, f"--set {error.place.removeprefix('boinc.')}") from None

@@ -1,0 +1,190 @@
+"""What BOINC clients and servers say over HTTP, as far as it is used here. Each field is an element of that name."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import msgspec
+
+Number = Annotated[float, msgspec.Meta(ge=-1e30, le=1e30)]
+Whole = Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)]
+
+COMPUTE_ERROR, UPLOADED, ABORTED = 3, 5, 6
+"""States of a reported task."""
+STORED, TRY_LATER, GIVE_UP = 0, 1, -1
+"""Answers to an upload."""
+DATA_MARK = b"<data>\n"
+"""In an upload, the bytes of the file follow this to the end of the body."""
+
+
+class Element(msgspec.Struct, frozen=True):
+    """A list stands for a repeated element, and a boolean for one that is there or not."""
+
+
+class Named(Element, frozen=True):
+    name: str
+
+
+class HostInfo(Element, frozen=True):
+    host_cpid: str = ""
+    domain_name: str = ""
+    p_ncpus: Whole = 1
+    p_fpops: Number = 0.0
+    m_nbytes: Number = 0.0
+
+
+class TimeStats(Element, frozen=True):
+    on_frac: Number = 1.0
+    active_frac: Number = 1.0
+
+
+class Report(Element, frozen=True):
+    name: str
+    state: Whole = 0
+    exit_status: Whole = 0
+    final_cpu_time: Number = 0.0
+    stderr_out: str = ""
+
+
+class OtherResults(Element, frozen=True):
+    """The tasks of this project that the client holds and does not report now."""
+
+    other_result: list[Named] = []
+
+
+class InProgress(Element, frozen=True):
+    time_remaining: Number = 0.0
+    report_deadline: Number = 0.0
+    avg_ncpus: Number = 1.0
+
+
+class InProgressResults(Element, frozen=True):
+    """Of all its projects."""
+
+    ip_result: list[InProgress] = []
+
+
+class SchedulerRequest(Element, frozen=True):
+    authenticator: str = ""
+    hostid: Whole = 0
+    core_client_major_version: Whole = 0
+    core_client_minor_version: Whole = 0
+    core_client_release: Whole = 0
+    gridloom_version: str = ""
+    work_req_seconds: Number = 0.0
+    cpu_req_instances: Number = 0.0
+    estimated_delay: Number = 0.0
+    platform_name: str = ""
+    alt_platform: list[Named] = []
+    code_sign_key: str = ""
+    time_stats: TimeStats = TimeStats()
+    host_info: HostInfo = HostInfo()
+    result: list[Report] = []
+    other_results: OtherResults = OtherResults()
+    in_progress_results: InProgressResults = InProgressResults()
+
+
+class FileInfo(Element, frozen=True):
+    name: str
+    download_url: str | None = None
+    upload_url: str | None = None
+    nbytes: Number | None = None
+    max_nbytes: Number | None = None
+    md5_cksum: str | None = None
+    executable: bool = False
+    file_signature: str | None = None
+
+
+class FileRef(Element, frozen=True):
+    file_name: str
+    open_name: str | None = None
+    main_program: bool = False
+    copy_file: bool = False
+
+
+class AppVersion(Element, frozen=True):
+    app_name: str
+    version_num: Whole
+    platform: str
+    api_version: str
+    flops: Number
+    file_ref: list[FileRef]
+
+
+class Workunit(Element, frozen=True):
+    name: str
+    app_name: str
+    command_line: str
+    rsc_fpops_est: Number
+    rsc_fpops_bound: Number
+    rsc_memory_bound: Number
+    rsc_disk_bound: Number
+    file_ref: FileRef
+
+
+class Result(Element, frozen=True):
+    """BOINC's word for a task."""
+
+    name: str
+    wu_name: str
+    platform: str
+    version_num: Whole
+    report_deadline: Number
+    file_ref: FileRef
+    report_immediately: bool = False
+
+
+class SchedulerReply(Element, frozen=True):
+    project_name: str | None = None
+    user_name: str | None = None
+    message: str | None = None
+    refused: bool = False
+    """Not BOINC's: asking again will not help."""
+    request_delay: Number | None = None
+    next_rpc_delay: Number | None = None
+    send_full_workload: bool = False
+    hostid: Whole | None = None
+    code_sign_key: str | None = None
+    result_ack: list[Named] = []
+    result_abort: list[Named] = []
+    app: Named | None = None
+    file_info: list[FileInfo] = []
+    app_version: AppVersion | None = None
+    workunit: list[Workunit] = []
+    result: list[Result] = []
+
+
+class FileUpload(Element, frozen=True):
+    file_info: Named | None = None
+    name: str = ""
+    nbytes: Number = 0.0
+    md5_cksum: str = ""
+    offset: Number = 0.0
+
+
+class DataServerRequest(Element, frozen=True):
+    get_file_size: str | None = None
+    file_upload: FileUpload | None = None
+
+
+class DataServerReply(Element, frozen=True):
+    status: Whole
+    message: str | None = None
+    file_size: Whole | None = None
+
+
+class ProjectConfig(Element, frozen=True):
+    name: str
+    master_url: str
+    min_passwd_length: Whole
+    uses_username: bool
+    account_creation_disabled: bool
+
+
+class AccountOut(Element, frozen=True):
+    authenticator: str
+
+
+class Error(Element, frozen=True):
+    error_num: Whole
+    error_msg: str
