@@ -36,8 +36,9 @@ EXHIBIT = Exhibit(
 
 class AgentSettings(ClassSettings, kw_only=True):
     on: Names
+    """Host groups. Each of their hosts gets one agent, with the address `"NAME@host"`."""
     sample: Period | None = None
-    """How often `snapshot()` is sampled, if the class has one."""
+    """How often `snapshot()` is sampled, if the class has one. Default: the scenario's `sample`."""
 
 
 class Snapshots(Observer):

@@ -33,6 +33,8 @@ class View(Message):
 
 
 class Terms(Message):
+    """What an application asks of its workers."""
+
     application: int
     bid: float
     priority: str
@@ -41,6 +43,8 @@ class Terms(Message):
 
 
 class Grant(Message):
+    """One placement of a task, at a price."""
+
     id: GrantId
     application: int
     slot: int
@@ -51,6 +55,8 @@ class Grant(Message):
 
 
 class Done(Message):
+    """A worker's result."""
+
     grant: Grant
     digest: int
     on_time: bool
@@ -60,6 +66,8 @@ class Done(Message):
 
 
 class Join(Message):
+    """A worker asks for a group."""
+
     worker: int
     incarnation: int
     price: float
@@ -72,6 +80,8 @@ class Where(Join):
 
 
 class Renew(Message):
+    """A coordinator asks for its lease, and reports on its group."""
+
     office: Office
     number: int
     sent_s: float
@@ -84,6 +94,8 @@ class Renew(Message):
 
 
 class Submit(Message):
+    """A client's application."""
+
     terms: Terms
     account: str
     tasks: int
@@ -92,6 +104,8 @@ class Submit(Message):
 
 
 class Poll(Message):
+    """A mother's heartbeat, which asks what has been settled."""
+
     application: int
     mother: int
     view: int
@@ -101,6 +115,8 @@ class Poll(Message):
 
 
 class Close(Message):
+    """A mother ends her application."""
+
     application: int
     mother: int
     home: int
@@ -110,6 +126,8 @@ class Close(Message):
 
 
 class Settle(Message):
+    """A coordinator asks that a result be paid."""
+
     group: int
     done: Done
 
@@ -118,12 +136,16 @@ class Settle(Message):
 
 
 class Accepted(Message):
+    """The gateway has taken the escrow."""
+
     application: int
     replied: bool
     """Whether its mother has had her first reply, or it has ended."""
 
 
 class Rejected(Message):
+    """The gateway has turned the application away, for now or for good."""
+
     application: int
     reason: str
     final: bool
@@ -133,17 +155,23 @@ class Rejected(Message):
 
 
 class Assign(Message):
+    """The worker's group and its coordinator."""
+
     serial: int
     """Of two assignments, the higher is the later."""
     office: Office
 
 
 class Appoint(Assign):
+    """Makes it the group's coordinator."""
+
     rebuild: bool
     """Whether the group had another coordinator before."""
 
 
 class BeatOk(Message):
+    """Answers a `Beat`."""
+
     group: int
     epoch: int
     ended_below: int
@@ -151,15 +179,21 @@ class BeatOk(Message):
 
 
 class Start(Message):
+    """An order to run a task."""
+
     grant: Grant
     incarnation: int
 
 
 class DoneAck(Message):
+    """The worker need not list this result again."""
+
     grant: GrantId
 
 
 class Drop(Message):
+    """Cancels its tasks of an application that has ended."""
+
     application: int
 
 
@@ -170,6 +204,8 @@ class WrongView(Message):
 
 
 class StartMother(Message):
+    """An order to host an application's mother."""
+
     terms: Terms
     mother: int
     home: Office
@@ -181,11 +217,15 @@ class StartMother(Message):
 
 
 class ToMother(Message):
+    """Anything for one incarnation of an application's mother."""
+
     application: int
     mother: int
 
 
 class Progress(ToMother):
+    """Answers a `Poll`, with the slots that have been settled since."""
+
     first: int
     """How many slots were settled before these."""
     slots: tuple[int, ...]
@@ -197,15 +237,21 @@ class Dismissed(ToMother):
 
 
 class FromGroup(ToMother):
+    """Anything from a coordinator to a mother."""
+
     origin: int
     epoch: int
 
 
 class Busy(FromGroup):
+    """Her request is still being served."""
+
     request: int
 
 
 class Reply(FromGroup):
+    """Answers her `Request`."""
+
     request: int
     placed: Spans
     """Marked with the groups that took them."""
@@ -214,6 +260,8 @@ class Reply(FromGroup):
 
 
 class Missing(FromGroup):
+    """Answers her `Status`, with the slots that the group does not hold."""
+
     slots: Spans
 
 
@@ -221,6 +269,8 @@ class Missing(FromGroup):
 
 
 class ToGroup(Message):
+    """Anything for the coordinator of a group."""
+
     group: int
 
 
@@ -229,6 +279,8 @@ class Answer(ToGroup):
 
 
 class Beat(ToGroup):
+    """A worker's heartbeat, with its price and all its tasks."""
+
     worker: int
     incarnation: int
     number: int
@@ -239,20 +291,28 @@ class Beat(ToGroup):
 
 
 class Leave(Answer):
+    """The worker is being suspended or paused."""
+
     worker: int
     incarnation: int
     number: int
 
 
 class Started(Answer):
+    """Answers a `Start`: the task runs."""
+
     grant: GrantId
 
 
 class Refused(Answer):
+    """Answers a `Start`: it does not."""
+
     grant: Grant
 
 
 class RenewOk(Answer):
+    """Answers a `Renew`, with the lease."""
+
     epoch: int
     sent_s: float
     view: View | None
@@ -260,21 +320,29 @@ class RenewOk(Answer):
 
 
 class Deposed(Answer):
+    """The coordinator of this epoch is no longer in office."""
+
     epoch: int
 
 
 class Settled(Answer):
+    """Answers a `Settle`."""
+
     grant: GrantId
     verdict: str
     """One of "paid", "duplicate" and "closed"."""
 
 
 class HostMother(ToGroup):
+    """Asks the group to find a worker for a mother."""
+
     start: StartMother
     tried: tuple[int, ...]
 
 
 class Request(ToGroup):
+    """A mother asks for workers."""
+
     id: RequestId
     terms: Terms
     slots: Spans
@@ -283,6 +351,8 @@ class Request(ToGroup):
 
 
 class Status(ToGroup):
+    """A mother checks on her placed tasks."""
+
     application: int
     mother: int
     slots: Spans
@@ -299,17 +369,23 @@ class Cancel(ToGroup):
 
 
 class FromPeer(ToGroup):
+    """Anything from another group's coordinator."""
+
     origin: int
     epoch: int
 
 
 class Forward(FromPeer):
+    """Asks a buddy for one attempt."""
+
     number: int
     terms: Terms
     slots: Spans
 
 
 class ForwardReply(Answer):
+    """Answers a `Forward`."""
+
     origin: int
     epoch: int
     asked: tuple[int, int]
@@ -319,11 +395,15 @@ class ForwardReply(Answer):
 
 
 class State(FromPeer):
+    """Tells a buddy whether the sender's group is overloaded."""
+
     version: int
     overloaded: bool
 
 
 class StateOk(Answer):
+    """Answers a `State`."""
+
     origin: int
     version: tuple[int, int]
 
@@ -339,13 +419,19 @@ class Parcel(Message):
 
 
 class Hop(FromPeer):
+    """Takes a parcel one step further."""
+
     parcel: Parcel
 
 
 class HopOk(Answer):
+    """Answers a `Hop`."""
+
     origin: int
     parcel: tuple[int, int, int]
 
 
 class CancelOk(Message):
+    """Answers the gateway's `Cancel`."""
+
     application: int

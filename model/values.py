@@ -30,21 +30,31 @@ def _within(low: float, high: float) -> Quantity:
 
 class _LogNormal(Settings):
     median: Any
+    """Half of the draws are below it."""
     sigma: Annotated[float, Read(_within(0, 10))]
+    """The standard deviation of their logarithm."""
 
 
 class _Weibull(Settings):
     scale: Any
+    """L: a draw is above x with the chance exp(-(x / L)^K)."""
     shape: Annotated[float, Read(_within(0.05, 1000))]
+    """K."""
 
 
 class _Law(Settings):
     uniform: Any = None
+    """`[LOW, HIGH]`."""
     exponential: Any = None
+    """The mean."""
     lognormal: Any = None
+    """`{ median = M, sigma = S }`."""
     weibull: Any = None
+    """`{ scale = L, shape = K }`."""
     min: Any = None
+    """Draws below it are moved onto it."""
     max: Any = None
+    """Draws above it are moved onto it."""
 
 
 def varying(quantity: Quantity) -> Read:

@@ -10,7 +10,7 @@ HEADER_BYTES = 16
 
 
 class Transfer(Message):
-    """Its receiver must reply with its `answer`."""
+    """A task's file, a request for one or a receipt. Its receiver must reply with its `answer`."""
 
     size: int
     reply_size: int

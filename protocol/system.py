@@ -31,7 +31,9 @@ class ClassSettings(Settings):
     """A user's class, as `{ class = "mine.py:X", params = { ... } }`."""
 
     source: Any = msgspec.field(name="class")
+    """`"file.py:Class"` or `"package.module:Class"`. A file may import its neighbours."""
     params: Annotated[Mapping[str, Any], Read(_params)] = frozen({})
+    """Any values, which the class reads as `self.params`."""
 
 
 @dataclass(frozen=True)

@@ -36,26 +36,50 @@ def _memory(value: object) -> float:
 
 class ProjectSettings(Settings):
     task: Annotated[Varying, varying(positive(parse_work))]
+    """The work of a unit. A list is taken in turn."""
     input: _Sizes = (0.0,)
+    """The size of a unit's input file."""
     output: _Sizes = (0.0,)
+    """The size of a task's output file."""
     threads: Limit = 1
+    """The cores that a task takes, or all that its host has. It runs that many times as fast."""
     memory: Annotated[float, Read(_memory)] = 0.0
+    """What a running task needs."""
     checkpoint: Time = 0.0
+    """How long a task runs between saves. Without it, a pause loses nothing and a crash all progress. Each save is an
+    event, so short periods slow a run. Default: none."""
     deadline: Period | None = None
+    """The time from sending a task until it is due. Default: by `slack`."""
     slack: Positive | None = None
+    """Instead, that time as a multiple of the task's own time on one 1 Gf core. Default: 10; with `batch`, 1.1."""
     batch: Annotated[int, Read(whole(1, 100_000_000))] | None = None
+    """With it, a **burst** project adds so many units at a time. Without, a **continuous** one never runs out."""
     every: Period | None = None
+    """The time between batches, which come until the end. Default: `"1d"`."""
     offset: Time = 0.0
+    """When the project starts, with its first batch."""
     send: Any = "saturation"
+    """`"saturation"`, `"edf"`, `"availability"`, `"fixed"`, `"fixed(3)"`, or a class of yours. See
+    docs/boinc-model.md#the-server."""
     reconnect: Period | None = None
+    """How long a `debt` client stays away after a reply without tasks. Default: `"2h"`."""
     quorum: Annotated[int, Read(whole(1, 100))] = 1
+    """The equal answers that finish a unit."""
     extra_replicas: Annotated[int, Read(whole(0, 100))] = 0
+    """How many more tasks of a unit may be live than it needs."""
     homogeneous_redundancy: Flag = False
+    """Whether all tasks of a unit go to one `platform`."""
     adaptive_replication: Flag = False
+    """Whether trusted hosts go unchecked. It needs a quorum of 2 or more."""
     share: Share = 1.0
+    """Its weight on a client. f is its weight over the sum of those of the client's projects. With 0, it only fills
+    idle cores."""
     max_running: Limit = NO_LIMIT
+    """How many of its tasks a client runs at once. Default: no limit."""
     server: Names | None = None
+    """A host group for its server alone, in place of `servers`."""
     copies: Annotated[int, Read(whole(1, MAX_PROJECTS))] = 1
+    """Makes the projects `NAME-0`, `NAME-1`, ..."""
 
 
 @dataclass(frozen=True)

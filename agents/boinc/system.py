@@ -30,9 +30,13 @@ _SERVER = "boinc:server:"
 
 class BoincSettings(ClientSettings, kw_only=True):
     servers: Names
+    """Host groups. Projects are dealt to their hosts in turn."""
     clients: Names
+    """Host groups."""
     projects: Table
+    """Each is a `[boinc.projects.NAME]`."""
     warmup: Time = 0.0
+    """The time at the start that the figures leave out. See docs/boinc-figures.md#the-warm-up."""
 
 
 class Backlogs(Observer):

@@ -41,21 +41,38 @@ class ClientSettings(Settings):
     """The keys that `[hosts.NAME.boinc]` can override."""
 
     policy: Any = "rec"
+    """`"rec"`, the client of BOINC 7 and later; `"debt"`, that of BOINC 5 and 6; or a class of yours."""
     slice: Period = HOUR
+    """S: the longest run before the choice of tasks is made again."""
     buffer: Time = 0.1 * DAY
+    """B: the least work to hold for each core. It may be 0."""
     extra_buffer: Time = 0.5 * DAY
+    """X: how much more `rec` asks for when it does ask."""
     drop: Annotated[str, Read(choice("late", "hopeless", "never"))] = "late"
+    """When a task is given up: once its deadline is past, once it is hopeless, or never."""
     resend: Period = 60.0
+    """How often a client repeats a message."""
     timeout: Period = 300.0
+    """When it takes silence for an empty reply."""
     attach: Names | None = None
+    """Projects. The name of a table with `copies` stands for all its copies. Default: all."""
     shares: Table | None = None
+    """By project, as in `{ search = 300, spare = 0 }`. A group's table changes only the projects that it names.
+    Default: the project's `share`."""
     max_running: Table | None = None
+    """By project, likewise. Default: the project's."""
     memory_fraction: Annotated[float, Read(positive(parse_fraction))] = 0.9
+    """How much of the host's `memory` tasks may use."""
     platform: Names = (COMMON_PLATFORM,)
+    """Its class for homogeneous redundancy. The clients take a list's names in turn."""
     error_rate: Fraction = 0.0
+    """The chance that a task is computed and gives a wrong answer."""
     cheat_rate: Fraction = 0.0
+    """The chance that only a tenth of a task is computed, and an answer made up."""
     loss_rate: Fraction = 0.0
+    """The chance that a task is computed and never reported."""
     collude: Flag = False
+    """Whether its wrong answers equal those of all other colluding hosts. Otherwise they match no other."""
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,12 @@ class Poll(Message):
 
 
 class Reply(Message):
+    """Answers a `Poll`, with all live records."""
+
     records: Records
 
 
 class Push(Message):
+    """Records that nobody has asked for. It gets no answer."""
+
     records: Records

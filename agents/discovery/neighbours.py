@@ -24,17 +24,31 @@ ScoreSource = Annotated[str, Read(choice("observed", "gossiped"))]
 
 class NeighbourKeys(RoundKeys):
     a: Weight = 1.0
+    """The weight of a neighbour's info in its score."""
     b: Weight = 0.0001
+    """The weight of its round trip."""
     c: Weight = 0.0
+    """The weight of its resources."""
     beta: Positive = 1.0
+    """A factor on the longest round trip."""
     score_source: ScoreSource = "observed"
+    """Whether a neighbour's info is that of its last reply as it arrived, or that of its whole table as its own record
+    states it. It does not decay *(fitted)*."""
     list_merge: bool = False
+    """Whether neighbours are all the origins ever heard of, or only the peers that have answered."""
     coverage: Fraction = 0.75
+    """Learning ends when the neighbours make up this share of all peers *(ours)*."""
     cap: Count | None = None
+    """Learning also ends after more than so many polls."""
     epsilon: Fraction = 0.1
+    """The chance of a poll that ignores the scores *(fitted)*."""
     repeat: Count = 0
+    """Takes the runner-up if the best was the target of so many polls by score in a row *(ours)*."""
     push_to: PushTo = "random"
+    """Whom a round pushes to."""
     hub: Whom | None = None
+    """A peer's number or host: it is polled with the chance `epsilon`, in both stages, instead of a random one. Among
+    fewer than four peers, 3 is the last."""
 
 
 def longest_round_trip(directory: Directory) -> float:

@@ -19,8 +19,11 @@ Payload = Annotated[str, Read(choice("own", "table", "none"))]
 
 class RoundKeys(Keys):
     period: Period = 60.0
+    """The time between a peer's rounds."""
     push: Payload = "own"
+    """What a round pushes: the peer's own record, all its live records, or nothing."""
     push_offset: Time = 0.0
+    """A wait between poll and push."""
 
     def periods(self) -> tuple[float, ...]:
         return (self.period,)
@@ -68,9 +71,13 @@ class Random(Rounds):
 
 class NRandomKeys(Keys):
     fanout: Annotated[int, Read(whole(1, MAX_FANOUT))] = 6
+    """So many rounds in a row."""
     refresh: Period = 60.0
+    """Half the time from one run of rounds to the next."""
     push: Payload = "own"
+    """What a round pushes: the peer's own record, all its live records, or nothing."""
     push_offset: Time = 0.0
+    """A wait between poll and push."""
 
     def periods(self) -> tuple[float, ...]:
         return (2 * self.refresh,)
@@ -103,6 +110,7 @@ class _Child(Rounds):
 class HierarchicalKeys(RoundKeys):
     push: Payload = "table"
     root: Whom | None = None
+    """A peer's number or host. Default: the peer with the least total distance to all."""
 
 
 class Hierarchical(_Child):
@@ -123,7 +131,9 @@ class Hierarchical(_Child):
 
 class SuperPeerKeys(RoundKeys):
     super_peers: Fraction = 0.05
+    """The share of the peers that lead a part."""
     exchange: Period = 40.0
+    """How often a super-peer polls another."""
 
     def periods(self) -> tuple[float, ...]:
         return self.period, self.exchange

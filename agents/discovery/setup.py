@@ -56,13 +56,23 @@ MAX_ROUNDS = 10_000_000_000
 
 class DiscoverySettings(Settings):
     peers: Names
+    """Host groups. Peers are numbered from 0 in that order."""
     policy: Any = "tide"
+    """A built-in policy, or a class of yours. See docs/discovery-policies.md."""
     expiry: Period = 240.0
+    """E: the age at which a record is dead."""
     timeout: Period = 5.0
+    """How long a poll waits *(ours)*."""
     resources: Annotated[Varying, varying(whole(1, MAX_RESOURCES))] | None = None
+    """What each peer offers. A list is dealt out in blocks. Default: uniform in 1 to 20."""
     sample: Period | None = None
+    """The observer's period. The default grows until it shares no factor with the policy's periods and a run has at
+    most 10,000 samples. Default: 7 s; 37 s above 300 peers."""
     warm_up: Time = 1000.0
+    """Steady GIR leaves out the samples up to here."""
     check: Period | None = None
+    """Under a `[workload]`, how often tasks and owners are checked on. See docs/discovery-scheduling.md. Default: five
+    beats."""
 
 
 class Section:

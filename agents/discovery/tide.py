@@ -39,8 +39,11 @@ class Release(Message):
 
 class TideKeys(Keys):
     epoch: Period = 50.0
+    """The time from one sweep, and one tree, to the next."""
     branching: Annotated[int, Read(whole(2, 1_000_000))] = 8
+    """k: the factor between a peer's key and its parent's."""
     slot: Period = 0.5
+    """The time for one level of the tree."""
 
     def periods(self) -> tuple[float, ...]:
         return (self.epoch,)

@@ -14,6 +14,8 @@ CopyId = tuple[int, int, int]
 
 
 class Office(Message):
+    """Who runs a team."""
+
     team: int
     epoch: int
     deputy: int
@@ -22,6 +24,8 @@ class Office(Message):
 
 
 class Standing(Message):
+    """How the server has classed a volunteer."""
+
     grade: str
     """The class, "A" to "D"."""
     availability: float
@@ -29,6 +33,8 @@ class Standing(Message):
 
 
 class Work(Message):
+    """A task, with the copies or votes that it needs."""
+
     task: int
     flop: float
     input_bytes: int
@@ -39,6 +45,8 @@ class Work(Message):
 
 
 class Copy(Message):
+    """One execution of a task, with its progress."""
+
     id: CopyId
     work: Work
     flop: float
@@ -52,6 +60,8 @@ class Copy(Message):
 
 
 class Vote(Message):
+    """The result of one copy."""
+
     copy: CopyId
     task: int
     digest: int
@@ -60,6 +70,8 @@ class Vote(Message):
 
 
 class Running(Message):
+    """A copy under way."""
+
     copy: CopyId
     task: int
     holders: tuple[int, ...]
@@ -84,6 +96,8 @@ class Log(Message):
 
 
 class Register(Message):
+    """A volunteer's window has started."""
+
     volunteer: int
     incarnation: int
     speed: float
@@ -120,6 +134,8 @@ class Renew(Message):
 
 
 class Commit(Message):
+    """A deputy's results for a task, for the server to recount."""
+
     team: int
     task: int
     votes: tuple[Vote, ...]
@@ -132,6 +148,8 @@ class Progress(Message):
 
 
 class Resign(Message):
+    """A deputy gives up its office, and its queue of migrated copies."""
+
     office: Office
     migrated: tuple[Copy, ...]
     leaving: bool
@@ -141,12 +159,16 @@ class Resign(Message):
 
 
 class Assign(Message):
+    """The volunteer's class and team."""
+
     serial: int
     office: Office
     standing: Standing
 
 
 class Appoint(Message):
+    """Makes it the team's deputy."""
+
     office: Office
 
 
@@ -158,19 +180,25 @@ class Run(Message):
 
 
 class Test(Message):
-    pass
+    """An order to run a test task."""
 
 
 class BeatOk(Message):
+    """Answers a beat that wants an answer."""
+
     team: int
     epoch: int
 
 
 class ResultAck(Message):
+    """The volunteer need not show this result again."""
+
     copy: CopyId
 
 
 class Cancel(Message):
+    """Stops its copy of the task."""
+
     task: int
 
 
@@ -178,10 +206,14 @@ class Cancel(Message):
 
 
 class ToTeam(Message):
+    """Anything for the deputy of a team."""
+
     team: int
 
 
 class State(Message):
+    """What a beat shows of its volunteer."""
+
     standing: Standing
     paused: bool
     running: Running | None
@@ -194,6 +226,8 @@ class State(Message):
 
 
 class Beat(ToTeam):
+    """A volunteer's heartbeat."""
+
     volunteer: int
     incarnation: int
     number: int
@@ -212,14 +246,20 @@ class Depart(ToTeam):
 
 
 class Handover(ToTeam):
+    """A migrated copy, back to the team that issued it."""
+
     copy: Copy
 
 
 class Result(ToTeam):
+    """A vote that has reached another team, or the server, for the team that has its task."""
+
     vote: Vote
 
 
 class Loan(Message):
+    """A task that the server lends to a team."""
+
     work: Work
     fresh: bool
     """If not, an earlier deputy has had it, and copies of it may be running."""
@@ -247,10 +287,12 @@ class Batch(ToTeam):
 
 
 class WorkReady(ToTeam):
-    pass
+    """The server has news that is worth a renewal."""
 
 
 class Committed(ToTeam):
+    """Answers a `Commit`, and says whether the task is closed."""
+
     task: int
     copies: tuple[CopyId, ...]
     voters: tuple[int, ...]
@@ -258,15 +300,21 @@ class Committed(ToTeam):
 
 
 class Deposed(ToTeam):
+    """The deputy of this epoch is no longer in office."""
+
     epoch: int
 
 
 class FromPartner(ToTeam):
+    """Anything from the deputy of another group."""
+
     origin: int
     epoch: int
 
 
 class Notice(FromPartner):
+    """What the sender's team has to spare, and which copies it has borrowed."""
+
     number: int
     helpers: int
     """Idle volunteers of class B."""
@@ -278,9 +326,13 @@ class Notice(FromPartner):
 
 
 class Lend(FromPartner):
+    """A copy for one of the receiver's volunteers to run."""
+
     copy: Copy
     barred: tuple[int, ...]
 
 
 class Declined(FromPartner):
+    """Nobody here takes that copy."""
+
     copy: CopyId

@@ -51,8 +51,11 @@ def _odd(value: object) -> int:
 
 class Declared(Settings):
     up: Period | None = None
+    """U: its mean time up within windows. Default: the truth."""
     recovery: Time | None = None
+    """R: its mean time recovering within windows. Default: the truth."""
     window: Period | None = None
+    """T: its mean window. Default: the truth."""
 
 
 def _declared(table: object) -> Declared:
@@ -63,9 +66,13 @@ class VolunteerSettings(Settings):
     """The keys that `[hosts.NAME.grouping]` can override."""
 
     site: str = ""
+    """A label. Groups form within a site. Default: none."""
     errors: Fraction = 0.0
+    """The chance that a volunteer spoils a copy that it holds."""
     collude: Flag = True
+    """Whether all wrong results agree."""
     declare: Annotated[Declared, Read(_declared)] = Declared()
+    """What a volunteer says of itself. Default: the truth."""
 
 
 _Sizes = Annotated[Varying, varying(parse_size)]
@@ -74,33 +81,62 @@ _Copies = Annotated[int, Read(whole(1, 99))]
 
 class GroupingSettings(VolunteerSettings, kw_only=True):
     server: Names
+    """A host group of one host."""
     volunteers: Names
+    """Host groups."""
     scheduler: Annotated[str, Read(choice("group", "eager"))] = "group"
+    """Group scheduling, or its baseline."""
     task: Annotated[Varying, varying(positive(parse_work))] = (16 * 60e9,)
+    """The work of a task. A list is taken in turn."""
     tasks: Annotated[int, Read(whole(1, MAX_TASKS))] | None = None
+    """The run ends when so many are done. `duration` is required either way. Default: unlimited."""
     input: _Sizes = (0.0,)
+    """The size of a task's input file, which each holder of a copy fetches."""
     output: _Sizes = (0.0,)
+    """The size of its output file, which the last holder delivers."""
     alpha_high: Fraction = 0.875
+    """The least availability that counts as high."""
     oracle: Flag = False
+    """Whether classes and redundancy use the volunteers' true habits and error rates."""
     pairing: Annotated[str, Read(choice(*PAIRINGS))] = "AD-CB"
+    """Which classes share a group. The paper rejects all but the default."""
     group_max: Annotated[int, Read(whole(1, 10_000_000))] = 200
+    """The volunteers of one deputy. A larger group is dealt out into **teams**."""
     regroup: Period = 1800.0
+    """How often volunteers are classed anew. That never interrupts a copy."""
     migration: Flag = True
+    """Whether progress moves on when a window ends."""
     migration_cost: Annotated[float, Read(parse_work)] = 30e9
+    """The work that a move adds."""
     checkpoints: Flag = False
+    """Classes B and D take real tasks too. Without migration, a volunteer then keeps its copy for its next window."""
     pause_limit: Annotated[float | None, or_off(positive(parse_time))] = None
+    """A copy that has waited this long gets a spare. Default: `"off"`; `"1d"` where volunteers keep their copies."""
     duplicate_last: Flag = False
+    """Once no fresh task is left, idle volunteers run further copies of their team's open tasks, those with the fewest
+    and then the oldest, up to `max_copies`."""
     test: Annotated[float | None, or_off(positive(parse_work))] = 60e9
+    """The work of a test task."""
     test_gap: Time = 0.0
+    """The least time from one test to the next."""
     reliability: Annotated[float | None, or_off(_target(0.8))] = None
+    """The target of replication; `true` is 0.8. See docs/grouping.md#replication-and-voting."""
     copies: _Copies | None = None
+    """Instead, a fixed number of copies."""
     max_copies: _Copies = 5
+    """The most copies of a task."""
     correctness: Annotated[float | None, or_off(_target(0.99))] = None
+    """The target of voting; `true` is 0.99."""
     votes: Annotated[int, Read(_odd)] | None = None
+    """Instead, a fixed odd number of votes."""
     max_votes: _Copies = 15
+    """The most votes on a task."""
     beat: Period = 1.0
+    """The heartbeat, which is also the period of resending."""
     dead: Period = 8.0
+    """The silence that means failure. Default: 8 beats."""
     lease: Period = 7.0
+    """How long a deputy may act on one renewal. Default: 7/8 of `dead`."""
 
     @property
     def eager(self) -> bool:

@@ -38,16 +38,28 @@ def _word(value: object) -> str:
 
 class WorkloadSettings(Settings):
     scheduler: Annotated[str, Read(_word)]
+    """`"boinc"`, `"raap"`, `"grouping"`, `"eager"` or `"discovery"`."""
     server: Names
+    """A host group of one host, where jobs arrive and results end up. No `skew` touches its clock."""
     workers: Names
+    """Host groups."""
     file: str | None = None
+    """A log or a table of jobs. See docs/workloads.md#files."""
     jobs: Annotated[int, Read(whole(1, MAX_BAGS))] | None = None
+    """How many jobs to make, or how many of the file's first records to take. Default: all of a file; else 1."""
     at: Time = 0.0
+    """When the first job arrives. The others keep their distance from it."""
     task: Annotated[Varying, varying(positive(parse_work))] | None = None
+    """The work of a task. A list is taken in turn. Default: required without `file`."""
     tasks: Annotated[Varying, Read(_counts)] | None = None
+    """The tasks of a job: a whole number, a list taken in turn, or a distribution, whose draws are rounded, to 1 at
+    least. Default: 1."""
     every: Annotated[Distribution, distribution(parse_time)] | None = None
+    """The time from one job to the next. Default: 0."""
     input: _Sizes | None = None
+    """The size of each task's input file. Default: 0."""
     output: _Sizes | None = None
+    """The size of each task's output file. Default: 0."""
 
 
 def read_bags(settings: WorkloadSettings, grid: Grid) -> tuple[Listed, dict[str, int]]:

@@ -45,6 +45,8 @@ class Assign(Scheduling):
 
 
 class Renew(Scheduling):
+    """The client's check on a bag's owner."""
+
     bag: int
     term: int
 
@@ -64,6 +66,8 @@ class Offer(Scheduling):
 
 
 class Answer(Scheduling):
+    """Answers an `Offer`, with news of the worker's free cores."""
+
     taken: bool
     free_cores: int
     stamp: float
@@ -79,6 +83,8 @@ class Ended(Scheduling):
 
 
 class Drop(Scheduling):
+    """From an owner to a worker whose copy is no longer wanted."""
+
     bag: int
     place: int
 
@@ -100,6 +106,8 @@ class Wanted(Scheduling):
 
 
 class Input(Scheduling):
+    """A task's work, with its input file."""
+
     flop: float
     output_bytes: float
     size: float
@@ -109,6 +117,8 @@ class Input(Scheduling):
 
 
 class Result(Scheduling):
+    """A worker's report to the client, with the output file."""
+
     bag: int
     place: int
     size: float
