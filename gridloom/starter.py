@@ -10,8 +10,8 @@ from gridloom.scenario.document import EXAMPLES, example_names
 
 
 def describe_examples() -> dict[str, str]:
-    """Each example's name with its first line of comment."""
-    return {name: _text(f"{name}.toml").partition("\n")[0].lstrip("# ") for name in example_names()}
+    """Each example's name with the first sentence of its comment."""
+    return {name: re.split(r"(?<=[.?]) |\n", _text(f"{name}.toml"))[0].lstrip("# ") for name in example_names()}
 
 
 def copy_example(name: str, folder: Path) -> list[Path]:
