@@ -13,8 +13,8 @@ COMPILED = {
     "percentiles planner runner saved send_policy units validator",
     "model": "network profile",
     "protocol": "agent_core codec",
-    "protocol/hosting": "activity carrier clock digest events exchanges jobs mail port post recorder seating site "
-    "timers waits weather",
+    "protocol/hosting": "activity carrier censor clock digest envelope events exchanges jobs mail port post recorder "
+    "seating site timers waits weather",
     "simclock": "cpu link_heap link_solver link_state links tasks",
 }
 

@@ -31,7 +31,7 @@ class Runner:
         self.on = False
         self._client = client
         self._port = port
-        """The client's `now`, `at` and `start`, without the way through its uncompiled class."""
+        """What is behind the client's `now`, `at` and `start`. Its own methods are not compiled."""
         self._planner = planner
         self._holdings = planner.holdings
         self.saves: bool = client.may_crash

@@ -9,8 +9,9 @@ from typing import Any, Final
 from mypy_extensions import mypyc_attr
 
 from gridloom.protocol.hosting.activity import Owner
+from gridloom.protocol.hosting.envelope import REPEATED, REPLY, Envelope
 from gridloom.protocol.hosting.mail import Mailbox
-from gridloom.protocol.hosting.post import REPEATED, REPLY, Envelope, Post
+from gridloom.protocol.hosting.post import Post
 from gridloom.protocol.hosting.timers import next_tick
 from gridloom.protocol.hosting.waits import Wait, needs_a_task
 from gridloom.protocol.message import Message
@@ -86,7 +87,7 @@ class Desk:
     def _answer(self, envelope: Envelope, result: object, once: bool) -> None:
         if result is None:
             return
-        reply = self.post.checked(result)
+        reply = self.post.censor.checked(result)
         if envelope.flags & REPLY:
             self.send(envelope.source, reply, 0, REPLY)  # The envelope's id is ours, and means nothing there.
             return

@@ -10,10 +10,10 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from gridloom.model.hosts import Host
-from gridloom.model.network import Route
+from gridloom.model.network import Network, Route
 
 if TYPE_CHECKING:
-    from gridloom.protocol.hosting.post import Envelope
+    from gridloom.protocol.hosting.envelope import Envelope
 
 
 class Tally:
@@ -83,3 +83,22 @@ class Mailbox:
 
     def deliver(self, envelope: Envelope) -> None:
         raise NotImplementedError
+
+
+def route_between(source: Mailbox, target: Mailbox, network: Network) -> Route:
+    """The end in the larger group keeps it: a client has few servers, but a server many clients."""
+    outward = source.crowd >= target.crowd
+    keeper = source if outward else target
+    other = target.host_index if outward else source.host_index
+    routes = keeper.account()
+    if routes.other_host != other:
+        routes.other_host = other
+        routes.out = routes.back = None
+    route = routes.out if outward else routes.back
+    if route is None:
+        route = network.route(source.host_index, target.host_index)
+        if outward:
+            routes.out = route
+        else:
+            routes.back = route
+    return route

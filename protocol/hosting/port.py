@@ -12,11 +12,12 @@ from gridloom.model.hosts import Host
 from gridloom.model.streams import stream
 from gridloom.protocol.agent import Agent
 from gridloom.protocol.hosting.activity import Driver, Owner
+from gridloom.protocol.hosting.envelope import Envelope
 from gridloom.protocol.hosting.exchanges import Desk, Request
 from gridloom.protocol.hosting.failures import settle_orphans
 from gridloom.protocol.hosting.jobs import Job, Processor
 from gridloom.protocol.hosting.mail import Mailbox, Role
-from gridloom.protocol.hosting.post import Envelope, Post
+from gridloom.protocol.hosting.post import Post
 from gridloom.protocol.hosting.recorder import Recorder
 from gridloom.protocol.hosting.store import Disk, Store
 from gridloom.protocol.hosting.timers import Ticker, Timer, call_at, call_soon
@@ -188,7 +189,7 @@ class Port(Owner):
 
     def send(self, address: object, message: object) -> None:
         desk = self.desk()
-        desk.send(desk.post.find(address), desk.post.checked(message), desk.new_exchange(), 0)
+        desk.send(desk.post.find(address), desk.post.censor.checked(message), desk.new_exchange(), 0)
 
     def request(self, address: object, message: object, timeout: Any, resend: Any) -> Wait:
         limit = math.inf if timeout is None else float(timeout)
@@ -196,7 +197,7 @@ class Port(Owner):
         if not (limit >= 0 and period > 0):
             raise ValueError(f"request(timeout={timeout}, resend={resend}): each must be positive seconds, or None")
         desk = self.desk()
-        return Request(desk, desk.post.find(address), desk.post.checked(message), limit, period)
+        return Request(desk, desk.post.find(address), desk.post.censor.checked(message), limit, period)
 
     def job(self, flop: float, cores: float, weight: float) -> Job:
         if not (0 <= flop < math.inf and 0 < cores < math.inf and 0 < weight < math.inf):

@@ -5,62 +5,24 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Callable
-from typing import Any, Final
-
-import msgspec
-from mypy_extensions import mypyc_attr
+from typing import Any
 
 from gridloom.model.errors import suggest
 from gridloom.model.network import Network, Route
-from gridloom.protocol.codec import check_immutable, is_loosely_typed, is_plain, pack, round_trip, unpack
-from gridloom.protocol.hosting.carrier import Carrier, Transfer
+from gridloom.protocol.codec import pack, round_trip, unpack
+from gridloom.protocol.hosting.carrier import Carrier
+from gridloom.protocol.hosting.censor import Censor
 from gridloom.protocol.hosting.clock import Clock
+from gridloom.protocol.hosting.envelope import CARRIED, DUPLICATE, REPEATED, Envelope
 from gridloom.protocol.hosting.mail import Account, Mailbox, Tally
 from gridloom.protocol.hosting.tracer import Tracer
 from gridloom.protocol.hosting.weather import Weather
 from gridloom.protocol.message import Message
 from gridloom.protocol.results import Failure
 
-REPLY: Final = 1
-REPEATED: Final = 2
-"""Part of an exchange that is resent until it is answered."""
-DUPLICATE: Final = 4
-CARRIED: Final = 8
-"""It has crossed the modelled links."""
-
-_fields_of: Final[Any] = msgspec.structs.astuple
-
 Parcel = tuple[float, int, int, float, int, int, float, float, str, bytes]
 """A message between nodes: when it is due, its two ends, its size, exchange and flags, when it was sent and when its
 first byte came, and its type and fields."""
-
-
-@mypyc_attr(free_list_len=1)
-class Envelope(Transfer):
-    def __init__(
-        self, post: Post, source: Mailbox, target: Mailbox, message: Message, size: float, exchange: int, flags: int
-    ) -> None:
-        super().__init__()
-        self.post = post
-        self.source = source
-        self.target = target
-        self.message = message
-        self.size = size
-        self.exchange = exchange
-        """The id that the asker gave. Its repeats and the reply carry it too."""
-        self.flags = flags
-        self.route: Route = post.route(source, target)
-        self.sent = post.clock.now
-        self.first_byte = 0.0
-
-    def fire(self) -> None:
-        if self.flags & CARRIED:
-            self.post.arrive(self)
-        else:
-            self.post.flow(self)
-
-    def delivered(self) -> None:
-        self.post.carried(self)
 
 
 class Post:
@@ -76,6 +38,7 @@ class Post:
         self.clock = clock
         self.network = network
         self.node = node
+        self.censor = Censor()
         self.mailboxes: list[Mailbox] = []
         self.encode = False
         self.outgoing: dict[int, list[Parcel]] = {}
@@ -100,7 +63,6 @@ class Post:
         self._carrier = carrier
         self._tracer = tracer
         self._weather = weather
-        self._loosely_typed: dict[type, bool] = {}
         self._quiet_until: dict[tuple[int, int, int, int], float] = {}
         """For each resent exchange that is using the links, the time before which a repeat is needless."""
         self._quiet_order: deque[tuple[int, int, int, int]] = deque()
@@ -112,37 +74,6 @@ class Post:
         if mailbox is None:
             raise ValueError(f"no agent has the address {address!r:.100}. {suggest(str(address), self._directory)}")
         return mailbox
-
-    def route(self, source: Mailbox, target: Mailbox) -> Route:
-        """The end in the larger group keeps it: a client has few servers, but a server many clients."""
-        outward = source.crowd >= target.crowd
-        keeper = source if outward else target
-        other = target.host_index if outward else source.host_index
-        routes = keeper.account()
-        if routes.other_host != other:
-            routes.other_host = other
-            routes.out = routes.back = None
-        route = routes.out if outward else routes.back
-        if route is None:
-            route = self.network.route(source.host_index, target.host_index)
-            if outward:
-                routes.out = route
-            else:
-                routes.back = route
-        return route
-
-    def checked(self, message: Any) -> Any:
-        loose = self._loosely_typed.get(type(message))
-        if loose is False and is_plain(_fields_of(message)):
-            return message
-        if not isinstance(message, Message):
-            raise TypeError(f"only a Message can be sent or returned as a reply, not {message!r:.100}")
-        check_immutable(message, "")
-        if loose is None:
-            self._loosely_typed[type(message)] = is_loosely_typed(type(message))
-        if loose is not False:
-            round_trip(message)
-        return message
 
     def send(self, source: Mailbox, target: Mailbox, message: Message, exchange: int, flags: int) -> None:
         stated: Any = message
@@ -196,12 +127,12 @@ class Post:
 
     def flow(self, envelope: Envelope) -> None:
         envelope.first_byte = self.clock.now
-        if not _takes_time(envelope):
+        if not envelope.takes_time():
             self.arrive(envelope)
             return
         if envelope.flags & (REPEATED | DUPLICATE) == REPEATED:
             # A sender does not write a file again while it is still writing it: a slow transfer is not a lost one.
-            key = _identity(envelope)
+            key = envelope.identity()
             if self.clock.now < self._quiet_until.get(key, 0.0):
                 self.clock.pending -= 1
                 self._count(envelope.source, envelope.target, envelope.message, -1, -envelope.size)
@@ -267,7 +198,7 @@ class Post:
         order = self._quiet_order
         while order and self._quiet_until.get(order[0], 0.0) <= now:
             self._quiet_until.pop(order.popleft(), None)
-        key = _identity(envelope)
+        key = envelope.identity()
         self._quiet_until[key] = now + 2 * _latency(envelope.route, now)
         order.append(key)
 
@@ -279,7 +210,7 @@ class Post:
             return
         due = now + _latency(envelope.route, now) + delay
         target = envelope.target
-        if target.node == self.node or (envelope.source.crowd < target.crowd and _takes_time(envelope)):
+        if target.node == self.node or (envelope.source.crowd < target.crowd and envelope.takes_time()):
             self.clock.pending += 1
             self.clock.schedule(envelope, due if self.real_time is None else max(due, self.real_time()))
         else:
@@ -315,11 +246,3 @@ def _latency(route: Route, now: float) -> float:
     if route.profiles is None:
         return route.latency
     return route.profiles.latency_at(now)
-
-
-def _takes_time(envelope: Envelope) -> bool:
-    return envelope.size > 0 and envelope.route.bandwidth < math.inf
-
-
-def _identity(envelope: Envelope) -> tuple[int, int, int, int]:
-    return envelope.source.number, envelope.target.number, envelope.exchange, envelope.flags & REPLY

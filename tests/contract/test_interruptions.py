@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from stage import Actor, File, Listener, Note, assert_notes, pair
 
+import gridloom
+
 
 class Busy(Listener):
     async def run(self):
@@ -168,3 +170,19 @@ class SendsFiles(Actor):
 def test_a_transfer_is_lost_if_its_receiver_was_off_for_part_of_it(play):
     scenario = pair(SendsFiles, host_a={"bandwidth": 1000}, faults=[{"pause": "y-0", "at": 2, "for": 1}])
     assert_notes(play(scenario), "b", [(6, "whole")])
+
+
+class Wary(Actor):
+    def __init__(self):
+        self.note(self.may_crash)
+
+
+@pytest.mark.parametrize("source", ["fault", "availability"])
+def test_an_agent_whose_host_will_crash_knows_that_it_may(play, source):
+    assert_notes(play(pair(Wary, duration=2, **outage(source, "crash", 1, 9))), "a", [(0, "True")])
+
+
+@pytest.mark.parametrize(("options", "may"), [({}, False), ({"encode": True}, True), ({"live": True}, True)])
+def test_any_other_may_crash_only_live_or_in_a_run_that_checks_what_a_live_one_needs(options, may):
+    result = gridloom.run(pair(Wary, duration=0.2, **outage("fault", "pause", 0.1, 9)), **options)
+    assert_notes(result, "a", [(0, str(may))])

@@ -58,6 +58,12 @@ def test_compiled_and_uncompiled_agree(scenario):
     assert uncompiled == compiled
 
 
+def test_compiled_and_uncompiled_agree_with_enough_agents_to_be_prefetched():
+    table = base(600, 1, "edf")
+    Path("grid.toml").write_text(tomli_w.dumps(table))
+    test_compiled_and_uncompiled_agree("grid.toml")
+
+
 class Records(gridloom.Agent):
     async def run(self):
         p = {"time": 1, "name": "x", "value": 1, "label": "l", "cell": "c"} | dict(self.params)
@@ -70,3 +76,18 @@ def test_the_digest_covers_all_that_is_recorded():
     changes = [{}, {"time": 2}, {"name": "y"}, {"value": 1 + 1e-15}, {"label": "m"}, {"cell": "d"}, {"cell": 1}]
     runs = [{"hosts": {"h": {}}, "agents": {"a": {"class": Records, "on": "h", "params": p}}} for p in changes]
     assert len({gridloom.run(run).summary["digest"] for run in runs}) == len(changes)
+
+
+class Labels(gridloom.Agent):
+    def __init__(self):
+        self.record("x", 1, a="p", b=2)
+        self.record("x", 2)
+        self.record("x", 4, b="2", a="p")
+        self.record("y", 8)
+        self.record("x", 16)
+
+
+def test_a_series_is_its_name_and_its_labels_in_any_order():
+    result = gridloom.run({"hosts": {"h": {}}, "agents": {"a": {"class": Labels, "on": "h"}}})
+    sums = [(row["name"], row["labels"], row["sum"]) for row in result.tables["records"]]
+    assert sums == [("x", None, 18), ("x", "a=p;b=2", 5), ("y", None, 8)]

@@ -6,14 +6,18 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 import psutil
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from shell import COMMAND, gridloom_command, wait_until
 
 import gridloom
+from gridloom.runs.tables import Tables, TableWriter
 
 TEXTS = ["=1+1", "-x", "@sum", "'quoted", 'a,"b"\nc', "10.100", "é"]
 
@@ -34,6 +38,17 @@ def test_tables_come_back_with_their_types_and_text_stays_text_in_a_spreadsheet(
     with (result.folder / "t.csv").open(newline="", encoding="utf-8") as file:
         cells = list(csv.DictReader(file))
     assert [(row["text"], row["number"]) for row in cells[:3]] == [("'=1+1", "0"), ("'-x", "-1"), ("'@sum", "-2")]
+
+
+CELLS = st.floats(allow_nan=False), st.integers(), st.booleans(), st.text("al,\"\r\n='é", min_size=1), st.just("null")
+
+
+@given(st.lists(st.tuples(*(st.none() | cells for cells in CELLS)), max_size=4))
+def test_any_cells_come_back_as_they_were(rows):
+    with tempfile.TemporaryDirectory() as folder:
+        writer = TableWriter(Path(folder, "t.csv"))
+        writer.write(tuple("abcde"), rows)
+        assert [tuple(row.values()) for row in Tables(Path(folder), {"t": writer.close()})["t"]] == rows
 
 
 def test_a_moved_folder_reruns_with_its_changes_after_the_originals_are_gone():

@@ -1,5 +1,5 @@
 import math
-from itertools import islice
+from itertools import accumulate, islice
 
 import pytest
 from hypothesis import given
@@ -40,3 +40,13 @@ def test_work_that_a_profile_never_allows_never_ends():
 )
 def test_outages_are_the_gaps_of_positive_length(availability, outages):
     assert list(islice(availability.outages(1, "h"), 3)) == outages
+
+
+@given(steps=st.lists(STEPS, min_size=1, max_size=3), asked=st.lists(st.integers(0, 200), max_size=20))
+def test_a_profile_answers_the_same_whatever_it_was_asked_before(steps, asked):
+    gaps, values = zip(*(step for part in steps for step in part), strict=True)
+    points = list(zip(accumulate(gaps), values, strict=True))
+    used = Profile(points)
+    for quarters in asked:
+        assert used.time_of(quarters / 4) == Profile(points).time_of(quarters / 4)
+        assert used.integral(quarters / 8) == Profile(points).integral(quarters / 8)
