@@ -43,7 +43,7 @@ def extensions() -> list:
     from mypyc.build import mypycify
 
     paths = [f"gridloom/{folder}/{name}.py" for folder, names in COMPILED.items() for name in names.split()]
-    flags = ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent"]
+    flags = ["--config-file=", "--explicit-package-bases", "--ignore-missing-imports", "--follow-imports=silent"]
     modules = mypycify([*flags, *paths], group_name="gridloom._compiled", opt_level="2", debug_level="0")
     native = Path("gridloom/protocol/hosting/native")
     sources, headers = (sorted(map(Path.as_posix, native.glob(pattern))) for pattern in ("*.c", "*.h"))
