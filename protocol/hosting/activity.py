@@ -40,7 +40,7 @@ class Owner:
         self.clock = clock
         self.driver = driver
         self.steps = 0
-        self.footprint: bytes | None = None
+        self.working_set: bytes | None = None
         self.newest: Activity | None = None
         self.overdue: list[Activity] | None = None
         """What fell due since the host was paused. None while it is not paused."""
@@ -124,14 +124,14 @@ class Activity(Event):
         if overdue is None:
             owner.steps += 1
             if owner.steps == 4 or owner.steps & (SURVEY_EVERY - 1) == 40:
-                owner.footprint = _survey(owner)
+                owner.working_set = _survey(owner)
             owner.clock.current = owner
             self.act()
         else:
             overdue.append(self)
 
-    def footprint(self) -> bytes | None:
-        return self.owner.footprint
+    def working_set(self) -> bytes | None:
+        return self.owner.working_set
 
     def act(self) -> None:
         raise NotImplementedError

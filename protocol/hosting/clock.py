@@ -122,4 +122,4 @@ class Clock:
     def _push(self, event: Event, time: float, rank: int) -> None:
         self.cancel(event)
         event.time = time if time > self.now else self.now
-        event.ticket = self._enqueue(event, event.time, rank, event.footprint())
+        event.ticket = self._enqueue(event, event.time, rank, event.working_set())

@@ -21,7 +21,7 @@ class Event:
     def fire(self) -> None:
         raise NotImplementedError
 
-    def footprint(self) -> bytes | None:
+    def working_set(self) -> bytes | None:
         """The memory that it will probably touch, for the queue to fetch ahead of time."""
         return None
 

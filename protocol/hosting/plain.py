@@ -20,8 +20,8 @@ class Queue:
         self._events: dict[int, Any] = {}
         self._pushes = 0
 
-    def push(self, event: Any, time: float, rank: int, footprint: bytes | None, /) -> int:
-        """Returns a ticket, which is not negative. In C, the footprint is prefetched before the event is due."""
+    def push(self, event: Any, time: float, rank: int, working_set: bytes | None, /) -> int:
+        """Returns a ticket, which is not negative. In C, the working set is prefetched before the event is due."""
         self._pushes += 1
         ticket = (rank + 1) * _RANK + self._pushes
         self._events[ticket] = event
@@ -75,7 +75,7 @@ class Stepper:
 
 
 def survey(root: object, /) -> bytes | None:
-    """In C, a footprint: where in memory the objects lie that `root` leads to, and that few others refer to."""
+    """In C, a working set: where in memory the objects lie that `root` leads to, and that few others refer to."""
     return None
 
 

@@ -177,9 +177,9 @@ class Outage(Event):
             self.wait_for_next()
         site.settle()
 
-    def footprint(self) -> bytes | None:
+    def working_set(self) -> bytes | None:
         port = self._site.seats[0].port if self._site.seats else None
-        return None if port is None else port.footprint
+        return None if port is None else port.working_set
 
     def restart_nobody(self) -> None:
         self._site.clock.pending -= self._restarts

@@ -19,7 +19,7 @@ typedef struct {
 extern PyTypeObject QueueType, StepperType;
 
 PyObject *survey(PyObject *module, PyObject *root);
-void wish_for(Wishes *wishes, PyObject *event, PyObject *footprint);
+void wish_for(Wishes *wishes, PyObject *event, PyObject *working_set);
 void prefetch_some(Wishes *wishes);
 PyObject *use_huge_pages(PyObject *module, PyObject *on);
 

@@ -17,7 +17,7 @@ typedef struct {
 } Heap;
 
 typedef struct {
-    PyObject *event, *footprint;
+    PyObject *event, *working_set;
 } Slot;
 
 typedef struct {
@@ -69,11 +69,11 @@ static inline void approach(Queue *queue, size_t place, uint32_t ticket) {
     Slot *slot = &queue->slots[ticket];
     if (place > 20) {
         PREFETCH(slot);
-    } else if (place > 4 && slot->footprint) {
-        PREFETCH(slot->footprint);
-        PREFETCH((uintptr_t)slot->footprint + CACHE_LINE);
+    } else if (place > 4 && slot->working_set) {
+        PREFETCH(slot->working_set);
+        PREFETCH((uintptr_t)slot->working_set + CACHE_LINE);
     } else if (place > 0 && place <= 4) {
-        wish_for(&queue->wishes, slot->event, slot->footprint);
+        wish_for(&queue->wishes, slot->event, slot->working_set);
     }
 }
 
@@ -103,7 +103,7 @@ static PyObject *take(Queue *queue, size_t ticket) {
     queue->slots[ticket] = (Slot){NULL, NULL};
     queue->places[ticket] = (uint32_t)queue->first_free;
     queue->first_free = ticket;
-    Py_XDECREF(slot.footprint);
+    Py_XDECREF(slot.working_set);
     return slot.event;
 }
 
@@ -151,8 +151,8 @@ static PyObject *push(Queue *queue, PyObject *const *arguments, Py_ssize_t count
         ticket = queue->tickets_used++;
     else
         return PyErr_NoMemory();
-    PyObject *footprint = PyBytes_CheckExact(arguments[3]) ? Py_NewRef(arguments[3]) : NULL;
-    queue->slots[ticket] = (Slot){Py_NewRef(arguments[0]), footprint};
+    PyObject *working_set = PyBytes_CheckExact(arguments[3]) ? Py_NewRef(arguments[3]) : NULL;
+    queue->slots[ticket] = (Slot){Py_NewRef(arguments[0]), working_set};
     Key key = {0, (rank + 1) * RANK + ++queue->pushes};
     memcpy(&key.time, &time, sizeof time);
     rise(queue, which, heap->size++, key, (uint32_t)ticket);

@@ -1,4 +1,4 @@
-// A footprint lists where one agent's objects lay when it was surveyed. The addresses are only ever prefetched, which
+// A working set lists where one agent's objects lay when it was surveyed. The addresses are only ever prefetched, which
 // reads nothing and cannot fault, so one that is out of date costs a little time and does no harm.
 #include "native.h"
 
@@ -58,12 +58,12 @@ static inline unsigned add_lines(Wishes *wishes, unsigned made, uintptr_t packed
     return made + (unsigned)lines;
 }
 
-void wish_for(Wishes *wishes, PyObject *event, PyObject *footprint) {
+void wish_for(Wishes *wishes, PyObject *event, PyObject *working_set) {
     if (wishes->made - wishes->served > MOST_WISHES / 2) wishes->served = wishes->made;  // They would come too late.
     unsigned made = add_lines(wishes, wishes->made, span((uintptr_t)event - GC_HEADER, USUAL_EVENT));
-    for (size_t k = 0; footprint && k < PyBytes_GET_SIZE(footprint) / sizeof(uintptr_t); k++) {
+    for (size_t k = 0; working_set && k < PyBytes_GET_SIZE(working_set) / sizeof(uintptr_t); k++) {
         uintptr_t packed;
-        memcpy(&packed, PyBytes_AS_STRING(footprint) + k * sizeof packed, sizeof packed);
+        memcpy(&packed, PyBytes_AS_STRING(working_set) + k * sizeof packed, sizeof packed);
         made = add_lines(wishes, made, packed);
     }
     wishes->made = made;
