@@ -129,8 +129,6 @@ class Raap(System):
             own = read_table(ClassSettings, value)
             with located(place="class"):
                 return self._grid.load_class(own.source, Allocator), own.params
-        if ":" in str(value):
-            raise InputError(f"{value!r:.80} is not built in", f'Name a class as {{ class = "{value!s:.80}" }}.')
         return ALLOCATORS[choice(*ALLOCATORS)(value)], frozen({})
 
     def _check_groups(self, settings: RaapSettings) -> None:

@@ -35,6 +35,4 @@ def read_policy(value: object, built_in: Mapping[str, type], base: type, grid: G
         settings = read_table(ClassSettings, value)
         with located(place="class"):
             return grid.load_class(settings.source, base), settings.params
-    if ":" in str(value):
-        raise InputError(f"{value!r:.80} is not built in", f'Name a class as {{ class = "{value!s:.80}" }}.')
     return built_in[choice(*built_in)(value)], frozen({})

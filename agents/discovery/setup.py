@@ -157,8 +157,6 @@ def _key_names(policy: type[Peer]) -> list[str]:
 
 def _read_policy(value: object, grid: Grid) -> tuple[str, type[Peer], Mapping[str, Any]]:
     if not isinstance(value, Mapping):
-        if ":" in str(value):
-            raise InputError(f"{value!r:.80} is not built in", f'Name a class as {{ class = "{value!s:.80}" }}.')
         spellings = {name.replace("-", ""): name for name in POLICIES}
         name = choice(*POLICIES)(spellings.get(fold(str(value)).replace(" ", ""), value))
         return name, POLICIES[name], frozen({})

@@ -6,19 +6,23 @@ import os
 import re
 import tomllib
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from gridloom.model.errors import InputError, suggest
 from gridloom.model.settings import fold
-from gridloom.readers.text import read_text
+from gridloom.readers.text import beside, read_text
 
 MAX_BYTES = 20_000_000
 MAX_DEPTH = 32
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
+_POLICY_KEYS = ("policy", "send", "allocator")
+_USERS_KEYS = ("params", "attach")
+"""The keys inside these are the user's own names."""
 _SLIPS = (
     (r"^\s*(;|//|%)", "Begin a remark with #."),
     (r"^[\w\s.-]+:\s*[\d\"\[{]", "Put = between a key and its value."),
@@ -58,6 +62,7 @@ def open_document(source: Source, changes: Iterable[tuple[str, Any]] = ()) -> Do
         path = _find(os.fspath(source))
         table = _copy(parse_toml(read_text(path, MAX_BYTES), path), str(path))
         document = Document(table, path.stem, str(path), path.absolute().parent)
+    document.table.update(_spelt_out("", document.table))
     for key, value in changes:
         _change(document, key, _copy(value, f"--set {key}"))
     return document
@@ -105,6 +110,25 @@ def parse_changes(given: Mapping[str, Any] | Sequence[str]) -> list[tuple[str, A
     return [parse_setting(text) for text in ([given] if isinstance(given, str) else given)]
 
 
+def _spelt_out(key: object, value: Any, find: Callable[[str], str] = str) -> Any:
+    """`policy = "mine.py:X"` becomes `{ class = "mine.py:X" }`, the one form that all else reads. `find` gets paths."""
+    key = fold(str(key))
+    if key in _POLICY_KEYS and (isinstance(value, type) or (isinstance(value, str) and ":" in value)):
+        value = {"class": value}
+    if isinstance(value, dict) and key not in _USERS_KEYS:
+        return {name: _spelt_out(name, item, find) for name, item in value.items()}
+    if key == "class" and isinstance(value, str) and ".py:" in value:
+        file, _, name = value.rpartition(":")
+        return f"{find(file)}:{name}"
+    return find(value) if key == "file" and isinstance(value, str) else value
+
+
+def _typed_path(folder: Path, written: str) -> str:
+    """A path on the command line may also be from the working folder, as it must be for a shipped example."""
+    here = beside(Path.cwd(), written)
+    return str(here) if os.path.isfile(here) and not os.path.lexists(beside(folder, written)) else written
+
+
 def _find(source: str) -> Path:
     path = Path(source)
     if os.path.isdir(path) and (path / "scenario.toml").is_file():
@@ -112,6 +136,8 @@ def _find(source: str) -> Path:
     if os.path.isfile(path) or source not in example_names():
         if not os.path.exists(path):
             remedy = f"Give the path of a scenario file, or one of the examples: {', '.join(example_names())}."
+            if os.path.isfile(f"{source}.toml"):
+                remedy = f"Did you mean {source}.toml?"
             raise InputError("there is no such file or example", remedy, source)
         return path
     return EXAMPLES / f"{source}.toml"
@@ -146,7 +172,8 @@ def _change(document: Document, dotted: str, value: Any) -> None:
     if value is not None:
         if "params" in parents and isinstance(inner, dict) and inner and spelt not in inner:
             document.warnings.append(f"{where} adds a param that the scenario does not have. {suggest(last, inner)}")
-        inner[spelt] = value
+        own = any(fold(key) in _USERS_KEYS for key in parents)
+        inner[spelt] = value if own else _spelt_out(last, value, partial(_typed_path, document.folder))
     elif isinstance(inner, list) or spelt in inner:
         del inner[spelt]
     else:

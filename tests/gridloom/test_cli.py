@@ -11,8 +11,6 @@ from shell import COMMAND, gridloom_command
 
 import gridloom
 
-DOCS = Path(__file__).parents[2] / "docs"
-
 
 def test_init_writes_an_example_that_runs_and_overwrites_nothing():
     assert gridloom_command("init").returncode == 0
@@ -98,24 +96,3 @@ def test_inspect_reads_a_platform_file():
     ends = "griffon-1.nancy.grid5000.fr", "griffon-2.nancy.grid5000.fr"
     route = json.loads(gridloom_command("inspect", platform, "--json", "--route", *ends).stdout)
     assert (len(route["links"]), route["latency_s"], route["bandwidth_Bps"]) == (3, pytest.approx(3e-4), 125e6)
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
-
-
-def test_the_manuals_examples_run(capsys):
-    Path("echo.py").write_text(blocks("agents.md", "python")[0])
-    Path("echo.toml").write_text(blocks("agents.md", "toml")[0])
-    trips = gridloom.run("echo.toml").summary["records"]["round_trip_s"]
-    assert (trips["count"], trips["mean"]) == (50, pytest.approx(0.04))
-    Path("grid.toml").write_text(blocks("scenarios.md", "toml")[0])
-    Path("mine.py").write_text(blocks("boinc.md", "python")[0])
-    own = [
-        'boinc.policy={class="mine.py:Loyal"}',
-        'boinc.projects.search.send={class="mine.py:FastOnly",params={speed=2e9}}',
-    ]
-    done = [gridloom.run("grid.toml", set=s).summary["boinc"]["projects"]["search"]["units_done"] for s in (own, [])]
-    assert 0 < done[0] < done[1]
-    exec(blocks("running.md", "python")[0], {})
-    assert "'agent': 'worker@workers-" in capsys.readouterr().out

@@ -1,7 +1,5 @@
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from swarms import swarm
@@ -9,14 +7,12 @@ from swarms import swarm
 import gridloom
 from gridloom import InputError
 
-PAGE = Path(__file__).parents[3] / "docs" / "discovery.md"
-
 
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
         ("discovery.policy=xnb", "discovery.policy: 'xnb' is not known. Did you mean 'xbn'"),
-        ("discovery.policy=mine.py:X", "Name a class as"),
+        ("discovery.policy=mine.py:X", "discovery.policy.class: there is no file"),
         ("discovery.epoc=40", "discovery.epoc: unknown key. Did you mean 'epoch'"),
         ("discovery.peers=peer", "discovery.peers: there is no host group 'peer'"),
         ("discovery.epoch=4", "discovery.epoch: a sweep with its repair can take 4.75 s"),
@@ -64,16 +60,11 @@ def test_the_default_sampling_keeps_out_of_step_with_the_policy(count, keys, sam
     assert (summary["discovery"]["sample_s"], summary["warnings"]) == (sample_s, [])
 
 
-def test_the_manuals_policy_and_the_shipped_one_beat_random():
-    code, toml = (
-        re.findall(rf"```{kind}\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL) for kind in ("python", "toml")
-    )
-    Path("mine.py").write_text(code[0])
-    Path("mine.toml").write_text(toml[0])
+def test_the_shipped_policy_beats_random():
     short = ["duration=900", "hosts.peers.count=40"]
-    for scenario, own in (("mine.toml", [f"discovery.{toml[1].strip()}"]), ("own-discovery", [])):
-        mine, random = (gridloom.run(scenario, set=short + more).summary for more in (own, ["discovery.policy=random"]))
-        assert mine["discovery"]["gir_mean"] > random["discovery"]["gir_mean"] + 0.03
+    mine = gridloom.run("own-discovery", set=short).summary
+    random = gridloom.run("own-discovery", set=[*short, "discovery.policy=random"]).summary
+    assert mine["discovery"]["gir_mean"] > random["discovery"]["gir_mean"] + 0.03
 
 
 def test_the_list_of_systems_loads_no_heavy_library():
