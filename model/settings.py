@@ -38,7 +38,7 @@ def fold(key: str) -> str:
 
 
 def read_table(cls: type[S], table: object) -> S:
-    fields = _fields(cls)
+    fields = keys_of(cls)
     values: dict[str, Any] = {}
     for key, value in as_table(table).items():
         with located(place=key):
@@ -149,7 +149,8 @@ Table = Annotated[Mapping[str, Any], Read(as_table)]
 
 
 @cache
-def _fields(cls: type[Settings]) -> dict[str, tuple[msgspec.structs.FieldInfo, Parse]]:
+def keys_of(cls: type[Settings]) -> dict[str, tuple[msgspec.structs.FieldInfo, Parse]]:
+    """Each key as a file spells it, with its field and its parser."""
     return {field.encode_name: (field, _parser(field.type)) for field in msgspec.structs.fields(cls)}
 
 

@@ -46,7 +46,7 @@ class _ProfileSettings(Settings):
     period: Period | None = None
     """Repeats the points so often."""
     file: str | None = None
-    """Instead, a SimGrid profile. See docs/input-files.md#profiles."""
+    """Instead, a SimGrid profile. See docs/simgrid.md#profiles."""
 
 
 def read_availability(table: object, members: Members, inputs: Inputs) -> tuple[list[Availability], bool]:

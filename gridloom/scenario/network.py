@@ -48,7 +48,7 @@ class NetworkSettings(Settings):
     `"star"`."""
     file: str | None = None
     """A GML or GraphML topology, or a SimGrid platform, which brings its own hosts. It wins over `topology`. See
-    docs/networks.md#topology-files and docs/input-files.md#simgrid-platforms."""
+    docs/networks.md#topology-files and docs/simgrid.md."""
     bandwidth: Annotated[float, Read(link_bandwidth)] | None = None
     """Of every link that has none of its own: between routers, and of hosts whose group gives none. Default:
     unlimited."""

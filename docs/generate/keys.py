@@ -1,0 +1,190 @@
+"""The pages of keys. A key's meaning is the docstring under its field.
+
+One that ends in "Default: ..." says what leaving the key out means, where no constant can.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from gridloom.agents.discovery.setup import POLICIES
+from gridloom.model.settings import Settings, keys_of
+from gridloom.systems import SYSTEMS
+
+from .markdown import codes, page, table
+from .source import Undocumented, descendants, find, lineage, meaning, name_of
+from .values import takes, written
+
+
+@dataclass(frozen=True)
+class Part:
+    heading: str
+    source: str
+    note: str = ""
+    less: str = ""
+    """A base class, whose keys another part lists."""
+
+
+def _overridable(section: str, whole: str, own: str) -> tuple[Part, Part]:
+    note = f"These stand in `[{section}]` too, for all hosts. Here they override it for one group."
+    return Part(f"[{section}]", whole, less=own), Part(f"[hosts.NAME.{section}]", own, note)
+
+
+PAGES: dict[str, tuple[str, str, tuple[Part, ...]]] = {
+    "scenario": (
+        "Keys of every scenario",
+        "docs/scenarios.md",
+        (
+            Part("The top level", "scenario.build:TopSettings", f"The sections {codes(SYSTEMS)} say what runs."),
+            Part("[hosts.NAME]", "scenario.traits:GroupSettings", "A list is dealt to the hosts in equal blocks."),
+            Part("[hosts.NAME.availability]", "scenario.habits:_AvailabilitySettings"),
+            Part("[hosts.NAME.speed_profile]", "scenario.habits:_ProfileSettings"),
+            Part("[hosts.NAME.speed]", "scenario.traits:_SpeedFile"),
+            Part("[network]", "scenario.network:NetworkSettings"),
+            Part("[[faults]]", "scenario.faults:FaultSettings", "Each has one of the keys up to `skew`, its verb."),
+            Part(
+                "[agents.NAME]",
+                "agents.own:AgentSettings",
+                "It takes `class` and `params` too.",
+                "protocol.system:ClassSettings",
+            ),
+            Part(
+                "A class of yours",
+                "protocol.system:ClassSettings",
+                'For a policy without params, `"file.py:Class"` alone will do.',
+            ),
+            Part("A distribution", "model.values:_Law", "It has one law, and perhaps bounds."),
+            Part("lognormal", "model.values:_LogNormal"),
+            Part("weibull", "model.values:_Weibull"),
+        ),
+    ),
+    "boinc": (
+        "Keys of BOINC",
+        "docs/boinc.md and docs/boinc-model.md",
+        (
+            *_overridable("boinc", "agents.boinc.system:BoincSettings", "agents.boinc.volunteers:ClientSettings"),
+            Part("[boinc.projects.NAME]", "agents.boinc.projects:ProjectSettings"),
+        ),
+    ),
+    "raap": (
+        "Keys of JoiN and RAAP",
+        "docs/raap.md",
+        (
+            *_overridable("raap", "coordinator.settings:RaapSettings", "coordinator.settings:WorkerSettings"),
+            Part("[raap.applications.NAME]", "coordinator.settings:ApplicationSettings"),
+            Part("[raap.rewards]", "coordinator.settings:Rewards"),
+            Part("[raap.qos]", "coordinator.settings:Classes"),
+        ),
+    ),
+    "discovery": (
+        "Keys of discovery",
+        "docs/discovery.md",
+        (Part("[discovery]", "agents.discovery.setup:DiscoverySettings"),),
+    ),
+    "grouping": (
+        "Keys of group scheduling",
+        "docs/grouping.md",
+        (
+            *_overridable(
+                "grouping", "agents.grouping.settings:GroupingSettings", "agents.grouping.settings:VolunteerSettings"
+            ),
+            Part("[grouping.declare]", "agents.grouping.settings:Declared"),
+        ),
+    ),
+    "workload": (
+        "Keys of a workload",
+        "docs/workloads.md",
+        (Part("[workload]", "agents.workload.settings:WorkloadSettings"),),
+    ),
+    "fleet": (
+        "Keys of a fleet file",
+        "docs/fleets.md",
+        (
+            Part("The top level", "runs.fleet_file:_Top"),
+            Part("[machines.NAME]", "runs.fleet_file:_Machines", less="runs.fleet_file:_Access"),
+            Part("[ssh]", "runs.fleet_file:_Access", "A machine's table overrides any of these."),
+            Part("[join]", "runs.fleet_file:_Join"),
+        ),
+    ),
+    "project": (
+        "Keys of a project file",
+        "docs/serve.md",
+        (Part("The top level", "serve.project_file:_Top"), Part("[work]", "serve.project_file:Work")),
+    ),
+}
+_HEADS = ("Key", "Takes", "Default", "Meaning")
+
+
+@dataclass(frozen=True)
+class Key:
+    name: str
+    takes: str
+    literal: str
+    """The default as TOML, if it is a constant."""
+    default: str
+    meaning: str
+
+
+def described(cls: type[Settings]) -> Iterator[Key]:
+    for name, (field, parse) in keys_of(cls).items():
+        text, _, told = meaning(cls, field.name).partition(" Default: ")
+        literal = "" if told or field.required else written(field.default, parse)
+        default = "required" if field.required else told.removesuffix(".") or (literal and f"`{literal}`")
+        yield Key(name, takes(parse), literal, default, text)
+
+
+def keys_in(part: Part) -> list[Key]:
+    inherited = keys_of(find(part.less)) if part.less else {}
+    return [key for key in described(find(part.source)) if key.name not in inherited]
+
+
+def pages() -> Iterator[tuple[str, str]]:
+    _check_none_is_left_out()
+    endings = {"raap": _thesis(), "discovery": _policies(), "project": _shared()}
+    for name, (title, topics, parts) in PAGES.items():
+        lead = f"See {topics}. Quantities are written with units: see docs/scenarios.md#units."
+        yield f"{name}-keys.md", page(title, lead, *map(_section, parts), endings.get(name, ""))
+
+
+def _section(part: Part) -> str:
+    heading = f"`{part.heading}`" if part.heading[0] == "[" or part.heading.islower() else part.heading
+    rows = [(f"`{key.name}`", key.takes, key.default, key.meaning) for key in keys_in(part)]
+    return "\n\n".join(filter(None, [f"## {heading}", part.note, table(_HEADS, rows)]))
+
+
+def _thesis() -> str:
+    known, thesis = keys_of(find("coordinator.settings:RaapSettings")), find("coordinator.settings:_THESIS")
+    rows = [(f"`{key}`", f"`{written(known[key][1](value), known[key][1])}`") for key, value in thesis.items()]
+    return "## The thesis profile\n\n" + table(("Key", 'Default with `profile = "thesis"`'), rows)
+
+
+def _policies() -> str:
+    by_name: dict[str, dict[str, Key]] = {}
+    for policy, cls in POLICIES.items():
+        for key in described(cls.Keys):
+            by_name.setdefault(key.name, {})[policy] = key
+    rows = []
+    for name, keys in by_name.items():
+        users: dict[str, list[str]] = {}
+        for policy, key in keys.items():
+            users.setdefault(key.default or "none", []).append(policy)
+        defaults = "<br>".join(f"{', '.join(policies)}: {default}" for default, policies in users.items())
+        first = next(iter(keys.values()))
+        rows.append((f"`{name}`", first.takes, defaults, first.meaning))
+    note = "They stand in `[discovery]` too. A key of another policy is a warning, so one `--set` changes the policy."
+    return f"## The policies' keys\n\n{note}\n\n" + table(("Key", "Takes", "Policies and defaults", "Meaning"), rows)
+
+
+def _shared() -> str:
+    shared, usual = find("serve.project_file:_SHARED_KEYS"), find("serve.project_file:_SHARED_DEFAULTS")
+    defaults = codes(f'{key} = "{value}"' for key, value in usual.items())
+    where = "[a simulated project](boinc-keys.md#boincprojectsname)"
+    return f"`[work]` also takes these keys of {where}: {codes(shared)}. Here the defaults are {defaults}."
+
+
+def _check_none_is_left_out() -> None:
+    listed = [find(part.source) for _, _, parts in PAGES.values() for part in parts]
+    covered = {name_of(base) for cls in (*listed, *(p.Keys for p in POLICIES.values())) for base in lineage(cls)}
+    if missing := sorted(descendants("Settings") - covered):
+        raise Undocumented(f"no page lists the keys of {', '.join(missing)}. Add a Part in docs/generate/keys.py.")
