@@ -3,7 +3,6 @@
 import csv
 import datetime
 import math
-import re
 import sqlite3
 import statistics
 import tomllib
@@ -11,17 +10,13 @@ from pathlib import Path
 
 import pytest
 from grids import small_grid
+from manual import block
 
 import gridloom
 from gridloom.model.availability import Stay
 from gridloom.model.populations import POPULATIONS
 
-DOCS = Path(__file__).parents[2] / "docs"
 DAY = 86400
-
-
-def block(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)[0]
 
 
 class Idle(gridloom.Agent):

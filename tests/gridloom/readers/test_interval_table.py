@@ -1,11 +1,11 @@
 import gzip
 import math
-import re
 from itertools import islice
 from pathlib import Path
 
 import pytest
 from grids import small_grid
+from manual import block
 
 import gridloom
 from gridloom.model.errors import InputError
@@ -46,8 +46,7 @@ def test_hosts_start_over_when_the_table_runs_out_and_one_without_hosts_serves_a
 
 
 def test_the_manuals_table_decides_when_hosts_are_on_in_a_run():
-    page = (Path(__file__).parents[3] / "docs" / "input-files.md").read_text(encoding="utf-8")
-    Path("on.csv.gz").write_bytes(gzip.compress(re.findall(r"(?s)```csv\n(.*?)```", page)[0].encode()))
+    Path("on.csv.gz").write_bytes(gzip.compress(block("input-files.md", "csv").encode()))
     hosts = {"count": 2, "availability": {"file": "on.csv.gz"}}
     result = gridloom.run(small_grid({"p": {"task": "9h"}}, "3d", hosts))
     assert [row["on_s"] / HOUR for row in result.tables["hosts"][1:]] == [8 + 28, 70]
