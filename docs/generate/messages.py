@@ -64,7 +64,7 @@ def _sections(module: str, first: str, names: set[str]) -> Iterator[str]:
 
 def _fields(cls: type) -> Iterator[str]:
     parent = lineage(cls)[1]
-    if parent.__struct_fields__:
+    if getattr(parent, "__struct_fields__", ()):
         yield f"those of `{parent.__name__}`"
     for node, text in fields(cls):
         yield f"`{ast.unparse(node.target)}: {ast.unparse(node.annotation)}` {text}".strip()

@@ -103,9 +103,7 @@ def signature(name: str, node: Function) -> Iterator[str]:
     yield f"function {name}({', '.join(required)})" + " async" * isinstance(node, ast.AsyncFunctionDef)
     for place, default in enumerate(given.defaults, start=needed):
         yield f"function {name}: argument {place + 1} is {placed[place]}={ast.unparse(default)}"
-    for key, default in named.items():
-        if default is not None:
-            yield f"function {name}: keyword {key}={ast.unparse(default)}"
+    yield from (f"function {name}: keyword {key}={ast.unparse(value)}" for key, value in named.items() if value)
 
 
 def _commands() -> Iterator[str]:

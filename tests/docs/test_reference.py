@@ -1,10 +1,14 @@
 """The pages that are generated from the code."""
 
+import re
 import tomllib
+from functools import reduce
+from operator import getitem
 
 import pytest
 from generate import keys, reference, source
 
+import gridloom
 from gridloom.agents.discovery.setup import POLICIES
 from gridloom.model.settings import keys_of
 
@@ -52,3 +56,27 @@ def test_each_default_as_it_is_shown_reads_back_to_the_default():
     assert len(literal) > 150
     for (field, parse), text in literal:
         assert parse(tomllib.loads(f"value = {text}")["value"]) == field.default, field.name
+
+
+HOSTS = {"hub": {}, "desks": {"count": 8, "on_fraction": 0.5}}
+BOINC = {"servers": "hub", "clients": "desks", "policy": "debt", "projects": {"p": {"task": "1h", "batch": 5}}}
+JOBS = {"scheduler": "eager", "server": "hub", "workers": "desks", "task": "1h", "jobs": 3}
+
+
+@pytest.mark.parametrize(
+    ("heading", "place", "more"),
+    [
+        ("[hosts.NAME]", "hosts.desks", {"boinc": BOINC}),
+        ("[network]", "network", {"boinc": BOINC, "network": {"topology": "exponential", "latency": "1s"}}),
+        ("[boinc.projects.NAME]", "boinc.projects.p", {"boinc": BOINC}),
+        ("[workload]", "workload", {"workload": JOBS}),
+    ],
+)
+def test_a_default_that_a_docstring_gives_as_a_value_is_the_one_in_effect(heading, place, more):
+    scenario = {"duration": "2d", "hosts": HOSTS, **more}
+    given = reduce(getitem, place.split("."), scenario)
+    part = next(part for _, _, parts in keys.PAGES.values() for part in parts if part.heading == heading)
+    told = [key for key in keys.keys_in(part) if not key.literal and re.fullmatch(r'`"[^"]+"`|[\d.]+', key.default)]
+    changes = [f"{place}.{key.name}={key.default.strip('`')}" for key in told if key.name not in given]
+    assert changes
+    assert gridloom.run(scenario, set=changes).summary["digest"] == gridloom.run(scenario).summary["digest"]
