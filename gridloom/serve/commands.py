@@ -22,7 +22,7 @@ def serve(
 
 def volunteer(
     url: Annotated[str, typer.Argument(help="The project's address.")],
-    key: Annotated[str, typer.Option(envvar="GRIDLOOM_KEY", help="Your account key; by default $GRIDLOOM_KEY.")],
+    key: Annotated[str, typer.Option("--key", metavar="KEY", envvar="GRIDLOOM_KEY", help="Your account key.")],
     run_application: Annotated[
         bool, typer.Option("--run-application", help="Agree to run the project's program, with your rights.")
     ] = False,

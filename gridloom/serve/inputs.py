@@ -6,6 +6,7 @@ import asyncio
 import hashlib
 import os
 import stat
+import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -34,6 +35,11 @@ class Inputs:
         self._known: dict[bytes, str] = dict(known)
         self._changing: dict[bytes, str] | None = None
         self._unusable: dict[bytes, str] = {}
+        self._stopped = threading.Event()
+
+    def stop(self) -> None:
+        """The thread that reads large files would otherwise keep the process from ending."""
+        self._stopped.set()
 
     async def look(self) -> None:
         notices, began = self._project.notices, time.monotonic()
@@ -73,7 +79,7 @@ class Inputs:
             path, content = self._folder / os.fsdecode(name), None
             self._unusable.pop(name, None)
             try:
-                content = None if stamp == GONE else _read(path, name)
+                content = None if stamp == GONE else _read(path, name, self._stopped)
             except OSError as error:
                 self._unusable[name] = cause(error)
             if content is None or content.stamp == stamp:
@@ -137,13 +143,17 @@ def _stamp(status: os.stat_result) -> str:
     return f"{status.st_mtime_ns} {status.st_ctime_ns} {status.st_size}"
 
 
-def _read(path: Path, name: bytes) -> Input:
+def _read(path: Path, name: bytes, stopped: threading.Event) -> Input:
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         raise OSError("it is not a plain file")
     if status.st_size > MAX_INPUT_BYTES:
         raise OSError(f"it has over {MAX_INPUT_BYTES:,} bytes")
+    md5 = hashlib.md5()
     with path.open("rb") as file:
-        md5 = hashlib.file_digest(file, "md5").hexdigest()
+        while chunk := file.read(1 << 18):
+            if stopped.is_set():
+                raise InterruptedError
+            md5.update(chunk)
     status = path.stat()
-    return Input(name, status.st_size, md5, _stamp(status))
+    return Input(name, status.st_size, md5.hexdigest(), _stamp(status))

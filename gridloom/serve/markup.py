@@ -23,7 +23,8 @@ STDERR_KEPT = 2000
 E = TypeVar("E", bound=wire.Element)
 
 _STDERR = b"<stderr_out>"
-_STDERR_END = re.compile(rb"</stderr_out>(?=\s{0,100}(?:<file_info>|</result>))")
+_STDERR_END = re.compile(rb"</stderr_out>")
+_RAW_END = re.compile(rb"</stderr_out>(?=\s{0,100}(?:<file_info>|</result>))")
 _STDERR_FRAME = re.compile(rb"<core_client_version>[^<]*</core_client_version>|<!\[CDATA\[|\]\]>\s*$|</?\w+_txt>")
 _ESCAPE = re.compile(rb"&#(\d{1,3});|&(lt|gt|amp);")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -64,7 +65,7 @@ def read_request(body: bytes) -> wire.SchedulerRequest:
     """What an application wrote to its standard error comes raw, and so is cut out before the rest is parsed."""
     parts: list[bytes] = []
     at = 0
-    while (start := body.find(_STDERR, at)) >= 0 and (end := _STDERR_END.search(body, start)):
+    while (start := body.find(_STDERR, at)) >= 0 and (end := _end_of_stderr(body, start)):
         if len(parts) > MAX_ELEMENTS // 10:
             raise TooLarge("it reports too many tasks")
         start += len(_STDERR)
@@ -90,6 +91,12 @@ def read_upload(head: bytes) -> wire.DataServerRequest:
 
 def write_upload(upload: wire.FileUpload) -> bytes:
     return write(wire.DataServerRequest(file_upload=upload)).partition(b"</file_upload>")[0] + wire.DATA_MARK
+
+
+def _end_of_stderr(body: bytes, start: int) -> re.Match[bytes] | None:
+    """From the stock client, whose version comes first, the text may hold the end tag itself."""
+    is_raw = b"<core_client_version>" in body[start : start + 50]
+    return (_RAW_END if is_raw else _STDERR_END).search(body, start)
 
 
 def _readable(stderr: bytes) -> bytes:

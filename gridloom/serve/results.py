@@ -6,7 +6,6 @@ import asyncio
 import os
 import shutil
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from gridloom.serve import durable
@@ -41,32 +40,46 @@ class Results:
 
     async def publish(self) -> None:
         """One that cannot be written waits in the state folder, and holds up no other."""
-        project, draft, trouble = self._project, self._folder / ".draft", ""
+        project, trouble = self._project, ""
         for task in project.state.rows(
             "SELECT tasks.id, output, unit, name FROM units JOIN tasks ON unit = units.id "
             "WHERE units.state = 'done' AND NOT published AND tasks.state = 'valid' AND stored GROUP BY units.id"
         ):
             path = self._folder / os.fsdecode(task["name"])
             try:
-                await asyncio.to_thread(_copy, self._uploads.path(task), draft, path)
-                if not project.state.row("SELECT 1 FROM units WHERE id = ? AND state = 'done'", task["unit"]):
-                    continue
-                durable.put(draft, path)
+                await self._write(task["unit"], self._uploads.path(task), path)
             except OSError as error:
                 trouble = trouble or f"{printable(str(path))} cannot be written: {cause(error)}."
-                continue
-            finally:
-                with suppress(OSError):
-                    draft.unlink()
-            with project.transaction():
-                project.state.run("UPDATE units SET published = 1 WHERE id = ?", task["unit"])
+            else:
+                with project.transaction():
+                    project.state.run("UPDATE units SET published = 1 WHERE id = ?", task["unit"])
         if trouble:
             project.notices.show("results", f"{trouble} The result waits in the state folder until it can.")
         else:
             project.notices.clear("results")
 
+    async def _write(self, unit: int, output: Path, path: Path) -> None:
+        """The unit's input may change during any wait, and then its result must not appear."""
 
-def _copy(source: Path, draft: Path, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+        def is_wanted() -> bool:
+            return self._project.state.row("SELECT 1 FROM units WHERE id = ? AND state = 'done'", unit) is not None
+
+        if not is_wanted():
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            os.link(output, path)
+        except OSError:  # On another disk, or there already from just before a crash.
+            draft = self._folder / ".draft"
+            try:
+                await asyncio.to_thread(_copy, output, draft)
+                if is_wanted():
+                    draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+        await asyncio.to_thread(durable.sync, path.parent)
+
+
+def _copy(source: Path, draft: Path) -> None:
     shutil.copyfile(source, draft)
     durable.sync(draft)

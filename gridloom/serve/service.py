@@ -89,6 +89,7 @@ class Service:
                 looker.cancel()
                 keeper.cancel()
         finally:
+            self._inputs.stop()
             await runner.cleanup()
 
     def _between_looks_s(self) -> float:

@@ -102,7 +102,8 @@ class HandClient:
 
     async def report(self, task, state=5, status=0, said=""):
         report = f"<result><name>{task.name}</name><state>{state}</state><exit_status>{status}</exit_status>"
-        report += f"<final_cpu_time>2</final_cpu_time><stderr_out>\n{said}\n</stderr_out>\n</result>"
+        report += "<final_cpu_time>2</final_cpu_time><stderr_out>\n<core_client_version>7</core_client_version>"
+        report += f"\n{said}\n</stderr_out>\n</result>"
         await self.call(self.request(reports=report))
         assert self.named("result_ack") == [task.name]
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import aiohttp
 
+from gridloom.deploy.addresses import cause_of
 from gridloom.serve import markup, wire
-from gridloom.serve.notices import cause
 
 _CALL = aiohttp.ClientTimeout(total=120)
 _TRANSFER = aiohttp.ClientTimeout(sock_connect=30, sock_read=120)
@@ -32,7 +32,7 @@ def new_session() -> aiohttp.ClientSession:
 def why(error: BaseException) -> str:
     if isinstance(error, aiohttp.ClientResponseError):
         return f"it answered {error.status} {error.message}"
-    return cause(error).partition(" (")[0] or "no answer"
+    return cause_of(error) if isinstance(error, OSError) else str(error)
 
 
 async def find_scheduler(session: aiohttp.ClientSession, url: str) -> str | None:

@@ -36,7 +36,7 @@ from gridloom.simclock.links import LinkSharing
 PATIENCE_S = 20.0
 """For the first answer. Once it has come, a volunteer waits for its project for ever."""
 NICENESS = 10
-_LAST_LOOK_S = 0.5
+_LAST_LOOK_S = 0.25
 
 
 class Session:
@@ -68,11 +68,16 @@ class Session:
         return future
 
     async def ask(self, sender: str, request: WorkRequest) -> WorkReply:
+        """One that is to leave when idle asks again after any report, where its policy might wait for minutes."""
         attachment = self.attachments[sender]
-        reply: WorkReply = await self.outside(attachment.ask, request, time.time() - self._pacer.wall_now())
-        if self._wishes.until_idle and attachment.found_nothing_at:
-            return WorkReply((), min(reply.reconnect_s, _LAST_LOOK_S))
-        return reply
+        while True:
+            reply: WorkReply = await self.outside(attachment.ask, request, time.time() - self._pacer.wall_now())
+            if not (self._wishes.until_idle and attachment.found_nothing_at):
+                return reply
+            for _ in range(math.ceil(reply.reconnect_s / _LAST_LOOK_S)):
+                await asyncio.sleep(_LAST_LOOK_S)
+                if self._last_report() > attachment.found_nothing_at:
+                    break
 
     async def run(self) -> None:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -126,9 +131,11 @@ class Session:
 
     def _is_idle(self) -> bool:
         """A report can make work for another host, so each must have asked in vain since the last."""
-        everyone = self.attachments.values()
-        last_report = max(one.reported_at for one in everyone)
-        return all(not one.slots and one.found_nothing_at > last_report for one in everyone)
+        last_report = self._last_report()
+        return all(not one.slots and one.found_nothing_at > last_report for one in self.attachments.values())
+
+    def _last_report(self) -> float:
+        return max(one.reported_at for one in self.attachments.values())
 
     async def _carry_out(self, errand: Callable[[], Awaitable[Any]], future: asyncio.Future[Any]) -> None:
         result = await errand()

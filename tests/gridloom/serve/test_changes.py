@@ -157,6 +157,7 @@ async def test_a_result_that_cannot_be_written_waits_and_holds_up_no_other(site)
     assert "000.txt cannot be written: is a directory" in (await site.status())["warnings"][0]
     await site.start()
     os.removedirs("results/000.txt/in the way")
+    Path("results/000.txt").write_text("left by a crash")
     assert await site.results() == upper_of("inputs")
 
 

@@ -60,7 +60,9 @@ def test_an_application_that_fails_hangs_or_leaves_a_child(served, tmp_path):
     keys = {"arguments": [str(tmp_path), "it's $HOME;"], "files": ["a table"], "time_limit": "4s", "max_output": "1kB"}
     write_project(inputs=names, script=MOODY, **keys)
     server = served()
-    done = gridloom_command("volunteer", server.url, *OPTIONS[2:], "--until-idle", "--cores", 5, GRIDLOOM_KEY=KEY)
+    done = gridloom_command(
+        "volunteer", server.url, *OPTIONS[2:], "--until-idle", "--cores", 5, "--set", "policy=rec", GRIDLOOM_KEY=KEY
+    )
     assert (done.returncode, done.stdout) == (0, "Reported 1 task, and 4 failed.\n"), done.stderr
     assert {failure["input"]: failure["error"] for failure in status(server)["failures"]} == {
         "fail": "no such module\ngridloom: the application ended with status 3",
