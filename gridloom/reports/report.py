@@ -13,7 +13,7 @@ from gridloom.display import comparison_rows, panel_rows
 from gridloom.model.errors import InputError
 from gridloom.model.units import format_time
 from gridloom.reports.page import render
-from gridloom.reports.plots import Plot, Section, Sheet
+from gridloom.reports.plots import COLOURS, Plot, Section, Sheet, plain
 from gridloom.reports.published import claim_sections
 from gridloom.reports.source import Source
 from gridloom.reports.studies import game_sections, sweep_sections
@@ -95,10 +95,27 @@ def _comparison(a: Source, b: Source, host: str | None, only: Sequence[str]) -> 
     names = [a.folder.name, b.folder.name] if a.folder.name != b.folder.name else ["first", "second"]
     sections = [Section("Figures", [Sheet("", ["", *names, "change"], comparison_rows(found), "wide")])]
     plotted = [{section.title: section.parts for section in _plotted(run, host)} for run in (a, b)]
-    for title in plotted[0] | plotted[1]:
-        pairs = zip_longest(*(own.get(title, ()) for own in plotted))
+    paired = {title: list(zip_longest(*(own.get(title, ()) for own in plotted))) for title in plotted[0] | plotted[1]}
+    if shared := [plot for pairs in paired.values() for pair in pairs for plot in _overlaid(pair, names)]:
+        sections.insert(0, Section("Both runs", shared))
+    for title, pairs in paired.items():
         sections.append(Section(title, [plot for pair in pairs for plot in _side_by_side(pair, names)]))
     return sections, found.warnings
+
+
+def _overlaid(pair: Sequence[object], names: Sequence[str]) -> list[Plot]:
+    """Plots that have one line each, whatever the bands around it, also share one pair of axes."""
+    a, b = pair
+    if not (isinstance(a, Plot) and isinstance(b, Plot)) or (a.title, a.x, a.y) != (b.title, b.x, b.y):
+        return []
+    mains = [[t for t in plot.traces if "fill" not in t and t.get("showlegend", True)] for plot in (a, b)]
+    if any(len(own) != 1 or own[0].get("mode") != "lines" for own in mains):
+        return []
+    lines = [
+        own[0] | {"name": plain(name), "line": own[0].get("line", {}) | {"color": colour}}
+        for own, name, colour in zip(mains, names, COLOURS, strict=False)
+    ]
+    return [replace(a, title=a.title if len(a.traces) == 1 else mains[0][0]["name"], traces=lines)]
 
 
 def _side_by_side(pair: Sequence[object], names: Sequence[str]) -> list[Plot]:

@@ -112,6 +112,16 @@ def test_a_comparison():
     )
 
 
+def test_a_comparison_puts_single_lines_on_one_pair_of_axes():
+    policies = ("random", "tide")
+    for name in policies:
+        gridloom.run("discovery", set={"discovery.policy": name, "hosts.peers.count": 9, "duration": 300}, out=name)
+    plots = figures(gridloom.report(*policies))
+    assert [(trace["name"], trace["y"]) for trace in plots["GIR"]] == [
+        (name, plots[f"GIR and its spread over the peers: {name}"][-1]["y"]) for name in policies
+    ]
+
+
 def test_a_sweep():
     result = gridloom.sweep(DUEL, {"boinc.projects.q.share": [3, 1]}, seeds=2, jobs=1)
     path = gridloom.report(result.folder, only=["q.units_done"])
