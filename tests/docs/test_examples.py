@@ -123,6 +123,9 @@ def test_the_tutorial_shows_what_it_says(capsys, monkeypatch):
     random, swap, live = (json.loads(Path(name, "summary.json").read_text()) for name in ("random", "swap", "live"))
     assert [round(run["discovery"]["gir_steady"], 2) for run in (random, swap)] == [0.39, 0.45]
     assert (live["mode"], live["records"]["task_s"]["count"]) == ("fleet", 40)
+    page = Path("random/comparison.html").read_text(encoding="utf-8")
+    first, *_ = json.loads(re.search(r'<script id="figures".*?>(.*?)</script>', page)[1])
+    assert [line["name"] for line in first["data"]] == ["random", "swap"]
 
 
 def test_the_agents_of_their_page_measure_the_latency():
