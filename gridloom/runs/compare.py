@@ -13,6 +13,7 @@ from typing import Any
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.units import parse_fraction, parse_number
 from gridloom.readers.text import MB, read_text
+from gridloom.scenario.build import FORMAT
 
 _ABOUT = ("scenario", "mode", "seed", "version", "complete", "speedup", "nodes", "digest")
 _NO_FIGURES = (*_ABOUT, "format", "duration_s", "timing", "tables", "warnings", "error", "fleet")
@@ -84,6 +85,9 @@ def read_summary(path: Path) -> dict[str, Any]:
         raise InputError(f"this is not JSON ({error})", remedy, file) from None
     if not isinstance(summary, dict) or not {"format", "complete"} <= summary.keys():
         raise InputError("this is not the summary of a run", remedy, file)
+    if summary["format"] != FORMAT:
+        problem = f"this version of gridloom reads format {FORMAT}, not {summary['format']!r:.20}"
+        raise InputError(problem, "Upgrade gridloom.", file)
     return summary
 
 
@@ -105,8 +109,8 @@ def _figures(table: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[t
 
 
 def _matches(name: str, glob: str) -> bool:
-    """A glob may stand for whole parts at either end of a name."""
-    return any(fnmatchcase(name, pattern) for pattern in (glob, f"{glob}.*", f"*.{glob}"))
+    """A glob may stand for whole parts anywhere in a name."""
+    return any(fnmatchcase(name, pattern) for pattern in (glob, f"{glob}.*", f"*.{glob}", f"*.{glob}.*"))
 
 
 def _difference(name: str, a: float | None, b: float | None, tolerance: float | None, margin: float) -> Difference:

@@ -23,6 +23,7 @@ def test_equal_runs_agree_exactly_and_a_what_if_does_not():
     failed = gridloom_command("compare", "a", "c", "--tolerance", "5%")
     assert (failed.returncode, bool(re.search(r"count .* beyond", failed.stdout))) == (1, True)
     assert gridloom_command("compare", "a", "c", "--tolerance", "0.1", "--only", "count").returncode == 0
+    assert "records.chunk_s.mean" in gridloom_command("compare", "a", "c", "--only", "chunk_s").stdout
 
 
 @pytest.mark.parametrize(
@@ -54,6 +55,7 @@ def test_an_incomplete_run_is_within_no_tolerance():
         ("{", [], "this is not JSON"),
         ("[1]", [], "not the summary of a run"),
         ('{"format": 1, "complete": false}', [], "still going"),
+        ('{"format": 2, "complete": true}', [], "reads format 1, not 2. Upgrade"),
         ("same", ["--tolerance", "5"], "--tolerance: '5' is above 1"),
         ("same", ["--only", "unit"], "'unit' matches no figure. Did you mean 'units'?"),
     ],
