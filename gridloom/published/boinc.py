@@ -236,7 +236,7 @@ def _bursts_waste(*runs: Run) -> Figures:
 
 @CLAIMS.add(
     "21",
-    "Eight, fixed, batches of 1700: seven burst projects ruin the continuous one, and their own waste is steady",
+    "Eight, fixed, batches of 1700: seven burst projects push continuous waste over 50 %, and their own is steady",
     "right direction",
     eight("fixed", 1, 1700),
     eight("fixed", 7, 1700),

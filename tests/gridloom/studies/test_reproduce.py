@@ -16,9 +16,12 @@ import gridloom
 from gridloom.cli import main
 from gridloom.published import bands, game
 from gridloom.published.catalogue import CLAIMS, QUICK, SYSTEMS, choose
-from gridloom.published.claims import Case, Claim, Figure, Search
+from gridloom.published.claims import Case, Claim, Figure, Search, cases_of
+from gridloom.scenario.document import open_document
 from gridloom.studies.equilibria import Payoff
 from gridloom.studies.game import EPSILON, SLACKS, findings
+
+MANUAL = Path(__file__).parents[3] / "docs" / "published.md"
 
 
 class Breaker(gridloom.Agent):
@@ -139,3 +142,11 @@ def test_a_bad_name_is_refused(arguments, complaint, monkeypatch, capsys):
     assert command(monkeypatch, *arguments) == 2
     assert complaint in capsys.readouterr().err
     assert not Path("runs").exists()
+
+
+def test_every_claim_has_its_scenarios_and_stands_once_in_the_manual():
+    text = MANUAL.read_text("utf-8")
+    assert re.findall(r"^\| \*\*(\S+):\*\* (.*?) \|", text, re.M) == [(c.name, c.statement) for c in CLAIMS.values()]
+    for claim in CLAIMS.values():
+        for case in cases_of(claim, lambda case: None)[:1]:
+            assert claim.name.partition("-")[0] in open_document(case.scenario, case.changes).table
