@@ -53,6 +53,10 @@ class Network:
         """The route between two hosts, given by their places in the run's list of hosts."""
         raise NotImplementedError
 
+    def hindrances(self, source: int, target: int) -> Route:
+        """A route that takes the same time, and may leave out links that have no limit and no latency."""
+        return self.route(source, target)
+
 
 class Star(Network):
     """Each host has a duplex link of its own to a hub without limits. A host reaches itself at once."""
@@ -68,6 +72,12 @@ class Star(Network):
         if source == target:
             return self._direct
         return Route([self.link(source, 0), self.link(target, 1)])
+
+    def hindrances(self, source: int, target: int) -> Route:
+        return self._direct if self._is_ideal(source) and self._is_ideal(target) else self.route(source, target)
+
+    def _is_ideal(self, host: int) -> bool:
+        return self._bandwidths[host] == math.inf and self.latencies[host] == 0
 
     def link(self, host: int, side: int) -> Link:
         """Side 0 leaves the host, and side 1 reaches it."""

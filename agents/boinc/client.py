@@ -27,6 +27,19 @@ _in_background = asyncio.create_task
 class Client(Agent):
     """All is stored but a task's progress since its last checkpoint, and the accounts since the last wake."""
 
+    __slots__ = (
+        "_downloads",
+        "_lines",
+        "_uploads",
+        "_warming",
+        "holdings",
+        "meter",
+        "planner",
+        "policy",
+        "runner",
+        "setup",
+    )
+
     def __init__(self) -> None:
         setup: ClientSetup = self.params["setup"]
         self.setup = setup
@@ -41,12 +54,12 @@ class Client(Agent):
         self.meter = Meter(self.holdings, self.now)
         self.planner = Planner(self.policy, self.meter, self.index, settings.drop, self.params["platform"])
         self.runner = Runner(self, self._gridloom_port, self.planner)
-        self._store = self.store
         self._downloads: dict[HeldTask, asyncio.Task[None]] = {}
         self._lines: dict[Project, asyncio.Semaphore] = {}
         self._uploads: dict[Project, deque[Result]] = {}
-        self._warming = setup.warmup_s > 0 and "warm" not in self._store
-        self._restore()
+        self._warming = setup.warmup_s > 0 and "warm" not in self.store
+        if self.runner.saves:
+            self._restore()
         if self._warming:
             self.at(setup.warmup_s, self._end_warmup)
         self.runner.come_on_soon()
@@ -74,8 +87,8 @@ class Client(Agent):
         self._meter_row("warmup")
         self.meter.restart_monotony()
         self._warming = False
-        self._store["warm"] = True
-        self._store["planner"] = self.planner.save()
+        self.store["warm"] = True
+        self.store["planner"] = self.planner.save()
 
     def accept(self, project: Project, assignments: tuple[Assignment, ...]) -> None:
         self.policy.served(project)
@@ -89,7 +102,7 @@ class Client(Agent):
             any_ready |= task.ready
         project.newest_task = assignments[-1].task
         if self.runner.saves:
-            self._store[f"newest/{project.index}"] = project.newest_task
+            self.store[f"newest/{project.index}"] = project.newest_task
         if any_ready:
             self.runner.task_became_ready()
 
@@ -115,7 +128,7 @@ class Client(Agent):
         if not self.runner.saves:
             return
         progress = task.saved_flop, task.saved_cpu_s, task.cpu_s, task.lost_s, task.warmup_s
-        self._store[_key("task", task.project, task.assignment)] = task.assignment, task.ready, task.answer, progress
+        self.store[_key("task", task.project, task.assignment)] = task.assignment, task.ready, task.answer, progress
 
     def end_task(self, task: HeldTask, outcome: str) -> None:
         assignment = task.assignment
@@ -124,12 +137,12 @@ class Client(Agent):
         elif outcome != "dropped":
             result = Result(assignment.task, assignment.unit, task.cpu_s, assignment.output_bytes, task.answer)
             if self.runner.saves:
-                self._store[_key("result", task.project, result)] = result
+                self.store[_key("result", task.project, result)] = result
             self._queue_result(task.project, result)
         if task in self._downloads:
             self._downloads.pop(task).cancel()
         if self.runner.saves:
-            del self._store[_key("task", task.project, assignment)]
+            del self.store[_key("task", task.project, assignment)]
         self._run_row(task, outcome)
         if self.runner.traced:
             self.log("drop" if outcome == "dropped" else "finish", project=task.project.name, task=assignment.task)
@@ -149,11 +162,13 @@ class Client(Agent):
             project.undelivered -= 1
             result = results.popleft()
             if self.runner.saves:
-                del self._store[_key("result", project, result)]
+                del self.store[_key("result", project, result)]
         del self._uploads[project]
+        if not self._uploads:
+            self._uploads.clear()  # That frees its table.
 
     def _restore(self) -> None:
-        for key, value in self._store.items():
+        for key, value in self.store.items():
             kind, *place = key.split("/")
             if kind == "planner":
                 self.planner.restore(value)

@@ -48,7 +48,7 @@ class Terms:
 class Report:
     """What a result has brought about."""
 
-    def __init__(self, unit: Unit, task: LiveTask | None, was_open: bool, judged: list[Answer]) -> None:
+    def __init__(self, unit: Unit, task: LiveTask | None, was_open: bool, judged: tuple[Answer, ...]) -> None:
         self.unit = unit
         self.task = task
         """None if it was late."""
@@ -160,9 +160,12 @@ class Dispatcher:
 
     def track(self, task: LiveTask) -> None:
         """Makes a task live. Tasks must come in the order of their numbers."""
-        task.unit.live.append(task.number)
+        task.unit.live += (task.number,)
         self.live[task.number] = task
-        self._by_client.setdefault(task.client, []).append(task)
+        if task.client in self._by_client:
+            self._by_client[task.client].append(task)
+        else:
+            self._by_client[task.client] = [task]
         if len(self._deadlines) > 2 * len(self.live) + 64:  # Mostly reported tasks, whose deadlines are far off.
             self._deadlines = sorted([(live.deadline, live.number) for live in self.live.values()])
         else:
@@ -170,7 +173,7 @@ class Dispatcher:
         self._next_deadline = self._deadlines[0][0]
 
     def _retire(self, task: LiveTask) -> None:
-        task.unit.live.remove(task.number)
+        task.unit.live = tuple([number for number in task.unit.live if number != task.number])
         del self.live[task.number]
         tasks = self._by_client[task.client]
         tasks.remove(task)

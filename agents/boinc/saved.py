@@ -75,7 +75,7 @@ def _packed(unit: Unit, dispatcher: Dispatcher) -> Any:
         unit.since,
         (unit.number, unit.batch, unit.flop, unit.input_bytes, unit.output_bytes, unit.need),
         (unit.done, unit.canonical, unit.trusted, unit.platform, unit.first_sent, unit.shelved, unit.place),
-        tuple(unit.clients),
+        unit.clients,
         tuple([(answer.task, answer.client, answer.value, answer.on_time) for answer in unit.answers]),
         tuple([(task.number, task.client, task.sent, task.deadline) for task in tasks]),
     )
@@ -86,8 +86,8 @@ def _unpacked(packed: Any, tasks: list[LiveTask]) -> Unit:
     unit = Unit(*facts)
     unit.since = since
     unit.done, unit.canonical, unit.trusted, unit.platform, unit.first_sent, unit.shelved, unit.place = state
-    unit.clients = list(clients)
-    unit.answers = [Answer(*answer) for answer in answers]
+    unit.clients = clients
+    unit.answers = tuple([Answer(*answer) for answer in answers])
     tasks.extend([LiveTask(task, unit, client, sent, deadline) for task, client, sent, deadline in live])
     return unit
 

@@ -20,6 +20,8 @@ class Answer:
 
 
 class Unit:
+    """There may be millions, so it has tuples, which are half the size of lists."""
+
     def __init__(self, number: int, batch: int, flop: float, input_bytes: int, output_bytes: int, need: int) -> None:
         self.number = number
         self.batch = batch
@@ -31,7 +33,7 @@ class Unit:
         self.need = need
         """How many more agreeing answers would finish it."""
         self.done = False
-        self.answers: list[Answer] = []
+        self.answers: tuple[Answer, ...] = ()
         """Those that wait for a verdict."""
         self.canonical = ""
         """The answer that it was done with."""
@@ -39,8 +41,8 @@ class Unit:
         """The client whose answer alone finishes it, if there is one."""
         self.platform = UNTIED
         self.first_sent = 0.0
-        self.live: list[int] = []
-        self.clients: list[str] = []
+        self.live: tuple[int, ...] = ()
+        self.clients: tuple[str, ...] = ()
         """All that ever had it. None gets it twice."""
         self.since = 0
         """A sequence number: when it last went to the back of a queue."""

@@ -33,7 +33,7 @@ class Validator:
             if streak >= TRUSTED_FROM and self._draw() >= 1 / streak:
                 unit.trusted = client
                 unit.need = 1
-        unit.clients.append(client)
+        unit.clients += (client,)
 
     def timed_out(self, unit: Unit, client: str) -> None:
         self._set_streak(client, 0)
@@ -43,20 +43,20 @@ class Validator:
         if not unit.live and not unit.answers:
             unit.platform = UNTIED
 
-    def take(self, unit: Unit, answer: Answer) -> list[Answer]:
+    def take(self, unit: Unit, answer: Answer) -> tuple[Answer, ...]:
         """The answers that now get their verdict, which is whether they equal the unit's canonical one."""
-        unit.answers.append(answer)
+        unit.answers += (answer,)
         if not unit.done:
             need = self._quorum - _largest_group(unit)
             if need > 0 and answer.client != unit.trusted:
                 unit.need = 1 if unit.trusted else need
-                return []
+                return ()
             unit.done = True
             unit.canonical = answer.value
             if need <= 0:
                 unit.trusted = ""
         judged = unit.answers
-        unit.answers = []
+        unit.answers = ()
         for one in judged:
             if one.value != unit.canonical:
                 self._set_streak(one.client, 0)

@@ -50,7 +50,7 @@ class ProjectServer(Server):
             backlog.make_all(backlog.batches[batch])
         self.clerk.settle()
         for unit in [unit for unit in backlog.units.values() if (unit.batch, unit.place) in places]:
-            for task in list(unit.live):
+            for task in unit.live:
                 dispatcher.abandon(dispatcher.live[task])
             unit.done = True
             backlog.complete(unit)
@@ -72,8 +72,8 @@ class ProjectServer(Server):
             unit.flop, unit.trusted, unit.need = flop, "", self.project.quorum
             unit.platform = unit.platform if self.project.homogeneous else UNTIED
             votes = Counter(answer.value for answer in unit.answers)
-            answers, unit.answers = sorted(unit.answers, key=lambda answer: -votes[answer.value]), []
-            judged = [one for answer in answers for one in self.dispatcher.validator.take(unit, answer)]
+            answers, unit.answers = sorted(unit.answers, key=lambda answer: -votes[answer.value]), ()
+            judged = tuple(one for answer in answers for one in self.dispatcher.validator.take(unit, answer))
             if unit.done:
                 self.backlog.complete(unit)
                 self.clerk.books.report(self.now, Report(unit, None, True, judged), answers[0].client)

@@ -96,7 +96,7 @@ def route_between(source: Mailbox, target: Mailbox, network: Network) -> Route:
         routes.out = routes.back = None
     route = routes.out if outward else routes.back
     if route is None:
-        route = network.route(source.host_index, target.host_index)
+        route = network.hindrances(source.host_index, target.host_index)
         if outward:
             routes.out = route
         else:

@@ -3,7 +3,7 @@
 #include "native.h"
 
 enum {
-    MOST_OBJECTS = 96,
+    MOST_OBJECTS = 56,
     MOST_VISITS = 1000,
     SHARED_ABOVE = 24,  // References. Such an object serves many agents, and is in the cache anyway.
     MOST_LINES = 6,
