@@ -22,12 +22,12 @@ from gridloom.coordinator.tallies import Tallies
 from gridloom.coordinator.volunteer import Volunteer
 from gridloom.model.errors import InputError, located
 from gridloom.model.footprint import Footprint
-from gridloom.model.settings import choice, frozen, read_table
+from gridloom.model.settings import frozen, read_table
 from gridloom.model.streams import stream
 from gridloom.model.units import REFERENCE_SPEED
 from gridloom.protocol.plan import Observer, Placement
 from gridloom.protocol.results import Rows
-from gridloom.protocol.system import ClassSettings, Findings, Grid, Outcome, Panel, System
+from gridloom.protocol.system import Findings, Grid, Outcome, Panel, System
 
 BENCHMARK_BID = 100.0
 MANY_BEATS = 1e9
@@ -60,7 +60,7 @@ class Raap(System):
             with located(place="workers"):
                 self._workers = grid.hosts_of(settings.workers)
             with located(place="allocator"):
-                allocator = self._read_allocator(settings.allocator)
+                allocator = grid.read_policy(settings.allocator, ALLOCATORS, Allocator)
             self._check_groups(settings)
         self._pricing = self._read_pricing(settings)
         with located(place=SECTION):
@@ -123,13 +123,6 @@ class Raap(System):
                 return read_applications(settings, self._grid)
         bid = settings.bid or max(price or BENCHMARK_BID for price, _ in self._pricing)
         return from_workload(self._grid.posting.workload, bid, settings.priority)
-
-    def _read_allocator(self, value: object) -> tuple[type[Allocator], Mapping[str, Any]]:
-        if isinstance(value, Mapping):
-            own = read_table(ClassSettings, value)
-            with located(place="class"):
-                return self._grid.load_class(own.source, Allocator), own.params
-        return ALLOCATORS[choice(*ALLOCATORS)(value)], frozen({})
 
     def _check_groups(self, settings: RaapSettings) -> None:
         workers, groups = len(self._workers), settings.groups

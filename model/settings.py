@@ -124,8 +124,17 @@ def or_off(parse: Parse) -> Read:
     return Read(parse_or_off)
 
 
+def file_format(current: int) -> Parse:
+    def parse(value: object) -> int:
+        if whole(1, 1_000_000)(value) != current:
+            raise InputError(f"this version of gridloom reads format {current}, not {value}", "Upgrade gridloom.")
+        return current
+
+    return parse
+
+
 def flag(value: object) -> bool:
-    words = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
+    words = {"true": True, "on": True, "yes": True, "1": True, "false": False, "off": False, "no": False, "0": False}
     if fold(str(value)) not in words:
         raise InputError(f"{value!r:.80} is neither true nor false", "Write true or false.")
     return words[fold(str(value))]

@@ -14,7 +14,7 @@ from gridloom.model.faults import ClockFault, HostFault
 from gridloom.model.footprint import PLAIN_AGENT, Footprint
 from gridloom.model.hosts import Host
 from gridloom.model.network import Network
-from gridloom.model.settings import Read, Settings, as_table, frozen
+from gridloom.model.settings import Read, Settings, as_table, choice, frozen, read_table
 from gridloom.protocol.charts import Exhibit
 from gridloom.protocol.plan import Observer, Placement
 from gridloom.protocol.posting import Posting
@@ -64,6 +64,14 @@ class Grid:
             if name not in self.groups:
                 raise InputError(f"there is no host group '{name}'", suggest(name, self.groups))
         return list(dict.fromkeys(host for name in groups for host in self.groups[name]))
+
+    def read_policy(self, value: object, built_in: Mapping[str, type], base: type) -> tuple[Any, Mapping[str, Any]]:
+        """A policy's class and its params, from a name or from `{ class = ..., params = ... }`."""
+        if isinstance(value, Mapping):
+            settings = read_table(ClassSettings, value)
+            with located(place="class"):
+                return self.load_class(settings.source, base), settings.params
+        return built_in[choice(*built_in)(value)], frozen({})
 
     def host_of(self, groups: Sequence[str]) -> int:
         hosts = self.hosts_of(groups)

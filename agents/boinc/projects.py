@@ -8,13 +8,25 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from gridloom.agents.boinc.choices import Flag, Share, read_policy
 from gridloom.agents.boinc.dispatcher import MAX_PER_REPLY
 from gridloom.agents.boinc.holdings import NO_LIMIT
 from gridloom.agents.boinc.send_policy import Availability, EarliestDeadline, Fixed, SendPolicy
+from gridloom.agents.boinc.shares import Share
 from gridloom.model.errors import InputError, located
 from gridloom.model.hosts import parse_plausible_memory
-from gridloom.model.settings import Names, Period, Positive, Read, Settings, Time, frozen, positive, read_table, whole
+from gridloom.model.settings import (
+    Flag,
+    Names,
+    Period,
+    Positive,
+    Read,
+    Settings,
+    Time,
+    frozen,
+    positive,
+    read_table,
+    whole,
+)
 from gridloom.model.units import DAY, HOUR, REFERENCE_SPEED, parse_size, parse_work
 from gridloom.model.values import Varying, varying
 from gridloom.model.workload import Generated, Workload
@@ -184,5 +196,5 @@ def _send_policy(value: object, grid: Grid) -> tuple[Any, Mapping[str, Any]]:
     counted = re.fullmatch(r"\s*fixed\s*\(\s*(.*?)\s*\)\s*", str(value)[:100], re.IGNORECASE)
     if counted:
         return Fixed, frozen({"count": whole(1, MAX_PER_REPLY)(counted[1])})
-    policy, params = read_policy(value, _SEND_POLICIES, SendPolicy, grid)
+    policy, params = grid.read_policy(value, _SEND_POLICIES, SendPolicy)
     return policy, frozen({"count": 1}) if policy is Fixed else params

@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, TypeVar
 
-from gridloom.agents.boinc.choices import Flag, read_policy, share
 from gridloom.agents.boinc.client_policy import ClientPolicy
 from gridloom.agents.boinc.conduct import Conduct
 from gridloom.agents.boinc.debt_policy import DebtPolicy
 from gridloom.agents.boinc.messages import COMMON_PLATFORM
 from gridloom.agents.boinc.projects import ProjectSetup
+from gridloom.agents.boinc.shares import share
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.settings import (
+    Flag,
     Fraction,
     Names,
     Period,
@@ -138,7 +139,7 @@ class Volunteers:
         settings = read_table(ClientSettings, table)
         with located(place="policy"):
             policies = {"rec": ClientPolicy, "debt": DebtPolicy}
-            policy, params = read_policy(settings.policy, policies, ClientPolicy, self._grid)
+            policy, params = self._grid.read_policy(settings.policy, policies, ClientPolicy)
         if not all(name.strip() for name in settings.platform):
             raise InputError("a platform's name is empty", 'Write it like "linux".', place="platform")
         conduct = Conduct(settings.error_rate, settings.cheat_rate, settings.loss_rate, settings.collude)

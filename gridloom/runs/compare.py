@@ -13,7 +13,7 @@ from typing import Any
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.units import parse_fraction, parse_number
 from gridloom.readers.text import MB, read_text
-from gridloom.scenario.build import FORMAT
+from gridloom.runs.folder import FOLDER_FORMAT
 
 _ABOUT = ("scenario", "mode", "seed", "version", "complete", "speedup", "nodes", "digest")
 _NO_FIGURES = (*_ABOUT, "format", "duration_s", "timing", "tables", "warnings", "error", "fleet")
@@ -85,8 +85,8 @@ def read_summary(path: Path) -> dict[str, Any]:
         raise InputError(f"this is not JSON ({error})", remedy, file) from None
     if not isinstance(summary, dict) or not {"format", "complete"} <= summary.keys():
         raise InputError("this is not the summary of a run", remedy, file)
-    if summary["format"] != FORMAT:
-        problem = f"this version of gridloom reads format {FORMAT}, not {summary['format']!r:.20}"
+    if summary["format"] != FOLDER_FORMAT:
+        problem = f"this version of gridloom reads format {FOLDER_FORMAT}, not {summary['format']!r:.20}"
         raise InputError(problem, "Upgrade gridloom.", file)
     return summary
 

@@ -23,6 +23,7 @@ from gridloom.model.settings import (
     Table,
     Time,
     choice,
+    file_format,
     fold,
     read_named,
     read_table,
@@ -35,12 +36,6 @@ JOIN_PORT = 7600
 SECRET_VARIABLE = "GRIDLOOM_SECRET"
 SHORTEST_SECRET = 16
 MAX_PORTS = 4096
-
-
-def _format(value: object) -> int:
-    if whole(1, 1_000_000)(value) != 1:
-        raise InputError(f"this version of gridloom reads format 1, not {value}", "Upgrade gridloom.")
-    return 1
 
 
 def _ports(value: object) -> tuple[int, ...]:
@@ -106,7 +101,7 @@ class _Join(Settings):
 
 
 class _Top(Settings, kw_only=True):
-    format: Annotated[int, Read(_format)] = 1
+    format: Annotated[int, Read(file_format(1))] = 1
     """The version of this file format."""
     shaping: bool = True
     """Whether the scenario's latencies and bandwidths are imposed. See docs/fleets.md#the-real-network-and-real-cpu."""

@@ -19,6 +19,7 @@ from gridloom.model.settings import fold
 from gridloom.scenario.build import FORMAT, Scenario
 from gridloom.scenario.usercode import source_of
 
+FOLDER_FORMAT = 1
 MAX_COPIED_BYTES = 100_000_000
 
 

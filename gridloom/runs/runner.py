@@ -23,7 +23,7 @@ from gridloom.protocol.plan import Plan
 from gridloom.protocol.results import Ending, Failure
 from gridloom.runs.collector import Collector
 from gridloom.runs.fleet_file import fit_scenario, read_fleet
-from gridloom.runs.folder import keep_scenario, make_folder, write_summary
+from gridloom.runs.folder import FOLDER_FORMAT, keep_scenario, make_folder, write_summary
 from gridloom.runs.monitor import Monitor
 from gridloom.runs.options import Pace, read_metrics, read_options, read_pace
 from gridloom.runs.tables import Tables
@@ -36,7 +36,6 @@ from gridloom.simclock.runtime import play
 if TYPE_CHECKING:
     from gridloom.runs.live import Live
 
-FOLDER_FORMAT = 1
 _MANY_HOSTS = 20_000
 
 

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.faults import ClockFault, HostFault, MessageFault
 from gridloom.model.hosts import parse_plausible_memory
-from gridloom.model.settings import Period, Read, Settings, Table, as_table, fold, read_table, whole
+from gridloom.model.settings import Period, Read, Settings, Table, as_table, file_format, fold, read_table, whole
 from gridloom.model.units import format_time
 from gridloom.protocol.plan import LONGEST_RUN_S, Plan
 from gridloom.protocol.system import Grid, System
@@ -30,14 +30,8 @@ SAMPLES = 200
 MAX_SAMPLES = 1_000_000
 
 
-def _format(value: object) -> int:
-    if whole(1, 1_000_000)(value) != FORMAT:
-        raise InputError(f"this version of gridloom reads format {FORMAT}, not {value}", "Upgrade gridloom.")
-    return FORMAT
-
-
 class TopSettings(Settings, kw_only=True):
-    format: Annotated[int, Read(_format)] = FORMAT
+    format: Annotated[int, Read(file_format(FORMAT))] = FORMAT
     """The version of this file format."""
     seed: Annotated[int, Read(whole(0, 2**63 - 1))] = 1
     """Every host, agent and purpose draws from its own stream of it, so changing a policy changes neither speeds nor

@@ -23,6 +23,7 @@ from gridloom.model.settings import (
     Settings,
     Table,
     as_table,
+    file_format,
     fold,
     positive,
     read_table,
@@ -46,12 +47,6 @@ _SHARED_KEYS = (
     *("quorum", "extra_replicas", "send", "memory", "homogeneous_redundancy", "adaptive_replication"),
 )
 """The keys of `[work]` that are those of a simulated project, and are read as there."""
-
-
-def _format(value: object) -> int:
-    if whole(1, 1_000_000)(value) != 1:
-        raise InputError(f"this version of gridloom reads format 1, not {value}", "Upgrade gridloom.")
-    return 1
 
 
 def _listen(value: object) -> tuple[str, int]:
@@ -116,7 +111,7 @@ class Work(Settings, kw_only=True):
 
 
 class _Top(Settings, kw_only=True):
-    format: Annotated[int, Read(_format)] = 1
+    format: Annotated[int, Read(file_format(1))] = 1
     """The version of this file's format."""
     name: _Line | None = None
     """What volunteers see. By default, the name of the file's folder."""
