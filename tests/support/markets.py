@@ -9,12 +9,6 @@ def market(applications, workers=5, faults=(), duration="20m", host=None, **raap
     return {"duration": duration, "hosts": hosts, "raap": section, "faults": list(faults)}
 
 
-def thesis(tasks, bid, start, **raap):
-    applications = {"app": {"copies": 10, "tasks": tasks, "bid": bid}}
-    settings = {"profile": "thesis", "prices": [50, 40, 30, 20, 10], "task_time": 10.5, "start": start} | raap
-    return market(applications, 50, **settings)
-
-
 def events(result, name):
     return [row for row in result.tables["raap_events"] if row["event"] == name]
 
