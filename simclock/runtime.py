@@ -6,7 +6,7 @@ import time
 
 from gridloom.protocol.hosting.clock import Clock
 from gridloom.protocol.hosting.engine import Engine, Machinery
-from gridloom.protocol.hosting.memory import patient_collector
+from gridloom.protocol.hosting.memory import huge_pages, patient_collector
 from gridloom.protocol.plan import Options, Plan
 from gridloom.protocol.results import Ending, Failure, Watcher
 from gridloom.simclock.cpu import Cpu
@@ -23,7 +23,7 @@ def play(plan: Plan, options: Options, watcher: Watcher) -> Ending:
     interrupted = False
     pulsed = time.monotonic()
     next_look_s = 0.0 if plan.duration_s is None else plan.horizon_s
-    with patient_collector(len(plan.hosts)), loop.running():
+    with patient_collector(len(plan.hosts)), huge_pages(), loop.running():
         engine = Engine(plan, options, Machinery(clock, loop.driver, LinkSharing(clock), Cpu, watcher.take))
         try:
             while not engine.advance(plan.horizon_s, _STEPS_BETWEEN_LOOKS) and clock.failure is None:

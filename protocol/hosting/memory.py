@@ -17,9 +17,17 @@ def patient_collector(hosts: int = 0) -> Iterator[None]:
     """
     thresholds = gc.get_threshold()
     gc.set_threshold(max(100_000, min(30 * hosts, 1_000_000)), 20, 100)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@contextmanager
+def huge_pages() -> Iterator[None]:
+    """Not for a live node: it collects whenever it has grown, and would grow by a whole huge page each time."""
     parts.use_huge_pages(True)
     try:
         yield
     finally:
         parts.use_huge_pages(False)
-        gc.set_threshold(*thresholds)
