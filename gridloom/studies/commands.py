@@ -73,7 +73,7 @@ def reproduce(
     dask: Dask = None,
     as_json: AsJson = False,
 ) -> None:
-    """Measure the published claims, and give each its verdict. All of them take hours."""
+    """Measure the published claims, and give each its verdict. All of them take over an hour of CPU."""
     from gridloom.published.display import print_claims
     from gridloom.published.reproduce import list_claims, reproduce
 
