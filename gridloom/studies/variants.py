@@ -82,7 +82,8 @@ def _own_hash() -> str:
 def _source_hash(roots: Sequence[Path]) -> str:
     files = {root.name: root for root in roots if root.is_file()}
     for root in roots:
-        files |= {file.relative_to(roots[0].parent).as_posix(): file for file in root.rglob("*.py")}
+        sources = (file for pattern in ("*.py", "*.[ch]") for file in root.rglob(pattern))
+        files |= {file.relative_to(roots[0].parent).as_posix(): file for file in sources}
     return _hash(sorted(files.items()))
 
 
