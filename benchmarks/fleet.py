@@ -44,7 +44,7 @@ def agents() -> bool:
     crowded = {"hosts.volunteers.count": 5000, "boinc.projects.burst.batch": 5000}
     cases = [
         ("w2", scenarios.table("w2", 5000, 3600), {"duration": "10min"}, 10),
-        ("BOINC base", HERE / "base.toml", {"duration": "3h", **crowded}, 180),
+        ("BOINC base", scenarios.BOINC_BASE, {"duration": "3h", **crowded}, 180),
     ]
     print("| Scenario | Clients | Speedup | Messages | Peak MB | CPU s | Worst lag, wall s |\n" + "|---" * 7 + "|")
     peaks = []

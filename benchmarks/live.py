@@ -8,11 +8,10 @@ import scenarios
 
 import gridloom
 
-HERE = Path(__file__).resolve().parent
 SMALL_BASE = {"duration": "5d", "hosts.volunteers.count": 100, "boinc.projects.burst.batch": 100}
 CASES: list[tuple[str, Any, dict[str, Any], float]] = [
     ("w2", scenarios.table("w2", 100, 3600), {}, 300),
-    ("BOINC base", HERE / "base.toml", SMALL_BASE, 5000),
+    ("BOINC base", scenarios.BOINC_BASE, SMALL_BASE, 5000),
 ]
 
 

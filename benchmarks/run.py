@@ -114,7 +114,7 @@ def compare(bench: Bench, name: str) -> bool:
         measures = bench.in_turn({peer: [sys.executable, *words] for peer, words in commands.items()})
         return report("`--help`", measures, {"import asyncio": 1 / HELP_LIMIT})
     if name == BOINC:
-        ours, peer = gridloom_run(HERE / "base.toml"), f"{SIMGRID} on w1"
+        ours, peer = gridloom_run(scenarios.BOINC_BASE), f"{SIMGRID} on w1"
         measures = bench.in_turn({OURS: ours, peer: bench.commands(CASES["w1"])[SIMGRID], PLAIN: ours})
         check_builds(name, measures)
         return report("BOINC base", measures, {peer: 1 / BOINC_LIMIT})

@@ -17,20 +17,20 @@ Run = Callable[[int, int], Measure]
 
 
 def boinc(hosts: int, seconds: int) -> Measure:
-    return _stream("base.toml", hosts, seconds, {"boinc.projects.burst.batch": hosts})
+    return _stream(scenarios.BOINC_BASE, hosts, seconds, {"boinc.projects.burst.batch": hosts})
 
 
 def raap(hosts: int, seconds: int) -> Measure:
     changes = {"raap.groups": hosts // 40, "raap.applications.app.copies": hosts // 40}
-    return _stream("raap_stream.toml", hosts, seconds, changes)
+    return _stream(HERE / "raap_stream.toml", hosts, seconds, changes)
 
 
 def grouping(hosts: int, seconds: int) -> Measure:
-    return _stream("grouping_stream.toml", hosts, seconds, {})
+    return _stream(HERE / "grouping_stream.toml", hosts, seconds, {})
 
 
-def _stream(file: str, hosts: int, seconds: int, changes: dict[str, int]) -> Measure:
-    return measure(gridloom_run(HERE / file, {"hosts.volunteers.count": hosts, "duration": seconds, **changes}))
+def _stream(file: Path, hosts: int, seconds: int, changes: dict[str, int]) -> Measure:
+    return measure(gridloom_run(file, {"hosts.volunteers.count": hosts, "duration": seconds, **changes}))
 
 
 def own_agents(workload: str, hosts: int, horizon: int) -> Measure:

@@ -7,6 +7,7 @@ import tomli_w
 import workloads as w
 
 AGENTS = Path(__file__).resolve().with_name("gridloom_peer.py")
+BOINC_BASE = AGENTS.parents[1] / "gridloom/published/scenarios/boinc-base.toml"
 
 
 def table(workload: str, hosts: int, horizon: float, folder: Path = Path()) -> dict[str, Any]:
