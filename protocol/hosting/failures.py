@@ -36,6 +36,7 @@ def failure_of(error: BaseException, culprit: object, time: float) -> Failure:
 
 def stray_cancellation(cause: BaseException) -> RuntimeError:
     error = RuntimeError("it awaited a job or task that was cancelled, and did not catch asyncio.CancelledError")
+    error.__suppress_context__ = True
     return error.with_traceback(cause.__traceback__)
 
 
