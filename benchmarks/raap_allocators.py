@@ -10,7 +10,7 @@ import gridloom
 SEEDS = 20
 ALLOCATORS = ("raap", "fixed-prices", "greedy", "two-choices", "equal", "random")
 CENTRAL = {"raap.groups": 1, "raap.group_max": "off"}
-TIMES = ("applications.rich.completion_s", "applications.poor.completion_s", "completion_s")
+TIMES = ("applications.rich.completion_mean_s", "applications.poor.completion_mean_s", "completion_mean_s")
 
 
 def print_rows(allocators: tuple[str, ...], changes: dict[str, Any], remark: str = "") -> None:

@@ -13,7 +13,7 @@ COLUMNS = {
     "90th percentile, min": ("response_p90_s", 1 / 60, 0),
     "Waste, %": ("waste", 100, 1),
     "Messages, thousands": ("messages", 1e-3, 0),
-    "Busiest host's messages, %": ("busiest_message_share", 100, 0),
+    "Busiest host's messages, %": ("busiest_message_fraction", 100, 0),
 }
 
 

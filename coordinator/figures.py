@@ -26,18 +26,18 @@ APPLICATION_METRICS = (
     Metric("tasks", "tasks", "count"),
     Metric("tasks_settled", "tasks settled", "count"),
     Metric("spent", "credits spent"),
-    Metric("placement_s", "mean time to placement", "seconds"),
-    Metric("completion_s", "mean time to completion", "seconds"),
+    Metric("placement_mean_s", "mean time to placement", "seconds"),
+    Metric("completion_mean_s", "mean time to completion", "seconds"),
 )
 GRID_METRICS = (
     Metric("groups", "groups at the end", "count"),
     Metric("makespan_s", "makespan", "seconds"),
     Metric("utilisation", "utilisation", "fraction"),
     Metric("fairness", "Jain's index of load"),
-    Metric("buddy_share", "placed by buddies", "fraction"),
+    Metric("buddy_fraction", "placed by buddies", "fraction"),
     Metric("duplicate_runs", "duplicate runs for each slot"),
     Metric("takeovers", "takeovers", "count"),
-    Metric("takeover_s", "mean takeover time", "seconds"),
+    Metric("takeover_mean_s", "mean takeover time", "seconds"),
     Metric("splits", "groups split", "count"),
     Metric("dissolutions", "groups dissolved", "count"),
 )
@@ -86,11 +86,11 @@ def conclude(
         "makespan_s": _makespan(rows),
         "utilisation": _utilisation(totals, rows, tallies, outcome.end_s),
         "fairness": fairness,
-        "buddy_share": _ratio(tallies.placed[True], tallies.placed.total()),
+        "buddy_fraction": _ratio(tallies.placed[True], tallies.placed.total()),
         "duplicate_runs": _ratio(sum(row.runs for row in rows) - slots_run, slots_run),
         "refusals": int(totals["refusals"]),
         "takeovers": events["takeover"],
-        "takeover_s": _mean(tallies.takeovers_s),
+        "takeover_mean_s": _mean(tallies.takeovers_s),
         "splits": events["split"],
         "dissolutions": events["dissolved"],
         "mothers_replaced": events["mother_replaced"],
@@ -174,8 +174,8 @@ def _pooled(rows: Sequence[ApplicationRow]) -> dict[str, Any]:
         "tasks": sum(row.tasks for row in rows),
         "tasks_settled": sum(row.tasks_settled for row in rows),
         "spent": round(math.fsum(row.spent for row in rows), 6),
-        "placement_s": _mean(row.placement_s for row in rows),
-        "completion_s": _mean(row.completion_s for row in rows),
+        "placement_mean_s": _mean(row.placement_s for row in rows),
+        "completion_mean_s": _mean(row.completion_s for row in rows),
     }
 
 

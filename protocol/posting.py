@@ -36,4 +36,4 @@ def with_defaults(defaults: Mapping[str, Any], table: Mapping[str, Any]) -> dict
 
 def note_task(agent: Agent, bag: int, task: int, done: bool = True, wrong: bool = False) -> None:
     """Call it once for each task, when its result is accepted or it is given up. `task` is its place in its bag."""
-    agent.row(TASKS_TABLE, bag=bag, task=task, done=done, wrong=wrong)
+    agent.row(TASKS_TABLE, job=bag, task=task, done=done, wrong=wrong)

@@ -28,7 +28,7 @@ PROJECT_METRICS = (
     Metric("wrong_accepted", "wrong answers accepted", "count"),
     Metric("turnaround_p50_s", "turnaround, median", "seconds"),
     Metric("turnaround_p99_s", "turnaround, 99 %", "seconds"),
-    Metric("batch_response_s", "batch response", "seconds"),
+    Metric("batch_response_mean_s", "batch response", "seconds"),
     Metric("batches_unfinished", "batches unfinished", "count"),
     Metric("requests_per_second", "requests a second"),
     Metric("credit", "credit"),

@@ -157,7 +157,7 @@ def project_figures(copies: Sequence[tuple[Tally, list[BatchRow]]], end_s: float
         "wrong_fraction": ratio(counts["wrong_accepted"], counts["units_done"]),
         "batches": len(rows) if project.burst else None,
         "batches_unfinished": sum(row.done_s is None for row in rows) if project.burst else None,
-        "batch_response_s": ratio(_response_sum(rows, end_s), len(rows)),
+        "batch_response_mean_s": ratio(_response_sum(rows, end_s), len(rows)),
         **Percentiles.merged(tally.turnarounds for tally in tallies).named("turnaround"),
         **Percentiles.merged(tally.unit_turnarounds for tally in tallies).named("unit_turnaround"),
         "requests_per_second": ratio(counts["requests"], span_s),

@@ -43,12 +43,12 @@ class Information(Observer):
     agents = (AGENTS,)
 
     def __init__(
-        self, directory: Directory, meters: Sequence[Meter], grid: Grid, period_s: float, warm_up_s: float
+        self, directory: Directory, meters: Sequence[Meter], grid: Grid, period_s: float, warmup_s: float
     ) -> None:
         self.period_s: float = period_s
         self._directory = directory
         self._meters = meters
-        self._warm_up_s = warm_up_s
+        self._warmup_s = warmup_s
         self._presence = Presence(grid, directory.places.tolist())
         self._clocks = Clocks(grid, directory.places.tolist(), directory.expiry_s)
         self._latest_s = -math.inf
@@ -117,7 +117,7 @@ class Information(Observer):
     def _add(self, now: float, gir: float, giv: float, peers: Array, lirs: Array) -> None:
         self.gir.add(gir)
         self.giv.add(giv)
-        if now > self._warm_up_s:
+        if now > self._warmup_s:
             self.steady_gir.add(gir)
         self.lir_sums[peers] += lirs
         self.lir_counts[peers] += 1

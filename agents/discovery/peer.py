@@ -106,7 +106,7 @@ class Peer(Metered):
     def merge(self, records: Records) -> bool:
         """False if the records are malformed. They are then dropped whole, and counted."""
         try:
-            self.table.merge(records)
+            self.table.absorb(records)
         except MalformedRecords as error:
             self.record("tables_dropped", 1, cause=error)
             return False

@@ -68,7 +68,7 @@ class DiscoverySettings(Settings):
     sample: Period | None = None
     """The observer's period. The default grows until it shares no factor with the policy's periods and a run has at
     most 10,000 samples. Default: 7 s; 37 s above 300 peers."""
-    warm_up: Time = 1000.0
+    warmup: Time = 1000.0
     """Steady GIR leaves out the samples up to here."""
     check: Period | None = None
     """Under a `[workload]`, how often tasks and owners are checked on. See docs/discovery-scheduling.md. Default: five

@@ -56,7 +56,7 @@ class Discovery(System):
         self._grid = grid
         self._directory = section.setup.directory
         self._meters = [Meter() for _ in section.places]
-        self._observer = Information(self._directory, self._meters, grid, section.sample_s, section.settings.warm_up)
+        self._observer = Information(self._directory, self._meters, grid, section.sample_s, section.settings.warmup)
 
     def placements(self) -> Sequence[Placement]:
         section = self._section
@@ -120,7 +120,7 @@ class Discovery(System):
         if self._grid.posting is not None:
             offers = {total.labels[0][1]: total.count for total in outcome.totals if total.name == "offers"}
             summary |= {f"offers_{fate}": offers.get(fate, 0) for fate in ("taken", "refused", "unanswered")}
-            summary["bags_handed_over"] = total("bags_handed_over", "count")
+            summary["jobs_handed_over"] = total("jobs_handed_over", "count")
         warnings = []
         if summary["tables_dropped"]:
             warnings.append(f"peers dropped {summary['tables_dropped']:,} malformed tables. records.csv says why.")

@@ -101,7 +101,7 @@ class Table:
                 raise MalformedRecords("not finite")
         return origins, stamps, values
 
-    def merge(self, records: Records) -> None:
+    def absorb(self, records: Records) -> None:
         """Keeps what is strictly newer, except about the owner. Malformed records raise, and change nothing."""
         origins, stamps, values = self.unpack(records)
         own = self.stamps[self._owner]

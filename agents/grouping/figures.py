@@ -19,11 +19,11 @@ METRICS = (
     Metric("copies_per_task", "copies for each task"),
     Metric("migrations", "migrations", "count"),
     Metric("reliability", "done without a restart", "fraction"),
-    Metric("useful_share", "computing that was useful", "fraction"),
-    Metric("lost_share", "lost", "fraction"),
-    Metric("redundant_share", "redundant", "fraction"),
-    Metric("test_share", "spent on tests", "fraction"),
-    Metric("open_share", "unfinished at the end", "fraction"),
+    Metric("useful_fraction", "computing that was useful", "fraction"),
+    Metric("lost_fraction", "lost", "fraction"),
+    Metric("redundant_fraction", "redundant", "fraction"),
+    Metric("test_fraction", "spent on tests", "fraction"),
+    Metric("open_fraction", "unfinished at the end", "fraction"),
     Metric("takeovers", "deputies that failed", "count"),
     Metric("server_messages", "messages at the server", "count"),
     Metric("deputy_messages", "messages at deputies' hosts", "count"),
@@ -155,7 +155,7 @@ class Figures:
         deputies = [self._volunteers[deputy] for deputy in self._deputies if deputy in self._volunteers]
         measured: dict[str, Any] = {
             "lost_flop": flop["lost"],
-            **{f"{kind}_share": flop[kind] / computed if computed else None for kind in _KINDS},
+            **{f"{kind}_fraction": flop[kind] / computed if computed else None for kind in _KINDS},
             "server_messages": self._messages([self._server], outcome),
             "deputy_messages": self._messages(deputies, outcome),
         }

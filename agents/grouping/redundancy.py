@@ -11,22 +11,22 @@ from gridloom.agents.grouping.messages import Vote
 UNDECIDED = -1
 
 
-def copies_needed(task_s: float, up_s: float, reliability: float, most: int = 5) -> int:
+def copies_needed(task_s: float, up_s: float, reliability: float, max_copies: int = 5) -> int:
     """The fewest copies of which one outlives crashes with that probability. `up_s` is the mean time up."""
     failure = -math.expm1(-task_s / up_s)
-    return next((copies for copies in range(1, most) if failure**copies <= 1 - reliability), most)
+    return next((copies for copies in range(1, max_copies) if failure**copies <= 1 - reliability), max_copies)
 
 
-def vote_error(votes: int, credibility: float) -> float:
+def vote_error(votes: int, trust: float) -> float:
     """The chance that most of an odd number of independent votes are wrong."""
     wrong = range(votes // 2 + 1, votes + 1)
-    return math.fsum(math.comb(votes, k) * (1 - credibility) ** k * credibility ** (votes - k) for k in wrong)
+    return math.fsum(math.comb(votes, k) * (1 - trust) ** k * trust ** (votes - k) for k in wrong)
 
 
-def votes_needed(credibility: float, correctness: float, most: int = 15) -> int | None:
-    """The fewest votes whose majority is right with that probability. None if `most` are too few."""
-    odd = range(1, most + 1, 2) if credibility > 0.5 else ()
-    return next((votes for votes in odd if vote_error(votes, credibility) <= 1 - correctness + 1e-12), None)
+def votes_needed(trust: float, correctness: float, max_votes: int = 15) -> int | None:
+    """The fewest votes whose majority is right with that probability. None if `max_votes` are too few."""
+    odd = range(1, max_votes + 1, 2) if trust > 0.5 else ()
+    return next((votes for votes in odd if vote_error(votes, trust) <= 1 - correctness + 1e-12), None)
 
 
 def independent(votes: Iterable[Vote]) -> list[Vote]:

@@ -27,8 +27,8 @@ METRICS = (
     Metric("waste", "computing wasted", "fraction"),
     Metric("messages", "messages", "count"),
     Metric("bytes", "bytes", "count"),
-    Metric("busiest_message_share", "busiest host's messages", "fraction"),
-    Metric("busiest_byte_share", "busiest host's bytes", "fraction"),
+    Metric("busiest_message_fraction", "busiest host's messages", "fraction"),
+    Metric("busiest_byte_fraction", "busiest host's bytes", "fraction"),
 )
 _JOB_COLUMNS = ("job", "arrival_s", "tasks", "tasks_done", "tasks_failed", "flop_done", "response_s")
 _MAX_BREACHES = 10
@@ -48,7 +48,7 @@ class Figures:
 
     def see(self, rows: Rows) -> None:
         workload = self._workload
-        for time_s, job, place, done, wrong in rows.pick("time_s", "bag", "task", "done", "wrong"):
+        for time_s, job, place, done, wrong in rows.pick("time_s", "job", "task", "done", "wrong"):
             bag, number = workload.bags[job], workload.firsts[job] + place
             if self._ended[number] or number >= workload.firsts[job + 1]:
                 self._breaches = [*self._breaches, f"task {place} of job {job} ended twice"][:_MAX_BREACHES]
@@ -107,8 +107,8 @@ class Figures:
             "messages",
             "bytes",
             "busiest_host",
-            "busiest_message_share",
-            "busiest_byte_share",
+            "busiest_message_fraction",
+            "busiest_byte_fraction",
         )
         costs: dict[str, Any] = dict.fromkeys(keys)
         if not outcome.alone:
@@ -130,7 +130,9 @@ class Figures:
             costs |= {
                 "busiest_host": self._host_names[busiest.host],
                 # A message within a host is counted at both of its ends.
-                "busiest_message_share": min(1.0, (busiest.messages + busiest.received_messages) / costs["messages"]),
-                "busiest_byte_share": min(1.0, most_bytes / costs["bytes"]),
+                "busiest_message_fraction": min(
+                    1.0, (busiest.messages + busiest.received_messages) / costs["messages"]
+                ),
+                "busiest_byte_fraction": min(1.0, most_bytes / costs["bytes"]),
             }
         return costs

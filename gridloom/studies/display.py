@@ -17,7 +17,7 @@ from gridloom.runs.runner import Result
 HEADLINES = (
     *("workload.makespan_s", "workload.response_mean_s", "workload.waste"),
     *("boinc.projects.*.units_per_day", "boinc.projects.*.cluster_equivalence", "boinc.projects.*.waste"),
-    *("raap.rounds_total", "raap.completion_s", "discovery.gir_mean", "grouping.accepted", "records.*.mean"),
+    *("raap.rounds_total", "raap.completion_mean_s", "discovery.gir_mean", "grouping.accepted", "records.*.mean"),
 )
 MAX_FIGURES = 12
 MAX_POINTS = 60

@@ -27,7 +27,7 @@ def test_money_goes_into_escrow_to_the_workers_and_back():
     raap, end_s = result.summary["raap"], result.summary["end_s"]
     assert end_s < 20
     assert raap["utilisation"] == pytest.approx(14 / (5 * app["completion_s"]), rel=0.01)
-    assert (raap["duplicate_runs"], raap["buddy_share"], result.summary["warnings"]) == (0, 0, [])
+    assert (raap["duplicate_runs"], raap["buddy_fraction"], result.summary["warnings"]) == (0, 0, [])
 
 
 @pytest.mark.parametrize("duration", ["1m", "1y"])
@@ -53,7 +53,7 @@ def test_what_home_cannot_hold_goes_to_its_buddies_in_order_and_no_further():
     assert later[3:] == [(0, 2, 0), (0, 3, 0)], "the buddies have said that they are overloaded"
     (app,) = result.tables["raap_applications"]
     assert (app["state"], app["placed"], app["tasks_settled"], app["tasks_abandoned"]) == ("abandoned", False, 8, 8)
-    assert result.summary["raap"]["buddy_share"] == 0.75
+    assert result.summary["raap"]["buddy_fraction"] == 0.75
     assert [len(events(result, name)) for name in ("overloaded", "relieved")] == [4, 4]
 
 
@@ -181,7 +181,7 @@ def test_applications_come_every_so_often_or_from_a_file():
 
 def test_a_run_that_ends_too_soon_says_so_and_has_no_makespan():
     result = gridloom.run(market({"tasks": 1, "bid": 9, "task": "1h"}, duration=60))
-    assert (result.summary["raap"]["makespan_s"], result.summary["raap"]["completion_s"]) == (None, None)
+    assert (result.summary["raap"]["makespan_s"], result.summary["raap"]["completion_mean_s"]) == (None, None)
     assert "still waiting or running" in result.summary["warnings"][0]
 
 
@@ -208,7 +208,7 @@ def test_a_buddy_with_a_long_queue_is_not_taken_for_a_silent_one():
         {"copies": 40, "tasks": 10, "bid": 10}, 48, profile="thesis", prices=FIVE, task_time=10.5, groups=4
     )
     raap = gridloom.run(scenario).summary["raap"]
-    assert raap["buddy_share"] > 0
+    assert raap["buddy_fraction"] > 0
     assert (raap["finished"], raap["duplicate_runs"]) == (40, 0)
 
 
@@ -223,7 +223,7 @@ def test_a_huge_request_is_a_small_message():
 def test_times_do_not_depend_on_the_clients_clock():
     scenario = market({"tasks": 2, "bid": 10, "at": 60}, prices=10, task_time=10, faults=[{"skew": 30}])
     raap = gridloom.run(scenario, seed=2).summary["raap"]
-    assert (raap["placement_s"], raap["completion_s"]) == pytest.approx((0, 10), abs=0.2)
+    assert (raap["placement_mean_s"], raap["completion_mean_s"]) == pytest.approx((0, 10), abs=0.2)
 
 
 def test_an_application_that_comes_before_any_worker_is_not_dropped():

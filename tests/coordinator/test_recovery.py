@@ -47,7 +47,7 @@ def test_a_worker_wrongly_declared_dead_comes_back_with_its_tasks():
 def test_the_dearest_worker_takes_over_and_rebuilds_the_table_from_beats():
     result = seven({"crash": "workers-0", "at": 10})
     assert [row["value"] for row in events(result, "appointed")] == [0, 1]
-    assert 2 * 8 <= result.summary["raap"]["takeover_s"] <= 2 * 8 + 3
+    assert 2 * 8 <= result.summary["raap"]["takeover_mean_s"] <= 2 * 8 + 3
     assert (len(runs(result)), result.summary["raap"]["spent"]) == (7, 138)
 
 

@@ -109,5 +109,5 @@ class Client(Agent):
             except TimeoutError:
                 tries += 1
                 continue
-            self.record("bags_handed_over", 1)
+            self.record("jobs_handed_over", 1)
             return owner, term + 1

@@ -32,7 +32,7 @@ def time_scale(grid: Grid) -> float:
 
 
 def section(posting: Posting, scale: float) -> dict[str, Any]:
-    times = {"expiry": 240 * scale, "warm_up": 1000 * scale, "check": BEATS_PER_CHECK * posting.beat_s}
+    times = {"expiry": 240 * scale, "warmup": 1000 * scale, "check": BEATS_PER_CHECK * posting.beat_s}
     return {"peers": posting.workers, **times}
 
 

@@ -110,7 +110,7 @@ def test_tasks_of_two_threads_and_of_one_leave_none_of_three_cores_idle(policy):
 @pytest.mark.parametrize(("cores", "done_at", "idle"), [(1, 8, 0.2), (2, 4, 0.6), (8, 2, 0.9)])
 def test_a_task_takes_its_threads_or_all_the_cores(cores, done_at, idle):
     result = gridloom.run(small_grid({"p": {"task": "8h", "threads": 4, "batch": 1}}, "10h", {"cores": cores}))
-    assert figures(result, "p")["batch_response_s"] == done_at * H
+    assert figures(result, "p")["batch_response_mean_s"] == done_at * H
     assert result.summary["boinc"]["idle_fraction"] == pytest.approx(idle)
     assert result.summary["boinc"]["capacity"] == cores
 
@@ -147,7 +147,7 @@ def test_two_projects_share_the_memory():
 def test_turning_off_rolls_a_task_back_to_its_last_checkpoint(kind, checkpoint, done_at, lost):
     scenario = small_grid({"p": {"task": "4h", "batch": 1, "slack": 5, "checkpoint": checkpoint}}, "12h")
     result = gridloom.run(scenario | {"faults": [{kind: "volunteers-0", "at": "2.5h", "for": "2h"}]})
-    assert figures(result, "p")["batch_response_s"] / H == pytest.approx(done_at)
+    assert figures(result, "p")["batch_response_mean_s"] / H == pytest.approx(done_at)
     assert result.summary["boinc"]["wasted_fraction"] == pytest.approx(lost / 10)
     assert result.summary["boinc"]["idle_fraction"] == pytest.approx((6 - lost) / 10)
 

@@ -69,7 +69,7 @@ def test_nothing_of_the_warm_up_is_in_a_figure():
     # Tasks run from 11 to 15 h, 21 to 25 h and 31 to 35 h. The first was sent, and did 1 h, in the warm-up.
     own = figures(later, "p")
     assert (own["tasks_sent"], own["waste"], own["units_done"], own["units_per_day"]) == (2, 0, 3, 3 * 24 / 28)
-    assert (own["batches"], own["batch_response_s"], own["cpu_s"], own["reports"]) == (2, 5 * H, 11 * H, 3)
+    assert (own["batches"], own["batch_response_mean_s"], own["cpu_s"], own["reports"]) == (2, 5 * H, 11 * H, 3)
     assert own["credit"] == pytest.approx(100)
     assert (later.summary["boinc"]["idle_fraction"], later.summary["boinc"]["wasted_fraction"]) == (17 / 28, 0)
     assert [row["warmup"] for row in later.tables["boinc_batches"]] == [True, True, False, False]

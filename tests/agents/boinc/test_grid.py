@@ -31,7 +31,7 @@ def test_each_task_has_its_own_size_and_deadline():
     sent = [(0, 4 * H, 0.5 * H), (0.5 * H, 12.5 * H, 2 * H), (10 * H, 14 * H, 10.5 * H), (10.5 * H, 22.5 * H, 12 * H)]
     assert tasks(result, "sent_s", "deadline_s", "ended_s") == sent
     own = figures(result, "p")
-    assert (own["batch_response_s"], own["cluster_equivalence"], own["batches_unfinished"]) == (2 * H, 2, 0)
+    assert (own["batch_response_mean_s"], own["cluster_equivalence"], own["batches_unfinished"]) == (2 * H, 2, 0)
     assert (own["units_per_day"], own["cpu_s"], result.summary["boinc"]["idle_s"]) == (4.8, 4 * H, 16 * H)
 
 
@@ -52,7 +52,7 @@ def test_a_task_past_its_deadline_is_a_miss_but_its_result_counts(drop, work, do
     own = figures(result, "p")
     assert (own["tasks_sent"], own["waste"], own["miss_rate"], own["cpu_s"] / H) == (1, 1, 1, pytest.approx(cpu))
     assert (own["units_done"], own["units_stranded"]) == (len(done_at), 1 - len(done_at))
-    assert own["batch_response_s"] / H == pytest.approx(done_at[0] if done_at else 8)
+    assert own["batch_response_mean_s"] / H == pytest.approx(done_at[0] if done_at else 8)
     assert any("stranded" in text for text in result.summary["warnings"]) == (not done_at)
 
 
@@ -112,7 +112,7 @@ def test_work_that_fits_an_available_period_exactly_is_reported_in_it(outage, sp
     office = {"availability": {"intervals": [["9h", "17h"]], "period": "1d"}, "outage": outage, "speed": speed}
     project = {"task": task, "batch": 8, "offset": "9h", "deadline": "12h"}
     own = figures(gridloom.run(small_grid({"p": project}, "30d", office)), "p")
-    assert (own["batch_response_s"], own["waste"]) == (pytest.approx(8 * H), 0)
+    assert (own["batch_response_mean_s"], own["waste"]) == (pytest.approx(8 * H), 0)
 
 
 def test_a_host_that_is_never_free_to_compute_asks_for_nothing():

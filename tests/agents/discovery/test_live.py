@@ -8,7 +8,7 @@ import gridloom
 def test_four_live_nodes_give_the_virtual_figures_under_churn_and_skew(policy, outage, lag_s):
     # While tables are still filling, much depends on the order of a few messages, so that time is left out.
     keys = {"epoch": 20, "slot": 1} if policy == "tide" else {"period": 10}
-    scenario = swarm(policy, 24, 200, up_s=600, outage=outage, faults=[{"skew": 0.1}], expiry=100, warm_up=105, **keys)
+    scenario = swarm(policy, 24, 200, up_s=600, outage=outage, faults=[{"skew": 0.1}], expiry=100, warmup=105, **keys)
     virtual = gridloom.run(scenario)
     for speedup in (60, 12):  # A run that says it fell behind proves nothing.
         live = gridloom.run(scenario, live=True, nodes=4, speedup=speedup)

@@ -20,7 +20,7 @@ class Once(Peer):
 
 
 def three(faults=(), **keys):
-    return swarm(Once, 3, 300, faults=faults, resources=[1, 3, 4], sample=60, warm_up=100, **keys)
+    return swarm(Once, 3, 300, faults=faults, resources=[1, 3, 4], sample=60, warmup=100, **keys)
 
 
 def test_lir_gir_giv_and_costs_by_hand():

@@ -66,7 +66,7 @@ def test_the_schedulers_messages_are_no_part_of_discoverys_costs():
 def test_a_new_owner_takes_over_the_running_tasks():
     workers, workload = {"count": 4, "latency": "5ms"}, {"task": "4min", "tasks": 4, "at": "2min"}
     results = [run(workers, workload, [{"crash": f"workers-{k}", "at": "4min"}], policy="tide") for k in range(4)]
-    assert sorted(summary["discovery"]["bags_handed_over"] for summary in results) == [1, 1, 1, 2]
+    assert sorted(summary["discovery"]["jobs_handed_over"] for summary in results) == [1, 1, 1, 2]
     for summary in results:  # Only the two minutes of the crashed host is lost.
         assert (summary["workload"]["tasks_done"], summary["workload"]["waste"]) == (4, pytest.approx(1 / 9, 0.01))
 

@@ -37,7 +37,7 @@ def test_tables_that_pass_records_on_agree_with_dicts(steps):
         records = tables[a].pack(tables[a].live(now))
         live = {origin: record for origin, record in dicts[a].items() if now - record[0] < 240}
         assert records.count == len(live)
-        tables[b].merge(records)
+        tables[b].absorb(records)
         dicts[b] |= {k: record for k, record in live.items() if k != b and record[0] > dicts[b].get(k, [-1])[0]}
         assert {
             k: (tables[b].stamps[k], tables[b].columns["x"][k]) for k in np.flatnonzero(tables[b].known())
@@ -46,7 +46,7 @@ def test_tables_that_pass_records_on_agree_with_dicts(steps):
 
 def test_freshness_and_info_by_hand():
     table = Table(directory(), 0)
-    table.merge(Records(5, origins(0, 1, 2, 3, 4), floats(999, 240, 60, 0, 400)))
+    table.absorb(Records(5, origins(0, 1, 2, 3, 4), floats(999, 240, 60, 0, 400)))
     assert table.freshness(300).tolist() == [1, 0.75, 0, 0, 1, 0]
     assert table.info(300) == 1 + 0.75 * 2 + 5
     assert table.live(300).tolist() == [False, True, False, False, True, False]

@@ -61,7 +61,7 @@ def test_it_heals_after_a_partition():
 
 def test_skew_beyond_half_a_slot_hurts_and_a_longer_slot_mends_it():
     def steady(skew, slot):
-        return figures("tide", 60, 1200, faults=[{"skew": skew}], slot=slot, warm_up=400)["gir_steady"]
+        return figures("tide", 60, 1200, faults=[{"skew": skew}], slot=slot, warmup=400)["gir_steady"]
 
     assert steady(0.2, 0.5) == pytest.approx(STEADY, abs=0.015)
     assert steady(2, 0.5) < STEADY - 0.05 < steady(2, 4)

@@ -52,7 +52,7 @@ def test_every_task_is_done_once_through_churn_loss_and_a_server_crash(scheduler
     faults = [{"loss": 0.05}, {"duplicate": 0.05}, {"crash": "server-0", "at": "2h", "for": "20m"}]
     Path("jobs.csv").write_text("arrival,tasks,work,input,output\n0,12,1h,2MB,1MB\n1h,3,0s,,\n130m,9,30m,0,1kB\n")
     result = gridloom.run(scenario(scheduler, 8, CHURN, sections={"faults": faults}, file="jobs.csv"))
-    assert sorted((row["bag"], row["task"]) for row in result.tables["workload_tasks"]) == [
+    assert sorted((row["job"], row["task"]) for row in result.tables["workload_tasks"]) == [
         (bag, task) for bag, count in enumerate((12, 3, 9)) for task in range(count)
     ]
     assert result.summary["workload"]["bytes"] > 12 * 3e6
@@ -80,7 +80,7 @@ def test_response_times_and_the_busiest_host_by_hand():
     found = figures("eager", 1, at=100, jobs=10, task="100s", sections={"grouping": {"beat": 1}})
     times = [found[f"response_{name}_s"] for name in ("mean", "p50", "p90", "p99", "max")]
     assert [*times, found["makespan_s"]] == pytest.approx([550, 500, 900, 1000, 1000, 1000], abs=0.1)
-    assert (found["busiest_message_share"], found["busiest_byte_share"]) == (1, 1)
+    assert (found["busiest_message_fraction"], found["busiest_byte_fraction"]) == (1, 1)
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])

@@ -167,7 +167,7 @@ def test_the_topology_zoos_files_carry_discovery_and_boinc(name, counts):
     facts = read_graph(path).facts
     keys = ("nodes", "edges", "nodes_without_coordinates", "edges_without_speed", "parallel_edges")
     assert tuple(facts[key] for key in keys) == counts
-    result = gridloom.run("discovery", set={"network.file": str(path), "duration": 600, "discovery.warm_up": 300})
+    result = gridloom.run("discovery", set={"network.file": str(path), "duration": 600, "discovery.warmup": 300})
     assert result.summary["discovery"]["gir_steady"] > 0.85
     assert "network.topology has no effect beside network.file." in result.summary["warnings"]
     boinc = gridloom.run("boinc", set={"network.file": str(path), "duration": "1d"}).summary["boinc"]
