@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from gridloom.agents.own import OwnAgents
 from gridloom.model.units import format_amount, format_time
 from gridloom.protocol.system import Metric, Panel
 from gridloom.runs.compare import Comparison, Difference
@@ -43,11 +44,15 @@ def print_summary(summary: Mapping[str, Any], folder: Path) -> None:
         lines["messages"] = f"{summary['messages']:,} sent ({size}), {summary['messages_lost']:,} lost"
         lines["digest"] = summary["digest"]
     console.print(_pairs(lines))
-    for system in SYSTEMS.values():
-        for panel in system.panels(summary):
+    for section in filter({*summary, OwnAgents.section}.__contains__, SYSTEMS):  # The others need not be imported.
+        for panel in SYSTEMS[section].panels(summary):
             console.print(_panel(panel))
-    shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
-    console.print(f"\nThe tables are in {shown}", soft_wrap=True)
+    console.print(f"\nThe tables are in {shown(folder)}", soft_wrap=True)
+
+
+def shown(path: Path) -> Path:
+    """From the working folder, if it lies there."""
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 def print_machines(machines: Mapping[str, Mapping[str, Any]]) -> None:

@@ -22,7 +22,7 @@ MAX_CORES = 1_000_000
 Interruption = Literal["suspend", "pause", "crash"]
 
 
-class Host(msgspec.Struct, frozen=True):
+class Host(msgspec.Struct, frozen=True, gc=False):
     name: str
     speed: float = REFERENCE_SPEED
     """Flop/s of one core."""

@@ -19,10 +19,8 @@ from gridloom.scenario.build import Scenario
 
 _SERIES = ("time_s", "system", "name", "labels", "value")
 _RECORDS = ("system", "name", "labels", "count", "sum", "mean", "min", "max")
-_TRAFFIC = ("messages", "bytes", "received_messages", "received_bytes")
-_HOSTS = ("host", "groups", "speed", "cores", "on_s", "busy_core_s", "crashes", *_TRAFFIC)
-
-_used = attrgetter(*_HOSTS[4:])
+_USE = ("on_s", "busy_core_s", "crashes", "messages", "bytes", "received_messages", "received_bytes")
+_HOSTS_AT_ONCE = 2000
 
 _Key = tuple[str, str, tuple[tuple[str, str], ...]]
 
@@ -79,7 +77,7 @@ class Collector:
         rows = [(t.system, t.name, _label_text(t), t.count, t.sum, t.sum / t.count, t.min, t.max) for t in totals]
         self._write("records", _RECORDS, rows)
         use = {host.host: host for report in reports for host in report.hosts}
-        self._traffic.fill_in(use.values())
+        self._traffic.fill_in(use)
         self._write_hosts(use)
         self._write("messages", TYPE_COLUMNS, self._traffic.by_type())
         self._monitor.end(reports)
@@ -101,9 +99,12 @@ class Collector:
         return {writer.path.stem: writer.close() for _, writer in sorted(self._tables.items())}
 
     def _write(self, table: str, columns: tuple[str, ...], rows: Sequence[Sequence[Any]]) -> None:
-        if table not in self._tables:
-            self._tables[table] = TableWriter(self._folder / f"{table}.csv")
-        self._tables[table].write(columns, rows)
+        self._table(table).write(columns, rows)
+
+    def _table(self, name: str) -> TableWriter:
+        if name not in self._tables:
+            self._tables[name] = TableWriter(self._folder / f"{name}.csv")
+        return self._tables[name]
 
     def _sample(self, parts: list[Any]) -> None:
         first = parts[0]
@@ -135,12 +136,16 @@ class Collector:
         for name, members in self._plan.groups.items():
             for i in members:
                 groups[i] = f"{groups[i]};{name}" if groups[i] else name
-        for first in range(0, len(groups), 10_000):
-            rows = [
-                (host.name, groups[i], host.speed, host.cores, *_used(use[i]))
-                for i, host in enumerate(self._plan.hosts[first : first + 10_000], start=first)
-            ]
-            self._write("hosts", _HOSTS, rows)
+        for first in range(0, len(groups), _HOSTS_AT_ONCE):
+            part = slice(first, first + _HOSTS_AT_ONCE)
+            hosts, uses = self._plan.hosts[part], list(map(use.__getitem__, range(len(groups))[part]))
+            columns = {"host": _each(hosts, "name"), "groups": groups[part]}
+            columns |= {name: _each(hosts, name) for name in ("speed", "cores")}
+            self._table("hosts").write_columns(columns | {name: _each(uses, name) for name in _USE})
+
+
+def _each(things: Iterable[object], attribute: str) -> list[Any]:
+    return list(map(attrgetter(attribute), things))
 
 
 def _merged(totals: Iterable[Total]) -> Total:

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 MOMENTS = 1000
 """About how many the folder keeps, however long the run."""
 _PUBLISH_S = 0.5
+_VITALS_S = 0.05
+"""A share of the CPU cannot be measured over less."""
 _LONGEST_GAP_S = 120.0
 """Prometheus shows a gap between samples that are five minutes apart."""
 
@@ -115,7 +117,7 @@ class Monitor:
         for system in self._scenario.systems:
             readings = ((name, parse_labels(text), value) for name, text, value in system.readings())
             self._board.set_figures(system.section, system.section, readings)
-        if self._speedup is None:
+        if self._speedup is None and (not self._vitals or self._published > self._cpu[0] + _VITALS_S):
             self._vitals[0] = self._own_vitals()
         for node, vitals in self._vitals.items():
             labels = ("machine", vitals.machine), ("node", str(node))

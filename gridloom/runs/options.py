@@ -4,23 +4,25 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import msgspec
 
 from gridloom.deploy.addresses import LOOPBACK, parse_address
-from gridloom.deploy.machines.spec import Fleet, Machine
 from gridloom.model.errors import InputError, located
 from gridloom.model.settings import positive, whole
 from gridloom.model.units import parse_number, parse_time
 from gridloom.protocol.plan import LONGEST_RUN_S, Options, Plan
-from gridloom.scenario.hosts import pick
+from gridloom.scenario.globs import HostNames
+
+if TYPE_CHECKING:
+    from gridloom.deploy.machines.spec import Fleet
 
 MAX_NODES = 64
 
 
-@dataclass(frozen=True)
-class Pace:
+class Pace(msgspec.Struct, frozen=True):
     """How a run on the wall clock is to go."""
 
     speedup: float
@@ -47,7 +49,8 @@ def read_options(plan: Plan, trace: str | Sequence[str], start: object, until: o
     with located(place="--trace"):
         if not globs and (start is not None or until is not None):
             raise InputError("--from and --until limit a trace, but none is asked for", "Add --trace '*', or a glob.")
-        pick(plan.hosts, globs)
+        if globs:
+            HostNames([host.name for host in plan.hosts]).pick(globs)
     with located(place="--from"):
         start_s = 0.0 if start is None else parse_time(start)
     with located(place="--until"):
@@ -69,6 +72,8 @@ def read_pace(plan: Plan, live: bool, nodes: object, speedup: object, fleet: tup
         factor = 1.0 if speedup is None else positive(parse_number)(speedup)
     if fleet is not None:
         return Pace(factor, *fleet)
+    from gridloom.deploy.machines.spec import Fleet, Machine
+
     with located(place="--nodes"):
         count = min(os.cpu_count() or 1, len(plan.hosts), MAX_NODES) if nodes is None else whole(1, MAX_NODES)(nodes)
     return Pace(factor, Fleet([Machine("local", "local", nodes=count)]), None)

@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gridloom import __version__
-from gridloom.deploy.machines.spec import Fleet
 from gridloom.deploy.usage import peak_mb
 from gridloom.model.errors import InputError, located
 from gridloom.model.units import format_time
@@ -22,7 +21,6 @@ from gridloom.protocol.hosting.events import COMPILED
 from gridloom.protocol.plan import Plan
 from gridloom.protocol.results import Ending, Failure
 from gridloom.runs.collector import Collector
-from gridloom.runs.fleet_file import fit_scenario, read_fleet
 from gridloom.runs.folder import FOLDER_FORMAT, keep_scenario, make_folder, write_summary
 from gridloom.runs.monitor import Monitor
 from gridloom.runs.options import Pace, read_metrics, read_options, read_pace
@@ -34,6 +32,7 @@ from gridloom.scenario.usercode import IMPORTING
 from gridloom.simclock.runtime import play
 
 if TYPE_CHECKING:
+    from gridloom.deploy.machines.spec import Fleet
     from gridloom.runs.live import Live
 
 _MANY_HOSTS = 20_000
@@ -158,8 +157,11 @@ def _opened(
 ) -> Iterator[tuple[Scenario, tuple[Fleet, Path] | None]]:
     changes = parse_changes(given)
     document = open_document(scenario, changes if seed is None else [*changes, ("seed", seed)])
-    machines = None if fleet is None else (read_fleet(Path(fleet)), Path(fleet))
-    if machines is not None:
+    machines = None
+    if fleet is not None:
+        from gridloom.runs.fleet_file import fit_scenario, read_fleet
+
+        machines = read_fleet(Path(fleet)), Path(fleet)
         with located(file=machines[1]):
             fit_scenario(machines[0], document)
     with built(document) as loaded:

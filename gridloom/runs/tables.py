@@ -5,9 +5,10 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import repeat
 from pathlib import Path
 from types import NoneType
-from typing import Any, TextIO
+from typing import Any, Literal, TextIO
 
 import msgspec
 
@@ -33,25 +34,30 @@ class TableWriter:
 
     def write(self, columns: tuple[str, ...], rows: Sequence[Sequence[Any]]) -> None:
         """Cells are numbers, strings, booleans or None. A column that is new to the table is added to it."""
+        self.write_columns(dict(zip(columns, zip(*rows, strict=True) if rows else repeat(()), strict=False)))
+
+    def write_columns(self, columns: Mapping[str, Sequence[Any]]) -> None:
+        """The same, with the cells of each column."""
         for name in columns:
             self._types.setdefault(name, set())
         writer = csv.writer(self._file)
         if not self._header:
             self._header = tuple(self._types)
             writer.writerow(map(_as_text, self._header))
-        given: dict[str, Sequence[Any]] = dict(zip(columns, zip(*rows, strict=True), strict=False))
-        plain = len(self._types) > 1
-        for name, cells in given.items():
+        count = max(map(len, columns.values()), default=0)
+        texts: dict[str, Sequence[str]] = dict.fromkeys(self._types, [""] * count)
+        plain = len(texts) > 1
+        for name, cells in columns.items() if count else ():
             types = set(map(type, cells))
             self._types[name] |= types
-            plain = plain and not (str in types and any(map(_NEEDS_QUOTES, map(str, set(cells)))))
-            given[name] = _texts(cells, types)
-        lines = zip(*(given.get(name, [""] * len(rows)) for name in self._types), strict=True)
-        if plain and rows:
+            texts[name] = _texts(cells, types)
+            plain = plain and not (str in types and _NEEDS_QUOTES("".join(texts[name])))
+        lines = zip(*texts.values(), strict=True)
+        if plain and count:
             self._file.write("\r\n".join(map(",".join, lines)) + "\r\n")  # The writer takes several times as long.
         else:
             writer.writerows(lines)
-        self.rows += len(rows)
+        self.rows += count
         self._file.flush()
 
     def close(self) -> dict[str, Any]:
@@ -99,9 +105,8 @@ class Tables(Mapping[str, list[dict[str, Any]]]):
         return f"Tables({', '.join(self._entries)})"
 
 
-def _open(path: Path, mode: str) -> TextIO:
-    file: Any = path.open(mode, encoding="utf-8", errors="replace", newline="")
-    return file  # type: ignore[no-any-return]
+def _open(path: Path, mode: Literal["r", "w", "x"]) -> TextIO:
+    return path.open(mode, encoding="utf-8", errors="replace", newline="")
 
 
 def _body(path: Path) -> Iterator[list[str]]:
@@ -117,6 +122,8 @@ def _texts(cells: Sequence[Any], types: set[type]) -> Sequence[str]:
         numbers = msgspec.json.encode(cells).decode()  # The same digits as `repr`, in a tenth of the time.
         if numbers.count("null") == (cells.count(None) if NoneType in types else 0):  # Or else some are not finite.
             return numbers[1:-1].replace("null", "").split(",")
+    if types == {str} and not any(map(str.startswith, cells, repeat(_ESCAPED))):
+        return cells
     if types <= {str, bool, NoneType}:
         return list(map({cell: _text(cell) for cell in set(cells)}.__getitem__, cells))
     return list(map(_text, cells))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Iterable
+from collections.abc import Mapping
 
 from gridloom.protocol.results import HostUse, Traffic
 
@@ -13,7 +13,7 @@ TYPE_COLUMNS = ("system", "type", "count", "bytes")
 class TrafficBook:
     def __init__(self, hosts: int) -> None:
         self._types: dict[tuple[str, str], tuple[int, float]] = {}
-        self._hosts = array("d", bytes(4 * 8 * hosts))
+        self._hosts = array("d", [0.0]) * (4 * hosts)
 
     def add(self, traffic: Traffic) -> None:
         for system, name, count, size in traffic.types:
@@ -26,7 +26,9 @@ class TrafficBook:
     def by_type(self) -> list[tuple[str, str, int, int]]:
         return [(*key, count, round(size)) for key, (count, size) in sorted(self._types.items())]
 
-    def fill_in(self, hosts: Iterable[HostUse]) -> None:
-        for use in hosts:
-            figures = map(round, self._hosts[4 * use.host : 4 * use.host + 4])
-            use.messages, use.bytes, use.received_messages, use.received_bytes = figures
+    def fill_in(self, uses: Mapping[int, HostUse]) -> None:
+        figures = iter(self._hosts)
+        for host, own in enumerate(zip(figures, figures, figures, figures, strict=True)):
+            if own[0] or own[2]:
+                use = uses[host]
+                use.messages, use.bytes, use.received_messages, use.received_bytes = map(round, own)

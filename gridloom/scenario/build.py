@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
+
+import msgspec
 
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.faults import ClockFault, HostFault, MessageFault
@@ -18,10 +19,10 @@ from gridloom.protocol.plan import LONGEST_RUN_S, Plan
 from gridloom.protocol.system import Grid, System
 from gridloom.scenario.document import Document
 from gridloom.scenario.faults import read_faults
-from gridloom.scenario.hosts import Hardware, HostReader
+from gridloom.scenario.hosts import HostReader
 from gridloom.scenario.inputs import Inputs
 from gridloom.scenario.memory import check_memory
-from gridloom.scenario.sections import build_systems, loads, standing_alone, with_true_server
+from gridloom.scenario.sections import WORKLOAD, build_systems, loads, standing_alone, with_true_server
 from gridloom.scenario.usercode import UserCode
 from gridloom.systems import SYSTEMS
 
@@ -51,8 +52,7 @@ class TopSettings(Settings, kw_only=True):
     """What goes wrong, each a `[[faults]]`. Default: none."""
 
 
-@dataclass(frozen=True)
-class Scenario:
+class Scenario(msgspec.Struct, frozen=True):
     document: Document
     plan: Plan
     systems: list[System]
@@ -113,7 +113,7 @@ def _build(document: Document, code: UserCode, whole_run: bool) -> Scenario:
         clock_faults=clock_faults,
         observers=[observer for system in systems for observer in system.observers()],
     )
-    inputs.warnings += _unused_groups(hardware, plan)
+    inputs.warnings += _unused_groups(plan)
     return Scenario(document, plan, systems, hardware.kind, inputs, code, memory_bytes)
 
 
@@ -141,7 +141,7 @@ def _split_overrides(
             with located(place=f"hosts.{name}"):
                 plain[name], own = _without_systems(table)
                 for section, override in own.items():
-                    may_run = section in sections or ("workload" in sections and SYSTEMS[section].schedulers)
+                    may_run = section in sections or (WORKLOAD in sections and SYSTEMS[section].schedulers)
                     if not (may_run and SYSTEMS[section].takes_overrides):
                         raise InputError("there is nothing for this to override", "Remove it.", place=section)
                     overrides.setdefault(section, {})[name] = override
@@ -160,7 +160,11 @@ def _check_times(top: TopSettings, endless: list[str]) -> None:
         raise InputError(f"that makes over {MAX_SAMPLES:,} samples", "Sample less often.", place="sample")
 
 
-def _unused_groups(hardware: Hardware, plan: Plan) -> list[str]:
+def _unused_groups(plan: Plan) -> list[str]:
     """A misspelt name in `--set` makes a new group, and would otherwise change nothing without a word."""
-    used = {host for placement in plan.placements for host in placement.hosts}
-    return [f"no agent runs on hosts.{name}." for name, hosts in hardware.groups.items() if used.isdisjoint(hosts)]
+    used = bytearray(len(plan.hosts))
+    for placement in plan.placements:
+        for host in placement.hosts:
+            used[host] = True
+    unused = (name for name, hosts in plan.groups.items() if not any(used[host] for host in hosts))
+    return [f"no agent runs on hosts.{name}." for name in unused]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -21,8 +21,7 @@ if TYPE_CHECKING:
     from gridloom.readers.host_table import HostTable
 
 
-@dataclass(frozen=True)
-class Hardware:
+class Hardware(msgspec.Struct, frozen=True):
     hosts: list[Host]
     groups: dict[str, Sequence[int]]
     network: Network
@@ -70,8 +69,7 @@ class HostReader:
                 _refuse(group, ("match",), "it picks hosts of a platform file", "Add [network] file, or use count.")
                 names = [f"{name}-{k}" for k in range(len(groups[name]))]
                 own = Traits(name, group, names, tables[name], self._seed, self._duration_s, self._inputs)
-                traits = own.of_hosts()
-                hosts += [Host(host, **{key: traits[key][k] for key in traits}) for k, host in enumerate(names)]
+                hosts += _hosts(names, own.of_hosts())
                 bandwidths += own.each("bandwidth", group.bandwidth, wiring.bandwidth)
                 latencies += own.each("latency", group.latency, wiring.latency)
         with located(place="network"):
@@ -105,6 +103,11 @@ class HostReader:
             return self._inputs.read(group.file, read_host_table)
 
 
+def _hosts(names: Sequence[str], traits: Mapping[str, Sequence[Any]]) -> Iterator[Host]:
+    fields = msgspec.structs.fields(Host)[1:]
+    return map(Host, names, *(traits.get(field.name) or repeat(field.default) for field in fields))
+
+
 def _members(name: str, group: GroupSettings, hosts: HostNames) -> list[int]:
     with located(place=f"hosts.{name}"):
         _refuse(group, ("count", "file", "bandwidth", "latency"), "the platform file decides this", "Remove the key.")
@@ -112,10 +115,6 @@ def _members(name: str, group: GroupSettings, hosts: HostNames) -> list[int]:
             if group.match is None:
                 raise InputError("a group picks its hosts from the platform file", 'Add match = "*", or a glob.')
             return hosts.pick(group.match)
-
-
-def pick(hosts: Sequence[Host], globs: Sequence[str]) -> list[int]:
-    return HostNames([host.name for host in hosts]).pick(globs)
 
 
 def _refuse(group: GroupSettings, keys: Sequence[str], problem: str, remedy: str) -> None:

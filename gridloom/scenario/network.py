@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from gridloom.model.backbones import Backbone, Clique, Mesh, Ring
+import msgspec
+
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.hosts import Host
 from gridloom.model.network import Network, Star
 from gridloom.model.settings import Positive, Read, Settings, Table, Time, choice, fold, positive, read_table
 from gridloom.model.streams import stream
-from gridloom.model.topologies import Sited, exponential_trunks
 from gridloom.model.units import format_amount, format_time, parse_bandwidth
 from gridloom.scenario.globs import HostNames
 from gridloom.scenario.inputs import Inputs
@@ -60,8 +59,7 @@ class NetworkSettings(Settings):
     """The sites of a file that hosts attach to. See docs/networks.md#where-hosts-attach."""
 
 
-@dataclass(frozen=True)
-class Wiring:
+class Wiring(msgspec.Struct, frozen=True):
     """A network for the hosts that the groups make."""
 
     kind: str
@@ -72,8 +70,7 @@ class Wiring:
     latency: float = 0.0
 
 
-@dataclass(frozen=True)
-class Ready:
+class Ready(msgspec.Struct, frozen=True):
     """A network that comes with its hosts, for the groups to pick from."""
 
     kind: str
@@ -90,6 +87,7 @@ def read_network(table: Mapping[str, Any], seed: int, inputs: Inputs) -> Wiring 
         if settings.topology != "exponential":
             _pass_over(settings, ["mean_links"], "outside an exponential topology", inputs)
         return _generated(settings, seed, *link)
+    from gridloom.model.topologies import Sited
     from gridloom.readers.graphs import Topology
 
     with located(place="file"):
@@ -126,6 +124,9 @@ def _pass_over(settings: NetworkSettings, keys: Sequence[str], where: str, input
 def _generated(settings: NetworkSettings, seed: int, bandwidth: float, latency: float) -> Wiring:
     if settings.topology in (None, "star"):
         return Wiring("a star", Star, bandwidth, latency)
+    from gridloom.model.backbones import Backbone, Clique, Mesh, Ring
+    from gridloom.model.topologies import Sited, exponential_trunks
+
     mean_links = settings.mean_links or MEAN_LINKS
     if mean_links > MAX_MEAN_LINKS:
         raise InputError(f"the limit is {MAX_MEAN_LINKS}", 'Give fewer, or use "clique".', place="mean_links")

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
+
+import msgspec
 
 from gridloom.model.availability import Availability
 from gridloom.model.errors import InputError, located
@@ -17,8 +18,7 @@ if TYPE_CHECKING:
     from gridloom.readers.traces import Align, Trace
 
 
-@dataclass(frozen=True)
-class Members:
+class Members(msgspec.Struct, frozen=True):
     """What a file of availability needs to know of a group."""
 
     namings: Sequence[Sequence[str]]

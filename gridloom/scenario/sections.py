@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from gridloom.agents.own import OwnAgents
-from gridloom.agents.workload.system import SharedWorkload
 from gridloom.model.errors import InputError, located
 from gridloom.model.faults import ClockFault
 from gridloom.model.footprint import PLAIN_AGENT
@@ -16,12 +15,17 @@ from gridloom.protocol.system import Grid, System
 from gridloom.scenario.memory import Load
 from gridloom.systems import SYSTEMS, schedulers
 
+if TYPE_CHECKING:
+    from gridloom.agents.workload.system import SharedWorkload
+
+WORKLOAD = "workload"
+
 Sections = Mapping[str, Mapping[str, Any]]
 
 
 def standing_alone(sections: Sections) -> list[str]:
     """The sections that run for their own sake. Beside a workload, a scheduler's that names no hosts does not."""
-    if SharedWorkload.section not in sections:
+    if WORKLOAD not in sections:
         return list(sections)
     chosen = _scheduler(sections)
     return [
@@ -39,8 +43,8 @@ def with_true_server(fault: ClockFault, sections: Sections, groups: Mapping[str,
 
 def build_systems(sections: Sections, grid_of: Callable[[str], Grid]) -> list[System]:
     systems = {name: SYSTEMS[name](sections[name], grid_of(name)) for name in standing_alone(sections)}
-    workload = systems.get(SharedWorkload.section)
-    if isinstance(workload, SharedWorkload):
+    if WORKLOAD in systems:
+        workload = cast("SharedWorkload", systems[WORKLOAD])
         with located(place="workload.scheduler"):
             chosen = schedulers()[choice(*schedulers())(workload.posting.scheduler)]
         for key in sections.get(chosen.section, {}):
@@ -60,7 +64,7 @@ def loads(sections: Sections, systems: Sequence[System] = ()) -> list[Load]:
         system, table = SYSTEMS[name], sections[name]
         if system is OwnAgents:
             found += [(f"{name}.{own}", _names(_written(table[own], "on")), PLAIN_AGENT) for own in table]
-        elif system is not SharedWorkload:
+        elif name != WORKLOAD:
             found.append((name, _names(_written(table, system.hosts_key)), built.get(name, system).footprint))
         elif chosen := _scheduler(sections):
             found.append((name, _names(_written(table, "workers")), built.get(chosen.section, chosen).footprint))
@@ -72,7 +76,7 @@ def _scheduler(sections: Sections) -> type[System] | None:
 
 
 def _workload_key(sections: Sections, key: str) -> Any:
-    return _written(sections.get(SharedWorkload.section), key)
+    return _written(sections.get(WORKLOAD), key)
 
 
 def _written(table: object, key: str) -> Any:

@@ -239,7 +239,10 @@ class Traits:
             self._inputs.warnings.append(
                 f"{purpose} lists {len(values)} values for {len(names)} hosts, so some go unused."
             )
-        return [values[k * len(values) // len(names)] for k in range(len(names))]
+        dealt: list[float] = []
+        for place, value in enumerate(values, start=1):
+            dealt += [value] * (math.ceil(place * len(names) / len(values)) - len(dealt))
+        return dealt
 
     def _warn(self, text: str) -> None:
         self._inputs.warnings.append(f"hosts.{self._name}: {text}")
