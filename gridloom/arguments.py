@@ -1,14 +1,16 @@
-"""The arguments and exit statuses that commands have in common."""
+"""The options and exit statuses that commands have in common."""
 
-from typing import Annotated
+from pathlib import Path
 
-import typer
+import click
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
-Changes = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Change a scenario key. An empty value removes it. Repeatable."),
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
-Scenario = Annotated[str, typer.Argument(help="A scenario file, a run folder or the name of an example.")]
+PATH = click.Path(readable=False, path_type=Path)
+"""Whatever opens it says what is wrong with it."""
+
+changes_option = click.option(
+    "--set", "changes", metavar="KEY=VALUE", multiple=True, help="Change a key. An empty value removes it. Repeatable."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else, on standard output.")
+only_option = click.option("--only", metavar="GLOB", multiple=True, help="Show only these figures. Repeatable.")

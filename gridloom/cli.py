@@ -8,29 +8,32 @@ from collections.abc import Sequence
 from contextlib import nullcontext, redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 from gridloom import __version__
-from gridloom.arguments import BAD_INPUT, FAILED, INTERRUPTED, AsJson, Changes, Scenario
+from gridloom.arguments import BAD_INPUT, FAILED, INTERRUPTED, PATH, changes_option, json_option, only_option
 from gridloom.model.errors import InputError
 from gridloom.serve.commands import serve, volunteer
-from gridloom.studies import commands as studies
-
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+from gridloom.studies.commands import game, report, reproduce, sweep
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"gridloom {__version__}")
-        raise typer.Exit
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except KeyboardInterrupt:  # click would call it a failure.
+            sys.exit(INTERRUPTED)
 
 
-@app.callback()
-def gridloom(
-    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
-) -> None:
+@click.group(
+    cls=_Commands,
+    commands=[sweep, game, reproduce, report, serve, volunteer],
+    context_settings={"show_default": True, "max_content_width": 120},
+)
+@click.version_option(__version__, message="gridloom %(version)s", help="Print the version.")
+def app() -> None:
     """Emulates volunteer and desktop grids, on a virtual clock or live.
 
     Exit status: 0 done, 1 the run or a check failed, 2 bad input, 130 interrupted.
@@ -38,56 +41,42 @@ def gridloom(
 
 
 @app.command()
-def run(
-    scenario: Scenario,
-    live: Annotated[bool, typer.Option("--live", help="Run as real processes on the wall clock.")] = False,
-    nodes: Annotated[int | None, typer.Option(metavar="N", help="Live processes; by default one a core.")] = None,
-    fleet: Annotated[Path | None, typer.Option(metavar="FILE", help="Run live on the machines of this file.")] = None,
-    check: Annotated[bool, typer.Option("--check", help="Check the fleet's machines, and start nothing.")] = False,
-    speedup: Annotated[float | None, typer.Option(metavar="K", help="Live model seconds in a wall second.")] = None,
-    seed: Annotated[int | None, typer.Option(metavar="N", help="Use this seed, not the scenario's.")] = None,
-    changes: Changes = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The run folder; by default a new one in runs/.")
-    ] = None,
-    as_json: AsJson = False,
-    trace: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Trace these hosts to trace.jsonl.")] = None,
-    start: Annotated[str | None, typer.Option("--from", metavar="TIME", help="Trace from this model time.")] = None,
-    until: Annotated[str | None, typer.Option(metavar="TIME", help="Trace until this model time.")] = None,
-    encode: Annotated[bool, typer.Option("--encode", help="Encode and decode every message, as a wire would.")] = False,
-    metrics: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Serve /metrics for Prometheus.")] = None,
-) -> None:
-    """Run a scenario, and print its summary."""
+@click.argument("scenario")
+@click.option("--live", is_flag=True, help="Run as real processes on the wall clock.")
+@click.option("--nodes", metavar="N", type=int, help="Live processes; by default one a core.")
+@click.option("--fleet", metavar="FILE", type=PATH, help="Run live on the machines of this file.")
+@click.option("--check", is_flag=True, help="Check the fleet's machines, and start nothing.")
+@click.option("--speedup", metavar="K", type=float, help="Live model seconds in a wall second.")
+@click.option("--seed", metavar="N", type=int, help="Use this seed, not the scenario's.")
+@changes_option
+@click.option("--out", metavar="DIR", type=PATH, help="The run folder; by default a new one in runs/.")
+@json_option
+@click.option("--trace", metavar="GLOB", multiple=True, help="Trace these hosts to trace.jsonl. Repeatable.")
+@click.option("--from", "trace_from", metavar="TIME", help="Trace from this model time.")
+@click.option("--until", "trace_until", metavar="TIME", help="Trace until this model time.")
+@click.option("--encode", is_flag=True, help="Encode and decode every message, as a wire would.")
+@click.option("--metrics", metavar="HOST:PORT", help="Serve /metrics for Prometheus.")
+def run(scenario: str, check: bool, changes: Sequence[str], as_json: bool, **options: Any) -> None:
+    """Run a scenario, and print its summary.
+
+    SCENARIO is a scenario file, a run folder or the name of an example.
+    """
     from gridloom.runs import runner
     from gridloom.runs.options import FleetUnfit
 
     status, last_word = 0, ""
     try:
         if check:
-            return _check(scenario, fleet, changes or (), as_json)
+            return _check(scenario, options["fleet"], changes, as_json)
         with redirect_stdout(sys.stderr) if as_json else nullcontext():  # Agents may print.
-            result = runner.run(
-                scenario,
-                live=live,
-                nodes=nodes,
-                fleet=fleet,
-                speedup=speedup,
-                seed=seed,
-                set=changes or (),
-                out=out,
-                trace=trace or (),
-                trace_from=start,
-                trace_until=until,
-                encode=encode,
-                metrics=metrics,
-            )
+            result = runner.run(scenario, set=changes, **options)
     except FleetUnfit as unfit:
         from gridloom.display import print_machines
 
         if unfit.machines:
             print(json.dumps(unfit.machines, indent=2)) if check and as_json else print_machines(unfit.machines)
         print(f"error: {unfit}", file=sys.stderr)
-        raise typer.Exit(FAILED) from None
+        sys.exit(FAILED)
     except runner.RunFailed as failure:
         result, status = failure.result, FAILED
         last_word = f"error: {failure}\nThe incomplete run is in {result.folder}"
@@ -101,7 +90,7 @@ def run(
         print_summary(result.summary, result.folder)
     if status:
         print(last_word, file=sys.stderr)
-        raise typer.Exit(status)
+        sys.exit(status)
     return None
 
 
@@ -115,40 +104,33 @@ def _check(scenario: str, fleet: Path | None, changes: Sequence[str], as_json: b
     print(json.dumps(machines, indent=2) if as_json else "Every machine is ready.")
 
 
-for _command in (studies.sweep, studies.game, studies.reproduce, studies.report):
-    app.command()(_command)
-
-
 @app.command()
-def node(
-    join: Annotated[str, typer.Option(metavar="ADDRESS", help="The launcher, as HOST or HOST:PORT.")],
-    secret_file: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Holds the secret; by default $GRIDLOOM_SECRET does.")
-    ] = None,
-    code: Annotated[Path | None, typer.Option(metavar="DIR", help="Holds copies of your Python files.")] = None,
-    name: Annotated[str | None, typer.Option(help="What to call this machine; by default its host name.")] = None,
-    folder: Annotated[Path, typer.Option(metavar="DIR", help="Where to keep stores.")] = Path("~/.cache/gridloom"),
-    stay: Annotated[bool, typer.Option("--stay", help="After a run, wait for the next.")] = False,
-) -> None:
+@click.option("--join", metavar="ADDRESS", required=True, help="The launcher, as HOST or HOST:PORT.")
+@click.option("--secret-file", metavar="FILE", type=PATH, help="Holds the secret; by default $GRIDLOOM_SECRET does.")
+@click.option("--code", metavar="DIR", type=PATH, help="Holds copies of your Python files.")
+@click.option("--name", metavar="NAME", help="What to call this machine; by default its host name.")
+@click.option("--folder", metavar="DIR", type=PATH, default="~/.cache/gridloom", help="Where to keep stores.")
+@click.option("--stay", is_flag=True, help="After a run, wait for the next.")
+def node(join: str, secret_file: Path | None, code: Path | None, name: str | None, folder: Path, stay: bool) -> None:
     """Lend this machine to a fleet, without SSH."""
     from gridloom.runs.lending import lend
 
     if not lend(join, secret_file, code, name, folder, stay):
-        raise typer.Exit(FAILED)
+        sys.exit(FAILED)
 
 
 @app.command()
-def dashboard(
-    folder: Annotated[Path | None, typer.Argument(help="A run folder; by default the latest in runs/.")] = None,
-    prometheus: Annotated[str | None, typer.Option(metavar="URL", help="Use this Prometheus, and start none.")] = None,
-    listen: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Serve the page here.")] = None,
-    browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
-    export: Annotated[Path | None, typer.Option(metavar="FILE", help="Only write the run as OpenMetrics.")] = None,
-    write: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Only write files for your own Prometheus and Grafana.")
-    ] = None,
-) -> None:
-    """Show a run's charts, while it goes or afterwards."""
+@click.argument("folder", type=PATH, required=False)
+@click.option("--prometheus", metavar="URL", help="Use this Prometheus, and start none.")
+@click.option("--listen", metavar="HOST:PORT", help="Serve the page here.")
+@click.option("--browser/--no-browser", default=True, help="Open the page in a browser.")
+@click.option("--export", metavar="FILE", type=PATH, help="Only write the run as OpenMetrics.")
+@click.option("--write", metavar="DIR", type=PATH, help="Only write files for your own Prometheus and Grafana.")
+def dashboard(folder: Path | None, export: Path | None, write: Path | None, **page: Any) -> None:
+    """Show a run's charts, while it goes or afterwards.
+
+    FOLDER is the run's, by default the latest in runs/.
+    """
     from gridloom.runs import dashboard
 
     if write is not None:
@@ -156,27 +138,25 @@ def dashboard(
     elif export is not None:
         dashboard.export(folder, export)
     else:
-        dashboard.show(folder, prometheus, listen, browser)
+        dashboard.show(folder, **page)
 
 
 @app.command()
-def compare(
-    a: Annotated[Path, typer.Argument(help="A run folder, or its summary.json.")],
-    b: Annotated[Path, typer.Argument(help="Another.")],
-    tolerance: Annotated[
-        str | None, typer.Option(metavar="PART", help="Exit 1 if a figure differs by more, such as 5% or 0.05.")
-    ] = None,
-    margin: Annotated[
-        str | None, typer.Option(metavar="X", help="Allow a figure to differ by this amount, in its own unit.")
-    ] = None,
-    only: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Compare these figures. Repeatable.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Set two runs side by side, figure by figure."""
+@click.argument("a", type=PATH)
+@click.argument("b", type=PATH)
+@click.option("--tolerance", metavar="PART", help="Exit 1 if a figure differs by more, such as 5% or 0.05.")
+@click.option("--margin", metavar="X", help="Allow a figure to differ by this amount, in its own unit.")
+@only_option
+@json_option
+def compare(a: Path, b: Path, tolerance: str | None, margin: str | None, only: Sequence[str], as_json: bool) -> None:
+    """Set two runs side by side, figure by figure.
+
+    A and B are run folders, or their summary.json.
+    """
     from gridloom.display import print_comparison
     from gridloom.runs.compare import compare
 
-    comparison = compare(a, b, tolerance, margin, only or ())
+    comparison = compare(a, b, tolerance, margin, only)
     for text in comparison.warnings:
         print(f"warning: {text}", file=sys.stderr)
     if as_json:
@@ -185,16 +165,18 @@ def compare(
         print_comparison(comparison, (str(a), str(b)))
     if comparison.problems:
         print("\n".join(comparison.problems), file=sys.stderr)
-        raise typer.Exit(FAILED)
+        sys.exit(FAILED)
 
 
 @app.command()
-def init(
-    folder: Annotated[Path, typer.Argument(help="Where to write the files.")] = Path(),
-    example: Annotated[str, typer.Option(metavar="NAME", help="The example to start from.")] = "own-agents",
-    show: Annotated[bool, typer.Option("--list", help="List the examples instead.")] = False,
-) -> None:
-    """Copy an example to edit, as scenario.toml and its Python files."""
+@click.argument("folder", type=PATH, default=".")
+@click.option("--example", metavar="NAME", default="own-agents", help="The example to start from.")
+@click.option("--list", "show", is_flag=True, help="List the examples instead.")
+def init(folder: Path, example: str, show: bool) -> None:
+    """Copy an example to edit, as scenario.toml and its Python files.
+
+    They go to FOLDER, by default this one.
+    """
     from gridloom.starter import copy_example, describe_examples
 
     if show:
@@ -205,31 +187,27 @@ def init(
 
 
 @app.command()
-def inspect(
-    file: Annotated[str, typer.Argument(help="A scenario, an example, a platform, a trace, speeds or a profile.")],
-    route: Annotated[
-        tuple[str, str] | None, typer.Option(metavar="FROM TO", help="Show the route between two hosts.")
-    ] = None,
-    size: Annotated[str, typer.Option(metavar="BYTES", help="Time a lone transfer of this size on the route.")] = "1MB",
-    changes: Changes = None,
-    as_json: AsJson = False,
-) -> None:
-    """Say what a scenario or an input file holds, without running it."""
+@click.argument("file")
+@click.option("--route", metavar="FROM TO", nargs=2, help="Show the route between two hosts.")
+@click.option("--size", metavar="BYTES", default="1MB", help="Time a lone transfer of this size on the route.")
+@changes_option
+@json_option
+def inspect(file: str, route: tuple[str, str] | None, size: str, changes: Sequence[str], as_json: bool) -> None:
+    """Say what a scenario or an input file holds, without running it.
+
+    FILE is a scenario, a run folder, the name of an example, or any file that a scenario can name.
+    """
     from gridloom.display import print_facts
     from gridloom.inspection import inspect_file
 
     with redirect_stdout(sys.stderr):  # Users' files may print as they are imported.
-        facts, warnings = inspect_file(file, changes or (), route, size)
+        facts, warnings = inspect_file(file, changes, route, size)
     for text in warnings:
         print(f"warning: {text}", file=sys.stderr)
     if as_json:
         print(json.dumps(facts | {"warnings": warnings}, indent=2))
     else:
         print_facts(facts)
-
-
-app.command()(serve)
-app.command()(volunteer)
 
 
 def main() -> None:

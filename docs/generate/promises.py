@@ -11,8 +11,6 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
-import typer.main
-
 from gridloom.agents.discovery.setup import POLICIES
 from gridloom.cli import app
 from gridloom.protocol.charts import PREFIX
@@ -107,7 +105,7 @@ def signature(name: str, node: Function) -> Iterator[str]:
 
 
 def _commands() -> Iterator[str]:
-    root: Any = typer.main.get_command(app)
+    root: Any = app
     for name, command in {"gridloom": root, **{f"gridloom {k}": c for k, c in root.commands.items()}}.items():
         required = [p.opts[0] if p.param_type_name == "option" else "ARGUMENT" for p in command.params if p.required]
         yield " ".join(["command", name, *required])
@@ -115,7 +113,9 @@ def _commands() -> Iterator[str]:
         yield from (f"command {name}: argument {place}" for place, _ in enumerate(arguments, start=1))
         for option in (p for p in command.params if p not in arguments):
             values = "" if option.is_flag else " VALUE" * option.nargs + " ..." * option.multiple
-            default = "" if option.is_flag or option.default is None else f", by default {option.default}"
+            default = (
+                "" if option.is_flag or not isinstance(option.default, str | int) else f", by default {option.default}"
+            )
             for flag in (*option.opts, *option.secondary_opts):
                 yield f"command {name}: {flag}{values}{default}".replace("\\", "/")
 

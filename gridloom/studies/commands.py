@@ -2,102 +2,107 @@
 
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
-from gridloom.arguments import FAILED, INTERRUPTED, AsJson, Changes, Scenario
+from gridloom.arguments import FAILED, INTERRUPTED, PATH, changes_option, json_option, only_option
 
-Seeds = Annotated[int, typer.Option(metavar="N", help="Run each point with so many seeds, from the scenario's own on.")]
-StudyFolder = Annotated[Path | None, typer.Option(metavar="DIR", help="Where to keep it, and to resume it from.")]
-Jobs = Annotated[int | None, typer.Option(metavar="N", help="Runs at a time; by default one a core.")]
-Dask = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster of this scheduler.")]
+_SEEDS = "Run each point with so many seeds, from the scenario's own on."
+
+_out = click.option("--out", metavar="DIR", type=PATH, help="Where to keep it, and to resume it from.")
+_jobs = click.option("--jobs", metavar="N", type=int, help="Runs at a time; by default one a core.")
+_dask = click.option("--dask", metavar="ADDRESS", help="Run on the Dask cluster of this scheduler.")
 
 
-def sweep(
-    scenario: Scenario,
-    vary: Annotated[list[str] | None, typer.Option(metavar="KEY=A,B,C", help="Try these values. Repeatable.")] = None,
-    seeds: Seeds = 5,
-    changes: Changes = None,
-    out: StudyFolder = None,
-    jobs: Jobs = None,
-    dask: Dask = None,
-    only: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Print these figures. Repeatable.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Run a scenario at every combination of some values, and give means with their intervals."""
+@click.command()
+@click.argument("scenario")
+@click.option("--vary", metavar="KEY=A,B,C", multiple=True, help="Try these values. Repeatable.")
+@click.option("--seeds", metavar="N", default=5, help=_SEEDS)
+@changes_option
+@_out
+@_jobs
+@_dask
+@only_option
+@json_option
+def sweep(scenario: str, changes: Sequence[str], only: Sequence[str], as_json: bool, **options: Any) -> None:
+    """Run a scenario at every combination of some values, and give means with their intervals.
+
+    SCENARIO is a scenario file, a run folder or the name of an example.
+    """
     from gridloom.studies.display import print_sweep
     from gridloom.studies.sweep import sweep
 
-    options: dict[str, Any] = {"seeds": seeds, "set": changes or (), "out": out, "jobs": jobs, "dask": dask}
-    _study(lambda: sweep(scenario, vary or (), **options), lambda result: print_sweep(result, only or ()), as_json)
+    _study(lambda: sweep(scenario, set=changes, **options), lambda result: print_sweep(result, only), as_json)
 
 
-def game(
-    scenario: Scenario,
-    players: Annotated[str | None, typer.Option(metavar="NAME", help="The project whose copies play.")] = None,
-    key: Annotated[str, typer.Option(help="The setting that each of them chooses.")] = "slack",
-    grid: Annotated[str | None, typer.Option(metavar="A,B,C", help="The values to choose from.")] = None,
-    start: Annotated[str | None, typer.Option(metavar="A", help="Follow best responses from this value.")] = None,
-    epsilon: Annotated[str, typer.Option(metavar="PART", help="The gain for which nobody deviates.")] = "2%",
-    seeds: Seeds = 1,
-    changes: Changes = None,
-    out: StudyFolder = None,
-    jobs: Jobs = None,
-    dask: Dask = None,
-    as_json: AsJson = False,
-) -> None:
-    """Find the best responses and equilibria of BOINC projects that share volunteers."""
+@click.command()
+@click.argument("scenario")
+@click.option("--players", metavar="NAME", help="The project whose copies play.")
+@click.option("--key", metavar="KEY", default="slack", help="The setting that each of them chooses.")
+@click.option("--grid", metavar="A,B,C", help="The values to choose from.")
+@click.option("--start", metavar="A", help="Follow best responses from this value.")
+@click.option("--epsilon", metavar="PART", default="2%", help="The gain for which nobody deviates.")
+@click.option("--seeds", metavar="N", default=1, help=_SEEDS)
+@changes_option
+@_out
+@_jobs
+@_dask
+@json_option
+def game(scenario: str, changes: Sequence[str], as_json: bool, **options: Any) -> None:
+    """Find the best responses and equilibria of BOINC projects that share volunteers.
+
+    SCENARIO is a scenario file, a run folder or the name of an example.
+    """
     from gridloom.studies.display import print_game
     from gridloom.studies.game import game
 
-    rules: dict[str, Any] = {"players": players, "key": key, "grid": grid, "start": start, "epsilon": epsilon}
-    options: dict[str, Any] = {"seeds": seeds, "set": changes or (), "out": out, "jobs": jobs, "dask": dask}
-    _study(lambda: game(scenario, **rules, **options), print_game, as_json)
+    _study(lambda: game(scenario, set=changes, **options), print_game, as_json)
 
 
-def reproduce(
-    names: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[NAME]...", help="A system such as raap, a claim such as raap-R6, or a glob."),
-    ] = None,
-    quick: Annotated[
-        bool, typer.Option("--quick", help="Only some claims of each system, in a minute or two.")
-    ] = False,
-    show: Annotated[bool, typer.Option("--list", help="List the claims, and run nothing.")] = False,
-    out: StudyFolder = None,
-    jobs: Jobs = None,
-    dask: Dask = None,
-    as_json: AsJson = False,
-) -> None:
-    """Measure the published claims, and give each its verdict. All of them take over an hour of CPU."""
+@click.command()
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.option("--quick", is_flag=True, help="Only some claims of each system, in a minute or two.")
+@click.option("--list", "show", is_flag=True, help="List the claims, and run nothing.")
+@_out
+@_jobs
+@_dask
+@json_option
+def reproduce(names: Sequence[str], quick: bool, show: bool, as_json: bool, **options: Any) -> None:
+    """Measure the published claims, and give each its verdict. All of them take over an hour of CPU.
+
+    NAME is a system such as raap, a claim such as raap-R6, or a glob.
+    """
     from gridloom.published.display import print_claims
     from gridloom.published.reproduce import list_claims, reproduce
 
     if show:
-        listed = list_claims(names or (), quick)
+        listed = list_claims(names, quick)
         print(json.dumps(listed, indent=2) if as_json else "\n".join(f"{k:<17}{text}" for k, text in listed.items()))
         return
-    result = _study(lambda: reproduce(names or (), quick=quick, out=out, jobs=jobs, dask=dask), print_claims, as_json)
+    result = _study(lambda: reproduce(names, quick=quick, **options), print_claims, as_json)
     if missed := result.summary["missed"]:
         print(f"error: a figure is outside its band in {', '.join(missed)}.", file=sys.stderr)
-        raise typer.Exit(FAILED)
+        sys.exit(FAILED)
 
 
-def report(
-    folder: Annotated[Path, typer.Argument(help="The folder of a run or of a study.")],
-    other: Annotated[Path | None, typer.Argument(help="A second run, to set beside the first.")] = None,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="The page; by default one in the folder.")] = None,
-    host: Annotated[str | None, typer.Option(metavar="NAME", help="The BOINC host whose tasks are drawn.")] = None,
-    only: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Show these figures. Repeatable.")] = None,
-) -> None:
-    """Write one HTML file with the figures and their plots."""
+@click.command()
+@click.argument("folder", type=PATH)
+@click.argument("other", type=PATH, required=False)
+@click.option("--out", metavar="FILE", type=PATH, help="The page; by default one in the folder.")
+@click.option("--host", metavar="NAME", help="The BOINC host whose tasks are drawn.")
+@only_option
+def report(folder: Path, other: Path | None, **options: Any) -> None:
+    """Write one HTML file with the figures and their plots.
+
+    FOLDER is that of a run or of a study. OTHER is a second run, to set beside the first.
+    """
     from gridloom.reports.report import report
 
-    print(f"The report is {report(folder, other, out=out, host=host, only=only or ())}")
+    print(f"The report is {report(folder, other, **options)}")
 
 
 def _study(make: Callable[[], Any], show: Callable[[Any], None], as_json: bool) -> Any:
@@ -108,12 +113,12 @@ def _study(make: Callable[[], Any], show: Callable[[Any], None], as_json: bool) 
             result = make()
     except KeyboardInterrupt:
         print("interrupted: the same command goes on from here.", file=sys.stderr)
-        raise typer.Exit(INTERRUPTED) from None
+        sys.exit(INTERRUPTED)
     if as_json:
         print(json.dumps(result.summary, indent=2))
     elif result.tables:
         show(result)
     if result.summary["failures"]:
         print_failures(result.summary["failures"])
-        raise typer.Exit(FAILED)
+        sys.exit(FAILED)
     return result

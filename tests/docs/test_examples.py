@@ -10,7 +10,6 @@ from pathlib import Path
 
 import manual_marks as marks
 import pytest
-import typer.main
 from manual import PAGES, ROOT, block, blocks
 
 import gridloom
@@ -19,7 +18,6 @@ from gridloom.inspection import inspect_file
 from gridloom.runs.fleet_file import read_fleet
 from gridloom.scenario.document import example_names
 
-COMMAND = typer.main.get_command(app)
 TUTORIAL = "tutorial.md"
 
 
@@ -28,17 +26,17 @@ def marked(table, text):
 
 
 def call(*words):
-    assert not COMMAND.main(list(words), standalone_mode=False)
+    assert not app.main(list(words), standalone_mode=False)
 
 
 def check(words):
     """All that can be tried of a command without running it."""
-    given = COMMAND.commands[words[0]].make_context(words[0], words[1:]).params
+    given = app.commands[words[0]].make_context(words[0], words[1:]).params
     scenario = given.get("scenario", "")
     if scenario in example_names() or os.path.isfile(scenario):
         varied = (text.partition("=") for text in given.get("vary") or ())
         for point in [[], *([f"{key}={value}"] for key, _, values in varied for value in values.split(","))]:
-            inspect_file(scenario, [*(given["changes"] or ()), *point], None, "1MB")
+            inspect_file(scenario, [*given["changes"], *point], None, "1MB")
     if given.get("fleet"):
         read_fleet(Path(given["fleet"]))
 
@@ -151,7 +149,7 @@ def test_the_policies_of_their_pages_have_an_effect():
 
 def test_the_synopsis_has_only_real_flags():
     for name, usage in re.findall(r"(?ms)^gridloom (\w+)(.*?)(?=^gridloom|\Z)", block("running.md", "")):
-        flags = {flag for option in COMMAND.commands[name].params for flag in (*option.opts, *option.secondary_opts)}
+        flags = {flag for option in app.commands[name].params for flag in (*option.opts, *option.secondary_opts)}
         assert set(re.findall(r"--[\w-]+", usage)) <= flags
 
 

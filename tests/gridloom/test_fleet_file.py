@@ -108,6 +108,6 @@ def test_one_host_for_each_machine_sets_the_count_that_the_folder_keeps():
 
 def test_every_dependency_is_shipped_or_is_the_launchers_alone():
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
-    launchers = {"asyncssh", "packaging", "pip", "plotly", "prometheus-client", "rich", "scipy", "tomli-w", "typer"}
+    launchers = {"asyncssh", "packaging", "pip", "plotly", "prometheus-client", "rich", "scipy", "tomli-w", "click"}
     launchers |= {"cryptography", "defusedxml", "filelock", "jinja2"}
     assert {Requirement(text).name for text in project["dependencies"]} == {*NODE_LIBRARIES, *launchers}
