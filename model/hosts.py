@@ -5,12 +5,13 @@ from __future__ import annotations
 import fnmatch
 import math
 import re
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
 import msgspec
 
 from gridloom.model.availability import Availability
+from gridloom.model.columns import Mapped, Repeated
 from gridloom.model.errors import InputError
 from gridloom.model.profile import Profile
 from gridloom.model.settings import positive, whole
@@ -35,6 +36,13 @@ class Host(msgspec.Struct, frozen=True, gc=False):
     """What being unavailable is."""
     memory: float = math.inf
     """Bytes."""
+
+
+def hosts_from(names: Sequence[str], traits: Mapping[str, Sequence[Any]]) -> Sequence[Host]:
+    """From a column for any of the fields. Each host is made when it is asked for."""
+    defaults = msgspec.structs.asdict(Host(""))
+    columns = [traits.get(key) or Repeated(value, len(names)) for key, value in defaults.items() if key != "name"]
+    return Mapped(Host, names, *columns)
 
 
 def parse_cores(value: object) -> float:

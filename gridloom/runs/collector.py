@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import hashlib
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,7 @@ class Collector:
         self._tables: dict[str, TableWriter] = {}
         self._trace = (folder / "trace.jsonl").open("xb") if traced else None
         self._samples = Samples(nodes)
-        self._traffic = TrafficBook(len(self._plan.hosts))
+        self._traffic = TrafficBook()
         self._latest: dict[_Key, dict[int, Total]] = {}
         self._write("series", _SERIES, [])
 
@@ -136,9 +137,10 @@ class Collector:
         for name, members in self._plan.groups.items():
             for i in members:
                 groups[i] = f"{groups[i]};{name}" if groups[i] else name
+        every_host = iter(self._plan.hosts)
         for first in range(0, len(groups), _HOSTS_AT_ONCE):
             part = slice(first, first + _HOSTS_AT_ONCE)
-            hosts, uses = self._plan.hosts[part], list(map(use.__getitem__, range(len(groups))[part]))
+            hosts, uses = list(islice(every_host, _HOSTS_AT_ONCE)), list(map(use.__getitem__, range(len(groups))[part]))
             columns = {"host": _each(hosts, "name"), "groups": groups[part]}
             columns |= {name: _each(hosts, name) for name in ("speed", "cores")}
             self._table("hosts").write_columns(columns | {name: _each(uses, name) for name in _USE})

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Mapping
+from itertools import repeat
 
 from gridloom.protocol.results import HostUse, Traffic
 
@@ -11,15 +12,17 @@ TYPE_COLUMNS = ("system", "type", "count", "bytes")
 
 
 class TrafficBook:
-    def __init__(self, hosts: int) -> None:
+    def __init__(self) -> None:
         self._types: dict[tuple[str, str], tuple[int, float]] = {}
-        self._hosts = array("d", [0.0]) * (4 * hosts)
+        self._hosts = array("d")
+        """Four figures for each host, up to the last that has any."""
 
     def add(self, traffic: Traffic) -> None:
         for system, name, count, size in traffic.types:
             earlier = self._types.get((system, name), (0, 0.0))
             self._types[system, name] = earlier[0] + count, earlier[1] + size
         for host, *figures in traffic.hosts:
+            self._hosts.extend(repeat(0.0, 4 * (int(host) + 1) - len(self._hosts)))
             for place, figure in enumerate(figures, start=4 * int(host)):
                 self._hosts[place] += figure
 

@@ -146,6 +146,8 @@ def _find(source: str) -> Path:
 def _copy(value: Any, file: str, depth: int = 0) -> Any:
     if depth > MAX_DEPTH:
         raise _too_deep(file)
+    if type(value) in (float, int, str):
+        return value
     if isinstance(value, Mapping):
         return {key: _copy(item, file, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import repeat
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from gridloom.model.columns import Chained, Mapped
 from gridloom.model.errors import InputError, located
-from gridloom.model.hosts import Host
+from gridloom.model.hosts import Host, hosts_from
 from gridloom.model.network import Network
 from gridloom.model.settings import read_named, read_table
 from gridloom.scenario.globs import HostNames
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class Hardware(msgspec.Struct, frozen=True):
-    hosts: list[Host]
+    hosts: Sequence[Host]
     groups: dict[str, Sequence[int]]
     network: Network
     kind: str
@@ -61,20 +61,18 @@ class HostReader:
             groups[name] = range(total, total + (settings[name].count or (table.count if table else 1)))
             total += len(groups[name])
         self._check_fit(total, groups)
-        hosts: list[Host] = []
-        bandwidths: list[float] = []
-        latencies: list[float] = []
+        names, hosts, bandwidths, latencies = [], [], [], []
         for name, group in settings.items():
             with located(place=f"hosts.{name}"):
                 _refuse(group, ("match",), "it picks hosts of a platform file", "Add [network] file, or use count.")
-                names = [f"{name}-{k}" for k in range(len(groups[name]))]
-                own = Traits(name, group, names, tables[name], self._seed, self._duration_s, self._inputs)
-                hosts += _hosts(names, own.of_hosts())
-                bandwidths += own.each("bandwidth", group.bandwidth, wiring.bandwidth)
-                latencies += own.each("latency", group.latency, wiring.latency)
+                names.append(Mapped(f"{name}-{{}}".format, range(len(groups[name]))))
+                own = Traits(name, group, names[-1], tables[name], self._seed, self._duration_s, self._inputs)
+                hosts.append(hosts_from(names[-1], own.of_hosts()))
+                bandwidths.append(own.each("bandwidth", group.bandwidth, wiring.bandwidth))
+                latencies.append(own.each("latency", group.latency, wiring.latency))
         with located(place="network"):
-            network = wiring.connect([host.name for host in hosts], bandwidths, latencies)
-        return Hardware(hosts, groups, network, wiring.kind)
+            network = wiring.connect(Chained(names), Chained(bandwidths), Chained(latencies))
+        return Hardware(Chained(hosts), groups, network, wiring.kind)
 
     def _picked(self, settings: dict[str, GroupSettings], platform: Ready) -> Hardware:
         hosts = list(platform.hosts)
@@ -101,11 +99,6 @@ class HostReader:
 
         with located(place=f"hosts.{name}.file"):
             return self._inputs.read(group.file, read_host_table)
-
-
-def _hosts(names: Sequence[str], traits: Mapping[str, Sequence[Any]]) -> Iterator[Host]:
-    fields = msgspec.structs.fields(Host)[1:]
-    return map(Host, names, *(traits.get(field.name) or repeat(field.default) for field in fields))
 
 
 def _members(name: str, group: GroupSettings, hosts: HostNames) -> list[int]:

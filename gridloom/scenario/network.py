@@ -63,7 +63,7 @@ class Wiring(msgspec.Struct, frozen=True):
     """A network for the hosts that the groups make."""
 
     kind: str
-    connect: Callable[[list[str], list[float], list[float]], Network]
+    connect: Callable[[Sequence[str], Sequence[float], Sequence[float]], Network]
     """Takes the hosts' names, and the bandwidths and latencies of their own links."""
     bandwidth: float = math.inf
     """Of a host's own link, where its group gives none; `latency` likewise."""
@@ -98,10 +98,10 @@ def read_network(table: Mapping[str, Any], seed: int, inputs: Inputs) -> Wiring 
         return Ready(f"the SimGrid platform {settings.file}", content.hosts, content.network)
     _pass_over(settings, ["topology", "mean_links"], "beside network.file", inputs)
 
-    def connect(names: list[str], bandwidths: list[float], latencies: list[float]) -> Network:
+    def connect(names: Sequence[str], bandwidths: Sequence[float], latencies: Sequence[float]) -> Network:
         with located(place="attach"):
-            sites = _attach(names, content, settings.attach or {}, seed)
-        return Sited(content.backbone(*link), sites, Star(names, bandwidths, latencies))
+            sites = _attach(list(names), content, settings.attach or {}, seed)
+        return Sited(content.backbone(*link), sites, _star(names, bandwidths, latencies))
 
     return Wiring(f"the topology {settings.file}, of {len(content.sites):,} sites", connect, *link)
 
@@ -116,6 +116,10 @@ def read_network_file(path: Path) -> Topology | Platform:
     return read_platform(path)
 
 
+def _star(names: Sequence[str], bandwidths: Sequence[float], latencies: Sequence[float]) -> Star:
+    return Star(list(names), list(bandwidths), list(latencies))
+
+
 def _pass_over(settings: NetworkSettings, keys: Sequence[str], where: str, inputs: Inputs) -> None:
     """No error, so that one `--set` changes the kind of network."""
     inputs.warnings += [f"network.{key} has no effect {where}." for key in keys if getattr(settings, key) is not None]
@@ -123,7 +127,7 @@ def _pass_over(settings: NetworkSettings, keys: Sequence[str], where: str, input
 
 def _generated(settings: NetworkSettings, seed: int, bandwidth: float, latency: float) -> Wiring:
     if settings.topology in (None, "star"):
-        return Wiring("a star", Star, bandwidth, latency)
+        return Wiring("a star", _star, bandwidth, latency)
     from gridloom.model.backbones import Backbone, Clique, Mesh, Ring
     from gridloom.model.topologies import Sited, exponential_trunks
 
@@ -138,9 +142,9 @@ def _generated(settings: NetworkSettings, seed: int, bandwidth: float, latency: 
             )
         return (Clique if settings.topology == "clique" else Ring)(size, bandwidth, latency)
 
-    def connect(names: list[str], bandwidths: list[float], latencies: list[float]) -> Network:
+    def connect(names: Sequence[str], bandwidths: Sequence[float], latencies: Sequence[float]) -> Network:
         sites = [host // HOSTS_PER_ROUTER for host in range(len(names))]
-        return Sited(backbone(sites[-1] + 1), sites, Star(names, bandwidths, latencies))
+        return Sited(backbone(sites[-1] + 1), sites, _star(names, bandwidths, latencies))
 
     links = f"{format_amount(8 * bandwidth, 'bps')} and {format_time(latency)}"
     kind = f"{settings.topology}, with {HOSTS_PER_ROUTER} hosts at each router; links between routers: {links}"

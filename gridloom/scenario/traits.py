@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+from array import array
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 from gridloom.model.availability import Availability
+from gridloom.model.columns import Repeated
 from gridloom.model.distributions import Weighted
 from gridloom.model.errors import InputError, located
 from gridloom.model.hosts import MAX_HOSTS, parse_cores, parse_plausible_memory
@@ -108,7 +110,7 @@ class Traits:
         self,
         name: str,
         group: GroupSettings,
-        names: list[str],
+        names: Sequence[str],
         table: HostTable | None,
         seed: int,
         duration_s: float | None,
@@ -145,14 +147,14 @@ class Traits:
             traits["availability"] = self._limited(own or habits or [None] * count)
         if group.speed_profile is not None:
             with located(place="speed_profile"):
-                traits["speed_profile"] = [read_speed_profile(group.speed_profile, self._inputs)] * count
+                traits["speed_profile"] = Repeated(read_speed_profile(group.speed_profile, self._inputs), count)
         if group.outage is not None:
-            traits["outage"] = [group.outage] * count
+            traits["outage"] = Repeated(group.outage, count)
         if group.start is not None and not self._counts_from_start:
             raise InputError("there are no dates to count from it", "Remove the key.", place="start")
         return traits
 
-    def each(self, key: str, values: Varying | None, default: float) -> list[float]:
+    def each(self, key: str, values: Varying | None, default: float) -> Sequence[float]:
         dealt = self._deal(values or (default,), key)
         column = self._columns.get(key)
         if column is None:
@@ -230,15 +232,15 @@ class Traits:
             speeds = self._inputs.read(settings.file, read_speeds)
         return Weighted([speed * unit for speed in speeds.values], speeds.weights)
 
-    def _deal(self, values: Varying, purpose: str) -> list[float]:
+    def _deal(self, values: Varying, purpose: str) -> Sequence[float]:
         """A list is dealt out in equal blocks. A draw depends only on the seed and the host's name."""
         names = self._names
         if not isinstance(values, tuple):
-            return [values.draw(stream(self._seed, purpose, name)) for name in names]
+            return array("d", (values.draw(stream(self._seed, purpose, name)) for name in names))
+        if len(values) == 1:
+            return Repeated(values[0], len(names))
         if len(values) > len(names):
-            self._inputs.warnings.append(
-                f"{purpose} lists {len(values)} values for {len(names)} hosts, so some go unused."
-            )
+            self._warn(f"{purpose} lists {len(values)} values for {len(names)} hosts, so some go unused.")
         dealt: list[float] = []
         for place, value in enumerate(values, start=1):
             dealt += [value] * (math.ceil(place * len(names) / len(values)) - len(dealt))

@@ -1,0 +1,67 @@
+"""Sequences with an item for each host that keep none: a million alike hosts take no more memory than one."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, chain, repeat
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class _Column(Sequence[T]):
+    def __init__(self, count: int) -> None:
+        self._places = range(count)
+
+    @abstractmethod
+    def _at(self, place: int) -> T: ...
+
+    def __getitem__(self, index: Any) -> Any:
+        place = self._places[index]
+        return list(map(self._at, place)) if isinstance(place, range) else self._at(place)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+
+class Repeated(_Column[T]):
+    def __init__(self, value: T, count: int) -> None:
+        super().__init__(count)
+        self._value = value
+
+    def _at(self, place: int) -> T:
+        return self._value
+
+    def __iter__(self) -> Iterator[T]:
+        return repeat(self._value, len(self))
+
+
+class Mapped(_Column[T]):
+    """Like `map`, over columns of one length. An item is made anew each time that it is asked for."""
+
+    def __init__(self, make: Callable[..., T], *columns: Sequence[Any]) -> None:
+        super().__init__(len(columns[0]))
+        self._make = make
+        self._columns = columns
+
+    def _at(self, place: int) -> T:
+        return self._make(*[column[place] for column in self._columns])
+
+    def __iter__(self) -> Iterator[T]:
+        return map(self._make, *self._columns)
+
+
+class Chained(_Column[T]):
+    def __init__(self, parts: Sequence[Sequence[T]]) -> None:
+        self._parts = parts
+        self._firsts = [0, *accumulate(map(len, parts))]
+        super().__init__(self._firsts[-1])
+
+    def _at(self, place: int) -> T:
+        part = bisect_right(self._firsts, place) - 1
+        return self._parts[part][place - self._firsts[part]]
+
+    def __iter__(self) -> Iterator[T]:
+        return chain.from_iterable(self._parts)
