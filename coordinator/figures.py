@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from gridloom.coordinator.applications import Application
@@ -13,7 +13,8 @@ from gridloom.coordinator.prices import MICRO
 from gridloom.coordinator.setup import SECTION, WORKERS, Setup
 from gridloom.coordinator.tallies import ApplicationTally, Tallies
 from gridloom.protocol.results import Rows
-from gridloom.protocol.system import Findings, Metric, Outcome
+from gridloom.protocol.system import Findings, Grid, Metric, Outcome
+from gridloom.protocol.truth import NOT_COMPUTING, outages, time_between
 
 APPLICATION_METRICS = (
     Metric("count", "applications", "count"),
@@ -70,7 +71,7 @@ class ApplicationRow(NamedTuple):
 
 
 def conclude(
-    setup: Setup, hosts: Sequence[str], tallies: Tallies, fairness: float | None, outcome: Outcome
+    setup: Setup, grid: Grid, hosts: Sequence[int], tallies: Tallies, fairness: float | None, outcome: Outcome
 ) -> Findings:
     rows = [_application_row(k, a, tallies.applications[k]) for k, a in enumerate(setup.applications)]
     by_name: dict[str, list[ApplicationRow]] = {name: [] for name in setup.funds}
@@ -84,7 +85,7 @@ def conclude(
     summary = _pooled(arrived) | {
         "groups": setup.settings.groups + events["split"] - events["dissolved"],
         "makespan_s": _makespan(rows),
-        "utilisation": _utilisation(totals, rows, tallies, outcome.end_s),
+        "utilisation": _ratio(totals["busy_core_s"], _core_s_on_offer(grid, hosts, rows, tallies, outcome.end_s)),
         "fairness": fairness,
         "buddy_fraction": _ratio(tallies.placed[True], tallies.placed.total()),
         "duplicate_runs": _ratio(sum(row.runs for row in rows) - slots_run, slots_run),
@@ -97,9 +98,10 @@ def conclude(
         "rewards": sum(tally.rewards for tally in tallies.workers.values()) / MICRO,
         "applications": {name: _pooled(own) for name, own in by_name.items()},
     }
+    workers = [_worker_row(k, grid.hosts[host].name, tallies) for k, host in enumerate(hosts)]
     tables = [
         Rows("raap_applications", SECTION, ApplicationRow._fields, [list(row) for row in rows]),
-        Rows("raap_workers", SECTION, _WORKER_COLUMNS, [_worker_row(k, host, tallies) for k, host in enumerate(hosts)]),
+        Rows("raap_workers", SECTION, _WORKER_COLUMNS, workers),
     ]
     warnings = _warnings(setup, rows, tallies) if outcome.complete else []
     return Findings({SECTION: summary}, tables, warnings, tallies.audit.breaches)
@@ -185,15 +187,17 @@ def _makespan(rows: Sequence[ApplicationRow]) -> float | None:
     return max(ends) - min(row.arrival_s for row in rows) if len(ends) == len(rows) else None
 
 
-def _utilisation(
-    totals: Mapping[str, float], rows: Sequence[ApplicationRow], tallies: Tallies, end_s: float
-) -> float | None:
-    """The wait before the first application and the beats after the last would dilute it."""
-    end_s = tallies.end_s or end_s
-    first_s, last_s = min(row.arrival_s for row in rows), end_s
+def _core_s_on_offer(
+    grid: Grid, hosts: Sequence[int], rows: Sequence[ApplicationRow], tallies: Tallies, end_s: float
+) -> float:
+    """The wait before the first application and the beats after the last would dilute the utilisation."""
+    first_s = min(row.arrival_s for row in rows)
     if all(row.state not in ("waiting", "running") for row in rows):
-        last_s = max(tally.paid_s or tally.closed_s or 0.0 for tally in tallies.applications.values())
-    return _ratio(totals["busy_core_s"] * end_s, totals["on_core_s"] * max(0.0, last_s - first_s))
+        ended = ((row.state, tallies.applications[row.application]) for row in rows)
+        end_s = max((tally.paid_s if state == "finished" else tally.closed_s) or 0.0 for state, tally in ended)
+    return math.fsum(
+        grid.hosts[host].cores * time_between(outages(grid, host, NOT_COMPUTING), first_s, end_s) for host in hosts
+    )
 
 
 def _warnings(setup: Setup, rows: Sequence[ApplicationRow], tallies: Tallies) -> list[str]:

@@ -104,8 +104,7 @@ class Raap(System):
         return readings(self._setup, self._tallies)
 
     def conclude(self, outcome: Outcome) -> Findings:
-        hosts = [self._grid.hosts[host].name for host in self._workers]
-        return conclude(self._setup, hosts, self._tallies, self._market.fairness, outcome)
+        return conclude(self._setup, self._grid, self._workers, self._tallies, self._market.fairness, outcome)
 
     @staticmethod
     def panels(summary: Mapping[str, Any]) -> Sequence[Panel]:

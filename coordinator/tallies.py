@@ -53,8 +53,6 @@ class Tallies:
     prices: dict[str, float] = field(default_factory=dict)
     """Each worker's latest initial price, by address."""
     events: Counter[str] = field(default_factory=Counter)
-    end_s: float | None = None
-    """When the gateway stopped."""
     takeovers_s: list[float] = field(default_factory=list)
     placed: Counter[bool] = field(default_factory=Counter)
     """Tasks, by whether a buddy placed them."""
@@ -118,7 +116,6 @@ class Tallies:
             self.prices[agent] = value
         elif event == "money":
             self.audit.money(value)
-            self.end_s = time_s
         elif event == "booked_after_settling":
             self.audit.leak(value)
         elif event == "arrived":

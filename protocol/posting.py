@@ -31,7 +31,7 @@ class Posting:
 def with_defaults(defaults: Mapping[str, Any], table: Mapping[str, Any]) -> dict[str, Any]:
     """A scheduler's own section, with what it leaves out filled in."""
     given = {fold(key) for key in table}
-    return {key: value for key, value in defaults.items() if key not in given} | dict(table)
+    return {key: value for key, value in defaults.items() if fold(key) not in given} | dict(table)
 
 
 def note_task(agent: Agent, bag: int, task: int, done: bool = True, wrong: bool = False) -> None:

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from gridloom.agents.boinc import cautions
-from gridloom.agents.boinc.projects import ProjectSetup
 from gridloom.agents.boinc.tally import BatchRow, Tally, project_figures
 from gridloom.agents.boinc.usage import Pool, Usage
 from gridloom.protocol.results import Rows
@@ -54,13 +53,9 @@ GROUP_METRICS = (
 
 class Figures:
     def __init__(
-        self,
-        projects: Sequence[ProjectSetup],
-        clients: Mapping[str, Usage],
-        groups: Mapping[str, Sequence[int]],
-        duration_s: float,
+        self, tallies: Iterable[Tally], clients: Mapping[str, Usage], groups: Mapping[str, Sequence[int]]
     ) -> None:
-        self._tallies = {project.name: Tally(project, duration_s) for project in projects}
+        self._tallies = {tally.project.name: tally for tally in tallies}
         self._clients = clients
         """By address."""
         self._groups = groups
@@ -70,9 +65,11 @@ class Figures:
         if rows.table == "boinc_tasks":
             columns = "project", "client", "sent_s", "deadline_s", "ended_s", "outcome", "unit_open"
             for project, client, sent_s, deadline_s, ended_s, outcome, unit_open in rows.pick(*columns):
-                due = tallies[project].task(sent_s, deadline_s, ended_s, outcome, unit_open)
+                tally = tallies[project]
+                took_s = tally.clock.between(sent_s, ended_s) if outcome == "on_time" else 0.0
+                due = tally.task(sent_s, deadline_s, took_s, outcome, unit_open)
                 if due is not None:
-                    clients[client].account(project).task(outcome, due, sent_s, ended_s)
+                    clients[client].account(project).task(outcome, due, took_s)
         elif rows.table == "boinc_units":
             for project, *unit in rows.pick(
                 "project", "time_s", "unit", "batch", "flop", "first_sent_s", "tasks", "trusted", "answer"

@@ -14,6 +14,7 @@ from gridloom.agents.boinc.figures import GRID_METRICS, GROUP_METRICS, PROJECT_M
 from gridloom.agents.boinc.posted import posted_project, posted_section
 from gridloom.agents.boinc.projects import MAX_PROJECTS, ProjectSetup, project_setups
 from gridloom.agents.boinc.server import Server
+from gridloom.agents.boinc.tally import Tally
 from gridloom.agents.boinc.usage import Usage
 from gridloom.agents.boinc.volunteers import SECTION, ClientSettings, Volunteers
 from gridloom.model.errors import InputError, located
@@ -23,6 +24,7 @@ from gridloom.model.units import format_time
 from gridloom.protocol.plan import Observer, Placement
 from gridloom.protocol.results import Rows
 from gridloom.protocol.system import Findings, Grid, Outcome, Panel, System
+from gridloom.protocol.truth import Clock
 
 CLIENTS = "boinc:client"
 _SERVER = "boinc:server:"
@@ -136,7 +138,11 @@ class Boinc(System):
             f"{CLIENTS}@{grid.hosts[host].name}": Usage(host, grid.hosts[host], params["setup"])
             for host, params in zip(self._clients, self._client_params, strict=True)
         }
-        return Figures(self._projects, clients, {name: grid.groups[name] for name in self._groups}, grid.duration_s)
+        clocks = (Clock(grid, server.hosts[0]) for server in self._servers)
+        tallies = (
+            Tally(project, clock, grid.duration_s) for project, clock in zip(self._projects, clocks, strict=True)
+        )
+        return Figures(tallies, clients, {name: grid.groups[name] for name in self._groups})
 
     def _read_projects(self, tables: Mapping[str, Any], warmup_s: float) -> list[ProjectSetup]:
         if self._grid.posting is not None:

@@ -14,6 +14,7 @@ from gridloom.agents.boinc.percentiles import Percentiles
 from gridloom.agents.boinc.projects import ProjectSetup
 from gridloom.model.units import DAY, REFERENCE_SPEED
 from gridloom.protocol.results import Total
+from gridloom.protocol.truth import Clock
 
 _COUNTS = (
     *("units_done", "units_stranded", "units_passed_over", "units_trusted", "wrong_accepted", "tasks_sent"),
@@ -40,8 +41,10 @@ class BatchRow(NamedTuple):
 class Tally:
     """`counts` and all that is public cover the time after the warm-up. The invariants cover the whole run."""
 
-    def __init__(self, project: ProjectSetup, duration_s: float) -> None:
+    def __init__(self, project: ProjectSetup, clock: Clock, duration_s: float) -> None:
         self.project = project
+        self.clock = clock
+        """Its server's, which gave every time in its rows but `time_s`."""
         self.counts: Counter[str] = Counter()
         self.cpu_s = 0.0
         self.credit = 0.0
@@ -60,7 +63,7 @@ class Tally:
         self.unsettled = False
         """Whether its server was down at the end, leaving the fate of some tasks unknown."""
 
-    def task(self, sent_s: float, deadline_s: float, ended_s: float, outcome: str, unit_open: bool) -> bool | None:
+    def task(self, sent_s: float, deadline_s: float, took_s: float, outcome: str, unit_open: bool) -> bool | None:
         """Returns whether the task fell due within the run, or None if it does not count."""
         self._unaccounted -= 1
         if sent_s < self.project.warmup_s:
@@ -68,7 +71,7 @@ class Tally:
         counts = self.counts
         counts["tasks_" + outcome] += 1
         if outcome == "on_time":
-            self.turnarounds.add(ended_s - sent_s)
+            self.turnarounds.add(took_s)
         elif outcome == "timed_out" and unit_open:
             counts["timed_out_open"] += 1
         due = deadline_s < self._due_by_s or outcome == "timed_out"
@@ -86,7 +89,7 @@ class Tally:
         self.computed_flop += flop if answer == RIGHT else 0.0
         if time_s > self.project.warmup_s:
             self.done_flop += flop
-            self.unit_turnarounds.add(time_s - sent_s)
+            self.unit_turnarounds.add(time_s - self.clock.true_time(sent_s))
             counts = self.counts
             counts["units_done"] += 1
             counts["tasks_of_done"] += tasks
@@ -128,12 +131,12 @@ class Tally:
         project = self.project
         for number in itertools.count() if project.burst else ():
             bag = project.workload.bag(number)
-            if bag is None or bag.arrival_s >= end_s:
+            if bag is None or (arrival_s := self.clock.true_time(bag.arrival_s)) >= end_s:
                 break
             done, last_s = self._by_batch.get(number, (0, 0.0))
-            done_s, response_s = (last_s, last_s - bag.arrival_s) if done == bag.count else (None, None)
-            flop, early = project.workload.flop_of(bag), bag.arrival_s < project.warmup_s
-            yield BatchRow(project.name, number, bag.arrival_s, bag.count, flop, done, done_s, response_s, early)
+            done_s, response_s = (last_s, last_s - arrival_s) if done == bag.count else (None, None)
+            flop, early = project.workload.flop_of(bag), arrival_s < project.warmup_s
+            yield BatchRow(project.name, number, arrival_s, bag.count, flop, done, done_s, response_s, early)
 
 
 def project_figures(copies: Sequence[tuple[Tally, list[BatchRow]]], end_s: float, complete: bool) -> dict[str, Any]:

@@ -24,12 +24,12 @@ class Account:
         self.sent = self.on_time = self.timed_out = self.due = self.invalid = 0
         self.turnaround_s = self.credit = self.cpu_s = self.wasted_s = 0.0
 
-    def task(self, outcome: str, due: bool, sent_s: float, ended_s: float) -> None:
+    def task(self, outcome: str, due: bool, took_s: float) -> None:
         self.sent += 1
         self.due += due
         if outcome == "on_time":
             self.on_time += 1
-            self.turnaround_s += ended_s - sent_s
+            self.turnaround_s += took_s
         elif outcome == "timed_out":
             self.timed_out += 1
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import heapq
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -14,6 +13,7 @@ from gridloom.agents.discovery.directory import Array
 from gridloom.agents.discovery.table import NO_RECORD
 from gridloom.model.availability import Span
 from gridloom.protocol.system import Grid
+from gridloom.protocol.truth import OFF, outages
 
 
 class Presence:
@@ -36,19 +36,7 @@ class Presence:
     @cached_property
     def _outages(self) -> list[Iterator[Span]]:
         """Each peer's, in the order of their starts."""
-        grid = self._grid
-        faults: dict[int, list[Span]] = {place: [] for place in self._places}
-        for fault in sorted(grid.host_faults, key=lambda fault: fault.start_s):
-            for place in () if fault.kind == "suspend" else fault.hosts & faults.keys():
-                faults[place].append((fault.start_s, fault.end_s))
-        outages: list[Iterator[Span]] = []
-        for place, spans in faults.items():
-            host = grid.hosts[place]
-            if host.availability is None or host.outage == "suspend":
-                outages.append(iter(spans))
-            else:
-                outages.append(iter(heapq.merge(spans, host.availability.outages(grid.seed, host.name))))
-        return outages
+        return [outages(self._grid, place, OFF) for place in self._places]
 
 
 class Clocks:

@@ -81,13 +81,14 @@ class Figures:
         counts, settings, accepted = self.counts, self._setup.settings, self.accepted
         totals = defaultdict(float, {total.name: total.sum for total in outcome.totals})
         self._check_balance()
+        all_ended = accepted + counts["undecided"] == self._setup.tasks
         summary: dict[str, Any] = {
             "scheduler": settings.scheduler,
             "accepted": accepted,
             "wrong_accepted": counts["accepted_wrong"],
             "undecided": counts["undecided"],
             "open": len(self._open),
-            "makespan_s": self._last_s if accepted + counts["undecided"] == self._setup.tasks else None,
+            "makespan_s": self._last_s - self._setup.first_s if all_ended else None,
             "copies_per_task": counts["started"] / self._issued if self._issued else None,
             "migrations": counts["resumed"],
             "reliability": 1 - self._restarted() / accepted if accepted else None,

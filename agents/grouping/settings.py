@@ -161,10 +161,10 @@ def read_settings(table: Mapping[str, Any], posting: Posting | None) -> Grouping
     settings = read_table(GroupingSettings, with_defaults(defaults, table))
     check_timing(settings.beat, settings.lease, settings.dead)
     for fixed, target in (("copies", "reliability"), ("votes", "correctness")):
+        if (getattr(settings, fixed) or 0) > getattr(settings, f"max_{fixed}"):
+            raise InputError(f"it is above max_{fixed}", f"Raise max_{fixed} too.", place=fixed)
         if getattr(settings, fixed) is not None and getattr(settings, target) is not None:
             raise InputError(f"{fixed} and {target} both set the number of {fixed}", "Keep one.", place=fixed)
-    if (settings.votes or 0) > settings.max_votes:
-        raise InputError("it is above max_votes", "Raise max_votes too.", place="votes")
     if settings.regroup < settings.beat:
         problem = f"at {settings.regroup:g} s it is shorter than the beat of {settings.beat:g} s"
         raise InputError(problem, "Set a longer one.", place="regroup")

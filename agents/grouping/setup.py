@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -30,7 +31,12 @@ class Setup:
     def tasks(self) -> float:
         if isinstance(self.workload, Listed):
             return self.workload.tasks
-        return self.settings.tasks or float("inf")
+        return self.settings.tasks or math.inf
+
+    @property
+    def first_s(self) -> float:
+        """When the first task arrives."""
+        return self.workload.bags[0].arrival_s if isinstance(self.workload, Listed) else 0.0
 
 
 class GroupingAgent(Agent):

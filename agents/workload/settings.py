@@ -65,7 +65,7 @@ class WorkloadSettings(Settings):
 def read_bags(settings: WorkloadSettings, grid: Grid) -> tuple[Listed, dict[str, int]]:
     """The workload, and the records of its file that were skipped, by reason."""
     if settings.file is None:
-        return _checked(_generate(settings, grid.seed)), {}
+        return _checked(_generate(settings, grid)), {}
     for key in _GENERATING:
         if getattr(settings, key) is not None:
             raise InputError("it generates jobs, but they come from a file", "Remove the key, or file.", place=key)
@@ -92,25 +92,30 @@ def make_posting(settings: WorkloadSettings, workload: Listed, hosts: Sequence[H
     return Posting(settings.scheduler, workload, settings.server, settings.workers, task_flop, task_s, beat_s)
 
 
-def _generate(settings: WorkloadSettings, seed: int) -> list[Bag]:
+def _generate(settings: WorkloadSettings, grid: Grid) -> list[Bag]:
     if settings.task is None:
         raise InputError("there is no work", 'Name a file, or give the size of a task: task = "1h".', place="task")
     if settings.every is not None and settings.jobs is None:
         raise InputError("it does not say how many jobs arrive", "Add jobs = 100, or the like.", place="every")
     sizes = settings.task, settings.input or (0.0,), settings.output or (0.0,)
     alike = all(isinstance(size, tuple) and len(size) == 1 for size in sizes)
-    arrivals, counts = stream(seed, "workload", "arrivals"), stream(seed, "workload", "counts")
-    tasks = settings.tasks or (1.0,)
+    arrivals = stream(grid.seed, "workload", "arrivals")
     bags, time_s, first = [], settings.at, 0
-    for job in range(settings.jobs or 1):
-        drawn = tasks[job % len(tasks)] if isinstance(tasks, tuple) else tasks.draw(counts)
-        count = min(max(1, round(drawn)), MAX_BAG_TASKS)
-        bag = Generated(seed, "workload", *sizes, count, time_s, first_task=first).bag(0)
+    for count in _draw_counts(settings.tasks or (1.0,), settings.jobs or 1, grid):
+        bag = Generated(grid.seed, "workload", *sizes, count, time_s, first_task=first).bag(0)
         assert bag is not None
         bags.append(replace(bag, task=Same(bag.task(0))) if alike else bag)
         time_s += 0.0 if settings.every is None else settings.every.draw(arrivals)
         first += count
     return bags
+
+
+def _draw_counts(tasks: Varying, jobs: int, grid: Grid) -> list[int]:
+    random = stream(grid.seed, "workload", "counts")
+    drawn = [round(tasks[job % len(tasks)] if isinstance(tasks, tuple) else tasks.draw(random)) for job in range(jobs)]
+    if cut := sum(count > MAX_BAG_TASKS for count in drawn):
+        grid.warn(f"{cut:,} jobs drew over {MAX_BAG_TASKS:,} tasks from workload.tasks, and are cut to that limit.")
+    return [min(max(1, count), MAX_BAG_TASKS) for count in drawn]
 
 
 def _checked(bags: list[Bag]) -> Listed:

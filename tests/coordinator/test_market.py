@@ -229,3 +229,16 @@ def test_times_do_not_depend_on_the_clients_clock():
 def test_an_application_that_comes_before_any_worker_is_not_dropped():
     scenario = market({"tasks": 2, "bid": 10, "at": 0}, task_time=1, on_rejected="drop")
     assert gridloom.run(scenario).summary["raap"]["finished"] == 1
+
+
+@pytest.mark.parametrize(
+    "away",
+    [
+        [{"pause": "workers-*", "for": 900}],
+        [{"crash": "workers-*", "for": 500}, {"suspend": "workers-*", "at": 400, "for": 500}],
+        [{"pause": "workers-*", "at": 1101}],
+    ],
+)
+def test_utilisation_is_of_the_cores_on_offer_while_there_is_work(away):
+    scenario = market({"tasks": 2, "bid": 1.5, "at": 1000}, 4, away, prices=1.5, task_time=100)
+    assert gridloom.run(scenario).summary["raap"]["utilisation"] == pytest.approx(2 / 4, abs=0.01)

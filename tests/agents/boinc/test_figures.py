@@ -27,6 +27,15 @@ def test_the_miss_rate_does_not_depend_on_the_deadline_as_waste_does(days):
     assert any("five deadlines" in text for text in result.summary["warnings"])
 
 
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_times_do_not_depend_on_the_servers_clock(seed):
+    project = {"task": "1h", "batch": 1, "offset": "5h", "deadline": "1d", "reconnect": 1}
+    scenario = small_grid({"p": project}, "8h") | {"faults": [{"skew": "1h", "hosts": "server-0"}]}
+    own = figures(gridloom.run(scenario, seed=seed), "p")
+    times = own["turnaround_p50_s"], own["unit_turnaround_p50_s"], own["batch_response_mean_s"]
+    assert times == pytest.approx((H, H, H), abs=2)
+
+
 def test_turnaround_percentiles_and_requests_a_second():
     hosts = {"count": 10, "speed": [f"{60 / minutes}Gf" for minutes in range(10, 110, 10)]}
     result = gridloom.run(small_grid({"p": {"task": "1h", "batch": 10, "slack": 9, "send": "fixed"}}, "2h", hosts))

@@ -68,7 +68,7 @@ def test_the_observer_measures_true_ages_whatever_the_clocks_show(fault):
 
 class Confessing(Random):
     def on_pause(self, kind):
-        self.off = True
+        self.off = kind == "pause"
 
     def on_resume(self):
         self.off = False
@@ -91,6 +91,14 @@ def test_under_churn_the_figures_are_those_of_the_definition(outage):
     assert 10 < len(up) < 30
     assert (series(result, "gir")[700], series(result, "giv")[700]) == pytest.approx((fmean(lirs), pstdev(lirs)), 1e-5)
     assert sum(row["messages"] for row in result.tables["discovery_peers"]) == result.summary["messages"]
+
+
+@pytest.mark.parametrize("outage", ["pause", "suspend"])
+def test_a_population_with_interruptions_of_its_own_decides_who_is_up(outage):
+    scenario = swarm(Confessing, 60, 3000, outage=outage)
+    scenario["hosts"]["peers"]["population"] = "mix-4"
+    result = gridloom.run(scenario)
+    assert series(result, "peers_up")[3000] == len({row["peer"] for row in result.tables["stamps"]}) < 50
 
 
 def test_parts_from_several_nodes_combine_and_gir_stays_exact_when_a_node_dies():

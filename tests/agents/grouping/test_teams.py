@@ -277,6 +277,11 @@ def test_the_fault_campaign(seed, tmp_path):
     assert not problem, problem
 
 
+def test_a_group_overrides_a_key_however_the_section_spells_it():
+    result = team("a", hosts={"a": {"grouping": {"errors": 0}}}, tasks=1, Errors=1)
+    assert figures(result, "accepted", "wrong_accepted") == (1, 0)
+
+
 def test_a_server_that_forgets_what_it_accepted_fails_the_run(monkeypatch):
     monkeypatch.setattr(loans.Loans, "close", lambda self, task, accepted: None)
     with pytest.raises(gridloom.RunFailed, match=r"task . was accepted twice"):
@@ -292,6 +297,7 @@ def test_a_server_that_forgets_what_it_accepted_fails_the_run(monkeypatch):
         ({"votes": 3}, "fewer volunteers than votes"),
         ({"reliability": 1}, "above 0 and below 1"),
         ({"copies": 2, "reliability": 0.9}, "Keep one"),
+        ({"copies": 6}, "grouping.copies: it is above max_copies"),
         ({"lease": 9}, "Make lease shorter than dead"),
         ({"pairing": "AD-BC"}, "Did you mean 'AD-CB'"),
         ({"task": 16}, "has no unit"),

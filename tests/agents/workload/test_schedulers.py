@@ -89,6 +89,17 @@ def test_skew_moves_no_arrival(seed):
     assert gridloom.run(skewed, seed=seed).summary["workload"]["makespan_s"] == pytest.approx(20, abs=0.1)
 
 
+@pytest.mark.parametrize(("scheduler", "section"), [("eager", "grouping"), ("raap", "raap")])
+def test_a_schedulers_own_makespan_is_the_workloads(scheduler, section):
+    summary = gridloom.run(scenario(scheduler, at="1h", task="100s")).summary
+    assert summary[section]["makespan_s"] == pytest.approx(summary["workload"]["makespan_s"])
+
+
+def test_a_draw_above_the_limit_of_a_job_is_not_cut_silently():
+    result = gridloom.run(scenario("eager", duration=10, task="1h", tasks={"uniform": [200_000, 300_000]}))
+    assert "1 jobs drew over 100,000 tasks" in result.summary["warnings"][0]
+
+
 def test_waste_is_measured_on_the_processors_whatever_their_speed():
     host = {"speed_profile": {"points": [[0, 2], [1000, 0.5]]}}
     crash = {"faults": [{"crash": "workers-0", "at": 130, "for": 1000}]}
