@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import ipaddress
 import os
 import re
+import socket
+import ssl
 
 from gridloom.model.errors import InputError
 
@@ -24,13 +27,45 @@ def parse_address(value: object, port: int | None = None) -> tuple[str, int]:
     return found[1] or found[2] or LOOPBACK, number
 
 
+def parse_url(value: object) -> str:
+    """With one / at its end."""
+    pattern = r"https?://(\[[0-9a-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?(/[\w.~/-]*)?"
+    found = re.fullmatch(pattern, str(value).strip(), re.ASCII | re.IGNORECASE)
+    if found is None or int(found[2] or 0) > 65535:
+        raise InputError(f"{value!r:.80} is not a web address", "Write it like http://127.0.0.1:8080/.")
+    return found[0].rstrip("/") + "/"
+
+
 def reachable(host: str) -> str:
     """Where this machine finds what listens at `host`."""
     return {"0.0.0.0": LOOPBACK, "::": "::1"}.get(host, host)
 
 
-def cause_of(error: OSError) -> str:
-    """Why a socket failed, in a few words."""
-    if error.errno is not None:
+def is_loopback(address: str) -> bool:
+    """It is a host and perhaps a port, as in a URL."""
+    host = re.sub(r":\d*$", "", address).strip("[]")
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def family_of(host: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in host else socket.AF_INET
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=family_of(host))
+    except OSError as error:
+        problem = f"nothing can listen at {authority(host, port)} ({cause_of(error)})"
+        raise InputError(problem, "Give an address of this machine and a free port.") from None
+
+
+def cause_of(error: BaseException) -> str:
+    """Why a socket or a file failed, in a few words."""
+    if isinstance(error, ssl.SSLError):  # Its errno is not the system's.
+        return f"TLS failed: {error}"
+    if isinstance(error, OSError) and error.errno is not None:
         return os.strerror(error.errno).lower() if error.errno > 0 else "no machine has this name"
     return str(error) or "no answer"

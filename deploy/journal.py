@@ -32,7 +32,7 @@ class News(msgspec.Struct, tag=True):
     finished: list[str]
 
 
-class Digest:
+class Bundle:
     """Many entries as one."""
 
     def __init__(self) -> None:
@@ -76,14 +76,14 @@ class Journal:
         self._disk = disk
         self._outputs: list[Told] = []
         self._totals: list[Total] = []
-        self._digest = Digest()
+        self._bundle = Bundle()
         for entry in () if disk is None else disk.entries(heard):
-            self._digest.add(msgspec.msgpack.decode(entry, type=News))
+            self._bundle.add(msgspec.msgpack.decode(entry, type=News))
 
     @property
     def full(self) -> bool:
         """Whether there is so much to tell that it should not wait for the next poll."""
-        return bool(self._outputs) or self._digest.rows >= _ROWS_AT_ONCE
+        return bool(self._outputs) or self._bundle.rows >= _ROWS_AT_ONCE
 
     def take(self, output: Output) -> None:
         if isinstance(output, Pulse):
@@ -99,12 +99,12 @@ class Journal:
         self.touched.clear()
         if self._disk is not None:
             self._disk.add_entry(self._serial, encode(news))
-        self._digest.add(news)
+        self._bundle.add(news)
 
     def news(self) -> News | None:
         """All that was written since the last call."""
-        digest, self._digest = self._digest, Digest()
-        return digest.news()
+        bundle, self._bundle = self._bundle, Bundle()
+        return bundle.news()
 
     def forget(self, heard: int) -> None:
         if self._disk is not None:

@@ -18,8 +18,9 @@ from typing import IO, Any
 
 import psutil
 
-from gridloom.deploy import control
+from gridloom.deploy import control, pipes
 from gridloom.deploy.burners import Burners
+from gridloom.deploy.direct import Direct
 from gridloom.deploy.disk import SqliteDisk
 from gridloom.deploy.journal import Journal
 from gridloom.deploy.loop import LiveDriver, LiveLoop
@@ -28,7 +29,6 @@ from gridloom.deploy.transport import Transport
 from gridloom.deploy.usage import Sweeper, memory_bytes, peak_mb
 from gridloom.model.errors import InputError
 from gridloom.model.hosts import Host
-from gridloom.model.network import Network, Route
 from gridloom.protocol.hosting.clock import Clock
 from gridloom.protocol.hosting.engine import Engine, Machinery
 from gridloom.protocol.hosting.memory import patient_collector
@@ -47,26 +47,14 @@ _MEASURE_S = 0.5
 
 def serve(plan_of: Callable[[str], AbstractContextManager[Plan]]) -> None:
     """Runs this process as a node. `plan_of` builds the plan from the launcher's text."""
-    orders = control.read_records(os.fdopen(os.dup(0), "rb", buffering=0), control.Order)
-    notices = os.fdopen(os.dup(1), "wb")
-    # Agents may print and read, and must not do so on the launcher's pipes.
-    os.dup2(2, 1)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    sys.stdout = sys.stderr
+    pipe, notices = pipes.take_pipes()
+    orders = control.read_records(pipe, control.Order)
     berth, setup = next(orders, None), next(orders, None)
     if berth is None or setup is None:
         return
     loop = LiveLoop(Clock())
     inbox: asyncio.Queue[Any] = asyncio.Queue()
-
-    def listen() -> None:
-        """A thread, so that the node dies with its launcher even if an agent never yields."""
-        for order in orders:
-            loop.call_soon_threadsafe(inbox.put_nowait, order)
-        os._exit(0)
-
-    listener = threading.Thread(target=listen, daemon=True)
-    listener.start()
+    listener = pipes.listen(orders, lambda order: loop.call_soon_threadsafe(inbox.put_nowait, order))
     try:
         with plan_of(setup.scenario) as plan, patient_collector():
             loop.run_until_complete(Node(loop, plan, berth, setup, inbox, notices).run())
@@ -83,14 +71,6 @@ def _write(notices: IO[bytes], notice: control.Notice) -> None:
         os._exit(0)
 
 
-class _Unshaped(Network):
-    def __init__(self) -> None:
-        self._direct = Route([])
-
-    def route(self, source: int, target: int) -> Route:
-        return self._direct
-
-
 class Node:
     def __init__(
         self,
@@ -103,7 +83,7 @@ class Node:
     ) -> None:
         clock = self._clock = loop.clock
         conditions = setup.conditions
-        self._plan = plan if conditions.shaping else dataclasses.replace(plan, network=_Unshaped())
+        self._plan = plan if conditions.shaping else dataclasses.replace(plan, network=Direct())
         self._berth, self._setup, self._inbox, self._notices = berth, setup, inbox, notices
         self._disk = SqliteDisk(Path(berth.stores, f"node-{setup.node}.sqlite"), conditions.fleet)
         self._journal = Journal(self._disk if conditions.fleet else None, setup.heard)

@@ -14,8 +14,6 @@ LATENESS_WARNING = 0.01
 """The part of the agents' time that may go to waiting for late messages without a warning."""
 TIMEOUT_WARNING = 0.25
 """How late a message may be, as a part of a timeout that ran out."""
-
-
 UNSENT_WARNING_BYTES = 1e6
 
 

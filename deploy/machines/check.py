@@ -12,7 +12,7 @@ from gridloom.deploy.machines import orders
 from gridloom.deploy.machines.crew import Crew
 from gridloom.deploy.machines.link import Link, Lost, Ready
 from gridloom.deploy.machines.spec import MAX_NODES, Machine, MachineError
-from gridloom.deploy.machines.steward import source_hash
+from gridloom.deploy.package import source_hash
 from gridloom.deploy.sealed import MAX_STRANGERS
 
 _SPARE_FILES = 64

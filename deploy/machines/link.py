@@ -122,9 +122,8 @@ class Link:
                 with self._inputs[order.sha256].open("rb") as file:
                     while data := file.read(orders.PIECE_BYTES):
                         await line.send(orders.encode(orders.Piece(order.sha256, data)))
-                        await line.send(
-                            orders.encode(orders.Ping(time.perf_counter()))
-                        )  # Its answer is a sign of life.
+                        ping = orders.Ping(time.perf_counter())  # Its answer is a sign of life.
+                        await line.send(orders.encode(ping))
             await line.send(orders.encode(order))
             if isinstance(order, orders.Leave):
                 return

@@ -86,7 +86,7 @@ class Facts(msgspec.Struct, tag=True):
     python: str
     compiled: bool
     source: str
-    """A hash of its gridloom's Python files."""
+    """A hash of its gridloom's source."""
     nodes: int
     open_files: int
     address: str

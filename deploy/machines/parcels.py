@@ -23,9 +23,9 @@ from packaging import tags
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from gridloom.deploy import package
 from gridloom.deploy.machines.bootstrap import describe_python
 from gridloom.deploy.machines.spec import MachineError
-from gridloom.deploy.machines.steward import PACKAGE
 
 OLDEST_PYTHON = (3, 11)
 NODE_LIBRARIES = (
@@ -36,7 +36,7 @@ NODE_LIBRARIES = (
     "networkx",
     "numpy",
     "psutil",
-    "pymetis",
+    "pymetis; python_version < '3.15'",
     "uvloop",
 )
 
@@ -80,9 +80,8 @@ def _gridloom(python: Python) -> Parcel:
     here = describe_python()
     alike = all(python[key] == here[key] for key in ("abi", "system", "machine"))
     compiled = alike and all(_numbers(python[key]) >= _numbers(here[key]) for key in ("libc", "macos"))
-    files = [Path(folder, name) for folder, _, names in os.walk(PACKAGE, followlinks=True) for name in names]
-    files = sorted(file for file in files if file.suffix == ".py" or (compiled and file.suffix == ".so"))
-    places = [file.relative_to(PACKAGE.parent).as_posix() for file in files]
+    files = package.files(".py", *[".so"] * compiled)
+    places = [file.relative_to(package.PACKAGE.parent).as_posix() for file in files]
     name = _named("gridloom", [*(place.encode() for place in places), *(file.read_bytes() for file in files)])
     return Parcel(name, lambda scratch: zip(files, places, strict=True))
 

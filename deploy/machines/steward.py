@@ -3,12 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-import errno
-import functools
-import hashlib
 import os
 import platform
-import socket
 import sys
 import time
 from collections.abc import Awaitable
@@ -17,16 +13,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gridloom.deploy import control
-from gridloom.deploy.addresses import cause_of
 from gridloom.deploy.machines import orders
+from gridloom.deploy.machines.ports import HeldPorts, unreachable
 from gridloom.deploy.machines.spec import MAX_NODES, MachineError
 from gridloom.deploy.machines.workshop import Workshop
+from gridloom.deploy.package import PACKAGE, source_hash
 from gridloom.deploy.sealed import derive
 from gridloom.deploy.usage import raise_open_files
 from gridloom.protocol.hosting.events import COMPILED
-
-PACKAGE = Path(os.path.abspath(__file__)).parents[2]
-_REACH_S = 4.0
 
 
 @dataclass(frozen=True)
@@ -43,13 +37,6 @@ class Terms:
     code: Path | None = None
 
 
-@functools.cache
-def source_hash() -> str:
-    files = (Path(folder, name) for folder, _, names in os.walk(PACKAGE, followlinks=True) for name in names)
-    texts = sorted(file.read_bytes().replace(b"\r\n", b"\n") for file in files if file.suffix == ".py")
-    return hashlib.sha256(b"".join(texts)).hexdigest()
-
-
 class Steward:
     def __init__(self, line: orders.Line, terms: Terms) -> None:
         self.stores = terms.folder
@@ -59,7 +46,7 @@ class Steward:
         self._survey: orders.Survey | None = None
         self._workshop: Workshop | None = None
         self._supplied = asyncio.Event()
-        self._held: list[socket.socket] = []
+        self._ports = HeldPorts()
         self._nodes: dict[tuple[int, int], asyncio.subprocess.Process] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._room = asyncio.Event()
@@ -79,7 +66,7 @@ class Steward:
             await asyncio.gather(*self._tasks, return_exceptions=True)
             for process in list(self._nodes.values()):
                 await _bury(process)
-            self._release_ports()
+            self._ports.release()
             if self._workshop is not None:
                 self._workshop.close(remove=over or not self.stores.exists())
         return over
@@ -146,44 +133,16 @@ class Steward:
             await asyncio.to_thread(workshop.lay_out)
         open_files = raise_open_files()
         nodes = min(survey.nodes or os.cpu_count() or 1, MAX_NODES)
-        ports = self._hold_ports(survey, nodes)
+        ports = self._ports.hold(survey.address, survey.ports, nodes)
         source = source_hash() if terms.secret else ""
         facts = platform.python_version(), COMPILED, source, nodes, open_files, survey.address, ports
         self._notices.put_nowait(orders.Facts(*facts))
 
-    def _hold_ports(self, survey: orders.Survey, nodes: int) -> list[int]:
-        family = socket.AF_INET6 if ":" in survey.address else socket.AF_INET
-        for port in survey.ports if survey.ports != [0] else [0] * nodes:
-            try:
-                if len(self._held) < nodes:
-                    self._held.append(socket.create_server((survey.address, port), family=family, backlog=MAX_NODES))
-            except OSError as error:
-                if error.errno not in (errno.EADDRINUSE, errno.EACCES):
-                    problem = f"its nodes cannot listen at {survey.address} ({cause_of(error)})"
-                    raise MachineError(problem, "Set `listen` to its address on the LAN.") from None
-        if len(self._held) < nodes:
-            problem = f"{len(self._held)} of its ports {survey.ports[0]}-{survey.ports[-1]} are free for {nodes} nodes"
-            raise MachineError(problem, "Widen `ports`, lower `nodes`, or end what holds them.")
-        return [held.getsockname()[1] for held in self._held]
-
-    def _release_ports(self) -> None:
-        while self._held:
-            self._held.pop().close()
-
     async def _reach(self, targets: list[tuple[str, int]]) -> None:
-        async def attempt(address: str, port: int) -> str:
-            try:
-                async with asyncio.timeout(_REACH_S):
-                    (await asyncio.open_connection(address, port))[1].close()
-            except OSError as error:
-                return cause_of(error)
-            return ""
-
-        causes = await asyncio.gather(*(attempt(*target) for target in targets))
-        self._notices.put_nowait(orders.Reached([(k, cause) for k, cause in enumerate(causes) if cause]))
+        self._notices.put_nowait(orders.Reached(await unreachable(targets)))
 
     async def _spawn(self, spawn: orders.Spawn, survey: orders.Survey) -> None:
-        self._release_ports()
+        self._ports.release()
         for key, earlier in list(self._nodes.items()):
             if key[0] == spawn.node:
                 self._kill(key)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import socket
 import socketserver
 import threading
 from collections.abc import Iterator, Mapping
@@ -11,6 +10,7 @@ from typing import Any
 from prometheus_client import Metric, MetricsHandler
 from prometheus_client.registry import Collector, CollectorRegistry
 
+from gridloom.deploy.addresses import family_of
 from gridloom.deploy.metrics.board import Values
 from gridloom.protocol.charts import MODEL_TIME, PREFIX, Exhibit
 
@@ -47,7 +47,7 @@ class Exporter(socketserver.ThreadingTCPServer):
         registry.register(families)
         handler: Any = MetricsHandler.factory(registry)
         handler.timeout = _SCRAPE_S
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        self.address_family = family_of(host)
         self._scrapers = threading.Semaphore(MAX_SCRAPERS)
         super().__init__((host, port), handler)
         self.port = int(self.server_address[1])

@@ -14,10 +14,10 @@ from typing import Any
 import aiohttp
 from aiohttp import web
 
-from gridloom.deploy.addresses import authority, cause_of, reachable
+from gridloom.deploy.addresses import authority, cause_of, listen, reachable
 from gridloom.deploy.metrics.history import History
 from gridloom.deploy.metrics.prometheus import VIRTUAL_STEP_S, fetch, stamps
-from gridloom.model.errors import InputError
+from gridloom.model.errors import InputError, located
 from gridloom.protocol.charts import MODEL_TIME, Exhibit, level
 
 POINTS = 500
@@ -90,11 +90,8 @@ class Page:
         await runner.setup()
         try:
             async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(30)) as self._session:
-                try:
-                    await web.TCPSite(runner, host, port).start()
-                except OSError as error:
-                    problem = f"nothing can listen at {authority(host, port)} ({cause_of(error)})"
-                    raise InputError(problem, "Give a free port of this machine.", place="--listen") from None
+                with located(place="--listen"):
+                    await web.SockSite(runner, listen(host, port)).start()
                 yield f"http://{authority(reachable(host), runner.addresses[0][1])}/"
         finally:
             await runner.cleanup()

@@ -12,7 +12,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from gridloom.serve.notices import cause, counted, log, printable
+from gridloom.deploy.addresses import cause_of
+from gridloom.serve.notices import counted, log, printable
 from gridloom.serve.project import BATCH, STUCK, Input, Project
 from gridloom.serve.results import Results
 
@@ -47,7 +48,7 @@ class Inputs:
             changes = await asyncio.to_thread(self._changes)
         except OSError as error:
             where = printable(error.filename or str(self._folder))
-            notices.show("inputs", f"{where} cannot be listed: {cause(error)}. No unit is added or withdrawn.")
+            notices.show("inputs", f"{where} cannot be listed: {cause_of(error)}. No unit is added or withdrawn.")
             return
         self.look_s = time.monotonic() - began
         before, self._changing = self._changing, changes
@@ -81,7 +82,7 @@ class Inputs:
             try:
                 content = None if stamp == GONE else _read(path, name, self._stopped)
             except OSError as error:
-                self._unusable[name] = cause(error)
+                self._unusable[name] = cause_of(error)
             if content is None or content.stamp == stamp:
                 read.append((name, stamp, content))
         return read

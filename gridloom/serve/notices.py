@@ -40,9 +40,5 @@ def printable(text: str | bytes) -> str:
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in os.fsdecode(text))
 
 
-def cause(error: BaseException) -> str:
-    return str(getattr(error, "strerror", None) or error).lower()
-
-
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

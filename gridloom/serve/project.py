@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from gridloom.deploy.addresses import cause_of
 from gridloom.serve.agent import Life, ProjectServer
-from gridloom.serve.notices import STORAGE_ERRORS, Notices, cause, counted, log, printable
+from gridloom.serve.notices import STORAGE_ERRORS, Notices, counted, log, printable
 from gridloom.serve.project_file import ProjectFile
 from gridloom.serve.release import Release
 from gridloom.serve.state import State
@@ -71,7 +72,7 @@ class Project:
     def cannot_store(self, error: BaseException) -> None:
         file = getattr(error, "filename", None)
         where = printable(os.path.dirname(file) if file else str(self.state.folder))
-        self.notices.show("state", f"{where} cannot be written: {cause(error)}. All waits until it can.")
+        self.notices.show("state", f"{where} cannot be written: {cause_of(error)}. All waits until it can.")
 
     def book(self) -> None:
         """Enters the agent's decisions, which it gives as rows just as in a simulation."""

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import msgspec
 
 from gridloom.agents.boinc.projects import ProjectSetup, project_setups
-from gridloom.deploy.addresses import LOOPBACK, parse_address
+from gridloom.deploy.addresses import LOOPBACK, parse_address, parse_url
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.settings import (
     Flag,
@@ -51,12 +51,6 @@ _SHARED_KEYS = (
 
 def _listen(value: object) -> tuple[str, int]:
     return parse_address(value, 8080)
-
-
-def _url(value: object) -> str:
-    if not isinstance(value, str) or not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w.~/-]*)?", value.strip(), re.ASCII):
-        raise InputError(f"{value!r:.80} is not a web address", 'Write it like "https://example.org/upper/".')
-    return value.strip().rstrip("/") + "/"
 
 
 def _line(value: object) -> str:
@@ -117,7 +111,7 @@ class _Top(Settings, kw_only=True):
     """What volunteers see. By default, the name of the file's folder."""
     listen: Annotated[tuple[str, int], Read(_listen)] = (LOOPBACK, 8080)
     """The address and port. Port 0 takes any free one."""
-    url: Annotated[str, Read(_url)] | None = None
+    url: Annotated[str, Read(parse_url)] | None = None
     """The public address, behind a proxy. By default, the one by which each client called."""
     state: _Line = "state"
     """A folder for the database, the signing key and outputs that wait for their quorum."""

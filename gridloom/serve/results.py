@@ -8,8 +8,9 @@ import shutil
 import time
 from pathlib import Path
 
+from gridloom.deploy.addresses import cause_of
 from gridloom.serve import durable
-from gridloom.serve.notices import cause, counted, log, printable
+from gridloom.serve.notices import counted, log, printable
 from gridloom.serve.project import Project
 from gridloom.serve.uploads import Uploads
 
@@ -49,7 +50,7 @@ class Results:
             try:
                 await self._write(task["unit"], self._uploads.path(task), path)
             except OSError as error:
-                trouble = trouble or f"{printable(str(path))} cannot be written: {cause(error)}."
+                trouble = trouble or f"{printable(str(path))} cannot be written: {cause_of(error)}."
             else:
                 with project.transaction():
                     project.state.run("UPDATE units SET published = 1 WHERE id = ?", task["unit"])

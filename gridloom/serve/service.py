@@ -13,12 +13,11 @@ from pathlib import Path
 
 from aiohttp import web
 
-from gridloom.deploy.addresses import authority, reachable
+from gridloom.deploy.addresses import authority, cause_of, listen, reachable
 from gridloom.model.errors import located
 from gridloom.model.units import REFERENCE_SPEED, format_time
-from gridloom.serve import addresses
 from gridloom.serve.inputs import Inputs
-from gridloom.serve.notices import STORAGE_ERRORS, cause, counted, log, start_logging
+from gridloom.serve.notices import STORAGE_ERRORS, counted, log, start_logging
 from gridloom.serve.project import Project
 from gridloom.serve.project_file import read_project
 from gridloom.serve.results import Results
@@ -117,18 +116,18 @@ class Service:
         print(f"{file.name} is at {url}{owners}\nResults go to {file.results}. Ctrl-C stops it.", flush=True)
 
 
-def serve(path: Path, listen: str | None) -> None:
+def serve(path: Path, address: str | None) -> None:
     start_logging()
-    file = read_project(path, listen)
+    file = read_project(path, address)
     try:
         with closing(State(file.state)) as state:
-            with located(file.path, "listen"):
-                listener = addresses.listen(*file.listen)
+            with located(file.path, "listen") if address is None else located(place="--listen"):
+                listener = listen(*file.listen)
             project = Project(file, state)
             _warn_of_deadline(project)
             asyncio.run(Service(project).run(listener))
     except (OSError, sqlite3.DatabaseError) as error:
-        raise OSError(f"{getattr(error, 'filename', None) or file.state} cannot be used: {cause(error)}") from None
+        raise OSError(f"{getattr(error, 'filename', None) or file.state} cannot be used: {cause_of(error)}") from None
 
 
 def _warn_of_deadline(project: Project) -> None:

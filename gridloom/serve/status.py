@@ -38,7 +38,7 @@ def status(project: Project, for_owner: bool) -> dict[str, Any]:
     (unwritten,) = state.row("SELECT count(*) FROM units WHERE state = 'done' AND NOT published")
     facts = {
         "name": project.file.name,
-        "version": project.version,
+        "application_version": project.version,
         "quorum": project.file.setup.quorum,
         "deadline_s": project.file.setup.deadline_s,
         "units": {
@@ -56,7 +56,7 @@ def status(project: Project, for_owner: bool) -> dict[str, Any]:
 def _details(project: Project) -> dict[str, Any]:
     state = project.state
     hosts = state.rows(
-        "SELECT id, account, name, client, platform, seen, valid, invalid, failed, credit, "
+        "SELECT id, account, name, client, platform, seen AS seen_unix_s, valid, invalid, failed, credit, "
         "(SELECT count(*) FROM tasks WHERE host = hosts.id AND state = 'live') AS live "
         "FROM hosts WHERE id IN (SELECT id FROM hosts ORDER BY seen DESC LIMIT ?) ORDER BY id",
         HOSTS_SHOWN,
@@ -75,10 +75,10 @@ def _details(project: Project) -> dict[str, Any]:
             {
                 "input": printable(name),
                 "host": host,
-                "time": time,
+                "reported_unix_s": reported,
                 "error": "\n".join(map(printable, said.splitlines())),
             }
-            for name, host, time, said in failures
+            for name, host, reported, said in failures
         ],
     }
 

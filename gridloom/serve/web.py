@@ -13,10 +13,9 @@ from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from gridloom.deploy.addresses import authority
+from gridloom.deploy.addresses import authority, is_loopback
 from gridloom.serve import markup, status, wire
 from gridloom.serve.accounts import Accounts
-from gridloom.serve.addresses import is_loopback
 from gridloom.serve.notices import STORAGE_ERRORS
 from gridloom.serve.project import Project
 from gridloom.serve.scheduler import Scheduler

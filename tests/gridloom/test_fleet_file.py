@@ -110,4 +110,5 @@ def test_every_dependency_is_shipped_or_is_the_launchers_alone():
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
     launchers = {"asyncssh", "packaging", "pip", "plotly", "prometheus-client", "rich", "scipy", "tomli-w", "click"}
     launchers |= {"cryptography", "defusedxml", "filelock", "jinja2"}
-    assert {Requirement(text).name for text in project["dependencies"]} == {*NODE_LIBRARIES, *launchers}
+    needed, shipped = ({Requirement(text).name for text in own} for own in (project["dependencies"], NODE_LIBRARIES))
+    assert needed == shipped | launchers

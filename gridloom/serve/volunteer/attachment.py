@@ -19,10 +19,11 @@ from msgspec.structs import replace
 from gridloom import __version__
 from gridloom.agents.boinc.conduct import AGREED, RIGHT
 from gridloom.agents.boinc.messages import Assignment, Result, WorkReply, WorkRequest
+from gridloom.deploy.addresses import cause_of
 from gridloom.model.errors import InputError
 from gridloom.serve import wire
 from gridloom.serve.application import own_platform
-from gridloom.serve.notices import Notices, cause, log, printable
+from gridloom.serve.notices import Notices, log, printable
 from gridloom.serve.signing import is_signed, same_key
 from gridloom.serve.volunteer import link
 from gridloom.serve.volunteer.home import Home
@@ -90,7 +91,7 @@ class Attachment:
             if md5 != slot.input[0].md5_cksum:
                 slot.fail("the input has changed, or was damaged on its way")
         except (link.TaskFailed, OSError) as error:
-            slot.fail(cause(error))
+            slot.fail(cause_of(error))
 
     async def deliver(self, result: Result) -> None:
         slot = self.slots[result.task]
@@ -101,7 +102,7 @@ class Attachment:
                     slot.output[1].write_text(AGREED if result.answer == AGREED else self._home.cpid)
                 await self._insist(partial(link.upload, self._session, *slot.output))
         except (link.TaskFailed, OSError) as error:
-            slot.fail(cause(error))
+            slot.fail(cause_of(error))
         status, said = slot.outcome
         state = wire.COMPUTE_ERROR if status else wire.UPLOADED
         report = wire.Report(slot.name, state, status, result.cpu_s, said)

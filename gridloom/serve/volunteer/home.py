@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 
 import filelock
 
+from gridloom.deploy.addresses import is_loopback
 from gridloom.serve import durable
-from gridloom.serve.addresses import is_loopback
 
 
 class Home:

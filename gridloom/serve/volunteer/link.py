@@ -32,7 +32,7 @@ def new_session() -> aiohttp.ClientSession:
 def why(error: BaseException) -> str:
     if isinstance(error, aiohttp.ClientResponseError):
         return f"it answered {error.status} {error.message}"
-    return cause_of(error) if isinstance(error, OSError) else str(error)
+    return cause_of(getattr(error, "os_error", error))
 
 
 async def find_scheduler(session: aiohttp.ClientSession, url: str) -> str | None:

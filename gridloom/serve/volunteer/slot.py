@@ -7,9 +7,9 @@ import re
 import shutil
 from pathlib import Path
 
+from gridloom.deploy.addresses import cause_of
 from gridloom.serve import wire
 from gridloom.serve.markup import Malformed
-from gridloom.serve.notices import cause
 from gridloom.serve.volunteer import process
 
 MAIN = "main"
@@ -47,7 +47,7 @@ class Slot:
         try:
             self.outcome = await process.run(command, self.folder, min(self._limit_s, own_limit_s))
         except OSError as error:
-            self.fail(f"the application could not be started: {cause(error)}")
+            self.fail(f"the application could not be started: {cause_of(error)}")
 
     def fail(self, text: str) -> None:
         self.outcome = 1, f"gridloom: {text}"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ import psutil
 
 from gridloom.agents.boinc.projects import project_setups
 from gridloom.agents.boinc.volunteers import Volunteers
+from gridloom.deploy.addresses import parse_url
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.hosts import Host
 from gridloom.model.profile import Profile
@@ -42,10 +42,7 @@ class Wishes:
 
 
 def read_url(text: str) -> str:
-    url = text.strip() if "://" in text else f"http://{text.strip()}"
-    if not re.fullmatch(r"https?://(\[[0-9a-f:.]+\]|[\w.-]+)(:\d{1,5})?(/[\w.~/-]*)?", url, re.IGNORECASE):
-        raise InputError(f"{text!r:.80} is not a project's address", "Write it like http://127.0.0.1:8080/.")
-    return url.rstrip("/") + "/"
+    return parse_url(text if "://" in text else f"http://{text.strip()}")
 
 
 def read_time_limit(text: str | None) -> float | None:

@@ -1,5 +1,6 @@
 """The simulated server's rules, seen through BOINC's protocol."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -130,6 +131,16 @@ async def test_a_unit_that_keeps_failing_is_given_up_and_says_why(site):
     assert [failure["error"] for failure in status["failures"]] == ["no output was uploaded", "no such module"]
     assert await site.counts("tasks") == {"failed": 2, "dropped": 1}
     assert (await site.series())["units_failed"] == 1
+
+
+async def test_the_status_has_the_keys_that_the_manual_names(site):
+    await site.start(1)
+    client = site.client("a")
+    await client.report(*await client.ask(), 3, 1)
+    status = await site.status()
+    keys = {*status, *status["units"], *status["tasks"], *status["recent_hosts"][0], *status["failures"][0]}
+    manual = (Path(__file__).parents[3] / "docs" / "serve.md").read_text("utf-8")
+    assert keys == set(re.findall(r"`(\w+)`", manual.partition("| In `/status.json`")[2].partition("\n\n")[0]))
 
 
 async def test_outputs_that_never_agree_end_their_unit(site):

@@ -13,6 +13,7 @@ from shell import gridloom_command, wait_until
 
 from gridloom.model.errors import InputError
 from gridloom.serve import markup, wire
+from gridloom.serve.volunteer import link
 from gridloom.serve.volunteer.slot import Slot
 from gridloom.serve.volunteer.wishes import read_clients, read_url
 
@@ -52,6 +53,13 @@ def test_nothing_runs_without_the_volunteers_word_or_with_a_wrong_key(served):
     stranger = gridloom_command("volunteer", server.url, *OPTIONS, "--key", "f" * 32)
     assert (stranger.returncode, "The account key is not known" in stranger.stderr) == (2, True)
     assert status(server)["hosts"] == 0
+
+
+async def test_https_to_a_server_without_it_is_called_that(site):
+    await site.start()
+    with pytest.raises(link.TRY_AGAIN) as caught:
+        await link.find_scheduler(site.http, site.url.replace("http", "https"))
+    assert link.why(caught.value).startswith("TLS failed")
 
 
 def test_an_application_that_fails_hangs_or_leaves_a_child(served, tmp_path):
@@ -147,8 +155,9 @@ def test_no_name_from_a_server_leaves_the_scratch_folder(name):
 
 def test_mistakes_on_the_command_line():
     assert read_url(" localhost:8080") == "http://localhost:8080/"
-    with pytest.raises(InputError, match="not a project's address"):
-        read_url("ftp://localhost/")
+    for text in ("ftp://localhost/", "localhost:80800"):
+        with pytest.raises(InputError, match="not a web address"):
+            read_url(text)
     with pytest.raises(InputError, match=r"--set eror_rate: .* Did you mean 'error_rate'"):
         read_clients(1, 1, ["eror_rate=1"])
     with pytest.raises(InputError, match="--set error_rate: "):
