@@ -10,7 +10,7 @@ from typing import Any
 from rich.padding import Padding
 from rich.text import Text
 
-from gridloom.display import plain_console
+from gridloom.display import plain_console, shown
 from gridloom.runs.runner import Result
 
 MISSED, FAILED = "OUTSIDE ITS BAND", "A RUN FAILED"
@@ -50,7 +50,7 @@ def print_claims(result: Result) -> None:
     console.print()
     for verdict, count, meaning in tally(claims):
         console.print(f"{count:>3} {verdict}: {meaning}.")
-    console.print(f"The plots are in {result.folder / 'report.html'}", soft_wrap=True)
+    console.print(f"The plots are in {shown(result.folder / 'report.html')}", soft_wrap=True)
 
 
 def claim_rows(claims: Judged, quote: str = "") -> list[list[str]]:

@@ -9,10 +9,12 @@ from typing import Any
 from gridloom.published.bands import above, at_least, at_most, between
 from gridloom.published.claims import Case, Claims, Figure, Figures, Search, change
 from gridloom.scenario.document import EXAMPLES, open_document
-from gridloom.studies.equilibria import Payoff, Payoffs, best_response, consensus
-from gridloom.studies.game import EPSILON, SLACKS, Profile, findings, lay_out, payoff
+from gridloom.studies.equilibria import Payoff, Payoffs, Profile, best_response, consensus
+from gridloom.studies.game import SLACKS, lay_out
+from gridloom.studies.payoffs import findings, payoff
 
 CLAIMS = Claims("boinc")
+EPSILON = 0.02
 SCALE = 4
 """The published games have four times the hosts and batches, so cluster equivalences are multiplied by this."""
 KINDS = ("burst", "continuous")
@@ -75,13 +77,13 @@ def _equilibrium(payoffs: Payoffs) -> Figures:
     name, lowest, best = _solve(payoffs, 4)
     yield Figure(name, lowest["strategy"], between(2.45, 4), 2.45, digits=2)
     yield Figure("less the best consensus", lowest["strategy"] - best, above(0), 1.3, digits=2)
-    yield Figure("burst CE there", SCALE * lowest["players"], published=60.7)
+    yield Figure("burst CE there", SCALE * lowest["players_ce"], published=60.7)
 
 
 @CLAIMS.add("24", "Game-4: the equilibrium costs every project over 10 %", "right direction", FOUR)
 def _inefficiency(payoffs: Payoffs) -> Figures:
     _, lowest, best = _solve(payoffs, 4)
-    losses = 100 * lowest["inefficiency"], 100 * lowest["bystanders_inefficiency"]
+    losses = 100 * lowest["players_inefficiency"], 100 * lowest["bystanders_inefficiency"]
     yield Figure("inefficiency, %", losses, at_least(4), (10, 10), KINDS)
     yield Figure("the best consensus", best, at_most(2.1), 1.15, digits=2)
 
@@ -95,7 +97,7 @@ def _inefficiency(payoffs: Payoffs) -> Figures:
 def _seven(payoffs: Payoffs) -> Figures:
     name, lowest, best = _solve(payoffs, 7)
     yield Figure(name, lowest["strategy"], between(2.45, 5), digits=2)
-    yield Figure("burst inefficiency, %", 100 * lowest["inefficiency"], at_least(10), 10)
+    yield Figure("burst inefficiency, %", 100 * lowest["players_inefficiency"], at_least(10), 10)
     yield Figure("continuous inefficiency, %", 100 * lowest["bystanders_inefficiency"], at_least(7), 7)
     yield Figure("the best consensus", best, published=1.25, digits=2)
 
@@ -105,7 +107,7 @@ def _seven(payoffs: Payoffs) -> Figures:
 )
 def _bystanders_gain(four: Payoffs, seven: Payoffs) -> Figures:
     for players, payoffs in ((4, four), (7, seven)):
-        resting = _solve(payoffs, players)[1]["bystanders"]
+        resting = _solve(payoffs, players)[1]["bystanders_ce"]
         gains = [change(payoffs[place, place].bystanders or 0.0, resting) for place in (0, 1)]
         yield Figure(f"Game-{players}: gain in CE in %, by slack", gains, above(0), at=SLACKS[:2])
 
@@ -113,6 +115,6 @@ def _bystanders_gain(four: Payoffs, seven: Payoffs) -> Figures:
 @CLAIMS.add("26b", "A consensus at a low slack beats the equilibrium for burst projects", "not reproduced", FOUR, SEVEN)
 def _players_gain(four: Payoffs, seven: Payoffs) -> Figures:
     for players, payoffs in ((4, four), (7, seven)):
-        resting = _solve(payoffs, players)[1]["players"]
+        resting = _solve(payoffs, players)[1]["players_ce"]
         gains = [change(consensus(payoffs, place, players), resting) for place in (0, 1)]
         yield Figure(f"Game-{players}: gain in CE in %, by slack", gains, at=SLACKS[:2])

@@ -12,11 +12,13 @@ from gridloom.published.claims import Case, Claim, Figure, cases_of, map_cases
 from gridloom.published.display import FAILED, MISSED, markdown
 from gridloom.reports.report import report
 from gridloom.runs.runner import Result
-from gridloom.studies.pools import Job
-from gridloom.studies.study import Means, Study
+from gridloom.studies.pools import Pool, Trial
+from gridloom.studies.study import Study, failures_of
 from gridloom.studies.variants import Variant, make_variant
 from gridloom.studies.worker import Outcome
 
+FOLDER = "runs/published"
+"""The same whatever is chosen, so that no run is made twice."""
 _COLUMNS = ("claim", "verdict", "figure", "at", "published", "measured", "low", "high", "within_band")
 
 
@@ -34,26 +36,23 @@ def reproduce(
     The summary has the `claims` with their verdicts, and names those that `missed` their bands. Its table is `figures`.
     """
     claims = choose([names] if isinstance(names, str) else names, quick)
-    # Whatever is chosen, the folder is the same, so that no run is made twice.
-    study = Study("reproduction", "published", None, out, Means(jobs, dask, progress))
     runs = _Runs()
     known = runs.known
-    while wanted := [job for claim in claims for job in runs.jobs_of(claim) if job.key not in known]:
-        known |= study.run(wanted)
-    judged = [_judge(claim, runs) for claim in claims]
-    failures = [{"seed": seed, **outcome} for (_, seed), outcome in known.items() if "error" in outcome]
-    summary = {
-        "complete": not failures,
-        "runs": len(known),
-        "cpu_s": round(sum(run["summary"]["timing"]["cpu_s"] for run in known.values() if "summary" in run), 1),
-        "claims": judged,
-        "missed": [claim["name"] for claim in judged if claim["verdict"] == MISSED],
-        "failures": failures,
-        "warnings": [],
-    }
-    result = study.conclude(summary, {"figures": (_COLUMNS, list(_rows(judged)))})
-    (result.folder / "claims.md").write_text(markdown(judged), encoding="utf-8")
-    report(result.folder)
+    with Study("reproduction", "published", FOLDER if out is None else out, Pool(jobs, dask), progress) as study:
+        while wanted := [trial for claim in claims for trial in runs.trials_of(claim) if trial.key not in known]:
+            known |= study.run(wanted)
+        judged = [_judge(claim, runs) for claim in claims]
+        summary = {
+            "runs": len(known),
+            "cpu_s": round(sum(run["summary"]["timing"]["cpu_s"] for run in known.values() if "summary" in run), 1),
+            "claims": judged,
+            "missed": [claim["name"] for claim in judged if claim["verdict"] == MISSED],
+            "failures": failures_of(known),
+            "warnings": [],
+        }
+        result = study.conclude(summary, {"figures": (_COLUMNS, list(_rows(judged)))})
+        (result.folder / "claims.md").write_text(markdown(judged), encoding="utf-8")
+        report(result.folder)
     return result
 
 
@@ -66,22 +65,22 @@ class _Runs:
         self.known: dict[tuple[str, int], Outcome] = {}
         self._variants: dict[str, Variant] = {}
 
-    def jobs(self, case: Case) -> list[Job]:
+    def trials(self, case: Case) -> list[Trial]:
         key = repr((case.scenario, case.changes, case.tables))
         if key not in self._variants:
             self._variants[key] = make_variant(case.scenario, case.changes, case.tables)
-        return [Job(self._variants[key], seed) for seed in case.seeds]
+        return [Trial(self._variants[key], seed) for seed in case.seeds]
 
-    def jobs_of(self, claim: Claim) -> list[Job]:
-        return [job for case in cases_of(claim, self.value) for job in self.jobs(case)]
+    def trials_of(self, claim: Claim) -> list[Trial]:
+        return [trial for case in cases_of(claim, self.value) for trial in self.trials(case)]
 
     def value(self, case: Case) -> Any:
-        summaries: list[Any] = [self.known.get(job.key, {}).get("summary") for job in self.jobs(case)]
+        summaries: list[Any] = [self.known.get(trial.key, {}).get("summary") for trial in self.trials(case)]
         return None if None in summaries else case.read(summaries)
 
 
 def _judge(claim: Claim, runs: _Runs) -> dict[str, Any]:
-    keys = dict.fromkeys(job.key for job in runs.jobs_of(claim))
+    keys = dict.fromkeys(trial.key for trial in runs.trials_of(claim))
     about = {"name": claim.name, "statement": claim.statement, "runs": [f"{name}-{seed}" for name, seed in keys]}
     if any("error" in runs.known[key] for key in keys):
         return about | {"verdict": FAILED, "figures": []}

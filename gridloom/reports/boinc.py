@@ -9,13 +9,13 @@ from itertools import islice
 from gridloom.model.errors import InputError, suggest
 from gridloom.model.units import DAY
 from gridloom.reports.plots import COLOURS, NAMES, Plot, bars, line, spans, time_axis
-from gridloom.reports.source import Source
+from gridloom.reports.stored import Stored
 
 BINS = 40
 MAX_TASKS = 120
 
 
-def plots(run: Source, host: str | None) -> Iterator[Plot]:
+def plots(run: Stored, host: str | None) -> Iterator[Plot]:
     projects = run.summary["boinc"]["projects"]
     yield _throughput(run)
     names = list(projects)
@@ -28,7 +28,7 @@ def plots(run: Source, host: str | None) -> Iterator[Plot]:
     yield from _timeline(run, host)
 
 
-def _throughput(run: Source) -> Plot:
+def _throughput(run: Stored) -> Plot:
     """Bins of whole days, where there are enough, so that daily batches do not beat against them."""
     end_s = run.summary["end_s"] or 1.0
     width_s = DAY * max(1, round(end_s / BINS / DAY)) if end_s >= 5 * DAY else end_s / BINS
@@ -41,7 +41,7 @@ def _throughput(run: Source) -> Plot:
     return Plot("Throughput", run.time_title, "units a day", traces)
 
 
-def _timeline(run: Source, host: str | None) -> Iterator[Plot]:
+def _timeline(run: Stored, host: str | None) -> Iterator[Plot]:
     """By default, of the host with the median number of tasks among those that served the most projects."""
     sent = Counter((row["client"].partition("@")[2], row["project"]) for row in run.rows("boinc_tasks"))
     counts, served = Counter(name for name, _ in sent.elements()), Counter(name for name, _ in sent)

@@ -12,6 +12,7 @@ from gridloom.model.units import DAY, HOUR
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#555555", "#b2b200", "#8c510a")
 """The first six are Okabe and Ito's, which colour-blind readers tell apart."""
 MAX_POINTS = 2000
+HEIGHT = 340
 
 Trace = dict[str, Any]
 
@@ -24,6 +25,10 @@ class Plot:
     traces: Sequence[Trace]
     note: str = ""
     layout: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def height(self) -> int:
+        return int(self.layout.get("height", HEIGHT))
 
     def figure(self) -> dict[str, Any]:
         layout: dict[str, Any] = {
@@ -54,14 +59,19 @@ class Section:
     parts: Sequence[Plot | Sheet]
 
 
+def first_of(most: int, count: int, things: str) -> str:
+    """The note for a plot that leaves some out."""
+    return f"The first {most:,} of {count:,} {things}." if count > most else ""
+
+
 def plain(text: object) -> str:
     """Plotly reads tags and links in its labels, and entities as the letters that they stand for."""
     return html.escape(str(text), quote=False)
 
 
 def line(name: str, x: Sequence[Any], y: Sequence[Any], **more: Any) -> Trace:
-    """A long one is thinned evenly, and keeps its last point."""
-    step = 1 + len(x) // MAX_POINTS
+    """A long one is thinned evenly, and keeps its last point. One with a `mode` has marks, and loses none."""
+    step = 1 if "mode" in more else 1 + len(x) // MAX_POINTS
     x, y = ([*values[::-step]][::-1] for values in (x, y))
     return {"type": "scatter", "mode": "lines" if len(x) > 1 else "markers", "name": plain(name), "x": x, "y": y} | more
 
@@ -85,9 +95,8 @@ def spans(name: str, starts: Sequence[float], ends: Sequence[float], rows: Seque
 
 def time_axis(end_s: float) -> tuple[str, float]:
     """Its title, and the seconds in its unit."""
-    unit, seconds = next(
-        u for u in (("days", DAY), ("hours", HOUR), ("min", 60), ("s", 1)) if end_s >= 3 * u[1] or u[1] == 1
-    )
+    units = ("days", DAY), ("hours", HOUR), ("min", 60)
+    unit, seconds = next((unit for unit in units if end_s >= 3 * unit[1]), ("s", 1))
     return f"model time ({unit})", seconds
 
 

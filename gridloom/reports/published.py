@@ -7,7 +7,7 @@ from typing import Any
 
 from gridloom.published.display import HEADS, by_system, claim_rows, tally
 from gridloom.reports.plots import COLOURS, Plot, Section, Sheet, Trace, line, plain, spans
-from gridloom.reports.source import Source
+from gridloom.reports.stored import Stored
 
 _ROW, _GAP, _TOP, _BOTTOM = 18, 50, 66, 28
 """In pixels: a value, the room between two figures, and the margins."""
@@ -17,8 +17,8 @@ _MARKERS = {
 }
 
 
-def claim_sections(source: Source) -> Iterator[Section]:
-    claims = source.summary["claims"]
+def claim_sections(stored: Stored) -> Iterator[Section]:
+    claims = stored.summary["claims"]
     yield Section("Verdicts", [Sheet("", ["verdict", "claims", "meaning"], tally(claims), "prose")])
     for title, own in by_system(claims).items():
         plots = [_claim_plot(claim) for claim in own if claim["figures"]]

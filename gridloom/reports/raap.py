@@ -8,27 +8,27 @@ from collections.abc import Iterator
 from itertools import islice
 
 from gridloom.coordinator.hypercube import dimension
-from gridloom.reports.plots import Plot, line, spans
-from gridloom.reports.source import Source
+from gridloom.reports.plots import Plot, first_of, line, spans
+from gridloom.reports.stored import Stored
 
 MAX_GROUPS = 10
 MAX_APPLICATIONS = 200
 MAX_CUBE = 256
 
 
-def plots(run: Source, host: str | None) -> Iterator[Plot]:
+def plots(run: Stored, host: str | None) -> Iterator[Plot]:
     for name, title in (("market_price", "Market price"), ("load_price", "Load price")):
         series = run.series("raap", name)
         labels = sorted(series, key=lambda label: int(label.partition("=")[2]))
         traces = [line(label.replace("=", " "), *series[label]) for label in labels[:MAX_GROUPS]]
-        note = f"The first {MAX_GROUPS} of {len(labels):,} groups." if len(labels) > MAX_GROUPS else ""
+        note = first_of(MAX_GROUPS, len(labels), "groups")
         yield Plot(title, run.time_title, "credits, mean over a group's workers", traces, note)
     yield _applications(run)
     if run.summary["raap"]["groups"] <= MAX_CUBE:
         yield _hypercube(run)
 
 
-def _applications(run: Source) -> Plot:
+def _applications(run: Stored) -> Plot:
     rows = list(islice(run.rows("raap_applications"), MAX_APPLICATIONS))
     end_s, traces = run.summary["end_s"], []
     for name, until in (("until settled", "completion_s"), ("until placed", "placement_s")):
@@ -38,11 +38,11 @@ def _applications(run: Source) -> Plot:
         times = ([time_s / run.unit_s for time_s in edge] for edge in (starts, ends))
         traces.append(spans(name, next(times), next(times), [row["application"] for row in drawn]))
     layout = {"barmode": "overlay", "yaxis": {"autorange": "reversed"}}
-    note = f"The first {MAX_APPLICATIONS}." if run.summary["tables"]["raap_applications"]["rows"] > len(rows) else ""
+    note = first_of(MAX_APPLICATIONS, run.summary["tables"]["raap_applications"]["rows"], "applications")
     return Plot("Applications", run.time_title, "application", traces, note, layout)
 
 
-def _hypercube(run: Source) -> Plot:
+def _hypercube(run: Stored) -> Plot:
     groups = _positions(run)
     bits = dimension(len(groups))
     # Each bit is a step in a direction of its own. Their lengths differ, so that no two corners meet.
@@ -81,7 +81,7 @@ def _hypercube(run: Source) -> Plot:
     return Plot("The hypercube at the end", "", "", traces, note, {"xaxis": hidden, "yaxis": hidden})
 
 
-def _positions(run: Source) -> list[int]:
+def _positions(run: Stored) -> list[int]:
     figures = run.summary["raap"]
     groups = list(range(figures["groups"] - figures["splits"] + figures["dissolutions"]))
     for row in run.rows("raap_events"):

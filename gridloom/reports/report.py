@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from gridloom.display import comparison_rows, panel_rows
+from gridloom.display import panel_rows
 from gridloom.model.errors import InputError
 from gridloom.model.units import format_time
+from gridloom.reports.comparison import compared
 from gridloom.reports.page import render
-from gridloom.reports.plots import COLOURS, Plot, Section, Sheet, plain
+from gridloom.reports.plots import Section, Sheet
 from gridloom.reports.published import claim_sections
-from gridloom.reports.source import Source
+from gridloom.reports.stored import Stored
 from gridloom.reports.studies import game_sections, sweep_sections
-from gridloom.reports.systems import PLOTS
-from gridloom.runs.compare import compare
+from gridloom.reports.systems import plotted
 from gridloom.systems import SYSTEMS
 
 MAX_FAILURES = 10
@@ -33,32 +31,41 @@ def report(
     *,
     out: Folder | None = None,
     host: str | None = None,
-    only: Sequence[str] = (),
+    only: str | Sequence[str] = (),
 ) -> Path:
     """Writes the page of a run or a study, or of two runs side by side. Returns where it is."""
-    source = Source(Path(folder))
-    kind = "comparison" if other is not None else source.summary.get("study", "run")
-    if host is not None and "boinc" not in source.summary:
+    stored = Stored(Path(folder))
+    kind = "comparison" if other is not None else stored.summary.get("study", "run")
+    globs = [only] if isinstance(only, str) else only
+    if host is not None and "boinc" not in stored.summary:
         raise InputError("it picks a host of a BOINC run", "Leave it out.", place="--host")
-    if only and kind not in ("sweep", "comparison"):
+    if globs and kind not in ("sweep", "comparison"):
         raise InputError("it picks the figures of a sweep or a comparison", "Leave it out.", place="--only")
-    title, about, warnings = f"{source.summary['scenario']}: {kind}", _about(source.summary), _warnings(source.summary)
-    if other is not None:
-        second = Source(Path(other))
-        sections, warnings = _comparison(source, second, host, [only] if isinstance(only, str) else only)
-        title, about = (
-            f"{source.folder.name} against {second.folder.name}",
-            f"{about} Against: {_about(second.summary)}",
-        )
-    elif kind == "run":
-        sections = [Section("Figures", list(_sheets(source.summary))), *_plotted(source, host)]
-    elif kind == "reproduction":
-        title, sections = "The published claims", list(claim_sections(source))
+    if other is None:
+        name, page = "report.html", _single(stored, kind, host, globs)
     else:
-        sections = list(sweep_sections(source, only) if kind == "sweep" else game_sections(source))
-    path = source.folder / ("report.html" if other is None else "comparison.html") if out is None else Path(out)
-    _write(path, render(title, about, warnings, sections))
+        name, page = "comparison.html", _comparison(stored, Stored(Path(other)), host, globs)
+    path = stored.folder / name if out is None else Path(out)
+    _write(path, page)
     return path
+
+
+def _single(stored: Stored, kind: str, host: str | None, only: Sequence[str]) -> str:
+    summary = stored.summary
+    title = f"{summary['scenario']}: {kind}"
+    if kind == "run":
+        sections = [Section("Figures", list(_sheets(summary))), *plotted(stored, host)]
+    elif kind == "reproduction":
+        title, sections = "The published claims", list(claim_sections(stored))
+    else:
+        sections = list(sweep_sections(stored, only) if kind == "sweep" else game_sections(stored))
+    return render(title, _about(summary), _warnings(summary), sections)
+
+
+def _comparison(a: Stored, b: Stored, host: str | None, only: Sequence[str]) -> str:
+    sections, warnings = compared(a, b, host, only)
+    title = f"{a.folder.name} against {b.folder.name}"
+    return render(title, f"{_about(a.summary)} Against: {_about(b.summary)}", warnings, sections)
 
 
 def _about(summary: Mapping[str, Any]) -> str:
@@ -85,52 +92,9 @@ def _sheets(summary: Mapping[str, Any]) -> Iterator[Sheet]:
             yield Sheet("", *panel_rows(panel))
 
 
-def _plotted(run: Source, host: str | None) -> list[Section]:
-    return [Section(title, list(plots(run, host))) for key, (title, plots) in PLOTS.items() if run.summary.get(key)]
-
-
-def _comparison(a: Source, b: Source, host: str | None, only: Sequence[str]) -> tuple[list[Section], list[str]]:
-    """Each plot stands beside the other run's of the same kind."""
-    found = compare(a.folder, b.folder, None, None, only)
-    names = [a.folder.name, b.folder.name] if a.folder.name != b.folder.name else ["first", "second"]
-    sections = [Section("Figures", [Sheet("", ["", *names, "change"], comparison_rows(found), "wide")])]
-    plotted = [{section.title: section.parts for section in _plotted(run, host)} for run in (a, b)]
-    paired = {title: list(zip_longest(*(own.get(title, ()) for own in plotted))) for title in plotted[0] | plotted[1]}
-    if shared := [plot for pairs in paired.values() for pair in pairs for plot in _overlaid(pair, names)]:
-        sections.insert(0, Section("Both runs", shared))
-    for title, pairs in paired.items():
-        sections.append(Section(title, [plot for pair in pairs for plot in _side_by_side(pair, names)]))
-    return sections, found.warnings
-
-
-def _overlaid(pair: Sequence[object], names: Sequence[str]) -> list[Plot]:
-    """Plots that have one line each, whatever the bands around it, also share one pair of axes."""
-    a, b = pair
-    if not (isinstance(a, Plot) and isinstance(b, Plot)) or (a.title, a.x, a.y) != (b.title, b.x, b.y):
-        return []
-    mains = [[t for t in plot.traces if "fill" not in t and t.get("showlegend", True)] for plot in (a, b)]
-    if any(len(own) != 1 or own[0].get("mode") != "lines" for own in mains):
-        return []
-    lines = [
-        own[0] | {"name": plain(name), "line": own[0].get("line", {}) | {"color": colour}}
-        for own, name, colour in zip(mains, names, COLOURS, strict=False)
-    ]
-    return [replace(a, title=a.title if len(a.traces) == 1 else mains[0][0]["name"], traces=lines)]
-
-
-def _side_by_side(pair: Sequence[object], names: Sequence[str]) -> list[Plot]:
-    """On one scale, or the eye would take a tall bar and a short one for equals."""
-    plots = {name: plot for name, plot in zip(names, pair, strict=True) if isinstance(plot, Plot)}
-    scale = {}
-    if len({plot.title for plot in plots.values()}) == 1 and all("yaxis" not in p.layout for p in plots.values()):
-        values = [y for plot in plots.values() for trace in plot.traces for y in trace["y"] if y is not None]
-        scale = {"yaxis": {"range": [1.05 * min([0, *values]), 1.05 * max([0, *values]) or 1]}}
-    return [replace(plot, title=f"{plot.title}: {name}", layout=plot.layout | scale) for name, plot in plots.items()]
-
-
 def _write(path: Path, page: str) -> None:
     try:
-        if path.is_file():
+        if path.is_file() and path.stat().st_size:
             with path.open("rb") as file:
                 if _MARK not in file.read(200):
                     raise InputError("this file is no report, and would be lost", "Choose another --out.", path)

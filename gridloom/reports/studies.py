@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from gridloom.reports.plots import COLOURS, NAMES, Plot, Section, Sheet, Trace, line, plain
-from gridloom.reports.source import Source
+from gridloom.reports.stored import Stored
 from gridloom.studies.display import game_sentences, shown_figures, strategy_rows, sweep_rows
 
 _MARKS = "lines+markers"
 
 
-def sweep_sections(sweep: Source, only: Sequence[str]) -> Iterator[Section]:
+def sweep_sections(sweep: Stored, only: Sequence[str]) -> Iterator[Section]:
     rows = list(sweep.rows("points"))
     keys = list(sweep.summary["vary"])
     for name in shown_figures(rows, only):
@@ -45,7 +45,7 @@ def _estimates(title: str, name: str, keys: list[str], rows: list[dict[str, Any]
     )
 
 
-def game_sections(game: Source) -> Iterator[Section]:
+def game_sections(game: Stored) -> Iterator[Section]:
     summary = game.summary
     if not summary["complete"]:
         return

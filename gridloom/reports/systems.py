@@ -7,14 +7,14 @@ from itertools import accumulate, islice
 from typing import Any
 
 from gridloom.reports import boinc, raap
-from gridloom.reports.plots import COLOURS, NAMES, Plot, bars, line, time_axis
-from gridloom.reports.source import Source
+from gridloom.reports.plots import COLOURS, NAMES, Plot, Section, bars, first_of, line, time_axis
+from gridloom.reports.stored import Stored
 
 MAX_RECORDS = 12
 _STEPS = {"shape": "hv"}
 
 
-def _discovery(run: Source, host: str | None) -> Iterator[Plot]:
+def _discovery(run: Stored, host: str | None) -> Iterator[Plot]:
     gir, giv, low, high = (
         run.series("discovery", name).get("", ([], [])) for name in ("gir", "giv", "lir_min", "lir_max")
     )
@@ -34,7 +34,7 @@ def _discovery(run: Source, host: str | None) -> Iterator[Plot]:
     yield Plot("Load", "peer, busiest first", "model bytes sent", [line("", range(1, len(sent) + 1), sent)])
 
 
-def _grouping(run: Source, host: str | None) -> Iterator[Plot]:
+def _grouping(run: Stored, host: str | None) -> Iterator[Plot]:
     figures = run.summary["grouping"]
     kinds = [
         kind for kind in ("useful", "lost", "redundant", "test", "open") if figures[f"{kind}_fraction"] is not None
@@ -46,7 +46,7 @@ def _grouping(run: Source, host: str | None) -> Iterator[Plot]:
     yield Plot("Volunteers that have a copy", run.time_title, "volunteers", busy)
 
 
-def _workload(run: Source, host: str | None) -> Iterator[Plot]:
+def _workload(run: Stored, host: str | None) -> Iterator[Plot]:
     end_s = run.summary["end_s"]
     jobs = list(run.rows("workload_jobs"))
     come = [job for job in jobs if job["arrival_s"] <= end_s]
@@ -66,18 +66,21 @@ def _workload(run: Source, host: str | None) -> Iterator[Plot]:
         yield Plot("Response times", title.replace("model time", "response"), "jobs done within it (%)", [trace])
 
 
-def _records(run: Source, host: str | None) -> Iterator[Plot]:
-    for name in islice(run.summary["records"], MAX_RECORDS):
+def _records(run: Stored, host: str | None) -> Iterator[Plot]:
+    names = list(run.summary["records"])
+    unplotted = first_of(MAX_RECORDS, len(names), "records have a plot")
+    for name in names[:MAX_RECORDS]:
         counts, sums = (run.series("agents", f"{name}.{part}") for part in ("count", "sum"))
         traces = []
         for label in islice(counts, len(COLOURS)):
             (times, count), total = counts[label], sums[label][1]
             steps = zip(count, [0.0, *count], total, [0.0, *total], strict=False)
             traces.append(line(label, times, [(new - old) / (n - m) if n > m else None for n, m, new, old in steps]))
-        yield Plot(name, run.time_title, "mean since the sample before", traces)
+        note = f"{first_of(len(COLOURS), len(counts), 'sets of labels')} {unplotted}".strip()
+        yield Plot(name, run.time_title, "mean since the sample before", traces, note)
 
 
-PLOTS: dict[str, tuple[str, Callable[[Source, str | None], Iterator[Plot]]]] = {
+_PLOTS: dict[str, tuple[str, Callable[[Stored, str | None], Iterator[Plot]]]] = {
     "workload": ("Workload", _workload),
     "boinc": ("BOINC", boinc.plots),
     "raap": ("RAAP", raap.plots),
@@ -85,3 +88,7 @@ PLOTS: dict[str, tuple[str, Callable[[Source, str | None], Iterator[Plot]]]] = {
     "grouping": ("Group scheduling", _grouping),
     "records": ("Your agents", _records),
 }
+
+
+def plotted(run: Stored, host: str | None) -> list[Section]:
+    return [Section(title, list(plots(run, host))) for key, (title, plots) in _PLOTS.items() if run.summary.get(key)]

@@ -10,7 +10,7 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from gridloom.display import format_number, plain_console
+from gridloom.display import format_number, plain_console, shown
 from gridloom.runs.compare import matching_figures
 from gridloom.runs.runner import Result
 
@@ -29,8 +29,11 @@ def print_sweep(result: Result, only: Sequence[str]) -> None:
     for name in shown_figures(rows, only):
         own = [row for row in rows if row["figure"] == name]
         console.print(_table([*summary["vary"], name, "against the first"], sweep_rows(summary, own[:MAX_POINTS])))
-    console.print(f"\nMeans of {len(summary['seeds']):,} seeds, with 95 % intervals.")
-    console.print(f"The tables, with all {summary['points']:,} points, are in {result.folder}", soft_wrap=True)
+    seeds = len(summary["seeds"])
+    console.print(f"\nMeans of {seeds:,} seeds, with 95 % intervals." if seeds > 1 else "\nOne seed: no intervals.")
+    if summary["points"] > MAX_POINTS:
+        console.print(f"These are the first {MAX_POINTS} of {summary['points']:,} points.")
+    console.print(f"The tables are in {shown(result.folder)}", soft_wrap=True)
 
 
 def shown_figures(rows: Sequence[Mapping[str, Any]], only: Sequence[str]) -> list[str]:
@@ -54,7 +57,7 @@ def print_game(result: Result) -> None:
     console = plain_console()
     console.print(_table(*strategy_rows(result.summary, result.tables["strategies"])))
     console.print(
-        "\n".join(["", *game_sentences(result.summary), f"The tables are in {result.folder}"]), soft_wrap=True
+        "\n".join(["", *game_sentences(result.summary), f"The tables are in {shown(result.folder)}"]), soft_wrap=True
     )
 
 
@@ -86,7 +89,7 @@ def print_failures(failures: Sequence[Mapping[str, Any]]) -> None:
 
 
 def _losses(state: Mapping[str, Any]) -> str:
-    named = ("the players", state["inefficiency"]), ("the bystanders", state["bystanders_inefficiency"])
+    named = ("the players", state["players_inefficiency"]), ("the bystanders", state["bystanders_inefficiency"])
     return " and ".join(f"{who} {100 * more:+.1f} %" for who, more in named if more is not None) or "nothing to compare"
 
 

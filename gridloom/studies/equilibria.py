@@ -17,8 +17,9 @@ class Payoff(NamedTuple):
     """The mean of the projects that do not play."""
 
 
-Payoffs = Mapping[tuple[int, int], Payoff]
-"""By the places on the grid of the others' strategy, and of the first player's."""
+Profile = tuple[int, int]
+"""The places on the grid of the others' strategy, and of the first player's."""
+Payoffs = Mapping[Profile, Payoff]
 
 
 class Response(NamedTuple):
@@ -47,7 +48,7 @@ def follow(responses: Sequence[Response], start: int, epsilon: float) -> tuple[l
     return path, path[path.index(best) :]
 
 
-def pareto_front(payoffs: Payoffs) -> list[tuple[int, int]]:
+def pareto_front(payoffs: Payoffs) -> list[Profile]:
     """The profiles that no other sampled one beats for some and equals for the rest, bystanders included."""
 
     def beats(a: Payoff, b: Payoff) -> bool:

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import itertools
-import math
 import os
 from collections.abc import Mapping, Sequence
-from statistics import fmean
 from typing import Any
 
 from gridloom.model.errors import InputError, located, suggest
@@ -14,18 +12,15 @@ from gridloom.model.settings import fold
 from gridloom.model.units import parse_fraction
 from gridloom.runs.runner import Result
 from gridloom.scenario.document import Source, open_document, parse_changes
-from gridloom.studies.equilibria import Payoff, Payoffs, best_response, consensus, follow, pareto_front
-from gridloom.studies.pools import Job
-from gridloom.studies.study import Means, Study, Table, read_seeds
-from gridloom.studies.sweep import parse_values, run_warnings
+from gridloom.studies.equilibria import Profile
+from gridloom.studies.payoffs import edge_warnings, findings, payoff, tables
+from gridloom.studies.pools import Pool, Trial
+from gridloom.studies.study import Study, failures_of, folder_for, read_seeds, run_warnings
+from gridloom.studies.values import parse_values, plain_values
 from gridloom.studies.variants import Changes, make_variant
 
 SLACKS = (1.15, 1.25, 1.5, 1.8, 2.1, 2.45, 2.8, 3.2, 4, 5, 6)
-EPSILON = 0.02
 MAX_STRATEGIES = 50
-
-Profile = tuple[int, int]
-"""The places on the grid of the others' strategy, and of the first player's."""
 
 
 def game(
@@ -35,7 +30,7 @@ def game(
     key: str = "slack",
     grid: Sequence[Any] | str | None = None,
     start: Any = None,
-    epsilon: float | str = EPSILON,
+    epsilon: float | str = "2%",
     seeds: int | Sequence[int] = 1,
     set: Mapping[str, Any] | Sequence[str] = (),
     out: str | os.PathLike[str] | None = None,
@@ -47,38 +42,32 @@ def game(
 
     The result's tables are `profiles` and `strategies`. If a run fails, the summary has `failures` and no findings.
     """
-    fixed = parse_changes(set)
+    fixed, pool = parse_changes(set), Pool(jobs, dask)
     document = open_document(scenario, fixed)
-    make_variant(scenario, fixed)
+    make_variant(scenario, fixed)  # A mistake is then told in the scenario's own words.
     strategies = _read_grid(grid, key)
     with located(place="--epsilon"):
         tolerance = parse_fraction(epsilon)
     first = 0 if start is None else _place_of(start, strategies)
     playing, profiles = lay_out(document.table, players, key, strategies)
-    about = document.label, fixed, playing, key, strategies
-    study = Study("game", document.name, about, out, Means(jobs, dask, progress))
     variants = [make_variant(scenario, [*fixed, *changes]) for changes in profiles.values()]
     chosen = read_seeds(seeds, variants[0].seed, len(variants))
-    known = study.run(Job(variant, seed) for seed in chosen for variant in variants)
-    summary: dict[str, Any] = {
-        "players": playing,
-        "key": key,
-        "grid": strategies,
-        "epsilon": tolerance,
-        "seeds": chosen,
-    }
-    summary["failures"] = [{"seed": seed, **outcome} for (_, seed), outcome in known.items() if "error" in outcome]
-    summary |= {"complete": not summary["failures"], "warnings": list(run_warnings(known.values()))}
-    if summary["failures"]:
-        return study.conclude(summary, {})
-    runs = [[known[variant.name, seed]["summary"] for seed in chosen] for variant in variants]
-    payoffs, wastes = (
-        {profile: payoff(own, playing, figure) for profile, own in zip(profiles, runs, strict=True)}
-        for figure in ("cluster_equivalence", "waste")
-    )
-    found = findings(payoffs, strategies, len(playing), first, tolerance)
-    summary["warnings"] = found.pop("warnings") + summary["warnings"]
-    return study.conclude(summary | found, _tables(payoffs, wastes, strategies, len(playing), tolerance))
+    folder = folder_for(f"{document.name}-game", [variant.name for variant in variants]) if out is None else out
+    with Study("game", document.name, folder, pool, progress) as study:
+        known = study.run(Trial(variant, seed) for seed in chosen for variant in variants)
+        rules = {"players": playing, "key": key, "grid": strategies, "epsilon": tolerance, "seeds": chosen}
+        warnings = list(run_warnings(known.values()))
+        summary = rules | {"runs": len(known), "failures": failures_of(known), "warnings": warnings}
+        if summary["failures"]:
+            return study.conclude(summary, {})
+        runs = [[known[variant.name, seed]["summary"] for seed in chosen] for variant in variants]
+        payoffs, wastes = (
+            {profile: payoff(own, playing, figure) for profile, own in zip(profiles, runs, strict=True)}
+            for figure in ("cluster_equivalence", "waste")
+        )
+        found = findings(payoffs, strategies, len(playing), first, tolerance)
+        warnings[:0] = edge_warnings(found)
+        return study.conclude(summary | found, tables(payoffs, wastes, strategies, len(playing), tolerance))
 
 
 def lay_out(
@@ -97,8 +86,7 @@ def lay_out(
 def _read_grid(grid: Sequence[Any] | str | None, key: str) -> list[Any]:
     if grid is None and fold(key) != "slack":
         raise InputError(f"there is no default for {key}", "List its values, as in --grid 1,2,3.", place="--grid")
-    values: list[Any] = list(SLACKS if grid is None else parse_values(grid) if isinstance(grid, str) else grid)
-    values = [value.item() if type(value).__module__ == "numpy" else value for value in values]
+    values = plain_values(SLACKS if grid is None else parse_values(grid) if isinstance(grid, str) else grid)
     if not (2 <= len(values) <= MAX_STRATEGIES and all(isinstance(value, str | int | float) for value in values)):
         raise InputError("this is not a grid", f"Give from 2 to {MAX_STRATEGIES} values.", place="--grid")
     if len(dict.fromkeys(values)) < len(values):
@@ -139,61 +127,3 @@ def _players(projects: dict[str, dict[str, Any]], chosen: str | None) -> tuple[d
     if len(playing) < 2:
         raise InputError("a game needs two players or more", "Set copies.", place=f"boinc.projects.{chosen}")
     return tables, playing
-
-
-def payoff(summaries: Sequence[Mapping[str, Any]], playing: list[str], figure: str) -> Payoff:
-    runs = [summary["boinc"]["projects"] for summary in summaries]
-    means = {name: fmean(run[name][figure] or 0.0 for run in runs) for name in runs[0]}
-    bystanders = [value for name, value in means.items() if name not in playing]
-    return Payoff(
-        means[playing[0]], fmean(means[name] for name in playing[1:]), fmean(bystanders) if bystanders else None
-    )
-
-
-def findings(payoffs: Payoffs, grid: Sequence[Any], players: int, start: int, epsilon: float) -> dict[str, Any]:
-    places = range(len(grid))
-    responses = [best_response(payoffs, place, len(grid)) for place in places]
-    shared = [(consensus(payoffs, place, players), payoffs[place, place].bystanders) for place in places]
-    best = max(places, key=lambda place: shared[place][0])
-    resting = [place for place in places if responses[place].gain <= epsilon]
-    path, cycle = follow(responses, start, epsilon)
-
-    def state(place: int) -> dict[str, Any]:
-        lost = [
-            top / own - 1 if own and top is not None else None
-            for top, own in zip(shared[best], shared[place], strict=True)
-        ]
-        return {
-            "strategy": grid[place],
-            "players": shared[place][0],
-            "bystanders": shared[place][1],
-            "inefficiency": lost[0],
-            "bystanders_inefficiency": lost[1],
-            "on_edge": place in (0, len(grid) - 1),
-        }
-
-    warnings = [
-        f"the equilibrium at {grid[place]} is on the edge of the grid, so a better response may lie beyond it."
-        for place in resting
-        if state(place)["on_edge"]
-    ]
-    return {
-        "best_consensus": state(best),
-        "equilibria": [state(place) for place in resting],
-        "path": [grid[place] for place in path],
-        "cycle": [state(place) for place in cycle] if len(cycle) > 1 else [],
-        "warnings": warnings,
-    }
-
-
-def _tables(payoffs: Payoffs, wastes: Payoffs, grid: list[Any], players: int, epsilon: float) -> dict[str, Table]:
-    front = pareto_front(payoffs)
-    profiles = [[grid[s], grid[d], *payoffs[s, d], *wastes[s, d], (s, d) in front] for s, d in payoffs]
-    strategies = []
-    for s, strategy in enumerate(grid):
-        to, gain = best_response(payoffs, s, len(grid))
-        response = grid[to], payoffs[s, to].first, gain if gain < math.inf else None, gain <= epsilon
-        strategies.append([strategy, consensus(payoffs, s, players), payoffs[s, s].bystanders, *response])
-    figures = [f"{who}_{what}" for what in ("ce", "waste") for who in Payoff._fields]
-    columns = ["strategy", "players_ce", "bystanders_ce", "best_response", "best_response_ce", "gain", "equilibrium"]
-    return {"profiles": (["others", "first", *figures, "pareto"], profiles), "strategies": (columns, strategies)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import queue
 import tempfile
 import threading
@@ -11,15 +12,18 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gridloom.model.errors import InputError
-from gridloom.studies.variants import Variant, package_hash
+from gridloom.deploy.package import source_hash
+from gridloom.model.errors import InputError, located
+from gridloom.model.settings import whole
+from gridloom.studies.variants import Variant
 from gridloom.studies.worker import Outcome, Worker
 
+MAX_PROCESSES = 1024
 _CONNECT_S = 10
 _ON_THIS_THREAD = threading.local()
 
 
-class Job(NamedTuple):
+class Trial(NamedTuple):
     variant: Variant
     seed: int
 
@@ -28,25 +32,43 @@ class Job(NamedTuple):
         return self.variant.name, self.seed
 
 
-Results = Generator[tuple[Job, Outcome], None, None]
+Results = Generator[tuple[Trial, Outcome], None, None]
 
 
-def run_here(jobs: Sequence[Job], folder: Path, processes: int) -> Results:
+class Pool:
+    """Which one it is changes no result."""
+
+    def __init__(self, jobs: int | None, dask: str | None) -> None:
+        with located(place="--jobs"):
+            if jobs is not None and dask is not None:
+                raise InputError("a Dask cluster has its own workers", "Leave out --jobs or --dask.")
+            self._processes = _cores() if jobs is None else whole(1, MAX_PROCESSES)(jobs)
+        self._dask = dask
+
+    def run(self, trials: Sequence[Trial], folder: Path) -> Results:
+        return _run_on_dask(trials, folder, self._dask) if self._dask else _run_here(trials, folder, self._processes)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _run_here(trials: Sequence[Trial], folder: Path, processes: int) -> Results:
     workers = [Worker() for _ in range(processes)]
     idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
     for worker in workers:
         idle.put(worker)
 
-    def run(job: Job) -> tuple[Job, Outcome]:
+    def run(trial: Trial) -> tuple[Trial, Outcome]:
         worker = idle.get()
         try:
-            return job, worker.run(folder.absolute() / job.variant.path, job.seed, job.variant.tables)
+            return trial, worker.run(folder.absolute() / trial.variant.path, trial.seed, trial.variant.tables)
         finally:
             idle.put(worker)
 
     threads = ThreadPoolExecutor(processes)
     try:
-        for future in as_completed([threads.submit(run, job) for job in jobs]):
+        for future in as_completed([threads.submit(run, trial) for trial in trials]):
             yield future.result()
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
@@ -57,7 +79,7 @@ def run_here(jobs: Sequence[Job], folder: Path, processes: int) -> Results:
             worker.close()
 
 
-def run_on_dask(jobs: Sequence[Job], folder: Path, address: str) -> Results:
+def _run_on_dask(trials: Sequence[Trial], folder: Path, address: str) -> Results:
     try:
         import distributed
     except ImportError:
@@ -70,13 +92,13 @@ def run_on_dask(jobs: Sequence[Job], folder: Path, address: str) -> Results:
         raise InputError(f"no scheduler answers at {address} ({error})", remedy, place="--dask") from None
     with closing(client):
         # As the result of a task, the files can be made again if the worker that held them dies.
-        places = {tuple(job.variant.files) for job in jobs}
+        places = {tuple(trial.variant.files) for trial in trials}
         parcels = {key: client.submit(dict, [(p, (folder / p).read_bytes()) for p in key]) for key in sorted(places)}
         futures = {}
-        for job in jobs:
-            variant = job.variant
-            order = variant.text, parcels[tuple(variant.files)], job.seed, variant.tables, package_hash("gridloom")
-            futures[client.submit(run_parcel, *order, pure=False)] = job
+        for trial in trials:
+            variant = trial.variant
+            order = variant.text, parcels[tuple(variant.files)], trial.seed, variant.tables, source_hash()
+            futures[client.submit(run_parcel, *order, pure=False)] = trial
         for future in dask.as_completed(futures, loop=client.loop):
             try:
                 outcome = future.result()
@@ -87,7 +109,7 @@ def run_on_dask(jobs: Sequence[Job], folder: Path, address: str) -> Results:
 
 def run_parcel(text: str, files: Mapping[str, bytes], seed: int, tables: Sequence[str], code: str) -> Outcome:
     """What a Dask worker does."""
-    if code != package_hash("gridloom"):
+    if code != source_hash():
         return {"error": "a Dask worker has another version of gridloom. Install the same on all of them."}
     if not hasattr(_ON_THIS_THREAD, "worker"):
         _ON_THIS_THREAD.worker = Worker()

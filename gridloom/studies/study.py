@@ -7,144 +7,137 @@ import json
 import os
 import shlex
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+import filelock
 
 from gridloom import __version__
 from gridloom.model.errors import InputError, located
 from gridloom.model.settings import whole
-from gridloom.runs.folder import write_summary
+from gridloom.runs.folder import FOLDER_FORMAT, write_summary
 from gridloom.runs.runner import Result
 from gridloom.runs.tables import Tables, TableWriter
-from gridloom.scenario.usercode import IMPORTING
-from gridloom.studies.pools import Job, run_here, run_on_dask
+from gridloom.studies.pools import Pool, Trial
+from gridloom.studies.progress import counting
+from gridloom.studies.values import plain_values
 from gridloom.studies.worker import Outcome
 
-FORMAT = 1
 MAX_RUNS = 1_000_000
-MAX_PROCESSES = 1024
+MAX_WARNINGS = 20
+_LOCK = ".lock"
 
 Table = tuple[Sequence[str], Sequence[Sequence[Any]]]
 """Its columns and its rows."""
 
 
-@dataclass(frozen=True)
-class Means:
-    """How a study's runs are made. None of it changes a result."""
-
-    jobs: int | None
-    dask: str | None
-    progress: bool
+def folder_for(name: str, about: object) -> Path:
+    """The same command finds it again, as long as all that `about` tells is the same."""
+    return Path("runs", f"{name}-{hashlib.sha256(repr(about).encode(errors='replace')).hexdigest()[:8]}")
 
 
 class Study:
-    def __init__(self, kind: str, name: str, about: object, out: str | os.PathLike[str] | None, means: Means) -> None:
-        """Without `out`, the folder is named after `about`, so that the same command finds it again."""
-        if IMPORTING.get():
-            raise InputError(f"importing this file starts a {kind}", 'Put that under if __name__ == "__main__".')
-        with located(place="--jobs"):
-            if means.jobs is not None and means.dask is not None:
-                raise InputError("a Dask cluster has its own workers", "Leave out --jobs or --dask.")
-            self._processes = _cores() if means.jobs is None else whole(1, MAX_PROCESSES)(means.jobs)
-        label = hashlib.sha256(repr(about).encode(errors="replace")).hexdigest()[:8]
-        self.folder = Path("runs", f"{name}-{kind}-{label}") if out is None else Path(out)
-        self.reused = 0
-        self._heading = {"format": FORMAT, "version": __version__, "study": kind, "scenario": name}
-        self._means = means
+    """It holds its folder for the length of a `with` block."""
 
-    def run(self, wanted: Iterable[Job]) -> dict[tuple[str, int], Outcome]:
+    def __init__(self, kind: str, name: str, folder: str | os.PathLike[str], pool: Pool, progress: bool) -> None:
+        self._folder = Path(folder)
+        self._heading = {"format": FOLDER_FORMAT, "version": __version__, "study": kind, "scenario": name}
+        self._pool = pool
+        self._progress = progress
+        self._lock = filelock.FileLock(self._folder / _LOCK, timeout=0)
+        self._reused = 0
+
+    def __enter__(self) -> Self:
+        folder, kind, remedy = self._folder, self._heading["study"], "Choose another --out."
+        earlier = _read(folder / "summary.json") or {}
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            if earlier.get("study") != kind and any(path.name != _LOCK for path in folder.iterdir()):
+                raise InputError(f"this is neither empty nor the folder of a {kind}", remedy, folder)
+            self._lock.acquire()
+        except filelock.Timeout:
+            problem = "another command is working in this folder"
+            raise InputError(problem, "Wait for it, or choose another --out.", folder) from None
+        except OSError as error:
+            raise InputError(f"the folder cannot be made ({error.strerror})", remedy, folder) from None
+        write_summary(folder, self._heading | {"complete": False})
+        for path in folder.glob("*.csv"):
+            if path.stem in earlier.get("tables", ()):  # It would pass for this study's.
+                path.unlink()
+        (folder / "results").mkdir(exist_ok=True)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._lock.release()
+
+    def run(self, wanted: Iterable[Trial]) -> dict[tuple[str, int], Outcome]:
         """The outcome for each variant's name and seed. Only runs that reached their end are kept for next time."""
-        self._claim()
-        outcomes: dict[tuple[str, int], Outcome] = {}
-        distinct = {job.key: job for job in wanted}.values()
-        for variant in {job.variant.name: job.variant for job in distinct}.values():
-            variant.keep(self.folder)
-        jobs = []
-        for job in distinct:
-            if (summary := self._kept(job)) is None:
-                jobs.append(job)
-            else:
-                outcomes[job.key] = {"summary": summary}
-        self.reused += len(outcomes)
-        if jobs:
-            address, folder = self._means.dask, self.folder
-            results = run_on_dask(jobs, folder, address) if address else run_here(jobs, folder, self._processes)
-            with closing(results), self._showing(len(jobs)) as step:
-                for job, outcome in results:
-                    outcomes[job.key] = self._keep(job, outcome)
+        distinct = {trial.key: trial for trial in wanted}.values()
+        for variant in {trial.variant.name: trial.variant for trial in distinct}.values():
+            variant.keep(self._folder)
+        kept = {trial.key: _read(self._path(trial)) for trial in distinct}
+        outcomes: dict[tuple[str, int], Outcome] = {key: {"summary": own} for key, own in kept.items() if own}
+        self._reused += len(outcomes)
+        if trials := [trial for trial in distinct if trial.key not in outcomes]:
+            if outcomes:
+                self._say(f"{len(outcomes):,} runs are in {self._folder} already, and {len(trials):,} are to make.")
+            results = self._pool.run(trials, self._folder)
+            with closing(results), counting(len(trials), self._progress) as step:
+                for trial, outcome in results:
+                    outcomes[trial.key] = self._keep(trial, outcome)
                     step()
-        return outcomes
+        return {key: outcomes[key] for key in kept}  # Not in the order in which they happened to end.
 
     def conclude(self, summary: Mapping[str, Any], tables: Mapping[str, Table]) -> Result:
-        self._claim()
         entries = {}
         for name, (columns, rows) in tables.items():
-            (self.folder / f"{name}.csv").unlink(missing_ok=True)
-            writer = TableWriter(self.folder / f"{name}.csv")
+            (self._folder / f"{name}.csv").unlink(missing_ok=True)
+            writer = TableWriter(self._folder / f"{name}.csv")
             writer.write(tuple(columns), rows)
             entries[name] = writer.close()
-        whole_summary = self._heading | dict(summary) | {"runs_reused": self.reused, "tables": entries}
-        write_summary(self.folder, whole_summary)
-        for text in summary["warnings"] if self._means.progress else ():
-            print(f"warning: {text}", file=sys.stderr)
-        return Result(whole_summary, Tables(self.folder.absolute(), entries), self.folder.absolute())
+        heading = self._heading | {"complete": not summary["failures"]}
+        whole_summary = heading | dict(summary) | {"runs_reused": self._reused, "tables": entries}
+        write_summary(self._folder, whole_summary)
+        for text in summary["warnings"]:
+            self._say(f"warning: {text}")
+        return Result(whole_summary, _HeldTables(self._folder, entries), self._folder.absolute())
 
-    def _claim(self) -> None:
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            taken = any(self.folder.iterdir())
-        except OSError as error:
-            problem = f"the folder cannot be made ({error.strerror})"
-            raise InputError(problem, "Choose another place with --out.", self.folder) from None
-        if taken and (_read(self.folder / "summary.json") or {}).get("study") != self._heading["study"]:
-            problem = f"this is neither empty nor the folder of a {self._heading['study']}"
-            raise InputError(problem, "Choose another --out.", self.folder)
-        write_summary(self.folder, self._heading | {"complete": False})
-        (self.folder / "results").mkdir(exist_ok=True)
+    def _path(self, trial: Trial) -> Path:
+        return self._folder / "results" / f"{trial.variant.name}-{trial.seed}.json"
 
-    def _path(self, job: Job) -> Path:
-        return self.folder / "results" / f"{job.variant.name}-{job.seed}.json"
-
-    def _kept(self, job: Job) -> dict[str, Any] | None:
-        return _read(self._path(job))
-
-    def _keep(self, job: Job, outcome: Outcome) -> Outcome:
+    def _keep(self, trial: Trial, outcome: Outcome) -> Outcome:
         if "summary" not in outcome:
-            command = ["gridloom", "run", str(self.folder / job.variant.path), "--seed", str(job.seed)]
+            command = ["gridloom", "run", str(self._folder / trial.variant.path), "--seed", str(trial.seed)]
             return outcome | {"repeat": shlex.join(command)}
-        self._path(job).write_text(json.dumps(outcome["summary"]), encoding="utf-8")
+        self._path(trial).write_text(json.dumps(outcome["summary"]), encoding="utf-8")
         return outcome
 
-    @contextmanager
-    def _showing(self, runs: int) -> Iterator[Callable[[], None]]:
-        """A bar on a terminal, and a line for each tenth anywhere else."""
-        console, speak = Console(stderr=True), self._means.progress
-        if speak and self.reused:
-            print(f"{self.reused:,} runs are in {self.folder} already, and {runs:,} are to make.", file=sys.stderr)
-        columns = BarColumn(), MofNCompleteColumn(), "runs", TimeRemainingColumn()
-        with Progress(*columns, console=console, transient=True, disable=not (speak and console.is_terminal)) as bar:
-            task = bar.add_task("", total=runs)
+    def _say(self, text: str) -> None:
+        if self._progress:
+            print(text, file=sys.stderr)
 
-            def step() -> None:
-                bar.advance(task)
-                done = int(bar.tasks[0].completed)
-                if speak and not console.is_terminal and 10 * done // runs > 10 * (done - 1) // runs:
-                    print(f"{done:,} of {runs:,} runs", file=sys.stderr, flush=True)
 
-            yield step
+class _HeldTables(Tables):
+    """Read at once, since a later study in the same folder replaces the files."""
+
+    def __init__(self, folder: Path, entries: Mapping[str, Any]) -> None:
+        super().__init__(folder, entries)
+        stored = Tables(folder, entries)
+        self._held = {name: [tuple(row.values()) for row in stored.rows(name)] for name in entries}
+        self._columns = {name: list(entry["columns"]) for name, entry in entries.items()}
+
+    def rows(self, name: str) -> Iterator[dict[str, Any]]:
+        return (dict(zip(self._columns[name], row, strict=True)) for row in self._held[name])
 
 
 def read_seeds(seeds: int | Sequence[int], first: int, variants: int) -> list[int]:
     """So many from the scenario's own on, or those given."""
     with located(place="--seeds"):
-        if isinstance(seeds, Sequence) and not isinstance(seeds, str):
-            listed = list(dict.fromkeys(map(whole(0, 2**63 - 1), seeds)))
+        if isinstance(seeds, Iterable) and not isinstance(seeds, str):
+            listed = list(dict.fromkeys(map(whole(0, 2**63 - 1), plain_values(seeds))))
         else:
             listed = list(range(first, first + whole(1, MAX_RUNS)(seeds)))
         if not 0 < len(listed) * variants <= MAX_RUNS:
@@ -152,8 +145,16 @@ def read_seeds(seeds: int | Sequence[int], first: int, variants: int) -> list[in
     return listed
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def failures_of(outcomes: Mapping[tuple[str, int], Outcome]) -> list[dict[str, Any]]:
+    return [{"seed": seed, **outcome} for (_, seed), outcome in outcomes.items() if "error" in outcome]
+
+
+def run_warnings(outcomes: Iterable[Outcome]) -> Iterator[str]:
+    counts = Counter(text for run in outcomes for text in run.get("summary", {}).get("warnings", ()))
+    for text, count in counts.most_common(MAX_WARNINGS):
+        yield f"in {count:,} run{'s' * (count > 1)}: {text}"
+    if len(counts) > MAX_WARNINGS:
+        yield f"{len(counts) - MAX_WARNINGS:,} more warnings of runs are in their files under results/."
 
 
 def _read(path: Path) -> dict[str, Any] | None:

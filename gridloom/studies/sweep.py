@@ -6,26 +6,27 @@ import itertools
 import json
 import math
 import os
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from gridloom.model.errors import InputError
 from gridloom.model.settings import fold
 from gridloom.runs.compare import figures_of
 from gridloom.runs.runner import Result
-from gridloom.scenario.document import Source, open_document, parse_changes, parse_setting
+from gridloom.scenario.document import Source, open_document, parse_changes
 from gridloom.studies.intervals import estimate
-from gridloom.studies.pools import Job
-from gridloom.studies.study import Means, Study, Table, read_seeds
+from gridloom.studies.pools import Pool, Trial
+from gridloom.studies.study import Study, Table, folder_for, read_seeds, run_warnings
+from gridloom.studies.values import parse_values, plain_values
 from gridloom.studies.variants import Variant, make_variant
 from gridloom.studies.worker import Outcome
 
 MAX_POINTS = 10_000
-MAX_WARNINGS = 20
 _ESTIMATES = ("runs", "mean", "low", "high", "pairs", "difference", "difference_low", "difference_high")
 
 Vary = Mapping[str, Sequence[Any]] | Sequence[str] | str
+Figures = Sequence[Sequence[Mapping[str, float] | None]]
+"""By point and seed. None for a run that failed."""
 
 
 def sweep(
@@ -44,73 +45,64 @@ def sweep(
     `vary` maps dotted keys to lists, or lists `"KEY=A,B,C"` strings. The result's tables are `runs` and `points`. A run
     that fails is in the summary's `failures`; only a sweep in which no point is valid raises `InputError`.
     """
-    fixed, axes = parse_changes(set), _read_axes(vary)
+    fixed, axes, pool = parse_changes(set), _read_axes(vary), Pool(jobs, dask)
     points = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
-    document = open_document(scenario, fixed)
-    study = Study("sweep", document.name, (document.label, fixed, axes), out, Means(jobs, dask, progress))
+    name = open_document(scenario, fixed).name
     made = [_variant(scenario, [*fixed, *point.items()]) for point in points]
     valid = [variant for variant in made if isinstance(variant, Variant)]
     if not valid:
         assert isinstance(made[0], InputError)
         raise made[0]
     chosen = read_seeds(seeds, valid[0].seed, len(valid))
-    known = study.run(Job(variant, seed) for seed in chosen for variant in valid)
-    outcomes: list[list[Outcome]] = [
-        [known[variant.name, seed] if isinstance(variant, Variant) else {"error": str(variant)} for seed in chosen]
-        for variant in made
-    ]
-    labels = [[_cell(value) for value in point.values()] for point in points]
+    folder = folder_for(f"{name}-sweep", (axes, [variant.name for variant in valid])) if out is None else out
+    with Study("sweep", name, folder, pool, progress) as study:
+        known = study.run(Trial(variant, seed) for seed in chosen for variant in valid)
+        outcomes: list[list[Outcome]] = [
+            [known[variant.name, seed] if isinstance(variant, Variant) else {"error": str(variant)} for seed in chosen]
+            for variant in made
+        ]
+        return study.conclude(*_findings(axes, chosen, outcomes))
+
+
+def _findings(
+    axes: dict[str, list[Any]], seeds: list[int], outcomes: list[list[Outcome]]
+) -> tuple[dict[str, Any], dict[str, Table]]:
+    """The summary and the tables. `outcomes` are by point and seed."""
+    varied = {key: [_cell(value) for value in values] for key, values in axes.items()}
+    labels = [list(label) for label in itertools.product(*varied.values())]
     figures = [[figures_of(run["summary"]) if "summary" in run else None for run in runs] for runs in outcomes]
     names = list(dict.fromkeys(name for runs in figures for run in runs for name in run or ()))
     failures = [
         {"point": point, "seed": seed, **run}
         for point, runs in enumerate(outcomes)
-        for seed, run in zip(chosen, runs, strict=True)
+        for seed, run in zip(seeds, runs, strict=True)
         if "error" in run
     ]
     summary = {
-        "complete": not failures,
-        "vary": {key: [_cell(value) for value in values] for key, values in axes.items()},
-        "seeds": chosen,
-        "points": len(points),
-        "runs": len(points) * len(chosen),
+        "vary": varied,
+        "seeds": seeds,
+        "points": len(labels),
+        "runs": len(labels) * len(seeds),
         "failures": failures,
         "warnings": [*_doubts(figures, names), *run_warnings(itertools.chain(*outcomes))],
     }
-    tables = {
-        "runs": _runs_table(list(axes), labels, chosen, outcomes, figures, names),
+    return summary, {
+        "runs": _runs_table(list(axes), labels, seeds, outcomes, figures, names),
         "points": (["point", *axes, "figure", *_ESTIMATES], list(_point_rows(labels, figures, names))),
     }
-    return study.conclude(summary, tables)
-
-
-def parse_values(text: str) -> list[Any]:
-    """`A,B,C`, where each is as for `--set`. A comma inside brackets or quotes parts nothing."""
-    parts, depth, quote = [""], 0, ""
-    for letter in text:
-        if letter == "," and not (depth or quote):
-            parts.append("")
-            continue
-        parts[-1] += letter
-        if letter in "\"'" and quote in ("", letter):
-            quote = "" if quote else letter
-        elif not quote:
-            depth += (letter in "[{(") - (letter in "]})")
-    return [parse_setting(f"value={part}")[1] for part in parts]
 
 
 def _read_axes(vary: Vary) -> dict[str, list[Any]]:
-    given = (
-        list(vary.items()) if isinstance(vary, Mapping) else list(map(_axis, [vary] if isinstance(vary, str) else vary))
-    )
+    listed = [vary] if isinstance(vary, str) else vary
+    given = listed.items() if isinstance(listed, Mapping) else map(_axis, listed)
     axes: dict[str, list[Any]] = {}
     for key, values in given:
         place = f"--vary {key}"
-        if isinstance(values, str) or not hasattr(values, "__len__") or not len(values):
+        if isinstance(values, str | Mapping) or not hasattr(values, "__len__") or not len(values):
             raise InputError("there is no list of values", "Give one, such as [1, 2, 3].", place=place)
         if fold(key) == "seed" or fold(key) in map(fold, axes):
             raise InputError("it cannot be varied here", "Name each key once, and use --seeds for seeds.", place=place)
-        axes[key] = [value.item() if type(value).__module__ == "numpy" else value for value in values]
+        axes[key] = plain_values(values)
     if (points := math.prod(map(len, axes.values()))) > MAX_POINTS:
         raise InputError(f"that makes {points:,} points", f"The limit is {MAX_POINTS:,}.", place="--vary")
     return axes
@@ -119,9 +111,8 @@ def _read_axes(vary: Vary) -> dict[str, list[Any]]:
 def _axis(text: str) -> tuple[str, Sequence[Any]]:
     key, equals, values = text.partition("=")
     if not (equals and values.strip()):
-        raise InputError(
-            "there are no values", "Write it like --vary hosts.volunteers.count=100,200.", f"--vary {text}"
-        )
+        remedy = "Write it like --vary hosts.volunteers.count=100,200."
+        raise InputError("there are no values", remedy, place=f"--vary {text}")
     return key.strip(), parse_values(values)
 
 
@@ -134,10 +125,6 @@ def _variant(scenario: Source, changes: list[tuple[str, Any]]) -> Variant | Inpu
 
 def _cell(value: Any) -> Any:
     return value if value is None or isinstance(value, str | int | float) else json.dumps(value, default=str)
-
-
-Figures = Sequence[Sequence[Mapping[str, float] | None]]
-"""By point and seed. None for a run that failed."""
 
 
 def _runs_table(
@@ -177,11 +164,3 @@ def _doubts(figures: Figures, names: list[str]) -> Iterator[str]:
         yield f"some runs of a point lack {listed}, so its mean is of the others alone."
     if len(figures) > 1 and all(runs == figures[0] and None not in runs for runs in figures):
         yield "every point has the same figures, so what is varied has no effect."
-
-
-def run_warnings(outcomes: Iterable[Outcome]) -> Iterator[str]:
-    counts = Counter(text for run in outcomes for text in run.get("summary", {}).get("warnings", ()))
-    for text, count in counts.most_common(MAX_WARNINGS):
-        yield f"in {count:,} run{'s' * (count > 1)}: {text}"
-    if len(counts) > MAX_WARNINGS:
-        yield f"{len(counts) - MAX_WARNINGS:,} more warnings of runs are in their files under results/."

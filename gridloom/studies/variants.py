@@ -7,15 +7,16 @@ import importlib.util
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-import gridloom
+from gridloom.deploy.package import source_hash
+from gridloom.model.errors import InputError
 from gridloom.model.settings import fold
 from gridloom.runs.folder import input_places, portable_text
 from gridloom.scenario.build import built
 from gridloom.scenario.document import Source, open_document
+from gridloom.scenario.usercode import IMPORTING
 
 Changes = Sequence[tuple[str, Any]]
 
@@ -31,7 +32,7 @@ class Variant:
     tables: tuple[str, ...] = ()
     """Those whose rows are kept with a run's summary, under `rows`."""
 
-    def keep(self, folder: Path) -> Path:
+    def keep(self, folder: Path) -> None:
         """Writes it into a study's folder. Variants share the files that they have in common."""
         for place, file in self.files.items():
             if not (folder / place).is_file():
@@ -42,7 +43,6 @@ class Variant:
         path = folder / self.path
         path.parent.mkdir(exist_ok=True)
         path.write_text(self.text, encoding="utf-8")
-        return path
 
     @property
     def path(self) -> str:
@@ -51,6 +51,8 @@ class Variant:
 
 def make_variant(source: Source, changes: Changes, tables: tuple[str, ...] = ()) -> Variant:
     """Raises `InputError` for all that a run of it would be refused for."""
+    if IMPORTING.get():
+        raise InputError("importing this file starts a study", 'Put that under if __name__ == "__main__".')
     with built(open_document(source, changes)) as scenario:
         places = input_places(scenario)
         inputs = _hash((place.as_posix(), file) for file, place in places.items())
@@ -59,31 +61,20 @@ def make_variant(source: Source, changes: Changes, tables: tuple[str, ...] = ())
         modules = sorted(set(_packages(scenario.document.table)))
     # The seed is given apart, so that a study with more seeds reuses the runs of one with fewer.
     unseeded = text.replace(f"seed = {scenario.plan.seed}\n", "", 1)
-    parts = [unseeded, *tables, *(package_hash(module) for module in ("gridloom", *modules))]
+    parts = [unseeded, *tables, *map(_package_hash, ("gridloom", *modules))]
     name = hashlib.sha256("\n".join(parts).encode()).hexdigest()[:20]
     return Variant(name, text, {place: file for file, place in files.items()}, scenario.plan.seed, tables)
 
 
-def package_hash(name: str) -> str:
-    """Of the Python source of an installed package or module."""
+def _package_hash(name: str) -> str:
+    """Of the source of an installed package or module."""
     if name == "gridloom":
-        return _own_hash()
+        return source_hash()
     spec = importlib.util.find_spec(name)
     assert spec is not None
-    return _source_hash([*map(Path, spec.submodule_search_locations or [spec.origin or ""])])
-
-
-@cache
-def _own_hash() -> str:
-    root = Path(gridloom.__file__).parent
-    return _source_hash([root, *sorted(path for path in root.iterdir() if path.is_dir())])
-
-
-def _source_hash(roots: Sequence[Path]) -> str:
+    roots = [*map(Path, spec.submodule_search_locations or [spec.origin or ""])]
     files = {root.name: root for root in roots if root.is_file()}
-    for root in roots:
-        sources = (file for pattern in ("*.py", "*.[ch]") for file in root.rglob(pattern))
-        files |= {file.relative_to(roots[0].parent).as_posix(): file for file in sources}
+    files |= {file.relative_to(root).as_posix(): file for root in roots for file in root.rglob("*.py")}
     return _hash(sorted(files.items()))
 
 

@@ -8,10 +8,11 @@ import queue
 import subprocess
 import sys
 import tempfile
-import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+from gridloom.deploy import pipes
 
 Outcome = dict[str, Any]
 """A run's `summary`, or the `error` that kept it from its end."""
@@ -76,21 +77,12 @@ def _run(scenario: str, seed: int, tables: Sequence[str]) -> Outcome:
 
 
 def _serve() -> None:
-    orders, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
-    # Agents may print and read, and must not do so on the study's pipes.
-    os.dup2(2, 1)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    inbox: queue.Queue[str] = queue.Queue()
-
-    def listen() -> None:
-        """A thread, so that the process dies with its study even in the middle of a run."""
-        for line in orders:
-            inbox.put(line)
-        os._exit(0)
-
-    threading.Thread(target=listen, daemon=True).start()
+    orders, answers = pipes.take_pipes()
+    inbox: queue.Queue[bytes] = queue.Queue()
+    pipes.listen(orders, inbox.put)
     while True:
-        print(json.dumps(_run(*json.loads(inbox.get()))), file=answers, flush=True)
+        answers.write(json.dumps(_run(*json.loads(inbox.get()))).encode() + b"\n")
+        answers.flush()
 
 
 if __name__ == "__main__":

@@ -261,7 +261,7 @@ def test_the_check_names_each_machine_that_is_unfit_and_its_remedy(lan):
 
 
 def other_python():
-    names = [f"python3.{minor}" for minor in (11, 12, 13, 14) if minor != sys.version_info.minor]
+    names = [f"python3.{minor}" for minor in range(11, 20) if minor != sys.version_info.minor]
     found = [*filter(None, map(shutil.which, names))]
     found += [path for name in names for path in Path.home().glob(f".pyenv/versions/*/bin/{name}")]
     working = (str(path) for path in found if subprocess.run([path, "-V"], capture_output=True).returncode == 0)

@@ -3,7 +3,6 @@
 No route leads out of it. The machines cannot see this repository, the tests' environment or the scenarios.
 """
 
-import functools
 import os
 import secrets
 import shlex
@@ -16,7 +15,7 @@ from pathlib import Path
 import psutil
 import pytest
 import tomli_w
-from outside import program
+from outside import may_make_namespaces, program
 from shell import COMMAND, wait_until
 
 import gridloom
@@ -26,15 +25,10 @@ _HIDDEN = [Path(gridloom.__file__).parents[1], Path(__file__).parents[2]]
 _HIDDEN += [Path(sys.prefix)] if sys.prefix != sys.base_prefix else []
 
 
-@functools.cache
-def _may_make_namespaces():
-    return not subprocess.call([program("unshare"), "-nmT", "true"], stderr=subprocess.DEVNULL)
-
-
 def require_lan():
     for name in ("ip", "nft", "sshd", "ssh-keygen"):
         program(name)
-    if not _may_make_namespaces():
+    if not may_make_namespaces():
         pytest.skip("needs root, to make network namespaces")
 
 

@@ -24,6 +24,12 @@ def program(name):
 
 
 @functools.cache
+def may_make_namespaces():
+    """Root may not, in most containers."""
+    return shutil.which("unshare") and not subprocess.call(["unshare", "-nmT", "true"], stderr=subprocess.DEVNULL)
+
+
+@functools.cache
 def _python_with_simgrid():
     for python in (sys.executable, "/usr/bin/python3"):
         if Path(python).exists() and not subprocess.call([python, "-c", "import simgrid"], stderr=subprocess.DEVNULL):

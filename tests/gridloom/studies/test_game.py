@@ -41,7 +41,8 @@ def test_a_game_of_real_runs_whose_answer_is_known():
     strategies = [(row["best_response"], row["gain"]) for row in result.tables["strategies"]]
     assert strategies == [(3, pytest.approx(gain, abs=0.015)) for gain in (0.5, 0.2, 0)]
     (found,) = result.summary["equilibria"]
-    assert (found["strategy"], found["on_edge"], found["inefficiency"]) == (3, True, pytest.approx(0, abs=0.005))
+    assert (found["strategy"], found["on_edge"]) == (3, True)
+    assert found["players_inefficiency"] == pytest.approx(0, abs=0.005)
     assert result.summary["path"] == [1, 3]
     assert "on the edge of the grid" in result.summary["warnings"][0]
 
@@ -73,6 +74,7 @@ def test_the_command_prints_the_findings():
         (duel(), {"grid": "1,1"}, "there twice"),
         (duel(), {"grid": "-1,2"}, "slack: -1 is negative"),
         (duel(), {"start": 7}, "not on the grid"),
+        (duel(), {"set": "boinc.warmup=1h", "grid": "2,3"}, "burst-0 has no work after the warm-up"),
         ("raap", {}, "there are none"),
     ],
 )

@@ -1,21 +1,24 @@
 """Each kind of report, as data and as Chromium draws it in a network namespace with no link."""
 
+import csv
 import html
 import json
-import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 from dashboards import chromium
 from grids import small_grid
 from markets import market
+from outside import may_make_namespaces
 from shell import gridloom_command
 
 import gridloom
 from gridloom import Agent
 
 NASTY = '<a href="x">b</a></script><img src=x onerror=alert(1)>'
+STORED = Path(__file__).with_name("format-1")
 DUEL = small_grid({"p": {"copies": 2, "task": "1h"}, "q": {"task": "1h"}}, "5d", buffer=0)
 
 
@@ -29,10 +32,9 @@ def figures(path):
 
 def drawn(path, *options):
     """The page's own part as Chromium leaves it. Every plot in it has been drawn with something on it."""
-    offline = ["unshare", "--net"] if os.geteuid() == 0 else []
-    page = chromium(path.absolute().as_uri(), "--dump-dom", *options, prefix=offline).partition('<script id="figures"')[
-        0
-    ]
+    offline = ["unshare", "--net"] if may_make_namespaces() else []
+    whole = chromium(path.absolute().as_uri(), "--dump-dom", *options, prefix=offline)
+    page = whole.partition('<script id="figures"')[0]
     cards = page.split("<figure>")[1:]
     assert len(cards) == len(embedded(path)) > 0
     assert all(re.search(r'<path class="(js-line|point)"|<g class="point"><path d="M', card) for card in cards)
@@ -124,10 +126,34 @@ def test_a_comparison_puts_single_lines_on_one_pair_of_axes():
 
 def test_a_sweep():
     result = gridloom.sweep(DUEL, {"boinc.projects.q.share": [3, 1]}, seeds=2, jobs=1)
-    path = gridloom.report(result.folder, only=["q.units_done"])
+    path = gridloom.report(result.folder, only="q.units_done")
     means, differences = (data[0] for data in figures(path).values())
     assert (means["x"], means["y"], differences["y"]) == ([1, 3], [40, 72], [-32, 0])
     assert "errorbar" in drawn(path)
+
+
+def test_a_large_sweep_keeps_every_point_with_its_own_interval():
+    """It is the stored sweep, with 3,000 points in its table."""
+    folder = Path(shutil.copytree(STORED / "sweep", "sweep"))
+    with (folder / "points.csv").open("w", newline="") as file:
+        rows = ([x, x, "y", 2, x, 0, 2 * x, 0, "", "", ""] for x in range(3000))
+        csv.writer(file).writerows([["the header"], *rows])
+    (means,) = figures(gridloom.report(folder))["Mean, with its 95 % interval"]
+    assert means["x"] == means["y"] == means["error_y"]["array"] == list(range(3000))
+
+
+class Chatty(Agent):
+    async def run(self):
+        await self.sleep(1)
+        for k in range(15):
+            self.record("a", 1, kind=k)
+            self.record(f"b{k}", 1)
+
+
+def test_a_report_says_which_records_it_leaves_out():
+    result = gridloom.run({"hosts": {"h": {}}, "agents": {"a": {"class": Chatty, "on": "h"}}})
+    page = gridloom.report(result.folder).read_text()
+    assert ("The first 10 of 15 sets of labels." in page, "The first 12 of 16 records" in page) == (True, True)
 
 
 def test_a_game_and_its_plots_as_svg():
@@ -138,7 +164,7 @@ def test_a_game_and_its_plots_as_svg():
       HTMLAnchorElement.prototype.click = function () { document.querySelector("h1").append(" " + this.download); };
       document.querySelectorAll("button").forEach((button, k) => setTimeout(() => button.click(), 200 * k));
     </script></body>"""
-    Path("pressed.html").write_text(path.read_text().removesuffix("</body>\n</html>\n") + press)
+    Path("pressed.html").write_text(path.read_text().rpartition("</body>")[0] + press)
     assert re.findall(r"plot-\d\.svg", drawn(Path("pressed.html"))) == [f"plot-{k}.svg" for k in (1, 2, 3, 4)]
 
 

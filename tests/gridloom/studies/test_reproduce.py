@@ -19,7 +19,8 @@ from gridloom.published.catalogue import CLAIMS, QUICK, SYSTEMS, choose
 from gridloom.published.claims import Case, Claim, Figure, Search, cases_of
 from gridloom.scenario.document import open_document
 from gridloom.studies.equilibria import Payoff
-from gridloom.studies.game import EPSILON, SLACKS, findings
+from gridloom.studies.game import SLACKS
+from gridloom.studies.payoffs import findings
 
 MANUAL = Path(__file__).parents[3] / "docs" / "published.md"
 
@@ -96,7 +97,7 @@ def test_a_search_makes_only_the_runs_that_it_reaches(monkeypatch):
 def test_the_games_search_finds_what_all_of_its_runs_would(random, noise):
     payoffs = {profile: Payoff(*(1 + noise * random.random() for _ in range(3))) for profile in game.FOUR.cases}
     reached = Search({key: key for key in payoffs}, game.FOUR.needs).reached(payoffs.get)
-    whole = findings(payoffs, SLACKS, 4, 0, EPSILON)
+    whole = findings(payoffs, SLACKS, 4, 0, game.EPSILON)
     lowest = min(state["strategy"] for state in whole["equilibria"] or whole["cycle"])
     for name in ("boinc-23", "boinc-24"):
         assert [*CLAIMS[name].measure({key: payoffs[key] for key in reached})] == [*CLAIMS[name].measure(payoffs)]

@@ -4,6 +4,7 @@ import re
 import signal
 import subprocess
 import sys
+import tomllib
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -106,6 +107,33 @@ def test_runs_are_reused_until_the_scenario_an_input_or_the_code_changes(scenari
     assert figure(gridloom.sweep(scenario, {X: [1]}, seeds=1, out="out"))[0]["mean"] in (206, 207)
 
 
+def test_a_later_sweep_changes_no_earlier_result_and_another_scenario_has_another_folder(scenario):
+    table = tomllib.loads(Path(scenario).read_text())
+    first, fewer, other = (
+        gridloom.sweep(table | {"hosts": {"a": {"speed": speed}}}, seeds=seeds, jobs=1)
+        for speed, seeds in (("1Gf", 2), ("1Gf", 1), ("2Gf", 1))
+    )
+    assert [(row["runs"], row["mean"]) for one in (first, fewer, other) for row in figure(one)] == [
+        (2, 101),
+        (1, 101),
+        (1, 102),
+    ]
+    assert first.folder == fewer.folder != other.folder
+
+
+def test_a_folder_has_one_sweep_at_a_time_and_no_tables_but_those_of_its_summary(scenario, background):
+    words = "sweep", scenario, "--seeds", "1", "--out", "out"
+    assert gridloom_command(*words).stdout.endswith("The tables are in out\n")
+    made()
+    Path("log.hold3").touch()
+    first = background(*words, "--set", f"{X}=3")
+    wait_until(Path("log").exists)
+    second = gridloom_command(*words)
+    assert (second.returncode, "out: another command is working in this folder" in second.stderr) == (2, True)
+    first.send_signal(signal.SIGINT)
+    assert (first.wait(60), list(Path("out").glob("*.csv"))) == (130, [])
+
+
 def test_a_killed_sweep_leaves_no_process_and_resumes(scenario):
     Path("log.hold3").touch()
     words = ["sweep", scenario, "--vary", f"{X}=1,2,3,4", "--seeds", "1", "--jobs", "1"]
@@ -193,6 +221,7 @@ def test_a_sweep_over_what_has_no_effect_says_so(scenario):
         ({"vary": "hosts.a.count"}, "there are no values"),
         ({"vary": {"seed": [1, 2]}}, "use --seeds"),
         ({"vary": {"hosts.a.count": 3}}, "there is no list of values"),
+        ({"vary": {"hosts.a.speed": {"uniform": [1, 2]}}}, "there is no list of values"),
         ({"vary": {"a": range(200), "b": range(200)}}, "40,000 points"),
         ({"seeds": 0}, "--seeds: 0 is not allowed"),
         ({"out": "."}, "neither empty nor the folder of a sweep"),

@@ -15,7 +15,7 @@ from gridloom.runs.tables import Tables
 Points = tuple[list[float], list[float]]
 
 
-class Source:
+class Stored:
     def __init__(self, path: Path) -> None:
         self.summary = read_summary(path)
         self.folder = path if path.is_dir() else path.parent

@@ -1,0 +1,52 @@
+"""The sections of two runs' report."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import zip_longest
+
+from gridloom.display import comparison_rows
+from gridloom.reports.plots import COLOURS, Plot, Section, Sheet, plain
+from gridloom.reports.stored import Stored
+from gridloom.reports.systems import plotted
+from gridloom.runs.compare import compare
+
+
+def compared(a: Stored, b: Stored, host: str | None, only: Sequence[str]) -> tuple[list[Section], list[str]]:
+    """Each plot stands beside the other run's of the same kind. The warnings come too."""
+    found = compare(a.folder, b.folder, None, None, only)
+    names = [a.folder.name, b.folder.name] if a.folder.name != b.folder.name else ["first", "second"]
+    sections = [Section("Figures", [Sheet("", ["", *names, "change"], comparison_rows(found), "wide")])]
+    parts = [{section.title: section.parts for section in plotted(run, host)} for run in (a, b)]
+    paired = {title: list(zip_longest(*(own.get(title, ()) for own in parts))) for title in parts[0] | parts[1]}
+    if shared := [plot for pairs in paired.values() for pair in pairs for plot in _overlaid(pair, names)]:
+        sections.insert(0, Section("Both runs", shared))
+    for title, pairs in paired.items():
+        sections.append(Section(title, [plot for pair in pairs for plot in _side_by_side(pair, names)]))
+    return sections, found.warnings
+
+
+def _overlaid(pair: Sequence[object], names: Sequence[str]) -> list[Plot]:
+    """Plots that have one line each, whatever the bands around it, also share one pair of axes."""
+    a, b = pair
+    if not (isinstance(a, Plot) and isinstance(b, Plot)) or (a.title, a.x, a.y) != (b.title, b.x, b.y):
+        return []
+    mains = [[t for t in plot.traces if "fill" not in t and t.get("showlegend", True)] for plot in (a, b)]
+    if any(len(own) != 1 or own[0].get("mode") != "lines" for own in mains):
+        return []
+    lines = [
+        own[0] | {"name": plain(name), "line": own[0].get("line", {}) | {"color": colour}}
+        for own, name, colour in zip(mains, names, COLOURS, strict=False)
+    ]
+    return [replace(a, title=a.title if len(a.traces) == 1 else mains[0][0]["name"], traces=lines)]
+
+
+def _side_by_side(pair: Sequence[object], names: Sequence[str]) -> list[Plot]:
+    """On one scale, or the eye would take a tall bar and a short one for equals."""
+    plots = {name: plot for name, plot in zip(names, pair, strict=True) if isinstance(plot, Plot)}
+    scale = {}
+    if len({plot.title for plot in plots.values()}) == 1 and all("yaxis" not in p.layout for p in plots.values()):
+        values = [y for plot in plots.values() for trace in plot.traces for y in trace["y"] if y is not None]
+        scale = {"yaxis": {"range": [1.05 * min([0, *values]), 1.05 * max([0, *values]) or 1]}}
+    return [replace(plot, title=f"{plot.title}: {name}", layout=plot.layout | scale) for name, plot in plots.items()]

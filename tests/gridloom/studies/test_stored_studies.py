@@ -1,0 +1,34 @@
+"""`format-1/` has the summary and the tables of each kind of study in that format: never write it anew."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from grids import small_grid
+
+import gridloom
+
+STORED = Path(__file__).with_name("format-1")
+DUEL = small_grid({"p": {"copies": 2, "task": "1h"}, "q": {"task": "1h"}}, "5d", buffer=0)
+FEW = {"agents.master.params.chunks": 10}
+STUDIES = {
+    "sweep": lambda: gridloom.sweep("own-agents", {"hosts.workers.count": [2, 4]}, seeds=2, set=FEW, jobs=1),
+    "game": lambda: gridloom.game(DUEL, players="p", key="share", grid=[1, 2], jobs=1),
+    "reproduction": lambda: gridloom.reproduce(["boinc-1", "raap-R1"], jobs=1),
+}
+
+
+def keys_of(value, path=""):
+    if isinstance(value, list):
+        return {key for item in value for key in keys_of(item, path)}
+    inner = value.items() if isinstance(value, dict) else ()
+    return {path, *(key for name, item in inner for key in keys_of(item, f"{path}.{name}"))}
+
+
+@pytest.mark.parametrize(("kind", "plots"), [("sweep", 2), ("game", 4), ("reproduction", 2)])
+def test_a_stored_study_is_reported_and_a_new_one_has_all_its_keys_and_columns(kind, plots):
+    page = gridloom.report(shutil.copytree(STORED / kind, "stored")).read_text(encoding="utf-8")
+    assert len(re.findall("<figure>", page.partition("<script")[0])) == plots
+    assert keys_of(json.loads(Path("stored/summary.json").read_text())) <= keys_of(STUDIES[kind]().summary)
