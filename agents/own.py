@@ -104,8 +104,7 @@ class OwnAgents(System):
 
     def _place(self, name: str, table: object) -> Placement:
         settings = read_table(AgentSettings, table)
-        with located(place="on"):
-            hosts = self._grid.hosts_of(settings.on)
+        hosts = self._grid.hosts_of(settings.on, "on")
         with located(place="class"):
             agent = self._grid.load_class(settings.source, Agent)
             check_methods(agent)

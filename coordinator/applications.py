@@ -1,4 +1,4 @@
-"""The applications of a scenario, numbered in the order of their arrival."""
+"""The `[raap.applications.NAME]` tables of a scenario, as applications numbered in the order of their arrival."""
 
 from __future__ import annotations
 
@@ -6,20 +6,52 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, takewhile
+from typing import Annotated
 
 from gridloom.coordinator.prices import MICRO, micro
-from gridloom.coordinator.settings import MAX_APPLICATIONS, ApplicationSettings, RaapSettings
+from gridloom.coordinator.settings import RaapSettings
 from gridloom.model.errors import InputError, located
-from gridloom.model.settings import read_named, read_table
+from gridloom.model.settings import Period, Read, Settings, Time, choice, positive, read_named, read_table, whole
 from gridloom.model.streams import stream
-from gridloom.model.units import format_time
-from gridloom.model.workload import Bag, Generated, Listed, Order
+from gridloom.model.units import format_time, parse_number
+from gridloom.model.workload import MAX_BAG_TASKS, PRIORITIES, Bag, Generated, Listed, Order, parse_credits
+from gridloom.protocol.sections import FileSize, TaskWork
 from gridloom.protocol.system import Grid
 
+MAX_APPLICATIONS = 200_000
 MAX_TASKS = 100_000_000
 MAX_FUNDS = 1e12
 OPENING_BEATS = 5
 """By default the first applications come when the workers have had this long to join."""
+
+
+class ApplicationSettings(Settings):
+    tasks: Annotated[int, Read(whole(1, MAX_BAG_TASKS))] | None = None
+    """N. Default: required without `file`."""
+    bid: Annotated[float, Read(positive(parse_credits))] | None = None
+    """B, in credits. Default: required without `file`."""
+    priority: Annotated[str, Read(choice(*PRIORITIES))] = "time"
+    """Whether the dearest or the cheapest workers come first."""
+    file: str | None = None
+    """Instead of `tasks` and `bid`, a list of applications. See docs/raap.md#workload-files."""
+    task: TaskWork | None = None
+    """The work of a task. A list is taken in turn. Default: required without `task_time`."""
+    input: FileSize = (0.0,)
+    """The size of a task's input file, which its worker fetches from the gateway."""
+    output: FileSize = (0.0,)
+    """The size of its output file, which is delivered there."""
+    copies: Annotated[int, Read(whole(1, MAX_APPLICATIONS))] = 1
+    """So many applications."""
+    at: Time | None = None
+    """When they arrive. The default lets the workers join first. Default: 5 beats."""
+    every: Period | None = None
+    """They arrive again so often. Default: once."""
+    until: Period | None = None
+    """They arrive only before this time. Default: the end."""
+    deadline: Period = math.inf
+    """From a task's placement. It matters only for the `on_time` reward. Default: none."""
+    funds: Annotated[float, Read(parse_number)] | None = None
+    """The credits in this table's account. Default: enough for all."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -67,10 +67,7 @@ class Client(MotherHost):
         if not self._outbox.withdraw(number):
             return
         self._done.add(number)
-        mark = self._done.below
-        while mark in self._done.above:
-            mark += 1
-        if self._done.raise_to(mark):
-            self.store["done_below"] = mark
+        if self._done.close_up():
+            self.store["done_below"] = self._done.below
         self._out[self._lane(number)] -= 1
         self._submit(self._lane(number))

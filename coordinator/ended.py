@@ -16,6 +16,14 @@ class Ended:
         if application >= self.below:
             self.above.add(application)
 
+    def close_up(self) -> range:
+        """Raises `below` over those that have ended in a row from there, and returns them."""
+        first = self.below
+        while self.below in self.above:
+            self.above.remove(self.below)
+            self.below += 1
+        return range(first, self.below)
+
     def raise_to(self, mark: int) -> bool:
         """Whether that is news."""
         if mark <= self.below:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class Run:
-    __slots__ = ("grant", "job", "left_s", "level", "task", "timer", "transfer")
+    __slots__ = ("ends_s", "grant", "job", "left_s", "level", "task", "timer", "transfer")
 
     def __init__(self, grant: Grant, task: Task, level: int) -> None:
         self.grant = grant
@@ -29,7 +29,8 @@ class Run:
         """Its service class, 0 being the best."""
         self.job: Job | None = None
         self.timer: Timer | None = None
-        self.left_s = 0.0
+        self.ends_s = self.left_s = 0.0
+        """Under `task_time`: when it will end while it runs, and what remains while it is paused."""
         self.transfer: asyncio.Task[None] | None = None
 
 
@@ -79,7 +80,7 @@ class Execution:
         self._paused = paused
         for run in self._computing.values() if self._settings.task_time else ():
             if paused and run.timer is not None:
-                run.left_s -= self._worker.now
+                run.left_s = run.ends_s - self._worker.now
                 run.timer.cancel()
             elif not paused:
                 self._wait(run, run.left_s)
@@ -122,8 +123,8 @@ class Execution:
             self._wait(run, self._settings.task_time)
 
     def _wait(self, run: Run, seconds: float) -> None:
-        run.left_s = self._worker.now + seconds  # Until a pause, it is the time of the end.
-        run.timer = self._worker.at(run.left_s, lambda: self._computed(run))
+        run.ends_s = self._worker.now + seconds
+        run.timer = self._worker.at(run.ends_s, lambda: self._computed(run))
 
     def _work(self, run: Run, flop: float, weight: float) -> None:
         run.job = job = self._worker.start(flop, weight=weight)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 import statistics
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from gridloom.coordinator.applications import Application
 from gridloom.coordinator.prices import MICRO
 from gridloom.coordinator.setup import SECTION, WORKERS, Setup
 from gridloom.coordinator.tallies import ApplicationTally, Tallies
+from gridloom.protocol.figures import mean, ratio
 from gridloom.protocol.results import Rows
 from gridloom.protocol.system import Findings, Grid, Metric, Outcome
 from gridloom.protocol.truth import NOT_COMPUTING, outages, time_between
@@ -79,19 +80,20 @@ def conclude(
         if row.arrival_s <= outcome.end_s:
             by_name[row.name].append(row)
     arrived = [row for own in by_name.values() for row in own]
-    totals = defaultdict(float, {total.name: total.sum for total in outcome.totals})
     slots_run = sum(tally.started.bit_count() for tally in tallies.applications.values())
     events = tallies.events
     summary = _pooled(arrived) | {
         "groups": setup.settings.groups + events["split"] - events["dissolved"],
         "makespan_s": _makespan(rows),
-        "utilisation": _ratio(totals["busy_core_s"], _core_s_on_offer(grid, hosts, rows, tallies, outcome.end_s)),
+        "utilisation": ratio(
+            outcome.sum_of("busy_core_s"), _core_s_on_offer(grid, hosts, rows, tallies, outcome.end_s)
+        ),
         "fairness": fairness,
-        "buddy_fraction": _ratio(tallies.placed[True], tallies.placed.total()),
-        "duplicate_runs": _ratio(sum(row.runs for row in rows) - slots_run, slots_run),
-        "refusals": int(totals["refusals"]),
+        "buddy_fraction": ratio(tallies.placed[True], tallies.placed.total()),
+        "duplicate_runs": ratio(sum(row.runs for row in rows) - slots_run, slots_run),
+        "refusals": outcome.count_of("refusals"),
         "takeovers": events["takeover"],
-        "takeover_mean_s": _mean(tallies.takeovers_s),
+        "takeover_mean_s": mean(tallies.takeovers_s),
         "splits": events["split"],
         "dissolutions": events["dissolved"],
         "mothers_replaced": events["mother_replaced"],
@@ -171,13 +173,13 @@ def _pooled(rows: Sequence[ApplicationRow]) -> dict[str, Any]:
         "rounds_total": sum(rounds),
         "rounds_min": min(rounds, default=None),
         "rounds_max": max(rounds, default=None),
-        "rounds_mean": _mean(rounds),
+        "rounds_mean": mean(rounds),
         "rounds_std": statistics.pstdev(rounds) if rounds else None,
         "tasks": sum(row.tasks for row in rows),
         "tasks_settled": sum(row.tasks_settled for row in rows),
         "spent": round(math.fsum(row.spent for row in rows), 6),
-        "placement_mean_s": _mean(row.placement_s for row in rows),
-        "completion_mean_s": _mean(row.completion_s for row in rows),
+        "placement_mean_s": mean(row.placement_s for row in rows),
+        "completion_mean_s": mean(row.completion_s for row in rows),
     }
 
 
@@ -217,12 +219,3 @@ def _warnings(setup: Setup, rows: Sequence[ApplicationRow], tallies: Tallies) ->
         if broke := sum(row.state == "rejected_no_funds" and row.name == name for row in rows):
             warnings.append(f"raap.applications.{name}.funds did not cover tasks x bid for {broke:,} applications.")
     return warnings
-
-
-def _mean(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return statistics.fmean(known) if known else None
-
-
-def _ratio(part: float, whole: float) -> float | None:
-    return part / whole if whole else None

@@ -126,12 +126,10 @@ class Ledger:
     def end(self, application: int) -> None:
         self._book[f"ended/{application}"] = True
         self.ended.add(application)
-        mark = self.ended.below
-        while mark in self.ended.above:
-            del self._book[f"ended/{mark}"]
-            mark += 1
-        if self.ended.raise_to(mark):
-            self._book["ended_below"] = mark
+        if passed := self.ended.close_up():
+            for number in passed:
+                del self._book[f"ended/{number}"]
+            self._book["ended_below"] = self.ended.below
 
     def _enter(self, grant: Grant) -> None:
         escrow = self.escrows[grant.application]

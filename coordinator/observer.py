@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gridloom.coordinator.setup import GATEWAY, SECTION, WORKERS
+from gridloom.protocol.figures import RunningMean
 from gridloom.protocol.plan import Observer
 
 
@@ -16,13 +17,8 @@ class Market(Observer):
 
     def __init__(self, period_s: float) -> None:
         self.period_s = period_s
-        self._fairness_sum = 0.0
-        self._samples = 0
-
-    @property
-    def fairness(self) -> float | None:
-        """The mean of Jain's index over the samples in which any task was running."""
-        return self._fairness_sum / self._samples if self._samples else None
+        self.fairness = RunningMean()
+        """Of Jain's index, over the samples in which any task was running."""
 
     def reduce(self, now: float, snapshots: Sequence[tuple[str, Any]]) -> Any:
         figures: list[tuple[str, str, float]] = []
@@ -43,6 +39,5 @@ class Market(Observer):
         count, total, squares = (math.fsum(part[k] for part in parts) for k in (1, 2, 3))
         if squares:
             figures.append(("fairness", "", total * total / (count * squares)))
-            self._fairness_sum += figures[-1][2]
-            self._samples += 1
+            self.fairness.add(figures[-1][2])
         return figures

@@ -1,12 +1,10 @@
-"""The `[raap]` section of a scenario."""
+"""The keys of `[raap]`."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping
 from typing import Annotated, Any
 
-from gridloom.model.errors import InputError, located
+from gridloom.model.errors import InputError
 from gridloom.model.settings import (
     Flag,
     Names,
@@ -23,27 +21,11 @@ from gridloom.model.settings import (
     read_table,
     whole,
 )
-from gridloom.model.units import parse_fraction, parse_number, parse_size, parse_work
-from gridloom.model.values import Varying, read_varying, varying
-from gridloom.model.workload import MAX_BAG_TASKS, PRIORITIES, parse_credits
-from gridloom.protocol.liveness import check_timing, timing_defaults
-from gridloom.protocol.posting import Posting, with_defaults
+from gridloom.model.units import parse_fraction, parse_number
+from gridloom.model.values import Varying, read_varying
+from gridloom.model.workload import PRIORITIES, parse_credits
 
 MAX_GROUPS = 4096
-MAX_APPLICATIONS = 200_000
-
-_THESIS = {
-    "host_cap": False,
-    "trim": False,
-    "k_min": "off",
-    "k_max": "off",
-    "attempt_time": 1,
-    "retry_gap": 0,
-    "group_max": "off",
-    "group_min": "off",
-    "on_partial": "keep",
-    "mother": "outside",
-}
 
 
 def _step(value: object) -> float:
@@ -113,7 +95,6 @@ def _classes(table: object) -> Classes | None:
 
 _Count = Annotated[int, Read(whole(1, 1_000_000))]
 _Size = Annotated[int | None, or_off(whole(1, 10_000_000))]
-_Sizes = Annotated[Varying, varying(parse_size)]
 
 
 class WorkerSettings(Settings):
@@ -209,79 +190,6 @@ class RaapSettings(WorkerSettings, kw_only=True):
     """What the treasury pays. See docs/raap.md#money. Default: none."""
     qos: Annotated[Classes | None, Read(_classes)] = None
     """Classes of tasks by their prices. See docs/raap.md#execution."""
-
-
-class ApplicationSettings(Settings):
-    tasks: Annotated[int, Read(whole(1, MAX_BAG_TASKS))] | None = None
-    """N. Default: required without `file`."""
-    bid: Annotated[float, Read(positive(parse_credits))] | None = None
-    """B, in credits. Default: required without `file`."""
-    priority: Annotated[str, Read(choice(*PRIORITIES))] = "time"
-    """Whether the dearest or the cheapest workers come first."""
-    file: str | None = None
-    """Instead of `tasks` and `bid`, a list of applications. See docs/raap.md#workload-files."""
-    task: Annotated[Varying, varying(positive(parse_work))] | None = None
-    """The work of a task. A list is taken in turn. Default: required without `task_time`."""
-    input: _Sizes = (0.0,)
-    """The size of a task's input file, which its worker fetches from the gateway."""
-    output: _Sizes = (0.0,)
-    """The size of its output file, which is delivered there."""
-    copies: Annotated[int, Read(whole(1, MAX_APPLICATIONS))] = 1
-    """So many applications."""
-    at: Time | None = None
-    """When they arrive. The default lets the workers join first. Default: 5 beats."""
-    every: Period | None = None
-    """They arrive again so often. Default: once."""
-    until: Period | None = None
-    """They arrive only before this time. Default: the end."""
-    deadline: Period = math.inf
-    """From a task's placement. It matters only for the `on_time` reward. Default: none."""
-    funds: Annotated[float, Read(parse_number)] | None = None
-    """The credits in this table's account. Default: enough for all."""
-
-
-def read_settings(table: Mapping[str, Any], posting: Posting | None, workers: int) -> RaapSettings:
-    """Fills in the profile's defaults, the workload's, and those that follow from other keys."""
-    if posting is not None:
-        for key in table:
-            if fold(key) in ("task_time", "speed", "start", "spread", "applications"):
-                raise InputError("[workload] decides this", "Remove the key.", place=key)
-        table = with_defaults(_from_workload(posting, workers), table)
-    else:
-        for key in table:
-            if fold(key) in ("bid", "priority"):
-                raise InputError("it applies only to a [workload]", "Move it to an application.", place=key)
-    given = read_table(RaapSettings, table)
-    keys = {fold(key): value for key, value in table.items()}
-    defaults: dict[str, Any] = timing_defaults(given.beat, given.dead if "dead" in keys else None)
-    defaults |= {"probe": 5 * given.beat, "resend": given.beat, "retry_gap": given.beat}
-    if "group_max" in keys and given.group_max is not None:
-        defaults["group_min"] = max(1, min(8, given.group_max // 2))
-    settings = read_table(RaapSettings, defaults | (_THESIS if given.profile == "thesis" else {}) | keys)
-    _check(settings)
-    return settings
-
-
-def _from_workload(posting: Posting, workers: int) -> dict[str, Any]:
-    """A mother that lived on a volunteer would ask for all her tasks again whenever it went off."""
-    hosts = {"gateway": posting.server, "workers": posting.workers, "applications": {}}
-    return hosts | {"groups": min(MAX_GROUPS, max(1, workers // 32)), "beat": posting.beat_s, "mother": "outside"}
-
-
-def _check(settings: RaapSettings) -> None:
-    check_timing(settings.beat, settings.lease, settings.dead)
-    if settings.resend >= settings.dead:
-        problem = "a mother would give a request up before she repeats it"
-        raise InputError(problem, "Make resend shorter than dead.", place="resend")
-    if settings.probe < settings.beat:
-        raise InputError("tasks would be missed between two beats", "Make probe a beat or longer.", place="probe")
-    if settings.group_max and settings.group_min and 2 * settings.group_min > settings.group_max + 1:
-        problem = "the halves of a group that has split would be dissolved again"
-        raise InputError(problem, "Keep group_min to half of group_max.", place="group_min")
-    if settings.qos is not None and settings.task_time is not None:
-        raise InputError("classes share the processor, which a fixed task_time ignores", "Keep one.", place="qos")
-    with located(place="scores"):
-        check_pricing(settings)
 
 
 def check_pricing(settings: WorkerSettings) -> None:

@@ -7,24 +7,7 @@ from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Generic, TypeVar
 
-from gridloom.model.errors import InputError
-
 K = TypeVar("K", bound=Hashable)
-
-
-def timing_defaults(beat_s: float, dead_s: float | None) -> dict[str, float]:
-    """The keys `dead` and `lease`, where a scenario leaves them to follow its `beat`."""
-    dead_s = dead_s or 8 * beat_s
-    return {"dead": dead_s, "lease": dead_s * 7 / 8}
-
-
-def check_timing(beat_s: float, lease_s: float, dead_s: float) -> None:
-    if lease_s >= dead_s:
-        problem = "a lease would still hold when its holder's successor is appointed"
-        raise InputError(problem, "Make lease shorter than dead.", place="lease")
-    if lease_s <= beat_s:
-        problem = f"a lease of {lease_s:g} s would lapse between two beats, which are {beat_s:g} s apart"
-        raise InputError(problem, "Make lease and dead several beats long.", place="lease")
 
 
 class FailureDetector(Generic[K]):

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
-from gridloom.model.settings import fold
 from gridloom.model.workload import Listed
 from gridloom.protocol.agent import Agent
 
@@ -26,12 +23,6 @@ class Posting:
     """What the mean task takes on a core of mean speed."""
     beat_s: float
     """A heartbeat that is short beside the tasks."""
-
-
-def with_defaults(defaults: Mapping[str, Any], table: Mapping[str, Any]) -> dict[str, Any]:
-    """A scheduler's own section, with what it leaves out filled in."""
-    given = {fold(key) for key in table}
-    return {key: value for key, value in defaults.items() if fold(key) not in given} | dict(table)
 
 
 def note_task(agent: Agent, bag: int, task: int, done: bool = True, wrong: bool = False) -> None:

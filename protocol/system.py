@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeVar
 
 import msgspec
 
@@ -14,7 +15,7 @@ from gridloom.model.faults import ClockFault, HostFault
 from gridloom.model.footprint import PLAIN_AGENT, Footprint
 from gridloom.model.hosts import Host
 from gridloom.model.network import Network
-from gridloom.model.settings import Read, Settings, as_table, choice, frozen, read_table
+from gridloom.model.settings import Read, Settings, as_table, choice, fold, frozen, read_table
 from gridloom.protocol.charts import Exhibit
 from gridloom.protocol.plan import Observer, Placement
 from gridloom.protocol.posting import Posting
@@ -34,6 +35,13 @@ class ClassSettings(Settings):
     """`"file.py:Class"` or `"package.module:Class"`. A file may import its neighbours."""
     params: Annotated[Mapping[str, Any], Read(_params)] = frozen({})
     """Any values, which the class reads as `self.params`."""
+
+
+class Policy(NamedTuple):
+    name: str
+    """A built-in one's, or that of a user's class."""
+    cls: Any
+    params: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -58,26 +66,31 @@ class Grid:
     posting: Posting | None = None
     """The scenario's workload, if this system is to schedule it."""
 
-    def hosts_of(self, groups: Sequence[str]) -> list[int]:
-        """The hosts of some groups, each once."""
+    def hosts_of(self, groups: Sequence[str], key: str = "") -> Sequence[int]:
+        """The hosts of some groups, each once. An error names `key` as its place."""
         for name in groups:
             if name not in self.groups:
-                raise InputError(f"there is no host group '{name}'", suggest(name, self.groups))
+                raise InputError(f"there is no host group '{name}'", suggest(name, self.groups), place=key)
+        if len(groups) == 1:
+            return self.groups[groups[0]]  # Mostly a range, which takes no memory.
         return list(dict.fromkeys(host for name in groups for host in self.groups[name]))
 
-    def read_policy(self, value: object, built_in: Mapping[str, type], base: type) -> tuple[Any, Mapping[str, Any]]:
-        """A policy's class and its params, from a name or from `{ class = ..., params = ... }`."""
+    def host_of(self, groups: Sequence[str], key: str = "") -> int:
+        hosts = self.hosts_of(groups, key)
+        if len(hosts) > 1:
+            raise InputError(f"it takes one host, but this names {len(hosts):,}", "Give it a group of one.", place=key)
+        return hosts[0]
+
+    def read_policy(self, value: object, built_in: Mapping[str, type], base: type) -> Policy:
+        """From a name, with or without its hyphens, or from `{ class = ..., params = ... }`."""
         if isinstance(value, Mapping):
             settings = read_table(ClassSettings, value)
             with located(place="class"):
-                return self.load_class(settings.source, base), settings.params
-        return built_in[choice(*built_in)(value)], frozen({})
-
-    def host_of(self, groups: Sequence[str]) -> int:
-        hosts = self.hosts_of(groups)
-        if len(hosts) > 1:
-            raise InputError(f"it takes one host, but this names {len(hosts):,}", "Give it a group of one.")
-        return hosts[0]
+                cls = self.load_class(settings.source, base)
+            return Policy(cls.__name__, cls, settings.params)
+        spellings = {name.replace("-", ""): name for name in built_in}
+        name = choice(*built_in)(spellings.get(fold(str(value)).replace(" ", ""), value))
+        return Policy(name, built_in[name], frozen({}))
 
     def overridden(
         self, section: str, hosts: Sequence[int], common: T, read: Callable[[Mapping[str, Any]], T]
@@ -127,6 +140,13 @@ class Outcome:
     hosts: Mapping[int, HostUse]
     alone: bool
     """Whether no other system took part."""
+
+    def sum_of(self, name: str) -> float:
+        """Of all that was recorded under a name, whatever its labels."""
+        return math.fsum(total.sum for total in self.totals if total.name == name)
+
+    def count_of(self, name: str) -> int:
+        return sum(total.count for total in self.totals if total.name == name)
 
 
 @dataclass

@@ -9,10 +9,9 @@ from typing import Any
 from gridloom.agents.boinc import cautions
 from gridloom.agents.boinc.tally import BatchRow, Tally, project_figures
 from gridloom.agents.boinc.usage import Pool, Usage
+from gridloom.protocol.figures import Breaches
 from gridloom.protocol.results import Rows
 from gridloom.protocol.system import Findings, Metric, Outcome
-
-MAX_BREACHES = 5
 
 PROJECT_METRICS = (
     Metric("units_done", "units done", "count"),
@@ -128,18 +127,19 @@ class Figures:
         groups_of: dict[int, tuple[str, ...]] = {}
         for name, members in self._groups.items():
             groups_of |= {host: (*groups_of.get(host, ()), name) for host in members}
-        breaches: list[str] = []
+        breaches = Breaches()
 
         def add(usage: Usage) -> dict[str, Any]:
             use, groups = outcome.hosts[usage.place], groups_of[usage.place]
-            breaches.extend(usage.breaches(use, outcome.alone))
+            for text in usage.breaches(use, outcome.alone):
+                breaches.add(text)
             own = Pool.of(usage, use, outcome.alone)
             for pool in (grid, *map(pools.__getitem__, groups)):
                 pool.add(own)
             return {"host": usage.host.name, "groups": ";".join(groups), **own.figures(outcome.end_s, outcome.complete)}
 
         findings.tables.append(_table("boinc_hosts", map(add, self._clients.values())))
-        findings.breaches += breaches[:MAX_BREACHES]
+        findings.breaches += breaches
         done_flop = math.fsum(tally.computed_flop for tally in self._tallies.values())
         if done_flop > grid.capacity_flop * (1 + 1e-5):
             findings.breaches.append(f"{done_flop:.6g} flop are done, but the hosts could do {grid.capacity_flop:.6g}")

@@ -9,7 +9,8 @@ from typing import Any
 from gridloom.agents.boinc.projects import ProjectSetup, project_setups
 from gridloom.model.errors import InputError, located
 from gridloom.model.settings import as_table, fold
-from gridloom.protocol.posting import Posting, with_defaults
+from gridloom.protocol.posting import Posting
+from gridloom.protocol.sections import leave_to_workload, with_defaults
 from gridloom.protocol.system import Grid
 
 NAME = "workload"
@@ -36,9 +37,7 @@ def posted_project(tables: Mapping[str, Any], grid: Grid, warmup_s: float) -> Pr
         raise InputError("[workload] is the only project", f"Set its keys in [boinc.projects.{NAME}].", place=name)
     with located(place=NAME):
         table = as_table(tables.get(NAME, {}))
-        for key in table:
-            if fold(key) in _JOB_KEYS:
-                raise InputError("[workload] decides this", "Remove the key.", place=key)
+        leave_to_workload(_JOB_KEYS, table)
         (project,) = project_setups(NAME, table | {"task": f"{posting.task_flop} flop"}, grid, warmup_s)
     project = replace(project, burst=True, workload=posting.workload, posted=True)
     if not project.sets_reconnect:

@@ -23,13 +23,13 @@ from gridloom.model.settings import (
     Settings,
     Time,
     frozen,
-    positive,
     read_table,
     whole,
 )
-from gridloom.model.units import DAY, HOUR, REFERENCE_SPEED, parse_size, parse_work
-from gridloom.model.values import Varying, varying
+from gridloom.model.units import DAY, HOUR, REFERENCE_SPEED
+from gridloom.model.values import Varying
 from gridloom.model.workload import Generated, Workload
+from gridloom.protocol.sections import FileSize, TaskWork
 from gridloom.protocol.system import Grid
 
 MAX_PROJECTS = 200
@@ -39,7 +39,6 @@ SHORTEST_CHECKPOINT_S = 1.0
 
 Limit = Annotated[int, Read(whole(1, 1_000_000))]
 _SEND_POLICIES = {"saturation": SendPolicy, "edf": EarliestDeadline, "availability": Availability, "fixed": Fixed}
-_Sizes = Annotated[Varying, varying(parse_size)]
 
 
 def _memory(value: object) -> float:
@@ -47,11 +46,11 @@ def _memory(value: object) -> float:
 
 
 class ProjectSettings(Settings):
-    task: Annotated[Varying, varying(positive(parse_work))]
+    task: TaskWork
     """The work of a unit. A list is taken in turn."""
-    input: _Sizes = (0.0,)
+    input: FileSize = (0.0,)
     """The size of a unit's input file."""
-    output: _Sizes = (0.0,)
+    output: FileSize = (0.0,)
     """The size of a task's output file."""
     threads: Limit = 1
     """The cores that a task takes, or all that its host has. It runs that many times as fast."""
@@ -137,8 +136,7 @@ def project_setups(table_name: str, table: object, grid: Grid, warmup_s: float) 
         _check_batches(settings.batch, max(1, (before_s - settings.offset) / every_s), settings.task)
     with located(place="send"):
         policy, params = _send_policy(settings.send, grid)
-    with located(place="server"):
-        hosts = tuple(grid.hosts_of(settings.server or ()))
+    hosts = tuple(grid.hosts_of(settings.server or (), "server"))
     deadline_s = settings.deadline or 0.0
     per_flop = 0.0 if settings.deadline else (settings.slack or (1.1 if burst else 10.0)) / REFERENCE_SPEED
     typical_flop = max(settings.task) if isinstance(settings.task, tuple) else settings.task.mean()
@@ -196,5 +194,5 @@ def _send_policy(value: object, grid: Grid) -> tuple[Any, Mapping[str, Any]]:
     counted = re.fullmatch(r"\s*fixed\s*\(\s*(.*?)\s*\)\s*", str(value)[:100], re.IGNORECASE)
     if counted:
         return Fixed, frozen({"count": whole(1, MAX_PER_REPLY)(counted[1])})
-    policy, params = grid.read_policy(value, _SEND_POLICIES, SendPolicy)
+    _, policy, params = grid.read_policy(value, _SEND_POLICIES, SendPolicy)
     return policy, frozen({"count": 1}) if policy is Fixed else params

@@ -74,10 +74,8 @@ class Boinc(System):
         table = table if grid.posting is None else posted_section(table, grid.posting)
         with located(place=SECTION):
             settings = read_table(BoincSettings, table)
-            with located(place="servers"):
-                hosts = grid.hosts_of(settings.servers)
-            with located(place="clients"):
-                self._clients = grid.hosts_of(settings.clients)
+            hosts = grid.hosts_of(settings.servers, "servers")
+            self._clients = grid.hosts_of(settings.clients, "clients")
             if settings.warmup >= grid.duration_s:
                 raise InputError("the warm-up takes the whole run", "Shorten it, or lengthen duration.", place="warmup")
             with located(place="projects"):

@@ -13,6 +13,7 @@ from gridloom.agents.boinc.holdings import TOLERANCE_S
 from gridloom.agents.boinc.percentiles import Percentiles
 from gridloom.agents.boinc.projects import ProjectSetup
 from gridloom.model.units import DAY, REFERENCE_SPEED
+from gridloom.protocol.figures import ratio
 from gridloom.protocol.results import Total
 from gridloom.protocol.truth import Clock
 
@@ -180,7 +181,3 @@ def _equivalence(tally: Tally, batches: Sequence[BatchRow], end_s: float) -> flo
 def _response_sum(batches: Sequence[BatchRow], end_s: float) -> float:
     """An unfinished batch counts as ending with the run."""
     return math.fsum((end_s if row.done_s is None else row.done_s) - row.arrival_s for row in batches)
-
-
-def ratio(part: float, whole: float) -> float | None:
-    return part / whole if whole else None

@@ -6,10 +6,10 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from gridloom.agents.boinc.tally import ratio
 from gridloom.agents.boinc.volunteers import ClientSetup
 from gridloom.model.hosts import Host
 from gridloom.model.units import REFERENCE_SPEED
+from gridloom.protocol.figures import ratio
 from gridloom.protocol.results import HostUse
 
 _USEFUL = ("finished", "held")

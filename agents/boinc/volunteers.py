@@ -32,6 +32,7 @@ from gridloom.model.settings import (
     whole,
 )
 from gridloom.model.units import DAY, HOUR, parse_fraction
+from gridloom.protocol.sections import part_for
 from gridloom.protocol.system import Grid
 
 SECTION = "boinc"
@@ -110,20 +111,10 @@ class Volunteers:
     def read(self, table: Mapping[str, Any]) -> list[Mapping[str, Any]]:
         """The params of the clients, in the order of their hosts."""
         grid = self._grid
-        inherited = {fold(key): value for key, value in table.items() if fold(key) in ClientSettings.__struct_fields__}
+        inherited = {fold(key): value for key, value in part_for(ClientSettings, table).items()}
         with located(place=SECTION):
             common = self._setup(inherited)
-        setups = dict.fromkeys(self._hosts, common)
-        for group, override in grid.overrides.items():
-            with located(place=f"hosts.{group}.{SECTION}"):
-                read_table(ClientSettings, override)
-                own = self._setup(_merged(inherited, override))
-                members = [host for host in grid.groups[group] if host in setups]
-                if not members:
-                    raise InputError("no host of this group is a BOINC client", "Add the group to boinc.clients.")
-                if any(setups[host] is not common for host in members):
-                    raise InputError("another group overrides some of the same hosts", "Keep the two groups apart.")
-                setups |= dict.fromkeys(members, own)
+        setups = grid.overridden(SECTION, self._hosts, common, lambda own: self._setup(_merged(inherited, own)))
 
         @cache
         def params(setup: ClientSetup, memory: float, platform: int) -> Any:
@@ -132,14 +123,14 @@ class Volunteers:
 
         return [
             params(setup, grid.hosts[host].memory, k % len(setup.settings.platform))
-            for k, (host, setup) in enumerate(setups.items())
+            for k, (host, setup) in enumerate(zip(self._hosts, setups, strict=True))
         ]
 
     def _setup(self, table: Mapping[str, Any]) -> ClientSetup:
         settings = read_table(ClientSettings, table)
         with located(place="policy"):
             policies = {"rec": ClientPolicy, "debt": DebtPolicy}
-            policy, params = self._grid.read_policy(settings.policy, policies, ClientPolicy)
+            _, policy, params = self._grid.read_policy(settings.policy, policies, ClientPolicy)
         if not all(name.strip() for name in settings.platform):
             raise InputError("a platform's name is empty", 'Write it like "linux".', place="platform")
         conduct = Conduct(settings.error_rate, settings.cheat_rate, settings.loss_rate, settings.collude)
@@ -189,6 +180,7 @@ class Volunteers:
 
 def _merged(inherited: Mapping[str, Any], override: Mapping[str, Any]) -> dict[str, Any]:
     """A group's `shares` and `max_running` change only the projects that they name."""
+    read_table(ClientSettings, override)  # Its mistakes are found as it is written.
     merged = {**inherited, **{fold(key): value for key, value in override.items()}}
     for key in ("shares", "max_running"):
         if key in inherited:

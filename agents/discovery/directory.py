@@ -46,7 +46,7 @@ class Directory:
         self.seed = seed
         self.expiry_s = expiry_s
         self.timeout_s = timeout_s
-        self.stamp_type = stamp_type(duration_s, expiry_s)
+        self.stamp_type = _stamp_type(duration_s, expiry_s)
         self.network = network
         self.places = read_only(np.array(places))
         """Of the peers' hosts in the network."""
@@ -91,6 +91,6 @@ class Directory:
         return np.array(self.network.sites)
 
 
-def stamp_type(duration_s: float, expiry_s: float) -> np.dtype[Any]:
+def _stamp_type(duration_s: float, expiry_s: float) -> np.dtype[Any]:
     """32 bits, unless the run is so long that their step would pass a 4,000th of the expiry."""
     return np.dtype("<f4" if duration_s * 2.0**-23 <= expiry_s / 4000 else "<f8")

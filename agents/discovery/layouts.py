@@ -73,7 +73,6 @@ def _partition(directory: Directory, count: int) -> Array:
     # A site cannot be split. If one outweighs a part, METIS leaves parts empty and complains on standard output.
     while weights.max() * count > weights.sum():
         weights = np.minimum(weights, weights.sum() // count)
-    parts: Array = np.array(pymetis.part_graph(count, graph, vweights=weights.tolist(), recursive=True).vertex_part)[
-        sites
-    ]
+    cut = pymetis.part_graph(count, graph, vweights=weights.tolist(), recursive=True)
+    parts: Array = np.array(cut.vertex_part)[sites]
     return parts

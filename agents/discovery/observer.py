@@ -12,24 +12,11 @@ from gridloom.agents.discovery.directory import AGENTS, Array, Directory
 from gridloom.agents.discovery.metered import Meter
 from gridloom.agents.discovery.table import freshness
 from gridloom.agents.discovery.truth import Clocks, Presence
+from gridloom.protocol.figures import RunningMean
 from gridloom.protocol.plan import Observer
 from gridloom.protocol.system import Grid
 
 _BLOCK_CELLS = 200_000
-
-
-class Mean:
-    def __init__(self) -> None:
-        self._sum = 0.0
-        self._count = 0
-
-    def add(self, value: float) -> None:
-        self._sum += value
-        self._count += 1
-
-    @property
-    def value(self) -> float | None:
-        return self._sum / self._count if self._count else None
 
 
 class Information(Observer):
@@ -46,21 +33,21 @@ class Information(Observer):
         self, directory: Directory, meters: Sequence[Meter], grid: Grid, period_s: float, warmup_s: float
     ) -> None:
         self.period_s: float = period_s
-        self._directory = directory
+        self.directory = directory
         self._meters = meters
         self._warmup_s = warmup_s
         self._presence = Presence(grid, directory.places.tolist())
         self._clocks = Clocks(grid, directory.places.tolist(), directory.expiry_s)
         self._latest_s = -math.inf
         self._readings = np.zeros((2, directory.size))
-        self.gir, self.steady_gir, self.giv = Mean(), Mean(), Mean()
+        self.gir, self.steady_gir, self.giv = RunningMean(), RunningMean(), RunningMean()
         self.lir_sums = np.zeros(directory.size)
         self.lir_counts = np.zeros(directory.size, dtype=int)
         self.sent = np.zeros((2, directory.size))
         """Each peer's messages and model bytes."""
 
     def reduce(self, now: float, snapshots: Sequence[tuple[str, Any]]) -> dict[str, Any]:
-        directory = self._directory
+        directory = self.directory
         up = self._presence.at(now)
         numbered = ((directory.number_of(address), stamps) for address, stamps in snapshots)
         tables = {peer: stamps for peer, stamps in numbered if peer is not None and up[peer]}
@@ -90,9 +77,9 @@ class Information(Observer):
         if is_new:
             self._read_meters(np.sum(arrays("readings"), axis=0).reshape(self.sent.shape))
         peers = np.concatenate(arrays("peers")).astype(int)
-        figures = {"peers": float(self._directory.size), "peers_up": float(len(peers))}
+        figures = {"peers": float(self.directory.size), "peers_up": float(len(peers))}
         if len(peers):
-            resources = self._directory.resources[peers].astype(float)
+            resources = self.directory.resources[peers].astype(float)
             gir = float((np.sum(arrays("by_origin"), axis=0)[peers] * resources).sum() / resources.sum() / len(peers))
             lirs = np.concatenate(arrays("by_peer"))
             lirs = np.minimum(1, lirs * (gir / lirs.mean()))

@@ -7,6 +7,7 @@ from types import MappingProxyType
 from typing import Any
 
 from gridloom.agents.discovery.exhibit import EXHIBIT
+from gridloom.agents.discovery.figures import METRICS, SECTION, conclude
 from gridloom.agents.discovery.metered import Meter
 from gridloom.agents.discovery.serverless.client import Client
 from gridloom.agents.discovery.serverless.messages import CLIENT
@@ -14,28 +15,10 @@ from gridloom.model.errors import located
 from gridloom.model.footprint import Footprint
 from gridloom.model.units import format_time
 from gridloom.protocol.plan import Observer, Placement
-from gridloom.protocol.results import Rows
-from gridloom.protocol.system import Findings, Grid, Metric, Outcome, Panel, System
+from gridloom.protocol.system import Findings, Grid, Outcome, Panel, System
 
-SECTION = "discovery"
-METRICS = (
-    Metric("peers", "peers", "count"),
-    Metric("gir_mean", "mean GIR"),
-    Metric("gir_steady", "steady GIR"),
-    Metric("giv_mean", "mean GIV"),
-    Metric("messages_per_host_minute", "messages per host and minute"),
-    Metric("model_bytes_per_host_minute", "model bytes per host and minute"),
-    Metric("encoded_bytes_per_host_minute", "encoded bytes per host and minute"),
-    Metric("peak_load", "peak load"),
-    Metric("polls_failed", "polls failed", "count"),
-    Metric("tables_dropped", "tables dropped", "count"),
-    *(Metric(f"offers_{fate}", f"offers of a task {fate}", "count") for fate in ("taken", "refused", "unanswered")),
-)
-LATE_SHARE = 0.02
-"""Of all polls. It costs Tide about 0.01 of GIR."""
 IN_FLIGHT = 1.25
 """A factor on the peers' tables, for the copies that are on their way in messages."""
-_PEER_COLUMNS = ("peer", "host", "resources", "lir_mean", "messages", "model_bytes")
 
 
 class Discovery(System):
@@ -48,7 +31,7 @@ class Discovery(System):
     def __init__(self, table: Mapping[str, Any], grid: Grid) -> None:
         # These bring numpy, which a run without peers does not need.
         from gridloom.agents.discovery.observer import Information
-        from gridloom.agents.discovery.setup import Section
+        from gridloom.agents.discovery.settings import Section
 
         with located(place=SECTION):
             self._section = section = Section(table, grid)
@@ -93,68 +76,10 @@ class Discovery(System):
         return facts
 
     def conclude(self, outcome: Outcome) -> Findings:
-        observer, directory = self._observer, self._directory
-
-        def total(name: str, statistic: str = "sum") -> Any:
-            return sum(getattr(total, statistic) for total in outcome.totals if total.name == name)
-
-        def rate(amount: float) -> float | None:
-            ran_s = total("finished_s") or outcome.end_s  # A workload may end before the run does.
-            return amount / (directory.size * ran_s / 60) if ran_s else None
-
-        summary = {
-            "policy": self._section.name,
-            "peers": directory.size,
-            "gir_mean": observer.gir.value,
-            "gir_steady": observer.steady_gir.value,
-            "giv_mean": observer.giv.value,
-            "messages_per_host_minute": rate(total("model_bytes", "count")),
-            "model_bytes_per_host_minute": rate(total("model_bytes")),
-            "encoded_bytes_per_host_minute": rate(total("encoded_bytes")),
-            "peak_load": observer.peak_load,
-            "polls_failed": total("polls_failed", "count"),
-            "polls_late": total("polls_late", "count"),
-            "tables_dropped": total("tables_dropped", "count"),
-            "sample_s": observer.period_s,
-        }
-        if self._grid.posting is not None:
-            offers = {total.labels[0][1]: total.count for total in outcome.totals if total.name == "offers"}
-            summary |= {f"offers_{fate}": offers.get(fate, 0) for fate in ("taken", "refused", "unanswered")}
-            summary["jobs_handed_over"] = total("jobs_handed_over", "count")
-        warnings = []
-        if summary["tables_dropped"]:
-            warnings.append(f"peers dropped {summary['tables_dropped']:,} malformed tables. records.csv says why.")
-        if summary["polls_late"] > LATE_SHARE * total("model_bytes", "count") / 2:
-            warnings.append(
-                f"{summary['polls_late']:,} polls reached a parent that had already fired, which lowers GIR. "
-                "The slot is too short for the latency or the clocks' skew, or in a live run for the speedup."
-            )
-        if outcome.complete and self._grid.posting is None and not total("model_bytes", "count"):
-            warnings.append("no peer sent a message: the run is too short, or the policy's run() starts nothing.")
-        return Findings({SECTION: summary}, [self._peer_rows()], warnings)
+        return conclude(self._section.name, self._observer, self._grid.posting is not None, outcome)
 
     @staticmethod
     def panels(summary: Mapping[str, Any]) -> Sequence[Panel]:
         if SECTION not in summary:
             return []
         return [Panel("Discovery", METRICS, {summary[SECTION]["policy"]: summary[SECTION]})]
-
-    def _peer_rows(self) -> Rows:
-        observer, directory = self._observer, self._directory
-        sums, counts, (messages, sizes) = (
-            observer.lir_sums.tolist(),
-            observer.lir_counts.tolist(),
-            observer.sent.tolist(),
-        )
-        rows = [
-            [
-                k,
-                host,
-                int(directory.resources[k]),
-                sums[k] / counts[k] if counts[k] else None,
-                int(messages[k]),
-                sizes[k],
-            ]
-            for k, host in enumerate(directory.hosts)
-        ]
-        return Rows("discovery_peers", SECTION, _PEER_COLUMNS, rows)

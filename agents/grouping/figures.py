@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from gridloom.agents.grouping.setup import SECTION, Setup
+from gridloom.protocol.figures import Breaches, ratio
 from gridloom.protocol.results import Rows
 from gridloom.protocol.system import Findings, Metric, Outcome
 
@@ -29,7 +30,6 @@ METRICS = (
     Metric("deputy_messages", "messages at deputies' hosts", "count"),
 )
 _KINDS = ("useful", "lost", "redundant", "test", "open")
-_MAX_BREACHES = 10
 
 
 class Figures:
@@ -51,7 +51,7 @@ class Figures:
         self._unfinished: list[tuple[int, float]] = []
         self._deputies: set[str] = set()
         self._balance: tuple[int, ...] | None = None
-        self._breaches: list[str] = []
+        self._breaches = Breaches()
 
     def see(self, rows: Rows) -> None:
         if rows.table == "grouping_tasks":
@@ -61,7 +61,7 @@ class Figures:
             for agent, event, incarnation, *about in rows.pick("agent", "event", "incarnation", "task", "restart"):
                 begins = event in ("started", "resumed")
                 if begins and self._running.get(agent) == incarnation:
-                    self._breach(f"{agent} ran two copies at once")
+                    self._breaches.add(f"{agent} ran two copies at once")
                 self._running[agent] = incarnation if begins else None
                 self.counts[event] += 1
                 if event == "started":
@@ -79,7 +79,6 @@ class Figures:
 
     def conclude(self, outcome: Outcome) -> Findings:
         counts, settings, accepted = self.counts, self._setup.settings, self.accepted
-        totals = defaultdict(float, {total.name: total.sum for total in outcome.totals})
         self._check_balance()
         all_ended = accepted + counts["undecided"] == self._setup.tasks
         summary: dict[str, Any] = {
@@ -89,24 +88,24 @@ class Figures:
             "undecided": counts["undecided"],
             "open": len(self._open),
             "makespan_s": self._last_s - self._setup.first_s if all_ended else None,
-            "copies_per_task": counts["started"] / self._issued if self._issued else None,
+            "copies_per_task": ratio(counts["started"], self._issued),
             "migrations": counts["resumed"],
             "reliability": 1 - self._restarted() / accepted if accepted else None,
             "reliability_target": None if settings.voting else settings.reliability,
-            **{name: int(totals[name]) for name in ("targets_unreachable", "takeovers", "resignations")},
-            **self._costs(outcome, totals),
+            **{name: outcome.count_of(name) for name in ("targets_unreachable", "takeovers", "resignations")},
+            **self._costs(outcome),
         }
         return Findings({SECTION: summary}, warnings=self._warnings(summary, outcome), breaches=self._breaches)
 
     def _task(self, time_s: float, event: str, task: int, flop: float, copies: int) -> None:
         if event == "lent":
             if task != self._issued and task not in self._open:
-                self._breach(f"task {task} was lent out of turn, or after it had ended")
+                self._breaches.add(f"task {task} was lent out of turn, or after it had ended")
             self._issued = max(self._issued, task + 1)
             self._open.add(task)
             return
         if task not in self._open:
-            self._breach(f"task {task} was accepted twice, or without being lent")
+            self._breaches.add(f"task {task} was accepted twice, or without being lent")
         self._open.discard(task)
         self.counts[event] += 1
         self._last_s = time_s
@@ -131,32 +130,31 @@ class Figures:
             return
         submitted, unassigned, lent, accepted, undecided = self._balance
         recorded = self.accepted, self.counts["undecided"], len(self._open) + submitted - self._issued
-        if submitted != unassigned + lent + accepted + undecided or recorded != (
-            accepted,
-            undecided,
-            lent + unassigned,
-        ):
-            self._breach(
+        claimed = accepted, undecided, lent + unassigned
+        if submitted != sum(claimed) or recorded != claimed:
+            self._breaches.add(
                 f"of {submitted} tasks, the server has {accepted} accepted, {undecided} undecided and "
                 f"{lent + unassigned} lent or unassigned, where its rows show {', '.join(map(str, recorded))}"
             )
 
-    def _costs(self, outcome: Outcome, totals: dict[str, float]) -> dict[str, Any]:
+    def _costs(self, outcome: Outcome) -> dict[str, Any]:
         """Hosts cannot tell one system's work from another's, so these need a run of its own."""
         hosts = outcome.hosts
         unfinished = math.fsum(flop for task, flop in self._unfinished if task in self._open)
         needless = math.fsum(flop for task, flop in self._unfinished if task not in self._open)
-        redundant = totals["finished_flop"] + totals["cancelled_flop"] + needless - self._useful_flop
-        known = [self._useful_flop, max(0.0, redundant), totals["test_flop"], unfinished]
+        redundant = outcome.sum_of("finished_flop") + outcome.sum_of("cancelled_flop") + needless - self._useful_flop
+        known = [self._useful_flop, max(0.0, redundant), outcome.sum_of("test_flop"), unfinished]
         computed = math.fsum(hosts[host].done_flop for host in self._volunteers.values())
         if self._useful_flop > computed * (1 + 1e-6):
-            self._breach(f"{self._useful_flop:.6g} flop were accepted, but the hosts computed only {computed:.6g}")
+            self._breaches.add(
+                f"{self._useful_flop:.6g} flop were accepted, but the hosts computed only {computed:.6g}"
+            )
         lost = computed - math.fsum(known)
         flop = dict(zip(_KINDS, [known[0], lost if lost > 1e-9 * computed else 0.0, *known[1:]], strict=True))
         deputies = [self._volunteers[deputy] for deputy in self._deputies if deputy in self._volunteers]
         measured: dict[str, Any] = {
             "lost_flop": flop["lost"],
-            **{f"{kind}_fraction": flop[kind] / computed if computed else None for kind in _KINDS},
+            **{f"{kind}_fraction": ratio(flop[kind], computed) for kind in _KINDS},
             "server_messages": self._messages([self._server], outcome),
             "deputy_messages": self._messages(deputies, outcome),
         }
@@ -183,7 +181,3 @@ class Figures:
             left = settings.tasks - summary["accepted"] - summary["undecided"]
             warnings.append(f"{left:,} of the {settings.tasks:,} tasks of [grouping] were not done by the end.")
         return warnings
-
-    def _breach(self, text: str) -> None:
-        if len(self._breaches) < _MAX_BREACHES:
-            self._breaches.append(text)

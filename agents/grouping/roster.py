@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, MutableMapping
+from collections.abc import MutableMapping
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Any
 
 from gridloom.agents.grouping.measures import believed, classify, trust
@@ -104,7 +105,7 @@ class Roster:
             self._setup.honesty[member.entry.volunteer] if self._settings.oracle else trust(*member.record[:2])
             for member in members
         )
-        return _mean(member.entry.speed for member in members), _mean(ups) if ups else math.inf, _mean(trusts)
+        return fmean(member.entry.speed for member in members), fmean(ups) if ups else math.inf, fmean(trusts)
 
     def _classify(self, member: Member) -> bool:
         settings, volunteer = self._settings, member.entry.volunteer
@@ -137,8 +138,3 @@ class Roster:
 
     def _save(self, member: Member) -> None:
         self._book[f"member/{member.entry.volunteer}"] = member.entry, member.standing, member.team, member.record
-
-
-def _mean(values: Iterable[float]) -> float:
-    listed = list(values)
-    return math.fsum(listed) / len(listed)

@@ -16,16 +16,14 @@ from gridloom.model.settings import (
     Settings,
     Time,
     choice,
-    fold,
     or_off,
     positive,
     read_table,
     whole,
 )
-from gridloom.model.units import DAY, parse_fraction, parse_size, parse_time, parse_work
-from gridloom.model.values import Varying, varying
-from gridloom.protocol.liveness import check_timing, timing_defaults
-from gridloom.protocol.posting import Posting, with_defaults
+from gridloom.model.units import DAY, parse_fraction, parse_time, parse_work
+from gridloom.protocol.posting import Posting
+from gridloom.protocol.sections import FileSize, TaskWork, leave_to_workload, read_timed, with_defaults
 
 PAIRINGS = ("AD-CB", "AB-CD", "AC-BD")
 MAX_TASKS = 1_000_000_000
@@ -75,7 +73,6 @@ class VolunteerSettings(Settings):
     """What a volunteer says of itself. Default: the truth."""
 
 
-_Sizes = Annotated[Varying, varying(parse_size)]
 _Copies = Annotated[int, Read(whole(1, 99))]
 
 
@@ -86,13 +83,13 @@ class GroupingSettings(VolunteerSettings, kw_only=True):
     """Host groups."""
     scheduler: Annotated[str, Read(choice("group", "eager"))] = "group"
     """Group scheduling, or its baseline."""
-    task: Annotated[Varying, varying(positive(parse_work))] = (16 * 60e9,)
+    task: TaskWork = (16 * 60e9,)
     """The work of a task. A list is taken in turn."""
     tasks: Annotated[int, Read(whole(1, MAX_TASKS))] | None = None
     """The run ends when so many are done. `duration` is required either way. Default: unlimited."""
-    input: _Sizes = (0.0,)
+    input: FileSize = (0.0,)
     """The size of a task's input file, which each holder of a copy fetches."""
-    output: _Sizes = (0.0,)
+    output: FileSize = (0.0,)
     """The size of its output file, which the last holder delivers."""
     alpha_high: Fraction = 0.875
     """The least availability that counts as high."""
@@ -149,17 +146,9 @@ class GroupingSettings(VolunteerSettings, kw_only=True):
 
 def read_settings(table: Mapping[str, Any], posting: Posting | None) -> GroupingSettings:
     if posting is not None:
-        for key in table:
-            if fold(key) in _JOB_KEYS:
-                raise InputError("[workload] decides this", "Remove the key.", place=key)
+        leave_to_workload(_JOB_KEYS, table)
         table = with_defaults(_from_workload(posting), table)
-    given = read_table(GroupingSettings, table)
-    keys = {fold(key) for key in table}
-    defaults: dict[str, Any] = timing_defaults(given.beat, given.dead if "dead" in keys else None)
-    if given.checkpoints and not given.migration:
-        defaults["pause_limit"] = DAY  # A volunteer that leaves with its copy may never come back.
-    settings = read_table(GroupingSettings, with_defaults(defaults, table))
-    check_timing(settings.beat, settings.lease, settings.dead)
+    settings = read_timed(GroupingSettings, table, _following)
     for fixed, target in (("copies", "reliability"), ("votes", "correctness")):
         if (getattr(settings, fixed) or 0) > getattr(settings, f"max_{fixed}"):
             raise InputError(f"it is above max_{fixed}", f"Raise max_{fixed} too.", place=fixed)
@@ -169,6 +158,11 @@ def read_settings(table: Mapping[str, Any], posting: Posting | None) -> Grouping
         problem = f"at {settings.regroup:g} s it is shorter than the beat of {settings.beat:g} s"
         raise InputError(problem, "Set a longer one.", place="regroup")
     return settings
+
+
+def _following(given: GroupingSettings) -> dict[str, Any]:
+    """A volunteer that leaves with its copy may never come back."""
+    return {"pause_limit": DAY} if given.checkpoints and not given.migration else {}
 
 
 def _from_workload(posting: Posting) -> dict[str, Any]:

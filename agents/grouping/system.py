@@ -21,8 +21,8 @@ from gridloom.model.windows import Habit
 from gridloom.model.workload import Generated
 from gridloom.protocol.charts import Chart, Exhibit, Series, level, per_time
 from gridloom.protocol.plan import Observer, Placement
-from gridloom.protocol.posting import with_defaults
 from gridloom.protocol.results import Rows
+from gridloom.protocol.sections import part_for, with_defaults
 from gridloom.protocol.system import Findings, Grid, Outcome, Panel, System
 
 SAMPLE_BEATS = 20
@@ -79,13 +79,11 @@ class Grouping(System):
         self._grid = grid
         with located(place=SECTION):
             settings = read_settings(table, grid.posting)
-            with located(place="server"):
-                self._server = grid.host_of(settings.server)
-            with located(place="volunteers"):
-                self._hosts = grid.hosts_of(settings.volunteers)
+            self._server = grid.host_of(settings.server, "server")
+            self._hosts = grid.hosts_of(settings.volunteers, "volunteers")
             if (settings.votes or 0) > len(self._hosts):
                 raise InputError("there are fewer volunteers than votes", "Ask for fewer.", place="votes")
-        inherited = {key: value for key, value in table.items() if key.lower() in VolunteerSettings.__struct_fields__}
+        inherited = part_for(VolunteerSettings, table)
         common: VolunteerSettings = settings
         self._own = grid.overridden(
             SECTION, self._hosts, common, lambda own: read_table(VolunteerSettings, with_defaults(inherited, own))

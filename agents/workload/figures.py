@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-import statistics
 from array import array
 from collections.abc import Sequence
 from typing import Any
 
 from gridloom.model.units import format_time
 from gridloom.model.workload import Listed
+from gridloom.protocol.figures import Breaches, mean
 from gridloom.protocol.results import Rows
 from gridloom.protocol.system import Findings, Metric, Outcome
 
@@ -31,7 +31,6 @@ METRICS = (
     Metric("busiest_byte_fraction", "busiest host's bytes", "fraction"),
 )
 _JOB_COLUMNS = ("job", "arrival_s", "tasks", "tasks_done", "tasks_failed", "flop_done", "response_s")
-_MAX_BREACHES = 10
 
 
 class Figures:
@@ -44,14 +43,14 @@ class Figures:
         self._ended = bytearray(workload.tasks)
         self._done, self._failed = [0] * jobs, [0] * jobs
         self._flop, self._last_s = array("d", [0] * jobs), array("d", [0] * jobs)
-        self._breaches: list[str] = []
+        self._breaches = Breaches()
 
     def see(self, rows: Rows) -> None:
         workload = self._workload
         for time_s, job, place, done, wrong in rows.pick("time_s", "job", "task", "done", "wrong"):
             bag, number = workload.bags[job], workload.firsts[job] + place
             if self._ended[number] or number >= workload.firsts[job + 1]:
-                self._breaches = [*self._breaches, f"task {place} of job {job} ended twice"][:_MAX_BREACHES]
+                self._breaches.add(f"task {place} of job {job} ended twice")
                 continue
             self._ended[number] = True
             self._last_s[job] = max(self._last_s[job], time_s)
@@ -79,7 +78,7 @@ class Figures:
             "tasks_unfinished": unfinished,
             "tasks_to_come": to_come,
             "makespan_s": max(self._last_s) - bags[0].arrival_s if len(known) == len(bags) else None,
-            "response_mean_s": statistics.fmean(known) if known else None,
+            "response_mean_s": mean(known),
             **{f"response_p{p}_s": known[math.ceil(p * len(known) / 100) - 1] if known else None for p in (50, 90, 99)},
             "response_max_s": max(known, default=None),
             "useful_flop": math.fsum(self._flop),

@@ -12,16 +12,16 @@ from gridloom.model.errors import InputError, located
 from gridloom.model.hosts import Host
 from gridloom.model.settings import Names, Read, Settings, Time, fold, positive, whole
 from gridloom.model.streams import stream
-from gridloom.model.units import parse_number, parse_size, parse_time, parse_work
-from gridloom.model.values import Varying, distribution, read_varying, varying
+from gridloom.model.units import parse_number, parse_time
+from gridloom.model.values import Varying, distribution, read_varying
 from gridloom.model.workload import MAX_BAG_TASKS, Bag, Generated, JobLog, Listed, Same, listed
 from gridloom.protocol.posting import Posting
+from gridloom.protocol.sections import FileSize, TaskWork
 from gridloom.protocol.system import Grid
 
 MAX_BAGS = 200_000
 MAX_TASKS = 10_000_000
 
-_Sizes = Annotated[Varying, varying(parse_size)]
 _GENERATING = ("task", "tasks", "every", "input", "output")
 
 
@@ -49,16 +49,16 @@ class WorkloadSettings(Settings):
     """How many jobs to make, or how many of the file's first records to take. Default: all of a file; else 1."""
     at: Time = 0.0
     """When the first job arrives. The others keep their distance from it."""
-    task: Annotated[Varying, varying(positive(parse_work))] | None = None
+    task: TaskWork | None = None
     """The work of a task. A list is taken in turn. Default: required without `file`."""
     tasks: Annotated[Varying, Read(_counts)] | None = None
     """The tasks of a job: a whole number, a list taken in turn, or a distribution, whose draws are rounded, to 1 at
     least. Default: 1."""
     every: Annotated[Distribution, distribution(parse_time)] | None = None
     """The time from one job to the next. Default: 0."""
-    input: _Sizes | None = None
+    input: FileSize | None = None
     """The size of each task's input file. Default: 0."""
-    output: _Sizes | None = None
+    output: FileSize | None = None
     """The size of each task's output file. Default: 0."""
 
 

@@ -35,10 +35,8 @@ class SharedWorkload(System):
         self._grid = grid
         with located(place=SECTION):
             settings = read_table(WorkloadSettings, table)
-            with located(place="server"):
-                grid.host_of(settings.server)
-            with located(place="workers"):
-                workers = [grid.hosts[host] for host in grid.hosts_of(settings.workers)]
+            grid.host_of(settings.server, "server")
+            workers = [grid.hosts[host] for host in grid.hosts_of(settings.workers, "workers")]
             if settings.at >= grid.duration_s:
                 raise InputError("the first job would arrive after the run", "Give an earlier time.", place="at")
             workload, self._skipped = read_bags(settings, grid)

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gridloom.agents.discovery.setup import POLICIES
+from gridloom.agents.discovery.policies import POLICIES
 from gridloom.model.settings import Settings, keys_of
 from gridloom.systems import SYSTEMS
 
@@ -72,7 +72,7 @@ PAGES: dict[str, tuple[str, str, tuple[Part, ...]]] = {
         "docs/raap.md",
         (
             *_overridable("raap", "coordinator.settings:RaapSettings", "coordinator.settings:WorkerSettings"),
-            Part("[raap.applications.NAME]", "coordinator.settings:ApplicationSettings"),
+            Part("[raap.applications.NAME]", "coordinator.applications:ApplicationSettings"),
             Part("[raap.rewards]", "coordinator.settings:Rewards"),
             Part("[raap.qos]", "coordinator.settings:Classes"),
         ),
@@ -80,7 +80,7 @@ PAGES: dict[str, tuple[str, str, tuple[Part, ...]]] = {
     "discovery": (
         "Keys of discovery",
         "docs/discovery.md",
-        (Part("[discovery]", "agents.discovery.setup:DiscoverySettings"),),
+        (Part("[discovery]", "agents.discovery.settings:DiscoverySettings"),),
     ),
     "grouping": (
         "Keys of group scheduling",
@@ -154,7 +154,7 @@ def _section(part: Part) -> str:
 
 
 def _thesis() -> str:
-    known, thesis = keys_of(find("coordinator.settings:RaapSettings")), find("coordinator.settings:_THESIS")
+    known, thesis = keys_of(find("coordinator.settings:RaapSettings")), find("coordinator.defaults:_THESIS")
     rows = [(f"`{key}`", f"`{written(known[key][1](value), known[key][1])}`") for key, value in thesis.items()]
     return "## The thesis profile\n\n" + table(("Key", 'Default with `profile = "thesis"`'), rows)
 

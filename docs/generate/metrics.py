@@ -19,7 +19,7 @@ PRINTED = {
     "boinc.projects.NAME": ("agents.boinc.figures:PROJECT_METRICS", "boinc-figures.md"),
     "raap": ("coordinator.figures:GRID_METRICS", "raap.md"),
     "raap.applications.NAME": ("coordinator.figures:APPLICATION_METRICS", "raap.md"),
-    "discovery": ("agents.discovery.system:METRICS", "discovery.md discovery-scheduling.md"),
+    "discovery": ("agents.discovery.figures:METRICS", "discovery.md discovery-scheduling.md"),
     "grouping": ("agents.grouping.figures:METRICS", "grouping.md"),
     "workload": ("agents.workload.figures:METRICS", "workloads.md"),
     "records.NAME": ("agents.own:METRICS", "running.md"),

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
-from gridloom.agents.discovery.setup import POLICIES
+from gridloom.agents.discovery.policies import POLICIES
 from gridloom.cli import app
 from gridloom.protocol.charts import PREFIX
 

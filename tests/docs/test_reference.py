@@ -9,7 +9,7 @@ import pytest
 from generate import keys, reference, source
 
 import gridloom
-from gridloom.agents.discovery.setup import POLICIES
+from gridloom.agents.discovery.policies import POLICIES
 from gridloom.model.settings import keys_of
 
 

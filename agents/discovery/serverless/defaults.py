@@ -10,7 +10,8 @@ import msgspec
 
 from gridloom.agents.discovery.keys import Keys
 from gridloom.model.settings import fold, read_table
-from gridloom.protocol.posting import Posting, with_defaults
+from gridloom.protocol.posting import Posting
+from gridloom.protocol.sections import with_defaults
 from gridloom.protocol.system import Grid
 
 POLICY = "pbn"
@@ -19,11 +20,8 @@ BEATS_PER_CHECK = 5
 MOST_ROUNDS = 300
 
 
-def time_scale(grid: Grid) -> float:
+def time_scale(grid: Grid, posting: Posting) -> float:
     """The factor on the thesis's times: a round every two beats, but no more than so many in the whole workload."""
-    posting = grid.posting
-    if posting is None:
-        return 1.0
     workload = posting.workload
     cores = sum(grid.hosts[host].cores for host in grid.hosts_of(posting.workers))
     busy_s = max(workload.longest_flop, workload.flop / cores) * posting.task_s / posting.task_flop

@@ -61,9 +61,8 @@ class Worker:
 
     async def _work(self, key: Key, guest: Guest) -> None:
         given, term = None, None
-        while (
-            not isinstance(given, Input) and term != guest.term
-        ):  # A no to an earlier owner's term is not the last word.
+        # A no to an earlier owner's term is not the last word.
+        while not isinstance(given, Input) and term != guest.term:
             term = guest.term
             given = await self._ask(Fetch(*key, term, self._peer.index))
         if isinstance(given, Input):

@@ -8,7 +8,7 @@ from swarms import figures, sent, swarm
 
 import gridloom
 from gridloom.agents.discovery import BN, PBN, Hierarchical, Records, SuperPeer
-from gridloom.agents.discovery.setup import POLICIES
+from gridloom.agents.discovery.policies import POLICIES
 
 
 def of(messages, kind, sender=None):

@@ -2,7 +2,7 @@ import pytest
 
 import gridloom
 from gridloom.agents.discovery import Peer
-from gridloom.agents.discovery.setup import POLICIES
+from gridloom.agents.discovery.policies import POLICIES
 
 
 def grid(workers, workload, faults=(), **discovery):

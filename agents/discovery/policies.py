@@ -1,0 +1,66 @@
+"""The policy that a scenario names, and the keys that it gives it."""
+
+from __future__ import annotations
+
+import difflib
+import inspect
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from gridloom.agents.discovery.best_neighbor import BN, FBN, PBN, XBN
+from gridloom.agents.discovery.keys import Keys
+from gridloom.agents.discovery.peer import Peer
+from gridloom.agents.discovery.reference import Hierarchical, NRandom, Random, SuperPeer
+from gridloom.agents.discovery.tide import Tide
+from gridloom.agents.own import check_methods
+from gridloom.model.errors import InputError, located, suggest
+from gridloom.model.settings import fold, keys_of
+from gridloom.protocol.sections import part_for
+from gridloom.protocol.system import Grid, Policy
+
+POLICIES: dict[str, type[Peer]] = {
+    "random": Random,
+    "n-random": NRandom,
+    "hierarchical": Hierarchical,
+    "super-peer": SuperPeer,
+    "bn": BN,
+    "fbn": FBN,
+    "pbn": PBN,
+    "xbn": XBN,
+    "tide": Tide,
+}
+
+
+def read_policy(value: object, grid: Grid) -> Policy:
+    policy = grid.read_policy(value, POLICIES, Peer)
+    with located(place="class"):
+        _check_class(policy.cls)
+    return policy
+
+
+def keys_given(policy: Policy, given: Mapping[str, Any], common: Sequence[str], grid: Grid) -> dict[str, Any]:
+    """Its own, from the section and its params. Another policy's key is no error, so one `--set` changes the policy."""
+    own = list(keys_of(policy.cls.Keys))
+    known = [*common, *own, *(key for other in POLICIES.values() for key in keys_of(other.Keys))]
+    for key in given:
+        if fold(key) not in known:
+            raise InputError("unknown key", suggest(key, dict.fromkeys(known)), place=key)
+        if fold(key) not in own:
+            grid.warn(f"discovery.{key} has no effect under the policy {policy.name}.")
+        elif fold(key) in map(fold, policy.params):
+            raise InputError("policy.params sets this too", "Keep one.", place=key)
+    for key in policy.params:
+        if fold(key) not in own and (near := difflib.get_close_matches(fold(key), own, 1, 0.75)):
+            grid.warn(f"discovery.policy.params.{key} is no key of {policy.name}. Did you mean '{near[0]}'?")
+    return part_for(policy.cls.Keys, {**given, **policy.params})
+
+
+def _check_class(policy: type[Peer]) -> None:
+    check_methods(policy)
+    if policy.snapshot is not Peer.snapshot:
+        raise InputError(f"{policy.__name__} overrides snapshot(), which the observer reads", "Use record().")
+    for name in ("lay_out", "columns", "bytes_per_origin"):
+        if not inspect.ismethod(getattr(policy, name)):
+            raise InputError(f"{policy.__name__}.{name} is not a class method", "Put @classmethod above its def.")
+    if not (isinstance(policy.Keys, type) and issubclass(policy.Keys, Keys)):
+        raise InputError(f"{policy.__name__}.Keys has the wrong base", "Derive it from discovery's Keys.")

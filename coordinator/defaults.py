@@ -1,0 +1,66 @@
+"""Reads `[raap]`, with the defaults of its profile and of a workload, and checks that its keys agree."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from gridloom.coordinator.settings import MAX_GROUPS, RaapSettings, check_pricing
+from gridloom.model.errors import InputError, located
+from gridloom.model.settings import fold
+from gridloom.protocol.posting import Posting
+from gridloom.protocol.sections import leave_to_workload, read_timed, with_defaults
+
+_THESIS = {
+    "host_cap": False,
+    "trim": False,
+    "k_min": "off",
+    "k_max": "off",
+    "attempt_time": 1,
+    "retry_gap": 0,
+    "group_max": "off",
+    "group_min": "off",
+    "on_partial": "keep",
+    "mother": "outside",
+}
+
+
+def read_settings(table: Mapping[str, Any], posting: Posting | None, workers: int) -> RaapSettings:
+    if posting is not None:
+        leave_to_workload(("task_time", "speed", "start", "spread", "applications"), table)
+        table = with_defaults(_from_workload(posting, workers), table)
+    else:
+        for key in table:
+            if fold(key) in ("bid", "priority"):
+                raise InputError("it applies only to a [workload]", "Move it to an application.", place=key)
+    settings = read_timed(RaapSettings, table, _following)
+    _check(settings)
+    return settings
+
+
+def _following(given: RaapSettings) -> dict[str, Any]:
+    defaults: dict[str, Any] = {"probe": 5 * given.beat, "resend": given.beat, "retry_gap": given.beat}
+    if given.group_max is not None:
+        defaults["group_min"] = max(1, min(8, given.group_max // 2))
+    return defaults | (_THESIS if given.profile == "thesis" else {})
+
+
+def _from_workload(posting: Posting, workers: int) -> dict[str, Any]:
+    """A mother that lived on a volunteer would ask for all her tasks again whenever it went off."""
+    hosts = {"gateway": posting.server, "workers": posting.workers, "applications": {}}
+    return hosts | {"groups": min(MAX_GROUPS, max(1, workers // 32)), "beat": posting.beat_s, "mother": "outside"}
+
+
+def _check(settings: RaapSettings) -> None:
+    if settings.resend >= settings.dead:
+        problem = "a mother would give a request up before she repeats it"
+        raise InputError(problem, "Make resend shorter than dead.", place="resend")
+    if settings.probe < settings.beat:
+        raise InputError("tasks would be missed between two beats", "Make probe a beat or longer.", place="probe")
+    if settings.group_max and settings.group_min and 2 * settings.group_min > settings.group_max + 1:
+        problem = "the halves of a group that has split would be dissolved again"
+        raise InputError(problem, "Keep group_min to half of group_max.", place="group_min")
+    if settings.qos is not None and settings.task_time is not None:
+        raise InputError("classes share the processor, which a fixed task_time ignores", "Keep one.", place="qos")
+    with located(place="scores"):
+        check_pricing(settings)
