@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from gridloom.protocol.message import Message
     from gridloom.published.reproduce import reproduce
     from gridloom.reports.report import report
-    from gridloom.runs.options import FleetUnfit
-    from gridloom.runs.runner import Result, RunFailed, RunInterrupted, run
+    from gridloom.runs.result import FleetUnfit, Result, RunFailed, RunInterrupted
+    from gridloom.runs.runner import run
     from gridloom.studies.game import game
     from gridloom.studies.sweep import sweep
 
@@ -38,13 +38,13 @@ __all__ = [
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
     "Agent": "protocol.agent",
-    "FleetUnfit": "runs.options",
+    "FleetUnfit": "runs.result",
     "InputError": "model.errors",
     "Job": "protocol.hosting.jobs",
     "Message": "protocol.message",
-    "Result": "runs.runner",
-    "RunFailed": "runs.runner",
-    "RunInterrupted": "runs.runner",
+    "Result": "runs.result",
+    "RunFailed": "runs.result",
+    "RunInterrupted": "runs.result",
     "Timer": "protocol.hosting.timers",
     "game": "studies.game",
     "handles": "protocol.agent",

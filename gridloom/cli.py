@@ -62,7 +62,7 @@ def run(scenario: str, check: bool, changes: Sequence[str], as_json: bool, **opt
     SCENARIO is a scenario file, a run folder or the name of an example.
     """
     from gridloom.runs import runner
-    from gridloom.runs.options import FleetUnfit
+    from gridloom.runs.result import FleetUnfit, RunFailed, RunInterrupted
 
     status, last_word = 0, ""
     try:
@@ -77,10 +77,10 @@ def run(scenario: str, check: bool, changes: Sequence[str], as_json: bool, **opt
             print(json.dumps(unfit.machines, indent=2)) if check and as_json else print_machines(unfit.machines)
         print(f"error: {unfit}", file=sys.stderr)
         sys.exit(FAILED)
-    except runner.RunFailed as failure:
+    except RunFailed as failure:
         result, status = failure.result, FAILED
         last_word = f"error: {failure}\nThe incomplete run is in {result.folder}"
-    except runner.RunInterrupted as interruption:
+    except RunInterrupted as interruption:
         result, status, last_word = interruption.result, INTERRUPTED, f"interrupted: {interruption}"
     if as_json:
         print(json.dumps(result.summary, indent=2))
@@ -133,12 +133,21 @@ def dashboard(folder: Path | None, export: Path | None, write: Path | None, **pa
     """
     from gridloom.runs import dashboard
 
+    shown = {"--prometheus": page["prometheus"], "--listen": page["listen"]}
     if write is not None:
+        _refuse_beside("--write", {"FOLDER": folder, "--export": export, **shown})
         print("\n".join(map(str, dashboard.write_configs(write))))
     elif export is not None:
+        _refuse_beside("--export", shown)
         dashboard.export(folder, export)
     else:
         dashboard.show(folder, **page)
+
+
+def _refuse_beside(flag: str, others: dict[str, object]) -> None:
+    for other, value in others.items():
+        if value is not None:
+            raise InputError(f"it has no effect beside {flag}", "Leave one out.", place=other)
 
 
 @app.command()

@@ -14,8 +14,9 @@ from gridloom.model.network import Network, Route
 from gridloom.model.units import format_amount, format_time, parse_size
 from gridloom.readers.describe import describe_file
 from gridloom.readers.graphs import Topology
+from gridloom.readers.text import suffix
 from gridloom.scenario.build import Scenario, built
-from gridloom.scenario.document import open_document, parse_setting
+from gridloom.scenario.document import open_document, parse_changes
 from gridloom.scenario.network import read_network_file
 
 Facts = dict[str, Any]
@@ -26,8 +27,8 @@ def inspect_file(
 ) -> tuple[Facts, list[str]]:
     """The facts, as nested tables, and the warnings."""
     path = Path(source)
-    if path.suffix.lower() == ".toml" or not os.path.isfile(path):
-        with built(open_document(source, [parse_setting(change) for change in changes])) as scenario:
+    if suffix(path) == ".toml" or not os.path.isfile(path):
+        with built(open_document(source, parse_changes(changes))) as scenario:
             plan = scenario.plan
             facts = _scenario(scenario) if route is None else _route(plan.hosts, plan.network, route, size)
             return facts, scenario.inputs.warnings

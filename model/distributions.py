@@ -29,8 +29,16 @@ class Constant(Distribution):
         return self.value
 
 
+class Law(Distribution):
+    """One that can be kept within bounds."""
+
+    @abstractmethod
+    def capped_mean(self, cap: float) -> float:
+        """The mean of the smaller of a draw and a finite cap above 0."""
+
+
 @dataclass(frozen=True)
-class Uniform(Distribution):
+class Uniform(Law):
     low: float
     high: float
 
@@ -40,9 +48,14 @@ class Uniform(Distribution):
     def mean(self) -> float:
         return (self.low + self.high) / 2
 
+    def capped_mean(self, cap: float) -> float:
+        if not self.low < cap < self.high:
+            return min(cap, self.mean())
+        return cap - (cap - self.low) ** 2 / (2 * (self.high - self.low))
+
 
 @dataclass(frozen=True)
-class Weibull(Distribution):
+class Weibull(Law):
     """Shape 1 is the exponential distribution whose mean is `scale`."""
 
     shape: float
@@ -54,9 +67,18 @@ class Weibull(Distribution):
     def mean(self) -> float:
         return self.scale * math.gamma(1 + 1 / self.shape)
 
+    def capped_mean(self, cap: float) -> float:
+        """By the series of the incomplete gamma function. A fleet's nodes have no scipy."""
+        power = self.shape * (math.log(cap) - math.log(self.scale))
+        if power > 6:  # No draw comes near the cap.
+            return self.mean()
+        x = math.exp(power)
+        terms = accumulate(range(1, 1000), lambda term, n: term * x / (1 / self.shape + n), initial=math.exp(-x))
+        return cap * math.fsum(terms)
+
 
 @dataclass(frozen=True)
-class LogNormal(Distribution):
+class LogNormal(Law):
     median: float
     sigma: float
 
@@ -66,12 +88,18 @@ class LogNormal(Distribution):
     def mean(self) -> float:
         return self.median * math.exp(self.sigma**2 / 2)
 
+    def capped_mean(self, cap: float) -> float:
+        if not self.sigma:
+            return min(cap, self.median)
+        z = (math.log(cap) - math.log(self.median)) / self.sigma
+        return (self.mean() * math.erfc((self.sigma - z) / math.sqrt(2)) + cap * math.erfc(z / math.sqrt(2))) / 2
+
 
 @dataclass(frozen=True)
 class Clamped(Distribution):
     """Draws outside the bounds are moved onto them."""
 
-    inner: Distribution
+    inner: Law
     low: float
     high: float
 
@@ -79,8 +107,10 @@ class Clamped(Distribution):
         return min(max(self.inner.draw(random), self.low), self.high)
 
     def mean(self) -> float:
-        """The inner mean moved into the bounds: the right scale, but not exact."""
-        return min(max(self.inner.mean(), self.low), self.high)
+        return self.low + self._capped_mean(self.high) - self._capped_mean(self.low)
+
+    def _capped_mean(self, cap: float) -> float:
+        return self.inner.mean() if cap == math.inf else cap and self.inner.capped_mean(cap)
 
 
 class Weighted(Distribution):

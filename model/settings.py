@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from types import MappingProxyType
@@ -37,13 +37,15 @@ def fold(key: str) -> str:
     return key.strip().lower().replace("-", "_")
 
 
-def read_table(cls: type[S], table: object) -> S:
+def read_table(cls: type[S], table: object, elsewhere: Iterable[str] = ()) -> S:
+    """`elsewhere` are keys that another reader has taken out, and that a misspelt one may have meant."""
     fields = keys_of(cls)
     values: dict[str, Any] = {}
-    for key, value in as_table(table).items():
+    # A newer format explains the keys that are not known.
+    for key, value in sorted(as_table(table).items(), key=lambda item: fold(item[0]) != "format"):
         with located(place=key):
             if fold(key) not in fields:
-                raise InputError("unknown key", suggest(key, fields))
+                raise InputError("unknown key", suggest(key, [*fields, *elsewhere]))
             field, parse = fields[fold(key)]
             if field.name in values:
                 raise InputError("the key is given twice, in different spellings", "Remove one.")

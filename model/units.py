@@ -151,6 +151,8 @@ def parse_work(value: object) -> float:
 
 def format_time(seconds: float) -> str:
     """A time in the largest unit that leaves it at 2 or more."""
+    if seconds >= 1000 * DAY:
+        return f"{seconds / DAY:,.0f} d" if seconds < 1e15 else f"{seconds / YEAR:.4g} y"
     for unit, size in (("d", DAY), ("h", HOUR), ("min", 60.0), ("s", 1.0), ("ms", 1e-3), ("us", 1e-6)):
         if seconds >= (size if size <= 1 else 2 * size):
             return f"{seconds / size:.4g} {unit}"

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
-from gridloom.model.distributions import Clamped, Constant, Distribution, LogNormal, Uniform, Weibull
+from gridloom.model.distributions import Clamped, Constant, Distribution, Law, LogNormal, Uniform, Weibull
 from gridloom.model.errors import InputError, located
 from gridloom.model.settings import Read, Settings, positive, read_table
 from gridloom.model.units import parse_number
@@ -88,17 +88,26 @@ def read_distribution(value: object, quantity: Quantity) -> Distribution:
     if len(given) != 1:
         raise InputError("a distribution has exactly one law", f"Give one of {', '.join(_LAWS)}.")
     with located(place=given[0]):
-        law = _read_law(given[0], getattr(table, given[0]), quantity)
+        law = _read_law(given[0], getattr(table, given[0]), _finite(quantity))
     if table.min is None and table.max is None:
         return law
-    low = 0.0 if table.min is None else _part("min", table.min, quantity)
+    low = 0.0 if table.min is None else _part("min", table.min, _finite(quantity))
     high = math.inf if table.max is None else _part("max", table.max, quantity)
     if low > high:
         raise InputError("min is above max", "Swap them.")
     return Clamped(law, low, high)
 
 
-def _read_law(name: str, value: Any, quantity: Quantity) -> Distribution:
+def _finite(quantity: Quantity) -> Quantity:
+    def parse(value: object) -> float:
+        if (number := quantity(value)) == math.inf:
+            raise InputError(f"{value!r:.80} cannot stand in a law", "Give a finite value, or a list of values.")
+        return number
+
+    return parse
+
+
+def _read_law(name: str, value: Any, quantity: Quantity) -> Law:
     if name == "exponential":
         return Weibull(1.0, positive(quantity)(value))
     if name == "lognormal":

@@ -11,7 +11,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from gridloom.display import plain_console, shown
-from gridloom.runs.runner import Result
+from gridloom.runs.result import Result
 
 MISSED, FAILED = "OUTSIDE ITS BAND", "A RUN FAILED"
 HEADS = ("Claim", "Figure", "Published", "Measured", "Band", "Verdict")

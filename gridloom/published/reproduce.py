@@ -11,7 +11,7 @@ from gridloom.published.catalogue import choose
 from gridloom.published.claims import Case, Claim, Figure, cases_of, map_cases
 from gridloom.published.display import FAILED, MISSED, markdown
 from gridloom.reports.report import report
-from gridloom.runs.runner import Result
+from gridloom.runs.result import Result
 from gridloom.studies.pools import Pool, Trial
 from gridloom.studies.study import Study, failures_of
 from gridloom.studies.variants import Variant, make_variant

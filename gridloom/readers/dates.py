@@ -11,7 +11,7 @@ from gridloom.model.errors import InputError
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _LOOKS = re.compile(rf"(?i)\d{{1,4}}([-/.]) ?\d{{1,2}}\1 ?\d{{1,4}}(?![\d.])|(\d{{1,2}}[-. ]+)?{_MONTH}[-., ]+\d")
-_CLOCK = re.compile(r"[ ,T]+(\d{1,2}):(\d\d)(?::(\d\d))?\s*([AP]M)?$", re.IGNORECASE)
+_CLOCK = re.compile(r"[ ,T]+([01]?\d|2[0-4]):([0-5]\d)(?::([0-5]\d))?\s*([AP]M)?$", re.IGNORECASE)
 _ORDERS = (
     ("%Y %m %d",),
     ("%d %m %Y", "%d %m %y"),
@@ -69,6 +69,8 @@ def _reading(cell: str) -> Callable[[tuple[str, ...]], float | None]:
 def _spelt(cell: str, order: tuple[str, ...]) -> float | None:
     seconds = 0
     if clock := _CLOCK.search(cell):
+        if clock[4] and int(clock[1]) > 12:
+            return None
         hours = int(clock[1]) % 12 + 12 * (clock[4].upper() == "PM") if clock[4] else int(clock[1])
         seconds = 3600 * hours + 60 * int(clock[2]) + int(clock[3] or 0)
     words = " ".join(re.findall(r"\w+", cell[: clock.start()] if clock else cell))

@@ -27,6 +27,7 @@ APPLICATIONS = "RAAP application list"
 _READERS: dict[str, Callable[[Path], Any]] = {
     PLATFORM: read_platform,
     TOPOLOGY: graphs.read_graph,
+    PROFILE: profiles.read_profile,
     FAILURE_TRACE: availability.read_trace,
     INTERVALS: availability.read_trace,
     SPEED_LIST: speeds.read_speeds,
@@ -42,24 +43,16 @@ def describe_file(path: Path) -> tuple[str, dict[str, object], list[str]]:
     readings, errors = [], []
     for kind in _likely_kinds(path):
         try:
-            readings.append((kind, *_summary(kind, path)))
+            content = _READERS[kind](path)
+            readings.append((kind, content.facts, content.warnings))
         except InputError as error:
             errors.append(error)
     if not readings:
-        raise max(errors, key=lambda error: int(error.place.removeprefix("line ") or 0))  # The one that read furthest.
+        raise max(errors, key=lambda error: [int(line) for line in re.findall(r"\d+", error.place)])  # The furthest.
     kind, facts, warnings = readings[0]
     remedy = "A header settles it: 'time value', 'count speed' or 'tasks bid'."
     problems = [f"the file is taken for a {kind}, but could be a {other}" for other, _, _ in readings[1:]]
     return kind, facts, [*warnings, *(remark(path, 0, problem, remedy) for problem in problems)]
-
-
-def _summary(kind: str, path: Path) -> tuple[dict[str, object], list[str]]:
-    if kind != PROFILE:
-        result = _READERS[kind](path)
-        return result.facts, result.warnings
-    times, values, period, warnings = profiles.parse_pattern(read_text(path, profiles.LIMIT_BYTES), path)
-    facts = {"points": len(times), "first_s": times[0], "last_s": times[-1], "period_s": period or None}
-    return {**facts, "min": min(values), "max": max(values)}, warnings
 
 
 def _lists_jobs(text: str, path: Path) -> bool:
@@ -86,7 +79,7 @@ def _likely_kinds(path: Path) -> list[str]:
     table = Table(text, path, keywords=profiles.KEYWORDS)
     rows = [cells for _, cells in islice(table.rows(), 1000)]
     if not rows:
-        remedy = f"Give one of these: {', '.join([PROFILE, *_READERS])}."
+        remedy = f"Give one of these: {', '.join(_READERS)}."
         raise InputError("the file has no rows of numbers", remedy, path)
     if any(map(profiles.KEYWORDS.match, (cells[0] for cells in rows))) or table.columns(profiles.COLUMNS):
         return [PROFILE]

@@ -39,14 +39,19 @@ class Pattern(NamedTuple):
     period: float
     warnings: list[str]
 
+    @property
+    def facts(self) -> dict[str, object]:
+        span = {"first_s": self.times[0], "last_s": self.times[-1], "period_s": self.period or None}
+        return {"points": len(self.times), **span, "min": min(self.values), "max": max(self.values)}
+
     def profile(self, initial: float = 1.0) -> Profile:
         if initial >= LARGEST:
             raise InputError(f"the initial value {initial:g} is too large", "Make it smaller.")
         return Profile.of_columns(self.times, self.values, self.period, initial)
 
 
-def read_profile(path: Path) -> Profile:
-    return parse_pattern(read_text(path, LIMIT_BYTES), path).profile()
+def read_profile(path: Path, old: bool = False) -> Pattern:
+    return parse_pattern(read_text(path, LIMIT_BYTES), path, old=old)
 
 
 def parse_pattern(text: str, file: Path, first_line: int = 1, periodicity: float = 0.0, old: bool = False) -> Pattern:

@@ -18,7 +18,7 @@ from gridloom.readers import profiles
 from gridloom.readers import simgrid_schema as schema
 from gridloom.readers.markup import Element
 from gridloom.readers.simgrid_links import Links
-from gridloom.readers.text import Notes, beside, read_text
+from gridloom.readers.text import Notes, beside
 
 _KINDS = {
     "HOST_AVAIL": ("host", "state"),
@@ -124,9 +124,8 @@ class Profiles:
     def _profile(self, source: _Source, line: int, initial: float, old: bool) -> Profile:
         if (source, initial) not in self._made:
             constant = profiles.Pattern([0.0], [initial], 0.0, [])
-            self._made[source, initial] = (constant if source is None else self._pattern(source, line, old)).profile(
-                initial
-            )
+            pattern = constant if source is None else self._pattern(source, line, old)
+            self._made[source, initial] = pattern.profile(initial)
         return self._made[source, initial]
 
     def _pattern(self, source: Path | Element, line: int, old: bool) -> profiles.Pattern:
@@ -143,7 +142,7 @@ class Profiles:
         if isinstance(source, Path):
             self.files.append(source)
             with located(self._file, f"line {line}"):
-                return profiles.parse_pattern(read_text(source, profiles.LIMIT_BYTES), source, old=old)
+                return profiles.read_profile(source, old)
         periodicity = schema.value(source, "periodicity", schema.periodicity, "0")
         return profiles.parse_pattern("".join(source.text), self._file, source.text_line, periodicity, old)
 

@@ -28,12 +28,14 @@ _Key = tuple[str, str, tuple[tuple[str, str], ...]]
 
 class Collector:
     def __init__(self, scenario: Scenario, folder: Path, nodes: int, traced: bool, monitor: Monitor) -> None:
+        self.tables: dict[str, Any] = {}
+        """Their entries in the summary, once they are closed."""
         self._plan = scenario.plan
         self._systems = {system.section: system for system in scenario.systems}
         self._folder = folder
         self._nodes = nodes
         self._monitor = monitor
-        self._tables: dict[str, TableWriter] = {}
+        self._writers: dict[str, TableWriter] = {}
         self._trace = (folder / "trace.jsonl").open("xb") if traced else None
         self._samples = Samples(nodes)
         self._traffic = TrafficBook()
@@ -93,19 +95,18 @@ class Collector:
                 self._write(table.table, table.columns, table.rows)
         return findings
 
-    def close(self) -> dict[str, Any]:
-        """Returns the summary's `tables`."""
+    def close(self) -> None:
         if self._trace is not None:
             self._trace.close()
-        return {writer.path.stem: writer.close() for _, writer in sorted(self._tables.items())}
+        self.tables = {name: writer.close() for name, writer in sorted(self._writers.items())}
 
     def _write(self, table: str, columns: tuple[str, ...], rows: Sequence[Sequence[Any]]) -> None:
         self._table(table).write(columns, rows)
 
     def _table(self, name: str) -> TableWriter:
-        if name not in self._tables:
-            self._tables[name] = TableWriter(self._folder / f"{name}.csv")
-        return self._tables[name]
+        if name not in self._writers:
+            self._writers[name] = TableWriter(self._folder / f"{name}.csv")
+        return self._writers[name]
 
     def _sample(self, parts: list[Any]) -> None:
         first = parts[0]

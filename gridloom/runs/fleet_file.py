@@ -16,6 +16,7 @@ from gridloom.deploy.addresses import parse_address
 from gridloom.deploy.machines.spec import DEFAULT_FOLDER, MAX_NODES, Door, Fleet, Login, Machine
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.settings import (
+    Flag,
     Names,
     Period,
     Read,
@@ -77,7 +78,7 @@ class _Machines(_Access):
     """Names, IP addresses or SSH aliases. `user@name:port` works too."""
     join: Annotated[int, Read(whole(1, MAX_NODES))] | None = None
     """Instead, so many machines that join by themselves. See docs/fleets.md#machines-without-ssh."""
-    local: bool = False
+    local: Flag = False
     """Instead, the machine that starts the run, without SSH."""
     hosts: Names = ()
     """Host groups that are pinned here. If several tables name a group, it is spread over them."""
@@ -103,7 +104,7 @@ class _Join(Settings):
 class _Top(Settings, kw_only=True):
     format: Annotated[int, Read(file_format(1))] = 1
     """The version of this file format."""
-    shaping: bool = True
+    shaping: Flag = True
     """Whether the scenario's latencies and bandwidths are imposed. See docs/fleets.md#the-real-network-and-real-cpu."""
     compute: Annotated[str, Read(choice("model", "real"))] = "model"
     """`"real"` burns CPU."""

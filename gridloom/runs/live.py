@@ -22,7 +22,8 @@ from gridloom.model.errors import located
 from gridloom.protocol.plan import Options
 from gridloom.protocol.results import Ending, Watcher
 from gridloom.runs.folder import input_places, portable_text
-from gridloom.runs.options import FleetUnfit, Pace
+from gridloom.runs.options import Pace
+from gridloom.runs.result import FleetUnfit
 from gridloom.scenario.build import Scenario
 
 NODE_PROGRAM = "gridloom.runs.node"

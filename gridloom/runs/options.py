@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -34,14 +34,6 @@ class Pace(msgspec.Struct, frozen=True):
         """As the command line says it."""
         where = ["--fleet", str(self.file)] if self.file else ["--live", "--nodes", str(self.fleet.machines[0].nodes)]
         return [*where, "--speedup", f"{self.speedup:g}"]
-
-
-class FleetUnfit(RuntimeError):
-    """A machine failed the check, and nothing was started. `machines` has what was found on each."""
-
-    def __init__(self, text: str, machines: dict[str, dict[str, Any]]) -> None:
-        super().__init__(text)
-        self.machines = machines
 
 
 def read_options(plan: Plan, trace: str | Sequence[str], start: object, until: object, encode: bool) -> Options:

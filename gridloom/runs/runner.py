@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import shlex
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +22,8 @@ from gridloom.runs.collector import Collector
 from gridloom.runs.folder import FOLDER_FORMAT, keep_scenario, make_folder, write_summary
 from gridloom.runs.monitor import Monitor
 from gridloom.runs.options import Pace, read_metrics, read_options, read_pace
-from gridloom.runs.tables import Tables
+from gridloom.runs.result import Result, RunFailed, RunInterrupted, result_of
+from gridloom.runs.verdict import judge
 from gridloom.runs.watcher import RunWatcher, stopping_on_signals
 from gridloom.scenario.build import Scenario, built
 from gridloom.scenario.document import Source, open_document, parse_changes
@@ -34,32 +33,6 @@ from gridloom.simclock.runtime import play
 if TYPE_CHECKING:
     from gridloom.deploy.machines.spec import Fleet
     from gridloom.runs.live import Live
-
-_MANY_HOSTS = 20_000
-
-
-@dataclass(frozen=True)
-class Result:
-    summary: dict[str, Any]
-    """What `summary.json` holds."""
-    tables: Tables
-    folder: Path
-
-
-class RunFailed(RuntimeError):
-    """An agent raised, a node died or an invariant broke. `result` is what the run had by then."""
-
-    def __init__(self, text: str, result: Result) -> None:
-        super().__init__(text)
-        self.result = result
-
-
-class RunInterrupted(KeyboardInterrupt):
-    """Ctrl-C stopped the run. `result` is what it had by then."""
-
-    def __init__(self, result: Result) -> None:
-        super().__init__(f"the incomplete run is in {result.folder}")
-        self.result = result
 
 
 def run(
@@ -107,37 +80,24 @@ def run(
             words = shlex.join(["gridloom", "dashboard", str(folder)])
             print(f"The metrics are at http://{monitor.address}/metrics. To watch: {words}", file=sys.stderr)
         stack.enter_context(stopping_on_signals(watcher))
-        try:
+        with closing(collector):
             with watcher.showing(plan.duration_s):
                 ending = live_run.play(options, folder, watcher) if live_run else play(plan, options, watcher)
-            if len(plan.hosts) > _MANY_HOSTS:
-                gc.collect()  # The figures then fit where the agents were.
-            failure = _first_failure(ending)
-            findings = collector.conclude(ending.reports, failure is None and not ending.interrupted)
-        finally:
-            tables = collector.close()
-        late = [*ending.warnings, *(text for report in ending.reports for text in report.warnings), *findings.warnings]
-        if ending.doubt:
-            late += [f"an invariant cannot be confirmed, as {ending.doubt}: {breach}." for breach in findings.breaches]
-        elif failure is None and findings.breaches and not ending.interrupted:
-            failure = Failure("an invariant is broken: " + "; ".join(findings.breaches), findings.summary["end_s"])
-        if failure is None and not ending.interrupted:
-            late += _missed_faults(plan, findings.summary["end_s"])
-        summary |= findings.summary | {
-            "complete": failure is None and not ending.interrupted,
+            verdict = judge(plan, ending, collector)
+        warnings = list(dict.fromkeys(warnings + verdict.warnings))
+        summary |= verdict.summary | {
             "timing": _timing(wall, cpu, ending),
-            "tables": tables,
-            "warnings": list(dict.fromkeys(warnings + late)),
+            "tables": collector.tables,
+            "warnings": warnings,
         }
         if ending.fleet is not None:
             summary["fleet"] |= ending.fleet
-        if failure is not None:
-            summary["error"] = {"agent": failure.agent or None, "time_s": failure.time_s, "text": failure.text}
         write_summary(folder, summary)
-        watcher.warn(late)
-    result = Result(summary, Tables(folder.absolute(), tables), folder.absolute())
-    if failure is not None:
-        raise RunFailed(_explain(failure, _command(scenario, given, plan.seed, folder, pace)), result)
+        watcher.warn(verdict.warnings)
+    result = result_of(folder, summary)
+    if verdict.failure is not None:
+        flags = [*(pace.words() if pace else ()), *(["--encode"] if encode else ())]
+        raise RunFailed(_explain(verdict.failure, _command(scenario, given, plan.seed, folder) + flags), result)
     if ending.interrupted:
         raise RunInterrupted(result)
     return result
@@ -179,17 +139,6 @@ def _heading(name: str, plan: Plan, mode: dict[str, Any]) -> dict[str, Any]:
     return versions | {"scenario": name, **mode, "seed": plan.seed, "complete": False, "duration_s": plan.duration_s}
 
 
-def _first_failure(ending: Ending) -> Failure | None:
-    failures = [report.failure for report in ending.reports if report.failure is not None]
-    return min(failures, key=lambda failure: failure.time_s, default=ending.failure)
-
-
-def _missed_faults(plan: Plan, end_s: float) -> list[str]:
-    starts = [fault.start_s for kind in (plan.host_faults, plan.message_faults, plan.clock_faults) for fault in kind]
-    missed = [start_s for start_s in starts if end_s < start_s <= plan.horizon_s]
-    return [f"the agents had finished before the fault at {format_time(start_s)}." for start_s in sorted(missed)[:1]]
-
-
 def _timing(wall: float, cpu: float, ending: Ending) -> dict[str, Any]:
     return ending.timing | {
         "wall_s": round(time.perf_counter() - wall, 3),
@@ -199,13 +148,13 @@ def _timing(wall: float, cpu: float, ending: Ending) -> dict[str, Any]:
     }
 
 
-def _command(scenario: Source, changes: object, seed: int, folder: Path, pace: Pace | None) -> list[str]:
+def _command(scenario: Source, changes: object, seed: int, folder: Path) -> list[str]:
     """The user's own command where there is one, so that it picks up their mended code."""
     words = [str(folder / "scenario.toml")]
     if not isinstance(scenario, Mapping) and (isinstance(changes, Sequence) or not changes):
         sets = [word for change in changes for word in ("--set", change)] if isinstance(changes, Sequence) else []
         words = [os.fspath(scenario), *sets, "--seed", str(seed)]
-    return ["gridloom", "run", *words, *(pace.words() if pace else ())]
+    return ["gridloom", "run", *words]
 
 
 def _explain(failure: Failure, command: list[str]) -> str:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from gridloom.model.errors import InputError, located, suggest
+from gridloom.model.errors import InputError, located
 from gridloom.model.faults import ClockFault, HostFault, MessageFault
 from gridloom.model.hosts import parse_plausible_memory
 from gridloom.model.settings import Period, Read, Settings, Table, as_table, file_format, fold, read_table, whole
@@ -76,10 +76,7 @@ def _build(document: Document, code: UserCode, whole_run: bool) -> Scenario:
     table, sections = _without_systems(document.table)
     if "machines" in map(fold, table):
         raise InputError("this is a fleet file", "Write it like: gridloom run SCENARIO --fleet fleet.toml.")
-    for key in table:
-        if fold(key) not in TopSettings.__struct_fields__:
-            raise InputError("unknown key", suggest(key, [*TopSettings.__struct_fields__, *SYSTEMS]), place=key)
-    top = read_table(TopSettings, table)
+    top = read_table(TopSettings, table, elsewhere=SYSTEMS)
     endless = [section for section in standing_alone(sections) if SYSTEMS[section].endless]
     _check_times(top, endless)
     if not sections:

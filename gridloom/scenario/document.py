@@ -61,7 +61,7 @@ def open_document(source: Source, changes: Iterable[tuple[str, Any]] = ()) -> Do
     else:
         path = _find(os.fspath(source))
         table = _copy(parse_toml(read_text(path, MAX_BYTES), path), str(path))
-        document = Document(table, path.stem, str(path), path.absolute().parent)
+        document = Document(table, Path(path.name.removesuffix(".gz")).stem, str(path), path.absolute().parent)
     document.table.update(_spelt_out("", document.table))
     for key, value in changes:
         _change(document, key, _copy(value, f"--set {key}"))
@@ -172,14 +172,23 @@ def _change(document: Document, dotted: str, value: Any) -> None:
             raise InputError(f"'{key}' is {inner!r:.60}, which has no keys", f"Set '{key}' as a whole.", where)
     spelt = _existing(inner, last, where, exact="params" in parents)
     if value is not None:
-        if "params" in parents and isinstance(inner, dict) and inner and spelt not in inner:
-            document.warnings.append(f"{where} adds a param that the scenario does not have. {suggest(last, inner)}")
+        if "params" in parents and isinstance(inner, dict) and (doubt := _doubt_param(inner, spelt, value)):
+            document.warnings.append(f"{where} {doubt}")
         own = any(fold(key) in _USERS_KEYS for key in parents)
         inner[spelt] = value if own else _spelt_out(last, value, partial(_typed_path, document.folder))
     elif isinstance(inner, list) or spelt in inner:
         del inner[spelt]
     else:
         raise InputError(f"there is no '{last}' to remove", suggest(last, inner), where)
+
+
+def _doubt_param(params: dict[str, Any], key: str, value: Any) -> str:
+    """Nothing else checks a param, and Python takes the text "False" for true."""
+    if params and key not in params:
+        return f"adds a param that the scenario does not have. {suggest(key, params)}"
+    if isinstance(value, str) and isinstance(old := params.get(key), int | float):
+        return f"gives the text {value!r:.40} where the scenario has {str(old).lower()}. Write it like false or 0.5."
+    return ""
 
 
 def _split_key(dotted: str, where: str) -> list[str]:

@@ -72,7 +72,7 @@ def read_speed_profile(table: object, inputs: Inputs) -> Profile:
     settings = read_table(_ProfileSettings, table)
     if settings.file is not None and settings.points is None and settings.period is None:
         with located(place="file"):
-            return inputs.read(settings.file, read_profile)
+            return inputs.read(settings.file, read_profile).profile()
     if settings.points is None or settings.file is not None:
         raise InputError("a profile is points or a file", 'Write it like { points = [[0, 1], ["8h", 0.5]] }.')
     with located(place="points"):

@@ -18,6 +18,7 @@ from gridloom.model.settings import Names, Period, Read, Settings, Table, choice
 from gridloom.model.streams import stream
 from gridloom.model.units import DAY, REFERENCE_SPEED, parse_fraction, parse_speed, parse_time
 from gridloom.model.values import Varying, read_varying, varying
+from gridloom.model.windows import Windows
 from gridloom.scenario.habits import read_availability, read_speed_profile
 from gridloom.scenario.inputs import Inputs
 from gridloom.scenario.network import link_bandwidth
@@ -70,7 +71,7 @@ class GroupSettings(Settings):
     """Of one core: a speed, a list or a distribution. Or `{ file = "speeds.txt", unit = "Gf" }`, drawn by weight.
     Default: `"1Gf"`."""
     cores: Annotated[Varying, varying(parse_cores)] | None = None
-    """Of each host. Default: 1."""
+    """Of each host. A draw is rounded, so use a list for equal shares of 1, 2 and 4. Default: 1."""
     memory: Annotated[Varying, varying(parse_plausible_memory)] | None = None
     """Of each host. Default: unlimited."""
     speed_profile: Table | None = None
@@ -150,6 +151,8 @@ class Traits:
                 traits["speed_profile"] = Repeated(read_speed_profile(group.speed_profile, self._inputs), count)
         if group.outage is not None:
             traits["outage"] = Repeated(group.outage, count)
+            if all(isinstance(habit, Windows) for habit in traits.get("availability", [None])):
+                self._warn(f"outage has no effect, since {group.population} has its own pauses, suspends and crashes.")
         if group.start is not None and not self._counts_from_start:
             raise InputError("there are no dates to count from it", "Remove the key.", place="start")
         return traits
@@ -219,10 +222,8 @@ class Traits:
             return limited(habits, joins, leaves, self._duration_s, self._warn)
 
     def _speeds(self, value: object) -> Varying:
-        if isinstance(value, int | float) and value < 1000:
-            self._inputs.warnings.append(f'speed = {value} is {value} flop/s. For gigaflop/s, write "{value}Gf".')
         if not (isinstance(value, Mapping) and {"file", "unit"} & {fold(str(key)) for key in value}):
-            return read_varying(value, positive(parse_speed))
+            return self._written_speeds(value)
         from gridloom.readers.speeds import read_speeds
 
         settings = read_table(_SpeedFile, value)
@@ -231,6 +232,20 @@ class Traits:
         with located(place="file"):
             speeds = self._inputs.read(settings.file, read_speeds)
         return Weighted([speed * unit for speed in speeds.values], speeds.weights)
+
+    def _written_speeds(self, value: object) -> Varying:
+        doubts = []
+
+        def parse(written: object) -> float:
+            speed = positive(parse_speed)(written)
+            if speed < 1000 and str(written).strip()[-1].isdigit():
+                doubts.append(f'the speed {written} is {speed:g} flop/s. For gigaflop/s, write "{written}Gf".')
+            return speed
+
+        speeds = read_varying(value, parse)
+        if doubts:
+            self._warn(doubts[0])
+        return speeds
 
     def _deal(self, values: Varying, purpose: str) -> Sequence[float]:
         """A list is dealt out in equal blocks. A draw depends only on the seed and the host's name."""

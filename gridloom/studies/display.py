@@ -12,7 +12,7 @@ from rich.text import Text
 
 from gridloom.display import format_number, plain_console, shown
 from gridloom.runs.compare import matching_figures
-from gridloom.runs.runner import Result
+from gridloom.runs.result import Result
 
 HEADLINES = (
     *("workload.makespan_s", "workload.response_mean_s", "workload.waste"),

@@ -10,7 +10,7 @@ from typing import Any
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.settings import fold
 from gridloom.model.units import parse_fraction
-from gridloom.runs.runner import Result
+from gridloom.runs.result import Result
 from gridloom.scenario.document import Source, open_document, parse_changes
 from gridloom.studies.equilibria import Profile
 from gridloom.studies.payoffs import edge_warnings, findings, payoff, tables

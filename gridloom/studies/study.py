@@ -19,7 +19,7 @@ from gridloom import __version__
 from gridloom.model.errors import InputError, located
 from gridloom.model.settings import whole
 from gridloom.runs.folder import FOLDER_FORMAT, write_summary
-from gridloom.runs.runner import Result
+from gridloom.runs.result import Result
 from gridloom.runs.tables import Tables, TableWriter
 from gridloom.studies.pools import Pool, Trial
 from gridloom.studies.progress import counting
@@ -103,7 +103,7 @@ class Study:
         write_summary(self._folder, whole_summary)
         for text in summary["warnings"]:
             self._say(f"warning: {text}")
-        return Result(whole_summary, _HeldTables(self._folder, entries), self._folder.absolute())
+        return Result(summary=whole_summary, tables=_HeldTables(self._folder, entries), folder=self._folder.absolute())
 
     def _path(self, trial: Trial) -> Path:
         return self._folder / "results" / f"{trial.variant.name}-{trial.seed}.json"

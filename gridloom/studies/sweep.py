@@ -12,7 +12,7 @@ from typing import Any
 from gridloom.model.errors import InputError
 from gridloom.model.settings import fold
 from gridloom.runs.compare import figures_of
-from gridloom.runs.runner import Result
+from gridloom.runs.result import Result
 from gridloom.scenario.document import Source, open_document, parse_changes
 from gridloom.studies.intervals import estimate
 from gridloom.studies.pools import Pool, Trial

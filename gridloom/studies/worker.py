@@ -63,7 +63,8 @@ class Worker:
 
 def _run(scenario: str, seed: int, tables: Sequence[str]) -> Outcome:
     from gridloom.model.errors import InputError
-    from gridloom.runs.runner import RunFailed, run
+    from gridloom.runs.result import RunFailed
+    from gridloom.runs.runner import run
 
     with tempfile.TemporaryDirectory(prefix="gridloom-") as scratch:
         try:

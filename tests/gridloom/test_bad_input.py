@@ -52,13 +52,15 @@ def files(in_scratch_folder):
         ("machines.a.local=true", "this is a fleet file", "--fleet"),
         ("duration=5MB", "duration: 'MB' in '5MB' is not a unit of a time", '"30s"'),
         ("duration=", "duration: [boinc] never ends", "Add duration"),
-        ("duration=200y", "duration: the run is too long", "limit"),
+        ("duration=200y", "duration: the run is too long", "limit is 36,500 d"),
         ("format=2", "format: this version of gridloom reads format 1", "Upgrade"),
         ("hosts.volunteers.count=-3", "hosts.volunteers.count: -3 is not allowed", "from 1 to"),
         ("hosts.volunteers.speed=0", "hosts.volunteers.speed", "above 0"),
         ('hosts.volunteers.speed={file="no.txt",unit="Gf"}', "hosts.volunteers.speed.file", "Check the path"),
         ("hosts.volunteers.speed.lognormal.sigma=", "speed.lognormal.sigma: this key is required", "Add it"),
         ("hosts.volunteers.cores=[1,1.5]", "hosts.volunteers.cores[1]", "whole number"),
+        ('hosts.volunteers.stays={uniform=["1d","never"]}', "stays.uniform: 'never' cannot stand in a law", "finite"),
+        ('hosts.server.bandwidth={exponential="unlimited"}', "bandwidth.exponential: 'unlimited' cannot", "finite"),
         ("hosts.volunteers.match=*", "hosts.volunteers.match", "[network] file"),
         ("hosts.volunteers.availability.on=1h", "hosts.volunteers.availability", "Give on and off"),
         ("hosts.volunteers.boinc.slise=1h", "hosts.volunteers.boinc.slise", "Did you mean 'slice'?"),
@@ -142,6 +144,28 @@ def test_slips_in_a_scenario_or_a_fleet_file_are_named(line, cause):
     for scenario, fleet in (("typed.toml", None), ("s.toml", "typed.toml")):
         with pytest.raises(gridloom.InputError, match=f"^typed.toml: .*at line 2.*{cause}"):
             gridloom.run(scenario, fleet=fleet)
+
+
+def test_a_newer_format_is_named_before_the_keys_that_it_brings():
+    Path("new.toml").write_text("later = 1\nformat = 2\n[machines.a]\n")
+    Path("newer.toml").write_text("later = 1\nformat = 2\n")
+    for scenario, fleet in (("newer.toml", None), ("s.toml", "new.toml")):
+        with pytest.raises(gridloom.InputError, match=r"reads format 1, not 2\. Upgrade"):
+            gridloom.run(scenario, fleet=fleet)
+
+
+def test_a_platform_that_names_itself_as_a_profile_is_refused():
+    host = '<host id="h" speed="1Gf" speed_file="p.xml"/>'
+    Path("p.xml").write_text(f'<platform version="4.1">\n<zone id="z" routing="Full">{host}</zone></platform>')
+    with pytest.raises(gridloom.InputError, match=r"^p\.xml: line 2"):
+        inspect_file("p.xml", [], None, "1MB")
+
+
+def test_a_time_of_day_that_no_clock_shows_is_refused():
+    for clock in ("25:00", "9:75", "14:30 AM"):
+        Path("hosts.csv").write_text(f"cores,joins\n2,13.01.2024 {clock}\n")
+        with pytest.raises(gridloom.InputError, match=r"line 2: .* is not a date"):
+            gridloom.run("s.toml")
 
 
 def test_paths_from_windows_are_followed_unless_a_backslash_became_an_escape():

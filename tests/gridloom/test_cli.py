@@ -1,5 +1,7 @@
+import gzip
 import json
 import os
+import pickle
 import pty
 import re
 import subprocess
@@ -48,6 +50,35 @@ def test_json_stands_alone_on_standard_output(options):
     done = gridloom_command("run", "s.toml", "--json", *options)
     assert json.loads(done.stdout)["records"]["[bold]x"]["sum"] == 2
     assert "hello" in done.stderr
+
+
+def test_the_command_that_repeats_a_failure_keeps_encode():
+    write_agent("1 / 0")
+    assert "s.toml --seed 1 --encode\n" in gridloom_command("run", "s.toml", "--encode").stderr
+
+
+def test_a_gzipped_scenario_is_inspected_and_names_its_run():
+    write_agent("pass")
+    Path("s.toml.gz").write_bytes(gzip.compress(Path("s.toml").read_bytes()))
+    assert json.loads(gridloom_command("inspect", "s.toml.gz", "--json").stdout)["kind"] == "scenario"
+    assert gridloom.run("s.toml.gz").summary["scenario"] == "s"
+
+
+def test_errors_cross_from_a_users_worker_process():
+    write_agent("1 / 0")
+    with pytest.raises(gridloom.RunFailed) as caught:
+        gridloom.run("s.toml")
+    failed = caught.value
+    errors = [failed, gridloom.RunInterrupted(failed.result), gridloom.FleetUnfit("no", {"pc": {}})]
+    for error in errors:
+        copy = pickle.loads(pickle.dumps(error))
+        assert (type(copy), str(copy), vars(copy)) == (type(error), str(error), vars(error))
+
+
+@pytest.mark.parametrize("words", ["dashboard --write a --export b", "dashboard --export b --listen 9"])
+def test_options_that_would_have_no_effect_are_refused(words):
+    done = gridloom_command(*words.split())
+    assert (done.returncode, "has no effect beside" in done.stderr, os.listdir()) == (2, True, [])
 
 
 def test_a_failure_exits_1_and_its_command_repeats_it():

@@ -73,9 +73,28 @@ def test_what_has_no_effect_is_warned_of():
     slips = ["agents.master.params.chunk=5", "hosts.hub.speed=2", "faults.1={crash='hub-0',at='1h'}"]
     assert gridloom.run("own-agents", set=slips).summary["warnings"] == [
         "--set agents.master.params.chunk adds a param that the scenario does not have. Did you mean 'chunks'?",
-        'speed = 2 is 2 flop/s. For gigaflop/s, write "2Gf".',
+        'hosts.hub: the speed 2 is 2 flop/s. For gigaflop/s, write "2Gf".',
         "the agents had finished before the fault at 60 min.",
     ]
+
+
+@pytest.mark.parametrize(
+    ("change", "warning"),
+    [
+        ("hosts.h.speed=[2, 3]", "hosts.h: the speed 2 is 2 flop/s"),
+        ("hosts.h.speed={uniform=['1,5', 3]}", "hosts.h: the speed 1,5 is 1.5 flop/s"),
+        ("hosts.h.speed_profile.file=slip.profile", "line 1: 'start 0 half' is taken as a title and skipped"),
+        ("hosts.h.population=mix-1", "hosts.h: outage has no effect"),
+        ("agents.a.params.eager=False", "gives the text 'False' where the scenario has true"),
+        ("agents.a.params.part=.5", "gives the text '.5' where the scenario has 0.1"),
+    ],
+)
+def test_what_is_read_otherwise_than_it_may_be_meant_is_warned_of(change, warning):
+    Path("slip.profile").write_text("start 0 half\n5 1\n")
+    agents = {"a": IDLE["a"] | {"params": {"eager": True, "part": 0.1}}}
+    scenario = {"duration": 1, "hosts": {"h": {"count": 2, "outage": "crash"}}, "agents": agents}
+    (only,) = gridloom.run(scenario, set=[change]).summary["warnings"]
+    assert warning in only
 
 
 class Watches(Actor):

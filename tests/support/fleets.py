@@ -5,8 +5,7 @@ import socket
 import time
 from pathlib import Path
 
-from gridloom import Result
-from gridloom.runs.tables import Tables
+from gridloom.runs.result import result_of
 
 COUNTERS = '''
 import os
@@ -67,7 +66,7 @@ def assert_counted_exactly(result):
 
 def result_in(folder):
     summary = json.loads((folder / "summary.json").read_text())
-    return Result(summary, Tables(folder, summary["tables"]), folder)
+    return result_of(folder, summary)
 
 
 def here(nodes=2, top=""):

@@ -26,12 +26,12 @@ from gridloom.scenario.habits import read_speed_profile
     ],
 )
 def test_spellings_of_one_profile(saved, text):
-    profile = read_profile(saved(text))
+    profile = read_profile(saved(text)).profile()
     assert (list(profile.times), list(profile.values), profile.period) == ([0, 2.5], [0.5, 1], 4)
 
 
 def test_without_a_repeat_the_last_value_stays(saved):
-    assert read_profile(saved("2 0.5\n")).integral(10.0) == 2 + 8 * 0.5
+    assert read_profile(saved("2 0.5\n")).profile().integral(10.0) == 2 + 8 * 0.5
 
 
 @pytest.mark.parametrize(
@@ -113,11 +113,11 @@ def test_a_remark_which_rules_out_the_quick_way_changes_nothing(text):
 def test_written_points_are_read_back(tmp_path_factory, points, separator, ending, quote):
     path = tmp_path_factory.getbasetemp() / "points.txt"
     path.write_bytes(ending.join(f"{quote}{t}{quote}{separator}{quote}{v}{quote}" for t, v in points).encode())
-    assert list(read_profile(path).steps()) == points
+    assert list(read_profile(path).profile().steps()) == points
 
 
 def test_real_speed_profile():
-    steps = read_profile(outside.data_file("simgrid/profiles/jupiter_speed.profile")).steps()
+    steps = read_profile(outside.data_file("simgrid/profiles/jupiter_speed.profile")).profile().steps()
     assert list(itertools.islice(steps, 6)) == [(0, 0.5), (2, 1), (4, 0.7), (6, 0.1), (8, 4), (18, 0.5)]
 
 
