@@ -13,10 +13,11 @@ from gridloom.model.hosts import Host
 from gridloom.model.network import Network, Route
 from gridloom.model.units import format_amount, format_time, parse_size
 from gridloom.readers.describe import describe_file
-from gridloom.readers.graphs import Topology
 from gridloom.readers.text import suffix
+from gridloom.readers.topology import Topology
 from gridloom.scenario.build import Scenario, built
-from gridloom.scenario.document import open_document, parse_changes
+from gridloom.scenario.changes import parse_changes
+from gridloom.scenario.document import open_document
 from gridloom.scenario.network import read_network_file
 
 Facts = dict[str, Any]

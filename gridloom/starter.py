@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 from gridloom.model.errors import InputError, suggest
+from gridloom.runs.folder import write_new_files
 from gridloom.scenario.document import EXAMPLES, example_names
 
 
@@ -19,20 +20,11 @@ def copy_example(name: str, folder: Path) -> list[Path]:
     if name not in example_names():
         raise InputError(f"there is no example '{name}'", suggest(name, example_names()), place="--example")
     scenario = _text(f"{name}.toml")
-    texts = {folder / "scenario.toml": scenario}
-    texts |= {folder / file: _text(file) for file in re.findall(r'class = "(\w+\.py):', scenario)}
+    texts = {"scenario.toml": scenario}
+    texts |= {file: _text(file) for file in re.findall(r'class = "(\w+\.py):', scenario)}
     if (EXAMPLES / "fleets" / f"{name}.toml").is_file():
-        texts[folder / "fleet.toml"] = _text(f"fleets/{name}.toml")
-    for path in texts:
-        if path.exists():
-            raise InputError("the file exists, and init overwrites nothing", "Name another folder.", path)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for path, text in texts.items():
-            path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"it cannot be written to ({error.strerror})", "Name another folder.", folder) from None
-    return list(texts)
+        texts["fleet.toml"] = _text(f"fleets/{name}.toml")
+    return write_new_files(folder, texts)
 
 
 def _text(file: str) -> str:

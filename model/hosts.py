@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fnmatch
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -13,6 +12,7 @@ import msgspec
 from gridloom.model.availability import Availability
 from gridloom.model.columns import Mapped, Repeated
 from gridloom.model.errors import InputError
+from gridloom.model.globs import HostNames
 from gridloom.model.profile import Profile
 from gridloom.model.settings import positive, whole
 from gridloom.model.units import REFERENCE_SPEED, parse_size
@@ -61,8 +61,5 @@ def parse_plausible_memory(value: object) -> float:
 
 
 def matching(hosts: Sequence[Host], globs: Sequence[str]) -> list[int]:
-    """The places of the hosts whose names match any of the globs, in order."""
-    if not globs:
-        return []
-    pattern = re.compile("|".join(fnmatch.translate(glob) for glob in globs))
-    return [i for i, host in enumerate(hosts) if pattern.match(host.name)]
+    """The places of the hosts whose names match any of the globs, in order. Each must match something."""
+    return HostNames([host.name for host in hosts]).pick(globs) if globs else []

@@ -37,10 +37,10 @@ PAGES: dict[str, tuple[str, str, tuple[Part, ...]]] = {
         "docs/scenarios.md",
         (
             Part("The top level", "scenario.build:TopSettings", f"The sections {codes(SYSTEMS)} say what runs."),
-            Part("[hosts.NAME]", "scenario.traits:GroupSettings", "A list is dealt to the hosts in equal blocks."),
+            Part("[hosts.NAME]", "scenario.group_keys:GroupSettings", "A list is dealt to the hosts in equal blocks."),
             Part("[hosts.NAME.availability]", "scenario.habits:_AvailabilitySettings"),
             Part("[hosts.NAME.speed_profile]", "scenario.habits:_ProfileSettings"),
-            Part("[hosts.NAME.speed]", "scenario.traits:_SpeedFile"),
+            Part("[hosts.NAME.speed]", "scenario.group_keys:SpeedFile"),
             Part("[network]", "scenario.network:NetworkSettings"),
             Part("[[faults]]", "scenario.faults:FaultSettings", "Each has one of the keys up to `skew`, its verb."),
             Part(
@@ -101,10 +101,10 @@ PAGES: dict[str, tuple[str, str, tuple[Part, ...]]] = {
         "Keys of a fleet file",
         "docs/fleets.md",
         (
-            Part("The top level", "runs.fleet_file:_Top"),
-            Part("[machines.NAME]", "runs.fleet_file:_Machines", less="runs.fleet_file:_Access"),
-            Part("[ssh]", "runs.fleet_file:_Access", "A machine's table overrides any of these."),
-            Part("[join]", "runs.fleet_file:_Join"),
+            Part("The top level", "runs.fleet_keys:FleetSettings"),
+            Part("[machines.NAME]", "runs.fleet_keys:MachineSettings", less="runs.fleet_keys:AccessSettings"),
+            Part("[ssh]", "runs.fleet_keys:AccessSettings", "A machine's table overrides any of these."),
+            Part("[join]", "runs.fleet_keys:JoinSettings"),
         ),
     ),
     "project": (

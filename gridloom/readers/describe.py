@@ -10,9 +10,10 @@ from typing import Any
 
 from gridloom.model.errors import InputError
 from gridloom.readers import applications, availability, fta, graphs, host_table, job_table, jobs, profiles, speeds
+from gridloom.readers.remarks import remark
 from gridloom.readers.simgrid import read_platform
 from gridloom.readers.table import Table
-from gridloom.readers.text import read_text, remark, suffix
+from gridloom.readers.text import read_text, suffix
 
 PLATFORM = "SimGrid platform"
 TOPOLOGY = "topology"

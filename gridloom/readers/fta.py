@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from gridloom.model.errors import InputError
+from gridloom.readers.remarks import remark
 from gridloom.readers.table import Table
-from gridloom.readers.text import remark
 from gridloom.readers.traces import Node, Trace, make_trace
 
 COLUMNS = {

@@ -4,73 +4,19 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from gridloom.model.backbones import Mesh, Trunk
-from gridloom.model.errors import InputError, located, suggest
+from gridloom.model.errors import InputError, located
 from gridloom.readers import graph_values as values
 from gridloom.readers.graph_syntax import Item, read_gml, read_graphml
-from gridloom.readers.text import MB, read_head, read_text, remark, suffix
+from gridloom.readers.remarks import remark
+from gridloom.readers.text import MB, read_head, read_text, suffix
+from gridloom.readers.topology import Edge, Site, Topology
 
 LIMIT_BYTES = 100 * MB
-
-
-class Site(NamedTuple):
-    id: str
-    label: str
-    name: str
-    """The label, with the id where that is needed to tell it from others."""
-    takes_hosts: bool
-
-
-class Edge(NamedTuple):
-    a: int
-    b: int
-    bandwidth: float | None
-    latency: float | None
-
-
-@dataclass(frozen=True)
-class Topology:
-    sites: list[Site]
-    edges: list[Edge]
-    facts: dict[str, object]
-    warnings: list[str]
-
-    def backbone(self, bandwidth: float, latency: float) -> Mesh:
-        """With these values for the links that have none. A known speed wins over a parallel edge's assumed one."""
-        known = {(*sorted(edge[:2]), edge.latency) for edge in self.edges if edge.bandwidth}
-        trunks = [
-            Trunk(a, b, speed or bandwidth, latency if delay is None else delay)
-            for a, b, speed, delay in self.edges
-            if speed or (*sorted((a, b)), delay) not in known
-        ]
-        return Mesh(len(self.sites), lambda: trunks, [site.name for site in self.sites])
-
-    def find(self, word: str) -> int:
-        """The site of a label, an id or both, in any letter case."""
-        found = self._by_word.get((True, word)) or self._by_word.get((False, word.casefold()), [])
-        if len(found) > 1:
-            names = " or ".join(f"'{self.sites[k].label} #{self.sites[k].id}'" for k in found[:3])
-            raise InputError(f"{len(found)} sites have '{word}' as their label or id", f"Write one like {names}.")
-        if not found:
-            raise InputError(f"there is no site '{word}'", suggest(word, (site.name for site in self.sites)))
-        return found[0]
-
-    @cached_property
-    def _by_word(self) -> dict[tuple[bool, str], list[int]]:
-        """The sites by a word as it is written (True), and by that word in any letter case."""
-        index: dict[tuple[bool, str], list[int]] = {}
-        for k, site in enumerate(self.sites):
-            words = f"{site.label} #{site.id}", site.label, site.id
-            for key in {key for word in words for key in ((True, word), (False, word.casefold()))}:
-                index.setdefault(key, []).append(k)
-        return index
 
 
 def is_graph(path: Path) -> bool:
@@ -120,17 +66,7 @@ class _Reader:
             if a in numbers
         ]
         sites = self._hosting([self._sites[k] for k in self._kept])
-        if cut_off := [site.name for k, site in enumerate(self._sites) if k not in numbers]:
-            self._assume(f"{_some(cut_off, 'node')} no way to the largest part of the graph", "Each is left out.")
-        loops = sum(a == b for a, b in self._ends)
-        parallel = len(self._ends) - loops - len({frozenset(ends) for ends in self._ends if ends[0] != ends[1]})
-        if whole.get("directed", "0") != "0":
-            self._assume("the graph is directed", "Each edge is taken for a duplex link.")
-        if parallel:
-            remedy = "Between two nodes, only the edge with the least latency is used, and of those the fastest."
-            self._assume(f"{_count(parallel, 'edge')} the same ends as another", remedy)
-        if loops:
-            self._assume(f"{_count(loops, 'edge')} both ends at one node", "No route uses such an edge.")
+        parallel = self._note_unused(whole, numbers)
         known = [latency for latency in latencies if latency is not None]
         facts = {
             "format": form,
@@ -146,6 +82,21 @@ class _Reader:
             "longest_edge_s": max(known, default="unknown"),
         }
         return Topology(sites, edges, facts, self._warnings)
+
+    def _note_unused(self, whole: Mapping[str, str], kept: Container[int]) -> int:
+        """Warns of what no route will use. Returns the number of parallel edges."""
+        if cut_off := [site.name for k, site in enumerate(self._sites) if k not in kept]:
+            self._assume(f"{_some(cut_off, 'node')} no way to the largest part of the graph", "Each is left out.")
+        loops = sum(a == b for a, b in self._ends)
+        parallel = len(self._ends) - loops - len({frozenset(ends) for ends in self._ends if ends[0] != ends[1]})
+        if whole.get("directed", "0") != "0":
+            self._assume("the graph is directed", "Each edge is taken for a duplex link.")
+        if parallel:
+            remedy = "Between two nodes, only the edge with the least latency is used, and of those the fastest."
+            self._assume(f"{_count(parallel, 'edge')} the same ends as another", remedy)
+        if loops:
+            self._assume(f"{_count(loops, 'edge')} both ends at one node", "No route uses such an edge.")
+        return parallel
 
     def _read_sites(self) -> list[Site]:
         lines: dict[str, int] = {}

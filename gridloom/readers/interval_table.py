@@ -7,9 +7,9 @@ import re
 
 from gridloom.model.errors import InputError
 from gridloom.model.units import parse_time
+from gridloom.readers.remarks import remark
 from gridloom.readers.sheet import Sheet
 from gridloom.readers.sheet_columns import EMPTY, Columns, Form
-from gridloom.readers.text import remark
 from gridloom.readers.traces import Node, Trace, make_trace
 
 _HOSTS = (r"(host|node|machine|computer|pc)([ _-]?name)?", r"(host|node|machine|computer|pc)[ _-]?id", "name", "id")

@@ -11,8 +11,9 @@ import msgspec
 
 from gridloom.model.errors import InputError
 from gridloom.model.profile import Profile
+from gridloom.readers.remarks import remark
 from gridloom.readers.table import Table
-from gridloom.readers.text import MB, read_text, remark
+from gridloom.readers.text import MB, read_text
 
 LIMIT_BYTES = 200 * MB
 LARGEST = 1e150

@@ -12,8 +12,8 @@ from pathlib import Path
 from gridloom.model.errors import InputError
 from gridloom.readers.cells import thousands_mark, without_thousands
 from gridloom.readers.dates import looks_like_date, read_dates
+from gridloom.readers.remarks import remark
 from gridloom.readers.sheet import Sheet
-from gridloom.readers.text import remark
 
 MAX_ROWS = 5_000_000
 EMPTY = frozenset(("", "-", "null", "\\n", "na", "n/a", "nan", "none"))

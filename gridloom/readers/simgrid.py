@@ -13,13 +13,15 @@ from gridloom.model.errors import InputError
 from gridloom.model.hosts import Host
 from gridloom.model.link_profiles import RouteProfiles
 from gridloom.model.network import Link, Network, Route, Routed
-from gridloom.model.zones import FullZone, Leg, PathZone, Point, Spoke, StarZone, VivaldiZone, Zone, find_route
+from gridloom.model.zones import FullZone, Leg, PathZone, Point, StarZone, VivaldiZone, Zone, find_route
 from gridloom.readers import simgrid_schema as schema
 from gridloom.readers.markup import Element, stream
-from gridloom.readers.simgrid_links import ClusterWiring, Links, duplex
+from gridloom.readers.remarks import Notes
+from gridloom.readers.simgrid_links import Links
 from gridloom.readers.simgrid_members import Members
 from gridloom.readers.simgrid_profiles import Profiles
-from gridloom.readers.text import MB, Notes, read_text
+from gridloom.readers.simgrid_stars import Stars
+from gridloom.readers.text import MB, read_text
 
 LIMIT_BYTES = 500 * MB
 
@@ -78,9 +80,7 @@ class _Builder:
         self._members = Members()
         self._zones: list[Zone] = []
         """Those that are open, from the root in."""
-        self._backbone: Link | None = None
-        self._star_hosts: list[tuple[int, Point]] = []
-        """The hosts of the open Cluster or Vivaldi zone that were defined without links, and their lines."""
+        self._stars = Stars(self._members, self._links, self._notes)
         self._counts: Counter[str] = Counter()
         self._routings: Counter[str] = Counter()
         self._handlers: dict[str, Callable[[Element], None]] = {
@@ -92,10 +92,10 @@ class _Builder:
             "peer": self._peer,
             "router": self._router,
             "cluster": self._cluster,
-            "cabinet": self._cabinet,
+            "cabinet": partial(self._in_cluster_zone, self._stars.cabinet),
             "link": self._link,
-            "backbone": self._star_backbone,
-            "host_link": self._host_link,
+            "backbone": partial(self._in_cluster_zone, self._stars.backbone),
+            "host_link": partial(self._in_cluster_zone, self._stars.host_link),
             "route": self._route,
             "zoneRoute": self._route,
             "trace": self._profiles.trace,
@@ -113,18 +113,8 @@ class _Builder:
         self._handlers[element.tag](element)
 
     def close(self, element: Element) -> None:
-        if element.tag != "zone":
-            return
-        zone = self._zones.pop()
-        if not isinstance(zone, StarZone):
-            return
-        for line, point in self._star_hosts:
-            if point not in zone.spokes:
-                problem = "a host without links of its own has unlimited bandwidth"
-                self._notes.add(line, f"'{point.name}'", problem, "Give it a <host_link>, or make it a <peer>.")
-        if backbone := self._backbone:
-            zone.spokes = {point: Spoke((*s.up, backbone), (backbone, *s.down)) for point, s in zone.spokes.items()}
-        self._backbone, self._star_hosts = None, []
+        if element.tag == "zone" and isinstance(zone := self._zones.pop(), StarZone):
+            self._stars.close(zone)
 
     def platform(self) -> Platform:
         hosts, points, file = self._members.hosts, self._members.host_points, str(self._file)
@@ -141,7 +131,7 @@ class _Builder:
             "routing": dict(self._routings),
             "clusters": counts["cluster"],
             "routers": counts["router"] + counts["cluster"],
-            "links": len(self._links.plain) + counts["private link"],
+            "links": len(self._links.plain) + self._stars.private_links,
             "routes": counts["route"] + counts["zoneRoute"],
             "speed_profiles": sum(host.speed_profile is not None for host in hosts),
             "state_profiles": sum(host.availability is not None for host in hosts),
@@ -211,61 +201,25 @@ class _Builder:
         self._members.add_host(element, point)
         self._profiles.note("host", element)
         if element.tag == "host" and isinstance(self._zones[-1], StarZone):
-            self._star_hosts.append((element.line, point))
+            self._stars.host(element, point)
 
     def _peer(self, element: Element) -> None:
-        zone, name = self._zones[-1], element.attributes["id"]
+        zone = self._zones[-1]
         if not isinstance(zone, VivaldiZone):
             raise InputError("<peer> needs a Vivaldi zone", 'Give its zone routing="Vivaldi".')
         self._host(element)
-        bandwidths = [schema.value(element, way, schema.bandwidth) for way in ("bw_out", "bw_in")]
-        self._wire(zone, self._members.host_points[-1], *duplex(f"link_{name}", bandwidths[0], bandwidths[1], 0.0))
-        if schema.value(element, "lat", schema.latency, "0"):
-            problem = "as in SimGrid, the 'lat' of a peer has no effect"
-            self._notes.add(element.line, f"'{name}'", problem, "Add it to the height, the third coordinate.")
-
-    def _wire(self, zone: StarZone, point: Point, up: Link, down: Link) -> None:
-        zone.spokes[point] = Spoke((up,), (down,))
-        self._counts["private link"] += 2
+        self._stars.peer(element, zone, self._members.host_points[-1])
 
     def _cluster(self, element: Element) -> None:
-        attributes = element.attributes
-        wiring = ClusterWiring(element, self._links, self._notes)
         zone = self._new_zone(element, "Cluster")
         assert isinstance(zone, StarZone)
-        numbers = self._members.expand(element, zone)
-        usual = f"{attributes.get('prefix', '')}{zone.name}_router{attributes.get('suffix', '')}"
-        router = self._members.register(Point(attributes.get("router_id", usual), zone))
-        zone.make_spoke = lambda point: Spoke() if point is router else wiring.spoke(numbers[point.rank])
-        self._counts["private link"] += len(numbers) * wiring.links_per_host
+        self._stars.cluster(element, zone)
 
-    def _star(self, element: Element) -> StarZone:
+    def _in_cluster_zone(self, take: Callable[[Element, StarZone], None], element: Element) -> None:
         zone = self._zones[-1]
         if not isinstance(zone, StarZone) or isinstance(zone, VivaldiZone):
             raise InputError(f"<{element.tag}> is modelled only in a Cluster zone", 'Give its zone routing="Cluster".')
-        return zone
-
-    def _cabinet(self, element: Element) -> None:
-        zone, first = self._star(element), len(self._members.hosts)
-        bandwidth = schema.value(element, "bw", schema.bandwidth)
-        latency = schema.value(element, "lat", schema.latency)
-        self._members.expand(element, zone)
-        for point in self._members.host_points[first:]:
-            self._wire(zone, point, *duplex(f"link_{point.name}", bandwidth, bandwidth, latency))
-
-    def _star_backbone(self, element: Element) -> None:
-        zone = self._star(element)
-        if self._backbone is not None:
-            raise InputError(f"the zone '{zone.name}' has two backbones", "Keep one.")
-        self._links.define(element)
-        self._backbone = self._links.named(element.attributes["id"])
-
-    def _host_link(self, element: Element) -> None:
-        zone, point = self._star(element), self._members.named(element, "id")
-        if point.zone is not zone or point in zone.spokes:
-            raise InputError(f"'{point.name}' is in another zone or has its links already", "Remove this <host_link>.")
-        up, down = (self._links.named(element.attributes[way]) for way in ("up", "down"))
-        zone.spokes[point] = Spoke((up,), (down,))
+        take(element, zone)
 
     def _route(self, element: Element) -> None:
         zone = self._zones[-1]

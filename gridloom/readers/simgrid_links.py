@@ -8,7 +8,7 @@ from gridloom.model.units import parse_bandwidth
 from gridloom.model.zones import Spoke
 from gridloom.readers import simgrid_schema as schema
 from gridloom.readers.markup import Element
-from gridloom.readers.text import Notes
+from gridloom.readers.remarks import Notes
 
 _DUPLEX = ("SPLITDUPLEX", "FULLDUPLEX")
 _TOPOLOGIES = ("FLAT", "FAT_TREE", "TORUS", "DRAGONFLY")

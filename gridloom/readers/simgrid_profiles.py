@@ -17,8 +17,9 @@ from gridloom.model.units import parse_number
 from gridloom.readers import profiles
 from gridloom.readers import simgrid_schema as schema
 from gridloom.readers.markup import Element
+from gridloom.readers.remarks import Notes
 from gridloom.readers.simgrid_links import Links
-from gridloom.readers.text import Notes, beside
+from gridloom.readers.text import beside
 
 _KINDS = {
     "HOST_AVAIL": ("host", "state"),

@@ -9,8 +9,9 @@ from itertools import islice
 from pathlib import Path
 
 from gridloom.model.errors import InputError
+from gridloom.readers.remarks import remark
 from gridloom.readers.table import Table
-from gridloom.readers.text import MB, read_text, remark
+from gridloom.readers.text import MB, read_text
 
 LIMIT_BYTES = 100 * MB
 OUTLIER_GAP = 10.0

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from gridloom.model.errors import InputError
 from gridloom.model.units import parse_number
 from gridloom.readers.cells import MAX_LINE, TOTALS, thousands_mark, without_thousands
-from gridloom.readers.text import remark
+from gridloom.readers.remarks import remark
 
 MAX_TITLES = 50
 

@@ -9,6 +9,8 @@ import stat
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from gridloom.model.errors import InputError
@@ -27,15 +29,11 @@ def read_text(path: Path, limit_bytes: int) -> str:
             raise InputError(
                 f"the file is too large: {size:,} bytes, where the limit is {limit_bytes:,}", _KEEP_LESS, path
             )
-        data = io.BytesIO()
-        while block := file.read(_BLOCK):
-            data.write(block)
-            if data.tell() > limit_bytes:
-                raise InputError(f"the file unpacks to more than the limit of {limit_bytes:,} bytes", _KEEP_LESS, path)
-    data.seek(0)
+        data = b"".join(islice(iter(partial(file.read, _BLOCK), b""), limit_bytes // _BLOCK + 1))
+    if len(data) > limit_bytes:
+        raise InputError(f"the file unpacks to more than the limit of {limit_bytes:,} bytes", _KEEP_LESS, path)
     try:
-        with io.TextIOWrapper(data, "utf-8-sig") as decoded:
-            text = decoded.read()
+        text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError("the file is not UTF-8 text", _SAVE_AS_TEXT, path, f"line {line}") from None
@@ -89,27 +87,3 @@ def _unopened(path: Path, error: Exception) -> InputError:
         return InputError("there is no such file", remedy, path)
     cause = error.strerror if isinstance(error, OSError) else error
     return InputError(f"the file cannot be read: {cause}", "Check its name and its permissions.", path)
-
-
-def remark(file: Path, line: int, problem: str, remedy: str = "") -> str:
-    """A warning, worded like an error. Line 0 stands for the whole file."""
-    return str(InputError(problem, remedy, file, f"line {line}" if line else ""))
-
-
-class Notes:
-    """Warnings, one for each kind of thing however often it occurs."""
-
-    def __init__(self, file: Path) -> None:
-        self._file = file
-        self._cases: dict[tuple[str, str], list[tuple[int, str]]] = {}
-
-    def add(self, line: int, subject: str, problem: str, remedy: str) -> None:
-        self._cases.setdefault((problem, remedy), []).append((line, subject))
-
-    def warnings(self) -> list[str]:
-        warnings = []
-        for (problem, remedy), cases in self._cases.items():
-            named = [cases[0][1], *(f"{subject} on line {line}" for line, subject in cases[1:5])]
-            more = f" and {len(cases) - 5:,} more" if len(cases) > 5 else ""
-            warnings.append(remark(self._file, cases[0][0], f"{problem}: {', '.join(named)}{more}", remedy))
-        return warnings

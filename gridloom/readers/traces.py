@@ -12,7 +12,7 @@ from typing import Literal
 
 from gridloom.model.availability import Intervals, Span
 from gridloom.model.errors import InputError
-from gridloom.readers.text import remark
+from gridloom.readers.remarks import remark
 
 Align = Literal["trace", "each"] | float
 """Time 0 is the first event of the trace, the first available moment of each node, or that time of the trace."""

@@ -19,6 +19,7 @@ from gridloom.deploy.metrics.page import Page, is_going
 from gridloom.deploy.metrics.prometheus import own_prometheus, stamps, write_openmetrics
 from gridloom.model.errors import InputError, located
 from gridloom.protocol.charts import Exhibit
+from gridloom.runs.folder import write_new_files
 from gridloom.systems import SYSTEMS
 
 
@@ -27,14 +28,7 @@ def exhibits_of(sections: Iterable[str]) -> dict[str, Exhibit]:
 
 
 def write_configs(folder: Path) -> list[Path]:
-    files = {folder / name: text for name, text in config_files(exhibits_of(SYSTEMS)).items()}
-    for path in files:
-        if path.exists():
-            raise InputError("the file exists, and nothing is overwritten", "Name a new folder.", path)
-    for path, text in files.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
-    return list(files)
+    return write_new_files(folder, config_files(exhibits_of(SYSTEMS)))
 
 
 def export(folder: Path | None, file: Path) -> None:

@@ -8,7 +8,7 @@ import math
 import os
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,7 @@ def make_folder(out: Path | None, name: str) -> Path:
             folder.mkdir(parents=True, exist_ok=True)
             if not any(folder.iterdir()):
                 with (folder / "summary.json").open("x") as claim:
-                    claim.write('{"format": 1, "complete": false}\n')
+                    json.dump({"format": FOLDER_FORMAT, "complete": False}, claim)
                 break
         except FileExistsError:
             if not folder.parent.is_dir():
@@ -43,6 +43,20 @@ def make_folder(out: Path | None, name: str) -> Path:
         if out is not None:
             raise InputError("this is not an empty folder, and a run overwrites nothing", "Choose another --out.", out)
     return folder
+
+
+def write_new_files(folder: Path, texts: Mapping[str, str]) -> list[Path]:
+    """Returns their paths. If any of them exists, it writes none."""
+    files = {folder / name: text for name, text in texts.items()}
+    for path in filter(os.path.lexists, files):
+        raise InputError("the file exists, and nothing is overwritten", "Name another folder.", path)
+    try:
+        for path, text in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"it cannot be written to ({error.strerror})", "Name another folder.", folder) from None
+    return list(files)
 
 
 def write_summary(folder: Path, summary: dict[str, Any]) -> None:

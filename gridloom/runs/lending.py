@@ -13,8 +13,9 @@ from gridloom.deploy.machines.joining import NAME, join
 from gridloom.deploy.machines.steward import Terms
 from gridloom.deploy.sealed import WrongSecret
 from gridloom.model.errors import InputError, located
-from gridloom.runs.fleet_file import JOIN_PORT, read_secret
+from gridloom.runs.fleet_keys import JOIN_PORT
 from gridloom.runs.live import NODE_PROGRAM
+from gridloom.runs.secret import read_secret
 
 
 def lend(address: str, secret_file: Path | None, code: Path | None, name: str | None, folder: Path, stay: bool) -> bool:

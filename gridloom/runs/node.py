@@ -7,8 +7,9 @@ from contextlib import contextmanager
 
 from gridloom.deploy.node import serve
 from gridloom.protocol.plan import Plan
+from gridloom.readers.toml import parse_toml
 from gridloom.scenario.build import built
-from gridloom.scenario.document import open_document, parse_toml
+from gridloom.scenario.document import open_document
 
 
 @contextmanager

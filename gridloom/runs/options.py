@@ -11,10 +11,10 @@ import msgspec
 
 from gridloom.deploy.addresses import LOOPBACK, parse_address
 from gridloom.model.errors import InputError, located
+from gridloom.model.hosts import matching
 from gridloom.model.settings import positive, whole
 from gridloom.model.units import parse_number, parse_time
 from gridloom.protocol.plan import LONGEST_RUN_S, Options, Plan
-from gridloom.scenario.globs import HostNames
 
 if TYPE_CHECKING:
     from gridloom.deploy.machines.spec import Fleet
@@ -41,8 +41,7 @@ def read_options(plan: Plan, trace: str | Sequence[str], start: object, until: o
     with located(place="--trace"):
         if not globs and (start is not None or until is not None):
             raise InputError("--from and --until limit a trace, but none is asked for", "Add --trace '*', or a glob.")
-        if globs:
-            HostNames([host.name for host in plan.hosts]).pick(globs)
+        matching(plan.hosts, globs)
     with located(place="--from"):
         start_s = 0.0 if start is None else parse_time(start)
     with located(place="--until"):

@@ -26,7 +26,8 @@ from gridloom.runs.result import Result, RunFailed, RunInterrupted, result_of
 from gridloom.runs.verdict import judge
 from gridloom.runs.watcher import RunWatcher, stopping_on_signals
 from gridloom.scenario.build import Scenario, built
-from gridloom.scenario.document import Source, open_document, parse_changes
+from gridloom.scenario.changes import parse_changes
+from gridloom.scenario.document import Source, open_document
 from gridloom.scenario.usercode import IMPORTING
 from gridloom.simclock.runtime import play
 

@@ -11,12 +11,12 @@ import msgspec
 from gridloom.model.distributions import Distribution
 from gridloom.model.errors import InputError, located
 from gridloom.model.faults import ClockFault, HostFault, MessageFault
+from gridloom.model.globs import HostNames
 from gridloom.model.hosts import Host
 from gridloom.model.settings import Fraction, Names, Period, Settings, Time, read_table
 from gridloom.model.streams import stream
 from gridloom.model.units import format_time, parse_time
 from gridloom.model.values import distribution
-from gridloom.scenario.globs import HostNames
 
 MAX_FAULTS = 10_000
 

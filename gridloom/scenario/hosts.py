@@ -9,13 +9,14 @@ import msgspec
 
 from gridloom.model.columns import Chained, Mapped
 from gridloom.model.errors import InputError, located
+from gridloom.model.globs import HostNames
 from gridloom.model.hosts import Host, hosts_from
 from gridloom.model.network import Network
 from gridloom.model.settings import read_named, read_table
-from gridloom.scenario.globs import HostNames
+from gridloom.scenario.group_keys import GroupSettings
 from gridloom.scenario.inputs import Inputs
 from gridloom.scenario.network import Ready, Wiring, read_network
-from gridloom.scenario.traits import GroupSettings, Traits
+from gridloom.scenario.traits import Traits
 
 if TYPE_CHECKING:
     from gridloom.readers.host_table import HostTable

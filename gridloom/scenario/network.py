@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 
 from gridloom.model.errors import InputError, located, suggest
+from gridloom.model.globs import HostNames
 from gridloom.model.hosts import Host
 from gridloom.model.network import Network, Star
 from gridloom.model.settings import Positive, Read, Settings, Table, Time, choice, fold, positive, read_table
 from gridloom.model.streams import stream
 from gridloom.model.units import format_amount, format_time, parse_bandwidth
-from gridloom.scenario.globs import HostNames
 from gridloom.scenario.inputs import Inputs
 
 if TYPE_CHECKING:
-    from gridloom.readers.graphs import Topology
     from gridloom.readers.simgrid import Platform
+    from gridloom.readers.topology import Topology
 
 HOSTS_PER_ROUTER = 2
 MEAN_LINKS = 2.5
@@ -88,7 +88,7 @@ def read_network(table: Mapping[str, Any], seed: int, inputs: Inputs) -> Wiring 
             _pass_over(settings, ["mean_links"], "outside an exponential topology", inputs)
         return _generated(settings, seed, *link)
     from gridloom.model.topologies import Sited
-    from gridloom.readers.graphs import Topology
+    from gridloom.readers.topology import Topology
 
     with located(place="file"):
         content = inputs.read(settings.file, read_network_file)

@@ -32,7 +32,7 @@ from gridloom.model.settings import (
 )
 from gridloom.model.units import parse_size
 from gridloom.readers.text import MB, read_text
-from gridloom.scenario.document import parse_toml
+from gridloom.readers.toml import parse_toml
 from gridloom.scenario.usercode import UserCode
 from gridloom.serve.application import Application, read_application
 from gridloom.serve.notices import printable

@@ -11,7 +11,8 @@ from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.settings import fold
 from gridloom.model.units import parse_fraction
 from gridloom.runs.result import Result
-from gridloom.scenario.document import Source, open_document, parse_changes
+from gridloom.scenario.changes import parse_changes
+from gridloom.scenario.document import Source, open_document
 from gridloom.studies.equilibria import Profile
 from gridloom.studies.payoffs import edge_warnings, findings, payoff, tables
 from gridloom.studies.pools import Pool, Trial

@@ -13,7 +13,8 @@ from gridloom.model.errors import InputError
 from gridloom.model.settings import fold
 from gridloom.runs.compare import figures_of
 from gridloom.runs.result import Result
-from gridloom.scenario.document import Source, open_document, parse_changes
+from gridloom.scenario.changes import parse_changes
+from gridloom.scenario.document import Source, open_document
 from gridloom.studies.intervals import estimate
 from gridloom.studies.pools import Pool, Trial
 from gridloom.studies.study import Study, Table, folder_for, read_seeds, run_warnings

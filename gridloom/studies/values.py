@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from gridloom.scenario.document import parse_setting
+from gridloom.scenario.changes import parse_setting
 
 
 def parse_values(text: str) -> list[Any]:

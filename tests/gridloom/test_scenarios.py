@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from stage import Actor, assert_notes
 
 import gridloom
-from gridloom.scenario.globs import HostNames
+from gridloom.model.globs import HostNames
 
 IDLE = {"a": {"class": "gridloom:Agent", "on": "h"}}
 

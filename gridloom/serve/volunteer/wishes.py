@@ -17,7 +17,7 @@ from gridloom.model.hosts import Host
 from gridloom.model.profile import Profile
 from gridloom.model.settings import fold, positive
 from gridloom.model.units import parse_time
-from gridloom.scenario.document import parse_changes
+from gridloom.scenario.changes import parse_changes
 from gridloom.scenario.usercode import UserCode
 from gridloom.serve.stage import FOREVER_S, bare_grid
 

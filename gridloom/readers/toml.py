@@ -1,0 +1,53 @@
+"""TOML as people type it. A slip is refused with its cause."""
+
+from __future__ import annotations
+
+import re
+import tomllib
+import unicodedata
+from pathlib import Path
+from typing import Any
+
+from gridloom.model.errors import InputError
+from gridloom.readers.text import read_text
+
+_SLIPS = (
+    (r"^\s*(;|//|%)", "Begin a remark with #."),
+    (r"^[\w\s.-]+:\s*[\d\"\[{]", "Put = between a key and its value."),
+    (r"^[^=\[\]]*[^\W\d]{2}[^=\[\]]*$", "Begin a title with #, or write key = value."),
+    (r"=\s*\d+,\d", "Write a decimal point, and no mark for thousands."),
+    (r"=\s*\.\d", "Put a 0 before the decimal point."),
+    (r"=\s*(True|False|TRUE|FALSE)\b", "Write true and false in lower case."),
+    (r"[=\[,]\s*\d[\d.]*\s*(?!e[-+\d])[a-zA-Z%]", 'Put a value with a unit in quotes, like "30h".'),
+    (r"=\s*(?!true|false|inf)[a-zA-Z*]", 'Put text in quotes, like "debt".'),
+    (r"[,;]\s*$", "Remove the mark at the end of the line."),
+)
+"""A pattern for a line that cannot be read, without its texts and remarks, and the remedy."""
+
+
+def read_toml(path: Path, limit_bytes: int) -> dict[str, Any]:
+    return parse_toml(read_text(path, limit_bytes), path)
+
+
+def parse_toml(text: str, file: Path | str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except ValueError as error:
+        raise InputError(str(error), _toml_remedy(text, str(error)), file) from None
+    except RecursionError:
+        raise InputError("tables and lists are nested too deep", "Flatten them.", file) from None
+
+
+def _toml_remedy(text: str, message: str) -> str:
+    """For most slips, the parser itself says only that something is invalid."""
+    at = re.search(r"at line (\d+)", message)
+    line = text.split("\n")[int(at[1]) - 1] if at else text.rstrip().rpartition("\n")[2]
+    bare = re.sub(r""""[^"]*"|'[^']*'|#.*""", lambda found: "" if found[0][0] == "#" else '""', line[:1000])
+    if odd := re.search("[\N{NO-BREAK SPACE}\u2018\u2019\u201c\u201d]", bare):
+        return f"Replace each {unicodedata.name(odd[0]).lower()} with a plain space or a straight quote."
+    if "\\" in line.partition("#")[0]:
+        return "Write a path with / in place of each backslash, or in single quotes."
+    if re.search("twice|overwrite", message):
+        return "It is given above already: keep one."
+    usual = 'Write TOML: key = value lines under [headings], with values like 0.5, true or "30h".'
+    return next((remedy for pattern, remedy in _SLIPS if re.search(pattern, bare)), usual)

@@ -1,0 +1,107 @@
+"""`--set`: changes to a scenario's keys, before any of them is checked."""
+
+from __future__ import annotations
+
+import os
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from gridloom.model.errors import InputError, suggest
+from gridloom.model.settings import fold
+from gridloom.readers.text import beside
+
+_POLICY_KEYS = ("policy", "send", "allocator")
+_USERS_KEYS = ("params", "attach")
+"""The keys inside these are the user's own names."""
+
+
+def parse_setting(text: str) -> tuple[str, Any]:
+    """One `--set KEY=VALUE`. The value is TOML, or else a bare string, and an empty one removes the key."""
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError("there is no value", "Write it like --set hosts.volunteers.count=500.", f"--set {text}")
+    try:
+        return key.strip(), tomllib.loads(f"value = {value}")["value"]
+    except (ValueError, RecursionError):
+        return key.strip(), value.strip() or None
+
+
+def parse_changes(given: Mapping[str, Any] | Sequence[str]) -> list[tuple[str, Any]]:
+    """From a mapping of dotted keys, or from one or more `KEY=VALUE`."""
+    if isinstance(given, Mapping):
+        return list(given.items())
+    return [parse_setting(text) for text in ([given] if isinstance(given, str) else given)]
+
+
+def spelt_out(key: object, value: Any, find: Callable[[str], str] = str) -> Any:
+    """`policy = "mine.py:X"` becomes `{ class = "mine.py:X" }`, the one form that all else reads. `find` gets paths."""
+    key = fold(str(key))
+    if key in _POLICY_KEYS and (isinstance(value, type) or (isinstance(value, str) and ":" in value)):
+        value = {"class": value}
+    if isinstance(value, dict) and key not in _USERS_KEYS:
+        return {name: spelt_out(name, item, find) for name, item in value.items()}
+    if key == "class" and isinstance(value, str) and ".py:" in value:
+        file, _, name = value.rpartition(":")
+        return f"{find(file)}:{name}"
+    return find(value) if key == "file" and isinstance(value, str) else value
+
+
+def _typed_path(folder: Path, written: str) -> str:
+    """A path on the command line may also be from the working folder, as it must be for a shipped example."""
+    here = beside(Path.cwd(), written)
+    return str(here) if os.path.isfile(here) and not os.path.lexists(beside(folder, written)) else written
+
+
+def apply_change(table: dict[str, Any], dotted: str, value: Any, folder: Path, warn: Callable[[str], None]) -> None:
+    """None removes the key. `folder` is the scenario's."""
+    where = f"--set {dotted}"
+    *parents, last = _split_key(dotted, where)
+    inner: Any = table
+    for depth, key in enumerate(parents):
+        spelt = _existing(inner, key, where, exact="params" in parents[:depth])
+        inner = inner[spelt] if isinstance(inner, list) else inner.setdefault(spelt, {})
+        if not isinstance(inner, dict | list):
+            raise InputError(f"'{key}' is {inner!r:.60}, which has no keys", f"Set '{key}' as a whole.", where)
+    spelt = _existing(inner, last, where, exact="params" in parents)
+    if value is not None:
+        if "params" in parents and isinstance(inner, dict) and (doubt := _doubt_param(inner, spelt, value)):
+            warn(f"{where} {doubt}")
+        own = any(fold(key) in _USERS_KEYS for key in parents)
+        inner[spelt] = value if own else spelt_out(last, value, partial(_typed_path, folder))
+    elif isinstance(inner, list) or spelt in inner:
+        del inner[spelt]
+    else:
+        raise InputError(f"there is no '{last}' to remove", suggest(last, inner), where)
+
+
+def _doubt_param(params: dict[str, Any], key: str, value: Any) -> str:
+    """Nothing else checks a param, and Python takes the text "False" for true."""
+    if params and key not in params:
+        return f"adds a param that the scenario does not have. {suggest(key, params)}"
+    if isinstance(value, str) and isinstance(old := params.get(key), int | float):
+        return f"gives the text {value!r:.40} where the scenario has {str(old).lower()}. Write it like false or 0.5."
+    return ""
+
+
+def _split_key(dotted: str, where: str) -> list[str]:
+    try:
+        nested: Any = tomllib.loads(f"{dotted[:500].replace('[', '.').replace(']', '')} = 0")
+    except ValueError:
+        raise InputError("this is not a key", "Write it like hosts.volunteers.count or faults.0.at.", where) from None
+    keys = []
+    while isinstance(nested, dict):
+        key, nested = next(iter(nested.items()), ("", None))
+        keys.append(key)
+    return keys
+
+
+def _existing(inner: dict[str, Any] | list[Any], key: str, where: str, exact: bool) -> Any:
+    """The key as the scenario spells it, or a list's index."""
+    if isinstance(inner, dict):
+        return key if exact or key in inner else next((k for k in inner if fold(str(k)) == fold(key)), key)
+    if not (key.isdecimal() and int(key) < len(inner)):
+        raise InputError(f"the list has no item '{key}'", f"It has {len(inner)}, numbered from 0.", where)
+    return int(key)
