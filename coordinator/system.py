@@ -37,7 +37,7 @@ class Raap(System):
     takes_overrides = True
     schedulers = ("raap",)
     hosts_key = "workers"
-    footprint = Footprint(9_000)
+    footprint = Footprint(11_000)
     endless = False
     exhibit = EXHIBIT
 

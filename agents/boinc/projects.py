@@ -119,6 +119,8 @@ class ProjectSetup:
     hosts: tuple[int, ...] = ()
     """Where its server may stand, if not among `boinc.servers`."""
     sets_reconnect: bool = False
+    task_flop: float = REFERENCE_SPEED
+    """Of a typical unit."""
     posted: bool = False
     """Whether its units are the tasks of a `[workload]`."""
 
@@ -165,6 +167,7 @@ def project_setups(table_name: str, table: object, grid: Grid, warmup_s: float) 
             max_running=settings.max_running,
             warmup_s=warmup_s,
             hosts=hosts,
+            task_flop=typical_flop,
             sets_reconnect=settings.reconnect is not None,
         )
         for name in names

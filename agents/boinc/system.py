@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,8 @@ from gridloom.agents.boinc import cautions
 from gridloom.agents.boinc.client import Client
 from gridloom.agents.boinc.exhibit import EXHIBIT
 from gridloom.agents.boinc.figures import GRID_METRICS, GROUP_METRICS, PROJECT_METRICS, Figures
+from gridloom.agents.boinc.footprint import IDLE_CLIENT, client_footprint
+from gridloom.agents.boinc.observer import SERVER, Backlogs
 from gridloom.agents.boinc.posted import posted_project, posted_section
 from gridloom.agents.boinc.projects import MAX_PROJECTS, ProjectSetup, project_setups
 from gridloom.agents.boinc.server import Server
@@ -18,7 +20,6 @@ from gridloom.agents.boinc.tally import Tally
 from gridloom.agents.boinc.usage import Usage
 from gridloom.agents.boinc.volunteers import SECTION, ClientSettings, Volunteers
 from gridloom.model.errors import InputError, located
-from gridloom.model.footprint import Footprint
 from gridloom.model.settings import Names, Table, Time, frozen, read_named, read_table
 from gridloom.model.units import format_time
 from gridloom.protocol.plan import Observer, Placement
@@ -27,7 +28,6 @@ from gridloom.protocol.system import Findings, Grid, Outcome, Panel, System
 from gridloom.protocol.truth import Clock
 
 CLIENTS = "boinc:client"
-_SERVER = "boinc:server:"
 
 
 class BoincSettings(ClientSettings, kw_only=True):
@@ -41,31 +41,12 @@ class BoincSettings(ClientSettings, kw_only=True):
     """The time at the start that the figures leave out. See docs/boinc-figures.md#the-warm-up."""
 
 
-class Backlogs(Observer):
-    """Each project's open units and live tasks."""
-
-    system = SECTION
-
-    def __init__(self, agents: Sequence[str]) -> None:
-        self.agents = agents
-
-    def reduce(self, now: float, snapshots: Sequence[tuple[str, Any]]) -> list[tuple[str, str, float]]:
-        return [
-            (name, "project=" + address.partition("@")[0].removeprefix(_SERVER), value)
-            for address, snapshot in snapshots
-            for name, value in snapshot.items()
-        ]
-
-    def combine(self, parts: Sequence[Any]) -> list[tuple[str, str, float]]:
-        return [(name, labels, value) for part in parts for name, labels, value in part]
-
-
 class Boinc(System):
     section = SECTION
     takes_overrides = True
     schedulers = ("boinc",)
     hosts_key = "clients"
-    footprint = Footprint(8_000)
+    footprint = IDLE_CLIENT
     exhibit = EXHIBIT
 
     def __init__(self, table: Mapping[str, Any], grid: Grid) -> None:
@@ -80,18 +61,12 @@ class Boinc(System):
                 raise InputError("the warm-up takes the whole run", "Shorten it, or lengthen duration.", place="warmup")
             with located(place="projects"):
                 self._projects = self._read_projects(settings.projects, settings.warmup)
-        self.footprint = Footprint(self.footprint.per_host + 600 * len(self._projects))
         self._groups = [*settings.clients, *grid.overrides]
-        self._servers = []
-        turns: Counter[tuple[int, ...]] = Counter()
-        for project in self._projects:
-            places = project.hosts or hosts
-            host = places[turns[project.hosts] % len(places)]
-            turns[project.hosts] += 1
-            self._servers += [Placement(_SERVER + project.name, SECTION, Server, [host], [frozen({"setup": project})])]
+        self._servers = list(_place_servers(self._projects, hosts))
         addresses = [f"{server.name}@{grid.hosts[server.hosts[0]].name}" for server in self._servers]
         volunteers = Volunteers(grid, self._clients, list(zip(self._projects, addresses, strict=True)))
         self._client_params = volunteers.read(table)
+        self.footprint = client_footprint(grid, self._projects, self._clients, self._client_params)
         for text in dict.fromkeys(cautions.of_settings(self._projects, self._client_params)):
             grid.warn(text)
 
@@ -154,3 +129,13 @@ class Boinc(System):
         if count > 1:
             raise InputError(f"a project and a copy of another are both called '{name}'", "Rename one.")
         return projects
+
+
+def _place_servers(projects: Sequence[ProjectSetup], common: Sequence[int]) -> Iterator[Placement]:
+    """The projects that name the same hosts, or none, take those in turn."""
+    turns: Counter[tuple[int, ...]] = Counter()
+    for project in projects:
+        hosts = project.hosts or common
+        host = hosts[turns[project.hosts] % len(hosts)]
+        turns[project.hosts] += 1
+        yield Placement(SERVER + project.name, SECTION, Server, [host], [frozen({"setup": project})])

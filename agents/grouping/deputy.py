@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -11,6 +10,7 @@ from gridloom.agents.grouping.board import MIGRATED, Board
 from gridloom.agents.grouping.crew import Crew, Hand
 from gridloom.agents.grouping.dispatch import Dispatch, Match
 from gridloom.agents.grouping.liaison import Liaison
+from gridloom.agents.grouping.oversight import Oversight
 from gridloom.agents.grouping.partners import Partners
 from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.liveness import FailureDetector, Latest
@@ -18,7 +18,7 @@ from gridloom.protocol.resending import Answers, Outbox
 
 
 class Deputy:
-    """A successor gives out fresh tasks at once, but collects beats for `dead` before it restarts any."""
+    """It hears its volunteers and gives them work. What becomes of each copy is for `Oversight`."""
 
     def __init__(self, agent: GroupingAgent, office: m.Office) -> None:
         self.office = office
@@ -29,23 +29,21 @@ class Deputy:
         self._dispatch = Dispatch(settings, board, crew)
         self._server = Liaison(agent, office, board, crew)
         self._partners = Partners(agent, office, board, crew)
+        self._copies = copies = Oversight(agent, office, board, self._server, self._partners, self._soon)
         self._volunteers: FailureDetector[int] = FailureDetector(settings.dead)
-        self._copies: FailureDetector[m.CopyId] = FailureDetector(settings.dead)
-        self._pauses: FailureDetector[m.CopyId] = FailureDetector(settings.pause_limit or math.inf)
         self._runs: Outbox[int] = Outbox(agent, settings.beat, self._server.leased)
         self._latest = Latest()
         self._borrowed: Answers[m.CopyId, bool] = Answers()
-        self._rebuilt = False
         self._due = False
         self._stopped = False
         self._handlers: dict[type, Callable[[Any], object]] = {
             m.Beat: self._beat,
             m.Depart: self._depart,
-            m.Handover: lambda message: self._handover(message.copy),
-            m.Result: lambda message: self._result(message.vote, forwarded=True),
+            m.Handover: lambda message: copies.handover(message.copy),
+            m.Result: lambda message: copies.result(message.vote, forwarded=True),
             m.Batch: self._batch,
             m.WorkReady: lambda _: self._server.renew(self._dispatch.wanted()),
-            m.Committed: self._committed,
+            m.Committed: copies.committed,
             m.Notice: self._notice,
             m.Lend: self._lend,
             m.Declined: self._declined,
@@ -67,22 +65,12 @@ class Deputy:
 
     def pardon(self) -> None:
         self._volunteers.pardon(self._agent.now)
-        self._copies.pardon(self._agent.now)
+        self._copies.pardon()
 
     def _tick(self) -> None:
-        now, board = self._agent.now, self._board
-        for volunteer in self._volunteers.dead(now):
+        for volunteer in self._volunteers.dead(self._agent.now):
             self._remove(volunteer)
-        for copy in self._copies.dead(now):
-            self._partners.lending.withdraw(copy)
-            if not board.give_back(copy):
-                self._lose(copy)
-        for copy in self._pauses.dead(now):
-            board.stall(copy)
-        if not self._rebuilt and now >= self._server.rebuilt_s:
-            self._rebuilt = True
-            for entry in board.tasks.values():
-                board.top_up(entry)
+        self._copies.tick()
         self._give_out()
         self._server.return_unserved()
         self._server.renew(self._dispatch.wanted())
@@ -105,9 +93,9 @@ class Deputy:
         if self._server.leased():
             if not self._partners.come_first():
                 self._run(self._dispatch.for_helpers())
-            self._partners.lend_to_helpers(self._watch)
+            self._partners.lend_to_helpers(self._copies.watch)
             self._run(self._dispatch.for_workers(self._server.dry))
-            self._partners.lend_to_spare(self._watch)
+            self._partners.lend_to_spare(self._copies.watch)
 
     def _has_no_fresh(self) -> bool:
         return self._server.dry or self._dispatch.is_full()
@@ -119,12 +107,8 @@ class Deputy:
         for hand, copy in matches:
             hand.asked = copy
             self._crew.update(hand)
-            self._watch(copy)
+            self._copies.watch(copy)
             self._runs.put(hand.volunteer, self._agent.volunteers[hand.volunteer], m.Run(self.office, copy))
-
-    def _watch(self, copy: m.Copy) -> None:
-        if copy.id[0] == self.office.team:
-            self._copies.heard(copy.id, self._agent.now)
 
     def _beat(self, beat: m.Beat) -> None:
         agent, crew, state, volunteer = self._agent, self._crew, beat.state, beat.volunteer
@@ -139,11 +123,11 @@ class Deputy:
             self._change(hand, state)
         self._volunteers.heard(volunteer, now)
         if (running := hand.running) is not None:
-            self._see(running, now)
+            self._copies.see(running, now)
         elif state.standing.grade in "BD" and not (state.testing or state.paused) and now >= hand.test_s:
             self._test(hand)
         for vote in state.results:
-            self._result(vote)
+            self._copies.result(vote)
         if beat.wants_answer and self._server.leased():
             agent.send(agent.volunteers[volunteer], m.BeatOk(self.office.team, self.office.epoch))
 
@@ -164,18 +148,6 @@ class Deputy:
             hand.test_s = self._agent.now + self._settings.test_gap
             self._agent.send(self._agent.volunteers[hand.volunteer], m.Test())
 
-    def _see(self, running: m.Running, now: float) -> None:
-        if running.copy[0] != self.office.team:
-            return
-        if self._board.see(running):
-            self._copies.heard(running.copy, now)
-            if not running.paused:
-                self._pauses.forget(running.copy)
-            elif running.copy not in self._pauses:
-                self._pauses.heard(running.copy, now)
-        elif self._server.leased() and running.task not in self._board.tasks:
-            self._agent.send(self._agent.volunteers[running.holders[-1]], m.Cancel(running.task))
-
     def _refused(self, copy: m.Copy) -> None:
         if copy.id[0] == self.office.team:
             self._board.give_back(copy.id)
@@ -188,58 +160,17 @@ class Deputy:
         self._volunteers.forget(volunteer)
         self._runs.withdraw(volunteer)
 
-    def _lose(self, copy: m.CopyId) -> None:
-        self._pauses.forget(copy)
-        for volunteer in self._board.lose(copy)[-1:]:
-            self._server.report(volunteer, "unfinished")
-
     def _depart(self, depart: m.Depart) -> None:
         if self._latest.is_news(depart.volunteer, depart.incarnation, depart.number):
             hand = self._crew.hands.get(depart.volunteer)
             self._remove(depart.volunteer)
             for vote in depart.results:
-                self._result(vote)
+                self._copies.result(vote)
             if depart.copy is not None:
-                self._handover(depart.copy)
+                self._copies.handover(depart.copy)
             elif hand is not None and hand.asked is not None and not depart.results:
                 self._refused(hand.asked)
             self._soon()
-
-    def _handover(self, copy: m.Copy) -> None:
-        if copy.work.task not in self._board.tasks:
-            if address := self._partners.address(copy.id[0]):
-                self._agent.send(address, m.Handover(copy.id[0], copy))
-            return
-        self._partners.lending.withdraw(copy.id)
-        self._copies.forget(copy.id)
-        if self._settings.migration:
-            self._board.migrate(copy)
-        elif self._settings.checkpoints:
-            self._pauses.heard(copy.id, self._agent.now)
-        else:
-            self._lose(copy.id)
-        self._soon()
-
-    def _result(self, vote: m.Vote, forwarded: bool = False) -> None:
-        agent, entry = self._agent, self._board.tasks.get(vote.task)
-        if entry is None:
-            if address := None if forwarded else self._partners.address(vote.copy[0]):
-                agent.send(address, m.Result(vote.copy[0], vote))
-            elif self._server.leased() and not (forwarded and vote.copy[0] != self.office.team):
-                self._server.commit(vote.task, [vote])
-            return
-        news = vote.copy not in entry.over
-        self._partners.lending.withdraw(vote.copy)
-        if not self._board.vote(vote):
-            agent.send(agent.volunteers[vote.holders[-1]], m.ResultAck(vote.copy))
-        if entry.decided:
-            self._server.commit(vote.task, entry.votes)
-        elif news and self._rebuilt_or_fresh(vote):
-            self._board.top_up(entry)
-            self._soon()
-
-    def _rebuilt_or_fresh(self, vote: m.Vote) -> bool:
-        return self._rebuilt or vote.copy[:2] == (self.office.team, self.office.epoch)
 
     def _batch(self, batch: m.Batch) -> None:
         if self._server.take(batch):
@@ -248,27 +179,18 @@ class Deputy:
             self._partners.meet(batch.partners)
             self._soon()
 
-    def _committed(self, answer: m.Committed) -> None:
-        self._server.committed(answer)
-        entry = self._board.close(answer.task) if answer.closed else None
-        for copy, live in entry.live.items() if entry is not None else ():
-            self._partners.lending.withdraw(copy)
-            for volunteer in live.holders[-1:]:
-                self._agent.send(self._agent.volunteers[volunteer], m.Cancel(answer.task))
-
     def _notice(self, notice: m.Notice) -> None:
         if self._partners.hear(notice):
             for running in notice.borrowed:
                 self._partners.lending.withdraw(running.copy)
-                self._see(running, self._agent.now)
+                self._copies.see(running, self._agent.now)
             self._soon()
 
     def _lend(self, lend: m.Lend) -> None:
         copy = lend.copy
         if copy.id not in self._borrowed:
-            hand = (
-                self._dispatch.for_partner(copy, lend.barred, self._has_no_fresh()) if self._server.leased() else None
-            )
+            leased = self._server.leased()
+            hand = self._dispatch.for_partner(copy, lend.barred, self._has_no_fresh()) if leased else None
             self._borrowed.keep(copy.id, hand is not None)
             self._run([] if hand is None else [(hand, copy)])
         if self._borrowed.get(copy.id):

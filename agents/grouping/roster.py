@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import MutableMapping
 from dataclasses import dataclass, field
-from statistics import fmean
 from typing import Any
 
-from gridloom.agents.grouping.measures import believed, classify, trust
+from gridloom.agents.grouping.measures import believed, classify
 from gridloom.agents.grouping.messages import NOBODY, Office, Register, Standing
 from gridloom.agents.grouping.setup import Setup
 from gridloom.model.windows import Habit
@@ -94,18 +92,6 @@ class Roster:
         own, others = self._sides[team.site, team.side], self._sides.get((team.site, 1 - team.side), [])
         pairs = min(len(own), len(others))
         return others[own.index(team) % pairs :: pairs] if pairs else []
-
-    def means(self, team: Team) -> tuple[float, float, float]:
-        """The speed, time up between crashes and trust of those who run the team's tasks."""
-        everyone = self._settings.eager or self._settings.checkpoints
-        members = [member for member in team.members.values() if everyone or member.standing.grade in "AC"]
-        members = members or list(team.members.values()) or list(self.members.values())
-        ups = [up_s for member in members if (up_s := member.habit.crash_up_s) < math.inf]
-        trusts = (
-            self._setup.honesty[member.entry.volunteer] if self._settings.oracle else trust(*member.record[:2])
-            for member in members
-        )
-        return fmean(member.entry.speed for member in members), fmean(ups) if ups else math.inf, fmean(trusts)
 
     def _classify(self, member: Member) -> bool:
         settings, volunteer = self._settings, member.entry.volunteer

@@ -9,8 +9,9 @@ from gridloom.agents.grouping import messages as m
 from gridloom.agents.grouping.deputy_host import DeputyHost
 from gridloom.agents.grouping.loans import Loans
 from gridloom.agents.grouping.measures import credibility, trust
-from gridloom.agents.grouping.redundancy import UNDECIDED, copies_needed, independent, verdict, votes_needed
+from gridloom.agents.grouping.redundancy import UNDECIDED, independent, verdict
 from gridloom.agents.grouping.roster import Roster, Team
+from gridloom.agents.grouping.sizing import Sizing
 from gridloom.agents.grouping.staffing import Staffing
 from gridloom.model.workload import Listed, Task
 from gridloom.protocol.agent import handles
@@ -26,7 +27,7 @@ class Server(DeputyHost):
         self._loans = Loans(self.store, self._task)
         self._roster = Roster(self.store, self.setup)
         self._staffing = Staffing(self, self._roster, self._loans.recall)
-        self._means: dict[int, tuple[float, float, float]] = {}
+        self._sizing = Sizing(self.setup, self._roster)
         self._arrived = 0.0
         self._arrive(self.now)
         self.every(self.settings.beat, self._tick, self.settings.beat)
@@ -86,15 +87,21 @@ class Server(DeputyHost):
         dry = False
         if not loans.unseen(office, renewal.seen):
             dry = self._lend(team, renewal.wanted)
-        news = (
-            loans.serial,
-            tuple(loans.unseen(office, renewal.seen)),
-            dry,
-            sum(r.wanted for r in self._starved(team.id)),
+        batch = m.Batch(
+            team=team.id,
+            epoch=office.epoch,
+            number=renewal.number,
+            sent_s=renewal.sent_s,
+            serial=loans.serial,
+            loans=tuple(loans.unseen(office, renewal.seen)),
+            dry=dry,
+            idle_elsewhere=sum(other.wanted for other in self._starved(team.id)),
+            everyone_works=self._staffing.everyone_works(team),
+            first=team.side == 0,
+            partners=tuple([partner.office for partner in self._roster.partners(team)]),
+            reported=team.reported,
         )
-        partners = tuple([partner.office for partner in self._roster.partners(team)])
-        rules = self._staffing.everyone_works(team), team.side == 0, partners
-        self.send(sender, m.Batch(team.id, office.epoch, renewal.number, renewal.sent_s, *news, *rules, team.reported))
+        self.send(sender, batch)
 
     @handles(m.Commit)
     def commit(self, commit: m.Commit, sender: str) -> None:
@@ -133,7 +140,7 @@ class Server(DeputyHost):
             self.send(self.address_of(renewal.office.deputy), m.WorkReady(team))
 
     def _tick(self) -> None:
-        self._means.clear()
+        self._sizing.forget()
         self._staffing.tick()
         self._finish_if_done()
 
@@ -176,18 +183,10 @@ class Server(DeputyHost):
         return loans.unassigned(self._arrived) <= kept
 
     def _redundancy(self, team: Team, flop: float) -> tuple[int, int]:
-        settings = self.settings
-        if settings.votes is not None or (settings.correctness is None and settings.reliability is None):
-            return (1, settings.votes) if settings.votes else (settings.copies or 1, 0)
-        if team.id not in self._means:
-            self._means[team.id] = self._roster.means(team)
-        speed, up_s, trusted = self._means[team.id]
-        if settings.correctness is None:
-            return copies_needed(flop / speed, up_s, settings.reliability or 0.0, settings.max_copies), 0
-        votes = votes_needed(trusted, settings.correctness, settings.max_votes)
-        if votes is None:
+        copies, votes, reachable = self._sizing.of(team, flop)
+        if not reachable:
             self.record("targets_unreachable", 1)
-        return 1, votes or settings.max_votes - 1 + settings.max_votes % 2
+        return copies, votes
 
     def _close(self, work: m.Work, digest: int, commit: m.Commit) -> None:
         accepted = digest != UNDECIDED

@@ -8,8 +8,10 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
+from gridloom.agents.grouping.exhibit import EXHIBIT
 from gridloom.agents.grouping.figures import METRICS, Figures
 from gridloom.agents.grouping.measures import classify, true_habit
+from gridloom.agents.grouping.observer import Classes
 from gridloom.agents.grouping.server import Server
 from gridloom.agents.grouping.settings import GroupingSettings, VolunteerSettings, read_settings
 from gridloom.agents.grouping.setup import SECTION, SERVERS, VOLUNTEERS, Setup
@@ -19,49 +21,10 @@ from gridloom.model.footprint import Footprint
 from gridloom.model.settings import frozen, read_table
 from gridloom.model.windows import Habit
 from gridloom.model.workload import Generated
-from gridloom.protocol.charts import Chart, Exhibit, Series, level, per_time
 from gridloom.protocol.plan import Observer, Placement
 from gridloom.protocol.results import Rows
 from gridloom.protocol.sections import part_for, with_defaults
 from gridloom.protocol.system import Findings, Grid, Outcome, Panel, System
-
-SAMPLE_BEATS = 20
-"""The run's own period follows its duration, which may be a limit far beyond its end."""
-
-EXHIBIT = Exhibit(
-    "Group scheduling",
-    series=(
-        Series("tasks_accepted_total", "Tasks whose result the server has accepted.", "accepted"),
-        Series("migrations_total", "Copies that another volunteer has continued.", "migrations"),
-        Series("volunteers", "Volunteers that are there to work.", "present", labels=("class",)),
-        Series("busy_volunteers", "Those of them that have a copy.", "busy", labels=("class",)),
-    ),
-    charts=(
-        Chart("Tasks accepted a model hour", per_time("grouping_tasks_accepted_total", seconds=3600)),
-        Chart("Migrations a model hour", per_time("grouping_migrations_total", seconds=3600)),
-        Chart("Volunteers by class", level("grouping_volunteers", "class")),
-        Chart("Busy volunteers by class", level("grouping_busy_volunteers", "class")),
-    ),
-)
-
-
-class Classes(Observer):
-    system = SECTION
-    agents = (VOLUNTEERS,)
-
-    def __init__(self, period_s: float) -> None:
-        self.period_s = period_s
-
-    def reduce(self, now: float, snapshots: Sequence[tuple[str, Any]]) -> list[tuple[int, int]]:
-        counts = Counter(snapshot for _, snapshot in snapshots)
-        return [(counts[grade, False] + counts[grade, True], counts[grade, True]) for grade in "ABCD"]
-
-    def combine(self, parts: Sequence[Any]) -> list[tuple[str, str, float]]:
-        return [
-            (name, f"class={grade}", sum(part[k][column] for part in parts))
-            for k, grade in enumerate("ABCD")
-            for column, name in enumerate(("present", "busy"))
-        ]
 
 
 class Grouping(System):
@@ -69,7 +32,7 @@ class Grouping(System):
     takes_overrides = True
     schedulers = ("grouping", "eager")
     hosts_key = "volunteers"
-    footprint = Footprint(8_000)
+    footprint = Footprint(12_000)
     endless = False
     exhibit = EXHIBIT
 
@@ -109,7 +72,7 @@ class Grouping(System):
         ]
 
     def observers(self) -> Sequence[Observer]:
-        return [Classes(SAMPLE_BEATS * self._setup.settings.beat)]
+        return [Classes(self._setup.settings.beat)]
 
     def facts(self) -> Mapping[str, str]:
         settings, grades = self._setup.settings, self._grades()
@@ -152,9 +115,10 @@ class Grouping(System):
             warn("grouping votes on results, so its reliability and copies have no effect.")
         if settings.oracle and any(own.declare != VolunteerSettings().declare for own in self._own):
             warn("grouping.oracle uses the true habits, so what volunteers declare has no effect.")
-        voters = self._grades()["A"] + self._grades()["C"] if not settings.eager else len(self._hosts)
-        if 0 < voters < (settings.votes or 0) and not settings.checkpoints:
-            warn(f"only {voters} volunteers are truly of class A or C, which is too few for {settings.votes} votes.")
+        if settings.votes and not (settings.eager or settings.checkpoints):
+            voters = sum(count for grade, count in self._grades().items() if grade in "AC")
+            if 0 < voters < settings.votes:
+                warn(f"only {voters} volunteers are truly of class A or C, too few for {settings.votes} votes.")
         if settings.correctness is not None and len(self._hosts) < settings.max_votes:
             warn(
                 f"a task may need grouping.max_votes = {settings.max_votes} votes, which is more than there are hosts."

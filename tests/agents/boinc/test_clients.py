@@ -196,3 +196,21 @@ def test_no_task_overcommits_the_cores_beside_an_urgent_one():
     projects["burst"] = {"task": "1h", "batch": 7, "every": "6h", "slack": 1.5, "send": "edf"}
     own = figures(gridloom.run(small_grid(projects, "1d", {"cores": 8})), "burst")
     assert (own["miss_rate"], own["units_done"] >= 7) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("hosts", "keys", "need"),
+    [
+        ({}, {"policy": "debt"}, "15.5 MB"),  # 8,700 bytes a host, 600 a project, and 1,100 for a task of each.
+        ({"cores": 8}, {"policy": "rec", "buffer": "30h", "extra_buffer": "30h"}, "28.7 MB"),  # Two tasks a core.
+        ({"availability": {"intervals": [["2d", "3d"]]}}, {"policy": "debt"}, None),
+    ],
+)
+def test_the_estimate_of_memory_counts_the_tasks_that_clients_will_hold(hosts, keys, need):
+    scenario = small_grid({"p": {"task": "30h", "copies": 4}}, "1h", {"count": 1000, **hosts}, **keys)
+    scenario["max_memory"] = "10MB"
+    if need is None:
+        assert gridloom.run(scenario).summary["complete"]
+    else:
+        with pytest.raises(gridloom.InputError, match=f"need about {need}"):
+            gridloom.run(scenario)
