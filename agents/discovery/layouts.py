@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gridloom.agents.discovery.directory import Array, Directory
+from gridloom.model.errors import InputError
 from gridloom.model.topologies import Sited
 
 LEAST_REACH = 3
@@ -66,8 +67,11 @@ def _partition(directory: Directory, count: int) -> Array:
     if neighbours is None or not 1 < count < len(occupied):
         blocks: Array = ranks * count // len(occupied)
         return blocks
-    import pymetis
-
+    try:
+        import pymetis
+    except ImportError:
+        problem = "Super-Peer cuts a graph with pymetis, which is not installed"
+        raise InputError(problem, "Run: pip install pymetis") from None
     graph = pymetis.CSRAdjacency(np.cumsum([0, *map(len, neighbours)]), np.concatenate(neighbours))
     weights = np.bincount(sites, minlength=len(neighbours))
     # A site cannot be split. If one outweighs a part, METIS leaves parts empty and complains on standard output.
