@@ -6,9 +6,11 @@ A function's line has its required arguments. Each optional one has a line of it
 from __future__ import annotations
 
 import ast
+import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from gridloom.agents.discovery.policies import POLICIES
@@ -33,6 +35,7 @@ _READ_BY_POLICIES = ("HeldTask", "Holdings", "Offer", "Project", "Rules")
 """All attributes of these are public."""
 _ONE_ROW = {"Job": "start", "Timer": "at"}
 """The kernel's own classes, whose public members stand in the row of the method that returns one."""
+_REST = {"arguments": "vararg", "keywords": "kwarg"}
 _BUILT_FOR_USERS = ("Allocator", "ClientPolicy", "SendPolicy")
 """A subclass may override their `__init__`."""
 
@@ -42,7 +45,7 @@ def promised() -> set[str]:
 
 
 def offered() -> set[str]:
-    return {*_python(), *_commands(), *_keys(), *_metrics(), *_routes()}
+    return {*_python(), *_commands(), *_keys(), *_metrics(), *_routes(), *_fixtures()}
 
 
 def _python() -> Iterator[str]:
@@ -50,17 +53,20 @@ def _python() -> Iterator[str]:
     public = {(module.__name__, name): getattr(module, name) for module in packages for name in module.__all__}
     for (package, name), thing in public.items():
         if isinstance(thing, type):
-            yield from _class(f"{package}.{name}", thing, list(public.values()), _named_in(PACKAGES[package], name))
+            named = _named_in(PACKAGES[package], name, issubclass(thing, BaseException))
+            yield from _class(f"{package}.{name}", thing, list(public.values()), named)
         elif hasattr(thing, "__metadata__"):
             yield f"type {package}.{name}"
         else:
-            yield from signature(f"{package}.{name}", definition(thing))
+            yield from signature(f"{package}.{name}", definition(thing), _globals(thing))
 
 
-def _named_in(pages: str, cls: str) -> set[str]:
+def _named_in(pages: str, cls: str, error: bool) -> set[str]:
     text = "".join((ROOT / "docs" / page).read_text(encoding="utf-8") for page in pages.split())
     if cls in _ONE_ROW:
-        text = next(line for line in text.splitlines() if line.startswith(f"| `{_ONE_ROW[cls]}("))
+        text = next(line for line in text.splitlines() if line.startswith(f"| `{_ONE_ROW[cls]}(")).split(" | ")[1]
+    elif error:
+        text = "\n".join(line for line in text.splitlines() if f"{cls}`" in line)
     return set(re.findall(r"\w+", " ".join(code for _, code in re.findall(r"(?s)(`+)(.+?)\1", text))))
 
 
@@ -78,7 +84,7 @@ def _class(name: str, cls: type, public: list[Any], named: set[str]) -> Iterator
             if method is None and (member in named or (cls.__name__ in _READ_BY_POLICIES and member[0] != "_")):
                 yield f"attribute {name}.{member}"
             elif method and (cls.__name__ in _BUILT_FOR_USERS if member == "__init__" else member in named):
-                yield from signature(f"{name}.{member}", method)
+                yield from signature(f"{name}.{member}", method, _globals(owner))
 
 
 def _members(cls: type) -> Iterator[tuple[str, Function | None]]:
@@ -92,7 +98,16 @@ def _members(cls: type) -> Iterator[tuple[str, Function | None]]:
             yield from ((n.attr, None) for n in stored if ast.unparse(n.value) == "self")
 
 
-def signature(name: str, node: Function) -> Iterator[str]:
+def _globals(thing: Any) -> Mapping[str, Any]:
+    return vars(import_module(thing.__module__))
+
+
+def signature(name: str, node: Function, constants: Mapping[str, Any]) -> Iterator[str]:
+    def shown(default: ast.expr) -> str:
+        """A constant's name would stay when its value changes."""
+        text = ast.unparse(default)
+        return repr(constants[text]) if text in constants else text
+
     given = node.args
     placed = [arg.arg for arg in (*given.posonlyargs, *given.args) if arg.arg not in ("self", "cls")]
     needed = len(placed) - len(given.defaults)
@@ -100,24 +115,25 @@ def signature(name: str, node: Function) -> Iterator[str]:
     required = [*placed[:needed], *(f"{key}=" for key, default in named.items() if default is None)]
     yield f"function {name}({', '.join(required)})" + " async" * isinstance(node, ast.AsyncFunctionDef)
     for place, default in enumerate(given.defaults, start=needed):
-        yield f"function {name}: argument {place + 1} is {placed[place]}={ast.unparse(default)}"
-    yield from (f"function {name}: keyword {key}={ast.unparse(value)}" for key, value in named.items() if value)
+        yield f"function {name}: argument {place + 1} is {placed[place]}={shown(default)}"
+    yield from (f"function {name}: keyword {key}={shown(value)}" for key, value in named.items() if value)
+    yield from (f"function {name}: any further {kind}" for kind, rest in _REST.items() if getattr(given, rest))
 
 
 def _commands() -> Iterator[str]:
-    root: Any = app
-    for name, command in {"gridloom": root, **{f"gridloom {k}": c for k, c in root.commands.items()}}.items():
+    commands: dict[str, Any] = {"gridloom": app} | {f"gridloom {name}": own for name, own in app.commands.items()}
+    for name, command in commands.items():
         required = [p.opts[0] if p.param_type_name == "option" else "ARGUMENT" for p in command.params if p.required]
         yield " ".join(["command", name, *required])
         arguments = [p for p in command.params if p.param_type_name == "argument"]
         yield from (f"command {name}: argument {place}" for place, _ in enumerate(arguments, start=1))
         for option in (p for p in command.params if p not in arguments):
             values = "" if option.is_flag else " VALUE" * option.nargs + " ..." * option.multiple
-            default = (
-                "" if option.is_flag or not isinstance(option.default, str | int) else f", by default {option.default}"
-            )
+            default = f", by default {option.default}" if type(option.default) in (str, int) else ""
+            if option.envvar:
+                yield f"command {name}: ${option.envvar} gives {option.opts[0]}"
             for flag in (*option.opts, *option.secondary_opts):
-                yield f"command {name}: {flag}{values}{default}".replace("\\", "/")
+                yield f"command {name}: {flag}{values}{default}"
 
 
 def _keys() -> Iterator[str]:
@@ -126,6 +142,8 @@ def _keys() -> Iterator[str]:
     }
     tables |= {f"discovery policy {name}": list(keys.described(cls.Keys)) for name, cls in POLICIES.items()}
     for where, own in tables.items():
+        required = sorted(key.name for key in own if key.default == "required")
+        yield f"key {where.lower()} requires {', '.join(required) or 'none'}"
         for key in own:
             yield f"key {where.lower()}: {key.name}" + (f" = {key.literal}" if key.literal else "")
             yield from (f"key {where.lower()}: {key.name} takes {word}" for word in re.findall(r'"[^"]+"', key.takes))
@@ -142,3 +160,16 @@ def _metrics() -> Iterator[str]:
 def _routes() -> Iterator[str]:
     source = modules()["serve.web"]
     yield from (f"route {verb.upper()} {path}" for verb, path in re.findall(r'web\.(get|post)\("([^"]+)"', source))
+
+
+def _fixtures() -> Iterator[str]:
+    """So that no test of a stored format is mended by changing what it opens."""
+    for fixture in (ROOT / "tests").rglob("format-[0-9]*"):
+        yield f"stored {fixture.relative_to(ROOT).as_posix()} {fingerprint(fixture)}"
+
+
+def fingerprint(fixture: Path) -> str:
+    files = [fixture] if fixture.is_file() else [file for file in fixture.rglob("*") if file.is_file()]
+    kept = (file for file in files if file.suffix != ".pyc" and not file.name.startswith("."))
+    content = sorted((file.relative_to(fixture).as_posix(), file.read_bytes().splitlines()) for file in kept)
+    return hashlib.sha256(repr(content).encode()).hexdigest()[:12]

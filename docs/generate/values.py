@@ -29,12 +29,12 @@ _KINDS = {
     "_time_or_never": "time",
     "_date": "date",
     "_count": "whole number",
-    "_flag": "true or false",
     "_step": "fraction",
     "_line": "text",
     "_texts": "text or list",
     "_params": "table",
     "share": "number",
+    "file_format": "whole number",
 }
 _PLAIN = {str: "text", bool: "true or false"}
 

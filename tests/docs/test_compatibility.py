@@ -4,15 +4,19 @@ import ast
 import json
 import re
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from generate import metrics, promises
+from manual import ROOT
+from shell import gridloom_command
 
 import gridloom
 from gridloom.deploy.metrics.history import History
 from gridloom.runs.compare import compare, figures_of
 from gridloom.runs.dashboard import export
+from gridloom.serve.volunteer.home import Home
 
 STORED = Path(__file__).with_name("format-1")
 
@@ -36,17 +40,28 @@ def test_all_that_was_promised_still_holds_and_all_that_is_public_is_promised():
 @pytest.mark.parametrize(
     ("later", "kept"),
     [
-        ("def f(a, b=1, d=0, *, c=2, e=3): ...", True),
-        ("def f(x, b=1, *, c=2): ...", False),
-        ("def f(a, d=0, b=1, *, c=2): ...", False),
-        ("def f(a, b=1, *, c=2, e): ...", False),
-        ("def f(a, b=1, *, c=3): ...", False),
-        ("async def f(a, b=1, *, c=2): ...", False),
+        ("def f(a, b=1, d=0, *, c=TWO, e=3, **more): ...", True),
+        ("def f(x, b=1, *, c=2, **rest): ...", False),
+        ("def f(a, d=0, b=1, *, c=2, **rest): ...", False),
+        ("def f(a, b=1, *, c=2, e, **rest): ...", False),
+        ("def f(a, b=1, *, c=3, **rest): ...", False),
+        ("def f(a, b=1, *, c=USUAL, **rest): ...", False),
+        ("def f(a, b=1, *, c=2): ...", False),
+        ("async def f(a, b=1, *, c=2, **rest): ...", False),
     ],
 )
 def test_a_signature_may_only_grow(later, kept):
-    old, new = (set(promises.signature("f", ast.parse(text).body[0])) for text in ("def f(a, b=1, *, c=2): ...", later))
-    assert (old <= new) == kept
+    def lines(text, **constants):
+        return set(promises.signature("f", ast.parse(text).body[0], constants))
+
+    assert (lines("def f(a, b=1, *, c=USUAL, **rest): ...", USUAL=2) <= lines(later, TWO=2, USUAL=3)) == kept
+
+
+def test_a_stored_fixture_cannot_change_unnoticed(stored):
+    line = "stored tests/docs/format-1 {}".format
+    assert line(promises.fingerprint(stored)) in promises.promised()
+    (stored / "hosts.csv").write_text((stored / "hosts.csv").read_text().replace("on_s", "up_s"))
+    assert line(promises.fingerprint(stored)) not in promises.promised()
 
 
 def test_the_stored_run_is_reported_with_the_plots_of_every_system(stored):
@@ -76,15 +91,41 @@ def test_the_stored_run_runs_again_and_compares(stored, rerun):
     assert figures_of(old).keys() <= figures_of(rerun.summary).keys()
 
 
+def test_a_stored_volunteer_is_the_same_host_and_trusts_the_same_key():
+    shutil.copytree(STORED.with_name("format-1-home"), "homes")
+    with closing(Home(Path("homes"), "https://grid.example/")) as home:
+        assert (home.cpid, home.project_key) == (2 * "0123456789abcdef", "1024\nc0ffee\n.\n")
+
+
+def paths(table, path=()):
+    for key, value in table.items():
+        yield (*path, key)
+        yield from paths(value, (*path, key)) if isinstance(value, dict) else ()
+
+
 def test_a_new_run_has_every_file_key_and_column_of_the_stored_one(rerun):
     old = json.loads((STORED / "summary.json").read_text())
-    assert old.keys() <= rerun.summary.keys()
+    assert set(paths(old)) <= set(paths(rerun.summary))
     for file in (file for file in STORED.rglob("*") if file.is_file()):
         new = rerun.folder / file.relative_to(STORED)
         assert new.is_file()
         if file.suffix == ".csv":
             before, after = (path.read_text(encoding="utf-8-sig").splitlines()[0].split(",") for path in (file, new))
             assert set(before) <= set(after)
+
+
+def test_compare_and_inspect_print_the_keys_that_the_manual_gives(stored):
+    def printed(*words):
+        return json.loads(gridloom_command(*words, "--json").stdout)
+
+    comparison, route = (
+        printed("compare", stored, stored),
+        printed("inspect", "boinc", "--route", "server-0", "volunteers-0"),
+    )
+    keys = [comparison, comparison["figures"][0]], [route, route["links"][0]], [printed("inspect", "boinc")]
+    rows = re.findall(r"(?m)^\| `(?:compare|inspect)[^|]*\|(.*)", (ROOT / "docs/compatibility.md").read_text())
+    for tables, row in zip(keys, rows, strict=True):
+        assert set() < set(re.findall(r"`(\w+)`", row)) <= {key for table in tables for key in table}
 
 
 def test_the_manual_defines_every_figure_of_the_systems(rerun):
