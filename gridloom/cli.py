@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import json
 import sys
 from collections.abc import Sequence
@@ -223,6 +224,8 @@ def main() -> None:
     # Imports and scenarios make little garbage, and what is left at the end goes with the process.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # As standard error does, for names beyond its encoding.
     try:
         app()
     except InputError as error:

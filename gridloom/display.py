@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +46,7 @@ def print_summary(summary: Mapping[str, Any], folder: Path) -> None:
     console.print(_pairs(lines))
     for section in filter({*summary, OwnAgents.section}.__contains__, SYSTEMS):  # The others need not be imported.
         for panel in SYSTEMS[section].panels(summary):
-            console.print(_panel(panel))
+            console.print(text_table(*panel_rows(panel), left=1))
     console.print(f"\nThe tables are in {shown(folder)}", soft_wrap=True)
 
 
@@ -58,9 +58,7 @@ def shown(path: Path) -> Path:
 def print_machines(machines: Mapping[str, Mapping[str, Any]]) -> None:
     """What the check of a fleet found, on standard error."""
     heads = "machine", "address", "Python", "nodes", "hosts", "free ports", "clock offset", "open files", "sent"
-    table = Table(*heads, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for column in table.columns:
-        column.overflow = "fold"
+    table = text_table(heads, (), left=len(heads), title=None)
     for name, found in machines.items():
         cells = ["failed"]
         if "python" in found:
@@ -74,14 +72,11 @@ def print_machines(machines: Mapping[str, Mapping[str, Any]]) -> None:
 
 
 def print_comparison(comparison: Comparison, names: Sequence[str]) -> None:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    table.add_column(overflow="fold")
-    for head in (*names, "change", ""):
-        table.add_column(Text(head), justify="right", overflow="fold")
-    for key, values in comparison.about.items():
-        table.add_row(
-            key, *(Text("-" if value is None else str(value)[: 8 if key == "digest" else None]) for value in values)
-        )
+    about = (
+        [key, *("-" if value is None else str(value)[: 8 if key == "digest" else None] for value in values)]
+        for key, values in comparison.about.items()
+    )
+    table = text_table(["", *names, "change", ""], about, left=1, title=None)
     table.add_section()
     for row, cells in zip(comparison.figures, comparison_rows(comparison), strict=True):
         table.add_row(*map(Text, cells), "beyond" * row.beyond, style="bold red" if row.beyond else None)
@@ -153,11 +148,11 @@ def panel_rows(panel: Panel) -> tuple[list[str], list[list[str]]]:
     return [panel.title, *(names if side_by_side else labels)], rows
 
 
-def _panel(panel: Panel) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, title=" ")
-    heads, rows = panel_rows(panel)
+def text_table(heads: Sequence[str], rows: Iterable[Sequence[str]], left: int = 0, title: str | None = " ") -> Table:
+    """The first `left` columns hold words, and the others figures. The usual title is an empty line."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, title=title)
     for place, head in enumerate(heads):
-        table.add_column(Text(head), justify="right" if place else "left", overflow="fold")
+        table.add_column(Text(head), justify="left" if place < left else "right", overflow="fold")
     for row in rows:
         table.add_row(*map(Text, row))
     return table

@@ -10,7 +10,13 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from gridloom.model.errors import InputError
-from gridloom.readers.cells import thousands_mark, without_thousands
+from gridloom.readers.cells import (
+    DOUBTFUL_POINT,
+    doubt_of_point,
+    points_could_part_thousands,
+    thousands_mark,
+    without_thousands,
+)
 from gridloom.readers.dates import looks_like_date, read_dates
 from gridloom.readers.remarks import remark
 from gridloom.readers.sheet import Sheet
@@ -19,7 +25,6 @@ MAX_ROWS = 5_000_000
 EMPTY = frozenset(("", "-", "null", "\\n", "na", "n/a", "nan", "none"))
 ENDLESS = frozenset(("never", "unlimited", "inf"))
 
-_DOUBTFUL_POINT = re.compile(r"[1-9]\d{0,2}\.\d{3}(?![\de])", re.IGNORECASE)
 _CLOCK = re.compile(r"(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)")
 _NOT_SECONDS = (
     (0, 3600, "days or hours"),
@@ -175,12 +180,11 @@ class Columns:
         cells = [(without_thousands(cell, mark), line) for column, mark in marked for cell, line in column.items()]
         comma = next((line for cell, line in cells if "," in cell), None)
         for column in columns if sheet.has_semicolons and not comma else ():
-            points = [cell for cell in column if "." in cell]
-            if points and not thousands_mark(column) and all(map(_DOUBTFUL_POINT.match, points)):
-                problem = f"the point in '{points[0]}' could mark thousands, as is usual with ; between cells"
-                raise sheet.error(column[points[0]], problem, "Write it without a point, or with a decimal comma.")
+            if points_could_part_thousands(column) and not thousands_mark(column):
+                first = next(cell for cell in column if "." in cell)
+                raise sheet.error(column[first], *doubt_of_point(first))
         for cell, line in cells if comma else ():
-            if _DOUBTFUL_POINT.match(cell):
+            if DOUBTFUL_POINT.match(cell):
                 problem = f"the point in '{cell}' could mark thousands, since a number on line {comma} has a comma"
                 raise sheet.error(line, problem, "Use one decimal mark throughout, and none for thousands.")
 

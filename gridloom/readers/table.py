@@ -13,7 +13,14 @@ from typing import NamedTuple
 
 from gridloom.model.errors import InputError
 from gridloom.model.units import parse_number
-from gridloom.readers.cells import MAX_LINE, TOTALS, thousands_mark, without_thousands
+from gridloom.readers.cells import (
+    MAX_LINE,
+    TOTALS,
+    doubt_of_point,
+    points_could_part_thousands,
+    thousands_mark,
+    without_thousands,
+)
 from gridloom.readers.remarks import remark
 
 MAX_TITLES = 50
@@ -112,6 +119,10 @@ class Table:
             raise self.error(line, f"the {what} {cell!r:.40} is {cause}", "Write a number, 0 or more.")
         if "." in cell and "." not in self._marks:
             self._note_mark(".", line)
+            if self.separator == ";" and points_could_part_thousands(
+                [cell, *re.findall(r"[\d.]+", " ".join(self.sample))]
+            ):
+                raise self.error(line, *doubt_of_point(cell))
         return value
 
     def count(self, cell: str, line: int, what: str) -> int:

@@ -6,11 +6,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rich import box
-from rich.table import Table
-from rich.text import Text
-
-from gridloom.display import format_number, plain_console, shown
+from gridloom.display import format_number, plain_console, shown, text_table
 from gridloom.runs.compare import matching_figures
 from gridloom.runs.result import Result
 
@@ -28,7 +24,7 @@ def print_sweep(result: Result, only: Sequence[str]) -> None:
     summary, rows, console = result.summary, result.tables["points"], plain_console()
     for name in shown_figures(rows, only):
         own = [row for row in rows if row["figure"] == name]
-        console.print(_table([*summary["vary"], name, "against the first"], sweep_rows(summary, own[:MAX_POINTS])))
+        console.print(text_table([*summary["vary"], name, "against the first"], sweep_rows(summary, own[:MAX_POINTS])))
     seeds = len(summary["seeds"])
     console.print(f"\nMeans of {seeds:,} seeds, with 95 % intervals." if seeds > 1 else "\nOne seed: no intervals.")
     if summary["points"] > MAX_POINTS:
@@ -55,7 +51,7 @@ def sweep_rows(summary: Mapping[str, Any], rows: Sequence[Mapping[str, Any]]) ->
 
 def print_game(result: Result) -> None:
     console = plain_console()
-    console.print(_table(*strategy_rows(result.summary, result.tables["strategies"])))
+    console.print(text_table(*strategy_rows(result.summary, result.tables["strategies"])))
     console.print(
         "\n".join(["", *game_sentences(result.summary), f"The tables are in {shown(result.folder)}"]), soft_wrap=True
     )
@@ -91,15 +87,6 @@ def print_failures(failures: Sequence[Mapping[str, Any]]) -> None:
 def _losses(state: Mapping[str, Any]) -> str:
     named = ("the players", state["players_inefficiency"]), ("the bystanders", state["bystanders_inefficiency"])
     return " and ".join(f"{who} {100 * more:+.1f} %" for who, more in named if more is not None) or "nothing to compare"
-
-
-def _table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, title=" ")
-    for head in heads:
-        table.add_column(Text(head), justify="right", overflow="fold")
-    for row in rows:
-        table.add_row(*map(Text, row))
-    return table
 
 
 def _interval(mean: float | None, high: float | None, sign: str = "") -> str:

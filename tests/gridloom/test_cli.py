@@ -64,6 +64,12 @@ def test_a_gzipped_scenario_is_inspected_and_names_its_run():
     assert gridloom.run("s.toml.gz").summary["scenario"] == "s"
 
 
+def test_a_name_that_the_terminal_cannot_show_is_escaped():
+    write_agent(r"self.record('dur\xe9e', 1)")
+    done = gridloom_command("run", "s.toml", PYTHONIOENCODING="ascii")
+    assert (done.returncode, r"dur\xe9e" in done.stdout) == (0, True)
+
+
 def test_errors_cross_from_a_users_worker_process():
     write_agent("1 / 0")
     with pytest.raises(gridloom.RunFailed) as caught:

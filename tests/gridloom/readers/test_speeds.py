@@ -87,3 +87,9 @@ def test_real_list_with_its_count_among_the_speeds():
     (warning,) = speeds.warnings
     assert len(speeds.values) == 8883
     assert all(part in warning for part in ("line 1661", "8882", "62.24", "20.14 as read and 19.14 without"))
+
+
+def test_between_semicolons_a_point_before_three_digits_could_mark_thousands(saved):
+    with pytest.raises(InputError, match=r"line 3: the point in '1\.500' could mark thousands"):
+        read_speeds(saved("count;speed\n3;800\n2;1.500\n"))
+    assert read_speeds(saved("count;speed\n2;1.500\n3;0.8\n")).values == [1.5, 0.8]
