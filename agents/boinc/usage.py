@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from gridloom.agents.boinc.debt_policy import DebtPolicy
 from gridloom.agents.boinc.volunteers import ClientSetup
 from gridloom.model.hosts import Host
 from gridloom.model.units import REFERENCE_SPEED
@@ -95,7 +96,7 @@ class Usage:
         all_seen = alone and not use.crashes
         if abs(cpu_s + idle_s - on_s) > 1e-3 + 1e-7 * on_s and (all_seen or cpu_s + idle_s > on_s):
             yield f"{name} charged {cpu_s:.9g} core-seconds and idled {idle_s:.9g}, but was on for {on_s:.9g}"
-        if abs(self.debts_s) > 1e-3 + 1e-7 * use.on_s:
+        if self.setup.policy is DebtPolicy and abs(self.debts_s) > 1e-3 + 1e-7 * use.on_s:
             yield f"the long-term debts of {name} sum to {self.debts_s:.6g} s, not 0"
 
 

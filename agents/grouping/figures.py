@@ -39,7 +39,8 @@ class Figures:
         self._server = server
         self._volunteers = volunteers
         """Their hosts, by address."""
-        self._open: set[int] = set()
+        self._open: dict[int, float] = {}
+        """With their flop."""
         self._issued = 0
         self._useful_flop = 0.0
         self._last_s = 0.0
@@ -47,6 +48,8 @@ class Figures:
         """The incarnation in which each volunteer is running a copy."""
         self._starts = bytearray()
         """For each task: 0 until a copy starts, then 1, and 2 once one has stood in for a lost one."""
+        self._finishes = bytearray()
+        """For each task, its copies that were finished."""
         self._not_accepted: set[int] = set()
         self._unfinished: list[tuple[int, float]] = []
         self._deputies: set[str] = set()
@@ -58,14 +61,8 @@ class Figures:
             for cells in rows.pick("time_s", "event", "task", "flop", "copies"):
                 self._task(*cells)
         elif rows.table == "grouping_copies":
-            for agent, event, incarnation, *about in rows.pick("agent", "event", "incarnation", "task", "restart"):
-                begins = event in ("started", "resumed")
-                if begins and self._running.get(agent) == incarnation:
-                    self._breaches.add(f"{agent} ran two copies at once")
-                self._running[agent] = incarnation if begins else None
-                self.counts[event] += 1
-                if event == "started":
-                    self._start(*about)
+            for cells in rows.pick("agent", "event", "incarnation", "task", "restart"):
+                self._copy(*cells)
         elif rows.table == "grouping_unfinished":
             self._unfinished += rows.pick("task", "flop")
         elif rows.table == "grouping_deputies":
@@ -102,11 +99,11 @@ class Figures:
             if task != self._issued and task not in self._open:
                 self._breaches.add(f"task {task} was lent out of turn, or after it had ended")
             self._issued = max(self._issued, task + 1)
-            self._open.add(task)
+            self._open[task] = flop
             return
         if task not in self._open:
             self._breaches.add(f"task {task} was accepted twice, or without being lent")
-        self._open.discard(task)
+        self._open.pop(task, None)
         self.counts[event] += 1
         self._last_s = time_s
         if event == "undecided":
@@ -115,13 +112,24 @@ class Figures:
             self.counts["copies_asked"] += copies
             self._useful_flop += flop
 
-    def _start(self, task: int, restart: bool) -> None:
-        self._starts.extend(bytes(max(0, task + 1 - len(self._starts))))
-        self._starts[task] = max(self._starts[task], 2 if restart and self._starts[task] else 1)
+    def _copy(self, agent: str, event: str, incarnation: int, task: int, restart: bool) -> None:
+        begins = event in ("started", "resumed")
+        if begins and self._running.get(agent) == incarnation:
+            self._breaches.add(f"{agent} ran two copies at once")
+        self._running[agent] = incarnation if begins else None
+        self.counts[event] += 1
+        if task >= len(self._starts):
+            more = bytes(task + 1 - len(self._starts))
+            self._starts += more
+            self._finishes += more
+        if event == "started":
+            self._starts[task] = max(self._starts[task], 2 if restart and self._starts[task] else 1)
+        elif event == "finished":
+            self._finishes[task] = min(255, self._finishes[task] + 1)
 
     def _restarted(self) -> int:
         """Of the accepted tasks."""
-        others = self._open | self._not_accepted
+        others = self._open.keys() | self._not_accepted
         return self._starts.count(2) - sum(task < len(self._starts) and self._starts[task] == 2 for task in others)
 
     def _check_balance(self) -> None:
@@ -140,17 +148,10 @@ class Figures:
     def _costs(self, outcome: Outcome) -> dict[str, Any]:
         """Hosts cannot tell one system's work from another's, so these need a run of its own."""
         hosts = outcome.hosts
-        unfinished = math.fsum(flop for task, flop in self._unfinished if task in self._open)
-        needless = math.fsum(flop for task, flop in self._unfinished if task not in self._open)
-        redundant = outcome.sum_of("finished_flop") + outcome.sum_of("cancelled_flop") + needless - self._useful_flop
-        known = [self._useful_flop, max(0.0, redundant), outcome.sum_of("test_flop"), unfinished]
         computed = math.fsum(hosts[host].done_flop for host in self._volunteers.values())
         if self._useful_flop > computed * (1 + 1e-6):
-            self._breaches.add(
-                f"{self._useful_flop:.6g} flop were accepted, but the hosts computed only {computed:.6g}"
-            )
-        lost = computed - math.fsum(known)
-        flop = dict(zip(_KINDS, [known[0], lost if lost > 1e-9 * computed else 0.0, *known[1:]], strict=True))
+            self._breaches.add(f"{self._useful_flop:.6g} flop were accepted, but the hosts did only {computed:.6g}")
+        flop = self._flop_by_kind(outcome, computed)
         deputies = [self._volunteers[deputy] for deputy in self._deputies if deputy in self._volunteers]
         measured: dict[str, Any] = {
             "lost_flop": flop["lost"],
@@ -158,9 +159,23 @@ class Figures:
             "server_messages": self._messages([self._server], outcome),
             "deputy_messages": self._messages(deputies, outcome),
         }
-        return {f"{kind}_flop": flop[kind] for kind in _KINDS} | (
-            measured if outcome.alone else dict.fromkeys(measured)
-        )
+        counted = {f"{kind}_flop": flop[kind] for kind in _KINDS}
+        return counted | (measured if outcome.alone else dict.fromkeys(measured))
+
+    def _flop_by_kind(self, outcome: Outcome, computed: float) -> dict[str, float]:
+        """Work on a task that is still open, in finished copies too, is neither useful nor redundant as yet."""
+        waiting = math.fsum(flop * self._finishes[k] for k, flop in self._open.items() if k < len(self._finishes))
+        unfinished = math.fsum(flop for task, flop in self._unfinished if task in self._open)
+        needless = math.fsum(flop for task, flop in self._unfinished if task not in self._open)
+        ended = outcome.sum_of("finished_flop") + outcome.sum_of("cancelled_flop") + needless
+        known = {
+            "useful": self._useful_flop,
+            "redundant": ended - waiting - self._useful_flop,
+            "test": outcome.sum_of("test_flop"),
+            "open": unfinished + waiting,
+        }
+        known["lost"] = computed - math.fsum(max(0.0, flop) for flop in known.values())
+        return {kind: flop if flop > 1e-9 * computed else 0.0 for kind, flop in known.items()}
 
     def _messages(self, hosts: Sequence[int], outcome: Outcome) -> int:
         return sum(outcome.hosts[host].messages + outcome.hosts[host].received_messages for host in hosts)

@@ -138,16 +138,28 @@ def test_the_availability_policy_spares_a_host_that_would_miss():
     assert (blind > 20, aware) == (True, 2)
 
 
-class Miscounting(DebtPolicy):
+class Forgiving(DebtPolicy):
     def charge(self, on_s):
         super().charge(on_s)
         for project in self.holdings.projects:
-            project.long_debt_s += on_s
+            project.long_debt_s = max(0.0, project.long_debt_s)
 
 
-def test_debts_that_do_not_sum_to_zero_fail_the_run():
+def test_a_policy_of_ones_own_may_keep_its_debts_as_it_likes():
+    scenario = small_grid({"p": {"task": "1h", "copies": 2}}, "5h", policy={"class": Forgiving})
+    assert gridloom.run(scenario).tables["boinc_meters"][0]["debts_s"] > 0
+
+
+def test_debts_that_do_not_sum_to_zero_fail_the_run(monkeypatch):
+    on_end = Client.on_end
+
+    def miscount(client):
+        client.holdings.projects[0].long_debt_s += 7200
+        on_end(client)
+
+    monkeypatch.setattr(Client, "on_end", miscount)
     with pytest.raises(gridloom.RunFailed, match="long-term debts of volunteers-0 sum to 7200 s"):
-        gridloom.run(small_grid({"p": {"task": "1h"}}, "2h", policy={"class": Miscounting}))
+        gridloom.run(small_grid({"p": {"task": "1h"}}, "2h"))
 
 
 def test_cpu_time_that_goes_missing_fails_the_run(monkeypatch):

@@ -203,6 +203,11 @@ def test_a_restart_is_counted_whoever_is_deputy_by_the_end():
     assert figures(team("aaaa", *faults, tasks=2), "reliability") == (0.5,)
 
 
+def test_a_result_that_waits_for_the_server_at_the_end_is_unfinished_work():
+    result = team("a", {"pause": "server-0", "at": 50}, duration=150)
+    assert figures(result, "accepted", "redundant_flop", "open_flop") == (0, 0, 100e9)
+
+
 def test_a_replica_that_the_end_cuts_short_is_redundant():
     result = team("aa", tasks=1, copies=2, hosts={"a": {"speed": ["1Gf", "0.9Gf"]}})
     assert figures(result, "redundant_flop", "open_flop") == (pytest.approx(90e9, rel=0.02), 0)
