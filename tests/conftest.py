@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import subprocess
 from pathlib import Path
@@ -6,8 +7,21 @@ import pytest
 from hypothesis import settings
 from shell import COMMAND
 
+from gridloom import InputError
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """The newest Pythons get pymetis only when asked."""
+    try:
+        return (yield)
+    except InputError as error:
+        if "pymetis" in error.problem and not importlib.util.find_spec("pymetis"):
+            pytest.skip("needs pymetis: pip install pymetis")
+        raise
 
 
 @pytest.fixture(autouse=True)

@@ -29,9 +29,9 @@ _dask = click.option("--dask", metavar="ADDRESS", help="Run on the Dask cluster 
 @only_option
 @json_option
 def sweep(scenario: str, changes: Sequence[str], only: Sequence[str], as_json: bool, **options: Any) -> None:
-    """Run a scenario at every combination of some values, and give means with their intervals.
+    """Run a scenario at every combination of some values.
 
-    SCENARIO is a scenario file, a run folder or the name of an example.
+    It gives means with their intervals. SCENARIO is a scenario file, a run folder or the name of an example.
     """
     from gridloom.studies.display import print_sweep
     from gridloom.studies.sweep import sweep
@@ -53,7 +53,7 @@ def sweep(scenario: str, changes: Sequence[str], only: Sequence[str], as_json: b
 @_dask
 @json_option
 def game(scenario: str, changes: Sequence[str], as_json: bool, **options: Any) -> None:
-    """Find the best responses and equilibria of BOINC projects that share volunteers.
+    """Find the equilibria of BOINC projects that share volunteers.
 
     SCENARIO is a scenario file, a run folder or the name of an example.
     """
