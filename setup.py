@@ -1,10 +1,11 @@
 """Compiles the kernel, with mypyc and from C, where a C compiler exists. The rest of the build is in pyproject.toml."""
 
+import ast
 import os
 import sys
 from pathlib import Path
 
-from setuptools import Extension, setup
+from setuptools import setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CCompilerError, ExecError, PlatformError
 
@@ -13,14 +14,16 @@ COMPILED = {
     "percentiles planner runner saved send_policy units validator",
     "model": "network profile",
     "protocol": "agent_core codec",
-    "protocol/hosting": "activity carrier censor clock digest envelope events exchanges jobs mail port post recorder "
-    "seating site timers waits weather",
+    "protocol/hosting": "activity carrier censor clock digest envelope events exchanges jobs mail memory port post "
+    "recorder seating site timers waits weather",
     "simclock": "cpu link_heap link_solver link_state links tasks",
 }
 
 # A fused multiply-add rounds differently from Python, which would change the digest.
 # The next two let the compiler call the kernel's functions, and Python's, directly.
 C_FLAGS = ["-ffp-contract=off", "-fvisibility=hidden", "-fno-plt"]
+PARTS = Path("gridloom/protocol/hosting/parts.py")
+NATIVE = PARTS.with_name("native")
 
 
 class AllOrNothing(build_ext):
@@ -36,21 +39,44 @@ class AllOrNothing(build_ext):
             self.extensions = []
 
 
+def bind_parts() -> None:
+    """Has mypyc call the C twin of each function in PARTS, with no Python call and no boxed numbers between."""
+    from mypyc.ir import rtypes
+    from mypyc.ir.ops import ERR_MAGIC, ERR_MAGIC_OVERLAPPING
+    from mypyc.primitives.registry import function_op
+
+    unboxed = {
+        "None": rtypes.none_rprimitive,
+        "bool": rtypes.bool_rprimitive,
+        "float": rtypes.float_rprimitive,
+        "i32": rtypes.int32_rprimitive,
+        "i64": rtypes.int64_rprimitive,
+    }
+    module = ".".join(PARTS.with_suffix("").parts)
+    for function in ast.parse(PARTS.read_bytes()).body:
+        if isinstance(function, ast.FunctionDef):
+            annotations = [*(argument.annotation for argument in function.args.args), function.returns]
+            *arguments, result = (unboxed.get(ast.unparse(name), rtypes.object_rprimitive) for name in annotations)
+            error = ERR_MAGIC_OVERLAPPING if result.error_overlap else ERR_MAGIC
+            function_op(f"{module}.{function.name}", arguments, result, f"gridloom_{function.name}", error)
+
+
 def extensions() -> list:
     # An extension in the checkout would hide edits to its source, so an editable install stays uncompiled.
     if not {"bdist_wheel", "build_ext"} & set(sys.argv):
         return []
     from mypyc.build import mypycify
 
+    bind_parts()
     paths = [f"gridloom/{folder}/{name}.py" for folder, names in COMPILED.items() for name in names.split()]
     flags = ["--config-file=", "--explicit-package-bases", "--ignore-missing-imports", "--follow-imports=silent"]
     modules = mypycify([*flags, *paths], group_name="gridloom._compiled", opt_level="2", debug_level="0")
-    native = Path("gridloom/protocol/hosting/native")
-    sources, headers = (sorted(map(Path.as_posix, native.glob(pattern))) for pattern in ("*.c", "*.h"))
-    modules.append(Extension("gridloom.protocol.hosting._native", sources, depends=headers))
-    if os.name != "nt":
-        for module in modules:
-            module.extra_compile_args = [*module.extra_compile_args, *C_FLAGS]
+    kernel = modules[0]  # The others only import it.
+    kernel.sources += sorted(map(Path.as_posix, NATIVE.glob("*.c")))
+    kernel.depends += sorted(map(Path.as_posix, NATIVE.glob("*.h")))
+    header = str(NATIVE / "parts.h")
+    c_flags = [f"/FI{os.path.abspath(header)}"] if os.name == "nt" else ["-include", header, *C_FLAGS]
+    kernel.extra_compile_args = [*kernel.extra_compile_args, *c_flags]
     return modules
 
 

@@ -76,22 +76,21 @@ class Agent(AgentCore):
     @property
     def host(self) -> str:
         """The name of the host."""
-        return self._gridloom_port.seat.host.name
+        return self._gridloom_port.seat.host().name
 
     @property
     def index(self) -> int:
         """The agent's place among the agents of its name."""
-        seat = self._gridloom_port.seat
-        return seat.number - seat.role.first
+        return self._gridloom_port.index()
 
     @property
     def speed(self) -> float:
         """Flop/s of one core, before any speed profile."""
-        return self._gridloom_port.seat.host.speed
+        return self._gridloom_port.seat.host().speed
 
     @property
     def cores(self) -> int:
-        return self._gridloom_port.seat.host.cores
+        return self._gridloom_port.seat.host().cores
 
     @property
     def incarnation(self) -> int:
@@ -101,7 +100,7 @@ class Agent(AgentCore):
     @property
     def params(self) -> Mapping[str, Any]:
         """The scenario's `params`, read-only."""
-        return self._gridloom_port.seat.params
+        return self._gridloom_port.params()
 
     @property
     def store(self) -> MutableMapping[str, Any]:

@@ -10,36 +10,51 @@ from collections.abc import Callable, Generator, Iterator
 from contextvars import Context, copy_context
 from typing import Any, Final
 
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i64, mypyc_attr
 
+from gridloom.protocol.hosting import parts
 from gridloom.protocol.hosting.activity import Activity, Driver, Owner
-from gridloom.protocol.hosting.events import parts
 from gridloom.protocol.hosting.failures import Orphan, abandon, stray_cancellation
 from gridloom.protocol.hosting.timers import call_soon
 from gridloom.protocol.hosting.waits import Wait, as_coroutine
 
-_enter_task: Final[Any] = asyncio._enter_task
-_leave_task: Final[Any] = asyncio._leave_task
 _CancelledError: Final = asyncio.CancelledError
 
 
 class Trampoline(Driver):
     def __init__(self, loop: Any) -> None:
         self.loop = loop
-        self.count = 0
+        self.count: i64 = 0
+        self.stepper = parts.new_stepper(loop)
+        self.offered: Wait | None = None
         self.bare_context = Context()
-        self.stepper: Any = parts.Stepper()
-        self.resume: Any = self.stepper.resume
-        self._offer: Any = self.stepper.offer
+        self.spare_context: Any = Context()
+        """Tasks without context variables all run in this one. The first to set one keeps it."""
 
     def spawn(self, owner: Owner, awaitable: Any, then: Callable[[object], None] | None) -> None:
         task = Task(self, owner, awaitable, None, None)
         task.root = True
-        task.then = then
+        if then is not None:
+            task.details().then = then
 
-    def suspend(self, wait: Any) -> Iterator[Any]:
-        steps: Iterator[Any] = self._offer(wait)
-        return steps
+    def suspend(self, wait: Wait) -> Iterator[Any]:
+        self.offered = wait
+        return parts.offer(self.stepper, wait)
+
+
+class Details:
+    """What a task needs only if it deals with more than the kernel's waits. A run may have millions that do not."""
+
+    def __init__(self) -> None:
+        self.then: Callable[[object], None] | None = None
+        self.name: object = None
+        self.future: Any = None
+        self.result: object = None
+        self.error: BaseException | None = None
+        self.orphan: Orphan | None = None
+        self.callbacks: list[tuple[Any, Context]] | None = None
+        self.cancels = 0
+        self.cancel_message: object = None
 
 
 @mypyc_attr(weakrefs=True)
@@ -53,30 +68,28 @@ class Task(Activity):
         driver.count += 1
         self.root = False
         """Nothing awaits it, so its exception stops the run."""
-        self.then: Callable[[object], None] | None = None
-        self._number = driver.count
-        self._driver = driver
-        self._name = name
-        self._coroutine = coroutine
-        self._context: Any = copy_context() if context is None else context
-        self._wait: Wait | None = awaitable if isinstance(awaitable, Wait) else None
-        self._future: Any = None
-        self._result: object = None
-        self._error: BaseException | None = None
-        self._orphan: Orphan | None = None
-        self._callbacks: list[tuple[Any, Context]] | None = None
-        self._cancels = 0
         self._started = False
         self._done = False
         self._must_cancel = False
-        # asyncio's own functions read and set these.
-        self._log_destroy_pending = False
-        self._cancel_message: object = None
+        self._log_destroy_pending = False  # asyncio's own functions set this.
+        self._number = driver.count
+        self._driver = driver
+        self._coroutine = coroutine
+        self._context: Any = (copy_context() or None) if context is None else context
+        self._wait: Wait | None = awaitable if isinstance(awaitable, Wait) else None
+        self._details: Details | None = None
+        if name is not None:
+            self.set_name(name)
         self.hold()
         if self.held:
             owner.clock.soon(self)
         else:
             abandon(coroutine)
+
+    def details(self) -> Details:
+        if self._details is None:
+            self._details = Details()
+        return self._details
 
     def __hash__(self) -> int:
         """Sets of tasks, as in `asyncio.wait` and `TaskGroup`, then have the same order in every run."""
@@ -95,40 +108,44 @@ class Task(Activity):
         driver = self._driver
         value: object = None
         error: BaseException | None = None
-        if self._wait is not None and self._started:
-            value = self._wait.value
-            error = self._wait.failure()
-        self._wait = None
+        wait = self._wait
+        if wait is not None and self._started:
+            value = wait.value()
+            error = wait.failure()
+        wait = self._wait = None
         self._started = True
         if self._must_cancel:
             self._must_cancel = False
             error = self._cancellation()
-        _enter_task(driver.loop, self)
+        context = driver.spare_context if self._context is None else self._context
+        parts.enter_task(driver.stepper, self)
         try:
             if error is None:
-                yielded = driver.resume(self._context, self._coroutine, value)
+                yielded = parts.resume(driver.stepper, context, self._coroutine, value)
             else:
-                yielded = self._context.run(self._coroutine.throw, error)
+                yielded = context.run(self._coroutine.throw, error)
         except StopIteration as stop:
-            _leave_task(driver.loop, self)
+            self._leave()
             self._return(stop.value)
             return
         except BaseException as raised:
-            _leave_task(driver.loop, self)
+            self._leave()
             if isinstance(raised, (KeyboardInterrupt, SystemExit)):
                 raise
             # Without this frame in the traceback, the task is in no cycle and is freed as soon as it is dropped.
             frames = raised.__traceback__
             self._end(None, raised.with_traceback(frames.tb_next if frames is not None else None))
             return
-        _leave_task(driver.loop, self)
-        if isinstance(yielded, Wait):
-            wait = self._wait = yielded
+        self._leave()
+        wait = driver.offered
+        if wait is not None and yielded is wait:
+            driver.offered = None
+            self._wait = wait
             wait.attach(self)
             if self._must_cancel:
                 wait.cancel()
         elif yielded is driver.stepper:
-            self._return(driver.stepper.take_result())
+            self._return(parts.take_result(driver.stepper))
         elif yielded is None:
             self.owner.clock.soon(self)
         else:
@@ -137,10 +154,19 @@ class Task(Activity):
     def kill(self) -> None:
         self.release()
         self._done = True
-        self._error = _CancelledError()
-        _enter_task(self._driver.loop, self)
+        self.details().error = _CancelledError()
+        parts.enter_task(self._driver.stepper, self)
         abandon(self._coroutine)
-        _leave_task(self._driver.loop, self)
+        parts.leave_task(self._driver.stepper, self)
+
+    def _leave(self) -> None:
+        parts.leave_task(self._driver.stepper, self)
+        if self._context is None and len(self._driver.spare_context) > 0:
+            self._keep_spare_context()
+
+    def _keep_spare_context(self) -> None:
+        self._context = self._driver.spare_context
+        self._driver.spare_context = Context()
 
     def _await_future(self, future: Any) -> None:
         if not getattr(future, "_asyncio_future_blocking", False) or future.get_loop() is not self._driver.loop:
@@ -149,12 +175,12 @@ class Task(Activity):
             raise RuntimeError("a task awaited itself")
         future._asyncio_future_blocking = False
         future.add_done_callback(self._wake, context=self._driver.bare_context)
-        self._future = future
+        self.details().future = future
         if self._must_cancel and future.cancel(self._cancel_message):
             self._must_cancel = False
 
     def _wake(self, future: object) -> None:
-        self._future = None
+        self.details().future = None
         self.act()
 
     def _return(self, result: object) -> None:
@@ -163,86 +189,96 @@ class Task(Activity):
     def _end(self, result: object, error: BaseException | None) -> None:
         self.release()
         self._done = True
-        self._result = result
-        self._error = error
+        details = self.details()
+        details.result = result
+        details.error = error
         if self.root:
             if isinstance(error, _CancelledError):
-                if not self._cancels:
+                if not details.cancels:
                     raise stray_cancellation(error)
             elif error is not None:
                 raise error
-            elif self.then is not None:
-                self.then(result)
+            elif details.then is not None:
+                details.then(result)
         elif error is not None and not isinstance(error, _CancelledError):
-            self._orphan = Orphan(self.owner, error)
-        if self._callbacks is not None:
-            for callback, context in self._callbacks:
+            details.orphan = Orphan(self.owner, error)
+        if details.callbacks is not None:
+            for callback, context in details.callbacks:
                 call_soon(self.owner, callback, (self,), context)
-            self._callbacks = None
+            details.callbacks = None
 
     def _cancellation(self) -> BaseException:
         return _CancelledError() if self._cancel_message is None else _CancelledError(self._cancel_message)
 
     # The rest is the interface of asyncio.Task.
 
+    @property
+    def _cancel_message(self) -> object:
+        return self.details().cancel_message
+
     def cancel(self, msg: object = None) -> bool:
-        if self._orphan is not None and isinstance(self._error, TimeoutError):
-            self._orphan.claim()
+        details = self.details()
+        if details.orphan is not None and isinstance(details.error, TimeoutError):
+            details.orphan.claim()
         if self._done:
             return False
-        self._cancels += 1
-        if self._future is not None and self._future.cancel(msg):
+        details.cancels += 1
+        if details.future is not None and details.future.cancel(msg):
             return True
         self._must_cancel = True
-        self._cancel_message = msg
+        details.cancel_message = msg
         if self._wait is not None:
             self._wait.cancel()
         return True
 
     def cancelling(self) -> int:
-        return self._cancels
+        return self.details().cancels
 
     def uncancel(self) -> int:
-        if self._cancels > 0:
-            self._cancels -= 1
-            if self._cancels == 0:
+        details = self.details()
+        if details.cancels > 0:
+            details.cancels -= 1
+            if details.cancels == 0:
                 self._must_cancel = False
-        return self._cancels
+        return details.cancels
 
     def done(self) -> bool:
         return self._done
 
     def cancelled(self) -> bool:
-        return isinstance(self._error, _CancelledError)
+        return isinstance(self.details().error, _CancelledError)
 
     def result(self) -> object:
         error = self.exception()
         if error is not None:
             raise error
-        return self._result
+        return self.details().result
 
     def exception(self) -> BaseException | None:
         if not self._done:
             raise asyncio.InvalidStateError("the task is not done")
-        if isinstance(self._error, _CancelledError):
-            raise self._error
-        if self._orphan is not None:
-            self._orphan.claim()
-        return self._error
+        details = self.details()
+        if isinstance(details.error, _CancelledError):
+            raise details.error
+        if details.orphan is not None:
+            details.orphan.claim()
+        return details.error
 
     def add_done_callback(self, callback: Any, *, context: Context | None = None) -> None:
         context = copy_context() if context is None else context
+        details = self.details()
         if self._done:
             call_soon(self.owner, callback, (self,), context)
-        elif self._callbacks is None:
-            self._callbacks = [(callback, context)]
+        elif details.callbacks is None:
+            details.callbacks = [(callback, context)]
         else:
-            self._callbacks.append((callback, context))
+            details.callbacks.append((callback, context))
 
     def remove_done_callback(self, callback: Any) -> int:
-        before = self._callbacks or []
-        self._callbacks = [entry for entry in before if entry[0] != callback]
-        return len(before) - len(self._callbacks)
+        details = self.details()
+        before = details.callbacks or []
+        details.callbacks = [entry for entry in before if entry[0] != callback]
+        return len(before) - len(details.callbacks)
 
     def get_loop(self) -> Any:
         return self._driver.loop
@@ -251,13 +287,21 @@ class Task(Activity):
         return self._coroutine
 
     def get_context(self) -> Any:
+        if self._context is None:
+            running: object = asyncio.current_task(self._driver.loop)
+            if running is self:
+                self._keep_spare_context()
+            else:
+                self._context = Context()
         return self._context
 
     def get_name(self) -> str:
-        return f"Task-{self._number}" if self._name is None else str(self._name)
+        name = self.details().name
+        return f"Task-{self._number}" if name is None else str(name)
 
     def set_name(self, name: object) -> None:
-        self._name = name
+        self.details().name = name
 
     def _make_cancelled_error(self) -> BaseException:
-        return self._error if isinstance(self._error, _CancelledError) else self._cancellation()
+        error = self.details().error
+        return error if isinstance(error, _CancelledError) else self._cancellation()

@@ -33,7 +33,7 @@ class Ask:
         self._fetcher.begin(self)
 
     def end(self, wait: Wait) -> None:
-        self._fetcher.end(self, wait.value)
+        self._fetcher.end(self, wait.value())
 
 
 class Fetcher:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any, Final
+from typing import TYPE_CHECKING, Any, Final
 
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i32, mypyc_attr
 
+from gridloom.protocol.hosting import parts
 from gridloom.protocol.hosting.clock import Clock
-from gridloom.protocol.hosting.events import Event, parts
+from gridloom.protocol.hosting.events import Event
+
+if TYPE_CHECKING:
+    from gridloom.protocol.hosting.waits import Wait
 
 SURVEY_EVERY: Final = 256
-_survey: Final[Any] = parts.survey
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -22,7 +25,7 @@ class Driver:
         """Runs it as a task that nothing awaits. Its result goes to `then`; an exception stops the run."""
         raise NotImplementedError
 
-    def suspend(self, wait: Any) -> Iterator[Any]:
+    def suspend(self, wait: Wait) -> Iterator[Any]:
         """The iterator behind `await wait`."""
         raise NotImplementedError
 
@@ -39,13 +42,13 @@ class Owner:
     def __init__(self, clock: Clock, driver: Driver) -> None:
         self.clock = clock
         self.driver = driver
-        self.steps = 0
-        self.working_set: bytes | None = None
+        self.working_set: object = None
         self.newest: Activity | None = None
         self.overdue: list[Activity] | None = None
         """What fell due since the host was paused. None while it is not paused."""
-        self.unawaited = 0
         self.orphans: list[Any] | None = None
+        self.steps: i32 = 0
+        self.unawaited: i32 = 0
         self.dead = False
 
     @property
@@ -81,9 +84,9 @@ class Activity(Event):
     def __init__(self, owner: Owner) -> None:
         super().__init__()
         self.owner = owner
-        self.held = False
         self.older: Activity | None = None
         self.newer: Activity | None = None
+        self.held = False
 
     def hold(self) -> None:
         owner = self.owner
@@ -124,13 +127,13 @@ class Activity(Event):
         if overdue is None:
             owner.steps += 1
             if owner.steps == 4 or owner.steps & (SURVEY_EVERY - 1) == 40:
-                owner.working_set = _survey(owner)
+                owner.working_set = parts.survey(owner)
             owner.clock.current = owner
             self.act()
         else:
             overdue.append(self)
 
-    def working_set(self) -> bytes | None:
+    def working_set(self) -> object:
         return self.owner.working_set
 
     def act(self) -> None:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
-from gridloom.protocol.hosting.events import Event, parts
+from mypy_extensions import i32, i64
+
+from gridloom.protocol.hosting import parts
+from gridloom.protocol.hosting.events import Event
 from gridloom.protocol.results import Failure
 
 
@@ -20,17 +22,14 @@ class Clock:
         self.now = 0.0
         self.current: object = None
         """The agent whose code is running, if any."""
-        self.pending = 0
+        self.pending: i64 = 0
         """Tasks, jobs, timers, messages and starts that agents still have coming."""
         self.idle_until = math.inf
         """While nothing is pending, only events before this time fire."""
-        self.steps_at_instant = 0
+        self.steps_at_instant: i64 = 0
         self.failure: Failure | None = None
         """Once this is set, nothing more fires."""
-        self._queue: Any = parts.Queue()
-        self._enqueue: Any = self._queue.push
-        self._dequeue: Any = self._queue.pop
-        self._unqueue: Any = self._queue.cancel
+        self._queue = parts.new_queue()
         self._next_ready: Event | None = None
         """Usually only one event is ready, and the list is not needed."""
         self._ready: list[Event] = []
@@ -50,7 +49,7 @@ class Clock:
 
     def cancel(self, event: Event) -> None:
         if event.ticket >= 0:
-            self._unqueue(event.ticket)
+            parts.cancel(self._queue, event.ticket)
             event.ticket = -1
 
     def soon(self, event: Event) -> None:
@@ -66,23 +65,20 @@ class Clock:
 
     def next_time(self) -> float:
         """When the next event is due; infinite if there is none."""
-        time: float = self._queue.next_time() if self._next_ready is None else self.now
-        return time
+        return parts.next_time(self._queue) if self._next_ready is None else self.now
 
     def mid_step(self) -> bool:
         """Whether the last event made something ready that has not run yet."""
         return self._next_ready is not None
 
     def backlog(self) -> int:
-        queued: int = self._queue.size()
-        return queued + len(self._ready)
+        return parts.queued(self._queue) + len(self._ready)
 
-    def advance(self, until: float, budget: int) -> bool:
+    def advance(self, until: float, budget: i64) -> bool:
         """Fires the events up to and at `until`. False if `budget` of them did not get that far.
 
         `now` stays at the last event's time.
         """
-        limit: object = until  # As an object, it is not boxed again for each event.
         while budget > 0 and self.failure is None:
             budget -= 1
             self.steps_at_instant += 1
@@ -91,17 +87,17 @@ class Clock:
             if event is not None:
                 self._next_ready = self._take_ready() if self._ready else None
             else:
-                event = self._take_due(limit)
+                event = self._take_due(until)
                 if event is None:
                     self.steps_at_instant -= 1
                     return True
             event.fire()
         return False
 
-    def _take_due(self, until: object) -> Event | None:
+    def _take_due(self, until: float) -> Event | None:
         if self.pending == 0 and self.next_time() >= self.idle_until:
             return None
-        taken = self._dequeue(until)
+        taken = parts.pop(self._queue, until)
         if taken is None:
             return None
         event: Event = taken
@@ -119,7 +115,7 @@ class Clock:
             self._ready_done = 0
         return event
 
-    def _push(self, event: Event, time: float, rank: int) -> None:
+    def _push(self, event: Event, time: float, rank: i32) -> None:
         self.cancel(event)
-        event.time = time if time > self.now else self.now
-        event.ticket = self._enqueue(event, event.time, rank, event.working_set())
+        due = event.time = time if time > self.now else self.now
+        event.ticket = parts.push(self._queue, event, due, rank, event.working_set())

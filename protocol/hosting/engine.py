@@ -187,7 +187,10 @@ class Engine:
                 self._guarded(seat.port.agent.on_end)
 
     def _dismiss(self, system: str) -> None:
-        self._say_end(seat for seat in self._seating.all_seats() if seat.role.system == system)
+        seats = [seat for seat in self._seating.all_seats() if seat.role.system == system]
+        self._say_end(seats)
+        for seat in seats:
+            seat.kill()
         for site in self._seating.sites():
             site.dismiss(system)
 
@@ -221,7 +224,7 @@ class Engine:
     def _snapshots(self, names: Sequence[str]) -> list[tuple[str, Any]]:
         snapshots = []
         for name in names:
-            for seat in self._seating.seats[name]:
+            for seat in self._seating.seats(name):
                 if seat.port is not None:
                     self.clock.current = seat.port
                     snapshots.append((seat.address, seat.port.agent.snapshot()))

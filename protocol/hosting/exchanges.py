@@ -63,7 +63,7 @@ class Desk:
             if request is None or request.exchange != envelope.exchange:
                 request = None if self._earlier is None else self._earlier.get(envelope.exchange)
             if request is not None:
-                request.value = message
+                request.reply = message
                 request.finish()
                 return
         handler = _handler_of(agent, type(message))
@@ -98,7 +98,7 @@ class Desk:
         self.send(envelope.source, reply, envelope.exchange, REPLY | envelope.flags & REPEATED)
 
     def _key(self, envelope: Envelope) -> int:
-        return envelope.exchange * len(self.post.mailboxes) + envelope.source.number
+        return envelope.exchange * len(self.post.mailboxes) + int(envelope.source.number)
 
     def _answered_before(self, envelope: Envelope) -> bool:
         if self._answers is None or self._answer_order is None:
@@ -123,12 +123,14 @@ class Request(Wait):
         super().__init__(desk.owner)
         self._desk = desk
         self.target = target
+        self.reply: Message | None = None
         self._message = message
         self._timeout = timeout
         self._resend = resend
         self.exchange = 0
         self.began = 0.0
         self._repeats = 0
+        self._timed_out = False
         self.waits_for_ever = timeout == math.inf and resend == math.inf
 
     def begin(self) -> None:
@@ -144,10 +146,17 @@ class Request(Wait):
         post = self._desk.post
         if self.target.node != post.node:
             post.shortest_timeout_s = min(post.shortest_timeout_s, self._timeout)
-        self.error = TimeoutError(
-            f"{self.target.address} did not answer {type(self._message).__name__} within {self._timeout:g} s"
-        )
+        self._timed_out = True
         self.finish()
+
+    def value(self) -> object:
+        return self.reply
+
+    def failure(self) -> BaseException | None:
+        if not self._timed_out:
+            return super().failure()
+        kind = type(self._message).__name__
+        return TimeoutError(f"{self.target.address} did not answer {kind} within {self._timeout:g} s")
 
     def finish(self) -> None:
         self._desk.forget(self)

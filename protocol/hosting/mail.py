@@ -7,13 +7,17 @@ an `Account`.
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from gridloom.model.hosts import Host
+from mypy_extensions import i32
+
 from gridloom.model.network import Network, Route
+from gridloom.protocol.plan import Placement
 
 if TYPE_CHECKING:
     from gridloom.protocol.hosting.envelope import Envelope
+    from gridloom.protocol.hosting.port import Services
 
 
 class Tally:
@@ -27,13 +31,15 @@ class Tally:
 class Role:
     """The agents of one name. Their mailboxes have the `count` numbers from `first` on."""
 
-    def __init__(self, name: str, system: str, agent_class: Any, tallies: dict[type, Tally]) -> None:
-        self.name = name
-        self.system = system
-        self.agent_class = agent_class
+    def __init__(self, placement: Placement, first: int, services: Services, tallies: dict[type, Tally]) -> None:
+        self.name: str = placement.name
+        self.system: str = placement.system
+        self.agent_class: Any = placement.agent
+        self.params: Sequence[Mapping[str, Any]] = placement.params
+        self.first = first
+        self.count = len(placement.hosts)
+        self.services = services
         self.tallies = tallies
-        self.first = 0
-        self.count = 0
         self.addresses: tuple[str, ...] | None = None
         """Once an agent has asked for them."""
 
@@ -47,7 +53,7 @@ class Account:
         self.sent_bytes = 0.0
         self.received = 0
         self.received_bytes = 0.0
-        self.other_host = -1
+        self.other_host: i32 = -1
         self.out: Route | None = None
         self.back: Route | None = None
 
@@ -55,9 +61,8 @@ class Account:
 class Mailbox:
     """An agent's place in the run, which outlives its crashes. Every node knows all of them."""
 
-    def __init__(self, number: int, role: Role, host: Host, host_index: int, node: int, crowd: int) -> None:
+    def __init__(self, number: i32, role: Role, host_index: i32, node: i32, crowd: i32) -> None:
         self.role = role
-        self.host = host
         self.reachable_since = math.inf
         self.reachable_until = -math.inf
         """When its host last went off."""
@@ -73,8 +78,12 @@ class Mailbox:
     @property
     def address(self) -> str:
         if self._address is None:
-            self._address = f"{self.role.name}@{self.host.name}"
+            self._address = f"{self.role.name}@{self.host_name()}"
         return self._address
+
+    def host_name(self) -> str:
+        name: str = self.role.services.hosts[self.host_index].name
+        return name
 
     def account(self) -> Account:
         if self._account is None:

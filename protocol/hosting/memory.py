@@ -6,7 +6,7 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from gridloom.protocol.hosting.events import parts
+from gridloom.protocol.hosting import parts
 
 
 @contextmanager

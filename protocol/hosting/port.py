@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from random import Random
 from typing import Any
+
+from mypy_extensions import i32
 
 from gridloom.model.errors import suggest
 from gridloom.model.hosts import Host
@@ -34,6 +36,7 @@ class Services:
     ) -> None:
         self.seed: int = plan.seed
         self.horizon_s: float = plan.horizon_s
+        self.hosts: Sequence[Host] = plan.hosts
         self.clock = post.clock
         self.driver = driver
         self.post = post
@@ -41,6 +44,10 @@ class Services:
         self.tracer = tracer
         self.disk = disk
         self.roles: dict[str, Role] = {}
+        self.stored: dict[int, dict[str, Any]] = {}
+        """By the seat's number, the stores that are on no disk."""
+        self.skews: dict[int, list[tuple[float, float, float]]] = {}
+        """By host, the start, end and offset of each span in which its clock is wrong."""
         self.forgot_await = ""
         """The address of an agent that made a wait and never awaited it."""
         self.finish: Callable[[str], None] | None = None
@@ -52,29 +59,27 @@ class Services:
 class Seat(Mailbox):
     """The mailbox of an agent that runs on this node."""
 
-    def __init__(
-        self,
-        number: int,
-        role: Role,
-        host: Host,
-        host_index: int,
-        crowd: int,
-        services: Services,
-        processor: Processor,
-        params: Mapping[str, Any],
-    ) -> None:
-        super().__init__(number, role, host, host_index, services.post.node, crowd)
+    def __init__(self, number: i32, role: Role, host_index: i32, crowd: i32, processor: Processor) -> None:
+        super().__init__(number, role, host_index, role.services.post.node, crowd)
         self.crashes = False
         """Whether the scenario can crash its host."""
-        self.services = services
+        self.skewed = False
+        """Whether its host's clock is ever wrong."""
+        self.starts: i32 = 0
         self.processor = processor
-        self.params = params
         self.port: Port | None = None
         """None until the host is first on, and after a crash."""
-        self.starts = 0
-        self.stored: dict[str, Any] | None = None
-        self.skews: list[tuple[float, float, float]] | None = None
-        """The start, end and offset of each span in which the host's clock is wrong."""
+        self._host: Host | None = None
+
+    @property
+    def services(self) -> Services:
+        return self.role.services
+
+    def host(self) -> Host:
+        """A plan may make its hosts on demand, so one is kept only if its agent asks for it."""
+        if self._host is None:
+            self._host = self.services.hosts[self.host_index]
+        return self._host
 
     def start(self) -> None:
         port = self.port = Port(self)
@@ -102,8 +107,8 @@ class Seat(Mailbox):
 class Port(Owner):
     def __init__(self, seat: Seat) -> None:
         super().__init__(seat.services.clock, seat.services.driver)
-        self.seat = seat
         self.incarnation = seat.starts
+        self.seat = seat
         self.agent: Any = None
         self._desk: Desk | None = None
         self._store: Store | None = None
@@ -112,6 +117,12 @@ class Port(Owner):
     @property
     def address(self) -> str:
         return self.seat.address
+
+    def index(self) -> int:
+        return self.seat.number - self.seat.role.first
+
+    def params(self) -> Mapping[str, Any]:
+        return self.seat.role.params[self.index()]
 
     def build(self) -> None:
         self.clock.current = self
@@ -131,7 +142,7 @@ class Port(Owner):
             call_soon(self, getattr(self.agent, name), arguments, None)
 
     def now(self) -> float:
-        return self.clock.now if self.seat.skews is None else self.clock.now + self.skew()
+        return self.clock.now + self.skew() if self.seat.skewed else self.clock.now
 
     def may_crash(self) -> bool:
         services = self.seat.services
@@ -139,8 +150,8 @@ class Port(Owner):
 
     def skew(self) -> float:
         offset = 0.0
-        if self.seat.skews is not None:
-            for start, end, by in self.seat.skews:
+        if self.seat.skewed:
+            for start, end, by in self.seat.services.skews[self.seat.host_index]:
                 if start <= self.clock.now < end:
                     offset += by
         return offset
@@ -159,11 +170,10 @@ class Port(Owner):
     def store(self) -> Store:
         store = self._store
         if store is None:
-            seat = self.seat
-            disk = seat.services.disk
-            if seat.stored is None:
-                seat.stored = {}
-            store = self._store = Store(self, seat.stored if disk is None else disk.load(self.address), disk)
+            services = self.seat.services
+            disk = services.disk
+            values = services.stored.setdefault(self.seat.number, {}) if disk is None else disk.load(self.address)
+            store = self._store = Store(self, values, disk)
         return store
 
     def stream(self, purpose: object) -> Random:
@@ -240,4 +250,4 @@ class Port(Owner):
     def log(self, text: object, fields: dict[str, object]) -> None:
         seat = self.seat
         if seat.traced and not self.dead:
-            seat.services.tracer.write("log", seat.host.name, {"agent": self.address, "text": text, "fields": fields})
+            seat.services.tracer.write("log", seat.host_name(), {"agent": self.address, "text": text, "fields": fields})

@@ -239,7 +239,7 @@ class Post:
         details = {"from": envelope.source.address, "to": envelope.target.address, "bytes": envelope.size}
         if cause:
             details["cause"] = cause
-        self._tracer.message(event, at.host.name, envelope.message, details)
+        self._tracer.message(event, at.host_name(), envelope.message, details)
 
 
 def _latency(route: Route, now: float) -> float:

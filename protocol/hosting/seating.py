@@ -7,6 +7,7 @@ from typing import Any
 
 from gridloom.model.hosts import Host
 from gridloom.protocol.hosting.clock import Clock
+from gridloom.protocol.hosting.events import Event
 from gridloom.protocol.hosting.jobs import Processor
 from gridloom.protocol.hosting.mail import Mailbox, Role, Tally
 from gridloom.protocol.hosting.port import Seat, Services
@@ -15,7 +16,9 @@ from gridloom.protocol.plan import Placement, Plan
 from gridloom.protocol.results import HostUse
 
 
-class Seating:
+class Seating(Event):
+    """As an event, it starts the hosts, each once the agents of the one before have taken their first step."""
+
     def __init__(
         self,
         plan: Plan,
@@ -25,68 +28,84 @@ class Seating:
         traced: set[int],
     ) -> None:
         """`homes` has the node of each host, if there are several."""
-        self.seats: dict[str, list[Seat]] = {}
-        """By their name."""
+        super().__init__()
         self.tallies: dict[str, dict[type, Tally]] = {}
         """By system."""
         self._services = services
-        self._hosts: list[Host] = list(plan.hosts)
+        self._processors: list[Processor | None] = []
         self._sites: list[Site | None] = []
-        for i, host in enumerate(self._hosts):
-            here = homes is None or homes[i] == services.post.node
-            name = host.name if i in traced else None
-            self._sites.append(Site(services, processor(services.clock, host), name) if here else None)
-        crowds = [len(self._hosts)] * len(self._hosts)
+        """A host that nothing interrupts needs none once it is on."""
+        self._born = 0
+        absent: list[tuple[Site, Host]] = []
+        for i, host in enumerate(plan.hosts):
+            site: Site | None = None
+            if homes is None or homes[i] == services.post.node:
+                site = Site(services, processor(services.clock, host), host.name if i in traced else None)
+                if host.availability is not None:
+                    absent.append((site, host))
+            self._sites.append(site)
+            self._processors.append(None if site is None else site.processor)
+        services.clock.schedule(self, 0.0)
+        crowds = [len(self._sites)] * len(self._sites)
         for members in sorted(plan.groups.values(), key=len, reverse=True):
             size: Any = len(members)
             for i in members:
                 crowds[i] = size
         for placement in plan.placements:
             self._place(placement, crowds, homes or (), traced)
-        self._interrupt(plan)
+        self._interrupt(plan, absent)
+
+    def fire(self) -> None:
+        site: Site | None = None
+        while site is None and self._born < len(self._sites):
+            site = self._sites[self._born]
+            self._born += 1
+        if site is not None:
+            if not site.is_interrupted():
+                self._sites[self._born - 1] = None
+            site.settle()
+            self._services.clock.schedule_first(self, 0.0)
 
     def sites(self) -> list[Site]:
         return [site for site in self._sites if site is not None]
 
+    def seats(self, name: str) -> list[Seat]:
+        role = self._services.roles[name]
+        return _seats_among(self._services.post.mailboxes[role.first : role.first + role.count])
+
     def all_seats(self) -> list[Seat]:
-        return [seat for seats in self.seats.values() for seat in seats]
+        return _seats_among(self._services.post.mailboxes)
 
     def use(self) -> list[HostUse]:
         uses: list[HostUse] = []
-        for i, site in enumerate(self._sites):
-            if site is not None:
-                on_s, busy_s, capacity = site.processor.use()
-                uses.append(HostUse(i, on_s, busy_s, capacity, site.crashes, site.processor.flop_done()))
+        for i, processor in enumerate(self._processors):
+            if processor is not None:
+                site = self._sites[i]
+                on_s, busy_s, capacity = processor.use()
+                crashes = 0 if site is None else site.crashes
+                uses.append(HostUse(i, on_s, busy_s, capacity, crashes, processor.flop_done()))
         return uses
 
     def _place(self, placement: Placement, crowds: list[int], homes: Sequence[int], traced: set[int]) -> None:
         services = self._services
-        role = Role(placement.name, placement.system, placement.agent, self.tallies.setdefault(placement.system, {}))
         mailboxes = services.post.mailboxes
-        first = len(mailboxes)
-        seats: list[Seat] = []
-        for i, params in zip(placement.hosts, placement.params, strict=True):
-            number = len(mailboxes)
+        role = Role(placement, len(mailboxes), services, self.tallies.setdefault(placement.system, {}))
+        services.roles[role.name] = role
+        for i in placement.hosts:
             site = self._sites[i]
             if site is None:
-                mailbox = Mailbox(number, role, self._hosts[i], i, homes[i], crowds[i])
+                mailbox = Mailbox(len(mailboxes), role, i, homes[i], crowds[i])
             else:
-                seat = Seat(number, role, self._hosts[i], i, crowds[i], services, site.processor, params)
-                seats.append(seat)
+                mailbox = seat = Seat(len(mailboxes), role, i, crowds[i], site.processor)
                 site.seats = [*site.seats, seat] if site.seats else [seat]
-                mailbox = seat
             mailbox.traced = i in traced
             mailboxes.append(mailbox)
-        role.first = first
-        role.count = len(mailboxes) - first
-        services.roles[role.name] = role
-        self.seats[role.name] = seats
 
-    def _interrupt(self, plan: Plan) -> None:
-        for host, site in zip(self._hosts, self._sites, strict=True):
-            if site is not None and host.availability is not None:
-                for kind, spans in host.availability.interruptions(plan.seed, host.name, host.outage):
-                    site.interrupt(kind, spans)
+    def _interrupt(self, plan: Plan, absent: list[tuple[Site, Host]]) -> None:
+        for own, host in absent:
+            assert host.availability is not None
+            for kind, spans in host.availability.interruptions(plan.seed, host.name, host.outage):
+                own.interrupt(kind, spans)
         for fault in plan.host_faults:
             for i in sorted(fault.hosts):
                 site = self._sites[i]
@@ -95,5 +114,11 @@ class Seating:
         for skew in plan.clock_faults:
             for i, offset in skew.offsets.items():
                 site = self._sites[i]
-                for seat in [] if site is None else site.seats:
-                    seat.skews = [*(seat.skews or ()), (skew.start_s, skew.end_s, offset)]
+                if site is not None:
+                    self._services.skews.setdefault(i, []).append((skew.start_s, skew.end_s, offset))
+                    for seat in site.seats:
+                        seat.skewed = True
+
+
+def _seats_among(mailboxes: list[Mailbox]) -> list[Seat]:
+    return [mailbox for mailbox in mailboxes if isinstance(mailbox, Seat)]

@@ -46,7 +46,6 @@ class Site(Event):
         self._crashes = 0
         self._start_to_come = True
         self.clock.pending += 1
-        self.clock.schedule(self, 0.0)
 
     @property
     def clock(self) -> Clock:
@@ -58,17 +57,17 @@ class Site(Event):
 
     def interrupt(self, kind: str, spans: Iterator[tuple[float, float]]) -> None:
         """Adds a source of interruptions, whose spans come in order and apart. Call it once the seats are placed."""
-        if self.upcoming is _NO_OUTAGES:
+        if not self.is_interrupted():
             self.upcoming = {}
         for seat in self.seats:
             seat.crashes |= kind == "crash"
         Outage(self, STATES.index(kind), spans).wait_for_next()
 
+    def is_interrupted(self) -> bool:
+        return self.upcoming is not _NO_OUTAGES
+
     def dismiss(self, system: str) -> None:
-        """Ends the agents of a system for good."""
-        for seat in self.seats:
-            if seat.role.system == system:
-                seat.kill()
+        """Never starts the agents of a system again."""
         self.seats = [seat for seat in self.seats if seat.role.system != system]
         if not self.seats:
             self.clock.pending -= int(self._start_to_come)
@@ -88,10 +87,8 @@ class Site(Event):
                 self._crashes += change
 
     def fire(self) -> None:
-        if self._state == _UNBORN:
-            self.settle()
-            return
-        for seat in self.seats:  # The second half of a pause, once on_pause has run.
+        """The second half of a pause, once `on_pause` has run."""
+        for seat in self.seats:
             if seat.port is not None:
                 seat.port.freeze()
 
@@ -177,7 +174,7 @@ class Outage(Event):
             self.wait_for_next()
         site.settle()
 
-    def working_set(self) -> bytes | None:
+    def working_set(self) -> object:
         port = self._site.seats[0].port if self._site.seats else None
         return None if port is None else port.working_set
 

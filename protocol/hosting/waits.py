@@ -18,10 +18,7 @@ class Wait(Activity):
         self.opened = False
         self.done = False
         self.cancelled = False
-        self.value: object = None
-        self.error: BaseException | None = None
-        self._waiter: Activity | None = None
-        self._more_waiters: list[Activity] | None = None
+        self._waiters: Activity | list[Activity] | None = None
         owner.unawaited += 1
 
     def __await__(self) -> Generator[Any, Any, Any]:
@@ -54,36 +51,40 @@ class Wait(Activity):
 
     def attach(self, waiter: Activity) -> None:
         """Has `waiter` made ready when this is done."""
+        waiters = self._waiters
         if self.done:
             self.owner.clock.soon(waiter)
-        elif self._waiter is None:
-            self._waiter = waiter
-        elif self._more_waiters is None:
-            self._more_waiters = [waiter]
+        elif waiters is None:
+            self._waiters = waiter
+        elif isinstance(waiters, list):
+            waiters.append(waiter)
         else:
-            self._more_waiters.append(waiter)
+            self._waiters = [waiters, waiter]
 
     def finish(self) -> None:
         self.done = True
         self.release()
-        waiter = self._waiter
-        if waiter is not None:
-            self._waiter = None
-            self.owner.clock.soon(waiter)
-            if self._more_waiters is not None:
-                for waiter in self._more_waiters:
-                    self.owner.clock.soon(waiter)
-                self._more_waiters = None
+        waiters = self._waiters
+        self._waiters = None
+        if isinstance(waiters, list):
+            for waiter in waiters:
+                self.owner.clock.soon(waiter)
+        elif waiters is not None:
+            self.owner.clock.soon(waiters)
+
+    def value(self) -> object:
+        """What awaiting it gives."""
+        return None
 
     def failure(self) -> BaseException | None:
         """What awaiting it raises."""
-        return asyncio.CancelledError() if self.cancelled else self.error
+        return asyncio.CancelledError() if self.cancelled else None
 
     def result(self) -> object:
         error = self.failure()
         if error is not None:
             raise error
-        return self.value
+        return self.value()
 
 
 class Sleep(Wait):

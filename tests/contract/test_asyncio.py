@@ -106,3 +106,27 @@ def test_an_exception_that_the_agent_catches_does_not_stop_the_run(play):
     result = play(pair(Catches))
     assert_notes(result, "a", [(2, "caught later"), (3, "caught from the group"), (4, "[KeyError('k')]")])
     assert result.summary["end_s"] == 4
+
+
+class Labelled(Actor):
+    async def run(self):
+        await asyncio.create_task(self.label("brief", 0))
+        self.note(await asyncio.create_task(self.read()))
+        self.note(await asyncio.gather(self.label("p", 2), self.label("q", 1), self.read()))
+        LABEL.set("parent")
+        self.note(await asyncio.create_task(self.read()))
+
+    async def label(self, text, seconds):
+        token = LABEL.set(text)
+        if seconds:
+            await self.sleep(seconds)
+            text = LABEL.get()
+            LABEL.reset(token)
+        return text
+
+    async def read(self):
+        return LABEL.get()
+
+
+def test_a_context_variable_reaches_only_its_task_and_those_that_it_starts(play):
+    assert_notes(play(pair(Labelled)), "a", [(0, "unset"), (2, "['p', 'q', 'unset']"), (2, "parent")])

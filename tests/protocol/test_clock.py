@@ -1,31 +1,13 @@
 """Compiled, the clock has the queue in C, and uncompiled the one in Python."""
 
+import heapq
 import math
 import random
 
 import pytest
 
 from gridloom.protocol.hosting.clock import Clock
-from gridloom.protocol.hosting.events import Event, parts
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_the_queue_gives_events_by_time_then_rank_then_arrival(seed):
-    draw, queue, queued, now = random.Random(seed), parts.Queue(), {}, 0.0
-    events = [object() for _ in range(draw.choice([6, 150]))]
-    for arrival in range(10_000):
-        event = draw.choice(events)
-        if event in queued:
-            queue.cancel(queued[event][-1])
-        time, rank = now + draw.choice([0, 1.0, draw.random(), draw.random(), 1e300, math.inf]), draw.randint(-1, 1)
-        queued[event] = time, rank, arrival, queue.push(event, time, rank, parts.survey([[], {1: ()}]))
-        first = min(queued, key=queued.get)
-        time = queued[first][0]
-        assert (queue.next_time(), queue.size()) == (time, len(queued))
-        assert queue.pop(math.nextafter(time, -math.inf)) is None
-        if time < 1e300 and draw.random() < 0.4:
-            assert queue.pop(time) is first
-            now = queued.pop(first)[0]
+from gridloom.protocol.hosting.events import Event
 
 
 class Noting(Event):
@@ -55,3 +37,41 @@ def test_ready_events_run_before_timed_ones_and_the_past_means_now():
     assert clock.advance(2.0, 100)
     assert log == [(2, "first"), (2, "ready"), (2, "next"), (2, "moved"), (2, "past"), (2, "last")]
     assert clock.next_time() == 3
+
+
+DELAYS = {
+    "spread": lambda draw: draw.random() * 1000,
+    "in step": lambda draw: float(draw.randrange(4)),
+    "of every size": lambda draw: draw.choice([0.0, 5e-324, 10 ** draw.uniform(-12, 9), 1e300, math.inf]),
+    "near and far": lambda draw: draw.random() * draw.choice([1e-3, 1e-3, 1e4]),
+}
+
+
+@pytest.mark.parametrize("most", [6, 150, 3000])
+@pytest.mark.parametrize("delays", DELAYS)
+def test_events_fire_by_time_then_rank_then_arrival(delays, most):
+    """The queue fills from one far event and drains again, twice, while events move and are cancelled."""
+    draw, clock, log = random.Random(most), Clock(), []
+    events = [Noting(clock, log, name) for name in range(most)]
+    heap, keys = [], {}
+    ways = clock.schedule_first, clock.schedule, clock.schedule_last
+    for arrival in range(20_000):
+        name, rank = draw.randrange(most), draw.randrange(3)
+        if draw.random() < 0.1:
+            clock.cancel(events[name])
+            keys.pop(name, None)
+        else:
+            keys[name] = clock.now + (DELAYS[delays](draw) if keys else 1e6), rank, arrival, name
+            heapq.heappush(heap, keys[name])
+            ways[rank](events[name], keys[name][0])
+        for _ in range(arrival // 5000 % 2 * 2 + 1):
+            while heap and keys.get(heap[0][-1]) != heap[0]:
+                heapq.heappop(heap)
+            time = heap[0][0] if heap else math.inf
+            assert (clock.next_time(), clock.backlog()) == (time, len(keys))
+            if time < clock.now + 1e5 and draw.random() < 0.5:
+                clock.pending = 1
+                assert clock.advance(math.nextafter(time, -math.inf), 1)
+                clock.advance(time, 1)
+                assert log == [(time, keys.pop(heap[0][-1])[-1])]
+                log.clear()

@@ -1,6 +1,6 @@
 // Puts Python's objects on huge pages. An event touches a few dozen objects that lie far apart, and on small pages each
 // costs a walk of the page tables. Linux gives a huge page only to an aligned range that asks for one.
-#include "native.h"
+#include <Python.h>
 
 #if defined(__linux__)
 #include <sys/mman.h>
@@ -28,18 +28,18 @@ static void *allocate(void *context, size_t size) {
     return unused - size;
 }
 
-PyObject *use_huge_pages(PyObject *module, PyObject *on) {
+char gridloom_use_huge_pages(char on) {
     PyObjectArenaAllocator current;
     PyObject_GetArenaAllocator(&current);
-    if (on == Py_True && current.alloc != allocate && current.ctx == NULL) {
+    if (on && current.alloc != allocate && current.ctx == NULL) {
         usual = current;
         current.alloc = allocate;
         PyObject_SetArenaAllocator(&current);
-    } else if (on != Py_True && current.alloc == allocate) {
+    } else if (!on && current.alloc == allocate) {
         PyObject_SetArenaAllocator(&usual);
     }
-    Py_RETURN_NONE;
+    return DONE;
 }
 #else
-PyObject *use_huge_pages(PyObject *module, PyObject *on) { Py_RETURN_NONE; }
+char gridloom_use_huge_pages(char on) { return DONE; }
 #endif

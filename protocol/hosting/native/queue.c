@@ -1,229 +1,254 @@
-// The event queue: two heaps with four children to a node, whose keys lie apart from the events.
+// The event queue, in three parts. Which of them an event is in has no bearing on the order.
 //
-// Most messages and time-outs are due long before most jobs end. They go into a small heap of their own, or each would
-// rise and sink through all the levels of the large one. Which heap an event is in has no bearing on the order.
-#include "native.h"
+// Most events wait in the wheel. Its first few move to the run, sorted, which tells what to prefetch. Those that are
+// pushed for a time that has already left the wheel, such as most messages, go into the heap.
+#include "heap.h"
+#include "wheel.h"
+#include "working_set.h"
 
-// The bits of times that are not negative sort as the times do.
-typedef struct {
-    uint64_t time, order;
-} Key;
-
-typedef struct {
-    Key *keys;  // Within `block`, so that a node's children fill one cache line.
-    void *block;
-    uint32_t *tickets;
-    size_t size, capacity;
-} Heap;
-
-typedef struct {
-    PyObject *event, *working_set;
-} Slot;
+enum {
+    MOST_SORTED = 32,  // A larger bucket is first spread over finer ones.
+    LOOK_AHEAD = 3,
+    USUAL_HEAP = 256,
+    SPANS_AT_ONCE = 9,  // A core has only so many loads from memory under way, and stalls on the next.
+};
 
 typedef struct {
     PyObject_HEAD
-    Heap heaps[2];
-    Slot *slots;       // By ticket.
-    uint32_t *places;  // By ticket: twice its place, plus its heap; or of a free ticket, the next free one.
-    size_t tickets_used, capacity, first_free;
-    uint64_t pushes;
-    double now, usual_delay;
-    Wishes wishes;
+    Place *places;
+    size_t size, capacity, tickets_made, first_free;
+    uint64_t pushes, next_retreat;
+    PyObject *coming;  // The working set that is being prefetched.
+    size_t spans_done;
+    Heap heap;
+    size_t run_start, run_end;
+    Entry run[MOST_SORTED + LOOK_AHEAD];
+    Wheel wheel;
 } Queue;
 
-enum { SOON, LATE };
-enum { CACHED_EVENTS = 256 };  // With no more than these in a heap, what they need stays in the cache.
-static const uint64_t RANK = (uint64_t)1 << 60;
-
-static inline size_t before(Key one, Key other) { return one.time < other.time + (one.order < other.order); }
-
-static inline double time_of(Key key) {
-    double time;
-    memcpy(&time, &key.time, sizeof time);
-    return time;
+static inline void add(Queue *queue, const Entry *entry) {
+    if (entry->time > queue->wheel.edge)
+        wheel_add(&queue->wheel, entry, queue->places);
+    else
+        heap_add(&queue->heap, entry, queue->places);
 }
 
-static inline size_t size_of(Queue *queue) { return queue->heaps[SOON].size + queue->heaps[LATE].size; }
-
-// The heap that has the first event, or an empty one.
-static inline Heap *leading(Queue *queue) {
-    Heap *soon = &queue->heaps[SOON], *late = &queue->heaps[LATE];
-    return soon->size && (!late->size || before(soon->keys[0], late->keys[0])) ? soon : late;
-}
-
-static inline void put(Queue *queue, int which, size_t place, Key key, uint32_t ticket) {
-    queue->heaps[which].keys[place] = key;
-    queue->heaps[which].tickets[place] = ticket;
-    queue->places[ticket] = (uint32_t)(2 * place + which);
-}
-
-static inline void rise(Queue *queue, int which, size_t hole, Key key, uint32_t ticket) {
-    Heap heap = queue->heaps[which];
-    for (size_t parent; hole > 0 && before(key, heap.keys[parent = (hole - 1) / 4]); hole = parent)
-        put(queue, which, hole, heap.keys[parent], heap.tickets[parent]);
-    put(queue, which, hole, key, ticket);
-}
-
-// An event climbs one level at a time. On each of the three below the top, it asks for what the next will read.
-static inline void approach(Queue *queue, size_t place, uint32_t ticket) {
-    Slot *slot = &queue->slots[ticket];
-    if (place > 20) {
-        PREFETCH(slot);
-    } else if (place > 4 && slot->working_set) {
-        PREFETCH(slot->working_set);
-        PREFETCH((uintptr_t)slot->working_set + CACHE_LINE);
-    } else if (place > 0 && place <= 4) {
-        wish_for(&queue->wishes, slot->event, slot->working_set);
+static void add_all(Queue *queue, Bucket bucket) {
+    while (bucket.count) {
+        Entry entry = take_newest(&queue->wheel, &bucket);
+        add(queue, &entry);
     }
 }
 
-// Returns the event's reference. The last key usually belongs near the bottom, so the hole first sinks all the way.
-static PyObject *take(Queue *queue, size_t ticket) {
-    int which = queue->places[ticket] % 2;
-    size_t hole = queue->places[ticket] / 2, size = --queue->heaps[which].size;
-    Key *keys = queue->heaps[which].keys;
-    uint32_t *tickets = queue->heaps[which].tickets;
-    int cold = size > CACHED_EVENTS;
-    if (hole < size) {
-        for (size_t child; (child = 4 * hole + 1) < size; hole = child) {
-            if (child + 3 < size) {
-                size_t left = child + before(keys[child + 1], keys[child]);
-                size_t right = child + 2 + before(keys[child + 3], keys[child + 2]);
-                child = left + ((right - left) & -before(keys[right], keys[left]));
-            } else {
-                for (size_t other = child + 1; other < size; other++)
-                    if (before(keys[other], keys[child])) child = other;
-            }
-            if (cold && hole <= 84) approach(queue, hole, tickets[child]);
-            put(queue, which, hole, keys[child], tickets[child]);
+// Moves at least one entry out of the wheel, when the run has fewer than LOOK_AHEAD.
+static void turn_wheel(Queue *queue) {
+    Wheel *wheel = &queue->wheel;
+    Bucket bucket = detach(wheel, first_bucket(wheel));
+    if (bucket.count > MOST_SORTED) {
+        wheel->edge = earliest_in(wheel, bucket);
+        add_all(queue, bucket);
+        return;
+    }
+    Entry *run = queue->run;
+    size_t end = 0;
+    for (size_t k = queue->run_start; k < queue->run_end; k++) run[end++] = run[k];
+    while (bucket.count) {
+        Entry entry = take_newest(wheel, &bucket);
+        size_t hole = end++;
+        for (; hole > 0 && before(&entry, &run[hole - 1]); hole--) run[hole] = run[hole - 1];
+        run[hole] = entry;
+        if (entry.working_set) {
+            PREFETCH(entry.working_set);
+            PREFETCH((uintptr_t)entry.working_set + CACHE_LINE);
         }
-        rise(queue, which, hole, keys[size], tickets[size]);
     }
-    Slot slot = queue->slots[ticket];
-    queue->slots[ticket] = (Slot){NULL, NULL};
-    queue->places[ticket] = (uint32_t)queue->first_free;
+    for (size_t k = 0; k < end; k++) queue->places[run[k].ticket] = IN_RUN | (Place)k;
+    queue->run_start = 0;
+    queue->run_end = end;
+    wheel->edge = run[end - 1].time;
+}
+
+// While there were few events, the edge may have gone far ahead. This takes it back, so that the heap stays small.
+static void retreat(Queue *queue) {
+    Wheel *wheel = &queue->wheel;
+    Bucket buckets[BUCKETS];
+    size_t bucket_count = 0, heap_size = queue->heap.size;
+    while (wheel->levels_used) buckets[bucket_count++] = detach(wheel, first_bucket(wheel));
+    wheel->edge = queue->heap.entries[0].time;
+    queue->heap.size = 0;
+    for (size_t k = 0; k < heap_size; k++) {
+        Entry entry = queue->heap.entries[k];
+        add(queue, &entry);
+    }
+    while (queue->run_start < queue->run_end) add(queue, &queue->run[queue->run_start++]);
+    while (bucket_count) add_all(queue, buckets[--bucket_count]);
+    queue->next_retreat = queue->pushes + 4 * queue->size;
+}
+
+// The queue must not be empty.
+static inline Entry *first_entry(Queue *queue) {
+    if (queue->run_start == queue->run_end && !queue->heap.size) turn_wheel(queue);
+    Entry *in_run = &queue->run[queue->run_start], *in_heap = queue->heap.entries;
+    return queue->run_start < queue->run_end && (!queue->heap.size || before(in_run, in_heap)) ? in_run : in_heap;
+}
+
+static inline Entry *entry_at(Queue *queue, Place place) {
+    Place part = place & ~INDEX;
+    return (part == IN_RUN ? queue->run : part == IN_HEAP ? queue->heap.entries : queue->wheel.entries) + (place & INDEX);
+}
+
+// Returns the event's reference.
+static inline PyObject *take(Queue *queue, Entry *entry, Place place) {
+    PyObject *event = entry->event, *working_set = entry->working_set;
+    uint32_t ticket = entry->ticket;
+    size_t index = place & INDEX;
+    if ((place & ~INDEX) == IN_RUN) {
+        for (; index > queue->run_start; index--) put(queue->run, IN_RUN, index, &queue->run[index - 1], queue->places);
+        queue->run_start++;
+    } else if ((place & ~INDEX) == IN_HEAP) {
+        heap_remove(&queue->heap, index, queue->places);
+    } else {
+        wheel_remove(&queue->wheel, index, queue->places);
+    }
+    queue->places[ticket] = FREE | (Place)queue->first_free;
     queue->first_free = ticket;
-    Py_XDECREF(slot.working_set);
-    return slot.event;
+    queue->size--;
+    Py_XDECREF(working_set);
+    return event;
 }
 
-static size_t larger(size_t capacity) { return capacity + capacity / 2 + 64; }
-
-static int grow_heap(Heap *heap) {
-    size_t capacity = larger(heap->capacity);
-    uint32_t *tickets = PyMem_Realloc(heap->tickets, capacity * sizeof(uint32_t));
-    if (tickets) heap->tickets = tickets;
-    char *block = tickets ? PyMem_Malloc(capacity * sizeof(Key) + 2 * CACHE_LINE) : NULL;
-    if (!block) return 0;
-    Key *keys = (Key *)(block + 2 * CACHE_LINE - (uintptr_t)block % CACHE_LINE) - 1;
-    if (heap->size) memcpy(keys, heap->keys, heap->size * sizeof(Key));
-    PyMem_Free(heap->block);
-    *heap = (Heap){keys, block, tickets, heap->size, capacity};
-    return 1;
+static inline void prefetch_some(Queue *queue) {
+    if (queue->coming) queue->spans_done = prefetch_spans(queue->coming, queue->spans_done, SPANS_AT_ONCE);
 }
 
-static int grow_slots(Queue *queue) {
-    size_t capacity = larger(queue->capacity);
-    Slot *slots = capacity > INT32_MAX ? NULL : PyMem_Realloc(queue->slots, capacity * sizeof(Slot));
-    if (slots) queue->slots = slots;
-    uint32_t *places = slots ? PyMem_Realloc(queue->places, capacity * sizeof(uint32_t)) : NULL;
-    if (!places) return 0;
-    queue->places = places;
+// After an event of the run: the next of them gets its memory while this one fires.
+static inline void look_ahead(Queue *queue) {
+    while (queue->run_end - queue->run_start < LOOK_AHEAD && queue->wheel.levels_used && queue->heap.size < USUAL_HEAP)
+        turn_wheel(queue);
+    if (queue->run_start < queue->run_end) {
+        Entry *next = &queue->run[queue->run_start];
+        prefetch_lines(line_of((char *)next->event - GC_HEADER), 3);
+        Py_XSETREF(queue->coming, Py_XNewRef(next->working_set));
+        queue->spans_done = 0;
+    }
+}
+
+// Each part gets room for all entries, so that nothing else can run out of memory. What is never used costs none.
+static int grow(Queue *queue) {
+    size_t capacity = queue->capacity + queue->capacity / 2 + 16, chunks = chunks_for(capacity);
+    void *block;
+    if (chunks * CHUNK > INDEX || !(block = PyMem_Realloc(queue->places, capacity * sizeof(Place)))) return 0;
+    queue->places = block;
+    if (!(block = PyMem_Malloc(capacity * sizeof(Entry)))) return 0;  // Reallocating could copy the unused room too.
+    if (queue->heap.size) memcpy(block, queue->heap.entries, queue->heap.size * sizeof(Entry));
+    PyMem_Free(queue->heap.entries);
+    queue->heap.entries = block;
+    if (!(block = PyMem_Realloc(queue->wheel.entries, chunks * CHUNK * sizeof(Entry)))) return 0;
+    queue->wheel.entries = block;
+    if (!(block = PyMem_Realloc(queue->wheel.older, chunks * sizeof(uint32_t)))) return 0;
+    queue->wheel.older = block;
     queue->capacity = capacity;
     return 1;
 }
 
-static PyObject *push(Queue *queue, PyObject *const *arguments, Py_ssize_t count) {
-    if (!takes(count, 4)) return NULL;
-    double time = PyFloat_AsDouble(arguments[1]) + 0.0;  // That makes -0 into 0.
-    long rank = PyLong_AsLong(arguments[2]);
-    if ((time == -1 || rank == -1) && PyErr_Occurred()) return NULL;
-    if (!(time >= 0)) return PyErr_Format(PyExc_ValueError, "no event can be due at %R", arguments[1]);
-    double delay = Py_MIN(time - queue->now, 1e9);
-    queue->usual_delay += (Py_MAX(delay, 1e-9) - queue->usual_delay) / 256;
-    int which = delay < queue->usual_delay / 64 ? SOON : LATE;
-    Heap *heap = &queue->heaps[which];
-    if (heap->size == heap->capacity && !grow_heap(heap)) return PyErr_NoMemory();
+int32_t gridloom_push(PyObject *self, PyObject *event, double time, int32_t rank, PyObject *working_set) {
+    Queue *queue = (Queue *)self;
+    if (!(time >= 0)) {
+        PyErr_SetString(PyExc_ValueError, "no event can be due at a time that is negative or not a number");
+        return FAILED_NUMBER;
+    }
+    if (queue->size == queue->capacity && !grow(queue)) {
+        PyErr_NoMemory();
+        return FAILED_NUMBER;
+    }
     size_t ticket = queue->first_free;
-    if (size_of(queue) < queue->tickets_used)
-        queue->first_free = queue->places[ticket];
-    else if (queue->tickets_used < queue->capacity || grow_slots(queue))
-        ticket = queue->tickets_used++;
+    if (queue->size++ < queue->tickets_made)
+        queue->first_free = queue->places[ticket] & INDEX;
     else
-        return PyErr_NoMemory();
-    PyObject *working_set = PyBytes_CheckExact(arguments[3]) ? Py_NewRef(arguments[3]) : NULL;
-    queue->slots[ticket] = (Slot){Py_NewRef(arguments[0]), working_set};
-    Key key = {0, (rank + 1) * RANK + ++queue->pushes};
-    memcpy(&key.time, &time, sizeof time);
-    rise(queue, which, heap->size++, key, (uint32_t)ticket);
-    prefetch_some(&queue->wishes);
-    return PyLong_FromSize_t(ticket);
+        ticket = queue->tickets_made++;
+    Entry entry = {
+        .order = ((uint64_t)(rank + 1) << 60) + ++queue->pushes,
+        .event = Py_NewRef(event),
+        .working_set = PyBytes_CheckExact(working_set) ? Py_NewRef(working_set) : NULL,
+        .ticket = (uint32_t)ticket,
+    };
+    time += 0.0;  // That makes -0 into 0.
+    memcpy(&entry.time, &time, sizeof time);
+    add(queue, &entry);
+    if (queue->heap.size > 2 * USUAL_HEAP && queue->pushes > queue->next_retreat) retreat(queue);
+    prefetch_some(queue);
+    return (int32_t)ticket;
 }
 
-static PyObject *cancel(Queue *queue, PyObject *number) {
-    size_t ticket = PyLong_AsSize_t(number);
-    if (ticket >= queue->tickets_used || !queue->slots[ticket].event)
-        return PyErr_Occurred() ? NULL : PyErr_Format(PyExc_KeyError, "no event has the ticket %zu", ticket);
-    Py_DECREF(take(queue, ticket));
-    Py_RETURN_NONE;
+char gridloom_cancel(PyObject *self, int32_t ticket) {
+    Queue *queue = (Queue *)self;
+    if ((size_t)ticket >= queue->tickets_made || queue->places[ticket] >= FREE) {
+        PyErr_Format(PyExc_KeyError, "no event has the ticket %d", (int)ticket);
+        return FAILED;
+    }
+    Py_DECREF(take(queue, entry_at(queue, queue->places[ticket]), queue->places[ticket]));
+    return DONE;
 }
 
-static PyObject *pop(Queue *queue, PyObject *limit) {
-    double until = PyFloat_AsDouble(limit);
-    if (until == -1 && PyErr_Occurred()) return NULL;
-    Heap *heap = leading(queue);
-    if (heap->size == 0 || time_of(heap->keys[0]) > until) Py_RETURN_NONE;
-    queue->now = Py_MIN(time_of(heap->keys[0]), 1e300);
-    PyObject *event = take(queue, heap->tickets[0]);
-    prefetch_some(&queue->wishes);
+static inline double time_of(Entry *entry) {
+    double time;
+    memcpy(&time, &entry->time, sizeof time);
+    return time;
+}
+
+PyObject *gridloom_pop(PyObject *self, double until) {
+    Queue *queue = (Queue *)self;
+    Entry *first = queue->size ? first_entry(queue) : NULL;
+    if (!first || time_of(first) > until) Py_RETURN_NONE;
+    PyObject *event;
+    if (first == queue->heap.entries) {
+        event = take(queue, first, IN_HEAP);
+    } else {
+        event = take(queue, first, IN_RUN | (Place)queue->run_start);
+        prefetch_neighbours(event);
+        look_ahead(queue);
+    }
+    prefetch_some(queue);
     return event;
 }
 
-static PyObject *next_time(Queue *queue, PyObject *unused) {
-    return PyFloat_FromDouble(size_of(queue) ? time_of(leading(queue)->keys[0]) : INFINITY);
+double gridloom_next_time(PyObject *self) {
+    Queue *queue = (Queue *)self;
+    return queue->size ? time_of(first_entry(queue)) : INFINITY;
 }
 
-static PyObject *size(Queue *queue, PyObject *unused) { return PyLong_FromSize_t(size_of(queue)); }
+int64_t gridloom_queued(PyObject *self) { return (int64_t)((Queue *)self)->size; }
 
 static int traverse(Queue *queue, visitproc visit, void *arg) {
-    for (size_t ticket = 0; ticket < queue->tickets_used; ticket++) Py_VISIT(queue->slots[ticket].event);
+    for (size_t ticket = 0; ticket < queue->tickets_made; ticket++)
+        if (queue->places[ticket] < FREE) Py_VISIT(entry_at(queue, queue->places[ticket])->event);
     return 0;
 }
 
 static int clear(Queue *queue) {
-    for (Heap *heap; (heap = leading(queue))->size;) Py_DECREF(take(queue, heap->tickets[heap->size - 1]));
+    while (queue->size) Py_DECREF(gridloom_pop((PyObject *)queue, INFINITY));
+    Py_CLEAR(queue->coming);
     return 0;
 }
 
 static void dealloc(Queue *queue) {
     PyObject_GC_UnTrack(queue);
     clear(queue);
-    for (int which = SOON; which <= LATE; which++) {
-        PyMem_Free(queue->heaps[which].block);
-        PyMem_Free(queue->heaps[which].tickets);
-    }
-    PyMem_Free(queue->slots);
     PyMem_Free(queue->places);
+    PyMem_Free(queue->heap.entries);
+    PyMem_Free(queue->wheel.entries);
+    PyMem_Free(queue->wheel.older);
     Py_TYPE(queue)->tp_free(queue);
 }
 
-static PyMethodDef methods[] = {
-    {"push", (PyCFunction)(void (*)(void))push, METH_FASTCALL, NULL},
-    {"cancel", (PyCFunction)cancel, METH_O, NULL},
-    {"pop", (PyCFunction)pop, METH_O, NULL},
-    {"next_time", (PyCFunction)next_time, METH_NOARGS, NULL},
-    {"size", (PyCFunction)size, METH_NOARGS, NULL},
-    {NULL},
-};
-
-PyTypeObject QueueType = {
+static PyTypeObject QueueType = {
     PyVarObject_HEAD_INIT(NULL, 0)
-    .tp_name = "_native.Queue",
+    .tp_name = "gridloom.Queue",
     .tp_basicsize = sizeof(Queue),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
-    .tp_new = PyType_GenericNew,
     .tp_dealloc = (destructor)dealloc,
     .tp_traverse = (traverseproc)traverse,
     .tp_clear = (inquiry)clear,
-    .tp_methods = methods,
 };
+
+PyObject *gridloom_new_queue(void) { return PyType_Ready(&QueueType) < 0 ? NULL : PyType_GenericAlloc(&QueueType, 0); }

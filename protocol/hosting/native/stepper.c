@@ -2,11 +2,11 @@
 //
 // The stepper is itself the iterator behind every `await wait`. That needs no state for each wait: the first step of an
 // await follows `offer` at once and yields the wait, and any other step is a resumption, which returns what was sent.
-#include "native.h"
+#include <Python.h>
 
 typedef struct {
     PyObject_HEAD
-    PyObject *offered, *result;
+    PyObject *offered, *result, *loop, *enter, *leave, *current_tasks;
 } Stepper;
 
 static int has_no_offer(Stepper *stepper) {
@@ -16,10 +16,10 @@ static int has_no_offer(Stepper *stepper) {
     return 0;
 }
 
-static PyObject *offer(Stepper *stepper, PyObject *wait) {
-    if (!has_no_offer(stepper)) return NULL;
-    stepper->offered = Py_NewRef(wait);
-    return Py_NewRef(stepper);
+PyObject *gridloom_offer(PyObject *self, PyObject *wait) {
+    if (!has_no_offer((Stepper *)self)) return NULL;
+    ((Stepper *)self)->offered = Py_NewRef(wait);
+    return Py_NewRef(self);
 }
 
 static PySendResult step(Stepper *stepper, PyObject *sent, PyObject **outcome) {
@@ -41,50 +41,98 @@ static PyObject *send_in(Stepper *stepper, PyObject *sent) {
 
 static PyObject *next(Stepper *stepper) { return stepper->offered ? send_in(stepper, Py_None) : NULL; }
 
-static PyObject *resume(Stepper *stepper, PyObject *const *arguments, Py_ssize_t count) {
-    if (!takes(count, 3) || !has_no_offer(stepper) || PyContext_Enter(arguments[0]) < 0) return NULL;
+PyObject *gridloom_resume(PyObject *self, PyObject *context, PyObject *coroutine, PyObject *value) {
+    Stepper *stepper = (Stepper *)self;
+    if (!has_no_offer(stepper) || PyContext_Enter(context) < 0) return NULL;
     PyObject *outcome;
-    PySendResult how = PyIter_Send(arguments[1], arguments[2], &outcome);
-    if (PyContext_Exit(arguments[0]) < 0) {
+    PySendResult how = PyIter_Send(coroutine, value, &outcome);
+    if (PyContext_Exit(context) < 0) {
         Py_XDECREF(outcome);
         return NULL;
     }
     if (how != PYGEN_RETURN) return outcome;
     Py_XSETREF(stepper->result, outcome);
-    return Py_NewRef(stepper);
+    return Py_NewRef(self);
 }
 
-static PyObject *take_result(Stepper *stepper, PyObject *unused) {
-    PyObject *result = stepper->result;
-    stepper->result = NULL;
+PyObject *gridloom_take_result(PyObject *self) {
+    PyObject *result = ((Stepper *)self)->result;
+    ((Stepper *)self)->result = NULL;
     return result ? result : Py_NewRef(Py_None);
 }
 
+#if PY_VERSION_HEX < 0x030E0000
+// Up to Python 3.13, asyncio has the current tasks in a dict, and its own functions take twice as long to change that.
+char gridloom_enter_task(PyObject *self, PyObject *task) {
+    return PyDict_SetItem(((Stepper *)self)->current_tasks, ((Stepper *)self)->loop, task) < 0 ? FAILED : DONE;
+}
+
+char gridloom_leave_task(PyObject *self, PyObject *task) {
+    return PyDict_DelItem(((Stepper *)self)->current_tasks, ((Stepper *)self)->loop) < 0 ? FAILED : DONE;
+}
+#else
+static char call(PyObject *function, PyObject *loop, PyObject *task) {
+    PyObject *result = PyObject_Vectorcall(function, (PyObject *[]){loop, task}, 2, NULL);
+    Py_XDECREF(result);
+    return result ? DONE : FAILED;
+}
+
+char gridloom_enter_task(PyObject *self, PyObject *task) {
+    return call(((Stepper *)self)->enter, ((Stepper *)self)->loop, task);
+}
+
+char gridloom_leave_task(PyObject *self, PyObject *task) {
+    return call(((Stepper *)self)->leave, ((Stepper *)self)->loop, task);
+}
+#endif
+
+static int traverse(Stepper *stepper, visitproc visit, void *arg) {
+    Py_VISIT(stepper->offered);
+    Py_VISIT(stepper->result);
+    Py_VISIT(stepper->loop);
+    return 0;
+}
+
 static void dealloc(Stepper *stepper) {
+    PyObject_GC_UnTrack(stepper);
     Py_XDECREF(stepper->offered);
     Py_XDECREF(stepper->result);
+    Py_XDECREF(stepper->loop);
+    Py_XDECREF(stepper->enter);
+    Py_XDECREF(stepper->leave);
+    Py_XDECREF(stepper->current_tasks);
     Py_TYPE(stepper)->tp_free(stepper);
 }
 
-static PyMethodDef methods[] = {
-    {"offer", (PyCFunction)offer, METH_O, NULL},
-    {"send", (PyCFunction)send_in, METH_O, NULL},
-    {"resume", (PyCFunction)(void (*)(void))resume, METH_FASTCALL, NULL},
-    {"take_result", (PyCFunction)take_result, METH_NOARGS, NULL},
-    {NULL},
-};
-
+static PyMethodDef methods[] = {{"send", (PyCFunction)send_in, METH_O, NULL}, {NULL}};
 static PyAsyncMethods sending = {.am_send = (sendfunc)step};
 
-PyTypeObject StepperType = {
+static PyTypeObject StepperType = {
     PyVarObject_HEAD_INIT(NULL, 0)
-    .tp_name = "_native.Stepper",
+    .tp_name = "gridloom.Stepper",
     .tp_basicsize = sizeof(Stepper),
-    .tp_flags = Py_TPFLAGS_DEFAULT,
-    .tp_new = PyType_GenericNew,
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
     .tp_dealloc = (destructor)dealloc,
+    .tp_traverse = (traverseproc)traverse,
     .tp_as_async = &sending,
     .tp_iter = PyObject_SelfIter,
     .tp_iternext = (iternextfunc)next,
     .tp_methods = methods,
 };
+
+PyObject *gridloom_new_stepper(PyObject *loop) {
+    PyObject *tasks = PyType_Ready(&StepperType) < 0 ? NULL : PyImport_ImportModule("asyncio.tasks");
+    Stepper *stepper = tasks ? (Stepper *)PyType_GenericAlloc(&StepperType, 0) : NULL;
+    if (stepper) {
+        stepper->loop = Py_NewRef(loop);
+#if PY_VERSION_HEX < 0x030E0000
+        stepper->current_tasks = PyObject_GetAttrString(tasks, "_current_tasks");
+#else
+        stepper->enter = PyObject_GetAttrString(tasks, "_enter_task");
+        stepper->leave = stepper->enter ? PyObject_GetAttrString(tasks, "_leave_task") : NULL;
+#endif
+        if (PyErr_Occurred()) Py_CLEAR(stepper);
+    }
+    Py_XDECREF(tasks);
+    return (PyObject *)stepper;
+}

@@ -1,0 +1,46 @@
+// A working set lists where one agent's objects lay when it was surveyed. The addresses are only ever prefetched, which
+// reads nothing and cannot fault, so one that is out of date costs a little time and does no harm.
+#pragma once
+#include <Python.h>
+
+#if defined(__GNUC__)
+// Without the empty statement, GCC takes a function that only prefetches to do nothing, and drops its calls.
+#define PREFETCH(address) do { __builtin_prefetch((const void *)(address)); __asm__ volatile(""); } while (0)
+#else
+#define PREFETCH(address) ((void)(address))
+#endif
+
+enum { CACHE_LINE = 64, LINES_IN_SPAN = 4, GC_HEADER = 2 * sizeof(void *) };
+
+// A working set is a `bytes` of these: the first line, counted from the line of that object, times four, plus the number
+// of lines that follow.
+typedef int32_t Span;
+
+static inline uintptr_t line_of(const void *address) { return (uintptr_t)address / CACHE_LINE; }
+
+// Always four requests, since that is quicker than a mispredicted branch.
+static inline void prefetch_lines(uintptr_t first, uintptr_t following) {
+    PREFETCH(first * CACHE_LINE);
+    PREFETCH((first + following / 2) * CACHE_LINE);
+    PREFETCH((first + (following + 1) / 2) * CACHE_LINE);
+    PREFETCH((first + following) * CACHE_LINE);
+}
+
+// Freeing an object writes to the two beside it in the garbage collector's list.
+static inline void prefetch_neighbours(PyObject *object) {
+#if !defined(Py_GIL_DISABLED)
+    PREFETCH(((uintptr_t *)object)[-1]);
+    PREFETCH(((uintptr_t *)object)[-2]);
+#endif
+}
+
+// Prefetches the spans from `first` on, but no more than `most`. Returns where to go on.
+static inline size_t prefetch_spans(PyObject *working_set, size_t first, size_t most) {
+    size_t end = Py_MIN(PyBytes_GET_SIZE(working_set) / sizeof(Span), first + most);
+    for (size_t k = first; k < end; k++) {
+        Span span;
+        memcpy(&span, PyBytes_AS_STRING(working_set) + k * sizeof span, sizeof span);
+        prefetch_lines(line_of(working_set) + (span >> 2), span & 3);
+    }
+    return end;
+}

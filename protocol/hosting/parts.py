@@ -1,0 +1,125 @@
+"""The only parts of the kernel with two implementations, which give the same results.
+
+Where compiled code calls a function of this module, the build puts a direct call of its twin in `native/`, going by the
+annotations here. A queue or stepper must therefore stay within compiled code, or outside it.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import heapq
+import math
+import struct
+from collections.abc import Generator
+from contextvars import Context
+from typing import Any
+
+from mypy_extensions import i32, i64
+
+_RANK = 1 << 60
+_pack_float = struct.Struct(">Bd").pack_into
+
+
+def in_c() -> bool:
+    return False
+
+
+class _Queue:
+    def __init__(self) -> None:
+        self.heap: list[tuple[float, int]] = []
+        """Cancelled entries stay behind until they are half of it."""
+        self.events: dict[int, Any] = {}
+        self.pushes = 0
+
+
+def new_queue() -> Any:
+    """It orders events by time, then by rank (-1, 0 or 1), then as they were pushed."""
+    return _Queue()
+
+
+def push(queue: Any, event: Any, time: float, rank: i32, working_set: Any) -> i32:
+    """Returns a ticket, which is not negative. In C, the working set is prefetched before the event is due."""
+    queue.pushes += 1
+    ticket: int = (rank + 1) * _RANK + queue.pushes
+    queue.events[ticket] = event
+    heapq.heappush(queue.heap, (time, ticket))
+    return ticket
+
+
+def cancel(queue: Any, ticket: i32) -> None:
+    del queue.events[ticket]
+    if len(queue.heap) > 2 * len(queue.events) + 64:
+        queue.heap = [entry for entry in queue.heap if entry[1] in queue.events]
+        heapq.heapify(queue.heap)
+
+
+def pop(queue: Any, until: float) -> Any:
+    """The first event, or None unless one is due by then."""
+    while queue.heap and queue.heap[0][0] <= until:
+        event = queue.events.pop(heapq.heappop(queue.heap)[1], None)
+        if event is not None:
+            return event
+    return None
+
+
+def next_time(queue: Any) -> float:
+    while queue.heap and queue.heap[0][1] not in queue.events:
+        heapq.heappop(queue.heap)
+    return float(queue.heap[0][0]) if queue.heap else math.inf
+
+
+def queued(queue: Any) -> i64:
+    return len(queue.events)
+
+
+class _Stepper:
+    def __init__(self, loop: Any) -> None:
+        self.loop = loop
+        self.result: object = None
+
+
+def new_stepper(loop: Any) -> Any:
+    """It runs the coroutines of a loop's tasks from one wait to the next."""
+    return _Stepper(loop)
+
+
+def enter_task(stepper: Any, task: Any) -> None:
+    """Makes it the one that `asyncio.current_task` gives."""
+    asyncio._enter_task(stepper.loop, task)
+
+
+def leave_task(stepper: Any, task: Any) -> None:
+    asyncio._leave_task(stepper.loop, task)
+
+
+def offer(stepper: Any, wait: Any) -> Generator[Any, Any, Any]:
+    """The iterator behind `await wait`. It yields the wait, and returns what the coroutine is resumed with."""
+    return (yield wait)
+
+
+def resume(stepper: Any, context: Context, coroutine: Any, value: Any) -> Any:
+    """What the coroutine yields next; or if it returns, the stepper, which then has its result."""
+    try:
+        return context.run(coroutine.send, value)
+    except StopIteration as stop:
+        stepper.result = stop.value
+        return stepper
+
+
+def take_result(stepper: Any) -> Any:
+    result, stepper.result = stepper.result, None
+    return result
+
+
+def pack_float(buffer: bytearray, offset: i32, value: float) -> None:
+    """Writes the nine bytes that msgpack has for the value."""
+    _pack_float(buffer, offset, 0xCB, value)
+
+
+def survey(root: Any) -> Any:
+    """In C, a working set: where in memory the objects lie that `root` leads to, and that few others refer to."""
+    return None
+
+
+def use_huge_pages(on: bool) -> None:
+    """In C and on Linux, whether Python's new objects go on huge pages."""
