@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Final
 
 from mypy_extensions import mypyc_attr
@@ -61,11 +61,12 @@ class Network:
 class Star(Network):
     """Each host has a duplex link of its own to a hub without limits. A host reaches itself at once."""
 
-    def __init__(self, names: list[str], bandwidths: list[float], latencies: list[float]) -> None:
+    def __init__(self, names: Sequence[str], bandwidths: Sequence[float], latencies: Sequence[float]) -> None:
         self._names = names
         self._bandwidths = bandwidths
         self.latencies = latencies
-        self._links: list[Link | None] = [None] * (2 * len(names))
+        self._links: list[Link | None] = []
+        self._ideal = bytes(b == math.inf and t == 0 for b, t in zip(bandwidths, latencies, strict=True))
         self._direct = Route([])
 
     def route(self, source: int, target: int) -> Route:
@@ -74,13 +75,12 @@ class Star(Network):
         return Route([self.link(source, 0), self.link(target, 1)])
 
     def hindrances(self, source: int, target: int) -> Route:
-        return self._direct if self._is_ideal(source) and self._is_ideal(target) else self.route(source, target)
-
-    def _is_ideal(self, host: int) -> bool:
-        return self._bandwidths[host] == math.inf and self.latencies[host] == 0
+        return self._direct if self._ideal[source] and self._ideal[target] else self.route(source, target)
 
     def link(self, host: int, side: int) -> Link:
         """Side 0 leaves the host, and side 1 reaches it."""
+        if not self._links:
+            self._links = [None] * (2 * len(self._names))
         link = self._links[2 * host + side]
         if link is None:
             name = self._names[host] + (" down" if side else " up")

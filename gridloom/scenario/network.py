@@ -101,7 +101,7 @@ def read_network(table: Mapping[str, Any], seed: int, inputs: Inputs) -> Wiring 
     def connect(names: Sequence[str], bandwidths: Sequence[float], latencies: Sequence[float]) -> Network:
         with located(place="attach"):
             sites = _attach(list(names), content, settings.attach or {}, seed)
-        return Sited(content.backbone(*link), sites, _star(names, bandwidths, latencies))
+        return Sited(content.backbone(*link), sites, Star(names, bandwidths, latencies))
 
     return Wiring(f"the topology {settings.file}, of {len(content.sites):,} sites", connect, *link)
 
@@ -116,10 +116,6 @@ def read_network_file(path: Path) -> Topology | Platform:
     return read_platform(path)
 
 
-def _star(names: Sequence[str], bandwidths: Sequence[float], latencies: Sequence[float]) -> Star:
-    return Star(list(names), list(bandwidths), list(latencies))
-
-
 def _pass_over(settings: NetworkSettings, keys: Sequence[str], where: str, inputs: Inputs) -> None:
     """No error, so that one `--set` changes the kind of network."""
     inputs.warnings += [f"network.{key} has no effect {where}." for key in keys if getattr(settings, key) is not None]
@@ -127,7 +123,7 @@ def _pass_over(settings: NetworkSettings, keys: Sequence[str], where: str, input
 
 def _generated(settings: NetworkSettings, seed: int, bandwidth: float, latency: float) -> Wiring:
     if settings.topology in (None, "star"):
-        return Wiring("a star", _star, bandwidth, latency)
+        return Wiring("a star", Star, bandwidth, latency)
     from gridloom.model.backbones import Backbone, Clique, Mesh, Ring
     from gridloom.model.topologies import Sited, exponential_trunks
 
@@ -144,7 +140,7 @@ def _generated(settings: NetworkSettings, seed: int, bandwidth: float, latency: 
 
     def connect(names: Sequence[str], bandwidths: Sequence[float], latencies: Sequence[float]) -> Network:
         sites = [host // HOSTS_PER_ROUTER for host in range(len(names))]
-        return Sited(backbone(sites[-1] + 1), sites, _star(names, bandwidths, latencies))
+        return Sited(backbone(sites[-1] + 1), sites, Star(names, bandwidths, latencies))
 
     links = f"{format_amount(8 * bandwidth, 'bps')} and {format_time(latency)}"
     kind = f"{settings.topology}, with {HOSTS_PER_ROUTER} hosts at each router; links between routers: {links}"
