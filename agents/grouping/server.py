@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_right
 from functools import partial
 
@@ -42,7 +43,7 @@ class Server(DeputyHost):
         loans = self._loans
         for copy in loans.progress():
             self.note_unfinished(copy.work.task, copy.work.flop - copy.flop)
-        submitted = min(self._arrived, self.setup.tasks if self.setup.tasks < float("inf") else loans.issued)
+        submitted = min(self._arrived, self.setup.tasks if self.setup.tasks < math.inf else loans.issued)
         counts = {"lent": loans.lent(), "accepted": loans.accepted, "undecided": loans.undecided}
         self.row("grouping_balance", submitted=int(submitted), unassigned=int(loans.unassigned(submitted)), **counts)
         for volunteer, member in sorted(self._roster.members.items()):

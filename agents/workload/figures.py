@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from gridloom.model.hosts import Host
 from gridloom.model.units import format_time
 from gridloom.model.workload import Listed
 from gridloom.protocol.figures import Breaches, mean
-from gridloom.protocol.results import Rows
+from gridloom.protocol.results import HostUse, Rows
 from gridloom.protocol.system import Findings, Metric, Outcome
 
 SECTION = "workload"
@@ -30,16 +31,20 @@ METRICS = (
     Metric("busiest_message_fraction", "busiest host's messages", "fraction"),
     Metric("busiest_byte_fraction", "busiest host's bytes", "fraction"),
 )
+_COSTS = (
+    *("wasted_flop", "waste", "messages", "bytes"),
+    *("busiest_host", "busiest_message_fraction", "busiest_byte_fraction"),
+)
 _JOB_COLUMNS = ("job", "arrival_s", "tasks", "tasks_done", "tasks_failed", "flop_done", "response_s")
 
 
 class Figures:
-    def __init__(self, workload: Listed, host_names: Sequence[str]) -> None:
+    def __init__(self, workload: Listed, hosts: Sequence[Host]) -> None:
         jobs = len(workload.bags)
         self.tasks_done = 0
         self._wrong = 0
         self._workload = workload
-        self._host_names = host_names
+        self._hosts = hosts
         self._ended = bytearray(workload.tasks)
         self._done, self._failed = [0] * jobs, [0] * jobs
         self._flop, self._last_s = array("d", [0] * jobs), array("d", [0] * jobs)
@@ -83,55 +88,51 @@ class Figures:
             "response_max_s": max(known, default=None),
             "useful_flop": math.fsum(self._flop),
         }
-        findings = Findings({SECTION: summary}, breaches=self._breaches)
-        summary |= self._costs(outcome, summary["useful_flop"], findings)
+        warnings: list[str] = []
+        summary |= dict.fromkeys(_COSTS) | self._costs(outcome, summary["useful_flop"], warnings)
         columns = self._done, self._failed, self._flop, responses
         rows = [[k, bag.arrival_s, bag.count, *(column[k] for column in columns)] for k, bag in enumerate(bags)]
-        findings.tables.append(Rows("workload_jobs", SECTION, _JOB_COLUMNS, rows))
-        if self._wrong:
-            findings.warnings.append(f"{self._wrong:,} tasks that count as done and useful have a wrong result.")
-        if outcome.complete and self.tasks_done < workload.tasks:
-            findings.warnings.append(
-                f"after {format_time(outcome.end_s)}, {unfinished:,} of the workload's tasks were unfinished, "
-                f"{to_come:,} had not arrived and {sum(self._failed):,} had been given up. So there is no makespan, "
-                "response times leave their jobs out, and work done on them counts as wasted."
-            )
-        return findings
+        jobs = Rows("workload_jobs", SECTION, _JOB_COLUMNS, rows)
+        return Findings({SECTION: summary}, [jobs], [*warnings, *_warnings(summary, outcome)], self._breaches)
 
-    def _costs(self, outcome: Outcome, useful: float, findings: Findings) -> dict[str, Any]:
+    def _costs(self, outcome: Outcome, useful: float, warnings: list[str]) -> dict[str, Any]:
         """They are measured on the hosts, which cannot tell one system from another."""
-        keys = (
-            "wasted_flop",
-            "waste",
-            "messages",
-            "bytes",
-            "busiest_host",
-            "busiest_message_fraction",
-            "busiest_byte_fraction",
-        )
-        costs: dict[str, Any] = dict.fromkeys(keys)
         if not outcome.alone:
-            findings.warnings.append(
+            warnings.append(
                 "another system shares the run. It may slow the workload, which also has no waste or traffic figures."
             )
-            return costs
+            return {}
         hosts = list(outcome.hosts.values())
+        costs = self._traffic(hosts)
         computed = math.fsum(host.done_flop for host in hosts)
         if computed < useful * (1 - 1e-6):
-            findings.warnings.append("results were accepted for more work than the hosts did, so there is no waste.")
+            warnings.append("results were accepted for more work than the hosts did, so there is no waste.")
         elif computed:
             wasted = computed - useful if computed > useful * (1 + 1e-9) else 0.0
             costs |= {"wasted_flop": wasted, "waste": wasted / computed}
-        costs |= {"messages": sum(host.messages for host in hosts), "bytes": sum(host.bytes for host in hosts)}
-        if costs["bytes"]:
-            busiest = max(hosts, key=lambda host: host.messages + host.received_messages)
-            most_bytes = max(host.bytes + host.received_bytes for host in hosts)
-            costs |= {
-                "busiest_host": self._host_names[busiest.host],
-                # A message within a host is counted at both of its ends.
-                "busiest_message_fraction": min(
-                    1.0, (busiest.messages + busiest.received_messages) / costs["messages"]
-                ),
-                "busiest_byte_fraction": min(1.0, most_bytes / costs["bytes"]),
-            }
         return costs
+
+    def _traffic(self, hosts: Sequence[HostUse]) -> dict[str, Any]:
+        messages, size = sum(host.messages for host in hosts), sum(host.bytes for host in hosts)
+        if not size:
+            return {"messages": messages, "bytes": size}
+        busiest = max(hosts, key=lambda host: host.messages + host.received_messages)
+        return {
+            "messages": messages,
+            "bytes": size,
+            "busiest_host": self._hosts[busiest.host].name,
+            # A message within a host is counted at both of its ends.
+            "busiest_message_fraction": min(1.0, (busiest.messages + busiest.received_messages) / messages),
+            "busiest_byte_fraction": min(1.0, max(host.bytes + host.received_bytes for host in hosts) / size),
+        }
+
+
+def _warnings(summary: Mapping[str, Any], outcome: Outcome) -> Iterator[str]:
+    if summary["tasks_wrong"]:
+        yield f"{summary['tasks_wrong']:,} tasks that count as done and useful have a wrong result."
+    if outcome.complete and summary["tasks_done"] < summary["tasks"]:
+        yield (
+            f"after {format_time(outcome.end_s)}, {summary['tasks_unfinished']:,} of the workload's tasks were "
+            f"unfinished, {summary['tasks_to_come']:,} had not arrived and {summary['tasks_failed']:,} had been given "
+            "up. So there is no makespan, response times leave their jobs out, and work done on them counts as wasted."
+        )

@@ -76,4 +76,4 @@ class SharedWorkload(System):
     @cached_property
     def _figures(self) -> Figures:
         """Only the launcher needs them."""
-        return Figures(self.posting.workload, [host.name for host in self._grid.hosts])
+        return Figures(self.posting.workload, self._grid.hosts)

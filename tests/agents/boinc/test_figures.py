@@ -27,10 +27,11 @@ def test_the_miss_rate_does_not_depend_on_the_deadline_as_waste_does(days):
     assert any("five deadlines" in text for text in result.summary["warnings"])
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
-def test_times_do_not_depend_on_the_servers_clock(seed):
+@pytest.mark.parametrize("skew", [{"skew": "1h"}, {"skew": "10m", "at": "5.5h"}])
+@pytest.mark.parametrize("seed", [1, 2])
+def test_times_do_not_depend_on_the_servers_clock(seed, skew):
     project = {"task": "1h", "batch": 1, "offset": "5h", "deadline": "1d", "reconnect": 1}
-    scenario = small_grid({"p": project}, "8h") | {"faults": [{"skew": "1h", "hosts": "server-0"}]}
+    scenario = small_grid({"p": project}, "8h") | {"faults": [skew | {"hosts": "server-0"}]}
     own = figures(gridloom.run(scenario, seed=seed), "p")
     times = own["turnaround_p50_s"], own["unit_turnaround_p50_s"], own["batch_response_mean_s"]
     assert times == pytest.approx((H, H, H), abs=2)

@@ -46,6 +46,7 @@ def test_what_would_mislead_is_a_warning(keys, warning):
     ("policy", "keys", "warning"),
     [
         ("xbn", {"expiry": 50}, "expiry is shorter than a period"),
+        ("Super Peer", {"resources": [1, 2, 3, 4]}, "discovery.resources lists 4 values for 3 hosts"),
         ("hierarchical", {}, "two levels, not three"),
         ({"class": "gridloom.agents.discovery:PBN", "params": {"epsilom": 1}}, {}, "Did you mean 'epsilon'"),
     ],
