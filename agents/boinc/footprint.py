@@ -24,10 +24,10 @@ def client_footprint(
     grid: Grid, projects: Sequence[ProjectSetup], places: Sequence[int], params: Sequence[Mapping[str, Any]]
 ) -> Footprint:
     """The mean over a sample of the clients. A burst project may have no work, so its tasks are left out."""
-    sizes = {project.name: project.task_flop for project in projects if not project.burst}
+    endless = {project.name: project for project in projects if not project.burst}
     sample = [(grid.hosts[places[k]], params[k]["setup"]) for k in range(0, len(places), len(places) // SAMPLE + 1)]
     working = [(host, setup) for host, setup in sample if _comes_on(host, grid)]
-    held = sum(PROJECT_BYTES * len(own.projects) + TASK_BYTES * _tasks_held(host, own, sizes) for host, own in working)
+    held = sum(PROJECT_BYTES * len(s.projects) + TASK_BYTES * _tasks_held(host, s, endless) for host, s in working)
     return Footprint(IDLE_CLIENT.per_host + held / len(sample))
 
 
@@ -37,9 +37,9 @@ def _comes_on(host: Host, grid: Grid) -> bool:
     return start_s > 0 or end_s < (grid.duration_s or 0.0)
 
 
-def _tasks_held(host: Host, setup: ClientSetup, sizes: Mapping[str, float]) -> float:
-    """Enough to fill its cores and its buffers. A debt client keeps a task of each project."""
-    supplies = [known for known in setup.projects if known.name in sizes and known.share]
+def _tasks_held(host: Host, setup: ClientSetup, endless: Mapping[str, ProjectSetup]) -> float:
+    """Enough for its cores and buffers, as far as deadlines allow. A debt client keeps a task of each project."""
+    supplies = [known for known in setup.projects if known.name in endless and known.share]
     if not supplies:
         return 0.0
     debt = issubclass(setup.policy, DebtPolicy)
@@ -47,7 +47,8 @@ def _tasks_held(host: Host, setup: ClientSetup, sizes: Mapping[str, float]) -> f
     weight = sum(known.share for known in supplies)
     held = 0.0
     for known in supplies:
-        cores = host.cores * known.share / weight
-        filling = max(cores / min(known.threads, host.cores), cores * buffer_s * host.speed / sizes[known.name])
+        project, cores = endless[known.name], host.cores * known.share / weight
+        queued_flop = cores * host.speed * min(buffer_s, project.typical_deadline_s)
+        filling = max(cores / min(known.threads, host.cores), queued_flop / project.task_flop)
         held += max(1.0, filling) if debt and buffer_s else filling
     return min(held, max(MAX_HELD, 2 * host.cores))
