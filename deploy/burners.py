@@ -16,7 +16,7 @@ from contextlib import suppress
 
 import psutil
 
-from gridloom.simclock.cpu import Cpu
+from gridloom.simclock.cpu import WatchedCpu
 
 _WINDOW_S = 0.25
 _TICKS_S = 0.02
@@ -37,7 +37,7 @@ while order:
 
 
 class Burners:
-    def __init__(self, cpus: Iterable[Cpu]) -> None:
+    def __init__(self, cpus: Iterable[WatchedCpu]) -> None:
         self.cpu_s = 0.0
         self._cores = dict.fromkeys(cpus, 0.0)
         self._most = os.cpu_count() or 1
@@ -50,7 +50,7 @@ class Burners:
         self._factor = 1.0
         self._followed = self._measured = time.perf_counter()
 
-    def follow(self, touched: Iterable[Cpu]) -> None:
+    def follow(self, touched: Iterable[WatchedCpu]) -> None:
         """Sets as many spinning as the model has busy cores."""
         now = time.perf_counter()
         self._wanted_s += self._busy * (now - self._followed)

@@ -14,11 +14,11 @@ import msgspec
 from gridloom.deploy.disk import SqliteDisk
 from gridloom.protocol.message import encode
 from gridloom.protocol.results import Observation, Output, Pulse, Rows, Total, Totals, TraceLines, Traffic
-from gridloom.simclock.cpu import Cpu
+from gridloom.simclock.cpu import WatchedCpu
 
 Told = Rows | TraceLines | Totals | Observation | Traffic
 Load = tuple[float, float, float, float, float]
-"""As `Cpu.load` gives it."""
+"""As `WatchedCpu.load` gives it."""
 
 _ROWS_AT_ONCE = 2048
 
@@ -71,7 +71,7 @@ class Journal:
     def __init__(self, disk: SqliteDisk | None, heard: int) -> None:
         """Without a disk, nothing outlives the process."""
         self.found = 0 if disk is None else disk.last_entry()
-        self.touched: set[Cpu] = set()
+        self.touched: set[WatchedCpu] = set()
         self._serial = max(heard, self.found)
         self._disk = disk
         self._outputs: list[Told] = []
@@ -91,7 +91,7 @@ class Journal:
         elif isinstance(output, Told):
             self._outputs.append(output)
 
-    def write(self, pulse: Pulse, hosts: Mapping[Cpu, int], finished: list[str]) -> None:
+    def write(self, pulse: Pulse, hosts: Mapping[WatchedCpu, int], finished: list[str]) -> None:
         self._serial += 1
         pulse.changed[:0] = self._totals
         news = News(self._serial, self._outputs, pulse, {hosts[cpu]: cpu.load() for cpu in self.touched}, finished)

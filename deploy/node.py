@@ -34,7 +34,7 @@ from gridloom.protocol.hosting.engine import Engine, Machinery
 from gridloom.protocol.hosting.memory import patient_collector
 from gridloom.protocol.hosting.post import Parcel
 from gridloom.protocol.plan import Plan
-from gridloom.simclock.cpu import Cpu
+from gridloom.simclock.cpu import WatchedCpu
 from gridloom.simclock.links import LinkSharing
 
 MAX_BACKLOG = 2_000_000
@@ -87,7 +87,7 @@ class Node:
         self._berth, self._setup, self._inbox, self._notices = berth, setup, inbox, notices
         self._disk = SqliteDisk(Path(berth.stores, f"node-{setup.node}.sqlite"), conditions.fleet)
         self._journal = Journal(self._disk if conditions.fleet else None, setup.heard)
-        self._hosts: dict[Cpu, int] = {}
+        self._hosts: dict[WatchedCpu, int] = {}
         self._places = (i for i, home in enumerate(setup.homes) if home == setup.node)
         parts = clock, LiveDriver(loop), LinkSharing(clock), self._cpu, self._journal.take, self._disk
         self._engine = Engine(self._plan, setup.options, Machinery(*parts, setup.node, setup.homes))
@@ -118,8 +118,8 @@ class Node:
                 self._answer(order)
         self._finish(order)
 
-    def _cpu(self, clock: Clock, host: Host) -> Cpu:
-        cpu = Cpu(clock, host)
+    def _cpu(self, clock: Clock, host: Host) -> WatchedCpu:
+        cpu = WatchedCpu(clock, host)
         self._hosts[cpu] = next(self._places)
         if self._setup.conditions.fleet:
             cpu.touched = self._journal.touched

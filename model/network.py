@@ -81,6 +81,7 @@ class Star(Network):
         """Side 0 leaves the host, and side 1 reaches it."""
         if not self._links:
             self._links = [None] * (2 * len(self._names))
+            self._names, self._bandwidths, self.latencies = [*self._names], [*self._bandwidths], [*self.latencies]
         link = self._links[2 * host + side]
         if link is None:
             name = self._names[host] + (" down" if side else " up")

@@ -117,8 +117,7 @@ class Cpu(Processor):
 
     def __init__(self, clock: Clock, host: Host) -> None:
         self._clock = clock
-        self._rated_speed = float(host.speed)
-        self._speed = self._rated_speed
+        self._speed = float(host.speed)
         self._cores = float(host.cores)
         self._profile: Profile | None = host.speed_profile
         self._first: SharedJob | None = None
@@ -134,8 +133,6 @@ class Cpu(Processor):
         """By all its jobs, up to `_updated`."""
         self._on_s = 0.0
         self._on_area = 0.0
-        self.touched: set[Cpu] | None = None
-        """If it is given one, it enters itself there whenever its load may have changed."""
 
     def job(self, owner: Owner, flop: float, cores: float, weight: float) -> Job:
         return SharedJob(owner, self, flop, min(cores, self._cores), weight)
@@ -160,28 +157,12 @@ class Cpu(Processor):
     def use(self) -> tuple[float, float, float]:
         self._update()
         if self._on:
-            return self._on_s + self._updated, self._busy_s, (self._on_area + self._area) * self._rated_speed
-        return self._on_s, self._busy_s, self._on_area * self._rated_speed
+            return self._on_s + self._updated, self._busy_s, (self._on_area + self._area) * self._peak_speed()
+        return self._on_s, self._busy_s, self._on_area * self._peak_speed()
 
     def flop_done(self) -> float:
         self._update()
         return self._done_flop
-
-    def load(self) -> tuple[float, float, float, float, float]:
-        """A time; the core-seconds busy and the flop done up to it; and since then, the busy cores and their speed."""
-        cores = 0.0
-        if self._on and self._lanes is not None:
-            for lane in self._lanes:
-                cores += lane.share * lane.size()
-        elif self._on and self._first is not None:
-            cores = self._first.cores
-        return self._updated, self._busy_s, self._done_flop, cores, self._speed
-
-    def throttle(self, factor: float) -> None:
-        """From now on, jobs advance at this part of the host's speed."""
-        self._update()
-        self._speed = self._rated_speed * factor
-        self._plan()
 
     def seconds_since(self) -> float:
         return self._clock.now - self._updated if self._on else 0.0
@@ -215,12 +196,13 @@ class Cpu(Processor):
                 self._lanes = self._lanes or None
             self._plan()
 
+    def _peak_speed(self) -> float:
+        return self._speed
+
     def _area_now(self) -> float:
         return self._clock.now if self._profile is None else self._profile.integral(self._clock.now)
 
     def _update(self) -> None:
-        if self.touched is not None:
-            self.touched.add(self)
         now = self._clock.now
         if now == self._updated:
             return
@@ -289,3 +271,37 @@ class Cpu(Processor):
                 least = needed
                 self._first = lane.jobs[-1]
         return least
+
+
+class WatchedCpu(Cpu):
+    """For a live node, which reports its hosts' load and may slow them to what the real cores can do."""
+
+    def __init__(self, clock: Clock, host: Host) -> None:
+        super().__init__(clock, host)
+        self._rated_speed = self._speed
+        self.touched: set[WatchedCpu] | None = None
+        """If it is given one, it enters itself there whenever its load may have changed."""
+
+    def load(self) -> tuple[float, float, float, float, float]:
+        """A time; the core-seconds busy and the flop done up to it; and since then, the busy cores and their speed."""
+        cores = 0.0
+        if self._on and self._lanes is not None:
+            for lane in self._lanes:
+                cores += lane.share * lane.size()
+        elif self._on and self._first is not None:
+            cores = self._first.cores
+        return self._updated, self._busy_s, self._done_flop, cores, self._speed
+
+    def throttle(self, factor: float) -> None:
+        """From now on, jobs advance at this part of the host's speed."""
+        self._update()
+        self._speed = self._rated_speed * factor
+        self._plan()
+
+    def _peak_speed(self) -> float:
+        return self._rated_speed
+
+    def _update(self) -> None:
+        if self.touched is not None:
+            self.touched.add(self)
+        super()._update()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from random import Random
 from typing import TYPE_CHECKING, Any, Final
 
 from mypy_extensions import i32, mypyc_attr
@@ -36,6 +37,15 @@ class Driver:
         return modelled_s
 
 
+class Belongings:
+    """What an incarnation has only if it needs it. A run may have millions that do not."""
+
+    def __init__(self) -> None:
+        self.store: Any = None
+        self.streams: dict[str, Random] = {}
+        self.orphans: list[Any] | None = None
+
+
 class Owner:
     """One incarnation of an agent, as its tasks, timers and jobs see it."""
 
@@ -46,7 +56,7 @@ class Owner:
         self.newest: Activity | None = None
         self.overdue: list[Activity] | None = None
         """What fell due since the host was paused. None while it is not paused."""
-        self.orphans: list[Any] | None = None
+        self.kept: Belongings | None = None
         self.steps: i32 = 0
         self.unawaited: i32 = 0
         self.dead = False
@@ -54,6 +64,11 @@ class Owner:
     @property
     def address(self) -> str:
         return ""
+
+    def belongings(self) -> Belongings:
+        if self.kept is None:
+            self.kept = Belongings()
+        return self.kept
 
     def freeze(self) -> None:
         if self.overdue is None:

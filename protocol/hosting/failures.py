@@ -51,11 +51,12 @@ class Orphan:
         self._owner = owner
         self._time = owner.clock.now
         self._error: BaseException | None = error
-        if owner.orphans is None:
-            owner.orphans = []
-        elif len(owner.orphans) % 64 == 0:
-            owner.orphans = [ref for ref in owner.orphans if (orphan := ref()) and orphan._error]
-        owner.orphans.append(weakref.ref(self))
+        own = owner.belongings()
+        if own.orphans is None:
+            own.orphans = []
+        elif len(own.orphans) % 64 == 0:
+            own.orphans = [ref for ref in own.orphans if (orphan := ref()) and orphan._error]
+        own.orphans.append(weakref.ref(self))
 
     def claim(self) -> None:
         self._error = None
@@ -66,9 +67,9 @@ class Orphan:
             self._error = None
 
 
-def settle_orphans(owner: Owner) -> None:
+def settle_orphans(orphans: list[Any]) -> None:
     """For an agent that ends now. A time-out is let go: it is no bug, and the agent had no chance to look."""
-    for ref in owner.orphans or ():
+    for ref in orphans:
         orphan = ref()
         if orphan is not None:
             if isinstance(orphan._error, TimeoutError):

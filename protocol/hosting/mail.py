@@ -82,8 +82,7 @@ class Mailbox:
         return self._address
 
     def host_name(self) -> str:
-        name: str = self.role.services.hosts[self.host_index].name
-        return name
+        return self.role.services.host_names()[self.host_index]
 
     def account(self) -> Account:
         if self._account is None:

@@ -54,6 +54,13 @@ class Services:
         """Ends the agents of a system."""
         self.rehearsing = False
         """While a restarted node goes through its hosts' past, their starts are counted but build no agent."""
+        self._host_names: list[str] = []
+
+    def host_names(self) -> list[str]:
+        """All at once, since a plan that makes its hosts on demand is far quicker to go through than to look into."""
+        if not self._host_names:
+            self._host_names = [host.name for host in self.hosts]
+        return self._host_names
 
 
 class Seat(Mailbox):
@@ -93,8 +100,8 @@ class Seat(Mailbox):
             self.port = None
             if port.unawaited > 0 and not self.services.forgot_await:
                 self.services.forgot_await = self.address
-            if port.orphans is not None:
-                settle_orphans(port)
+            if port.kept is not None and port.kept.orphans is not None:
+                settle_orphans(port.kept.orphans)
             port.kill()
 
     def deliver(self, envelope: Envelope) -> None:
@@ -111,8 +118,6 @@ class Port(Owner):
         self.seat = seat
         self.agent: Any = None
         self._desk: Desk | None = None
-        self._store: Store | None = None
-        self._streams: dict[str, Random] | None = None
 
     @property
     def address(self) -> str:
@@ -168,23 +173,23 @@ class Port(Owner):
         return desk
 
     def store(self) -> Store:
-        store = self._store
+        own = self.belongings()
+        store: Store | None = own.store
         if store is None:
             services = self.seat.services
             disk = services.disk
             values = services.stored.setdefault(self.seat.number, {}) if disk is None else disk.load(self.address)
-            store = self._store = Store(self, values, disk)
+            store = own.store = Store(self, values, disk)
         return store
 
     def stream(self, purpose: object) -> Random:
         name = str(purpose)
-        if self._streams is None:
-            self._streams = {}
-        random = self._streams.get(name)
+        streams = self.belongings().streams
+        random = streams.get(name)
         if random is None:
             # With the incarnation in it, an agent does not repeat its draws after a crash.
             random = stream(self.seat.services.seed, "agent", self.address, self.incarnation, name)
-            self._streams[name] = random
+            streams[name] = random
         return random
 
     def peers(self, name: str) -> tuple[str, ...]:

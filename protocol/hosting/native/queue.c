@@ -169,7 +169,7 @@ int32_t gridloom_push(PyObject *self, PyObject *event, double time, int32_t rank
     Entry entry = {
         .order = ((uint64_t)(rank + 1) << 60) + ++queue->pushes,
         .event = Py_NewRef(event),
-        .working_set = PyBytes_CheckExact(working_set) ? Py_NewRef(working_set) : NULL,
+        .working_set = Py_IS_TYPE(working_set, &WorkingSetType) ? Py_NewRef(working_set) : NULL,
         .ticket = (uint32_t)ticket,
     };
     time += 0.0;  // That makes -0 into 0.

@@ -1,6 +1,8 @@
 // Finds an agent's working set, by a walk from one of its objects through those that few others refer to.
 #include "working_set.h"
 
+#include <stddef.h>
+
 enum {
     MOST_OBJECTS = 56,
     MOST_SPANS = 2 * MOST_OBJECTS,  // Any more, and Python would put the working set far from the objects.
@@ -32,15 +34,23 @@ typedef struct {
     size_t bytes;
 } Stretch;
 
+PyTypeObject WorkingSetType = {
+    PyVarObject_HEAD_INIT(NULL, 0)
+    .tp_name = "gridloom.WorkingSet",
+    .tp_basicsize = offsetof(WorkingSet, spans),
+    .tp_itemsize = sizeof(Span),
+};
+
 static PyObject *working_set_of(Stretch *stretches, int count) {
-    PyObject *working_set = PyBytes_FromStringAndSize(NULL, count * sizeof(Span));
+    if (PyType_Ready(&WorkingSetType) < 0) return NULL;
+    WorkingSet *working_set = PyObject_NewVar(WorkingSet, &WorkingSetType, count);
     for (int k = 0; working_set && k < count; k++) {
         uintptr_t first = line_of(stretches[k].start), last = line_of(stretches[k].start + stretches[k].bytes - 1);
         intptr_t offset = (intptr_t)(first - line_of(working_set));
-        Span span = Py_ABS(offset) < FARTHEST ? (Span)(offset * 4 + Py_MIN(last - first, LINES_IN_SPAN - 1)) : 0;
-        memcpy(PyBytes_AS_STRING(working_set) + k * sizeof span, &span, sizeof span);
+        Span following = (Span)Py_MIN(last - first, LINES_IN_SPAN - 1);
+        working_set->spans[k] = Py_ABS(offset) < FARTHEST ? (Span)offset * LINES_IN_SPAN + following : 0;
     }
-    return working_set;
+    return (PyObject *)working_set;
 }
 
 PyObject *gridloom_survey(PyObject *root) {

@@ -12,9 +12,15 @@
 
 enum { CACHE_LINE = 64, LINES_IN_SPAN = 4, GC_HEADER = 2 * sizeof(void *) };
 
-// A working set is a `bytes` of these: the first line, counted from the line of that object, times four, plus the number
-// of lines that follow.
+// The first cache line, counted from the working set's own, times four, plus the number of lines that follow it.
 typedef int32_t Span;
+
+typedef struct {
+    PyObject_VAR_HEAD
+    Span spans[1];
+} WorkingSet;
+
+extern PyTypeObject WorkingSetType;
 
 static inline uintptr_t line_of(const void *address) { return (uintptr_t)address / CACHE_LINE; }
 
@@ -36,10 +42,9 @@ static inline void prefetch_neighbours(PyObject *object) {
 
 // Prefetches the spans from `first` on, but no more than `most`. Returns where to go on.
 static inline size_t prefetch_spans(PyObject *working_set, size_t first, size_t most) {
-    size_t end = Py_MIN(PyBytes_GET_SIZE(working_set) / sizeof(Span), first + most);
+    size_t end = Py_MIN((size_t)Py_SIZE(working_set), first + most);
     for (size_t k = first; k < end; k++) {
-        Span span;
-        memcpy(&span, PyBytes_AS_STRING(working_set) + k * sizeof span, sizeof span);
+        Span span = ((WorkingSet *)working_set)->spans[k];
         prefetch_lines(line_of(working_set) + (span >> 2), span & 3);
     }
     return end;
