@@ -123,8 +123,9 @@ class UserCode:
             name = f"_own{len(self._modules)}_{name.replace('.', '_')}"
         elif _origin(name) != path:
             name = f"_own_{name}"  # Whether the name is taken depends on the machine, so the wire leaves this out.
-        module = sys.modules[name] = self._modules[path] = ModuleType(name)
-        module.__file__ = str(path)
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec is not None
+        module = sys.modules[name] = self._modules[path] = importlib.util.module_from_spec(spec)
         exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
         return module
 
