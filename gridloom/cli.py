@@ -62,6 +62,7 @@ def run(scenario: str, check: bool, changes: Sequence[str], as_json: bool, **opt
 
     SCENARIO is a scenario file, a run folder or the name of an example.
     """
+    gc.set_threshold(300_000)  # Nearly all that imports and a plan make lasts as long as the run.
     from gridloom.runs import runner
     from gridloom.runs.result import FleetUnfit, RunFailed, RunInterrupted
 
@@ -221,7 +222,7 @@ def inspect(file: str, route: tuple[str, str] | None, size: str, changes: Sequen
 
 
 def main() -> None:
-    # Imports and scenarios make little garbage, and what is left at the end goes with the process.
+    # Imports make little garbage, and what is left at the end goes with the process.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):

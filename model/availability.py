@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+import msgspec
 
 from gridloom.model.distributions import Distribution
 from gridloom.model.profile import Profile
@@ -15,7 +16,7 @@ Span = tuple[float, float]
 """A start and an end, in model seconds."""
 
 
-class Availability(ABC):
+class Availability(msgspec.Struct, frozen=True):
     @abstractmethod
     def periods(self, seed: int, host: str) -> Iterator[Span]:
         """The host's available periods, by their starts. They may touch, overlap, be empty or precede 0."""
@@ -36,8 +37,7 @@ class Availability(ABC):
         return [(outage, self.outages(seed, host))]
 
 
-@dataclass(frozen=True)
-class Intervals(Availability):
+class Intervals(Availability, frozen=True):
     """Available in the listed spans, sorted by their starts, and at no other time."""
 
     spans: tuple[Span, ...]
@@ -46,8 +46,7 @@ class Intervals(Availability):
         return iter(self.spans)
 
 
-@dataclass(frozen=True)
-class Stay(Availability):
+class Stay(Availability, frozen=True):
     """A host that joins late or leaves for good. In between it keeps its habit, or with none is always available."""
 
     habit: Availability | None
@@ -74,8 +73,7 @@ class Stay(Availability):
                 yield max(start, self.joins_s), min(end, self.leaves_s)
 
 
-@dataclass(frozen=True)
-class Switched(Availability):
+class Switched(Availability, frozen=True):
     """Available while a profile is not zero."""
 
     profile: Profile
@@ -97,8 +95,7 @@ class Switched(Availability):
             yield since, math.inf
 
 
-@dataclass(frozen=True)
-class Alternating(Availability):
+class Alternating(Availability, frozen=True):
     """Independent on and off lengths in turn, each at least `shortest_s`.
 
     The host is switched on `lead_s` before the run, so that time 0 finds it in a typical state. If it is on at

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from random import Random
 
+import msgspec
 
-class Distribution(ABC):
+
+class Distribution(msgspec.Struct, frozen=True):
     @abstractmethod
     def draw(self, random: Random) -> float: ...
 
@@ -18,8 +19,7 @@ class Distribution(ABC):
     def mean(self) -> float: ...
 
 
-@dataclass(frozen=True)
-class Constant(Distribution):
+class Constant(Distribution, frozen=True):
     value: float
 
     def draw(self, random: Random) -> float:
@@ -29,7 +29,7 @@ class Constant(Distribution):
         return self.value
 
 
-class Law(Distribution):
+class Law(Distribution, frozen=True):
     """One that can be kept within bounds."""
 
     @abstractmethod
@@ -37,8 +37,7 @@ class Law(Distribution):
         """The mean of the smaller of a draw and a finite cap above 0."""
 
 
-@dataclass(frozen=True)
-class Uniform(Law):
+class Uniform(Law, frozen=True):
     low: float
     high: float
 
@@ -54,8 +53,7 @@ class Uniform(Law):
         return cap - (cap - self.low) ** 2 / (2 * (self.high - self.low))
 
 
-@dataclass(frozen=True)
-class Weibull(Law):
+class Weibull(Law, frozen=True):
     """Shape 1 is the exponential distribution whose mean is `scale`."""
 
     shape: float
@@ -77,8 +75,7 @@ class Weibull(Law):
         return cap * math.fsum(terms)
 
 
-@dataclass(frozen=True)
-class LogNormal(Law):
+class LogNormal(Law, frozen=True):
     median: float
     sigma: float
 
@@ -95,8 +92,7 @@ class LogNormal(Law):
         return (self.mean() * math.erfc((self.sigma - z) / math.sqrt(2)) + cap * math.erfc(z / math.sqrt(2))) / 2
 
 
-@dataclass(frozen=True)
-class Clamped(Distribution):
+class Clamped(Distribution, frozen=True):
     """Draws outside the bounds are moved onto them."""
 
     inner: Law
@@ -113,16 +109,16 @@ class Clamped(Distribution):
         return self.inner.mean() if cap == math.inf else cap and self.inner.capped_mean(cap)
 
 
-class Weighted(Distribution):
+class Weighted(Distribution, frozen=True):
     """Measured values, each drawn in proportion to its weight."""
 
-    def __init__(self, values: Sequence[float], weights: Sequence[float]) -> None:
-        self._values = values
-        self._cumulative = list(accumulate(weights))
-        self._mean = math.fsum(v * w for v, w in zip(values, weights, strict=True)) / self._cumulative[-1]
+    values: Sequence[float]
+    running_weights: Sequence[float]
+    """The sum of the weights up to each value."""
 
     def draw(self, random: Random) -> float:
-        return random.choices(self._values, cum_weights=self._cumulative)[0]
+        return random.choices(self.values, cum_weights=self.running_weights)[0]
 
     def mean(self) -> float:
-        return self._mean
+        steps = zip(self.values, pairwise([0.0, *self.running_weights]), strict=True)
+        return math.fsum(value * (end - start) for value, (start, end) in steps) / self.running_weights[-1]

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+import msgspec
 
 from gridloom.model.distributions import Distribution
 from gridloom.model.hosts import Interruption
 
 
-@dataclass(frozen=True)
-class HostFault:
+class HostFault(msgspec.Struct, frozen=True):
     kind: Interruption
     hosts: frozenset[int]
     start_s: float
     end_s: float
 
 
-@dataclass(frozen=True)
-class ClockFault:
+class ClockFault(msgspec.Struct, frozen=True):
     """From `start_s` up to `end_s`, each of these hosts' clocks is ahead by its offset."""
 
     offsets: Mapping[int, float]
@@ -26,8 +25,7 @@ class ClockFault:
     end_s: float
 
 
-@dataclass(frozen=True)
-class MessageFault:
+class MessageFault(msgspec.Struct, frozen=True):
     """Acts on messages between different hosts, from `start_s` up to but not at `end_s`."""
 
     start_s: float

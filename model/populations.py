@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from itertools import accumulate
+
+import msgspec
 
 from gridloom.model.availability import Alternating, Availability, Intervals
 from gridloom.model.distributions import Clamped, Constant, Distribution, LogNormal, Weibull
@@ -12,8 +13,7 @@ from gridloom.model.units import HOUR, REFERENCE_SPEED
 from gridloom.model.windows import CLASS_HABITS
 
 
-@dataclass(frozen=True)
-class Population:
+class Population(msgspec.Struct, frozen=True):
     speed: Distribution
     classes: tuple[tuple[int, Availability], ...]
     """Each habit with its percentage of the hosts."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from functools import cache
 from types import MappingProxyType
 from typing import Annotated, Any, TypeVar, dataclass_transform, get_args
@@ -17,8 +16,7 @@ from gridloom.model.units import parse_fraction, parse_number, parse_time
 Parse = Callable[[Any], Any]
 
 
-@dataclass(frozen=True)
-class Read:
+class Read(msgspec.Struct, frozen=True):
     """In `Annotated[type, Read(parse)]`: how the value in the file becomes the field."""
 
     parse: Parse

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from gridloom.model.availability import Availability, Span
@@ -27,8 +26,7 @@ class Habit(NamedTuple):
     """The time up between two crashes."""
 
 
-@dataclass(frozen=True)
-class Windows(Availability):
+class Windows(Availability, frozen=True):
     """Each host draws its availability within a window and its windows' length once."""
 
     availability: Uniform

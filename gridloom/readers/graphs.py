@@ -11,7 +11,8 @@ from typing import Any
 
 from gridloom.model.errors import InputError, located
 from gridloom.readers import graph_values as values
-from gridloom.readers.graph_syntax import Item, read_gml, read_graphml
+from gridloom.readers.gml import read_gml
+from gridloom.readers.graph_items import Item
 from gridloom.readers.remarks import remark
 from gridloom.readers.text import MB, read_head, read_text, suffix
 from gridloom.readers.topology import Edge, Site, Topology
@@ -26,7 +27,11 @@ def is_graph(path: Path) -> bool:
 
 def read_graph(path: Path) -> Topology:
     text = read_text(path, LIMIT_BYTES)
-    form, read = ("GraphML", read_graphml) if re.match(r"\s*<", text) else ("GML", read_gml)
+    form, read = "GML", read_gml
+    if re.match(r"\s*<", text):
+        from gridloom.readers.graphml import read_graphml
+
+        form, read = "GraphML", read_graphml
     items: dict[str, list[Item]] = {"graph": [], "node": [], "edge": []}
     for item in read(text, path):
         items[item.kind].append(item)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import json
-import math
 import os
 import shutil
 import time
@@ -94,23 +93,29 @@ def portable_text(scenario: Scenario, place: Callable[[Path], str] = str) -> str
 
 def keep_scenario(scenario: Scenario, folder: Path) -> list[str]:
     """Writes `scenario.toml`, and copies its files to `inputs/` as they lie to one another. Returns warnings."""
+    files = _files(scenario)
+    large = [file for file in files if file.stat().st_size > MAX_COPIED_BYTES]
+    copies = _places([file for file in files if file not in large])
     try:
-        portable_text(scenario)
+        text = portable_text(scenario, lambda path: copies.get(path, path).as_posix())
     except InputError as error:
         return [f"the run folder cannot rerun this scenario: {error}"]
-    copies = input_places(scenario, MAX_COPIED_BYTES)
     for file, copy in copies.items():
         (folder / copy).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, folder / copy)
-    text = portable_text(scenario, lambda path: copies.get(path, path).as_posix())
     (folder / "scenario.toml").write_text(text, encoding="utf-8")
-    large = [file for file in input_places(scenario) if file not in copies]
     return [f"{file} is too large to copy, so the run folder refers to it." for file in large]
 
 
-def input_places(scenario: Scenario, most_bytes: float = math.inf) -> dict[Path, Path]:
+def input_places(scenario: Scenario) -> dict[Path, Path]:
     """For each of the scenario's files, a place under `inputs/`, where they lie to one another as they do now."""
-    files = dict.fromkeys(Path(os.path.abspath(file)) for file in [*scenario.inputs.files, *scenario.code.files()])
-    small = [file for file in files if file.stat().st_size <= most_bytes]
-    root = os.path.commonpath([file.parent for file in small]) if small else ""
-    return {file: Path("inputs", file.relative_to(root)) for file in small}
+    return _places(_files(scenario))
+
+
+def _files(scenario: Scenario) -> list[Path]:
+    return list(dict.fromkeys(Path(os.path.abspath(file)) for file in [*scenario.inputs.files, *scenario.code.files()]))
+
+
+def _places(files: list[Path]) -> dict[Path, Path]:
+    root = os.path.commonpath([file.parent for file in files]) if files else ""
+    return {file: Path("inputs", file.relative_to(root)) for file in files}

@@ -43,6 +43,7 @@ class Monitor:
         self._served: tuple[Families, Exporter] | None = None
         self._pulses: dict[int, Pulse] = {}
         self._vitals: dict[int, Vitals] = {}
+        self._nodes_shown: dict[int, object] = {}
         self._now_s = 0.0
         self._began = time.monotonic()
         self._published = self._next_kept = 0.0
@@ -122,7 +123,9 @@ class Monitor:
         for node, vitals in self._vitals.items():
             labels = ("machine", vitals.machine), ("node", str(node))
             figures = _node_figures(vitals, self._pulses.get(node))
-            self._board.set_figures((node,), runtime.SECTION, ((name, labels, x) for name, x in figures.items()))
+            if self._nodes_shown.get(node) != (labels, figures):
+                self._nodes_shown[node] = labels, figures
+                self._board.set_figures((node,), runtime.SECTION, ((name, labels, x) for name, x in figures.items()))
         values = self._board.values() | {(PREFIX + MODEL_TIME, ()): self._now_s}
         if self._served is not None:
             self._served[0].values = values

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from gridloom.model.errors import InputError
 from gridloom.readers.toml import read_toml
@@ -19,15 +20,14 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 Source = str | os.PathLike[str] | Mapping[str, Any]
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(msgspec.Struct, frozen=True):
     table: dict[str, Any]
     name: str
     label: str
     """What error messages call it."""
     folder: Path
     """What its paths are relative to."""
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[str] = msgspec.field(default_factory=list)
 
 
 def example_names() -> list[str]:

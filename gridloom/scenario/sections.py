@@ -38,7 +38,8 @@ def standing_alone(sections: Sections) -> list[str]:
 def with_true_server(fault: ClockFault, sections: Sections, groups: Mapping[str, Sequence[int]]) -> ClockFault:
     """Jobs arrive by their server's clock and are timed by the true one, so the two must be the same."""
     servers = {host for name in _names(_workload_key(sections, "server")) for host in groups.get(name, ())}
-    return replace(fault, offsets={host: offset for host, offset in fault.offsets.items() if host not in servers})
+    offsets = {host: offset for host, offset in fault.offsets.items() if host not in servers}
+    return ClockFault(offsets, fault.start_s, fault.end_s)
 
 
 def build_systems(sections: Sections, grid_of: Callable[[str], Grid]) -> list[System]:

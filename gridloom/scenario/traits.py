@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from array import array
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from gridloom.model.availability import Availability
@@ -162,7 +163,7 @@ class Traits:
             unit = positive(parse_speed)(f"1 {settings.unit}")
         with located(place="file"):
             speeds = self._inputs.read(settings.file, read_speeds)
-        return Weighted([speed * unit for speed in speeds.values], speeds.weights)
+        return Weighted([speed * unit for speed in speeds.values], list(accumulate(speeds.weights)))
 
     def _written_speeds(self, value: object) -> Varying:
         doubts = []
