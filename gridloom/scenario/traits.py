@@ -18,6 +18,7 @@ from gridloom.model.streams import stream
 from gridloom.model.units import DAY, REFERENCE_SPEED, parse_speed
 from gridloom.model.values import Varying, read_varying
 from gridloom.model.windows import Windows
+from gridloom.protocol.sections import dealt
 from gridloom.scenario.group_keys import GroupSettings, SpeedFile
 from gridloom.scenario.habits import read_availability, read_speed_profile
 from gridloom.scenario.inputs import Inputs
@@ -90,17 +91,17 @@ class Traits:
         return traits
 
     def each(self, key: str, values: Varying | None, default: float) -> Sequence[float]:
-        dealt = self._deal(values or (default,), key)
+        own = self._deal(values or (default,), key)
         column = self._columns.get(key)
         if column is None:
-            return dealt
+            return own
         empty = column.count(None)
         if not empty and getattr(self._group, key) is not None:
             self._warn(f"{key} has no effect, since the table gives it for every host.")
         elif empty and values is None and key in _DEFAULTS and not math.isnan(default):
             some = f"{empty:,} of its {len(column):,} hosts"
             self._warn(f"the table gives no {key} for {some}. Unless you set {key}, those {_DEFAULTS[key]}.")
-        return [other if cell is None else cell for cell, other in zip(column, dealt, strict=True)]
+        return [other if cell is None else cell for cell, other in zip(column, own, strict=True)]
 
     def _gives(self, key: str, values: Varying | None) -> bool:
         return values is not None or key in self._columns
@@ -186,12 +187,7 @@ class Traits:
             return array("d", (values.draw(stream(self._seed, purpose, name)) for name in names))
         if len(values) == 1:
             return Repeated(values[0], len(names))
-        if len(values) > len(names):
-            self._warn(f"{purpose} lists {len(values)} values for {len(names)} hosts, so some go unused.")
-        dealt: list[float] = []
-        for place, value in enumerate(values, start=1):
-            dealt += [value] * (math.ceil(place * len(names) / len(values)) - len(dealt))
-        return dealt
+        return dealt(values, len(names), purpose, self._warn)
 
     def _warn(self, text: str) -> None:
         self._inputs.warnings.append(f"hosts.{self._name}: {text}")
