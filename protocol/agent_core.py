@@ -32,4 +32,4 @@ class AgentCore:
 
     def row(self, _table: object, /, **columns: object) -> None:
         """Appends a row of numbers, strings, booleans or None to `<table>.csv`, after `time_s` and `agent`."""
-        self._gridloom_port.row(_table, columns)
+        self._gridloom_port.row(str(_table), tuple(columns), list(columns.values()))

@@ -97,13 +97,10 @@ def is_hashable(value: object) -> bool:
 def is_plain(items: tuple[object, ...]) -> bool:
     """Whether all are immutable, at a glance. It is quicker still than a hash, but knows only the commonest types."""
     for item in items:
-        kind = type(item)
-        if kind is float or kind is int or kind is str or kind is bool or item is None:
-            continue
         if isinstance(item, tuple):
             if not is_plain(item):
                 return False
-        elif not is_hashable(item):
+        elif not (isinstance(item, (int, str, float)) or item is None or is_hashable(item)):
             return False
     return True
 

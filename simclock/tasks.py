@@ -8,7 +8,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Generator, Iterator
 from contextvars import Context, copy_context
-from typing import Any, Final
+from typing import Any, Final, cast
 
 from mypy_extensions import i64, mypyc_attr
 
@@ -46,6 +46,7 @@ class Details:
     """What a task needs only if it deals with more than the kernel's waits. A run may have millions that do not."""
 
     def __init__(self) -> None:
+        self.context: Any = None
         self.then: Callable[[object], None] | None = None
         self.name: object = None
         self.future: Any = None
@@ -73,11 +74,12 @@ class Task(Activity):
         self._must_cancel = False
         self._log_destroy_pending = False  # asyncio's own functions set this.
         self._number = driver.count
-        self._driver = driver
         self._coroutine = coroutine
-        self._context: Any = (copy_context() or None) if context is None else context
         self._wait: Wait | None = awaitable if isinstance(awaitable, Wait) else None
         self._details: Details | None = None
+        own_context = (copy_context() or None) if context is None else context
+        if own_context is not None:
+            self.details().context = own_context
         if name is not None:
             self.set_name(name)
         self.hold()
@@ -85,6 +87,10 @@ class Task(Activity):
             owner.clock.soon(self)
         else:
             abandon(coroutine)
+
+    @property
+    def _driver(self) -> Trampoline:
+        return cast(Trampoline, self.owner.driver)
 
     def details(self) -> Details:
         if self._details is None:
@@ -117,7 +123,8 @@ class Task(Activity):
         if self._must_cancel:
             self._must_cancel = False
             error = self._cancellation()
-        context = driver.spare_context if self._context is None else self._context
+        details = self._details
+        context = driver.spare_context if details is None or details.context is None else details.context
         parts.enter_task(driver.stepper, self)
         try:
             if error is None:
@@ -161,11 +168,11 @@ class Task(Activity):
 
     def _leave(self) -> None:
         parts.leave_task(self._driver.stepper, self)
-        if self._context is None and len(self._driver.spare_context) > 0:
+        if len(self._driver.spare_context) > 0:
             self._keep_spare_context()
 
     def _keep_spare_context(self) -> None:
-        self._context = self._driver.spare_context
+        self.details().context = self._driver.spare_context
         self._driver.spare_context = Context()
 
     def _await_future(self, future: Any) -> None:
@@ -287,13 +294,14 @@ class Task(Activity):
         return self._coroutine
 
     def get_context(self) -> Any:
-        if self._context is None:
+        details = self.details()
+        if details.context is None:
             running: object = asyncio.current_task(self._driver.loop)
             if running is self:
                 self._keep_spare_context()
             else:
-                self._context = Context()
-        return self._context
+                details.context = Context()
+        return details.context
 
     def get_name(self) -> str:
         name = self.details().name

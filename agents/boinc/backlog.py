@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 import math
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Final
 
@@ -20,6 +20,11 @@ SHELVED_TRIED: Final = 16
 
 DRAWS_TRIED: Final = 16
 """How many new units of differing sizes it then offers from an endless supply."""
+
+
+class Taker:
+    def accepts(self, flop: float) -> bool:
+        raise NotImplementedError
 
 
 class Backlog:
@@ -75,13 +80,13 @@ class Backlog:
             count += (self.next_unit if batch.endless else batch.count) - batch.done
         return count
 
-    def find(self, client: str, platform: str, accepts: Callable[[float], bool]) -> Unit | None:
-        """The first eligible unit whose flop `accepts` takes. If all are of one size, one refusal settles it."""
+    def find(self, client: str, platform: str, taker: Taker) -> Unit | None:
+        """The first eligible unit that the taker accepts. If all are of one size, one refusal settles it."""
         passed: list[Unit] = []
         found: Unit | None = None
         for unit in self._in_order(platform):
             if client not in unit.clients:
-                if accepts(unit.flop):
+                if taker.accepts(unit.flop):
                     found = unit
                     break
                 if self._uniform:
@@ -90,7 +95,7 @@ class Backlog:
             if len(passed) == UNITS_TRIED:
                 break
         if found is None:
-            found = self._draw(accepts)
+            found = self._draw(taker)
         self._overtake(passed, found is not None or len(passed) == UNITS_TRIED)
         return found
 
@@ -162,13 +167,13 @@ class Backlog:
                 if times == OVERTAKEN_LIMIT:
                     self.requeue(unit, True)
 
-    def _draw(self, accepts: Callable[[float], bool]) -> Unit | None:
+    def _draw(self, taker: Taker) -> Unit | None:
         """A new unit from an endless supply."""
         batch = self._endless
         if batch is None:
             return None
         for _ in range(DRAWS_TRIED):
-            if accepts(batch.peek().flop):
+            if taker.accepts(batch.peek().flop):
                 return self._make(batch)
             if self._uniform:
                 return None

@@ -9,6 +9,7 @@ from gridloom.agents.boinc.dispatcher import LiveTask, Report
 from gridloom.agents.boinc.projects import ProjectSetup
 from gridloom.agents.boinc.validator import credit
 from gridloom.protocol.hosting.port import Port
+from gridloom.protocol.hosting.recorder import Series
 from gridloom.protocol.posting import note_task
 
 
@@ -17,12 +18,15 @@ class Books:
         self._server = server
         self._port = port
         self._name: str = project.name
-        self._labels: dict[str, object] = {"project": project.name}
+        self._series: dict[str, Series] = {}
         self._posted: bool = project.posted
         self._warmup_s: float = project.warmup_s
 
     def record(self, name: str, value: float) -> None:
-        self._port.record(name, value, self._labels)
+        series = self._series.get(name)
+        if series is None:
+            series = self._series[name] = self._port.series(name, {"project": self._name})
+        self._port.add_to(series, value)
 
     def count(self, now: float, name: str, value: int) -> None:
         """For what has no rows. A total is over the whole run, so the warm-up's part is kept beside it."""
@@ -31,19 +35,12 @@ class Books:
             self.record(f"warmup_{name}", float(value))
 
     def task(self, task: LiveTask, outcome: str, ended_s: object, unit_open: bool) -> None:
-        columns: dict[str, object] = {
-            "project": self._name,
-            "task": task.number,
-            "unit": task.unit.number,
-            "client": task.client,
-            "flop": task.unit.flop,
-            "sent_s": task.sent,
-            "deadline_s": task.deadline,
-            "ended_s": ended_s,
-            "outcome": outcome,
-            "unit_open": unit_open,
-        }
-        self._port.row("boinc_tasks", columns)
+        unit, sent, deadline = task.unit, task.sent, task.deadline
+        self._port.row(
+            "boinc_tasks",
+            ("project", "task", "unit", "client", "flop", "sent_s", "deadline_s", "ended_s", "outcome", "unit_open"),
+            [self._name, task.number, unit.number, task.client, unit.flop, sent, deadline, ended_s, outcome, unit_open],
+        )
 
     def report(self, now: float, report: Report, client: str) -> None:
         unit = report.unit
@@ -56,30 +53,20 @@ class Books:
             valid = answer.value == unit.canonical
             earned = credit(unit, answer)
             self.record("credit" if valid else "results_invalid", earned if valid else 1.0)
-            columns: dict[str, object] = {
-                "project": self._name,
-                "task": answer.task,
-                "client": answer.client,
-                "valid": valid,
-                "credit": earned,
-            }
-            self._port.row("boinc_results", columns)
+            self._port.row(
+                "boinc_results",
+                ("project", "task", "client", "valid", "credit"),
+                [self._name, answer.task, answer.client, valid, earned],
+            )
 
     def _unit(self, report: Report, client: str) -> None:
         unit = report.unit
         self.record("units_done", 1.0)
         if self._posted:
             note_task(self._server, unit.batch, unit.place, wrong=unit.canonical != RIGHT)
-        columns: dict[str, object] = {
-            "project": self._name,
-            "unit": unit.number,
-            "batch": unit.batch,
-            "flop": unit.flop,
-            "first_sent_s": unit.first_sent,
-            "tasks": len(unit.clients),
-            "client": client,
-            "late": report.task is None,
-            "trusted": bool(unit.trusted),
-            "answer": unit.canonical,
-        }
-        self._port.row("boinc_units", columns)
+        sent, tasks, late, trusted = unit.first_sent, len(unit.clients), report.task is None, bool(unit.trusted)
+        self._port.row(
+            "boinc_units",
+            ("project", "unit", "batch", "flop", "first_sent_s", "tasks", "client", "late", "trusted", "answer"),
+            [self._name, unit.number, unit.batch, unit.flop, sent, tasks, client, late, trusted, unit.canonical],
+        )

@@ -80,7 +80,7 @@ class ClientPolicy:
             if best is None:
                 break
             choice.add(best)
-            best.project.cursor += 1
+            best.project._cursor += 1
         return choice.tasks
 
     def fetch(self, now: float, askable: list[Project]) -> tuple[Project, float] | None:
@@ -137,18 +137,19 @@ class ClientPolicy:
         return project.share > 0 and project.queued_s(buffer_s) < project.width * buffer_s - TOLERANCE_S
 
 
+@mypyc_attr(free_list_len=1)
 class _Choice:
     """Tasks are added while a core is free, so the last may overcommit the cores, but never the memory."""
 
     def __init__(self, holdings: Holdings) -> None:
         self.tasks: list[HeldTask] = []
-        self.free_cores: int = holdings.cores
+        self.free_cores = holdings.cores
         self.may_overcommit = True
         """False once the urgent tasks are in, which no other may slow down."""
         self._free_bytes: float = holdings.memory_bytes * (1 + 1e-9)
         for project in holdings.projects:
             project.picked = 0
-            project.cursor = 0
+            project._cursor = 0
 
     def has_room(self, project: Project) -> bool:
         if project.threads > self.free_cores and not self.may_overcommit:
@@ -163,11 +164,11 @@ class _Choice:
 
     def next_of(self, project: Project) -> HeldTask | None:
         """Its oldest task that could be added. The urgent ones have had their turn."""
-        while project.cursor < len(project.tasks) and self.has_room(project):
-            task = project.tasks[project.cursor]
+        while project._cursor < len(project.tasks) and self.has_room(project):
+            task = project.tasks[project._cursor]
             if task.ready and not task.urgent:
                 return task
-            project.cursor += 1
+            project._cursor += 1
         return None
 
 

@@ -7,7 +7,7 @@ import math
 from collections import Counter
 from typing import Final
 
-from gridloom.agents.boinc.backlog import Backlog
+from gridloom.agents.boinc.backlog import Backlog, Taker
 from gridloom.agents.boinc.holdings import TOLERANCE_S
 from gridloom.agents.boinc.messages import Assignment, Result, WorkRequest
 from gridloom.agents.boinc.send_policy import Offer, SendPolicy
@@ -43,6 +43,17 @@ class Terms:
 
     def due(self, now: float, flop: float) -> float:
         return now + (self.deadline_s + self.deadline_s_per_flop * flop)
+
+
+class SendTest(Taker):
+    def __init__(self, policy: SendPolicy, offer: Offer, terms: Terms) -> None:
+        self.rate: float = offer.speed * offer.threads
+        self._policy = policy
+        self._offer = offer
+        self._terms = terms
+
+    def accepts(self, flop: float) -> bool:
+        return self._policy.accepts(self._offer, flop / self.rate, self._terms.due(self._offer.now, flop))
 
 
 class Report:
@@ -98,21 +109,19 @@ class Dispatcher:
 
     def assign(self, now: float, client: str, request: WorkRequest) -> list[LiveTask]:
         terms = self._terms
-        if terms.memory_bytes > request.memory_bytes * (1 + 1e-9):
-            return []
-        offer = Offer(now, client, request, terms.threads)
-        if client not in self.platforms:
-            self.platforms[client] = offer.platform
-            self.new_clients.append(client)
-        policy = self._policy
-        rate = offer.speed * offer.threads
-
-        def accepts(flop: float) -> bool:
-            return policy.accepts(offer, flop / rate, terms.due(now, flop))
-
         tasks: list[LiveTask] = []
+        if terms.memory_bytes > 0 and terms.memory_bytes > request.memory_bytes * (1 + 1e-9):
+            return tasks
+        if client not in self.platforms:
+            self.platforms[client] = request.platform
+            self.new_clients.append(client)
+        if not self.backlog.batches:
+            return tasks
+        policy = self._policy
+        offer = Offer(now, client, request, terms.threads)
+        test = SendTest(policy, offer, terms)
         while self.backlog.batches and offer.added < MAX_PER_REPLY and policy.wants_more(offer):
-            unit = self.backlog.find(client, offer.platform, accepts)
+            unit = self.backlog.find(client, offer.platform, test)
             if unit is None:
                 break
             self.newest_task += 1
@@ -122,7 +131,7 @@ class Dispatcher:
             self.validator.sent(unit, client, offer.platform)
             self.track(task)
             self.backlog.requeue(unit)
-            offer.add(unit.flop / rate, task.deadline)
+            offer.add(unit.flop / test.rate, task.deadline)
             tasks.append(task)
         return tasks
 

@@ -3,92 +3,109 @@
 from __future__ import annotations
 
 import math
-from functools import partial
 from typing import TYPE_CHECKING, Any
+
+from mypy_extensions import i64, mypyc_attr
 
 from gridloom.agents.boinc.holdings import Project
 from gridloom.agents.boinc.messages import WorkRequest
-from gridloom.agents.boinc.planner import Planner
-from gridloom.protocol.hosting.port import Port
-from gridloom.protocol.hosting.timers import Sequel
+from gridloom.protocol.hosting.timers import Step
 from gridloom.protocol.hosting.waits import Wait
 
 if TYPE_CHECKING:
-    from gridloom.agents.boinc.client import Client
     from gridloom.agents.boinc.runner import Runner
+    from gridloom.agents.boinc.volunteers import ClientSetup
 
 
-class Ask:
+@mypyc_attr(free_list_len=1)
+class Ask(Step):
     """One request, from the decision to make it until its answer."""
 
-    def __init__(self, fetcher: Fetcher, project: Project, request: WorkRequest) -> None:
-        self.project = project
-        self.request = request
+    def __init__(self, runner: Runner, project: Project, request: WorkRequest) -> None:
+        super().__init__(runner.port)
         self.aside = False
         """Whether other requests go on meanwhile, as they do if its server was silent."""
-        self.pauses = 0
-        self._fetcher = fetcher
+        self.project = project
+        self.request = request
+        self.pauses: i64 = 0
+        self.wait: Wait | None = None
+        self._fetcher = runner.fetcher
 
-    def begin(self) -> None:
-        self._fetcher.begin(self)
+    def take(self) -> None:
+        if self.wait is None:
+            self._fetcher.begin(self)
+        else:
+            self._fetcher.end(self, self.wait.value())
 
-    def end(self, wait: Wait) -> None:
-        self._fetcher.end(self, wait.value())
+
+@mypyc_attr(free_list_len=1)
+class Retry(Step):
+    def __init__(self, runner: Runner, project: Project) -> None:
+        super().__init__(runner.port)
+        self._fetcher = runner.fetcher
+        self._project = project
+
+    def take(self) -> None:
+        self._fetcher.reconnect(self._project)
 
 
 class Fetcher:
-    def __init__(self, client: Client, port: Port, runner: Runner, planner: Planner) -> None:
-        self.pauses = 0
+    def __init__(self, runner: Runner, setup: ClientSetup) -> None:
+        self.pauses: i64 = 0
         self._busy = False
-        self._on_retry: Any = self._reconnect
-        self._client = client
-        self._port = port
         self._runner = runner
-        self._planner = planner
-        self._known: tuple[Any, ...] = client.setup.projects
-        self._timeout: Any = client.setup.settings.timeout
-        self._resend: Any = client.setup.settings.resend
+        self._known: tuple[Any, ...] = setup.projects
+        self._timeout: Any = setup.settings.timeout
+        self._resend: Any = setup.settings.resend
 
     def fetch(self, now: float) -> None:
         if not self._busy:
             ask = self._next(now)
             if ask is not None:
-                self._port.soon(ask.begin)
+                ask.soon()
 
     def stay_away(self, project: Project, until: float) -> None:
-        project.retry_at = until
-        self._port.at(until, partial(self._on_retry, project))
+        project._retry_at = until
+        Retry(self._runner, project).at(until)
+
+    def reconnect(self, project: Project) -> None:
+        if self._runner.on and not self._busy:
+            now = self._runner.account()
+            if self._runner.planner.would_ask(now, project):
+                self.fetch(now)
+
+    def request(self, project: Project, message: object, timeout: object) -> Wait:
+        return self._runner.port.request(self._known[project.index].server, message, timeout, self._resend)
 
     def begin(self, first: Ask) -> None:
         ask: Ask | None = first
-        while ask is not None and ask.project.silent and not ask.aside:
-            ask.project.retry_at = math.inf
+        while ask is not None and ask.project._silent and not ask.aside:
+            ask.project._retry_at = math.inf
             ask.aside = True
-            self._port.soon(ask.begin)
-            ask = self._next(self._port.now())
+            ask.soon()
+            ask = self._next(self._runner.port.now())
         if ask is not None:
             request = ask.request
             if self._runner.traced:
                 wants = {"wanted_s": request.wanted_s, "saturation_s": request.saturation_s}
-                self._client.log("ask", project=ask.project.name, **wants)
+                self._runner.client.log("ask", project=ask.project.name, **wants)
             ask.pauses = self.pauses
-            wait = self._port.request(self._known[ask.project.index].server, request, self._timeout, self._resend)
-            wait.open()
-            Sequel(wait, ask.end, (wait,))
+            ask.wait = self.request(ask.project, request, self._timeout)
+            ask.after(ask.wait)
 
     def end(self, ask: Ask, reply: Any) -> None:
         """The reply is None after a time-out."""
+        runner = self._runner
         project = ask.project
-        now = project.retry_at = self._runner.account()
+        now = project._retry_at = runner.account()
         if reply is not None or ask.pauses == self.pauses:  # A host that was off cannot blame the server.
-            project.silent = reply is None
+            project._silent = reply is None
             if reply is not None and reply.tasks:
-                self._client.accept(project, reply.tasks)
+                runner.custody.accept(project, reply.tasks)
             else:
                 wish_s: float = (self._known[project.index] if reply is None else reply).reconnect_s
-                until = now + self._planner.policy.back_off(project, wish_s)
-                if self._runner.saves:
-                    self._client.store[f"retry/{project.index}"] = until
+                until = now + runner.planner.policy.back_off(project, wish_s)
+                runner.keeper.retry(project, until)
                 self.stay_away(project, until)
         if ask.aside:
             self.fetch(now)
@@ -98,12 +115,6 @@ class Fetcher:
                 self.begin(following)
 
     def _next(self, now: float) -> Ask | None:
-        asking = self._planner.next_request(now) if self._runner.on else None
+        asking = self._runner.planner.next_request(now) if self._runner.on else None
         self._busy = asking is not None
-        return None if asking is None else Ask(self, asking[0], asking[1])
-
-    def _reconnect(self, project: Project) -> None:
-        if self._runner.on and not self._busy:
-            now = self._runner.account()
-            if self._planner.would_ask(now, project):
-                self.fetch(now)
+        return None if asking is None else Ask(self._runner, asking[0], asking[1])

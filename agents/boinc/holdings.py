@@ -6,6 +6,8 @@ import math
 from collections.abc import Callable
 from typing import Final
 
+from mypy_extensions import i64
+
 from gridloom.agents.boinc.messages import Assignment
 
 TOLERANCE_S: Final = 3.6e-6
@@ -17,7 +19,7 @@ BACKUP_WEIGHT: Final = 1e-12
 
 
 class Project:
-    """A project as one client knows it."""
+    """A project as one client knows it. Names with an underscore are the client's own, and no policy's concern."""
 
     def __init__(
         self,
@@ -29,12 +31,12 @@ class Project:
         max_running: int = NO_LIMIT,
         checkpoint_s: float = 0.0,
     ) -> None:
-        self.index = index
-        """Its place among the projects that this client is attached to."""
-        self.name = name
+        self.tasks: list[HeldTask] = []
+        """Oldest first."""
         self.share = share
         """Its part of the host, from 0 to 1."""
         self.weight: float = max(share, BACKUP_WEIGHT)
+        """The share, but never 0."""
         self.threads = threads
         """The cores that each of its tasks takes here."""
         self.memory_bytes = memory_bytes
@@ -43,25 +45,27 @@ class Project:
         self.width = 1
         """The cores that it can therefore fill."""
         self.checkpoint_s = checkpoint_s
-        self.tasks: list[HeldTask] = []
-        """Oldest first."""
         self.used_s = 0.0
         """The core-seconds that it has had since the policy last accounted for them."""
-        self.rec = 0.0
-        """Its recent estimated credit, in flop/s. The policy keeps this and the next three."""
-        self.back_off_s = 0.0
-        self.short_debt_s = 0.0
-        self.long_debt_s = 0.0
-        self.retry_at = 0.0
-        self.newest_task = 0
-        self.undelivered = 0
-        self.silent = False
-        """Whether its server left the last request unanswered."""
         self.picked = 0
         """While a choice is made, how many of its tasks are in it so far."""
-        self.cursor = 0
-        self.ran_until_s = 0.0
-        self.wait_cubes = 0.0
+        self.short_debt_s = 0.0
+        """The policy keeps this and the next three."""
+        self.long_debt_s = 0.0
+        self.back_off_s = 0.0
+        self.rec = 0.0
+        """Its recent estimated credit, in flop/s."""
+        self.index = index
+        """Its place among the projects that this client is attached to."""
+        self.name = name
+        self._cursor: i64 = 0
+        self._retry_at = 0.0
+        self._undelivered = 0
+        self._ran_until_s = 0.0
+        self._wait_cubes = 0.0
+        self._newest_task = 0
+        self._silent = False
+        """Whether its server left the last request unanswered."""
 
     def queued_s(self, each_up_to_s: float = math.inf) -> float:
         """The core-seconds that its tasks still need."""
@@ -76,51 +80,55 @@ class Project:
 
 
 class HeldTask:
-    def __init__(self, project: Project, assignment: Assignment, speed: float, order: int) -> None:
+    """A task on a client. Names with an underscore are the client's own, and no policy's concern."""
+
+    def __init__(self, project: Project, assignment: Assignment, speed: float, order: i64) -> None:
         self.project = project
-        self.assignment = assignment
         self.order = order
         """Rises with the time of arrival."""
         self.held = True
-        self.deadline: float = assignment.deadline
-        self.flop: float = assignment.flop
-        self.rate: float = speed * project.threads
-        self.remaining_flop = self.flop
-        self.remaining_s: float = self.flop / self.rate
-        """If it had its cores from now on."""
-        self.ends_in_s = 0.0
-        """If the projects shared the cores by their shares. `look_ahead` sets it."""
+        """False once it has finished or been dropped."""
         self.urgent = False
         self.ready: bool = assignment.input_bytes == 0
         """False until its input file has arrived. Only a ready task can run."""
         self.running = False
-        self.chosen = 0
-        """The number of the last choice that it was in."""
-        self.answer = ""
+        self.deadline: float = assignment.deadline
+        self.flop: float = assignment.flop
+        self.rate: float = speed * project.threads
+        """Flop/s while it runs."""
+        self.remaining_flop = self.flop
+        self.remaining_s: float = self.flop / self.rate
+        """If it had its cores from now on."""
+        self.ends_in_s = 0.0
+        """If the projects shared the cores by their shares. The built-in `review` sets it."""
         self.cpu_s = 0.0
-        self.lost_s = 0.0
+        self.assignment = assignment
+        self._chosen: i64 = 0
+        """The number of the last choice that it was in."""
+        self._unsaved_s = 0.0
+        """How long it has run since its last checkpoint."""
+        self._saved_flop = self.flop
+        """What remained then."""
+        self._saved_cpu_s = 0.0
+        self._answer = ""
+        self._lost_s = 0.0
         """The part of `cpu_s` that was rolled back."""
-        self.warmup_s = 0.0
+        self._warmup_s = 0.0
         """The part of `cpu_s` that was used during the warm-up."""
-        self.saved_flop = self.flop
-        """What remained at its last checkpoint."""
-        self.saved_cpu_s = 0.0
-        self.unsaved_s = 0.0
-        """How long it has run since then."""
 
     def set_remaining(self, flop: float) -> None:
         self.remaining_flop = flop
         self.remaining_s = flop / self.rate
 
-    def checkpoint(self) -> None:
-        self.saved_flop = self.remaining_flop
-        self.saved_cpu_s = self.cpu_s
-        self.unsaved_s = 0.0
+    def save_progress(self) -> None:
+        self._saved_flop = self.remaining_flop
+        self._saved_cpu_s = self.cpu_s
+        self._unsaved_s = 0.0
 
     def roll_back(self) -> None:
-        self.lost_s += self.cpu_s - max(self.saved_cpu_s, self.warmup_s)
-        self.set_remaining(self.saved_flop)
-        self.checkpoint()
+        self._lost_s += self.cpu_s - max(self._saved_cpu_s, self._warmup_s)
+        self.set_remaining(self._saved_flop)
+        self.save_progress()
 
 
 class Holdings:
@@ -149,10 +157,10 @@ class Holdings:
         self.tasks: list[HeldTask] = []
         """Oldest first."""
         self.saturated_s = 0.0
-        """How long all cores stay busy if nothing arrives. `look_ahead` sets it."""
+        """How long all cores stay busy if nothing arrives. The built-in `review` sets it."""
         self.shortfall_s = 0.0
-        """The core-seconds that would be idle within both buffers. `look_ahead` sets it."""
-        self._arrivals = 0
+        """The core-seconds that would be idle within both buffers. It is set with the last."""
+        self._arrivals: i64 = 0
         for project in projects:
             project.threads = min(project.threads, cores)
             if project.memory_bytes * project.max_running > memory_bytes:
@@ -176,4 +184,6 @@ class Holdings:
         idle = self.cores
         for project in self.projects:
             idle -= project.cores_in_reach()
-        return max(0, idle)
+            if idle <= 0:
+                return 0
+        return idle

@@ -31,8 +31,8 @@ class Meter:
         for project in self._holdings.projects:
             if project.used_s > 0:
                 self.cpu_s += project.used_s
-                project.wait_cubes = self._wait_cubes(project)
-                project.ran_until_s = self.on_s + seconds
+                project._wait_cubes = self._wait_cubes(project)
+                project._ran_until_s = self.on_s + seconds
         self.on_s += seconds
 
     def monotony(self) -> float | None:
@@ -48,25 +48,25 @@ class Meter:
     def restart_monotony(self) -> None:
         self._from_s = self.on_s
         for project in self._holdings.projects:
-            project.wait_cubes = -self._gap_cubed(project)
+            project._wait_cubes = -self._gap_cubed(project)
 
     def save(self) -> tuple[float, ...]:
         values = [self.on_s, self.cpu_s, self._born, self._from_s]
         for project in self._holdings.projects:
-            values.append(project.ran_until_s)
-            values.append(project.wait_cubes)
+            values.append(project._ran_until_s)
+            values.append(project._wait_cubes)
         return tuple(values)
 
     def restore(self, saved: Any) -> None:
         self.on_s, self.cpu_s, self._born, self._from_s = saved[:4]
         for project in self._holdings.projects:
-            project.ran_until_s = saved[4 + 2 * project.index]
-            project.wait_cubes = saved[5 + 2 * project.index]
+            project._ran_until_s = saved[4 + 2 * project.index]
+            project._wait_cubes = saved[5 + 2 * project.index]
 
     def _wait_cubes(self, project: Project) -> float:
         """A wait of t seconds adds t cubed over 3 to the integral of its square."""
-        return max(0.0, project.wait_cubes + self._gap_cubed(project))
+        return max(0.0, project._wait_cubes + self._gap_cubed(project))
 
     def _gap_cubed(self, project: Project) -> float:
-        gap = self.on_s - project.ran_until_s
+        gap = self.on_s - project._ran_until_s
         return gap * gap * gap

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Final
 
+from mypy_extensions import i64
+
 from gridloom.agents.boinc.client_policy import ClientPolicy
 from gridloom.agents.boinc.holdings import TOLERANCE_S, HeldTask, Project
 from gridloom.agents.boinc.lookahead import Lanes
@@ -19,7 +21,7 @@ class Planner:
         self.policy = policy
         self.meter = meter
         self.holdings = policy.holdings
-        self.choices = 0
+        self.choices: i64 = 0
         self.stale = True
         """Whether the policy must review the tasks before its next decision."""
         self._reviewed_at = 0.0
@@ -48,9 +50,9 @@ class Planner:
             project.picked = 0
         self.choices += 1
         for task in tasks:
-            if not (task.ready and task.held) or task.chosen == self.choices:
+            if not (task.ready and task.held) or task._chosen == self.choices:
                 raise self._misuse("choose() must return held tasks that are ready, each once")
-            task.chosen = self.choices
+            task._chosen = self.choices
             task.project.picked += 1
             memory_bytes += task.project.memory_bytes
             if task.project.picked > task.project.max_running or memory_bytes > self.holdings.memory_bytes * (1 + 1e-8):
@@ -59,12 +61,12 @@ class Planner:
 
     def would_ask(self, now: float, project: Project) -> bool:
         self._review(now)
-        return project.retry_at <= now and self.policy.fetch(now, [project]) is not None
+        return project._retry_at <= now and self.policy.fetch(now, [project]) is not None
 
     def next_request(self, now: float) -> tuple[Project, WorkRequest] | None:
         holdings = self.holdings
         room = max(MAX_HELD, 2 * holdings.cores) - len(holdings.tasks)
-        askable = [project for project in self._asking_order if project.retry_at <= now and project.undelivered < room]
+        askable = [one for one in self._asking_order if one._retry_at <= now and one._undelivered < room]
         if not askable:
             return None
         self._review(now)
@@ -79,7 +81,7 @@ class Planner:
             float(wanted_s),
             self._saturation_s(project),
             tuple([(task.remaining_s, task.deadline, task.project.threads) for task in holdings.tasks]),
-            project.newest_task,
+            project._newest_task,
             holdings.cores,
             min(holdings.idle_cores(), project.width - project.cores_in_reach()),
             holdings.memory_bytes,

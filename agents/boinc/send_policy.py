@@ -3,35 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Final
 
+import msgspec
 from mypy_extensions import mypyc_attr
 
 from gridloom.agents.boinc.holdings import TOLERANCE_S
 from gridloom.agents.boinc.lookahead import Lanes
 from gridloom.agents.boinc.messages import WorkRequest
 
+_fields_of: Final[Any] = msgspec.structs.astuple
 
+
+@mypyc_attr(free_list_len=1)
 class Offer:
     """One request, and the tasks added to its reply so far."""
 
     def __init__(self, now: float, client: str, request: WorkRequest, threads: int = 1) -> None:
+        # One call is several times quicker than asking for each field.
+        speed, wanted_s, saturation_s, held, _, cores, idle_cores, _, platform, on_fraction = _fields_of(request)
         self.now = now
         self.client = client
-        self.speed: float = request.speed
+        self.speed: float = speed
         """Of one core."""
-        self.cores: int = request.cores
-        self.threads: int = min(threads, request.cores)
+        self.cores: int = cores
+        self.threads: int = min(threads, self.cores)
         """The cores that each task of this project takes on this host."""
-        self.platform: str = request.platform
-        self.on_fraction: float = request.on_fraction
+        self.platform: str = platform
+        self.on_fraction: float = on_fraction
         """The part of the time in which the host has been able to compute, as its client has observed it."""
-        self.wanted_s: float = request.wanted_s
+        self.wanted_s: float = wanted_s
         """Core-seconds, as is `added_s`."""
-        self.idle_cores: int = request.idle_cores
-        self.saturation_s: float = request.saturation_s
+        self.idle_cores: int = idle_cores
+        self.saturation_s: float = saturation_s
         """How long a new task would wait for the host's urgent tasks, and for those added."""
-        self.held: list[tuple[float, float, int]] = list(request.held)
+        self.held: list[tuple[float, float, int]] = list(held)
         """The remaining seconds, the deadline and the threads of each of the host's tasks, and of those added."""
         self.added = 0
         self.added_s = 0.0

@@ -65,6 +65,10 @@ class Owner:
     def address(self) -> str:
         return ""
 
+    def skew(self) -> float:
+        """How far the host's clock is ahead."""
+        return 0.0
+
     def belongings(self) -> Belongings:
         if self.kept is None:
             self.kept = Belongings()

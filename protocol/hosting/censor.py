@@ -12,19 +12,27 @@ from gridloom.protocol.message import Message
 _fields_of: Final[Any] = msgspec.structs.astuple
 
 
+class Kind:
+    def __init__(self, loosely_typed: bool) -> None:
+        self.loosely_typed = loosely_typed
+        self.passed: object = None
+        """The last plain message. Servers send the same one again and again."""
+
+
 class Censor:
     def __init__(self) -> None:
-        self._loosely_typed: dict[type, bool] = {}
+        self._kinds: dict[type, Kind] = {}
 
     def checked(self, message: Any) -> Any:
-        loose = self._loosely_typed.get(type(message))
-        if loose is False and is_plain(_fields_of(message)):
+        kind = self._kinds.get(type(message))
+        if kind is not None and not kind.loosely_typed and (message is kind.passed or is_plain(_fields_of(message))):
+            kind.passed = message
             return message
         if not isinstance(message, Message):
             raise TypeError(f"only a Message can be sent or returned as a reply, not {message!r:.100}")
         check_immutable(message, "")
-        if loose is None:
-            self._loosely_typed[type(message)] = is_loosely_typed(type(message))
-        if loose is not False:
+        if kind is None:
+            self._kinds[type(message)] = Kind(is_loosely_typed(type(message)))
+        if kind is None or kind.loosely_typed:
             round_trip(message)
         return message

@@ -66,7 +66,7 @@ class Desk:
                 request.reply = message
                 request.finish()
                 return
-        handler = _handler_of(agent, type(message))
+        handler = _handler_among(self.mailbox.role.handlers, type(message))
         if handler is None:
             if is_reply:
                 return
@@ -175,8 +175,7 @@ class Request(Wait):
             clock.schedule(self, wake)
 
 
-def _handler_of(agent: Any, kind: type) -> tuple[str, bool] | None:
-    handlers: dict[type, tuple[str, bool]] = agent.__handlers__
+def _handler_among(handlers: dict[type, tuple[str, bool]], kind: type) -> tuple[str, bool] | None:
     handler = handlers.get(kind)
     if handler is None and handlers:
         for base in kind.__mro__:

@@ -36,7 +36,7 @@ class Job(Wait):
 
     def on_done(self, action: Callable[[], object]) -> None:
         """Calls `action` when the job has finished, but not if it is cancelled."""
-        Sequel(self, action, None)
+        Sequel(self, action)
 
 
 class Processor:

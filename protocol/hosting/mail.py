@@ -8,24 +8,43 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Final
 
 from mypy_extensions import i32
 
 from gridloom.model.network import Network, Route
+from gridloom.protocol.message import Message, encode
 from gridloom.protocol.plan import Placement
 
 if TYPE_CHECKING:
     from gridloom.protocol.hosting.envelope import Envelope
     from gridloom.protocol.hosting.port import Services
 
+_encode: Final[Any] = encode
+
 
 class Tally:
     """The messages of one type that one system has sent."""
 
-    def __init__(self) -> None:
+    def __init__(self, kind: Any) -> None:
         self.count = 0
         self.bytes = 0.0
+        self._states_size: bool = kind.wire_size is not Message.wire_size
+        self._encoded: object = None
+        self._encoded_bytes = 0.0
+
+    def size_of(self, message: Any) -> float:
+        if self._states_size:
+            size = float(message.wire_size())
+            if not 0 <= size < math.inf:
+                raise ValueError(
+                    f"{type(message).__name__}.wire_size() returned {size}, which is not a number of bytes"
+                )
+            return size
+        if message is not self._encoded:
+            self._encoded_bytes = float(len(_encode(message)))
+            self._encoded = message
+        return self._encoded_bytes
 
 
 class Role:
@@ -35,6 +54,7 @@ class Role:
         self.name: str = placement.name
         self.system: str = placement.system
         self.agent_class: Any = placement.agent
+        self.handlers: dict[type, tuple[str, bool]] = placement.agent.__handlers__
         self.params: Sequence[Mapping[str, Any]] = placement.params
         self.first = first
         self.count = len(placement.hosts)
@@ -42,6 +62,12 @@ class Role:
         self.tallies = tallies
         self.addresses: tuple[str, ...] | None = None
         """Once an agent has asked for them."""
+
+    def tally(self, kind: type) -> Tally:
+        tally = self.tallies.get(kind)
+        if tally is None:
+            tally = self.tallies[kind] = Tally(kind)
+        return tally
 
 
 class Account:

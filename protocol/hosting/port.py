@@ -20,7 +20,7 @@ from gridloom.protocol.hosting.failures import settle_orphans
 from gridloom.protocol.hosting.jobs import Job, Processor
 from gridloom.protocol.hosting.mail import Mailbox, Role
 from gridloom.protocol.hosting.post import Post
-from gridloom.protocol.hosting.recorder import Recorder
+from gridloom.protocol.hosting.recorder import Recorder, Series
 from gridloom.protocol.hosting.store import Disk, Store
 from gridloom.protocol.hosting.timers import Ticker, Timer, call_at, call_soon
 from gridloom.protocol.hosting.tracer import Tracer
@@ -230,9 +230,6 @@ class Port(Owner):
     def at(self, time: float, action: Callable[[], object]) -> Timer:
         return call_at(self, time - self.skew(), action, None, None)
 
-    def soon(self, action: Callable[[], object]) -> None:
-        call_soon(self, action, None, None)
-
     def every(self, period: float, action: Callable[[], object], phase: float) -> Timer:
         if not (0 < period < math.inf and 0 <= phase < math.inf):
             raise ValueError(f"every({period:g}, phase={phase:g}): the period must be above 0, the phase at least 0")
@@ -243,14 +240,20 @@ class Port(Owner):
 
     def record(self, name: object, value: float, labels: dict[str, object]) -> None:
         if not self.dead:
-            seat = self.seat
-            text = name if type(name) is str else str(name)
-            seat.services.recorder.record(self.clock.now, seat.number, seat.role.system, text, value, labels)
+            self.add_to(self.series(name if type(name) is str else str(name), labels), value)
 
-    def row(self, table: object, columns: dict[str, object]) -> None:
+    def series(self, name: str, labels: dict[str, object]) -> Series:
+        """From now on it is part of the run's records, so ask for it only when there is something to add."""
+        role = self.seat.role
+        return role.services.recorder.series(role.system, name, labels)
+
+    def add_to(self, series: Series, value: float) -> None:
+        self.seat.services.recorder.record(self.clock.now, self.seat.number, series, value)
+
+    def row(self, table: str, columns: tuple[str, ...], cells: list[object]) -> None:
         if not self.dead:
             seat = self.seat
-            seat.services.recorder.row(self.clock.now, seat.address, seat.role.system, str(table), columns)
+            seat.services.recorder.row(self.clock.now, seat.address, seat.role.system, table, columns, cells)
 
     def log(self, text: object, fields: dict[str, object]) -> None:
         seat = self.seat

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Callable
-from typing import Any
 
 from gridloom.model.errors import suggest
 from gridloom.model.network import Network, Route
@@ -76,11 +75,9 @@ class Post:
         return mailbox
 
     def send(self, source: Mailbox, target: Mailbox, message: Message, exchange: int, flags: int) -> None:
-        stated: Any = message
-        size = float(stated.wire_size())
-        if not 0 <= size < math.inf:
-            raise ValueError(f"{type(message).__name__}.wire_size() returned {size}, which is not a number of bytes")
-        self._count(source, target, message, 1, size)
+        tally = source.role.tally(type(message))
+        size = tally.size_of(message)
+        self._count(source, target, tally, 1, size)
         if self.encode:
             message = round_trip(message)
         envelope = Envelope(self, source, target, message, size, exchange, flags)
@@ -135,7 +132,8 @@ class Post:
             key = envelope.identity()
             if self.clock.now < self._quiet_until.get(key, 0.0):
                 self.clock.pending -= 1
-                self._count(envelope.source, envelope.target, envelope.message, -1, -envelope.size)
+                tally = envelope.source.role.tally(type(envelope.message))
+                self._count(envelope.source, envelope.target, tally, -1, -envelope.size)
                 return
             self._quiet_until[key] = math.inf
         self._carrier.carry(envelope, envelope.route, envelope.size)
@@ -170,12 +168,9 @@ class Post:
                 self._trace("receive", target, envelope)
             target.deliver(envelope)
 
-    def _count(self, source: Mailbox, target: Mailbox, message: Message, count: int, size: float) -> None:
+    def _count(self, source: Mailbox, target: Mailbox, tally: Tally, count: int, size: float) -> None:
         self.messages += count
         self.bytes += size
-        tally = source.role.tallies.get(type(message))
-        if tally is None:
-            tally = source.role.tallies[type(message)] = Tally()
         tally.count += count
         tally.bytes += size
         sender = self._opened(source)

@@ -61,14 +61,17 @@ class Recorder:
         self._layouts: dict[object, Layout] = {}
         self._open_layouts: dict[str, Layout] = {}
 
-    def record(self, time: float, agent: int, system: str, name: str, value: float, labels: dict[str, object]) -> None:
-        if not -math.inf < value < math.inf:
-            raise ValueError(f"record({name!r}, {value}): the value must be a finite number")
+    def series(self, system: str, name: str, labels: dict[str, object]) -> Series:
         series = self._last
         if series is None or labels or series.name is not name or series.system is not system:
             series = self._series_of(system, name, labels)
             if not labels:
                 self._last = series
+        return series
+
+    def record(self, time: float, agent: int, series: Series, value: float) -> None:
+        if not -math.inf < value < math.inf:
+            raise ValueError(f"record({series.name!r}, {value}): the value must be a finite number")
         if not series.fresh:
             series.fresh = True
             self._fresh.append(series)
@@ -83,38 +86,37 @@ class Recorder:
         digest.number(agent * float(MAX_SERIES) + series.number)
         digest.number(value)
 
-    def row(self, time: float, address: str, system: str, table: str, columns: dict[str, object]) -> None:
-        names = tuple(columns)
-        layout = self._layouts.get((system, table, names))
-        if layout is None:
-            layout = self._new_layout(system, table, names)
-        previous = self._open_layouts.get(table)
-        if previous is not layout:
-            if previous is not None:
-                self._pass_on(previous)  # Rows stay in order of time.
-            self._open_layouts[table] = layout
+    def row(
+        self, time: float, address: str, system: str, table: str, columns: tuple[str, ...], values: list[object]
+    ) -> None:
+        layout = self._open_layouts.get(table)
+        if (
+            layout is None
+            or layout.system is not system
+            or not (layout.columns is columns or layout.columns == columns)
+        ):
+            layout = self._open_layout(system, table, columns)
         digest = self.digest
         digest.number(time)
         digest.number(layout.number)
         digest.text(address)
-        cells: list[Any] = [time, address]
-        for name, value in columns.items():
-            cell = _cell(table, name, value)
-            cells.append(cell)
+        for place, value in enumerate(values):
+            cell = values[place] = _cell(table, columns[place], value)
             if isinstance(cell, str):
                 digest.text(cell)
-            elif isinstance(cell, float):
-                digest.number(cell)
             elif isinstance(cell, int):
                 digest.number(float(cell))
+            elif isinstance(cell, float):
+                digest.number(cell)
             else:
                 digest.number(-math.inf)
-        layout.rows.append(cells)
+        start: list[object] = [time, address]
+        layout.rows.append(start + values)
         if len(layout.rows) >= _BATCH:
             self._pass_on(layout)
 
     def totals(self) -> list[Total]:
-        return [series.total() for series in self._series]
+        return [series.total() for series in self._series if series.count]
 
     def changed_totals(self) -> list[Total]:
         """The totals that changed since the last call."""
@@ -134,6 +136,14 @@ class Recorder:
     def flush(self) -> None:
         for layout in self._open_layouts.values():
             self._pass_on(layout)
+
+    def _open_layout(self, system: str, table: str, columns: tuple[str, ...]) -> Layout:
+        layout = self._layouts.get((system, table, columns)) or self._new_layout(system, table, columns)
+        previous = self._open_layouts.get(table)
+        if previous is not None and previous is not layout:
+            self._pass_on(previous)  # Rows stay in order of time.
+        self._open_layouts[table] = layout
+        return layout
 
     def _pass_on(self, layout: Layout) -> None:
         if layout.rows:

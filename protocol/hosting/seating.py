@@ -34,7 +34,8 @@ class Seating(Event):
         self._services = services
         self._processors: list[Processor | None] = []
         self._sites: list[Site | None] = []
-        """A host that nothing interrupts needs none once it is on."""
+        """By host, until all are on. One that nothing interrupts needs none from then on."""
+        self._interrupted: dict[int, Site] = {}
         self._born = 0
         absent: list[tuple[Site, Host]] = []
         for i, host in enumerate(plan.hosts):
@@ -60,14 +61,17 @@ class Seating(Event):
         while site is None and self._born < len(self._sites):
             site = self._sites[self._born]
             self._born += 1
-        if site is not None:
-            if not site.is_interrupted():
-                self._sites[self._born - 1] = None
-            site.settle()
-            self._services.clock.schedule_first(self, 0.0)
+        if site is None:
+            self._sites = []
+            return
+        self._sites[self._born - 1] = None
+        if site.is_interrupted():
+            self._interrupted[self._born - 1] = site
+        site.settle()
+        self._services.clock.schedule_first(self, 0.0)
 
     def sites(self) -> list[Site]:
-        return [site for site in self._sites if site is not None]
+        return [*self._interrupted.values(), *[site for site in self._sites if site is not None]]
 
     def seats(self, name: str) -> list[Seat]:
         role = self._services.roles[name]
@@ -80,7 +84,7 @@ class Seating(Event):
         uses: list[HostUse] = []
         for i, processor in enumerate(self._processors):
             if processor is not None:
-                site = self._sites[i]
+                site = self._interrupted.get(i)
                 on_s, busy_s, capacity = processor.use()
                 crashes = 0 if site is None else site.crashes
                 uses.append(HostUse(i, on_s, busy_s, capacity, crashes, processor.flop_done()))

@@ -20,7 +20,7 @@ _PAUSE: Final = 2
 _CRASH: Final = 3
 _SPANS_AT_ONCE: Final = 64
 _NO_SEATS: Final[list[Seat]] = []
-_NO_OUTAGES: Final[dict[float, list[Outage]]] = {}
+_NO_OUTAGES: Final[list[Outage]] = []
 
 
 class Site(Event):
@@ -35,8 +35,10 @@ class Site(Event):
         self.services = services
         self.processor = processor
         self.seats: list[Seat] = _NO_SEATS
-        self.upcoming: dict[float, list[Outage]] = _NO_OUTAGES
+        self._outages: list[Outage] = _NO_OUTAGES
         """Both stay shared and empty until there is something to put in."""
+        self.upcoming: dict[float, list[Outage]] | None = None
+        """If there are several, those that have yet to begin, by their start."""
         self._traced_as = traced_as
         self._off_until = 0.0
         self.crashes = 0
@@ -57,14 +59,18 @@ class Site(Event):
 
     def interrupt(self, kind: str, spans: Iterator[tuple[float, float]]) -> None:
         """Adds a source of interruptions, whose spans come in order and apart. Call it once the seats are placed."""
-        if not self.is_interrupted():
-            self.upcoming = {}
+        if not self._outages:
+            self._outages = []
+        elif self.upcoming is None:
+            only = self._outages[0]
+            self.upcoming = {only.time: [only]} if only.is_upcoming() else {}
         for seat in self.seats:
             seat.crashes |= kind == "crash"
-        Outage(self, STATES.index(kind), spans).wait_for_next()
+        self._outages.append(Outage(self, STATES.index(kind), spans))
+        self._outages[-1].wait_for_next()
 
     def is_interrupted(self) -> bool:
-        return self.upcoming is not _NO_OUTAGES
+        return bool(self._outages)
 
     def dismiss(self, system: str) -> None:
         """Never starts the agents of a system again."""
@@ -72,9 +78,8 @@ class Site(Event):
         if not self.seats:
             self.clock.pending -= int(self._start_to_come)
             self._start_to_come = False
-            for outages in self.upcoming.values():
-                for outage in outages:
-                    outage.restart_nobody()
+            for outage in self._outages:
+                outage.restart_nobody()
 
     def count(self, state: int, change: int, until: float) -> None:
         if state == _SUSPEND:
@@ -155,7 +160,8 @@ class Outage(Event):
         self._restarts = int(self._state == _CRASH and self._end <= site.horizon and bool(site.seats))
         site.clock.pending += self._restarts
         if start > 0:
-            site.upcoming.setdefault(start, []).append(self)
+            if site.upcoming is not None:
+                site.upcoming.setdefault(start, []).append(self)
             site.clock.schedule_last(self, start)
         else:
             self._begin()
@@ -166,13 +172,19 @@ class Outage(Event):
             site.clock.schedule_last(self, self.time)
             return
         ending = self._begun
-        for outage in site.upcoming.pop(self.time, []):
-            outage._begin()
+        if site.upcoming is not None:
+            for outage in site.upcoming.pop(self.time, []):
+                outage._begin()
+        elif not ending:
+            self._begin()
         if ending:
             self._begun = False
             site.count(self._state, -1, self._end)
             self.wait_for_next()
         site.settle()
+
+    def is_upcoming(self) -> bool:
+        return self.ticket >= 0 and not self._begun
 
     def working_set(self) -> object:
         port = self._site.seats[0].port if self._site.seats else None

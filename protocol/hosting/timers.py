@@ -7,8 +7,6 @@ from collections.abc import Callable
 from contextvars import Context
 from typing import Any
 
-from mypy_extensions import mypyc_attr
-
 from gridloom.protocol.hosting.activity import Activity, Owner
 from gridloom.protocol.hosting.waits import Wait, needs_a_task
 
@@ -50,12 +48,11 @@ class Timer(Activity):
             self._context.run(self._action, *self._arguments)
 
 
-@mypyc_attr(free_list_len=1)
 class Sequel(Timer):
     """A call that follows a wait, unless that is cancelled. It costs far less than a task that awaits it."""
 
-    def __init__(self, wait: Wait, action: Callable[..., object], arguments: Any) -> None:
-        super().__init__(wait.owner, action, arguments, None)
+    def __init__(self, wait: Wait, action: Callable[[], object]) -> None:
+        super().__init__(wait.owner, action, None, None)
         self._wait = wait
         wait.attach(self)
 
@@ -78,6 +75,34 @@ class Ticker(Timer):
         self._tick = next_tick(self._first, self._period, self._tick, clock.now)
         clock.schedule(self, self._first + self._tick * self._period)
         self.call()
+
+
+class Step(Activity):
+    """Something that the compiled part of an agent does later. It costs half of a timer that calls a method."""
+
+    def soon(self) -> None:
+        self.hold()
+        self.owner.clock.soon(self)
+
+    def after(self, wait: Wait) -> None:
+        """Whether the wait ends or is cancelled."""
+        wait.open()
+        self.hold()
+        wait.attach(self)
+
+    def at(self, time: float) -> None:
+        """By the host's clock. If it was waiting for another time, it moves."""
+        if not self.held:
+            self.hold()
+        if self.held:
+            self.owner.clock.schedule(self, time - self.owner.skew())
+
+    def act(self) -> None:
+        self.release()
+        self.take()
+
+    def take(self) -> None:
+        raise NotImplementedError
 
 
 def next_tick(first: float, period: float, tick: int, now: float) -> int:

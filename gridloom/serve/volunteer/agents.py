@@ -30,7 +30,7 @@ class RealClient(Client):
 
     def end_task(self, task: HeldTask, outcome: str) -> None:
         super().end_task(task, outcome)
-        if outcome == "dropped" or task.answer == LOST:
+        if outcome == "dropped" or task._answer == LOST:
             self.params["session"].attachments[self.address].forsake(task.assignment.task)
 
     def _review(self) -> None:
