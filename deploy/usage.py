@@ -8,8 +8,6 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 _FILES_WANTED = 10_240
 _SWEEP_EVERY_S = 10.0
 _SWEEP_SHARE = 0.002
@@ -18,17 +16,27 @@ _SWEEP_SHARE = 0.002
 def peak_mb() -> float:
     """The largest resident size so far, in units of 10^6 bytes."""
     if sys.platform == "win32":
+        import psutil
+
         return float(psutil.Process().memory_info().peak_wset) / 1e6
     if sys.platform == "linux":
         # getrusage would give the parent's size if that was larger when it started this process.
-        return int(Path("/proc/self/status").read_bytes().partition(b"VmHWM:")[2].split()[0]) * 1024 / 1e6
+        return _status_bytes(b"VmHWM:") / 1e6
     import resource
 
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def memory_bytes() -> int:
+    if sys.platform == "linux":
+        return _status_bytes(b"VmRSS:")  # Importing psutil takes a twentieth of a short run.
+    import psutil
+
     return int(psutil.Process().memory_info().rss)
+
+
+def _status_bytes(label: bytes) -> int:
+    return 1024 * int(Path("/proc/self/status").read_bytes().partition(label)[2].split()[0])
 
 
 class Sweeper:
