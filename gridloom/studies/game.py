@@ -14,7 +14,7 @@ from gridloom.runs.result import Result
 from gridloom.scenario.changes import parse_changes
 from gridloom.scenario.document import Source, open_document
 from gridloom.studies.equilibria import Profile
-from gridloom.studies.payoffs import edge_warnings, findings, payoff, tables
+from gridloom.studies.payoffs import edge_warnings, findings, payoff, tables_of
 from gridloom.studies.pools import Pool, Trial
 from gridloom.studies.study import Study, failures_of, folder_for, read_seeds, run_warnings
 from gridloom.studies.values import parse_values, plain_values
@@ -53,7 +53,7 @@ def game(
     playing, profiles = lay_out(document.table, players, key, strategies)
     variants = [make_variant(scenario, [*fixed, *changes]) for changes in profiles.values()]
     chosen = read_seeds(seeds, variants[0].seed, len(variants))
-    folder = folder_for(f"{document.name}-game", [variant.name for variant in variants]) if out is None else out
+    folder = folder_for(f"{document.name}-game", variants) if out is None else out
     with Study("game", document.name, folder, pool, progress) as study:
         known = study.run(Trial(variant, seed) for seed in chosen for variant in variants)
         rules = {"players": playing, "key": key, "grid": strategies, "epsilon": tolerance, "seeds": chosen}
@@ -68,7 +68,7 @@ def game(
         )
         found = findings(payoffs, strategies, len(playing), first, tolerance)
         warnings[:0] = edge_warnings(found)
-        return study.conclude(summary | found, tables(payoffs, wastes, strategies, len(playing), tolerance))
+        return study.conclude(summary | found, tables_of(payoffs, wastes, strategies, len(playing), tolerance))
 
 
 def lay_out(

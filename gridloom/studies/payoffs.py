@@ -61,7 +61,7 @@ def edge_warnings(found: Mapping[str, Any]) -> Iterator[str]:
             yield f"{where}, so a better response may lie beyond it."
 
 
-def tables(payoffs: Payoffs, wastes: Payoffs, grid: list[Any], players: int, epsilon: float) -> dict[str, Table]:
+def tables_of(payoffs: Payoffs, wastes: Payoffs, grid: list[Any], players: int, epsilon: float) -> dict[str, Table]:
     front = pareto_front(payoffs)
     profiles = [[grid[s], grid[d], *payoffs[s, d], *wastes[s, d], (s, d) in front] for s, d in payoffs]
     strategies = []

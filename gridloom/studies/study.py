@@ -24,6 +24,7 @@ from gridloom.runs.tables import Tables, TableWriter
 from gridloom.studies.pools import Pool, Trial
 from gridloom.studies.progress import counting
 from gridloom.studies.values import plain_values
+from gridloom.studies.variants import Variant
 from gridloom.studies.worker import Outcome
 
 MAX_RUNS = 1_000_000
@@ -34,9 +35,10 @@ Table = tuple[Sequence[str], Sequence[Sequence[Any]]]
 """Its columns and its rows."""
 
 
-def folder_for(name: str, about: object) -> Path:
-    """The same command finds it again, as long as all that `about` tells is the same."""
-    return Path("runs", f"{name}-{hashlib.sha256(repr(about).encode(errors='replace')).hexdigest()[:8]}")
+def folder_for(name: str, variants: Iterable[Variant]) -> Path:
+    """The same command finds it again, as long as nothing that decides its results has changed."""
+    about = repr([(variant.name, variant.seed) for variant in variants])
+    return Path("runs", f"{name}-{hashlib.sha256(about.encode()).hexdigest()[:8]}")
 
 
 class Study:

@@ -55,7 +55,7 @@ def sweep(
         assert isinstance(made[0], InputError)
         raise made[0]
     chosen = read_seeds(seeds, valid[0].seed, len(valid))
-    folder = folder_for(f"{name}-sweep", (axes, [variant.name for variant in valid])) if out is None else out
+    folder = folder_for(f"{name}-sweep", valid) if out is None else out
     with Study("sweep", name, folder, pool, progress) as study:
         known = study.run(Trial(variant, seed) for seed in chosen for variant in valid)
         outcomes: list[list[Outcome]] = [

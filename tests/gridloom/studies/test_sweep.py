@@ -119,6 +119,7 @@ def test_a_later_sweep_changes_no_earlier_result_and_another_scenario_has_anothe
         (1, 102),
     ]
     assert first.folder == fewer.folder != other.folder
+    assert gridloom.sweep(table, seeds=1).folder != gridloom.sweep(table, seeds=1, set="seed=9").folder
 
 
 def test_a_folder_has_one_sweep_at_a_time_and_no_tables_but_those_of_its_summary(scenario, background):
