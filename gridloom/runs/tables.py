@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import repeat
 from pathlib import Path
@@ -21,7 +20,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
 }
 _ESCAPED = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
 """A spreadsheet would take text that starts with one of these for a formula, so it gets an apostrophe before it."""
-_NEEDS_QUOTES = re.compile('[,"\r\n]').search
+_QUOTED = ',"\r\n'
 
 
 class TableWriter:
@@ -51,7 +50,7 @@ class TableWriter:
             types = set(map(type, cells))
             self._types[name] |= types
             texts[name] = _texts(cells, types)
-            plain = plain and not (str in types and _NEEDS_QUOTES("".join(texts[name])))
+            plain = plain and not (str in types and any(map("".join(texts[name]).__contains__, _QUOTED)))
         lines = zip(*texts.values(), strict=True)
         if plain and count:
             self._file.write("\r\n".join(map(",".join, lines)) + "\r\n")  # The writer takes several times as long.
@@ -122,7 +121,7 @@ def _texts(cells: Sequence[Any], types: set[type]) -> Sequence[str]:
         numbers = msgspec.json.encode(cells).decode()  # The same digits as `repr`, in a tenth of the time.
         if numbers.count("null") == (cells.count(None) if NoneType in types else 0):  # Or else some are not finite.
             return numbers[1:-1].replace("null", "").split(",")
-    if types == {str} and not any(map(str.startswith, cells, repeat(_ESCAPED))):
+    if types == {str} and not any(map(str.startswith, set(cells), repeat(_ESCAPED))):
         return cells
     if types <= {str, bool, NoneType}:
         return list(map({cell: _text(cell) for cell in set(cells)}.__getitem__, cells))
