@@ -10,12 +10,12 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CCompilerError, ExecError, PlatformError
 
 COMPILED = {
-    "agents/boinc": "backlog books clerk client_policy custody debt_policy dispatcher fetcher holdings keeper "
-    "lookahead meter percentiles planner runner saved send_policy units validator",
+    "agents/boinc": "backlog books clerk client_policy custody debt_policy dispatcher fetcher holdings intake keeper "
+    "lookahead meter percentiles planner runner saved send_policy tally units usage validator",
     "model": "network profile",
     "protocol": "agent_core codec",
     "protocol/hosting": "activity carrier censor clock digest envelope events exchanges jobs mail memory port post "
-    "recorder seating site timers waits weather",
+    "recorder replies seating site timers waits weather",
     "simclock": "cpu link_heap link_solver link_state links tasks",
 }
 

@@ -66,7 +66,7 @@ class Star(Network):
         self._bandwidths = bandwidths
         self.latencies = latencies
         self._links: list[Link | None] = []
-        self._ideal = bytes(b == math.inf and t == 0 for b, t in zip(bandwidths, latencies, strict=True))
+        self._ideal = bytes([b == math.inf and t == 0 for b, t in zip(bandwidths, latencies, strict=True)])
         self._direct = Route([])
 
     def route(self, source: int, target: int) -> Route:

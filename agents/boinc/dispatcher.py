@@ -94,9 +94,7 @@ class Dispatcher:
             task = self.live.get(heapq.heappop(self._deadlines)[1])
             self._next_deadline = self._deadlines[0][0] if self._deadlines else math.inf
             if task is not None:
-                self._retire(task)
-                self.validator.timed_out(task.unit, task.client)
-                self.backlog.requeue(task.unit)
+                self.abandon(task)
                 timed_out.append(task)
         return timed_out
 
@@ -151,7 +149,7 @@ class Dispatcher:
         return Report(unit, task, was_open, judged)
 
     def abandon(self, task: LiveTask) -> None:
-        """A live task will bring no answer, as when a real application fails. It ends as if it had timed out."""
+        """A live task will bring no answer, since it has timed out or its real application has failed."""
         self._retire(task)
         self.validator.timed_out(task.unit, task.client)
         self.backlog.requeue(task.unit)

@@ -7,8 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from gridloom.agents.boinc import cautions
+from gridloom.agents.boinc.intake import take_rows
+from gridloom.agents.boinc.pool import Pool
 from gridloom.agents.boinc.tally import BatchRow, Tally, project_figures
-from gridloom.agents.boinc.usage import Pool, Usage
+from gridloom.agents.boinc.usage import Usage
 from gridloom.protocol.figures import Breaches
 from gridloom.protocol.results import Rows
 from gridloom.protocol.system import Findings, Metric, Outcome
@@ -52,7 +54,7 @@ GROUP_METRICS = (
 
 class Figures:
     def __init__(
-        self, tallies: Iterable[Tally], clients: Mapping[str, Usage], groups: Mapping[str, Sequence[int]]
+        self, tallies: Iterable[Tally], clients: dict[str, Usage], groups: Mapping[str, Sequence[int]]
     ) -> None:
         self._tallies = {tally.project.name: tally for tally in tallies}
         self._clients = clients
@@ -60,32 +62,7 @@ class Figures:
         self._groups = groups
 
     def see(self, rows: Rows) -> None:
-        tallies, clients = self._tallies, self._clients
-        if rows.table == "boinc_tasks":
-            columns = "project", "client", "sent_s", "deadline_s", "ended_s", "outcome", "unit_open"
-            for project, client, sent_s, deadline_s, ended_s, outcome, unit_open in rows.pick(*columns):
-                tally = tallies[project]
-                took_s = tally.clock.between(sent_s, ended_s) if outcome == "on_time" else 0.0
-                due = tally.task(sent_s, deadline_s, took_s, outcome, unit_open)
-                if due is not None:
-                    clients[client].account(project).task(outcome, due, took_s)
-        elif rows.table == "boinc_units":
-            for project, *unit in rows.pick(
-                "project", "time_s", "unit", "batch", "flop", "first_sent_s", "tasks", "trusted", "answer"
-            ):
-                tallies[project].unit(*unit)
-        elif rows.table == "boinc_results":
-            for project, client, time_s, valid, credit in rows.pick("project", "client", "time_s", "valid", "credit"):
-                if tallies[project].result(time_s, valid, credit):
-                    account = clients[client].account(project)
-                    account.credit += credit
-                    account.invalid += not valid
-        elif rows.table == "boinc_runs":
-            for client, *run in rows.pick("agent", "project", "outcome", "cpu_s", "rolled_back_s", "warmup"):
-                clients[client].run(*run)
-        elif rows.table == "boinc_meters":
-            for client, *reading in rows.pick("agent", "event", "on_s", "cpu_s", "monotony", "debts_s", "crashes"):
-                clients[client].meter(*reading)
+        take_rows(rows, self._tallies, self._clients)
 
     def conclude(self, outcome: Outcome) -> Findings:
         findings = Findings({})

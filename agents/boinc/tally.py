@@ -82,8 +82,9 @@ class Tally:
     def unit(
         self, time_s: float, unit: int, batch: int, flop: float, sent_s: float, tasks: int, trusted: bool, answer: str
     ) -> None:
-        byte, bit = divmod(unit, 8)
-        self._done_bits.extend(bytes(max(0, byte + 1 - len(self._done_bits))))
+        byte, bit = unit >> 3, unit & 7
+        if byte >= len(self._done_bits):
+            self._done_bits.extend(bytes(byte + 1024 - len(self._done_bits)))
         self._done_twice += self._done_bits[byte] >> bit & 1
         self._done_bits[byte] |= 1 << bit
         self._by_batch[batch] = self._by_batch.get(batch, (0, 0.0))[0] + 1, time_s

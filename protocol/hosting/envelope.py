@@ -21,6 +21,8 @@ REPEATED: Final = 2
 DUPLICATE: Final = 4
 CARRIED: Final = 8
 """It has crossed the modelled links."""
+AGAIN: Final = 16
+"""Another copy of it may have been sent before."""
 
 
 @mypyc_attr(free_list_len=1)

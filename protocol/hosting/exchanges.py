@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections import deque
-from typing import Any, Final
+from typing import Any
 
 from mypy_extensions import mypyc_attr
 
 from gridloom.protocol.hosting.activity import Owner
-from gridloom.protocol.hosting.envelope import REPEATED, REPLY, Envelope
+from gridloom.protocol.hosting.envelope import AGAIN, REPEATED, REPLY, Envelope
 from gridloom.protocol.hosting.mail import Mailbox
 from gridloom.protocol.hosting.post import Post
+from gridloom.protocol.hosting.replies import Replies
 from gridloom.protocol.hosting.timers import next_tick
 from gridloom.protocol.hosting.waits import Wait, needs_a_task
 from gridloom.protocol.message import Message
-
-ANSWERS_KEPT: Final = 16_384
 
 
 class Desk:
@@ -31,8 +29,7 @@ class Desk:
         """Most agents have one request open at a time, and need no table."""
         # Ids start afresh above all earlier incarnations', so that a reply to one of those matches nothing.
         self._last_exchange = incarnation << 36
-        self._answers: dict[int, Message | None] | None = None
-        self._answer_order: deque[int] | None = None
+        self._replies: Replies | None = None
 
     def new_exchange(self) -> int:
         self._last_exchange += 1
@@ -73,46 +70,40 @@ class Desk:
             kind = type(message).__name__
             raise TypeError(f"{envelope.source.address} sent a {kind}, but no method has @handles({kind})")
         name, once = handler
-        if once and not is_reply and self._answered_before(envelope):
-            return
+        place = -1
+        if once and not is_reply:
+            replies = self._replies
+            if replies is None:
+                replies = self._replies = Replies()
+            key = self._key(envelope)
+            place = replies.find(key, envelope.flags & AGAIN != 0)
+            if place >= 0:
+                self._answer(envelope, replies.reply_at(place), -1)
+                return
+            place = replies.add(key)
         result = getattr(agent, name)(message, envelope.source.address)
         if needs_a_task(result):
-            self._answer_later(envelope, result, once)
+            self._answer_later(envelope, result, place)
         else:
-            self._answer(envelope, result, once)
+            self._answer(envelope, result, place)
 
-    def _answer_later(self, envelope: Envelope, awaitable: object, once: bool) -> None:
-        self.owner.driver.spawn(self.owner, awaitable, lambda result: self._answer(envelope, result, once))
+    def _answer_later(self, envelope: Envelope, awaitable: object, place: int) -> None:
+        self.owner.driver.spawn(self.owner, awaitable, lambda result: self._answer(envelope, result, place))
 
-    def _answer(self, envelope: Envelope, result: object, once: bool) -> None:
+    def _answer(self, envelope: Envelope, result: object, place: int) -> None:
+        """The reply is kept at that place among the others, unless it is -1."""
         if result is None:
             return
         reply = self.post.censor.checked(result)
         if envelope.flags & REPLY:
             self.send(envelope.source, reply, 0, REPLY)  # The envelope's id is ours, and means nothing there.
             return
-        if once and self._answers is not None:
-            key = self._key(envelope)
-            if key in self._answers:
-                self._answers[key] = reply
+        if place >= 0 and self._replies is not None:
+            self._replies.keep(place, self._key(envelope), reply)
         self.send(envelope.source, reply, envelope.exchange, REPLY | envelope.flags & REPEATED)
 
     def _key(self, envelope: Envelope) -> int:
         return envelope.exchange * len(self.post.mailboxes) + int(envelope.source.number)
-
-    def _answered_before(self, envelope: Envelope) -> bool:
-        if self._answers is None or self._answer_order is None:
-            self._answers = {}
-            self._answer_order = deque()
-        key = self._key(envelope)
-        if key in self._answers:
-            self._answer(envelope, self._answers[key], False)
-            return True
-        if len(self._answers) >= ANSWERS_KEPT:
-            del self._answers[self._answer_order.popleft()]
-        self._answers[key] = None
-        self._answer_order.append(key)
-        return False
 
 
 @mypyc_attr(free_list_len=1)
@@ -167,7 +158,7 @@ class Request(Wait):
         wake = self.began + self._timeout
         flags = 0
         if self._resend < math.inf:
-            flags = REPEATED
+            flags = REPEATED | AGAIN if self._repeats else REPEATED
             self._repeats = next_tick(self.began, self._resend, self._repeats, clock.now)
             wake = min(wake, self.began + self._repeats * self._resend)
         self._desk.send(self.target, self._message, self.exchange, flags)

@@ -12,7 +12,7 @@ from gridloom.protocol.codec import pack, round_trip, unpack
 from gridloom.protocol.hosting.carrier import Carrier
 from gridloom.protocol.hosting.censor import Censor
 from gridloom.protocol.hosting.clock import Clock
-from gridloom.protocol.hosting.envelope import CARRIED, DUPLICATE, REPEATED, Envelope
+from gridloom.protocol.hosting.envelope import AGAIN, CARRIED, DUPLICATE, REPEATED, Envelope
 from gridloom.protocol.hosting.mail import Account, Mailbox, Tally
 from gridloom.protocol.hosting.tracer import Tracer
 from gridloom.protocol.hosting.weather import Weather
@@ -90,7 +90,7 @@ class Post:
         if not delays:
             self._lose(envelope, "fault")
         for k, delay in enumerate(delays):
-            copy = Envelope(self, source, target, message, size, exchange, flags | DUPLICATE) if k else envelope
+            copy = Envelope(self, source, target, message, size, exchange, flags | DUPLICATE | AGAIN) if k else envelope
             self._launch(copy, delay)
 
     def accept(self, parcels: list[Parcel]) -> float:
@@ -109,7 +109,7 @@ class Post:
                 clock.fail(Failure(str(error), sent, boxes[source].address))
                 break
             due = max(due, arrived)
-            envelope = Envelope(self, boxes[source], boxes[target], message, size, exchange, flags)
+            envelope = Envelope(self, boxes[source], boxes[target], message, size, exchange, flags | AGAIN)
             if due < clock.now:
                 self.late_s += clock.now - due
                 self.max_late_s = max(self.max_late_s, clock.now - due)

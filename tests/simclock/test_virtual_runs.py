@@ -6,7 +6,7 @@ from concurrent.futures import Future
 
 import numpy as np
 import pytest
-from stage import Actor, File, assert_notes, pair
+from stage import Actor, File, Note, assert_notes, pair
 
 import gridloom
 
@@ -131,3 +131,23 @@ async def test_it_runs_inside_a_running_loop_and_sets_of_tasks_have_one_order():
     assert first == second
     await asyncio.sleep(0)
     assert asyncio.current_task() is mine
+
+
+class Flood(Actor):
+    async def run(self):
+        for _ in range(20_000):
+            self.send(self.other, Note())
+            await self.sleep(0.1)
+
+
+class Sieve(Actor):
+    @gridloom.handles(Note, once=True)
+    def count(self, note, sender):
+        self.record("handled", 1)
+
+
+@pytest.mark.parametrize("doubled_from", [0, 1900])
+def test_copies_that_overtake_each_other_are_handled_once_also_after_the_cache_has_filled(doubled_from):
+    faults = [{"duplicate": 1, "at": doubled_from}, {"delay": {"uniform": [0, 5]}}]
+    result = gridloom.run(pair(Flood, Sieve, faults=faults))
+    assert result.summary["records"]["handled"]["count"] == 20_000

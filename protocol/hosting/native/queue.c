@@ -10,7 +10,7 @@ enum {
     MOST_SORTED = 32,  // A larger bucket is first spread over finer ones.
     LOOK_AHEAD = 3,
     USUAL_HEAP = 256,
-    SPANS_AT_ONCE = 9,  // A core has only so many loads from memory under way, and stalls on the next.
+    SPANS_AT_ONCE = 32,  // A core has only so many loads from memory under way, and stalls on the next.
 };
 
 typedef struct {

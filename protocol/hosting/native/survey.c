@@ -4,8 +4,8 @@
 #include <stddef.h>
 
 enum {
-    MOST_OBJECTS = 56,
-    MOST_SPANS = 2 * MOST_OBJECTS,  // Any more, and Python would put the working set far from the objects.
+    MOST_OBJECTS = 80,
+    MOST_SPANS = 120,  // Any more, and Python would put the working set far from the objects.
     MOST_VISITS = 1000,
     SHARED_ABOVE = 24,  // References. Such an object serves many agents, and is in the cache anyway.
     USUAL_ITEMS = 96,   // Bytes, of a tuple or a coroutine's frame.
@@ -57,7 +57,7 @@ PyObject *gridloom_survey(PyObject *root) {
     Walk walk = {{root}, PyObject_IS_GC(root), 0};
     Stretch stretches[MOST_SPANS];
     int count = 0;
-    for (int k = 0; k < walk.count; k++) {
+    for (int k = 0; k < walk.count && count + 2 <= MOST_SPANS; k++) {
         PyObject *object = walk.objects[k];
         PyTypeObject *type = Py_TYPE(object);
         stretches[count++] = (Stretch){(char *)object, type->tp_basicsize + (type->tp_itemsize ? USUAL_ITEMS : 0)};
