@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from gridloom.model.workload import Listed
+import msgspec
+
 from gridloom.protocol.agent import Agent
+
+if TYPE_CHECKING:
+    from gridloom.model.workload import Listed
 
 TASKS_TABLE = "workload_tasks"
 
 
-@dataclass(frozen=True)
-class Posting:
+class Posting(msgspec.Struct, frozen=True):
     scheduler: str
     workload: Listed
     server: tuple[str, ...]

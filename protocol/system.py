@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeVar
 
 import msgspec
@@ -44,8 +43,7 @@ class Policy(NamedTuple):
     params: Mapping[str, Any]
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(msgspec.Struct, frozen=True):
     """What a system is told of the scenario around its own section."""
 
     seed: int
@@ -111,8 +109,7 @@ class Grid:
         return list(values.values())
 
 
-@dataclass(frozen=True)
-class Metric:
+class Metric(msgspec.Struct, frozen=True):
     """One figure of the summary."""
 
     key: str
@@ -120,8 +117,7 @@ class Metric:
     unit: Literal["count", "number", "fraction", "seconds"] = "number"
 
 
-@dataclass(frozen=True)
-class Panel:
+class Panel(msgspec.Struct, frozen=True):
     """A table of the printed summary: some metrics for each of some named things."""
 
     title: str
@@ -129,8 +125,7 @@ class Panel:
     figures: Mapping[str, Mapping[str, Any]]
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(msgspec.Struct, frozen=True):
     """What the run measured, over all nodes."""
 
     end_s: float
@@ -149,13 +144,12 @@ class Outcome:
         return sum(total.count for total in self.totals if total.name == name)
 
 
-@dataclass
-class Findings:
+class Findings(msgspec.Struct):
     summary: dict[str, Any]
     """Keys to add to `summary.json`."""
-    tables: list[Rows] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    breaches: list[str] = field(default_factory=list)
+    tables: list[Rows] = msgspec.field(default_factory=list)
+    warnings: list[str] = msgspec.field(default_factory=list)
+    breaches: list[str] = msgspec.field(default_factory=list)
     """Invariants that do not hold. One fails the run."""
 
 
