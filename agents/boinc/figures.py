@@ -7,13 +7,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from gridloom.agents.boinc import cautions
+from gridloom.agents.boinc.ending import own_end, use_until
 from gridloom.agents.boinc.intake import take_rows
 from gridloom.agents.boinc.pool import Pool
 from gridloom.agents.boinc.tally import BatchRow, Tally, project_figures
 from gridloom.agents.boinc.usage import Usage
 from gridloom.protocol.figures import Breaches
 from gridloom.protocol.results import Rows
-from gridloom.protocol.system import Findings, Metric, Outcome
+from gridloom.protocol.system import Findings, Grid, Metric, Outcome
 
 PROJECT_METRICS = (
     Metric("units_done", "units done", "count"),
@@ -53,13 +54,12 @@ GROUP_METRICS = (
 
 
 class Figures:
-    def __init__(
-        self, tallies: Iterable[Tally], clients: dict[str, Usage], groups: Mapping[str, Sequence[int]]
-    ) -> None:
+    def __init__(self, grid: Grid, tallies: Iterable[Tally], clients: dict[str, Usage], groups: Sequence[str]) -> None:
+        self._grid = grid
         self._tallies = {tally.project.name: tally for tally in tallies}
         self._clients = clients
         """By address."""
-        self._groups = groups
+        self._groups = {name: grid.groups[name] for name in groups}
 
     def see(self, rows: Rows) -> None:
         take_rows(rows, self._tallies, self._clients)
@@ -73,11 +73,12 @@ class Figures:
                 self._tallies[project].cpu_s += account.cpu_s
         for tally in self._tallies.values():
             tally.close(findings.warnings, findings.breaches)
-        findings.summary["boinc"] = {**self._hosts(outcome, findings), "projects": self._projects(outcome, findings)}
+        end_s = own_end(self._tallies.values(), outcome.end_s)
+        hosts, projects = self._hosts(outcome, end_s, findings), self._projects(end_s, outcome.complete, findings)
+        findings.summary["boinc"] = {**hosts, "projects": projects}
         return findings
 
-    def _projects(self, outcome: Outcome, findings: Findings) -> dict[str, Any]:
-        end_s, complete = outcome.end_s, outcome.complete
+    def _projects(self, end_s: float, complete: bool, findings: Findings) -> dict[str, Any]:
         each = [(tally, list(tally.batches(end_s))) for tally in self._tallies.values()]
         projects = {}
         for table in dict.fromkeys(tally.project.table for tally, _ in each):
@@ -99,7 +100,7 @@ class Figures:
         ]
         return projects
 
-    def _hosts(self, outcome: Outcome, findings: Findings) -> dict[str, Any]:
+    def _hosts(self, outcome: Outcome, end_s: float, findings: Findings) -> dict[str, Any]:
         grid, pools = Pool(), {name: Pool() for name in self._groups}
         groups_of: dict[int, tuple[str, ...]] = {}
         for name, members in self._groups.items():
@@ -110,10 +111,10 @@ class Figures:
             use, groups = outcome.hosts[usage.place], groups_of[usage.place]
             for text in usage.breaches(use, outcome.alone):
                 breaches.add(text)
-            own = Pool.of(usage, use, outcome.alone)
+            own = Pool.of(usage, use if end_s == outcome.end_s else use_until(end_s, use, self._grid), outcome.alone)
             for pool in (grid, *map(pools.__getitem__, groups)):
                 pool.add(own)
-            return {"host": usage.host.name, "groups": ";".join(groups), **own.figures(outcome.end_s, outcome.complete)}
+            return {"host": usage.host.name, "groups": ";".join(groups), **own.figures(end_s, outcome.complete)}
 
         findings.tables.append(_table("boinc_hosts", map(add, self._clients.values())))
         findings.breaches += breaches
@@ -121,8 +122,7 @@ class Figures:
         if done_flop > grid.capacity_flop * (1 + 1e-5):
             findings.breaches.append(f"{done_flop:.6g} flop are done, but the hosts could do {grid.capacity_flop:.6g}")
         whole, *parts = (
-            {"clients": pool.clients, **pool.figures(outcome.end_s, outcome.complete)}
-            for pool in (grid, *pools.values())
+            {"clients": pool.clients, **pool.figures(end_s, outcome.complete)} for pool in (grid, *pools.values())
         )
         groups = dict(zip(pools, parts, strict=True))
         findings.tables.append(_table("boinc_groups", ({"group": name, **own} for name, own in groups.items())))

@@ -115,7 +115,7 @@ class Boinc(System):
         tallies = (
             Tally(project, clock, grid.duration_s) for project, clock in zip(self._projects, clocks, strict=True)
         )
-        return Figures(tallies, clients, {name: grid.groups[name] for name in self._groups})
+        return Figures(grid, tallies, clients, self._groups)
 
     def _read_projects(self, tables: Mapping[str, Any], warmup_s: float) -> list[ProjectSetup]:
         if self._grid.posting is not None:

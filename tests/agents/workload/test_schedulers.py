@@ -5,6 +5,7 @@ import pytest
 from outside import data_file
 
 import gridloom
+from gridloom.runs.compare import figures_of
 from gridloom.systems import schedulers
 
 EVERY = ["boinc", "raap", "grouping", "eager", "discovery"]
@@ -19,6 +20,11 @@ def scenario(scheduler, workers=4, host=None, duration="5d", sections=None, **wo
 
 def figures(*arguments, **more):
     return gridloom.run(scenario(*arguments, **more)).summary["workload"]
+
+
+class Sleeper(gridloom.Agent):
+    async def run(self):
+        await self.sleep(self.params["for_s"])
 
 
 def test_these_are_all_the_schedulers():
@@ -137,6 +143,24 @@ def test_beside_another_system_costs_are_withheld():
     summary = gridloom.run(scenario("eager", task="100s", sections=other)).summary
     assert (summary["workload"]["tasks_done"], summary["raap"]["tasks_settled"]) == (1, 1)
     assert (summary["workload"]["wasted_flop"], summary["workload"]["messages"]) == (None, None)
+
+
+@pytest.mark.parametrize("scheduler", EVERY)
+def test_the_time_after_the_workload_has_ended_is_in_no_figure(scheduler):
+    Path("speed.txt").write_text("0 1\n3000 0.5\n90000 2\n")
+    host = CHURN | {"cores": 2, "speed_profile": {"file": "speed.txt"}}
+    faults = {"faults": [{"suspend": "workers-0", "at": "1h", "for": "3d"}]}
+    sleeper = {"agents": {"sleeper": {"class": Sleeper, "on": "server", "params": {"for_s": 4 * 86400}}}}
+    alone, beside = (
+        gridloom.run(scenario(scheduler, host=host, sections=faults | other, jobs=2, every="3h", tasks=6, task="1h"))
+        for other in ({}, sleeper)
+    )
+    assert beside.summary["end_s"] > 3 * alone.summary["end_s"]
+    expected, found = (figures_of(run.summary) for run in (alone, beside))
+    own = [key for key in found if key.partition(".")[0] in ("workload", "boinc", "raap", "grouping", "discovery")]
+    known = {key: found[key] for key in own if found[key] is not None}
+    assert len(known) > 25
+    assert known == pytest.approx({key: expected[key] for key in known})
 
 
 @pytest.mark.parametrize("scheduler", EVERY)
