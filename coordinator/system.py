@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gridloom.coordinator import hypercube
+from gridloom.coordinator import cautions, hypercube
 from gridloom.coordinator.allocator import Allocator, Rules
 from gridloom.coordinator.applications import Application, from_workload, read_applications
 from gridloom.coordinator.audit import Audit
@@ -24,6 +24,7 @@ from gridloom.coordinator.volunteer import Volunteer
 from gridloom.model.errors import InputError, located
 from gridloom.model.footprint import Footprint
 from gridloom.model.settings import frozen
+from gridloom.model.units import REFERENCE_SPEED
 from gridloom.protocol.plan import Observer, Placement
 from gridloom.protocol.results import Rows
 from gridloom.protocol.system import Findings, Grid, Outcome, Panel, System
@@ -62,6 +63,10 @@ class Raap(System):
         self._setup = Setup(settings, _rules(settings), allocator, params, applications, funds, posting is not None)
         self._tallies = Tallies(Audit(applications, funds, settings.host_cap))
         self._market = Market(settings.probe)
+        scores = zip(self._workers, self._pricing, strict=True)
+        priced_at_speed = all(cpu == grid.hosts[host].speed / REFERENCE_SPEED for host, (_, cpu) in scores)
+        for text in cautions.of_settings(table, settings, self._allocator, len(self._workers), priced_at_speed):
+            grid.warn(text)
         if applications[-1].bag.arrival_s / settings.beat * len(self._workers) > MANY_BEATS:
             grid.warn(f"the workers will send over {MANY_BEATS:,.0f} heartbeats. For long tasks, raise raap.beat.")
 

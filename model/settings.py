@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from types import MappingProxyType
 from typing import Annotated, Any, TypeVar, dataclass_transform, get_args
@@ -65,6 +65,14 @@ def read_named(table: object, read: Callable[[str, Any], Any]) -> dict[str, Any]
                 raise InputError("this cannot be a name", "Use up to 100 letters, digits, spaces, _, - and dots.")
             named[name] = read(name, value)
     return named
+
+
+def without_effect(place: str, written: Iterable[str], *cases: tuple[str, bool, str]) -> Iterator[str]:
+    """A warning for each written key that does nothing. A case is some keys, whether they do nothing, and why."""
+    reasons = {key: why for keys, idle, why in reversed(cases) if idle for key in keys.split()}
+    for key in written:
+        if fold(key) in reasons:
+            yield f"{place}.{key} has no effect {reasons[fold(key)]}."
 
 
 def as_table(value: object) -> dict[str, Any]:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from gridloom.agents.boinc.client_policy import ClientPolicy
 from gridloom.agents.boinc.debt_policy import DebtPolicy
 from gridloom.agents.boinc.projects import ProjectSetup
+from gridloom.agents.boinc.send_policy import SendPolicy
 from gridloom.agents.boinc.volunteers import ClientSettings, ClientSetup
 from gridloom.model.units import format_amount, format_time
 
@@ -16,14 +18,23 @@ LIKELY_DAYS = 10
 """BOINC's own preferences are in days, so a time of up to this many seconds is probably a slip."""
 
 
-def of_settings(projects: Sequence[ProjectSetup], clients: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+def of_settings(
+    projects: Sequence[ProjectSetup], clients: Sequence[Mapping[str, Any]], cores: Iterable[int]
+) -> Iterator[str]:
+    one_core = any(project.threads > 1 for project in projects) and max(cores) == 1
+    usual = ClientSettings()
+    own_send = any(project.policy.__module__ != SendPolicy.__module__ for project in projects)
     kinds = list({id(params): params for params in clients}.values())
     setups: Counter[ClientSetup] = Counter(params["setup"] for params in clients)
     for setup in setups:
         if setup.conduct.collude and not (setup.conduct.error_rate or setup.conduct.cheat_rate):
             yield "collude has no effect on hosts that give no wrong answers: set error_rate or cheat_rate too."
-        if setup.policy is DebtPolicy and setup.settings.extra_buffer != ClientSettings().extra_buffer:
+        if setup.policy is DebtPolicy and setup.settings.extra_buffer != usual.extra_buffer:
             yield "extra_buffer has no effect on the debt client."
+        if setup.settings.platform != usual.platform and not (own_send or any(p.homogeneous for p in projects)):
+            yield "platform has no effect unless a project has homogeneous_redundancy."
+        if setup.settings.memory_fraction != usual.memory_fraction and not any(p.memory_bytes for p in projects):
+            yield "memory_fraction has no effect unless a project gives the memory that its tasks need."
         times = {"buffer": setup.settings.buffer, "extra_buffer": setup.settings.extra_buffer, "warmup": setup.warmup_s}
         for key, seconds in times.items():
             if 0 < seconds <= LIKELY_DAYS:
@@ -33,6 +44,10 @@ def of_settings(projects: Sequence[ProjectSetup], clients: Sequence[Mapping[str,
         count = sum(setups[setup] for setup in attached)
         if 0 < count < project.quorum:
             yield f"{project.name} has a quorum of {project.quorum} and {count} clients, so it can finish no unit."
+        if project.threads > 1 and one_core:
+            yield f"threads has no effect on {project.table}: every client has one core."
+        if project.weight not in (0, 1) and attached and all(len(setup.projects) == 1 for setup in attached):
+            yield f"share has no effect on {project.table}: its clients have no other project."
         yield from _of_project(project, [params for params in kinds if params["setup"] in attached])
 
 
@@ -44,6 +59,8 @@ def _of_project(project: ProjectSetup, kinds: Sequence[Mapping[str, Any]]) -> It
     if project.memory_bytes > most * (1 + 1e-9):
         need, have = format_amount(project.memory_bytes, "B"), format_amount(most, "B")
         yield f"a task of {name} needs {need} of memory, and no host lets tasks use more than {have}."
+    if project.memory_bytes and all(params["memory_bytes"] == math.inf for params in kinds):
+        yield f"memory has no effect on {name}: its hosts have no limit. Set their memory too."
     if project.sets_reconnect and all(params["setup"].policy is ClientPolicy for params in kinds):
         yield f"reconnect has no effect on {name}: the rec client backs off by its own rule."
     if project.homogeneous and len({params["platform"] for params in kinds}) == 1:

@@ -67,7 +67,8 @@ class Boinc(System):
         volunteers = Volunteers(grid, self._clients, list(zip(self._projects, addresses, strict=True)))
         self._client_params = volunteers.read(table)
         self.footprint = client_footprint(grid, self._projects, self._clients, self._client_params)
-        for text in dict.fromkeys(cautions.of_settings(self._projects, self._client_params)):
+        cores = (grid.hosts[host].cores for host in self._clients)
+        for text in dict.fromkeys(cautions.of_settings(self._projects, self._client_params, cores)):
             grid.warn(text)
 
     def placements(self) -> Sequence[Placement]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from gridloom.agents.discovery.best_neighbor import BN, FBN, PBN, XBN
@@ -14,7 +14,7 @@ from gridloom.agents.discovery.reference import Hierarchical, NRandom, Random, S
 from gridloom.agents.discovery.tide import Tide
 from gridloom.agents.own import check_methods
 from gridloom.model.errors import InputError, located, suggest
-from gridloom.model.settings import fold, keys_of
+from gridloom.model.settings import fold, keys_of, without_effect
 from gridloom.protocol.sections import part_for
 from gridloom.protocol.system import Grid, Policy
 
@@ -53,6 +53,19 @@ def keys_given(policy: Policy, given: Mapping[str, Any], common: Sequence[str], 
         if fold(key) not in own and (near := difflib.get_close_matches(fold(key), own, 1, 0.75)):
             grid.warn(f"discovery.policy.params.{key} is no key of {policy.name}. Did you mean '{near[0]}'?")
     return part_for(policy.cls.Keys, {**given, **policy.params})
+
+
+def idle_keys(policy: Policy, written: Iterable[str], keys: Keys, posted: bool) -> Iterator[str]:
+    """Warnings of keys that a built-in policy has, and that its other keys leave without effect."""
+    if policy.cls in POLICIES.values():
+        yield from without_effect(
+            "discovery",
+            (key for key in written if fold(key) in ("timeout", *keys_of(policy.cls.Keys))),
+            ("timeout", policy.cls is Tide and not posted, "under the policy tide, which waits by its slots"),
+            ("push_offset push_to", getattr(keys, "push", "") == "none", 'when push is "none"'),
+            ("beta", getattr(keys, "b", None) == 0, "when b is 0"),
+            ("hub", getattr(keys, "epsilon", None) == 0, "when epsilon is 0"),
+        )
 
 
 def _check_class(policy: type[Peer]) -> None:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from gridloom.agents.discovery.directory import Directory
 from gridloom.agents.discovery.keys import Keys
 from gridloom.agents.discovery.peer import Peer, Setup
-from gridloom.agents.discovery.policies import keys_given, read_policy
+from gridloom.agents.discovery.policies import idle_keys, keys_given, read_policy
 from gridloom.agents.discovery.sampling import sampling_period
 from gridloom.agents.discovery.serverless import defaults
 from gridloom.agents.discovery.serverless.messages import CLIENT, Terms
@@ -72,6 +72,8 @@ class Section:
         else:
             keys, scale = defaults.scaled(policy.cls.Keys, given, defaults.time_scale(grid, grid.posting))
             common = with_defaults(defaults.section(grid.posting, scale), common)
+        for text in idle_keys(policy, table, keys, grid.posting is not None):
+            grid.warn(text)
         self.name = policy.name
         self.settings = read_table(DiscoverySettings, common)
         self.places = grid.hosts_of(self.settings.peers, "peers")

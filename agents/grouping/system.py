@@ -18,7 +18,7 @@ from gridloom.agents.grouping.setup import SECTION, SERVERS, VOLUNTEERS, Setup
 from gridloom.agents.grouping.volunteer import Volunteer
 from gridloom.model.errors import InputError, located
 from gridloom.model.footprint import Footprint
-from gridloom.model.settings import frozen, read_table
+from gridloom.model.settings import frozen, read_table, without_effect
 from gridloom.model.windows import Habit
 from gridloom.model.workload import Generated
 from gridloom.protocol.plan import Observer, Placement
@@ -60,6 +60,7 @@ class Grouping(System):
         addresses = {f"{VOLUNTEERS}@{grid.hosts[host].name}": host for host in self._hosts}
         self._figures = Figures(self._setup, self._server, addresses)
         self._caution(settings)
+        self._name_idle_keys(table, settings)
 
     def placements(self) -> Sequence[Placement]:
         params = [
@@ -106,6 +107,22 @@ class Grouping(System):
         said = own.declare
         given = {"up_s": said.up, "recovery_s": said.recovery, "window_s": said.window}
         return truth._replace(**{k: v for k, v in given.items() if v is not None and not self._setup.settings.oracle})
+
+    def _name_idle_keys(self, table: Mapping[str, Any], settings: GroupingSettings) -> None:
+        replicates = settings.reliability or settings.copies or settings.duplicate_last
+        cases = (
+            ("pairing group_max site test test_gap", settings.eager, "under eager scheduling"),
+            ("checkpoints", settings.eager and settings.migration, "under eager scheduling with migration"),
+            ("test_gap", settings.test is None, "without tests"),
+            ("migration_cost", not settings.migration, "without migration"),
+            ("max_copies", not replicates, "without reliability, copies or duplicate_last"),
+            ("max_votes", not settings.voting, "without votes or correctness"),
+            ("collude", not any(own.errors for own in self._own), "without errors"),
+        )
+        tables = {SECTION: table} | {f"hosts.{group}.{SECTION}": own for group, own in self._grid.overrides.items()}
+        for place, written in tables.items():
+            for text in without_effect(place, written, *cases):
+                self._grid.warn(text)
 
     def _caution(self, settings: GroupingSettings) -> None:
         warn = self._grid.warn
