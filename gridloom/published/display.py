@@ -13,7 +13,7 @@ from rich.text import Text
 from gridloom.display import plain_console, shown
 from gridloom.runs.result import Result
 
-MISSED, FAILED = "OUTSIDE ITS BAND", "A RUN FAILED"
+MISSED, FAILED = "outside its band", "a run failed"
 HEADS = ("Claim", "Figure", "Published", "Measured", "Band", "Verdict")
 TITLES = {"boinc": "BOINC", "raap": "RAAP", "discovery": "Discovery", "grouping": "Group scheduling"}
 MEANINGS = {
@@ -47,6 +47,8 @@ def print_claims(result: Result) -> None:
             name, *cells = _cells(figure)
             words = "; ".join(f"{head.lower()} {cell}" for head, cell in zip(HEADS[2:5], cells, strict=True) if cell)
             console.print(Padding(Text(f"{name}: {words}"), (0, 0, 0, 4), expand=False))
+        for text in claim["warnings"]:
+            console.print(Padding(Text(f"warning: {text}", "yellow"), (0, 0, 0, 4), expand=False))
     console.print()
     for verdict, count, meaning in tally(claims):
         console.print(f"{count:>3} {verdict}: {meaning}.")
@@ -54,12 +56,13 @@ def print_claims(result: Result) -> None:
 
 
 def claim_rows(claims: Judged, quote: str = "") -> list[list[str]]:
-    """A row for each figure. The first also has its claim and the verdict."""
+    """A row for each figure and each warning. The first also has its claim and the verdict."""
     rows = []
     for claim in claims:
         about = f"{quote}{claim['name']}:{quote} {claim['statement']}", claim["verdict"]
         for place, cells in enumerate([*map(_cells, claim["figures"])] or [[""] * 4]):
             rows.append(["", *cells, ""] if place else [about[0], *cells, about[1]])
+        rows += [["", f"warning: {text}", "", "", "", ""] for text in claim["warnings"]]
     return rows
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from gridloom.published.catalogue import choose
+from gridloom.published.cautions import bearing_on
 from gridloom.published.claims import Case, Claim, Figure, cases_of, map_cases
 from gridloom.published.display import FAILED, MISSED, markdown
 from gridloom.reports.report import report
@@ -42,13 +43,14 @@ def reproduce(
         while wanted := [trial for claim in claims for trial in runs.trials_of(claim) if trial.key not in known]:
             known |= study.run(wanted)
         judged = [_judge(claim, runs) for claim in claims]
+        warned = ", ".join(claim["name"] for claim in judged if claim["warnings"])
         summary = {
             "runs": len(known),
             "cpu_s": round(sum(run["summary"]["timing"]["cpu_s"] for run in known.values() if "summary" in run), 1),
             "claims": judged,
             "missed": [claim["name"] for claim in judged if claim["verdict"] == MISSED],
             "failures": failures_of(known),
-            "warnings": [],
+            "warnings": [f"runs of {warned} gave warnings, which stand below the figures."] if warned else [],
         }
         result = study.conclude(summary, {"figures": (_COLUMNS, list(_rows(judged)))})
         (result.folder / "claims.md").write_text(markdown(judged), encoding="utf-8")
@@ -83,11 +85,13 @@ def _judge(claim: Claim, runs: _Runs) -> dict[str, Any]:
     keys = dict.fromkeys(trial.key for trial in runs.trials_of(claim))
     about = {"name": claim.name, "statement": claim.statement, "runs": [f"{name}-{seed}" for name, seed in keys]}
     if any("error" in runs.known[key] for key in keys):
-        return about | {"verdict": FAILED, "figures": []}
+        return about | {"verdict": FAILED, "figures": [], "warnings": []}
     arguments = map_cases(claim.cases, runs.value, runs.value)
     figures = [_figure(figure) for figure in claim.measure(*arguments)]
     missed = any(figure["within_band"] is False for figure in figures)
-    return about | {"verdict": MISSED if missed else claim.standing, "figures": figures}
+    names = [figure["name"] for figure in figures]
+    warnings = bearing_on(names, [runs.known[key]["summary"]["warnings"] for key in keys])
+    return about | {"verdict": MISSED if missed else claim.standing, "figures": figures, "warnings": warnings}
 
 
 def _figure(figure: Figure) -> dict[str, Any]:

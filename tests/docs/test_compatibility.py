@@ -14,6 +14,7 @@ from shell import gridloom_command
 
 import gridloom
 from gridloom.deploy.metrics.history import History
+from gridloom.model.errors import InputError
 from gridloom.runs.compare import compare, figures_of
 from gridloom.runs.dashboard import export
 from gridloom.serve.volunteer.home import Home
@@ -95,6 +96,17 @@ def test_a_stored_volunteer_is_the_same_host_and_trusts_the_same_key():
     shutil.copytree(STORED.with_name("format-1-home"), "homes")
     with closing(Home(Path("homes"), "https://grid.example/")) as home:
         assert (home.cpid, home.project_key) == (2 * "0123456789abcdef", "1024\nc0ffee\n.\n")
+
+
+def test_a_new_home_has_the_stored_one_s_files_and_a_newer_one_is_refused_untouched():
+    stored = STORED.with_name("format-1-home") / "e0060cb60331" / "host-0"
+    with closing(Home(Path("homes"), "https://grid.example/")) as home:
+        assert (home.folder / "format").read_text() == (stored / "format").read_text()
+    (home.folder / "format").write_text("2\n")
+    (home.folder / "id").unlink()
+    with pytest.raises(InputError, match=r"host-0.format: .*reads format 1, not 2\. Upgrade gridloom"):
+        Home(Path("homes"), "https://grid.example/")
+    assert not (home.folder / "id").exists()
 
 
 def paths(table, path=()):

@@ -13,7 +13,10 @@ from urllib.parse import urlsplit
 import filelock
 
 from gridloom.deploy.addresses import is_loopback
+from gridloom.model.errors import InputError
 from gridloom.serve import durable
+
+FORMAT = 1
 
 
 class Home:
@@ -29,6 +32,11 @@ class Home:
             with suppress(filelock.Timeout):
                 self._lock.acquire()
                 break
+        try:
+            _settle_format(self.folder / "format")
+        except InputError:
+            self._lock.release()
+            raise
         if not (self.folder / "id").exists():
             durable.write_private(self.folder / "id", secrets.token_hex(16).encode())
         self.cpid = (self.folder / "id").read_text()
@@ -51,3 +59,12 @@ class Home:
     def close(self) -> None:
         shutil.rmtree(self.scratch, ignore_errors=True)
         self._lock.release()
+
+
+def _settle_format(path: Path) -> None:
+    if not path.exists():
+        durable.write_private(path, f"{FORMAT}\n".encode())
+    found = path.read_text(errors="replace").strip()
+    if found != str(FORMAT):
+        problem = f"this version of gridloom reads format {FORMAT}, not {found or 'an empty one':.20}"
+        raise InputError(problem, "Upgrade gridloom, or choose another --folder.", path)

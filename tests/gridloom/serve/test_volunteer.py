@@ -45,6 +45,17 @@ def has_started(pid_file):
     return Path(pid_file).exists() and Path(pid_file).read_text().endswith("\n")
 
 
+def test_a_home_of_a_newer_format_is_refused(served):
+    write_project(inputs=1)
+    command = "volunteer", served().url, *OPTIONS, "--until-idle"
+    assert gridloom_command(*command).returncode == 0
+    (version,) = Path("volunteer").glob("*/host-0/format")
+    version.write_text("2\n")
+    refused = gridloom_command(*command)
+    assert refused.returncode == 2
+    assert f"{version}: this version of gridloom reads format 1, not 2. Upgrade gridloom" in refused.stderr
+
+
 def test_nothing_runs_without_the_volunteers_word_or_with_a_wrong_key(served):
     write_project(inputs=1)
     server = served()

@@ -62,7 +62,7 @@ def test_a_figure_outside_its_band_exits_1_and_claims_share_their_runs(monkeypat
     assert command(monkeypatch, "boinc-[12]", "--json") == 1
     printed = capsys.readouterr()
     summary = json.loads(printed.out)
-    assert [claim["verdict"] for claim in summary["claims"]] == ["reproduced", "OUTSIDE ITS BAND"]
+    assert [claim["verdict"] for claim in summary["claims"]] == ["reproduced", "outside its band"]
     assert [figure["within_band"] for figure in summary["claims"][1]["figures"]] == [False, True, True]
     assert (summary["runs"], summary["missed"]) == (3, ["boinc-2"])
     assert "outside its band in boinc-2" in printed.err
@@ -74,8 +74,29 @@ def test_a_failed_run_sinks_only_its_own_claim(monkeypatch, capsys):
     monkeypatch.setitem(CLAIMS, "boinc-1", replace(CLAIMS["boinc-1"], cases=(broken, rec)))
     assert command(monkeypatch, "boinc-1", "raap-R1") == 1
     printed = capsys.readouterr()
-    assert re.findall(r"^\S+: ([^.]*)\.", printed.out, re.M) == ["A RUN FAILED", "reproduced"]
+    assert re.findall(r"^\S+: ([^.]*)\.", printed.out, re.M) == ["a run failed", "reproduced"]
     assert "no good" in printed.err
+
+
+def test_a_claim_carries_those_warnings_of_its_runs_that_bear_on_its_figures(monkeypatch, capsys):
+    # The 100 h of these runs are less than five deadlines, which understates waste and no count of units.
+    single = CLAIMS["boinc-1"]
+    waste = replace(single, name="boinc-2", measure=lambda *runs: [Figure("continuous waste, %", 0)])
+    cases = [replace(single.cases[0], changes=[("boinc.buffer", seconds)]) for seconds in (2, 3)]
+    slip = Claim("boinc-3", "", "own figure", lambda *runs: [Figure("units", 0)], (*cases, single.cases[0]))
+    monkeypatch.setitem(CLAIMS, "boinc-2", waste)
+    monkeypatch.setitem(CLAIMS, "boinc-3", slip)
+    assert command(monkeypatch, "boinc-[123]", "--out=all") == 0
+    summary = json.loads(Path("all/summary.json").read_text())
+    none, short, slipped = (claim["warnings"] for claim in summary["claims"])
+    assert (none, len(short)) == ([], 3)
+    assert slipped == ['in 2 of its 3 runs, for example: buffer is 2 s. For days, write "2d".']
+    assert "boinc-2, boinc-3 " in summary["warnings"][0]
+    for text in (
+        capsys.readouterr().out,
+        *(Path("all", name).read_text("utf-8") for name in ("claims.md", "report.html")),
+    ):
+        assert "warning: in 2 of its 2 runs: the run is shorter than five deadlines" in text
 
 
 def test_a_search_makes_only_the_runs_that_it_reaches(monkeypatch):
