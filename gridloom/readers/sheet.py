@@ -20,7 +20,10 @@ _LINE = re.compile(r".*\n|.+")
 
 
 class Sheet:
-    """The header is the line near the top that has the most names which `knows` accepts."""
+    """The header is the line near the top that has the most names which `knows` accepts.
+
+    `Table` cannot serve here: it tells rows from titles by their numbers, and a row of a sheet may be all words.
+    """
 
     def __init__(self, text: str, file: Path, knows: Callable[[str], bool]) -> None:
         self.file = file
