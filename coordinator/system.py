@@ -38,7 +38,7 @@ class Raap(System):
     takes_overrides = True
     schedulers = ("raap",)
     hosts_key = "workers"
-    footprint = Footprint(11_000)
+    footprint = Footprint(7_500)
     endless = False
     exhibit = EXHIBIT
 

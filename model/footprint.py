@@ -19,8 +19,9 @@ class Footprint(NamedTuple):
         return self.per_host * hosts + self.per_pair * hosts**2
 
 
-BARE_HOST = Footprint(700)
-PLAIN_AGENT = Footprint(800)
+BARE_HOST = Footprint(450)
+PLAIN_AGENT = Footprint(250)
+"""Both are a little under what a compiled run takes at least, so that nothing that fits is refused."""
 
 
 def machine_memory() -> float:

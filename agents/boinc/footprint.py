@@ -13,10 +13,10 @@ from gridloom.model.footprint import Footprint
 from gridloom.model.hosts import Host
 from gridloom.protocol.system import Grid
 
-IDLE_CLIENT = Footprint(8_000)
-PROJECT_BYTES = 600
-TASK_BYTES = 1_100
-"""All three follow the growth of a run's peak memory from 1,000 to 5,000 clients."""
+IDLE_CLIENT = Footprint(6_000)
+PROJECT_BYTES = 80
+TASK_BYTES = 1_000
+"""All three stay a little under the growth of a run's peak memory from 1,000 to 5,000 clients."""
 SAMPLE = 200
 
 

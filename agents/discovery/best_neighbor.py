@@ -47,7 +47,9 @@ class BN(Rounds):
 
     @classmethod
     def bytes_per_origin(cls, keys: NeighbourKeys) -> int:
-        return 4 + 4 * (keys.score_source == "observed") + (not keys.list_merge)
+        """Scores take room once learning ends, which among many peers needs a merged list or a cap."""
+        scores = keys.list_merge or keys.cap is not None
+        return 4 * scores + 4 * (keys.score_source == "observed") + (not keys.list_merge)
 
     @cached_property
     def neighbours(self) -> Neighbours:

@@ -17,15 +17,12 @@ from gridloom.model.units import format_time
 from gridloom.protocol.plan import Observer, Placement
 from gridloom.protocol.system import Findings, Grid, Outcome, Panel, System
 
-IN_FLIGHT_BYTES = 1
-"""For each pair of peers, in the copies of tables that are on their way in messages."""
-
 
 class Discovery(System):
     section = SECTION
     schedulers = (SECTION,)
     hosts_key = "peers"
-    footprint = Footprint(8_000, 4 + IN_FLIGHT_BYTES)
+    footprint = Footprint(4_000, 4)
     exhibit = EXHIBIT
 
     def __init__(self, table: Mapping[str, Any], grid: Grid) -> None:
@@ -35,7 +32,7 @@ class Discovery(System):
 
         with located(place=SECTION):
             self._section = section = Section(table, grid)
-        self.footprint = self.footprint._replace(per_pair=section.bytes_per_origin + IN_FLIGHT_BYTES)
+        self.footprint = self.footprint._replace(per_pair=section.bytes_per_origin)
         self._grid = grid
         self._directory = section.setup.directory
         self._meters = [Meter() for _ in section.places]

@@ -32,7 +32,7 @@ class Grouping(System):
     takes_overrides = True
     schedulers = ("grouping", "eager")
     hosts_key = "volunteers"
-    footprint = Footprint(12_000)
+    footprint = Footprint(11_000)
     endless = False
     exhibit = EXHIBIT
 

@@ -225,8 +225,8 @@ def test_any_odd_value_anywhere_is_read_or_refused_as_bad_input(path, value):
     ("example", "changes", "message"),
     [
         ("boinc", "hosts.volunteers.count=1e9", r"1,000,000,001 hosts need about [\d.]+ TB of memory"),
-        ("own-agents", "hosts.workers.count=6000000 max_memory=1TB", "need about 9 GB .* The limit is 5,000,000"),
-        ("own-agents", "hosts.workers.count=999999 max_memory=750MB", r"1.5 GB .*agents.worker.* at most 500,000\."),
+        ("own-agents", "hosts.workers.count=6000000 max_memory=1TB", "need about 4.2 GB .* The limit is 5,000,000"),
+        ("own-agents", "hosts.workers.count=999999 max_memory=350MB", r"700 MB .* at most 500,000\."),
     ],
 )
 def test_what_cannot_fit_in_memory_is_refused_before_a_host_is_made(monkeypatch, example, changes, message):
@@ -239,4 +239,4 @@ def test_what_cannot_fit_in_memory_is_refused_before_a_host_is_made(monkeypatch,
 def test_a_million_agents_or_volunteers_fit_in_24_gigabytes(example, group):
     """At a thousandth of the scale."""
     facts, _ = inspect_file(example, [f"hosts.{group}.count=1000", "max_memory=24MB"], None, "1MB")
-    assert facts["memory"].endswith(" MB")
+    assert facts["memory"].endswith((" kB", " MB"))

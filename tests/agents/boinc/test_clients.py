@@ -201,9 +201,9 @@ def test_no_task_overcommits_the_cores_beside_an_urgent_one():
 @pytest.mark.parametrize(
     ("hosts", "keys", "need"),
     [
-        ({}, {"policy": "debt"}, "15.5 MB"),  # 8,700 bytes a host, 600 a project, and 1,100 for a task of each.
-        ({"cores": 8}, {"policy": "rec", "buffer": "30h", "extra_buffer": "30h"}, "28.7 MB"),  # Two tasks a core.
-        ({}, {"policy": "rec", "buffer": "100d"}, "22.1 MB"),  # Only ten tasks fit before their deadline.
+        ({}, {"policy": "debt"}, "10.77 MB"),  # 6,450 bytes a host, 80 a project, and 1,000 for a task of each.
+        ({"cores": 8}, {"policy": "rec", "buffer": "30h", "extra_buffer": "30h"}, "22.77 MB"),  # Two tasks a core.
+        ({}, {"policy": "rec", "buffer": "100d"}, "16.77 MB"),  # Only ten tasks fit before their deadline.
         ({"availability": {"intervals": [["2d", "3d"]]}}, {"policy": "debt"}, None),
     ],
 )
