@@ -31,7 +31,7 @@ PACKAGES = {
     "gridloom.coordinator": "raap.md",
 }
 """Each with the pages that name its classes' public members."""
-_READ_BY_POLICIES = ("HeldTask", "Holdings", "Offer", "Project", "Rules")
+_READ_BY_POLICIES = ("Rules",)
 """All attributes of these are public."""
 _ONE_ROW = {"Job": "start", "Timer": "at"}
 """The kernel's own classes, whose public members stand in the row of the method that returns one."""
