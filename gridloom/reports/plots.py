@@ -25,6 +25,7 @@ class Plot:
     traces: Sequence[Trace]
     note: str = ""
     layout: dict[str, Any] = field(default_factory=dict)
+    subtitle: str = ""
 
     @property
     def height(self) -> int:
@@ -38,6 +39,9 @@ class Plot:
             "font": {"family": "Helvetica, Arial, sans-serif", "size": 12},
             "showlegend": any(trace.get("name") and trace.get("showlegend", True) for trace in self.traces),
         }
+        if self.subtitle:
+            layout["title"]["subtitle"] = {"text": plain(self.subtitle)}
+            layout["margin"]["t"] += 20
         layout |= self.layout
         for axis, title, more in (("xaxis", self.x, {}), ("yaxis", self.y, {"rangemode": "tozero"})):
             layout[axis] = {"title": {"text": plain(title)}, "automargin": True, **more, **self.layout.get(axis, {})}

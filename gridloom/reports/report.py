@@ -17,6 +17,7 @@ from gridloom.reports.published import claim_sections
 from gridloom.reports.stored import Stored
 from gridloom.reports.studies import game_sections, sweep_sections
 from gridloom.reports.systems import plotted
+from gridloom.runs.result import Result
 from gridloom.systems import SYSTEMS
 
 MAX_FAILURES = 10
@@ -26,15 +27,15 @@ Folder = str | os.PathLike[str]
 
 
 def report(
-    folder: Folder,
-    other: Folder | None = None,
+    folder: Folder | Result,
+    other: Folder | Result | None = None,
     *,
     out: Folder | None = None,
     host: str | None = None,
     only: str | Sequence[str] = (),
 ) -> Path:
     """Writes the page of a run or a study, or of two runs side by side. Returns where it is."""
-    stored = Stored(Path(folder))
+    stored = _stored(folder)
     kind = "comparison" if other is not None else stored.summary.get("study", "run")
     globs = [only] if isinstance(only, str) else only
     if host is not None and "boinc" not in stored.summary:
@@ -44,10 +45,14 @@ def report(
     if other is None:
         name, page = "report.html", _single(stored, kind, host, globs)
     else:
-        name, page = "comparison.html", _comparison(stored, Stored(Path(other)), host, globs)
+        name, page = "comparison.html", _comparison(stored, _stored(other), host, globs)
     path = stored.folder / name if out is None else Path(out)
     _write(path, page)
     return path
+
+
+def _stored(given: Folder | Result) -> Stored:
+    return Stored(given.folder if isinstance(given, Result) else Path(given))
 
 
 def _single(stored: Stored, kind: str, host: str | None, only: Sequence[str]) -> str:

@@ -20,7 +20,8 @@ class Stored:
         self.summary = read_summary(path)
         self.folder = path if path.is_dir() else path.parent
         if "tables" not in self.summary:
-            raise InputError("it is still going, or was killed before it had figures", "Let it end first.", path)
+            resume = ", or resume it with the same command" if "study" in self.summary else ""
+            raise InputError("it is still going, or was stopped before it had figures", f"Let it end{resume}.", path)
         self.tables = Tables(self.folder, self.summary["tables"])
         self.time_title, self.unit_s = time_axis(self.summary.get("end_s", 0.0))
         self._series: dict[tuple[str, str], dict[str, Points]] | None = None

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from gridloom.reports.plots import COLOURS, NAMES, Plot, Section, Sheet, Trace, line, plain
@@ -33,16 +35,28 @@ def _estimates(title: str, name: str, keys: list[str], rows: list[dict[str, Any]
     numeric = all(isinstance(row[along], int | float) for row in rows)
     lines: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
     for row in sorted(rows, key=lambda row: row[along]) if numeric else rows:
-        lines[", ".join(f"{key.rpartition('.')[2]} = {row[key]}" for key in keys[1:])].append(row)
+        lines[", ".join(f"{key.rpartition('.')[2]} = {_label(row[key])}" for key in keys[1:])].append(row)
     traces = []
     for label, own in lines.items():
-        x = [row[along] if numeric else plain(row[along]) for row in own]
+        x = [row[along] if numeric else plain(_label(row[along])).replace("\n", "<br>") for row in own]
         y = [0 if row["point"] == 0 and mean == "difference" else row[mean] for row in own]
         halves = [None if row[high] is None else row[high] - row[mean] for row in own]
-        traces.append(line(label, x, y, mode=_MARKS if numeric else "markers", error_y={"array": halves}))
-    return Plot(
-        title, along, name, traces, layout={} if numeric else NAMES | {"scattermode": "group", "scattergap": 0.7}
-    )
+        traces.append(
+            line(label, x, y, mode=_MARKS if numeric else "markers", error_y={"array": halves}, cliponaxis=False)
+        )
+    layout = {} if numeric else NAMES | {"scattermode": "group", "scattergap": 0.7}
+    # The whole name is longer than the axis. A plot that is saved alone needs it, so it stands under the title.
+    return Plot(title, along, name.rpartition(".")[2], traces, layout=layout, subtitle=name)
+
+
+def _label(value: Any) -> str:
+    """A table is kept as JSON. One that names a class is short as that class, with its params on a second line."""
+    with suppress(ValueError, TypeError, KeyError, AttributeError):
+        table = json.loads(value)
+        if table.keys() <= {"class", "params"}:
+            params = ", ".join(f"{key} = {json.dumps(item)}" for key, item in table.get("params", {}).items())
+            return f"{table['class']}\n{params}".strip()
+    return str(value)
 
 
 def game_sections(game: Stored) -> Iterator[Section]:

@@ -184,3 +184,19 @@ def test_a_report_overwrites_only_a_report_and_names_what_it_lacks():
     (folder / "boinc_units.csv").unlink()
     with pytest.raises(gridloom.InputError, match=r"boinc_units\.csv: the table is missing"):
         gridloom.report(folder)
+
+
+def test_a_result_is_reported_on_and_a_class_with_params_gets_a_short_label():
+    own = {"class": "gridloom.agents.boinc:SendPolicy", "params": {"k": "<b>"}}
+    grid = small_grid({"p": {"task": "1h"}}, "5h")
+    result = gridloom.sweep(grid, {"boinc.projects.p.send": ["edf", own]}, seeds=2, jobs=1)
+    means = embedded(gridloom.report(result))[0]
+    assert means["data"][0]["x"] == ["edf", 'gridloom.agents.boinc:SendPolicy<br>k = "&lt;b&gt;"']
+    titles = means["layout"]["title"]["subtitle"], means["layout"]["yaxis"]["title"]
+    assert [title["text"] for title in titles] == ["boinc.projects.p.units_per_day", "units_per_day"]
+
+
+def test_a_sweep_that_was_stopped_is_to_be_resumed():
+    Path("summary.json").write_text('{"format": 1, "study": "sweep", "complete": false}')
+    with pytest.raises(gridloom.InputError, match="resume it with the same command"):
+        gridloom.report(".")
