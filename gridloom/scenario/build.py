@@ -67,9 +67,21 @@ class Scenario(msgspec.Struct, frozen=True):
 def built(document: Document, whole_run: bool = True) -> Iterator[Scenario]:
     """The scenario, with users' code importable until the block ends. A node does not hold the `whole_run`."""
     with closing(UserCode(document.folder)) as code:
-        with located(file=document.label):
+        with located(file=document.label), _doubting(document.new_tables):
             scenario = _build(document, code, whole_run)
         yield scenario
+
+
+@contextmanager
+def _doubting(new_tables: Mapping[str, str]) -> Iterator[None]:
+    """A misspelt name in `--set` makes a new table, whose fault then seems to be the keys that it lacks."""
+    try:
+        yield
+    except InputError as error:
+        for place, remedy in new_tables.items():
+            if error.problem == "this key is required" and fold(error.place).rpartition(".")[0] == fold(place):
+                raise InputError(f"{error.problem} in the table that --set adds", remedy, place=error.place) from None
+        raise
 
 
 def _build(document: Document, code: UserCode, whole_run: bool) -> Scenario:
@@ -110,7 +122,7 @@ def _build(document: Document, code: UserCode, whole_run: bool) -> Scenario:
         clock_faults=clock_faults,
         observers=[observer for system in systems for observer in system.observers()],
     )
-    inputs.warnings += _unused_groups(plan)
+    inputs.warnings += [*code.warnings, *_unused_groups(plan)]
     return Scenario(document, plan, systems, hardware.kind, inputs, code, memory_bytes)
 
 

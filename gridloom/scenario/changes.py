@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 from gridloom.model.errors import InputError, suggest
 from gridloom.model.settings import fold
-from gridloom.readers.text import beside
 
 _POLICY_KEYS = ("policy", "send", "allocator")
 _USERS_KEYS = ("params", "attach")
@@ -39,7 +35,7 @@ def parse_changes(given: Mapping[str, Any] | Sequence[str]) -> list[tuple[str, A
 def spelt_out(key: object, value: Any, find: Callable[[str], str] = str) -> Any:
     """`policy = "mine.py:X"` becomes `{ class = "mine.py:X" }`, the one form that all else reads. `find` gets paths."""
     key = fold(str(key))
-    if key in _POLICY_KEYS and (isinstance(value, type) or (isinstance(value, str) and ":" in value)):
+    if key in _POLICY_KEYS and (isinstance(value, type) or (isinstance(value, str) and _names_code(value))):
         value = {"class": value}
     if isinstance(value, dict) and key not in _USERS_KEYS:
         return {name: spelt_out(name, item, find) for name, item in value.items()}
@@ -49,19 +45,24 @@ def spelt_out(key: object, value: Any, find: Callable[[str], str] = str) -> Any:
     return find(value) if key == "file" and isinstance(value, str) else value
 
 
-def _typed_path(folder: Path, written: str) -> str:
-    """A path on the command line may also be from the working folder, as it must be for a shipped example."""
-    here = beside(Path.cwd(), written)
-    return str(here) if os.path.isfile(here) and not os.path.lexists(beside(folder, written)) else written
+def _names_code(text: str) -> bool:
+    return ":" in text or text.endswith(".py")
 
 
-def apply_change(table: dict[str, Any], dotted: str, value: Any, folder: Path, warn: Callable[[str], None]) -> None:
-    """None removes the key. `folder` is the scenario's."""
+def apply_change(
+    table: dict[str, Any], dotted: str, value: Any, find: Callable[[str], str], warn: Callable[[str], None]
+) -> dict[str, str]:
+    """None removes the key. `find` gets paths. Returns the tables that it adds, with what may have been meant."""
     where = f"--set {dotted}"
     *parents, last = _split_key(dotted, where)
     inner: Any = table
+    added = {}
     for depth, key in enumerate(parents):
         spelt = _existing(inner, key, where, exact="params" in parents[:depth])
+        if isinstance(inner, dict) and spelt not in inner:
+            others = [str(name) for name, item in inner.items() if isinstance(item, dict)]
+            if others:
+                added[".".join(parents[: depth + 1])] = f"Add it, or name another table. {suggest(key, others)}"
         inner = inner[spelt] if isinstance(inner, list) else inner.setdefault(spelt, {})
         if not isinstance(inner, dict | list):
             raise InputError(f"'{key}' is {inner!r:.60}, which has no keys", f"Set '{key}' as a whole.", where)
@@ -70,11 +71,12 @@ def apply_change(table: dict[str, Any], dotted: str, value: Any, folder: Path, w
         if "params" in parents and isinstance(inner, dict) and (doubt := _doubt_param(inner, spelt, value)):
             warn(f"{where} {doubt}")
         own = any(fold(key) in _USERS_KEYS for key in parents)
-        inner[spelt] = value if own else spelt_out(last, value, partial(_typed_path, folder))
+        inner[spelt] = value if own else spelt_out(last, value, find)
     elif isinstance(inner, list) or spelt in inner:
         del inner[spelt]
     else:
         raise InputError(f"there is no '{last}' to remove", suggest(last, inner), where)
+    return added
 
 
 def _doubt_param(params: dict[str, Any], key: str, value: Any) -> str:

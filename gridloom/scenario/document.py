@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from gridloom.model.errors import InputError
+from gridloom.readers.text import beside
 from gridloom.readers.toml import read_toml
 from gridloom.scenario.changes import apply_change, spelt_out
 
@@ -28,6 +30,8 @@ class Document(msgspec.Struct, frozen=True):
     folder: Path
     """What its paths are relative to."""
     warnings: list[str] = msgspec.field(default_factory=list)
+    new_tables: dict[str, str] = msgspec.field(default_factory=dict)
+    """Those that `--set` added beside others, by their dotted keys, each with the remedy if that was a slip."""
 
 
 def example_names() -> list[str]:
@@ -41,11 +45,21 @@ def open_document(source: Source, changes: Iterable[tuple[str, Any]] = ()) -> Do
     else:
         path = _find(os.fspath(source))
         table = _copy(read_toml(path, MAX_BYTES), str(path))
-        document = Document(table, Path(path.name.removesuffix(".gz")).stem, str(path), path.absolute().parent)
+        label = path.stem if path.parent == EXAMPLES else str(path)
+        document = Document(table, Path(path.name.removesuffix(".gz")).stem, label, path.absolute().parent)
     document.table.update(spelt_out("", document.table))
+    find = partial(_typed_path, document.folder)
     for key, value in changes:
-        apply_change(document.table, key, _copy(value, f"--set {key}"), document.folder, document.warnings.append)
+        added = apply_change(document.table, key, _copy(value, f"--set {key}"), find, document.warnings.append)
+        document.new_tables.update(added)
     return document
+
+
+def _typed_path(folder: Path, written: str) -> str:
+    """A path on the command line may also be from the working folder, as it must be for a shipped example."""
+    here = beside(Path.cwd(), written)
+    meant = folder == EXAMPLES or os.path.isfile(here)
+    return str(here) if meant and not os.path.lexists(beside(folder, written)) else written
 
 
 def _find(source: str) -> Path:

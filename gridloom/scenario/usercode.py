@@ -16,6 +16,7 @@ from typing import Any
 
 from gridloom.model.errors import InputError, suggest
 from gridloom.readers.text import beside
+from gridloom.scenario.overrides import missed_overrides
 
 IMPORTING: ContextVar[bool] = ContextVar("importing", default=False)
 """True while a user's file is being imported for a run."""
@@ -32,6 +33,7 @@ class UserCode:
         """Each file by the path that the scenario gives for it."""
         self.given: list[type] = []
         """The classes that the scenario holds as objects."""
+        self.warnings: list[str] = []
         self._folder = folder
         self._modules: dict[Path, ModuleType] = {}
         self._searched: list[str] = []
@@ -46,6 +48,7 @@ class UserCode:
             raise InputError(
                 f"{source} is not a subclass of {base.__name__}", f"Define it as class X({base.__name__})."
             )
+        self.warnings += [text for text in missed_overrides(found, base) if text not in self.warnings]
         return found
 
     def files(self) -> list[Path]:
@@ -91,7 +94,8 @@ class UserCode:
         path = beside(self._folder, where).resolve()
         if is_file and not path.is_file():
             nearby = sorted(file.name for file in path.parent.glob("*.py"))
-            remedy = f"Paths are relative to the scenario. {suggest(path.name, nearby) if nearby else ''}"
+            rule = "" if Path(where).is_absolute() else "Paths are relative to the scenario."
+            remedy = f"{rule} {suggest(path.name, nearby) if nearby else ''}"
             raise InputError(f"there is no file {path}", remedy.strip())
         mark = IMPORTING.set(True)
         try:

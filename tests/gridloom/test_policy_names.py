@@ -55,3 +55,55 @@ def test_a_scenario_named_without_its_ending_is_suggested():
     Path("peers.toml").touch()
     with pytest.raises(gridloom.InputError, match=r"Did you mean peers\.toml"):
         gridloom.run("peers")
+
+
+SLIPS = """
+from gridloom.agents.boinc import ClientPolicy
+from gridloom.agents.discovery import Peer
+
+class Misspelt(ClientPolicy):
+    def priorty(self, project): return 0
+
+class Invented(ClientPolicy):
+    def schedule(self): return []
+
+class Helped(ClientPolicy):
+    def priority(self, project): return max(self.chooser(task) for task in project.tasks)
+    def chooser(self, task): return 0
+    def explain(self): pass
+
+class Deaf(Peer):
+    async def run(self): self.push(self.random_peer())
+    def on_replay(self, peer, records): pass
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "warned"),
+    [
+        ("Misspelt", ["gridloom never calls Misspelt.priorty(). Did you mean 'priority'?"]),
+        ("Invented", ["gridloom never calls Invented.schedule(), and the class overrides no method of ClientPolicy."]),
+        ("Deaf", ["gridloom never calls Deaf.on_replay(). Did you mean 'on_reply'?"]),
+        ("Helped", []),
+    ],
+)
+def test_a_method_that_overrides_nothing_and_is_never_used_is_warned_of(name, warned):
+    Path("mine.py").write_text(SLIPS)
+    scenario, key = (swarm("tide", 5, 200), "discovery.policy") if name == "Deaf" else (GRID, "boinc.policy")
+    warnings = gridloom.run(scenario, set={key: f"mine.py:{name}"}).summary["warnings"]
+    assert [text for text in warnings if "never calls" in text] == warned
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("boinc.policy=mien.py:DebtPolicy", "boinc.policy.class: there is no file {}/mien.py. Did you mean 'mine.py'?"),
+        ("boinc.policy=mine.py", """'mine.py' does not name a class. Write it like "mine.py:Worker"."""),
+        ("boinc.projects.brust.send=edf", "--set adds. Add it, or name another table. Did you mean 'burst'?"),
+    ],
+)
+def test_a_slip_in_changing_an_example_is_told_in_the_users_terms(change, message):
+    Path("mine.py").write_text(MINE)
+    with pytest.raises(gridloom.InputError, match=r"^boinc: ") as caught:
+        gridloom.run("boinc", set=[change])
+    assert str(caught.value).endswith(message.format(Path.cwd()))
