@@ -12,11 +12,11 @@ from setuptools.errors import CCompilerError, ExecError, PlatformError
 COMPILED = {
     "agents/boinc": "backlog books clerk client_policy custody debt_policy dispatcher fetcher holdings intake keeper "
     "lookahead meter percentiles planner runner saved send_policy tally units usage validator",
-    "model": "network profile",
+    "model": "network profile topologies trees",
     "protocol": "agent_core codec",
-    "protocol/hosting": "activity carrier censor clock digest envelope events exchanges jobs mail memory port post "
-    "recorder replies seating site timers waits weather",
-    "simclock": "cpu link_heap link_solver link_state links tasks",
+    "protocol/hosting": "activity carrier cautions censor clock digest envelope events exchanges jobs mail memory "
+    "port post recorder replies seating services site timers traffic waits weather",
+    "simclock": "cpu lanes link_heap link_solver link_state links tasks",
 }
 
 # A fused multiply-add rounds differently from Python, which would change the digest.

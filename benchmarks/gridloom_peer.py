@@ -1,6 +1,6 @@
 """The workloads as ordinary user agents, for scenarios.py."""
 
-from workloads import REPLY_BYTES, REQUEST_BYTES, W1_FLOP, W2_FLOP, draws, flow
+from workloads import GROUP, REPLY_BYTES, REQUEST_BYTES, W1_FLOP, W2_FLOP, draws, flow
 
 from gridloom import Agent, Message, handles
 
@@ -56,9 +56,11 @@ class Client(Agent):
 class Sender(Agent):
     async def run(self) -> None:
         peers = self.peers("worker")
-        start, target, size = flow(self.index, len(peers), self.params["horizon"])
+        groups = len(peers) // GROUP
+        member, group = divmod(self.index, groups)
+        start, target, size = flow(group * GROUP + member, len(peers), self.params["horizon"])
         await self.sleep(start)
-        self.send(peers[target], File(size))
+        self.send(peers[target % GROUP * groups + target // GROUP], File(size))
 
     @handles(File)
     def take(self, file: File, sender: str) -> None:

@@ -57,10 +57,11 @@ def _w3(folder: Path, hosts: int, horizon: float) -> dict[str, Any]:
     link = f'LinkSpeedRaw {8 * w.TRUNK_BANDWIDTH} latency "0 s"'
     trunks = "".join(f"edge [ source 0 target {group} {link} ]\n" for group in groups)
     (folder / "w3.gml").write_text(f"graph [\nnode [ id 0 ]\n{sites}{trunks}]\n")
-    sites_in_turn = [1 + host // w.GROUP for host in range(hosts)]
+    # Hosts take the sites in turn and the bandwidths in blocks, so `Sender` renumbers them.
+    bandwidths = [w.host_bandwidth(member) for member in range(w.GROUP)]
     return {
-        "hosts": {"workers": {"count": hosts, "bandwidth": [w.host_bandwidth(host) for host in range(hosts)]}},
-        "network": {"file": "w3.gml", "attach": {"workers": sites_in_turn}},
+        "hosts": {"workers": {"count": hosts, "bandwidth": bandwidths}},
+        "network": {"file": "w3.gml", "attach": {"workers": list(groups)}},
         "agents": {"worker": _agent("Sender")},
     }
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import dataclasses
 import gc
 import math
 import os
@@ -16,6 +15,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, Any
 
+import msgspec
 import psutil
 
 from gridloom.deploy import control, pipes
@@ -83,7 +83,7 @@ class Node:
     ) -> None:
         clock = self._clock = loop.clock
         conditions = setup.conditions
-        self._plan = plan if conditions.shaping else dataclasses.replace(plan, network=Direct())
+        self._plan = plan if conditions.shaping else msgspec.structs.replace(plan, network=Direct())
         self._berth, self._setup, self._inbox, self._notices = berth, setup, inbox, notices
         self._disk = SqliteDisk(Path(berth.stores, f"node-{setup.node}.sqlite"), conditions.fleet)
         self._journal = Journal(self._disk if conditions.fleet else None, setup.heard)

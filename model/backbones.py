@@ -4,26 +4,22 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from array import array
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import cached_property
-from heapq import heappop, heappush
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakValueDictionary
 
 from gridloom.model.network import Link
 from gridloom.model.paths import ShortestPaths
+from gridloom.model.trees import MAX_NODES_KEPT, Trees
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     Distances = tuple[NDArray[Any], NDArray[Any]]
     """For each target, the number of links on the way there and their latency."""
-
-MAX_SITES_WITH_TREES = 10_000
-"""Up to here, the paths from every site fit in 200 MB."""
 
 
 class Trunk(NamedTuple):
@@ -129,19 +125,13 @@ class Mesh(Backbone):
     def __init__(self, size: int, trunks: Callable[[], Sequence[Trunk]], names: Sequence[str] = ()) -> None:
         super().__init__(size, names)
         self._trunks = trunks
-        self._trees: dict[int, Sequence[int]] = {}
-        if size <= MAX_SITES_WITH_TREES:
-            self._tree(0)  # Or else a live run would fall behind at its first message.
+        if size <= MAX_NODES_KEPT:
+            self._trees.parents(0)  # Or else a live run would fall behind at its first message.
 
     def links(self, source: int, target: int) -> list[Link]:
-        low, high = sorted((source, target))
-        if self.size > MAX_SITES_WITH_TREES:
-            sites = self._on_demand.path(high, low) or []
-        else:
-            parents = self._tree(low)
-            sites = [high]
-            while (site := parents[sites[-1]]) >= 0:
-                sites.append(site)
+        low, high = (source, target) if source < target else (target, source)
+        search = self._on_demand if self.size > MAX_NODES_KEPT else self._trees
+        sites = search.path(high, low) or []
         if source == low:
             sites.reverse()
         out = self._out
@@ -150,7 +140,7 @@ class Mesh(Backbone):
     def distances(self, source: int) -> Distances:
         import numpy
 
-        parents = self._tree(source)
+        parents = self._trees.parents(source)
         latency = numpy.array([0.0 if up < 0 else out[up].latency for up, out in zip(parents, self._out, strict=True)])
         ahead = numpy.array(parents, dtype=numpy.intp)
         hops = (ahead >= 0).astype(numpy.intp)
@@ -185,30 +175,6 @@ class Mesh(Backbone):
         edges = ((a, b, cost) for a, out in enumerate(self._costs) for b, cost in out)
         return ShortestPaths(self.size, edges, "dijkstra")
 
-    def _tree(self, root: int) -> Sequence[int]:
-        """Each site's neighbour on its way to the root, by Dijkstra's algorithm, one ring of sites at a time.
-
-        The search in `paths` keeps dicts, so as to touch few nodes. For a whole tree that takes 1.6 times as long.
-        """
-        if root in self._trees:
-            return self._trees[root]
-        costs = self._costs
-        parents = [-1] * self.size
-        best: list[int | None] = [None] * self.size
-        best[root] = 0
-        radii, rings = [0], {0: [root]}
-        while radii:
-            here = heappop(radii)
-            for site in rings.pop(here):
-                for other, cost in costs[site] if best[site] == here else ():
-                    there, known = here + cost, best[other]
-                    if known is None or there < known:
-                        best[other], parents[other] = there, site
-                        if there in rings:
-                            rings[there].append(other)
-                        else:
-                            rings[there] = [other]
-                            heappush(radii, there)
-        if self.size <= MAX_SITES_WITH_TREES:
-            self._trees[root] = array("h", parents)
-        return parents
+    @cached_property
+    def _trees(self) -> Trees:
+        return Trees(self._costs)

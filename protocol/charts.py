@@ -7,16 +7,16 @@ functions below call it `boinc_units_done_total`. In their queries, `$run` is th
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
+
+import msgspec
 
 PREFIX = "gridloom_"
 ONE_RUN = 'run="$run"'
 MODEL_TIME = "model_time_seconds_total"
 
 
-@dataclass(frozen=True)
-class Series:
+class Series(msgspec.Struct, frozen=True):
     name: str
     """One that ends in `_total` is a counter."""
     help: str
@@ -28,16 +28,14 @@ class Series:
     """The labels to keep; values are summed over the others. None keeps all that do not name a host or an agent."""
 
 
-@dataclass(frozen=True)
-class Chart:
+class Chart(msgspec.Struct, frozen=True):
     title: str
     query: str
     unit: Literal["number", "fraction", "bytes", "seconds"] = "number"
     stacked: bool = False
 
 
-@dataclass(frozen=True)
-class Alert:
+class Alert(msgspec.Struct, frozen=True):
     name: str
     query: str
     """It fires while this has a result."""
@@ -46,8 +44,7 @@ class Alert:
     """In wall seconds."""
 
 
-@dataclass(frozen=True)
-class Exhibit:
+class Exhibit(msgspec.Struct, frozen=True):
     title: str = ""
     series: Sequence[Series] = ()
     charts: Sequence[Chart] = ()

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
+
+import msgspec
 
 from gridloom.model.faults import ClockFault, HostFault, MessageFault
 from gridloom.model.hosts import Host
@@ -16,8 +17,7 @@ from gridloom.protocol.agent import Agent
 LONGEST_RUN_S = 100 * YEAR
 
 
-@dataclass(frozen=True)
-class Placement:
+class Placement(msgspec.Struct, frozen=True):
     """One agent of a class on each of some hosts."""
 
     name: str
@@ -46,8 +46,7 @@ class Observer(ABC):
         """The (name, labels, value) figures of one instant, from each node's part."""
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(msgspec.Struct, frozen=True):
     seed: int
     duration_s: float | None
     hosts: Sequence[Host]
@@ -61,15 +60,14 @@ class Plan:
     host_faults: Sequence[HostFault] = ()
     message_faults: Sequence[MessageFault] = ()
     clock_faults: Sequence[ClockFault] = ()
-    observers: Sequence[Observer] = field(default=())
+    observers: Sequence[Observer] = ()
 
     @property
     def horizon_s(self) -> float:
         return LONGEST_RUN_S if self.duration_s is None else self.duration_s
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(msgspec.Struct, frozen=True):
     """How to watch a run. None of it changes a result."""
 
     trace: tuple[str, ...] = ()

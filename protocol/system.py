@@ -87,7 +87,10 @@ class Grid(msgspec.Struct, frozen=True):
                 cls = self.load_class(settings.source, base)
             return Policy(cls.__name__, cls, settings.params)
         spellings = {name.replace("-", ""): name for name in built_in}
-        name = choice(*built_in)(spellings.get(fold(str(value)).replace(" ", ""), value))
+        try:
+            name = choice(*built_in)(spellings.get(fold(str(value)).replace(" ", ""), value))
+        except InputError as error:
+            raise InputError(error.problem, f'{error.remedy} Or name a class of yours, like "mine.py:Mine".') from None
         return Policy(name, built_in[name], frozen({}))
 
     def overridden(

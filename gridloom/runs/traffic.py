@@ -21,10 +21,13 @@ class TrafficBook:
         for system, name, count, size in traffic.types:
             earlier = self._types.get((system, name), (0, 0.0))
             self._types[system, name] = earlier[0] + count, earlier[1] + size
-        for host, *figures in traffic.hosts:
-            self._hosts.extend(repeat(0.0, 4 * (int(host) + 1) - len(self._hosts)))
-            for place, figure in enumerate(figures, start=4 * int(host)):
-                self._hosts[place] += figure
+        book = self._hosts
+        book.extend(repeat(0.0, 4 * (max(traffic.hosts, default=(-1,))[0] + 1) - len(book)))
+        for host, sent, sent_bytes, received, received_bytes in traffic.hosts:
+            book[4 * host] += sent
+            book[4 * host + 1] += sent_bytes
+            book[4 * host + 2] += received
+            book[4 * host + 3] += received_bytes
 
     def by_type(self) -> list[tuple[str, str, int, int]]:
         return [(*key, count, round(size)) for key, (count, size) in sorted(self._types.items())]

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import cache
 from importlib import resources
 from typing import Any
 
 import jinja2
+from msgspec.structs import replace
 from prometheus_client import CollectorRegistry, generate_latest
 
 from gridloom.agents.boinc.exhibit import EXHIBIT

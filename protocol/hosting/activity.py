@@ -65,9 +65,9 @@ class Owner:
     def address(self) -> str:
         return ""
 
-    def skew(self) -> float:
-        """How far the host's clock is ahead."""
-        return 0.0
+    def true_time(self, time: float) -> float:
+        """When the host's clock will show that time."""
+        return time
 
     def belongings(self) -> Belongings:
         if self.kept is None:

@@ -7,9 +7,10 @@ import itertools
 import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
+
+import msgspec
 
 from gridloom.model.hosts import Host, matching
 from gridloom.protocol.hosting.activity import Driver, Owner
@@ -18,10 +19,11 @@ from gridloom.protocol.hosting.cautions import class_state, dormant, shared_stat
 from gridloom.protocol.hosting.clock import Clock
 from gridloom.protocol.hosting.failures import failure_of
 from gridloom.protocol.hosting.jobs import Processor
-from gridloom.protocol.hosting.port import Seat, Services
+from gridloom.protocol.hosting.port import Seat
 from gridloom.protocol.hosting.post import Post
 from gridloom.protocol.hosting.recorder import Recorder
 from gridloom.protocol.hosting.seating import Seating
+from gridloom.protocol.hosting.services import Services
 from gridloom.protocol.hosting.store import Disk
 from gridloom.protocol.hosting.timers import call_at
 from gridloom.protocol.hosting.tracer import Tracer
@@ -34,8 +36,7 @@ STALL_STEPS = 1_000_000
 _AGENT_ERRORS = (Exception, BaseExceptionGroup, SystemExit, asyncio.CancelledError)
 
 
-@dataclass(frozen=True)
-class Machinery:
+class Machinery(msgspec.Struct, frozen=True):
     """What a runtime brings."""
 
     clock: Clock

@@ -18,7 +18,7 @@ from gridloom.protocol.plan import Placement
 
 if TYPE_CHECKING:
     from gridloom.protocol.hosting.envelope import Envelope
-    from gridloom.protocol.hosting.port import Services
+    from gridloom.protocol.hosting.services import Services
 
 _encode: Final[Any] = encode
 

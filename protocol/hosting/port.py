@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from random import Random
 from typing import Any
 
@@ -13,54 +13,17 @@ from gridloom.model.errors import suggest
 from gridloom.model.hosts import Host
 from gridloom.model.streams import stream
 from gridloom.protocol.agent import Agent
-from gridloom.protocol.hosting.activity import Driver, Owner
+from gridloom.protocol.hosting.activity import Owner
 from gridloom.protocol.hosting.envelope import Envelope
 from gridloom.protocol.hosting.exchanges import Desk, Request
 from gridloom.protocol.hosting.failures import settle_orphans
 from gridloom.protocol.hosting.jobs import Job, Processor
 from gridloom.protocol.hosting.mail import Mailbox, Role
-from gridloom.protocol.hosting.post import Post
-from gridloom.protocol.hosting.recorder import Recorder, Series
-from gridloom.protocol.hosting.store import Disk, Store
+from gridloom.protocol.hosting.recorder import Series
+from gridloom.protocol.hosting.services import Services
+from gridloom.protocol.hosting.store import Store
 from gridloom.protocol.hosting.timers import Ticker, Timer, call_at, call_soon
-from gridloom.protocol.hosting.tracer import Tracer
 from gridloom.protocol.hosting.waits import Sleep, Wait, needs_a_task
-from gridloom.protocol.plan import Plan
-
-
-class Services:
-    """What all the agents of a node use."""
-
-    def __init__(
-        self, plan: Plan, driver: Driver, post: Post, recorder: Recorder, tracer: Tracer, disk: Disk | None
-    ) -> None:
-        self.seed: int = plan.seed
-        self.horizon_s: float = plan.horizon_s
-        self.hosts: Sequence[Host] = plan.hosts
-        self.clock = post.clock
-        self.driver = driver
-        self.post = post
-        self.recorder = recorder
-        self.tracer = tracer
-        self.disk = disk
-        self.roles: dict[str, Role] = {}
-        self.stored: dict[int, dict[str, Any]] = {}
-        """By the seat's number, the stores that are on no disk."""
-        self.skews: dict[int, list[tuple[float, float, float]]] = {}
-        """By host, the start, end and offset of each span in which its clock is wrong."""
-        self.forgot_await = ""
-        """The address of an agent that made a wait and never awaited it."""
-        self.finish: Callable[[str], None] | None = None
-        """Ends the agents of a system."""
-        self.rehearsing = False
-        """While a restarted node goes through its hosts' past, their starts are counted but build no agent."""
-        self._host_names: list[str] = []
-
-    def host_names(self) -> list[str]:
-        """All at once, since a plan that makes its hosts on demand is far quicker to go through than to look into."""
-        if not self._host_names:
-            self._host_names = [host.name for host in self.hosts]
-        return self._host_names
 
 
 class Seat(Mailbox):
@@ -161,6 +124,13 @@ class Port(Owner):
                     offset += by
         return offset
 
+    def true_time(self, time: float) -> float:
+        skew = self.skew()
+        due = time - skew
+        while due + skew < time:  # Rounding must not make a timer early.
+            due += math.ulp(max(abs(time), abs(due)))
+        return due
+
     def finish(self) -> None:
         finish = self.seat.services.finish
         if finish is not None and not self.dead:
@@ -228,7 +198,7 @@ class Port(Owner):
         return Sleep(self, seconds)
 
     def at(self, time: float, action: Callable[[], object]) -> Timer:
-        return call_at(self, time - self.skew(), action, None, None)
+        return call_at(self, self.true_time(time), action, None, None)
 
     def every(self, period: float, action: Callable[[], object], phase: float) -> Timer:
         if not (0 < period < math.inf and 0 <= phase < math.inf):

@@ -70,13 +70,14 @@ class Recorder:
         return series
 
     def record(self, time: float, agent: int, series: Series, value: float) -> None:
-        if not -math.inf < value < math.inf:
-            raise ValueError(f"record({series.name!r}, {value}): the value must be a finite number")
+        total = series.sum + value
+        if not -math.inf < total < math.inf:
+            raise ValueError(f"record({series.name!r}, {value}): the value, and the sum of all, must be finite numbers")
         if not series.fresh:
             series.fresh = True
             self._fresh.append(series)
         series.count += 1
-        series.sum += value
+        series.sum = total
         if value < series.min:
             series.min = value
         if value > series.max:
@@ -183,6 +184,9 @@ class Recorder:
                 f"row({table!r}, ...): a table's name becomes a file's, so use up to 80 letters, digits, _ and -, "
                 f"and none of {', '.join(_OWN_TABLES)}"
             )
+        for other in self._open_layouts:
+            if other != table and other.lower() == table.lower():
+                raise ValueError(f"row({table!r}, ...): on many disks that is the file of the table {other!r}")
         if any(name in _OWN_COLUMNS for name in columns):
             raise ValueError(f"row({table!r}, ...): every row gets time_s and agent; give your column another name")
         too_many_tables = table not in self._open_layouts and len(self._open_layouts) >= MAX_TABLES

@@ -10,7 +10,8 @@ from gridloom.protocol.hosting.clock import Clock
 from gridloom.protocol.hosting.events import Event
 from gridloom.protocol.hosting.jobs import Processor
 from gridloom.protocol.hosting.mail import Mailbox, Role, Tally
-from gridloom.protocol.hosting.port import Seat, Services
+from gridloom.protocol.hosting.port import Seat
+from gridloom.protocol.hosting.services import Services
 from gridloom.protocol.hosting.site import Site
 from gridloom.protocol.plan import Placement, Plan
 from gridloom.protocol.results import HostUse

@@ -10,7 +10,8 @@ from typing import Any, Final
 from gridloom.protocol.hosting.clock import Clock
 from gridloom.protocol.hosting.events import Event
 from gridloom.protocol.hosting.jobs import Processor
-from gridloom.protocol.hosting.port import Seat, Services
+from gridloom.protocol.hosting.port import Seat
+from gridloom.protocol.hosting.services import Services
 
 STATES: Final = ("on", "suspend", "pause", "crash")
 _UNBORN: Final = -1
@@ -92,9 +93,9 @@ class Site(Event):
                 self._crashes += change
 
     def fire(self) -> None:
-        """The second half of a pause, once `on_pause` has run."""
+        """The second half of a pause, once `on_pause` has run. The pause may have ended at this same instant."""
         for seat in self.seats:
-            if seat.port is not None:
+            if seat.port is not None and self._state == _PAUSE:
                 seat.port.freeze()
 
     def settle(self) -> None:

@@ -94,8 +94,7 @@ class Step(Activity):
         """By the host's clock. If it was waiting for another time, it moves."""
         if not self.held:
             self.hold()
-        if self.held:
-            self.owner.clock.schedule(self, time - self.owner.skew())
+        _set(self, self.owner.true_time(time))
 
     def act(self) -> None:
         self.release()
@@ -122,9 +121,14 @@ def call_soon(owner: Owner, action: Callable[..., object], arguments: Any, conte
 
 
 def call_at(owner: Owner, time: float, action: Callable[..., object], arguments: Any, context: Context | None) -> Timer:
-    if math.isnan(time):
-        raise ValueError("the time of a timer is not a number")
     timer = Timer(owner, action, arguments, context)
-    if timer.held:
-        owner.clock.schedule(timer, time)
+    _set(timer, time)
     return timer
+
+
+def _set(activity: Activity, time: float) -> None:
+    if math.isnan(time):
+        activity.release()
+        raise ValueError("the time of a timer is not a number")
+    if activity.held:
+        activity.owner.clock.schedule(activity, time)

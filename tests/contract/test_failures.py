@@ -77,6 +77,14 @@ class Blunders(Actor):
     async def nan_recorded(self):
         self.record("x", float("nan"))
 
+    async def sum_overflows(self):
+        self.record("x", 1e308)
+        self.record("x", 1e308)
+
+    async def tables_alike(self):
+        self.row("T", a=1)
+        self.row("t", a=1)
+
     async def table_name(self):
         self.row("../x", a=1)
 
@@ -107,6 +115,8 @@ class Blunders(Actor):
         ("named_tuple_stored", "as a plain tuple"),
         ("params_changed", "does not support item assignment"),
         ("nan_recorded", "finite"),
+        ("sum_overflows", "finite"),
+        ("tables_alike", "that is the file of the table 'T'"),
         ("table_name", "a table's name"),
     ],
 )

@@ -49,7 +49,7 @@ def test_any_graph_routes_by_least_latency_with_or_without_kept_trees(size, seed
     trunks = [Trunk(a, b, 1, random.randrange(4)) for a, b in pairs]
     graph = networkx.MultiGraph([(trunk.a, trunk.b, {"weight": trunk.latency}) for trunk in trunks])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(backbones, "MAX_SITES_WITH_TREES", size if keeps_trees else 0)
+        patch.setattr(backbones, "MAX_NODES_KEPT", size if keeps_trees else 0)
         assert_shortest(Mesh(size, lambda: trunks), graph)
 
 

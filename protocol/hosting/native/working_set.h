@@ -32,7 +32,7 @@ static inline void prefetch_lines(uintptr_t first, uintptr_t following) {
     PREFETCH((first + following) * CACHE_LINE);
 }
 
-// Freeing an object writes to the two beside it in the garbage collector's list.
+// Freeing an object writes to the two beside it in the garbage collector's list, which every event is in.
 static inline void prefetch_neighbours(PyObject *object) {
 #if !defined(Py_GIL_DISABLED)
     PREFETCH(((uintptr_t *)object)[-1]);
