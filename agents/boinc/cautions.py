@@ -74,11 +74,13 @@ def of_figures(project: ProjectSetup, figures: Mapping[str, Any], span_s: float,
         yield f"{name} sent no task{after}: no request reached it."
     elif complete and not figures["tasks_sent"]:
         yield (
-            f"{name} sent no task{after}: it had no unit for the hosts that asked, or none of them had the memory "
-            f"or could meet the deadline of {deadline}."
+            f"{name} sent no task{after}: it had no unit for the hosts that asked, none of them had the memory, "
+            f"or its send policy refused them, as most do if a host cannot meet the deadline of {deadline}."
         )
     elif complete and not project.posted and span_s < 5 * project.typical_deadline_s:
-        yield f"the run{after} is shorter than five deadlines of {name} ({deadline}), so its waste is understated."
+        yield (
+            f"the run{after} is shorter than five deadlines of {name} ({deadline} each), so its waste is understated."
+        )
     if complete and project.burst and 10 * figures["batches_unfinished"] > figures["batches"]:
         yield (
             f"{figures['batches_unfinished']:,} of the {figures['batches']:,} batches of {name} are unfinished and "

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+from gridloom.agents.boinc.checked import checked
 from gridloom.agents.boinc.dispatcher import MAX_PER_REPLY
 from gridloom.agents.boinc.holdings import NO_LIMIT
 from gridloom.agents.boinc.send_policy import Availability, EarliestDeadline, Fixed, SendPolicy
@@ -198,4 +199,4 @@ def _send_policy(value: object, grid: Grid) -> tuple[Any, Mapping[str, Any]]:
     if counted:
         return Fixed, frozen({"count": whole(1, MAX_PER_REPLY)(counted[1])})
     _, policy, params = grid.read_policy(value, _SEND_POLICIES, SendPolicy)
-    return policy, frozen({"count": 1}) if policy is Fixed else params
+    return checked(policy, SendPolicy), frozen({"count": 1}) if policy is Fixed else params

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, TypeVar
 
+from gridloom.agents.boinc.checked import checked
 from gridloom.agents.boinc.client_policy import ClientPolicy
 from gridloom.agents.boinc.conduct import Conduct
 from gridloom.agents.boinc.debt_policy import DebtPolicy
@@ -131,6 +132,7 @@ class Volunteers:
         with located(place="policy"):
             policies = {"rec": ClientPolicy, "debt": DebtPolicy}
             _, policy, params = self._grid.read_policy(settings.policy, policies, ClientPolicy)
+            policy = checked(policy, ClientPolicy)
         if not all(name.strip() for name in settings.platform):
             raise InputError("a platform's name is empty", 'Write it like "linux".', place="platform")
         conduct = Conduct(settings.error_rate, settings.cheat_rate, settings.loss_rate, settings.collude)

@@ -88,7 +88,7 @@ class Peer(Metered):
 
     def periodically(self, period: float, action: Callable[[], object], purpose: str = "") -> Timer:
         """Like `every`, at a random phase that this host keeps through crashes and under every policy."""
-        phase = stream(self.directory.seed, "discovery", "phase", self.host, purpose).random() * period
+        phase = stream(self.directory.seed, "discovery", "phase", self.host, purpose).random() * float(period)
         return self.every(period, action, (phase - self.now) % period)
 
     def own_record(self, *, renew: bool = True) -> Records:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from gridloom.published.catalogue import choose
@@ -52,6 +53,7 @@ def reproduce(
             "failures": failures_of(known),
             "warnings": [f"runs of {warned} gave warnings, which stand below the figures."] if warned else [],
         }
+        Path(FOLDER if out is None else out, "report.html").unlink(missing_ok=True)  # It is written anew below.
         result = study.conclude(summary, {"figures": (_COLUMNS, list(_rows(judged)))})
         (result.folder / "claims.md").write_text(markdown(judged), encoding="utf-8")
         report(result.folder)

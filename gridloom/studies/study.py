@@ -8,7 +8,7 @@ import os
 import shlex
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Self
@@ -105,6 +105,9 @@ class Study:
         write_summary(self._folder, whole_summary)
         for text in summary["warnings"]:
             self._say(f"warning: {text}")
+        if (page := self._folder / "report.html").exists():
+            renew = shlex.join(["gridloom", "report", str(self._folder)])
+            self._say(f"warning: {page} is from before this {self._heading['study']}. To renew it: {renew}")
         return Result(summary=whole_summary, tables=_HeldTables(self._folder, entries), folder=self._folder.absolute())
 
     def _path(self, trial: Trial) -> Path:
@@ -151,10 +154,16 @@ def failures_of(outcomes: Mapping[tuple[str, int], Outcome]) -> list[dict[str, A
     return [{"seed": seed, **outcome} for (_, seed), outcome in outcomes.items() if "error" in outcome]
 
 
-def run_warnings(outcomes: Iterable[Outcome]) -> Iterator[str]:
-    counts = Counter(text for run in outcomes for text in run.get("summary", {}).get("warnings", ()))
+def warnings_of(run: Outcome) -> Sequence[str]:
+    texts: Sequence[str] = run.get("summary", {}).get("warnings", ())
+    return texts
+
+
+def run_warnings(outcomes: Iterable[Outcome], where: Callable[[str], str] = lambda text: "") -> Iterator[str]:
+    """`where` says which runs have a warning."""
+    counts = Counter(text for run in outcomes for text in warnings_of(run))
     for text, count in counts.most_common(MAX_WARNINGS):
-        yield f"in {count:,} run{'s' * (count > 1)}: {text}"
+        yield f"in {count:,} run{'s' * (count > 1)}{where(text)}: {text}"
     if len(counts) > MAX_WARNINGS:
         yield f"{len(counts) - MAX_WARNINGS:,} more warnings of runs are in their files under results/."
 

@@ -7,6 +7,7 @@ import json
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from gridloom.model.errors import InputError
@@ -15,9 +16,10 @@ from gridloom.runs.compare import figures_of
 from gridloom.runs.result import Result
 from gridloom.scenario.changes import parse_changes
 from gridloom.scenario.document import Source, open_document
+from gridloom.scenario.usercode import source_of
 from gridloom.studies.intervals import estimate
 from gridloom.studies.pools import Pool, Trial
-from gridloom.studies.study import Study, Table, folder_for, read_seeds, run_warnings
+from gridloom.studies.study import Study, Table, folder_for, read_seeds, run_warnings, warnings_of
 from gridloom.studies.values import parse_values, plain_values
 from gridloom.studies.variants import Variant, make_variant
 from gridloom.studies.worker import Outcome
@@ -85,7 +87,10 @@ def _findings(
         "points": len(labels),
         "runs": len(labels) * len(seeds),
         "failures": failures,
-        "warnings": [*_doubts(figures, names), *run_warnings(itertools.chain(*outcomes))],
+        "warnings": [
+            *_doubts(figures, names),
+            *run_warnings(itertools.chain(*outcomes), partial(_points_warned, labels, outcomes)),
+        ],
     }
     return summary, {
         "runs": _runs_table(list(axes), labels, seeds, outcomes, figures, names),
@@ -125,7 +130,24 @@ def _variant(scenario: Source, changes: list[tuple[str, Any]]) -> Variant | Inpu
 
 
 def _cell(value: Any) -> Any:
-    return value if value is None or isinstance(value, str | int | float) else json.dumps(value, default=str)
+    if isinstance(value, type):
+        return _spelt(value)
+    return value if value is None or isinstance(value, str | int | float) else json.dumps(value, default=_spelt)
+
+
+def _spelt(value: Any) -> str:
+    """A class as the command line would name it."""
+    if not isinstance(value, type):
+        return str(value)
+    source = source_of(value)
+    return f"{source[0].name}:{source[1]}" if source else value.__name__
+
+
+def _points_warned(labels: list[list[Any]], outcomes: list[list[Outcome]], text: str) -> str:
+    """Nothing, if all are."""
+    warned = [label for label, runs in zip(labels, outcomes, strict=True) if any(text in warnings_of(r) for r in runs)]
+    named = "; ".join(", ".join(map(str, label)) for label in warned[:3]) + "; ..." * (len(warned) > 3)
+    return f" (at {named})" if len(warned) < len(labels) else ""
 
 
 def _runs_table(
@@ -157,11 +179,11 @@ def _point_rows(labels: list[list[Any]], figures: Figures, names: list[str]) -> 
 
 def _doubts(figures: Figures, names: list[str]) -> Iterator[str]:
     """A mean over the runs that have a makespan, say, leaves out the worst."""
-    partial = [
+    lacking = [
         name for name in names if any(len({name in run for run in runs if run is not None}) > 1 for runs in figures)
     ]
-    if partial:
-        listed = ", ".join(partial[:5]) + ", ..." * (len(partial) > 5)
+    if lacking:
+        listed = ", ".join(lacking[:5]) + ", ..." * (len(lacking) > 5)
         yield f"some runs of a point lack {listed}, so its mean is of the others alone."
     if len(figures) > 1 and all(runs == figures[0] and None not in runs for runs in figures):
         yield "every point has the same figures, so what is varied has no effect."

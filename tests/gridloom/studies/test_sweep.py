@@ -232,3 +232,21 @@ def test_a_bad_sweep_is_refused_before_any_run(scenario, options, complaint):
     with pytest.raises(gridloom.InputError, match=re.escape(complaint)):
         gridloom.sweep(scenario, **options)
     assert made() == []
+
+
+def test_a_class_is_labelled_by_its_file_and_a_warning_by_its_points(monkeypatch, capsys):
+    Path("mute.py").write_text("from gridloom.agents.discovery import Peer\nclass Mute(Peer): pass")
+    monkeypatch.syspath_prepend(".")
+    from mute import Mute
+
+    def sweep():
+        small = ["hosts.peers.count=3", "duration=200"]
+        return gridloom.sweep("discovery", {"discovery.policy": ["random", Mute]}, seeds=1, set=small, jobs=1, out="s")
+
+    summary = sweep().summary
+    assert summary["vary"] == {"discovery.policy": ["random", "mute.py:Mute"]}
+    assert any(text.startswith("in 1 run (at mute.py:Mute): no peer sent") for text in summary["warnings"])
+    gridloom.report("s")
+    assert "report.html" not in capsys.readouterr().err
+    sweep()
+    assert "s/report.html is from before this sweep. To renew it: gridloom report s" in capsys.readouterr().err
