@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
+from gridloom.model.columns import Repeated
 from gridloom.model.errors import InputError, located
 from gridloom.model.settings import Names, Period, read_named, read_table
 from gridloom.protocol.agent import Agent
@@ -112,7 +113,7 @@ class OwnAgents(System):
             self._observers.append(Snapshots(name, settings.sample))
         elif settings.sample is not None:
             raise InputError(f"{agent.__name__} has no snapshot()", "Define one, or remove the key.", place="sample")
-        return Placement(name, SECTION, agent, hosts, [settings.params] * len(hosts))
+        return Placement(name, SECTION, agent, hosts, Repeated(settings.params, len(hosts)))
 
 
 def check_methods(agent: type[Agent]) -> None:

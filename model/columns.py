@@ -29,13 +29,13 @@ class _Column(Sequence[T]):
 class Repeated(_Column[T]):
     def __init__(self, value: T, count: int) -> None:
         super().__init__(count)
-        self._value = value
+        self.value = value
 
     def _at(self, place: int) -> T:
-        return self._value
+        return self.value
 
     def __iter__(self) -> Iterator[T]:
-        return repeat(self._value, len(self))
+        return repeat(self.value, len(self))
 
 
 class Mapped(_Column[T]):

@@ -7,11 +7,11 @@ an `Account`.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Final
 
 from mypy_extensions import i32
 
+from gridloom.model.columns import Repeated
 from gridloom.model.network import Network, Route
 from gridloom.protocol.message import Message, encode
 from gridloom.protocol.plan import Placement
@@ -55,13 +55,17 @@ class Role:
         self.system: str = placement.system
         self.agent_class: Any = placement.agent
         self.handlers: dict[type, tuple[str, bool]] = placement.agent.__handlers__
-        self.params: Sequence[Mapping[str, Any]] = placement.params
+        self._params: Any = placement.params
+        self._common_params: Any = self._params.value if isinstance(self._params, Repeated) else None
         self.first = first
         self.count = len(placement.hosts)
         self.services = services
         self.tallies = tallies
         self.addresses: tuple[str, ...] | None = None
         """Once an agent has asked for them."""
+
+    def params(self, index: int) -> Any:
+        return self._params[index] if self._common_params is None else self._common_params
 
     def tally(self, kind: type) -> Tally:
         tally = self.tallies.get(kind)

@@ -90,7 +90,8 @@ class Port(Owner):
         return self.seat.number - self.seat.role.first
 
     def params(self) -> Mapping[str, Any]:
-        return self.seat.role.params[self.index()]
+        params: Mapping[str, Any] = self.seat.role.params(self.index())
+        return params
 
     def build(self) -> None:
         self.clock.current = self

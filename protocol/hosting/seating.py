@@ -33,7 +33,6 @@ class Seating(Event):
         self.tallies: dict[str, dict[type, Tally]] = {}
         """By system."""
         self._services = services
-        self._processors: list[Processor | None] = []
         self._sites: list[Site | None] = []
         """By host, until all are on. One that nothing interrupts needs none from then on."""
         self._interrupted: dict[int, Site] = {}
@@ -46,7 +45,6 @@ class Seating(Event):
                 if host.availability is not None:
                     absent.append((site, host))
             self._sites.append(site)
-            self._processors.append(None if site is None else site.processor)
         services.clock.schedule(self, 0.0)
         crowds = [len(self._sites)] * len(self._sites)
         for members in sorted(plan.groups.values(), key=len, reverse=True):
@@ -55,6 +53,8 @@ class Seating(Event):
                 crowds[i] = size
         for placement in plan.placements:
             self._place(placement, crowds, homes or (), traced)
+        self._unused = {i: site.processor for i, site in enumerate(self._sites) if site is not None and not site.seats}
+        """The processors of the hosts without agents."""
         self._interrupt(plan, absent)
 
     def fire(self) -> None:
@@ -82,8 +82,11 @@ class Seating(Event):
         return _seats_among(self._services.post.mailboxes)
 
     def use(self) -> list[HostUse]:
+        processors = [self._unused.get(i) for i in range(len(self._services.hosts))]
+        for seat in self.all_seats():
+            processors[seat.host_index] = seat.processor
         uses: list[HostUse] = []
-        for i, processor in enumerate(self._processors):
+        for i, processor in enumerate(processors):
             if processor is not None:
                 site = self._interrupted.get(i)
                 on_s, busy_s, capacity = processor.use()
