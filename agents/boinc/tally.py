@@ -75,7 +75,7 @@ class Tally:
             self.turnarounds.add(took_s)
         elif outcome == "timed_out" and unit_open:
             counts["timed_out_open"] += 1
-        due = deadline_s < self._due_by_s or outcome == "timed_out"
+        due = outcome == "timed_out" or (outcome == "on_time" and deadline_s < self._due_by_s)
         counts["tasks_due"] += due
         return due
 

@@ -184,3 +184,12 @@ def test_a_real_log(scheduler):
 def test_a_bad_workload_is_refused(changes, complaint):
     with pytest.raises(gridloom.InputError, match=re.escape(complaint)):
         gridloom.run(scenario(**{"scheduler": "eager", "task": "1h"} | changes))
+
+
+def test_a_replica_that_is_live_when_the_workload_ends_has_neither_met_nor_missed_its_deadline():
+    # The slow host holds its task for 10 h, and the quick one does its own and then a replica of the other.
+    boinc = {"boinc": {"projects": {"workload": {"extra_replicas": 1, "deadline": "20h", "send": "fixed"}}}}
+    run = gridloom.run(scenario("boinc", 2, {"speed": ["1Gf", "0.1Gf"]}, sections=boinc, tasks=2, task="1h"))
+    assert run.summary["boinc"]["projects"]["workload"]["tasks_live"] == 1
+    slow = [row for row in run.tables["boinc_clients"] if row["client"].endswith("workers-1")]
+    assert [(row["tasks_sent"], row["miss_rate"]) for row in slow] == [(1, None)]
