@@ -14,7 +14,7 @@ from gridloom.agents.boinc.figures import GRID_METRICS, GROUP_METRICS, PROJECT_M
 from gridloom.agents.boinc.footprint import IDLE_CLIENT, client_footprint
 from gridloom.agents.boinc.observer import SERVER, Backlogs
 from gridloom.agents.boinc.posted import posted_project, posted_section
-from gridloom.agents.boinc.projects import MAX_PROJECTS, ProjectSetup, project_setups
+from gridloom.agents.boinc.projects import MAX_PROJECTS, ProjectSettings, ProjectSetup, project_setups
 from gridloom.agents.boinc.server import Server
 from gridloom.agents.boinc.tally import Tally
 from gridloom.agents.boinc.usage import Usage
@@ -24,6 +24,7 @@ from gridloom.model.settings import Names, Table, Time, frozen, read_named, read
 from gridloom.model.units import format_time
 from gridloom.protocol.plan import Observer, Placement
 from gridloom.protocol.results import Rows
+from gridloom.protocol.sections import part_for
 from gridloom.protocol.system import Findings, Grid, Outcome, Panel, System
 from gridloom.protocol.truth import Clock
 
@@ -54,6 +55,8 @@ class Boinc(System):
         self._grid = grid
         table = table if grid.posting is None else posted_section(table, grid.posting)
         with located(place=SECTION):
+            if astray := part_for(ProjectSettings, table).keys() - part_for(BoincSettings, table).keys():
+                raise InputError("this is a key of a project", "Put it in [boinc.projects.NAME].", place=min(astray))
             settings = read_table(BoincSettings, table)
             hosts = grid.hosts_of(settings.servers, "servers")
             self._clients = grid.hosts_of(settings.clients, "clients")

@@ -99,6 +99,7 @@ def test_a_method_that_overrides_nothing_and_is_never_used_is_warned_of(name, wa
     [
         ("boinc.policy=mien.py:DebtPolicy", "boinc.policy.class: there is no file {}/mien.py. Did you mean 'mine.py'?"),
         ("boinc.policy=mine.py", """'mine.py' does not name a class. Write it like "mine.py:Worker"."""),
+        ("boinc.send=edf", "boinc.send: this is a key of a project. Put it in [boinc.projects.NAME]."),
         ("boinc.policy=Mine", 'Choose from rec, debt. Or name a class of yours, like "mine.py:Mine".'),
         ("boinc.projects.brust.send=edf", "--set adds. Add it, or name another table. Did you mean 'burst'?"),
     ],
