@@ -1,5 +1,6 @@
 import importlib.util
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -34,6 +35,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
 def background():
     """Starts gridloom commands that end with the test. Each has `errors()`: its standard error so far."""
     processes = []
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job, and all it starts, ignores it.
 
     def start(*words, **environment):
         with open(f"errors-{len(processes)}.log", "w") as log:

@@ -13,6 +13,7 @@ from typing import Any
 
 import aiohttp
 from aiohttp import web
+from msgspec.structs import asdict
 
 from gridloom.deploy.addresses import authority, cause_of, listen, reachable
 from gridloom.deploy.metrics.history import History
@@ -61,7 +62,7 @@ class Page:
             return query.replace("$run", heading.run).replace("$window", f"{window}s")
 
         sections = [
-            {"title": e.title, "charts": [vars(chart) | {"query": filled(chart.query)} for chart in e.charts]}
+            {"title": e.title, "charts": [asdict(chart) | {"query": filled(chart.query)} for chart in e.charts]}
             for e in self._exhibits.values()
             if e.charts
         ]
