@@ -21,7 +21,8 @@ COMPILED = {
 
 # A fused multiply-add rounds differently from Python, which would change the digest.
 # The next two let the compiler call the kernel's functions, and Python's, directly.
-C_FLAGS = ["-ffp-contract=off", "-fvisibility=hidden", "-fno-plt"]
+# mypyc makes warnings errors, so that a newer compiler or Python would leave the install uncompiled.
+C_FLAGS = ["-ffp-contract=off", "-fvisibility=hidden", "-fno-plt", "-Wno-error"]
 PARTS = Path("gridloom/protocol/hosting/parts.py")
 NATIVE = PARTS.with_name("native")
 

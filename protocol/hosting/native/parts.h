@@ -1,5 +1,6 @@
 // The twins of the functions in `../parts.py`, which says what each does. The build includes this in the compiled kernel.
 #pragma once
+#include <pyconfig.h>  // It chooses the features of the system's headers, so it must come before them.
 #include <stdint.h>
 
 typedef struct _object PyObject;
