@@ -1,7 +1,8 @@
 """gridloom and its libraries, packed for a machine that has only Python.
 
 A library goes as it is installed here if its wheel suits the machine. Otherwise pip fetches the wheel of the same
-version that does. A parcel is named after its content, and is kept both here and on the machine.
+version that does, or of the last before it that runs on that Python. A parcel is named after its content, and is kept
+both here and on the machine.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ from pathlib import Path
 
 from packaging import tags
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from gridloom.deploy import package
@@ -94,6 +96,8 @@ def _libraries(python: Python, packages: Sequence[str]) -> Parcel:
     for requirement, installed in _closure([*NODE_LIBRARIES, *packages], python).values():
         if installed is None:
             fetched.append(f"{requirement.name}{requirement.specifier}")
+        elif not _runs_on(installed, python):
+            fetched.append(f"{installed.name}{requirement.specifier & f'<{installed.version}'}")
         elif python == describe_python() or suitable & _tags_of(installed):
             copied.append(installed)
         else:
@@ -135,6 +139,11 @@ def _closure(names: Sequence[str], python: Python) -> dict[str, tuple[Requiremen
             found[key] = need, installed
             needed += map(Requirement, (installed and installed.requires) or ())
     return found
+
+
+def _runs_on(distribution: metadata.Distribution, python: Python) -> bool:
+    allowed = SpecifierSet(",".join(distribution.metadata.get_all("Requires-Python", [])))
+    return ".".join(map(str, _numbers(python["version"])[:3])) in allowed
 
 
 def _tags_of(distribution: metadata.Distribution) -> set[tags.Tag]:
