@@ -26,10 +26,13 @@ _KERNEL = tuple(
 
 def failure_of(error: BaseException, culprit: object, time: float) -> Failure:
     """The traceback of an agent's error is cut down to the agent's own frames."""
+    with warnings.catch_warnings():
+        # mypyc gives the modules of a library within a package a wrong `__loader__`, of which Python 3.15 warns.
+        warnings.filterwarnings("ignore", "Module globals; __loader__", DeprecationWarning)
+        report = traceback.TracebackException.from_exception(error)
     if not isinstance(culprit, Owner):
-        text = str(error) if isinstance(error, InputError) else "".join(traceback.format_exception(error))
+        text = str(error) if isinstance(error, InputError) else "".join(report.format())
         return Failure(text.rstrip(), time)
-    report = traceback.TracebackException.from_exception(error)
     report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(_KERNEL)]
     return Failure("".join(report.format()).rstrip(), time, culprit.address)
 
