@@ -21,7 +21,7 @@ COMPILED = {
 
 # A fused multiply-add rounds differently from Python, which would change the digest.
 # The next two let the compiler call the kernel's functions, and Python's, directly.
-# mypyc makes warnings errors, so that a newer compiler or Python would leave the install uncompiled.
+# The last undoes mypyc's -Werror, under which a new compiler's warning would leave the install uncompiled.
 C_FLAGS = ["-ffp-contract=off", "-fvisibility=hidden", "-fno-plt", "-Wno-error"]
 PARTS = Path("gridloom/protocol/hosting/parts.py")
 NATIVE = PARTS.with_name("native")
