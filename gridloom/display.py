@@ -19,6 +19,7 @@ from gridloom.systems import SYSTEMS
 
 MAX_ROWS = 40
 MAX_COLUMNS = 4
+MAX_REASONS = 6
 
 
 def print_summary(summary: Mapping[str, Any], folder: Path) -> None:
@@ -47,7 +48,19 @@ def print_summary(summary: Mapping[str, Any], folder: Path) -> None:
     for section in filter({*summary, OwnAgents.section}.__contains__, SYSTEMS):  # The others need not be imported.
         for panel in SYSTEMS[section].panels(summary):
             console.print(text_table(*panel_rows(panel), left=1))
+    _print_null_reasons(console, summary.get("null_reasons", {}))
     console.print(f"\nThe tables are in {shown(folder)}", soft_wrap=True)
+
+
+def _print_null_reasons(console: Console, reasons: Mapping[str, str]) -> None:
+    figures: dict[str, list[str]] = {}
+    for figure, reason in reasons.items():
+        figures.setdefault(reason, []).append(figure)
+    for reason, names in list(figures.items())[:MAX_REASONS]:
+        more = f" and {len(names) - MAX_COLUMNS:,} more" * (len(names) > MAX_COLUMNS)
+        console.print(f"\nNo value for {', '.join(names[:MAX_COLUMNS])}{more}: {reason}", soft_wrap=True)
+    if len(figures) > MAX_REASONS:
+        console.print("\nnull_reasons in summary.json has the rest.")
 
 
 def shown(path: Path) -> Path:

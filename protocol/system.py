@@ -154,6 +154,8 @@ class Findings(msgspec.Struct):
     warnings: list[str] = msgspec.field(default_factory=list)
     breaches: list[str] = msgspec.field(default_factory=list)
     """Invariants that do not hold. One fails the run."""
+    null_reasons: dict[str, str] = msgspec.field(default_factory=dict)
+    """Why the run cannot give a figure that is null, by its dotted key in the summary. Each is one sentence."""
 
 
 class System(ABC):

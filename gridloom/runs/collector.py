@@ -91,6 +91,7 @@ class Collector:
             findings.summary |= found.summary
             findings.warnings += found.warnings
             findings.breaches += found.breaches
+            findings.null_reasons |= found.null_reasons
             for table in found.tables:
                 self._write(table.table, table.columns, table.rows)
         return findings

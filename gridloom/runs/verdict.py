@@ -33,7 +33,7 @@ def judge(plan: Plan, ending: Ending, collector: Collector) -> Verdict:
         warnings += [f"an invariant cannot be confirmed, as {ending.doubt}: {breach}." for breach in findings.breaches]
     elif reached_end and findings.breaches:
         failure = Failure("an invariant is broken: " + "; ".join(findings.breaches), end_s)
-    summary = findings.summary | {"complete": reached_end and failure is None}
+    summary = findings.summary | {"complete": reached_end and failure is None, "null_reasons": findings.null_reasons}
     if failure is not None:
         summary["error"] = {"agent": failure.agent or None, "time_s": failure.time_s, "text": failure.text}
     elif reached_end:
