@@ -165,3 +165,8 @@ def format_amount(value: float, unit: str) -> str:
         return "unlimited"
     power = max((p for p in range(7) if value >= 1000.0**p), default=0)
     return f"{value / 1000.0**power:.4g} {' kMGTPE'[power].strip()}{unit}"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """`1 unit` or `2,000 units`. `plural` is for a noun that does not just add an s."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
