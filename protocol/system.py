@@ -200,6 +200,10 @@ class System(ABC):
         """For its `exhibit`: (name, labels, value) figures of the rows seen so far. Labels are like `a=1;b=2`."""
         return ()
 
+    def progress(self) -> tuple[int, int] | None:
+        """If it ends with the last of a known number of tasks: those that have ended so far, and that number."""
+        return None
+
     @abstractmethod
     def conclude(self, outcome: Outcome) -> Findings: ...
 

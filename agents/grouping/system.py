@@ -90,6 +90,10 @@ class Grouping(System):
     def readings(self) -> Sequence[tuple[str, str, float]]:
         return [("accepted", "", self._figures.accepted), ("migrations", "", self._figures.counts["resumed"])]
 
+    def progress(self) -> tuple[int, int] | None:
+        tasks = self._setup.settings.tasks
+        return None if tasks is None else (self._figures.accepted + self._figures.counts["undecided"], tasks)
+
     def conclude(self, outcome: Outcome) -> Findings:
         return self._figures.conclude(outcome)
 

@@ -42,6 +42,7 @@ class Figures:
     def __init__(self, workload: Listed, hosts: Sequence[Host]) -> None:
         jobs = len(workload.bags)
         self.tasks_done = 0
+        self.tasks_ended = 0
         self._wrong = 0
         self._workload = workload
         self._hosts = hosts
@@ -58,6 +59,7 @@ class Figures:
                 self._breaches.add(f"task {place} of job {job} ended twice")
                 continue
             self._ended[number] = True
+            self.tasks_ended += 1
             self._last_s[job] = max(self._last_s[job], time_s)
             (self._done if done else self._failed)[job] += 1
             if done:

@@ -62,6 +62,9 @@ class SharedWorkload(System):
     def readings(self) -> Sequence[tuple[str, str, float]]:
         return [("tasks_done", "", self._figures.tasks_done)]
 
+    def progress(self) -> tuple[int, int]:
+        return self._figures.tasks_ended, self.posting.workload.tasks
+
     def conclude(self, outcome: Outcome) -> Findings:
         return self._figures.conclude(
             outcome,

@@ -82,7 +82,7 @@ def run(
             print(f"The metrics are at http://{monitor.address}/metrics. To watch: {words}", file=sys.stderr)
         stack.enter_context(stopping_on_signals(watcher))
         with closing(collector):
-            with watcher.showing(plan.duration_s):
+            with watcher.showing(plan, loaded.systems):
                 ending = live_run.play(options, folder, watcher) if live_run else play(plan, options, watcher)
             verdict = judge(plan, ending, collector)
         warnings = list(dict.fromkeys(warnings + verdict.warnings))

@@ -5,10 +5,12 @@ from __future__ import annotations
 import signal
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
+from gridloom.protocol.plan import Plan
 from gridloom.protocol.results import Output
+from gridloom.protocol.system import System
 from gridloom.runs.collector import Collector
 from gridloom.runs.progress import ProgressDisplay
 
@@ -33,9 +35,9 @@ class RunWatcher:
             print(f"warning: {text}", file=sys.stderr)
 
     @contextmanager
-    def showing(self, duration_s: float | None) -> Iterator[None]:
+    def showing(self, plan: Plan, systems: Sequence[System]) -> Iterator[None]:
         with ExitStack() as stack:
-            self._display = stack.enter_context(ProgressDisplay(duration_s)) if self._speak else None
+            self._display = stack.enter_context(ProgressDisplay(plan, systems)) if self._speak else None
             yield
 
 
