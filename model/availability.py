@@ -60,10 +60,10 @@ class Stay(Availability, frozen=True):
             yield max(start, self.joins_s), min(end, self.leaves_s)
 
     def interruptions(self, seed: int, host: str, outage: str) -> list[tuple[str, Iterator[Span]]]:
-        if self.habit is None:
-            return super().interruptions(seed, host, outage)
-        away = Stay(None, self.joins_s, self.leaves_s).interruptions(seed, host, outage)
-        return [*away, *((kind, self._within(spans)) for kind, spans in self.habit.interruptions(seed, host, outage))]
+        """Before it joins and after it leaves the host is off, even if its outages only suspend it."""
+        away = Stay(None, self.joins_s, self.leaves_s).outages(seed, host)
+        own = [] if self.habit is None else self.habit.interruptions(seed, host, outage)
+        return [("crash" if outage == "crash" else "pause", away), *((kind, self._within(of)) for kind, of in own)]
 
     def _within(self, spans: Iterator[Span]) -> Iterator[Span]:
         for start, end in spans:
@@ -96,24 +96,35 @@ class Switched(Availability, frozen=True):
 
 
 class Alternating(Availability, frozen=True):
-    """Independent on and off lengths in turn, each at least `shortest_s`.
+    """Independent on and off lengths in turn, both with a mean above 0: a stationary alternating renewal process.
 
-    The host is switched on `lead_s` before the run, so that time 0 finds it in a typical state. If it is on at
-    0, it joins at a uniform time within `stagger_s`.
+    At time 0, as at any other, the host is on with the chance E[on] / (E[on] + E[off]).
     """
 
     on: Distribution
     off: Distribution
-    lead_s: float
-    shortest_s: float = 0.0
-    stagger_s: float = 0.0
 
     def periods(self, seed: int, host: str) -> Iterator[Span]:
         random = stream(seed, "availability", host)
-        joins = random.uniform(0.0, self.stagger_s)
-        start = -self.lead_s
-        while True:
-            end = start + max(self.shortest_s, self.on.draw(random))
-            if end > 0:
-                yield (joins if start <= 0 else start), end
-            start = end + max(self.shortest_s, self.off.draw(random))
+        on_s = self.on.mean()
+        if random.random() < on_s / (on_s + self.off.mean()):
+            start, length = 0.0, self.on.draw_residual(random)
+        else:
+            start, length = _after(0.0, self.off.draw_residual(random)), self.on.draw(random)
+        while start < math.inf:
+            end = _after(start, length)
+            yield start, end
+            start, length = _after(end, self.off.draw(random)), self.on.draw(random)
+
+
+def alternating(on: Distribution, off: Distribution) -> Availability:
+    """Also for lengths that are always 0."""
+    if on.mean() and off.mean():
+        return Alternating(on, off)
+    return Intervals(((0.0, math.inf),) if on.mean() else ())
+
+
+def _after(time: float, length: float) -> float:
+    """A length too short to change the time takes the clock's smallest step, so that no period or gap vanishes."""
+    later = time + length
+    return later if later > time else math.nextafter(time, math.inf)

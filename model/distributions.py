@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from random import Random
 
@@ -18,6 +19,13 @@ class Distribution(msgspec.Struct, frozen=True):
     @abstractmethod
     def mean(self) -> float: ...
 
+    @abstractmethod
+    def draw_residual(self, random: Random) -> float:
+        """What is left, at a random instant, of one in an endless series of such lengths. The mean must be above 0.
+
+        This is the equilibrium distribution: a length drawn in proportion to its size, times a uniform fraction.
+        """
+
 
 class Constant(Distribution, frozen=True):
     value: float
@@ -28,6 +36,9 @@ class Constant(Distribution, frozen=True):
     def mean(self) -> float:
         return self.value
 
+    def draw_residual(self, random: Random) -> float:
+        return self.value * random.random()
+
 
 class Law(Distribution, frozen=True):
     """One that can be kept within bounds."""
@@ -35,6 +46,10 @@ class Law(Distribution, frozen=True):
     @abstractmethod
     def capped_mean(self, cap: float) -> float:
         """The mean of the smaller of a draw and a finite cap above 0."""
+
+    @abstractmethod
+    def survival(self, x: float) -> float:
+        """The chance of a draw above a finite x above 0."""
 
 
 class Uniform(Law, frozen=True):
@@ -51,6 +66,12 @@ class Uniform(Law, frozen=True):
         if not self.low < cap < self.high:
             return min(cap, self.mean())
         return cap - (cap - self.low) ** 2 / (2 * (self.high - self.low))
+
+    def survival(self, x: float) -> float:
+        return (self.high - x) / (self.high - self.low) if self.low < x < self.high else float(x < self.high)
+
+    def draw_residual(self, random: Random) -> float:
+        return self.high * math.sqrt(random.uniform((self.low / self.high) ** 2, 1.0)) * random.random()
 
 
 class Weibull(Law, frozen=True):
@@ -74,6 +95,14 @@ class Weibull(Law, frozen=True):
         terms = accumulate(range(1, 1000), lambda term, n: term * x / (1 / self.shape + n), initial=math.exp(-x))
         return cap * math.fsum(terms)
 
+    def survival(self, x: float) -> float:
+        return math.exp(-math.exp(min(7.0, self.shape * (math.log(x) - math.log(self.scale)))))
+
+    def draw_residual(self, random: Random) -> float:
+        if self.shape == 1:
+            return self.draw(random)
+        return self.scale * math.pow(random.gammavariate(1 + 1 / self.shape, 1.0), 1 / self.shape) * random.random()
+
 
 class LogNormal(Law, frozen=True):
     median: float
@@ -91,6 +120,14 @@ class LogNormal(Law, frozen=True):
         z = (math.log(cap) - math.log(self.median)) / self.sigma
         return (self.mean() * math.erfc((self.sigma - z) / math.sqrt(2)) + cap * math.erfc(z / math.sqrt(2))) / 2
 
+    def survival(self, x: float) -> float:
+        if not self.sigma:
+            return float(x < self.median)
+        return math.erfc((math.log(x) - math.log(self.median)) / (self.sigma * math.sqrt(2))) / 2
+
+    def draw_residual(self, random: Random) -> float:
+        return self.median * random.lognormvariate(self.sigma**2, self.sigma) * random.random()
+
 
 class Clamped(Distribution, frozen=True):
     """Draws outside the bounds are moved onto them."""
@@ -103,10 +140,35 @@ class Clamped(Distribution, frozen=True):
         return min(max(self.inner.draw(random), self.low), self.high)
 
     def mean(self) -> float:
-        return self.low + self._capped_mean(self.high) - self._capped_mean(self.low)
+        return _clamped_mean(self)
 
-    def _capped_mean(self, cap: float) -> float:
-        return self.inner.mean() if cap == math.inf else cap and self.inner.capped_mean(cap)
+    def survival(self, x: float) -> float:
+        return 0.0 if x >= self.high else 1.0 if x < self.low or not x else self.inner.survival(x)
+
+    def draw_residual(self, random: Random) -> float:
+        """Its density is proportional to `survival`. Rejection sampling takes at most three tries on average."""
+        steps, running_areas = _envelope(self)
+        while True:
+            start, end, height = random.choices(steps, cum_weights=running_areas)[0]
+            x = random.uniform(start, end)
+            if random.random() * height < self.survival(x):
+                return x
+
+
+@lru_cache(maxsize=256)
+def _clamped_mean(clamped: Clamped) -> float:
+    inner, low, high = clamped.inner, clamped.low, clamped.high
+    below_high, below_low = (inner.mean() if cap == math.inf else cap and inner.capped_mean(cap) for cap in (high, low))
+    return low + below_high - below_low
+
+
+@lru_cache(maxsize=256)
+def _envelope(clamped: Clamped) -> tuple[list[tuple[float, float, float]], list[float]]:
+    """Steps of doubling width that lie above the survival function: (start, end, height), and their running area."""
+    steps = [(0.0, clamped.mean(), 1.0)]
+    while (start := steps[-1][1]) < 1e300 and (height := clamped.survival(start)):
+        steps.append((start, min(2 * start, clamped.high), height))
+    return steps, list(accumulate((end - start) / clamped.mean() * height for start, end, height in steps))
 
 
 class Weighted(Distribution, frozen=True):
@@ -120,5 +182,11 @@ class Weighted(Distribution, frozen=True):
         return random.choices(self.values, cum_weights=self.running_weights)[0]
 
     def mean(self) -> float:
+        return math.fsum(self._weighted_values()) / self.running_weights[-1]
+
+    def draw_residual(self, random: Random) -> float:
+        return random.choices(self.values, self._weighted_values())[0] * random.random()
+
+    def _weighted_values(self) -> list[float]:
         steps = zip(self.values, pairwise([0.0, *self.running_weights]), strict=True)
-        return math.fsum(value * (end - start) for value, (start, end) in steps) / self.running_weights[-1]
+        return [value * (end - start) for value, (start, end) in steps]

@@ -30,7 +30,7 @@ class Population(msgspec.Struct, frozen=True):
 def _habit(on_shape: float, on_scale_h: float, off_mu: float, off_sigma: float) -> Availability:
     on = Weibull(on_shape, on_scale_h * HOUR)
     off = LogNormal(math.exp(off_mu) * HOUR, off_sigma)
-    return Alternating(on, off, lead_s=1000 * HOUR, shortest_s=60.0, stagger_s=HOUR)
+    return Alternating(Clamped(on, 60.0, math.inf), Clamped(off, 60.0, math.inf))
 
 
 _SPEED = Clamped(LogNormal(0.86 * REFERENCE_SPEED, 0.3), 0.25 * REFERENCE_SPEED, 4 * REFERENCE_SPEED)

@@ -10,7 +10,6 @@ from gridloom.model.distributions import Uniform
 from gridloom.model.streams import stream
 
 _MINUTE = 60.0
-FIRST_WITHIN_S = 30 * _MINUTE
 MEAN_GAP_S = 30 * _MINUTE
 MEAN_RECOVERY_S = 3 * _MINUTE
 CRASH_SHARE = 0.25
@@ -27,7 +26,8 @@ class Habit(NamedTuple):
 
 
 class Windows(Availability, frozen=True):
-    """Each host draws its availability within a window and its windows' length once."""
+    """Each host draws its availability within a window and its windows' length once. It starts in the stationary
+    state: in a window that opened before time 0, or in a gap."""
 
     availability: Uniform
     window: Uniform
@@ -45,11 +45,13 @@ class Windows(Availability, frozen=True):
         return [(kind, self._spans(kind, seed, host)) for kind in ("pause", "suspend", "crash")]
 
     def _spans(self, kind: str, seed: int, host: str) -> Iterator[Span]:
-        return ((start, end) for state, start, end in self._history(seed, host) if state == kind and end > start)
+        spans = ((max(0.0, start), end) for state, start, end in self._history(seed, host) if state == kind)
+        return ((start, end) for start, end in spans if end > start)
 
     def _history(self, seed: int, host: str) -> Iterator[tuple[str, float, float]]:
         habit, random = self.habit(seed, host), stream(seed, "availability", host)
-        closed, opens = 0.0, random.uniform(0.0, FIRST_WITHIN_S)
+        in_window = random.random() < habit.window_s / (habit.window_s + MEAN_GAP_S)
+        closed, opens = 0.0, -habit.window_s * random.random() if in_window else random.expovariate(1 / MEAN_GAP_S)
         while True:
             yield "pause", closed, opens
             now, closed = opens, opens + habit.window_s

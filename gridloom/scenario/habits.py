@@ -6,7 +6,7 @@ import math
 from itertools import pairwise
 from typing import Annotated, Any, Literal
 
-from gridloom.model.availability import Alternating, Availability, Intervals
+from gridloom.model.availability import Availability, alternating
 from gridloom.model.distributions import Distribution
 from gridloom.model.errors import InputError, located
 from gridloom.model.profile import Profile
@@ -17,15 +17,13 @@ from gridloom.scenario.inputs import Inputs
 from gridloom.scenario.presence import SHORTEST_CYCLE_S, repeated
 from gridloom.scenario.replay import Members, replay
 
-WARM_UP_CYCLES = 50
-
 _Lengths = Annotated[Distribution, distribution(parse_time)]
 
 
 class _AvailabilitySettings(Settings):
     on: _Lengths | None = None
-    """With `off`, the lengths of on and off periods in turn. They start 50 mean cycles before the run, so time 0 finds
-    a typical state; with constants, it is the start of an on period."""
+    """With `off`, the lengths of on and off periods in turn. Each host starts at a random point of its own cycle,
+    even with constants. See docs/populations.md#the-state-at-time-0."""
     off: _Lengths | None = None
     """See `on`."""
     intervals: list[tuple[Any, Any]] | None = None
@@ -96,10 +94,13 @@ def _profile(points: list[tuple[float, float]], period: float) -> Profile:
 
 
 def _alternating(on: Distribution, off: Distribution) -> Availability:
-    cycle_s = on.mean() + off.mean()
-    if cycle_s < SHORTEST_CYCLE_S:
+    if on.mean() and off.mean() and on.mean() + off.mean() < SHORTEST_CYCLE_S:
         raise InputError(f"on and off last under {format_time(SHORTEST_CYCLE_S)} together", "Make them longer.")
-    return Alternating(on, off, lead_s=WARM_UP_CYCLES * cycle_s) if off.mean() else Intervals(((0.0, math.inf),))
+    if not (on.mean() or off.mean()):
+        raise InputError("on and off are both 0", "Make one of them longer.")
+    if not math.isfinite(on.mean() + off.mean()):
+        raise InputError("the mean length of on and off is too large to compute", "Make them shorter, or give a max.")
+    return alternating(on, off)
 
 
 def _intervals(pairs: list[tuple[Any, Any]], period: float | None) -> Availability:

@@ -5,25 +5,22 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
-from gridloom.model.availability import Alternating, Availability, Intervals, Span, Stay, Switched
+from gridloom.model.availability import Availability, Intervals, Span, Stay, Switched, alternating
 from gridloom.model.distributions import Weibull
 from gridloom.model.errors import InputError
 from gridloom.model.profile import Profile
 from gridloom.protocol.plan import LONGEST_RUN_S
 
 SHORTEST_CYCLE_S = 1e-3
-LEAD_CYCLES = 5
-"""Exponential lengths forget their start quickly: after so many cycles, all but e to the -20."""
 
-_ABSENT = Intervals(())
+_ABSENT = Stay(None, 0.0, 0.0)
 
 
 def part_time(fraction: float, cycle_s: float) -> Availability | None:
     """On for that part of the time, in exponential on and off periods that take `cycle_s` together on average."""
-    if fraction in (0, 1):
-        return None if fraction else Intervals(())
-    on, off = Weibull(1.0, fraction * cycle_s), Weibull(1.0, (1 - fraction) * cycle_s)
-    return Alternating(on, off, lead_s=LEAD_CYCLES * cycle_s)
+    if fraction == 1:
+        return None
+    return alternating(Weibull(1.0, fraction * cycle_s), Weibull(1.0, (1 - fraction) * cycle_s))
 
 
 def repeated(spans: Sequence[Span], period: float | None) -> Availability:

@@ -72,6 +72,21 @@ def test_hosts_are_on_for_their_fraction_from_the_first_hour(fraction):
     assert statistics.fmean(on) == pytest.approx(fraction, abs=0.04 if 0 < fraction < 1 else 0)
 
 
+def test_office_machines_are_on_for_a_third_of_the_first_hour():
+    office = {"count": 1000, "availability": {"on": "8h", "off": {"uniform": ["15.5h", "16.5h"]}}}
+    assert statistics.fmean(on_s for (on_s,) in hosts(run(office, "1h"), "on_s")) == pytest.approx(1200, rel=0.1)
+
+
+@pytest.mark.parametrize(("on", "off", "on_s"), [(0, "1h", 0), (1e-300, "1h", 0), ("1h", 0, DAY), ("1h", 1e-300, DAY)])
+def test_periods_of_no_length_leave_a_host_off_or_on(on, off, on_s):
+    assert hosts(run({"availability": {"on": on, "off": off}}, "1d"), "on_s") == [(pytest.approx(on_s, abs=1e-6),)]
+
+
+def test_a_host_whose_outages_are_suspends_does_not_start_before_it_joins():
+    result = run({"count": 3, "joins": [0, "2d", "1y"], "outage": "suspend"})
+    assert {row["host"]: row["time_s"] / DAY for row in result.tables["starts"]} == {"own-0": 0, "own-1": 2}
+
+
 def test_the_cycle_sets_how_often_a_host_comes_and_goes():
     result = run({"count": 20, "on_fraction": 0.5, "cycle": "6h", "outage": "crash"})
     assert statistics.fmean(crashes for (crashes,) in hosts(result, "crashes")) == pytest.approx(120, rel=0.05)
