@@ -12,7 +12,9 @@ from gridloom.studies.variants import Changes
 
 SCENARIOS = Path(__file__).parent / "scenarios"
 
-Standing = Literal["reproduced", "fitted", "right direction", "not reproduced", "own figure"]
+Standing = Literal[
+    "reproduced", "in part", "fitted", "by construction", "right direction", "not reproduced", "own figure"
+]
 Summaries = Sequence[Mapping[str, Any]]
 
 

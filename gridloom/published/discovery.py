@@ -7,10 +7,8 @@ from functools import partial
 from statistics import fmean
 from typing import Any
 
-from gridloom.inspection import inspect_file
 from gridloom.published.bands import FALLING, RISING, at_least, at_most, between, near
 from gridloom.published.claims import SCENARIOS, Case, Claims, Figure, Figures
-from gridloom.scenario.document import EXAMPLES
 from gridloom.studies.variants import Changes
 
 CLAIMS = Claims("discovery")
@@ -153,8 +151,8 @@ def _clique(found: dict[int, list[float]]) -> Figures:
 
 @CLAIMS.add(
     "R11",
-    "fBN is the same on the three topologies",
-    "reproduced",
+    "fBN is the same on the three topologies, as topology hardly reaches our model",
+    "by construction",
     [[gir("fbn", peers, topology) for topology in TOPOLOGIES] for peers in SIZES[:2]],
 )
 def _topologies(rows: list[list[float]]) -> Figures:
@@ -226,14 +224,6 @@ def _repeat_control(found: list[float]) -> Figures:
 def _size_hurts(*policies: list[float]) -> Figures:
     falls = [small - large for small, large in policies]
     yield Figure("fall in GIR from 100 to 1000 peers", falls, at=_RANKED[1:], digits=2)
-
-
-@CLAIMS.add("X5", "At 300 peers, the hierarchy's second level has 44", "not reproduced")
-def _second_level() -> Figures:
-    scenario, changes = str(EXAMPLES / "discovery.toml"), ["discovery.policy=hierarchical", "hosts.peers.count=300"]
-    facts = [inspect_file(scenario, [*changes, f"seed={seed}"], None, "")[0] for seed in range(1, 21)]
-    sizes = [int(found["discovery"]["second level"]) for found in facts]
-    yield Figure("its peers, over 20 graphs", (min(sizes), max(sizes)), None, (44, 44), ("fewest", "most"), 0)
 
 
 def _baseline(column: int, found: list[float]) -> Figures:

@@ -13,17 +13,20 @@ from rich.text import Text
 from gridloom.display import plain_console, shown
 from gridloom.runs.result import Result
 
-MISSED, FAILED = "outside its band", "a run failed"
+MISSED, FAILED, UNMEASURED = "outside its band", "a run failed", "no value"
 HEADS = ("Claim", "Figure", "Published", "Measured", "Band", "Verdict")
 TITLES = {"boinc": "BOINC", "raap": "RAAP", "discovery": "Discovery", "grouping": "Group scheduling"}
 MEANINGS = {
     "reproduced": "the published figure or effect appears, and nothing was fitted to it",
+    "in part": "it appears in some of the published cases and not in others; only the former have a band",
     "fitted": "the set-up was fitted to it, so it checks the code and is no evidence for the model",
+    "by construction": "the model could hardly give anything else, so it is no evidence for the model",
     "right direction": "the effect appears at another size; the band follows a simpler model, not the publication",
     "not reproduced": "the effect does not appear; a band, if there is one, follows that simpler model",
     "own figure": "nothing is published on it",
     MISSED: "a figure has left the range in which its verdict would hold",
     FAILED: "it could not be measured",
+    UNMEASURED: "a run cannot tell a figure that the claim needs",
 }
 
 Judged = Sequence[Mapping[str, Any]]
@@ -41,7 +44,7 @@ def tally(claims: Judged) -> list[list[str]]:
 def print_claims(result: Result) -> None:
     console, claims = plain_console(), result.summary["claims"]
     for claim in claims:
-        style = "bold red" if claim["verdict"] in (MISSED, FAILED) else "bold"
+        style = "bold red" if claim["verdict"] in (MISSED, FAILED, UNMEASURED) else "bold"
         console.print(Text.assemble((f"{claim['name']}: {claim['verdict']}.", style), f" {claim['statement']}."))
         for figure in claim["figures"]:
             name, *cells = _cells(figure)

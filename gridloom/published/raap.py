@@ -105,18 +105,20 @@ def _ten_rounds(*starts: list[list[int]]) -> Figures:
 @CLAIMS.add(
     "R5",
     "Random and simultaneous starts take equal rounds",
-    "reproduced",
+    "in part",
     *(
-        [[rounds(size, bid, "simultaneous"), rounds(size, bid, "random", seeds=TWENTY)] for size in sizes]
-        for bid, sizes in ((1, SIZES), (10, SIZES[1:]))
+        [[rounds(size, bid, "simultaneous"), rounds(size, bid, "random", seeds=TWENTY)] for size in SIZES]
+        for bid in BIDS
     ),
 )
 def _equal_rounds(*bids: list[Any]) -> Figures:
-    poor, middle = (
+    poor, middle, rich = (
         [fmean(abs(change(sum(run), sum(together))) for run in random) for together, random in cells] for cells in bids
     )
     yield Figure("mean gap in % at bid 1, by tasks", poor, at_most(2), [0] * 4, SIZES)
-    yield Figure("at bid 10", middle, below(6), [0] * 3, SIZES[1:])
+    yield Figure("at bid 10", middle[1:], below(6), [0] * 3, SIZES[1:])
+    yield Figure("at bid 10 with 10 tasks", middle[0], None, 0)
+    yield Figure("at bid 50", rich, None, [0] * 4, SIZES)
 
 
 @CLAIMS.add(
@@ -131,14 +133,16 @@ def _higher_bid(poor: list[list[int]], middle: list[list[int]]) -> Figures:
 
 @CLAIMS.add(
     "R7a",
-    "At bid 50 each application takes one round, if it is small or its tasks end within a tick",
-    "reproduced",
+    "At bid 50 each application takes one round, if it has 10 tasks, or if tasks last 0.5 s in place of 10.5 s",
+    "in part",
     [rounds(10, 50, start) for start in STARTS],
-    [rounds(50, 50, start, task_time=0.5) for start in STARTS],
+    {size: [rounds(size, 50, start, task_time=0.5) for start in STARTS] for size in SIZES[1:]},
 )
-def _one_round(small: list[list[int]], brief: list[list[int]]) -> Figures:
-    for name, cells in (("mean rounds with 10 tasks", small), ("with 50 of 0.5 s", brief)):
-        yield Figure(name, [*map(fmean, cells)], exactly(1), (1, 1, 1), STARTS)
+def _one_round(small: list[list[int]], brief: dict[int, list[list[int]]]) -> Figures:
+    yield Figure("mean rounds with 10 tasks", [*map(fmean, small)], exactly(1), (1, 1, 1), STARTS)
+    for size, cells in brief.items():
+        band = exactly(1) if size == 50 else None
+        yield Figure(f"with {size} of 0.5 s", [*map(fmean, cells)], band, (1, 1, 1), STARTS)
 
 
 @CLAIMS.add(
@@ -210,6 +214,20 @@ def _worked_example() -> Figures:
 def _mixed_budgets(pairs: list[list[list[float]]]) -> Figures:
     ratios = [fmean(alone) / fmean(equal) for alone, equal in pairs]
     yield Figure("times the rounds, by tasks", ratios, at_least(4), at=SIZES)
+
+
+@CLAIMS.add(
+    "bound",
+    "No application needs more than 67 attempts",
+    "fitted",
+    [rounds(*where) for where in CELLS],
+    rounds(10, 1, "sequential", prices={"uniform": [10, 50]}, seeds=TWENTY),
+)
+def _most_rounds(cells: list[list[int]], uniform: list[list[int]]) -> Figures:
+    yield Figure("most rounds with our prices, which it guided", max(map(max, cells)), at_most(67), 67, digits=0)
+    most = [*map(max, uniform)]
+    name = "with prices uniform in 10 to 50, over 20 seeds"
+    yield Figure(name, (min(most), max(most)), None, (67, 67), ("lowest", "highest"), 0)
 
 
 @CLAIMS.add(
