@@ -10,12 +10,14 @@ import asyncio
 import sys
 import time
 from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack
 from contextvars import Context, ContextVar, copy_context
 from typing import Any
 
 from gridloom.protocol.hosting.activity import Driver, Lifeline, Owner
 from gridloom.protocol.hosting.clock import Clock
 from gridloom.protocol.hosting.failures import Orphan, abandon, on_loop_error, stray_cancellation
+from gridloom.protocol.hosting.finalizers import Finalizers, warn_of_unraisable
 from gridloom.protocol.hosting.timers import call_at, call_soon
 from gridloom.protocol.hosting.waits import Wait, as_coroutine, promised
 
@@ -40,6 +42,15 @@ class LiveLoop(RealLoop):  # type: ignore[misc]
         """Says that the clock has something new to do."""
         super().__init__()
         self.set_exception_handler(lambda loop, context: on_loop_error(clock, context))
+
+    def run_forever(self) -> None:
+        """The real loop sets hooks of its own as it starts, which would run the generators of crashed agents."""
+        sys.unraisablehook = warn_of_unraisable  # Agents are freed after the loop has stopped.
+        with ExitStack() as hooks:
+            outer = sys.get_asyncgen_hooks()
+            hooks.callback(sys.set_asyncgen_hooks, *outer)
+            super().call_soon(hooks.enter_context, Finalizers(self.clock).installed(keep_finalizer=True))
+            super().run_forever()
 
     def time(self) -> float:
         if self.clock.current is not None:

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 from gridloom.protocol.hosting.activity import Owner
 from gridloom.protocol.hosting.clock import Clock
 from gridloom.protocol.hosting.failures import on_loop_error
+from gridloom.protocol.hosting.finalizers import Finalizers
 from gridloom.protocol.hosting.timers import call_at, call_soon
 from gridloom.protocol.results import Failure
 from gridloom.simclock.tasks import Task, Trampoline
@@ -69,16 +70,14 @@ class VirtualLoop:
         loop: Any = self
         outer: Any = asyncio._get_running_loop()
         outer_task = asyncio.current_task() if outer is not None else None
-        hooks = sys.get_asyncgen_hooks()
         if outer_task is not None:
             asyncio._leave_task(outer, outer_task)
         asyncio._set_running_loop(loop)
-        sys.set_asyncgen_hooks(None, None)
         try:
-            yield
+            with Finalizers(self.clock).installed():
+                yield
         finally:
             self._closed = True
-            sys.set_asyncgen_hooks(*hooks)
             if (left := asyncio.current_task(loop)) is not None:
                 asyncio._leave_task(loop, left)
             asyncio._set_running_loop(outer)

@@ -44,6 +44,7 @@ class Belongings:
         self.store: Any = None
         self.streams: dict[str, Random] = {}
         self.orphans: list[Any] | None = None
+        self.generators: Any = None
 
 
 class Owner:
@@ -93,6 +94,8 @@ class Owner:
         self.clock.current = self
         while self.newest is not None:
             self.newest.kill()
+        if self.kept is not None and self.kept.generators is not None:
+            self.kept.generators.close()
         self.clock.current = None
 
 

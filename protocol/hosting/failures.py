@@ -96,3 +96,12 @@ def abandon(coroutine: Any) -> None:
             with suppress(Exception, BaseExceptionGroup, asyncio.CancelledError):
                 coroutine.close()
                 return
+
+
+def abandon_generator(generator: Any) -> None:
+    """The same for an async generator, whether it stopped at a `yield` or at an `await`."""
+    for _ in range(100):
+        if generator.ag_frame is None:
+            return
+        with suppress(Exception, BaseExceptionGroup, asyncio.CancelledError, GeneratorExit):
+            generator.asend(None).throw(GeneratorExit())

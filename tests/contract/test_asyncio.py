@@ -1,7 +1,13 @@
 import asyncio
 import contextvars
+import gc
+import re
+import weakref
 
+import pytest
 from stage import Actor, assert_notes, pair
+
+import gridloom
 
 LABEL = contextvars.ContextVar("label", default="unset")
 
@@ -130,3 +136,109 @@ class Labelled(Actor):
 
 def test_a_context_variable_reaches_only_its_task_and_those_that_it_starts(play):
     assert_notes(play(pair(Labelled)), "a", [(0, "unset"), (2, "['p', 'q', 'unset']"), (2, "parent")])
+
+
+class Ticks(Actor):
+    async def run(self):
+        await getattr(self, self.params["how"])()
+        await asyncio.sleep(5)
+        self.note("end")
+
+    async def ticks(self):
+        try:
+            while True:
+                await asyncio.sleep(1)
+                yield
+        finally:
+            await asyncio.sleep(1)
+            self.note("cleaned")
+            if self.params.get("fails"):
+                raise KeyError("in the cleanup")
+
+    async def breaks(self):
+        if not self.incarnation:
+            async for _ in self.ticks():
+                break
+
+    async def keeps(self):
+        self.kept = self.ticks()
+        await anext(self.kept)
+
+    async def leaves_in_a_cycle(self):
+        cycle = [self.ticks()]
+        cycle.append(cycle)
+        await anext(cycle[0])
+        del cycle
+        gc.collect(1)
+
+
+def ticking(how, *faults, **params):
+    scenario = pair(Ticks, faults=list(faults))
+    scenario["agents"]["a"]["params"] = {"how": how, **params}
+    return scenario
+
+
+@pytest.mark.parametrize(
+    ("how", "faults", "expected"),
+    [
+        ("breaks", [], [(2, "cleaned"), (6, "end")]),
+        ("breaks", [{"pause": "x-0", "at": 1.5, "for": 2}], [(3.5, "cleaned"), (6, "end")]),
+        ("breaks", [{"crash": "x-0", "at": 1.5, "for": 2}], [(8.5, "end")]),
+        ("breaks", [{"crash": "x-0", "at": 0.5, "for": 2}], [(7.5, "end")]),
+        ("keeps", [], [(6, "end")]),
+        ("keeps", [{"crash": "x-0", "at": 0.5, "for": 2}], [(8.5, "end")]),
+        ("keeps", [{"crash": "x-0", "at": 1.5, "for": 1}], [(8.5, "end")]),
+        ("leaves_in_a_cycle", [], [(6, "end")]),
+    ],
+)
+def test_a_dropped_async_generator_cleans_up_as_a_task_of_its_agent(play, capfd, how, faults, expected):
+    assert_notes(play(ticking(how, *faults)), "a", expected)
+    gc.collect()
+    assert not re.search("Traceback|ignored", capfd.readouterr().err)
+
+
+def test_an_error_in_a_generators_cleanup_stops_the_run(play):
+    with pytest.raises(gridloom.RunFailed, match=r"(?s)a@x-0 failed at model time 2 s.*in the cleanup"):
+        play(ticking("breaks", fails=True))
+
+
+class Brittle:
+    def __del__(self):
+        raise KeyError("in a finalizer")
+
+
+class Drops(Actor):
+    async def run(self):
+        await self.sleep(2)
+        getattr(self, self.params["how"])()
+        await self.sleep(1)
+
+    def an_object(self):
+        Brittle()
+
+    def a_generator(self):
+        def numbers():
+            try:
+                yield 1
+            finally:
+                self.fail()
+
+        next(numbers())
+
+    def a_weak_reference(self):
+        self.reference = weakref.ref(set(), self.fail)
+
+    def a_callback(self):
+        asyncio.create_task(asyncio.sleep(0)).add_done_callback(self.fail)
+
+    def a_future(self):
+        asyncio.get_running_loop().create_future().set_exception(KeyError("in a finalizer"))
+
+    def fail(self, *arguments):
+        raise KeyError("in a finalizer")
+
+
+@pytest.mark.parametrize("how", ["an_object", "a_generator", "a_weak_reference", "a_callback", "a_future"])
+def test_an_error_that_python_would_only_print_stops_the_run(play, how):
+    with pytest.raises(gridloom.RunFailed, match=r"(?s)a@x-0 failed at model time 2 s.*in a finalizer"):
+        play(pair(Drops), set={"agents.a.params.how": how})
