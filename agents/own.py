@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from numbers import Real
 from typing import Any
 
@@ -16,6 +17,15 @@ from gridloom.protocol.plan import Observer, Placement
 from gridloom.protocol.system import ClassSettings, Findings, Grid, Metric, Outcome, Panel, System
 
 SECTION = "agents"
+BY_LABEL = "records_by_label"
+NO_LABELS = "no labels"
+MAX_LABEL_SETS = 100
+MAX_LABEL_SETS_IN_ALL = 5000
+_MAX_LABEL_SETS_PRINTED = 20
+_TOO_MANY_LABELS = (
+    f"The summary holds up to {MAX_LABEL_SETS} sets of labels for a name, and {MAX_LABEL_SETS_IN_ALL:,} in all. "
+    "records.csv has every one."
+)
 METRICS = (Metric("count", "count", "count"), *(Metric(key, key) for key in ("sum", "mean", "min", "max")))
 EXHIBIT = Exhibit(
     "Your agents",
@@ -94,14 +104,36 @@ class OwnAgents(System):
         return {name: f"{len(placed.hosts):,} of {placed.agent.__name__}" for name, placed in self._placements.items()}
 
     def conclude(self, outcome: Outcome) -> Findings:
-        by_name: dict[str, list[Sequence[float]]] = {}
-        for total in outcome.totals:
-            by_name.setdefault(total.name, []).append((total.count, total.sum, total.min, total.max))
-        return Findings({"records": {name: _pooled(by_name[name]) for name in sorted(by_name)}})
+        parts: dict[str, dict[str, list[Sequence[float]]]] = {}
+        for total in sorted(outcome.totals, key=lambda total: (total.name, total.labels)):
+            labels = ";".join(f"{label}={value}" for label, value in total.labels) or NO_LABELS
+            parts.setdefault(total.name, {}).setdefault(labels, []).append(
+                (total.count, total.sum, total.min, total.max)
+            )
+        pooled = {name: _pooled(list(chain(*own.values()))) for name, own in parts.items()}
+        findings = Findings({"records": pooled, BY_LABEL: {}})
+        room = MAX_LABEL_SETS_IN_ALL
+        for name, own in parts.items():
+            if list(own) == [NO_LABELS]:
+                continue
+            if len(own) > min(room, MAX_LABEL_SETS):
+                findings.summary[BY_LABEL][name] = None
+                findings.null_reasons[f"{BY_LABEL}.{name}"] = _TOO_MANY_LABELS
+            else:
+                findings.summary[BY_LABEL][name] = {labels: _pooled(totals) for labels, totals in own.items()}
+                room -= len(own)
+        return findings
 
     @staticmethod
     def panels(summary: Mapping[str, Any]) -> Sequence[Panel]:
-        return [Panel("Records", METRICS, summary["records"])] if summary["records"] else []
+        by_label, rows = summary.get(BY_LABEL, {}), {}
+        for name, pooled in summary["records"].items():
+            own = by_label.get(name) or {}
+            if not 0 < len(own) <= _MAX_LABEL_SETS_PRINTED:
+                rows[f"{name}, all labels" if name in by_label else name] = pooled
+            else:
+                rows |= {f"{name}, {labels}": figures for labels, figures in own.items()}
+        return [Panel("Records", METRICS, rows)] if rows else []
 
     def _place(self, name: str, table: object) -> Placement:
         settings = read_table(AgentSettings, table)
