@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,10 @@ from rich.table import Table
 from rich.text import Text
 
 from gridloom.agents.own import OwnAgents
-from gridloom.model.units import format_amount, format_time
+from gridloom.model.units import counted, format_amount, format_time
 from gridloom.protocol.system import Metric, Panel
 from gridloom.runs.compare import Comparison, Difference
+from gridloom.runs.figures import bound_of, reasons_in_words
 from gridloom.systems import SYSTEMS
 
 MAX_ROWS = 40
@@ -30,37 +31,41 @@ def print_summary(summary: Mapping[str, Any], folder: Path) -> None:
     if mode == "fleet":
         mode += f" of {len(summary['fleet']['machines'])}"
     if "nodes" in summary:
-        mode += f", {summary['nodes']} nodes, speedup {summary['speedup']:g}"
+        mode += f", {counted(summary['nodes'], 'node')}, speedup {_speedup(summary)}"
     lines = {
         "run": f"{summary['scenario']}, {mode}, seed {summary['seed']}{'' if summary['complete'] else ', INCOMPLETE'}",
-        "model time": f"{format_time(summary['end_s'])} on {summary['hosts']:,} hosts",
+        "model time": f"{format_time(summary['end_s'])} on {counted(summary['hosts'], 'host')}",
         "cost": f"{wall} wall, {cpu} CPU, {timing['peak_mb']:,.0f} MB, {'' if timing['compiled'] else 'not '}compiled",
     }
     if "max_lag_s" in timing:
         lines["worst lag"] = f"{format_time(timing['max_lag_s'])} of model time"
     if "outages" in (fleet := summary.get("fleet", {})):
-        lines["incidents"] = f"{fleet['node_crashes']:,} node crashes, {len(fleet['partitions']):,} partitions"
+        crashes = counted(fleet["node_crashes"], "node crash", "node crashes")
+        lines["incidents"] = f"{crashes}, {counted(len(fleet['partitions']), 'partition')}"
     if "digest" in summary:
         size = format_amount(summary["bytes"], "B")
         lines["messages"] = f"{summary['messages']:,} sent ({size}), {summary['messages_lost']:,} lost"
         lines["digest"] = summary["digest"]
     console.print(_pairs(lines))
     for section in filter({*summary, OwnAgents.section}.__contains__, SYSTEMS):  # The others need not be imported.
-        for panel in SYSTEMS[section].panels(summary):
-            console.print(text_table(*panel_rows(panel), left=1))
-    _print_null_reasons(console, summary.get("null_reasons", {}))
+        for heads, rows in system_tables(section, summary):
+            console.print(text_table(heads, rows, left=1))
+    print_reasons(console, reasons_in_words(summary.get("null_reasons", {})))
     console.print(f"\nThe tables are in {shown(folder)}", soft_wrap=True)
 
 
-def _print_null_reasons(console: Console, reasons: Mapping[str, str]) -> None:
-    figures: dict[str, list[str]] = {}
-    for figure, reason in reasons.items():
-        figures.setdefault(reason, []).append(figure)
-    for reason, names in list(figures.items())[:MAX_REASONS]:
-        more = f" and {len(names) - MAX_COLUMNS:,} more" * (len(names) > MAX_COLUMNS)
-        console.print(f"\nNo value for {', '.join(names[:MAX_COLUMNS])}{more}: {reason}", soft_wrap=True)
-    if len(figures) > MAX_REASONS:
-        console.print("\nnull_reasons in summary.json has the rest.")
+def _speedup(summary: Mapping[str, Any]) -> str:
+    ceiling, achieved = format_number(summary["speedup"]), summary.get("speedup_achieved")
+    if achieved is None:
+        return f"at most {ceiling}"
+    return f"{format_number(round(achieved) if achieved >= 100 else achieved)} (at most {ceiling})"
+
+
+def print_reasons(console: Console, sentences: Sequence[str]) -> None:
+    for text in sentences[:MAX_REASONS]:
+        console.print(f"\n{text}", soft_wrap=True)
+    if len(sentences) > MAX_REASONS:
+        console.print(f"\nsummary.json has {counted(len(sentences) - MAX_REASONS, 'more reason')}.")
 
 
 def shown(path: Path) -> Path:
@@ -101,7 +106,7 @@ def comparison_rows(comparison: Comparison) -> list[list[str]]:
         return "-" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:,.6g}"
 
     def change(row: Difference) -> str:
-        return "" if row.a == row.b else "-" if row.change is None else f"{100 * row.change:+.3g} %"
+        return "-" if row.change is None else f"{100 * row.change:+.3g} %" if row.change else ""
 
     return [[row.figure, cell(row.a), cell(row.b), change(row)] for row in comparison.figures]
 
@@ -147,10 +152,24 @@ def _fact(key: str, value: Any) -> tuple[str, Text | Table]:
     return label, Text(format_time(value) if name and unit == "s" else format_number(value))
 
 
-def panel_rows(panel: Panel) -> tuple[list[str], list[list[str]]]:
-    """Its heads and rows. Few things stand side by side with their metrics below them; many one below the other."""
+def system_tables(section: str, summary: Mapping[str, Any]) -> list[tuple[list[str], list[list[str]]]]:
+    """The heads and rows of each table of a system's figures."""
+    explained = {name.rpartition(".")[2] for name in summary.get("null_reasons", ()) if name.startswith(f"{section}.")}
+    return [_panel_rows(panel, explained) for panel in SYSTEMS[section].panels(summary)]
+
+
+def _is_shown(key: str, figures: Sequence[Mapping[str, Any]], explained: Container[str]) -> bool:
+    """A figure is left out if it applies to none of the things, and a bound if its figure is known for all."""
+    bound = bound_of(key)
+    if bound is not None:
+        return any(own.get(key) is not None and own.get(bound.figure) is None for own in figures)
+    return any(own.get(key) is not None or (key in own and key in explained) for own in figures)
+
+
+def _panel_rows(panel: Panel, explained: Container[str]) -> tuple[list[str], list[list[str]]]:
+    """Few things stand side by side with their metrics below them; many one below the other."""
     names = list(panel.figures)[:MAX_ROWS]
-    metrics = [m for m in panel.metrics if any(panel.figures[name].get(m.key) is not None for name in names)]
+    metrics = [m for m in panel.metrics if _is_shown(m.key, [panel.figures[name] for name in names], explained)]
     cells = [[_figure(panel.figures[name].get(metric.key), metric) for metric in metrics] for name in names]
     labels = [metric.label for metric in metrics]
     side_by_side = len(metrics) > MAX_COLUMNS + 1 or names == [""]

@@ -13,6 +13,7 @@ from gridloom.published.cautions import bearing_on
 from gridloom.published.claims import Case, Claim, Figure, cases_of, map_cases
 from gridloom.published.display import FAILED, MISSED, markdown
 from gridloom.reports.report import report
+from gridloom.runs.figures import NoValue, reasons_in_words
 from gridloom.runs.result import Result
 from gridloom.studies.pools import Pool, Trial
 from gridloom.studies.study import Study, failures_of
@@ -21,6 +22,7 @@ from gridloom.studies.worker import Outcome
 
 FOLDER = "runs/published"
 """The same whatever is chosen, so that no run is made twice."""
+UNMEASURED = "no value"
 _COLUMNS = ("claim", "verdict", "figure", "at", "published", "measured", "low", "high", "within_band")
 
 
@@ -35,7 +37,8 @@ def reproduce(
 ) -> Result:
     """Measures the published claims that `names` pick, or all, with the options of `gridloom reproduce`.
 
-    The summary has the `claims` with their verdicts, and names those that `missed` their bands. Its table is `figures`.
+    The summary has the `claims` with their verdicts, and names those that `missed` their bands and those that are
+    `unmeasured`, because a run cannot tell a figure. Its table is `figures`.
     """
     claims = choose([names] if isinstance(names, str) else names, quick)
     runs = _Runs()
@@ -50,6 +53,7 @@ def reproduce(
             "cpu_s": round(sum(run["summary"]["timing"]["cpu_s"] for run in known.values() if "summary" in run), 1),
             "claims": judged,
             "missed": [claim["name"] for claim in judged if claim["verdict"] == MISSED],
+            "unmeasured": [claim["name"] for claim in judged if claim["verdict"] == UNMEASURED],
             "failures": failures_of(known),
             "warnings": [f"runs of {warned} gave warnings, which stand below the figures."] if warned else [],
         }
@@ -79,8 +83,14 @@ class _Runs:
         return [trial for case in cases_of(claim, self.value) for trial in self.trials(case)]
 
     def value(self, case: Case) -> Any:
+        """None unless all its runs have been made, and can tell what it reads."""
         summaries: list[Any] = [self.known.get(trial.key, {}).get("summary") for trial in self.trials(case)]
-        return None if None in summaries else case.read(summaries)
+        try:
+            return None if None in summaries else case.read(summaries)
+        except (NoValue, TypeError):
+            if not _null_reasons(summaries):
+                raise
+            return None
 
 
 def _judge(claim: Claim, runs: _Runs) -> dict[str, Any]:
@@ -88,12 +98,31 @@ def _judge(claim: Claim, runs: _Runs) -> dict[str, Any]:
     about = {"name": claim.name, "statement": claim.statement, "runs": [f"{name}-{seed}" for name, seed in keys]}
     if any("error" in runs.known[key] for key in keys):
         return about | {"verdict": FAILED, "figures": [], "warnings": []}
-    arguments = map_cases(claim.cases, runs.value, runs.value)
-    figures = [_figure(figure) for figure in claim.measure(*arguments)]
+    reasons = _null_reasons([runs.known[key]["summary"] for key in keys])
+    try:
+        figures = _measure(claim, runs)
+    except (NoValue, TypeError):  # The second comes of arithmetic on a figure that is null.
+        if not reasons:
+            raise
+        return about | {"verdict": UNMEASURED, "figures": [], "warnings": reasons_in_words(reasons)}
     missed = any(figure["within_band"] is False for figure in figures)
     names = [figure["name"] for figure in figures]
     warnings = bearing_on(names, [runs.known[key]["summary"]["warnings"] for key in keys])
     return about | {"verdict": MISSED if missed else claim.standing, "figures": figures, "warnings": warnings}
+
+
+def _null_reasons(summaries: Sequence[Mapping[str, Any]]) -> dict[str, str]:
+    """By figure, from the first run that cannot tell it."""
+    return {name: text for summary in reversed(summaries) for name, text in summary["null_reasons"].items()}
+
+
+def _measure(claim: Claim, runs: _Runs) -> list[dict[str, Any]]:
+    if any(runs.value(case) is None for case in cases_of(claim, runs.value)):
+        raise NoValue(claim.name)
+    figures = list(claim.measure(*map_cases(claim.cases, runs.value, runs.value)))
+    if any(None in _listed(figure.measured) for figure in figures):
+        raise NoValue(claim.name)
+    return list(map(_figure, figures))
 
 
 def _figure(figure: Figure) -> dict[str, Any]:

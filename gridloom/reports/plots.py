@@ -63,6 +63,11 @@ class Section:
     parts: Sequence[Plot | Sheet]
 
 
+def prose(sentences: Sequence[str]) -> list[Sheet]:
+    """A sheet with a row for each sentence, or none if there are none."""
+    return [Sheet("", [""], [[text] for text in sentences], "prose")] if sentences else []
+
+
 def first_of(most: int, count: int, things: str) -> str:
     """The note for a plot that leaves some out."""
     return f"The first {most:,} of {count:,} {things}." if count > most else ""

@@ -7,16 +7,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from gridloom.display import panel_rows
+from gridloom.display import system_tables
 from gridloom.model.errors import InputError
-from gridloom.model.units import format_time
+from gridloom.model.units import counted, format_time
 from gridloom.reports.comparison import compared
 from gridloom.reports.page import render
-from gridloom.reports.plots import Section, Sheet
+from gridloom.reports.plots import Section, Sheet, prose
 from gridloom.reports.published import claim_sections
 from gridloom.reports.stored import Stored
 from gridloom.reports.studies import game_sections, sweep_sections
 from gridloom.reports.systems import plotted
+from gridloom.runs.figures import reasons_in_words
 from gridloom.runs.result import Result
 from gridloom.systems import SYSTEMS
 
@@ -75,11 +76,12 @@ def _comparison(a: Stored, b: Stored, host: str | None, only: Sequence[str]) -> 
 
 def _about(summary: Mapping[str, Any]) -> str:
     if "claims" in summary:
-        return f"{len(summary['claims']):,} claims and {summary['runs']:,} runs, by gridloom {summary['version']}."
+        claims, runs = counted(len(summary["claims"]), "claim"), counted(summary["runs"], "run")
+        return f"{claims} and {runs}, by gridloom {summary['version']}."
     if "study" in summary:
         seeds = summary["seeds"]
-        return f"{len(seeds):,} seed{'s' * (len(seeds) > 1)} from {seeds[0]}, by gridloom {summary['version']}."
-    ran = f"{format_time(summary['end_s'])} on {summary['hosts']:,} hosts"
+        return f"{counted(len(seeds), 'seed')} from {seeds[0]}, by gridloom {summary['version']}."
+    ran = f"{format_time(summary['end_s'])} on {counted(summary['hosts'], 'host')}"
     return f"{summary['scenario']}, {summary['mode']}, seed {summary['seed']}: {ran}, by gridloom {summary['version']}."
 
 
@@ -92,9 +94,10 @@ def _warnings(summary: Mapping[str, Any]) -> list[str]:
 
 
 def _sheets(summary: Mapping[str, Any]) -> Iterator[Sheet]:
-    for system in SYSTEMS.values():
-        for panel in system.panels(summary):
-            yield Sheet("", *panel_rows(panel))
+    for section in SYSTEMS:
+        for heads, rows in system_tables(section, summary):
+            yield Sheet("", heads, rows)
+    yield from prose(reasons_in_words(summary.get("null_reasons", {})))
 
 
 def _write(path: Path, page: str) -> None:

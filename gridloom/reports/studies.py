@@ -6,44 +6,72 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import cycle
 from typing import Any
 
-from gridloom.reports.plots import COLOURS, NAMES, Plot, Section, Sheet, Trace, line, plain
+from gridloom.reports.plots import COLOURS, NAMES, Plot, Section, Sheet, Trace, line, plain, prose
 from gridloom.reports.stored import Stored
-from gridloom.studies.display import game_sentences, shown_figures, strategy_rows, sweep_rows
+from gridloom.runs.figures import bound_of, first_few
+from gridloom.studies.display import (
+    FigureRows,
+    Row,
+    game_sentences,
+    shown_figures,
+    strategy_rows,
+    sweep_legend,
+    sweep_notes,
+    sweep_rows,
+)
 
 _MARKS = "lines+markers"
+_BOUND_SYMBOLS = {"at least": "triangle-up-open", "at most": "triangle-down-open"}
 
 
 def sweep_sections(sweep: Stored, only: Sequence[str]) -> Iterator[Section]:
-    rows = list(sweep.rows("points"))
-    keys = list(sweep.summary["vary"])
-    for name in shown_figures(rows, only):
-        own = [row for row in rows if row["figure"] == name]
-        parts: list[Plot | Sheet] = [_estimates("Mean, with its 95 % interval", name, keys, own, "mean", "high")]
-        if len(own) > 1:
-            parts.append(
-                _estimates("Paired difference from the first point", name, keys, own, "difference", "difference_high")
+    summary = sweep.summary
+    keys = list(summary["vary"])
+    figures, left_out = shown_figures(list(sweep.rows("points")), only)
+    for figure in figures:
+        plots = [_estimates("Mean, with its 95 % interval", keys, figure, "mean", "high")]
+        if any(row["difference"] is not None for row in figure.rows):
+            plots.append(
+                _estimates("Paired difference from the first point", keys, figure, "difference", "difference_high")
             )
-        heads, cells = [*keys, "mean", "against the first"], sweep_rows(sweep.summary, own)
-        yield Section(name, [*parts, Sheet("", heads, cells, "wide" if len(keys) > 1 else "narrow")])
-
-
-def _estimates(title: str, name: str, keys: list[str], rows: list[dict[str, Any]], mean: str, high: str) -> Plot:
-    """Along the first key that was varied, with a line for each combination of the others."""
-    along = keys[0] if keys else "point"
-    numeric = all(isinstance(row[along], int | float) for row in rows)
-    lines: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
-    for row in sorted(rows, key=lambda row: row[along]) if numeric else rows:
-        lines[", ".join(f"{key.rpartition('.')[2]} = {_label(row[key])}" for key in keys[1:])].append(row)
-    traces = []
-    for label, own in lines.items():
-        x = [row[along] if numeric else plain(_label(row[along])).replace("\n", "<br>") for row in own]
-        y = [0 if row["point"] == 0 and mean == "difference" else row[mean] for row in own]
-        halves = [None if row[high] is None else row[high] - row[mean] for row in own]
-        traces.append(
-            line(label, x, y, mode=_MARKS if numeric else "markers", error_y={"array": halves}, cliponaxis=False)
+        heads, cells = [*keys, "mean", "against the first"], sweep_rows(summary, figure)
+        table = Sheet("", heads, cells, "wide" if len(keys) > 1 else "narrow")
+        yield Section(
+            figure.name, [*(plot for plot in plots if plot.traces), table, *prose(sweep_notes(summary, figure))]
         )
+    rest = [f"Not shown: {first_few(left_out)}. --only picks the figures."] if left_out else []
+    yield Section("Notes", prose([sweep_legend(summary, figures), *rest]))
+
+
+def _estimates(title: str, keys: list[str], figure: FigureRows, mean: str, high: str) -> Plot:
+    """Along the first key that was varied, with a line for each combination of the others. Bounds are arrowheads."""
+    along, name = keys[0] if keys else "point", figure.name
+    numeric = all(isinstance(row[along], int | float) for row in figure.rows)
+    places = range(len(figure.rows))
+    lines: defaultdict[str, list[int]] = defaultdict(list)
+    for place in sorted(places, key=lambda place: figure.rows[place][along]) if numeric else places:
+        row = figure.rows[place]
+        lines[", ".join(f"{key.rpartition('.')[2]} = {_label(row[key])}" for key in keys[1:])].append(place)
+
+    def trace(label: str, rows: Sequence[Row], **more: Any) -> Trace:
+        x = [row[along] if numeric else plain(_label(row[along])).replace("\n", "<br>") for row in rows]
+        y = [0 if row["point"] == 0 and mean == "difference" else row[mean] for row in rows]
+        halves = [None if row[high] in (None, row[mean]) else row[high] - row[mean] for row in rows]
+        return line(label, x, y, error_y={"array": halves}, cliponaxis=False, **more)
+
+    traces = []
+    for (label, own), colour in zip(lines.items(), cycle(COLOURS)):
+        rows = [figure.rows[place] for place in own]
+        traces.append(trace(label, rows, mode=_MARKS if numeric else "markers", marker={"color": colour}))
+        bounds = [row for row in map(figure.bound_at, own) if row is not None and mean == "mean"]
+        if bounds and (bound := bound_of(bounds[0]["figure"])):
+            marker = {"color": colour, "size": 11, "symbol": _BOUND_SYMBOLS[bound.words]}
+            traces.append(trace(", ".join(filter(None, (label, bound.words))), bounds, mode="markers", marker=marker))
+    if all(value is None for one in traces for value in one["y"]):
+        traces = []
     layout = {} if numeric else NAMES | {"scattermode": "group", "scattergap": 0.7}
     # The whole name is longer than the axis. A plot that is saved alone needs it, so it stands under the title.
     return Plot(title, along, name.rpartition(".")[2], traces, layout=layout, subtitle=name)
@@ -68,7 +96,7 @@ def game_sections(game: Stored) -> Iterator[Section]:
     axis = {} if numeric else {"type": "category", "categoryarray": [plain(row["strategy"]) for row in strategies]}
 
     def values(rows: list[dict[str, Any]], column: str) -> list[Any]:
-        return [row[column] if numeric else plain(row[column]) for row in rows]
+        return [row[column] if numeric or row[column] is None else plain(row[column]) for row in rows]
 
     grid = values(strategies, "strategy")
     curves = []
@@ -87,14 +115,14 @@ def game_sections(game: Stored) -> Iterator[Section]:
         line(who, grid, [row[f"{who}_ce"] for row in strategies], mode=_MARKS) for who in ("players", "bystanders")
     ]
     heads, rows = strategy_rows(summary, strategies)
-    sentences = Sheet("", [""], [[text] for text in game_sentences(summary)], "prose")
-    yield Section("Findings", [sentences, Sheet("", heads, rows, "wide")])
+    yield Section("Findings", [*prose(game_sentences(summary, strategies)), Sheet("", heads, rows, "wide")])
     plots = [
         Plot("What one player gets by deviating", f"its {key}", "its CE", curves, layout={"xaxis": axis}),
         Plot("Best responses", f"the others' {key}", f"its {key}", responses, layout={"xaxis": axis, "yaxis": axis}),
         Plot("When all play alike", key, "mean CE", consensus, layout={"xaxis": axis}),
-        _front(profiles, len(summary["players"])),
     ]
+    if not summary.get("missing_payoffs"):
+        plots.append(_front(profiles, len(summary["players"])))
     yield Section("Best responses and the Pareto front", plots)
 
 

@@ -3,21 +3,16 @@
 from __future__ import annotations
 
 import json
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from gridloom.model.errors import InputError, located, suggest
-from gridloom.model.units import parse_fraction, parse_number
+from gridloom.model.errors import InputError, located
+from gridloom.model.units import counted, format_time, parse_fraction, parse_number
 from gridloom.readers.text import MB, read_text
+from gridloom.runs.figures import ABOUT, RunFigures, bound_of, matching_figures, reasons_in_words
 from gridloom.runs.folder import FOLDER_FORMAT
-
-_ABOUT = ("scenario", "mode", "seed", "version", "complete", "speedup", "nodes", "digest")
-_NO_FIGURES = (*_ABOUT, "format", "duration_s", "timing", "tables", "warnings", "error", "fleet")
-_DEEPEST = 8
 
 
 @dataclass(frozen=True)
@@ -26,7 +21,7 @@ class Difference:
     a: float | None
     b: float | None
     change: float | None
-    """As a part of the size of `a`. None if only one run has the figure, or if it was 0 and is not."""
+    """As a part of the size of `a`. None if a run is incomplete, has no value or only a bound, or if `a` alone is 0."""
     beyond: bool
 
 
@@ -46,31 +41,35 @@ def compare(a: Path, b: Path, part: str | None, amount: str | None, only: Sequen
     with located(place="--margin"):
         margin = 0.0 if amount is None else parse_number(amount)
     summaries = _summary(a), _summary(b)
-    first, second = map(figures_of, summaries)
-    names = list(first | second)
+    both = RunFigures(summaries[0]), RunFigures(summaries[1])
+    names = list(dict.fromkeys(both[0].names() + both[1].names()))
     chosen = matching_figures(names, only) if only else names
-    figures = [_difference(name, first.get(name), second.get(name), tolerance, margin) for name in chosen]
-    runs = list(zip((a, b), summaries, strict=True))
-    unfinished = [f"{path} is incomplete." for path, summary in runs if not summary["complete"]]
-    warnings = [f"{path}: {text}" for path, summary in runs for text in summary.get("warnings", ())]
-    about = {key: (summaries[0].get(key), summaries[1].get(key)) for key in _ABOUT if any(key in s for s in summaries)}
+    complete = all(summary["complete"] for summary in summaries)
+    one_release = summaries[0].get("version") == summaries[1].get("version")
+    figures = []
+    for name in chosen:
+        old, new = (run.value(name) for run in both)
+        bound = bound_of(name)
+        comparable = complete and (bound is None or all(run.value(bound.figure) is not None for run in both))
+        # A figure that one of two releases does not have at all is no change in the result.
+        judged = one_release or None not in (old, new) or all(run.has_key(name) for run in both)
+        beyond = judged and tolerance is not None and _differ(old, new, tolerance, margin)
+        figures.append(Difference(name, old, new, _change(old, new) if comparable else None, beyond))
+    runs = list(zip((a, b), summaries, both, strict=True))
+    unfinished = [_incomplete(path, summary) for path, summary, _ in runs if not summary["complete"]]
+    warnings = [f"{path}: {text}" for path, summary, run in runs for text in _warnings(summary, run, chosen)]
+    about = {key: (summaries[0].get(key), summaries[1].get(key)) for key in ABOUT if any(key in s for s in summaries)}
     if tolerance is None:
         return Comparison(about, figures, warnings + unfinished, [])
-    beyond = sum(figure.beyond for figure in figures)
-    problems = [f"{beyond:,} of {len(figures):,} figures differ by more than the tolerance."] if beyond else []
+    outside = sum(figure.beyond for figure in figures)
+    problems = [f"The tolerance is exceeded in {outside:,} of {counted(len(figures), 'figure')}."] if outside else []
     return Comparison(about, figures, warnings, problems + unfinished)
 
 
 def figures_of(summary: Mapping[str, Any]) -> dict[str, float]:
     """A run's numbers, by their dotted names."""
-    return dict(_figures({key: value for key, value in summary.items() if key not in _NO_FIGURES}))
-
-
-def matching_figures(names: Sequence[str], globs: Sequence[str], must_match: bool = True) -> list[str]:
-    for glob in globs if must_match else ():
-        if not any(_matches(name, glob) for name in names):
-            raise InputError(f"'{glob}' matches no figure", suggest(glob, names), place="--only")
-    return [name for name in names if any(_matches(name, glob) for glob in globs)]
+    run = RunFigures(summary)
+    return {name: value for name in run.names() if (value := run.value(name)) is not None}
 
 
 def read_summary(path: Path) -> dict[str, Any]:
@@ -100,22 +99,23 @@ def _summary(file: Path) -> dict[str, Any]:
     return summary
 
 
-def _figures(table: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[str, float]]:
-    for key, value in table.items():
-        if isinstance(value, Mapping) and len(path) < _DEEPEST:
-            yield from _figures(value, (*path, key))
-        elif isinstance(value, int | float):
-            yield ".".join((*path, key)), value
+def _warnings(summary: Mapping[str, Any], run: RunFigures, names: Sequence[str]) -> Iterator[str]:
+    yield from summary.get("warnings", ())
+    yield from reasons_in_words({name: reason for name in names if (reason := run.reason(name))})
 
 
-def _matches(name: str, glob: str) -> bool:
-    """A glob may stand for whole parts anywhere in a name."""
-    return any(fnmatchcase(name, pattern) for pattern in (glob, f"{glob}.*", f"*.{glob}", f"*.{glob}.*"))
+def _incomplete(path: Path, summary: Mapping[str, Any]) -> str:
+    stopped = f": it stopped at {format_time(summary['end_s'])}, so no change is given" if "end_s" in summary else ""
+    return f"{path} is incomplete{stopped}."
 
 
-def _difference(name: str, a: float | None, b: float | None, tolerance: float | None, margin: float) -> Difference:
+def _change(a: float | None, b: float | None) -> float | None:
     if a is None or b is None:
-        return Difference(name, a, b, None, tolerance is not None)
-    change = 0.0 if a == b else (b - a) / abs(a) if a else None
-    allowed = math.inf if tolerance is None else max(tolerance * abs(a), margin) * (1 + 1e-12)
-    return Difference(name, a, b, change, not abs(b - a) <= allowed)
+        return None
+    return 0.0 if a == b else (b - a) / abs(a) if a else None
+
+
+def _differ(a: float | None, b: float | None, tolerance: float, margin: float) -> bool:
+    if a is None or b is None:
+        return a != b
+    return not abs(b - a) <= max(tolerance * abs(a), margin) * (1 + 1e-12)

@@ -84,8 +84,10 @@ def reproduce(names: Sequence[str], quick: bool, show: bool, as_json: bool, **op
         print(json.dumps(listed, indent=2) if as_json else "\n".join(f"{k:<17}{text}" for k, text in listed.items()))
         return
     result = _study(lambda: reproduce(names, quick=quick, **options), print_claims, as_json)
-    if missed := result.summary["missed"]:
-        print(f"error: a figure is outside its band in {', '.join(missed)}.", file=sys.stderr)
+    problems = {"missed": "a figure is outside its band", "unmeasured": "a run cannot tell a figure"}
+    errors = [f"error: {text} in {', '.join(own)}." for key, text in problems.items() if (own := result.summary[key])]
+    if errors:
+        print("\n".join(errors), file=sys.stderr)
         sys.exit(FAILED)
 
 

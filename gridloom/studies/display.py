@@ -4,84 +4,181 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+from gridloom.agents.own import BY_LABEL
 from gridloom.display import format_number, plain_console, shown, text_table
-from gridloom.runs.compare import matching_figures
+from gridloom.model.units import counted
+from gridloom.runs.figures import bound_of, first_few, matching_figures
 from gridloom.runs.result import Result
 
 HEADLINES = (
     *("workload.makespan_s", "workload.response_mean_s", "workload.waste"),
-    *("boinc.projects.*.units_per_day", "boinc.projects.*.cluster_equivalence", "boinc.projects.*.waste"),
-    *("raap.rounds_total", "raap.completion_mean_s", "discovery.gir_mean", "grouping.accepted", "records.*.mean"),
+    *(f"boinc.projects.*.{key}" for key in ("units_per_day", "cluster_equivalence", "batch_response_mean_s", "waste")),
+    *("raap.rounds_total", "raap.completion_mean_s", "discovery.gir_mean", "grouping.accepted"),
 )
-MAX_FIGURES = 12
+MAX_FIGURES = 16
 MAX_POINTS = 60
 MAX_ERRORS = 5
+MAX_NOTES = 3
+
+Row = Mapping[str, Any]
+
+
+class FigureRows(NamedTuple):
+    """A figure's rows of `points.csv`, and those of its bound if it has one."""
+
+    name: str
+    rows: Sequence[Row]
+    bounds: Sequence[Row] = ()
+
+    def bound_at(self, place: int) -> Row | None:
+        """The bound's row, where it has a mean and the figure has none."""
+        stands_in = self.bounds and self.rows[place]["mean"] is None and self.bounds[place]["mean"] is not None
+        return self.bounds[place] if stands_in else None
 
 
 def print_sweep(result: Result, only: Sequence[str]) -> None:
-    summary, rows, console = result.summary, result.tables["points"], plain_console()
-    for name in shown_figures(rows, only):
-        own = [row for row in rows if row["figure"] == name]
-        console.print(text_table([*summary["vary"], name, "against the first"], sweep_rows(summary, own[:MAX_POINTS])))
-    seeds = len(summary["seeds"])
-    console.print(f"\nMeans of {seeds:,} seeds, with 95 % intervals." if seeds > 1 else "\nOne seed: no intervals.")
+    summary, console = result.summary, plain_console()
+    figures, left_out = shown_figures(result.tables["points"], only)
+    for figure in figures:
+        first = figure._replace(rows=figure.rows[:MAX_POINTS])
+        console.print(text_table([*summary["vary"], figure.name, "against the first"], sweep_rows(summary, first)))
+        notes = sweep_notes(summary, first)
+        for text in notes[:MAX_NOTES] + ["points.csv has the other notes."] * (len(notes) > MAX_NOTES):
+            console.print(text, soft_wrap=True)
+    console.print(f"\n{sweep_legend(summary, figures)}", soft_wrap=True)
     if summary["points"] > MAX_POINTS:
         console.print(f"These are the first {MAX_POINTS} of {summary['points']:,} points.")
+    if left_out:
+        console.print(f"Not shown: {first_few(left_out)}. --only picks the figures.", soft_wrap=True)
     console.print(f"The tables are in {shown(result.folder)}", soft_wrap=True)
 
 
-def shown_figures(rows: Sequence[Mapping[str, Any]], only: Sequence[str]) -> list[str]:
-    names = list(dict.fromkeys(row["figure"] for row in rows))
-    if only and names:
-        return matching_figures(names, only)
-    headlines = matching_figures(names, HEADLINES, must_match=False)
-    return ([name for name in headlines if name.startswith("workload.")] or headlines or names)[:MAX_FIGURES]
+def shown_figures(rows: Sequence[Row], only: Sequence[str]) -> tuple[list[FigureRows], list[str]]:
+    """Those that `only` picks or else the headline figures, and the names of those for which there is no room."""
+    by_name: dict[str, list[Row]] = {}
+    for row in rows:
+        by_name.setdefault(row["figure"], []).append(row)
+    bounds = {bound.figure: own for name, own in by_name.items() if (bound := bound_of(name))}
+    names = matching_figures(by_name, only) if only and by_name else _headlines(by_name)
+    room = len(names) if only else MAX_FIGURES
+    return [FigureRows(name, by_name[name], bounds.get(name, ())) for name in names[:room]], names[room:]
 
 
-def sweep_rows(summary: Mapping[str, Any], rows: Sequence[Mapping[str, Any]]) -> list[list[str]]:
-    def cells(row: Mapping[str, Any]) -> list[str]:
-        short = f" ({row['runs']} runs)" if 0 < row["runs"] < len(summary["seeds"]) else ""
-        difference = _interval(row["difference"], row["difference_high"], "+")
-        return [*(str(row[key]) for key in summary["vary"]), _interval(row["mean"], row["high"]) + short, difference]
-
-    return list(map(cells, rows))
+def _headlines(by_name: Mapping[str, Sequence[Row]]) -> list[str]:
+    systems = matching_figures(by_name, HEADLINES, must_match=False)
+    return [name for name in systems if name.startswith("workload.")] or systems + _records(by_name) or list(by_name)
 
 
-def print_game(result: Result) -> None:
-    console = plain_console()
-    console.print(text_table(*strategy_rows(result.summary, result.tables["strategies"])))
-    console.print(
-        "\n".join(["", *game_sentences(result.summary), f"The tables are in {shown(result.folder)}"]), soft_wrap=True
+def _records(by_name: Mapping[str, Sequence[Row]]) -> list[str]:
+    """Each record's mean, by its labels if it has a few. One that some run did not record also shows its count."""
+    means = [name.removesuffix(".mean") for name in by_name if name.endswith(".mean")]
+    labelled = [stem for stem in means if stem.startswith(f"{BY_LABEL}.")]
+    names = []
+    for pooled in (stem for stem in means if stem.startswith("records.")):
+        start = f"{BY_LABEL}{pooled.removeprefix('records')}."
+        apart = [stem for stem in labelled if stem.startswith(start)]
+        for stem in apart if 0 < len(apart) <= MAX_FIGURES else [pooled]:
+            pairs = zip(by_name[f"{stem}.mean"], by_name[f"{stem}.count"], strict=True)
+            names += [f"{stem}.count"] * any(mean["runs"] < count["runs"] for mean, count in pairs) + [f"{stem}.mean"]
+    return list(dict.fromkeys(names))
+
+
+def sweep_rows(summary: Mapping[str, Any], figure: FigureRows) -> list[list[str]]:
+    def cells(place: int, row: Row) -> list[str]:
+        given = figure.bound_at(place) or row
+        mean = _interval(given["mean"], given["high"])
+        if given["mean"] is not None:
+            bound = bound_of(given["figure"])
+            mean = f"{bound.words} {mean}" if bound else mean
+            mean += f" ({counted(given['runs'], 'run')})" * (given["runs"] < len(summary["seeds"]))
+        return [
+            *(str(row[key]) for key in summary["vary"]),
+            mean,
+            _interval(row["difference"], row["difference_high"], "+"),
+        ]
+
+    return [cells(place, row) for place, row in enumerate(figure.rows)]
+
+
+def sweep_notes(summary: Mapping[str, Any], figure: FigureRows) -> list[str]:
+    """Why means and differences are missing, or are of fewer runs. Points with the same note share a sentence."""
+    points: dict[tuple[str, str], list[str]] = {}
+    for row in figure.rows:
+        label = ", ".join(str(row[key]) for key in summary["vary"])
+        if row.get("note"):
+            points.setdefault(("No mean" if row["mean"] is None else "Fewer runs", row["note"]), []).append(label)
+        if row.get("difference_note") and row["mean"] is not None:
+            points.setdefault(("No difference", row["difference_note"]), []).append(label)
+    return [
+        f"{what}{f' at {where}' if (where := first_few(labels, '; ')) else ''}: {note}"
+        for (what, note), labels in points.items()
+    ]
+
+
+def sweep_legend(summary: Mapping[str, Any], figures: Sequence[FigureRows]) -> str:
+    seeds = len(summary["seeds"])
+    if seeds == 1:
+        return "One seed: no intervals."
+    rows = [row for figure in figures for row in (*figure.rows, *figure.bounds)]
+    columns = ("mean", "high"), ("difference", "difference_high")
+    bare = any(row[mean] is not None and row[high] in (None, row[mean]) for row in rows for mean, high in columns)
+    return (
+        f"Means of {seeds:,} seeds, with 95 % intervals."
+        + " Where the runs do not differ, there is no interval." * bare
     )
 
 
-def strategy_rows(summary: Mapping[str, Any], rows: Sequence[Mapping[str, Any]]) -> tuple[list[str], list[list[str]]]:
-    def cells(row: Mapping[str, Any]) -> list[str]:
+def print_game(result: Result) -> None:
+    console, strategies = plain_console(), result.tables["strategies"]
+    console.print(text_table(*strategy_rows(result.summary, strategies)))
+    sentences = game_sentences(result.summary, strategies)
+    console.print("\n".join(["", *sentences, f"The tables are in {shown(result.folder)}"]), soft_wrap=True)
+
+
+def strategy_rows(summary: Mapping[str, Any], rows: Sequence[Row]) -> tuple[list[str], list[list[str]]]:
+    def cells(row: Row) -> list[str]:
         shared = (_interval(row[key], None) for key in ("players_ce", "bystanders_ce"))
+        response = "-" if row["best_response"] is None else str(row["best_response"])
         gain = "-" if row["gain"] is None else f"{100 * row['gain']:.1f} %"
-        return [str(row["strategy"]), *shared, str(row["best_response"]), gain, "equilibrium" * row["equilibrium"]]
+        verdict = {True: "equilibrium", False: "", None: "undecided"}[row["equilibrium"]]
+        return [str(row["strategy"]), *shared, response, gain, verdict]
 
     return [summary["key"], "players' CE", "bystanders' CE", "best response", "its gain", ""], list(map(cells, rows))
 
 
-def game_sentences(summary: Mapping[str, Any]) -> list[str]:
-    ending = "and go round" if summary["cycle"] else "and rest there"
-    return [
-        f"The best consensus is {summary['best_consensus']['strategy']}.",
-        *(f"Over the equilibrium at {s['strategy']}, it gives {_losses(s)}." for s in summary["equilibria"]),
-        f"Best responses lead through {', '.join(map(str, summary['path']))}, {ending}.",
+def game_sentences(summary: Mapping[str, Any], strategies: Sequence[Row]) -> list[str]:
+    best, path, missing = summary["best_consensus"], summary["path"], summary.get("missing_payoffs")
+    sentences = ["The best consensus is unknown."]
+    if best is not None:
+        sentences = [f"The best consensus is {best['strategy']}."]
+        sentences += [f"Over the equilibrium at {s['strategy']}, it gives {_losses(s)}." for s in summary["equilibria"]]
+    unanswered = [
+        str(value) for value, row in zip(summary["grid"], strategies, strict=True) if row["best_response"] is None
     ]
+    if str(path[-1]) not in unanswered:
+        ending = "and go round" if summary["cycle"] else "and rest there"
+        sentences.append(f"Best responses lead through {', '.join(map(str, path))}, {ending}.")
+    elif len(path) > 1:
+        sentences.append(f"Best responses lead through {', '.join(map(str, path))}, and the next is unknown.")
+    if missing:
+        first = missing[0]
+        where = (
+            f"{first['project']} has none with the first player at {first['first']} and the others at {first['others']}"
+        )
+        profiles = f"{len(missing):,} of {len(summary['grid']) ** 2:,} profiles"
+        sentences.append(f"A CE is missing in {profiles}. {where}, on seed {first['seed']}: {first['reason']}")
+    return sentences
 
 
-def print_failures(failures: Sequence[Mapping[str, Any]]) -> None:
+def print_failures(failures: Sequence[Row]) -> None:
     """One run for each kind of error."""
     kinds = list({failure["error"]: failure for failure in reversed(failures)}.values())[::-1]
     for failure in kinds[:MAX_ERRORS]:
         repeat = f"\nTo repeat it: {failure['repeat']}" if "repeat" in failure else ""
         print(f"error: {failure['error']}{repeat}", file=sys.stderr)
-    print(f"{len(failures):,} runs failed. summary.json lists them.", file=sys.stderr)
+    print(f"{counted(len(failures), 'run')} failed. See failures in summary.json.", file=sys.stderr)
 
 
 def _losses(state: Mapping[str, Any]) -> str:
@@ -90,8 +187,8 @@ def _losses(state: Mapping[str, Any]) -> str:
 
 
 def _interval(mean: float | None, high: float | None, sign: str = "") -> str:
+    """Runs that all agree give no "± 0", since a rare outcome may just not have come up."""
     if mean is None:
         return "-"
-    return (
-        (sign if mean > 0 else "") + format_number(mean) + ("" if high is None else f" ± {format_number(high - mean)}")
-    )
+    spread = "" if high is None or high == mean else f" ± {format_number(high - mean)}"
+    return (sign if mean > 0 else "") + format_number(mean) + spread

@@ -40,12 +40,18 @@ def best_response(payoffs: Payoffs, strategy: int, size: int) -> Response:
     return Response(best, moving / staying - 1 if staying else float("inf") if moving else 0.0)
 
 
-def follow(responses: Sequence[Response], start: int, epsilon: float) -> tuple[list[int], list[int]]:
-    """The strategies that best responses lead through, and the cycle that they end in: one strategy if they rest."""
+def follow(responses: Sequence[Response | None], start: int, epsilon: float) -> tuple[list[int], list[int]]:
+    """The strategies that best responses lead through, and the cycle that they end in: one strategy if they rest.
+
+    The path ends with no cycle at a strategy whose best response is unknown.
+    """
     path = [start]
-    while (best := path[-1] if responses[path[-1]].gain <= epsilon else responses[path[-1]].best) not in path:
+    while (response := responses[path[-1]]) is not None:
+        best = path[-1] if response.gain <= epsilon else response.best
+        if best in path:
+            return path, path[path.index(best) :]
         path.append(best)
-    return path, path[path.index(best) :]
+    return path, []
 
 
 def pareto_front(payoffs: Payoffs) -> list[Profile]:

@@ -14,7 +14,8 @@ from gridloom.runs.result import Result
 from gridloom.scenario.changes import parse_changes
 from gridloom.scenario.document import Source, open_document
 from gridloom.studies.equilibria import Profile
-from gridloom.studies.payoffs import edge_warnings, findings, payoff, tables_of
+from gridloom.studies.origin import origin_of
+from gridloom.studies.payoffs import edge_warnings, findings, missing_payoffs, partial_payoff, tables_of
 from gridloom.studies.pools import Pool, Trial
 from gridloom.studies.study import Study, failures_of, folder_for, read_seeds, run_warnings
 from gridloom.studies.values import parse_values, plain_values
@@ -42,6 +43,7 @@ def game(
     """Searches the game between the copies of one project, with the options of `gridloom game`.
 
     The result's tables are `profiles` and `strategies`. If a run fails, the summary has `failures` and no findings.
+    A finding that depends on a cluster equivalence which a run cannot tell is left out, and `missing_payoffs` says why.
     """
     fixed, pool = parse_changes(set), Pool(jobs, dask)
     document = open_document(scenario, fixed)
@@ -54,16 +56,20 @@ def game(
     variants = [make_variant(scenario, [*fixed, *changes]) for changes in profiles.values()]
     chosen = read_seeds(seeds, variants[0].seed, len(variants))
     folder = folder_for(f"{document.name}-game", variants) if out is None else out
-    with Study("game", document.name, folder, pool, progress) as study:
+    with Study("game", document.name, folder, pool, progress, origin_of(scenario, folder, variants)) as study:
         known = study.run(Trial(variant, seed) for seed in chosen for variant in variants)
         rules = {"players": playing, "key": key, "grid": strategies, "epsilon": tolerance, "seeds": chosen}
         warnings = list(run_warnings(known.values()))
         summary = rules | {"runs": len(known), "failures": failures_of(known), "warnings": warnings}
         if summary["failures"]:
             return study.conclude(summary, {})
-        runs = [[known[variant.name, seed]["summary"] for seed in chosen] for variant in variants]
+        runs = {
+            profile: [known[variant.name, seed]["summary"] for seed in chosen]
+            for profile, variant in zip(profiles, variants, strict=True)
+        }
+        summary["missing_payoffs"] = missing_payoffs(runs, strategies)
         payoffs, wastes = (
-            {profile: payoff(own, playing, figure) for profile, own in zip(profiles, runs, strict=True)}
+            {profile: partial_payoff(own, playing, figure) for profile, own in runs.items()}
             for figure in ("cluster_equivalence", "waste")
         )
         found = findings(payoffs, strategies, len(playing), first, tolerance)

@@ -1,4 +1,7 @@
-"""A game's runs as payoffs, and those as its findings and its tables."""
+"""A game's runs as payoffs, and those as its findings and its tables.
+
+A figure that a run cannot tell is NaN in a payoff, and None in whatever depends on it.
+"""
 
 from __future__ import annotations
 
@@ -8,34 +11,70 @@ from statistics import fmean
 from typing import Any
 
 from gridloom.model.errors import InputError
-from gridloom.studies.equilibria import Payoff, Payoffs, best_response, consensus, follow, pareto_front
+from gridloom.runs.figures import NoValue, RunFigures
+from gridloom.studies.equilibria import (
+    Payoff,
+    Payoffs,
+    Profile,
+    Response,
+    best_response,
+    consensus,
+    follow,
+    pareto_front,
+)
 from gridloom.studies.study import Table
 
+Summaries = Sequence[Mapping[str, Any]]
 
-def payoff(summaries: Sequence[Mapping[str, Any]], playing: list[str], figure: str) -> Payoff:
+
+def payoff(summaries: Summaries, playing: list[str], figure: str) -> Payoff:
+    """Raises `NoValue` unless every run has the figure for every project."""
+    found = partial_payoff(summaries, playing, figure)
+    if not _is_known(found):
+        raise NoValue(figure)
+    return found
+
+
+def partial_payoff(summaries: Summaries, playing: list[str], figure: str) -> Payoff:
     runs = [summary["boinc"]["projects"] for summary in summaries]
-    if idle := [name for run in runs for name in run if run[name][figure] is None]:
-        remedy = "Lengthen the duration, or shorten the warm-up."
-        raise InputError(f"{idle[0]} has no work after the warm-up, and so no cluster equivalence", remedy)
-    means = {name: fmean(run[name][figure] for run in runs) for name in runs[0]}
+    means = {
+        name: fmean(math.nan if run[name][figure] is None else run[name][figure] for run in runs) for name in runs[0]
+    }
     bystanders = [value for name, value in means.items() if name not in playing]
     return Payoff(
         means[playing[0]], fmean(means[name] for name in playing[1:]), fmean(bystanders) if bystanders else None
     )
 
 
+def missing_payoffs(runs: Mapping[Profile, Summaries], grid: Sequence[Any]) -> list[dict[str, Any]]:
+    """For each profile that lacks a cluster equivalence, the first project and seed that do, and why."""
+    missing: dict[Profile, dict[str, Any]] = {}
+    for (others, first), summaries in runs.items():
+        for summary in summaries:
+            for name, figures in summary["boinc"]["projects"].items():
+                if figures["cluster_equivalence"] is not None:
+                    continue
+                reason = RunFigures(summary).reason(f"boinc.projects.{name}.cluster_equivalence")
+                if reason is None:
+                    remedy = "Lengthen the duration, or shorten the warm-up."
+                    raise InputError(f"{name} has no work after the warm-up, and so no cluster equivalence", remedy)
+                where = {"others": grid[others], "first": grid[first], "project": name, "seed": summary["seed"]}
+                missing.setdefault((others, first), where | {"reason": reason})
+    return list(missing.values())
+
+
 def findings(payoffs: Payoffs, grid: Sequence[Any], players: int, start: int, epsilon: float) -> dict[str, Any]:
     places = range(len(grid))
-    responses = [best_response(payoffs, place, len(grid)) for place in places]
-    shared = [(consensus(payoffs, place, players), payoffs[place, place].bystanders) for place in places]
-    best = max(places, key=lambda place: shared[place][0])
-    resting = [place for place in places if responses[place].gain <= epsilon]
-    path, cycle = follow(responses, start, epsilon)
+    stable = [_is_equilibrium(payoffs, place, len(grid), epsilon) for place in places]
+    shared = [(_known(consensus(payoffs, s, players)), _known(payoffs[s, s].bystanders)) for s in places]
+    ranked = {place: own for place, (own, _) in enumerate(shared) if own is not None}
+    best = max(ranked, key=ranked.__getitem__) if len(ranked) == len(grid) else None
+    path, cycle = follow([_response(payoffs, place, len(grid)) for place in places], start, epsilon)
 
     def state(place: int) -> dict[str, Any]:
         lost = [
             top / own - 1 if own and top is not None else None
-            for top, own in zip(shared[best], shared[place], strict=True)
+            for top, own in zip((None, None) if best is None else shared[best], shared[place], strict=True)
         ]
         return {
             "strategy": grid[place],
@@ -47,8 +86,9 @@ def findings(payoffs: Payoffs, grid: Sequence[Any], players: int, start: int, ep
         }
 
     return {
-        "best_consensus": state(best),
-        "equilibria": [state(place) for place in resting],
+        "best_consensus": None if best is None else state(best),
+        "equilibria": [state(place) for place in places if stable[place]],
+        "undecided": [grid[place] for place in places if stable[place] is None],
         "path": [grid[place] for place in path],
         "cycle": [state(place) for place in cycle] if len(cycle) > 1 else [],
     }
@@ -62,13 +102,40 @@ def edge_warnings(found: Mapping[str, Any]) -> Iterator[str]:
 
 
 def tables_of(payoffs: Payoffs, wastes: Payoffs, grid: list[Any], players: int, epsilon: float) -> dict[str, Table]:
-    front = pareto_front(payoffs)
-    profiles = [[grid[s], grid[d], *payoffs[s, d], *wastes[s, d], (s, d) in front] for s, d in payoffs]
+    front = pareto_front(payoffs) if all(map(_is_known, payoffs.values())) else None
+    profiles = [
+        [grid[s], grid[d], *map(_known, (*payoffs[s, d], *wastes[s, d])), None if front is None else (s, d) in front]
+        for s, d in payoffs
+    ]
     strategies = []
     for s, strategy in enumerate(grid):
-        to, gain = best_response(payoffs, s, len(grid))
-        response = grid[to], payoffs[s, to].first, gain if gain < math.inf else None, gain <= epsilon
-        strategies.append([strategy, consensus(payoffs, s, players), payoffs[s, s].bystanders, *response])
+        best: Sequence[Any] = None, None, None
+        if (response := _response(payoffs, s, len(grid))) is not None:
+            best = grid[response.best], payoffs[s, response.best].first, _known(response.gain)
+        shared = _known(consensus(payoffs, s, players)), _known(payoffs[s, s].bystanders)
+        strategies.append([strategy, *shared, *best, _is_equilibrium(payoffs, s, len(grid), epsilon)])
     figures = [f"{who}_{what}" for what in ("ce", "waste") for who in Payoff._fields]
     columns = ["strategy", "players_ce", "bystanders_ce", "best_response", "best_response_ce", "gain", "equilibrium"]
     return {"profiles": (["others", "first", *figures, "pareto"], profiles), "strategies": (columns, strategies)}
+
+
+def _known(value: float | None) -> float | None:
+    return value if value is not None and math.isfinite(value) else None
+
+
+def _is_known(payoff: Payoff) -> bool:
+    return not any(value is not None and math.isnan(value) for value in payoff)
+
+
+def _response(payoffs: Payoffs, strategy: int, size: int) -> Response | None:
+    """None unless it is known what each deviation gives."""
+    unknown = any(math.isnan(payoffs[strategy, own].first) for own in range(size))
+    return None if unknown else best_response(payoffs, strategy, size)
+
+
+def _is_equilibrium(payoffs: Payoffs, strategy: int, size: int, epsilon: float) -> bool | None:
+    """One deviation that is known to gain rules it out, whatever the unknown ones give."""
+    if (response := _response(payoffs, strategy, size)) is not None:
+        return response.gain <= epsilon
+    enough = payoffs[strategy, strategy].first * (1 + epsilon)
+    return False if any(payoffs[strategy, own].first > enough for own in range(size)) else None

@@ -18,9 +18,11 @@ import filelock
 from gridloom import __version__
 from gridloom.model.errors import InputError, located
 from gridloom.model.settings import whole
+from gridloom.model.units import counted
 from gridloom.runs.folder import FOLDER_FORMAT, write_summary
 from gridloom.runs.result import Result
 from gridloom.runs.tables import Tables, TableWriter
+from gridloom.studies.origin import Origin
 from gridloom.studies.pools import Pool, Trial
 from gridloom.studies.progress import counting
 from gridloom.studies.values import plain_values
@@ -30,6 +32,7 @@ from gridloom.studies.worker import Outcome
 MAX_RUNS = 1_000_000
 MAX_WARNINGS = 20
 _LOCK = ".lock"
+_ANOTHER_OUT = "Choose another --out."
 
 Table = tuple[Sequence[str], Sequence[Sequence[Any]]]
 """Its columns and its rows."""
@@ -44,33 +47,59 @@ def folder_for(name: str, variants: Iterable[Variant]) -> Path:
 class Study:
     """It holds its folder for the length of a `with` block."""
 
-    def __init__(self, kind: str, name: str, folder: str | os.PathLike[str], pool: Pool, progress: bool) -> None:
+    def __init__(
+        self,
+        kind: str,
+        name: str,
+        folder: str | os.PathLike[str],
+        pool: Pool,
+        progress: bool,
+        origin: Origin | None = None,
+    ) -> None:
         self._folder = Path(folder)
         self._heading = {"format": FOLDER_FORMAT, "version": __version__, "study": kind, "scenario": name}
+        self._origin = origin
+        if origin is not None:
+            self._heading["source"] = origin.source
         self._pool = pool
         self._progress = progress
         self._lock = filelock.FileLock(self._folder / _LOCK, timeout=0)
         self._reused = 0
 
     def __enter__(self) -> Self:
-        folder, kind, remedy = self._folder, self._heading["study"], "Choose another --out."
-        earlier = _read(folder / "summary.json") or {}
+        folder = self._folder
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            if earlier.get("study") != kind and any(path.name != _LOCK for path in folder.iterdir()):
-                raise InputError(f"this is neither empty nor the folder of a {kind}", remedy, folder)
+            earlier = self._earlier_summary()
             self._lock.acquire()
         except filelock.Timeout:
             problem = "another command is working in this folder"
             raise InputError(problem, "Wait for it, or choose another --out.", folder) from None
         except OSError as error:
-            raise InputError(f"the folder cannot be made ({error.strerror})", remedy, folder) from None
+            raise InputError(f"the folder cannot be made ({error.strerror})", _ANOTHER_OUT, folder) from None
         write_summary(folder, self._heading | {"complete": False})
         for path in folder.glob("*.csv"):
             if path.stem in earlier.get("tables", ()):  # It would pass for this study's.
                 path.unlink()
         (folder / "results").mkdir(exist_ok=True)
         return self
+
+    def _earlier_summary(self) -> dict[str, Any]:
+        """Of the study that this one resumes, if any. Raises `InputError` if the folder holds anything else."""
+        folder, kind = self._folder, self._heading["study"]
+        if all(path.name == _LOCK for path in folder.iterdir()):
+            return {}
+        earlier = _read(folder / "summary.json") or {}
+        if earlier.get("study") != kind:
+            raise InputError(f"this is neither empty nor the folder of a {kind}", _ANOTHER_OUT, folder)
+        if earlier.get("format") != FOLDER_FORMAT:
+            problem = f"this version of gridloom reads format {FOLDER_FORMAT}, not {earlier.get('format')!r:.20}"
+            raise InputError(problem, "Upgrade gridloom, or choose another --out.", folder)
+        same_name = earlier.get("scenario") == self._heading["scenario"]
+        if not same_name or (self._origin is not None and not self._origin.matches(folder, earlier.get("source"))):
+            other = "another scenario of the same name" if same_name else f"the scenario '{earlier.get('scenario')}'"
+            raise InputError(f"it holds a {kind} of {other}, whose tables would be lost", _ANOTHER_OUT, folder)
+        return earlier
 
     def __exit__(self, *error: object) -> None:
         self._lock.release()
@@ -85,7 +114,7 @@ class Study:
         self._reused += len(outcomes)
         if trials := [trial for trial in distinct if trial.key not in outcomes]:
             if outcomes:
-                self._say(f"{len(outcomes):,} runs are in {self._folder} already, and {len(trials):,} are to make.")
+                self._say(f"{self._folder} has {counted(len(outcomes), 'run')} already, with {len(trials):,} to make.")
             results = self._pool.run(trials, self._folder)
             with closing(results), counting(len(trials), self._progress) as step:
                 for trial, outcome in results:
@@ -163,9 +192,9 @@ def run_warnings(outcomes: Iterable[Outcome], where: Callable[[str], str] = lamb
     """`where` says which runs have a warning."""
     counts = Counter(text for run in outcomes for text in warnings_of(run))
     for text, count in counts.most_common(MAX_WARNINGS):
-        yield f"in {count:,} run{'s' * (count > 1)}{where(text)}: {text}"
+        yield f"in {counted(count, 'run')}{where(text)}: {text}"
     if len(counts) > MAX_WARNINGS:
-        yield f"{len(counts) - MAX_WARNINGS:,} more warnings of runs are in their files under results/."
+        yield f"the runs' files under results/ have {counted(len(counts) - MAX_WARNINGS, 'more warning')}."
 
 
 def _read(path: Path) -> dict[str, Any] | None:

@@ -12,12 +12,14 @@ from typing import Any
 
 from gridloom.model.errors import InputError
 from gridloom.model.settings import fold
-from gridloom.runs.compare import figures_of
+from gridloom.runs.figures import RunFigures
 from gridloom.runs.result import Result
 from gridloom.scenario.changes import parse_changes
 from gridloom.scenario.document import Source, open_document
 from gridloom.scenario.usercode import source_of
-from gridloom.studies.intervals import estimate
+from gridloom.studies.intervals import Estimate
+from gridloom.studies.origin import origin_of
+from gridloom.studies.points import Runs, difference_of, mean_of
 from gridloom.studies.pools import Pool, Trial
 from gridloom.studies.study import Study, Table, folder_for, read_seeds, run_warnings, warnings_of
 from gridloom.studies.values import parse_values, plain_values
@@ -26,10 +28,9 @@ from gridloom.studies.worker import Outcome
 
 MAX_POINTS = 10_000
 _ESTIMATES = ("runs", "mean", "low", "high", "pairs", "difference", "difference_low", "difference_high")
+_NOTES = ("note", "difference_note")
 
 Vary = Mapping[str, Sequence[Any]] | Sequence[str] | str
-Figures = Sequence[Sequence[Mapping[str, float] | None]]
-"""By point and seed. None for a run that failed."""
 
 
 def sweep(
@@ -58,7 +59,7 @@ def sweep(
         raise made[0]
     chosen = read_seeds(seeds, valid[0].seed, len(valid))
     folder = folder_for(f"{name}-sweep", valid) if out is None else out
-    with Study("sweep", name, folder, pool, progress) as study:
+    with Study("sweep", name, folder, pool, progress, origin_of(scenario, folder, valid)) as study:
         known = study.run(Trial(variant, seed) for seed in chosen for variant in valid)
         outcomes: list[list[Outcome]] = [
             [known[variant.name, seed] if isinstance(variant, Variant) else {"error": str(variant)} for seed in chosen]
@@ -73,8 +74,12 @@ def _findings(
     """The summary and the tables. `outcomes` are by point and seed."""
     varied = {key: [_cell(value) for value in values] for key, values in axes.items()}
     labels = [list(label) for label in itertools.product(*varied.values())]
-    figures = [[figures_of(run["summary"]) if "summary" in run else None for run in runs] for runs in outcomes]
-    names = list(dict.fromkeys(name for runs in figures for run in runs for name in run or ()))
+    figures: list[Runs] = [
+        {seed: RunFigures(run["summary"]) if "summary" in run else None for seed, run in zip(seeds, runs, strict=True)}
+        for runs in outcomes
+    ]
+    names = list(dict.fromkeys(name for runs in figures for run in runs.values() if run for name in run.names()))
+    rows, missing = _point_rows(labels, figures, names)
     failures = [
         {"point": point, "seed": seed, **run}
         for point, runs in enumerate(outcomes)
@@ -87,14 +92,15 @@ def _findings(
         "points": len(labels),
         "runs": len(labels) * len(seeds),
         "failures": failures,
+        "missing_means": missing,
         "warnings": [
-            *_doubts(figures, names),
+            *_no_effect(figures, names),
             *run_warnings(itertools.chain(*outcomes), partial(_points_warned, labels, outcomes)),
         ],
     }
     return summary, {
         "runs": _runs_table(list(axes), labels, seeds, outcomes, figures, names),
-        "points": (["point", *axes, "figure", *_ESTIMATES], list(_point_rows(labels, figures, names))),
+        "points": (["point", *axes, "figure", *_ESTIMATES, *_NOTES], rows),
     }
 
 
@@ -155,35 +161,46 @@ def _runs_table(
     labels: list[list[Any]],
     seeds: list[int],
     outcomes: list[list[Outcome]],
-    figures: Figures,
+    figures: Sequence[Runs],
     names: list[str],
 ) -> Table:
     rows = []
     for point, label in enumerate(labels):
-        for seed, run, found in zip(seeds, outcomes[point], figures[point], strict=True):
+        for seed, run in zip(seeds, outcomes[point], strict=True):
             about = run.get("summary", {}).get("digest"), run.get("error")
-            rows.append([point, *label, seed, *about, *map((found or {}).get, names)])
+            rows.append([point, *label, seed, *about, *_values(figures[point][seed], names)])
     # A key that is varied may also be a figure, and its column comes first.
     return ["point", *keys, "seed", "digest", "error", *(f"{n} (figure)" if n in keys else n for n in names)], rows
 
 
-def _point_rows(labels: list[list[Any]], figures: Figures, names: list[str]) -> Iterator[list[Any]]:
+def _values(run: RunFigures | None, names: list[str]) -> list[float | None]:
+    return [None if run is None else run.value(name) for name in names]
+
+
+def _point_rows(
+    labels: list[list[Any]], figures: Sequence[Runs], names: list[str]
+) -> tuple[list[list[Any]], list[dict[str, Any]]]:
+    """The rows of `points.csv`, and for each point and reason the figures that have no mean."""
+    firsts = {name: mean_of(name, figures[0]) for name in names}
+    rows = []
+    missing: dict[tuple[int, str], list[str]] = {}
     for point, (label, runs) in enumerate(zip(labels, figures, strict=True)):
         for name in names:
-            pairs = [
-                (a[name], b[name]) for a, b in zip(figures[0], runs, strict=True) if a and b and name in a.keys() & b
-            ]
-            own = estimate([run[name] for run in runs if run and name in run])
-            yield [point, *label, name, *own, *estimate([b - a for a, b in pairs] if point else [])]
+            mean = mean_of(name, runs)
+            difference, why_not = difference_of(firsts[name], mean) if point else (Estimate(0), None)
+            rows.append([point, *label, name, *mean.estimate, *difference, mean.note, why_not])
+            if mean.unknown:
+                missing.setdefault((point, mean.unknown), []).append(name)
+    return rows, [{"point": point, "figures": own, "reason": reason} for (point, reason), own in missing.items()]
 
 
-def _doubts(figures: Figures, names: list[str]) -> Iterator[str]:
-    """A mean over the runs that have a makespan, say, leaves out the worst."""
-    lacking = [
-        name for name in names if any(len({name in run for run in runs if run is not None}) > 1 for runs in figures)
-    ]
-    if lacking:
-        listed = ", ".join(lacking[:5]) + ", ..." * (len(lacking) > 5)
-        yield f"some runs of a point lack {listed}, so its mean is of the others alone."
-    if len(figures) > 1 and all(runs == figures[0] and None not in runs for runs in figures):
+def _no_effect(figures: Sequence[Runs], names: list[str]) -> Iterator[str]:
+    """Equal figures prove nothing if a run cannot tell one of its own."""
+
+    def known_values(runs: Runs) -> list[list[float | None]] | None:
+        known = all(run is not None and not any(map(run.reason, names)) for run in runs.values())
+        return [_values(run, names) for run in runs.values()] if known else None
+
+    first = known_values(figures[0])
+    if len(figures) > 1 and first is not None and all(known_values(runs) == first for runs in figures[1:]):
         yield "every point has the same figures, so what is varied has no effect."

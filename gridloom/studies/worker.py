@@ -63,7 +63,7 @@ class Worker:
 
 def _run(scenario: str, seed: int, tables: Sequence[str]) -> Outcome:
     from gridloom.model.errors import InputError
-    from gridloom.runs.result import RunFailed
+    from gridloom.runs.result import RunFailed, RunInterrupted
     from gridloom.runs.runner import run
 
     with tempfile.TemporaryDirectory(prefix="gridloom-") as scratch:
@@ -71,6 +71,8 @@ def _run(scenario: str, seed: int, tables: Sequence[str]) -> Outcome:
             result = run(scenario, seed=seed, out=scratch, progress=False)
         except RunFailed as failure:
             return {"error": str(failure).rpartition("\nTo repeat it")[0]}
+        except RunInterrupted:
+            return {"error": "a signal stopped it before its end."}
         except (InputError, OSError) as error:
             return {"error": str(error)}
         rows = {"rows": {name: result.tables[name] for name in tables}} if tables else {}

@@ -44,8 +44,55 @@ def test_what_is_beyond_the_tolerance(a, b, part, amount, beyond):
     assert ([(row.figure, row.beyond) for row in found.figures], bool(found.problems)) == ([("x.y", beyond)], beyond)
 
 
-def test_an_incomplete_run_is_within_no_tolerance():
-    assert compare(summary("a", x=1), summary("b", False, x=1), "5%", None, ()).problems == ["b is incomplete."]
+def rows(found):
+    return {row.figure: (row.a, row.b, row.change, row.beyond) for row in found.figures}
+
+
+def test_an_incomplete_run_gives_no_change_and_no_zero_and_is_within_no_tolerance():
+    whole = summary("a", x=100, records={"late": {"count": 1}})
+    found = compare(whole, summary("b", False, x=99, end_s=60, records={}), "5%", None, ["x", "count"])
+    assert rows(found) == {"x": (100, 99, None, False), "records.late.count": (1, None, None, True)}
+    assert found.problems[1] == "b is incomplete: it stopped at 60 s, so no change is given."
+
+
+def cut_short(name, bound_s):
+    figures = {"response_s": None, "response_at_least_s": bound_s, "takeover_s": None}
+    return summary(name, w=figures, null_reasons={"w.response_s": "1 job is unfinished."})
+
+
+def test_a_null_against_a_value_is_beyond_any_tolerance_and_its_reason_is_given():
+    known = summary("a", w={"response_s": 50, "response_at_least_s": 50, "takeover_s": None})
+    found = compare(known, cut_short("b", 50), "100%", None, ())
+    assert rows(found) == {"w.response_s": (50, None, None, True), "w.response_at_least_s": (50, 50, None, False)}
+    assert found.warnings == ["b: No value for w.response_s: 1 job is unfinished."]
+
+
+def test_two_bounds_give_no_change_and_equal_short_runs_still_agree():
+    found = compare(cut_short("a", 40), cut_short("b", 20), "5%", None, ())
+    assert rows(found) == {"w.response_s": (None, None, None, False), "w.response_at_least_s": (40, 20, None, True)}
+    assert len(found.warnings) == 2
+    assert compare(Path("a"), cut_short("c", 40), "0", None, ()).problems == []
+    assert re.search(r"w.response_at_least_s +40 +20 +-\s", gridloom_command("compare", "a", "b").stdout)
+
+
+def test_what_was_never_recorded_has_a_count_of_0_but_labels_that_a_summary_omits_are_unknown():
+    pooled, apart = {"x": {"count": 3, "mean": 2}}, {"x": {"op=read": {"count": 3}}}
+    first = summary("a", records=pooled, records_by_label=apart)
+    assert rows(compare(first, summary("b", records={}, records_by_label={}), None, None, ())) == {
+        "records.x.count": (3, 0, -1, False),
+        "records.x.mean": (2, None, None, False),
+        "records_by_label.x.op=read.count": (3, 0, -1, False),
+    }
+    many = {"records_by_label": {"x": None}, "null_reasons": {"records_by_label.x": "Too many."}}
+    for other in (summary("c", records=pooled), summary("d", records=pooled, **many)):
+        assert compare(first, other, None, None, ["op=read"]).figures[0].b is None
+
+
+def test_a_figure_that_a_later_release_adds_and_the_speedup_achieved_break_no_tolerance():
+    old = summary("a", version="1", x=1, speedup_achieved=312)
+    found = compare(old, summary("b", version="2", x=1, y=2, speedup_achieved=80), "0", None, ())
+    assert (list(rows(found)), found.problems, found.about["speedup_achieved"]) == (["x", "y"], [], (312, 80))
+    assert compare(old, summary("c", version="1", x=1, y=2), "0", None, ()).problems
 
 
 @pytest.mark.parametrize(

@@ -139,7 +139,8 @@ def test_a_large_sweep_keeps_every_point_with_its_own_interval():
         rows = ([x, x, "y", 2, x, 0, 2 * x, 0, "", "", ""] for x in range(3000))
         csv.writer(file).writerows([["the header"], *rows])
     (means,) = figures(gridloom.report(folder))["Mean, with its 95 % interval"]
-    assert means["x"] == means["y"] == means["error_y"]["array"] == list(range(3000))
+    assert means["x"] == means["y"] == list(range(3000))
+    assert means["error_y"]["array"] == [None, *range(1, 3000)]
 
 
 class Chatty(Agent):

@@ -1,0 +1,101 @@
+"""A run's figures by their dotted names, with what it means that one is missing."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+from gridloom.agents.own import BY_LABEL
+from gridloom.model.errors import InputError, suggest
+
+ABOUT = ("scenario", "mode", "seed", "version", "complete", "speedup", "speedup_achieved", "nodes", "digest")
+"""Keys of the summary that describe the run, and are no figures."""
+_NO_FIGURES = (*ABOUT, "format", "duration_s", "timing", "tables", "warnings", "null_reasons", "error", "fleet")
+_DEEPEST = 8
+_NAMED = 4
+_BOUND = re.compile(r"_(at_least|at_most)(?=(_[^.]*)?$)")
+_RECORDED_TOTAL = re.compile(rf"(records|{BY_LABEL})\..*\.(count|sum)", re.DOTALL)
+_SKIPPED = "workload.records_skipped."
+
+
+class NoValue(LookupError):
+    """A run cannot tell a figure that is needed."""
+
+
+class Bound(NamedTuple):
+    figure: str
+    """The name of the figure that it bounds."""
+    words: str
+    """`at least` or `at most`."""
+
+
+class RunFigures:
+    def __init__(self, summary: Mapping[str, Any]) -> None:
+        self._summary = summary
+        self._values = dict(_leaves({key: value for key, value in summary.items() if key not in _NO_FIGURES}))
+        self._reasons: Mapping[str, str] = summary.get("null_reasons", {})
+
+    def names(self) -> list[str]:
+        """Of the figures that have a value, or a reason why they have none."""
+        return [name for name, value in self._values.items() if value is not None or name in self._reasons]
+
+    def has_key(self, name: str) -> bool:
+        return name in self._values
+
+    def value(self, name: str) -> float | None:
+        """A count or a sum of something that never happened is 0, though the summary has no key for it."""
+        if name in self._values:
+            return self._values[name]
+        if not self._summary["complete"] or self.reason(name) is not None:
+            return None
+        if name.startswith(_SKIPPED):
+            return 0 if "workload" in self._summary else None
+        labels_unknown = name.startswith(BY_LABEL) and BY_LABEL not in self._summary and self._summary.get("records")
+        return 0 if _RECORDED_TOTAL.fullmatch(name) and not labels_unknown else None
+
+    def reason(self, name: str) -> str | None:
+        """Why the run cannot tell a figure, or a table that holds it. None if it can, or the figure does not apply."""
+        while name and name not in self._reasons:
+            name = name.rpartition(".")[0]
+        return self._reasons.get(name)
+
+
+def bound_of(name: str) -> Bound | None:
+    """What a name such as `response_mean_at_least_s` bounds. None for any other name."""
+    found = _BOUND.search(name)
+    return Bound(name[: found.start()] + name[found.end() :], found[1].replace("_", " ")) if found else None
+
+
+def reasons_in_words(reasons: Mapping[str, str]) -> list[str]:
+    """From reasons by figure, a sentence for each reason that names the first few of its figures."""
+    figures: dict[str, list[str]] = {}
+    for figure, reason in reasons.items():
+        figures.setdefault(reason, []).append(figure)
+    return [f"No value for {first_few(names)}: {reason}" for reason, names in figures.items()]
+
+
+def first_few(names: Sequence[str], joint: str = ", ") -> str:
+    return joint.join(names[:_NAMED]) + f" and {len(names) - _NAMED:,} more" * (len(names) > _NAMED)
+
+
+def matching_figures(names: Iterable[str], globs: Iterable[str], must_match: bool = True) -> list[str]:
+    names, globs = list(names), list(globs)
+    for glob in globs if must_match else ():
+        if not any(_matches(name, glob) for name in names):
+            raise InputError(f"'{glob}' matches no figure", suggest(glob, names), place="--only")
+    return [name for name in names if any(_matches(name, glob) for glob in globs)]
+
+
+def _matches(name: str, glob: str) -> bool:
+    """A glob may stand for whole parts anywhere in a name."""
+    return any(fnmatchcase(name, pattern) for pattern in (glob, f"{glob}.*", f"*.{glob}", f"*.{glob}.*"))
+
+
+def _leaves(table: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[str, float | None]]:
+    for key, value in table.items():
+        if isinstance(value, Mapping) and len(path) < _DEEPEST:
+            yield from _leaves(value, (*path, key))
+        elif value is None or isinstance(value, int | float):
+            yield ".".join((*path, key)), value

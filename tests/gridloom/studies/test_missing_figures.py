@@ -1,0 +1,186 @@
+"""Sweeps, games and reports where a run fails, cannot tell a figure, or never records one."""
+
+import json
+import math
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from grids import small_grid
+from shell import gridloom_command
+
+import gridloom
+from gridloom.runs.figures import RunFigures
+from gridloom.studies.equilibria import Payoff
+from gridloom.studies.payoffs import findings, tables_of
+from gridloom.studies.points import difference_of, mean_of
+
+RECORDER = """
+from gridloom import Agent
+
+class Recorder(Agent):
+    async def run(self):
+        self.record("latency", 1, op="read")
+        self.record("latency", 100, op="write")
+        for key in range(self.params["keys"]):
+            self.record("size", key, key=key)
+        if self.random.random() < self.params["risk"]:
+            self.record("violations", 1)
+            assert not self.params["strict"]
+"""
+RISK = "agents.a.params.risk"
+
+
+@pytest.fixture
+def scenario():
+    Path("records.py").write_text(RECORDER)
+    agent = '{ class = "records.py:Recorder", on = "h", params = { risk = 0.2, keys = 0, strict = false } }'
+    Path("records.toml").write_text(f"hosts.h = {{}}\nagents.a = {agent}\n")
+    return "records.toml"
+
+
+def rows_of(result, name):
+    return [row for row in result.tables["points"] if row["figure"] == name]
+
+
+def page_of(folder):
+    return gridloom.report(folder).read_text(encoding="utf-8").partition("<script")[0]
+
+
+def test_a_missing_count_is_0_and_labels_are_kept_apart(scenario):
+    result = gridloom.sweep(scenario, {RISK: [0, 0.2]}, seeds=20, jobs=1, out="out")
+    hit = sum(row["records.violations.mean"] == 1 for row in result.tables["runs"])
+    assert 0 < hit < 10
+    for total in ("count", "sum"):
+        rows = rows_of(result, f"records.violations.{total}")
+        assert [(row["runs"], row["mean"], row["difference"]) for row in rows] == [
+            (20, 0, None),
+            (20, hit / 20, hit / 20),
+        ]
+    never, some = rows_of(result, "records.violations.mean")
+    assert (never["mean"], some["mean"], some["difference"]) == (None, 1, None)
+    assert some["note"] == f"It applies in {hit} of 20 runs."
+    assert [rows_of(result, f"records_by_label.latency.op={op}.mean")[0]["mean"] for op in ("read", "write")] == [
+        1,
+        100,
+    ]
+    printed = gridloom_command("sweep", scenario, "--vary", f"{RISK}=0,0.2", "--seeds", "20", "--out", "out").stdout
+    for text in (printed, page_of("out")):
+        assert all(words in text for words in ("op=read.mean", "op=write.mean", "violations.count", "1 ("))
+        assert not re.search(r"50\.5|± 0(?![.\d])", text)
+
+
+def test_a_run_prints_a_few_sets_of_labels_and_bounds_many(scenario):
+    printed = gridloom_command("run", scenario, "--set", "agents.a.params.keys=101", "--out", "out").stdout
+    assert re.search(r"latency, op=read +1 +1 +1 .*\n *latency, op=write +1 +100 +100 ", printed)
+    assert re.search(r"size, all labels +101 +5,050 +50 ", printed)
+    summary = json.loads(Path("out/summary.json").read_text())
+    assert (summary["records"]["latency"]["mean"], summary["records_by_label"]["size"]) == (50.5, None)
+    for text in (printed, page_of("out")):
+        assert "No value for records_by_label.size: The summary holds up to 100 sets of labels" in text
+
+
+def test_a_point_with_a_failed_run_has_no_mean(scenario):
+    result = gridloom.sweep(scenario, {RISK: [0, 0.5]}, seeds=8, set="agents.a.params.strict=true", jobs=1)
+    failed = len(result.summary["failures"])
+    reason = f"{failed} of 8 runs failed."
+    assert 0 < failed < 8
+    whole, broken = rows_of(result, "records.latency.mean")
+    assert (whole["mean"], broken["mean"], broken["difference"], broken["note"]) == (50.5, None, None, reason)
+    assert [(entry["point"], entry["reason"]) for entry in result.summary["missing_means"]] == [(1, reason)]
+    assert f"No mean at 0.5: {reason}" in page_of(result.folder)
+
+
+def point(*figures):
+    """A run for each response: a number, a lower bound in a list, or None where it does not apply."""
+    runs = {}
+    for seed, given in enumerate(figures, start=1):
+        value, bound = (None, given[0]) if isinstance(given, list) else (given, given)
+        reasons = {"r_s": "A job is unfinished."} if isinstance(given, list) else {}
+        runs[seed] = RunFigures({"complete": True, "r_s": value, "r_at_least_s": bound, "null_reasons": reasons})
+    return runs
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "other", "mean", "difference", "why"),
+    [
+        ("r_s", [1, 3], [2, 6], 4, 2, None),
+        ("r_s", [1, 3], [2, [6]], None, None, "1 of 2 runs cannot tell it. Seed 2: A job is unfinished."),
+        ("r_s", [[1], 3], [2, 6], 4, None, "The first point has no mean."),
+        ("r_s", [1, 3], [2, None], 2, None, "It applies in 1 of 2 runs."),
+        ("r_s", [1, None], [2, None], 2, 1, "It applies in 1 of 2 runs."),
+        ("r_at_least_s", [1, 3], [2, 6], 4, 2, None),
+        ("r_at_least_s", [1, 3], [2, [6]], 4, None, "A difference of bounds says nothing of the figure itself."),
+        ("r_at_least_s", [[1], 3], [2, 6], 4, None, "A difference of bounds says nothing of the figure itself."),
+    ],
+)
+def test_which_means_and_differences_are_given(name, first, other, mean, difference, why):
+    found = mean_of(name, point(*other))
+    paired, why_not = difference_of(mean_of(name, point(*first)), found)
+    assert (found.estimate.mean, paired.mean, found.note or why_not) == (mean, difference, why)
+
+
+def test_a_difference_that_varies_only_by_rounding_has_an_interval_of_no_width():
+    paired, _ = difference_of(mean_of("r_s", point(1e6 + 0.1, 3.3)), mean_of("r_s", point(1e6 + 0.2, 3.4)))
+    assert paired.low == paired.mean == paired.high == pytest.approx(0.1)
+
+
+def test_a_game_names_nothing_that_depends_on_a_missing_payoff():
+    # Against 1, 2 gains whatever 3 gives. Against 2, nothing known gains. 3 is an equilibrium.
+    rows = [[5, 6, math.nan], [1, 4, math.nan], [1, 2, 3]]
+    payoffs = {(s, d): Payoff(own, 1, None) for s, row in enumerate(rows) for d, own in enumerate(row)}
+    payoffs[0, 0] = Payoff(5, math.nan, None)
+    found = findings(payoffs, [1, 2, 3], 2, 0, 0.02)
+    assert [(state["strategy"], state["players_inefficiency"]) for state in found["equilibria"]] == [(3, None)]
+    assert (found["best_consensus"], found["undecided"], found["path"], found["cycle"]) == (None, [2], [1], [])
+    tables = tables_of(payoffs, payoffs, [1, 2, 3], 2, 0.02)
+    assert [(row[1], row[3], row[-1]) for row in tables["strategies"][1]] == [
+        (None, None, False),
+        (2.5, None, None),
+        (2, 3, True),
+    ]
+    assert {row[-1] for row in tables["profiles"][1]} == {None}
+
+
+def files_of(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def test_the_folder_of_another_scenario_or_another_kind_is_refused_untouched(scenario):
+    gridloom.sweep(scenario, seeds=1, jobs=1, out="out")
+    before = files_of("out")
+    Path("elsewhere").mkdir()
+    Path("elsewhere", scenario).write_text(Path(scenario).read_text().replace("0.2", "0.9"))
+    shutil.copy("records.py", "elsewhere")
+    duel = small_grid({"p": {"copies": 2, "task": "1h"}}, "1d")
+    for study, complaint in (
+        (lambda: gridloom.sweep("raap", out="out"), "it holds a sweep of the scenario 'records'"),
+        (lambda: gridloom.sweep(f"elsewhere/{scenario}", out="out"), "another scenario of the same name"),
+        (lambda: gridloom.game(duel, players="p", key="share", grid=[1, 2], out="out"), "nor the folder of a game"),
+        (lambda: gridloom.reproduce("boinc-1", out="out"), "nor the folder of a reproduction"),
+    ):
+        with pytest.raises(gridloom.InputError, match=complaint):
+            study()
+        assert files_of("out") == before
+
+
+def test_a_scenario_that_was_moved_or_edited_keeps_its_folder(scenario):
+    gridloom.sweep(scenario, seeds=1, jobs=1, out="out")
+    Path("moved").mkdir()
+    moved = Path(shutil.move(scenario, "moved"))
+    shutil.move("records.py", "moved")
+    assert gridloom.sweep(moved, {RISK: [0.2, 1]}, seeds=2, jobs=1, out="out").summary["runs_reused"] == 1
+    moved.write_text(moved.read_text().replace("0.2", "0.9"))
+    assert gridloom.sweep(moved, seeds=1, jobs=1, out="out").summary["runs_reused"] == 0
+
+
+def test_games_of_two_dicts_do_not_share_a_folder():
+    def play(task, grid):
+        duel = small_grid({"p": {"copies": 2, "task": task}}, "2d")
+        return gridloom.game(duel, players="p", key="share", grid=grid, jobs=1, out="out")
+
+    play("1h", [1, 2])
+    with pytest.raises(gridloom.InputError, match="it holds a game of another scenario"):
+        play("2h", [1, 2])
+    assert play("1h", [3, 4]).summary["grid"] == [3, 4]
