@@ -132,7 +132,8 @@ def grouping_check(result: gridloom.Result, seen: Counter[str]) -> str | None:
     grouping = result.summary["grouping"]
     seen.update({key: grouping[key] for key in ("accepted", "undecided", "migrations", "takeovers", "resignations")})
     seen["server crashes"] += result.tables["hosts"][0]["crashes"]
-    return None if grouping["makespan_s"] is not None else f"tasks were lost: {grouping['open']} are still open"
+    finished = result.summary["end_s"] < result.summary["duration_s"]
+    return None if finished else f"tasks were lost: {grouping['open']} are still open"
 
 
 CAMPAIGNS: dict[str, tuple[Callable[[int], Scenario], Callable[[gridloom.Result, Counter[str]], str | None]]] = {

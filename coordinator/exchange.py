@@ -31,7 +31,7 @@ from gridloom.coordinator.setup import CLIENT, JoinAgent
 from gridloom.coordinator.spans import pack, unpack
 from gridloom.protocol.liveness import FailureDetector
 from gridloom.protocol.message import Message
-from gridloom.protocol.posting import note_task
+from gridloom.protocol.posting import note_task, note_unchecked
 from gridloom.protocol.resending import Outbox
 
 
@@ -102,7 +102,7 @@ class Exchange:
         verdict = ledger.settle(grant, settle.done.digest)
         if verdict == "paid":
             if self._gateway.setup.posted:
-                note_task(self._gateway, grant.application, grant.slot)
+                note_unchecked(self._gateway, grant.application, grant.slot, self._gateway.workers[grant.worker])
             ledger.reward(grant.worker, micro(rewards.task + rewards.on_time * settle.done.on_time))
         elif verdict == "duplicate" and ledger.escrows[grant.application].paid[grant.slot].id == grant.id:
             verdict = "paid"

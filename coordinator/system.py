@@ -71,7 +71,8 @@ class Raap(System):
             grid.warn(f"the workers will send over {MANY_BEATS:,.0f} heartbeats. For long tasks, raise raap.beat.")
 
     def placements(self) -> Sequence[Placement]:
-        common = [frozen({"setup": self._setup})]
+        posting = self._grid.posting
+        common = [frozen({"setup": self._setup, "error_rates": posting.error_rates if posting else {}})]
         params = [frozen({"setup": self._setup, "price": price, "cpu": cpu}) for price, cpu in self._pricing]
         return [
             Placement(GATEWAY, SECTION, Gateway, [self._gateway], common),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -26,8 +27,19 @@ class Posting(msgspec.Struct, frozen=True):
     """What the mean task takes on a core of mean speed."""
     beat_s: float
     """A heartbeat that is short beside the tasks."""
+    error_rates: Mapping[str, float] = {}
+    """By name, for the hosts that err: the chance that a result is wrong."""
 
 
 def note_task(agent: Agent, bag: int, task: int, done: bool = True, wrong: bool = False) -> None:
     """Call it once for each task, when its result is accepted or it is given up. `task` is its place in its bag."""
     agent.row(TASKS_TABLE, job=bag, task=task, done=done, wrong=wrong)
+
+
+def note_unchecked(agent: Agent, bag: int, task: int, worker: str) -> None:
+    """`note_task` for a scheduler that accepts any result. It is wrong at the rate of the host at address `worker`.
+
+    The agent's `params` have the posting's `error_rates`.
+    """
+    rate = agent.params["error_rates"].get(worker.partition("@")[2])
+    note_task(agent, bag, task, wrong=bool(rate) and agent.stream("errors").random() < rate)

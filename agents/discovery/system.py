@@ -44,7 +44,8 @@ class Discovery(System):
         peers = Placement(self._observer.agents[0], SECTION, section.policy, section.places, params)
         if self._grid.posting is None:
             return [peers]
-        known = MappingProxyType({"terms": section.setup.terms, "addresses": self._directory.addresses})
+        terms, rates = section.setup.terms, self._grid.posting.error_rates
+        known = MappingProxyType({"terms": terms, "addresses": self._directory.addresses, "error_rates": rates})
         return [peers, Placement(CLIENT, SECTION, Client, [self._grid.host_of(self._grid.posting.server)], [known])]
 
     def observers(self) -> Sequence[Observer]:

@@ -49,9 +49,9 @@ class Bench:
             return 0.0
         return self.copy.work.flop - (self.copy.flop if self._job is None else self._job.remaining)
 
-    def stop(self, event: str) -> None:
+    def stop(self, event: str, passed_on: Copy | None = None) -> None:
         if self.copy is not None and self._task is not None:
-            self._note(event, self.copy)
+            self._note(event, self.copy, 0.0 if passed_on is None else passed_on.work.flop - passed_on.flop)
             self._task.cancel()
             if self._job is not None:
                 self._job.cancel()
@@ -75,7 +75,6 @@ class Bench:
         await self._job
         await deliver(agent, agent.server, work.output_bytes, agent.settings.beat)
         self._note("finished", copy)
-        agent.record("finished_flop", work.flop)
         self.copy = self._job = None
         self._done(Vote(copy.id, work.task, copy.digest, copy.holders))
 
@@ -91,7 +90,8 @@ class Bench:
             return so_far
         return WRONG if self._own.collude else self._agent.stream("errors").randrange(2, 1 << 53)
 
-    def _note(self, event: str, copy: Copy) -> None:
+    def _note(self, event: str, copy: Copy, kept_flop: float = 0.0) -> None:
         agent = self._agent
         about = {"task": copy.work.task, "team": copy.id[0], "restart": copy.restart}
-        agent.row("grouping_copies", event=event, **about, incarnation=agent.incarnation)
+        work = {"flop": copy.work.flop, "done_flop": self.progress(), "kept_flop": kept_flop}
+        agent.row("grouping_copies", event=event, **about, incarnation=agent.incarnation, **work)

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import math
+from array import array
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from gridloom.agents.grouping.accounting import KINDS, Accounting
 from gridloom.agents.grouping.setup import SECTION, Setup
+from gridloom.agents.workload.figures import NOT_ALONE, NOT_MEASURED, longer_run, unfinished_reason
+from gridloom.model.units import counted
 from gridloom.protocol.figures import Breaches, ratio
 from gridloom.protocol.results import Rows
 from gridloom.protocol.system import Findings, Metric, Outcome
@@ -17,7 +22,9 @@ METRICS = (
     Metric("wrong_accepted", "of them wrong", "count"),
     Metric("undecided", "tasks undecided", "count"),
     Metric("makespan_s", "makespan", "seconds"),
+    Metric("makespan_at_least_s", "makespan, at least", "seconds"),
     Metric("copies_per_task", "copies for each task"),
+    Metric("copies_per_task_at_least", "copies for each task, at least"),
     Metric("migrations", "migrations", "count"),
     Metric("reliability", "done without a restart", "fraction"),
     Metric("useful_fraction", "computing that was useful", "fraction"),
@@ -29,7 +36,11 @@ METRICS = (
     Metric("server_messages", "messages at the server", "count"),
     Metric("deputy_messages", "messages at deputies' hosts", "count"),
 )
-_KINDS = ("useful", "lost", "redundant", "test", "open")
+_ROUNDING = 1e-9
+_TOLERANCE = 1e-6
+"""Both are parts of all computing: what is reported as 0, and what an invariant allows for."""
+_FROM_HOSTS = ("lost_flop", *(f"{kind}_fraction" for kind in KINDS))
+_MESSAGES = ("server_messages", "deputy_messages")
 
 
 class Figures:
@@ -39,32 +50,32 @@ class Figures:
         self._server = server
         self._volunteers = volunteers
         """Their hosts, by address."""
-        self._open: dict[int, float] = {}
-        """With their flop."""
-        self._issued = 0
-        self._useful_flop = 0.0
+        self._open: set[int] = set()
+        self._lent_s = array("d")
+        """When each task was first lent."""
         self._last_s = 0.0
-        self._running: dict[str, int | None] = {}
-        """The incarnation in which each volunteer is running a copy."""
-        self._starts = bytearray()
-        """For each task: 0 until a copy starts, then 1, and 2 once one has stood in for a lost one."""
-        self._finishes = bytearray()
-        """For each task, its copies that were finished."""
-        self._not_accepted: set[int] = set()
-        self._unfinished: list[tuple[int, float]] = []
+        self._starts = array("L")
+        """For each task, its copies that were started from nothing."""
+        self._restarted: set[int] = set()
+        self._undecided: set[int] = set()
         self._deputies: set[str] = set()
         self._balance: tuple[int, ...] | None = None
         self._breaches = Breaches()
+        self._accounting = Accounting(self._breaches)
+        self._null_reasons: dict[str, str] = {}
 
     def see(self, rows: Rows) -> None:
         if rows.table == "grouping_tasks":
             for cells in rows.pick("time_s", "event", "task", "flop", "copies"):
                 self._task(*cells)
         elif rows.table == "grouping_copies":
-            for cells in rows.pick("agent", "event", "incarnation", "task", "restart"):
+            for cells in rows.pick(
+                "agent", "event", "incarnation", "task", "restart", "flop", "done_flop", "kept_flop"
+            ):
                 self._copy(*cells)
         elif rows.table == "grouping_unfinished":
-            self._unfinished += rows.pick("task", "flop")
+            for cells in rows.pick("agent", "task", "flop", "running"):
+                self._accounting.note_unfinished(*cells)
         elif rows.table == "grouping_deputies":
             self._deputies.update(deputy for deputy, _ in rows.pick("deputy", "team"))
         elif rows.table == "grouping_balance":
@@ -74,70 +85,112 @@ class Figures:
     def accepted(self) -> int:
         return self.counts["accepted"] + self.counts["accepted_wrong"]
 
+    @property
+    def ended(self) -> int:
+        return self.accepted + self.counts["undecided"]
+
     def conclude(self, outcome: Outcome) -> Findings:
-        counts, settings, accepted = self.counts, self._setup.settings, self.accepted
+        counts, settings = self.counts, self._setup.settings
         self._check_balance()
-        all_ended = accepted + counts["undecided"] == self._setup.tasks
         summary: dict[str, Any] = {
             "scheduler": settings.scheduler,
-            "accepted": accepted,
+            "accepted": self.accepted,
             "wrong_accepted": counts["accepted_wrong"],
             "undecided": counts["undecided"],
             "open": len(self._open),
-            "makespan_s": self._last_s - self._setup.first_s if all_ended else None,
-            "copies_per_task": ratio(counts["started"], self._issued),
+            **self._makespan(outcome),
+            **self._per_task(outcome),
             "migrations": counts["resumed"],
-            "reliability": 1 - self._restarted() / accepted if accepted else None,
             "reliability_target": None if settings.voting else settings.reliability,
             **{name: outcome.count_of(name) for name in ("targets_unreachable", "takeovers", "resignations")},
-            **self._costs(outcome),
+            **self._computing(outcome),
+            **self._messages(outcome),
         }
-        return Findings({SECTION: summary}, warnings=self._warnings(summary, outcome), breaches=self._breaches)
+        return Findings({SECTION: summary}, [], self._warnings(summary), self._breaches, self._null_reasons)
 
     def _task(self, time_s: float, event: str, task: int, flop: float, copies: int) -> None:
         if event == "lent":
-            if task != self._issued and task not in self._open:
+            if task != len(self._lent_s) and task not in self._open:
                 self._breaches.add(f"task {task} was lent out of turn, or after it had ended")
-            self._issued = max(self._issued, task + 1)
-            self._open[task] = flop
+            self._lent_s.extend([time_s] * (task + 1 - len(self._lent_s)))
+            self._open.add(task)
             return
         if task not in self._open:
             self._breaches.add(f"task {task} was accepted twice, or without being lent")
-        self._open.pop(task, None)
+        self._open.discard(task)
         self.counts[event] += 1
         self._last_s = time_s
+        self._accounting.end_task(flop, right=event == "accepted")
         if event == "undecided":
-            self._not_accepted.add(task)
+            self._undecided.add(task)
         else:
             self.counts["copies_asked"] += copies
-            self._useful_flop += flop
 
-    def _copy(self, agent: str, event: str, incarnation: int, task: int, restart: bool) -> None:
-        begins = event in ("started", "resumed")
-        if begins and self._running.get(agent) == incarnation:
-            self._breaches.add(f"{agent} ran two copies at once")
-        self._running[agent] = incarnation if begins else None
+    def _copy(
+        self, agent: str, event: str, incarnation: int, task: int, restart: bool, flop: float, done: float, kept: float
+    ) -> None:
         self.counts[event] += 1
-        if task >= len(self._starts):
-            more = bytes(task + 1 - len(self._starts))
-            self._starts += more
-            self._finishes += more
+        if event in ("started", "resumed"):
+            self._accounting.begin_copy(agent, incarnation, task, flop, done)
+        else:
+            self._accounting.end_copy(agent, event, task, done, kept)
         if event == "started":
-            self._starts[task] = max(self._starts[task], 2 if restart and self._starts[task] else 1)
-        elif event == "finished":
-            self._finishes[task] = min(255, self._finishes[task] + 1)
+            self._starts.extend([0] * (task + 1 - len(self._starts)))
+            if restart and self._starts[task]:
+                self._restarted.add(task)
+            self._starts[task] += 1
 
-    def _restarted(self) -> int:
-        """Of the accepted tasks."""
-        others = self._open.keys() | self._not_accepted
-        return self._starts.count(2) - sum(task < len(self._starts) and self._starts[task] == 2 for task in others)
+    def _null(self, keys: Sequence[str], reason: str) -> dict[str, Any]:
+        self._null_reasons |= {f"{SECTION}.{key}": reason for key in keys}
+        return dict.fromkeys(keys)
+
+    def _why_unfinished(self, outcome: Outcome) -> str:
+        """For a limited number of tasks. Empty if all have ended."""
+        tasks = int(self._setup.tasks)
+        return unfinished_reason(outcome, tasks - self.ended, tasks)
+
+    def _makespan(self, outcome: Outcome) -> dict[str, Any]:
+        tasks, first_s = self._setup.tasks, self._setup.first_s
+        if tasks == math.inf:
+            return {"makespan_s": None, "makespan_at_least_s": None}
+        reason = self._why_unfinished(outcome)
+        span_s = (max(outcome.end_s, self._setup.last_s) if reason else self._last_s) - first_s
+        figures = {"makespan_s": span_s, "makespan_at_least_s": span_s}
+        if reason:
+            figures |= self._null(["makespan_s"], reason)
+        elif self._undecided:
+            reason = f"The votes left {counted(len(self._undecided), 'task')} undecided. Raise grouping.max_votes."
+            figures |= self._null(["makespan_s"], reason)
+        return figures
+
+    def _per_task(self, outcome: Outcome) -> dict[str, Any]:
+        """Over all tasks or, of an unlimited supply, over those that were lent in the first half of the run."""
+        limited = self._setup.tasks < math.inf
+        cohort = int(self._setup.tasks) if limited else bisect_right(self._lent_s, outcome.end_s / 2)
+        copies = ratio(sum(self._starts[:cohort]), cohort)
+        accepted = cohort - sum(task < cohort for task in self._undecided)
+        restarted = sum(task < cohort for task in self._restarted - self._undecided)
+        figures = {
+            "cohort_tasks": cohort,
+            "copies_per_task": copies,
+            "copies_per_task_at_least": copies,
+            "reliability": ratio(accepted - restarted, accepted),
+        }
+        if limited:
+            reason = self._why_unfinished(outcome)
+        elif left := sum(task < cohort for task in self._open):
+            tasks = counted(cohort, "task")
+            reason = f"The run ended with {left:,} of the {tasks} lent in its first half open. {longer_run(outcome)}"
+        else:
+            reason = "" if cohort else f"No task was lent in the first half of the run. {longer_run(outcome)}"
+        return figures | (self._null(["copies_per_task", "reliability"], reason) if reason else {})
 
     def _check_balance(self) -> None:
         """A server that is down at the end gives no balance."""
         if self._balance is None:
             return
         submitted, unassigned, lent, accepted, undecided = self._balance
-        recorded = self.accepted, self.counts["undecided"], len(self._open) + submitted - self._issued
+        recorded = self.accepted, self.counts["undecided"], len(self._open) + submitted - len(self._lent_s)
         claimed = accepted, undecided, lent + unassigned
         if submitted != sum(claimed) or recorded != claimed:
             self._breaches.add(
@@ -145,54 +198,51 @@ class Figures:
                 f"{lent + unassigned} lent or unassigned, where its rows show {', '.join(map(str, recorded))}"
             )
 
-    def _costs(self, outcome: Outcome) -> dict[str, Any]:
-        """Hosts cannot tell one system's work from another's, so these need a run of its own."""
-        hosts = outcome.hosts
-        computed = math.fsum(hosts[host].done_flop for host in self._volunteers.values())
-        if self._useful_flop > computed * (1 + 1e-6):
-            self._breaches.add(f"{self._useful_flop:.6g} flop were accepted, but the hosts did only {computed:.6g}")
-        flop = self._flop_by_kind(outcome, computed)
+    def _computing(self, outcome: Outcome) -> dict[str, Any]:
+        """A volunteer reports all that it computes, but for what a crash destroys. Its processor measures that."""
+        uses = [outcome.hosts[host] for host in self._volunteers.values()]
+        computed = math.fsum(use.done_flop for use in uses)
+        flop = self._accounting.close(self._open, outcome.sum_of("test_flop"))
+        reported = math.fsum(flop.values())
+        crashes = sum(use.crashes for use in uses)
+        destroyed, allowed = computed - reported, _TOLERANCE * computed
+        most = self._accounting.crashed_flop + crashes * (self._setup.settings.test or 0.0)
+        if (destroyed < -allowed and not crashes) or (destroyed > most + allowed and outcome.alone):
+            self._breaches.add(f"the volunteers account for {reported:.6g} flop, but their hosts did {computed:.6g}")
+        if flop["useful"] > computed + allowed:
+            self._breaches.add(f"{flop['useful']:.6g} flop were accepted, but the hosts did only {computed:.6g}")
+        for kind in KINDS:
+            if flop[kind] < -allowed:
+                self._breaches.add(f"the {kind} work is {flop[kind]:.6g} flop")
+        flop["lost"] += destroyed if crashes else 0.0
+        flop = {kind: amount if abs(amount) > _ROUNDING * reported else 0.0 for kind, amount in flop.items()}
+        figures: dict[str, Any] = {f"{kind}_flop": flop[kind] for kind in KINDS}
+        figures |= {f"{kind}_fraction": ratio(flop[kind], computed) for kind in KINDS}
+        if not outcome.alone:
+            return figures | self._null(_FROM_HOSTS, NOT_ALONE)
+        if destroyed < -allowed:
+            return figures | self._null(_FROM_HOSTS, NOT_MEASURED)
+        return figures
+
+    def _messages(self, outcome: Outcome) -> dict[str, Any]:
+        if not outcome.alone:
+            return self._null(_MESSAGES, NOT_ALONE)
         deputies = [self._volunteers[deputy] for deputy in self._deputies if deputy in self._volunteers]
-        measured: dict[str, Any] = {
-            "lost_flop": flop["lost"],
-            **{f"{kind}_fraction": ratio(flop[kind], computed) for kind in _KINDS},
-            "server_messages": self._messages([self._server], outcome),
-            "deputy_messages": self._messages(deputies, outcome),
+        return {
+            key: sum(outcome.hosts[host].messages + outcome.hosts[host].received_messages for host in hosts)
+            for key, hosts in zip(_MESSAGES, ([self._server], deputies), strict=True)
         }
-        counted = {f"{kind}_flop": flop[kind] for kind in _KINDS}
-        return counted | (measured if outcome.alone else dict.fromkeys(measured))
 
-    def _flop_by_kind(self, outcome: Outcome, computed: float) -> dict[str, float]:
-        """Work on a task that is still open, in finished copies too, is neither useful nor redundant as yet."""
-        waiting = math.fsum(flop * self._finishes[k] for k, flop in self._open.items() if k < len(self._finishes))
-        unfinished = math.fsum(flop for task, flop in self._unfinished if task in self._open)
-        needless = math.fsum(flop for task, flop in self._unfinished if task not in self._open)
-        ended = outcome.sum_of("finished_flop") + outcome.sum_of("cancelled_flop") + needless
-        known = {
-            "useful": self._useful_flop,
-            "redundant": ended - waiting - self._useful_flop,
-            "test": outcome.sum_of("test_flop"),
-            "open": unfinished + waiting,
-        }
-        known["lost"] = computed - math.fsum(max(0.0, flop) for flop in known.values())
-        return {kind: flop if flop > 1e-9 * computed else 0.0 for kind, flop in known.items()}
-
-    def _messages(self, hosts: Sequence[int], outcome: Outcome) -> int:
-        return sum(outcome.hosts[host].messages + outcome.hosts[host].received_messages for host in hosts)
-
-    def _warnings(self, summary: dict[str, Any], outcome: Outcome) -> list[str]:
+    def _warnings(self, summary: dict[str, Any]) -> list[str]:
         settings, warnings = self._setup.settings, []
         if summary["targets_unreachable"]:
             warnings.append(
-                f"for {summary['targets_unreachable']:,} tasks, {settings.max_votes} votes were too few for "
-                "grouping.correctness at the trust that volunteers had by then."
+                f"for {counted(summary['targets_unreachable'], 'task')}, grouping.max_votes = {settings.max_votes} "
+                "votes were too few for grouping.correctness at the trust that volunteers had by then."
             )
         if self.counts["started"] < 0.9 * self.counts["copies_asked"]:
             warnings.append(
                 f"only {self.counts['started']:,} of the {self.counts['copies_asked']:,} copies that were asked for "
                 "could start before their tasks were done: there were too few volunteers in their teams."
             )
-        if outcome.complete and settings.tasks is not None and summary["makespan_s"] is None:
-            left = settings.tasks - summary["accepted"] - summary["undecided"]
-            warnings.append(f"{left:,} of the {settings.tasks:,} tasks of [grouping] were not done by the end.")
         return warnings

@@ -38,6 +38,11 @@ class Setup:
         """When the first task arrives."""
         return self.workload.bags[0].arrival_s if isinstance(self.workload, Listed) else 0.0
 
+    @property
+    def last_s(self) -> float:
+        """When the last task arrives."""
+        return self.workload.bags[-1].arrival_s if isinstance(self.workload, Listed) else 0.0
+
 
 class GroupingAgent(Agent):
     def __init__(self) -> None:
@@ -50,8 +55,9 @@ class GroupingAgent(Agent):
     def address_of(self, number: int) -> str:
         return self.server if number == SERVER else self.volunteers[number]
 
-    def note_unfinished(self, task: int, flop: float) -> None:
-        self.row("grouping_unfinished", task=task, flop=flop)
+    def note_unfinished(self, task: int, flop: float, running: bool = False) -> None:
+        """The progress of a copy at the end. One that is not `running` waits for its next volunteer."""
+        self.row("grouping_unfinished", task=task, flop=flop, running=running)
 
     def send(self, address: str, message: Message) -> None:
         """What one of an agent's roles says to another is no message on the network."""

@@ -16,9 +16,11 @@ from gridloom.agents.grouping.server import Server
 from gridloom.agents.grouping.settings import GroupingSettings, VolunteerSettings, read_settings
 from gridloom.agents.grouping.setup import SECTION, SERVERS, VOLUNTEERS, Setup
 from gridloom.agents.grouping.volunteer import Volunteer
+from gridloom.agents.workload.figures import without_needless_bounds
 from gridloom.model.errors import InputError, located
 from gridloom.model.footprint import Footprint
 from gridloom.model.settings import frozen, read_table, without_effect
+from gridloom.model.units import counted
 from gridloom.model.windows import Habit
 from gridloom.model.workload import Generated
 from gridloom.protocol.plan import Observer, Placement
@@ -92,7 +94,7 @@ class Grouping(System):
 
     def progress(self) -> tuple[int, int] | None:
         tasks = self._setup.settings.tasks
-        return None if tasks is None else (self._figures.accepted + self._figures.counts["undecided"], tasks)
+        return None if tasks is None else (self._figures.ended, tasks)
 
     def conclude(self, outcome: Outcome) -> Findings:
         return self._figures.conclude(outcome)
@@ -100,7 +102,9 @@ class Grouping(System):
     @staticmethod
     def panels(summary: Mapping[str, Any]) -> Sequence[Panel]:
         figures = summary.get(SECTION)
-        return [] if figures is None else [Panel("Scheduling", METRICS, {figures["scheduler"]: figures})]
+        if figures is None:
+            return []
+        return [Panel("Scheduling", without_needless_bounds(METRICS, figures), {figures["scheduler"]: figures})]
 
     def _grades(self) -> Counter[str]:
         flop, alpha_high = self._setup.task_flop, self._setup.settings.alpha_high
@@ -139,7 +143,8 @@ class Grouping(System):
         if settings.votes and not (settings.eager or settings.checkpoints):
             voters = sum(count for grade, count in self._grades().items() if grade in "AC")
             if 0 < voters < settings.votes:
-                warn(f"only {voters} volunteers are truly of class A or C, too few for {settings.votes} votes.")
+                few = counted(voters, "volunteer")
+                warn(f"classes A and C truly have only {few}, too few for {settings.votes} votes.")
         if settings.correctness is not None and len(self._hosts) < settings.max_votes:
             warn(
                 f"a task may need grouping.max_votes = {settings.max_votes} votes, which is more than there are hosts."

@@ -57,7 +57,7 @@ class Volunteer(DeputyHost):
         super().on_end()
         self._bench.stop_test()
         if self._bench.copy is not None:
-            self.note_unfinished(self._bench.copy.work.task, self._bench.progress())
+            self.note_unfinished(self._bench.copy.work.task, self._bench.progress(), running=True)
 
     def snapshot(self) -> tuple[str, bool] | None:
         """Its class and whether it has a copy, while it is there to work."""
@@ -106,7 +106,6 @@ class Volunteer(DeputyHost):
     @handles(m.Cancel)
     def cancel(self, message: m.Cancel, sender: str) -> None:
         if self._bench.copy is not None and self._bench.copy.work.task == message.task:
-            self.record("cancelled_flop", self._bench.progress())
             self._bench.stop("cancelled")
             self._report()
 
@@ -153,8 +152,10 @@ class Volunteer(DeputyHost):
         if copy is not None:
             flop = min(copy.work.flop, copy.work.flop - bench.progress() + settings.migration_cost)
             copy = m.Copy(copy.id, copy.work, flop, copy.digest, copy.holders, copy.restart)
-            if settings.migration or not settings.checkpoints:
-                bench.stop("handed_over" if settings.migration else "abandoned")
+            if settings.migration:
+                bench.stop("handed_over", copy)
+            elif not settings.checkpoints:
+                bench.stop("abandoned")
         self._registered = False
         self._state = None
         if self._assignment is not None and self._assignment.office.deputy != m.NOBODY:

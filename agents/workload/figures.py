@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from array import array
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 from gridloom.model.hosts import Host
-from gridloom.model.units import format_time
+from gridloom.model.units import counted
 from gridloom.model.workload import Listed
-from gridloom.protocol.figures import Breaches, mean
+from gridloom.protocol.figures import Breaches
 from gridloom.protocol.results import HostUse, Rows
 from gridloom.protocol.system import Findings, Metric, Outcome
 
@@ -20,22 +21,50 @@ METRICS = (
     Metric("jobs_done", "jobs done", "count"),
     Metric("tasks", "tasks", "count"),
     Metric("tasks_done", "tasks done", "count"),
+    Metric("tasks_wrong", "of them wrong", "count"),
     Metric("makespan_s", "makespan", "seconds"),
+    Metric("makespan_at_least_s", "makespan, at least", "seconds"),
     Metric("response_mean_s", "job response, mean", "seconds"),
+    Metric("response_mean_at_least_s", "job response, mean, at least", "seconds"),
     Metric("response_p50_s", "median", "seconds"),
+    Metric("response_p50_at_least_s", "median, at least", "seconds"),
     Metric("response_p90_s", "90th percentile", "seconds"),
+    Metric("response_p90_at_least_s", "90th percentile, at least", "seconds"),
     Metric("response_p99_s", "99th percentile", "seconds"),
+    Metric("response_p99_at_least_s", "99th percentile, at least", "seconds"),
     Metric("waste", "computing wasted", "fraction"),
     Metric("messages", "messages", "count"),
+    Metric("messages_at_least", "messages, at least", "count"),
     Metric("bytes", "bytes", "count"),
+    Metric("bytes_at_least", "bytes, at least", "count"),
     Metric("busiest_message_fraction", "busiest host's messages", "fraction"),
     Metric("busiest_byte_fraction", "busiest host's bytes", "fraction"),
 )
-_COSTS = (
-    *("wasted_flop", "waste", "messages", "bytes"),
-    *("busiest_host", "busiest_message_fraction", "busiest_byte_fraction"),
+NOT_ALONE = "Another system shares the run, and hosts measure all systems together. Run this one alone."
+NOT_MEASURED = "Some of the hosts' computing was not measured, as when a live node dies. Repeat the run."
+_PERCENTILES = {"p50": 50, "p90": 90, "p99": 99, "max": 100}
+_WASTE = ("wasted_flop", "waste")
+_TRAFFIC = ("messages", "bytes")
+_BUSIEST = ("busiest_host", "busiest_message_fraction", "busiest_byte_fraction")
+_JOB_COLUMNS = (
+    *("job", "arrival_s", "tasks", "tasks_done", "tasks_failed", "flop_done"),
+    *("response_s", "response_at_least_s"),
 )
-_JOB_COLUMNS = ("job", "arrival_s", "tasks", "tasks_done", "tasks_failed", "flop_done", "response_s")
+
+
+def longer_run(outcome: Outcome) -> str:
+    """The remedy for a figure that unfinished work leaves unknown."""
+    return "Lengthen duration." if outcome.complete else "Let it run to its end."
+
+
+def unfinished_reason(outcome: Outcome, left: int, tasks: int) -> str:
+    """Empty if no task is left."""
+    return f"The run ended with {left:,} of {counted(tasks, 'task')} not done. {longer_run(outcome)}" if left else ""
+
+
+def without_needless_bounds(metrics: Iterable[Metric], figures: Mapping[str, Any]) -> list[Metric]:
+    """A lower bound is shown only in place of its figure."""
+    return [m for m in metrics if "_at_least" not in m.key or figures.get(m.key.replace("_at_least", "")) is None]
 
 
 class Figures:
@@ -49,7 +78,9 @@ class Figures:
         self._ended = bytearray(workload.tasks)
         self._done, self._failed = [0] * jobs, [0] * jobs
         self._flop, self._last_s = array("d", [0] * jobs), array("d", [0] * jobs)
+        self._wrong_flop = array("d", [0] * jobs)
         self._breaches = Breaches()
+        self._null_reasons: dict[str, str] = {}
 
     def see(self, rows: Rows) -> None:
         workload = self._workload
@@ -65,76 +96,92 @@ class Figures:
             if done:
                 self.tasks_done += 1
                 self._wrong += wrong
-                self._flop[job] += bag.task(place).flop
+                flop = bag.task(place).flop
+                self._flop[job] += flop
+                self._wrong_flop[job] += flop if wrong else 0.0
 
     def conclude(self, outcome: Outcome, heading: dict[str, Any]) -> Findings:
         workload, bags = self._workload, self._workload.bags
+        left = workload.tasks - self.tasks_ended
+        to_come = sum(bag.count or 0 for bag in bags if bag.arrival_s > outcome.end_s)
+        end_s = max(outcome.end_s, bags[-1].arrival_s) if left else max(self._last_s)
         responses = [
             self._last_s[k] - bag.arrival_s if self._done[k] == bag.count else None for k, bag in enumerate(bags)
         ]
-        known = sorted(response for response in responses if response is not None)
-        to_come = sum(bag.count or 0 for bag in bags if bag.arrival_s > outcome.end_s)
-        unfinished = workload.tasks - self.tasks_done - sum(self._failed) - to_come
+        bounds = [
+            max(0.0, min(end_s, outcome.end_s) - bag.arrival_s) if response is None else response
+            for bag, response in zip(bags, responses, strict=True)
+        ]
+        unfinished = unfinished_reason(outcome, left, workload.tasks)
+        useful = math.fsum(self._flop) - math.fsum(self._wrong_flop)
         summary: dict[str, Any] = heading | {
             "jobs": len(bags),
-            "jobs_done": len(known),
+            "jobs_done": len(bags) - responses.count(None),
             "tasks": workload.tasks,
             "tasks_done": self.tasks_done,
             "tasks_wrong": self._wrong,
             "tasks_failed": sum(self._failed),
-            "tasks_unfinished": unfinished,
+            "tasks_unfinished": left - to_come,
             "tasks_to_come": to_come,
-            "makespan_s": max(self._last_s) - bags[0].arrival_s if len(known) == len(bags) else None,
-            "response_mean_s": mean(known),
-            **{f"response_p{p}_s": known[math.ceil(p * len(known) / 100) - 1] if known else None for p in (50, 90, 99)},
-            "response_max_s": max(known, default=None),
-            "useful_flop": math.fsum(self._flop),
+            **self._times(end_s - bags[0].arrival_s, responses, bounds, self._why_failed() or unfinished),
+            "useful_flop": useful,
+            **self._costs(outcome, useful, unfinished),
         }
-        warnings: list[str] = []
-        summary |= dict.fromkeys(_COSTS) | self._costs(outcome, summary["useful_flop"], warnings)
-        columns = self._done, self._failed, self._flop, responses
+        columns = self._done, self._failed, self._flop, responses, bounds
         rows = [[k, bag.arrival_s, bag.count, *(column[k] for column in columns)] for k, bag in enumerate(bags)]
         jobs = Rows("workload_jobs", SECTION, _JOB_COLUMNS, rows)
-        return Findings({SECTION: summary}, [jobs], [*warnings, *_warnings(summary, outcome)], self._breaches)
+        return Findings({SECTION: summary}, [jobs], [], self._breaches, self._null_reasons)
 
-    def _costs(self, outcome: Outcome, useful: float, warnings: list[str]) -> dict[str, Any]:
-        """They are measured on the hosts, which cannot tell one system from another."""
+    def _why_failed(self) -> str:
+        """Empty if no task was given up."""
+        if not (failed := sum(self._failed)):
+            return ""
+        jobs = counted(sum(map(bool, self._failed)), "job")
+        return f"The scheduler gave up {counted(failed, 'task')}, so {jobs} can never be done. Let it try for longer."
+
+    def _null(self, keys: Sequence[str], reason: str) -> dict[str, Any]:
+        self._null_reasons |= {f"{SECTION}.{key}": reason for key in keys}
+        return dict.fromkeys(keys)
+
+    def _times(
+        self, makespan_s: float, responses: Sequence[float | None], bounds: Sequence[float], reason: str
+    ) -> dict[str, Any]:
+        """A percentile is known if it is the same whether the jobs that are not done end at once or never."""
+        least, most = sorted(bounds), sorted(math.inf if response is None else response for response in responses)
+        ranks = {name: math.ceil(percent * len(least) / 100) - 1 for name, percent in _PERCENTILES.items()}
+        times = {"makespan": (makespan_s, not reason), "response_mean": (fmean(least), not reason)}
+        times |= {f"response_{name}": (least[rank], least[rank] == most[rank]) for name, rank in ranks.items()}
+        figures: dict[str, Any] = {}
+        for name, (seconds, known) in times.items():
+            figures |= {f"{name}_s": seconds} if known else self._null([f"{name}_s"], reason)
+            figures[f"{name}_at_least_s"] = seconds
+        return figures
+
+    def _costs(self, outcome: Outcome, useful: float, unfinished: str) -> dict[str, Any]:
+        """They are measured on the hosts, which cannot tell one system from another, or waste from unfinished work."""
         if not outcome.alone:
-            warnings.append(
-                "another system shares the run. It may slow the workload, which also has no waste or traffic figures."
-            )
-            return {}
+            return self._null([*_WASTE, *_TRAFFIC, *(f"{key}_at_least" for key in _TRAFFIC), *_BUSIEST], NOT_ALONE)
         hosts = list(outcome.hosts.values())
-        costs = self._traffic(hosts)
+        messages, size = sum(host.messages for host in hosts), sum(host.bytes for host in hosts)
+        costs = dict.fromkeys(_WASTE) | {"messages": messages, "bytes": size}
+        costs |= {"messages_at_least": messages, "bytes_at_least": size} | self._busiest(hosts, messages, size)
         computed = math.fsum(host.done_flop for host in hosts)
-        if computed < useful * (1 - 1e-6):
-            warnings.append("results were accepted for more work than the hosts did, so there is no waste.")
+        if unfinished:
+            costs |= self._null([*_WASTE, *_TRAFFIC], unfinished)
+        elif computed < useful * (1 - 1e-6):
+            costs |= self._null(_WASTE, NOT_MEASURED)
         elif computed:
             wasted = computed - useful if computed > useful * (1 + 1e-9) else 0.0
             costs |= {"wasted_flop": wasted, "waste": wasted / computed}
         return costs
 
-    def _traffic(self, hosts: Sequence[HostUse]) -> dict[str, Any]:
-        messages, size = sum(host.messages for host in hosts), sum(host.bytes for host in hosts)
+    def _busiest(self, hosts: Sequence[HostUse], messages: int, size: int) -> dict[str, Any]:
         if not size:
-            return {"messages": messages, "bytes": size}
+            return dict.fromkeys(_BUSIEST)
         busiest = max(hosts, key=lambda host: host.messages + host.received_messages)
         return {
-            "messages": messages,
-            "bytes": size,
             "busiest_host": self._hosts[busiest.host].name,
             # A message within a host is counted at both of its ends.
             "busiest_message_fraction": min(1.0, (busiest.messages + busiest.received_messages) / messages),
             "busiest_byte_fraction": min(1.0, max(host.bytes + host.received_bytes for host in hosts) / size),
         }
-
-
-def _warnings(summary: Mapping[str, Any], outcome: Outcome) -> Iterator[str]:
-    if summary["tasks_wrong"]:
-        yield f"{summary['tasks_wrong']:,} tasks that count as done and useful have a wrong result."
-    if outcome.complete and summary["tasks_done"] < summary["tasks"]:
-        yield (
-            f"after {format_time(outcome.end_s)}, {summary['tasks_unfinished']:,} of the workload's tasks were "
-            f"unfinished, {summary['tasks_to_come']:,} had not arrived and {summary['tasks_failed']:,} had been given "
-            "up. So there is no makespan, response times leave their jobs out, and work done on them counts as wasted."
-        )

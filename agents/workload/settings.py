@@ -12,7 +12,7 @@ from gridloom.model.errors import InputError, located
 from gridloom.model.hosts import Host
 from gridloom.model.settings import Names, Read, Settings, Time, fold, positive, whole
 from gridloom.model.streams import stream
-from gridloom.model.units import parse_number, parse_time
+from gridloom.model.units import counted, parse_number, parse_time
 from gridloom.model.values import Varying, distribution, read_varying
 from gridloom.model.workload import MAX_BAG_TASKS, Bag, Generated, JobLog, Listed, Same, listed
 from gridloom.protocol.posting import Posting
@@ -79,7 +79,8 @@ def read_bags(settings: WorkloadSettings, grid: Grid) -> tuple[Listed, dict[str,
     if skipped:
         grid.warn(f"records of {settings.file} are skipped: {reasons}.")
     if settings.jobs is not None and settings.jobs > len(log.records):
-        grid.warn(f"workload.jobs is {settings.jobs:,}, but {settings.file} has only {len(log.records):,} records.")
+        records = counted(len(log.records), "record")
+        grid.warn(f"workload.jobs is {settings.jobs:,}, but {settings.file} has only {records}.")
     shift_s = settings.at - min(bag.arrival_s for bag in bags)
     return _checked([replace(bag, arrival_s=bag.arrival_s + shift_s) for bag in bags]), skipped
 
@@ -114,7 +115,9 @@ def _draw_counts(tasks: Varying, jobs: int, grid: Grid) -> list[int]:
     random = stream(grid.seed, "workload", "counts")
     drawn = [round(tasks[job % len(tasks)] if isinstance(tasks, tuple) else tasks.draw(random)) for job in range(jobs)]
     if cut := sum(count > MAX_BAG_TASKS for count in drawn):
-        grid.warn(f"{cut:,} jobs drew over {MAX_BAG_TASKS:,} tasks from workload.tasks, and are cut to that limit.")
+        grid.warn(
+            f"{counted(cut, 'job')} drew over {MAX_BAG_TASKS:,} tasks from workload.tasks, and got only that many."
+        )
     return [min(max(1, count), MAX_BAG_TASKS) for count in drawn]
 
 

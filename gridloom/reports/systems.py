@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import accumulate, islice
 from typing import Any
 
+from gridloom.model.units import counted
 from gridloom.reports import boinc, raap
 from gridloom.reports.plots import COLOURS, NAMES, Plot, Section, bars, first_of, line, time_axis
 from gridloom.reports.stored import Stored
@@ -58,12 +59,26 @@ def _workload(run: Stored, host: str | None) -> Iterator[Plot]:
         line("done", [0, *done], range(len(done) + 1), line=_STEPS),
     ]
     yield Plot("Tasks", run.time_title, "tasks", traces)
-    responses = sorted(job["response_s"] for job in jobs if job["response_s"] is not None)
-    if responses:
-        title, unit_s = time_axis(responses[-1])
-        share = [100 * k / len(jobs) for k in range(len(responses) + 1)]
-        trace = line("", [0, *(response / unit_s for response in responses)], share, line=_STEPS)
-        yield Plot("Response times", title.replace("model time", "response"), "jobs done within it (%)", [trace])
+    if any(job["response_s"] is not None for job in jobs):
+        yield _responses(jobs, end_s)
+
+
+def _responses(jobs: Sequence[Mapping[str, Any]], end_s: float) -> Plot:
+    """With unfinished jobs, the true curve lies between those of their never ending and of their ending at once."""
+    done = [job["response_s"] for job in jobs if job["response_s"] is not None]
+    unfinished = [
+        max(0.0, end_s - job["arrival_s"]) for job in jobs if job["response_s"] is None and not job["tasks_failed"]
+    ]
+    curves = {"at least": done, "at most": done + unfinished} if unfinished else {"": done}
+    longest_s = max(done + unfinished)
+    title, unit_s = time_axis(longest_s)
+    traces = []
+    for name, responses in curves.items():
+        times = [response / unit_s for response in (0, *sorted(responses), longest_s)]
+        shares = [100 * k / len(jobs) for k in (*range(len(responses) + 1), len(responses))]
+        traces.append(line(name, times, shares, line=_STEPS))
+    note = f"The run ended with {len(unfinished):,} of {counted(len(jobs), 'job')} not done." if unfinished else ""
+    return Plot("Response times", title.replace("model time", "response"), "jobs done within it (%)", traces, note)
 
 
 def _records(run: Stored, host: str | None) -> Iterator[Plot]:

@@ -62,9 +62,9 @@ class GroupSettings(Settings):
     """With `on_fraction`, the mean length of an on and an off period together. Both are exponential. Default:
     `"1d"`."""
     joins: Annotated[Varying, varying(parse_time)] | None = None
-    """From the start of the run. Before it, the host is unavailable, as its `outage` says. Default: 0."""
+    """From the start of the run. Before it, the host is off, whatever its `outage`. Default: 0."""
     leaves: Annotated[Varying, varying(_time_or_never)] | None = None
-    """A time from the start of the run, after which it is unavailable likewise. Default: `"never"`."""
+    """A time from the start of the run, after which it is off for good. Default: `"never"`."""
     stays: Annotated[Varying, varying(_time_or_never)] | None = None
     """How long after joining it leaves, unless `leaves` comes first. Default: for ever."""
     outage: Annotated[str, Read(choice("pause", "suspend", "crash"))] | None = None

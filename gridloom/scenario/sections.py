@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from msgspec.structs import replace
@@ -12,7 +12,9 @@ from gridloom.model.errors import InputError, located
 from gridloom.model.faults import ClockFault
 from gridloom.model.footprint import PLAIN_AGENT
 from gridloom.model.settings import choice, fold
+from gridloom.protocol.posting import Posting
 from gridloom.protocol.system import Grid, System
+from gridloom.scenario.host_errors import Section, error_rates, refuse_boinc_only, with_errors
 from gridloom.scenario.memory import Load
 from gridloom.systems import SYSTEMS, schedulers
 
@@ -46,16 +48,34 @@ def with_true_server(fault: ClockFault, sections: Sections, groups: Mapping[str,
 def build_systems(sections: Sections, grid_of: Callable[[str], Grid]) -> list[System]:
     systems = {name: SYSTEMS[name](sections[name], grid_of(name)) for name in standing_alone(sections)}
     if WORKLOAD in systems:
-        workload = cast("SharedWorkload", systems[WORKLOAD])
-        with located(place="workload.scheduler"):
-            chosen = schedulers()[choice(*schedulers())(workload.posting.scheduler)]
-        for key in sections.get(chosen.section, {}):
-            if fold(key) == chosen.hosts_key:
-                remedy = "Remove the key, so that every scheduler gets the same hosts."
-                raise InputError("workload.workers decides this", remedy, place=f"{chosen.section}.{key}")
-        grid = replace(grid_of(chosen.section), posting=workload.posting)
-        systems[chosen.section] = chosen(sections.get(chosen.section, {}), grid)
+        posting = cast("SharedWorkload", systems[WORKLOAD]).posting
+        scheduler = _build_scheduler(posting, sections, grid_of, systems)
+        systems[scheduler.section] = scheduler
     return [systems[name] for name in SYSTEMS if name in systems]
+
+
+def _build_scheduler(
+    posting: Posting, sections: Sections, grid_of: Callable[[str], Grid], alone: Container[str]
+) -> System:
+    """The section of a resting scheduler is validated by building that scheduler too, and then dropping it."""
+    with located(place="workload.scheduler"):
+        chosen = schedulers()[choice(*schedulers())(posting.scheduler)]
+    written = {name: Section(name, sections.get(name, {}), grid_of(name).overrides) for name in SYSTEMS}
+    own, grid = written.pop(chosen.section), grid_of(chosen.section)
+    for key in own.table:
+        if fold(key) == chosen.hosts_key:
+            remedy = "Remove the key, so that every scheduler gets the same hosts."
+            raise InputError("workload.workers decides this", remedy, place=f"{chosen.section}.{key}")
+    resting = [other for name, other in written.items() if name not in alone and (other.table or other.overrides)]
+    for other in resting:
+        system = SYSTEMS[other.name]
+        as_if_chosen = replace(posting, scheduler=system.schedulers[0])
+        system(other.table, replace(grid_of(other.name), posting=as_if_chosen, warn=lambda text: None))
+        if other.name == "boinc":
+            refuse_boinc_only(other, posting.scheduler)
+    posting = replace(posting, error_rates=error_rates([own, *resting], grid, grid.hosts_of(posting.workers)))
+    own = with_errors(own, resting)
+    return chosen(own.table, replace(grid, overrides=own.overrides, posting=posting))
 
 
 def loads(sections: Sections, systems: Sequence[System] = ()) -> list[Load]:

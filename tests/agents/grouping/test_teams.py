@@ -228,6 +228,8 @@ def test_liars_win_if_they_agree_and_leave_a_task_undecided_if_not(collude, outc
     result = team("a" * 5, tasks=1, votes=3, max_votes=5, errors=1, collude=collude)
     assert figures(result, "accepted", "wrong_accepted", "undecided") == outcome
     assert len(story(result, "started")) == (3 if collude else 5)
+    assert figures(result, "useful_flop", "lost_flop", "redundant_flop") == (0, 100e9, 200e9 if collude else 400e9)
+    assert ("grouping.makespan_s" in result.summary["null_reasons"]) == (not collude)
 
 
 def test_votes_are_sized_by_trust_which_newcomers_lack():

@@ -103,7 +103,7 @@ def test_a_schedulers_own_makespan_is_the_workloads(scheduler, section):
 
 def test_a_draw_above_the_limit_of_a_job_is_not_cut_silently():
     result = gridloom.run(scenario("eager", duration=10, task="1h", tasks={"uniform": [200_000, 300_000]}))
-    assert "1 jobs drew over 100,000 tasks" in result.summary["warnings"][0]
+    assert "1 job drew over 100,000 tasks" in result.summary["warnings"][0]
 
 
 def test_waste_is_measured_on_the_processors_whatever_their_speed():
@@ -118,13 +118,14 @@ def test_what_is_not_done_is_accounted_for():
     found = result.summary["workload"]
     keys = "tasks", "tasks_done", "tasks_unfinished", "tasks_to_come", "makespan_s"
     assert [found[key] for key in keys] == [6, 1, 3, 2, None]
-    assert "3 of the workload's tasks were unfinished, 2 had not arrived" in result.summary["warnings"][0]
+    assert "5 of 6 tasks not done. Lengthen duration" in result.summary["null_reasons"]["workload.makespan_s"]
 
 
 def test_tasks_that_a_scheduler_gives_up_are_counted():
     raap = {"raap": {"on_partial": "keep", "max_rounds": 1}}
     found = figures("raap", 2, at="1h", tasks=5, task="1h", sections=raap)
     assert (found["tasks_done"], found["tasks_failed"], found["tasks_unfinished"]) == (2, 3, 0)
+    assert (found["makespan_s"], found["response_mean_s"], found["waste"]) == (None, None, 0)
 
 
 def test_a_schedulers_section_overrides_its_defaults_and_rests_while_another_is_chosen():
@@ -143,6 +144,7 @@ def test_beside_another_system_costs_are_withheld():
     summary = gridloom.run(scenario("eager", task="100s", sections=other)).summary
     assert (summary["workload"]["tasks_done"], summary["raap"]["tasks_settled"]) == (1, 1)
     assert (summary["workload"]["wasted_flop"], summary["workload"]["messages"]) == (None, None)
+    assert "Another system shares the run" in summary["null_reasons"]["workload.waste"]
 
 
 @pytest.mark.parametrize("scheduler", EVERY)
