@@ -66,6 +66,10 @@ class Board:
     def waiting(self, queue: int) -> Iterator[Copy]:
         return filter(self._is_wanted, self._queues[queue])
 
+    def offered(self) -> Iterator[Copy]:
+        """The copies that have been issued, and that no volunteer has been seen to run yet."""
+        return (live.offered[1] for entry in self.tasks.values() for live in entry.live.values() if live.offered)
+
     def barred(self, copy: Copy) -> set[int]:
         """Under voting, those who have touched another copy of its task."""
         entry = self.tasks[copy.work.task]

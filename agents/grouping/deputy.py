@@ -56,6 +56,11 @@ class Deputy:
     def migrated(self) -> tuple[m.Copy, ...]:
         return tuple(self._board.waiting(MIGRATED))
 
+    def held(self) -> list[m.Copy]:
+        """The copies with progress that it keeps for a volunteer, or until another has taken them."""
+        copies = (*self.migrated(), *self._board.offered(), *self._server.returning())
+        return [copy for copy in copies if copy.holders]
+
     def stop(self) -> None:
         self._stopped = True
         self._timer.cancel()

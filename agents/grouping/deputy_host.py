@@ -46,5 +46,5 @@ class DeputyHost(GroupingAgent):
 
     def on_end(self) -> None:
         for deputy in self.deputies.values():
-            for copy in deputy.migrated():
+            for copy in deputy.held():
                 self.note_unfinished(copy.work.task, copy.work.flop - copy.flop)

@@ -6,7 +6,18 @@ from itertools import islice
 
 from gridloom.agents.grouping.board import Board
 from gridloom.agents.grouping.crew import Crew
-from gridloom.agents.grouping.messages import Batch, Commit, Committed, CopyId, Office, Renew, ResultAck, Returned, Vote
+from gridloom.agents.grouping.messages import (
+    Batch,
+    Commit,
+    Committed,
+    Copy,
+    CopyId,
+    Office,
+    Renew,
+    ResultAck,
+    Returned,
+    Vote,
+)
 from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.liveness import Lease
 from gridloom.protocol.resending import Outbox
@@ -53,6 +64,10 @@ class Liaison:
             self._board.close(entry.work.task)
             migrated = tuple([copy for copy in entry.queued if copy.holders])
             self._returned.append((self._renewals + 1, Returned(entry.work.task, self.seen, entry.fresh, migrated)))
+
+    def returning(self) -> list[Copy]:
+        """The migrated copies of the tasks that it is giving back."""
+        return [copy for _, returned in self._returned for copy in returned.migrated]
 
     def renew(self, wanted: int) -> None:
         agent = self._agent

@@ -4,6 +4,8 @@ import pytest
 
 import gridloom
 from gridloom.agents.grouping import bench
+from gridloom.agents.grouping.accounting import Accounting
+from gridloom.protocol.figures import Breaches
 
 KINDS = ("useful", "lost", "redundant", "test", "open")
 
@@ -36,6 +38,25 @@ def test_the_kinds_of_work_add_up_when_copies_move_over_a_slow_link(seed):
 def test_progress_that_waits_for_a_volunteer_counts_once(scheduler):
     result = run(2, 80, {"pause": "v-1", "at": 60}, tasks=2, scheduler=scheduler)
     assert seconds(result) == pytest.approx([0, 5, 0, 0, 80 + 55], abs=1)
+
+
+def test_progress_that_is_offered_to_a_crashed_volunteer_is_not_lost():
+    result = run(3, 92, {"pause": "v-0", "at": 90}, {"crash": "v-1", "at": 88}, tasks=1)
+    assert seconds(result) == pytest.approx([0, 5, 0, 0, 85], abs=1)
+
+
+@pytest.mark.parametrize(("fate", "lost", "redundant"), [("cancelled", 5, 30), ("abandoned", 35, 0)])
+def test_progress_that_two_volunteers_resume_was_computed_once(fate, lost, redundant):
+    accounting = Accounting(Breaches())
+    for volunteer, took, event, done, kept in (
+        ("b", 40, "finished", 100, 0),
+        ("c", 40, fate, 70, 0),
+        ("a", 0, "handed_over", 45, 40),
+    ):
+        accounting.begin_copy(volunteer, 0, 0, 100, took)
+        accounting.end_copy(volunteer, event, 0, done, kept)
+    accounting.end_task(100, right=True)
+    assert accounting.close((), 0) == {"useful": 100, "lost": lost, "redundant": redundant, "test": 0, "open": 0}
 
 
 def test_a_crash_loses_the_progress_of_earlier_holders_too():
