@@ -61,6 +61,8 @@ class Application:
     order: Order
     bag: Bag
     deadline_s: float
+    repeats_until_s: float = 0.0
+    """Its table's applications arrive again and again until then."""
 
     @property
     def escrow(self) -> int:
@@ -122,7 +124,7 @@ def _expand(
             sizes = table.task or (0.0,), table.input, table.output
             bag = Generated(grid.seed, label, *sizes, order.tasks, time_s + _delay(label, settings, grid.seed)).bag(0)
             assert bag is not None
-            yield Application(name, order, bag, table.deadline)
+            yield Application(name, order, bag, table.deadline, (table.until or math.inf) if table.every else 0.0)
 
 
 def _orders(table: ApplicationSettings, grid: Grid) -> list[Order]:

@@ -56,9 +56,9 @@ class Execution:
             return False
         task = self._worker.setup.applications[grant.application].bag.task(grant.slot)
         run = self.running[grant.id] = Run(grant, task, level)
-        self._note("start", run)
+        self._note("start", run, starting=not task.input_bytes)
         if task.input_bytes:
-            self._transfer(run, fetch, task.input_bytes, self._compute)
+            self._transfer(run, fetch, task.input_bytes, self._fetched)
         else:
             self._compute(run)
         return True
@@ -86,7 +86,7 @@ class Execution:
                 self._wait(run, run.left_s)
 
     def account(self) -> None:
-        """Records the core-seconds on and busy since the last call, so that a crash loses few."""
+        """Records the core-seconds on and busy since the last call, for the dashboard."""
         self._count()
         if self._on_s:
             self._worker.record("on_core_s", self._on_s * self._worker.cores)
@@ -97,9 +97,11 @@ class Execution:
     def _count(self) -> None:
         now = self._worker.now
         if not self._paused:
-            self._on_s += now - self._counted_s
+            # It counts at least once a beat, so anything beyond that is a jump of its clock.
+            passed_s = min(max(0.0, now - self._counted_s), self._settings.beat)
+            self._on_s += passed_s
             if self._computing:
-                self._busy_s += (now - self._counted_s) * min(len(self._computing), self._worker.cores)
+                self._busy_s += passed_s * min(len(self._computing), self._worker.cores)
         self._counted_s = now
 
     def _level(self, price: int) -> int | None:
@@ -110,6 +112,10 @@ class Execution:
         taken = Counter(run.level for run in self.running.values())
         best = sum(price < micro(threshold) for threshold in classes.thresholds)
         return next((k for k, limit in enumerate(classes.limits) if k >= best and taken[k] != limit), None)
+
+    def _fetched(self, run: Run) -> None:
+        self._note("fetched", run, starting=True)
+        self._compute(run)
 
     def _compute(self, run: Run) -> None:
         self._count()
@@ -152,6 +158,7 @@ class Execution:
     def _computed(self, run: Run) -> None:
         self._stop_computing(run)
         if run.task.output_bytes:
+            self._note("computed", run)
             self._transfer(run, deliver, run.task.output_bytes, self._finish)
         else:
             self._finish(run)
@@ -171,7 +178,8 @@ class Execution:
 
         run.transfer = asyncio.create_task(transfer())
 
-    def _note(self, event: str, run: Run) -> None:
+    def _note(self, event: str, run: Run, starting: bool = False) -> None:
+        """A run that is `starting` is about to compute."""
         grant = run.grant
         self._worker.row(
             "raap_tasks",
@@ -183,4 +191,6 @@ class Execution:
             group=grant.id[0],
             running=len(self.running),
             initial_price=self._price,
+            computing=len(self._computing) + starting,
+            incarnation=self._worker.incarnation,
         )

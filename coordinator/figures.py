@@ -5,17 +5,20 @@ from __future__ import annotations
 import math
 import statistics
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from gridloom.coordinator.applications import Application
 from gridloom.coordinator.prices import MICRO
 from gridloom.coordinator.setup import SECTION, WORKERS, Setup
 from gridloom.coordinator.tallies import ApplicationTally, Tallies
+from gridloom.model.units import counted
 from gridloom.protocol.figures import mean, ratio
 from gridloom.protocol.results import Rows
 from gridloom.protocol.system import Findings, Grid, Metric, Outcome
-from gridloom.protocol.truth import NOT_COMPUTING, outages, time_between
+
+STREAM_LENGTHS = 10
+"""A run that stops amid repeated arrivals has time averages if it lasts as long as so many first applications."""
 
 APPLICATION_METRICS = (
     Metric("count", "applications", "count"),
@@ -23,23 +26,29 @@ APPLICATION_METRICS = (
     Metric("finished", "finished", "count"),
     Metric("abandoned", "abandoned", "count"),
     Metric("rejected", "rejected", "count"),
+    Metric("unfinished", "still waiting or running", "count"),
     Metric("rounds_total", "rounds", "count"),
+    Metric("rounds_total_at_least", "rounds, at least", "count"),
     Metric("rounds_max", "most rounds", "count"),
     Metric("tasks", "tasks", "count"),
     Metric("tasks_settled", "tasks settled", "count"),
     Metric("spent", "credits spent"),
     Metric("placement_mean_s", "mean time to placement", "seconds"),
+    Metric("placement_mean_at_least_s", "mean time to placement, at least", "seconds"),
     Metric("completion_mean_s", "mean time to completion", "seconds"),
+    Metric("completion_mean_at_least_s", "mean time to completion, at least", "seconds"),
 )
 GRID_METRICS = (
     Metric("groups", "groups at the end", "count"),
     Metric("makespan_s", "makespan", "seconds"),
+    Metric("makespan_at_least_s", "makespan, at least", "seconds"),
     Metric("utilisation", "utilisation", "fraction"),
     Metric("fairness", "Jain's index of load"),
     Metric("buddy_fraction", "placed by buddies", "fraction"),
     Metric("duplicate_runs", "duplicate runs for each slot"),
     Metric("takeovers", "takeovers", "count"),
     Metric("takeover_mean_s", "mean takeover time", "seconds"),
+    Metric("takeover_mean_at_least_s", "mean takeover time, at least", "seconds"),
     Metric("splits", "groups split", "count"),
     Metric("dissolutions", "groups dissolved", "count"),
 )
@@ -69,44 +78,85 @@ class ApplicationRow(NamedTuple):
     mothers: int
     groups: int
     workers: int
+    ended_s: float | None
+    """The time of its last payment if it finished, and else of its closing or rejection."""
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in ("waiting", "running")
+
+
+class _Figures:
+    """One table of the summary, and the reasons for its null figures by their dotted keys."""
+
+    def __init__(self, place: str, reasons: dict[str, str]) -> None:
+        self.values: dict[str, Any] = {}
+        self._place = place
+        self._reasons = reasons
+
+    def add(self, reason: str = "", /, **values: Any) -> None:
+        """With a reason, they are null."""
+        self.values |= dict.fromkeys(values) if reason else values
+        if reason:
+            self._reasons |= {f"{self._place}.{key}": reason for key in values}
 
 
 def conclude(
     setup: Setup, grid: Grid, hosts: Sequence[int], tallies: Tallies, fairness: float | None, outcome: Outcome
 ) -> Findings:
+    end_s, events = outcome.end_s, tallies.events
     rows = [_application_row(k, a, tallies.applications[k]) for k, a in enumerate(setup.applications)]
+    arrived = [row for row in rows if row.arrival_s <= end_s]
     by_name: dict[str, list[ApplicationRow]] = {name: [] for name in setup.funds}
-    for row in rows:
-        if row.arrival_s <= outcome.end_s:
-            by_name[row.name].append(row)
-    arrived = [row for own in by_name.values() for row in own]
+    for row in arrived:
+        by_name[row.name].append(row)
+    causes = _Causes(setup, rows, outcome)
+    waited_s = {row.application: _waited_s(setup, row, tallies, end_s) for row in arrived}
+    reasons: dict[str, str] = {}
+    figures = _pooled(_Figures(SECTION, reasons), arrived, waited_s, causes)
+
+    first_s = min(row.arrival_s for row in rows)
+    last_s = end_s if causes.unfinished else max(row.ended_s or 0.0 for row in rows)
+    no_makespan = causes.of(row for row in rows if row.state != "finished")
+    figures.add(groups=setup.settings.groups + events["split"] - events["dissolved"])
+    figures.add(no_makespan, makespan_s=last_s - first_s)
+    figures.add(makespan_at_least_s=max(0.0, (end_s if no_makespan else last_s) - first_s))
+
+    no_averages = "" if _is_long_stream(setup, by_name, end_s) else causes.unfinished
+    unsampled = "No sample found a task running. Lower raap.probe." * (
+        fairness is None and bool(tallies.placed.total())
+    )
+    figures.add(no_averages, utilisation=tallies.busy.utilisation(first_s, last_s))
+    figures.add(no_averages or unsampled, fairness=fairness)
+
     slots_run = sum(tally.started.bit_count() for tally in tallies.applications.values())
-    events = tallies.events
-    summary = _pooled(arrived) | {
-        "groups": setup.settings.groups + events["split"] - events["dissolved"],
-        "makespan_s": _makespan(rows),
-        "utilisation": ratio(
-            outcome.sum_of("busy_core_s"), _core_s_on_offer(grid, hosts, rows, tallies, outcome.end_s)
-        ),
-        "fairness": fairness,
-        "buddy_fraction": ratio(tallies.placed[True], tallies.placed.total()),
-        "duplicate_runs": ratio(sum(row.runs for row in rows) - slots_run, slots_run),
-        "refusals": outcome.count_of("refusals"),
-        "takeovers": events["takeover"],
-        "takeover_mean_s": mean(tallies.takeovers_s),
-        "splits": events["split"],
-        "dissolutions": events["dissolved"],
-        "mothers_replaced": events["mother_replaced"],
-        "rewards": sum(tally.rewards for tally in tallies.workers.values()) / MICRO,
-        "applications": {name: _pooled(own) for name, own in by_name.items()},
-    }
+    figures.add(
+        causes.of(row for row in arrived if row.is_open),
+        buddy_fraction=ratio(tallies.placed[True], tallies.placed.total()),
+        duplicate_runs=ratio(sum(row.runs for row in rows) - slots_run, slots_run),
+    )
+    figures.add(refusals=outcome.count_of("refusals"), takeovers=events["takeover"])
+
+    takeover_s, so_far_s = tallies.takeovers.mean_s(end_s), tallies.takeovers.mean_so_far_s(end_s)
+    under_way = "The longest takeover was still under way when the run ended. Let applications arrive for longer."
+    figures.add(under_way * (takeover_s is None and so_far_s is not None), takeover_mean_s=takeover_s)
+    figures.add(
+        takeover_mean_at_least_s=so_far_s if takeover_s is None else takeover_s,
+        splits=events["split"],
+        dissolutions=events["dissolved"],
+        mothers_replaced=events["mother_replaced"],
+        rewards=sum(tally.rewards for tally in tallies.workers.values()) / MICRO,
+        applications={
+            name: _pooled(_Figures(f"{SECTION}.applications.{name}", reasons), own, waited_s, causes).values
+            for name, own in by_name.items()
+        },
+    )
     workers = [_worker_row(k, grid.hosts[host].name, tallies) for k, host in enumerate(hosts)]
     tables = [
         Rows("raap_applications", SECTION, ApplicationRow._fields, [list(row) for row in rows]),
         Rows("raap_workers", SECTION, _WORKER_COLUMNS, workers),
     ]
-    warnings = _warnings(setup, rows, tallies) if outcome.complete else []
-    return Findings({SECTION: summary}, tables, warnings, tallies.audit.breaches)
+    return Findings({SECTION: figures.values}, tables, list(_warnings(rows, tallies)), tallies.audit.breaches, reasons)
 
 
 def readings(setup: Setup, tallies: Tallies) -> list[tuple[str, str, float]]:
@@ -143,7 +193,7 @@ def _application_row(number: int, application: Application, tally: ApplicationTa
         accepted_s=tally.accepted_s,
         placed=placed_s < math.inf,
         rounds=tally.rounds,
-        placement_s=placed_s - arrival_s if placed_s < math.inf else None,
+        placement_s=max(0.0, placed_s - arrival_s) if placed_s < math.inf else None,
         completion_s=None if done_s is None else done_s - arrival_s,
         tasks_settled=tally.settled,
         tasks_abandoned=tally.abandoned,
@@ -152,6 +202,7 @@ def _application_row(number: int, application: Application, tally: ApplicationTa
         mothers=0 if tally.accepted_s is None else tally.mothers,
         groups=tally.groups,
         workers=tally.workers,
+        ended_s=done_s if whole else tally.closed_s,
     )
 
 
@@ -161,61 +212,84 @@ def _worker_row(worker: int, host: str, tallies: Tallies) -> list[Any]:
     return [worker, host, tallies.prices.get(f"{WORKERS}@{host}"), *work, *tally.final]
 
 
-def _pooled(rows: Sequence[ApplicationRow]) -> dict[str, Any]:
+class _Causes:
+    """Why figures that need the end of some applications are null."""
+
+    def __init__(self, setup: Setup, rows: Sequence[ApplicationRow], outcome: Outcome) -> None:
+        whole = counted(len(rows), "RAAP application")
+        if not outcome.complete:
+            remedy = "Let the run go on to its end."
+        elif any(application.repeats_until_s >= outcome.end_s for application in setup.applications):
+            remedy = "End the arrivals earlier with until, so that the last ones have time to finish."
+        else:
+            remedy = "Raise duration."
+        left = sum(row.is_open for row in rows)
+        self.unfinished = f"{left:,} of {whole} had not ended when the run did. {remedy}" if left else ""
+        self._lost = (
+            f"{sum(not row.is_open and row.state != 'finished' for row in rows):,} of {whole} ended abandoned or "
+            'rejected. With "retry" for raap.on_partial and raap.on_rejected, and enough funds, none does.'
+        )
+
+    def of(self, lacking: Iterable[ApplicationRow]) -> str:
+        """Takes the applications that have no value. Empty if there are none."""
+        are_open = {row.is_open for row in lacking}
+        return self._lost if False in are_open else self.unfinished if are_open else ""
+
+
+def _waited_s(setup: Setup, row: ApplicationRow, tallies: Tallies, end_s: float) -> float:
+    """From its arrival to the end of the run. In a sequence, an application arrives at its turn."""
+    queued = setup.settings.start == "sequential" and tallies.applications[row.application].turn_s == math.inf
+    return 0.0 if queued else end_s - row.arrival_s
+
+
+def _pooled(
+    figures: _Figures, rows: Sequence[ApplicationRow], waited_s: Mapping[int, float], causes: _Causes
+) -> _Figures:
     rounds = [row.rounds for row in rows if row.accepted_s is not None]
-    return {
-        "count": len(rows),
-        "placed": sum(row.placed for row in rows),
-        "not_placed": sum(not row.placed for row in rows),
-        "finished": sum(row.state == "finished" for row in rows),
-        "abandoned": sum(row.state == "abandoned" for row in rows),
-        "rejected": sum(row.state.startswith("rejected") for row in rows),
-        "rounds_total": sum(rounds),
-        "rounds_min": min(rounds, default=None),
-        "rounds_max": max(rounds, default=None),
-        "rounds_mean": mean(rounds),
-        "rounds_std": statistics.pstdev(rounds) if rounds else None,
-        "tasks": sum(row.tasks for row in rows),
-        "tasks_settled": sum(row.tasks_settled for row in rows),
-        "spent": round(math.fsum(row.spent for row in rows), 6),
-        "placement_mean_s": mean(row.placement_s for row in rows),
-        "completion_mean_s": mean(row.completion_s for row in rows),
-    }
-
-
-def _makespan(rows: Sequence[ApplicationRow]) -> float | None:
-    """Only a run in which every application has finished has one."""
-    ends = [row.arrival_s + row.completion_s for row in rows if row.completion_s is not None]
-    return max(ends) - min(row.arrival_s for row in rows) if len(ends) == len(rows) else None
-
-
-def _core_s_on_offer(
-    grid: Grid, hosts: Sequence[int], rows: Sequence[ApplicationRow], tallies: Tallies, end_s: float
-) -> float:
-    """The wait before the first application and the beats after the last would dilute the utilisation."""
-    first_s = min(row.arrival_s for row in rows)
-    if all(row.state not in ("waiting", "running") for row in rows):
-        ended = ((row.state, tallies.applications[row.application]) for row in rows)
-        end_s = max((tally.paid_s if state == "finished" else tally.closed_s) or 0.0 for state, tally in ended)
-    return math.fsum(
-        grid.hosts[host].cores * time_between(outages(grid, host, NOT_COMPUTING), first_s, end_s) for host in hosts
+    figures.add(
+        count=len(rows),
+        placed=sum(row.placed for row in rows),
+        not_placed=sum(not row.placed for row in rows),
+        finished=sum(row.state == "finished" for row in rows),
+        abandoned=sum(row.state == "abandoned" for row in rows),
+        rejected=sum(row.state.startswith("rejected") for row in rows),
+        unfinished=sum(row.is_open for row in rows),
     )
+    figures.add(
+        causes.of(row for row in rows if row.is_open),
+        rounds_total=sum(rounds),
+        rounds_min=min(rounds, default=None),
+        rounds_max=max(rounds, default=None),
+        rounds_mean=mean(rounds),
+        rounds_std=statistics.pstdev(rounds) if rounds else None,
+    )
+    figures.add(
+        rounds_total_at_least=sum(rounds),
+        rounds_max_at_least=max(rounds, default=None),
+        tasks=sum(row.tasks for row in rows),
+        tasks_settled=sum(row.tasks_settled for row in rows),
+        spent=round(math.fsum(row.spent for row in rows), 6),
+    )
+    for name in ("placement", "completion"):
+        times = [(row, getattr(row, f"{name}_s")) for row in rows]
+        least_s = mean(waited_s[row.application] if time_s is None else time_s for row, time_s in times)
+        figures.add(causes.of(row for row, time_s in times if time_s is None), **{f"{name}_mean_s": least_s})
+        figures.add(**{f"{name}_mean_at_least_s": least_s})
+    return figures
 
 
-def _warnings(setup: Setup, rows: Sequence[ApplicationRow], tallies: Tallies) -> list[str]:
-    warnings = []
-    if left := sum(row.state in ("waiting", "running") for row in rows):
-        warnings.append(
-            f"{left:,} of {len(rows):,} RAAP applications were still waiting or running at the end. Mean times leave "
-            "them out; raap_applications.csv shows how far each got."
-        )
-    if lost := sum(row.state in ("abandoned", "rejected_overloaded") for row in rows):
-        warnings.append(
-            f"{lost:,} of {len(rows):,} RAAP applications were abandoned or rejected, and mean times leave them out."
-        )
+def _is_long_stream(setup: Setup, by_name: Mapping[str, Sequence[ApplicationRow]], end_s: float) -> bool:
+    """Whether applications kept arriving to the end, and the time in which the grid filled was a small part of it."""
+    firsts = [own[0] for own in by_name.values() if own]
+    streams = [row for row in firsts if setup.applications[row.application].repeats_until_s >= end_s]
+    if not streams:
+        return False
+    limit_s = (end_s - min(row.arrival_s for row in streams)) / STREAM_LENGTHS
+    return all(row.ended_s is not None and row.ended_s - row.arrival_s <= limit_s for row in firsts)
+
+
+def _warnings(rows: Sequence[ApplicationRow], tallies: Tallies) -> Iterator[str]:
     if late := tallies.events["benchmark_late"]:
-        warnings.append(f"{late:,} RAAP workers were still at their benchmarks when the first application arrived.")
-    for name in setup.funds:
-        if broke := sum(row.state == "rejected_no_funds" and row.name == name for row in rows):
-            warnings.append(f"raap.applications.{name}.funds did not cover tasks x bid for {broke:,} applications.")
-    return warnings
+        yield f"the first application arrived before {counted(late, 'RAAP worker')} had finished the benchmarks."
+    for name, broke in Counter(row.name for row in rows if row.state == "rejected_no_funds").items():
+        yield f"raap.applications.{name}.funds did not cover tasks x bid for {counted(broke, 'application')}."

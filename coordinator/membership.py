@@ -21,11 +21,12 @@ class News:
     """What the gateway has heard of a group since it last started."""
 
     since_s: float
+    served_s: float
+    """When a coordinator that was allocating was last heard. Until then, when the wait for one began."""
     renewal: Renew | None = None
     """The latest of the present epoch."""
-    served_s: float | None = None
-    """When a coordinator that was allocating was last heard."""
     taking_over: bool = False
+    """If so, `served_s` is in the store too, so that the takeover is timed across a crash of the gateway."""
     expected: dict[int, float] = field(default_factory=dict)
     """Since when each member has been waited for that the coordinator has yet to list."""
 
@@ -36,11 +37,13 @@ class Membership:
         self._settings = settings = gateway.settings
         self._ledger = ledger
         self.directory = Directory(gateway.store, settings.groups, settings.join, settings.group_max)
-        self._news = {group: News(gateway.now) for group in self.directory.groups}
+        self._news: dict[int, News] = {}
         self._coordinators: FailureDetector[int] = FailureDetector(settings.dead)
         self._serial = gateway.incarnation << 40
         self._turn = 0
         for group in self.directory.groups:
+            lost_s = gateway.store.get(f"lost/{group}")
+            self._news[group] = News(gateway.now, gateway.now if lost_s is None else lost_s, None, lost_s is not None)
             self._coordinators.heard(group, gateway.now)
         if settings.rewards.availability:
             gateway.every(REWARD_BEATS * settings.beat, self.reward_presence, REWARD_BEATS * settings.beat)
@@ -95,10 +98,9 @@ class Membership:
             news.renewal = renewal
             if renewal.ready:
                 if news.taking_over:
-                    gap_s = None if news.served_s is None else gateway.now - news.served_s
-                    gateway.event("takeover", group.id, value=gap_s)
-                news.served_s = gateway.now
-            news.taking_over = not renewal.ready
+                    gateway.event("takeover", group.id, value=max(0.0, gateway.now - news.served_s))
+                    del gateway.store[f"lost/{group.id}"]
+                news.served_s, news.taking_over = gateway.now, False
         fresh = view if view.number != renewal.view else None
         gateway.send(sender, RenewOk(group.id, office.epoch, renewal.sent_s, fresh, self._ledger.ended.below))
 
@@ -163,8 +165,14 @@ class Membership:
         store[f"rewarded/{worker}"] = now
 
     def _appoint(self, group: Group) -> None:
-        news = self._news[group.id]
-        news.renewal, news.expected, news.taking_over = None, {}, group.office.epoch > 0
+        gateway, news = self._gateway, self._news[group.id]
+        news.renewal, news.expected = None, {}
+        if not group.office.epoch:
+            news.served_s = gateway.now
+        elif not news.taking_over:
+            news.taking_over = True
+            gateway.store[f"lost/{group.id}"] = news.served_s
+            gateway.event("coordinator_lost", group.id, value=max(0.0, gateway.now - news.served_s))
         self.directory.appoint(group)
         self._install(group)
 
@@ -177,14 +185,15 @@ class Membership:
     def _split_if_large(self, group: Group) -> None:
         if self.directory.is_too_large(group):
             new = self.directory.split(group)
-            self._news[new.id] = News(self._gateway.now)
+            self._news[new.id] = News(self._gateway.now, self._gateway.now)
             self._gateway.event("split", group.id, value=new.id)
             self._install(new)
             self._assign(worker for worker in new.members if worker != new.office.coordinator)
 
     def _dissolve(self, group: Group) -> None:
         moved = self.directory.dissolve(group)
-        del self._news[group.id]
+        if self._news.pop(group.id).taking_over:
+            del self._gateway.store[f"lost/{group.id}"]
         self._coordinators.forget(group.id)
         self._gateway.event("dissolved", group.id)
         for host in dict.fromkeys(self.directory.members[worker].group for worker in moved):

@@ -32,12 +32,15 @@ class Market(Observer):
                 loads.append(load)
             if group is not None:
                 figures += [(name, f"group={group[0]}", float(value)) for name, value in group[1].items()]
-        return figures, len(loads), math.fsum(loads), math.fsum(load * load for load in loads)
+        return figures, len(loads), math.fsum(loads), math.fsum(load * load for load in loads), now
 
     def combine(self, parts: Sequence[Any]) -> list[tuple[str, str, float]]:
         figures = [(name, labels, value) for part in parts for name, labels, value in part[0]]
         count, total, squares = (math.fsum(part[k] for part in parts) for k in (1, 2, 3))
         if squares:
             figures.append(("fairness", "", total * total / (count * squares)))
-            self.fairness.add(figures[-1][2])
+            now = parts[0][4]
+            # The sample at the end of a run is off the grid, and would weigh a whole period.
+            if math.isclose(now, round(now / self.period_s) * self.period_s):
+                self.fairness.add(figures[-1][2])
         return figures

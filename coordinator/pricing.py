@@ -11,7 +11,7 @@ from gridloom.coordinator.setup import SECTION
 from gridloom.model.hosts import Host
 from gridloom.model.settings import read_table
 from gridloom.model.streams import stream
-from gridloom.model.units import REFERENCE_SPEED
+from gridloom.model.units import REFERENCE_SPEED, counted
 from gridloom.protocol.sections import dealt
 from gridloom.protocol.system import Grid
 
@@ -38,7 +38,9 @@ def read_pricing(common: WorkerSettings, grid: Grid, workers: Sequence[int]) -> 
     for own, places in alike.values():
         pricing.update(zip(places, _deal(own, [grid.hosts[place] for place in places], grid), strict=True))
     if useless := sum(price is not None and price < 1 - TOLERANCE for price, _ in pricing.values()):
-        grid.warn(f"{useless:,} RAAP workers have a price below 1, so they count as overloaded and get no task.")
+        grid.warn(
+            f"the price of {counted(useless, 'RAAP worker')} is below 1, which counts as overloaded and gets no task."
+        )
     return [pricing[place] for place in workers]
 
 

@@ -10,6 +10,7 @@ from gridloom.coordinator.allocator import Allocator, Rules
 from gridloom.coordinator.applications import Application, from_workload, read_applications
 from gridloom.coordinator.audit import Audit
 from gridloom.coordinator.baselines import ALLOCATORS
+from gridloom.coordinator.busy_time import BusyTime
 from gridloom.coordinator.client import Client
 from gridloom.coordinator.defaults import read_settings
 from gridloom.coordinator.exhibit import EXHIBIT
@@ -24,7 +25,7 @@ from gridloom.coordinator.volunteer import Volunteer
 from gridloom.model.errors import InputError, located
 from gridloom.model.footprint import Footprint
 from gridloom.model.settings import frozen
-from gridloom.model.units import REFERENCE_SPEED
+from gridloom.model.units import REFERENCE_SPEED, counted
 from gridloom.protocol.plan import Observer, Placement
 from gridloom.protocol.results import Rows
 from gridloom.protocol.system import Findings, Grid, Outcome, Panel, System
@@ -61,7 +62,7 @@ class Raap(System):
             applications, funds = self._read_applications(settings)
         _, allocator, params = self._allocator
         self._setup = Setup(settings, _rules(settings), allocator, params, applications, funds, posting is not None)
-        self._tallies = Tallies(Audit(applications, funds, settings.host_cap))
+        self._tallies = Tallies(Audit(applications, funds, settings.host_cap), BusyTime(grid, self._workers))
         self._market = Market(settings.probe)
         scores = zip(self._workers, self._pricing, strict=True)
         priced_at_speed = all(cpu == grid.hosts[host].speed / REFERENCE_SPEED for host, (_, cpu) in scores)
@@ -86,13 +87,14 @@ class Raap(System):
     def facts(self) -> Mapping[str, str]:
         settings, applications = self._setup.settings, self._setup.applications
         prices = [price for price, _ in self._pricing if price is not None]
+        buddies = counted(hypercube.dimension(settings.groups), "buddy", "buddies")
         return {
             "profile": settings.profile,
             "allocator": self._allocator.name,
             "workers": f"{len(self._workers):,}",
             "prices": f"{min(prices):.4g} to {max(prices):.4g}" if prices else "measured at the start",
-            "groups": f"{settings.groups:,}, each with {hypercube.dimension(settings.groups)} buddies",
-            "applications": f"{len(applications):,}, of {sum(a.order.tasks for a in applications):,} tasks",
+            "groups": f"{settings.groups:,}, each with {buddies}",
+            "applications": f"{len(applications):,}, of {counted(sum(a.order.tasks for a in applications), 'task')}",
         }
 
     def see(self, rows: Rows) -> None:
@@ -124,7 +126,7 @@ class Raap(System):
     def _check_groups(self, settings: RaapSettings) -> None:
         workers, groups = len(self._workers), settings.groups
         if groups > workers:
-            problem = f"there are more groups than the {workers:,} workers"
+            problem = f"there are {groups:,} groups for {counted(workers, 'worker')}"
             raise InputError(problem, "Each needs a worker to coordinate it: use fewer.", place="groups")
         if groups > 1 and workers < groups * (settings.group_min or 0):
             self._grid.warn(

@@ -8,7 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from gridloom.coordinator.audit import Audit
+from gridloom.coordinator.busy_time import BusyTime
 from gridloom.coordinator.ledger import Entry
+from gridloom.coordinator.takeovers import Takeovers
 from gridloom.protocol.results import Rows
 
 
@@ -21,6 +23,7 @@ class ApplicationTally:
     paid_s: float | None = None
     """Of its latest payment."""
     closed_s: float | None = None
+    """Or when it was rejected for good."""
     rejection: str | None = None
     rounds: int = 0
     settled: int = 0
@@ -48,12 +51,13 @@ class WorkerTally:
 @dataclass
 class Tallies:
     audit: Audit
+    busy: BusyTime
     applications: defaultdict[int, ApplicationTally] = field(default_factory=lambda: defaultdict(ApplicationTally))
     workers: defaultdict[int, WorkerTally] = field(default_factory=lambda: defaultdict(WorkerTally))
     prices: dict[str, float] = field(default_factory=dict)
     """Each worker's latest initial price, by address."""
     events: Counter[str] = field(default_factory=Counter)
-    takeovers_s: list[float] = field(default_factory=list)
+    takeovers: Takeovers = field(default_factory=Takeovers)
     placed: Counter[bool] = field(default_factory=Counter)
     """Tasks, by whether a buddy placed them."""
     _used: defaultdict[int, tuple[set[int | None], set[int]]] = field(
@@ -65,19 +69,21 @@ class Tallies:
             for cells in rows.pick("time_s", *Entry._fields):
                 self._entry(cells[0], Entry(*cells[1:]))
         elif rows.table == "raap_tasks":
-            for cells in rows.pick("event", "worker", "application", "slot", "running", "initial_price"):
-                if cells[0] == "start":
-                    self._start(*cells[1:])
+            names = "event", "worker", "application", "slot", "running", "initial_price"
+            for time_s, life, tasks, event, worker, *task in rows.pick("time_s", "incarnation", "computing", *names):
+                self.busy.change(worker, time_s, life, tasks)
+                if event == "start":
+                    self._start(worker, *task)
         elif rows.table == "raap_attempts":
             for application, round_number, placed in rows.pick("application", "round", "placed"):
                 self.applications[application].rounds += round_number is not None
                 self.placed[round_number is None] += placed
         elif rows.table == "raap_events":
-            for cells in rows.pick("time_s", "agent", "event", "application", "value"):
+            for cells in rows.pick("time_s", "agent", "event", "group", "application", "value"):
                 self._event(*cells)
         elif rows.table == "raap_final_prices":
-            names = "worker", "quiet", "initial_price", "group", "tasks", "load_price", "market_price", "exponent"
-            for worker, quiet, initial_price, *final in rows.pick(*names):
+            names = "initial_price", "group", "tasks", "load_price", "market_price", "exponent"
+            for worker, quiet, initial_price, *final in rows.pick("worker", "quiet", *names):
                 self._final(worker, quiet, initial_price, final)
 
     def _entry(self, time_s: float, entry: Entry) -> None:
@@ -95,6 +101,7 @@ class Tallies:
             workers.add(worker)
             tally.groups, tally.workers, tally.paid_s = len(groups), len(workers), time_s
             tally.settled += 1
+            self.busy.reaches_s = time_s
             tally.spent += entry.amount
             self.workers[worker].paid += 1
             self.workers[worker].earned += entry.amount
@@ -110,7 +117,7 @@ class Tallies:
         own.runs += 1
         own.most_running = max(own.most_running, running)
 
-    def _event(self, time_s: float, agent: str, event: str, application: int, value: float) -> None:
+    def _event(self, time_s: float, agent: str, event: str, group: int, application: int, value: float) -> None:
         self.events[event] += 1
         if event == "started":
             self.prices[agent] = value
@@ -120,8 +127,12 @@ class Tallies:
             self.audit.leak(value)
         elif event == "arrived":
             self.applications[application].arrived_s = min(self.applications[application].arrived_s, time_s - value)
-        elif event == "takeover" and value is not None:
-            self.takeovers_s.append(value)
+        elif event == "coordinator_lost":
+            self.takeovers.begin(group, time_s - value)
+        elif event == "takeover":
+            self.takeovers.end(group, time_s, value)
+        elif event == "dissolved":
+            self.takeovers.cancel(group)
         elif event == "turn":
             self.applications[application].turn_s = min(self.applications[application].turn_s, time_s)
         elif event == "placed":
@@ -130,6 +141,7 @@ class Tallies:
             self.applications[application].mothers += 1
         elif event.startswith("rejected_"):
             self.applications[application].rejection = event.removeprefix("rejected_")
+            self.applications[application].closed_s = time_s
 
     def _final(self, worker: int, quiet: bool, initial_price: float, final: Sequence[float]) -> None:
         self.workers[worker].final = tuple(final)

@@ -6,9 +6,10 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 from gridloom.coordinator.hypercube import dimension
-from gridloom.reports.plots import Plot, first_of, line, spans
+from gridloom.reports.plots import COLOURS, Plot, first_of, line, spans
 from gridloom.reports.stored import Stored
 
 MAX_GROUPS = 10
@@ -30,13 +31,26 @@ def plots(run: Stored, host: str | None) -> Iterator[Plot]:
 
 def _applications(run: Stored) -> Plot:
     rows = list(islice(run.rows("raap_applications"), MAX_APPLICATIONS))
-    end_s, traces = run.summary["end_s"], []
-    for name, until in (("until settled", "completion_s"), ("until placed", "placement_s")):
-        drawn = [row for row in rows if row[until] is not None or row["state"] in ("waiting", "running")]
-        starts = [row["arrival_s"] for row in drawn]
-        ends = [max(end_s, row["arrival_s"]) if row[until] is None else row["arrival_s"] + row[until] for row in drawn]
-        times = ([time_s / run.unit_s for time_s in edge] for edge in (starts, ends))
-        traces.append(spans(name, next(times), next(times), [row["application"] for row in drawn]))
+    end_s = run.summary["end_s"]
+    arrived = [row for row in rows if row["arrival_s"] <= end_s]
+    lengths: dict[str, list[tuple[dict[str, Any], float | None]]] = {
+        "until settled": [(row, row["completion_s"]) for row in arrived],
+        "not ended when the run did": [
+            (row, end_s - row["arrival_s"]) for row in arrived if row["state"] in ("waiting", "running")
+        ],
+        "until abandoned or rejected": [
+            (row, row["ended_s"] - row["arrival_s"])
+            for row in arrived
+            if row["state"] != "finished" and row.get("ended_s") is not None
+        ],
+        "until placed": [(row, row["placement_s"]) for row in arrived],
+    }
+    traces = []
+    for (name, own), colour in zip(lengths.items(), (COLOURS[0], "#bbb", COLOURS[3], COLOURS[1]), strict=True):
+        if drawn := [(row["application"], row["arrival_s"], length_s) for row, length_s in own if length_s is not None]:
+            starts = [start_s / run.unit_s for _, start_s, _ in drawn]
+            ends = [(start_s + length_s) / run.unit_s for _, start_s, length_s in drawn]
+            traces.append(spans(name, starts, ends, [number for number, _, _ in drawn], marker={"color": colour}))
     layout = {"barmode": "overlay", "yaxis": {"autorange": "reversed"}}
     note = first_of(MAX_APPLICATIONS, run.summary["tables"]["raap_applications"]["rows"], "applications")
     return Plot("Applications", run.time_title, "application", traces, note, layout)

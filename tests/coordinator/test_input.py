@@ -93,7 +93,7 @@ def test_a_bad_line_is_refused_by_its_number(line, complaint):
         ({}, {"lease": 8}, "Make lease shorter than dead"),
         ({}, {"beat": 10, "dead": 8}, "would lapse between two beats"),
         ({}, {"group_max": 10, "group_min": 8}, "half of group_max"),
-        ({}, {"groups": 6}, "more groups than the 5 workers"),
+        ({}, {"groups": 6}, "there are 6 groups for 5 workers"),
         ({}, {"gateway": "workers"}, "raap.gateway: it takes one host"),
         ({}, {"allocator": "gready"}, "Did you mean 'greedy'"),
         ({}, {"qos": {"thresholds": [1, 5]}}, "raap.qos.thresholds"),

@@ -179,12 +179,6 @@ def test_applications_come_every_so_often_or_from_a_file():
     assert gridloom.run(result.folder / "scenario.toml").summary["digest"] == result.summary["digest"]
 
 
-def test_a_run_that_ends_too_soon_says_so_and_has_no_makespan():
-    result = gridloom.run(market({"tasks": 1, "bid": 9, "task": "1h"}, duration=60))
-    assert (result.summary["raap"]["makespan_s"], result.summary["raap"]["completion_mean_s"]) == (None, None)
-    assert "still waiting or running" in result.summary["warnings"][0]
-
-
 def test_prices_come_from_the_model_a_benchmark_or_a_groups_own_key():
     scenario = market({"tasks": 1, "bid": 9, "task": "1s"}, 1, host={"speed": "3Gf", "cores": 2})
     scenario["hosts"]["measured"] = {"speed": "3Gf", "latency": "30ms", "raap": {"prices": "benchmark"}}

@@ -1,0 +1,109 @@
+"""The core time that went to tasks, from the workers' rows and the hosts' true outages."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from collections.abc import Iterator, Sequence
+
+from gridloom.model.availability import Span
+from gridloom.protocol.figures import ratio
+from gridloom.protocol.system import Grid
+from gridloom.protocol.truth import NOT_COMPUTING, outages, time_between
+
+_NEVER = math.inf, math.inf
+
+
+class BusyTime:
+    """A worker cannot count this itself: a crash loses its count, and it does not know when the last payment is."""
+
+    def __init__(self, grid: Grid, hosts: Sequence[int]) -> None:
+        self.reaches_s = 0.0
+        """The period to be measured goes on at least until now, so earlier changes need not be kept."""
+        self._grid = grid
+        self._hosts = hosts
+        self._workers: dict[int, _Worker] = {}
+
+    def change(self, worker: int, time_s: float, incarnation: int, tasks: int) -> None:
+        """From this time, the worker computes so many tasks."""
+        if worker not in self._workers:
+            self._workers[worker] = _Worker(self._grid, self._hosts[worker])
+        self._workers[worker].changes.append((time_s, incarnation, tasks))
+        self._workers[worker].apply_changes(self.reaches_s)
+
+    def utilisation(self, start_s: float, end_s: float) -> float | None:
+        """No task runs before the start."""
+        grid = self._grid
+        for worker in self._workers.values():
+            worker.apply_changes(end_s)
+            worker.count_until(end_s)
+        offered = math.fsum(
+            grid.hosts[host].cores * time_between(outages(grid, host, NOT_COMPUTING), start_s, end_s)
+            for host in self._hosts
+        )
+        return ratio(math.fsum(worker.busy_core_s for worker in self._workers.values()), offered)
+
+
+class _Worker:
+    __slots__ = (
+        "_busy_cores",
+        "_cores",
+        "_counted_s",
+        "_crashes",
+        "_incarnation",
+        "_outages",
+        "busy_core_s",
+        "changes",
+    )
+
+    def __init__(self, grid: Grid, host: int) -> None:
+        self.busy_core_s = 0.0
+        self.changes: deque[tuple[float, int, int]] = deque()
+        self._incarnation = 0
+        self._cores = grid.hosts[host].cores
+        self._crashes = _Spans(outages(grid, host, ("crash",)))
+        self._outages = _Spans(outages(grid, host, NOT_COMPUTING))
+        self._busy_cores = 0
+        self._counted_s = 0.0
+
+    def apply_changes(self, until_s: float) -> None:
+        while self.changes and self.changes[0][0] <= until_s:
+            time_s, incarnation, tasks = self.changes.popleft()
+            if incarnation != self._incarnation and self._crashes.first_after(self._counted_s)[0] > time_s:
+                self._busy_cores = 0  # Its live node died, at a time that the scenario does not tell.
+            self.count_until(time_s)
+            self._incarnation, self._busy_cores = incarnation, min(tasks, self._cores)
+
+    def count_until(self, time_s: float) -> None:
+        if self._busy_cores:
+            crash_s = self._crashes.first_after(self._counted_s)[0]
+            self.busy_core_s += self._busy_cores * self._outages.time_outside(self._counted_s, min(time_s, crash_s))
+            if crash_s <= time_s:
+                self._busy_cores = 0
+        self._counted_s = max(self._counted_s, time_s)
+
+
+class _Spans:
+    """Reads spans once, in the order of their starts. The times that it is asked about must not decrease."""
+
+    __slots__ = ("_next", "_rest")
+
+    def __init__(self, spans: Iterator[Span]) -> None:
+        self._next = next(spans, _NEVER)
+        self._rest = spans
+
+    def first_after(self, time_s: float) -> Span:
+        """The first that has not ended by then."""
+        while self._next[1] <= time_s:
+            self._next = next(self._rest, _NEVER)
+        return self._next
+
+    def time_outside(self, start_s: float, end_s: float) -> float:
+        seconds = 0.0
+        while start_s < end_s:
+            opens_s, closes_s = self.first_after(start_s)
+            seconds += max(0.0, min(opens_s, end_s) - start_s)
+            if opens_s >= end_s:
+                break
+            start_s = closes_s
+        return seconds
