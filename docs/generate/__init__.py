@@ -1,1 +1,1 @@
-"""Makes docs/reference/ and the list of promises from the code. In the checkout, run `python -m docs.generate`."""
+"""Makes docs/reference/ from the code. In the checkout, run `python -m docs.generate`."""

@@ -1,6 +1,6 @@
-"""What docs/compatibility.md promises, a line for each thing, so that an addition changes no line that is there.
+"""The lines of tests/docs/promised.txt: what the code offers, and the part of it that the user docs show.
 
-A function's line has its required arguments. Each optional one has a line of its own, with its place and default.
+A function's line has its required arguments. Each optional one has a line of its own, so an addition changes no line.
 """
 
 from __future__ import annotations
@@ -9,82 +9,131 @@ import ast
 import hashlib
 import re
 from collections.abc import Iterator, Mapping
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from gridloom.agents.discovery.policies import POLICIES
 from gridloom.cli import app
-from gridloom.protocol.charts import PREFIX
 
 from . import keys, metrics
-from .source import ROOT, definition, fields, find, lineage, modules
+from .source import ROOT, definition, fields, lineage, modules
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+Lines = Iterator[tuple[str, bool]]
+"""Each line, with whether the user docs show it."""
 
 PROMISED = ROOT / "tests" / "docs" / "promised.txt"
+BREAK = " # break: "
+"""After a line that no longer holds, and before the name under which the changelog gives the upgrade step."""
 PACKAGES = {
-    "gridloom": "agents.md running.md",
+    "gridloom": "agents.md running.md studies.md published.md",
     "gridloom.agents.boinc": "boinc.md",
-    "gridloom.agents.discovery": "discovery-own-policy.md agents.md",
+    "gridloom.agents.discovery": "discovery-own-policy.md",
     "gridloom.agents.grouping": "grouping.md",
     "gridloom.coordinator": "raap.md",
 }
-"""Each with the pages that name its classes' public members."""
-_READ_BY_POLICIES = ("Rules",)
-"""All attributes of these are public."""
-_ONE_ROW = {"Job": "start", "Timer": "at"}
-"""The kernel's own classes, whose public members stand in the row of the method that returns one."""
+"""Each with the pages that show its use."""
+_SHOWN_IN_ONE_LINE = {
+    "Job": "| `start(",
+    "Timer": "| `at(",
+    "Table": "| `table`",
+    "Directory": "| `directory`",
+    "RunFailed": "`gridloom.RunFailed`",
+    "RunInterrupted": "`gridloom.RunInterrupted`",
+    "InputError": "`gridloom.InputError`",
+    "FleetUnfit": "`gridloom.FleetUnfit`",
+}
+"""Classes whose members count as shown only in the line of the docs that has this text, or in its last cell."""
+_SUBCLASSED = ("Agent", "Peer", "ClientPolicy")
+"""The docs let users subclass the built-in subclasses of these too."""
 _REST = {"arguments": "vararg", "keywords": "kwarg"}
-_BUILT_FOR_USERS = ("Allocator", "ClientPolicy", "SendPolicy")
-"""A subclass may override their `__init__`."""
 
 
-def promised() -> set[str]:
-    return set(PROMISED.read_text(encoding="utf-8").splitlines())
+def promised() -> dict[str, str]:
+    """Each line, with the name of its break in the changelog, or "" while it must hold."""
+    lines = PROMISED.read_text(encoding="utf-8").splitlines()
+    return {line: name for line, _, name in (line.partition(BREAK) for line in lines)}
 
 
 def offered() -> set[str]:
-    return {*_python(), *_commands(), *_keys(), *_metrics(), *_routes(), *_fixtures()}
+    return {line for line, _ in _lines()}
 
 
-def _python() -> Iterator[str]:
+def documented() -> set[str]:
+    return {line for line, shown in _lines() if shown}
+
+
+def add_release() -> None:
+    """Adds what the docs show now. No line is ever removed."""
+    lines = dict.fromkeys(documented(), "") | promised()
+    text = "".join(f"{line}{BREAK if name else ''}{name}\n" for line, name in sorted(lines.items()))
+    PROMISED.write_text(text, encoding="utf-8")
+
+
+def _lines() -> Lines:
+    yield from _python()
+    yield from _commands()
+    yield from _routes()
+    yield from ((line, True) for line in (*_keys(), *_metrics()))  # The reference has them all.
+    yield from ((line, True) for line in _fixtures())
+
+
+@cache
+def _pages(names: str) -> str:
+    return "".join(path.read_text(encoding="utf-8") for name in names.split() for path in (ROOT / "docs").glob(name))
+
+
+def _code_in(text: str) -> str:
+    return " ".join(code for _, code in re.findall(r"(?s)(`+)(.+?)\1", text))
+
+
+def _has(code: str, name: str) -> bool:
+    return re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])|--{re.escape(name)}\b", code) is not None
+
+
+def _python() -> Lines:
     packages = map(import_module, PACKAGES)
     public = {(module.__name__, name): getattr(module, name) for module in packages for name in module.__all__}
     for (package, name), thing in public.items():
+        text = _pages(PACKAGES[package])
         if isinstance(thing, type):
-            named = _named_in(PACKAGES[package], name, issubclass(thing, BaseException))
-            yield from _class(f"{package}.{name}", thing, list(public.values()), named)
+            yield from _class(f"{package}.{name}", thing, list(public.values()), text)
         elif hasattr(thing, "__metadata__"):
-            yield f"type {package}.{name}"
+            yield f"type {package}.{name}", _has(_code_in(text), name)
         else:
-            yield from signature(f"{package}.{name}", definition(thing), _globals(thing))
+            code = _code_in(text)
+            called = f"{name}(" in code or f"{package}.{name}" in code
+            lines = signature(f"{package}.{name}", definition(thing), _globals(thing), code)
+            yield from ((line, called and shown) for line, shown in lines)
 
 
-def _named_in(pages: str, cls: str, error: bool) -> set[str]:
-    text = "".join((ROOT / "docs" / page).read_text(encoding="utf-8") for page in pages.split())
-    if cls in _ONE_ROW:
-        text = next(line for line in text.splitlines() if line.startswith(f"| `{_ONE_ROW[cls]}(")).split(" | ")[1]
-    elif error:
-        text = "\n".join(line for line in text.splitlines() if f"{cls}`" in line)
-    return set(re.findall(r"\w+", " ".join(code for _, code in re.findall(r"(?s)(`+)(.+?)\1", text))))
-
-
-def _class(name: str, cls: type, public: list[Any], named: set[str]) -> Iterator[str]:
+def _class(name: str, cls: type, public: list[Any], text: str) -> Lines:
     """Its own members. Those that it has from a public base are that one's promises."""
-    bases = [base for base in cls.__mro__[1:-1] if base in public or base.__module__ == "builtins"]
-    yield f"class {name}"
-    yield from (f"class {name} is a {base.__name__}" for base in bases)
-    placed = getattr(cls, "__match_args__", ())
-    yield from (f"attribute {name}.{field}, field {place}" for place, field in enumerate(placed, start=1))
+    bases = [base for base in cls.__mro__[1:] if base in public]
+    named = _has(_code_in(text), cls.__name__) or any(base.__name__ in _SUBCLASSED for base in bases)
+    if mark := _SHOWN_IN_ONE_LINE.get(cls.__name__):
+        text = "\n".join(line.rpartition(" | ")[2] for line in text.splitlines() if mark in line)
+    elif cls.__name__ == "Rules":  # Its attributes are the scenario's keys.
+        text = _pages("reference/raap-keys.md")
+    code = _code_in(text)
+    yield f"class {name}", named
+    yield from ((f"class {name} is a {base.__name__}", named and base.__name__ in _SUBCLASSED) for base in bases[:1])
+    if placed := getattr(cls, "__match_args__", ()):
+        yield f"class {name}({', '.join(placed)})", f"{cls.__name__}({', '.join(placed)})" in code
+    if any(base.__name__ == "Message" for base in bases):
+        return  # The docs pass the systems' messages around, and look into none.
     for owner in (owner for owner in lineage(cls) if not any(issubclass(base, owner) for base in bases)):
         for member, method in _members(owner):
-            if member in placed or any(hasattr(base, member) for base in bases):
+            if any(hasattr(base, member) for base in bases):
                 continue
-            if method is None and (member in named or (cls.__name__ in _READ_BY_POLICIES and member[0] != "_")):
-                yield f"attribute {name}.{member}"
-            elif method and (cls.__name__ in _BUILT_FOR_USERS if member == "__init__" else member in named):
-                yield from signature(f"{name}.{member}", method, _globals(owner))
+            shown = f"{cls.__name__}.__init__(" in code if member == "__init__" else _has(code, member)
+            shown = shown and not any(base.__name__ in _SUBCLASSED[1:] for base in bases)
+            if method is None:
+                yield f"attribute {name}.{member}", shown
+            else:
+                lines = signature(f"{name}.{member}", method, _globals(owner), code)
+                yield from ((line, shown and own) for line, own in lines)
 
 
 def _members(cls: type) -> Iterator[tuple[str, Function | None]]:
@@ -102,45 +151,51 @@ def _globals(thing: Any) -> Mapping[str, Any]:
     return vars(import_module(thing.__module__))
 
 
-def signature(name: str, node: Function, constants: Mapping[str, Any]) -> Iterator[str]:
-    def shown(default: ast.expr) -> str:
+def signature(name: str, node: Function, constants: Mapping[str, Any], code: str = "") -> Lines:
+    """An optional argument counts as shown if its name is in `code`."""
+
+    def written(default: ast.expr) -> str:
         """A constant's name would stay when its value changes."""
         text = ast.unparse(default)
         return repr(constants[text]) if text in constants else text
 
     given = node.args
-    placed = [arg.arg for arg in (*given.posonlyargs, *given.args) if arg.arg not in ("self", "cls")]
+    placed = [arg.arg.lstrip("_") for arg in (*given.posonlyargs, *given.args) if arg.arg not in ("self", "cls")]
     needed = len(placed) - len(given.defaults)
     named = dict(zip((arg.arg for arg in given.kwonlyargs), given.kw_defaults, strict=True))
     required = [*placed[:needed], *(f"{key}=" for key, default in named.items() if default is None)]
-    yield f"function {name}({', '.join(required)})" + " async" * isinstance(node, ast.AsyncFunctionDef)
+    yield f"function {name}({', '.join(required)})" + " async" * isinstance(node, ast.AsyncFunctionDef), True
     for place, default in enumerate(given.defaults, start=needed):
-        yield f"function {name}: argument {place + 1} is {placed[place]}={shown(default)}"
-    yield from (f"function {name}: keyword {key}={shown(value)}" for key, value in named.items() if value)
-    yield from (f"function {name}: any further {kind}" for kind, rest in _REST.items() if getattr(given, rest))
+        shown = _has(code, placed[place]) or name.count(".") == 1  # A command's arguments are in its usage line.
+        yield f"function {name}: argument {place + 1} is {placed[place]}={written(default)}", shown
+    for key, value in named.items():
+        if value is not None:
+            yield f"function {name}: keyword {key}={written(value)}", _has(code, key)
+    yield from ((f"function {name}: any further {kind}", True) for kind, rest in _REST.items() if getattr(given, rest))
 
 
-def _commands() -> Iterator[str]:
+def _commands() -> Lines:
+    code = _code_in(_pages("*.md"))
     commands: dict[str, Any] = {"gridloom": app} | {f"gridloom {name}": own for name, own in app.commands.items()}
     for name, command in commands.items():
         required = [p.opts[0] if p.param_type_name == "option" else "ARGUMENT" for p in command.params if p.required]
-        yield " ".join(["command", name, *required])
+        yield " ".join(["command", name, *required]), name in code
         arguments = [p for p in command.params if p.param_type_name == "argument"]
-        yield from (f"command {name}: argument {place}" for place, _ in enumerate(arguments, start=1))
+        yield from ((f"command {name}: argument {place}", name in code) for place, _ in enumerate(arguments, start=1))
         for option in (p for p in command.params if p not in arguments):
             values = "" if option.is_flag else " VALUE" * option.nargs + " ..." * option.multiple
             default = f", by default {option.default}" if type(option.default) in (str, int) else ""
             if option.envvar:
-                yield f"command {name}: ${option.envvar} gives {option.opts[0]}"
+                yield f"command {name}: ${option.envvar} gives {option.opts[0]}", option.envvar in code
             for flag in (*option.opts, *option.secondary_opts):
-                yield f"command {name}: {flag}{values}{default}"
+                yield f"command {name}: {flag}{values}{default}", _has(code, flag)
 
 
 def _keys() -> Iterator[str]:
     tables = {
         f"{name} {part.heading}": keys.keys_in(part) for name, (_, _, parts) in keys.PAGES.items() for part in parts
     }
-    tables |= {f"discovery policy {name}": list(keys.described(cls.Keys)) for name, cls in POLICIES.items()}
+    tables |= {f"discovery policy {name}": list(keys.described(cls.Keys)) for name, cls in keys.POLICIES.items()}
     for where, own in tables.items():
         required = sorted(key.name for key in own if key.default == "required")
         yield f"key {where.lower()} requires {', '.join(required) or 'none'}"
@@ -152,20 +207,21 @@ def _keys() -> Iterator[str]:
 def _metrics() -> Iterator[str]:
     series = [(section, one) for section, exhibit in metrics.exhibits().items() for one in exhibit.series]
     for section, one in (*series, *(("boinc", one) for one in metrics.REAL_SERIES)):
-        yield f"series {PREFIX}{section}_{one.name}{{{', '.join(one.labels or ())}}}"
-    for place, (source, _) in metrics.PRINTED.items():
-        yield from (f"figure {place}.{metric.key}" for metric in find(source))
+        yield f"series {metrics.PREFIX}{section}_{one.name}{{{', '.join(one.labels or ())}}}"
 
 
-def _routes() -> Iterator[str]:
-    source = modules()["serve.web"]
-    yield from (f"route {verb.upper()} {path}" for verb, path in re.findall(r'web\.(get|post)\("([^"]+)"', source))
+def _routes() -> Lines:
+    """Those of `gridloom serve`. Those that the docs do not show are BOINC's protocol, which other tests hold."""
+    code = _code_in(_pages("serve.md"))
+    for source in (text for text in modules().values() if '"/status.json"' in text):
+        for verb, path in re.findall(r'web\.(get|post)\("([^"]+)"', source):
+            yield f"route {verb.upper()} {path}", path in code.split()
 
 
 def _fixtures() -> Iterator[str]:
-    """So that no test of a stored format is mended by changing what it opens."""
+    """So that no test of a stored format is mended by changing what it opens. A fixture may move."""
     for fixture in (ROOT / "tests").rglob("format-[0-9]*"):
-        yield f"stored {fixture.relative_to(ROOT).as_posix()} {fingerprint(fixture)}"
+        yield f"stored {fixture.name} {fingerprint(fixture)}"
 
 
 def fingerprint(fixture: Path) -> str:

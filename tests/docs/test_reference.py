@@ -4,9 +4,10 @@ import re
 import tomllib
 from functools import reduce
 from operator import getitem
+from pathlib import Path
 
 import pytest
-from generate import keys, reference, source
+from generate import keys, metrics, reference, source
 
 import gridloom
 from gridloom.agents.discovery.policies import POLICIES
@@ -80,3 +81,14 @@ def test_a_default_that_a_docstring_gives_as_a_value_is_the_one_in_effect(headin
     changes = [f"{place}.{key.name}={key.default.strip('`')}" for key in told if key.name not in given]
     assert changes
     assert gridloom.run(scenario, set=changes).summary["digest"] == gridloom.run(scenario).summary["digest"]
+
+
+def test_the_manual_defines_every_figure_of_the_systems():
+    summary = gridloom.run(Path(__file__).with_name("format-1"), progress=False).summary
+    undefined = []
+    for place in metrics.PRINTED:
+        figures = summary
+        for step in place.split("."):
+            figures = next(iter(figures.values())) if step == "NAME" else figures[step]
+        undefined += [f"{place}.{key}" for key in figures if not metrics.is_defined(place, key)]
+    assert [name for name in undefined if f"{name}.NAME" not in metrics.PRINTED] == []

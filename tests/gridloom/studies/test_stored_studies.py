@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -14,9 +15,9 @@ STORED = Path(__file__).with_name("format-1")
 DUEL = small_grid({"p": {"copies": 2, "task": "1h"}, "q": {"task": "1h"}}, "5d", buffer=0)
 FEW = {"agents.master.params.chunks": 10}
 STUDIES = {
-    "sweep": lambda: gridloom.sweep("own-agents", {"hosts.workers.count": [2, 4]}, seeds=2, set=FEW, jobs=1),
-    "game": lambda: gridloom.game(DUEL, players="p", key="share", grid=[1, 2], jobs=1),
-    "reproduction": lambda: gridloom.reproduce(["boinc-1", "raap-R1"], jobs=1),
+    "sweep": partial(gridloom.sweep, "own-agents", {"hosts.workers.count": [2, 4]}, seeds=2, set=FEW),
+    "game": partial(gridloom.game, DUEL, players="p", key="share", grid=[1, 2]),
+    "reproduction": partial(gridloom.reproduce, ["boinc-1", "raap-R1"]),
 }
 
 
@@ -28,7 +29,8 @@ def keys_of(value, path=""):
 
 
 @pytest.mark.parametrize(("kind", "plots"), [("sweep", 2), ("game", 4), ("reproduction", 2)])
-def test_a_stored_study_is_reported_and_a_new_one_has_all_its_keys_and_columns(kind, plots):
+def test_a_stored_study_is_reported_and_resumed_with_all_its_keys_and_columns(kind, plots):
     page = gridloom.report(shutil.copytree(STORED / kind, "stored")).read_text(encoding="utf-8")
     assert len(re.findall("<figure>", page.partition("<script")[0])) == plots
-    assert keys_of(json.loads(Path("stored/summary.json").read_text())) <= keys_of(STUDIES[kind]().summary)
+    before = keys_of(json.loads(Path("stored/summary.json").read_text()))
+    assert before <= keys_of(STUDIES[kind](out="stored", jobs=1).summary)
