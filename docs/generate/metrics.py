@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from gridloom.deploy.metrics import runtime
 from gridloom.protocol.charts import MODEL_TIME, PREFIX, Exhibit, Series
+from gridloom.runs.figures import bound_of
 from gridloom.systems import SYSTEMS
 
 from .markdown import codes, page, table
@@ -32,7 +33,8 @@ def exhibits() -> dict[str, Exhibit]:
 
 
 def is_defined(place: str, key: str) -> bool:
-    """A page may shorten a family of figures, as in `rounds_total`, `_min`, `_max`."""
+    """A page may shorten a family of figures, as in `rounds_total`, `_min`, `_max`. A bound needs only its figure."""
+    key = bound.figure if (bound := bound_of(key)) else key
     text = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in PRINTED[place][1].split())
     rows = [re.findall(r"`(\w+)[`.]", line) for line in text.splitlines()]
     return any(

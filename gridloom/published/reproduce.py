@@ -11,7 +11,7 @@ from typing import Any
 from gridloom.published.catalogue import choose
 from gridloom.published.cautions import bearing_on
 from gridloom.published.claims import Case, Claim, Figure, cases_of, map_cases
-from gridloom.published.display import FAILED, MISSED, markdown
+from gridloom.published.display import FAILED, MISSED, UNMEASURED, markdown
 from gridloom.reports.report import report
 from gridloom.runs.figures import NoValue, reasons_in_words
 from gridloom.runs.result import Result
@@ -22,7 +22,6 @@ from gridloom.studies.worker import Outcome
 
 FOLDER = "runs/published"
 """The same whatever is chosen, so that no run is made twice."""
-UNMEASURED = "no value"
 _COLUMNS = ("claim", "verdict", "figure", "at", "published", "measured", "low", "high", "within_band")
 
 

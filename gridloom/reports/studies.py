@@ -20,7 +20,7 @@ from gridloom.studies.display import (
     strategy_rows,
     sweep_legend,
     sweep_notes,
-    sweep_rows,
+    sweep_table,
 )
 
 _MARKS = "lines+markers"
@@ -37,8 +37,7 @@ def sweep_sections(sweep: Stored, only: Sequence[str]) -> Iterator[Section]:
             plots.append(
                 _estimates("Paired difference from the first point", keys, figure, "difference", "difference_high")
             )
-        heads, cells = [*keys, "mean", "against the first"], sweep_rows(summary, figure)
-        table = Sheet("", heads, cells, "wide" if len(keys) > 1 else "narrow")
+        table = Sheet("", *sweep_table(summary, figure, "mean"), "wide" if len(keys) > 1 else "narrow")
         yield Section(
             figure.name, [*(plot for plot in plots if plot.traces), table, *prose(sweep_notes(summary, figure))]
         )
@@ -60,7 +59,8 @@ def _estimates(title: str, keys: list[str], figure: FigureRows, mean: str, high:
         x = [row[along] if numeric else plain(_label(row[along])).replace("\n", "<br>") for row in rows]
         y = [0 if row["point"] == 0 and mean == "difference" else row[mean] for row in rows]
         halves = [None if row[high] in (None, row[mean]) else row[high] - row[mean] for row in rows]
-        return line(label, x, y, error_y={"array": halves}, cliponaxis=False, **more)
+        bars = {"array": halves, "visible": any(halves)}
+        return line(label, x, y, error_y=bars, cliponaxis=False, showlegend=bool(label), **more)
 
     traces = []
     for (label, own), colour in zip(lines.items(), cycle(COLOURS)):

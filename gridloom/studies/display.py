@@ -43,7 +43,7 @@ def print_sweep(result: Result, only: Sequence[str]) -> None:
     figures, left_out = shown_figures(result.tables["points"], only)
     for figure in figures:
         first = figure._replace(rows=figure.rows[:MAX_POINTS])
-        console.print(text_table([*summary["vary"], figure.name, "against the first"], sweep_rows(summary, first)))
+        console.print(text_table(*sweep_table(summary, first, figure.name)))
         notes = sweep_notes(summary, first)
         for text in notes[:MAX_NOTES] + ["points.csv has the other notes."] * (len(notes) > MAX_NOTES):
             console.print(text, soft_wrap=True)
@@ -85,7 +85,10 @@ def _records(by_name: Mapping[str, Sequence[Row]]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def sweep_rows(summary: Mapping[str, Any], figure: FigureRows) -> list[list[str]]:
+def sweep_table(summary: Mapping[str, Any], figure: FigureRows, head: str) -> tuple[list[str], list[list[str]]]:
+    """Its heads and rows. A single point has no column of differences."""
+    heads = [*summary["vary"], head, *["against the first"] * (len(figure.rows) > 1)]
+
     def cells(place: int, row: Row) -> list[str]:
         given = figure.bound_at(place) or row
         mean = _interval(given["mean"], given["high"])
@@ -99,7 +102,7 @@ def sweep_rows(summary: Mapping[str, Any], figure: FigureRows) -> list[list[str]
             _interval(row["difference"], row["difference_high"], "+"),
         ]
 
-    return [cells(place, row) for place, row in enumerate(figure.rows)]
+    return heads, [cells(place, row)[: len(heads)] for place, row in enumerate(figure.rows)]
 
 
 def sweep_notes(summary: Mapping[str, Any], figure: FigureRows) -> list[str]:
@@ -154,10 +157,8 @@ def game_sentences(summary: Mapping[str, Any], strategies: Sequence[Row]) -> lis
     if best is not None:
         sentences = [f"The best consensus is {best['strategy']}."]
         sentences += [f"Over the equilibrium at {s['strategy']}, it gives {_losses(s)}." for s in summary["equilibria"]]
-    unanswered = [
-        str(value) for value, row in zip(summary["grid"], strategies, strict=True) if row["best_response"] is None
-    ]
-    if str(path[-1]) not in unanswered:
+    last = strategies[summary["grid"].index(path[-1])]
+    if last["best_response"] is not None or last["equilibrium"]:
         ending = "and go round" if summary["cycle"] else "and rest there"
         sentences.append(f"Best responses lead through {', '.join(map(str, path))}, {ending}.")
     elif len(path) > 1:

@@ -15,7 +15,7 @@ from gridloom.scenario.changes import parse_changes
 from gridloom.scenario.document import Source, open_document
 from gridloom.studies.equilibria import Profile
 from gridloom.studies.origin import origin_of
-from gridloom.studies.payoffs import edge_warnings, findings, missing_payoffs, partial_payoff, tables_of
+from gridloom.studies.payoffs import edge_warnings, findings, missing_payoffs, partial_payoff, tables_of, upper_bound
 from gridloom.studies.pools import Pool, Trial
 from gridloom.studies.study import Study, failures_of, folder_for, read_seeds, run_warnings
 from gridloom.studies.values import parse_values, plain_values
@@ -72,9 +72,10 @@ def game(
             {profile: partial_payoff(own, playing, figure) for profile, own in runs.items()}
             for figure in ("cluster_equivalence", "waste")
         )
-        found = findings(payoffs, strategies, len(playing), first, tolerance)
+        bounds = {profile: upper_bound(own, playing) for profile, own in runs.items()}
+        found = findings(payoffs, strategies, len(playing), first, tolerance, bounds)
         warnings[:0] = edge_warnings(found)
-        return study.conclude(summary | found, tables_of(payoffs, wastes, strategies, len(playing), tolerance))
+        return study.conclude(summary | found, tables_of(payoffs, bounds, wastes, strategies, len(playing), tolerance))
 
 
 def lay_out(

@@ -1,12 +1,13 @@
 """A game's runs as payoffs, and those as its findings and its tables.
 
-A figure that a run cannot tell is NaN in a payoff, and None in whatever depends on it.
+A figure that a run cannot tell is NaN in a payoff, and None in whatever depends on it. A finding does not depend on
+it if even its upper bound would not change the finding.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -36,10 +37,22 @@ def payoff(summaries: Summaries, playing: list[str], figure: str) -> Payoff:
 
 
 def partial_payoff(summaries: Summaries, playing: list[str], figure: str) -> Payoff:
+    return _mean_payoff(summaries, playing, lambda figures: math.nan if figures[figure] is None else figures[figure])
+
+
+def upper_bound(summaries: Summaries, playing: list[str]) -> Payoff:
+    """Of the cluster equivalences: each itself if it is known, or else its bound, or else infinity."""
+
+    def highest(figures: Mapping[str, Any]) -> float:
+        known = (figures.get(key) for key in ("cluster_equivalence", "cluster_equivalence_at_most"))
+        return next((value for value in known if value is not None), math.inf)
+
+    return _mean_payoff(summaries, playing, highest)
+
+
+def _mean_payoff(summaries: Summaries, playing: list[str], read: Callable[[Mapping[str, Any]], float]) -> Payoff:
     runs = [summary["boinc"]["projects"] for summary in summaries]
-    means = {
-        name: fmean(math.nan if run[name][figure] is None else run[name][figure] for run in runs) for name in runs[0]
-    }
+    means = {name: fmean(read(run[name]) for run in runs) for name in runs[0]}
     bystanders = [value for name, value in means.items() if name not in playing]
     return Payoff(
         means[playing[0]], fmean(means[name] for name in playing[1:]), fmean(bystanders) if bystanders else None
@@ -63,13 +76,17 @@ def missing_payoffs(runs: Mapping[Profile, Summaries], grid: Sequence[Any]) -> l
     return list(missing.values())
 
 
-def findings(payoffs: Payoffs, grid: Sequence[Any], players: int, start: int, epsilon: float) -> dict[str, Any]:
-    places = range(len(grid))
-    stable = [_is_equilibrium(payoffs, place, len(grid), epsilon) for place in places]
+def findings(
+    payoffs: Payoffs, grid: Sequence[Any], players: int, start: int, epsilon: float, bounds: Payoffs | None = None
+) -> dict[str, Any]:
+    """`bounds` has the upper bound of each payoff, and is needed only if some are unknown."""
+    places, highest = range(len(grid)), bounds or payoffs
+    stable = [_is_equilibrium(payoffs, highest, place, len(grid), epsilon) for place in places]
     shared = [(_known(consensus(payoffs, s, players)), _known(payoffs[s, s].bystanders)) for s in places]
-    ranked = {place: own for place, (own, _) in enumerate(shared) if own is not None}
-    best = max(ranked, key=ranked.__getitem__) if len(ranked) == len(grid) else None
-    path, cycle = follow([_response(payoffs, place, len(grid)) for place in places], start, epsilon)
+    leader = max(places, key=lambda place: consensus(highest, place, players))
+    best = None if shared[leader][0] is None else leader
+    responses = [_response(payoffs, highest, place, len(grid)) for place in places]
+    path, cycle = follow([Response(s, 0.0) if stable[s] else responses[s] for s in places], start, epsilon)
 
     def state(place: int) -> dict[str, Any]:
         lost = [
@@ -101,7 +118,9 @@ def edge_warnings(found: Mapping[str, Any]) -> Iterator[str]:
             yield f"{where}, so a better response may lie beyond it."
 
 
-def tables_of(payoffs: Payoffs, wastes: Payoffs, grid: list[Any], players: int, epsilon: float) -> dict[str, Table]:
+def tables_of(
+    payoffs: Payoffs, bounds: Payoffs, wastes: Payoffs, grid: list[Any], players: int, epsilon: float
+) -> dict[str, Table]:
     front = pareto_front(payoffs) if all(map(_is_known, payoffs.values())) else None
     profiles = [
         [grid[s], grid[d], *map(_known, (*payoffs[s, d], *wastes[s, d])), None if front is None else (s, d) in front]
@@ -110,10 +129,10 @@ def tables_of(payoffs: Payoffs, wastes: Payoffs, grid: list[Any], players: int, 
     strategies = []
     for s, strategy in enumerate(grid):
         best: Sequence[Any] = None, None, None
-        if (response := _response(payoffs, s, len(grid))) is not None:
+        if (response := _response(payoffs, bounds, s, len(grid))) is not None:
             best = grid[response.best], payoffs[s, response.best].first, _known(response.gain)
         shared = _known(consensus(payoffs, s, players)), _known(payoffs[s, s].bystanders)
-        strategies.append([strategy, *shared, *best, _is_equilibrium(payoffs, s, len(grid), epsilon)])
+        strategies.append([strategy, *shared, *best, _is_equilibrium(payoffs, bounds, s, len(grid), epsilon)])
     figures = [f"{who}_{what}" for what in ("ce", "waste") for who in Payoff._fields]
     columns = ["strategy", "players_ce", "bystanders_ce", "best_response", "best_response_ce", "gain", "equilibrium"]
     return {"profiles": (["others", "first", *figures, "pareto"], profiles), "strategies": (columns, strategies)}
@@ -127,15 +146,17 @@ def _is_known(payoff: Payoff) -> bool:
     return not any(value is not None and math.isnan(value) for value in payoff)
 
 
-def _response(payoffs: Payoffs, strategy: int, size: int) -> Response | None:
-    """None unless it is known what each deviation gives."""
-    unknown = any(math.isnan(payoffs[strategy, own].first) for own in range(size))
-    return None if unknown else best_response(payoffs, strategy, size)
+def _response(payoffs: Payoffs, bounds: Payoffs, strategy: int, size: int) -> Response | None:
+    """None unless staying is known, and so is a deviation that no unknown one can beat."""
+    response = best_response(bounds, strategy, size)
+    return None if any(math.isnan(payoffs[strategy, own].first) for own in (strategy, response.best)) else response
 
 
-def _is_equilibrium(payoffs: Payoffs, strategy: int, size: int, epsilon: float) -> bool | None:
-    """One deviation that is known to gain rules it out, whatever the unknown ones give."""
-    if (response := _response(payoffs, strategy, size)) is not None:
+def _is_equilibrium(payoffs: Payoffs, bounds: Payoffs, strategy: int, size: int, epsilon: float) -> bool | None:
+    """Yes if no deviation can gain, no if one is known to gain, and otherwise None."""
+    if (response := _response(payoffs, bounds, strategy, size)) is not None:
         return response.gain <= epsilon
-    enough = payoffs[strategy, strategy].first * (1 + epsilon)
+    if not math.isnan(payoffs[strategy, strategy].first) and best_response(bounds, strategy, size).gain <= epsilon:
+        return True
+    enough = bounds[strategy, strategy].first * (1 + epsilon)
     return False if any(payoffs[strategy, own].first > enough for own in range(size)) else None

@@ -38,7 +38,7 @@ def mean_of(name: str, runs: Runs) -> Mean:
         unknown = f"{len(runs) - len(ended):,} of {total} failed."
     elif reasons:
         seed, reason = next(iter(reasons.items()))
-        unknown = f"{len(reasons):,} of {total} cannot tell it. Seed {seed}: {reason}"
+        unknown = f"It is unknown in {len(reasons):,} of {total}. Seed {seed}: {reason}"
     elif len(values) < len(runs):
         note = f"It applies in {len(values):,} of {total}."
     bound = bound_of(name)

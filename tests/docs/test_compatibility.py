@@ -110,8 +110,8 @@ def test_the_stored_run_is_reported_with_the_plots_of_every_system(stored):
 def test_the_stored_run_is_charted(stored):
     assert gridloom_command("dashboard", stored, "--export", "run.txt").returncode == 0
     exported = Path("run.txt").read_text()
-    assert re.search(r'agents_record_sum\{name="tick",.*\} 3.0 ', exported)
-    assert re.search(r'raap_tasks_settled_total\{client="small",.*\} 2.0 ', exported)
+    assert re.search(r'agents_record_sum\{.*name="tick".*\} 3.0 ', exported)
+    assert re.search(r'raap_tasks_settled_total\{.*client="small".*\} 2.0 ', exported)
 
 
 def test_the_stored_run_runs_again_and_compares(stored, rerun):

@@ -7,10 +7,13 @@ import shutil
 from pathlib import Path
 
 import pytest
+import tomli_w
 from grids import small_grid
 from shell import gridloom_command
 
 import gridloom
+from gridloom.published.catalogue import CLAIMS
+from gridloom.published.claims import Case, Claim, Figure
 from gridloom.runs.figures import RunFigures
 from gridloom.studies.equilibria import Payoff
 from gridloom.studies.payoffs import findings, tables_of
@@ -92,6 +95,55 @@ def test_a_point_with_a_failed_run_has_no_mean(scenario):
     assert f"No mean at 0.5: {reason}" in page_of(result.folder)
 
 
+def test_too_few_hosts_for_the_jobs_give_a_named_bound_and_no_difference():
+    # Jobs of 1, 25, 1 and 25 tasks of 1 h arrive an hour apart. Ten hosts end them after 1, 3, 2 and 4 h.
+    jobs = {
+        "scheduler": "eager",
+        "server": "s",
+        "workers": "v",
+        "jobs": 4,
+        "every": "1h",
+        "tasks": [1, 25],
+        "task": "1h",
+    }
+    Path("jobs.toml").write_text(tomli_w.dumps({"duration": "12h", "hosts": {"s": {}, "v": {}}, "workload": jobs}))
+    words = "sweep", "jobs.toml", "--vary", "hosts.v.count=10,2", "--seeds", "2", "--jobs", "1", "--out", "out"
+    printed = gridloom_command(*words).stdout
+    result = gridloom.sweep("jobs.toml", "hosts.v.count=10,2", seeds=2, out="out")
+    ten, two = rows_of(result, "workload.response_mean_s")
+    bound = rows_of(result, "workload.response_mean_at_least_s")[1]
+    assert (ten["mean"], two["mean"], two["difference"]) == (pytest.approx(9000, abs=5), None, None)
+    assert (9005 < bound["mean"] < 45_004, bound["difference"]) == (True, None)
+    assert "workload.response_mean_s" in result.summary["missing_means"][0]["figures"]
+    assert re.search(rf"2 +at least {bound['mean']:,.0f} +-\s+No mean at 2: It is unknown in 2 of 2 runs", printed)
+    assert "± 0" not in printed
+    assert f"at least {bound['mean']:,.0f}" in page_of("out")
+    whole = gridloom.sweep("jobs.toml", "hosts.v.count=10,2", seeds=1, set="duration=3d", jobs=1)
+    assert rows_of(whole, "workload.response_mean_s")[1]["difference"] == pytest.approx(36_000, abs=10)
+
+    run = gridloom_command("run", "jobs.toml", "--set", "hosts.v.count=2", "--out", "run").stdout
+    assert re.search(r"makespan +-\s+makespan, at least +12 h", run)
+    assert all("No value for " in text and "Lengthen duration" in text for text in (run, page_of("run")))
+    assert "at least" not in gridloom_command("run", "jobs.toml", "--set", "hosts.v.count=10").stdout
+
+
+def test_a_claim_that_needs_an_unknown_figure_gets_no_value(monkeypatch):
+    def response(runs):
+        return runs[0]["workload"]["response_mean_s"]
+
+    def claim(name, read, figure):
+        case = Case("workload", [("duration", "1h"), ("hosts.volunteers.count", 3)], read)
+        monkeypatch.setitem(CLAIMS, name, Claim(name, "", "own figure", lambda value: [figure(value)], (case,)))
+
+    claim("boinc-1", lambda runs: response(runs) / 60, lambda minutes: Figure("minutes", minutes))
+    claim("boinc-2", lambda runs: [response(runs)], lambda seconds: Figure("seconds", seconds))
+    claim("boinc-3", lambda runs: runs[0]["workload"]["jobs"], lambda jobs: Figure("jobs", jobs))
+    summary = gridloom.reproduce("boinc-[123]", jobs=1).summary
+    assert [one["verdict"] for one in summary["claims"]] == ["no value", "no value", "own figure"]
+    assert summary["unmeasured"] == ["boinc-1", "boinc-2"]
+    assert any("workload.response_mean_s" in text for text in summary["claims"][0]["warnings"])
+
+
 def point(*figures):
     """A run for each response: a number, a lower bound in a list, or None where it does not apply."""
     runs = {}
@@ -106,7 +158,7 @@ def point(*figures):
     ("name", "first", "other", "mean", "difference", "why"),
     [
         ("r_s", [1, 3], [2, 6], 4, 2, None),
-        ("r_s", [1, 3], [2, [6]], None, None, "1 of 2 runs cannot tell it. Seed 2: A job is unfinished."),
+        ("r_s", [1, 3], [2, [6]], None, None, "It is unknown in 1 of 2 runs. Seed 2: A job is unfinished."),
         ("r_s", [[1], 3], [2, 6], 4, None, "The first point has no mean."),
         ("r_s", [1, 3], [2, None], 2, None, "It applies in 1 of 2 runs."),
         ("r_s", [1, None], [2, None], 2, 1, "It applies in 1 of 2 runs."),
@@ -126,21 +178,33 @@ def test_a_difference_that_varies_only_by_rounding_has_an_interval_of_no_width()
     assert paired.low == paired.mean == paired.high == pytest.approx(0.1)
 
 
+def analysed(bound):
+    """A row has what each deviation gives against one strategy. `bound` is the most that an unknown one can give."""
+
+    def payoffs(unknown):
+        rows = [[5, 6, unknown], [1, 4, unknown], [1, 2, 3]]
+        table = {(s, d): Payoff(own, 1, None) for s, row in enumerate(rows) for d, own in enumerate(row)}
+        return table | {(2, 2): Payoff(3, unknown, None)}
+
+    known, bounds = payoffs(math.nan), payoffs(bound)
+    tables = tables_of(known, bounds, known, [1, 2, 3], 2, 0.02)
+    assert {row[-1] for row in tables["profiles"][1]} == {None}
+    return findings(known, [1, 2, 3], 2, 0, 0.02, bounds), [(row[3], row[-1]) for row in tables["strategies"][1]]
+
+
 def test_a_game_names_nothing_that_depends_on_a_missing_payoff():
-    # Against 1, 2 gains whatever 3 gives. Against 2, nothing known gains. 3 is an equilibrium.
-    rows = [[5, 6, math.nan], [1, 4, math.nan], [1, 2, 3]]
-    payoffs = {(s, d): Payoff(own, 1, None) for s, row in enumerate(rows) for d, own in enumerate(row)}
-    payoffs[0, 0] = Payoff(5, math.nan, None)
-    found = findings(payoffs, [1, 2, 3], 2, 0, 0.02)
+    # Against 1, 2 gains whatever 3 gives. Against 2, nothing known gains. Against 3, all is known.
+    found, responses = analysed(math.inf)
+    assert responses == [(None, False), (None, None), (3, True)]
     assert [(state["strategy"], state["players_inefficiency"]) for state in found["equilibria"]] == [(3, None)]
     assert (found["best_consensus"], found["undecided"], found["path"], found["cycle"]) == (None, [2], [1], [])
-    tables = tables_of(payoffs, payoffs, [1, 2, 3], 2, 0.02)
-    assert [(row[1], row[3], row[-1]) for row in tables["strategies"][1]] == [
-        (None, None, False),
-        (2.5, None, None),
-        (2, 3, True),
-    ]
-    assert {row[-1] for row in tables["profiles"][1]} == {None}
+
+
+def test_a_game_names_what_holds_whatever_a_missing_payoff_is_below_its_bound():
+    found, responses = analysed(2)
+    assert responses == [(2, False), (2, True), (3, True)]
+    assert (found["best_consensus"]["strategy"], found["undecided"], found["path"]) == (1, [], [1, 2])
+    assert analysed(4.05)[1][1] == (None, True)
 
 
 def files_of(folder):
