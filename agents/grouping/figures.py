@@ -167,7 +167,7 @@ class Figures:
         """Over all tasks or, of an unlimited supply, over those that were lent in the first half of the run."""
         limited = self._setup.tasks < math.inf
         cohort = int(self._setup.tasks) if limited else bisect_right(self._lent_s, outcome.end_s / 2)
-        copies = ratio(sum(self._starts[:cohort]), cohort)
+        copies = ratio(cohort + sum(starts - 1 for starts in self._starts[:cohort] if starts), cohort)
         accepted = cohort - sum(task < cohort for task in self._undecided)
         restarted = sum(task < cohort for task in self._restarted - self._undecided)
         figures = {

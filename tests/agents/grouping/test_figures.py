@@ -88,6 +88,6 @@ def test_a_task_that_restarts_and_stays_open_is_not_left_out():
 def test_a_limited_number_of_tasks_is_measured_once_all_have_ended():
     summary = run(1, 250, tasks=4).summary
     found = summary["grouping"]
-    assert (found["makespan_at_least_s"], found["copies_per_task_at_least"]) == (250, 0.75)
+    assert (found["makespan_at_least_s"], found["copies_per_task_at_least"]) == (250, 1)
     assert set(summary["null_reasons"]) == {"grouping.makespan_s", "grouping.copies_per_task", "grouping.reliability"}
     assert (found["makespan_s"], found["copies_per_task"], found["reliability"]) == (None, None, None)
