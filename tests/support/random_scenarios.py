@@ -104,7 +104,8 @@ def _volunteers(draw: _Draw) -> Table:
     group |= draw.maybe(0.6, speed=draw.choice(speeds), outage=draw.choice(("pause", "suspend", "crash")))
     group |= draw.maybe(0.3, cores=draw.choice((2, 4, [1, 2])))
     group |= draw.maybe(0.12, joins=draw.choice((draw.moment(), {"uniform": [0, draw.duration_s]}, [0, "1y"])))
-    group |= draw.maybe(0.1, leaves=draw.moment(), stays=draw.law(draw.duration_s / 2))
+    group |= draw.maybe(0.1, stays=draw.law(draw.duration_s / 2))
+    group |= {} if "joins" in group else draw.maybe(0.1, leaves=draw.moment())
     period = draw.time(1, 6)
     profile = {"points": [[0, 1], [round(period / 2, 3), draw.choice((0, 0.25, 2))]], "period": period}
     return group | draw.maybe(0.1, speed_profile=profile)
