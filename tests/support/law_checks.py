@@ -20,8 +20,14 @@ CPU_LIMIT_S = 120
 
 
 def run_once(source: Table) -> Run:
+    """A run that the scenario's failing agent ends is returned like any other."""
     with tempfile.TemporaryDirectory(prefix="laws-") as folder:
-        result = gridloom.run(source, out=Path(folder), progress=False)
+        try:
+            result = gridloom.run(source, out=Path(folder), progress=False)
+        except gridloom.RunFailed as failure:
+            result = failure.result
+            if result.summary["error"]["agent"] != "failing@server-0":
+                raise
         return Run(source, result.summary, dict(result.tables))
 
 

@@ -13,6 +13,8 @@ Table = dict[str, Any]
 Breaches = Iterator[str]
 
 ROUNDING = 1e-6
+BOUND = re.compile("_at_least|_at_most")
+"""The part of a key that makes it a bound of the figure whose key lacks it."""
 _SHARE = re.compile(r"(.*_fraction|(open_)?waste|miss_rate|monotony|utilisation|fairness|reliability|[gl]i[rv]_\w+)$")
 _FIGURE_TABLES = (
     *("hosts", "messages", "records", "boinc_projects", "boinc_batches", "boinc_groups", "boinc_hosts"),
@@ -34,7 +36,17 @@ _SUBSETS = (
     *(("finished", "placed"), ("placed", "count"), ("jobs_done", "jobs"), ("tasks_wrong", "tasks_done")),
 )
 _BOINC_COUNTS = ("tasks_sent", "tasks_on_time", "tasks_timed_out", "results_invalid", "credit", "cpu_s")
-_RAAP_COUNTS = ("count", "placed", "finished", "abandoned", "rejected", "rounds_total", "tasks", "tasks_settled", "spent")
+_RAAP_COUNTS = (
+    "count",
+    "placed",
+    "finished",
+    "abandoned",
+    "rejected",
+    "rounds_total",
+    "tasks",
+    "tasks_settled",
+    "spent",
+)
 _KINDS_OF_WORK = ("useful", "lost", "redundant", "test", "open")
 
 
@@ -73,7 +85,7 @@ def numbers_are_finite_and_not_negative(run: Run) -> Breaches:
 
 def shares_are_parts_of_one(run: Run) -> Breaches:
     for place, key, value in run.figures():
-        if limit := 2 if key == "share_violation" else 1 if _SHARE.match(key.replace("_at_least", "")) else None:
+        if limit := 2 if key == "share_violation" else 1 if _SHARE.match(BOUND.sub("", key)) else None:
             yield from _at_most(place + key, value, "its limit", limit)
     for place, section in run.sections.items():
         if "idle_fraction" in section:
@@ -140,7 +152,11 @@ def messages_are_accounted_for(run: Run) -> Breaches:
     yield from _equal("messages", summary["messages"], "the sum over messages.csv", _sum(types, "count"))
     for column in ("messages", "received_messages"):
         yield from _equal("messages", summary["messages"], f"{column} over hosts.csv", _sum(hosts, column))
-    for table, rows, column in ("messages", types, "bytes"), ("hosts", hosts, "bytes"), ("hosts", hosts, "received_bytes"):
+    for table, rows, column in (
+        ("messages", types, "bytes"),
+        ("hosts", hosts, "bytes"),
+        ("hosts", hosts, "received_bytes"),
+    ):
         rounded = len(rows)  # Each row is rounded to whole bytes.
         yield from _equal("bytes", summary["bytes"], f"{column} over {table}.csv", _sum(rows, column), rounded)
     for key in ("workload.messages", "grouping.server_messages"):
@@ -156,10 +172,10 @@ def percentiles_are_ordered(run: Run) -> Breaches:
                 yield from _at_most(place + lower, section[lower], higher, section[higher])
 
 
-def lower_bounds_equal_known_figures(run: Run) -> Breaches:
+def bounds_equal_known_figures(run: Run) -> Breaches:
     for place, section in run.sections.items():
-        for bound in (key for key in section if "_at_least" in key):
-            figure = bound.replace("_at_least", "")
+        for bound in (key for key in section if BOUND.search(key)):
+            figure = BOUND.sub("", bound)
             if figure not in section:
                 yield f"{place}{bound} is the bound of no figure"
             elif section[figure] is not None and section[bound] is None:
@@ -176,9 +192,9 @@ def null_reasons_name_null_figures(run: Run) -> Breaches:
         if not reason.strip():
             yield f"the null reason of {key} is empty"
     for key, value in values.items():
-        figure = key.replace("_at_least", "")
+        figure = BOUND.sub("", key)
         if figure != key and value and values.get(figure) is None and figure not in run.summary.get("null_reasons", {}):
-            yield f"{figure} is null without a reason, though it has a lower bound"
+            yield f"{figure} is null without a reason, though it has a bound"
 
 
 def counts_in_text_read_right(run: Run) -> Breaches:
@@ -195,7 +211,7 @@ LAWS: tuple[Callable[[Run], Breaches], ...] = (
     totals_equal_their_parts,
     messages_are_accounted_for,
     percentiles_are_ordered,
-    lower_bounds_equal_known_figures,
+    bounds_equal_known_figures,
     null_reasons_name_null_figures,
     counts_in_text_read_right,
 )
@@ -225,7 +241,9 @@ def _boinc_totals(run: Run, boinc: Table) -> Breaches:
 
 def _raap_totals(run: Run, raap: Table) -> Breaches:
     yield from _adds_up("raap", raap, "its applications", list(raap["applications"].values()), _RAAP_COUNTS)
-    yield from _adds_up("raap", raap, "raap_applications.csv", run.rows("raap_applications"), ("tasks_settled", "spent"))
+    yield from _adds_up(
+        "raap", raap, "raap_applications.csv", run.rows("raap_applications"), ("tasks_settled", "spent")
+    )
     yield from _split("raap", raap, "count", ("placed", "not_placed"))
     ended = _sum([raap], "finished", "abandoned", "rejected")
     yield from _at_most("raap.finished + abandoned + rejected", ended, "count", raap["count"])
@@ -249,12 +267,16 @@ def _grouping_totals(run: Run, grouping: Table) -> Breaches:
 
 def _workload_totals(run: Run, workload: Table) -> Breaches:
     jobs = run.rows("workload_jobs")
-    yield from _split("workload", workload, "tasks", ("tasks_done", "tasks_failed", "tasks_unfinished", "tasks_to_come"))
+    yield from _split(
+        "workload", workload, "tasks", ("tasks_done", "tasks_failed", "tasks_unfinished", "tasks_to_come")
+    )
     yield from _adds_up("workload", workload, "workload_jobs.csv", jobs, ("tasks", "tasks_done", "tasks_failed"))
     yield from _equal("workload.jobs", workload["jobs"], "the rows of workload_jobs.csv", len(jobs))
     yield from _equal("workload.useful_flop", workload["useful_flop"], "the jobs' flop_done", _sum(jobs, "flop_done"))
     ended = _sum([workload], "tasks_done", "tasks_failed")
-    yield from _equal("workload's ended tasks", ended, "the rows of workload_tasks.csv", len(run.rows("workload_tasks")))
+    yield from _equal(
+        "workload's ended tasks", ended, "the rows of workload_tasks.csv", len(run.rows("workload_tasks"))
+    )
     system, key = _DONE_BY_SCHEDULER.get(workload["scheduler"], ("workload", "tasks_done"))
     own = run.summary[system]["projects"]["workload"] if system == "boinc" else run.summary[system]
     yield from _equal("workload.tasks_done", workload["tasks_done"], f"{system}'s {key}", own[key])

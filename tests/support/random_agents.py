@@ -29,3 +29,11 @@ class Worker(Agent):
             await self.compute(self.params["flop"] * self.random.uniform(0.5, 1) * (2 if kind == "long" else 1))
             self.record("chunk_s", self.now - began, kind=kind)
             self.row("chunks", took_s=self.now - began)
+
+
+class Failing(Agent):
+    """Stops the run at a given time, so that its figures are those of an incomplete run."""
+
+    async def run(self) -> None:
+        await self.sleep(self.params["after_s"])
+        raise RuntimeError("this agent fails on purpose")

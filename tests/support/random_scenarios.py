@@ -1,7 +1,8 @@
 """Small valid scenarios of every system, each drawn from a seed: `scenario(seed)`.
 
 All times are multiples of one drawn task time, so that outages, faults and the end of the run fall in the middle of
-work. The seed picks the systems in turn from `KINDS`, so any `len(KINDS)` seeds in a row have each kind once.
+work. A few scenarios have an agent that fails, to cut the run short. The seed picks the systems in turn from `KINDS`,
+so any `len(KINDS)` seeds in a row have every kind.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ KINDS = (
     *("agents", "several", "several", "several"),
 )
 AGENTS = Path(__file__).with_name("random_agents.py")
+INTERVALS = Path(__file__).with_name("random_intervals.csv")
 
 
 def kind_of(seed: int) -> str:
@@ -39,6 +41,9 @@ def scenario(seed: int) -> Table:
         made |= _workload(draw, scheduler) if scheduler else {system: _SECTIONS[system](draw)}
     if draw.chance(0.6):
         made["faults"] = [_fault(draw) for _ in range(draw.randint(1, 4))]
+    if draw.chance(0.06):
+        failing = {"class": f"{AGENTS}:Failing", "on": "server", "params": {"after_s": draw.moment()}}
+        made["agents"] = made.get("agents", {}) | {"failing": failing}
     return made
 
 
@@ -120,6 +125,7 @@ def _availability(draw: _Draw) -> Table:
             *({}, {}, {}, alternating, alternating, alternating),
             {"availability": {"intervals": [[start, end]], "period": period}},
             {"availability": {"intervals": [[0, start + 1], [end + 2, math.inf]]}},
+            {"availability": {"file": str(INTERVALS), "period": "4h"}},
             {"on_fraction": draw.choice((0, 0.3, 0.8, 1, {"uniform": [0.2, 1]})), "cycle": period},
             {"population": draw.choice(("calibrated", "seti-pooled", "mix-1", "mix-2", "mix-3", "mix-4"))},
         )
@@ -185,8 +191,11 @@ def _raap(draw: _Draw) -> Table:
 def _raap_options(draw: _Draw) -> Table:
     options = {"prices": draw.choice(({"uniform": [1, 8]}, 4, [1, 10]))}
     options |= draw.maybe(0.4, mother=draw.choice(("inside", "outside")), max_rounds=draw.choice((3, 20)))
-    options |= draw.maybe(0.2, allocator="greedy", join="round_robin", on_partial=draw.choice(("keep", "abort")))
-    return options | draw.maybe(0.3, groups=draw.randint(1, min(3, draw.volunteer_count)), group_max=draw.choice((4, 6)))
+    options |= draw.maybe(0.3, allocator=draw.choice(("fixed-prices", "greedy", "equal", "random", "two-choices")))
+    options |= draw.maybe(0.2, join="round_robin", on_partial=draw.choice(("keep", "abort")))
+    return options | draw.maybe(
+        0.3, groups=draw.randint(1, min(3, draw.volunteer_count)), group_max=draw.choice((4, 6))
+    )
 
 
 def _raap_application(draw: _Draw) -> Table:

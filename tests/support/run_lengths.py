@@ -19,7 +19,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from laws import Table, nested
+from laws import BOUND, Table, nested
 
 import gridloom
 
@@ -34,7 +34,6 @@ _INTENSIVE = re.compile(
     rf"{_SHARE.pattern}|_per_|_mean(_s)?$|_p\d\d_s$|^(capacity|cluster_equivalence|share_violation|monotony|makespan_s"
     "|utilisation|fairness|duplicate_runs|reliability|gir_steady)$"
 )
-_BOUND = re.compile("_at_least|_at_most")
 Figures = dict[str, float | None]
 
 
@@ -76,13 +75,13 @@ def figures_of(scenario: Table, duration_s: float, seed: int) -> Figures:
     with tempfile.TemporaryDirectory(prefix="lengths-") as folder:
         summary = gridloom.run(scenario | {"duration": duration_s}, seed=seed, out=Path(folder), progress=False).summary
     pairs = ((place, key, value) for place, section in nested(summary) for key, value in section.items())
-    return {place + key: value for place, key, value in pairs if _is_intensive(_BOUND.sub("", key))}
+    return {place + key: value for place, key, value in pairs if _is_intensive(BOUND.sub("", key))}
 
 
 def compare(short: Sequence[Figures], short_s: float, long: Sequence[Figures], long_s: float) -> Iterator[Comparison]:
     """Each figure that some short and some long run give."""
     for key in short[0]:
-        shorts, longs = _given(short, key), _given(long, _BOUND.sub("", key))
+        shorts, longs = _given(short, key), _given(long, BOUND.sub("", key))
         if shorts and longs:
             # A few short runs can all miss a rare event, so their variance is at least what the long runs imply.
             variance = max(_variance(shorts), _variance(longs) * (long_s / short_s if len(shorts) < 3 else 1))
@@ -105,7 +104,7 @@ def check_case(case: Case, short_seeds: int = 6, long_seeds: int = 3) -> tuple[l
         comparison
         for duration_s, short in shorter.items()
         for comparison in compare(short, duration_s, long, case.long_s)
-        if _BOUND.sub("", comparison.key).rpartition(".")[2] not in case.not_stationary
+        if BOUND.sub("", comparison.key).rpartition(".")[2] not in case.not_stationary
     ]
     missing = [
         f"{key} is null in a run of {duration_s / HOUR:g} h"
