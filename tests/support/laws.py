@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 Table = dict[str, Any]
@@ -168,7 +169,7 @@ def percentiles_are_ordered(run: Run) -> Breaches:
     for place, section in run.sections.items():
         for order in _ORDERS:
             known = [key for key in order if section.get(key) is not None]
-            for lower, higher in zip(known, known[1:], strict=False):
+            for lower, higher in pairwise(known):
                 yield from _at_most(place + lower, section[lower], higher, section[higher])
 
 
