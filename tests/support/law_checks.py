@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import multiprocessing
+import os
 import signal
 import tempfile
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
@@ -48,7 +50,7 @@ def check_seeds(
     idle: SimpleQueue[ProcessPoolExecutor] = SimpleQueue()
 
     def new_process() -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _end_with_parent)
 
     def check_seed(seed: int) -> tuple[int, list[str]]:
         process = idle.get()
@@ -69,6 +71,14 @@ def check_seeds(
     finally:
         while not idle.empty():
             idle.get().shutdown()
+
+
+def _end_with_parent() -> None:
+    def watch() -> None:
+        multiprocessing.parent_process().join()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _check_within(source: Table, cpu_limit_s: float) -> list[str]:

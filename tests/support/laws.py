@@ -246,8 +246,7 @@ def _raap_totals(run: Run, raap: Table) -> Breaches:
         "raap", raap, "raap_applications.csv", run.rows("raap_applications"), ("tasks_settled", "spent")
     )
     yield from _split("raap", raap, "count", ("placed", "not_placed"))
-    ended = _sum([raap], "finished", "abandoned", "rejected")
-    yield from _at_most("raap.finished + abandoned + rejected", ended, "count", raap["count"])
+    yield from _split("raap", raap, "count", ("finished", "abandoned", "rejected", "unfinished"))
     for key, column in ("tasks_settled", "tasks_paid"), ("spent", "earned"), ("rewards", "rewards"):
         yield from _equal(f"raap.{key}", raap[key], f"the workers' {column}", _sum(run.rows("raap_workers"), column))
 

@@ -3,7 +3,8 @@
 What is compared is each figure that does not grow with the run: rates, shares, means and percentiles. Its mean over the
 seeds of the short runs that give it must be within `STANDARD_ERRORS` and `TOLERANCE` of its mean over the long runs. A
 lower or an upper bound only has to be on the right side. A null is never a disagreement, but the headline figures must
-be given by every run of the usual length, and by every long one.
+be given by every run of the usual length, and by every long one. Group scheduling reports its unfinished work as a share
+of its own, so its useful, lost and redundant shares may each fall short by that much.
 
 A grid that starts with empty queues and tables is not stationary at first. That is no bias from unfinished work, so the
 cases use `warmup` where the start matters, and each lists the figures that still depend on it.
@@ -34,6 +35,8 @@ _INTENSIVE = re.compile(
     rf"{_SHARE.pattern}|_per_|_mean(_s)?$|_p\d\d_s$|^(capacity|cluster_equivalence|share_violation|monotony|makespan_s"
     "|utilisation|fairness|duplicate_runs|reliability|gir_steady)$"
 )
+_OPEN = "grouping.open_fraction"
+_FATES_OF_OPEN = tuple(f"grouping.{kind}_fraction" for kind in ("useful", "lost", "redundant"))
 Figures = dict[str, float | None]
 
 
@@ -57,10 +60,13 @@ class Comparison:
     short: float
     long: float
     margin: float
+    undecided: float = 0.0
+    """How much the short runs say may still be added to the figure."""
 
     @property
     def agrees(self) -> bool:
-        too_high, too_low = self.short > self.long + self.margin, self.short < self.long - self.margin
+        too_high = self.short > self.long + self.margin
+        too_low = self.short + self.undecided < self.long - self.margin
         return not (too_high and "_at_most" not in self.key) and not (too_low and "_at_least" not in self.key)
 
     def __str__(self) -> str:
@@ -75,21 +81,22 @@ def figures_of(scenario: Table, duration_s: float, seed: int) -> Figures:
     with tempfile.TemporaryDirectory(prefix="lengths-") as folder:
         summary = gridloom.run(scenario | {"duration": duration_s}, seed=seed, out=Path(folder), progress=False).summary
     pairs = ((place, key, value) for place, section in nested(summary) for key, value in section.items())
-    return {place + key: value for place, key, value in pairs if _is_intensive(BOUND.sub("", key))}
+    return {place + key: value for place, key, value in pairs if _INTENSIVE.search(BOUND.sub("", key))}
 
 
 def compare(short: Sequence[Figures], short_s: float, long: Sequence[Figures], long_s: float) -> Iterator[Comparison]:
     """Each figure that some short and some long run give."""
     for key in short[0]:
         shorts, longs = _given(short, key), _given(long, BOUND.sub("", key))
-        if shorts and longs:
-            # A few short runs can all miss a rare event, so their variance is at least what the long runs imply.
+        if shorts and longs and key != _OPEN:
+            # Short runs are no steadier than long ones. Of one or two, the variance is scaled from the long ones'.
             variance = max(_variance(shorts), _variance(longs) * (long_s / short_s if len(shorts) < 3 else 1))
             error = math.sqrt(variance / len(shorts) + _variance(longs) / len(longs))
             expected = statistics.fmean(longs)
             least = SHARE_TOLERANCE if _SHARE.search(key) else 0
             margin = STANDARD_ERRORS * error + max(TOLERANCE * expected, least)
-            yield Comparison(key, short_s, statistics.fmean(shorts), expected, margin)
+            undecided = statistics.fmean(_given(short, _OPEN)) if key in _FATES_OF_OPEN else 0.0
+            yield Comparison(key, short_s, statistics.fmean(shorts), expected, margin, undecided)
 
 
 def check_case(case: Case, short_seeds: int = 6, long_seeds: int = 3) -> tuple[list[Comparison], list[str]]:
@@ -113,10 +120,6 @@ def check_case(case: Case, short_seeds: int = 6, long_seeds: int = 3) -> tuple[l
         if len(_given(own, key)) < len(own)
     ]
     return compared, [str(comparison) for comparison in compared if not comparison.agrees] + missing
-
-
-def _is_intensive(key: str) -> bool:
-    return key != "open_fraction" and bool(_INTENSIVE.search(key))  # That one is the unfinished work itself.
 
 
 def _given(runs: Sequence[Figures], key: str) -> list[float]:

@@ -25,6 +25,12 @@ def _of_project(*names: str) -> list[str]:
     return [f"boinc.projects.p.{name}" for name in names]
 
 
+def _raap(**keys: object) -> Table:
+    application = {"tasks": 2, "bid": 50, "task": {"exponential": "20m"}, "every": "15m", **keys}
+    section = {"gateway": "gateway", "workers": "workers", "prices": 4, "beat": "2m"}
+    return {"hosts": {"gateway": {}, "workers": {"count": 8}}, "raap": section | {"applications": {"a": application}}}
+
+
 def _workload(scheduler: str) -> Case:
     """The long run is one in which every job ends, and the short ones stop among the jobs."""
     jobs = {"jobs": 8, "every": "1h", "tasks": [1, 12], "task": "1h"}
@@ -114,18 +120,19 @@ CASES = {
         headlines=("boinc.on_fraction", "boinc.capacity"),
         not_stationary=_FIRST_REQUESTS,
     ),
-    "raap": Case(
-        scenario={
-            "hosts": {"gateway": {}, "workers": {"count": 8}},
-            "raap": {
-                **{"gateway": "gateway", "workers": "workers", "prices": 4, "beat": "2m"},
-                "applications": {"a": {"tasks": 2, "bid": 50, "task": {"exponential": "20m"}, "every": "15m"}},
-            },
-        },
+    "raap-stream": Case(
+        scenario=_raap(),
         short_s=(HOUR, 3 * HOUR),
         usual_s=12 * HOUR,
-        long_s=48 * HOUR,
-        headlines=("raap.utilisation", "raap.completion_mean_s", "raap.placement_mean_s"),
+        long_s=36 * HOUR,
+        headlines=("raap.utilisation", "raap.fairness"),
+    ),
+    "raap-until": Case(
+        scenario=_raap(until="6h"),
+        short_s=(HOUR, 6 * HOUR),
+        usual_s=12 * HOUR,
+        long_s=2 * DAY,
+        headlines=("raap.makespan_s", "raap.completion_mean_s", "raap.placement_mean_s", "raap.utilisation"),
     ),
     "grouping": Case(
         scenario={
