@@ -107,7 +107,7 @@ def work_is_within_capacity(run: Run) -> Breaches:
     if grouping := run.summary.get("grouping"):
         flop = _sum([grouping], *(f"{kind}_flop" for kind in _KINDS_OF_WORK))
         yield from _at_most("the sum of grouping's flop", flop, "what the busy cores could do", possible)
-    if (workload := run.summary.get("workload")) and not workload["tasks_wrong"]:
+    if workload := run.summary.get("workload"):
         yield from _at_most("workload.useful_flop", workload["useful_flop"], "what the busy cores could do", possible)
     if boinc := run.summary.get("boinc"):
         yield from _at_most("boinc.cpu_s", boinc["cpu_s"], "the hosts' busy_core_s", _sum(hosts, "busy_core_s"))
@@ -272,7 +272,8 @@ def _workload_totals(run: Run, workload: Table) -> Breaches:
     )
     yield from _adds_up("workload", workload, "workload_jobs.csv", jobs, ("tasks", "tasks_done", "tasks_failed"))
     yield from _equal("workload.jobs", workload["jobs"], "the rows of workload_jobs.csv", len(jobs))
-    yield from _equal("workload.useful_flop", workload["useful_flop"], "the jobs' flop_done", _sum(jobs, "flop_done"))
+    law = _at_most if workload["tasks_wrong"] else _equal  # A wrong result is done, but not useful.
+    yield from law("workload.useful_flop", workload["useful_flop"], "the jobs' flop_done", _sum(jobs, "flop_done"))
     ended = _sum([workload], "tasks_done", "tasks_failed")
     yield from _equal(
         "workload's ended tasks", ended, "the rows of workload_tasks.csv", len(run.rows("workload_tasks"))

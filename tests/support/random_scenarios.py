@@ -244,7 +244,7 @@ def _workload(draw: _Draw, scheduler: str) -> Table:
     elif scheduler == "discovery":
         section = _discovery_policy(draw)
     else:
-        section = {"beat": draw.beat()} | _grouping_options(draw)
+        section = {"beat": draw.beat(), "regroup": 2 * draw.task_s} | _grouping_options(draw)
     return {"workload": workload, "grouping" if scheduler == "eager" else scheduler: section}
 
 
