@@ -14,10 +14,11 @@ from contextlib import ExitStack
 from contextvars import Context, ContextVar, copy_context
 from typing import Any
 
+from gridloom.model.errors import warn_of_unraisable
 from gridloom.protocol.hosting.activity import Driver, Lifeline, Owner
 from gridloom.protocol.hosting.clock import Clock
 from gridloom.protocol.hosting.failures import Orphan, abandon, on_loop_error, stray_cancellation
-from gridloom.protocol.hosting.finalizers import Finalizers, warn_of_unraisable
+from gridloom.protocol.hosting.finalizers import Finalizers
 from gridloom.protocol.hosting.timers import call_at, call_soon
 from gridloom.protocol.hosting.waits import Wait, as_coroutine, promised
 

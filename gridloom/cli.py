@@ -15,7 +15,7 @@ import click
 
 from gridloom import __version__
 from gridloom.arguments import BAD_INPUT, FAILED, INTERRUPTED, PATH, changes_option, json_option, only_option
-from gridloom.model.errors import InputError
+from gridloom.model.errors import OUT_OF_MEMORY, InputError, describe_os_error, warn_of_unraisable, writing
 from gridloom.serve.commands import serve, volunteer
 from gridloom.studies.commands import game, report, reproduce, sweep
 
@@ -70,7 +70,8 @@ def run(scenario: str, check: bool, changes: Sequence[str], as_json: bool, **opt
     try:
         if check:
             return _check(scenario, options["fleet"], changes, as_json)
-        with redirect_stdout(sys.stderr) if as_json else nullcontext():  # Agents may print.
+        printing = redirect_stdout(sys.stderr) if as_json else nullcontext()  # Agents may print.
+        with printing, writing(options["out"] or Path("runs")):
             result = runner.run(scenario, set=changes, **options)
     except FleetUnfit as unfit:
         from gridloom.display import print_machines
@@ -227,11 +228,16 @@ def main() -> None:
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # As standard error does, for names beyond its encoding.
+    sys.unraisablehook = warn_of_unraisable
     try:
         app()
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(BAD_INPUT)
     except OSError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {describe_os_error(error)}", file=sys.stderr)
+        sys.exit(FAILED)
+    except MemoryError as error:
+        error.__traceback__ = error.__context__ = None  # Their frames hold the memory.
+        print(f"error: {OUT_OF_MEMORY}", file=sys.stderr)
         sys.exit(FAILED)

@@ -11,7 +11,7 @@ from typing import Any
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.hosts import Host
 from gridloom.model.network import Network, Route
-from gridloom.model.units import format_amount, format_time, parse_size
+from gridloom.model.units import counted, format_amount, format_time, parse_size
 from gridloom.readers.describe import describe_file
 from gridloom.readers.text import suffix
 from gridloom.readers.topology import Topology
@@ -72,7 +72,9 @@ def _group(hosts: Sequence[Host]) -> Facts:
         "names": hosts[0].name if len(hosts) == 1 else f"{hosts[0].name} to {hosts[-1].name}",
         "cores": sum(host.cores for host in hosts),
         "speed": low if low == high else f"{low} to {high}, mean {mean}",
-        "availability": f"{len(churning):,} hosts have outages ({kinds})" if churning else "always on",
+        "availability": f"{counted(len(churning), 'host has', 'hosts have')} outages ({kinds})"
+        if churning
+        else "always on",
     }
 
 

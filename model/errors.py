@@ -1,26 +1,67 @@
-"""The error for input that the user can mend."""
+"""The error for input that the user can mend, and the wording of errors."""
 
 from __future__ import annotations
 
 import difflib
+import errno
+import re
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
+from typing import Any
+
+OUT_OF_MEMORY = "the run needs more memory than it may take. Use fewer hosts or tasks, or allow it more memory."
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class InputError(ValueError):
     """Bad input: what is wrong, in which file, at which key or line, and what to do about it."""
 
     def __init__(self, problem: str, remedy: str = "", file: Path | str = "", place: str = "") -> None:
-        super().__init__(problem, remedy, str(file), place)
+        problem, remedy, file, place = shortened(problem), shortened(remedy), shortened(str(file)), shortened(place)
+        super().__init__(problem, remedy, file, place)
         self.problem = problem
         self.remedy = remedy
-        self.file = str(file)
+        self.file = file
         self.place = place
 
     def __str__(self) -> str:
         text = ": ".join(part for part in (self.file, self.place, self.problem) if part)
         return f"{text}. {self.remedy}" if self.remedy else text
+
+
+def shortened(text: str) -> str:
+    """Without the middle of any very long word, and of the whole if that is very long. Errors quote their input."""
+    if len(text) > 2000:
+        text = f"{text[:1000]}...{text[-500:]}"
+    return re.sub(r"\S{400,}", lambda word: f"{word[0][:100]}...{word[0][-100:]}", text)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Adds the path to the error of a full disk, which has none if the file was already open."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename is None and is_out_of_room(error):
+            error.filename = str(path)
+        raise
+
+
+def is_out_of_room(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in _NO_ROOM
+
+
+def describe_os_error(error: OSError) -> str:
+    if not is_out_of_room(error):
+        return shortened(str(error))
+    remedy = "Free some space, or choose another place with --out."
+    return str(
+        InputError(f"there is no room to write ({error.strerror})", remedy, error.filename2 or error.filename or "")
+    )
 
 
 @contextmanager
@@ -32,7 +73,7 @@ def located(file: Path | str = "", place: str = "") -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if error.file and error.file != str(file):
+        if error.file and error.file != shortened(str(file)):
             inner = str(InputError(error.problem, "", error.file, error.place))
             raise InputError(inner, error.remedy, file, place) from None
         joint = "" if error.place.startswith("[") or not (place and error.place) else "."
@@ -43,9 +84,23 @@ def suggest(word: str, known: Iterable[str]) -> str:
     """A remedy for a name that is not known: the nearest one, or else the first few."""
     names = list(known)
     folded = {name.lower(): name for name in names[:5000]}
-    nearest = difflib.get_close_matches(word.lower(), folded, n=1)
+    nearest = difflib.get_close_matches(word[:200].lower(), folded, n=1)
     if nearest:
         return f"Did you mean '{folded[nearest[0]]}'?"
     if not names:
         return "None is defined."
     return f"Choose from {', '.join(names[:20])}{', ...' if len(names) > 20 else '.'}"
+
+
+def warn_of_unraisable(unraisable: Any) -> None:
+    """A `sys.unraisablehook` for errors that belong to no running agent: one line for each, with no traceback."""
+    error, frames, place = unraisable.exc_value, unraisable.exc_traceback, ""
+    if isinstance(error, Exception) and not isinstance(error, MemoryError):
+        while frames is not None:
+            place, frames = f" at {frames.tb_frame.f_code.co_filename}, line {frames.tb_lineno}", frames.tb_next
+        _warn_once(f"Python ignored an error while it freed an object{place}: {error!r:.200}")
+
+
+@cache
+def _warn_once(text: str) -> None:
+    print(f"warning: {text}", file=sys.stderr)

@@ -24,12 +24,32 @@ PLAIN_AGENT = Footprint(250)
 """Both are a little under what a compiled run takes at least, so that nothing that fits is refused."""
 
 
-def machine_memory() -> float:
+def memory_limit() -> tuple[float, str]:
+    """The bytes that this process may take, and what says so, as in "this machine has"."""
     if sys.platform == "win32":
         import psutil
 
-        return float(psutil.virtual_memory().total)
-    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    with suppress(OSError, ValueError):  # A container may have less.
-        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return total
+        return float(psutil.virtual_memory().total), "this machine has"
+    import resource
+
+    limits = [(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), "this machine has")]
+    limits += [(size, "this process's cgroup allows") for size in cgroup_limits(Path("/"))]
+    for kind, flag in ((resource.RLIMIT_AS, "-v"), (resource.RLIMIT_DATA, "-d")):
+        if (size := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            limits.append((size, f"ulimit {flag} allows"))
+    return min(limits)
+
+
+def cgroup_limits(root: Path) -> list[int]:
+    """The memory limits of this process's control group and those above it, in version 1 or 2."""
+    limits = []
+    with suppress(OSError, ValueError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if not controllers or "memory" in controllers.split(","):
+                mount, name = ("memory", "memory.limit_in_bytes") if controllers else ("", "memory.max")
+                group = Path(path.lstrip("/"))
+                for folder in (group, *group.parents):
+                    with suppress(OSError, ValueError):  # A group without a limit has no such file, or "max" in it.
+                        limits.append(int((root / "sys/fs/cgroup" / mount / folder / name).read_text()))
+    return limits

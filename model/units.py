@@ -11,6 +11,12 @@ from gridloom.model.errors import InputError
 REFERENCE_SPEED = 1e9
 """Flop/s of the machine on which work given as a time is measured."""
 
+SPEEDS = 1e-6, 1e20
+WORKS = 1e-6, 1e40
+SIZES = 0.0, 1e18
+BANDWIDTHS = 1e-6, math.inf
+"""The ranges of values above 0. Far beyond them, the times and counts that follow would overflow."""
+
 HOUR = 3600.0
 DAY = 86400.0
 YEAR = 365 * DAY
@@ -108,6 +114,13 @@ def _parse(value: object, kind: str, example: str, scale_of: Callable[[str], flo
     return number * scale
 
 
+def _within(amount: float, value: object, limits: tuple[float, float], unit: str) -> float:
+    if amount and not limits[0] <= amount <= limits[1]:
+        span = f"from {limits[0]:g} to {limits[1]:g}" if limits[1] < math.inf else f"at least {limits[0]:g}"
+        raise InputError(f"{value!r:.80} is out of range", f"Give {span} {unit}.")
+    return amount
+
+
 def parse_number(value: object) -> float:
     """A plain number that is not negative."""
     return _parse(value, "a plain number", "2 or 0.5", lambda unit: None)
@@ -126,19 +139,28 @@ def parse_time(value: object) -> float:
     return _parse(value, "a time", '"30s", "16 min", "2h" or "7d"', _time_unit)
 
 
+def to_seconds(time: float | str) -> float:
+    """A time that an agent gives: any number, or a text with a unit."""
+    try:
+        return float(time)
+    except ValueError:
+        return parse_time(time)
+
+
 def parse_speed(value: object) -> float:
     """Flop/s."""
-    return _parse(value, "a speed", '"1.5Gf" or "800 MFLOPS"', _speed_unit)
+    return _within(_parse(value, "a speed", '"1.5Gf" or "800 MFLOPS"', _speed_unit), value, SPEEDS, "flop/s")
 
 
 def parse_size(value: object) -> float:
     """Bytes."""
-    return _parse(value, "a size", '"4kB" or "5 MiB"', _size_unit)
+    return _within(_parse(value, "a size", '"4kB" or "5 MiB"', _size_unit), value, SIZES, "bytes")
 
 
 def parse_bandwidth(value: object) -> float:
     """Bytes a second."""
-    return _parse(value, "a bandwidth", '"10Mbps" (bits) or "1MBps" (bytes)', _bandwidth_unit)
+    bandwidth = _parse(value, "a bandwidth", '"10Mbps" (bits) or "1MBps" (bytes)', _bandwidth_unit)
+    return _within(bandwidth, value, BANDWIDTHS, "bytes/s")
 
 
 def parse_work(value: object) -> float:
@@ -146,7 +168,7 @@ def parse_work(value: object) -> float:
     example = '"170 Tflop", or "30h" for its time on the 1 Gf reference machine'
     if not _split(value, "an amount of work", example)[1]:
         raise InputError(f"the work {value!r} has no unit", f"Write it like {example}.")
-    return _parse(value, "an amount of work", example, _work_unit)
+    return _within(_parse(value, "an amount of work", example, _work_unit), value, WORKS, "flop")
 
 
 def format_time(seconds: float) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Coroutine, Mapping, MutableMapping
 from random import Random
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
+from gridloom.model.units import to_seconds
 from gridloom.protocol.agent_core import AgentCore
 from gridloom.protocol.message import Message
 
@@ -35,6 +36,7 @@ def handles(kind: type[Message], *, once: bool = False) -> Callable[[Method], Me
 class Agent(AgentCore):
     """One actor on one host. Times are model seconds, and an address is `"<agents' name>@<host>"`.
 
+    A time that you give may also be a text with a unit, such as `"1min"`.
     The runtime builds an agent, with no arguments, when its host first comes on and again after each crash.
     Everything here already works in `__init__`, as do `now`, `compute`, `record` and `row`, which it inherits.
     """
@@ -146,17 +148,18 @@ class Agent(AgentCore):
         job.open()
         return job
 
-    def sleep(self, seconds: float) -> Coroutine[Any, Any, None]:
+    def sleep(self, seconds: float | str) -> Coroutine[Any, Any, None]:
         """Await this to let model time pass."""
-        return self._gridloom_port.sleep(float(seconds))  # type: ignore[return-value]
+        length = to_seconds(seconds) if type(seconds) is str else float(seconds)
+        return self._gridloom_port.sleep(length)  # type: ignore[return-value]
 
-    def at(self, time: float, action: Callable[[], object]) -> Timer:
+    def at(self, time: float | str, action: Callable[[], object]) -> Timer:
         """Calls `action` at a model time, or at once if that is past. It may be `async def`."""
-        return self._gridloom_port.at(float(time), _callable(action))
+        return self._gridloom_port.at(to_seconds(time) if type(time) is str else float(time), _callable(action))
 
-    def every(self, period: float, action: Callable[[], object], phase: float = 0) -> Timer:
+    def every(self, period: float | str, action: Callable[[], object], phase: float | str = 0) -> Timer:
         """Calls `action` in `phase` seconds and then once a period, without drift. It may be `async def`."""
-        return self._gridloom_port.every(float(period), _callable(action), float(phase))
+        return self._gridloom_port.every(to_seconds(period), _callable(action), to_seconds(phase))
 
     def finish(self) -> None:
         """Declares that this agent's system has finished: all its agents run `on_end` and stop, timers and all."""

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 from gridloom.model.errors import InputError
 from gridloom.model.settings import Settings, fold, keys_of, positive, read_table
-from gridloom.model.units import parse_size, parse_work
+from gridloom.model.units import counted, parse_size, parse_work
 from gridloom.model.values import Varying, varying
 
 S = TypeVar("S", bound=Settings)
@@ -48,7 +48,7 @@ def read_timed(cls: type[S], table: Mapping[str, Any], following: Callable[[S], 
 def dealt(values: Sequence[T], hosts: int, key: str, warn: Callable[[str], None]) -> list[T]:
     """A value for each host, from a list that is dealt out in equal blocks."""
     if len(values) > hosts:
-        warn(f"{key} lists {len(values):,} values for {hosts:,} hosts, so some go unused.")
+        warn(f"{key} lists {len(values):,} values for {counted(hosts, 'host')}, so some go unused.")
     return [values[k * len(values) // hosts] for k in range(hosts)]
 
 

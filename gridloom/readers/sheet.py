@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from gridloom.model.errors import InputError
+from gridloom.model.units import counted
 from gridloom.readers.cells import MAX_LINE, RULE, TOTALS
 
 MAX_TITLES = 200
@@ -72,7 +73,7 @@ class Sheet:
 
     def _check(self, line: int, cells: list[str]) -> None:
         if len(cells) > len(self.header):
-            problem = f"the row has {len(cells)} cells, and the header {len(self.header)}"
+            problem = f"the row has {counted(len(cells), 'cell')}, and the header {len(self.header)}"
             raise self.error(line, problem, f"Name every column, and put a cell with {self._separator!r} in quotes.")
         for total in filter(TOTALS.fullmatch, cells):
             raise self.error(line, f"the row '{total}' looks like a sum of the others", "Remove it.")

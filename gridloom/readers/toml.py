@@ -11,6 +11,14 @@ from typing import Any
 from gridloom.model.errors import InputError
 from gridloom.readers.text import read_text
 
+MAX_DEPTH = 32
+
+_MANY_DOTS = re.compile(rf"^(?:[^.\n]*+\.){{{MAX_DEPTH}}}", re.MULTILINE)
+_KEY = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"?|'[^'\n]*+'?)"""
+_DOT_KEY = rf"(?:[ \t]*+\.[ \t]*+{_KEY})"
+_LONG_TEXTS = r'"""(?:[^"\\]|\\[\s\S]|"(?!""))*+"{0,5}|' r"'''(?:[^']|'(?!''))*+'{0,5}"
+_TOKENS = re.compile(rf"{_LONG_TEXTS}|#.*|{_KEY}(?:(?P<deep>{_DOT_KEY}{{{MAX_DEPTH}}})|{_DOT_KEY}*+)")
+
 _SLIPS = (
     (r"^\s*(;|//|%)", "Begin a remark with #."),
     (r"^[\w\s.-]+:\s*[\d\"\[{]", "Put = between a key and its value."),
@@ -30,12 +38,22 @@ def read_toml(path: Path, limit_bytes: int) -> dict[str, Any]:
 
 
 def parse_toml(text: str, file: Path | str) -> dict[str, Any]:
+    refuse_deep_keys(text, file)
     try:
         return tomllib.loads(text)
     except ValueError as error:
         raise InputError(str(error), _toml_remedy(text, str(error)), file) from None
     except RecursionError:
         raise InputError("tables and lists are nested too deep", "Flatten them.", file) from None
+
+
+def refuse_deep_keys(text: str, file: Path | str) -> None:
+    """Before parsing, since tomllib's time and memory grow with the square of a dotted key's depth."""
+    for token in _TOKENS.finditer(text) if _MANY_DOTS.search(text) else ():
+        if token["deep"]:
+            line = text.count("\n", 0, token.start()) + 1
+            problem = f"a dotted key is nested more than {MAX_DEPTH} deep"
+            raise InputError(problem, "Flatten it.", file, f"line {line}" if "\n" in text else "")
 
 
 def _toml_remedy(text: str, message: str) -> str:

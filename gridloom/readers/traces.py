@@ -99,9 +99,9 @@ def make_trace(nodes: list[Node], path: Path, warnings: list[str], times: Times)
             subject = f"node {affected[0].name}" if affected[0].name else "the host"
             more = f" (like {len(affected) - 1:,} more)" if len(affected) > 1 else ""
             warnings.append(remark(path, affected[0].line, f"{subject}{more} {problem}", remedy))
-    if (end := _last_time(nodes)) > 1e11:
-        problem = f"the times reach {end:.4g}, which is over 3,000 years in seconds"
-        warnings.append(remark(path, 0, problem, "They are read as seconds: convert them if they are milliseconds."))
+    if (start := max(node.available[-2] for node in nodes if node.available)) > 1e11:
+        problem = f"a period starts at {start:.4g} s, which is after more than 3,000 years"
+        raise InputError(problem, "Times are seconds: convert them if they are milliseconds.", path)
     return Trace(nodes, times, warnings, _facts(nodes))
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import tomli_w
 
-from gridloom.model.errors import InputError
+from gridloom.model.errors import InputError, writing
 from gridloom.model.settings import fold
 from gridloom.scenario.build import FORMAT, Scenario
 from gridloom.scenario.usercode import source_of
@@ -60,7 +60,8 @@ def write_new_files(folder: Path, texts: Mapping[str, str]) -> list[Path]:
 
 def write_summary(folder: Path, summary: dict[str, Any]) -> None:
     draft = folder / "summary.draft"
-    draft.write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+    with writing(folder / "summary.json"):
+        draft.write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
     draft.replace(folder / "summary.json")
 
 
@@ -102,8 +103,10 @@ def keep_scenario(scenario: Scenario, folder: Path) -> list[str]:
         return [f"the run folder cannot rerun this scenario: {error}"]
     for file, copy in copies.items():
         (folder / copy).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, folder / copy)
-    (folder / "scenario.toml").write_text(text, encoding="utf-8")
+        with writing(folder / copy):
+            shutil.copyfile(file, folder / copy)
+    with writing(folder / "scenario.toml"):
+        (folder / "scenario.toml").write_text(text, encoding="utf-8")
     return [f"{file} is too large to copy, so the run folder refers to it." for file in large]
 
 

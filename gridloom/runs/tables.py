@@ -11,6 +11,8 @@ from typing import Any, Literal, TextIO
 
 import msgspec
 
+from gridloom.model.errors import writing
+
 _TYPE_NAMES = {str: "text", float: "float", int: "int", bool: "bool"}
 _READERS: dict[str, Callable[[str], Any]] = {
     "text": lambda cell: cell.removeprefix("'"),
@@ -37,6 +39,10 @@ class TableWriter:
 
     def write_columns(self, columns: Mapping[str, Sequence[Any]]) -> None:
         """The same, with the cells of each column."""
+        with writing(self.path):
+            self._append(columns)
+
+    def _append(self, columns: Mapping[str, Sequence[Any]]) -> None:
         for name in columns:
             self._types.setdefault(name, set())
         writer = csv.writer(self._file)
@@ -61,9 +67,10 @@ class TableWriter:
 
     def close(self) -> dict[str, Any]:
         """Returns the table's entry in the summary."""
-        self._file.close()
-        if len(self._header) < len(self._types):
-            self._widen()
+        with writing(self.path):
+            self._file.close()
+            if len(self._header) < len(self._types):
+                self._widen()
         return {"rows": self.rows, "columns": {name: _type_name(types) for name, types in self._types.items()}}
 
     def _widen(self) -> None:

@@ -6,8 +6,9 @@ import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from gridloom.model.errors import InputError, suggest
+from gridloom.model.errors import InputError, shortened, suggest
 from gridloom.model.settings import fold
+from gridloom.readers.toml import refuse_deep_keys
 
 _POLICY_KEYS = ("policy", "send", "allocator")
 _USERS_KEYS = ("params", "attach")
@@ -19,6 +20,8 @@ def parse_setting(text: str) -> tuple[str, Any]:
     key, equals, value = text.partition("=")
     if not equals:
         raise InputError("there is no value", "Write it like --set hosts.volunteers.count=500.", f"--set {text}")
+    if value.lstrip().startswith(("{", "[")) or "\n" in value:
+        refuse_deep_keys(value, f"--set {key}")
     try:
         return key.strip(), tomllib.loads(f"value = {value}")["value"]
     except (ValueError, RecursionError):
@@ -69,7 +72,7 @@ def apply_change(
     spelt = _existing(inner, last, where, exact="params" in parents)
     if value is not None:
         if "params" in parents and isinstance(inner, dict) and (doubt := _doubt_param(inner, spelt, value)):
-            warn(f"{where} {doubt}")
+            warn(shortened(f"{where} {doubt}"))
         own = any(fold(key) in _USERS_KEYS for key in parents)
         inner[spelt] = value if own else spelt_out(last, value, find)
     elif isinstance(inner, list) or spelt in inner:
@@ -89,9 +92,11 @@ def _doubt_param(params: dict[str, Any], key: str, value: Any) -> str:
 
 
 def _split_key(dotted: str, where: str) -> list[str]:
+    line = f"{dotted.replace('[', '.').replace(']', '')} = 0"
+    refuse_deep_keys(line, where)
     try:
-        nested: Any = tomllib.loads(f"{dotted[:500].replace('[', '.').replace(']', '')} = 0")
-    except ValueError:
+        nested: Any = tomllib.loads(line)
+    except (ValueError, RecursionError):
         raise InputError("this is not a key", "Write it like hosts.volunteers.count or faults.0.at.", where) from None
     keys = []
     while isinstance(nested, dict):

@@ -12,11 +12,10 @@ import msgspec
 
 from gridloom.model.errors import InputError
 from gridloom.readers.text import beside
-from gridloom.readers.toml import read_toml
+from gridloom.readers.toml import MAX_DEPTH, read_toml
 from gridloom.scenario.changes import apply_change, spelt_out
 
 MAX_BYTES = 20_000_000
-MAX_DEPTH = 32
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 Source = str | os.PathLike[str] | Mapping[str, Any]

@@ -99,7 +99,7 @@ def _alternating(on: Distribution, off: Distribution) -> Availability:
     if not (on.mean() or off.mean()):
         raise InputError("on and off are both 0", "Make one of them longer.")
     if not math.isfinite(on.mean() + off.mean()):
-        raise InputError("the mean length of on and off is too large to compute", "Make them shorter, or give a max.")
+        raise InputError("the mean length of on and off is too large to compute", "Make them shorter.")
     return alternating(on, off)
 
 

@@ -15,7 +15,7 @@ from gridloom.model.network import Network
 from gridloom.model.settings import read_named, read_table
 from gridloom.scenario.group_keys import GroupSettings
 from gridloom.scenario.inputs import Inputs
-from gridloom.scenario.network import Ready, Wiring, read_network
+from gridloom.scenario.network import Ready, Wiring, read_network, unit_warnings
 from gridloom.scenario.traits import Traits
 
 if TYPE_CHECKING:
@@ -52,6 +52,8 @@ class HostReader:
             settings: dict[str, GroupSettings] = read_named(groups, lambda _, table: read_table(GroupSettings, table))
             if not settings:
                 raise InputError("there are no hosts", "Add a [hosts.NAME] table.")
+        for name, table in groups.items():
+            self._inputs.warnings += unit_warnings(f"hosts.{name}", table)
         return self._made(settings, layout) if isinstance(layout, Wiring) else self._picked(settings, layout)
 
     def _made(self, settings: dict[str, GroupSettings], wiring: Wiring) -> Hardware:

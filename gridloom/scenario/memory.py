@@ -6,9 +6,9 @@ from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 
 from gridloom.model.errors import InputError
-from gridloom.model.footprint import BARE_HOST, Footprint, machine_memory
+from gridloom.model.footprint import BARE_HOST, Footprint, memory_limit
 from gridloom.model.hosts import MAX_HOSTS
-from gridloom.model.units import format_amount
+from gridloom.model.units import counted, format_amount
 
 Load = tuple[str, Sequence[str], Footprint]
 """A section's heading, the host groups that it names, and what it takes on them."""
@@ -23,10 +23,10 @@ def check_memory(
     def needed(total: int) -> float:
         return BARE_HOST.of(total) + sum(footprint.of(size * total / hosts) for _, size, footprint in parts)
 
-    limit = allowed or machine_memory()
+    limit, source = (allowed, "max_memory allows") if allowed else memory_limit()
     if needed(hosts) <= limit and hosts <= MAX_HOSTS:
         return needed(hosts)
-    problem = f"{hosts:,} hosts need about {format_amount(needed(hosts), 'B')} of memory"
+    problem = f"{counted(hosts, 'host needs', 'hosts need')} about {format_amount(needed(hosts), 'B')} of memory"
     for heading, size, footprint in parts:
         if footprint.of(size) > needed(hosts) / 2:
             problem += f", most of it for [{heading}]"
@@ -34,7 +34,7 @@ def check_memory(
     if fitting == MAX_HOSTS:
         raise InputError(problem, f"The limit is {MAX_HOSTS:,} hosts.", place="hosts")
     raise InputError(
-        f"{problem}, and {'max_memory allows' if allowed else 'this machine has'} {format_amount(limit, 'B')}",
+        f"{problem}, and {source} {format_amount(limit, 'B')}",
         f"Use at most {fitting:,}. If the run spans several machines, give their total as max_memory at the top.",
         place="hosts",
     )

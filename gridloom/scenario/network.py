@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -16,7 +17,7 @@ from gridloom.model.hosts import Host
 from gridloom.model.network import Network, Star
 from gridloom.model.settings import Positive, Read, Settings, Table, Time, choice, fold, positive, read_table
 from gridloom.model.streams import stream
-from gridloom.model.units import format_amount, format_time, parse_bandwidth
+from gridloom.model.units import counted, format_amount, format_time, parse_bandwidth, parse_number
 from gridloom.scenario.inputs import Inputs
 
 if TYPE_CHECKING:
@@ -33,6 +34,27 @@ _limited = positive(parse_bandwidth)
 def link_bandwidth(value: object) -> float:
     unlimited = fold(value) == "unlimited" if isinstance(value, str) else value == math.inf
     return math.inf if unlimited else _limited(value)
+
+
+def unit_warnings(place: str, table: Mapping[str, Any]) -> Iterator[str]:
+    """For a table's latency or bandwidth that has no unit, and is implausible in seconds or bytes a second."""
+    for key, value in table.items():
+        if fold(key) == "latency" and (bare := max(_bare_numbers(value), default=0)) > 2:
+            yield f'{place}: the latency {bare:g} is {bare:g} seconds. For milliseconds, write "{bare:g}ms".'
+        if fold(key) == "bandwidth" and (bare := min(_bare_numbers(value), default=math.inf)) <= 10_000:
+            yield f'{place}: the bandwidth {bare:g} is {bare:g} bytes/s. For megabit/s, write "{bare:g}Mbps".'
+
+
+def _bare_numbers(value: object) -> Iterator[float]:
+    """Those above 0 in a constant, a list or a distribution."""
+    if isinstance(value, Mapping):
+        value = [item for key, item in value.items() if fold(key) not in ("sigma", "shape")]
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _bare_numbers(item)
+    else:
+        with suppress(InputError):
+            yield from filter(None, [parse_number(value)])
 
 
 def _topology(value: object) -> Any:
@@ -80,6 +102,7 @@ class Ready(msgspec.Struct, frozen=True):
 
 def read_network(table: Mapping[str, Any], seed: int, inputs: Inputs) -> Wiring | Ready:
     settings = read_table(NetworkSettings, table)
+    inputs.warnings += unit_warnings("network", table)
     link = settings.bandwidth or math.inf, settings.latency or 0.0
     if settings.file is None:
         if settings.attach is not None:
@@ -103,7 +126,7 @@ def read_network(table: Mapping[str, Any], seed: int, inputs: Inputs) -> Wiring 
             sites = _attach(list(names), content, settings.attach or {}, seed)
         return Sited(content.backbone(*link), sites, Star(names, bandwidths, latencies))
 
-    return Wiring(f"the topology {settings.file}, of {len(content.sites):,} sites", connect, *link)
+    return Wiring(f"the topology {settings.file}, of {counted(len(content.sites), 'site')}", connect, *link)
 
 
 def read_network_file(path: Path) -> Topology | Platform:

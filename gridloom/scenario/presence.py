@@ -9,6 +9,7 @@ from gridloom.model.availability import Availability, Intervals, Span, Stay, Swi
 from gridloom.model.distributions import Weibull
 from gridloom.model.errors import InputError
 from gridloom.model.profile import Profile
+from gridloom.model.units import counted
 from gridloom.protocol.plan import LONGEST_RUN_S
 
 SHORTEST_CYCLE_S = 1e-3
@@ -52,5 +53,8 @@ def limited(
         else:
             kept.append(habit if start <= 0 and end == math.inf else Stay(habit, start, end))
     if absent := sum(habit is _ABSENT for habit in kept):
-        warn(f"{absent:,} of its {len(kept):,} hosts take no part: they join after the run ends or leave too early.")
+        why = "take no part: they join after the run ends or leave too early"
+        if absent == 1:
+            why = "takes no part: it joins after the run ends or leaves too early"
+        warn(f"{absent:,} of its {counted(len(kept), 'host')} {why}.")
     return kept

@@ -15,7 +15,7 @@ from gridloom.model.errors import InputError, located
 from gridloom.model.populations import POPULATIONS
 from gridloom.model.settings import fold, positive, read_table
 from gridloom.model.streams import stream
-from gridloom.model.units import DAY, REFERENCE_SPEED, parse_speed
+from gridloom.model.units import DAY, REFERENCE_SPEED, counted, parse_speed
 from gridloom.model.values import Varying, read_varying
 from gridloom.model.windows import Windows
 from gridloom.protocol.sections import dealt
@@ -99,8 +99,8 @@ class Traits:
         if not empty and getattr(self._group, key) is not None:
             self._warn(f"{key} has no effect, since the table gives it for every host.")
         elif empty and values is None and key in _DEFAULTS and not math.isnan(default):
-            some = f"{empty:,} of its {len(column):,} hosts"
-            self._warn(f"the table gives no {key} for {some}. Unless you set {key}, those {_DEFAULTS[key]}.")
+            some = f"{empty:,} of its {counted(len(column), 'host')}"
+            self._warn(f"the table gives no {key} for {some}. Unless you set {key}, such hosts {_DEFAULTS[key]}.")
         return [other if cell is None else cell for cell, other in zip(column, own, strict=True)]
 
     def _gives(self, key: str, values: Varying | None) -> bool:
@@ -164,6 +164,8 @@ class Traits:
             unit = positive(parse_speed)(f"1 {settings.unit}")
         with located(place="file"):
             speeds = self._inputs.read(settings.file, read_speeds)
+            for extreme in (min(speeds.values), max(speeds.values)):
+                positive(parse_speed)(extreme * unit)
         return Weighted([speed * unit for speed in speeds.values], list(accumulate(speeds.weights)))
 
     def _written_speeds(self, value: object) -> Varying:

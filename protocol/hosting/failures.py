@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from gridloom.model.errors import InputError
+from gridloom.model.errors import OUT_OF_MEMORY, InputError, describe_os_error, is_out_of_room, shortened
 from gridloom.protocol.hosting.activity import Owner
 from gridloom.protocol.hosting.clock import Clock
 from gridloom.protocol.results import Failure
@@ -26,15 +26,23 @@ _KERNEL = tuple(
 
 def failure_of(error: BaseException, culprit: object, time: float) -> Failure:
     """The traceback of an agent's error is cut down to the agent's own frames."""
+    if isinstance(error, MemoryError):
+        return Failure(OUT_OF_MEMORY, time, culprit.address if isinstance(culprit, Owner) else "")
+    if isinstance(error, OSError) and is_out_of_room(error):
+        return Failure(describe_os_error(error), time)
     with warnings.catch_warnings():
         # mypyc gives the modules of a library within a package a wrong `__loader__`, of which Python 3.15 warns.
         warnings.filterwarnings("ignore", "Module globals; __loader__", DeprecationWarning)
         report = traceback.TracebackException.from_exception(error)
     if not isinstance(culprit, Owner):
-        text = str(error) if isinstance(error, InputError) else "".join(report.format())
-        return Failure(text.rstrip(), time)
+        text = str(error) if isinstance(error, InputError) else _text_of(report)
+        return Failure(text, time)
     report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(_KERNEL)]
-    return Failure("".join(report.format()).rstrip(), time, culprit.address)
+    return Failure(_text_of(report), time, culprit.address)
+
+
+def _text_of(report: traceback.TracebackException) -> str:
+    return "\n".join(map(shortened, "".join(report.format()).rstrip().split("\n")))
 
 
 def stray_cancellation(cause: BaseException) -> RuntimeError:

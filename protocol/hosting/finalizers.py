@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import asyncio
 import gc
 import sys
 import threading
-import traceback
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
+from gridloom.model.errors import warn_of_unraisable
 from gridloom.protocol.hosting.activity import Owner
 from gridloom.protocol.hosting.clock import Clock
 from gridloom.protocol.hosting.failures import abandon_generator, failure_of
@@ -111,17 +109,3 @@ class Finalizers:
 
 async def _close(generator: Any) -> None:
     await generator.aclose()
-
-
-def warn_of_unraisable(unraisable: Any) -> None:
-    """A `sys.unraisablehook` for errors that cannot be laid to a running agent: one line for each place."""
-    error = unraisable.exc_value
-    if not isinstance(error, asyncio.CancelledError):
-        frames = traceback.extract_tb(unraisable.exc_traceback)
-        place = f" at {frames[-1].filename}, line {frames[-1].lineno}" if frames else ""
-        _warn_once(f"Python ignored an error while it freed an object{place}: {error!r:.200}")
-
-
-@cache
-def _warn_once(text: str) -> None:
-    print(f"warning: {text}", file=sys.stderr)

@@ -12,6 +12,7 @@ from mypy_extensions import i32
 from gridloom.model.errors import suggest
 from gridloom.model.hosts import Host
 from gridloom.model.streams import stream
+from gridloom.model.units import to_seconds
 from gridloom.protocol.agent import Agent
 from gridloom.protocol.hosting.activity import Owner
 from gridloom.protocol.hosting.envelope import Envelope
@@ -178,8 +179,8 @@ class Port(Owner):
         desk.send(desk.post.find(address), desk.post.censor.checked(message), desk.new_exchange(), 0)
 
     def request(self, address: object, message: object, timeout: Any, resend: Any) -> Wait:
-        limit = math.inf if timeout is None else float(timeout)
-        period = math.inf if resend is None else float(resend)
+        limit = math.inf if timeout is None else _seconds(timeout)
+        period = math.inf if resend is None else _seconds(resend)
         if not (limit >= 0 and period > 0):
             raise ValueError(f"request(timeout={timeout}, resend={resend}): each must be positive seconds, or None")
         desk = self.desk()
@@ -230,3 +231,7 @@ class Port(Owner):
         seat = self.seat
         if seat.traced and not self.dead:
             seat.services.tracer.write("log", seat.host_name(), {"agent": self.address, "text": text, "fields": fields})
+
+
+def _seconds(time: Any) -> float:
+    return to_seconds(time) if isinstance(time, str) else float(time)

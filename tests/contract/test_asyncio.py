@@ -1,11 +1,12 @@
 import asyncio
+import contextlib
 import contextvars
 import gc
 import re
 import weakref
 
 import pytest
-from stage import Actor, assert_notes, pair
+from stage import Actor, Note, assert_notes, pair
 
 import gridloom
 
@@ -242,3 +243,17 @@ class Drops(Actor):
 def test_an_error_that_python_would_only_print_stops_the_run(play, how):
     with pytest.raises(gridloom.RunFailed, match=r"(?s)a@x-0 failed at model time 2 s.*in a finalizer"):
         play(pair(Drops), set={"agents.a.params.how": how})
+
+
+class Spells(Actor):
+    async def run(self):
+        ticker = self.every("2000ms", lambda: self.note("tick"), phase="1s")
+        self.at("4s", ticker.cancel)
+        await self.sleep("0.1min")
+        with contextlib.suppress(TimeoutError):
+            await self.request(self.other, Note(), timeout="2s", resend="1min")
+        self.note("end")
+
+
+def test_times_may_have_units(play):
+    assert_notes(play(pair(Spells)), "a", [(1, "tick"), (3, "tick"), (8, "end")])

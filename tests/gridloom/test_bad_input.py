@@ -10,6 +10,7 @@ from shell import gridloom_command
 
 import gridloom
 from gridloom.inspection import inspect_file
+from gridloom.readers.toml import parse_toml
 
 GOOD = small_grid({"p": {"task": "1h", "batch": 2, "every": "1d", "send": "edf"}}, "2h", {"count": 2})
 GOOD["hosts"]["volunteers"] |= {
@@ -55,6 +56,10 @@ def files(in_scratch_folder):
         ("duration=200y", "duration: the run is too long", "limit is 36,500 d"),
         ("format=2", "format: this version of gridloom reads format 1", "Upgrade"),
         ("hosts.volunteers.count=-3", "hosts.volunteers.count: -3 is not allowed", "from 1 to"),
+        ("hosts.volunteers.speed=1e-300Gf", "speed: '1e-300Gf' is out of range", "from 1e-06 to 1e+20 flop/s"),
+        ("hosts.volunteers.bandwidth=1e-300", "bandwidth: 1e-300 is out of range", "at least 1e-06 bytes/s"),
+        ("boinc.projects.p.task=1e300flop", "task: '1e300flop' is out of range", "to 1e+40 flop"),
+        ("hosts.volunteers.availability={on=0, off=0}", "on and off are both 0", "longer"),
         ("hosts.volunteers.speed=0", "hosts.volunteers.speed", "above 0"),
         ('hosts.volunteers.speed={file="no.txt",unit="Gf"}', "hosts.volunteers.speed.file", "Check the path"),
         ("hosts.volunteers.speed.lognormal.sigma=", "speed.lognormal.sigma: this key is required", "Add it"),
@@ -144,6 +149,45 @@ def test_slips_in_a_scenario_or_a_fleet_file_are_named(line, cause):
     for scenario, fleet in (("typed.toml", None), ("s.toml", "typed.toml")):
         with pytest.raises(gridloom.InputError, match=f"^typed.toml: .*at line 2.*{cause}"):
             gridloom.run(scenario, fleet=fleet)
+
+
+@pytest.mark.parametrize("form", ["{} = 1", "[{}]", "[[{}]]", "x = {{ {} = 1 }}"])
+@pytest.mark.parametrize("part", ["a.", '"a" . ', "'#'."])
+def test_a_very_deep_dotted_key_is_refused_before_it_is_parsed(monkeypatch, form, part):
+    monkeypatch.setattr("tomllib.loads", None)
+    Path("deep.toml").write_text("seed = 1\n" + form.format(part * 100_000 + "a"))
+    with pytest.raises(gridloom.InputError, match=r"^deep.toml: line 2: a dotted key is nested more than 32 deep"):
+        gridloom.run("deep.toml")
+
+
+@pytest.mark.parametrize("form", ["{}=1", "x={{ {} = 1 }}"])
+def test_a_very_deep_dotted_key_is_refused_in_a_change(form):
+    with pytest.raises(gridloom.InputError, match=r"^--set .*: a dotted key is nested more than 32 deep"):
+        gridloom.run("s.toml", set=[form.format("a." * 100_000 + "a")])
+
+
+def test_dots_in_texts_remarks_and_numbers_make_no_deep_key():
+    dots = "a." * 50
+    text = f"""# {dots}\na = "\\"{dots}"\nb = '''\n{dots}a'''\nc = ""\"\n{dots}a""\"\nd = {[0.5] * 50}"""
+    assert parse_toml(text, "f") == {"a": f'"{dots}', "b": f"{dots}a", "c": f"{dots}a", "d": [0.5] * 50}
+
+
+@pytest.mark.parametrize("word", ["x", "x "])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "'{0}' = 1",
+        "['{0}']\n['{0}']",
+        "[hosts.'{0}']\n[agents]",
+        "[hosts.h]\nfile = '{0}'\n[agents]",
+        "[hosts.h]\n[agents.a]\nclass = 'gridloom:Agent'\non = '{0}'",
+    ],
+)
+def test_a_huge_key_or_value_is_not_echoed_whole(form, word):
+    Path("huge.toml").write_text(form.format(word * 50_000))
+    with pytest.raises(gridloom.InputError, match=r"^huge.toml: .*\.\.\.") as caught:
+        gridloom.run("huge.toml")
+    assert len(str(caught.value)) < 4000
 
 
 def test_a_newer_format_is_named_before_the_keys_that_it_brings():

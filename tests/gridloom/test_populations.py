@@ -60,7 +60,7 @@ def test_dates_count_from_the_start():
     Path("hosts.csv").write_text("joins,leaves\n2019-05-05,2024-03-11\n2024-03-21,\n2018-01-01,2019-01-01\n")
     result = run({"file": "hosts.csv", "start": datetime.date(2024, 3, 1)})
     assert hosts(result, "on_s") == [(10 * DAY,), (10 * DAY,), (0,)]
-    assert "1 of its 3 hosts take no part" in result.summary["warnings"][0]
+    assert "1 of its 3 hosts takes no part" in result.summary["warnings"][0]
     assert gridloom.run(result.folder).summary["digest"] == result.summary["digest"]
     with pytest.raises(gridloom.InputError, match=r"hosts.own.start: the table has dates"):
         run({"file": "hosts.csv"})

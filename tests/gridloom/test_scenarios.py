@@ -83,6 +83,11 @@ def test_what_has_no_effect_is_warned_of():
     [
         ("hosts.h.speed=[2, 3]", "hosts.h: the speed 2 is 2 flop/s"),
         ("hosts.h.speed={uniform=['1,5', 3]}", "hosts.h: the speed 1,5 is 1.5 flop/s"),
+        ("hosts.h.latency=30", 'hosts.h: the latency 30 is 30 seconds. For milliseconds, write "30ms".'),
+        ("hosts.h.latency={uniform=[0, 50]}", "hosts.h: the latency 50 is 50 seconds"),
+        ("hosts.h.bandwidth=['1Gbps', 100]", 'the bandwidth 100 is 100 bytes/s. For megabit/s, write "100Mbps".'),
+        ("network={latency=0.03, bandwidth=100}", "network: the bandwidth 100 is 100 bytes/s"),
+        ("network={latency=30, bandwidth=1e6}", "network: the latency 30 is 30 seconds"),
         ("hosts.h.speed_profile.file=slip.profile", "line 1: 'start 0 half' is taken as a title and skipped"),
         ("hosts.h.population=mix-1", "hosts.h: outage has no effect"),
         ("agents.a.params.eager=False", "gives the text 'False' where the scenario has true"),

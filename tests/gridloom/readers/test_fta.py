@@ -68,7 +68,6 @@ def test_a_node_that_is_never_on_keeps_its_place_and_does_not_lengthen_the_span(
         ("4 0 9 3 x 0 1250 1260 0", "line 2: node 9 has an outage that overlaps"),
         ("4 0 9 3 x 0 1150 1201 0", "line 2: node 9 has an outage that overlaps"),
         ("4 1 9 3 x 1 2000 2100 0", "line 8: node 9 has rows of several components"),
-        ("4 0 9 3 x 1 1099755300000 1099755400000 0", "milliseconds"),
     ],
 )
 def test_doubtful_rows_are_named(saved, row, words):
@@ -85,10 +84,11 @@ def test_doubtful_rows_are_named(saved, row, words):
         (TABLE + "4 0 NULL 3 x 1 5 6 0", "line 8: the node id is missing"),
         (TABLE + "4 0 9 3 1 1 6 7", "line 8: .* has 8 values"),
         (TABLE.replace("event_start_time", "begin_ms"), "line 1: the header does not name"),
+        (TABLE + "4 0 9 3 x 1 1099755300000 1099755400000 0", "milliseconds"),
         (HEADER, "no rows"),
         ("0 0 9 3 x 0 1 2 0", "no row gives an available period"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_bad_traces(saved, text, message):
     with pytest.raises(InputError, match=message):
