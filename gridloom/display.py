@@ -37,9 +37,10 @@ def print_summary(summary: Mapping[str, Any], folder: Path) -> None:
         "model time": f"{format_time(summary['end_s'])} on {counted(summary['hosts'], 'host')}",
         "cost": f"{wall} wall, {cpu} CPU, {timing['peak_mb']:,.0f} MB, {'' if timing['compiled'] else 'not '}compiled",
     }
-    if "max_lag_s" in timing:
+    fleet = summary.get("fleet", {})
+    if "max_lag_s" in timing and (fleet.get("shaping") is False or fleet.get("compute") == "real"):
         lines["worst lag"] = f"{format_time(timing['max_lag_s'])} of model time"
-    if "outages" in (fleet := summary.get("fleet", {})):
+    if "outages" in fleet:
         crashes = counted(fleet["node_crashes"], "node crash", "node crashes")
         lines["incidents"] = f"{crashes}, {counted(len(fleet['partitions']), 'partition')}"
     if "digest" in summary:

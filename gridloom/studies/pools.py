@@ -6,20 +6,24 @@ import os
 import queue
 import tempfile
 import threading
+import time
 from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from gridloom.deploy.package import source_hash
 from gridloom.model.errors import InputError, located
 from gridloom.model.settings import whole
+from gridloom.model.units import format_time
 from gridloom.studies.variants import Variant
 from gridloom.studies.worker import Outcome, Worker
 
 MAX_PROCESSES = 1024
+NO_WORKER_LIMIT_S = 600
 _CONNECT_S = 10
+_POLL_S = 1
 _ON_THIS_THREAD = threading.local()
 
 
@@ -99,12 +103,31 @@ def _run_on_dask(trials: Sequence[Trial], folder: Path, address: str) -> Results
             variant = trial.variant
             order = variant.text, parcels[tuple(variant.files)], trial.seed, variant.tables, source_hash()
             futures[client.submit(run_parcel, *order, pure=False)] = trial
-        for future in dask.as_completed(futures, loop=client.loop):
+        ended: queue.Queue[Any] = queue.Queue()
+        for future in futures:
+            future.add_done_callback(ended.put)
+        while futures and (future := _next_ended(ended, client)) is not None:
             try:
                 outcome = future.result()
             except Exception as error:  # Whatever a worker raised, or the news that it kept dying.
                 outcome = {"error": f"Dask could not run it: {error!r}"}
-            yield futures[future], outcome
+            yield futures.pop(future), outcome
+        error = (
+            f"the Dask cluster had no worker for {format_time(NO_WORKER_LIMIT_S)}. Start one, and repeat the command."
+        )
+        yield from ((trial, {"error": error}) for trial in futures.values())
+
+
+def _next_ended(ended: queue.Queue[Any], client: Any) -> Any:
+    """The next future that ends, or None once the cluster has been without a worker for too long."""
+    last_worker_s = time.monotonic()
+    while time.monotonic() - last_worker_s < NO_WORKER_LIMIT_S:
+        with suppress(queue.Empty):
+            return ended.get(timeout=_POLL_S)
+        with suppress(OSError):  # A scheduler that does not answer has no worker to offer.
+            if client.scheduler is not None and client.sync(client.scheduler.ncores, callback_timeout=_CONNECT_S):
+                last_worker_s = time.monotonic()
+    return None
 
 
 def run_parcel(text: str, files: Mapping[str, bytes], seed: int, tables: Sequence[str], code: str) -> Outcome:

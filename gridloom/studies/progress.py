@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
+from gridloom.model.units import counted
+
 
 @contextmanager
 def counting(runs: int, speak: bool) -> Iterator[Callable[[], None]]:
@@ -22,6 +24,6 @@ def counting(runs: int, speak: bool) -> Iterator[Callable[[], None]]:
             bar.advance(task)
             done = int(bar.tasks[0].completed)
             if speak and not console.is_terminal and 10 * done // runs > 10 * (done - 1) // runs:
-                print(f"{done:,} of {runs:,} runs", file=sys.stderr, flush=True)
+                print(f"{done:,} of {counted(runs, 'run')}", file=sys.stderr, flush=True)
 
         yield step

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +59,9 @@ class Worker:
         process, self._process = self._process, None
         if process is not None:
             process.kill()
-            process.communicate()
+            # The pipes are closed unread, since a process that an agent started may hold them open.
+            with suppress(OSError), process:
+                pass
 
 
 def _run(scenario: str, seed: int, tables: Sequence[str]) -> Outcome:

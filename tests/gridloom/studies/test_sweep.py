@@ -13,6 +13,7 @@ import pytest
 from shell import gridloom_command, wait_until
 
 import gridloom
+from gridloom.studies import pools
 
 AGENT = """
 import os, time
@@ -198,6 +199,16 @@ def test_a_dask_cluster_gives_the_same_tables_although_a_worker_is_killed(scenar
     gridloom.sweep(scenario, {X: [1, 2, 3]}, seeds=3, out="near")
     for table in ("runs.csv", "points.csv"):
         assert Path("far", table).read_text() == Path("near", table).read_text()
+
+
+def test_a_dask_cluster_without_workers_fails_the_runs_that_are_left(scenario, monkeypatch):
+    distributed = pytest.importorskip("distributed", reason='needs Dask: pip install ".[dask]"')
+    monkeypatch.setattr(pools, "NO_WORKER_LIMIT_S", 2)
+    gridloom.sweep(scenario, {X: [1]}, seeds=1, jobs=1, out="out")
+    with distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+        summary = gridloom.sweep(scenario, {X: [1, 2]}, seeds=1, dask=cluster.scheduler_address, out="out").summary
+    (failure,) = summary["failures"]
+    assert (summary["runs_reused"], failure["point"], "had no worker for 2 s" in failure["error"]) == (1, 1, True)
 
 
 def test_values_may_be_tables_and_text_stays_text(scenario):
