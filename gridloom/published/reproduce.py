@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from gridloom.model.errors import writing
 from gridloom.published.catalogue import choose
 from gridloom.published.cautions import bearing_on
 from gridloom.published.claims import Case, Claim, Figure, cases_of, map_cases
@@ -58,7 +59,8 @@ def reproduce(
         }
         Path(FOLDER if out is None else out, "report.html").unlink(missing_ok=True)  # It is written anew below.
         result = study.conclude(summary, {"figures": (_COLUMNS, list(_rows(judged)))})
-        (result.folder / "claims.md").write_text(markdown(judged), encoding="utf-8")
+        with writing(result.folder / "claims.md"):
+            (result.folder / "claims.md").write_text(markdown(judged), encoding="utf-8")
         report(result.folder)
     return result
 

@@ -112,10 +112,10 @@ def _run_on_dask(trials: Sequence[Trial], folder: Path, address: str) -> Results
             except Exception as error:  # Whatever a worker raised, or the news that it kept dying.
                 outcome = {"error": f"Dask could not run it: {error!r}"}
             yield futures.pop(future), outcome
-        error = (
+        problem = (
             f"the Dask cluster had no worker for {format_time(NO_WORKER_LIMIT_S)}. Start one, and repeat the command."
         )
-        yield from ((trial, {"error": error}) for trial in futures.values())
+        yield from ((trial, {"error": problem}) for trial in futures.values())
 
 
 def _next_ended(ended: queue.Queue[Any], client: Any) -> Any:

@@ -16,7 +16,7 @@ from typing import Any, Self
 import filelock
 
 from gridloom import __version__
-from gridloom.model.errors import InputError, located
+from gridloom.model.errors import InputError, located, writing
 from gridloom.model.settings import whole
 from gridloom.model.units import counted
 from gridloom.runs.folder import FOLDER_FORMAT, write_summary
@@ -146,7 +146,8 @@ class Study:
         if "summary" not in outcome:
             command = ["gridloom", "run", str(self._folder / trial.variant.path), "--seed", str(trial.seed)]
             return outcome | {"repeat": shlex.join(command)}
-        self._path(trial).write_text(json.dumps(outcome["summary"]), encoding="utf-8")
+        with writing(self._path(trial)):
+            self._path(trial).write_text(json.dumps(outcome["summary"]), encoding="utf-8")
         return outcome
 
     def _say(self, text: str) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from gridloom.deploy.package import source_hash
-from gridloom.model.errors import InputError
+from gridloom.model.errors import InputError, writing
 from gridloom.model.settings import fold
 from gridloom.runs.folder import input_places, portable_text
 from gridloom.scenario.build import built
@@ -38,11 +38,13 @@ class Variant:
             if not (folder / place).is_file():
                 (folder / place).parent.mkdir(parents=True, exist_ok=True)
                 draft = folder / f"{place}.draft"
-                shutil.copyfile(file, draft)
+                with writing(draft):
+                    shutil.copyfile(file, draft)
                 draft.replace(folder / place)
         path = folder / self.path
         path.parent.mkdir(exist_ok=True)
-        path.write_text(self.text, encoding="utf-8")
+        with writing(path):
+            path.write_text(self.text, encoding="utf-8")
 
     @property
     def path(self) -> str:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from gridloom.deploy import pipes
+from gridloom.model.errors import OUT_OF_MEMORY, InputError, describe_os_error, warn_of_unraisable
 
 Outcome = dict[str, Any]
 """A run's `summary`, or the `error` that kept it from its end."""
@@ -65,7 +66,6 @@ class Worker:
 
 
 def _run(scenario: str, seed: int, tables: Sequence[str]) -> Outcome:
-    from gridloom.model.errors import InputError
     from gridloom.runs.result import RunFailed, RunInterrupted
     from gridloom.runs.runner import run
 
@@ -76,13 +76,18 @@ def _run(scenario: str, seed: int, tables: Sequence[str]) -> Outcome:
             return {"error": str(failure).rpartition("\nTo repeat it")[0]}
         except RunInterrupted:
             return {"error": "a signal stopped it before its end."}
-        except (InputError, OSError) as error:
+        except InputError as error:
             return {"error": str(error)}
+        except OSError as error:
+            return {"error": describe_os_error(error)}
+        except MemoryError:
+            return {"error": OUT_OF_MEMORY}
         rows = {"rows": {name: result.tables[name] for name in tables}} if tables else {}
         return {"summary": result.summary | rows}
 
 
 def _serve() -> None:
+    sys.unraisablehook = warn_of_unraisable
     orders, answers = pipes.take_pipes()
     inbox: queue.Queue[bytes] = queue.Queue()
     pipes.listen(orders, inbox.put)
