@@ -16,7 +16,6 @@ from gridloom.agents.grouping.server import Server
 from gridloom.agents.grouping.settings import GroupingSettings, VolunteerSettings, read_settings
 from gridloom.agents.grouping.setup import SECTION, SERVERS, VOLUNTEERS, Setup
 from gridloom.agents.grouping.volunteer import Volunteer
-from gridloom.agents.workload.figures import without_needless_bounds
 from gridloom.model.errors import InputError, located
 from gridloom.model.footprint import Footprint
 from gridloom.model.settings import frozen, read_table, without_effect
@@ -102,9 +101,7 @@ class Grouping(System):
     @staticmethod
     def panels(summary: Mapping[str, Any]) -> Sequence[Panel]:
         figures = summary.get(SECTION)
-        if figures is None:
-            return []
-        return [Panel("Scheduling", without_needless_bounds(METRICS, figures), {figures["scheduler"]: figures})]
+        return [] if figures is None else [Panel("Scheduling", METRICS, {figures["scheduler"]: figures})]
 
     def _grades(self) -> Counter[str]:
         flop, alpha_high = self._setup.task_flop, self._setup.settings.alpha_high

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from array import array
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
@@ -60,11 +60,6 @@ def longer_run(outcome: Outcome) -> str:
 def unfinished_reason(outcome: Outcome, left: int, tasks: int) -> str:
     """Empty if no task is left."""
     return f"The run ended with {left:,} of {counted(tasks, 'task')} not done. {longer_run(outcome)}" if left else ""
-
-
-def without_needless_bounds(metrics: Iterable[Metric], figures: Mapping[str, Any]) -> list[Metric]:
-    """A lower bound is shown only in place of its figure."""
-    return [m for m in metrics if "_at_least" not in m.key or figures.get(m.key.replace("_at_least", "")) is None]
 
 
 class Figures:

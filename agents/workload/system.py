@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from gridloom.agents.workload.figures import METRICS, SECTION, Figures, without_needless_bounds
+from gridloom.agents.workload.figures import METRICS, SECTION, Figures
 from gridloom.agents.workload.settings import WorkloadSettings, make_posting, read_bags
 from gridloom.model.errors import InputError, located
 from gridloom.model.settings import read_table
@@ -74,9 +74,7 @@ class SharedWorkload(System):
     @staticmethod
     def panels(summary: Mapping[str, Any]) -> Sequence[Panel]:
         figures = summary.get(SECTION)
-        if figures is None:
-            return []
-        return [Panel("Workload", without_needless_bounds(METRICS, figures), {figures["scheduler"]: figures})]
+        return [] if figures is None else [Panel("Workload", METRICS, {figures["scheduler"]: figures})]
 
     @cached_property
     def _figures(self) -> Figures:
