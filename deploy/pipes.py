@@ -8,6 +8,8 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import IO, TypeVar
 
+from gridloom.deploy.streams import DiscardingStream
+
 T = TypeVar("T")
 
 
@@ -16,7 +18,7 @@ def take_pipes() -> tuple[IO[bytes], IO[bytes]]:
     pipes = os.fdopen(os.dup(0), "rb", buffering=0), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    sys.stdout = sys.stderr
+    sys.stdout = sys.stderr = DiscardingStream(sys.stderr)
     return pipes
 
 

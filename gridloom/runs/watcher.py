@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
+from gridloom.deploy.streams import discarding_once_closed
 from gridloom.protocol.plan import Plan
 from gridloom.protocol.results import Output
 from gridloom.protocol.system import System
@@ -43,15 +44,19 @@ class RunWatcher:
 
 @contextmanager
 def stopping_on_signals(watcher: RunWatcher) -> Iterator[None]:
-    """The first Ctrl-C or signal stops the run between two events. A second breaks into an agent that never waits."""
+    """The first Ctrl-C or signal stops the run between two events. A second breaks into an agent that never waits.
+
+    A terminal that closes sends SIGHUP more than once, and takes no more output. Neither may cost the summary.
+    """
 
     def stop(number: int, frame: object) -> None:
-        if watcher.stop:
+        if watcher.stop and number in (signal.SIGINT, signal.SIGTERM):
             raise KeyboardInterrupt
         watcher.stop = True
 
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
+            stack.enter_context(discarding_once_closed())
             numbers = [signal.SIGINT, signal.SIGTERM]
             if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Ignored by nohup.
                 numbers.append(signal.SIGHUP)

@@ -150,6 +150,25 @@ def test_an_interrupt_leaves_a_readable_incomplete_run_and_no_process(started, o
 
 
 @pytest.mark.parametrize("options", [[], LIVE])
+def test_a_closed_terminal_keeps_the_summary(options):
+    Path("a.py").write_text(ENDLESS.replace("self.record(", 'print("a beat") or self.record('))
+    Path("s.toml").write_text('[hosts.h]\ncount = 2\n[agents.a]\nclass = "a.py:A"\non = "h"\n')
+    window, terminal = os.openpty()
+    command = [*COMMAND, "run", "s.toml", "--out", "out", *options]
+    process = subprocess.Popen(command, preexec_fn=lambda: os.login_tty(terminal), env=os.environ | {"TERM": "xterm"})
+    os.close(terminal)
+    seen = b""
+    while b"model time" not in seen or b"a beat" not in seen:
+        seen += os.read(window, 1 << 16)
+    os.close(window)
+    process.send_signal(signal.SIGHUP)  # A shell passes its own on.
+    process.wait(60)
+    summary = json.loads(Path("out/summary.json").read_text())
+    assert (summary["complete"], "error" in summary) == (False, False)
+    assert summary["records"]["beat"]["count"] == len(Path("out/beats.csv").read_text().splitlines()) - 1
+
+
+@pytest.mark.parametrize("options", [[], LIVE])
 def test_a_second_interrupt_breaks_into_an_agent_that_never_waits(started, options):
     process, nodes = started("--set", "agents.a.params.hang=true", *options)
     os.killpg(process.pid, signal.SIGINT)

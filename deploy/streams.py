@@ -1,0 +1,44 @@
+"""Standard output and error that outlive their terminal or pipe, so that a run is not lost for want of a reader."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from typing import Any
+
+
+class DiscardingStream:
+    """Passes text on to a stream until that fails, and from then on to the null device."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        try:
+            self._stream.write(text)
+        except OSError:
+            self._discard()
+        return len(text)
+
+    def flush(self) -> None:
+        try:
+            self._stream.flush()
+        except OSError:
+            self._discard()
+
+    def _discard(self) -> None:
+        with open(os.devnull, "wb") as null, suppress(OSError):
+            os.dup2(null.fileno(), self._stream.fileno())
+
+
+@contextmanager
+def discarding_once_closed() -> Iterator[None]:
+    output: Any = DiscardingStream(sys.stdout)
+    errors: Any = DiscardingStream(sys.stderr)
+    with redirect_stdout(output), redirect_stderr(errors):
+        yield
