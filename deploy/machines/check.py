@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +15,10 @@ from gridloom.deploy.machines.link import Link, Lost, Ready
 from gridloom.deploy.machines.spec import MAX_NODES, Machine, MachineError
 from gridloom.deploy.package import source_hash
 from gridloom.deploy.sealed import MAX_STRANGERS
+from gridloom.model.units import format_time
 
+CHECK_S = 1800.0
+"""For a machine to be set up, and to answer. The time to join comes on top."""
 _SPARE_FILES = 64
 
 
@@ -63,7 +67,15 @@ def check(crew: Crew, arrived: Callable[[Verdict], None]) -> list[Verdict]:
 def _answers(crew: Crew, verdicts: Mapping[Link, Verdict], asked: Sequence[Link]) -> Iterator[tuple[Link, object]]:
     """One event of each link. A machine may also be lost after it has answered."""
     waiting = set(asked)
+    limit_s = CHECK_S + (crew.fleet.door.wait_s if crew.fleet.door else 0.0)
+    deadline = time.monotonic() + limit_s
     while waiting:
+        if time.monotonic() > deadline:
+            for link in waiting:
+                verdicts[
+                    link
+                ].problem = f"it was not ready in {format_time(limit_s)}. Check its load, disk and network."
+            return
         if happened := crew.next_event(0.1):
             link, event = happened
             if isinstance(event, Lost):

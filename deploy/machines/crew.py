@@ -23,6 +23,7 @@ from gridloom.deploy.sealed import derive
 
 _EVENTS_WAITING = 256
 _GOODBYE_S = 3.0
+_CLOSE_S = 60.0
 
 
 class Crew:
@@ -30,7 +31,8 @@ class Crew:
         """`inputs` are the scenario's files, by their places on other machines."""
         self.fleet = fleet
         self._program = program
-        self._events: queue.SimpleQueue[tuple[Link, Any]] = queue.SimpleQueue()
+        self._events: queue.Queue[tuple[Link, Any]] = queue.Queue()
+        """Not a SimpleQueue, whose `get` can overlook its timeout and wait for ever on Python 3.11."""
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._tasks: dict[Link, asyncio.Task[None]] = {}
@@ -53,10 +55,12 @@ class Crew:
 
     def __exit__(self, *error: object) -> None:
         self._closing = True
-        asyncio.run_coroutine_threadsafe(self._close(), self._loop).result()
+        with suppress(TimeoutError):  # Nodes end by themselves once their pipes close.
+            asyncio.run_coroutine_threadsafe(self._close(), self._loop).result(_CLOSE_S)
         self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
+        self._thread.join(_GOODBYE_S)
+        if not self._thread.is_alive():
+            self._loop.close()
 
     def call(self) -> None:
         """Starts to reach the machines. Each then gives one event: `Ready` or `Lost`."""

@@ -46,6 +46,7 @@ Python = Mapping[str, str]
 """As `describe_python` gives it."""
 Files = Iterator[tuple[Path, str]]
 
+_FETCH_S = 600
 _ONE_AT_A_TIME = threading.Lock()
 
 
@@ -167,7 +168,10 @@ def _fetch(wanted: list[str], python: Python, abi: str, platforms: list[str], fo
     command = [sys.executable, "-m", "pip", "install", "--target", str(folder), "--no-deps", "--no-compile"]
     command += ["--only-binary=:all:", "--implementation=cp", f"--python-version={python['version']}", f"--abi={abi}"]
     command += [*(f"--platform={name}" for name in platforms), "--retries=1", "--quiet", *wanted]
-    done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=_FETCH_S)
+    except subprocess.TimeoutExpired:
+        done = subprocess.CompletedProcess(command, 1, "", f"it took over {_FETCH_S} s")
     if done.returncode:
         cause = done.stderr.strip().rpartition("\n")[2].removeprefix("ERROR: ").rstrip(".")
         raise MachineError(
