@@ -23,7 +23,9 @@ from gridloom.protocol.plan import Options, Plan
 from gridloom.protocol.results import Absence, Failure, Vitals, Watcher
 
 HUNG_S = 60.0
-"""In a fleet, a node that says nothing for so long while the run is on is killed, and started again."""
+"""In a fleet, a node that says nothing for so long while the run is on is killed, and started again. Any other node
+has ten times as long, as its loss fails the run."""
+SLOW_S = 2.0
 HEAD_START_S = 0.05
 
 
@@ -54,8 +56,8 @@ class Company:
         """Of the machines that are there."""
         self.incidents = Incidents()
         self.origin = math.inf
-        self.now_s = self.busy_until_s = 0.0
-        self.finished: set[str] = set()
+        self.now_s = self.busy_until_s = self.delay_s = 0.0
+        self.finished: dict[str, float] = {}
         self.stopping = False
 
     def spawn_those_due(self) -> None:
@@ -65,10 +67,10 @@ class Company:
 
     def over(self) -> bool:
         systems = {placement.system for placement in self._plan.placements}
-        return systems <= self.finished or self.wall_s() >= self._plan.horizon_s
+        return systems <= self.finished.keys() or self.wall_s() >= self._plan.horizon_s
 
     def wall_s(self) -> float:
-        return min(max(0.0, time.perf_counter() - self.origin) * self._speedup, self._plan.horizon_s)
+        return min(max(0.0, time.perf_counter() - self.origin - self.delay_s) * self._speedup, self._plan.horizon_s)
 
     def next_event(self, timeout: float) -> None:
         link, event = self._job.crew.next_event(timeout) or (None, None)
@@ -95,15 +97,20 @@ class Company:
             for notice in notices:
                 self._hear(member, notice)
 
+    def slow_nodes(self) -> list[int]:
+        """Those that are busy, hung or out of reach. The run waits for them, until they answer or are lost."""
+        since = time.monotonic() - SLOW_S
+        return [member.node for member in self.members if member.state == "up" and member.spoke < since]
+
     def kill_the_hung(self) -> None:
-        for member in self.members if self._job.conditions.fleet else ():
-            limit_s = HUNG_S if member.state == "up" else 10 * HUNG_S
-            if time.monotonic() - member.spoke > limit_s:
+        for member in self.members:
+            limit_s = HUNG_S if member.state == "up" and self._job.conditions.fleet else 10 * HUNG_S
+            if member.state != "connected" and time.monotonic() - member.spoke > limit_s:
                 self._lose(member, f"it said nothing for {limit_s:g} s")
 
     def _hear(self, member: Member, notice: Any) -> None:
         if isinstance(notice, News):
-            self.finished.update(notice.finished)
+            self.finished = notice.finished | self.finished
             for output in member.account.hear(notice):
                 self._watcher.take(output)
         elif isinstance(notice, control.Status):
@@ -134,6 +141,7 @@ class Company:
         member.answered_round = -1 if member.asked_round is None else member.asked_round
         member.status, member.asked_round, member.account.usages[-1] = status, None, status.usage
         self.busy_until_s = max(self.busy_until_s, status.now_s if status.idle else status.reached_s)
+        self.delay_s = max(self.delay_s, status.delay_s)
         for cut in status.cuts:
             other = self.members[cut.peer]
             if other.life == cut.life and other.state == "up":
@@ -145,7 +153,7 @@ class Company:
         job = self._job
         member.spawn()
         setup = job.homes, job.conditions, job.scenario(member.link), job.options, member.account.heard
-        member.order(control.Prepare(member.node, member.life, *setup))
+        member.order(control.Prepare(member.node, member.life, len(self.members), *setup))
 
     def _restart(self, member: Member) -> None:
         account, outage = member.account, member.outage
@@ -154,7 +162,7 @@ class Company:
         account.close_life(back_s)
         outage.until_s = back_s if back_s <= self._plan.horizon_s else None
         member.state, member.outage = "up", None
-        past = sorted(self.finished), account.absences, account.skipped_starts
+        past = self.delay_s, self.finished, account.absences, account.skipped_starts
         member.order(control.Start(member.origin(self.origin), *past))
         self._watcher.take(Absence(member.node, back_s))
         self._watcher.warn([f"node {member.node} on {member.link.name} is back at {format_time(self.wall_s())}."])

@@ -33,11 +33,17 @@ class Conditions(msgspec.Struct, frozen=True):
     fleet: bool = False
     """Whether nodes and links may fail, and the run goes on."""
 
+    @property
+    def real_time(self) -> bool:
+        """Whether the run is tied to real time, so that its clock cannot wait for a slow node."""
+        return self.real_compute or not self.shaping
+
 
 class Prepare(msgspec.Struct, tag=True):
     node: int
     life: int
     """How many processes this node has had before."""
+    nodes: int
     homes: list[int]
     conditions: Conditions
     scenario: str
@@ -60,7 +66,9 @@ class Roster(msgspec.Struct, tag=True):
 class Start(msgspec.Struct, tag=True):
     origin: float
     """What the machine's `perf_counter` reads at model time 0."""
-    finished: list[str] = []
+    delay_s: float = 0.0
+    """The wall seconds that the run has lost to nodes that could not keep up."""
+    finished: dict[str, float] = {}
     absences: list[tuple[float, float]] = []
     """When this node's hosts were down with it."""
     skipped_starts: int = 0
@@ -68,11 +76,14 @@ class Start(msgspec.Struct, tag=True):
 
 class Poll(msgspec.Struct, tag=True):
     origin: float
+    delay_s: float
     busy_until_s: float
     """Some node was busy up to this time, so the run lasts that long and an idle node must follow."""
-    finished: list[str]
-    """The systems that have declared their end on some node."""
+    finished: dict[str, float]
+    """When each system that has declared its end, on any node, did so."""
     heard: int
+    slow: list[int]
+    """Nodes that are not answering the launcher either, so that their silence is no partition."""
 
 
 class Stop(msgspec.Struct, tag=True):
@@ -131,6 +142,7 @@ class Status(msgspec.Struct, tag=True):
     """It will do nothing more unless a message reaches it, and all that it sent has arrived."""
     received: int
     unsent_bytes: int
+    delay_s: float
     lag_s: float
     """The worst since its last status."""
     usage: Usage

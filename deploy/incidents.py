@@ -58,6 +58,20 @@ class Incidents:
         machines = sorted({outage.machine for outage in self.outages if outage.store != "intact"})
         return f"records or stores of {', '.join(machines)} may be missing" if machines else ""
 
+    @property
+    def happened(self) -> bool:
+        return bool(self.outages or self._cuts)
+
+    def lost_for_good(self) -> str:
+        """Empty unless a node was down at the end."""
+        outage = next((outage for outage in self.outages if outage.until_s is None), None)
+        if outage is None:
+            return ""
+        return (
+            f"node {outage.node} on {outage.machine} was down from {format_time(outage.from_s)} to the end "
+            f"({outage.cause}), so the figures lack its hosts. Mend the machine, or take it out of the fleet file."
+        )
+
     def summary(self) -> dict[str, Any]:
         partitions = self._partitions()
         return {

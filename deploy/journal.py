@@ -29,7 +29,7 @@ class News(msgspec.Struct, tag=True):
     pulse: Pulse
     loads: dict[int, Load]
     """Of the hosts whose load has changed."""
-    finished: list[str]
+    finished: dict[str, float]
 
 
 class Bundle:
@@ -91,7 +91,7 @@ class Journal:
         elif isinstance(output, Told):
             self._outputs.append(output)
 
-    def write(self, pulse: Pulse, hosts: Mapping[WatchedCpu, int], finished: list[str]) -> None:
+    def write(self, pulse: Pulse, hosts: Mapping[WatchedCpu, int], finished: dict[str, float]) -> None:
         self._serial += 1
         pulse.changed[:0] = self._totals
         news = News(self._serial, self._outputs, pulse, {hosts[cpu]: cpu.load() for cpu in self.touched}, finished)

@@ -7,7 +7,7 @@ import time
 
 from gridloom.deploy import control
 from gridloom.deploy.company import HEAD_START_S, Company, Launch
-from gridloom.deploy.skew import LAG_WARNING_WALL_S, pooled, skew_warnings, wire_warnings
+from gridloom.deploy.skew import LAG_LIMIT_WALL_S, Skew, came_late, fell_behind, pooled, wire_warnings
 from gridloom.model.units import format_time
 from gridloom.protocol.plan import Plan
 from gridloom.protocol.results import Ending, Failure, Watcher
@@ -16,6 +16,8 @@ _POLL_S = 0.05
 _POLLS_A_SECOND = 1000
 _ROUND_S = 0.5
 _GRACE_S = 10.0
+STANDSTILL_S = 900.0
+"""The wall seconds for which the clock of a run may stand still. A hung node is found sooner."""
 
 
 def launch(job: Launch, plan: Plan, watcher: Watcher) -> Ending:
@@ -43,19 +45,24 @@ class _Launcher:
         self._speedup = job.conditions.speedup
         self._company = Company(job, plan, watcher)
         self._members = self._company.members
+        self._wall_s: float | None = None
+        """From model time 0 until the run was found to be over."""
 
     def play(self) -> None:
         self._job.crew.keep_stores_in(self._job.stores.absolute())
         self._company.spawn_those_due()
         while any(member.state != "connected" for member in self._members):
             self._attend(_POLL_S)
+            self._company.kill_the_hung()
         slowest_s = max(member.link.reading.round_trip_s for member in self._members)
         self._company.origin = time.perf_counter() + HEAD_START_S + slowest_s + len(self._members) / _POLLS_A_SECOND
         for member in self._members:
             member.link.persistent = self._job.conditions.fleet
-            member.state = "up"
+            member.state, member.spoke = "up", time.monotonic()
             member.order(control.Start(member.origin(self._company.origin)))
-        self.stop(self._await_end())
+        end_s = self._await_end()
+        self._wall_s = time.perf_counter() - self._company.origin
+        self.stop(end_s)
 
     def stop(self, end_s: float | None) -> None:
         """A run that is cut short gives its nodes only so long to report."""
@@ -93,25 +100,44 @@ class _Launcher:
             "cpu_s": sum(usage.cpu_s for usage in usages),
             "peak_mb": sum(max(usage.peak_mb for usage in member.account.usages) for member in members),
         }
-        agents = sum(len(placement.hosts) for placement in self._plan.placements)
-        ending.warnings += incidents.warnings() + skew_warnings(skew, self._speedup, agents * end_s)
-        ending.warnings += wire_warnings(skew, job.conditions.shaping)
+        wall_s = self._wall_s or time.perf_counter() - self._company.origin
+        if end_s > 0 and wall_s > 0:
+            ending.speedup = min(self._speedup, end_s / wall_s)
+        ending.warnings += incidents.warnings() + wire_warnings(skew, job.conditions.shaping)
+        if ending.failure is None and (text := self._spoilt(skew, end_s)):
+            ending.failure = Failure(text, end_s)
         if job.conditions.fleet:
             ending.fleet, ending.doubt = incidents.summary() | {"refused": skew.refused}, incidents.doubt
         return ending
+
+    def _spoilt(self, skew: Skew, end_s: float) -> str:
+        """Why the figures are not those of the scenario, if they are not."""
+        incidents = self._company.incidents
+        if not self.ending.interrupted and (text := incidents.lost_for_good()):
+            return text
+        if self._job.conditions.real_time and (text := fell_behind(skew, self._speedup, end_s)):
+            return text
+        agents = sum(len(placement.hosts) for placement in self._plan.placements)
+        return "" if incidents.happened else came_late(skew, agents * end_s)
 
     def _await_end(self) -> float:
         """The run is over when two polls in a row find every node settled, and none has had a message in between."""
         company = self._company
         previous = None
-        warned = False
+        moved = time.monotonic()
+        warned = not self._job.conditions.real_time
         rounds = itertools.count()
         while True:
             began = time.monotonic()
             statuses = self._poll(next(rounds))
             up = [member for member in self._members if member.state == "up"]
             known = [member.status for member in up if member.status]
-            company.now_s = min((status.reached_s for status in known), default=company.wall_s())
+            now_s = min((status.reached_s for status in known), default=company.wall_s())
+            if now_s != company.now_s:
+                company.now_s, moved = now_s, began
+            elif began - moved > STANDSTILL_S:
+                company.failure = Failure(f"its clock has stood still for {format_time(STANDSTILL_S)}.", now_s)
+                raise _Abort
             counts = [(member.life, member.status and member.status.received) for member in self._members]
             quiet = len(statuses) == len(up) and all(status.settled for status in statuses) and not self._awaited()
             if quiet and counts == previous:
@@ -121,7 +147,7 @@ class _Launcher:
                 ran_out = self._plan.duration_s is not None and not all(status.idle for status in statuses)
                 return self._plan.horizon_s if ran_out else max((s.now_s for s in statuses), default=company.now_s)
             previous = counts if quiet else None
-            if not warned and any(status.lag_s > LAG_WARNING_WALL_S * self._speedup for status in statuses):
+            if not warned and any(status.lag_s > LAG_LIMIT_WALL_S[0] * self._speedup for status in statuses):
                 warned = True
                 self._watcher.warn([f"a node is behind the clock at model time {format_time(company.now_s)}."])
             company.kill_the_hung()
@@ -132,11 +158,13 @@ class _Launcher:
 
     def _poll(self, number: int) -> list[control.Status]:
         """The answers to this poll. A node that is slow to give one holds up no other that has work."""
+        company = self._company
         asked = [member for member in self._members if member.state == "up" and member.asked_round is None]
+        slow = company.slow_nodes()
         for member in asked:
             member.asked_round = number
-            times = member.origin(self._company.origin), self._company.busy_until_s
-            member.order(control.Poll(*times, sorted(self._company.finished), member.account.heard))
+            times = member.origin(company.origin), company.delay_s, company.busy_until_s
+            member.order(control.Poll(*times, company.finished, member.account.heard, slow))
         settled = all(member.status and member.status.settled for member in asked)
         deadline = time.monotonic() + (_GRACE_S if settled else _ROUND_S)
         while any(member.asked_round is not None for member in asked) and time.monotonic() < deadline:

@@ -10,7 +10,7 @@ import sqlite3
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, Any
@@ -25,24 +25,27 @@ from gridloom.deploy.disk import SqliteDisk
 from gridloom.deploy.journal import Journal
 from gridloom.deploy.loop import LiveDriver, LiveLoop
 from gridloom.deploy.pacer import Pacer
-from gridloom.deploy.transport import Transport
+from gridloom.deploy.sync import Synchroniser, lookahead
+from gridloom.deploy.transport import MAX_QUEUED_BYTES, Batch, Transport
 from gridloom.deploy.usage import Sweeper, memory_bytes, peak_mb
 from gridloom.model.errors import InputError
 from gridloom.model.hosts import Host
 from gridloom.protocol.hosting.clock import Clock
 from gridloom.protocol.hosting.engine import Engine, Machinery
 from gridloom.protocol.hosting.memory import patient_collector
-from gridloom.protocol.hosting.post import Parcel
 from gridloom.protocol.plan import Plan
+from gridloom.protocol.results import Failure
 from gridloom.simclock.cpu import WatchedCpu
 from gridloom.simclock.links import LinkSharing
 
 MAX_BACKLOG = 2_000_000
-"""Events in a node's queue, beyond those of its agents. Further messages from other nodes are dropped."""
+"""Events in a node's queue, beyond those of its agents. In a run that is tied to real time, more fails it."""
 
 _CONNECT_S = 20.0
 _RECONNECT_S = 2.0
 _MEASURE_S = 0.5
+_NULL_S = 0.25
+"""A null message is repeated so often, for peers that have returned."""
 
 
 def serve(plan_of: Callable[[str], AbstractContextManager[Plan]]) -> None:
@@ -91,12 +94,18 @@ class Node:
         self._places = (i for i, home in enumerate(setup.homes) if home == setup.node)
         parts = clock, LiveDriver(loop), LinkSharing(clock), self._cpu, self._journal.take, self._disk
         self._engine = Engine(self._plan, setup.options, Machinery(*parts, setup.node, setup.homes))
-        self._pacer = Pacer(loop, self._engine, conditions.speedup, plan.horizon_s, self._after_slice)
+        self._others = [node for node in range(setup.nodes) if node != setup.node]
+        if self._others:
+            self._engine.post.flow_starts = []
+        self._sync: Synchroniser | None = None
+        if not conditions.real_time:
+            self._sync = Synchroniser(setup.node, setup.life, setup.nodes, lookahead(plan))
+        self._pacer = Pacer(loop, self._engine, conditions.speedup, plan.horizon_s, self._after_slice, self._sync)
         self._transport = Transport(setup.node, setup.life, berth.secret, self._receive, self._pacer.wall_now)
         self._burners = Burners(self._hosts) if conditions.real_compute else None
         self._usage = control.Usage()
         self._sweeper = Sweeper()
-        self._measured = self._counted = 0.0
+        self._measured = self._counted = self._announced = 0.0
         self._room = MAX_BACKLOG + 20 * len(self._engine.post.mailboxes)
         self._deaf = setup.life > 0
         self._greeter: asyncio.Task[None] | None = None
@@ -111,6 +120,7 @@ class Node:
         while not isinstance(order := await self._inbox.get(), control.Stop):
             if isinstance(order, control.Roster):
                 self._transport.meet(order.peers)
+                self._follow_peers()
                 self._greeter = self._greeter or asyncio.create_task(self._greet())
             elif isinstance(order, control.Start):
                 self._start(order)
@@ -136,17 +146,17 @@ class Node:
             last_s = math.nextafter(until_s, 0) if until_s <= self._plan.horizon_s else since_s
             self._engine.rehearse(start.absences, last_s, start.skipped_starts)
             self._pacer.excuse(until_s)
-        for system in start.finished:
-            self._engine.finish_system(system)
+        self._finish_systems(start.finished)
         self._deaf = False
-        self._pacer.start(start.origin)
+        self._pacer.start(start.origin, start.delay_s)
         if self._setup.conditions.fleet:
             self._transport.watch()
 
     def _answer(self, poll: control.Poll) -> None:
         self._clock.idle_until = max(self._clock.idle_until, poll.busy_until_s)
-        for system in poll.finished:
-            self._engine.finish_system(system)
+        self._finish_systems(poll.finished)
+        self._transport.slow = poll.slow
+        self._follow_peers()
         self._journal.forget(poll.heard)
         if time.monotonic() > self._counted + _MEASURE_S:
             self._counted = time.monotonic()
@@ -158,37 +168,73 @@ class Node:
             self._burners.measure()
         _write(self._notices, self._status())
         self._sweeper.sweep_if_due(self._usage.memory_bytes)
-        self._pacer.correct(poll.origin)
+        self._pacer.correct(poll.origin, poll.delay_s)
 
-    def _receive(self, parcels: list[Parcel]) -> None:
+    def _finish_systems(self, finished: Mapping[str, float]) -> None:
+        for system, time_s in finished.items():
+            self._engine.finish_system(system, time_s)
+
+    def _follow_peers(self) -> None:
+        if self._sync is not None:
+            self._sync.set_peers(self._transport.peers())
+
+    def _receive(self, peer: int, batch: Batch) -> None:
         if self._deaf:
-            self._transport.lost += len(parcels)
-        elif self._clock.backlog() > self._room:
-            self._transport.dropped += len(parcels)
+            self._transport.lost += batch.messages()
         else:
-            self._pacer.receive(parcels)
+            was_idle = self._engine.idle
+            due_s = self._engine.post.accept(batch.parcels, batch.flow_starts)
+            if was_idle and due_s < math.inf:
+                self._pacer.woken_at(due_s)
+            if batch.null is not None:
+                self._finish_systems(batch.null.finished)
+        if self._sync is not None and batch.null is not None:
+            self._sync.hear(peer, batch.null)
+        elif self._sync is None and self._clock.backlog() > self._room:
+            self._fail(f"has over {self._room:,} events waiting, as messages come faster than it handles them")
+        self._pacer.wake()
 
     def _after_slice(self) -> None:
-        outgoing = self._engine.post.outgoing
+        post = self._engine.post
         if self._burners is not None:
             self._burners.follow(self._journal.touched)
-        if self._journal.full or (outgoing and self._setup.conditions.fleet):
+        if self._journal.full or (post.outgoing and self._setup.conditions.fleet):
             self._commit()
-        elif outgoing:
+        elif post.outgoing:
             self._disk.commit()
-        for peer, parcels in outgoing.items():
-            self._transport.send(peer, parcels)
-        outgoing.clear()
+        self._send()
         if self._journal.full:
             self._pass_on()
         if self._clock.failure is not None:
             self._pacer.stop()
             self._inbox.put_nowait(control.Stop(None))
 
+    def _send(self) -> None:
+        """The slice's messages, the starts of its flows and a null message: one batch for each peer."""
+        engine, post = self._engine, self._engine.post
+        if post.flow_starts is None:
+            return
+        targets = self._others if post.flow_starts else list(post.outgoing)
+        null = None
+        if self._sync is not None:
+            again = time.monotonic() > self._announced + _NULL_S
+            state = self._pacer.next_event_s(), not engine.idle, post.first_due_s, targets, engine.finished
+            if null := self._sync.null_message(*state, again):
+                self._announced = time.monotonic()
+        for peer in self._others if null else targets:
+            self._transport.send(peer, Batch(post.outgoing.get(peer, []), post.flow_starts, null))
+        if post.outgoing and self._transport.overflowing:
+            self._fail(f"has over {MAX_QUEUED_BYTES >> 20} MiB of messages waiting for one other node")
+        post.outgoing, post.flow_starts, post.first_due_s = {}, [], math.inf
+
+    def _fail(self, text: str) -> None:
+        remedy = "Send less at once, or lower --speedup."
+        self._clock.fail(Failure(f"node {self._setup.node} {text}. {remedy}", self._clock.now))
+
     def _commit(self) -> None:
         pulse = self._engine.pulse(max(self._clock.now, self._pacer.reached_s))
-        pulse.lost += self._transport.lost + self._transport.dropped
-        self._journal.write(pulse, self._hosts, list(self._engine.finished))
+        pulse.lost += self._transport.lost
+        self._journal.write(pulse, self._hosts, dict(self._engine.finished))
         self._disk.commit()
 
     def _pass_on(self) -> None:
@@ -199,17 +245,18 @@ class Node:
         engine, pacer, transport, horizon_s = self._engine, self._pacer, self._transport, self._plan.horizon_s
         at_end = pacer.reached_s >= horizon_s and engine.next_time() > horizon_s
         settled = (engine.idle and engine.next_time() == math.inf) or at_end or self._stuck()
-        unsent, lag_s = transport.unsent_bytes, pacer.take_lag()
-        progress = self._clock.now, pacer.reached_s, engine.idle, settled and not unsent
-        return control.Status(*progress, transport.received, unsent, lag_s, self._used(lag_s), transport.cuts())
+        lag_s = pacer.take_lag()
+        progress = self._clock.now, pacer.reached_s, engine.idle, settled and transport.delivered
+        pace = pacer.delay_s, lag_s, self._used(lag_s)
+        return control.Status(*progress, transport.received, transport.unsent_bytes, *pace, transport.cuts())
 
     def _used(self, lag_s: float, last: bool = False) -> control.Usage:
         usage, post = self._usage, self._engine.post
         skew = usage.skew
         skew.max_lag_s = max(skew.max_lag_s, lag_s, post.max_late_s)
-        skew.late_s, skew.max_late_s, skew.lost = post.late_s, post.max_late_s, post.lost_by_lateness
+        skew.late_s, skew.max_late_s = post.late_s, post.max_late_s
         skew.shortest_timeout_s, skew.unsent_bytes = post.shortest_timeout_s, post.unsent_bytes
-        skew.dropped, skew.refused = self._transport.dropped, self._transport.refused + post.refused
+        skew.refused = self._transport.refused + post.refused
         usage.cpu_s = time.process_time() + (0.0 if self._burners is None else self._burners.cpu_s)
         if last or time.monotonic() > self._measured + _MEASURE_S:
             self._measured = time.monotonic()
@@ -227,7 +274,7 @@ class Node:
             engine.fail_as_stuck()
         stopped_s = self._clock.now if self._clock.failure is not None else pacer.reached_s
         report = engine.finish(stopped_s if stop.end_s is None else stop.end_s)
-        report.lost += self._transport.lost + self._transport.dropped
+        report.lost += self._transport.lost
         if self._burners is not None:
             self._burners.close()
         self._commit()

@@ -1,7 +1,8 @@
-"""Holds a node's clock to the wall clock, and measures how well that goes.
+"""Moves a node's clock: never ahead of the wall clock, nor past a time at which another node's message could be due.
 
-An event never fires early. Agents see the time for which it was due, not the moment at which the process got to it,
-so jitter does not add up. Only a message from another node can come late; that and the lag are both measured.
+Agents see the time for which an event was due, not the moment at which the process got to it, so jitter does not add
+up. A node that cannot keep up delays the wall clock's origin. A run that is tied to real time has no synchroniser: its
+nodes follow the wall clock alone, and their lag is measured.
 """
 
 from __future__ import annotations
@@ -13,61 +14,83 @@ from contextvars import Context
 from typing import Any
 
 from gridloom.deploy.loop import LiveLoop
+from gridloom.deploy.sync import Synchroniser
 from gridloom.protocol.hosting.engine import Engine
-from gridloom.protocol.hosting.post import Parcel
 
 _STEPS = 128
 _SLICE_S = 0.002
 """How long agents may run before sockets get their turn."""
 _TICK_S = 0.001
 """uvloop's timers come in whole milliseconds, and a shorter one would spin."""
+_CATCH_UP_S = 0.05
+"""A lag of up to so many wall seconds is made up for. The rest of a longer one delays the run."""
 
 
 class Pacer:
     def __init__(
-        self, loop: LiveLoop, engine: Engine, speedup: float, horizon_s: float, after_slice: Callable[[], None]
+        self,
+        loop: LiveLoop,
+        engine: Engine,
+        speedup: float,
+        horizon_s: float,
+        after_slice: Callable[[], None],
+        sync: Synchroniser | None = None,
     ) -> None:
         self.reached_s = 0.0
+        self.delay_s = 0.0
+        """The wall seconds that the run has lost so far to nodes that could not keep up."""
         self._loop = loop
         self._engine = engine
         self._speedup = speedup
         self._horizon_s = horizon_s
         self._after_slice = after_slice
+        self._sync = sync
         self._origin = math.inf
+        self._safe_s = math.inf if sync is None else 0.0
+        """No message from another node can be due before this time."""
+        self._earliest_s = 0.0
+        """No agent of this node runs before this time, whatever is in its queue."""
         self._busy_since_s = 0.0
         self._lag_s = 0.0
         self._alarm: Any = None
         self._awake = False
         self._outside = Context()
-        loop.wall_now = self.wall_now
+        loop.wall_now = lambda: min(self.wall_now(), self._safe_s)
         loop.wake = self.wake
 
-    def start(self, origin: float) -> None:
-        """`origin` is what `perf_counter` reads at model time 0."""
-        self._origin = origin
+    @property
+    def running(self) -> bool:
+        return self._origin < math.inf
+
+    def start(self, origin: float, delay_s: float = 0.0) -> None:
+        """`origin` is what `perf_counter` reads at model time 0, in a run without delay."""
+        self._origin, self.delay_s = origin, max(self.delay_s, delay_s)
         self.wake()
 
-    def correct(self, origin: float) -> None:
-        """Follows the launcher's clock, from which this machine's drifts."""
-        if self._origin < math.inf:
-            self.start(origin)
+    def correct(self, origin: float, delay_s: float) -> None:
+        """Follows the launcher's clock, from which this machine's drifts, and the delay of the slowest node."""
+        if self.running:
+            self.start(origin, delay_s)
 
     def excuse(self, until_s: float) -> None:
         """The node's hosts are down until then, so catching up to there is no lag."""
-        self._busy_since_s = until_s
+        self._busy_since_s = self._earliest_s = until_s
 
     def stop(self) -> None:
         self._origin = math.inf
 
     def wall_now(self) -> float:
-        return (time.perf_counter() - self._origin) * self._speedup
+        return (time.perf_counter() - self._origin - self.delay_s) * self._speedup
 
-    def receive(self, parcels: list[Parcel]) -> None:
-        was_idle = self._engine.idle
-        due = self._engine.post.accept(parcels)
-        if was_idle and due < math.inf:
-            self._busy_since_s = due  # An idle clock trails the others, and catching up to here is no lag.
-        self.wake()
+    def next_event_s(self) -> float:
+        """The earliest time at which this node could send a message, unless one reaches it."""
+        due = self._engine.clock.next_time()
+        waits_at_instant = due == self._safe_s and self._engine.only_last_at == due
+        return max(self._earliest_s, math.nextafter(due, math.inf) if waits_at_instant else due)
+
+    def woken_at(self, due_s: float) -> None:
+        """A message has reached an idle node. Its clock trails the others, and catching up to there is no lag."""
+        self._busy_since_s = max(self._earliest_s, due_s)
 
     def take_lag(self) -> float:
         """The worst lag since the last call, in model seconds."""
@@ -83,28 +106,64 @@ class Pacer:
         self._awake = False
         if self._alarm is not None:
             self._alarm.cancel()
-        if self._origin == math.inf:
+            self._alarm = None
+        if not self.running:
             return
-        engine = self._engine
+        engine, clock = self._engine, self._engine.clock
+        was_idle = engine.idle
+        if not was_idle:
+            self._note_lag(engine.next_time())
         target = min(self.wall_now(), self._horizon_s)
         deadline = time.perf_counter() + _SLICE_S
-        while (due := engine.next_time()) <= target and engine.clock.failure is None:
-            was_idle = engine.idle
-            engine.advance(target, _STEPS)
-            if not was_idle:
-                self._lag_s = max(self._lag_s, self.wall_now() - max(due, self._busy_since_s))
-            if time.perf_counter() > deadline:
-                break
-        while engine.clock.mid_step() and engine.clock.failure is None:
-            engine.advance(engine.clock.now, 1)  # A node that dies then dies where a crash could: between two events.
-        due = engine.next_time()
-        self.reached_s = max(0.0, min(target, due))
+        others_s, others_busy = (math.inf, False) if self._sync is None else self._sync.others()
+        fired = moved = self._step(target, others_s, others_busy)
+        while moved and time.perf_counter() < deadline:
+            moved = self._step(target, others_s, others_busy)
+        while clock.mid_step() and clock.failure is None:
+            engine.advance(clock.now, 1)  # A node that dies then dies where a crash could: between two events.
+        if fired and not was_idle:
+            self._note_lag(clock.now)
+        self.reached_s = max(self.reached_s, min(target, engine.next_time(), self._safe_s))
         self._after_slice()
-        if due <= target:
+        if moved:
             self.wake()
-        elif target < self._horizon_s and not engine.idle:
-            delay = (min(due, self._horizon_s) - self.wall_now()) / self._speedup
-            if delay <= 0:
-                self.wake()
-            else:
-                self._alarm = self._loop.call_later(min(max(delay, _TICK_S), 1.0), self._run, context=self._outside)
+        elif target < self._horizon_s and (others_busy or not engine.idle):
+            due = min(engine.next_time(), clock.next_time(), self._horizon_s)
+            if due > target:  # Otherwise it waits for another node, whose null message wakes it.
+                self._sleep_until(due)
+
+    def _step(self, target: float, others_s: float, others_busy: bool) -> bool:
+        """Fires some events, if any may fire."""
+        engine, clock = self._engine, self._engine.clock
+        lookahead_s = math.inf if self._sync is None else self._sync.lookahead_s
+        others_s = min(others_s, engine.post.first_due_s)
+        safe_s = self._safe_s = others_s + lookahead_s
+        if others_busy and engine.idle and clock.next_time() <= min(target, others_s):
+            clock.idle_until = max(clock.idle_until, math.nextafter(clock.next_time(), math.inf))  # The run lasts.
+        due = engine.next_time()
+        if due > min(target, safe_s) or clock.failure is not None:
+            return False
+        answered_s = min(safe_s, due + 2 * lookahead_s)  # What it sends now can be answered by then.
+        if due < answered_s:
+            engine.advance(min(target, math.nextafter(answered_s, 0)), _STEPS)
+        elif not engine.advance_all_but_last(due):
+            if due == safe_s:
+                return False  # An outage or a sample comes after all that any node does at its instant.
+            engine.advance(due, _STEPS)
+        return True
+
+    def _note_lag(self, due_s: float) -> None:
+        if due_s > self._horizon_s:
+            return
+        lag_s = self.wall_now() - max(due_s, self._busy_since_s)
+        if self._sync is not None and lag_s > _CATCH_UP_S * self._speedup:
+            self.delay_s += lag_s / self._speedup - _CATCH_UP_S
+            lag_s = _CATCH_UP_S * self._speedup
+        self._lag_s = max(self._lag_s, lag_s)
+
+    def _sleep_until(self, due_s: float) -> None:
+        delay = (due_s - self.wall_now()) / self._speedup
+        if delay <= 0:
+            self.wake()
+        else:
+            self._alarm = self._loop.call_later(min(max(delay, _TICK_S), 1.0), self._run, context=self._outside)

@@ -11,18 +11,20 @@ import asyncio
 import re
 import struct
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 
 from gridloom.deploy.control import Cut, Peer
 from gridloom.deploy.sealed import BadFrame, Listener, Sealed, dial
+from gridloom.deploy.sync import NullMessage
 from gridloom.protocol.codec import MAX_MESSAGE_BYTES
+from gridloom.protocol.hosting.envelope import DUPLICATE
 
 MAX_QUEUED_BYTES = 256 * 1024 * 1024
-"""For each peer. Messages beyond it are dropped."""
+"""For each peer. More fails the run."""
 BEAT_S = 1.0
 SILENT_BEATS = 4
 """Beats are counted rather than seconds, so a node that was itself held up blames no peer."""
@@ -36,23 +38,42 @@ _HEAD = struct.Struct("<QQ")
 
 _Amount = Annotated[float, msgspec.Meta(ge=0)]
 _Number = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
-_PARCELS = msgspec.msgpack.Decoder(
-    list[tuple[_Amount, _Number, _Number, _Amount, _Number, _Number, _Amount, _Amount, str, bytes]]
-)
+
+
+class Batch(msgspec.Struct, array_like=True):
+    parcels: list[tuple[_Amount, _Number, _Number, _Amount, _Number, _Number, _Amount, str, bytes]] = []
+    flow_starts: list[tuple[_Amount, _Number, _Number, _Amount, _Number, _Number]] = []
+    null: NullMessage | None = None
+
+    def messages(self) -> int:
+        """As `messages_lost` counts them."""
+        return sum(not parcel[5] & DUPLICATE for parcel in self.parcels)
+
+    def halves(self) -> tuple[Batch, Batch]:
+        """The null message stays last."""
+        items = len(self.parcels) + len(self.flow_starts)
+        parcels, flows = min(items // 2, len(self.parcels)), max(0, items // 2 - len(self.parcels))
+        first = Batch(self.parcels[:parcels], self.flow_starts[:flows])
+        return first, Batch(self.parcels[parcels:], self.flow_starts[flows:], self.null)
+
+
+_BATCHES = msgspec.msgpack.Decoder(Batch)
 
 Frame = tuple[int, int, bytes]
-"""Its serial number, how many messages it holds, and those."""
+"""Its serial number, how many messages it holds, and its batch."""
 
 
 class Channel:
     """What is owed to one life of one peer, across connections."""
 
-    def __init__(self, peer: Peer) -> None:
+    def __init__(self, number: int, peer: Peer) -> None:
+        self.number = number
         self.peer = peer
         self.unsent: deque[Frame] = deque()
         self.unacknowledged: deque[Frame] = deque()
         self.queued_bytes = 0
         self.last_made = 0
+        self.last_with_messages = 0
         self.last_received = 0
         self.owed_bytes = 0
         self.must_speak = False
@@ -68,6 +89,10 @@ class Channel:
         self.must_speak = True
         self.has_work.set()
 
+    def owes_messages(self) -> bool:
+        oldest = self.unacknowledged or self.unsent
+        return bool(oldest) and oldest[0][0] <= self.last_with_messages
+
     def abandon(self) -> int:
         """Ends the connection, and returns how many messages were still on their way."""
         if self.talk is not None:
@@ -81,13 +106,13 @@ class Channel:
 
 class Transport:
     def __init__(
-        self, node: int, life: int, secret: str, receive: Callable[[list[Any]], None], now: Callable[[], float]
+        self, node: int, life: int, secret: str, receive: Callable[[int, Batch], None], now: Callable[[], float]
     ) -> None:
         self.received = 0
         self.lost = 0
         """To peers that were down or cut off."""
-        self.dropped = 0
-        """For want of room."""
+        self.slow: Collection[int] = ()
+        """Peers whose silence is not held against them."""
         self._bad_frames = 0
         self._node = node
         self._life = life
@@ -109,6 +134,19 @@ class Transport:
         """Sent, but not known to have arrived."""
         return sum(channel.queued_bytes for channel in self._channels.values())
 
+    @property
+    def overflowing(self) -> bool:
+        return any(channel.queued_bytes > MAX_QUEUED_BYTES for channel in self._channels.values())
+
+    @property
+    def delivered(self) -> bool:
+        """Whether all messages are known to have arrived. Null messages do not count."""
+        return not any(channel.owes_messages() for channel in self._channels.values())
+
+    def peers(self) -> list[int]:
+        """Those that are up, and not cut off."""
+        return [number for number, channel in self._channels.items() if channel.cut is None]
+
     async def listen(self, address: str, ports: Sequence[int]) -> int:
         for port in ports[:-1]:
             with suppress(OSError):
@@ -123,7 +161,7 @@ class Transport:
             if known is not None:
                 self._drop(number)
             if peer is not None:
-                channel = self._channels[number] = Channel(peer)
+                channel = self._channels[number] = Channel(number, peer)
                 channel.heard_s = self._now()
                 if number > self._node:
                     channel.dialer = asyncio.create_task(self._dial(number, channel))
@@ -154,19 +192,19 @@ class Transport:
         await asyncio.gather(*filter(None, tasks), return_exceptions=True)
         await self._listener.close()
 
-    def send(self, peer: int, parcels: list[Any]) -> None:
+    def send(self, peer: int, batch: Batch) -> None:
         channel = self._channels.get(peer)
+        items = len(batch.parcels) + len(batch.flow_starts)
         if channel is None or channel.cut is not None:
-            self.lost += len(parcels)
-        elif channel.queued_bytes > MAX_QUEUED_BYTES:
-            self.dropped += len(parcels)
-        elif len(body := self._encode(parcels)) > _FRAME_BYTES and len(parcels) > 1:
-            step = max(1, len(parcels) * _FRAME_BYTES // (2 * len(body)))
-            for first in range(0, len(parcels), step):
-                self.send(peer, parcels[first : first + step])
+            self.lost += batch.messages()
+        elif len(body := self._encode(batch)) > _FRAME_BYTES and items > 1:
+            for half in batch.halves():
+                self.send(peer, half)
         else:
             channel.last_made += 1
-            channel.unsent.append((channel.last_made, len(parcels), body))
+            if items:
+                channel.last_with_messages = channel.last_made
+            channel.unsent.append((channel.last_made, batch.messages(), body))
             channel.queued_bytes += len(body)
             channel.has_work.set()
 
@@ -187,7 +225,7 @@ class Transport:
             await asyncio.sleep(BEAT_S)
             for number, channel in self._channels.items():
                 channel.speak()
-                channel.silent_beats += 1
+                channel.silent_beats = 0 if number in self.slow else channel.silent_beats + 1
                 if channel.silent_beats > SILENT_BEATS:
                     channel.silent_beats = 0
                     self.lost += channel.abandon()
@@ -243,7 +281,7 @@ class Transport:
 
     def _take(self, channel: Channel, frame: bytes) -> None:
         serial, acknowledged = _HEAD.unpack_from(frame)
-        parcels = _PARCELS.decode(memoryview(frame)[_HEAD.size :]) if serial > channel.last_received else None
+        batch = _BATCHES.decode(memoryview(frame)[_HEAD.size :]) if serial > channel.last_received else None
         channel.silent_beats = 0
         channel.heard_s = self._now()
         channel.connected.set()
@@ -255,10 +293,10 @@ class Transport:
             channel.owed_bytes += len(frame)
             if channel.owed_bytes >= _ACKNOWLEDGE_BYTES:
                 channel.speak()
-        if parcels is not None:
+        if batch is not None:
             channel.last_received = serial
-            self.received += len(parcels)
-            self._receive(parcels)
+            self.received += len(batch.parcels) + len(batch.flow_starts)
+            self._receive(channel.number, batch)
 
     async def _write(self, channel: Channel, line: Sealed, reader: asyncio.Task[None]) -> None:
         with suppress(ConnectionError):

@@ -47,7 +47,7 @@ def app() -> None:
 @click.option("--nodes", metavar="N", type=int, help="Live processes; by default one a core.")
 @click.option("--fleet", metavar="FILE", type=PATH, help="Run live on the machines of this file.")
 @click.option("--check", is_flag=True, help="Check the fleet's machines, and start nothing.")
-@click.option("--speedup", metavar="K", type=float, help="Live model seconds in a wall second.")
+@click.option("--speedup", metavar="K", type=float, help="The most model seconds in a wall second, live.")
 @click.option("--seed", metavar="N", type=int, help="Use this seed, not the scenario's.")
 @changes_option
 @click.option("--out", metavar="DIR", type=PATH, help="The run folder; by default a new one in runs/.")

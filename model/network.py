@@ -57,6 +57,10 @@ class Network:
         """A route that takes the same time, and may leave out links that have no limit and no latency."""
         return self.route(source, target)
 
+    def least_latency(self, hosts: Sequence[int]) -> float:
+        """No message from one of these hosts reaches another, or a link that hosts share, in less time."""
+        return 0.0
+
 
 class Star(Network):
     """Each host has a duplex link of its own to a hub without limits. A host reaches itself at once."""
@@ -76,6 +80,10 @@ class Star(Network):
 
     def hindrances(self, source: int, target: int) -> Route:
         return self._direct if self._ideal[source] and self._ideal[target] else self.route(source, target)
+
+    def least_latency(self, hosts: Sequence[int]) -> float:
+        first, second = sorted([math.inf, math.inf, *[self.latencies[host] for host in hosts]])[:2]
+        return first + second
 
     def link(self, host: int, side: int) -> Link:
         """Side 0 leaves the host, and side 1 reaches it."""

@@ -25,6 +25,9 @@ class Sited(Network):
             return self.access.route(source, target)
         return Route([self.access.link(source, 0), *self.backbone.links(a, b), self.access.link(target, 1)])
 
+    def least_latency(self, hosts: Sequence[int]) -> float:
+        return self.access.least_latency(hosts)
+
 
 def exponential_trunks(size: int, mean_ends: float, bandwidth: float, latency: float, random: Random) -> list[Trunk]:
     """Each router draws its number of link ends, and all ends are paired at random. Islands then join the mainland."""

@@ -41,3 +41,5 @@ def _plain(value: Any) -> object:
 
 
 encode = msgspec.msgpack.Encoder(enc_hook=_plain).encode
+encode_in_order = msgspec.msgpack.Encoder(enc_hook=_plain, order="deterministic").encode
+"""Sorts the members of sets, so that equal messages give equal bytes in every process."""

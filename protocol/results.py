@@ -77,6 +77,8 @@ class Traffic(msgspec.Struct, tag=True):
     """The sender's system and the name of a class, with the count and the bytes."""
     hosts: list[tuple[int, int, float, int, float]]
     """A host, the count and bytes that it sent, and those that were addressed to it."""
+    local: list[tuple[int, int, float]] = []
+    """A host, and the count and bytes of those that were both: from one of its agents to another."""
 
 
 class Vitals(msgspec.Struct, tag=True):
@@ -122,7 +124,10 @@ class HostUse(msgspec.Struct, array_like=True):
     bytes: int = 0
     received_messages: int = 0
     received_bytes: int = 0
-    """Addressed to it, whether or not they arrived. The launcher fills in these four."""
+    """Addressed to it, whether or not they arrived."""
+    local_messages: int = 0
+    local_bytes: int = 0
+    """Those that it sent to itself. The launcher fills in these six."""
 
 
 class Report(msgspec.Struct, tag=True):
@@ -149,6 +154,8 @@ class Ending(msgspec.Struct):
     warnings: list[str] = []
     timing: dict[str, float] = {}
     """Figures to add to the summary's `timing`. `cpu_s` and `peak_mb` are those of other processes."""
+    speedup: float | None = None
+    """The model seconds that a live run achieved in a wall second."""
     fleet: dict[str, Any] | None = None
     """What the summary says of the machines."""
     doubt: str = ""

@@ -38,13 +38,13 @@ EXHIBIT = Exhibit(
         Alert(
             "NodeBehindTheClock",
             f"{level('node_lag_seconds', 'machine', how='max')} > 0.25",
-            "A node cannot keep up, so the figures are skewed. Lower --speedup, or add nodes.",
+            "A node is behind real time, which fails the run. Lower --speedup, or add machines.",
             15,
         ),
         Alert(
             "MessagesPilingUp",
             f"{level('node_unsent_bytes', 'machine', how='max')} > 64e6",
-            "A node sends more than the network or a peer takes, and will soon drop messages.",
+            "A node sends more than the network or a peer takes, which will soon fail the run.",
             15,
         ),
     ),

@@ -106,7 +106,7 @@ class Monitor:
             position, span, least, most = self._now_s, duration_s or self._now_s, 0.0, self._scenario.plan.horizon_s
         else:
             position, least, most = wall - self._began, 1.0, _LONGEST_GAP_S
-            span = position if duration_s is None else duration_s / self._speedup
+            span = max(position, (duration_s or 0.0) / self._speedup)
         keep = position >= self._next_kept
         if keep:
             self._next_kept = position + min(max(least, span / MOMENTS), most)

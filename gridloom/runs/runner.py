@@ -91,6 +91,8 @@ def run(
             "tables": collector.tables,
             "warnings": warnings,
         }
+        if pace is not None:
+            summary["speedup_achieved"] = ending.speedup
         if ending.fleet is not None:
             summary["fleet"] |= ending.fleet
         write_summary(folder, summary)

@@ -14,6 +14,7 @@ TYPE_COLUMNS = ("system", "type", "count", "bytes")
 class TrafficBook:
     def __init__(self) -> None:
         self._types: dict[tuple[str, str], tuple[int, float]] = {}
+        self._local: dict[int, tuple[int, float]] = {}
         self._hosts = array("d")
         """Four figures for each host, up to the last that has any."""
 
@@ -21,6 +22,9 @@ class TrafficBook:
         for system, name, count, size in traffic.types:
             earlier = self._types.get((system, name), (0, 0.0))
             self._types[system, name] = earlier[0] + count, earlier[1] + size
+        for host, count, size in traffic.local:
+            earlier = self._local.get(host, (0, 0.0))
+            self._local[host] = earlier[0] + count, earlier[1] + size
         book = self._hosts
         book.extend(repeat(0.0, 4 * (max(traffic.hosts, default=(-1,))[0] + 1) - len(book)))
         for host, sent, sent_bytes, received, received_bytes in traffic.hosts:
@@ -33,6 +37,8 @@ class TrafficBook:
         return [(*key, count, round(size)) for key, (count, size) in sorted(self._types.items())]
 
     def fill_in(self, uses: Mapping[int, HostUse]) -> None:
+        for host, (count, size) in self._local.items():
+            uses[host].local_messages, uses[host].local_bytes = count, round(size)
         figures = iter(self._hosts)
         for host, own in enumerate(zip(figures, figures, figures, figures, strict=True)):
             if own[0] or own[2]:

@@ -1,4 +1,4 @@
-"""The hash by which two runs are known to have recorded the same."""
+"""The hash by which two runs are known to have recorded and sent the same."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ class Digest:
         self._filled: i32 = 0
         self._packer = msgpack.Packer()
         self._texts: list[str] = []
+        self._data = bytearray()
         self._number_hash = hashlib.sha256()
         self._text_hash = hashlib.sha256()
 
@@ -35,6 +36,11 @@ class Digest:
         self._texts.append(value)
         self.number(float(len(value)))
 
+    def data(self, value: bytes) -> None:
+        self._data += value
+        if len(self._data) > _BATCH_BYTES:
+            self._flush()
+
     def hexdigest(self) -> str:
         self._flush()
         return hashlib.sha256(self._number_hash.digest() + self._text_hash.digest()).hexdigest()[:32]
@@ -43,5 +49,7 @@ class Digest:
         self._number_hash.update(self._packer.pack_array_header(self._filled // _FLOAT_BYTES))
         self._number_hash.update(memoryview(self._numbers)[: self._filled])
         self._text_hash.update("".join(self._texts).encode(errors="replace"))
+        self._text_hash.update(self._data)
         self._texts.clear()
+        self._data = bytearray()
         self._filled = 0

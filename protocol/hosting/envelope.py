@@ -19,9 +19,7 @@ REPLY: Final = 1
 REPEATED: Final = 2
 """Part of an exchange that is resent until it is answered."""
 DUPLICATE: Final = 4
-CARRIED: Final = 8
-"""It has crossed the modelled links."""
-AGAIN: Final = 16
+AGAIN: Final = 8
 """Another copy of it may have been sent before."""
 
 
@@ -44,10 +42,7 @@ class Envelope(Transfer):
         self.first_byte = 0.0
 
     def fire(self) -> None:
-        if self.flags & CARRIED:
-            self.post.arrive(self)
-        else:
-            self.post.flow(self)
+        self.post.flow(self)
 
     def delivered(self) -> None:
         self.post.carried(self)
@@ -55,6 +50,10 @@ class Envelope(Transfer):
     def takes_time(self) -> bool:
         """On the links, beyond their latency."""
         return self.size > 0 and self.route.bandwidth < math.inf
+
+    def shares_links(self) -> bool:
+        """Whether it can slow other messages down."""
+        return self.takes_time() and any(link.shared for link in self.route.links)
 
     def identity(self) -> tuple[int, int, int, int]:
         """What its repeats have in common with it."""

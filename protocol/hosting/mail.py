@@ -7,20 +7,21 @@ an `Account`.
 from __future__ import annotations
 
 import math
+import zlib
 from typing import TYPE_CHECKING, Any, Final
 
 from mypy_extensions import i32
 
 from gridloom.model.columns import Repeated
 from gridloom.model.network import Network, Route
-from gridloom.protocol.message import Message, encode
+from gridloom.protocol.message import Message, encode, encode_in_order
 from gridloom.protocol.plan import Placement
 
 if TYPE_CHECKING:
     from gridloom.protocol.hosting.envelope import Envelope
     from gridloom.protocol.hosting.services import Services
 
-_encode: Final[Any] = encode
+_encode_in_order: Final[Any] = encode_in_order
 
 
 class Tally:
@@ -29,22 +30,27 @@ class Tally:
     def __init__(self, kind: Any) -> None:
         self.count = 0
         self.bytes = 0.0
-        self._states_size: bool = kind.wire_size is not Message.wire_size
-        self._encoded: object = None
-        self._encoded_bytes = 0.0
+        self.type_id = float(zlib.crc32(kind.__name__.encode()))
+        self.states_size: bool = kind.wire_size is not Message.wire_size
+        self.encoded = b""
+        """The last message whose size was asked, unless the type states its own."""
+        self._last: object = None
 
     def size_of(self, message: Any) -> float:
-        if self._states_size:
+        if self.states_size:
             size = float(message.wire_size())
             if not 0 <= size < math.inf:
                 raise ValueError(
                     f"{type(message).__name__}.wire_size() returned {size}, which is not a number of bytes"
                 )
             return size
-        if message is not self._encoded:
-            self._encoded_bytes = float(len(_encode(message)))
-            self._encoded = message
-        return self._encoded_bytes
+        if message is not self._last:
+            try:
+                self.encoded = _encode_in_order(message)
+            except TypeError:  # It has a set that cannot be sorted, whose order may differ between equal runs.
+                self.encoded = bytes(len(encode(message)))
+            self._last = message
+        return float(len(self.encoded))
 
 
 class Role:
@@ -94,8 +100,6 @@ class Mailbox:
     def __init__(self, number: i32, role: Role, host_index: i32, node: i32, crowd: i32) -> None:
         self.role = role
         self.reachable_since = math.inf
-        self.reachable_until = -math.inf
-        """When its host last went off."""
         self._address: str | None = None
         self._account: Account | None = None
         self.number = number

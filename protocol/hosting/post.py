@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Callable
+from typing import Final
 
 from gridloom.model.errors import suggest
 from gridloom.model.network import Network, Route
@@ -12,27 +13,40 @@ from gridloom.protocol.codec import pack, round_trip, unpack
 from gridloom.protocol.hosting.carrier import Carrier
 from gridloom.protocol.hosting.censor import Censor
 from gridloom.protocol.hosting.clock import Clock
-from gridloom.protocol.hosting.envelope import AGAIN, CARRIED, DUPLICATE, REPEATED, Envelope
+from gridloom.protocol.hosting.digest import Digest
+from gridloom.protocol.hosting.envelope import AGAIN, DUPLICATE, REPEATED, Envelope
 from gridloom.protocol.hosting.mail import Account, Mailbox, Tally
 from gridloom.protocol.hosting.tracer import Tracer
 from gridloom.protocol.hosting.weather import Weather
 from gridloom.protocol.message import Message
 from gridloom.protocol.results import Failure
 
-Parcel = tuple[float, int, int, float, int, int, float, float, str, bytes]
-"""A message between nodes: when it is due, its two ends, its size, exchange and flags, when it was sent and when its
-first byte came, and its type and fields."""
+Parcel = tuple[float, int, int, float, int, int, float, str, bytes]
+"""A message between nodes: when its latency is spent, its two ends, its size, exchange and flags, when it was sent,
+and its type and fields."""
+FlowStart = tuple[float, int, int, float, int, int]
+"""The first six of those, which are all that link sharing needs."""
+
+_NO_FIELDS: Final = Message()
+_MAX_AGENTS: Final = 2.0**26
 
 
 class Post:
     """Carries the messages of one node.
 
-    A message between two nodes shares links on one of them: the node whose host is in the smaller group, so that
-    all the traffic of a server meets in one place.
+    Every node shares the links among the flows of all nodes, and so finds the same rates. The receiver's node delivers
+    a message when its flow ends there; on the others it only takes its share.
     """
 
     def __init__(
-        self, clock: Clock, network: Network, carrier: Carrier, tracer: Tracer, weather: Weather | None, node: int
+        self,
+        clock: Clock,
+        network: Network,
+        carrier: Carrier,
+        tracer: Tracer,
+        weather: Weather | None,
+        digest: Digest,
+        node: int,
     ) -> None:
         self.clock = clock
         self.network = network
@@ -42,6 +56,10 @@ class Post:
         self.encode = False
         self.outgoing: dict[int, list[Parcel]] = {}
         """By node, what must reach `accept` there."""
+        self.flow_starts: list[FlowStart] | None = None
+        """What must reach `accept` on all other nodes, if there are any."""
+        self.first_due_s = math.inf
+        """Of all that is in those two."""
         self.real_time: Callable[[], float] | None = None
         """The wall clock as model time, if the real network is the network: then no message is due before it."""
         self.unsent_bytes = 0.0
@@ -53,13 +71,15 @@ class Post:
         self.bytes = 0.0
         self.counted: list[Mailbox] = []
         """Those with traffic that has not been told of."""
+        self.local: dict[int, tuple[int, float]] = {}
+        """By host, the count and bytes of that traffic which did not leave it."""
         self.lost = 0
-        self.lost_by_lateness = 0
-        """Messages from other nodes that found a host off which was still on when they were due."""
+        """The copies that a `duplicate` fault makes count neither as sent nor as lost."""
         self.shortest_timeout_s = math.inf
         """Of the requests to other nodes that timed out."""
         self._directory: dict[str, Mailbox] = {}
         self._carrier = carrier
+        self._digest = digest
         self._tracer = tracer
         self._weather = weather
         self._quiet_until: dict[tuple[int, int, int, int], float] = {}
@@ -78,6 +98,13 @@ class Post:
         tally = source.role.tally(type(message))
         size = tally.size_of(message)
         self._count(source, target, tally, 1, size)
+        digest = self._digest
+        digest.number(self.clock.now)
+        digest.number(float(source.number) * _MAX_AGENTS + float(target.number))
+        digest.number(tally.type_id)
+        digest.number(size)
+        if not tally.states_size:
+            digest.data(tally.encoded)
         if self.encode:
             message = round_trip(message)
         envelope = Envelope(self, source, target, message, size, exchange, flags)
@@ -93,13 +120,13 @@ class Post:
             copy = Envelope(self, source, target, message, size, exchange, flags | DUPLICATE | AGAIN) if k else envelope
             self._launch(copy, delay)
 
-    def accept(self, parcels: list[Parcel]) -> float:
-        """Takes messages from another node. Returns the model time at which the first of them is due here."""
+    def accept(self, parcels: list[Parcel], flow_starts: list[FlowStart]) -> float:
+        """Takes what another node has sent. Returns the model time at which the first of it is due here."""
         clock = self.clock
         boxes = self.mailboxes
         arrived = -math.inf if self.real_time is None else max(clock.now, self.real_time())
         first = math.inf
-        for due, source, target, size, exchange, flags, sent, first_byte, name, body in parcels:
+        for due, source, target, size, exchange, flags, sent, name, body in parcels:
             if not (0 <= source < len(boxes) and 0 <= target < len(boxes) and boxes[target].node == self.node):
                 self.refused += 1
                 continue
@@ -113,13 +140,17 @@ class Post:
             if due < clock.now:
                 self.late_s += clock.now - due
                 self.max_late_s = max(self.max_late_s, clock.now - due)
-            if due <= envelope.target.reachable_until and envelope.target.reachable_since == math.inf:
-                self.lost_by_lateness += 1
             envelope.sent = sent
-            envelope.first_byte = first_byte
             clock.pending += 1
             clock.schedule(envelope, due)
             first = min(first, due)
+        for due, source, target, size, exchange, flags in flow_starts:
+            if not (0 <= source < len(boxes) and 0 <= target < len(boxes)):
+                self.refused += 1
+            elif boxes[target].node != self.node:
+                clock.pending += 1
+                clock.schedule(Envelope(self, boxes[source], boxes[target], _NO_FIELDS, size, exchange, flags), due)
+                first = min(first, due)
         return first
 
     def flow(self, envelope: Envelope) -> None:
@@ -132,8 +163,9 @@ class Post:
             key = envelope.identity()
             if self.clock.now < self._quiet_until.get(key, 0.0):
                 self.clock.pending -= 1
-                tally = envelope.source.role.tally(type(envelope.message))
-                self._count(envelope.source, envelope.target, tally, -1, -envelope.size)
+                if envelope.target.node == self.node:
+                    tally = envelope.source.role.tally(type(envelope.message))
+                    self._count(envelope.source, envelope.target, tally, -1, -envelope.size)
                 return
             self._quiet_until[key] = math.inf
         self._carrier.carry(envelope, envelope.route, envelope.size)
@@ -146,8 +178,6 @@ class Post:
             self.arrive(envelope)
         else:
             self.clock.pending -= 1
-            envelope.flags |= CARRIED
-            self._forward(envelope, self.clock.now)
 
     def arrive(self, envelope: Envelope) -> None:
         self.clock.pending -= 1
@@ -179,6 +209,9 @@ class Post:
         receiver = self._opened(target)
         receiver.received += count
         receiver.received_bytes += size
+        if source.host_index == target.host_index:
+            earlier = self.local.get(source.host_index, (0, 0.0))
+            self.local[source.host_index] = earlier[0] + count, earlier[1] + size
 
     def _opened(self, mailbox: Mailbox) -> Account:
         account = mailbox.account()
@@ -204,29 +237,35 @@ class Post:
             self._lose(envelope, "link off")
             return
         due = now + _latency(envelope.route, now) + delay
-        target = envelope.target
-        if target.node == self.node or (envelope.source.crowd < target.crowd and envelope.takes_time()):
+        flow_starts = self.flow_starts
+        if flow_starts is None or not self._tell_other_nodes(envelope, due, flow_starts):
             self.clock.pending += 1
             self.clock.schedule(envelope, due if self.real_time is None else max(due, self.real_time()))
-        else:
-            self._forward(envelope, due)
 
-    def _forward(self, envelope: Envelope, due: float) -> None:
-        name, body = pack(envelope.message)
-        self.unsent_bytes += max(0.0, envelope.size - float(len(body)))
-        parcels = self.outgoing.get(envelope.target.node)
-        if parcels is None:
-            parcels = self.outgoing[envelope.target.node] = []
+    def _tell_other_nodes(self, envelope: Envelope, due: float, flow_starts: list[FlowStart]) -> bool:
+        """Returns whether this node has no more to do with it."""
         source = envelope.source.number
         target = envelope.target.number
-        sent = envelope.sent
-        first_byte = envelope.first_byte
-        parcels.append(
-            (due, source, target, envelope.size, envelope.exchange, envelope.flags, sent, first_byte, name, body)
-        )
+        node = envelope.target.node
+        shared = envelope.shares_links()
+        if shared:
+            flow_starts.append((due, source, target, envelope.size, envelope.exchange, envelope.flags))
+        if node != self.node:
+            name, body = pack(envelope.message)
+            self.unsent_bytes += max(0.0, envelope.size - float(len(body)))
+            parcels = self.outgoing.get(node)
+            if parcels is None:
+                parcels = self.outgoing[node] = []
+            sent = envelope.sent
+            parcels.append((due, source, target, envelope.size, envelope.exchange, envelope.flags, sent, name, body))
+        elif not shared:
+            return False
+        self.first_due_s = min(self.first_due_s, due)
+        return not shared
 
     def _lose(self, envelope: Envelope, cause: str) -> None:
-        self.lost += 1
+        if not envelope.flags & DUPLICATE:
+            self.lost += 1
         if envelope.target.traced or envelope.source.traced:
             self._trace("lost", envelope.target if envelope.target.traced else envelope.source, envelope, cause)
 

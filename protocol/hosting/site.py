@@ -119,9 +119,7 @@ class Site(Event):
     def _move(self, seat: Seat, before: int, state: int) -> None:
         port = seat.port
         if state >= _PAUSE:
-            if seat.reachable_since < math.inf:
-                seat.reachable_since = math.inf
-                seat.reachable_until = self.clock.now
+            seat.reachable_since = math.inf
             if state == _CRASH:
                 seat.kill()
         else:

@@ -17,10 +17,12 @@ def take_traffic(post: Post, tallies: Mapping[str, dict[type, Tally]]) -> Iterat
     for by_type in tallies.values():
         by_type.clear()
     counted, post.counted = post.counted, []
+    local = [(host, count, size) for host, (count, size) in post.local.items()]
+    post.local = {}
     for first in range(0, len(counted), _HOSTS_AT_ONCE):
         hosts = []
         for box in counted[first : first + _HOSTS_AT_ONCE]:
             own = box.account()
             hosts.append((box.host_index, own.sent, own.sent_bytes, own.received, own.received_bytes))
             own.counted, own.sent, own.sent_bytes, own.received, own.received_bytes = False, 0, 0.0, 0, 0.0
-        yield Traffic([] if first else types, hosts)
+        yield Traffic([] if first else types, hosts, [] if first else local)

@@ -142,3 +142,8 @@ def test_each_message_fault_acts_within_its_window(play):
     assert_notes(
         play(pair(Beats, faults=faults[2:3])), "b", [(1, "0"), (3, "1"), (5, "2"), (9, "4"), (10, "3"), (11, "5")]
     )
+
+
+def test_a_message_is_lost_once_however_many_copies_a_fault_makes(play):
+    summary = play(pair(Beats, faults=[{"duplicate": 1}, {"pause": "y-0"}])).summary
+    assert (summary["messages"], summary["messages_lost"]) == (12, 6)

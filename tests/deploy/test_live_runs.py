@@ -8,12 +8,13 @@ from pathlib import Path
 
 import pytest
 import tomli_w
-from grids import base, figures
+from fleets import here
 from shell import gridloom_command
-from stage import Actor, Note, pair
+from stage import Actor, Note, assert_notes, pair
 
 import gridloom
 from gridloom import handles
+from gridloom.deploy import company, skew
 
 
 class Reveals(Actor):
@@ -38,7 +39,7 @@ async def test_nodes_are_processes_on_uvloop_that_keep_the_wall_clocks_pace():
 class Hogs(Actor):
     @handles(Note)
     def answer(self, note, sender):
-        time.sleep(0.4)
+        time.sleep(self.params.get("nap_s", 0.4))
         return note
 
 
@@ -46,15 +47,15 @@ class Asks(Actor):
     async def run(self):
         self.every(1, lambda: None)
         await self.request(self.other, Note())
+        self.note("answered")
 
 
-def test_a_node_that_falls_behind_says_so():
-    summary = gridloom.run(pair(Asks, Hogs, duration=60), live=True, nodes=2, speedup=100).summary
-    assert summary["timing"]["max_lag_s"] >= 40
-    assert [text.split()[:3] for text in summary["warnings"][-2:]] == [
-        ["a", "node", "fell"],
-        ["messages", "between", "nodes"],
-    ]
+def test_a_node_that_cannot_keep_up_slows_the_clock_and_the_summary_says_how_much():
+    result = gridloom.run(pair(Asks, Hogs, duration=20), live=True, nodes=2, speedup=100)
+    summary = result.summary
+    assert_notes(result, "a", [(2, "answered")])
+    assert (summary["complete"], summary["timing"]["late_s"]) == (True, 0)
+    assert (summary["speedup"], summary["speedup_achieved"] < 20 / 0.5) == (100, True)  # 0.2 s, and most of the nap.
 
 
 class Hurries(Actor):
@@ -62,18 +63,52 @@ class Hurries(Actor):
         await self.sleep(10)
         with suppress(TimeoutError):
             await self.request(self.other, Note(), timeout=3)
+            self.note("answered")
 
 
-def test_a_timeout_that_lateness_may_have_caused_is_warned_of():
-    warnings = gridloom.run(pair(Hurries, Hogs, duration=60), live=True, nodes=2, speedup=50).summary["warnings"]
-    assert any(text.startswith("requests timed out after 3 s, perhaps only because") for text in warnings)
+def test_a_slow_node_causes_no_timeout():
+    result = gridloom.run(pair(Hurries, Hogs, duration=60), live=True, nodes=2, speedup=1000)
+    assert_notes(result, "a", [(12, "answered")])
 
 
-def test_a_message_that_lateness_loses_to_an_outage_is_warned_of():
+def test_a_slow_node_loses_no_message_to_an_outage():
     scenario = pair(Asks, Hogs, duration=60, faults=[{"pause": "x-0", "at": 3}])
-    summary = gridloom.run(scenario, live=True, nodes=2, speedup=50).summary
-    assert summary["messages_lost"] == 1
-    assert any("too late for a host that went off: 1 lost" in text for text in summary["warnings"])
+    assert gridloom.run(scenario, live=True, nodes=2, speedup=1000).summary["messages_lost"] == 0
+
+
+def test_a_busy_node_of_a_fleet_is_not_taken_for_a_partition():
+    scenario = pair(Asks, Hogs, duration=60)
+    scenario["agents"]["b"]["params"] = {"nap_s": 7}
+    result = gridloom.run(scenario, fleet=here(), speedup=1000)
+    assert_notes(result, "a", [(2, "answered")])
+    assert result.summary["fleet"]["partitions"] == []
+
+
+@pytest.mark.parametrize("key", ["shaping = false", 'compute = "real"'])
+def test_a_run_that_is_tied_to_real_time_fails_if_it_falls_behind(key):
+    with pytest.raises(gridloom.RunFailed, match=r"a node fell .* behind the clock") as failed:
+        gridloom.run(pair(Asks, Hogs, duration=60), fleet=here(top=key), speedup=100)
+    summary = failed.value.result.summary
+    assert (summary["complete"], summary["timing"]["max_lag_s"] >= 40) == (False, True)
+
+
+def test_a_run_on_real_cpu_fails_if_lateness_may_have_caused_a_timeout(monkeypatch):
+    monkeypatch.setattr(skew, "LAG_LIMIT_WALL_S", (60, 60))
+    monkeypatch.setattr(skew, "LATENESS_LIMIT", 1)
+    with pytest.raises(gridloom.RunFailed, match="requests timed out after 3 s, perhaps only because"):
+        gridloom.run(pair(Hurries, Hogs, duration=60), fleet=here(top='compute = "real"'), speedup=50)
+
+
+class Hangs(Actor):
+    async def run(self):
+        await self.sleep(1)
+        time.sleep(600)
+
+
+def test_a_live_run_does_not_wait_for_ever_for_a_node_that_hangs(monkeypatch):
+    monkeypatch.setattr(company, "HUNG_S", 0.8)
+    with pytest.raises(gridloom.RunFailed, match="node 0 ended unexpectedly: it said nothing for 8 s"):
+        gridloom.run(pair(Hangs), live=True, nodes=2, speedup=100)
 
 
 class Promises(Actor):
@@ -92,16 +127,6 @@ class Checks(Actor):
 def test_the_store_is_on_disk_before_a_later_message_arrives():
     result = gridloom.run(pair(Promises, Checks), live=True, nodes=2, speedup=1000, out="out")
     assert result.tables["notes"][0]["what"] == "[('a@x-0', 'promise')]"
-
-
-def test_boinc_does_live_what_it_does_on_the_virtual_clock():
-    scenario = base(40, 2)
-    scenario["faults"] = [{"crash": "server-0", "at": "5h", "for": "1h"}]
-    virtual, live = gridloom.run(scenario), gridloom.run(scenario, live=True, nodes=2, speedup=10_000)
-    done = [sum(figures(result, name)["units_done"] for name in ("burst", "steady")) for result in (virtual, live)]
-    assert done[0] >= 70
-    assert done[1] == pytest.approx(done[0], rel=0.05)
-    assert live.summary["boinc"]["capacity"] == pytest.approx(virtual.summary["boinc"]["capacity"])
 
 
 FLOOD = """
@@ -141,10 +166,18 @@ class Drowns(Agent):
 """
 
 
-def test_a_flood_and_strangers_are_refused_and_counted_while_the_run_goes_on():
+def flood(*options):
     Path("flood.py").write_text(FLOOD)
     Path("s.toml").write_text(tomli_w.dumps(pair("flood.py:Floods", "flood.py:Drowns", {"latency": 20})))
-    summary = json.loads(gridloom_command("run", "s.toml", "--live", "--nodes", 2, "--speedup", 10, "--json").stdout)
-    taken, warnings = summary["records"]["taken"]["count"], " ".join(summary["warnings"])
-    assert (summary["complete"], taken < 9000, taken + summary["messages_lost"]) == (True, True, 10_000)
-    assert (f"{10_000 - taken:,} dropped" in warnings, "nodes refused 2 connections" in warnings) == (True, True)
+    return json.loads(gridloom_command("run", "s.toml", *options, "--speedup", 10, "--json").stdout)
+
+
+def test_a_flood_loses_nothing_and_strangers_are_refused_while_the_run_goes_on():
+    summary = flood("--live", "--nodes", 2)
+    assert (summary["complete"], summary["records"]["taken"]["count"], summary["messages_lost"]) == (True, 10_000, 0)
+    assert "nodes refused 2 connections" in " ".join(summary["warnings"])
+
+
+def test_a_flood_fails_a_run_whose_clock_cannot_wait():
+    summary = flood("--fleet", here(top='compute = "real"'))
+    assert (summary["complete"], "node 1 has over 1,040 events waiting" in summary["error"]["text"]) == (False, True)

@@ -102,11 +102,13 @@ def spoilt(node, for_good):
     return gridloom.run(scenario, fleet=here(top='patience = "1s"'), speedup=8000, out="out")
 
 
-def test_a_node_that_never_returns_leaves_true_figures_and_a_warning():
-    result = spoilt(1, for_good=True)
+def test_a_node_that_never_returns_fails_the_run_and_leaves_its_figures():
+    with pytest.raises(gridloom.RunFailed, match=r"node 1 on here was down from .* to the end") as failed:
+        spoilt(1, for_good=True)
+    result = failed.value.result
     summary = result.summary
     [outage] = summary["fleet"]["outages"]
-    assert (summary["complete"], summary["end_s"], summary["fleet"]["records_complete"]) == (True, 86400, False)
+    assert (summary["complete"], summary["end_s"], summary["fleet"]["records_complete"]) == (False, 86400, False)
     assert (outage["until_s"], outage["store"]) == (None, "unreached")
     assert [row["on_s"] for row in result.tables["hosts"]] == [86400, outage["from_s"]] * 4 + [86400]
     assert figures(result, "p")["units_done"] > 150

@@ -9,13 +9,13 @@ import pytest
 from gridloom.deploy import sealed, transport
 from gridloom.deploy.addresses import LOOPBACK
 from gridloom.deploy.control import Peer
-from gridloom.deploy.transport import MAX_FRAME_BYTES, Transport
+from gridloom.deploy.transport import MAX_FRAME_BYTES, Batch, Transport
 
 SECRET = "a secret of the test"
 
 
 def parcel(number, size=0):
-    return (0.0, 0, 1, 0.0, number, 0, 0.0, 0.0, "Note", bytes(size))
+    return (0.0, 0, 1, 0.0, number, 0, 0.0, "Note", bytes(size))
 
 
 def numbers(inbox):
@@ -69,7 +69,8 @@ class Relay:
 @pytest.fixture
 async def nodes():
     inboxes = [[], []]
-    pair = [Transport(node, 0, SECRET, inboxes[node].extend, asyncio.get_running_loop().time) for node in range(2)]
+    takers = [lambda peer, batch, inbox=inbox: inbox.extend(batch.parcels) for inbox in inboxes]
+    pair = [Transport(node, 0, SECRET, takers[node], asyncio.get_running_loop().time) for node in range(2)]
     yield pair, [Peer(LOOPBACK, await node.listen(LOOPBACK, [0]), 0) for node in pair], inboxes
     for node in pair:
         await node.close()
@@ -93,7 +94,7 @@ async def test_messages_cross_once_and_in_order_through_broken_connections(nodes
         await connect(pair, [peers[0], relay.peer])
         for k in range(1000):
             for node in range(2):
-                pair[node].send(1 - node, [parcel(k, 1000)])
+                pair[node].send(1 - node, Batch([parcel(k, 1000)]))
             await asyncio.sleep(0)
         await until(lambda: all(len(inbox) >= 1000 for inbox in inboxes))
     assert len(relay.tasks) > 3
@@ -104,7 +105,7 @@ async def test_messages_cross_once_and_in_order_through_broken_connections(nodes
 async def test_a_batch_above_the_frame_limit_is_split(nodes):
     pair, peers, inboxes = nodes
     await connect(pair, peers)
-    pair[0].send(1, [parcel(k, size) for k, size in enumerate([16 << 20, 10, 10, 5 << 20])])
+    pair[0].send(1, Batch([parcel(k, size) for k, size in enumerate([16 << 20, 10, 10, 5 << 20])]))
     await until(lambda: len(inboxes[1]) == 4)
     assert numbers(inboxes[1]) == [0, 1, 2, 3]
 
@@ -114,7 +115,7 @@ async def test_a_frame_that_is_changed_on_its_way_is_refused_and_sent_again(node
     async with Relay(peers[1].port) as relay:
         await connect(pair, [peers[0], relay.peer])
         relay.change = lambda data: data.replace(b"Note", b"Nota")
-        pair[1].send(0, [parcel(7)])
+        pair[1].send(0, Batch([parcel(7)]))
         await until(lambda: pair[0].refused)
         relay.change = lambda data: data
         await until(lambda: inboxes[0])
@@ -137,7 +138,7 @@ async def test_an_earlier_life_of_a_peer_is_not_heard(nodes):
     pair, peers, inboxes = nodes
     pair[0].meet(peers)
     pair[1].meet([Peer(LOOPBACK, peers[0].port, 1), peers[1]])
-    pair[0].send(1, [parcel(1)])
+    pair[0].send(1, Batch([parcel(1)]))
     assert (await pair[0].missing(0.5), inboxes[1]) == ([1], [])
 
 
@@ -146,8 +147,8 @@ async def test_an_earlier_life_of_a_peer_is_not_heard(nodes):
     [
         b"short",
         struct.pack("<QQ", 1, 0) + b"\xc1",
-        struct.pack("<QQ", 1, 0) + msgpack.packb([[1, 2, 3]]),
-        struct.pack("<QQ", 1, 0) + msgpack.packb([(float("nan"), *parcel(1)[1:])]),
+        struct.pack("<QQ", 1, 0) + msgpack.packb([[[1, 2, 3]]]),
+        struct.pack("<QQ", 1, 0) + msgpack.packb([[(float("nan"), *parcel(1)[1:])]]),
         struct.pack("<QQ", 1, 0) + b"\x91" * 100_000,
         bytes(MAX_FRAME_BYTES + 100),
     ],
@@ -161,7 +162,7 @@ async def test_a_bad_frame_ends_its_connection_and_nothing_else(nodes, frame):
             await line.send(frame)
             await until(lambda: pair[1].refused)
     await connect(pair, peers)
-    pair[0].send(1, [parcel(5)])
+    pair[0].send(1, Batch([parcel(5)]))
     await until(lambda: inboxes[1])
     assert (inboxes[1], pair[1].refused) == ([parcel(5)], 1)
 
@@ -175,7 +176,7 @@ async def test_strangers_are_limited_in_number_bytes_and_time(nodes, monkeypatch
     await until(lambda: pair[1].refused >= 20)
     idle[-1][1].write(b"GET /" + b"a" * 10_000)
     await until(lambda: pair[1].refused == 30)
-    pair[0].send(1, [parcel(5)])
+    pair[0].send(1, Batch([parcel(5)]))
     await until(lambda: inboxes[1])
     for reader, writer in idle:
         with suppress(ConnectionError):
@@ -192,25 +193,26 @@ async def test_a_silent_peer_is_cut_off_and_what_is_sent_to_it_meanwhile_is_lost
         relay.change = lambda data: b""
         for node in pair:
             node.watch()
-        pair[0].send(1, [parcel(1), parcel(2)])
+        pair[0].send(1, Batch([parcel(1), parcel(2)]))
         await until(pair[0].cuts)
-        pair[0].send(1, [parcel(3)])
+        pair[0].send(1, Batch([parcel(3)]))
         relay.change = lambda data: data
         await until(lambda: not pair[0].cuts())
-        pair[0].send(1, [parcel(4)])
+        pair[0].send(1, Batch([parcel(4)]))
         await until(lambda: inboxes[1])
     assert (numbers(inboxes[1]), pair[0].lost) == ([4], 3)
 
 
-async def test_the_queue_is_bounded_and_empties_as_the_peer_acknowledges(nodes, monkeypatch):
+async def test_a_queue_above_its_limit_is_noticed_and_empties_as_the_peer_acknowledges(nodes, monkeypatch):
     monkeypatch.setattr(transport, "MAX_QUEUED_BYTES", 1_000_000)
     pair, peers, inboxes = nodes
     pair[0].meet(peers)
     for k in range(15):
-        pair[0].send(1, [parcel(k, 100_000)])
-    assert pair[0].dropped == 5
+        pair[0].send(1, Batch([parcel(k, 100_000)]))
+    assert (pair[0].overflowing, pair[0].delivered) == (True, False)
     await connect(pair, peers)
-    await until(lambda: not pair[0].unsent_bytes)
-    pair[0].send(1, [parcel(99)])
-    await until(lambda: len(inboxes[1]) > 10)
-    assert numbers(inboxes[1]) == [*range(10), 99]
+    await until(lambda: pair[0].delivered)
+    assert (pair[0].overflowing, pair[0].unsent_bytes) == (False, 0)
+    pair[0].send(1, Batch([parcel(99)]))
+    await until(lambda: len(inboxes[1]) > 15)
+    assert numbers(inboxes[1]) == [*range(15), 99]

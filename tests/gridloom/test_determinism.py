@@ -91,3 +91,32 @@ def test_a_series_is_its_name_and_its_labels_in_any_order():
     result = gridloom.run({"hosts": {"h": {}}, "agents": {"a": {"class": Labels, "on": "h"}}})
     sums = [(row["name"], row["labels"], row["sum"]) for row in result.tables["records"]]
     assert sums == [("x", None, 18), ("x", "a=p;b=2", 5), ("y", None, 8)]
+
+
+SILENT = """
+from gridloom import Agent, Message, handles
+
+class Vote(Message):
+    choice: float
+    names: frozenset[str]
+    mixed: frozenset[str | int] = frozenset()
+
+class Voter(Agent):
+    async def run(self):
+        self.send(self.peers("a")[0], Vote(self.random.random(), frozenset("abcdefgh")))
+        self.send(self.peers("a")[0], Vote(0.0, frozenset(), frozenset([1, *"abcdefgh"])))
+
+    @handles(Vote)
+    def hear(self, vote, sender):
+        pass
+"""
+
+
+def test_the_digest_covers_messages_where_nothing_is_recorded():
+    """Both seeds send the same number of bytes at the same times."""
+    Path("a.py").write_text(SILENT)
+    Path("s.toml").write_text('[hosts.h]\ncount = 2\n[agents.a]\nclass = "a.py:Voter"\non = "h"\n')
+    runs = [("1", "1"), ("1", "2"), ("2", "1")]
+    first, again, other = (summary("s.toml", "--seed", seed, PYTHONHASHSEED=salt)[1] for seed, salt in runs)
+    assert (first["bytes"], first["digest"]) == (again["bytes"], again["digest"])
+    assert (first["bytes"] == other["bytes"], first["digest"] == other["digest"]) == (True, False)

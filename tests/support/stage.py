@@ -41,10 +41,9 @@ def pair(a, b=None, host_a=None, host_b=None, **top):
 
 
 def assert_notes(result, agent, expected):
-    """The (time, text) notes of the agents of a name. Times are exact, but for the lateness that a live run reports."""
+    """The (time, text) notes of the agents of a name."""
     rows = result.tables.get("notes", [])
     rows = sorted((row for row in rows if row["agent"].startswith(f"{agent}@")), key=lambda row: row["time_s"])
-    slack = 1e-6 + result.summary["timing"].get("late_s", 0)
     assert [(row["time_s"], row["what"]) for row in rows] == [
-        (pytest.approx(time, abs=slack), what) for time, what in expected
+        (pytest.approx(time, abs=1e-6), what) for time, what in expected
     ]

@@ -1,0 +1,107 @@
+"""Conservative synchronisation of the nodes' clocks: no node fires an event that a message could still precede.
+
+Each node tells all others the time of its next event, in a null message. Any future message descends from such an
+event or from a message in transit, and takes at least the lookahead. So a node may fire whatever is due before the
+earliest of those, plus the lookahead. A null message also lists the messages sent with it, and the null messages heard
+so far, from which every node knows what is in transit between any two others.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from typing import Annotated
+
+import msgspec
+
+from gridloom.protocol.plan import Plan
+
+MAX_LOOKAHEAD_S = 0.1
+"""`Agent.finish` takes no time, so it reaches other nodes up to the lookahead late."""
+
+_SERIALS_PER_LIFE = 1 << 40
+_ALL_SERIALS = 2**63 - 1
+
+Time = Annotated[float, msgspec.Meta(ge=0)]
+
+
+class NullMessage(msgspec.Struct, array_like=True):
+    serial: int
+    next_s: Time
+    busy: bool
+    """Whether the sender's agents have anything pending, so that the run goes on."""
+    heard: list[int]
+    """For each node, the serial up to which none of its messages is still to reach the sender."""
+    due_s: Time
+    """The earliest of the messages that were sent with this one."""
+    targets: list[int]
+    """The nodes that those went to."""
+    finished: dict[str, Time]
+    """When each system that has declared its end did so."""
+
+
+def lookahead(plan: Plan) -> float:
+    """A little under the least latency between two hosts, so that rounding cannot make a message earlier."""
+    hosts = {host for placement in plan.placements for host in placement.hosts}
+    return min(plan.network.least_latency(sorted(hosts)), MAX_LOOKAHEAD_S) * (1 - 1e-9)
+
+
+class Synchroniser:
+    """One node's view of the others. It does no I/O."""
+
+    def __init__(self, node: int, life: int, nodes: int, lookahead_s: float) -> None:
+        self.lookahead_s = lookahead_s if nodes > 1 else math.inf
+        self._node = node
+        self._serial = life * _SERIALS_PER_LIFE
+        self._heard = [0] * nodes
+        self._unheard = NullMessage(0, 0.0, False, [0] * nodes, math.inf, [], {})
+        self._peers = {peer: self._unheard for peer in range(nodes) if peer != node}
+        """The latest null message of each peer that is up and not cut off."""
+        self._in_transit: list[tuple[int, int, float, list[int]]] = []
+        """The sender, its serial, the due time, and the nodes that are not known to have heard it."""
+        self._believed = -1.0, False
+        """This node's next event and whether it is busy, as the others can tell."""
+        self._finished = 0
+
+    def set_peers(self, peers: Collection[int]) -> None:
+        """The others are not waited for. One that is new holds the clock until it is heard."""
+        self._peers = {peer: self._peers.get(peer, self._unheard) for peer in peers}
+
+    def hear(self, peer: int, null: NullMessage) -> None:
+        """Call it once the messages that came with it are queued."""
+        self._peers[peer] = null
+        self._heard[peer] = null.serial
+        if self._node in null.targets:
+            self._believed = min(self._believed[0], null.due_s), self._believed[1]
+        if others := [target for target in null.targets if target != self._node]:
+            self._in_transit.append((peer, null.serial, null.due_s, others))
+
+    def others(self) -> tuple[float, bool]:
+        """The earliest time at which another node can fire an event, and whether any has something pending."""
+        peers = self._peers
+        earliest_s, busy = math.inf, False
+        for null in peers.values():
+            earliest_s, busy = min(earliest_s, null.next_s), busy or null.busy
+        in_transit = []
+        for sender, serial, due_s, targets in self._in_transit:
+            if targets := [peer for peer in targets if peer in peers and peers[peer].heard[sender] < serial]:
+                in_transit.append((sender, serial, due_s, targets))
+                earliest_s, busy = min(earliest_s, due_s), True
+        self._in_transit = in_transit
+        return earliest_s, busy
+
+    def null_message(
+        self, next_s: float, busy: bool, due_s: float, targets: list[int], finished: dict[str, float], again: bool
+    ) -> NullMessage | None:
+        """What to send to all peers, after any messages. None if they know it all, unless it is to be said `again`."""
+        if len(finished) > self._finished:
+            self._finished = len(finished)
+            due_s, targets = min(due_s, next(reversed(finished.values()))), list(self._peers)
+        if not (targets or again) and self._believed == (next_s, busy):
+            return None
+        self._believed = next_s, busy
+        self._serial += 1
+        if targets:
+            self._in_transit.append((self._node, self._serial, due_s, targets))
+        heard = [serial if peer in self._peers else _ALL_SERIALS for peer, serial in enumerate(self._heard)]
+        return NullMessage(self._serial, next_s, busy, heard, due_s, targets, dict(finished))
