@@ -10,8 +10,8 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CCompilerError, ExecError, PlatformError
 
 COMPILED = {
-    "agents/boinc": "backlog books clerk client_policy custody debt_policy dispatcher fetcher holdings intake keeper "
-    "lookahead meter percentiles planner runner saved send_policy tally units usage validator",
+    "agents/boinc": "backlog books clerk client_policy cohorts custody debt_policy dispatcher fetcher holdings intake "
+    "keeper lookahead meter percentiles planner runner saved send_policy tally task_record units usage validator",
     "model": "network profile topologies trees",
     "protocol": "agent_core codec",
     "protocol/hosting": "activity carrier cautions censor clock digest envelope events exchanges jobs mail memory "

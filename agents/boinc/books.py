@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Final
 
 from gridloom.agents.boinc.conduct import RIGHT
 from gridloom.agents.boinc.dispatcher import LiveTask, Report
@@ -11,6 +11,15 @@ from gridloom.agents.boinc.validator import credit
 from gridloom.protocol.hosting.port import Port
 from gridloom.protocol.hosting.recorder import Series
 from gridloom.protocol.posting import note_task
+
+_TASK: Final[tuple[str, ...]] = (
+    *("project", "task", "unit", "client", "flop", "sent_s", "deadline_s"),
+    *("ended_s", "outcome", "unit_open", "answer"),
+)
+_UNIT: Final[tuple[str, ...]] = (
+    *("project", "unit", "batch", "flop", "first_sent_s", "tasks", "client", "late", "trusted"),
+    *("answer", "answers", "right_answers"),
+)
 
 
 class Books:
@@ -34,19 +43,27 @@ class Books:
         if now < self._warmup_s:
             self.record(f"warmup_{name}", float(value))
 
-    def task(self, task: LiveTask, outcome: str, ended_s: object, unit_open: bool) -> None:
-        unit, sent, deadline = task.unit, task.sent, task.deadline
+    def sent(self, task: LiveTask) -> None:
+        """A server that is in a crash at the end cannot tell of its live tasks, so one that may crash does so now."""
         self._port.row(
-            "boinc_tasks",
-            ("project", "task", "unit", "client", "flop", "sent_s", "deadline_s", "ended_s", "outcome", "unit_open"),
-            [self._name, task.number, unit.number, task.client, unit.flop, sent, deadline, ended_s, outcome, unit_open],
+            "boinc_sends",
+            ("project", "task", "unit", "client", "sent_s", "deadline_s"),
+            [self._name, task.number, task.unit.number, task.client, task.sent, task.deadline],
         )
 
-    def report(self, now: float, report: Report, client: str) -> None:
+    def task(self, task: LiveTask, outcome: str, ended_s: object, unit_open: bool, answer: object = None) -> None:
+        unit = task.unit
+        cells: list[object] = [self._name, task.number, unit.number, task.client, unit.flop, task.sent, task.deadline]
+        self._port.row("boinc_tasks", _TASK, [*cells, ended_s, outcome, unit_open, answer])
+
+    def report(self, now: float, report: Report, client: str, value: str) -> None:
         unit = report.unit
         if report.task is not None:
-            self.task(report.task, "on_time", now, report.was_open)
+            self.task(report.task, "on_time", now, report.was_open, value)
             self.record("turnaround_s", now - report.task.sent)
+        else:
+            cells: list[object] = [self._name, unit.number, client, unit.flop, value]
+            self._port.row("boinc_late_answers", ("project", "unit", "client", "flop", "answer"), cells)
         if report.was_open and unit.done:
             self._unit(report, client)
         for answer in report.judged:
@@ -65,8 +82,6 @@ class Books:
         if self._posted:
             note_task(self._server, unit.batch, unit.place, wrong=unit.canonical != RIGHT)
         sent, tasks, late, trusted = unit.first_sent, len(unit.clients), report.task is None, bool(unit.trusted)
-        self._port.row(
-            "boinc_units",
-            ("project", "unit", "batch", "flop", "first_sent_s", "tasks", "client", "late", "trusted", "answer"),
-            [self._name, unit.number, unit.batch, unit.flop, sent, tasks, client, late, trusted, unit.canonical],
-        )
+        right = len([answer for answer in report.judged if answer.value == RIGHT])
+        cells: list[object] = [self._name, unit.number, unit.batch, unit.flop, sent, tasks, client, late, trusted]
+        self._port.row("boinc_units", _UNIT, [*cells, unit.canonical, len(report.judged), right])

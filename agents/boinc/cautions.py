@@ -1,4 +1,4 @@
-"""Warnings: of settings that cannot have the effect they seem to have, and of figures that could mislead."""
+"""Warnings: of settings that cannot have the effect they seem to have, and of work that a project could not place."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from gridloom.agents.boinc.debt_policy import DebtPolicy
 from gridloom.agents.boinc.projects import ProjectSetup
 from gridloom.agents.boinc.send_policy import SendPolicy
 from gridloom.agents.boinc.volunteers import ClientSettings, ClientSetup
-from gridloom.model.units import format_amount, format_time
+from gridloom.model.units import counted, format_amount, format_time
 
 LIKELY_DAYS = 10
 """BOINC's own preferences are in days, so a time of up to this many seconds is probably a slip."""
@@ -43,7 +43,8 @@ def of_settings(
         attached = {setup for setup in setups if any(known.name == project.name for known in setup.projects)}
         count = sum(setups[setup] for setup in attached)
         if 0 < count < project.quorum:
-            yield f"{project.name} has a quorum of {project.quorum} and {count} clients, so it can finish no unit."
+            hosts = counted(count, "client")
+            yield f"{project.name} has a quorum of {project.quorum} and {hosts}, so it can finish no unit."
         if project.threads > 1 and one_core:
             yield f"threads has no effect on {project.table}: every client has one core."
         if project.weight not in (0, 1) and attached and all(len(setup.projects) == 1 for setup in attached):
@@ -67,7 +68,7 @@ def _of_project(project: ProjectSetup, kinds: Sequence[Mapping[str, Any]]) -> It
         yield f"homogeneous_redundancy has no effect on {name}: its hosts have one platform. Set boinc.platform."
 
 
-def of_figures(project: ProjectSetup, figures: Mapping[str, Any], span_s: float, complete: bool) -> Iterator[str]:
+def of_figures(project: ProjectSetup, figures: Mapping[str, Any], complete: bool) -> Iterator[str]:
     name, deadline = project.table, format_time(project.typical_deadline_s)
     after = " after the warm-up" if project.warmup_s else ""
     if complete and not figures["requests"]:
@@ -77,19 +78,10 @@ def of_figures(project: ProjectSetup, figures: Mapping[str, Any], span_s: float,
             f"{name} sent no task{after}: it had no unit for the hosts that asked, none of them had the memory, "
             f"or its send policy refused them, as most do if a host cannot meet the deadline of {deadline}."
         )
-    elif complete and not project.posted and span_s < 5 * project.typical_deadline_s:
-        yield (
-            f"the run{after} is shorter than five deadlines of {name} ({deadline} each), so its waste is understated."
-        )
-    if complete and project.burst and 10 * figures["batches_unfinished"] > figures["batches"]:
-        yield (
-            f"{figures['batches_unfinished']:,} of the {figures['batches']:,} batches of {name} are unfinished and "
-            "count as ending with the run, so its cluster equivalence is overstated."
-        )
     if figures["units_stranded"]:
-        yield f"{figures['units_stranded']:,} units of {name} are stranded: every client that could has had them."
+        yield f"{name} has {counted(figures['units_stranded'], 'stranded unit')}: no client is left to send a task to."
     if figures["units_passed_over"]:
         yield (
-            f"the send policy of {name} passed over {figures['units_passed_over']:,} task sizes, "
+            f"the send policy of {name} passed over {counted(figures['units_passed_over'], 'task size')}, "
             "so those that were done may not be a fair sample of those given."
         )

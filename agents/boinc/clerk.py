@@ -38,6 +38,9 @@ class Clerk:
         else:
             tasks = self._dispatcher.assign(now, sender, request)
             self.books.count(now, "tasks_sent" if tasks else "empty_replies", len(tasks) or 1)
+            if self._store is not None:
+                for task in tasks:
+                    self.books.sent(task)
             if self._backlog.passed_over:
                 self.books.count(now, "units_passed_over", self._backlog.passed_over)
                 self._backlog.passed_over = 0
@@ -53,7 +56,7 @@ class Clerk:
         self.books.count(now, "reports", 1)
         report = self._dispatcher.report(sender, result)
         if report is not None:
-            self.books.report(now, report, sender)
+            self.books.report(now, report, sender, result.answer)
         self.settle()
 
     def catch_up(self) -> float:

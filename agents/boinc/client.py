@@ -82,7 +82,6 @@ class Client(Agent):
         for task in self.holdings.tasks:
             if task.cpu_s:
                 runner.custody.note_run(task, "held")
-                task._warmup_s, task._lost_s = task.cpu_s, 0.0
                 runner.keeper.task(task)
         self._note_meter("warmup")
         runner.planner.meter.restart_monotony()

@@ -98,10 +98,13 @@ class Custody:
     def note_run(self, task: HeldTask, outcome: str) -> None:
         port = self._runner.port
         name = task.project.name
-        cpu_s = task.cpu_s - task._warmup_s
+        cpu_s = task.cpu_s - task._noted_s
         port.record("cpu_s", cpu_s, {"project": name})
         port.row(
             "boinc_runs",
-            ("project", "task", "outcome", "cpu_s", "rolled_back_s", "warmup"),
-            [name, task.assignment.task, outcome, cpu_s, task._lost_s, self.warming],
+            ("project", "task", "outcome", "cpu_s", "rolled_back_s", "warmup", "computed_flop"),
+            [name, task.assignment.task, outcome, cpu_s, task._lost_s, self.warming, task._computed_flop],
         )
+        task._noted_s = task.cpu_s
+        task._lost_s = 0.0
+        task._computed_flop = 0.0

@@ -154,16 +154,17 @@ class Dispatcher:
         self.validator.timed_out(task.unit, task.client)
         self.backlog.requeue(task.unit)
 
-    def stranded(self) -> int:
+    def stranded(self) -> list[Unit]:
         """The open units that every client which ever asked, and which could have them, has had."""
         crowds = Counter(self.platforms.values())
         crowds[UNTIED] = len(self.platforms)
-        count = 0
+        units: list[Unit] = []
         for unit in self.backlog.units.values():
             if not unit.done and not unit.live and unit.clients:
                 had = [client for client in unit.clients if unit.platform in (UNTIED, self.platforms[client])]
-                count += int(len(had) == crowds[unit.platform])
-        return count
+                if len(had) == crowds[unit.platform]:
+                    units.append(unit)
+        return units
 
     def track(self, task: LiveTask) -> None:
         """Makes a task live. Tasks must come in the order of their numbers."""

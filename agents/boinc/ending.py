@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from gridloom.agents.boinc.batches import batch_rows
 from gridloom.agents.boinc.holdings import TOLERANCE_S
 from gridloom.agents.boinc.tally import Tally
 from gridloom.protocol.results import HostUse
@@ -15,13 +16,15 @@ from gridloom.protocol.truth import NOT_COMPUTING, outages, time_between
 
 
 def own_end(tallies: Iterable[Tally], run_end_s: float) -> float:
-    ends = [batch.done_s for tally in tallies if tally.project.posted for batch in tally.batches(math.inf)]
+    ends = [batch.done_s for tally in tallies if tally.project.posted for batch in batch_rows(tally, math.inf)]
     end_s = max((math.inf if done_s is None else done_s for done_s in ends), default=math.inf)
     return end_s if end_s < run_end_s - TOLERANCE_S else run_end_s
 
 
 def use_until(end_s: float, use: HostUse, grid: Grid) -> HostUse:
     """The runtime measures the whole run, so the part is worked out from the scenario."""
+    if end_s <= 0:
+        return replace(use, on_s=0.0, capacity_flop=0.0)
     host = grid.hosts[use.host]
 
     def area(time_s: float) -> float:

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from gridloom.agents.boinc import cautions
+from gridloom.agents.boinc.batches import BatchRow, batch_rows
 from gridloom.agents.boinc.ending import own_end, use_until
+from gridloom.agents.boinc.holdings import TOLERANCE_S
 from gridloom.agents.boinc.intake import take_rows
-from gridloom.agents.boinc.pool import Pool
-from gridloom.agents.boinc.tally import BatchRow, Tally, project_figures
+from gridloom.agents.boinc.pool import Pool, task_figures
+from gridloom.agents.boinc.project_figures import ProjectFigures, RunFacts
+from gridloom.agents.boinc.tally import Tally
+from gridloom.agents.boinc.unknown import reasons_of, with_nulls
 from gridloom.agents.boinc.usage import Usage
 from gridloom.protocol.figures import Breaches
 from gridloom.protocol.results import Rows
@@ -20,6 +25,7 @@ PROJECT_METRICS = (
     Metric("units_done", "units done", "count"),
     Metric("units_per_day", "units a day"),
     Metric("cluster_equivalence", "cluster equivalence"),
+    Metric("cluster_equivalence_at_most", "cluster equivalence, at most"),
     Metric("tasks_sent", "tasks sent", "count"),
     Metric("tasks_timed_out", "tasks timed out", "count"),
     Metric("waste", "waste", "fraction"),
@@ -30,6 +36,7 @@ PROJECT_METRICS = (
     Metric("turnaround_p50_s", "turnaround, median", "seconds"),
     Metric("turnaround_p99_s", "turnaround, 99 %", "seconds"),
     Metric("batch_response_mean_s", "batch response", "seconds"),
+    Metric("batch_response_mean_at_least_s", "batch response, at least", "seconds"),
     Metric("batches_unfinished", "batches unfinished", "count"),
     Metric("requests_per_second", "requests a second"),
     Metric("credit", "credit"),
@@ -59,7 +66,7 @@ class Figures:
         self._tallies = {tally.project.name: tally for tally in tallies}
         self._clients = clients
         """By address."""
-        self._groups = {name: grid.groups[name] for name in groups}
+        self._groups = list(dict.fromkeys(groups))
 
     def see(self, rows: Rows) -> None:
         take_rows(rows, self._tallies, self._clients)
@@ -68,63 +75,82 @@ class Figures:
         findings = Findings({})
         for total in outcome.totals:
             self._tallies[dict(total.labels)["project"]].total(total)
-        for usage in self._clients.values():
-            for project, account in usage.accounts.items():
-                self._tallies[project].cpu_s += account.cpu_s
-        for tally in self._tallies.values():
-            tally.close(findings.warnings, findings.breaches)
         end_s = own_end(self._tallies.values(), outcome.end_s)
-        hosts, projects = self._hosts(outcome, end_s, findings), self._projects(end_s, outcome.complete, findings)
+        for tally in self._tallies.values():
+            tally.close(end_s, outcome.complete, findings.breaches)
+        run = self._run_facts(end_s, outcome.complete)
+        copies = {name: (tally, list(batch_rows(tally, end_s))) for name, tally in self._tallies.items()}
+        tables = {
+            table: ProjectFigures([copy for copy in copies.values() if copy[0].project.table == table], run)
+            for table in dict.fromkeys(tally.project.table for tally in self._tallies.values())
+        }
+        by_copy = {name: tables[tally.project.table] for name, tally in self._tallies.items()}
+        hosts = self._hosts(outcome, end_s, by_copy, findings)
+        projects = {}
+        for table, project in tables.items():
+            figures = project.figures()
+            projects[table] = with_nulls(figures)
+            findings.null_reasons |= reasons_of(figures, f"boinc.projects.{table}")
+            findings.warnings += cautions.of_figures(project.project, projects[table], outcome.complete)
+        each = ({"project": name, **ProjectFigures([copy], run).figures()} for name, copy in copies.items())
+        findings.tables += [
+            _table("boinc_projects", each),
+            Rows(
+                "boinc_batches", "boinc", BatchRow._fields, [list(row) for _, rows in copies.values() for row in rows]
+            ),
+            _table("boinc_clients", self._by_client(by_copy), ("project", "client")),
+        ]
         findings.summary["boinc"] = {**hosts, "projects": projects}
         return findings
 
-    def _projects(self, end_s: float, complete: bool, findings: Findings) -> dict[str, Any]:
-        each = [(tally, list(tally.batches(end_s))) for tally in self._tallies.values()]
-        projects = {}
-        for table in dict.fromkeys(tally.project.table for tally, _ in each):
-            copies = [copy for copy in each if copy[0].project.table == table]
-            project = copies[0][0].project
-            projects[table] = project_figures(copies, end_s, complete)
-            findings.warnings += cautions.of_figures(project, projects[table], end_s - project.warmup_s, complete)
-        by_copy = ({"project": copy[0].project.name, **project_figures([copy], end_s, complete)} for copy in each)
-        by_client = (
-            {"project": project, "client": address, **account.figures(complete)}
-            for project in self._tallies
-            for address, usage in self._clients.items()
-            if (account := usage.accounts.get(project))
-        )
-        findings.tables += [
-            _table("boinc_projects", by_copy),
-            Rows("boinc_batches", "boinc", BatchRow._fields, [list(row) for _, rows in each for row in rows]),
-            _table("boinc_clients", by_client, ("project", "client")),
-        ]
-        return projects
+    def _run_facts(self, end_s: float, complete: bool) -> RunFacts:
+        clients = self._clients.values()
+        # A speed profile may take a host above its nominal speed.
+        peak = math.fsum(math.inf if u.host.speed_profile else u.host.speed * u.host.cores for u in clients)
+        faultless = not any(usage.setup.conduct.error_rate or usage.setup.conduct.cheat_rate for usage in clients)
+        return RunFacts(end_s, complete and end_s + TOLERANCE_S >= (self._grid.duration_s or 0.0), peak, faultless)
 
-    def _hosts(self, outcome: Outcome, end_s: float, findings: Findings) -> dict[str, Any]:
-        grid, pools = Pool(), {name: Pool() for name in self._groups}
-        groups_of: dict[int, tuple[str, ...]] = {}
-        for name, members in self._groups.items():
-            groups_of |= {host: (*groups_of.get(host, ()), name) for host in members}
-        breaches = Breaches()
+    def _by_client(self, projects: Mapping[str, ProjectFigures]) -> Iterator[dict[str, Any]]:
+        for name, project in projects.items():
+            for address, usage in self._clients.items():
+                account = usage.accounts.get(name)
+                if account is not None and (account.sent or account.cpu_s or account.credit or account.invalid):
+                    figures = task_figures({project: account}, {project: account.estimate(project.rule)})
+                    yield {"project": name, "client": address, **figures}
+
+    def _hosts(
+        self, outcome: Outcome, end_s: float, projects: Mapping[str, ProjectFigures], findings: Findings
+    ) -> dict[str, Any]:
+        warmup_s = min(end_s, next(iter(projects.values())).project.warmup_s)
+        kinds: defaultdict[tuple[str, ...], Pool] = defaultdict(Pool)
+        breaches, capacities = Breaches(), []
 
         def add(usage: Usage) -> dict[str, Any]:
-            use, groups = outcome.hosts[usage.place], groups_of[usage.place]
+            use = outcome.hosts[usage.place]
             for text in usage.breaches(use, outcome.alone):
                 breaches.add(text)
-            own = Pool.of(usage, use if end_s == outcome.end_s else use_until(end_s, use, self._grid), outcome.alone)
-            for pool in (grid, *map(pools.__getitem__, groups)):
-                pool.add(own)
-            return {"host": usage.host.name, "groups": ";".join(groups), **own.figures(end_s, outcome.complete)}
+            use = use if end_s == outcome.end_s else use_until(end_s, use, self._grid)
+            capacities.append(use.capacity_flop * usage.host.cores)
+            own = Pool.of(usage, use, use_until(warmup_s, use, self._grid), outcome.alone, projects)
+            kinds[usage.groups].add(own)
+            figures = own.figures(end_s - warmup_s, lambda project, account: account.estimate(project.rule))
+            return {"host": usage.host.name, "groups": ";".join(usage.groups), **figures}
+
+        def of_group(group: str | None) -> dict[str, Any]:
+            pool = Pool()
+            for groups, part in kinds.items():
+                if group is None or group in groups:
+                    pool.add(part)
+            figures = pool.figures(end_s - warmup_s, lambda project, _: project.tasks(group))
+            findings.null_reasons |= reasons_of(figures, "boinc" if group is None else f"boinc.groups.{group}")
+            return {"clients": pool.clients, **with_nulls(figures)}
 
         findings.tables.append(_table("boinc_hosts", map(add, self._clients.values())))
         findings.breaches += breaches
-        done_flop = math.fsum(tally.computed_flop for tally in self._tallies.values())
-        if done_flop > grid.capacity_flop * (1 + 1e-5):
-            findings.breaches.append(f"{done_flop:.6g} flop are done, but the hosts could do {grid.capacity_flop:.6g}")
-        whole, *parts = (
-            {"clients": pool.clients, **pool.figures(end_s, outcome.complete)} for pool in (grid, *pools.values())
-        )
-        groups = dict(zip(pools, parts, strict=True))
+        done_flop, most_flop = math.fsum(tally.right_flop for tally in self._tallies.values()), math.fsum(capacities)
+        if done_flop > most_flop * (1 + 1e-5):
+            findings.breaches.append(f"{done_flop:.6g} flop are done, but the hosts could do {most_flop:.6g}")
+        whole, groups = of_group(None), {name: of_group(name) for name in self._groups}
         findings.tables.append(_table("boinc_groups", ({"group": name, **own} for name, own in groups.items())))
         return {**whole, "groups": groups}
 
@@ -133,5 +159,5 @@ def _table(name: str, rows: Iterable[Mapping[str, Any]], columns: tuple[str, ...
     cells: list[list[Any]] = []
     for row in rows:
         columns = columns if cells else tuple(row)
-        cells.append(list(row.values()))
+        cells.append(list(with_nulls(row).values()))
     return Rows(name, "boinc", columns, cells)

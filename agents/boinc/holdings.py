@@ -112,9 +112,11 @@ class HeldTask:
         self._saved_cpu_s = 0.0
         self._answer = ""
         self._lost_s = 0.0
-        """The part of `cpu_s` that was rolled back."""
-        self._warmup_s = 0.0
-        """The part of `cpu_s` that was used during the warm-up."""
+        """The part of `cpu_s` that was rolled back since its last row."""
+        self._noted_s = 0.0
+        """The part of `cpu_s` that is in a row already."""
+        self._computed_flop = 0.0
+        """Since its last row, whether or not it was rolled back."""
 
     def set_remaining(self, flop: float) -> None:
         self.remaining_flop = flop
@@ -126,7 +128,7 @@ class HeldTask:
         self._unsaved_s = 0.0
 
     def roll_back(self) -> None:
-        self._lost_s += self.cpu_s - max(self._saved_cpu_s, self._warmup_s)
+        self._lost_s += self.cpu_s - max(self._saved_cpu_s, self._noted_s)
         self.set_remaining(self._saved_flop)
         self.save_progress()
 

@@ -54,7 +54,7 @@ class StoreKeeper(Keeper):
         self._store["planner"] = planner.save()
 
     def task(self, task: HeldTask) -> None:
-        progress = task._saved_flop, task._saved_cpu_s, task.cpu_s, task._lost_s, task._warmup_s
+        progress = task._saved_flop, task._saved_cpu_s, task.cpu_s, task._lost_s, task._noted_s, task._computed_flop
         self._store[_key("task", task.project, task.assignment)] = task.assignment, task.ready, task._answer, progress
 
     def task_ended(self, task: HeldTask) -> None:
@@ -92,7 +92,7 @@ def _restore_part(runner: Runner, project: Project, kind: str, value: Any) -> No
         assignment, has_file, answer, progress = value
         task = runner.custody.hold(project, assignment, has_file)
         task._answer = answer
-        task._saved_flop, task._saved_cpu_s, task.cpu_s, task._lost_s, task._warmup_s = progress
+        task._saved_flop, task._saved_cpu_s, task.cpu_s, task._lost_s, task._noted_s, task._computed_flop = progress
         task.roll_back()
 
 

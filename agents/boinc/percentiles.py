@@ -1,43 +1,56 @@
-"""Percentiles of any number of times, in bounded memory."""
+"""The distribution of any number of times, in bounded memory, also if some of them are still running."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
 from typing import Final
 
 STEPS_PER_DOUBLING: Final = 256
 PERCENTS: Final = (50, 90, 99)
 
 
-class Percentiles:
-    """Times fall in steps under 0.4 % wide. A percentile is the longest time seen in the step of its rank."""
+def step_of(seconds: float) -> int:
+    """Times fall in steps under 0.4 % wide."""
+    fraction, exponent = math.frexp(max(seconds, 1e-9))
+    return exponent * STEPS_PER_DOUBLING + int((2 * fraction - 1) * STEPS_PER_DOUBLING)
 
-    def __init__(self) -> None:
-        self.counts: dict[int, int] = {}
-        self.longest: dict[int, float] = {}
 
-    def add(self, seconds: float, count: int = 1) -> None:
-        fraction, exponent = math.frexp(max(seconds, 1e-9))
-        step = exponent * STEPS_PER_DOUBLING + int((2 * fraction - 1) * STEPS_PER_DOUBLING)
-        self.counts[step] = self.counts.get(step, 0) + count
-        self.longest[step] = max(self.longest.get(step, 0.0), seconds)
+def censored_step(age_s: float) -> int:
+    """The step of something that is still running. Rounding must not make it outlast others of its own length."""
+    return step_of(age_s * (1 - 1e-6))
 
-    @staticmethod
-    def merged(parts: Iterable[Percentiles]) -> Percentiles:
-        whole = Percentiles()
-        for part in parts:
-            for step, count in part.counts.items():
-                whole.add(part.longest[step], count)
-        return whole
 
-    def at(self, percent: int) -> float | None:
-        rank = (sum(self.counts.values()) * percent + 99) // 100
-        for step in sorted(self.counts):
-            rank -= self.counts[step]
-            if rank <= 0:
-                return self.longest[step]
-        return None
+def product_limit(ended: dict[int, float], censored: dict[int, int]) -> tuple[dict[int, float], float]:
+    """Kaplan and Meier's estimate, from the counts in each step.
 
-    def named(self, name: str) -> dict[str, float | None]:
-        return {f"{name}_p{percent}_s": self.at(percent) for percent in PERCENTS}
+    What is still running hands its weight, in equal parts, to all that lasted longer. Returns the weight of one item
+    in each step of `ended`, and the weight that is left over because nothing that has ended lasted long enough.
+    """
+    at_risk = math.fsum(ended.values()) + math.fsum(censored.values())
+    weight = 1.0
+    weights: dict[int, float] = {}
+    for step in sorted({*ended, *censored}):
+        longer = at_risk - censored.get(step, 0)
+        if longer <= 0:
+            return weights, at_risk * weight
+        weight *= at_risk / longer
+        at_risk = longer - ended.get(step, 0.0)
+        if step in ended:
+            weights[step] = weight
+    return weights, 0.0
+
+
+def percentiles(name: str, times: list[tuple[float, float]], beyond: float = 0.0) -> dict[str, float | None]:
+    """From the longest time and the weight of each step, and the weight of times that are longer than all those."""
+    ordered = sorted(times)
+    total = math.fsum([weight for _, weight in ordered]) + beyond
+    return {f"{name}_p{percent}_s": _at_rank(ordered, total * percent / 100) for percent in PERCENTS}
+
+
+def _at_rank(ordered: list[tuple[float, float]], rank: float) -> float | None:
+    below = 0.0
+    for seconds, weight in ordered:
+        below += weight
+        if weight > 0 and below >= rank * (1 - 1e-12):
+            return seconds
+    return None

@@ -122,6 +122,9 @@ class ProjectSetup:
     sets_reconnect: bool = False
     task_flop: float = REFERENCE_SPEED
     """Of a typical unit."""
+    offset_s: float = 0.0
+    units_per_s: float = 0.0
+    """What its batches bring."""
     posted: bool = False
     """Whether its units are the tasks of a `[workload]`."""
 
@@ -169,6 +172,8 @@ def project_setups(table_name: str, table: object, grid: Grid, warmup_s: float) 
             warmup_s=warmup_s,
             hosts=hosts,
             task_flop=typical_flop,
+            offset_s=settings.offset,
+            units_per_s=(settings.batch or 0) / every_s,
             sets_reconnect=settings.reconnect is not None,
         )
         for name in names

@@ -64,6 +64,7 @@ class Runner:
         self._accounted_at = 0.0
         self._checkpoint: Timer | None = None
         self._alarm = Alarm(port, self)
+        self._note_every_s: float = client.setup.note_every_s if client.may_crash else math.inf
         self.fetcher = Fetcher(self, client.setup)
         self.custody = Custody(self, client.setup.conduct)
 
@@ -106,7 +107,9 @@ class Runner:
             task.cpu_s += seconds
             task._unsaved_s += on_s
             task.project.used_s += seconds
-            task.set_remaining(running.job.remaining)
+            remaining = running.job.remaining
+            task._computed_flop += task.remaining_flop - remaining
+            task.set_remaining(remaining)
         if used or on_s > 0:
             self.planner.charge(on_s)
         return now
@@ -213,6 +216,8 @@ class Runner:
             task = running.task
             if task.project.checkpoint_s > 0 and task._unsaved_s + TOLERANCE_S >= task.project.checkpoint_s:
                 task.save_progress()
+                if task.cpu_s - task._noted_s >= self._note_every_s:
+                    self.custody.note_run(task, "held")
                 self.keeper.task(task)
 
 

@@ -47,4 +47,7 @@ class Server(Agent):
         self.clerk.catch_up()
         for task in self.dispatcher.live.values():
             self.clerk.books.task(task, "live", None, not task.unit.done)
-        self.record("units_stranded", self.dispatcher.stranded(), project=self.project.name)
+        stranded = self.dispatcher.stranded()
+        self.record("units_stranded", len(stranded), project=self.project.name)
+        if stranded:
+            self.record("answers_stranded", sum(len(unit.answers) for unit in stranded), project=self.project.name)

@@ -99,11 +99,11 @@ class Boinc(System):
     def panels(summary: Mapping[str, Any]) -> Sequence[Panel]:
         if SECTION not in summary:
             return []
-        groups = summary[SECTION]["groups"]
+        groups, projects = summary[SECTION]["groups"], summary[SECTION]["projects"]
         return [
             Panel("BOINC grid", GRID_METRICS, {"": summary[SECTION]}),
             *([Panel("BOINC host groups", GROUP_METRICS, groups)] if len(groups) > 1 else []),
-            Panel("BOINC projects", PROJECT_METRICS, summary[SECTION]["projects"]),
+            Panel("BOINC projects", PROJECT_METRICS, projects),
         ]
 
     @cached_property
@@ -111,8 +111,9 @@ class Boinc(System):
         """Only the launcher needs them."""
         grid = self._grid
         assert grid.duration_s is not None
+        groups = _groups_by_host(grid, self._groups)
         clients = {
-            f"{CLIENTS}@{grid.hosts[host].name}": Usage(host, grid.hosts[host], params["setup"])
+            f"{CLIENTS}@{grid.hosts[host].name}": Usage(host, grid.hosts[host], params["setup"], groups[host])
             for host, params in zip(self._clients, self._client_params, strict=True)
         }
         clocks = (Clock(grid, server.hosts[0]) for server in self._servers)
@@ -133,6 +134,16 @@ class Boinc(System):
         if count > 1:
             raise InputError(f"a project and a copy of another are both called '{name}'", "Rename one.")
         return projects
+
+
+def _groups_by_host(grid: Grid, names: Sequence[str]) -> dict[int, tuple[str, ...]]:
+    groups: dict[int, tuple[str, ...]] = {}
+    shared: dict[tuple[str, ...], tuple[str, ...]] = {}
+    for name in dict.fromkeys(names):
+        for host in grid.groups[name]:
+            own = (*groups.get(host, ()), name)
+            groups[host] = shared.setdefault(own, own)
+    return groups
 
 
 def _place_servers(projects: Sequence[ProjectSetup], common: Sequence[int]) -> Iterator[Placement]:

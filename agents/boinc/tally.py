@@ -1,109 +1,153 @@
-"""One project's rows boiled down, and its figures (Donassolo 2011, chapter 4)."""
+"""One project's rows, summed as they come. It keeps a record only of the tasks and units that are under way."""
 
 from __future__ import annotations
 
-import itertools
-import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Final
 
+from gridloom.agents.boinc.cohorts import TaskCohort, UnitCohort
 from gridloom.agents.boinc.conduct import RIGHT
 from gridloom.agents.boinc.holdings import TOLERANCE_S
-from gridloom.agents.boinc.percentiles import Percentiles
+from gridloom.agents.boinc.percentiles import step_of
 from gridloom.agents.boinc.projects import ProjectSetup
-from gridloom.model.units import DAY, REFERENCE_SPEED
-from gridloom.protocol.figures import ratio
+from gridloom.agents.boinc.task_record import Sending, TaskRecord
+from gridloom.agents.boinc.usage import Usage
+from gridloom.model.units import counted
 from gridloom.protocol.results import Total
 from gridloom.protocol.truth import Clock
 
-_COUNTS = (
-    *("units_done", "units_stranded", "units_passed_over", "units_trusted", "wrong_accepted", "tasks_sent"),
-    *("tasks_resent", "tasks_on_time", "tasks_timed_out", "tasks_live", "results_valid", "results_invalid"),
-    *("requests", "empty_replies", "reports"),
-)
-_HIDDEN = ("timed_out_open", "tasks_due", "tasks_of_done")
-_REPLIES = ("tasks_sent", "tasks_resent", "empty_replies")
-_WITHOUT_ROWS = (*_REPLIES, "reports", "units_passed_over", "units_stranded")
+_REPLIES: Final = ("tasks_sent", "tasks_resent", "empty_replies")
+_WITHOUT_ROWS: Final = (*_REPLIES, "reports", "units_passed_over", "units_stranded", "answers_stranded")
 
 
-class BatchRow(NamedTuple):
-    project: str
-    batch: int
-    arrival_s: float
-    units: int | None
-    flop: float
-    units_done: int
-    done_s: float | None
-    response_s: float | None
-    warmup: bool
+class Bits:
+    """A set of small numbers, with one bit for each."""
+
+    def __init__(self) -> None:
+        self._bytes = bytearray()
+
+    def has(self, number: int) -> bool:
+        return number >> 3 < len(self._bytes) and self._bytes[number >> 3] >> (number & 7) & 1 == 1
+
+    def add(self, number: int) -> None:
+        if number >> 3 >= len(self._bytes):
+            self._bytes.extend(bytes((number >> 3) + 1024 - len(self._bytes)))
+        self._bytes[number >> 3] |= 1 << (number & 7)
 
 
 class Tally:
-    """`counts` and all that is public cover the time after the warm-up. The invariants cover the whole run."""
+    """All that is public covers the time after the warm-up, unless it says otherwise."""
 
     def __init__(self, project: ProjectSetup, clock: Clock, duration_s: float) -> None:
         self.project = project
         self.clock = clock
         """Its server's, which gave every time in its rows but `time_s`."""
         self.counts: Counter[str] = Counter()
+        self.tasks: dict[tuple[str, ...], TaskCohort] = {}
+        """By the groups that their host is in."""
+        self.units = UnitCohort()
         self.cpu_s = 0.0
-        self.credit = 0.0
-        self.done_flop = 0.0
-        self.turnarounds = Percentiles()
-        self.unit_turnarounds = Percentiles()
         self.computed_flop = 0.0
-        """Of the units done with the right answer, warm-up included."""
-        self._due_by_s = duration_s - TOLERANCE_S
-        self._unaccounted = 0
-        self._done_bits = bytearray()
-        self._done_twice = 0
-        self._by_batch: dict[int, tuple[int, float]] = {}
-        """The units done, and when the last was."""
-        self._saw_end = False
+        self.credit = 0.0
+        self.deadlines_vary = False
+        """Whether some are longer than the project's typical one."""
         self.unsettled = False
-        """Whether its server was down at the end, leaving the fate of some tasks unknown."""
+        """Whether the run broke off without its server's last rows."""
+        self.right_flop = 0.0
+        """Of the units done with the right answer. This and the next five include the warm-up."""
+        self.time_outs = 0
+        self.answers = 0
+        """Those that came for a unit that was open."""
+        self.late_answers = 0
+        self.late_right_flop = 0.0
+        self.by_batch: dict[int, tuple[int, float, float]] = {}
+        """The units done, when the last was, and the work of those with a wrong answer."""
+        self._warmup_s: float = project.warmup_s
+        self._deadline_s: float = project.typical_deadline_s
+        self._due_by_s = duration_s - TOLERANCE_S
+        self._records: dict[int, TaskRecord] = {}
+        self._open_since: dict[int, float] = {}
+        self._ended_tasks = Bits()
+        self._unaccounted = 0
+        self._done_units = Bits()
+        self._done_twice = 0
+        self._saw_end = False
 
-    def task(self, sent_s: float, deadline_s: float, took_s: float, outcome: str, unit_open: bool) -> bool | None:
-        """Returns whether the task fell due within the run, or None if it does not count."""
+    def sent(self, sending: Sending) -> None:
+        if not self._ended_tasks.has(sending.task):
+            self._record(sending.task, sending.client).sending = sending
+
+    def task(self, sending: Sending, outcome: str, time_s: float, unit_open: bool, right_flop: float) -> None:
+        """`time_s` is the true time of its report, or of the end of the run."""
         self._unaccounted -= 1
-        if sent_s < self.project.warmup_s:
-            return None
-        counts = self.counts
-        counts["tasks_" + outcome] += 1
-        if outcome == "on_time":
-            self.turnarounds.add(took_s)
-        elif outcome == "timed_out" and unit_open:
-            counts["timed_out_open"] += 1
-        due = outcome == "timed_out" or (outcome == "on_time" and deadline_s < self._due_by_s)
-        counts["tasks_due"] += due
-        return due
+        record = self._record(sending.task, sending.client)
+        self._ended_tasks.add(sending.task)
+        record.sending = None
+        record.server_outcome = outcome
+        self.time_outs += outcome == "timed_out"
+        self.answers += outcome == "on_time" and unit_open
+        sent_s: float = self.clock.true_time(sending.sent_s)
+        if not self._done_units.has(sending.unit):
+            self._open_since[sending.unit] = min(sent_s, self._open_since.get(sending.unit, sent_s))
+        if sending.sent_s >= self._warmup_s:
+            self._count(record, sending, sent_s, max(0.0, time_s - sent_s), unit_open, right_flop)
+        self._settle_if_whole(sending.task, record)
 
-    def unit(
-        self, time_s: float, unit: int, batch: int, flop: float, sent_s: float, tasks: int, trusted: bool, answer: str
-    ) -> None:
-        byte, bit = unit >> 3, unit & 7
-        if byte >= len(self._done_bits):
-            self._done_bits.extend(bytes(byte + 1024 - len(self._done_bits)))
-        self._done_twice += self._done_bits[byte] >> bit & 1
-        self._done_bits[byte] |= 1 << bit
-        self._by_batch[batch] = self._by_batch.get(batch, (0, 0.0))[0] + 1, time_s
-        self.computed_flop += flop if answer == RIGHT else 0.0
-        if time_s > self.project.warmup_s:
-            self.done_flop += flop
-            self.unit_turnarounds.add(time_s - self.clock.true_time(sent_s))
+    def late_answer(self, right_flop: float) -> None:
+        self.answers += 1
+        self.late_answers += 1
+        self.late_right_flop += right_flop
+
+    def run(self, task: int, client: Usage, outcome: str, flop: float, cpu_s: float, rolled_back_s: float) -> None:
+        """A part of a task's computing on its client. Of a part in the warm-up, only the outcome is given."""
+        record = self._record(task, client)
+        record.client_outcome = outcome
+        record.computed_flop += flop
+        record.cpu_s += cpu_s
+        record.rolled_back_s += rolled_back_s
+        record.account.cpu_s += cpu_s
+        self.computed_flop += flop
+        self.cpu_s += cpu_s
+        self._settle_if_whole(task, record)
+
+    def unit(self, time_s: float, unit: int, batch: int, flop: float, trusted: bool, answer: str) -> None:
+        self._done_twice += self._done_units.has(unit)
+        self._done_units.add(unit)
+        self._open_since.pop(unit, None)
+        right_flop = flop if answer == RIGHT else 0.0
+        done, _, wrong_flop = self.by_batch.get(batch, (0, 0.0, 0.0))
+        self.by_batch[batch] = done + 1, time_s, wrong_flop + (flop - right_flop)
+        self.right_flop += right_flop
+        if time_s > self._warmup_s:
             counts = self.counts
             counts["units_done"] += 1
-            counts["tasks_of_done"] += tasks
             counts["units_trusted"] += trusted
             counts["wrong_accepted"] += answer != RIGHT
 
+    def unit_history(
+        self, time_s: float, sent_s: float, flop: float, tasks: int, answers: int, right_answers: int, answer: str
+    ) -> None:
+        """What it took to finish a unit whose first task was sent at `sent_s`."""
+        if sent_s < self._warmup_s:
+            return
+        took_s: float = max(0.0, time_s - self.clock.true_time(sent_s))
+        sums = self.units.sums_at(step_of(took_s))
+        sums.count += 1
+        sums.longest_s = max(sums.longest_s, took_s)
+        sums.tasks += tasks
+        sums.answers += answers
+        sums.right_answers_flop += right_answers * flop
+        if answer == RIGHT:
+            sums.right_flop += flop
+        else:
+            sums.wrong += 1
+
     def result(self, time_s: float, valid: bool, credit: float) -> bool:
         """Returns whether it counts."""
-        if time_s > self.project.warmup_s:
+        if time_s > self._warmup_s:
             self.counts["results_valid" if valid else "results_invalid"] += 1
             self.credit += credit
-        return time_s > self.project.warmup_s
+        return time_s > self._warmup_s
 
     def total(self, total: Total) -> None:
         name = total.name.removeprefix("warmup_")
@@ -115,70 +159,65 @@ class Tally:
         self._saw_end |= name == "units_stranded"
         self._unaccounted += round(total.sum) if total.name == "tasks_sent" else 0
 
-    def close(self, warnings: list[str], breaches: list[str]) -> None:
-        name, counts = self.project.name, self.counts
-        if self._unaccounted > 0 and not self._saw_end:
-            self.unsettled = True
-            counts["tasks_live"] = counts["tasks_sent"] - counts["tasks_on_time"] - counts["tasks_timed_out"]
-            warnings.append(
-                f"the server of {name} was down at the end, "
-                f"so its last {self._unaccounted:,} tasks count as live, not timed out."
-            )
-        elif self._unaccounted:
+    def close(self, end_s: float, complete: bool, breaches: list[str]) -> None:
+        if not self._saw_end:
+            self.unsettled = not complete and self._unaccounted > 0
+            self._end_for_crashed_server(end_s)
+        for record in self._records.values():
+            record.settle()
+        for since_s in self._open_since.values():
+            if since_s >= self.clock.true_time(self._warmup_s):
+                self.units.add_open(end_s - since_s)
+        name = self.project.name
+        if self._unaccounted:
             breaches.append(f"{name}: tasks sent differ from on time + timed out + live by {self._unaccounted}")
         if self._done_twice:
-            breaches.append(f"{name}: {self._done_twice} units were counted as done twice")
+            breaches.append(f"{name}: {counted(self._done_twice, 'unit')} counted as done twice")
 
-    def batches(self, end_s: float) -> Iterator[BatchRow]:
-        project = self.project
-        for number in itertools.count() if project.burst else ():
-            bag = project.workload.bag(number)
-            if bag is None or (arrival_s := self.clock.true_time(bag.arrival_s)) >= end_s:
-                break
-            done, last_s = self._by_batch.get(number, (0, 0.0))
-            done_s, response_s = (last_s, last_s - arrival_s) if done == bag.count else (None, None)
-            flop, early = project.workload.flop_of(bag), arrival_s < project.warmup_s
-            yield BatchRow(project.name, number, arrival_s, bag.count, flop, done, done_s, response_s, early)
+    def _end_for_crashed_server(self, end_s: float) -> None:
+        """Deadlines run on while a server is down, and it takes no reports."""
+        for sending in [record.sending for record in self._records.values() if record.sending is not None]:
+            overdue = self.clock.true_time(sending.deadline_s) + TOLERANCE_S < end_s and not self.unsettled
+            self.task(sending, "timed_out" if overdue else "live", end_s, not self._done_units.has(sending.unit), 0.0)
 
+    def _count(
+        self, record: TaskRecord, sending: Sending, sent_s: float, took_s: float, unit_open: bool, right_flop: float
+    ) -> None:
+        outcome, account = record.server_outcome, record.account
+        self.counts["tasks_" + outcome] += 1
+        account.sent += 1
+        if sending.deadline_s - sending.sent_s > self._deadline_s * (1 + 1e-6):
+            self.deadlines_vary = True
+        cohort = self.tasks.get(sending.client.groups)
+        if cohort is None:
+            cohort = self.tasks[sending.client.groups] = TaskCohort()
+        if outcome == "live":
+            cohort.add_live(took_s)
+            return
+        deadline_s: float = self.clock.true_time(sending.deadline_s)
+        # A small task is not due sooner than a typical one would be, or small ones would count for too much.
+        due = record.due = max(deadline_s, sent_s + self._deadline_s) < self._due_by_s
+        sums = record.sums = cohort.ended(took_s if outcome == "on_time" else deadline_s - sent_s, due)
+        sums.count += 1
+        account.ended(outcome == "on_time", took_s, due)
+        if outcome == "on_time":
+            sums.on_time += 1
+            sums.turnaround_s += took_s
+            sums.longest_s = max(sums.longest_s, took_s)
+            if unit_open:
+                sums.answers += 1
+                sums.right_flop += right_flop
+        else:
+            sums.timed_out += 1
+            sums.timed_out_open += 1 if unit_open else 0
 
-def project_figures(copies: Sequence[tuple[Tally, list[BatchRow]]], end_s: float, complete: bool) -> dict[str, Any]:
-    """Over copies, counts are summed, ratios are pooled and cluster equivalence is averaged."""
-    tallies = [tally for tally, _ in copies]
-    project = tallies[0].project
-    span_s = max(0.0, end_s - project.warmup_s)
-    counts = {key: sum(tally.counts[key] for tally in tallies) for key in (*_COUNTS, *_HIDDEN)}
-    rows = [row for _, batches in copies for row in batches if not row.warmup]
-    complete = complete and not any(tally.unsettled for tally in tallies)
-    known = [value for tally, own in copies if (value := _equivalence(tally, own, end_s)) is not None]
-    return {
-        **{key: counts[key] for key in _COUNTS},
-        "units_per_day": ratio(counts["units_done"] * DAY, span_s),
-        "cluster_equivalence": ratio(math.fsum(known), len(known)),
-        "waste": ratio(counts["tasks_timed_out"], counts["tasks_sent"]) or 0.0,
-        "open_waste": ratio(counts["timed_out_open"], counts["tasks_sent"]) or 0.0,
-        # Rows are tallied against the planned end, which an incomplete run or a crashed server did not reach.
-        "miss_rate": ratio(counts["tasks_timed_out"], counts["tasks_due"]) if complete else None,
-        "tasks_per_unit": ratio(counts["tasks_of_done"], counts["units_done"]),
-        "wrong_fraction": ratio(counts["wrong_accepted"], counts["units_done"]),
-        "batches": len(rows) if project.burst else None,
-        "batches_unfinished": sum(row.done_s is None for row in rows) if project.burst else None,
-        "batch_response_mean_s": ratio(_response_sum(rows, end_s), len(rows)),
-        **Percentiles.merged(tally.turnarounds for tally in tallies).named("turnaround"),
-        **Percentiles.merged(tally.unit_turnarounds for tally in tallies).named("unit_turnaround"),
-        "requests_per_second": ratio(counts["requests"], span_s),
-        "reports_per_second": ratio(counts["reports"], span_s),
-        "credit": math.fsum(tally.credit for tally in tallies),
-        "cpu_s": math.fsum(tally.cpu_s for tally in tallies),
-    }
+    def _record(self, task: int, client: Usage) -> TaskRecord:
+        record = self._records.get(task)
+        if record is None:
+            record = self._records[task] = TaskRecord(client.account(self.project.name))
+        return record
 
-
-def _equivalence(tally: Tally, batches: Sequence[BatchRow], end_s: float) -> float | None:
-    if not tally.project.burst:
-        return ratio(tally.done_flop / REFERENCE_SPEED, max(0.0, end_s - tally.project.warmup_s))
-    counted = [row for row in batches if not row.warmup]
-    return ratio(math.fsum(row.flop for row in counted) / REFERENCE_SPEED, _response_sum(counted, end_s))
-
-
-def _response_sum(batches: Sequence[BatchRow], end_s: float) -> float:
-    """An unfinished batch counts as ending with the run."""
-    return math.fsum((end_s if row.done_s is None else row.done_s) - row.arrival_s for row in batches)
+    def _settle_if_whole(self, task: int, record: TaskRecord) -> None:
+        if record.server_outcome and record.client_outcome != "held":
+            record.settle()
+            del self._records[task]

@@ -3,63 +3,85 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
+from gridloom.agents.boinc.cohorts import DueRule, TaskEstimate, TaskSums
 from gridloom.agents.boinc.debt_policy import DebtPolicy
 from gridloom.agents.boinc.volunteers import ClientSetup
 from gridloom.model.hosts import Host
-from gridloom.protocol.figures import ratio
 from gridloom.protocol.results import HostUse
-
-_USEFUL = ("finished", "held")
 
 
 class Account:
     """Of one client with one project, or a sum of such, after the warm-up."""
 
     def __init__(self) -> None:
-        self.sent = self.on_time = self.timed_out = self.due = self.invalid = 0
+        self.sent = self.on_time = self.timed_out = self.invalid = 0
         self.turnaround_s = self.credit = self.cpu_s = self.wasted_s = 0.0
+        self.undecided_s = 0.0
+        """The CPU time of the tasks that were still held at the end, and may yet be wasted."""
+        self.due = self.due_on_time = 0
+        """These and the next three are of the tasks that were due within the run."""
+        self.due_turnaround_s = self.due_cpu_s = self.due_wasted_s = 0.0
 
-    def task(self, outcome: str, due: bool, took_s: float) -> None:
-        self.sent += 1
+    def ended(self, on_time: bool, took_s: float, due: bool) -> None:
         self.due += due
-        if outcome == "on_time":
+        if on_time:
             self.on_time += 1
             self.turnaround_s += took_s
-        elif outcome == "timed_out":
+            self.due_on_time += due
+            self.due_turnaround_s += took_s if due else 0.0
+        else:
             self.timed_out += 1
 
     def add(self, other: Account) -> None:
-        for name in ("sent", "on_time", "timed_out", "due", "invalid", "turnaround_s", "credit", "cpu_s", "wasted_s"):
-            setattr(self, name, getattr(self, name) + getattr(other, name))
+        self.sent += other.sent
+        self.on_time += other.on_time
+        self.timed_out += other.timed_out
+        self.invalid += other.invalid
+        self.turnaround_s += other.turnaround_s
+        self.credit += other.credit
+        self.cpu_s += other.cpu_s
+        self.wasted_s += other.wasted_s
+        self.undecided_s += other.undecided_s
+        self.due += other.due
+        self.due_on_time += other.due_on_time
+        self.due_turnaround_s += other.due_turnaround_s
+        self.due_cpu_s += other.due_cpu_s
+        self.due_wasted_s += other.due_wasted_s
 
-    def figures(self, complete: bool) -> dict[str, Any]:
-        return {
-            "tasks_sent": self.sent,
-            "tasks_on_time": self.on_time,
-            "tasks_timed_out": self.timed_out,
-            "waste": ratio(self.timed_out, self.sent),
-            "miss_rate": ratio(self.timed_out, self.due) if complete else None,
-            "turnaround_mean_s": ratio(self.turnaround_s, self.on_time),
-            "results_invalid": self.invalid,
-            "credit": self.credit,
-            "cpu_s": self.cpu_s,
-        }
+    def estimate(self, rule: DueRule) -> TaskEstimate:
+        """From all its tasks if none is live, or else from those that were due. It keeps no times to do better with."""
+        sums = TaskSums()
+        if self.on_time + self.timed_out == self.sent:
+            sums.count, sums.on_time, sums.turnaround_s = float(self.sent), float(self.on_time), self.turnaround_s
+        elif rule.allows(float(self.due), float(self.sent)):
+            sums.count, sums.on_time, sums.turnaround_s = (
+                float(self.due),
+                float(self.due_on_time),
+                self.due_turnaround_s,
+            )
+            sums.cpu_s, sums.wasted_s = self.due_cpu_s, self.due_wasted_s
+        else:
+            return TaskEstimate(float(self.sent), sums, 1.0)
+        sums.timed_out = sums.count - sums.on_time
+        return TaskEstimate(float(self.sent), sums, 0.0)
 
 
 class Usage:
     """One client's rows, boiled down."""
 
-    def __init__(self, place: int, host: Host, setup: ClientSetup) -> None:
+    def __init__(self, place: int, host: Host, setup: ClientSetup, groups: tuple[str, ...]) -> None:
         self.place = place
         self.host = host
         self.setup = setup
+        self.groups = groups
         self.accounts: dict[str, Account] = {}
         self.charged_s = 0.0
         """The CPU time of all its rows, warm-up included."""
-        self.warm: tuple[float, int] | None = None if setup.warmup_s else (0.0, 0)
-        """Its idle core-seconds and its crashes in the warm-up. None until it has seen the end of that."""
+        self.early_charged_s = 0.0
+        """The warm-up's part of that."""
+        self.early_reading: tuple[float, float] | None = None if setup.warmup_s else (0.0, 0.0)
+        """The time on and the CPU time by its own meter, at the end of the warm-up. None if it never saw that."""
         self.monotony: float | None = None
         self.debts_s = 0.0
 
@@ -69,20 +91,20 @@ class Usage:
             account = self.accounts[project] = Account()
         return account
 
-    def run(self, project: str, outcome: str, cpu_s: float, rolled_back_s: float, warmup: bool) -> None:
-        self.charged_s += cpu_s
-        if not warmup:
-            account = self.account(project)
-            account.cpu_s += cpu_s
-            account.wasted_s += rolled_back_s if outcome in _USEFUL else cpu_s
-
-    def meter(
-        self, event: str, on_s: float, cpu_s: float, monotony: float | None, debts_s: float | None, crashes: int
-    ) -> None:
+    def meter(self, event: str, on_s: float, cpu_s: float, monotony: float | None, debts_s: float | None) -> None:
         if event == "warmup":
-            self.warm = on_s * self.host.cores - cpu_s, crashes
+            self.early_reading = on_s, cpu_s
         else:
             self.monotony, self.debts_s = monotony, debts_s or 0.0
+
+    def crashed_s(self, use: HostUse, early_on_s: float) -> float:
+        """The core-seconds after the warm-up that are in no row, because a crash took them."""
+        if not use.crashes or not use.on_s or self.early_reading is None:
+            return 0.0
+        on_s, cpu_s = self.early_reading
+        # A crash also takes the meter back to its last save. In the time between, the host was as busy as on average.
+        early_busy_s = cpu_s + max(0.0, early_on_s - on_s) * use.busy_core_s / use.on_s
+        return float(max(0.0, use.busy_core_s - self.charged_s - max(0.0, early_busy_s - self.early_charged_s)))
 
     def breaches(self, use: HostUse, alone: bool) -> Iterator[str]:
         """The runtime measures a host's busy and idle time apart from the client, which must agree with it."""

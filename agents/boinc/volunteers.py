@@ -37,6 +37,7 @@ from gridloom.protocol.sections import part_for
 from gridloom.protocol.system import Grid
 
 SECTION = "boinc"
+PROGRESS_ROWS = 1000
 T = TypeVar("T")
 
 
@@ -99,6 +100,9 @@ class ClientSetup:
     projects: tuple[KnownProject, ...]
     conduct: Conduct
     warmup_s: float
+    note_every_s: float
+    """A client that is in a crash at the end cannot tell of the progress that it has saved. So one that may crash
+    writes a row at a checkpoint, once a task has had so much CPU time since its last."""
 
 
 class Volunteers:
@@ -136,7 +140,9 @@ class Volunteers:
         if not all(name.strip() for name in settings.platform):
             raise InputError("a platform's name is empty", 'Write it like "linux".', place="platform")
         conduct = Conduct(settings.error_rate, settings.cheat_rate, settings.loss_rate, settings.collude)
-        return ClientSetup(settings, policy, params, self._known(settings), conduct, self._servers[0][0].warmup_s)
+        warmup_s = self._servers[0][0].warmup_s
+        note_every_s = ((self._grid.duration_s or math.inf) - warmup_s) / PROGRESS_ROWS
+        return ClientSetup(settings, policy, params, self._known(settings), conduct, warmup_s, note_every_s)
 
     def _known(self, settings: ClientSettings) -> tuple[KnownProject, ...]:
         with located(place="attach"):

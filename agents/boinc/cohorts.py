@@ -1,0 +1,195 @@
+"""Sums over tasks and units by how long they lasted, and what those give once unfinished ones are allowed for."""
+
+from __future__ import annotations
+
+import math
+from typing import Final
+
+from gridloom.agents.boinc.percentiles import censored_step, product_limit, step_of
+
+NEGLIGIBLE: Final = 0.0005
+"""The share of tasks of unknown fate that waste and turnaround may leave out. It prints as 0.0 %."""
+SMALL: Final = 0.01
+"""The same for a figure that changes in proportion to that share, such as cluster equivalence."""
+MOST: Final = 0.9
+
+
+class TaskSums:
+    def __init__(self) -> None:
+        self.count = 0.0
+        self.on_time = 0.0
+        self.timed_out = 0.0
+        self.timed_out_open = 0.0
+        self.turnaround_s = 0.0
+        self.longest_s = 0.0
+        """The longest turnaround."""
+        self.answers = 0.0
+        """Those that came on time for a unit that was open."""
+        self.right_flop = 0.0
+        """The work of the right ones among them."""
+        self.computed_flop = 0.0
+        self.cpu_s = 0.0
+        self.wasted_s = 0.0
+
+    def add(self, other: TaskSums, weight: float) -> None:
+        self.count += weight * other.count
+        self.on_time += weight * other.on_time
+        self.timed_out += weight * other.timed_out
+        self.timed_out_open += weight * other.timed_out_open
+        self.turnaround_s += weight * other.turnaround_s
+        self.longest_s = max(self.longest_s, other.longest_s)
+        self.answers += weight * other.answers
+        self.right_flop += weight * other.right_flop
+        self.computed_flop += weight * other.computed_flop
+        self.cpu_s += weight * other.cpu_s
+        self.wasted_s += weight * other.wasted_s
+
+
+class TaskEstimate:
+    """What some tasks will have come to when all have ended."""
+
+    def __init__(self, sent: float, sample: TaskSums, unknown: float) -> None:
+        self.sums = TaskSums()
+        if sample.count:
+            self.sums.add(sample, sent / sample.count)
+        self.unknown = unknown
+        """The share of the tasks of which the sample tells nothing."""
+        self.turnarounds: list[tuple[float, float]] = []
+        """The longest and the weight in each step."""
+
+
+class DueRule:
+    """When the tasks that were due within the run can stand for all.
+
+    They are chosen by their deadlines and not by their outcomes, and all have ended.
+    """
+
+    def __init__(self, reached_end: bool, deadlines_vary: bool) -> None:
+        self._reached_end = reached_end
+        self._deadlines_vary = deadlines_vary
+
+    def allows(self, due: float, sent: float) -> bool:
+        """If deadlines grow with sizes that have no limit, large tasks are the ones left out, so they must be few."""
+        return self._reached_end and due > 0 and (not self._deadlines_vary or due >= MOST * sent)
+
+    def prefers(self, due: float, sent: float) -> bool:
+        return self._reached_end and not self._deadlines_vary and 2 * due >= sent
+
+
+class TaskCohort:
+    """The tasks that were sent after the warm-up, by the step of the time until their report or their deadline."""
+
+    def __init__(self) -> None:
+        self.due: dict[int, TaskSums] = {}
+        self.not_due: dict[int, TaskSums] = {}
+        self.live: dict[int, int] = {}
+        """By their age at the end."""
+
+    def ended(self, seconds: float, due: bool) -> TaskSums:
+        """The sums that such a task belongs in."""
+        return _sums_at(self.due if due else self.not_due, step_of(seconds))
+
+    def add_live(self, age_s: float) -> None:
+        step = censored_step(age_s)
+        self.live[step] = self.live.get(step, 0) + 1
+
+    def add(self, other: TaskCohort) -> None:
+        _merge(self.due, other.due)
+        _merge(self.not_due, other.not_due)
+        for step, count in other.live.items():
+            self.live[step] = self.live.get(step, 0) + count
+
+    def estimate(self, rule: DueRule) -> TaskEstimate:
+        ended: dict[int, TaskSums] = {}
+        _merge(ended, self.due)
+        _merge(ended, self.not_due)
+        counts = {step: sums.count for step, sums in ended.items()}
+        sent = math.fsum(counts.values()) + math.fsum(self.live.values())
+        due = math.fsum([sums.count for sums in self.due.values()])
+        weights, left_over = product_limit(counts, self.live)
+        if self.live and (rule.prefers(due, sent) or (left_over > NEGLIGIBLE * sent and rule.allows(due, sent))):
+            ended, weights, left_over = self.due, dict.fromkeys(sorted(self.due), 1.0), 0.0
+        sample = TaskSums()
+        for step, weight in weights.items():
+            sample.add(ended[step], weight)
+        estimate = TaskEstimate(sent, sample, left_over / sent if sent else 0.0)
+        estimate.turnarounds = [(ended[step].longest_s, ended[step].on_time * w) for step, w in weights.items()]
+        return estimate
+
+
+def _sums_at(steps: dict[int, TaskSums], step: int) -> TaskSums:
+    sums = steps.get(step)
+    if sums is None:
+        sums = steps[step] = TaskSums()
+    return sums
+
+
+def _merge(steps: dict[int, TaskSums], more: dict[int, TaskSums]) -> None:
+    for step, sums in more.items():
+        _sums_at(steps, step).add(sums, 1.0)
+
+
+class UnitSums:
+    def __init__(self) -> None:
+        self.count = 0.0
+        self.longest_s = 0.0
+        self.tasks = 0.0
+        self.wrong = 0.0
+        self.right_flop = 0.0
+        """The work of those that were done with the right answer."""
+        self.answers = 0.0
+        """Those that they had when they were done."""
+        self.right_answers_flop = 0.0
+
+    def add(self, other: UnitSums, weight: float) -> None:
+        self.count += weight * other.count
+        self.longest_s = max(self.longest_s, other.longest_s)
+        self.tasks += weight * other.tasks
+        self.wrong += weight * other.wrong
+        self.right_flop += weight * other.right_flop
+        self.answers += weight * other.answers
+        self.right_answers_flop += weight * other.right_answers_flop
+
+
+class UnitEstimate:
+    """The units that are done, weighted to stand for the open ones too."""
+
+    def __init__(self, left_over: float) -> None:
+        self.sums = UnitSums()
+        self.left_over = left_over
+        """The weight of the open units that are older than any unit became."""
+        self.turnarounds: list[tuple[float, float]] = []
+
+
+class UnitCohort:
+    """The units whose first task was sent after the warm-up, by the step of the time from then until they were done."""
+
+    def __init__(self) -> None:
+        self.done: dict[int, UnitSums] = {}
+        self.open: dict[int, int] = {}
+        """By their age at the end."""
+
+    def sums_at(self, step: int) -> UnitSums:
+        sums = self.done.get(step)
+        if sums is None:
+            sums = self.done[step] = UnitSums()
+        return sums
+
+    def add_open(self, age_s: float) -> None:
+        step = censored_step(age_s)
+        self.open[step] = self.open.get(step, 0) + 1
+
+    def add(self, other: UnitCohort) -> None:
+        for step, sums in other.done.items():
+            self.sums_at(step).add(sums, 1.0)
+        for step, count in other.open.items():
+            self.open[step] = self.open.get(step, 0) + count
+
+    def estimate(self) -> UnitEstimate:
+        weights, left_over = product_limit({step: sums.count for step, sums in self.done.items()}, self.open)
+        estimate = UnitEstimate(left_over)
+        for step, weight in weights.items():
+            sums = self.done[step]
+            estimate.sums.add(sums, weight)
+            estimate.turnarounds.append((sums.longest_s, sums.count * weight))
+        return estimate

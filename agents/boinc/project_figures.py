@@ -1,0 +1,194 @@
+"""A project's figures (Donassolo 2011, chapter 4), free of bias from the work that is unfinished at the end."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from gridloom.agents.boinc.batches import BatchRow, known_batches, waited_s, why_unknown
+from gridloom.agents.boinc.cohorts import NEGLIGIBLE, SMALL, DueRule, TaskCohort, TaskEstimate, UnitCohort, UnitEstimate
+from gridloom.agents.boinc.percentiles import percentiles
+from gridloom.agents.boinc.tally import Tally
+from gridloom.agents.boinc.unknown import Unknown
+from gridloom.model.units import DAY, REFERENCE_SPEED, format_time
+from gridloom.protocol.figures import ratio
+
+_COUNTS = (
+    *("units_done", "units_stranded", "units_passed_over", "units_trusted", "wrong_accepted", "tasks_sent"),
+    *("tasks_resent", "tasks_on_time", "tasks_timed_out", "tasks_live", "results_valid", "results_invalid"),
+    *("requests", "empty_replies", "reports"),
+)
+
+
+class RunFacts(NamedTuple):
+    end_s: float
+    reached_end: bool
+    """Whether it went on for all of its `duration`."""
+    peak_speed: float
+    """Of all clients' cores together."""
+    faultless: bool
+    """Whether no client gives wrong answers."""
+
+
+class ProjectFigures:
+    """Of some copies of one project: counts are summed, ratios are pooled and cluster equivalence is averaged."""
+
+    def __init__(self, copies: Sequence[tuple[Tally, Sequence[BatchRow]]], run: RunFacts) -> None:
+        self._tallies = [tally for tally, _ in copies]
+        self._batches = [[batch for batch in batches if not batch.warmup] for _, batches in copies]
+        self._run = run
+        project = self.project = self._tallies[0].project
+        self._span_s = max(0.0, run.end_s - project.warmup_s)
+        self._after = " after the warm-up" if project.warmup_s else ""
+        self._unsettled = any(tally.unsettled for tally in self._tallies)
+        self.rule = DueRule(run.reached_end and not self._unsettled, any(t.deadlines_vary for t in self._tallies))
+        self.tasks_unknown = Unknown(self._why_tasks_unknown())
+
+    def tasks(self, group: str | None = None) -> TaskEstimate:
+        """Of the tasks that went to the hosts of a group, or to any."""
+        cohort = TaskCohort()
+        for tally in self._tallies:
+            for groups, part in tally.tasks.items():
+                if group is None or group in groups:
+                    cohort.add(part)
+        estimate = cohort.estimate(self.rule)
+        if self._unsettled:
+            estimate.unknown = 1.0
+        return estimate
+
+    def figures(self) -> dict[str, Any]:
+        tallies, tasks, units = self._tallies, self.tasks(), self._units()
+        counts = {key: sum(tally.counts[key] for tally in tallies) for key in _COUNTS}
+        return {
+            **counts,
+            **(self._of_batches(counts["units_done"]) if self.project.burst else self._of_supply(tasks, units)),
+            **self._of_tasks(tasks),
+            **self._of_units(units),
+            "requests_per_second": ratio(counts["requests"], self._span_s),
+            "reports_per_second": ratio(counts["reports"], self._span_s),
+            "credit": math.fsum(tally.credit for tally in tallies),
+            "cpu_s": math.fsum(tally.cpu_s for tally in tallies),
+        }
+
+    def _units(self) -> UnitEstimate:
+        cohort = UnitCohort()
+        for tally in self._tallies:
+            cohort.add(tally.units)
+        return cohort.estimate()
+
+    def _of_tasks(self, tasks: TaskEstimate) -> dict[str, Any]:
+        sums = tasks.sums
+        figures = {
+            "waste": ratio(sums.timed_out, sums.count) or 0.0,
+            "open_waste": ratio(sums.timed_out_open, sums.count) or 0.0,
+            "miss_rate": ratio(sums.timed_out, sums.count),
+            **percentiles("turnaround", tasks.turnarounds),
+        }
+        return figures if tasks.unknown <= NEGLIGIBLE else dict.fromkeys(figures, self.tasks_unknown)
+
+    def _of_units(self, units: UnitEstimate) -> dict[str, Any]:
+        sums, unknown = units.sums, self._units_unknown()
+        means: dict[str, Any] = {
+            "tasks_per_unit": ratio(sums.tasks, sums.count),
+            "wrong_fraction": ratio(sums.wrong, sums.count),
+        }
+        if units.left_over > SMALL * (sums.count + units.left_over):
+            means = {"tasks_per_unit": unknown, "wrong_fraction": 0.0 if self._run.faultless else unknown}
+        times = percentiles("unit_turnaround", units.turnarounds, units.left_over)
+        return means | {key: unknown if time_s is None and units.left_over else time_s for key, time_s in times.items()}
+
+    def _of_supply(self, tasks: TaskEstimate, units: UnitEstimate) -> dict[str, Any]:
+        """All that was computed for a continuous project, unfinished tasks included, at the yield of known tasks."""
+        flop_per_s = ratio(math.fsum(tally.computed_flop for tally in self._tallies), self._span_s)
+        rates: tuple[Any, Any] = flop_per_s, flop_per_s
+        if flop_per_s:
+            yields = self._yields(tasks, units)
+            if isinstance(yields, Unknown):
+                rates = yields, yields
+            else:
+                rates = flop_per_s * yields[0] * DAY, flop_per_s * yields[1] / REFERENCE_SPEED / len(self._tallies)
+        of_batches = ("batches", "batches_unfinished", "batch_response_mean_s", "batch_response_mean_at_least_s")
+        return {
+            "units_per_day": rates[0],
+            "cluster_equivalence": rates[1],
+            **dict.fromkeys(("cluster_equivalence_at_most", *of_batches)),
+        }
+
+    def _yields(self, tasks: TaskEstimate, units: UnitEstimate) -> tuple[float, float] | Unknown:
+        """The units, and the flop of units with the right answer, that come of one flop of computing."""
+        sums, tallies = tasks.sums, self._tallies
+        if tasks.unknown > SMALL or not sums.computed_flop:
+            return self.tasks_unknown
+        time_outs = ratio(sums.timed_out, sum(tally.time_outs for tally in tallies)) or 0.0
+        stranded = ratio(sum(t.counts["answers_stranded"] for t in tallies), sum(t.answers for t in tallies)) or 0.0
+        answers = (1 - stranded) * (sums.answers + time_outs * sum(tally.late_answers for tally in tallies))
+        right_flop = (1 - stranded) * (sums.right_flop + time_outs * math.fsum(t.late_right_flop for t in tallies))
+        if self.project.quorum > 1 and answers > 0:
+            done = units.sums
+            if not done.count:
+                return self._units_unknown()
+            answers *= done.count / done.answers
+            right_flop *= ratio(done.right_flop, done.right_answers_flop) or 0.0
+        return answers / sums.computed_flop, min(1.0, right_flop / sums.computed_flop)
+
+    def _of_batches(self, units_done: int) -> dict[str, Any]:
+        end_s, project = self._run.end_s, self.project
+        every = [batch for own in self._batches for batch in own]
+        known = [known_batches(own, end_s, project.posted) for own in self._batches]
+        # Where a copy has no batches that stand for all, its unfinished ones count as ending with the run.
+        best = [own if early is None else early for own, early in zip(self._batches, known, strict=True)]
+        waits = [waited_s(batch, end_s) for own in best for batch in own]
+        response_s = ratio(math.fsum(waits), len(waits))
+        equivalence = _mean(self._equivalence(own) for own in best)
+        figures: dict[str, Any] = {
+            "units_per_day": self._batch_units_per_day(units_done),
+            "cluster_equivalence": equivalence,
+            "batch_response_mean_s": response_s,
+        }
+        if None in known:
+            figures = dict.fromkeys(figures, Unknown(why_unknown(project.table, every)))
+        elif not every:
+            reason = f"No batch of {project.table} arrived{self._after}. Run for longer, or let batches come sooner."
+            figures = dict.fromkeys(figures, Unknown(reason))
+        return {
+            "units_per_day": figures["units_per_day"],
+            "cluster_equivalence": figures["cluster_equivalence"],
+            "cluster_equivalence_at_most": equivalence,
+            "batches": len(every),
+            "batches_unfinished": sum(batch.done_s is None for batch in every),
+            "batch_response_mean_s": figures["batch_response_mean_s"],
+            "batch_response_mean_at_least_s": response_s,
+        }
+
+    def _batch_units_per_day(self, units_done: int) -> float | None:
+        """A project that keeps up does what arrives, wherever between two batches the run ends."""
+        project = self.project
+        if project.posted:
+            return ratio(units_done * DAY, self._span_s)
+        started_s = self._run.end_s - max(project.warmup_s, project.offset_s)
+        return ratio(len(self._tallies) * project.units_per_s * DAY * started_s, self._span_s)
+
+    def _equivalence(self, batches: Sequence[BatchRow]) -> float | None:
+        right_flop = math.fsum(batch.flop - batch.wrong_flop for batch in batches)
+        speed = ratio(right_flop, math.fsum(waited_s(batch, self._run.end_s) for batch in batches))
+        if speed is not None and any(batch.done_s is None for batch in batches):
+            speed = min(speed, self._run.peak_speed)
+        return None if speed is None else max(0.0, speed) / REFERENCE_SPEED
+
+    def _why_tasks_unknown(self) -> str:
+        name, enough = self.project.table, format_time(2 * self.project.typical_deadline_s)
+        if self._unsettled:
+            return f"The run broke off without the last rows of the server of {name}. Run it to its end."
+        problem = f"The run ended before the slowest tasks of {name} had been reported or had timed out."
+        if self.project.posted or not self._run.reached_end or self._span_s >= 2 * self.project.typical_deadline_s:
+            return f"{problem} Run for longer, or with a shorter deadline."
+        return f"{problem} Run for two deadlines, {enough}{self._after}."
+
+    def _units_unknown(self) -> Unknown:
+        return Unknown(f"The run ended before the slowest units of {self.project.table} were done. Run for longer.")
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return ratio(math.fsum(known), len(known))
