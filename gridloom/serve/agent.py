@@ -76,7 +76,7 @@ class ProjectServer(Server):
             judged = tuple(one for answer in answers for one in self.dispatcher.validator.take(unit, answer))
             if unit.done:
                 self.backlog.complete(unit)
-                self.clerk.books.report(self.now, Report(unit, None, True, judged), answers[0].client)
+                self.clerk.books.report(self.now, Report(unit, None, True, judged), answers[0].client, unit.canonical)
             self.backlog.requeue(unit)
         self.clerk.settle()
 

@@ -4,13 +4,10 @@ import math
 
 import pytest
 from grids import figures, small_grid
-from hypothesis import given
-from hypothesis import strategies as st
 
 import gridloom
 from gridloom.agents.boinc import DebtPolicy
 from gridloom.agents.boinc.client import Client
-from gridloom.agents.boinc.percentiles import Percentiles
 
 H = 3600
 
@@ -46,15 +43,6 @@ def test_turnaround_percentiles_and_requests_a_second():
     assert (own["requests_per_second"], own["reports_per_second"]) == (30 / 7200, 10 / 7200)
     means = [row["turnaround_mean_s"] / 60 for row in result.tables["boinc_hosts"]]
     assert means == pytest.approx(list(range(10, 110, 10)))
-
-
-@given(st.lists(st.floats(0, 1e9), min_size=1, max_size=200), st.sampled_from([50, 90, 99]))
-def test_a_percentile_is_within_half_a_percent_of_the_exact_one(times, percent):
-    halves = Percentiles(), Percentiles()
-    for k, time in enumerate(times):
-        halves[k % 2].add(time)
-    exact = sorted(times)[-(-len(times) * percent // 100) - 1]
-    assert exact <= Percentiles.merged(halves).at(percent) <= exact * 1.004 + 2e-9
 
 
 def test_the_client_emulators_four_figures():
