@@ -22,10 +22,10 @@ EXHIBIT = Exhibit(
     ),
     charts=(
         Chart("Units done a model day", per_time("boinc_units_done_total", "project", seconds=DAY)),
-        # A project has no series of time-outs until its first.
-        Chart("Waste so far", f"{_WASTE} or 0 * {level('boinc_tasks_sent_total', 'project')}", "fraction"),
+        # Live tasks may yet time out. A project has no series of time-outs until its first.
+        Chart("Waste so far, at least", f"{_WASTE} or 0 * {level('boinc_tasks_sent_total', 'project')}", "fraction"),
         Chart(
-            "Turnaround",
+            "Turnaround of the latest reports",
             ratio(growth("boinc_turnaround_seconds_total", "project"), growth("boinc_tasks_on_time_total", "project")),
             "seconds",
         ),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -29,12 +30,22 @@ class Run(NamedTuple):
     wc: float
     open_wb: float
     unfinished: int
+    piled_up: bool
+    """Whether batches piled up. The burst CE is then its upper bound, as unfinished batches end with the run."""
 
 
 def _read(runs: Summaries) -> Run:
     steady, burst = (runs[0]["boinc"]["projects"][name] for name in ("steady", "burst"))
     wastes = 100 * burst["waste"], 100 * steady["waste"], 100 * burst["open_waste"]
-    return Run(burst["cluster_equivalence"], steady["cluster_equivalence"], *wastes, burst["batches_unfinished"])
+    backlog = burst["batches_unfinished"], burst["cluster_equivalence"] is None
+    return Run(burst["cluster_equivalence_at_most"], steady["cluster_equivalence"], *wastes, *backlog)
+
+
+def _bounds(runs: Iterable[Run], at: Iterable[object] = ()) -> str:
+    """Words for the name of a figure that is taken from the burst CE of these runs, if that is a bound in some."""
+    piled_up = [run.piled_up for run in runs]
+    places = ", ".join(str(place) for place, bound in zip(at, piled_up, strict=False) if bound)
+    return f", from an upper bound{f' at {places}' * bool(places)} as batches pile up" * any(piled_up)
 
 
 def base(send: str, days: int = 139, more: dict[str, Any] | None = None, **burst: Any) -> Case:
@@ -83,17 +94,17 @@ def _continuous_equivalence(run: Run) -> Figures:
     yield Figure("continuous CE", run.cec, between(115, 140), 125)
 
 
-@CLAIMS.add("7", "Base: the burst project gets as much under either policy", "reproduced", *map(base, BOTH))
+@CLAIMS.add("7", "Base: the burst project gets as much under either policy", "fitted", *map(base, BOTH))
 def _burst_equivalence(*runs: Run) -> Figures:
     values = [run.ceb for run in runs]
-    yield Figure("burst CE", values, between(110, 165), (125, 122), BOTH)
+    yield Figure("burst CE" + _bounds(runs, BOTH), values, between(110, 165), (125, 122), BOTH)
     yield Figure("the larger over the smaller, %", change(max(values), min(values)), at_most(12))
 
 
 @CLAIMS.add("8", "Base: edf does about as saturation does", "reproduced", base("edf"), base("saturation"))
 def _edf(edf: Run, usual: Run) -> Figures:
     changes = change(edf.ceb, usual.ceb), change(edf.cec, usual.cec)
-    yield Figure("change in CE, %", changes, between(-3, 3), at=("burst", "continuous"))
+    yield Figure("change in CE, %" + _bounds([edf, usual]), changes, between(-3, 3), at=("burst", "continuous"))
     yield Figure("change in burst waste, points", edf.wb - usual.wb, between(-1, 1))
 
 
@@ -106,17 +117,19 @@ def _continuous_waste(fixed: Run, usual: Run) -> Figures:
 @CLAIMS.add(
     "10",
     "Base-40: a slack of 1.1 is best for the burst project, and one far from it is poor",
-    "reproduced",
+    "fitted",
     {send: {slack: base(send, 40, slack=slack) for slack in SLACKS} for send in BOTH},
 )
 def _slacks(runs: dict[str, dict[float, Run]]) -> Figures:
     for send, own in runs.items():
-        yield Figure(f"burst CE with {send}, by slack", [run.ceb for run in own.values()], at=SLACKS, digits=0)
+        name = f"burst CE with {send}, by slack" + _bounds(own.values(), SLACKS)
+        yield Figure(name, [run.ceb for run in own.values()], at=SLACKS, digits=0)
     shares = [100 * own[1.1].ceb / max(run.ceb for run in own.values()) for own in runs.values()]
     yield Figure("at 1.1, % of the best", shares, at_least(88), (100, 100), BOTH, 0)
     for slack, most in ((0.9, 50), (5, 60)):
         shares = [100 * own[slack].ceb / own[1.1].ceb for own in runs.values()]
-        yield Figure(f"at {slack}, % of that at 1.1", shares, at_most(most), at=BOTH, digits=0)
+        name = f"at {slack}, % of that at 1.1" + _bounds([own[slack] for own in runs.values()], BOTH)
+        yield Figure(name, shares, at_most(most), at=BOTH, digits=0)
 
 
 @CLAIMS.add(
@@ -140,7 +153,7 @@ def _tight_fixed(tight: Run, usual: Run) -> Figures:
     base("saturation", 40),
 )
 def _tight_saturation(tight: Run, usual: Run) -> Figures:
-    yield Figure("burst CE", tight.ceb, below(10))
+    yield Figure("burst CE" + _bounds([tight]), tight.ceb, below(10))
     yield Figure("change in continuous CE, %", change(tight.cec, usual.cec), at_least(5))
 
 
@@ -152,7 +165,7 @@ def _tight_saturation(tight: Run, usual: Run) -> Figures:
 )
 def _buffers(*runs: Run) -> Figures:
     values = [run.ceb for run in runs]
-    yield Figure("burst CE, by hours", values, at=BUFFERS_H)
+    yield Figure("burst CE, by hours" + _bounds(runs, BUFFERS_H), values, at=BUFFERS_H)
     yield Figure("the largest over the smallest, %", change(max(values), min(values)), below(6))
 
 
@@ -163,7 +176,8 @@ def _buffers(*runs: Run) -> Figures:
     *(base("fixed", 40, reconnect=f"{hours}h") for hours in RECONNECTS_H),
 )
 def _reconnect_delays(*runs: Run) -> Figures:
-    yield Figure("burst CE, by hours", [run.ceb for run in runs], FALLING, at=RECONNECTS_H, digits=0)
+    name = "burst CE, by hours" + _bounds(runs, RECONNECTS_H)
+    yield Figure(name, [run.ceb for run in runs], FALLING, at=RECONNECTS_H, digits=0)
 
 
 @CLAIMS.add(
@@ -174,8 +188,8 @@ def _reconnect_delays(*runs: Run) -> Figures:
 )
 def _replicas(*pairs: list[Run]) -> Figures:
     fixed, saturation = (change(more.ceb, none.ceb) for more, none in pairs)
-    yield Figure("change in burst CE with fixed, %", fixed, between(20, 70), 8.8)
-    yield Figure("with saturation, %", saturation, between(5, 35), 5)
+    yield Figure("change in burst CE with fixed, %" + _bounds(pairs[0]), fixed, between(20, 70), 8.8)
+    yield Figure("with saturation, %" + _bounds(pairs[1]), saturation, between(5, 35), 5)
     costs = [change(more.cec, none.cec) for more, none in pairs]
     yield Figure("change in continuous CE, %", costs, between(-6, -0.5), (None, -1.6), BOTH)
 
@@ -199,7 +213,8 @@ def _replicas_waste(more: Run, none: Run) -> Figures:
     *(base("fixed", extra_replicas=extra) for extra in REPLICAS),
 )
 def _more_replicas(*runs: Run) -> Figures:
-    yield Figure("burst CE, by extra replicas", [run.ceb for run in runs], None, (125, 136, None), REPLICAS, 0)
+    name = "burst CE, by extra replicas" + _bounds(runs, REPLICAS)
+    yield Figure(name, [run.ceb for run in runs], None, (125, 136, None), REPLICAS, 0)
 
 
 _BY_BATCH = {batch: base("saturation", 40, batch=batch) for batch in BATCHES}
@@ -210,9 +225,11 @@ _BY_BATCH = {batch: base("saturation", 40, batch=batch) for batch in BATCHES}
 )
 def _batches(runs: dict[int, Run]) -> Figures:
     peak = max(runs, key=lambda batch: runs[batch].ceb)
-    yield Figure("burst CE, by batch", [run.ceb for run in runs.values()], at=BATCHES, digits=0)
+    name = "burst CE, by batch" + _bounds(runs.values(), BATCHES)
+    yield Figure(name, [run.ceb for run in runs.values()], at=BATCHES, digits=0)
     yield Figure("the batch at the peak", peak, between(1000, 1500), 1000, digits=0)
-    yield Figure("at 2000, % of the peak", 100 * runs[2000].ceb / runs[peak].ceb, below(50), digits=0)
+    name = "at 2000, % of the peak" + _bounds([runs[2000]])
+    yield Figure(name, 100 * runs[2000].ceb / runs[peak].ceb, below(50), digits=0)
     yield Figure("change in continuous CE from 2000 to 4000, %", change(runs[4000].cec, runs[2000].cec), between(-2, 2))
 
 
@@ -224,9 +241,17 @@ def _batches_waste(runs: dict[int, Run]) -> Figures:
 _BY_BURSTS = [eight("saturation", bursts, 1000) for bursts in BURSTS]
 
 
-@CLAIMS.add("19", "Eight, saturation: continuous CE grows with the burst projects", "reproduced", *_BY_BURSTS)
+@CLAIMS.add(
+    "19",
+    "Eight, saturation: continuous CE grows with the burst projects (measured while those are swamped)",
+    "right direction",
+    *_BY_BURSTS,
+)
 def _bursts(*runs: Run) -> Figures:
     yield Figure("continuous CE, by burst projects", [run.cec for run in runs], RISING, at=BURSTS, digits=0)
+    yield Figure(
+        "batches unfinished, of 40 for each burst project", [run.unfinished for run in runs], at=BURSTS, digits=0
+    )
 
 
 @CLAIMS.add("20", "Eight, saturation: continuous waste grows with the burst projects", "not reproduced", *_BY_BURSTS)
@@ -234,17 +259,28 @@ def _bursts_waste(*runs: Run) -> Figures:
     yield Figure("continuous waste in %, by burst projects", [run.wc for run in runs], None, (3, None, 7), BURSTS)
 
 
+_FIXED_BURSTS = eight("fixed", 1, 1700), eight("fixed", 7, 1700)
+
+
 @CLAIMS.add(
-    "21",
-    "Eight, fixed, batches of 1700: seven burst projects push continuous waste over 50 %, and their own is steady",
+    "21a",
+    "Eight, fixed, batches of 1700: seven burst projects push continuous waste over 50 %",
     "right direction",
-    eight("fixed", 1, 1700),
-    eight("fixed", 7, 1700),
+    *_FIXED_BURSTS,
 )
 def _fixed_bursts(one: Run, seven: Run) -> Figures:
     yield Figure("continuous waste beside one, %", one.wc, published=3)
     yield Figure("beside seven, %", seven.wc, at_least(45), 50)
     yield Figure("seven against one, times", seven.wc / one.wc, at_least(2))
+
+
+@CLAIMS.add(
+    "21b",
+    "Eight, fixed, batches of 1700: burst waste is steady from one burst project to seven",
+    "not reproduced",
+    *_FIXED_BURSTS,
+)
+def _fixed_bursts_waste(one: Run, seven: Run) -> Figures:
     yield Figure("burst waste in %, by burst projects", (one.wb, seven.wb), at=(1, 7))
 
 
@@ -253,7 +289,7 @@ OWN = Claims("boinc")
 
 @OWN.add("send", "Base under each send policy", "own figure", *map(base, SENDS))
 def _send_policies(*runs: Run) -> Figures:
-    yield Figure("burst CE", [run.ceb for run in runs], at=SENDS)
+    yield Figure("burst CE" + _bounds(runs, SENDS), [run.ceb for run in runs], at=SENDS)
     yield Figure("burst waste, %", [run.wb for run in runs], at=SENDS)
     yield Figure("batches unfinished", [run.unfinished for run in runs], at=SENDS, digits=0)
     yield Figure("continuous CE", [run.cec for run in runs], at=SENDS)
@@ -268,11 +304,11 @@ def _send_policies(*runs: Run) -> Figures:
     small("saturation", "rec"),
 )
 def _small(fixed: Run, usual: Run, edf: Run, rec: Run) -> Figures:
-    yield Figure("burst CE with fixed", fixed.ceb, between(28, 41))
+    yield Figure("burst CE with fixed" + _bounds([fixed]), fixed.ceb, between(28, 41))
     yield Figure("burst waste with fixed, %", fixed.wb, between(42, 68))
-    yield Figure("burst CE with saturation", usual.ceb, between(23, 39))
+    yield Figure("burst CE with saturation" + _bounds([usual]), usual.ceb, between(23, 39))
     yield Figure("burst waste with saturation, %", usual.wb, between(9, 16))
     changes = change(edf.ceb, usual.ceb), change(edf.cec, usual.cec)
     yield Figure("change in CE with edf, %", changes, between(-3, 3), at=("burst", "continuous"))
-    yield Figure("burst CE with saturation and rec clients", rec.ceb, below(12))
+    yield Figure("burst CE with saturation and rec clients" + _bounds([rec]), rec.ceb, below(12))
     yield Figure("continuous CE with saturation", (usual.cec, rec.cec), between(20, 29), at=("debt", "rec"))

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from gridloom.published.bands import above, at_least, at_most, between
-from gridloom.published.claims import Case, Claims, Figure, Figures, Search, change
+from gridloom.published.claims import Case, Claims, Figure, Figures, Search, Summaries, change
 from gridloom.scenario.document import EXAMPLES, open_document
 from gridloom.studies.equilibria import Payoff, Payoffs, Profile, best_response, consensus
 from gridloom.studies.game import SLACKS, lay_out
@@ -21,10 +21,28 @@ KINDS = ("burst", "continuous")
 _PROFILES = [(others, own) for others in range(len(SLACKS)) for own in range(len(SLACKS))]
 
 
+class _Bounded(Payoff):
+    """Of a profile in which some player's batches pile up. Its cluster equivalence is then the upper bound."""
+
+
+def _payoff(runs: Summaries, playing: list[str]) -> Payoff:
+    projects = runs[0]["boinc"]["projects"]
+    bounds = {name: {"ce": own["cluster_equivalence"]} for name, own in projects.items()}
+    bounds |= {name: {"ce": projects[name]["cluster_equivalence_at_most"]} for name in playing}
+    found = payoff([{"boinc": {"projects": bounds}}], playing, "ce")
+    return _Bounded(*found) if any(projects[name]["cluster_equivalence"] is None for name in playing) else found
+
+
+def _bounds(*games: Payoffs) -> Figures:
+    count = sum(isinstance(own, _Bounded) for payoffs in games for own in payoffs.values())
+    if count:
+        yield Figure("profiles in which batches pile up, so that a burst CE is an upper bound", count, digits=0)
+
+
 def _profiles(fixed: Sequence[tuple[str, Any]]) -> dict[Profile, Case]:
     scenario = EXAMPLES / "boinc-game.toml"
     playing, profiles = lay_out(open_document(scenario, fixed).table, None, "slack", SLACKS)
-    read = partial(payoff, playing=playing, figure="cluster_equivalence")
+    read = partial(_payoff, playing=playing)
     return {profile: Case(scenario, [*fixed, *changes], read) for profile, changes in profiles.items()}
 
 
@@ -70,6 +88,7 @@ def _deviation(payoffs: Payoffs) -> Figures:
     yield Figure("burst CE", SCALE * consensus(payoffs, 0, 4), between(52, 92), 71.3)
     yield Figure("the best response", SLACKS[best], above(1.15), digits=2)
     yield Figure("its gain, %", 100 * gain, above(8), round(change(77.5, 71.3), 1))
+    yield from _bounds(payoffs)
 
 
 @CLAIMS.add("23", "Game-4: the equilibrium is at a high slack", "right direction", FOUR)
@@ -78,6 +97,7 @@ def _equilibrium(payoffs: Payoffs) -> Figures:
     yield Figure(name, lowest["strategy"], between(2.45, 4), 2.45, digits=2)
     yield Figure("less the best consensus", lowest["strategy"] - best, above(0), 1.3, digits=2)
     yield Figure("burst CE there", SCALE * lowest["players_ce"], published=60.7)
+    yield from _bounds(payoffs)
 
 
 @CLAIMS.add("24", "Game-4: the equilibrium costs every project over 10 %", "right direction", FOUR)
@@ -86,6 +106,7 @@ def _inefficiency(payoffs: Payoffs) -> Figures:
     losses = 100 * lowest["players_inefficiency"], 100 * lowest["bystanders_inefficiency"]
     yield Figure("inefficiency, %", losses, at_least(4), (10, 10), KINDS)
     yield Figure("the best consensus", best, at_most(2.1), 1.15, digits=2)
+    yield from _bounds(payoffs)
 
 
 @CLAIMS.add(
@@ -100,6 +121,7 @@ def _seven(payoffs: Payoffs) -> Figures:
     yield Figure("burst inefficiency, %", 100 * lowest["players_inefficiency"], at_least(10), 10)
     yield Figure("continuous inefficiency, %", 100 * lowest["bystanders_inefficiency"], at_least(7), 7)
     yield Figure("the best consensus", best, published=1.25, digits=2)
+    yield from _bounds(payoffs)
 
 
 @CLAIMS.add(
@@ -110,6 +132,7 @@ def _bystanders_gain(four: Payoffs, seven: Payoffs) -> Figures:
         resting = _solve(payoffs, players)[1]["bystanders_ce"]
         gains = [change(payoffs[place, place].bystanders or 0.0, resting) for place in (0, 1)]
         yield Figure(f"Game-{players}: gain in CE in %, by slack", gains, above(0), at=SLACKS[:2])
+    yield from _bounds(four, seven)
 
 
 @CLAIMS.add("26b", "A consensus at a low slack beats the equilibrium for burst projects", "not reproduced", FOUR, SEVEN)
@@ -118,3 +141,4 @@ def _players_gain(four: Payoffs, seven: Payoffs) -> Figures:
         resting = _solve(payoffs, players)[1]["players_ce"]
         gains = [change(consensus(payoffs, place, players), resting) for place in (0, 1)]
         yield Figure(f"Game-{players}: gain in CE in %, by slack", gains, at=SLACKS[:2])
+    yield from _bounds(four, seven)

@@ -10,7 +10,7 @@ from typing import Any
 
 from gridloom.model.errors import writing
 from gridloom.published.catalogue import choose
-from gridloom.published.cautions import bearing_on
+from gridloom.published.cautions import bearing_on_figures
 from gridloom.published.claims import Case, Claim, Figure, cases_of, map_cases
 from gridloom.published.display import FAILED, MISSED, UNMEASURED, markdown
 from gridloom.reports.report import report
@@ -107,8 +107,7 @@ def _judge(claim: Claim, runs: _Runs) -> dict[str, Any]:
             raise
         return about | {"verdict": UNMEASURED, "figures": [], "warnings": reasons_in_words(reasons)}
     missed = any(figure["within_band"] is False for figure in figures)
-    names = [figure["name"] for figure in figures]
-    warnings = bearing_on(names, [runs.known[key]["summary"]["warnings"] for key in keys])
+    warnings = bearing_on_figures([runs.known[key]["summary"]["warnings"] for key in keys])
     return about | {"verdict": MISSED if missed else claim.standing, "figures": figures, "warnings": warnings}
 
 

@@ -16,16 +16,19 @@ MAX_TASKS = 120
 
 
 def plots(run: Stored, host: str | None) -> Iterator[Plot]:
-    projects = run.summary["boinc"]["projects"]
     yield _throughput(run)
-    names = list(projects)
-    equivalence = bars(names, [own["cluster_equivalence"] for own in projects.values()])
-    yield Plot("Cluster equivalence", "project", "1 Gf machines", [equivalence], layout=NAMES)
-    waste = bars(
-        names, [own["waste"] and 100 * own["waste"] for own in projects.values()], marker={"color": COLOURS[1]}
-    )
-    yield Plot("Waste", "project", "tasks that timed out (%)", [waste], layout=NAMES)
+    yield _by_project(run, "cluster_equivalence", "Cluster equivalence", "1 Gf machines", 1, COLOURS[0])
+    yield _by_project(run, "waste", "Waste", "tasks that time out (%)", 100, COLOURS[1])
     yield from _timeline(run, host)
+
+
+def _by_project(run: Stored, key: str, title: str, axis: str, scale: int, colour: str) -> Plot:
+    """A project whose figure the run cannot tell has no bar, and a note gives the reason."""
+    projects, reasons = run.summary["boinc"]["projects"], run.summary.get("null_reasons", {})
+    values = [None if own[key] is None else scale * own[key] for own in projects.values()]
+    missing = {name: reasons[figure] for name in projects if (figure := f"boinc.projects.{name}.{key}") in reasons}
+    note = f"No value for {', '.join(missing)}: {next(iter(missing.values()))}" if missing else ""
+    return Plot(title, "project", axis, [bars(list(projects), values, marker={"color": colour})], note, NAMES)
 
 
 def _throughput(run: Stored) -> Plot:

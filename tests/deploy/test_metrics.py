@@ -113,9 +113,9 @@ def test_every_chart_of_a_backfilled_virtual_run_has_data(dashboard, system):
     [messages] = board.lines("sum(gridloom_node_messages_total)")
     assert messages[""][-1] == result.summary["messages"]
     if system == "boinc":
-        assert charts["BOINC", "Waste so far"]["burst"][-1] == pytest.approx(
-            result.summary["boinc"]["projects"]["burst"]["waste"]
-        )
+        burst = result.summary["boinc"]["projects"]["burst"]
+        timed_out = burst["tasks_timed_out"] / burst["tasks_sent"]
+        assert charts["BOINC", "Waste so far, at least"]["burst"][-1] == pytest.approx(timed_out)
     if system == "agents":
         assert charts["Your agents", "Records a model second"][NASTY][10:190] == pytest.approx([10] * 180)
 

@@ -162,7 +162,7 @@ def test_a_preempted_task_keeps_its_progress_until_the_host_goes_off():
 
 
 def test_a_host_that_is_never_on_for_a_checkpoint_period_finishes_nothing():
-    host = {"availability": {"on": "50min", "off": "10min"}}
+    host = {"availability": {"intervals": [[0, "50min"]], "period": "1h"}}
     result = gridloom.run(small_grid({"p": {"task": "2h", "checkpoint": "1h"}}, "10d", host))
     assert (figures(result, "p")["units_done"], result.summary["boinc"]["wasted_fraction"]) == (0, pytest.approx(1))
 

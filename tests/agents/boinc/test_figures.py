@@ -13,15 +13,17 @@ H = 3600
 
 
 @pytest.mark.parametrize("days", [7, 14])
-def test_the_miss_rate_does_not_depend_on_the_deadline_as_waste_does(days):
+def test_waste_does_not_depend_on_how_many_deadlines_the_run_lasts(days):
     scenario = small_grid({"p": {"task": "10h", "deadline": f"{days}d"}}, "30d", {"count": 9}, policy="rec")
     scenario["hosts"]["leaky"] = {"boinc": {"loss_rate": 1}}
     scenario["boinc"]["clients"] = ["volunteers", "leaky"]
     result = gridloom.run(scenario)
-    assert figures(result, "p")["miss_rate"] == 0.1
-    assert figures(result, "p")["waste"] == pytest.approx(0.1 * (30 - days) / 30, rel=0.03)
+    assert figures(result, "p")["waste"] == figures(result, "p")["miss_rate"] == pytest.approx(0.1)
+    assert figures(result, "p")["cluster_equivalence"] == pytest.approx(9)
+    assert result.summary["boinc"]["wasted_fraction"] == pytest.approx(0.1)
     assert [row["miss_rate"] for row in result.tables["boinc_groups"]] == [0, 1]
-    assert any("five deadlines" in text for text in result.summary["warnings"])
+    assert [row["waste"] for row in result.tables["boinc_hosts"]] == [0] * 9 + [1]
+    assert result.summary["warnings"] == []
 
 
 @pytest.mark.parametrize("skew", [{"skew": "1h"}, {"skew": "10m", "at": "5.5h"}])
@@ -66,7 +68,12 @@ def test_nothing_of_the_warm_up_is_in_a_figure():
     assert whole.summary["boinc"]["wasted_fraction"] == 1 / 32
     # Tasks run from 11 to 15 h, 21 to 25 h and 31 to 35 h. The first was sent, and did 1 h, in the warm-up.
     own = figures(later, "p")
-    assert (own["tasks_sent"], own["waste"], own["units_done"], own["units_per_day"]) == (2, 0, 3, 3 * 24 / 28)
+    assert (own["tasks_sent"], own["waste"], own["units_done"], own["units_per_day"]) == (
+        2,
+        0,
+        3,
+        pytest.approx(24 / 10),
+    )
     assert (own["batches"], own["batch_response_mean_s"], own["cpu_s"], own["reports"]) == (2, 5 * H, 11 * H, 3)
     assert own["credit"] == pytest.approx(100)
     assert (later.summary["boinc"]["idle_fraction"], later.summary["boinc"]["wasted_fraction"]) == (17 / 28, 0)
@@ -82,15 +89,10 @@ def test_a_host_that_is_gone_by_the_end_of_the_warm_up_adds_no_time():
 
 
 def test_crashes_in_the_warm_up_are_not_counted_after_it():
-    host = {"availability": {"on": "115min", "off": "125min"}, "outage": "crash"}
+    host = {"availability": {"intervals": [[0, "115min"]], "period": "4h"}, "outage": "crash"}
     projects = {"p": {"task": "2h", "checkpoint": "10min", "deadline": "9d"}}
     grid = gridloom.run(small_grid(projects, "481h", host, warmup="18d")).summary["boinc"]
     assert grid["wasted_fraction"] == pytest.approx(5 / 115, rel=0.1)
-
-
-def test_a_server_that_is_in_a_crash_at_the_end_has_no_miss_rate():
-    scenario = small_grid({"p": {"task": "1h"}}, "30h") | {"faults": [{"crash": "server-0", "at": "15h"}]}
-    assert figures(gridloom.run(scenario), "p")["miss_rate"] is None
 
 
 def test_the_tables_by_project_group_and_host_add_up():

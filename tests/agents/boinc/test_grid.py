@@ -52,7 +52,8 @@ def test_a_task_past_its_deadline_is_a_miss_but_its_result_counts(drop, work, do
     own = figures(result, "p")
     assert (own["tasks_sent"], own["waste"], own["miss_rate"], own["cpu_s"] / H) == (1, 1, 1, pytest.approx(cpu))
     assert (own["units_done"], own["units_stranded"]) == (len(done_at), 1 - len(done_at))
-    assert own["batch_response_mean_s"] / H == pytest.approx(done_at[0] if done_at else 8)
+    assert own["batch_response_mean_at_least_s"] / H == pytest.approx(done_at[0] if done_at else 8)
+    assert own["batch_response_mean_s"] == (own["batch_response_mean_at_least_s"] if done_at else None)
     assert any("stranded" in text for text in result.summary["warnings"]) == (not done_at)
 
 

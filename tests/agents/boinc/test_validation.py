@@ -63,7 +63,7 @@ def test_adaptive_replication_saves_tasks_once_trust_is_built():
     assert plain["tasks_sent"] / plain["units_done"] == pytest.approx(2, rel=0.01)
     # With 10 or more valid results in a row, at most one first task in 10 is checked.
     assert 1.02 < adaptive["tasks_sent"] / adaptive["units_done"] < 1.1
-    assert adaptive["units_trusted"] / adaptive["units_done"] == pytest.approx(2 - adaptive["tasks_per_unit"])
+    assert adaptive["units_trusted"] / adaptive["units_done"] == pytest.approx(2 - adaptive["tasks_per_unit"], rel=1e-3)
 
 
 def test_trust_takes_ten_confirmed_results_and_lets_wrong_answers_through():

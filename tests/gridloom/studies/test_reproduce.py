@@ -79,24 +79,24 @@ def test_a_failed_run_sinks_only_its_own_claim(monkeypatch, capsys):
 
 
 def test_a_claim_carries_those_warnings_of_its_runs_that_bear_on_its_figures(monkeypatch, capsys):
-    # The 100 h of these runs are less than five deadlines, which understates waste and no count of units.
     single = CLAIMS["boinc-1"]
-    waste = replace(single, name="boinc-2", measure=lambda *runs: [Figure("continuous waste, %", 0)])
+    idle = replace(single.cases[0], changes=[("boinc.collude", True)])
+    harmless = Claim("boinc-2", "", "own figure", lambda *runs: [Figure("units", 0)], (idle,))
     cases = [replace(single.cases[0], changes=[("boinc.buffer", seconds)]) for seconds in (2, 3)]
     slip = Claim("boinc-3", "", "own figure", lambda *runs: [Figure("units", 0)], (*cases, single.cases[0]))
-    monkeypatch.setitem(CLAIMS, "boinc-2", waste)
+    monkeypatch.setitem(CLAIMS, "boinc-2", harmless)
     monkeypatch.setitem(CLAIMS, "boinc-3", slip)
     assert command(monkeypatch, "boinc-[123]", "--out=all") == 0
     summary = json.loads(Path("all/summary.json").read_text())
-    none, short, slipped = (claim["warnings"] for claim in summary["claims"])
-    assert (none, len(short)) == ([], 3)
+    none, without_effect, slipped = (claim["warnings"] for claim in summary["claims"])
+    assert none == without_effect == []
     assert slipped == ['in 2 of its 3 runs, for example: buffer is 2 s. For days, write "2d".']
-    assert "boinc-2, boinc-3 " in summary["warnings"][0]
+    assert "runs of boinc-3 " in summary["warnings"][0]
     for text in (
         capsys.readouterr().out,
         *(Path("all", name).read_text("utf-8") for name in ("claims.md", "report.html")),
     ):
-        assert "warning: in 2 of its 2 runs: the run is shorter than five deadlines" in text
+        assert "warning: in 2 of its 3 runs, for example: buffer is 2 s" in text
 
 
 def test_a_search_makes_only_the_runs_that_it_reaches(monkeypatch):
