@@ -88,11 +88,10 @@ class Figures:
         hosts = self._hosts(outcome, end_s, by_copy, findings)
         projects = {}
         for table, project in tables.items():
-            figures = project.figures()
-            projects[table] = with_nulls(figures)
-            findings.null_reasons |= reasons_of(figures, f"boinc.projects.{table}")
+            projects[table] = with_nulls(project.figures)
+            findings.null_reasons |= reasons_of(project.figures, f"boinc.projects.{table}")
             findings.warnings += cautions.of_figures(project.project, projects[table], outcome.complete)
-        each = ({"project": name, **ProjectFigures([copy], run).figures()} for name, copy in copies.items())
+        each = ({"project": copy.project.name, **copy.figures} for table in tables.values() for copy in table.copies)
         findings.tables += [
             _table("boinc_projects", each),
             Rows(

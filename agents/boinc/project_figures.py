@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from gridloom.agents.boinc.batches import BatchRow, known_batches, waited_s, why_unknown
@@ -38,6 +39,7 @@ class ProjectFigures:
         self._tallies = [tally for tally, _ in copies]
         self._batches = [[batch for batch in batches if not batch.warmup] for _, batches in copies]
         self._run = run
+        self.copies = [self] if len(copies) == 1 else [ProjectFigures([copy], run) for copy in copies]
         project = self.project = self._tallies[0].project
         self._span_s = max(0.0, run.end_s - project.warmup_s)
         self._after = " after the warm-up" if project.warmup_s else ""
@@ -57,6 +59,7 @@ class ProjectFigures:
             estimate.unknown = 1.0
         return estimate
 
+    @cached_property
     def figures(self) -> dict[str, Any]:
         tallies, tasks, units = self._tallies, self.tasks(), self._units()
         counts = {key: sum(tally.counts[key] for tally in tallies) for key in _COUNTS}
@@ -99,21 +102,29 @@ class ProjectFigures:
         return means | {key: unknown if time_s is None and units.left_over else time_s for key, time_s in times.items()}
 
     def _of_supply(self, tasks: TaskEstimate, units: UnitEstimate) -> dict[str, Any]:
-        """All that was computed for a continuous project, unfinished tasks included, at the yield of known tasks."""
-        flop_per_s = ratio(math.fsum(tally.computed_flop for tally in self._tallies), self._span_s)
-        rates: tuple[Any, Any] = flop_per_s, flop_per_s
-        if flop_per_s:
-            yields = self._yields(tasks, units)
-            if isinstance(yields, Unknown):
-                rates = yields, yields
-            else:
-                rates = flop_per_s * yields[0] * DAY, flop_per_s * yields[1] / REFERENCE_SPEED / len(self._tallies)
+        """Of a continuous project. Copies are pooled only if one has too few known tasks for figures of its own."""
+        own = [copy.figures for copy in self.copies if copy is not self]
+        rates: tuple[Any, Any]
+        if own and all(isinstance(figures["cluster_equivalence"], float) for figures in own):
+            rates = math.fsum(f["units_per_day"] for f in own), _mean(f["cluster_equivalence"] for f in own)
+        else:
+            rates = self._rates(tasks, units)
         of_batches = ("batches", "batches_unfinished", "batch_response_mean_s", "batch_response_mean_at_least_s")
         return {
             "units_per_day": rates[0],
             "cluster_equivalence": rates[1],
             **dict.fromkeys(("cluster_equivalence_at_most", *of_batches)),
         }
+
+    def _rates(self, tasks: TaskEstimate, units: UnitEstimate) -> tuple[Any, Any]:
+        """Units a day and cluster equivalence: all computing, unfinished tasks included, at the known tasks' yield."""
+        flop_per_s = ratio(math.fsum(tally.computed_flop for tally in self._tallies), self._span_s)
+        if not flop_per_s:
+            return flop_per_s, flop_per_s
+        yields = self._yields(tasks, units)
+        if isinstance(yields, Unknown):
+            return yields, yields
+        return flop_per_s * yields[0] * DAY, flop_per_s * yields[1] / REFERENCE_SPEED / len(self._tallies)
 
     def _yields(self, tasks: TaskEstimate, units: UnitEstimate) -> tuple[float, float] | Unknown:
         """The units, and the flop of units with the right answer, that come of one flop of computing."""
@@ -142,15 +153,12 @@ class ProjectFigures:
         response_s = ratio(math.fsum(waits), len(waits))
         equivalence = _mean(self._equivalence(own) for own in best)
         figures: dict[str, Any] = {
-            "units_per_day": self._batch_units_per_day(units_done),
+            "units_per_day": self._batch_units_per_day(units_done) if every else None,
             "cluster_equivalence": equivalence,
             "batch_response_mean_s": response_s,
         }
         if None in known:
             figures = dict.fromkeys(figures, Unknown(why_unknown(project.table, every)))
-        elif not every:
-            reason = f"No batch of {project.table} arrived{self._after}. Run for longer, or let batches come sooner."
-            figures = dict.fromkeys(figures, Unknown(reason))
         return {
             "units_per_day": figures["units_per_day"],
             "cluster_equivalence": figures["cluster_equivalence"],

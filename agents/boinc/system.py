@@ -99,11 +99,11 @@ class Boinc(System):
     def panels(summary: Mapping[str, Any]) -> Sequence[Panel]:
         if SECTION not in summary:
             return []
-        groups, projects = summary[SECTION]["groups"], summary[SECTION]["projects"]
+        groups = summary[SECTION]["groups"]
         return [
             Panel("BOINC grid", GRID_METRICS, {"": summary[SECTION]}),
             *([Panel("BOINC host groups", GROUP_METRICS, groups)] if len(groups) > 1 else []),
-            Panel("BOINC projects", PROJECT_METRICS, projects),
+            Panel("BOINC projects", PROJECT_METRICS, summary[SECTION]["projects"]),
         ]
 
     @cached_property

@@ -46,7 +46,7 @@ def test_a_table_gives_each_host_its_row_and_the_run_folder_keeps_it():
 def test_a_tables_bandwidth_and_memory_reach_the_systems():
     Path("hosts.csv").write_text("bandwidth,memory\n1MBps,8GB\n2MBps,8GB\n9MBps,1GB\n")
     project = {"task": "1h", "batch": 3, "slack": 9, "input": "100MB", "memory": "2GB", "send": "fixed"}
-    rows = gridloom.run(small_grid({"p": project}, "1.1h", {"file": "hosts.csv"}, buffer=0)).tables["boinc_hosts"]
+    rows = gridloom.run(small_grid({"p": project}, "2.1h", {"file": "hosts.csv"}, buffer=0)).tables["boinc_hosts"]
     assert [row["turnaround_mean_s"] for row in rows] == [pytest.approx(3700, abs=1), pytest.approx(3650, abs=1), None]
 
 
