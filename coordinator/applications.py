@@ -92,8 +92,11 @@ def from_workload(workload: Listed, bid: float, priority: str) -> tuple[list[App
     applications = [
         Application("workload", Order(bag.count or 0, bid, priority), bag, math.inf) for bag in workload.bags
     ]
-    with located(place="bid"):
-        return applications, {"workload": _funds(ApplicationSettings(), applications)}
+    funds = sum(application.escrow for application in applications)
+    if funds > MAX_FUNDS * MICRO:
+        remedy = f"The limit is {MAX_FUNDS:,.0f}. Lower it, or the workers' prices, whose highest is its default."
+        raise InputError(f"the workload's tasks would take {funds / MICRO:.3g} credits", remedy, place="bid")
+    return applications, {"workload": funds}
 
 
 def _expand(

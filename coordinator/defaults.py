@@ -11,6 +11,10 @@ from gridloom.model.settings import fold
 from gridloom.protocol.posting import Posting
 from gridloom.protocol.sections import leave_to_workload, read_timed, with_defaults
 
+SHORTEST_S = 1e-6
+"""A timer with a shorter period would hardly move the clock."""
+LONGEST_BEAT_S = 1e9
+"""Of a workload's default, however slow the hosts."""
 _THESIS = {
     "host_cap": False,
     "trim": False,
@@ -47,11 +51,15 @@ def _following(given: RaapSettings) -> dict[str, Any]:
 
 def _from_workload(posting: Posting, workers: int) -> dict[str, Any]:
     """A mother that lived on a volunteer would ask for all her tasks again whenever it went off."""
+    beat_s = min(posting.beat_s, LONGEST_BEAT_S)
     hosts = {"gateway": posting.server, "workers": posting.workers, "applications": {}}
-    return hosts | {"groups": min(MAX_GROUPS, max(1, workers // 32)), "beat": posting.beat_s, "mother": "outside"}
+    return hosts | {"groups": min(MAX_GROUPS, max(1, workers // 32)), "beat": beat_s, "mother": "outside"}
 
 
 def _check(settings: RaapSettings) -> None:
+    for key in ("beat", "resend", "attempt_time"):
+        if 0 < getattr(settings, key) < SHORTEST_S:
+            raise InputError(f"{getattr(settings, key):g} s is too short", "Give 1 us or more.", place=key)
     if settings.resend >= settings.dead:
         problem = "a mother would give a request up before she repeats it"
         raise InputError(problem, "Make resend shorter than dead.", place="resend")

@@ -60,6 +60,7 @@ class BN(Rounds):
 
     def poll_target(self) -> int:
         by_score = self.neighbours.begin_poll()
+        self._meter().learning = not by_score and not self.incarnation
         explores = self.random.random() < self.keys.epsilon
         hub: int | None = self.layout.hub
         if explores and hub is not None and hub != self.index:

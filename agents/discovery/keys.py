@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Annotated
 
 from gridloom.model.errors import InputError
-from gridloom.model.settings import Period, Read, Settings, whole
-from gridloom.model.units import parse_number
+from gridloom.model.settings import Read, Settings, positive, whole
+from gridloom.model.units import parse_number, parse_time
 
 __all__ = ["Count", "Keys", "Period", "Weight", "Whom"]
 
@@ -17,6 +17,15 @@ def _whom(value: object) -> object:
     return value
 
 
+def _period(value: object) -> float:
+    """A shorter one would not move the clock, and a longer one would overflow the stamps."""
+    seconds = positive(parse_time)(value)
+    if not 1e-6 <= seconds <= 1e18:
+        raise InputError(f"{value!r:.80} is out of range", "Give from 1 us to 1e18 s.")
+    return seconds
+
+
+Period = Annotated[float, Read(_period)]
 Count = Annotated[int, Read(whole(0, 1_000_000_000))]
 Weight = Annotated[float, Read(parse_number)]
 Whom = Annotated[int | str, Read(_whom)]

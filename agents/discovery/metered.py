@@ -17,13 +17,15 @@ RECORD_BYTES = 12
 
 
 class Meter:
-    """What one peer has sent. Only the observer reads it, and a crash does not reset it."""
+    """What one peer has sent, and whether it is learning. Only the observer reads it, and a crash does not reset it."""
 
-    __slots__ = ("messages", "model_bytes")
+    __slots__ = ("learning", "messages", "model_bytes")
 
     def __init__(self) -> None:
         self.messages = 0
         self.model_bytes = 0.0
+        self.learning = False
+        """For the first time. Learning again after a crash is part of the steady state."""
 
 
 class Metered(Agent):

@@ -128,4 +128,5 @@ class Neighbours:
         terms: Array = directory.resources.astype(float) * (keys.c / directory.total_resources)
         if keys.b and self._longest_s:
             terms -= 2 * directory.distances(self._owner)[1] * (keys.b / (keys.beta * self._longest_s))
-        return terms.astype(np.float32)
+        largest = np.finfo(np.float32).max
+        return np.asarray(terms.clip(-largest, largest), np.float32)

@@ -10,6 +10,7 @@ import numpy as np
 
 from gridloom.agents.discovery.directory import AGENTS, Array, Directory
 from gridloom.agents.discovery.metered import Meter
+from gridloom.agents.discovery.steady import SteadyGir
 from gridloom.agents.discovery.table import freshness
 from gridloom.agents.discovery.truth import Clocks, Presence
 from gridloom.protocol.figures import RunningMean
@@ -30,17 +31,21 @@ class Information(Observer):
     agents = (AGENTS,)
 
     def __init__(
-        self, directory: Directory, meters: Sequence[Meter], grid: Grid, period_s: float, warmup_s: float
+        self, directory: Directory, meters: Sequence[Meter], grid: Grid, period_s: float, steady: SteadyGir
     ) -> None:
         self.period_s: float = period_s
         self.directory = directory
         self._meters = meters
-        self._warmup_s = warmup_s
+        self.steady = steady
         self._presence = Presence(grid, directory.places.tolist())
         self._clocks = Clocks(grid, directory.places.tolist(), directory.expiry_s)
         self._latest_s = -math.inf
+        self._members = Presence(grid, directory.places.tolist())
+        """The launcher's own, as its samples lag those of a node in the same process."""
         self._readings = np.zeros((2, directory.size))
-        self.gir, self.steady_gir, self.giv = RunningMean(), RunningMean(), RunningMean()
+        self.gir, self.giv = RunningMean(), RunningMean()
+        self.samples = 0
+        """Those in the means."""
         self.lir_sums = np.zeros(directory.size)
         self.lir_counts = np.zeros(directory.size, dtype=int)
         self.sent = np.zeros((2, directory.size))
@@ -64,7 +69,8 @@ class Information(Observer):
             by_peer[first : first + step] = fresh.sum(axis=1)
         readings = [[meter.messages for meter in self._meters], [meter.model_bytes for meter in self._meters]]
         arrays = {"peers": peers, "by_peer": by_peer, "by_origin": by_origin, "readings": readings}
-        return {"now": now, **{name: np.asarray(array, "<f8").tobytes() for name, array in arrays.items()}}
+        counts: dict[str, Any] = {"now": now, "learning": sum(self._meters[peer].learning for peer in peers)}
+        return counts | {name: np.asarray(array, "<f8").tobytes() for name, array in arrays.items()}
 
     def combine(self, parts: Sequence[Any]) -> list[tuple[str, str, float]]:
         def arrays(name: str) -> list[Array]:
@@ -77,7 +83,7 @@ class Information(Observer):
         if is_new:
             self._read_meters(np.sum(arrays("readings"), axis=0).reshape(self.sent.shape))
         peers = np.concatenate(arrays("peers")).astype(int)
-        figures = {"peers": float(self.directory.size), "peers_up": float(len(peers))}
+        figures = {"peers": float(self._members.members(now)), "peers_up": float(len(peers))}
         if len(peers):
             resources = self.directory.resources[peers].astype(float)
             gir = float((np.sum(arrays("by_origin"), axis=0)[peers] * resources).sum() / resources.sum() / len(peers))
@@ -91,21 +97,26 @@ class Information(Observer):
             }
             # The sample at the end of a run is off the grid, and would weigh a whole period.
             if is_new and math.isclose(now, round(now / self.period_s) * self.period_s):
-                self._add(now, gir, figures["giv"], peers, lirs)
-        if self.peak_load is not None:
-            figures["peak_load"] = self.peak_load
+                self._add(gir, figures["giv"], peers, lirs)
+                self.steady.add(now, gir, sum(part["learning"] for part in parts) / len(peers))
+        if (peak_load := self.peak_load(now)) is not None:
+            figures["peak_load"] = peak_load
         return [(name, "", value) for name, value in figures.items()]
 
-    @property
-    def peak_load(self) -> float | None:
-        """So far."""
-        return float(self.sent[1].max() / self.sent[1].mean()) if self.sent[1].any() else None
+    def member_s(self, now: float) -> Array:
+        return self._members.member_s(now)
 
-    def _add(self, now: float, gir: float, giv: float, peers: Array, lirs: Array) -> None:
+    def peak_load(self, now: float) -> float | None:
+        """So far. A peer that has been a member for under half as long as the longest has too uncertain a rate."""
+        member_s = self.member_s(now)
+        counted = (member_s > 0) & (member_s >= member_s.max() / 2)
+        sent, member_s = self.sent[1][counted], member_s[counted]
+        return float((sent / member_s).max() * member_s.sum() / sent.sum()) if sent.any() else None
+
+    def _add(self, gir: float, giv: float, peers: Array, lirs: Array) -> None:
         self.gir.add(gir)
         self.giv.add(giv)
-        if now > self._warmup_s:
-            self.steady_gir.add(gir)
+        self.samples += 1
         self.lir_sums[peers] += lirs
         self.lir_counts[peers] += 1
 

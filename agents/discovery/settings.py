@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 from gridloom.agents.discovery.directory import Directory
-from gridloom.agents.discovery.keys import Keys
+from gridloom.agents.discovery.keys import Keys, Period
 from gridloom.agents.discovery.peer import Peer, Setup
 from gridloom.agents.discovery.policies import idle_keys, keys_given, read_policy
 from gridloom.agents.discovery.sampling import sampling_period
@@ -17,7 +17,6 @@ from gridloom.agents.discovery.serverless.placing import placing
 from gridloom.model.errors import InputError, located
 from gridloom.model.settings import (
     Names,
-    Period,
     Settings,
     Time,
     fold,
@@ -50,7 +49,7 @@ class DiscoverySettings(Settings):
     """The observer's period. The default grows until it shares no factor with the policy's periods and a run has at
     most 10,000 samples. Default: 7 s; 37 s above 300 peers."""
     warmup: Time = 1000.0
-    """Steady GIR leaves out the samples up to here."""
+    """Steady GIR leaves out the samples up to here. See docs/discovery.md#figures."""
     check: Period | None = None
     """Under a `[workload]`, how often tasks and owners are checked on. See docs/discovery-scheduling.md. Default: five
     beats."""

@@ -13,9 +13,10 @@ from gridloom.agents.discovery.serverless.client import Client
 from gridloom.agents.discovery.serverless.messages import CLIENT
 from gridloom.model.errors import located
 from gridloom.model.footprint import Footprint
-from gridloom.model.units import format_time
+from gridloom.model.units import counted, format_time
 from gridloom.protocol.plan import Observer, Placement
 from gridloom.protocol.system import Findings, Grid, Outcome, Panel, System
+from gridloom.protocol.truth import Clock
 
 
 class Discovery(System):
@@ -29,14 +30,17 @@ class Discovery(System):
         # These bring numpy, which a run without peers does not need.
         from gridloom.agents.discovery.observer import Information
         from gridloom.agents.discovery.settings import Section
+        from gridloom.agents.discovery.steady import SteadyGir
 
         with located(place=SECTION):
             self._section = section = Section(table, grid)
         self.footprint = self.footprint._replace(per_pair=section.bytes_per_origin)
         self._grid = grid
         self._directory = section.setup.directory
+        self._longest_period_s = max(section.setup.keys.periods(), default=0.0)
         self._meters = [Meter() for _ in section.places]
-        self._observer = Information(self._directory, self._meters, grid, section.sample_s, section.settings.warmup)
+        steady = SteadyGir(section.settings.warmup, section.sample_s, self._longest_period_s)
+        self._observer = Information(self._directory, self._meters, grid, section.sample_s, steady)
 
     def placements(self) -> Sequence[Placement]:
         section = self._section
@@ -57,7 +61,7 @@ class Discovery(System):
         section, directory = self._section, self._directory
         keys, layout = section.setup.keys, section.setup.layout
         facts = {
-            "peers": f"{directory.size:,}, with {directory.total_resources:,} resources",
+            "peers": f"{directory.size:,}, with {counted(directory.total_resources, 'resource')}",
             "policy": section.name,
             "keys": ", ".join(f"{name} = {getattr(keys, name)}" for name in keys.__struct_fields__) or "none",
             "expiry": format_time(directory.expiry_s),
@@ -74,7 +78,11 @@ class Discovery(System):
         return facts
 
     def conclude(self, outcome: Outcome) -> Findings:
-        return conclude(self._section.name, self._observer, self._grid.posting is not None, outcome)
+        grid, ran_s = self._grid, outcome.end_s
+        if grid.posting is not None and outcome.count_of("finished_s"):  # A workload may end before the run does.
+            ran_s = min(ran_s, Clock(grid, grid.host_of(grid.posting.server)).true_time(outcome.sum_of("finished_s")))
+        posted = grid.posting is not None
+        return conclude(self._section.name, self._observer, posted, outcome, ran_s, self._longest_period_s)
 
     @staticmethod
     def panels(summary: Mapping[str, Any]) -> Sequence[Panel]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from gridloom.agents.discovery.directory import Array
 from gridloom.agents.discovery.table import NO_RECORD
-from gridloom.model.availability import Span
+from gridloom.model.availability import Span, Stay
 from gridloom.protocol.system import Grid
 from gridloom.protocol.truth import OFF, outages
 
@@ -32,6 +32,21 @@ class Presence:
             self._start[peer], self._end[peer] = next(spans, (math.inf, math.inf))
         # An outage that would start as the run ends never does.
         return (self._start > now) | (self._start >= (self._grid.duration_s or math.inf))
+
+    def members(self, now: float) -> int:
+        """The peers that have joined and have not left for good. Times must not decrease."""
+        return int(np.count_nonzero((self._joins_s <= now) & (self.at(now) | (self._end < math.inf))))
+
+    def member_s(self, now: float) -> Array:
+        """For each peer, the time from its joining until it left for good, or until now. Times must not decrease."""
+        self.at(now)
+        leaves_s = np.where(self._end < math.inf, now, np.minimum(now, self._start))
+        return np.asarray(np.maximum(0.0, leaves_s - self._joins_s))
+
+    @cached_property
+    def _joins_s(self) -> Array:
+        habits = (self._grid.hosts[place].availability for place in self._places)
+        return np.array([habit.joins_s if isinstance(habit, Stay) else 0.0 for habit in habits])
 
     @cached_property
     def _outages(self) -> list[Iterator[Span]]:

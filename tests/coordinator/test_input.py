@@ -90,6 +90,8 @@ def test_a_bad_line_is_refused_by_its_number(line, complaint):
         ({}, {"performance_factor": 1.5}, "raap.performance_factor"),
         ({}, {"max_rounds": 0}, "raap.max_rounds"),
         ({}, {"streak": 0}, "raap.streak"),
+        ({}, {"beat": 1e-300}, "raap.beat: 1e-300 s is too short"),
+        ({}, {"attempt_time": 1e-320, "start": "random"}, "raap.attempt_time"),
         ({}, {"lease": 8}, "Make lease shorter than dead"),
         ({}, {"beat": 10, "dead": 8}, "would lapse between two beats"),
         ({}, {"group_max": 10, "group_min": 8}, "half of group_max"),

@@ -18,6 +18,8 @@ POLICY = "pbn"
 SCALED_KEYS = ("period", "refresh", "epoch", "exchange")
 BEATS_PER_CHECK = 5
 MOST_ROUNDS = 300
+LONGEST_S = 1e9
+"""No default period or check is longer, however slow the hosts: some 30 years."""
 
 
 def time_scale(grid: Grid, posting: Posting) -> float:
@@ -26,11 +28,11 @@ def time_scale(grid: Grid, posting: Posting) -> float:
     cores = sum(grid.hosts[host].cores for host in grid.hosts_of(posting.workers))
     busy_s = max(workload.longest_flop, workload.flop / cores) * posting.task_s / posting.task_flop
     period_s = max(12.0, 2 * posting.beat_s, (workload.bags[-1].arrival_s + busy_s) / MOST_ROUNDS)
-    return math.ceil(period_s / 6) / 10  # Whole seconds for every built-in period.
+    return math.ceil(min(period_s, LONGEST_S) / 6) / 10  # Whole seconds for every built-in period.
 
 
 def section(posting: Posting, scale: float) -> dict[str, Any]:
-    times = {"expiry": 240 * scale, "warmup": 1000 * scale, "check": BEATS_PER_CHECK * posting.beat_s}
+    times = {"expiry": 240 * scale, "warmup": 1000 * scale, "check": min(BEATS_PER_CHECK * posting.beat_s, LONGEST_S)}
     return {"peers": posting.workers, **times}
 
 

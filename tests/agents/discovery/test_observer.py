@@ -24,18 +24,18 @@ def three(faults=(), **keys):
 
 
 def test_lir_gir_giv_and_costs_by_hand():
-    result = gridloom.run(three() | {"network": {"latency": 1e-6}})
-    lirs = [[(1 + 3 * fresh) / 8, (fresh + 3) / 8, 4 / 8] for fresh in (0, 0.75, 0.5, 0.25, 0, 0)]
+    result = gridloom.run(three() | {"network": {"latency": 1e-6}, "duration": 900}, set={"discovery.warmup": 240})
+    lirs = [[(1 + 3 * fresh) / 8, (fresh + 3) / 8, 4 / 8] for fresh in (0, 0.75, 0.5, 0.25, *[0] * 12)]
     assert list(series(result, "gir").values()) == pytest.approx(list(map(fmean, lirs)), abs=1e-6)
     assert list(series(result, "giv").values()) == pytest.approx(list(map(pstdev, lirs)), abs=1e-6)
     found = result.summary["discovery"]
     assert found["gir_mean"] == pytest.approx(fmean(map(fmean, lirs)), abs=1e-6)
-    assert found["gir_steady"] == pytest.approx(fmean(map(fmean, lirs[2:])), abs=1e-6)
+    assert found["gir_steady"] == pytest.approx(fmean(map(fmean, lirs[5:])), abs=1e-6)
     assert found["giv_mean"] == pytest.approx(fmean(map(pstdev, lirs)), abs=1e-6)
-    assert found["messages_per_host_minute"] == 2 / 15
-    assert found["model_bytes_per_host_minute"] == (36 + 48) / 15
-    assert found["encoded_bytes_per_host_minute"] == result.summary["bytes"] / 15
-    assert found["peak_load"] == 48 / 28
+    assert found["messages_per_host_minute"] == 2 / 45
+    assert found["model_bytes_per_host_minute"] == (36 + 48) / 45
+    assert found["encoded_bytes_per_host_minute"] == result.summary["bytes"] / 45
+    assert found["peak_load"] == pytest.approx(48 / 28)
     rows = result.tables["discovery_peers"]
     assert [(row["resources"], row["messages"], row["model_bytes"]) for row in rows] == [
         (1, 1, 36),
@@ -57,7 +57,7 @@ def test_only_peers_that_are_up_count(verb, lirs):
 def test_a_time_with_nobody_up_has_no_gir():
     result = gridloom.run(three([{"crash": "*", "at": 30}]))
     assert list(series(result, "gir")) == [0]
-    assert result.summary["discovery"]["gir_steady"] is None
+    assert result.summary["discovery"]["gir_mean"] is None
 
 
 @pytest.mark.parametrize("fault", [{"skew": 100}, {"skew": 100, "for": 30}, {"skew": 100, "at": 30}])

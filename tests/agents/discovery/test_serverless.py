@@ -97,6 +97,11 @@ def test_a_given_period_scales_the_expiry():
     assert (summary["discovery"]["gir_steady"] > 0.6, summary["warnings"]) == (True, [])
 
 
+def test_the_slowest_host_and_the_largest_task_overflow_nothing():
+    summary = run({"count": 2, "speed": "1e-15Gf"}, {"task": "1e40flop", "tasks": 2})
+    assert (summary["complete"], summary["workload"]["tasks_done"]) == (True, 0)
+
+
 def test_it_runs_live():
     scenario = grid({"count": 6, "latency": "5ms"}, {"task": "20s", "tasks": 12, "output": "1kB"})
     figures = gridloom.run(scenario, live=True, nodes=2, speedup=40).summary["workload"]
