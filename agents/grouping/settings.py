@@ -147,7 +147,9 @@ class GroupingSettings(VolunteerSettings, kw_only=True):
 def read_settings(table: Mapping[str, Any], posting: Posting | None) -> GroupingSettings:
     if posting is not None:
         leave_to_workload(_JOB_KEYS, table)
-        table = with_defaults(_from_workload(posting), table)
+        defaults = _from_workload(posting)
+        beat_s = read_table(GroupingSettings, with_defaults(defaults, table)).beat
+        table = with_defaults(defaults | {"regroup": max(defaults["regroup"], beat_s)}, table)
     settings = read_timed(GroupingSettings, table, _following)
     for fixed, target in (("copies", "reliability"), ("votes", "correctness")):
         if (getattr(settings, fixed) or 0) > getattr(settings, f"max_{fixed}"):

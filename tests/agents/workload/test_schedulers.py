@@ -137,6 +137,10 @@ def test_a_schedulers_section_overrides_its_defaults_and_rests_while_another_is_
     assert not {"raap", "boinc"} & set(eager)
 
 
+def test_a_long_beat_is_not_refused_for_the_default_of_regroup():
+    assert figures("grouping", task="10s", sections={"grouping": {"beat": 500}})["tasks_done"] == 1
+
+
 def test_beside_another_system_costs_are_withheld():
     other = {
         "raap": {"gateway": "server", "workers": "workers", "applications": {"a": {"tasks": 1, "bid": 9, "task": "9s"}}}
