@@ -42,6 +42,7 @@ class ProjectFigures:
         self.copies = [self] if len(copies) == 1 else [ProjectFigures([copy], run) for copy in copies]
         project = self.project = self._tallies[0].project
         self._span_s = max(0.0, run.end_s - project.warmup_s)
+        self._computed_flop = math.fsum(tally.computed_flop for tally in self._tallies)
         self._after = " after the warm-up" if project.warmup_s else ""
         self._unsettled = any(tally.unsettled for tally in self._tallies)
         self.rule = DueRule(run.reached_end and not self._unsettled, any(t.deadlines_vary for t in self._tallies))
@@ -69,7 +70,7 @@ class ProjectFigures:
             **self._of_tasks(tasks),
             **self._of_units(units),
             "requests_per_second": ratio(counts["requests"], self._span_s),
-            "reports_per_second": ratio(counts["reports"], self._span_s),
+            "reports_per_second": self._reports_per_second(counts["reports"], tasks),
             "credit": math.fsum(tally.credit for tally in tallies),
             "cpu_s": math.fsum(tally.cpu_s for tally in tallies),
         }
@@ -109,16 +110,18 @@ class ProjectFigures:
             rates = math.fsum(f["units_per_day"] for f in own), _mean(f["cluster_equivalence"] for f in own)
         else:
             rates = self._rates(tasks, units)
+        most = ratio(self._computed_flop / REFERENCE_SPEED / len(self._tallies), self._span_s)
         of_batches = ("batches", "batches_unfinished", "batch_response_mean_s", "batch_response_mean_at_least_s")
         return {
             "units_per_day": rates[0],
             "cluster_equivalence": rates[1],
-            **dict.fromkeys(("cluster_equivalence_at_most", *of_batches)),
+            "cluster_equivalence_at_most": most if isinstance(rates[1], Unknown) else rates[1],
+            **dict.fromkeys(of_batches),
         }
 
     def _rates(self, tasks: TaskEstimate, units: UnitEstimate) -> tuple[Any, Any]:
         """Units a day and cluster equivalence: all computing, unfinished tasks included, at the known tasks' yield."""
-        flop_per_s = ratio(math.fsum(tally.computed_flop for tally in self._tallies), self._span_s)
+        flop_per_s = ratio(self._computed_flop, self._span_s)
         if not flop_per_s:
             return flop_per_s, flop_per_s
         yields = self._yields(tasks, units)
@@ -142,6 +145,16 @@ class ProjectFigures:
             answers *= done.count / done.answers
             right_flop *= ratio(done.right_flop, done.right_answers_flop) or 0.0
         return answers / sums.computed_flop, min(1.0, right_flop / sums.computed_flop)
+
+    def _reports_per_second(self, reports: int, tasks: TaskEstimate) -> float | Unknown | None:
+        """A continuous project's tasks in progress count for the part of a report that they have earned."""
+        flop = self._computed_flop
+        if self.project.burst or not flop:
+            return ratio(reports, self._span_s)
+        if tasks.unknown > SMALL or not tasks.sums.computed_flop:
+            return self.tasks_unknown
+        late_or_repeated = max(0, reports - sum(tally.reports_on_time for tally in self._tallies))
+        return ratio(flop * tasks.sums.on_time / tasks.sums.computed_flop + late_or_repeated, self._span_s)
 
     def _of_batches(self, units_done: int) -> dict[str, Any]:
         end_s, project = self._run.end_s, self.project

@@ -49,6 +49,7 @@ class Tally:
         self.cpu_s = 0.0
         self.computed_flop = 0.0
         self.credit = 0.0
+        self.reports_on_time = 0
         self.deadlines_vary = False
         """Whether some are longer than the project's typical one."""
         self.unsettled = False
@@ -85,7 +86,9 @@ class Tally:
         record.sending = None
         record.server_outcome = outcome
         self.time_outs += outcome == "timed_out"
-        self.answers += outcome == "on_time" and unit_open
+        if outcome == "on_time":
+            self.answers += unit_open
+            self.reports_on_time += time_s >= self._warmup_s
         sent_s: float = self.clock.true_time(sending.sent_s)
         if not self._done_units.has(sending.unit):
             self._open_since[sending.unit] = min(sent_s, self._open_since.get(sending.unit, sent_s))

@@ -67,6 +67,7 @@ def test_a_batch_that_is_stuck_is_not_left_out():
 def test_tasks_in_progress_count_for_a_continuous_project(duration, quorum, warmup):
     own = figures(run({"task": "30h", "deadline": "31h", "quorum": quorum}, duration, warmup=warmup), "p")
     assert (own["cluster_equivalence"], own["units_per_day"]) == pytest.approx((10 / quorum, 8 / quorum))
+    assert own["reports_per_second"] == pytest.approx(10 / (30 * H))
 
 
 def test_a_slow_hosts_needless_replicas_count_for_nothing():
@@ -97,6 +98,7 @@ def test_a_run_that_ends_before_its_slow_tasks_has_no_turnaround_and_no_waste():
     result = run({"task": "1h", "deadline": "14d"}, "2d", hosts)
     for key in ("waste", "open_waste", "miss_rate", "turnaround_p50_s", "turnaround_p99_s", "cluster_equivalence"):
         assert reason(result, key).endswith("Run for two deadlines, 28 d.")
+    assert figures(result, "p")["cluster_equivalence_at_most"] == pytest.approx(1.01)
     assert "units" in reason(result, "unit_turnaround_p99_s") == reason(result, "tasks_per_unit")
     assert (figures(result, "p")["unit_turnaround_p90_s"], figures(result, "p")["wrong_fraction"]) == (H, 0)
     for key in ("waste", "turnaround_mean_s", "wasted_fraction"):
