@@ -60,7 +60,7 @@ class Books:
         unit = report.unit
         if report.task is not None:
             self.task(report.task, "on_time", now, report.was_open, value)
-            self.record("turnaround_s", now - report.task.sent)
+            self.record("turnaround_s", max(0.0, now - report.task.sent))  # The clock may have been set back.
         else:
             cells: list[object] = [self._name, unit.number, client, unit.flop, value]
             self._port.row("boinc_late_answers", ("project", "unit", "client", "flop", "answer"), cells)
