@@ -127,6 +127,29 @@ def test_too_few_hosts_for_the_jobs_give_a_named_bound_and_no_difference():
     assert "at least" not in gridloom_command("run", "jobs.toml", "--set", "hosts.v.count=10").stdout
 
 
+def test_a_batch_that_never_ends_shows_its_bound_by_default():
+    # 200 tasks of 1 h take four hosts 50 h, and the run has 48.
+    grid = small_grid({"p": {"task": "1h", "batch": 200, "every": "10y", "deadline": "1d"}}, "2d")
+    Path("batch.toml").write_text(tomli_w.dumps(grid))
+    done = gridloom_command(
+        "sweep", "batch.toml", "--vary", "hosts.volunteers.count=1,2,4", "--seeds", "2", "--jobs", "1"
+    )
+    assert re.search(
+        r"batch_response_mean_s .*\n.*\n( +[124] +at least 172,800 +-\n){3}No mean at 1; 2; 4: ", done.stdout
+    )
+
+
+def test_a_game_whose_batches_never_end_names_no_equilibrium_and_says_why():
+    Path("duel.toml").write_text(tomli_w.dumps(small_grid({"p": {"copies": 2, "task": "1h", "batch": 50}}, "1d")))
+    done = gridloom_command("game", "duel.toml", "--grid", "2,3", "--jobs", "1", "--out", "out")
+    summary = json.loads(Path("out/summary.json").read_text())
+    assert (done.returncode, summary["equilibria"], summary["best_consensus"]) == (0, [], None)
+    assert (summary["undecided"], len(summary["missing_payoffs"])) == ([2, 3], 4)
+    for text in (done.stdout, page_of("out")):
+        assert all(words in text for words in ("undecided", "A CE is missing in 4 of 4 profiles", "has not finished"))
+        assert "Best responses lead" not in text
+
+
 def test_a_claim_that_needs_an_unknown_figure_gets_no_value(monkeypatch):
     def response(runs):
         return runs[0]["workload"]["response_mean_s"]
