@@ -74,6 +74,6 @@ def _piling_up(batches: Sequence[BatchRow], early: Sequence[BatchRow]) -> bool:
 def why_unknown(name: str, batches: Sequence[BatchRow]) -> str:
     unfinished = sum(batch.done_s is None for batch in batches)
     return (
-        f"{name} has not finished {unfinished:,} of {counted(len(batches), 'batch', 'batches')}. "
+        f"Project {name} has {counted(unfinished, 'unfinished batch', 'unfinished batches')} of {len(batches):,}. "
         "Run for longer, or if batches pile up, give it less work or more hosts."
     )

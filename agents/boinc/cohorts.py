@@ -157,7 +157,7 @@ class UnitEstimate:
     def __init__(self, left_over: float) -> None:
         self.sums = UnitSums()
         self.left_over = left_over
-        """The weight of the open units that are older than any unit became."""
+        """The weight of the units that take longer than the run can tell."""
         self.turnarounds: list[tuple[float, float]] = []
 
 

@@ -7,6 +7,8 @@ from typing import Final
 
 STEPS_PER_DOUBLING: Final = 256
 PERCENTS: Final = (50, 90, 99)
+MAX_WEIGHT: Final = 4.0
+"""A greater one means that under a quarter of the items began early enough to last so long within the run."""
 
 
 def step_of(seconds: float) -> int:
@@ -24,14 +26,14 @@ def product_limit(ended: dict[int, float], censored: dict[int, int]) -> tuple[di
     """Kaplan and Meier's estimate, from the counts in each step.
 
     What is still running hands its weight, in equal parts, to all that lasted longer. Returns the weight of one item
-    in each step of `ended`, and the weight that is left over because nothing that has ended lasted long enough.
+    in each step of `ended`, and the weight that is left over because too little that has ended lasted long enough.
     """
     at_risk = math.fsum(ended.values()) + math.fsum(censored.values())
     weight = 1.0
     weights: dict[int, float] = {}
     for step in sorted({*ended, *censored}):
         longer = at_risk - censored.get(step, 0)
-        if longer <= 0:
+        if weight * at_risk > MAX_WEIGHT * longer:
             return weights, at_risk * weight
         weight *= at_risk / longer
         at_risk = longer - ended.get(step, 0.0)

@@ -38,7 +38,7 @@ def test_a_batch_that_arrives_just_before_the_end_changes_nothing(duration):
 def test_with_no_batch_done_there_are_only_bounds(deadline, hours):
     result = run(DAILY | {"deadline": deadline}, f"{hours}h")
     for key in ("cluster_equivalence", "batch_response_mean_s", "units_per_day"):
-        assert "has not finished 1 of 1 batch." in reason(result, key)
+        assert "has 1 unfinished batch of 1." in reason(result, key)
     own = figures(result, "p")
     assert (own["batch_response_mean_at_least_s"], own["cluster_equivalence_at_most"]) == (hours * H, 10)
 
@@ -57,7 +57,7 @@ def test_a_batch_that_is_stuck_is_not_left_out():
     # The one host misses the deadline of the ninth batch, whose unit no other can take.
     pause = {"pause": "volunteers-0", "at": "192.5h", "for": "5h"}
     result = run({"task": "1h", "batch": 1, "deadline": "2h", "reconnect": "1h"}, "11d", {}, [pause])
-    assert "1 of 11 batches" in reason(result, "cluster_equivalence")
+    assert "1 unfinished batch of 11" in reason(result, "cluster_equivalence")
     assert "p has 1 stranded unit:" in result.summary["warnings"][0]
 
 
@@ -152,6 +152,10 @@ def test_capacity_and_time_on_leave_out_the_warm_up():
 def test_the_product_limit_hands_the_weight_of_what_still_runs_to_what_lasted_longer():
     assert product_limit({1: 2.0, 3: 1.0, 5: 1.0}, {2: 1}) == ({1: 1, 3: 1.5, 5: 1.5}, 0)
     assert product_limit({1: 2.0, 3: 1.0}, {2: 1, 4: 1}) == ({1: 1, 3: 1.5}, 1.5)
+
+
+def test_the_product_limit_lets_no_one_item_stand_for_many():
+    assert product_limit({1: 2.0, 3: 1.0}, {2: 7}) == ({1: 1}, 8)
 
 
 @given(st.lists(st.floats(0, 1e9), min_size=1, max_size=200), st.sampled_from([50, 90, 99]))
