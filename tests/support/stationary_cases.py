@@ -122,9 +122,9 @@ CASES = {
     ),
     "raap-stream": Case(
         scenario=_raap(),
-        short_s=(HOUR, 3 * HOUR),
-        usual_s=12 * HOUR,
-        long_s=36 * HOUR,
+        short_s=(HOUR, 6 * HOUR),
+        usual_s=DAY,
+        long_s=3 * DAY,
         headlines=("raap.utilisation", "raap.fairness"),
     ),
     "raap-until": Case(
