@@ -27,6 +27,7 @@ _KINDS = {
     "as_table": "table",
     "_memory": "size",
     "_time_or_never": "time",
+    "_period": "time above 0",
     "_date": "date",
     "_count": "whole number",
     "_step": "fraction",
