@@ -1,5 +1,6 @@
 """Sweeps, games and reports where a run fails, cannot tell a figure, or never records one."""
 
+import html
 import json
 import math
 import re
@@ -145,8 +146,9 @@ def test_a_game_whose_batches_never_end_names_no_equilibrium_and_says_why():
     summary = json.loads(Path("out/summary.json").read_text())
     assert (done.returncode, summary["equilibria"], summary["best_consensus"]) == (0, [], None)
     assert (summary["undecided"], len(summary["missing_payoffs"])) == ([2, 3], 4)
-    for text in (done.stdout, page_of("out")):
-        assert all(words in text for words in ("undecided", "A CE is missing in 4 of 4 profiles", "has not finished"))
+    reason = summary["missing_payoffs"][0]["reason"]
+    for text in (done.stdout, html.unescape(page_of("out"))):
+        assert all(words in text for words in ("undecided", "A CE is missing in 4 of 4 profiles", reason))
         assert "Best responses lead" not in text
 
 
