@@ -40,6 +40,8 @@ _PEER_COLUMNS = ("peer", "host", "resources", "lir_mean", "messages", "model_byt
 def conclude(
     policy: str, observer: Information, posted: bool, outcome: Outcome, ran_s: float, longest_period_s: float
 ) -> Findings:
+    observer.read_local_meters()
+    metered = outcome.complete or observer.sent[0].sum() == outcome.count_of("model_bytes")
     host_minutes = float(observer.member_s(ran_s).sum()) / 60
     gir_steady, unsteady = observer.steady.result(ran_s)
     summary = {
@@ -69,6 +71,8 @@ def conclude(
             f"They need at least {format_time(LEAST_ROUNDS * longest_period_s)}."
         )
         reasons |= dict.fromkeys(_COSTS, reason)
+    if not metered:
+        reasons["peak_load"] = "The run stopped before the nodes had told what each peer sent. Let it go on to its end."
     summary |= dict.fromkeys(reasons)
     if posted:
         offers = {total.labels[0][1]: total.count for total in outcome.totals if total.name == "offers"}
@@ -76,7 +80,7 @@ def conclude(
         summary["jobs_handed_over"] = outcome.count_of("jobs_handed_over")
     return Findings(
         {SECTION: summary},
-        [_peer_rows(observer, sampled)],
+        [_peer_rows(observer, sampled, metered)],
         list(_warnings(summary, posted, outcome)),
         null_reasons={f"{SECTION}.{key}": reason for key, reason in reasons.items()},
     )
@@ -95,10 +99,11 @@ def _warnings(summary: Mapping[str, Any], posted: bool, outcome: Outcome) -> Ite
         yield "no peer sent a message: the run is too short, or the policy's run() starts nothing."
 
 
-def _peer_rows(observer: Information, sampled: bool) -> Rows:
+def _peer_rows(observer: Information, sampled: bool, metered: bool) -> Rows:
     directory = observer.directory
     lirs = map(ratio, observer.lir_sums.tolist(), (observer.lir_counts * sampled).tolist())
     messages, sizes = observer.sent.tolist()
-    columns = directory.hosts, map(int, directory.resources), lirs, map(int, messages), sizes
+    sent = (list(map(int, messages)), sizes) if metered else ([None] * directory.size,) * 2
+    columns = directory.hosts, map(int, directory.resources), lirs, *sent
     rows = [[peer, *cells] for peer, cells in enumerate(zip(*columns, strict=True))]
     return Rows("discovery_peers", SECTION, _PEER_COLUMNS, rows)

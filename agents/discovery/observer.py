@@ -67,8 +67,7 @@ class Information(Observer):
             by_origin += fresh.sum(axis=0)
             fresh *= weights
             by_peer[first : first + step] = fresh.sum(axis=1)
-        readings = [[meter.messages for meter in self._meters], [meter.model_bytes for meter in self._meters]]
-        arrays = {"peers": peers, "by_peer": by_peer, "by_origin": by_origin, "readings": readings}
+        arrays = {"peers": peers, "by_peer": by_peer, "by_origin": by_origin, "readings": self._local_readings()}
         counts: dict[str, Any] = {"now": now, "learning": sum(self._meters[peer].learning for peer in peers)}
         return counts | {name: np.asarray(array, "<f8").tobytes() for name, array in arrays.items()}
 
@@ -119,6 +118,13 @@ class Information(Observer):
         self.samples += 1
         self.lir_sums[peers] += lirs
         self.lir_counts[peers] += 1
+
+    def read_local_meters(self) -> None:
+        """A run that fails takes no last sample. This makes up for it, for the peers in this process."""
+        self._read_meters(self._local_readings())
+
+    def _local_readings(self) -> Array:
+        return np.array([[meter.messages for meter in self._meters], [meter.model_bytes for meter in self._meters]])
 
     def _read_meters(self, readings: Array) -> None:
         """A meter reads 0 while its node is silent, and starts again from 0 if its node does."""

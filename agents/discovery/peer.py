@@ -13,6 +13,7 @@ from gridloom.agents.discovery.messages import Poll, Push, Records, Reply
 from gridloom.agents.discovery.metered import Meter, Metered
 from gridloom.agents.discovery.table import MalformedRecords, Table
 from gridloom.model.streams import stream
+from gridloom.model.units import to_seconds
 from gridloom.protocol.agent import handles
 
 if TYPE_CHECKING:
@@ -86,9 +87,10 @@ class Peer(Metered):
         peer = self.random.randrange(self.directory.size - 1)
         return peer + (peer >= self.index)
 
-    def periodically(self, period: float, action: Callable[[], object], purpose: str = "") -> Timer:
+    def periodically(self, period: float | str, action: Callable[[], object], purpose: str = "") -> Timer:
         """Like `every`, at a random phase that this host keeps through crashes and under every policy."""
-        phase = stream(self.directory.seed, "discovery", "phase", self.host, purpose).random() * float(period)
+        period = to_seconds(period)
+        phase = stream(self.directory.seed, "discovery", "phase", self.host, purpose).random() * period
         return self.every(period, action, (phase - self.now) % period)
 
     def own_record(self, *, renew: bool = True) -> Records:

@@ -4,6 +4,7 @@ import pytest
 from markets import events, market
 
 import gridloom
+from gridloom.coordinator import Allocator
 from gridloom.coordinator.takeovers import Takeovers
 
 NEED_EVERY_END = ("rounds_total", "rounds_min", "rounds_max", "rounds_mean", "rounds_std", "completion_mean_s")
@@ -131,3 +132,17 @@ def test_each_figure_of_a_table_of_a_short_run_is_null_or_that_of_the_long_run(d
         for key in (*NEED_EVERY_END, *OF_THE_GRID, "placement_mean_s"):
             assert own.get(key) in (None, whole.get(key)), key
         assert all(own[key] <= whole[key] for key in own if "_at_least" in key and own[key] is not None)
+
+
+class FailsLate(Allocator):
+    def choose(self, rows, demand):
+        raise RuntimeError("a mistake in an allocator")
+
+
+def test_a_run_that_stops_early_keeps_its_warnings_and_reasons():
+    applications = {"broke": {"tasks": 1, "bid": 9, "funds": 1}, "late": {"tasks": 1, "bid": 9, "at": 20}}
+    with pytest.raises(gridloom.RunFailed) as failure:
+        gridloom.run(market(applications, task_time=1, allocator={"class": FailsLate}))
+    summary = failure.value.result.summary
+    assert "raap.applications.broke.funds did not cover tasks x bid for 1 application." in summary["warnings"]
+    assert summary["null_reasons"]["raap.utilisation"].endswith("Let the run go on to its end.")

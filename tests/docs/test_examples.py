@@ -1,5 +1,6 @@
 """Every fenced block of the manual, page by page and in order, as a reader would follow it. `manual_marks` says how."""
 
+import csv
 import json
 import os
 import re
@@ -118,8 +119,11 @@ def test_the_tutorial_shows_what_it_says(capsys, monkeypatch):
     Path("clone").mkdir()
     monkeypatch.chdir("clone")
     follow(TUTORIAL, capsys)
-    random, swap, live = (json.loads(Path(name, "summary.json").read_text()) for name in ("random", "swap", "live"))
-    assert [round(run["discovery"]["gir_steady"], 2) for run in (random, swap)] == [0.39, 0.45]
+    for name, level in (("random", 0.39), ("swap", 0.45)):
+        rows = csv.DictReader(Path(name, "series.csv").read_text().splitlines())
+        girs = [float(row["value"]) for row in rows if row["name"] == "gir" and float(row["time_s"]) > 1000]
+        assert sum(girs) / len(girs) == pytest.approx(level, abs=0.01)
+    live = json.loads(Path("live", "summary.json").read_text())
     assert (live["mode"], live["records"]["task_s"]["count"]) == ("fleet", 40)
     page = Path("random/comparison.html").read_text(encoding="utf-8")
     first, *_ = json.loads(re.search(r'<script id="figures".*?>(.*?)</script>', page)[1])

@@ -4,6 +4,7 @@ import pytest
 from swarms import figures, series, swarm
 
 import gridloom
+from gridloom.agents.discovery import Peer
 
 COSTS = ("messages_per_host_minute", "model_bytes_per_host_minute", "encoded_bytes_per_host_minute", "peak_load")
 
@@ -67,3 +68,16 @@ def test_a_hosts_minutes_count_from_its_joining_until_it_leaves_for_good(host, f
     scenario["hosts"]["peers"] |= host
     found = gridloom.run(scenario).summary["discovery"]
     assert (found["messages_per_host_minute"], found["peak_load"]) == pytest.approx((2, 1), abs=0.05)
+
+
+class Failing(Peer):
+    async def run(self):
+        self.periodically("1s", lambda: self.push(self.random_peer()))
+        await self.sleep(12)
+        raise RuntimeError("a mistake in a policy")
+
+
+def test_a_failed_run_counts_what_was_sent_after_the_last_sample():
+    with pytest.raises(gridloom.RunFailed) as failure:
+        gridloom.run(swarm(Failing, 2, 60))
+    assert [row["messages"] for row in failure.value.result.tables["discovery_peers"]] == [12, 12]
