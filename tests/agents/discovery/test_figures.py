@@ -30,9 +30,10 @@ def test_what_a_run_is_too_short_for_is_null_with_a_reason(duration, null):
 
 
 def test_a_gir_that_is_still_rising_is_not_steady():
-    slow = {"period": 450, "expiry": 10_000}
-    assert "GIR still went from" in reasons("random", 40, 2000, **slow)["gir_steady"]
-    assert "gir_steady" not in reasons("random", 40, 9000, warmup=5000, sample=71, **slow)
+    slow = {"period": 250, "expiry": 10_000, "push": "none"}
+    assert "GIR still went from" in reasons("random", 100, 2500, **slow)["gir_steady"]
+    assert "Raise discovery.warmup to" in reasons("random", 4, 2500, warmup=500, **slow)["gir_steady"]
+    assert reasons("random", 100, 4500, warmup=2500, sample=71, **slow) == {}
 
 
 def test_a_learning_stage_is_not_steady_however_level_its_gir():
