@@ -36,6 +36,7 @@ def scenario(system, wall_s, folder):
         table["agents"] = counters(folder, "hub", "desk", 1e11, 1200)
     elif system == "raap":
         hosts["edge"]["count"] = 12
+        table["duration"] = max(duration, 160)  # Utilisation needs ten times the first application's 11 s.
         stream = {"tasks": 24, "bid": 60, "task": "2s", "every": "5s"}  # To the end, so what is settled is a rate.
         table["raap"] = {"gateway": "hub", "workers": "edge", "groups": 2, "group_min": "off", "beat": "2s"}
         table["raap"] |= {"prices": {"uniform": [10, 50]}, "applications": {"stream": stream}}
