@@ -35,7 +35,7 @@ def test_short_runs_agree_with_long_ones_or_give_no_figure(name):
 )
 def test_a_figure_disagrees_only_beyond_its_noise(key, values, verdicts):
     short = [{key: value} for value in values]
-    assert [comparison.agrees for comparison in compare(short, HOUR, LONG, 10 * HOUR)] == verdicts
+    assert [comparison.agrees for comparison in compare(short, HOUR, LONG, 10)] == verdicts
 
 
 def test_a_headline_figure_must_be_given_at_the_usual_length():

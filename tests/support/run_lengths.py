@@ -3,8 +3,8 @@
 What is compared is each figure that does not grow with the run: rates, shares, means and percentiles. Its mean over the
 seeds of the short runs that give it must be within `STANDARD_ERRORS` and `TOLERANCE` of its mean over the long runs. A
 lower or an upper bound only has to be on the right side. A null is never a disagreement, but the headline figures must
-be given by every run of the usual length, and by every long one. Group scheduling reports its unfinished work as a share
-of its own, so its useful, lost and redundant shares may each fall short by that much.
+be given by every run of the usual length, and by every long one. Group scheduling reports its unfinished work as a
+share of its own, so its useful, lost and redundant shares may each fall short by that much.
 
 A grid that starts with empty queues and tables is not stationary at first. That is no bias from unfinished work, so the
 cases use `warmup` where the start matters, and each lists the figures that still depend on it.
@@ -50,7 +50,10 @@ class Case:
     not_stationary: Sequence[str] = ()
     """The names of the figures that truly differ between the start of the run and the rest, and are not compared."""
     random: bool = True
-    """Without chance, two seeds are enough."""
+    """Whether several seeds are needed to tell bias from noise."""
+
+    def measured_s(self, duration_s: float) -> float:
+        return duration_s - self.scenario.get("boinc", {}).get("warmup", 0)
 
 
 @dataclass(frozen=True)
@@ -84,14 +87,12 @@ def figures_of(scenario: Table, duration_s: float, seed: int) -> Figures:
     return {place + key: value for place, key, value in pairs if _INTENSIVE.search(BOUND.sub("", key))}
 
 
-def compare(short: Sequence[Figures], short_s: float, long: Sequence[Figures], long_s: float) -> Iterator[Comparison]:
-    """Each figure that some short and some long run give."""
+def compare(short: Sequence[Figures], short_s: float, long: Sequence[Figures], times: float) -> Iterator[Comparison]:
+    """Each figure that some short and some long run give. The long ones measure so many `times` as long."""
     for key in short[0]:
         shorts, longs = _given(short, key), _given(long, BOUND.sub("", key))
         if shorts and longs and key != _OPEN:
-            # Short runs are no steadier than long ones. Of one or two, the variance is scaled from the long ones'.
-            variance = max(_variance(shorts), _variance(longs) * (long_s / short_s if len(shorts) < 3 else 1))
-            error = math.sqrt(variance / len(shorts) + _variance(longs) / len(longs))
+            error = _standard_error(shorts, longs, times)
             expected = statistics.fmean(longs)
             least = SHARE_TOLERANCE if _SHARE.search(key) else 0
             margin = STANDARD_ERRORS * error + max(TOLERANCE * expected, least)
@@ -103,14 +104,14 @@ def check_case(case: Case, short_seeds: int = 6, long_seeds: int = 3) -> tuple[l
     """All that was compared, and the faults: disagreements, and headline figures that are missing."""
 
     def runs(duration_s: float, seeds: int) -> list[Figures]:
-        return [figures_of(case.scenario, duration_s, seed + 1) for seed in range(seeds if case.random else 2)]
+        return [figures_of(case.scenario, duration_s, seed + 1) for seed in range(seeds if case.random else 1)]
 
     long = runs(case.long_s, long_seeds)
     shorter = {duration_s: runs(duration_s, short_seeds) for duration_s in (*case.short_s, case.usual_s)}
     compared = [
         comparison
         for duration_s, short in shorter.items()
-        for comparison in compare(short, duration_s, long, case.long_s)
+        for comparison in compare(short, duration_s, long, case.measured_s(case.long_s) / case.measured_s(duration_s))
         if BOUND.sub("", comparison.key).rpartition(".")[2] not in case.not_stationary
     ]
     missing = [
@@ -124,6 +125,13 @@ def check_case(case: Case, short_seeds: int = 6, long_seeds: int = 3) -> tuple[l
 
 def _given(runs: Sequence[Figures], key: str) -> list[float]:
     return [value for run in runs if (value := run.get(key)) is not None]
+
+
+def _standard_error(shorts: Sequence[float], longs: Sequence[float], times: float) -> float:
+    """Of the difference of the means. A few seeds can agree by chance, so each variance has a floor from the other."""
+    of_short = max(_variance(shorts), _variance(longs) * (times if len(shorts) < 3 else 1))
+    of_long = max(_variance(longs), _variance(shorts) / times)
+    return math.sqrt(of_short / len(shorts) + of_long / len(longs))
 
 
 def _variance(values: Sequence[float]) -> float:

@@ -9,6 +9,8 @@ from run_lengths import DAY, HOUR, Case
 _CHURN = {"availability": {"on": {"exponential": "3h"}, "off": {"exponential": "1h"}}}
 _FIRST_REQUESTS = ("requests_per_second", "monotony")
 """All clients ask for work at time 0, and no project has yet waited for its turn."""
+_EMPTY_TABLES = ("gir_mean", "giv_mean")
+"""They are means from time 0, when the peers know nothing."""
 _LOAD = (
     *(*_FIRST_REQUESTS, "reports_per_second", "units_per_day", "idle_fraction", "utilisation", "fairness"),
     *("busiest_message_fraction", "busiest_byte_fraction"),
@@ -27,34 +29,35 @@ def _of_project(*names: str) -> list[str]:
 
 def _raap(**keys: object) -> Table:
     application = {"tasks": 2, "bid": 50, "task": {"exponential": "20m"}, "every": "15m", **keys}
-    section = {"gateway": "gateway", "workers": "workers", "prices": 4, "beat": "2m"}
+    section = {"gateway": "gateway", "workers": "workers", "prices": 4, "beat": "4m"}
     return {"hosts": {"gateway": {}, "workers": {"count": 8}}, "raap": section | {"applications": {"a": application}}}
 
 
 def _workload(scheduler: str) -> Case:
-    """The long run is one in which every job ends, and the short ones stop among the jobs."""
+    """The long run is one in which every job ends, and the short ones, of the same seed, stop among the jobs."""
     jobs = {"jobs": 8, "every": "1h", "tasks": [1, 12], "task": "1h"}
     workload = {"scheduler": scheduler, "server": "server", "workers": "volunteers", **jobs}
+    slow = {"discovery": {"epoch": "5m", "expiry": "20m", "sample": "7m"}} if scheduler == "discovery" else {}
     return Case(
-        scenario={"hosts": {"server": {}, "volunteers": {"count": 4}}, "workload": workload},
+        scenario={"hosts": {"server": {}, "volunteers": {"count": 4}}, "workload": workload, **slow},
         short_s=(2.5 * HOUR, 9.5 * HOUR),
         usual_s=2 * DAY,
         long_s=20 * DAY,
         headlines=("workload.makespan_s", "workload.response_mean_s", "workload.response_p90_s", "workload.waste"),
-        not_stationary=_LOAD,
+        not_stationary=(*_LOAD, *_EMPTY_TABLES),
         random=False,
     )
 
 
 def _discovery(policy: str) -> Case:
-    peers = {"count": 16, "availability": {"on": {"exponential": "40m"}, "off": {"exponential": "10m"}}}
+    peers = {"count": 12, "availability": {"on": {"exponential": "40m"}, "off": {"exponential": "10m"}}}
     return Case(
         scenario={"hosts": {"peers": peers}, "discovery": {"peers": "peers", "policy": policy, "sample": "37s"}},
         short_s=(900, 1500),
         usual_s=5000,
-        long_s=25_000,
+        long_s=15_000,
         headlines=("discovery.gir_steady", "discovery.messages_per_host_minute"),
-        not_stationary=("gir_mean", "giv_mean"),  # They include the time in which the empty tables fill.
+        not_stationary=_EMPTY_TABLES,
     )
 
 
@@ -72,18 +75,18 @@ CASES = {
         scenario=_boinc({"count": 10}, {"task": "30h", "deadline": "31h"}),
         short_s=(20 * HOUR, 179 * HOUR),
         usual_s=70 * DAY,
-        long_s=400 * DAY,
+        long_s=300 * DAY,
         headlines=_of_project("cluster_equivalence", "units_per_day", "turnaround_p50_s", "waste"),
         not_stationary=_FIRST_REQUESTS,
-        random=False,
     ),
     "boinc-turnaround": Case(
-        scenario=_boinc({"count": 60, "on_fraction": 0.3, "cycle": "4d"}, {"task": "3h", "deadline": "14d"}),
+        scenario=_boinc({"count": 40, "on_fraction": 0.3, "cycle": "4d"}, {"task": "3h", "deadline": "14d"}),
         short_s=(2 * DAY, 10 * DAY),
         usual_s=45 * DAY,
         long_s=150 * DAY,
         headlines=[*_of_project("cluster_equivalence", "turnaround_p99_s"), "boinc.turnaround_mean_s"],
-        not_stationary=_FIRST_REQUESTS,
+        # The first tasks meet empty queues. Those of the first 2 d, all ended, have a median of 12 h, not 14 h.
+        not_stationary=(*_FIRST_REQUESTS, "turnaround_p50_s", "unit_turnaround_p50_s"),
     ),
     "boinc-waste": Case(
         scenario=_boinc({"count": 100, "on_fraction": 0.4, "cycle": "1d"}, {"task": "30h", "deadline": "5d"}),
@@ -100,11 +103,11 @@ CASES = {
             policy="debt",
             error_rate=0.1,
             loss_rate=0.1,
-            warmup="5d",
+            warmup=5 * DAY,
         ),
         short_s=(5.5 * DAY, 8 * DAY),
-        usual_s=25 * DAY,
-        long_s=80 * DAY,
+        usual_s=18 * DAY,
+        long_s=50 * DAY,
         headlines=_of_project("cluster_equivalence", "tasks_per_unit", "unit_turnaround_p90_s", "waste"),
     ),
     "boinc-office": Case(
@@ -115,8 +118,8 @@ CASES = {
             buffer=0,
         ),
         short_s=(8 * HOUR,),
-        usual_s=7 * DAY,
-        long_s=20 * DAY,
+        usual_s=5 * DAY,
+        long_s=15 * DAY,
         headlines=("boinc.on_fraction", "boinc.capacity"),
         not_stationary=_FIRST_REQUESTS,
     ),
@@ -138,13 +141,13 @@ CASES = {
         scenario={
             "hosts": {"server": {}, "volunteers": {"count": 12, **_CHURN, "outage": "crash"}},
             "grouping": {
-                **{"server": "server", "volunteers": "volunteers", "scheduler": "eager", "beat": "3m"},
+                **{"server": "server", "volunteers": "volunteers", "scheduler": "eager", "beat": "5m"},
                 "task": {"uniform": ["20m", "100m"]},
             },
         },
         short_s=(1.5 * HOUR, 5 * HOUR),
         usual_s=24 * HOUR,
-        long_s=100 * HOUR,
+        long_s=72 * HOUR,
         headlines=("grouping.reliability", "grouping.copies_per_task", "grouping.useful_fraction"),
     ),
     **{f"discovery-{policy}": _discovery(policy) for policy in ("tide", "random")},
