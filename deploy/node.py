@@ -25,10 +25,10 @@ from gridloom.deploy.disk import SqliteDisk
 from gridloom.deploy.journal import Journal
 from gridloom.deploy.loop import LiveDriver, LiveLoop
 from gridloom.deploy.pacer import Pacer
-from gridloom.deploy.sync import Synchroniser, lookahead
+from gridloom.deploy.sync import NEVER, Synchroniser, lookahead
 from gridloom.deploy.transport import MAX_QUEUED_BYTES, Batch, Transport
 from gridloom.deploy.usage import Sweeper, memory_bytes, peak_mb
-from gridloom.model.errors import InputError
+from gridloom.model.errors import OUT_OF_MEMORY, InputError
 from gridloom.model.hosts import Host
 from gridloom.protocol.hosting.clock import Clock
 from gridloom.protocol.hosting.engine import Engine, Machinery
@@ -63,6 +63,8 @@ def serve(plan_of: Callable[[str], AbstractContextManager[Plan]]) -> None:
             loop.run_until_complete(Node(loop, plan, berth, setup, inbox, notices).run())
     except (InputError, OSError, sqlite3.Error) as error:
         _write(notices, control.Refused(str(error)))
+    except MemoryError:
+        _write(notices, control.Refused(OUT_OF_MEMORY))
     listener.join()
 
 
@@ -94,9 +96,7 @@ class Node:
         self._places = (i for i, home in enumerate(setup.homes) if home == setup.node)
         parts = clock, LiveDriver(loop), LinkSharing(clock), self._cpu, self._journal.take, self._disk
         self._engine = Engine(self._plan, setup.options, Machinery(*parts, setup.node, setup.homes))
-        self._others = [node for node in range(setup.nodes) if node != setup.node]
-        if self._others:
-            self._engine.post.flow_starts = []
+        self._engine.post.other_nodes = [node for node in range(setup.nodes) if node != setup.node]
         self._sync: Synchroniser | None = None
         if not conditions.real_time:
             self._sync = Synchroniser(setup.node, setup.life, setup.nodes, lookahead(plan))
@@ -113,7 +113,6 @@ class Node:
             self._engine.post.real_time = self._pacer.wall_now
 
     async def run(self) -> None:
-        sys.set_asyncgen_hooks(None, None)  # The real loop would go on to run the generators of crashed agents.
         self._pass_on()
         port = await self._transport.listen(self._berth.address, self._berth.ports)
         _write(self._notices, control.Listening(port, self._journal.found, time.time() - psutil.boot_time()))
@@ -183,7 +182,7 @@ class Node:
             self._transport.lost += batch.messages()
         else:
             was_idle = self._engine.idle
-            due_s = self._engine.post.accept(batch.parcels, batch.flow_starts)
+            due_s = self._engine.post.accept(batch.parcels)
             if was_idle and due_s < math.inf:
                 self._pacer.woken_at(due_s)
             if batch.null is not None:
@@ -210,22 +209,19 @@ class Node:
             self._inbox.put_nowait(control.Stop(None))
 
     def _send(self) -> None:
-        """The slice's messages, the starts of its flows and a null message: one batch for each peer."""
+        """The slice's messages and a null message, in one batch for each peer."""
         engine, post = self._engine, self._engine.post
-        if post.flow_starts is None:
-            return
-        targets = self._others if post.flow_starts else list(post.outgoing)
-        null = None
-        if self._sync is not None:
+        targets, null = list(post.outgoing), None
+        if self._sync is not None and post.other_nodes:
             again = time.monotonic() > self._announced + _NULL_S
-            state = self._pacer.next_event_s(), not engine.idle, post.first_due_s, targets, engine.finished
+            state = self._pacer.next_event(), not engine.idle, post.first_due, targets, engine.finished
             if null := self._sync.null_message(*state, again):
                 self._announced = time.monotonic()
-        for peer in self._others if null else targets:
-            self._transport.send(peer, Batch(post.outgoing.get(peer, []), post.flow_starts, null))
+        for peer in post.other_nodes if null else targets:
+            self._transport.send(peer, Batch(post.outgoing.get(peer, []), null))
         if post.outgoing and self._transport.overflowing:
             self._fail(f"has over {MAX_QUEUED_BYTES >> 20} MiB of messages waiting for one other node")
-        post.outgoing, post.flow_starts, post.first_due_s = {}, [], math.inf
+        post.outgoing, post.first_due = {}, NEVER
 
     def _fail(self, text: str) -> None:
         remedy = "Send less at once, or lower --speedup."

@@ -14,7 +14,8 @@ from contextvars import Context
 from typing import Any
 
 from gridloom.deploy.loop import LiveLoop
-from gridloom.deploy.sync import Synchroniser
+from gridloom.deploy.sync import NEVER, Moment, Synchroniser
+from gridloom.protocol.hosting.clock import LAST
 from gridloom.protocol.hosting.engine import Engine
 
 _STEPS = 128
@@ -82,11 +83,10 @@ class Pacer:
     def wall_now(self) -> float:
         return (time.perf_counter() - self._origin - self.delay_s) * self._speedup
 
-    def next_event_s(self) -> float:
-        """The earliest time at which this node could send a message, unless one reaches it."""
-        due = self._engine.clock.next_time()
-        waits_at_instant = due == self._safe_s and self._engine.only_last_at == due
-        return max(self._earliest_s, math.nextafter(due, math.inf) if waits_at_instant else due)
+    def next_event(self) -> Moment:
+        """The earliest moment at which this node could send a message, unless one reaches it."""
+        clock = self._engine.clock
+        return max((self._earliest_s, 0), (clock.next_time(), clock.next_rank()))
 
     def woken_at(self, due_s: float) -> None:
         """A message has reached an idle node. Its clock trails the others, and catching up to there is no lag."""
@@ -115,10 +115,10 @@ class Pacer:
             self._note_lag(engine.next_time())
         target = min(self.wall_now(), self._horizon_s)
         deadline = time.perf_counter() + _SLICE_S
-        others_s, others_busy = (math.inf, False) if self._sync is None else self._sync.others()
-        fired = moved = self._step(target, others_s, others_busy)
+        others, others_busy = (NEVER, False) if self._sync is None else self._sync.others()
+        fired = moved = self._step(target, others, others_busy)
         while moved and time.perf_counter() < deadline:
-            moved = self._step(target, others_s, others_busy)
+            moved = self._step(target, others, others_busy)
         while clock.mid_step() and clock.failure is None:
             engine.advance(clock.now, 1)  # A node that dies then dies where a crash could: between two events.
         if fired and not was_idle:
@@ -132,11 +132,11 @@ class Pacer:
             if due > target:  # Otherwise it waits for another node, whose null message wakes it.
                 self._sleep_until(due)
 
-    def _step(self, target: float, others_s: float, others_busy: bool) -> bool:
+    def _step(self, target: float, others: Moment, others_busy: bool) -> bool:
         """Fires some events, if any may fire."""
         engine, clock = self._engine, self._engine.clock
         lookahead_s = math.inf if self._sync is None else self._sync.lookahead_s
-        others_s = min(others_s, engine.post.first_due_s)
+        others_s, others_rank = min(others, engine.post.first_due)
         safe_s = self._safe_s = others_s + lookahead_s
         if others_busy and engine.idle and clock.next_time() <= min(target, others_s):
             clock.idle_until = max(clock.idle_until, math.nextafter(clock.next_time(), math.inf))  # The run lasts.
@@ -146,10 +146,11 @@ class Pacer:
         answered_s = min(safe_s, due + 2 * lookahead_s)  # What it sends now can be answered by then.
         if due < answered_s:
             engine.advance(min(target, math.nextafter(answered_s, 0)), _STEPS)
-        elif not engine.advance_all_but_last(due):
-            if due == safe_s:
-                return False  # An outage or a sample comes after all that any node does at its instant.
-            engine.advance(due, _STEPS)
+            return True
+        rank = clock.next_rank() if clock.next_time() == due else LAST  # Otherwise it is a sample.
+        if due == safe_s and rank > (others_rank if safe_s == others_s else 0):
+            return False
+        engine.advance(due, 1)
         return True
 
     def _note_lag(self, due_s: float) -> None:

@@ -23,16 +23,19 @@ _SERIALS_PER_LIFE = 1 << 40
 _ALL_SERIALS = 2**63 - 1
 
 Time = Annotated[float, msgspec.Meta(ge=0)]
+Moment = tuple[Time, int]
+"""A time, and a rank among the events of that instant. With no lookahead, nodes go through the ranks together."""
+NEVER: Moment = math.inf, 0
 
 
 class NullMessage(msgspec.Struct, array_like=True):
     serial: int
-    next_s: Time
+    next_event: Moment
     busy: bool
     """Whether the sender's agents have anything pending, so that the run goes on."""
     heard: list[int]
     """For each node, the serial up to which none of its messages is still to reach the sender."""
-    due_s: Time
+    first_due: Moment
     """The earliest of the messages that were sent with this one."""
     targets: list[int]
     """The nodes that those went to."""
@@ -54,12 +57,12 @@ class Synchroniser:
         self._node = node
         self._serial = life * _SERIALS_PER_LIFE
         self._heard = [0] * nodes
-        self._unheard = NullMessage(0, 0.0, False, [0] * nodes, math.inf, [], {})
+        self._unheard = NullMessage(0, (0.0, 0), False, [0] * nodes, NEVER, [], {})
         self._peers = {peer: self._unheard for peer in range(nodes) if peer != node}
         """The latest null message of each peer that is up and not cut off."""
-        self._in_transit: list[tuple[int, int, float, list[int]]] = []
+        self._in_transit: list[tuple[int, int, Moment, list[int]]] = []
         """The sender, its serial, the due time, and the nodes that are not known to have heard it."""
-        self._believed = -1.0, False
+        self._believed = (-1.0, 0), False
         """This node's next event and whether it is busy, as the others can tell."""
         self._finished = 0
 
@@ -72,36 +75,36 @@ class Synchroniser:
         self._peers[peer] = null
         self._heard[peer] = null.serial
         if self._node in null.targets:
-            self._believed = min(self._believed[0], null.due_s), self._believed[1]
+            self._believed = min(self._believed[0], null.first_due), self._believed[1]
         if others := [target for target in null.targets if target != self._node]:
-            self._in_transit.append((peer, null.serial, null.due_s, others))
+            self._in_transit.append((peer, null.serial, null.first_due, others))
 
-    def others(self) -> tuple[float, bool]:
-        """The earliest time at which another node can fire an event, and whether any has something pending."""
+    def others(self) -> tuple[Moment, bool]:
+        """The earliest moment at which another node can fire an event, and whether any has something pending."""
         peers = self._peers
-        earliest_s, busy = math.inf, False
+        earliest, busy = NEVER, False
         for null in peers.values():
-            earliest_s, busy = min(earliest_s, null.next_s), busy or null.busy
+            earliest, busy = min(earliest, null.next_event), busy or null.busy
         in_transit = []
-        for sender, serial, due_s, targets in self._in_transit:
+        for sender, serial, due, targets in self._in_transit:
             if targets := [peer for peer in targets if peer in peers and peers[peer].heard[sender] < serial]:
-                in_transit.append((sender, serial, due_s, targets))
-                earliest_s, busy = min(earliest_s, due_s), True
+                in_transit.append((sender, serial, due, targets))
+                earliest, busy = min(earliest, due), True
         self._in_transit = in_transit
-        return earliest_s, busy
+        return earliest, busy
 
     def null_message(
-        self, next_s: float, busy: bool, due_s: float, targets: list[int], finished: dict[str, float], again: bool
+        self, next_event: Moment, busy: bool, due: Moment, targets: list[int], finished: dict[str, float], again: bool
     ) -> NullMessage | None:
         """What to send to all peers, after any messages. None if they know it all, unless it is to be said `again`."""
         if len(finished) > self._finished:
             self._finished = len(finished)
-            due_s, targets = min(due_s, next(reversed(finished.values()))), list(self._peers)
-        if not (targets or again) and self._believed == (next_s, busy):
+            due, targets = min(due, (next(reversed(finished.values())), 0)), list(self._peers)
+        if not (targets or again) and self._believed == (next_event, busy):
             return None
-        self._believed = next_s, busy
+        self._believed = next_event, busy
         self._serial += 1
         if targets:
-            self._in_transit.append((self._node, self._serial, due_s, targets))
+            self._in_transit.append((self._node, self._serial, due, targets))
         heard = [serial if peer in self._peers else _ALL_SERIALS for peer, serial in enumerate(self._heard)]
-        return NullMessage(self._serial, next_s, busy, heard, due_s, targets, dict(finished))
+        return NullMessage(self._serial, next_event, busy, heard, due, targets, dict(finished))

@@ -41,20 +41,12 @@ _Number = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 
 
 class Batch(msgspec.Struct, array_like=True):
-    parcels: list[tuple[_Amount, _Number, _Number, _Amount, _Number, _Number, _Amount, str, bytes]] = []
-    flow_starts: list[tuple[_Amount, _Number, _Number, _Amount, _Number, _Number]] = []
+    parcels: list[tuple[_Amount, _Number, _Number, _Number, _Amount, _Number, _Number, _Amount, str, bytes]]
     null: NullMessage | None = None
 
     def messages(self) -> int:
         """As `messages_lost` counts them."""
-        return sum(not parcel[5] & DUPLICATE for parcel in self.parcels)
-
-    def halves(self) -> tuple[Batch, Batch]:
-        """The null message stays last."""
-        items = len(self.parcels) + len(self.flow_starts)
-        parcels, flows = min(items // 2, len(self.parcels)), max(0, items // 2 - len(self.parcels))
-        first = Batch(self.parcels[:parcels], self.flow_starts[:flows])
-        return first, Batch(self.parcels[parcels:], self.flow_starts[flows:], self.null)
+        return sum(1 for parcel in self.parcels if parcel[8] and not parcel[6] & DUPLICATE)
 
 
 _BATCHES = msgspec.msgpack.Decoder(Batch)
@@ -194,15 +186,15 @@ class Transport:
 
     def send(self, peer: int, batch: Batch) -> None:
         channel = self._channels.get(peer)
-        items = len(batch.parcels) + len(batch.flow_starts)
+        parcels = batch.parcels
         if channel is None or channel.cut is not None:
             self.lost += batch.messages()
-        elif len(body := self._encode(batch)) > _FRAME_BYTES and items > 1:
-            for half in batch.halves():
-                self.send(peer, half)
+        elif len(body := self._encode(batch)) > _FRAME_BYTES and len(parcels) > 1:
+            self.send(peer, Batch(parcels[: len(parcels) // 2]))
+            self.send(peer, Batch(parcels[len(parcels) // 2 :], batch.null))
         else:
             channel.last_made += 1
-            if items:
+            if parcels:
                 channel.last_with_messages = channel.last_made
             channel.unsent.append((channel.last_made, batch.messages(), body))
             channel.queued_bytes += len(body)
@@ -295,7 +287,7 @@ class Transport:
                 channel.speak()
         if batch is not None:
             channel.last_received = serial
-            self.received += len(batch.parcels) + len(batch.flow_starts)
+            self.received += len(batch.parcels)
             self._receive(channel.number, batch)
 
     async def _write(self, channel: Channel, line: Sealed, reader: asyncio.Task[None]) -> None:

@@ -173,10 +173,11 @@ class Figures:
     def _busiest(self, hosts: Sequence[HostUse], messages: int, size: int) -> dict[str, Any]:
         if not size:
             return dict.fromkeys(_BUSIEST)
-        busiest = max(hosts, key=lambda host: host.messages + host.received_messages)
+        counts = [host.messages + host.received_messages - host.local_messages for host in hosts]
+        sizes = [host.bytes + host.received_bytes - host.local_bytes for host in hosts]
+        busiest = hosts[counts.index(max(counts))]
         return {
             "busiest_host": self._hosts[busiest.host].name,
-            # A message within a host is counted at both of its ends.
-            "busiest_message_fraction": min(1.0, (busiest.messages + busiest.received_messages) / messages),
-            "busiest_byte_fraction": min(1.0, max(host.bytes + host.received_bytes for host in hosts) / size),
+            "busiest_message_fraction": max(counts) / messages,
+            "busiest_byte_fraction": max(sizes) / size,
         }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Final
 
 from mypy_extensions import i32, i64
 
@@ -10,12 +11,15 @@ from gridloom.protocol.hosting import parts
 from gridloom.protocol.hosting.events import Event
 from gridloom.protocol.results import Failure
 
+LAST: Final = (1 << 20) - 2
+"""The highest rank."""
+
 
 class Clock:
     """Runs events in order. It has no pace of its own: a runtime says how far it may go.
 
-    Timed events fire by time, and at equal times in the order they were scheduled. Whatever an event makes
-    ready (a task that can go on, a callback) runs before the next timed event.
+    Timed events fire by time, at equal times by rank, and then in the order they were scheduled. The usual rank is 0.
+    Whatever an event makes ready (a task that can go on, a callback) runs before the next timed event.
     """
 
     def __init__(self) -> None:
@@ -44,8 +48,20 @@ class Clock:
         self._push(event, time, -1)
 
     def schedule_last(self, event: Event, time: float) -> None:
-        """Like `schedule`, but after all that `schedule` queues for that time, now or later."""
-        self._push(event, time, 1)
+        """Like `schedule`, but after all else that is queued for that time, now or later."""
+        self._push(event, time, LAST)
+
+    def schedule_ranked(self, event: Event, time: float, rank: i32) -> None:
+        """Between `schedule`, which is rank 0, and `schedule_last`."""
+        self._push(event, time, rank)
+
+    def take_tied(self, rank: i32) -> Event | None:
+        """Takes the next timed event out of the queue, if it is due now and has this rank."""
+        if parts.next_time(self._queue) > self.now or parts.next_rank(self._queue) != rank:
+            return None
+        event: Event = parts.pop(self._queue, self.now)
+        event.ticket = -1
+        return event
 
     def cancel(self, event: Event) -> None:
         if event.ticket >= 0:
@@ -66,6 +82,12 @@ class Clock:
     def next_time(self) -> float:
         """When the next event is due; infinite if there is none."""
         return parts.next_time(self._queue) if self._next_ready is None else self.now
+
+    def next_rank(self) -> int:
+        """Of the next event, but at least 0."""
+        if self._next_ready is not None or not parts.queued(self._queue):
+            return 0
+        return max(0, int(parts.next_rank(self._queue)))
 
     def mid_step(self) -> bool:
         """Whether the last event made something ready that has not run yet."""

@@ -17,7 +17,6 @@ from gridloom.protocol.hosting.activity import Driver, Owner
 from gridloom.protocol.hosting.carrier import Carrier
 from gridloom.protocol.hosting.cautions import class_state, dormant, shared_state, unanswered
 from gridloom.protocol.hosting.clock import Clock
-from gridloom.protocol.hosting.events import Event
 from gridloom.protocol.hosting.failures import failure_of
 from gridloom.protocol.hosting.jobs import Processor
 from gridloom.protocol.hosting.port import Seat
@@ -51,13 +50,6 @@ class Machinery(msgspec.Struct, frozen=True):
     """The node of each host, if there are several."""
 
 
-class _Marker(Event):
-    """Marks a place among the events of an instant."""
-
-    def fire(self) -> None:
-        pass
-
-
 class Engine:
     def __init__(self, plan: Plan, options: Options, machinery: Machinery) -> None:
         self.clock = clock = machinery.clock
@@ -74,9 +66,6 @@ class Engine:
         self._services.finish = lambda system: self.finish_system(system, clock.now)
         self.finished: dict[str, float] = {}
         """When each system that has declared its end did so."""
-        self.only_last_at = -1.0
-        """The instant at which `advance_all_but_last` last found nothing to fire."""
-        self._marker = _Marker()
         traced = set(matching(plan.hosts, options.trace))
         self._seating = Seating(plan, self._services, machinery.processor, machinery.homes, traced)
         # The last sampler is that of the records; the others are the observers'.
@@ -114,21 +103,6 @@ class Engine:
             clock.fail(failure_of(error, clock.current, clock.now))
         clock.current = None
         return False
-
-    def advance_all_but_last(self, time: float) -> bool:
-        """Fires what is queued for the next instant, but for `Clock.schedule_last`'s events and the samples.
-
-        Returns whether there was anything. What that queues for the same instant may be left for the next call.
-        """
-        marker, steps = self._marker, 0
-        self.clock.schedule(marker, time)
-        while marker.ticket >= 0 and self.clock.failure is None and self.next_time() <= time:
-            self.advance(time, 1)
-            steps += 1
-        fired = steps > 1 or marker.ticket >= 0
-        self.clock.cancel(marker)
-        self.only_last_at = -1.0 if fired else time
-        return fired
 
     def finish_system(self, system: str, time: float) -> None:
         """Ends a system's agents on this node at that time, or after the event in progress."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Final
 
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i32, mypyc_attr
 
 from gridloom.model.network import Route
 from gridloom.protocol.hosting.carrier import Transfer
@@ -40,9 +40,14 @@ class Envelope(Transfer):
         self.route: Route = route_between(source, target, post.network)
         self.sent = post.clock.now
         self.first_byte = 0.0
+        self.delta: i32 = 0
+        """Its delta cycle, which is its rank in the queue, until it has its place among the messages of that cycle."""
 
     def fire(self) -> None:
-        self.post.flow(self)
+        if self.delta:
+            self.post.release(self)
+        else:
+            self.post.flow(self)
 
     def delivered(self) -> None:
         self.post.carried(self)

@@ -16,7 +16,7 @@ from typing import Any
 
 from mypy_extensions import i32, i64
 
-_RANK = 1 << 60
+_RANK = 1 << 44
 _pack_float = struct.Struct(">Bd").pack_into
 
 
@@ -33,7 +33,7 @@ class _Queue:
 
 
 def new_queue() -> Any:
-    """It orders events by time, then by rank (-1, 0 or 1), then as they were pushed."""
+    """It orders events by time, then by rank (from -1 to 2**20 - 2), then as they were pushed."""
     return _Queue()
 
 
@@ -66,6 +66,13 @@ def next_time(queue: Any) -> float:
     while queue.heap and queue.heap[0][1] not in queue.events:
         heapq.heappop(queue.heap)
     return float(queue.heap[0][0]) if queue.heap else math.inf
+
+
+def next_rank(queue: Any) -> i32:
+    """Of the first event. There must be one."""
+    next_time(queue)
+    rank: int = queue.heap[0][1] // _RANK - 1
+    return rank
 
 
 def queued(queue: Any) -> i64:

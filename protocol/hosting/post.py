@@ -7,12 +7,14 @@ from collections import deque
 from collections.abc import Callable
 from typing import Final
 
+from mypy_extensions import i32
+
 from gridloom.model.errors import suggest
 from gridloom.model.network import Network, Route
 from gridloom.protocol.codec import pack, round_trip, unpack
 from gridloom.protocol.hosting.carrier import Carrier
 from gridloom.protocol.hosting.censor import Censor
-from gridloom.protocol.hosting.clock import Clock
+from gridloom.protocol.hosting.clock import LAST, Clock
 from gridloom.protocol.hosting.digest import Digest
 from gridloom.protocol.hosting.envelope import AGAIN, DUPLICATE, REPEATED, Envelope
 from gridloom.protocol.hosting.mail import Account, Mailbox, Tally
@@ -21,11 +23,9 @@ from gridloom.protocol.hosting.weather import Weather
 from gridloom.protocol.message import Message
 from gridloom.protocol.results import Failure
 
-Parcel = tuple[float, int, int, float, int, int, float, str, bytes]
-"""A message between nodes: when its latency is spent, its two ends, its size, exchange and flags, when it was sent,
-and its type and fields."""
-FlowStart = tuple[float, int, int, float, int, int]
-"""The first six of those, which are all that link sharing needs."""
+Parcel = tuple[float, int, int, int, float, int, int, float, str, bytes]
+"""A message between nodes: when its latency is spent and in which delta cycle, its two ends, its size, exchange and
+flags, when it was sent, and its type and fields. The last two are empty for a node that only shares links with it."""
 
 _NO_FIELDS: Final = Message()
 _MAX_AGENTS: Final = 2.0**26
@@ -36,6 +36,10 @@ class Post:
 
     Every node shares the links among the flows of all nodes, and so finds the same rates. The receiver's node delivers
     a message when its flow ends there; on the others it only takes its share.
+
+    The messages that are due at one instant come after its timers, in delta cycles: first those that were sent earlier,
+    then those sent in answer with no latency, and so on. Within a cycle they go by the time of sending, then by the
+    sender's number. That order does not depend on which node has which host.
     """
 
     def __init__(
@@ -56,10 +60,9 @@ class Post:
         self.encode = False
         self.outgoing: dict[int, list[Parcel]] = {}
         """By node, what must reach `accept` there."""
-        self.flow_starts: list[FlowStart] | None = None
-        """What must reach `accept` on all other nodes, if there are any."""
-        self.first_due_s = math.inf
-        """Of all that is in those two."""
+        self.first_due = math.inf, 0
+        """The time and delta cycle of the earliest of that."""
+        self.other_nodes: list[int] = []
         self.real_time: Callable[[], float] | None = None
         """The wall clock as model time, if the real network is the network: then no message is due before it."""
         self.unsent_bytes = 0.0
@@ -78,6 +81,9 @@ class Post:
         self.shortest_timeout_s = math.inf
         """Of the requests to other nodes that timed out."""
         self._directory: dict[str, Mailbox] = {}
+        self._delta: i32 = 0
+        self._delta_s = 0.0
+        """The latest delta cycle, and its instant."""
         self._carrier = carrier
         self._digest = digest
         self._tracer = tracer
@@ -120,38 +126,52 @@ class Post:
             copy = Envelope(self, source, target, message, size, exchange, flags | DUPLICATE | AGAIN) if k else envelope
             self._launch(copy, delay)
 
-    def accept(self, parcels: list[Parcel], flow_starts: list[FlowStart]) -> float:
-        """Takes what another node has sent. Returns the model time at which the first of it is due here."""
+    def accept(self, parcels: list[Parcel]) -> float:
+        """Takes messages from another node. Returns the model time at which the first of them is due here."""
         clock = self.clock
         boxes = self.mailboxes
         arrived = -math.inf if self.real_time is None else max(clock.now, self.real_time())
         first = math.inf
-        for due, source, target, size, exchange, flags, sent, name, body in parcels:
-            if not (0 <= source < len(boxes) and 0 <= target < len(boxes) and boxes[target].node == self.node):
+        for due, delta, source, target, size, exchange, flags, sent, name, body in parcels:
+            if not (0 <= source < len(boxes) and 0 <= target < len(boxes) and 0 < delta < LAST):
                 self.refused += 1
                 continue
-            try:
-                message = unpack(name, body)
-            except TypeError as error:
-                clock.fail(Failure(str(error), sent, boxes[source].address))
-                break
             due = max(due, arrived)
+            message = _NO_FIELDS
+            if boxes[target].node == self.node:
+                try:
+                    message = unpack(name, body)
+                except TypeError as error:
+                    clock.fail(Failure(str(error), sent, boxes[source].address))
+                    break
+                if due < clock.now:
+                    self.late_s += clock.now - due
+                    self.max_late_s = max(self.max_late_s, clock.now - due)
             envelope = Envelope(self, boxes[source], boxes[target], message, size, exchange, flags | AGAIN)
-            if due < clock.now:
-                self.late_s += clock.now - due
-                self.max_late_s = max(self.max_late_s, clock.now - due)
             envelope.sent = sent
+            envelope.delta = delta
             clock.pending += 1
-            clock.schedule(envelope, due)
+            clock.schedule_ranked(envelope, due, delta)
             first = min(first, due)
-        for due, source, target, size, exchange, flags in flow_starts:
-            if not (0 <= source < len(boxes) and 0 <= target < len(boxes)):
-                self.refused += 1
-            elif boxes[target].node != self.node:
-                clock.pending += 1
-                clock.schedule(Envelope(self, boxes[source], boxes[target], _NO_FIELDS, size, exchange, flags), due)
-                first = min(first, due)
         return first
+
+    def release(self, envelope: Envelope) -> None:
+        """Starts the delta cycle of a message whose latency is spent."""
+        clock = self.clock
+        delta = self._delta = envelope.delta
+        self._delta_s = clock.now
+        tied = clock.take_tied(delta)
+        if tied is None:
+            self.flow(envelope)
+            return
+        cycle = [envelope]
+        while isinstance(tied, Envelope):
+            cycle.append(tied)
+            tied = clock.take_tied(delta)
+        cycle.sort(key=_place_in_cycle)
+        for member in cycle:
+            member.delta = 0
+            clock.schedule(member, clock.now)
 
     def flow(self, envelope: Envelope) -> None:
         envelope.first_byte = self.clock.now
@@ -237,31 +257,42 @@ class Post:
             self._lose(envelope, "link off")
             return
         due = now + _latency(envelope.route, now) + delay
-        flow_starts = self.flow_starts
-        if flow_starts is None or not self._tell_other_nodes(envelope, due, flow_starts):
-            self.clock.pending += 1
-            self.clock.schedule(envelope, due if self.real_time is None else max(due, self.real_time()))
+        envelope.delta = 1
+        if due == now and self._delta_s == now:
+            envelope.delta = self._delta + 1 if self._delta + 1 < LAST else self._delta
+        if self.other_nodes and not self._tell_other_nodes(envelope, due):
+            return
+        if self.real_time is not None:
+            due = max(due, self.real_time())
+        self.clock.pending += 1
+        self.clock.schedule_ranked(envelope, due, envelope.delta)
 
-    def _tell_other_nodes(self, envelope: Envelope, due: float, flow_starts: list[FlowStart]) -> bool:
-        """Returns whether this node has no more to do with it."""
-        source = envelope.source.number
-        target = envelope.target.number
-        node = envelope.target.node
+    def _tell_other_nodes(self, envelope: Envelope, due: float) -> bool:
+        """Returns whether it concerns this node too."""
+        home = int(envelope.target.node)
         shared = envelope.shares_links()
-        if shared:
-            flow_starts.append((due, source, target, envelope.size, envelope.exchange, envelope.flags))
-        if node != self.node:
+        if home != self.node:
             name, body = pack(envelope.message)
             self.unsent_bytes += max(0.0, envelope.size - float(len(body)))
-            parcels = self.outgoing.get(node)
-            if parcels is None:
-                parcels = self.outgoing[node] = []
-            sent = envelope.sent
-            parcels.append((due, source, target, envelope.size, envelope.exchange, envelope.flags, sent, name, body))
-        elif not shared:
-            return False
-        self.first_due_s = min(self.first_due_s, due)
-        return not shared
+            self._forward(envelope, due, home, name, body)
+        if shared:
+            for node in self.other_nodes:
+                if node != home:
+                    self._forward(envelope, due, node, "", b"")
+        return shared or home == self.node
+
+    def _forward(self, envelope: Envelope, due: float, node: int, name: str, body: bytes) -> None:
+        parcels = self.outgoing.get(node)
+        if parcels is None:
+            parcels = self.outgoing[node] = []
+        delta = int(envelope.delta)
+        source = int(envelope.source.number)
+        target = int(envelope.target.number)
+        exchange = envelope.exchange
+        parcels.append((due, delta, source, target, envelope.size, exchange, envelope.flags, envelope.sent, name, body))
+        first_s, first_delta = self.first_due
+        if due < first_s or (due == first_s and delta < first_delta):
+            self.first_due = due, delta
 
     def _lose(self, envelope: Envelope, cause: str) -> None:
         if not envelope.flags & DUPLICATE:
@@ -274,6 +305,10 @@ class Post:
         if cause:
             details["cause"] = cause
         self._tracer.message(event, at.host_name(), envelope.message, details)
+
+
+def _place_in_cycle(envelope: Envelope) -> tuple[float, int]:
+    return envelope.sent, int(envelope.source.number)
 
 
 def _latency(route: Route, now: float) -> float:

@@ -15,6 +15,7 @@ import tomli_w
 from dashboards import Dashboard
 from fleets import assert_counted_exactly, counters, has_started, result_in, wait_for
 from lan import LAUNCHER, Lan
+from live_checks import CASES, differences, summary_of
 from outside import program
 
 import gridloom
@@ -102,6 +103,14 @@ def test_a_fleet_does_what_the_virtual_clock_does(lan, calm, system, figure, lea
     assert (fleet.summary["mode"], fleet.summary["nodes"], fleet.summary["fleet"]["node_crashes"]) == ("fleet", 3, 0)
 
 
+@pytest.mark.parametrize("case", ["pipe.toml", "backbone.toml"])
+def test_a_link_is_shared_among_the_flows_of_all_machines(lan, calm, case):
+    run = lan.gridloom("run", CASES / case, "--fleet", lan.fleet("even.toml"), "--speedup", 1000, "--out", case[:-5])
+    assert run.wait(240) == 0, run.errors()
+    summary = result_in(lan.work / case[:-5]).summary
+    assert (summary["nodes"], differences(summary_of(CASES / case), summary)) == (3, [])
+
+
 def test_gridloom_is_shipped_once_to_machines_that_cannot_see_it(lan, calm):
     shipped = [
         [m["shipped_bytes"] > 1e6 for m in run.summary["fleet"]["machines"].values()] for run in calm[0].values()
@@ -112,9 +121,9 @@ def test_gridloom_is_shipped_once_to_machines_that_cannot_see_it(lan, calm):
 
 
 def test_a_clock_that_is_1000_s_ahead_is_corrected(calm):
-    """Uncorrected, that machine's hosts would be at the end of the run from the start."""
+    """Uncorrected, that machine would be 1,000 s behind, and the run would wait for it."""
     result = calm[0]["boinc"]
-    assert result.summary["timing"]["max_lag_s"] < 10 * SPEEDUPS["boinc"]
+    assert result.summary["speedup_achieved"] > SPEEDUPS["boinc"] / 10
     assert result.summary["timing"]["wall_s"] > CALM_S
     assert len({row["agent"] for row in result.tables["told"]}) == 3
 

@@ -15,11 +15,11 @@ SECRET = "a secret of the test"
 
 
 def parcel(number, size=0):
-    return (0.0, 0, 1, 0.0, number, 0, 0.0, "Note", bytes(size))
+    return (0.0, 1, 0, 1, 0.0, number, 0, 0.0, "Note", bytes(size))
 
 
 def numbers(inbox):
-    return [item[4] for item in inbox]
+    return [item[5] for item in inbox]
 
 
 class Relay:

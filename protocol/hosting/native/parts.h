@@ -15,6 +15,7 @@ int32_t gridloom_push(PyObject *queue, PyObject *event, double time, int32_t ran
 char gridloom_cancel(PyObject *queue, int32_t ticket);
 PyObject *gridloom_pop(PyObject *queue, double until);
 double gridloom_next_time(PyObject *queue);
+int32_t gridloom_next_rank(PyObject *queue);
 int64_t gridloom_queued(PyObject *queue);
 
 PyObject *gridloom_new_stepper(PyObject *loop);

@@ -9,6 +9,7 @@
 enum {
     MOST_SORTED = 32,  // A larger bucket is first spread over finer ones.
     LOOK_AHEAD = 3,
+    RANK_SHIFT = 44,
     USUAL_HEAP = 256,
     SPANS_AT_ONCE = 32,  // A core has only so many loads from memory under way, and stalls on the next.
 };
@@ -167,7 +168,7 @@ int32_t gridloom_push(PyObject *self, PyObject *event, double time, int32_t rank
     else
         ticket = queue->tickets_made++;
     Entry entry = {
-        .order = ((uint64_t)(rank + 1) << 60) + ++queue->pushes,
+        .order = ((uint64_t)(rank + 1) << RANK_SHIFT) + ++queue->pushes,
         .event = Py_NewRef(event),
         .working_set = Py_IS_TYPE(working_set, &WorkingSetType) ? Py_NewRef(working_set) : NULL,
         .ticket = (uint32_t)ticket,
@@ -215,6 +216,15 @@ PyObject *gridloom_pop(PyObject *self, double until) {
 double gridloom_next_time(PyObject *self) {
     Queue *queue = (Queue *)self;
     return queue->size ? time_of(first_entry(queue)) : INFINITY;
+}
+
+int32_t gridloom_next_rank(PyObject *self) {
+    Queue *queue = (Queue *)self;
+    if (!queue->size) {
+        PyErr_SetString(PyExc_IndexError, "the queue is empty");
+        return FAILED_NUMBER;
+    }
+    return (int32_t)(first_entry(queue)->order >> RANK_SHIFT) - 1;
 }
 
 int64_t gridloom_queued(PyObject *self) { return (int64_t)((Queue *)self)->size; }

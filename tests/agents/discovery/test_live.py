@@ -1,4 +1,5 @@
 import pytest
+from live_checks import differences
 from swarms import series, swarm
 
 import gridloom
@@ -6,14 +7,10 @@ import gridloom
 
 @pytest.mark.parametrize(("policy", "outage"), [("pbn", "pause"), ("tide", "crash")])
 def test_four_live_nodes_give_the_virtual_figures_under_churn_and_skew(policy, outage):
-    # While tables are still filling, much depends on the order of a few messages, so that time is left out.
     keys = {"epoch": 20, "slot": 1} if policy == "tide" else {"period": 10}
     scenario = swarm(policy, 24, 200, up_s=600, outage=outage, faults=[{"skew": 0.1}], expiry=100, warmup=105, **keys)
     virtual = gridloom.run(scenario)
     live = gridloom.run(scenario, live=True, nodes=4, speedup=10_000)
     assert series(live, "peers_up") == series(virtual, "peers_up")
-    expected, found = virtual.summary["discovery"], live.summary["discovery"]
-    assert found["gir_steady"] == pytest.approx(expected["gir_steady"], abs=0.04)
-    assert found["giv_mean"] == pytest.approx(expected["giv_mean"], abs=0.03)
-    assert found["model_bytes_per_host_minute"] == pytest.approx(expected["model_bytes_per_host_minute"], rel=0.1)
+    assert differences(virtual.summary, live.summary) == []
     assert sum(row["messages"] for row in live.tables["discovery_peers"]) == live.summary["messages"]
