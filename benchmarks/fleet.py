@@ -46,7 +46,7 @@ def agents() -> bool:
         ("w2", scenarios.table("w2", 5000, 3600), {"duration": "10min"}, 10),
         ("BOINC base", scenarios.BOINC_BASE, {"duration": "3h", **crowded}, 180),
     ]
-    print("| Scenario | Clients | Speedup | Messages | Peak MB | CPU s | Worst lag, wall s |\n" + "|---" * 7 + "|")
+    print("| Scenario | Clients | Speedup | Messages | Peak MB | CPU s | Speedup achieved |\n" + "|---" * 7 + "|")
     peaks = []
     for title, scenario, changes, speedup in cases:
         summary = run(scenario, set=changes, speedup=speedup)
@@ -54,7 +54,7 @@ def agents() -> bool:
         peaks.append(timing["peak_mb"])
         print(
             f"| {title} | {summary['hosts'] - 1:,} | {speedup} | {summary['messages']:,} | {peaks[-1]:.0f} "
-            f"| {timing['cpu_s']:.1f} | {timing['max_lag_s'] / speedup:.2f} |"
+            f"| {timing['cpu_s']:.1f} | {summary['speedup_achieved']:.1f} |"
         )
     return max(peaks) < 1000
 

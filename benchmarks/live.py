@@ -1,42 +1,36 @@
-"""Runs the same scenarios on the virtual clock and live on two nodes, and sets the results side by side."""
+"""Runs the same scenarios on the virtual clock and live, and gives the speedup achieved and the figures that differ."""
 
-import tempfile
+import sys
 from pathlib import Path
 from typing import Any
 
 import scenarios
 
-import gridloom
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
+
+from live_checks import CASES, UNLIMITED, differences, summary_of
 
 SMALL_BASE = {"duration": "5d", "hosts.volunteers.count": 100, "boinc.projects.burst.batch": 100}
-CASES: list[tuple[str, Any, dict[str, Any], float]] = [
+RUNS: list[tuple[str, Any, dict[str, Any], float]] = [
     ("w2", scenarios.table("w2", 100, 3600), {}, 300),
     ("BOINC base", scenarios.BOINC_BASE, SMALL_BASE, 5000),
+    ("three systems", CASES / "all.toml", {}, 100),
 ]
 
 
-def work_done(summary: dict[str, Any]) -> dict[str, float]:
-    if "boinc" not in summary:
-        return {"round trips": summary["records"]["done_at"]["count"]}
-    projects = summary["boinc"]["projects"]
-    keys = ("units_done", "tasks_sent", "cluster_equivalence")
-    return {f"{name} {key}": figures[key] for name, figures in projects.items() for key in keys}
-
-
 def main() -> None:
-    print("| Scenario | Speedup | Worst lag, model s | Figure | Virtual | Live | Difference |")
+    print("| Scenario | Messages | `--speedup` | Achieved on 2 nodes | With no ceiling, on 1 node | On 2 | On 3 |")
     print("|---" * 7 + "|")
-    for title, scenario, changes, speedup in CASES:
-        with tempfile.TemporaryDirectory() as folder:
-            virtual = gridloom.run(scenario, set=changes, out=Path(folder, "virtual")).summary
-            live = gridloom.run(
-                scenario, set=changes, out=Path(folder, "live"), live=True, nodes=2, speedup=speedup
-            ).summary
-        for (name, expected), found in zip(work_done(virtual).items(), work_done(live).values(), strict=True):
-            print(
-                f"| {title} | {speedup} | {live['timing']['max_lag_s']:.0f} | {name} | {expected:.4g} | {found:.4g} "
-                f"| {found / expected - 1:+.1%} |"
-            )
+    differing = []
+    for title, scenario, changes, ceiling in RUNS:
+        virtual, cells = summary_of(scenario, set=changes), []
+        for nodes, speedup in (2, ceiling), (1, UNLIMITED), (2, UNLIMITED), (3, UNLIMITED):
+            live = summary_of(scenario, set=changes, live=True, nodes=nodes, speedup=speedup)
+            cells.append(f"{live['speedup_achieved']:,.0f}")
+            differing += [f"{title}, --nodes {nodes}: {text}" for text in differences(virtual, live)]
+        print(f"| {title} | {virtual['messages']:,} | {ceiling:,} | {' | '.join(cells)} |", flush=True)
+    print("\n".join(differing) or "Every live run has the virtual figures.")
+    sys.exit(bool(differing))
 
 
 if __name__ == "__main__":

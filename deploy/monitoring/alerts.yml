@@ -37,9 +37,9 @@ groups:
         expr: "max by (run, machine) (gridloom_node_lag_seconds{run!=\"\"}) > 0.25"
         for: 15s
         annotations:
-          summary: "A node cannot keep up, so the figures are skewed. Lower --speedup, or add nodes."
+          summary: "A node is behind real time, which fails the run. Lower --speedup, or add machines."
       - alert: MessagesPilingUp
         expr: "max by (run, machine) (gridloom_node_unsent_bytes{run!=\"\"}) > 64e6"
         for: 15s
         annotations:
-          summary: "A node sends more than the network or a peer takes, and will soon drop messages."
+          summary: "A node sends more than the network or a peer takes, which will soon fail the run."

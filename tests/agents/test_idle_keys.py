@@ -72,4 +72,5 @@ def test_a_key_without_effect_is_named(key, value, idle, active):
     )
     words = f"{key.rpartition('.')[2]} has no effect"
     assert [sum(words in text for text in run["warnings"]) for run in (without, given, in_use)] == [0, 1, 0]
-    assert given["digest"] == without["digest"]
+    same = "boinc" if key == "boinc.platform" else "digest"  # Requests state the platform, so the digest has it.
+    assert given[same] == without[same]
