@@ -21,7 +21,7 @@ CPU_LIMIT_S = 120
 """For both runs of one scenario. Uncompiled, the slowest need a quarter of it."""
 
 
-def run_once(source: Table) -> Run:
+def run_once(source: Table, with_tables: bool = True) -> Run:
     """A run that the scenario's failing agent ends is returned like any other."""
     with tempfile.TemporaryDirectory(prefix="laws-") as folder:
         try:
@@ -30,13 +30,13 @@ def run_once(source: Table) -> Run:
             result = failure.result
             if result.summary["error"]["agent"] != "failing@server-0":
                 raise
-        return Run(source, result.summary, dict(result.tables))
+        return Run(source, result.summary, dict(result.tables) if with_tables else {})
 
 
 def check(source: Table) -> list[str]:
     """The laws that the scenario breaks. It is run twice, and both runs must have the same digest and figures."""
     try:
-        first, second = run_once(source), run_once(source)
+        first, second = run_once(source), run_once(source, with_tables=False)
     except Exception as error:
         return [f"the run fails: {type(error).__name__}: {error}"]
     unequal = [key for key, value in first.summary.items() if key != "timing" and second.summary[key] != value]

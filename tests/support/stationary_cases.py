@@ -77,7 +77,7 @@ CASES = {
         usual_s=70 * DAY,
         long_s=300 * DAY,
         headlines=_of_project("cluster_equivalence", "units_per_day", "turnaround_p50_s", "waste"),
-        not_stationary=_FIRST_REQUESTS,
+        not_stationary=(*_FIRST_REQUESTS, "idle_fraction"),  # Cores idle only between tasks.
     ),
     "boinc-turnaround": Case(
         scenario=_boinc({"count": 40, "on_fraction": 0.3, "cycle": "4d"}, {"task": "3h", "deadline": "14d"}),
