@@ -67,10 +67,11 @@ CASES = [
 @pytest.mark.parametrize(("key", "value", "idle", "active"), CASES, ids=[case[0] for case in CASES])
 def test_a_key_without_effect_is_named(key, value, idle, active):
     scenario = next(SCENARIOS[part] for part in key.split(".") if part in SCENARIOS)
-    without, given, in_use = (
-        gridloom.run(scenario, set=changes).summary for changes in (idle, idle | {key: value}, active | {key: value})
-    )
+    runs = [gridloom.run(scenario, set=changes) for changes in (idle, idle | {key: value}, active | {key: value})]
     words = f"{key.rpartition('.')[2]} has no effect"
-    assert [sum(words in text for text in run["warnings"]) for run in (without, given, in_use)] == [0, 1, 0]
-    same = "boinc" if key == "boinc.platform" else "digest"  # Requests state the platform, so the digest has it.
-    assert given[same] == without[same]
+    assert [sum(words in text for text in run.summary["warnings"]) for run in runs] == [0, 1, 0]
+    # Messages may carry the key, so their bytes and the digest can differ.
+    without, given = (
+        {name: run.tables[name] for name in run.tables.keys() - {"hosts", "messages"}} for run in runs[:2]
+    )
+    assert given == without
