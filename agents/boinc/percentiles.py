@@ -9,6 +9,8 @@ STEPS_PER_DOUBLING: Final = 256
 PERCENTS: Final = (50, 90, 99)
 MAX_WEIGHT: Final = 4.0
 """A greater one means that under a quarter of the items began early enough to last so long within the run."""
+MARGIN: Final = 3.0
+"""In standard errors."""
 
 
 def step_of(seconds: float) -> int:
@@ -46,7 +48,16 @@ def percentiles(name: str, times: list[tuple[float, float]], beyond: float = 0.0
     """From the longest time and the weight of each step, and the weight of times that are longer than all those."""
     ordered = sorted(times)
     total = math.fsum([weight for _, weight in ordered]) + beyond
-    return {f"{name}_p{percent}_s": _at_rank(ordered, total * percent / 100) for percent in PERCENTS}
+    return {
+        f"{name}_p{percent}_s": _at_rank(ordered, total * percent / 100) if _passed(percent, total, beyond) else None
+        for percent in PERCENTS
+    }
+
+
+def _passed(percent: int, total: float, beyond: float) -> bool:
+    """Without a margin, a percentile that is longer than the run would be given whenever chance makes it low."""
+    above = 1 - percent / 100
+    return not beyond or beyond <= total * above - MARGIN * math.sqrt(total * above * (1 - above))
 
 
 def _at_rank(ordered: list[tuple[float, float]], rank: float) -> float | None:

@@ -66,12 +66,6 @@ def compare(a: Path, b: Path, part: str | None, amount: str | None, only: Sequen
     return Comparison(about, figures, warnings, problems + unfinished)
 
 
-def figures_of(summary: Mapping[str, Any]) -> dict[str, float]:
-    """A run's numbers, by their dotted names."""
-    run = RunFigures(summary)
-    return {name: value for name in run.names() if (value := run.value(name)) is not None}
-
-
 def read_summary(path: Path) -> dict[str, Any]:
     """Of a run or a study."""
     file = path / "summary.json" if path.is_dir() else path

@@ -165,3 +165,10 @@ def test_a_percentile_is_within_half_a_percent_of_the_exact_one(times, percent):
         steps[step_of(time)] = time, steps.get(step_of(time), (0, 0.0))[1] + 1
     exact = sorted(times)[math.ceil(len(times) * percent / 100) - 1]
     assert exact <= percentiles("t", list(steps.values()))[f"t_p{percent}_s"] <= exact * 1.004 + 2e-9
+
+
+def test_a_percentile_that_the_finished_units_reach_only_by_chance_is_not_given():
+    """Of 100 units, a median's rank has a standard error of 5, so 65 must be done."""
+    done = [(float(k), 1.0) for k in range(1, 66)]
+    assert percentiles("t", done, 35) == {"t_p50_s": 50, "t_p90_s": None, "t_p99_s": None}
+    assert percentiles("t", done[:64], 36)["t_p50_s"] is None

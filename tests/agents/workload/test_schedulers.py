@@ -5,7 +5,7 @@ import pytest
 from outside import data_file
 
 import gridloom
-from gridloom.runs.compare import figures_of
+from gridloom.runs.figures import RunFigures
 from gridloom.systems import schedulers
 
 EVERY = ["boinc", "raap", "grouping", "eager", "discovery"]
@@ -162,11 +162,13 @@ def test_the_time_after_the_workload_has_ended_is_in_no_figure(scheduler):
         for other in ({}, sleeper)
     )
     assert beside.summary["end_s"] > 3 * alone.summary["end_s"]
-    expected, found = (figures_of(run.summary) for run in (alone, beside))
-    own = [key for key in found if key.partition(".")[0] in ("workload", "boinc", "raap", "grouping", "discovery")]
-    known = {key: found[key] for key in own if found[key] is not None}
+    expected, found = (RunFigures(run.summary) for run in (alone, beside))
+    own = [
+        key for key in found.names() if key.partition(".")[0] in ("workload", "boinc", "raap", "grouping", "discovery")
+    ]
+    known = {key: found.value(key) for key in own if found.value(key) is not None}
     assert len(known) > 25
-    assert known == pytest.approx({key: expected[key] for key in known})
+    assert known == pytest.approx({key: expected.value(key) for key in known})
 
 
 @pytest.mark.parametrize("scheduler", EVERY)
