@@ -38,7 +38,7 @@ class Clerk:
         else:
             tasks = self._dispatcher.assign(now, sender, request)
             self.books.count(now, "tasks_sent" if tasks else "empty_replies", len(tasks) or 1)
-            if self._store is not None:
+            if self._port.can_miss_on_end():
                 for task in tasks:
                     self.books.sent(task)
             if self._backlog.passed_over:

@@ -64,7 +64,7 @@ class Runner:
         self._accounted_at = 0.0
         self._checkpoint: Timer | None = None
         self._alarm = Alarm(port, self)
-        self._note_every_s: float = client.setup.note_every_s if client.may_crash else math.inf
+        self._note_every_s: float = client.setup.note_every_s if port.can_miss_on_end() else math.inf
         self.fetcher = Fetcher(self, client.setup)
         self.custody = Custody(self, client.setup.conduct)
 

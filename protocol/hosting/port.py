@@ -115,8 +115,12 @@ class Port(Owner):
         return self.clock.now + self.skew() if self.seat.skewed else self.clock.now
 
     def may_crash(self) -> bool:
-        services = self.seat.services
-        return self.seat.crashes or services.disk is not None or services.post.encode
+        """With `--encode` it is true as well, so that all that agents would store is checked."""
+        return self.can_miss_on_end() or self.seat.services.post.encode
+
+    def can_miss_on_end(self) -> bool:
+        """Whether a crash can take what the agent has not yet recorded."""
+        return self.seat.crashes or self.seat.services.disk is not None
 
     def skew(self) -> float:
         offset = 0.0

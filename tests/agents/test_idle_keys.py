@@ -70,8 +70,10 @@ def test_a_key_without_effect_is_named(key, value, idle, active):
     runs = [gridloom.run(scenario, set=changes) for changes in (idle, idle | {key: value}, active | {key: value})]
     words = f"{key.rpartition('.')[2]} has no effect"
     assert [sum(words in text for text in run.summary["warnings"]) for run in runs] == [0, 1, 0]
-    # Messages may carry the key, so their bytes and the digest can differ.
-    without, given = (
-        {name: run.tables[name] for name in run.tables.keys() - {"hosts", "messages"}} for run in runs[:2]
-    )
-    assert given == without
+    assert events_of(runs[1]) == events_of(runs[0])
+
+
+def events_of(run):
+    """Its tables, without what only repeats a key: a priority's bid, and the bytes of messages that carry it."""
+    names = run.tables.keys() - {"hosts", "messages"}
+    return {name: [row | {"bid": None} for row in run.tables[name]] for name in names}

@@ -36,7 +36,8 @@ def test_the_summary_table_shows_the_figures():
     done = gridloom_command("run", "boinc", "--set", "duration=2d", "--out", "out")
     burst = json.loads(Path("out/summary.json").read_text())["boinc"]["projects"]["burst"]
     assert re.search(rf"\nunits done +\d+ +{burst['units_done']}\n", done.stdout)
-    assert re.search(rf"\nwaste +0.0 % +{100 * burst['waste']:.1f} %\n", done.stdout)
+    assert re.search(rf"\nwaste +- +{100 * burst['waste']:.1f} %\n", done.stdout)
+    assert "No value for boinc.projects.steady." in done.stdout
 
 
 def write_agent(body):

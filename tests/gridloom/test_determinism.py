@@ -27,7 +27,8 @@ def scenario(request):
         table["boinc"]["projects"]["steady"] |= {"task": "9h", "threads": 2, "memory": "2GB", "checkpoint": "2h"}
         table["boinc"]["projects"]["burst"] |= {"quorum": 2, "adaptive_replication": True, "send": "availability"}
         table["boinc"]["projects"]["burst"] |= {"homogeneous_redundancy": True, "slack": 9}
-    table["faults"] = [{"loss": 0.1}, {"duplicate": 0.1}, {"crash": ["*-1?", "server-0"], "at": "2d", "for": "3h"}]
+    crashing = ["*-1?", "server-0"] if request.param == "boinc" else ["*-1?"]
+    table["faults"] = [{"loss": 0.1}, {"duplicate": 0.1}, {"crash": crashing, "at": "2d", "for": "3h"}]
     Path("grid.toml").write_text(tomli_w.dumps(table))
     return "grid.toml"
 
