@@ -74,6 +74,6 @@ def test_a_key_without_effect_is_named(key, value, idle, active):
 
 
 def events_of(run):
-    """Its tables, without what only repeats a key: a priority's bid, and the bytes of messages that carry it."""
+    """Its tables, without what only repeats a key: a priority, and the bytes of messages that carry it."""
     names = run.tables.keys() - {"hosts", "messages"}
-    return {name: [row | {"bid": None} for row in run.tables[name]] for name in names}
+    return {name: [row | {"priority": None} for row in run.tables[name]] for name in names}
