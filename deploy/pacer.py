@@ -15,7 +15,7 @@ from typing import Any
 
 from gridloom.deploy.loop import LiveLoop
 from gridloom.deploy.sync import NEVER, Moment, Synchroniser
-from gridloom.protocol.hosting.clock import LAST
+from gridloom.protocol.hosting.clock import MAX_RANK
 from gridloom.protocol.hosting.engine import Engine
 
 _STEPS = 128
@@ -147,7 +147,7 @@ class Pacer:
         if due < answered_s:
             engine.advance(min(target, math.nextafter(answered_s, 0)), _STEPS)
             return True
-        rank = clock.next_rank() if clock.next_time() == due else LAST  # Otherwise it is a sample.
+        rank = clock.next_rank() if clock.next_time() == due else MAX_RANK  # Otherwise it is a sample.
         if due == safe_s and rank > (others_rank if safe_s == others_s else 0):
             return False
         engine.advance(due, 1)

@@ -11,8 +11,9 @@ from gridloom.protocol.hosting import parts
 from gridloom.protocol.hosting.events import Event
 from gridloom.protocol.results import Failure
 
-LAST: Final = (1 << 20) - 2
-"""The highest rank."""
+LAST: Final = 1 << 19
+"""The rank of `schedule_last`. Only what such events cause at their own instant ranks higher."""
+MAX_RANK: Final = (1 << 20) - 2
 
 
 class Clock:
@@ -52,7 +53,7 @@ class Clock:
         self._push(event, time, LAST)
 
     def schedule_ranked(self, event: Event, time: float, rank: i32) -> None:
-        """Between `schedule`, which is rank 0, and `schedule_last`."""
+        """`schedule` gives rank 0."""
         self._push(event, time, rank)
 
     def take_tied(self, rank: i32) -> Event | None:

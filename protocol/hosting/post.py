@@ -14,7 +14,7 @@ from gridloom.model.network import Network, Route
 from gridloom.protocol.codec import pack, round_trip, unpack
 from gridloom.protocol.hosting.carrier import Carrier
 from gridloom.protocol.hosting.censor import Censor
-from gridloom.protocol.hosting.clock import LAST, Clock
+from gridloom.protocol.hosting.clock import LAST, MAX_RANK, Clock
 from gridloom.protocol.hosting.digest import Digest
 from gridloom.protocol.hosting.envelope import AGAIN, DUPLICATE, REPEATED, Envelope
 from gridloom.protocol.hosting.mail import Account, Mailbox, Tally
@@ -133,7 +133,7 @@ class Post:
         arrived = -math.inf if self.real_time is None else max(clock.now, self.real_time())
         first = math.inf
         for due, delta, source, target, size, exchange, flags, sent, name, body in parcels:
-            if not (0 <= source < len(boxes) and 0 <= target < len(boxes) and 0 < delta < LAST):
+            if not (0 <= source < len(boxes) and 0 <= target < len(boxes) and 0 < delta < MAX_RANK and delta != LAST):
                 self.refused += 1
                 continue
             due = max(due, arrived)
@@ -155,11 +155,16 @@ class Post:
             first = min(first, due)
         return first
 
+    def enter_cycle(self, delta: i32) -> None:
+        """What is sent from here on, and takes no time, belongs to the cycle after this one."""
+        self._delta = delta
+        self._delta_s = self.clock.now
+
     def release(self, envelope: Envelope) -> None:
         """Starts the delta cycle of a message whose latency is spent."""
         clock = self.clock
-        delta = self._delta = envelope.delta
-        self._delta_s = clock.now
+        delta = envelope.delta
+        self.enter_cycle(delta)
         tied = clock.take_tied(delta)
         if tied is None:
             self.flow(envelope)
@@ -259,7 +264,8 @@ class Post:
         due = now + _latency(envelope.route, now) + delay
         envelope.delta = 1
         if due == now and self._delta_s == now:
-            envelope.delta = self._delta + 1 if self._delta + 1 < LAST else self._delta
+            following = self._delta + 1
+            envelope.delta = self._delta if following in (LAST, MAX_RANK) else following
         if self.other_nodes and not self._tell_other_nodes(envelope, due):
             return
         if self.real_time is not None:

@@ -7,7 +7,7 @@ from array import array
 from collections.abc import Iterator
 from typing import Any, Final
 
-from gridloom.protocol.hosting.clock import Clock
+from gridloom.protocol.hosting.clock import LAST, Clock
 from gridloom.protocol.hosting.events import Event
 from gridloom.protocol.hosting.jobs import Processor
 from gridloom.protocol.hosting.port import Seat
@@ -168,9 +168,12 @@ class Outage(Event):
     def fire(self) -> None:
         site = self._site
         if not self._begun and site.processor.round_off():
+            site.services.post.enter_cycle(0)
             site.clock.schedule_last(self, self.time)
             return
         ending = self._begun
+        if not ending:
+            site.services.post.enter_cycle(LAST)  # What `on_pause` sends finds all that go off at this instant off.
         if site.upcoming is not None:
             for outage in site.upcoming.pop(self.time, []):
                 outage._begin()

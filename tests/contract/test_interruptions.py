@@ -186,3 +186,20 @@ def test_an_agent_whose_host_will_crash_knows_that_it_may(play, source):
 def test_any_other_may_crash_only_live_or_in_a_run_that_checks_what_a_live_one_needs(options, may):
     result = gridloom.run(pair(Wary, duration=0.2, **outage("fault", "pause", 0.1, 9)), **options)
     assert_notes(result, "a", [(0, str(may))])
+
+
+class SaysGoodbye(Listener):
+    async def run(self):
+        await self.sleep(10)
+
+    def on_pause(self, kind):
+        for peer in (*self.peers("a"), *self.peers("b")):
+            self.send(peer, Note(self.host))
+
+
+def test_hosts_that_go_off_at_one_instant_are_heard_only_by_those_that_stay(play):
+    hosts = {"x": {"count": 3}, "y": {}}
+    agents = {"a": {"class": SaysGoodbye, "on": "x"}, "b": {"class": Listener, "on": "y"}}
+    result = play({"duration": 4, "hosts": hosts, "agents": agents, "faults": [{"pause": "x-*", "at": 2, "for": 1}]})
+    assert_notes(result, "a", [])
+    assert_notes(result, "b", [(2, "x-0"), (2, "x-1"), (2, "x-2")])
