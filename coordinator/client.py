@@ -41,8 +41,7 @@ class Client(MotherHost):
             self.at(applications[number].bag.arrival_s, lambda: self._queue(number))
 
     def _queue(self, number: int) -> None:
-        # Its lateness by this host's clock, taken from the row's time, gives the true time of arrival.
-        self.event("arrived", application=number, value=self.now - self.setup.applications[number].bag.arrival_s)
+        self.event("arrived", application=number)
         self._waiting[self._lane(number)].append(number)
         self._submit(self._lane(number))
         self._arrive(number + 1)

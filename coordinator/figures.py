@@ -16,6 +16,7 @@ from gridloom.model.units import counted
 from gridloom.protocol.figures import mean, ratio
 from gridloom.protocol.results import Rows
 from gridloom.protocol.system import Findings, Grid, Metric, Outcome
+from gridloom.protocol.truth import Clock
 
 STREAM_LENGTHS = 10
 """A run that stops amid repeated arrivals has time averages if it lasts as long as so many first applications."""
@@ -102,10 +103,17 @@ class _Figures:
 
 
 def conclude(
-    setup: Setup, grid: Grid, hosts: Sequence[int], tallies: Tallies, fairness: float | None, outcome: Outcome
+    setup: Setup,
+    grid: Grid,
+    hosts: Sequence[int],
+    client: int,
+    tallies: Tallies,
+    fairness: float | None,
+    outcome: Outcome,
 ) -> Findings:
     end_s, events = outcome.end_s, tallies.events
-    rows = [_application_row(k, a, tallies.applications[k]) for k, a in enumerate(setup.applications)]
+    clock = Clock(grid, client)
+    rows = [_application_row(k, a, tallies.applications[k], clock) for k, a in enumerate(setup.applications)]
     arrived = [row for row in rows if row.arrival_s <= end_s]
     by_name: dict[str, list[ApplicationRow]] = {name: [] for name in setup.funds}
     for row in arrived:
@@ -172,8 +180,8 @@ def readings(setup: Setup, tallies: Tallies) -> list[tuple[str, str, float]]:
     ]
 
 
-def _application_row(number: int, application: Application, tally: ApplicationTally) -> ApplicationRow:
-    arrival_s = next(s for s in (tally.turn_s, round(tally.arrived_s, 9), application.bag.arrival_s) if s < math.inf)
+def _application_row(number: int, application: Application, tally: ApplicationTally, clock: Clock) -> ApplicationRow:
+    arrival_s = tally.turn_s if tally.turn_s < math.inf else clock.true_time(application.bag.arrival_s)
     whole = tally.settled == application.order.tasks
     done_s = tally.paid_s if whole else None
     # The reply that says so may be lost for good, yet an application that is settled in full was placed in full.

@@ -104,7 +104,8 @@ class Raap(System):
         return readings(self._setup, self._tallies)
 
     def conclude(self, outcome: Outcome) -> Findings:
-        return conclude(self._setup, self._grid, self._workers, self._tallies, self._market.fairness.value, outcome)
+        hosts = self._workers, self._client
+        return conclude(self._setup, self._grid, *hosts, self._tallies, self._market.fairness.value, outcome)
 
     @staticmethod
     def panels(summary: Mapping[str, Any]) -> Sequence[Panel]:

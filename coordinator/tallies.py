@@ -16,7 +16,6 @@ from gridloom.protocol.results import Rows
 
 @dataclass(slots=True)
 class ApplicationTally:
-    arrived_s: float = math.inf
     turn_s: float = math.inf
     accepted_s: float | None = None
     placed_s: float = math.inf
@@ -125,8 +124,6 @@ class Tallies:
             self.audit.money(value)
         elif event == "booked_after_settling":
             self.audit.leak(value)
-        elif event == "arrived":
-            self.applications[application].arrived_s = min(self.applications[application].arrived_s, time_s - value)
         elif event == "coordinator_lost":
             self.takeovers.begin(group, time_s - value)
         elif event == "takeover":

@@ -214,6 +214,12 @@ def test_a_huge_request_is_a_small_message():
     assert sent(50_000) < 1.1 * sent(500)
 
 
+def test_an_application_whose_time_the_clients_clock_has_passed_at_the_start_arrives_then():
+    scenario = market({"tasks": 2, "bid": 10, "at": 0}, prices=10, task_time=10, faults=[{"skew": 30}])
+    arrivals = [gridloom.run(scenario, seed=seed).tables["raap_applications"][0]["arrival_s"] for seed in range(1, 7)]
+    assert (min(arrivals), 0 < max(arrivals) <= 30) == (0, True)  # Some clocks are ahead, and some behind.
+
+
 def test_times_do_not_depend_on_the_clients_clock():
     scenario = market({"tasks": 2, "bid": 10, "at": 60}, prices=10, task_time=10, faults=[{"skew": 30}])
     raap = gridloom.run(scenario, seed=2).summary["raap"]
