@@ -120,7 +120,7 @@ class UserCode:
         sys.dont_write_bytecode = True  # Cached bytecode can miss an edit made within the same second.
         importlib.invalidate_caches()
         name = path.stem
-        if self._loaded().get(name) == path:  # A neighbour has imported it already.
+        if sys.modules.get(name) is not self._before.get(name) and _origin(name) == path:  # Another file imported it.
             self._modules[path] = sys.modules[name]
             return sys.modules[name]
         if not name.isidentifier() or any(other.stem == name for other in self._modules):
