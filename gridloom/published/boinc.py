@@ -250,7 +250,10 @@ _BY_BURSTS = [eight("saturation", bursts, 1000) for bursts in BURSTS]
 def _bursts(*runs: Run) -> Figures:
     yield Figure("continuous CE, by burst projects", [run.cec for run in runs], RISING, at=BURSTS, digits=0)
     yield Figure(
-        "batches unfinished, of 40 for each burst project", [run.unfinished for run in runs], at=BURSTS, digits=0
+        "batches unfinished in all, where each burst project has 40",
+        [run.unfinished for run in runs],
+        at=BURSTS,
+        digits=0,
     )
 
 
