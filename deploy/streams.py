@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import sys
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from typing import Any
 
 
 class DiscardingStream:
-    """Passes text on to a stream until that fails, and from then on to the null device."""
+    """Passes text on to a stream until its reader is gone, and from then on to the null device."""
 
     def __init__(self, stream: Any) -> None:
         self._stream = stream
@@ -21,17 +22,19 @@ class DiscardingStream:
     def write(self, text: str) -> int:
         try:
             self._stream.write(text)
-        except OSError:
-            self._discard()
+        except OSError as error:
+            self._discard(error)
         return len(text)
 
     def flush(self) -> None:
         try:
             self._stream.flush()
-        except OSError:
-            self._discard()
+        except OSError as error:
+            self._discard(error)
 
-    def _discard(self) -> None:
+    def _discard(self, error: OSError) -> None:
+        if error.errno not in (errno.EIO, errno.EPIPE):
+            raise error
         with open(os.devnull, "wb") as null, suppress(OSError):
             os.dup2(null.fileno(), self._stream.fileno())
 

@@ -63,6 +63,7 @@ def run(scenario: str, check: bool, changes: Sequence[str], as_json: bool, **opt
     SCENARIO is a scenario file, a run folder or the name of an example.
     """
     gc.set_threshold(300_000)  # Nearly all that imports and a plan make lasts as long as the run.
+    from gridloom.deploy.streams import discarding_once_closed
     from gridloom.runs import runner
     from gridloom.runs.result import FleetUnfit, RunFailed, RunInterrupted
 
@@ -85,15 +86,16 @@ def run(scenario: str, check: bool, changes: Sequence[str], as_json: bool, **opt
         last_word = f"error: {failure}\nThe incomplete run is in {result.folder}"
     except RunInterrupted as interruption:
         result, status, last_word = interruption.result, INTERRUPTED, f"interrupted: {interruption}"
-    if as_json:
-        print(json.dumps(result.summary, indent=2))
-    elif status != FAILED:
-        from gridloom.display import print_summary
+    with discarding_once_closed():
+        if as_json:
+            print(json.dumps(result.summary, indent=2), flush=True)
+        elif status != FAILED:
+            from gridloom.display import print_summary
 
-        print_summary(result.summary, result.folder)
-    if status:
-        print(last_word, file=sys.stderr)
-        sys.exit(status)
+            print_summary(result.summary, result.folder)
+        if status:
+            print(last_word, file=sys.stderr)
+            sys.exit(status)
     return None
 
 

@@ -162,7 +162,7 @@ def test_a_closed_terminal_keeps_the_summary(options):
         seen += os.read(window, 1 << 16)
     os.close(window)
     process.send_signal(signal.SIGHUP)  # A shell passes its own on.
-    process.wait(60)
+    assert process.wait(60) in (130, -signal.SIGHUP)  # That signal may come once the run is over.
     summary = json.loads(Path("out/summary.json").read_text())
     assert (summary["complete"], "error" in summary) == (False, False)
     assert summary["records"]["beat"]["count"] == len(Path("out/beats.csv").read_text().splitlines()) - 1
