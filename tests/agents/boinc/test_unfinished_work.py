@@ -100,7 +100,8 @@ def test_a_run_that_ends_before_its_slow_tasks_has_no_turnaround_and_no_waste():
         assert reason(result, key).endswith("Run for two deadlines, 28 d.")
     assert figures(result, "p")["cluster_equivalence_at_most"] == pytest.approx(1.01)
     assert "units" in reason(result, "unit_turnaround_p99_s") == reason(result, "tasks_per_unit")
-    assert (figures(result, "p")["unit_turnaround_p90_s"], figures(result, "p")["wrong_fraction"]) == (H, 0)
+    assert reason(result, "unit_turnaround_p90_s") == reason(result, "tasks_per_unit")  # Too few units for that.
+    assert (figures(result, "p")["unit_turnaround_p50_s"], figures(result, "p")["wrong_fraction"]) == (H, 0)
     for key in ("waste", "turnaround_mean_s", "wasted_fraction"):
         assert result.summary["boinc"][key] is result.summary["boinc"]["groups"]["volunteers"][key] is None
         assert {f"boinc.{key}", f"boinc.groups.volunteers.{key}"} <= result.summary["null_reasons"].keys()
