@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from gridloom.agents.boinc.percentiles import percentiles
 from gridloom.agents.boinc.tally import Tally
 from gridloom.agents.boinc.unknown import Unknown
 from gridloom.model.units import DAY, REFERENCE_SPEED, format_time
-from gridloom.protocol.figures import ratio
+from gridloom.protocol.figures import mean, ratio
 
 _COUNTS = (
     *("units_done", "units_stranded", "units_passed_over", "units_trusted", "wrong_accepted", "tasks_sent"),
@@ -107,7 +107,7 @@ class ProjectFigures:
         own = [copy.figures for copy in self.copies if copy is not self]
         rates: tuple[Any, Any]
         if own and all(isinstance(figures["cluster_equivalence"], float) for figures in own):
-            rates = math.fsum(f["units_per_day"] for f in own), _mean(f["cluster_equivalence"] for f in own)
+            rates = math.fsum(f["units_per_day"] for f in own), mean(f["cluster_equivalence"] for f in own)
         else:
             rates = self._rates(tasks, units)
         most = ratio(self._computed_flop / REFERENCE_SPEED / len(self._tallies), self._span_s)
@@ -164,7 +164,7 @@ class ProjectFigures:
         best = [own if early is None else early for own, early in zip(self._batches, known, strict=True)]
         waits = [waited_s(batch, end_s) for own in best for batch in own]
         response_s = ratio(math.fsum(waits), len(waits))
-        equivalence = _mean(self._equivalence(own) for own in best)
+        equivalence = mean(self._equivalence(own) for own in best)
         figures: dict[str, Any] = {
             "units_per_day": self._batch_units_per_day(units_done) if every else None,
             "cluster_equivalence": equivalence,
@@ -208,8 +208,3 @@ class ProjectFigures:
 
     def _units_unknown(self) -> Unknown:
         return Unknown(f"The run ended before the slowest units of {self.project.table} were done. Run for longer.")
-
-
-def _mean(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return ratio(math.fsum(known), len(known))
