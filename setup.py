@@ -12,18 +12,25 @@ from setuptools.errors import CCompilerError, ExecError, PlatformError
 COMPILED = {
     "agents/boinc": "backlog books clerk client_policy cohorts custody debt_policy dispatcher fetcher holdings intake "
     "keeper lookahead meter percentiles planner runner saved send_policy tally task_record units usage validator",
-    "model": "network profile topologies trees",
+    "model": "profile",
+    "model/network": "path_trees routes topologies",
     "protocol": "agent_core codec",
-    "protocol/hosting": "activity carrier cautions censor clock digest envelope events exchanges jobs mail memory "
-    "port post recorder replies seating services site timers traffic waits weather",
-    "simclock": "cpu lanes link_heap link_solver link_state links tasks",
+    "kernel": "context memory placement services",
+    "kernel/events": "clock event",
+    "kernel/hosts": "outages",
+    "kernel/messaging": "envelope faults link_model mailbox reply_cache router rpc validator",
+    "kernel/recording": "digest recorder traffic warnings",
+    "kernel/tasks": "activity awaitables jobs timers",
+    "simclock": "tasks",
+    "simclock/cpu": "job_classes processor",
+    "simclock/links": "heap sharing solver state",
 }
 
 # A fused multiply-add rounds differently from Python, which would change the digest.
 # The next two let the compiler call the kernel's functions, and Python's, directly.
 # The last undoes mypyc's -Werror, under which a new compiler's warning would leave the install uncompiled.
 C_FLAGS = ["-ffp-contract=off", "-fvisibility=hidden", "-fno-plt", "-Wno-error"]
-PARTS = Path("gridloom/protocol/hosting/parts.py")
+PARTS = Path("gridloom/kernel/events/primitives.py")
 NATIVE = PARTS.with_name("native")
 
 
@@ -75,7 +82,7 @@ def extensions() -> list:
     kernel = modules[0]  # The others only import it.
     kernel.sources += sorted(map(Path.as_posix, NATIVE.glob("*.c")))
     kernel.depends += sorted(map(Path.as_posix, NATIVE.glob("*.h")))
-    header = str(NATIVE / "parts.h")
+    header = str(NATIVE / "primitives.h")
     c_flags = [f"/FI{os.path.abspath(header)}"] if os.name == "nt" else ["-include", header, *C_FLAGS]
     kernel.extra_compile_args = [*kernel.extra_compile_args, *c_flags]
     return modules

@@ -11,12 +11,20 @@ from typing import Annotated
 from gridloom.coordinator.prices import MICRO, micro
 from gridloom.coordinator.settings import RaapSettings
 from gridloom.model.errors import InputError, located
+from gridloom.model.random_streams import stream
 from gridloom.model.settings import Period, Read, Settings, Time, choice, positive, read_named, read_table, whole
-from gridloom.model.streams import stream
 from gridloom.model.units import format_time, parse_number
-from gridloom.model.workload import MAX_BAG_TASKS, PRIORITIES, Bag, Generated, Listed, Order, parse_credits
+from gridloom.model.workload import (
+    MAX_BAG_TASKS,
+    PRIORITIES,
+    Bag,
+    FiniteWorkload,
+    GeneratedWorkload,
+    MarketOrder,
+    parse_credits,
+)
 from gridloom.protocol.sections import FileSize, TaskWork
-from gridloom.protocol.system import Grid
+from gridloom.protocol.system import SystemContext
 
 MAX_APPLICATIONS = 200_000
 MAX_TASKS = 100_000_000
@@ -58,7 +66,7 @@ class ApplicationSettings(Settings):
 class Application:
     name: str
     """That of its table, which is also its client's account."""
-    order: Order
+    order: MarketOrder
     bag: Bag
     deadline_s: float
     repeats_until_s: float = 0.0
@@ -69,7 +77,7 @@ class Application:
         return self.order.tasks * micro(self.order.bid)
 
 
-def read_applications(settings: RaapSettings, grid: Grid) -> tuple[list[Application], dict[str, int]]:
+def read_applications(settings: RaapSettings, context: SystemContext) -> tuple[list[Application], dict[str, int]]:
     """The applications, and the funds of each table's account."""
     tables: dict[str, ApplicationSettings] = read_named(
         settings.applications, lambda _, table: read_table(ApplicationSettings, table)
@@ -80,7 +88,7 @@ def read_applications(settings: RaapSettings, grid: Grid) -> tuple[list[Applicat
     funds = {}
     for name, table in tables.items():
         with located(place=name):
-            own = list(_expand(name, table, settings, grid, MAX_APPLICATIONS - len(applications)))
+            own = list(_expand(name, table, settings, context, MAX_APPLICATIONS - len(applications)))
             funds[name] = _funds(table, own)
         applications += own
     if (tasks := sum(application.order.tasks for application in applications)) > MAX_TASKS:
@@ -88,9 +96,9 @@ def read_applications(settings: RaapSettings, grid: Grid) -> tuple[list[Applicat
     return sorted(applications, key=lambda application: application.bag.arrival_s), funds
 
 
-def from_workload(workload: Listed, bid: float, priority: str) -> tuple[list[Application], dict[str, int]]:
+def from_workload(workload: FiniteWorkload, bid: float, priority: str) -> tuple[list[Application], dict[str, int]]:
     applications = [
-        Application("workload", Order(bag.count or 0, bid, priority), bag, math.inf) for bag in workload.bags
+        Application("workload", MarketOrder(bag.count or 0, bid, priority), bag, math.inf) for bag in workload.bags
     ]
     funds = sum(application.escrow for application in applications)
     if funds > MAX_FUNDS * MICRO:
@@ -100,17 +108,17 @@ def from_workload(workload: Listed, bid: float, priority: str) -> tuple[list[App
 
 
 def _expand(
-    name: str, table: ApplicationSettings, settings: RaapSettings, grid: Grid, room: int
+    name: str, table: ApplicationSettings, settings: RaapSettings, context: SystemContext, room: int
 ) -> Iterator[Application]:
-    assert grid.duration_s is not None
+    assert context.duration_s is not None
     if table.task is None and settings.task_time is None:
         remedy = 'Give its work, such as task = "30s", or set raap.task_time.'
         raise InputError("a task has no size", remedy, place="task")
     if table.task is not None and settings.task_time is not None:
-        grid.warn(f"raap.task_time fixes how long every task takes, so raap.applications.{name}.task has no effect.")
-    orders = _orders(table, grid)
+        context.warn(f"raap.task_time fixes how long every task takes, so raap.applications.{name}.task has no effect.")
+    orders = _orders(table, context)
     first_s = OPENING_BEATS * settings.beat if table.at is None else table.at
-    end_s = min(grid.duration_s, table.until or math.inf)
+    end_s = min(context.duration_s, table.until or math.inf)
     if first_s >= end_s:
         problem = f"it would first arrive at {format_time(first_s)}, which is not before {format_time(end_s)}"
         raise InputError(problem, "Give an earlier time, or a longer run.", place="at")
@@ -125,22 +133,24 @@ def _expand(
         for order in orders * table.copies:
             label = f"raap {name} {next(numbers)}"
             sizes = table.task or (0.0,), table.input, table.output
-            bag = Generated(grid.seed, label, *sizes, order.tasks, time_s + _delay(label, settings, grid.seed)).bag(0)
+            bag = GeneratedWorkload(
+                context.seed, label, *sizes, order.tasks, time_s + _delay(label, settings, context.seed)
+            ).bag(0)
             assert bag is not None
             yield Application(name, order, bag, table.deadline, (table.until or math.inf) if table.every else 0.0)
 
 
-def _orders(table: ApplicationSettings, grid: Grid) -> list[Order]:
+def _orders(table: ApplicationSettings, context: SystemContext) -> list[MarketOrder]:
     if table.file is None:
         if table.tasks is None or table.bid is None:
             key = "tasks" if table.tasks is None else "bid"
             raise InputError("this key is required", "Add it, or name a file of applications.", place=key)
-        return [Order(table.tasks, table.bid, table.priority)]
+        return [MarketOrder(table.tasks, table.bid, table.priority)]
     if table.tasks is not None or table.bid is not None:
         key = "bid" if table.tasks is None else "tasks"
         raise InputError("the file gives this", "Remove the key, or the file.", place=key)
     with located(place="file"):
-        orders: Sequence[Order] = grid.read_file("applications", table.file).orders
+        orders: Sequence[MarketOrder] = context.read_file("applications", table.file).orders
     return [order._replace(priority=order.priority or table.priority) for order in orders]
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from gridloom.coordinator.setup import JoinAgent
 from gridloom.model.units import REFERENCE_SPEED
-from gridloom.protocol.files import Transfer
+from gridloom.protocol.file_transfer import Transfer
 
 RUNS = 5
 ECHO_BYTES = 256

@@ -6,10 +6,10 @@ import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 
-from gridloom.model.availability import Span
-from gridloom.protocol.figures import ratio
-from gridloom.protocol.system import Grid
-from gridloom.protocol.truth import NOT_COMPUTING, outages, time_between
+from gridloom.model.hosts.availability import Span
+from gridloom.protocol.figures.ground_truth import NOT_COMPUTING, outages, time_between
+from gridloom.protocol.figures.means import ratio
+from gridloom.protocol.system import SystemContext
 
 _NEVER = math.inf, math.inf
 
@@ -17,28 +17,28 @@ _NEVER = math.inf, math.inf
 class BusyTime:
     """A worker cannot count this itself: a crash loses its count, and it does not know when the last payment is."""
 
-    def __init__(self, grid: Grid, hosts: Sequence[int]) -> None:
+    def __init__(self, context: SystemContext, hosts: Sequence[int]) -> None:
         self.reaches_s = 0.0
         """The period to be measured goes on at least until now, so earlier changes need not be kept."""
-        self._grid = grid
+        self._context = context
         self._hosts = hosts
         self._workers: dict[int, _Worker] = {}
 
     def change(self, worker: int, time_s: float, incarnation: int, tasks: int) -> None:
         """From this time, the worker computes so many tasks."""
         if worker not in self._workers:
-            self._workers[worker] = _Worker(self._grid, self._hosts[worker])
+            self._workers[worker] = _Worker(self._context, self._hosts[worker])
         self._workers[worker].changes.append((time_s, incarnation, tasks))
         self._workers[worker].apply_changes(self.reaches_s)
 
     def utilisation(self, start_s: float, end_s: float) -> float | None:
         """No task runs before the start."""
-        grid = self._grid
+        context = self._context
         for worker in self._workers.values():
             worker.apply_changes(end_s)
             worker.count_until(end_s)
         offered = math.fsum(
-            grid.hosts[host].cores * time_between(outages(grid, host, NOT_COMPUTING), start_s, end_s)
+            context.hosts[host].cores * time_between(outages(context, host, NOT_COMPUTING), start_s, end_s)
             for host in self._hosts
         )
         return ratio(math.fsum(worker.busy_core_s for worker in self._workers.values()), offered)
@@ -56,13 +56,13 @@ class _Worker:
         "changes",
     )
 
-    def __init__(self, grid: Grid, host: int) -> None:
+    def __init__(self, context: SystemContext, host: int) -> None:
         self.busy_core_s = 0.0
         self.changes: deque[tuple[float, int, int]] = deque()
         self._incarnation = 0
-        self._cores = grid.hosts[host].cores
-        self._crashes = _Spans(outages(grid, host, ("crash",)))
-        self._outages = _Spans(outages(grid, host, NOT_COMPUTING))
+        self._cores = context.hosts[host].cores
+        self._crashes = _Spans(outages(context, host, ("crash",)))
+        self._outages = _Spans(outages(context, host, NOT_COMPUTING))
         self._busy_cores = 0
         self._counted_s = 0.0
 

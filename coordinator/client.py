@@ -8,7 +8,7 @@ from gridloom.coordinator.ended import Ended
 from gridloom.coordinator.messages import Accepted, Rejected, Submit, Terms
 from gridloom.coordinator.mother import MotherHost
 from gridloom.protocol.agent import handles
-from gridloom.protocol.resending import Outbox
+from gridloom.protocol.retries import Outbox
 
 WINDOW = 256
 """The submissions of one account that may be unanswered or rejected at once. Later ones wait their turn."""

@@ -8,8 +8,8 @@ from typing import Any
 from gridloom.coordinator.settings import MAX_GROUPS, RaapSettings, check_pricing
 from gridloom.model.errors import InputError, located
 from gridloom.model.settings import fold
-from gridloom.protocol.posting import Posting
 from gridloom.protocol.sections import leave_to_workload, read_timed, with_defaults
+from gridloom.protocol.submission import Submission
 
 SHORTEST_S = 1e-6
 """A timer with a shorter period would hardly move the clock."""
@@ -29,10 +29,10 @@ _THESIS = {
 }
 
 
-def read_settings(table: Mapping[str, Any], posting: Posting | None, workers: int) -> RaapSettings:
-    if posting is not None:
+def read_settings(table: Mapping[str, Any], submission: Submission | None, workers: int) -> RaapSettings:
+    if submission is not None:
         leave_to_workload(("task_time", "speed", "start", "spread", "applications"), table)
-        table = with_defaults(_from_workload(posting, workers), table)
+        table = with_defaults(_from_workload(submission, workers), table)
     else:
         for key in table:
             if fold(key) in ("bid", "priority"):
@@ -49,10 +49,10 @@ def _following(given: RaapSettings) -> dict[str, Any]:
     return defaults | (_THESIS if given.profile == "thesis" else {})
 
 
-def _from_workload(posting: Posting, workers: int) -> dict[str, Any]:
+def _from_workload(submission: Submission, workers: int) -> dict[str, Any]:
     """A mother that lived on a volunteer would ask for all her tasks again whenever it went off."""
-    beat_s = min(posting.beat_s, LONGEST_BEAT_S)
-    hosts = {"gateway": posting.server, "workers": posting.workers, "applications": {}}
+    beat_s = min(submission.beat_s, LONGEST_BEAT_S)
+    hosts = {"gateway": submission.server, "workers": submission.workers, "applications": {}}
     return hosts | {"groups": min(MAX_GROUPS, max(1, workers // 32)), "beat": beat_s, "mother": "outside"}
 
 

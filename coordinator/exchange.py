@@ -31,8 +31,8 @@ from gridloom.coordinator.setup import CLIENT, JoinAgent
 from gridloom.coordinator.spans import pack, unpack
 from gridloom.protocol.liveness import FailureDetector
 from gridloom.protocol.message import Message
-from gridloom.protocol.posting import note_task, note_unchecked
-from gridloom.protocol.resending import Outbox
+from gridloom.protocol.retries import Outbox
+from gridloom.protocol.submission import record_task, record_unchecked_task
 
 
 class Custody(Message):
@@ -102,7 +102,7 @@ class Exchange:
         verdict = ledger.settle(grant, settle.done.digest)
         if verdict == "paid":
             if self._gateway.setup.posted:
-                note_unchecked(self._gateway, grant.application, grant.slot, self._gateway.workers[grant.worker])
+                record_unchecked_task(self._gateway, grant.application, grant.slot, self._gateway.workers[grant.worker])
             ledger.reward(grant.worker, micro(rewards.task + rewards.on_time * settle.done.on_time))
         elif verdict == "duplicate" and ledger.escrows[grant.application].paid[grant.slot].id == grant.id:
             verdict = "paid"
@@ -165,7 +165,7 @@ class Exchange:
         setup = self._gateway.setup
         for slot in range(setup.applications[application].order.tasks if setup.posted else 0):
             if slot not in paid:
-                note_task(self._gateway, application, slot, done=False)
+                record_task(self._gateway, application, slot, done=False)
 
     def _custody(self, application: int) -> Custody:
         custody: Custody = self._gateway.store[f"mother/{application}"]

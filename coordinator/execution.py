@@ -12,11 +12,11 @@ from gridloom.coordinator.messages import Grant, GrantId
 from gridloom.coordinator.prices import micro, task_cap
 from gridloom.coordinator.setup import JoinAgent
 from gridloom.model.workload import Task
-from gridloom.protocol.files import deliver, fetch
+from gridloom.protocol.file_transfer import deliver, fetch
 
 if TYPE_CHECKING:
-    from gridloom.protocol.hosting.jobs import Job
-    from gridloom.protocol.hosting.timers import Timer
+    from gridloom.kernel.tasks.jobs import Job
+    from gridloom.kernel.tasks.timers import Timer
 
 
 class Run:

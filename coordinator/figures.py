@@ -13,45 +13,45 @@ from gridloom.coordinator.prices import MICRO
 from gridloom.coordinator.setup import SECTION, WORKERS, Setup
 from gridloom.coordinator.tallies import ApplicationTally, Tallies
 from gridloom.model.units import counted
-from gridloom.protocol.figures import mean, ratio
-from gridloom.protocol.results import Rows
-from gridloom.protocol.system import Findings, Grid, Metric, Outcome
-from gridloom.protocol.truth import Clock
+from gridloom.protocol.figures.ground_truth import Clock
+from gridloom.protocol.figures.means import mean, ratio
+from gridloom.protocol.output import Rows
+from gridloom.protocol.system import Figure, Findings, Outcome, SystemContext
 
 STREAM_LENGTHS = 10
 """A run that stops amid repeated arrivals has time averages if it lasts as long as so many first applications."""
 
-APPLICATION_METRICS = (
-    Metric("count", "applications", "count"),
-    Metric("placed", "placed in full", "count"),
-    Metric("finished", "finished", "count"),
-    Metric("abandoned", "abandoned", "count"),
-    Metric("rejected", "rejected", "count"),
-    Metric("unfinished", "still waiting or running", "count"),
-    Metric("rounds_total", "rounds", "count"),
-    Metric("rounds_total_at_least", "rounds, at least", "count"),
-    Metric("rounds_max", "most rounds", "count"),
-    Metric("tasks", "tasks", "count"),
-    Metric("tasks_settled", "tasks settled", "count"),
-    Metric("spent", "credits spent"),
-    Metric("placement_mean_s", "mean time to placement", "seconds"),
-    Metric("placement_mean_at_least_s", "mean time to placement, at least", "seconds"),
-    Metric("completion_mean_s", "mean time to completion", "seconds"),
-    Metric("completion_mean_at_least_s", "mean time to completion, at least", "seconds"),
+APPLICATION_FIGURES = (
+    Figure("count", "applications", "count"),
+    Figure("placed", "placed in full", "count"),
+    Figure("finished", "finished", "count"),
+    Figure("abandoned", "abandoned", "count"),
+    Figure("rejected", "rejected", "count"),
+    Figure("unfinished", "still waiting or running", "count"),
+    Figure("rounds_total", "rounds", "count"),
+    Figure("rounds_total_at_least", "rounds, at least", "count"),
+    Figure("rounds_max", "most rounds", "count"),
+    Figure("tasks", "tasks", "count"),
+    Figure("tasks_settled", "tasks settled", "count"),
+    Figure("spent", "credits spent"),
+    Figure("placement_mean_s", "mean time to placement", "seconds"),
+    Figure("placement_mean_at_least_s", "mean time to placement, at least", "seconds"),
+    Figure("completion_mean_s", "mean time to completion", "seconds"),
+    Figure("completion_mean_at_least_s", "mean time to completion, at least", "seconds"),
 )
-GRID_METRICS = (
-    Metric("groups", "groups at the end", "count"),
-    Metric("makespan_s", "makespan", "seconds"),
-    Metric("makespan_at_least_s", "makespan, at least", "seconds"),
-    Metric("utilisation", "utilisation", "fraction"),
-    Metric("fairness", "Jain's index of load"),
-    Metric("buddy_fraction", "placed by buddies", "fraction"),
-    Metric("duplicate_runs", "duplicate runs for each slot"),
-    Metric("takeovers", "takeovers", "count"),
-    Metric("takeover_mean_s", "mean takeover time", "seconds"),
-    Metric("takeover_mean_at_least_s", "mean takeover time, at least", "seconds"),
-    Metric("splits", "groups split", "count"),
-    Metric("dissolutions", "groups dissolved", "count"),
+GRID_FIGURES = (
+    Figure("groups", "groups at the end", "count"),
+    Figure("makespan_s", "makespan", "seconds"),
+    Figure("makespan_at_least_s", "makespan, at least", "seconds"),
+    Figure("utilisation", "utilisation", "fraction"),
+    Figure("fairness", "Jain's index of load"),
+    Figure("buddy_fraction", "placed by buddies", "fraction"),
+    Figure("duplicate_runs", "duplicate runs for each slot"),
+    Figure("takeovers", "takeovers", "count"),
+    Figure("takeover_mean_s", "mean takeover time", "seconds"),
+    Figure("takeover_mean_at_least_s", "mean takeover time, at least", "seconds"),
+    Figure("splits", "groups split", "count"),
+    Figure("dissolutions", "groups dissolved", "count"),
 )
 _WORKER_COLUMNS = (
     *("worker", "host", "initial_price", "runs", "most_running", "tasks_paid", "earned", "rewards"),
@@ -102,9 +102,9 @@ class _Figures:
             self._reasons |= {f"{self._place}.{key}": reason for key in values}
 
 
-def conclude(
+def summarize(
     setup: Setup,
-    grid: Grid,
+    context: SystemContext,
     hosts: Sequence[int],
     client: int,
     tallies: Tallies,
@@ -112,7 +112,7 @@ def conclude(
     outcome: Outcome,
 ) -> Findings:
     end_s, events = outcome.end_s, tallies.events
-    clock = Clock(grid, client)
+    clock = Clock(context, client)
     rows = [_application_row(k, a, tallies.applications[k], clock) for k, a in enumerate(setup.applications)]
     arrived = [row for row in rows if row.arrival_s <= end_s]
     by_name: dict[str, list[ApplicationRow]] = {name: [] for name in setup.funds}
@@ -159,15 +159,17 @@ def conclude(
             for name, own in by_name.items()
         },
     )
-    workers = [_worker_row(k, grid.hosts[host].name, tallies) for k, host in enumerate(hosts)]
+    workers = [_worker_row(k, context.hosts[host].name, tallies) for k, host in enumerate(hosts)]
     tables = [
         Rows("raap_applications", SECTION, ApplicationRow._fields, [list(row) for row in rows]),
         Rows("raap_workers", SECTION, _WORKER_COLUMNS, workers),
     ]
-    return Findings({SECTION: figures.values}, tables, list(_warnings(rows, tallies)), tallies.audit.breaches, reasons)
+    return Findings(
+        {SECTION: figures.values}, tables, list(_warnings(rows, tallies)), tallies.audit.violations, reasons
+    )
 
 
-def readings(setup: Setup, tallies: Tallies) -> list[tuple[str, str, float]]:
+def gauges(setup: Setup, tallies: Tallies) -> list[tuple[str, str, float]]:
     settled: Counter[str] = Counter(dict.fromkeys(setup.funds, 0))
     spent: Counter[str] = Counter()
     for number, tally in tallies.applications.items():

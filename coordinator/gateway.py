@@ -10,7 +10,7 @@ from gridloom.coordinator.membership import Membership
 from gridloom.coordinator.messages import CancelOk, Close, Join, Poll, Renew, Settle, Submit, WrongView
 from gridloom.coordinator.setup import JoinAgent
 from gridloom.protocol.agent import handles
-from gridloom.protocol.files import Transfer
+from gridloom.protocol.file_transfer import Transfer
 
 PATIENCE = 4
 """After the last application, the gateway waits so many times `dead` for all groups to have heard of it."""

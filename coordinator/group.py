@@ -17,8 +17,8 @@ from gridloom.coordinator.rounds import Rounds
 from gridloom.coordinator.setup import JoinAgent
 from gridloom.coordinator.spans import Spans, pack, unpack
 from gridloom.coordinator.table import Table
-from gridloom.protocol.liveness import FailureDetector, Fence, Latest, Lease
-from gridloom.protocol.resending import Answers, Outbox
+from gridloom.protocol.liveness import EpochFence, FailureDetector, Lease, SequenceNumbers
+from gridloom.protocol.retries import DecisionCache, Outbox
 
 
 class Coordinator:
@@ -31,8 +31,8 @@ class Coordinator:
         self._lease = Lease(settings.lease)
         self._rebuilt_s = agent.now + settings.dead if rebuild else -math.inf
         self._renewals = 0
-        self._fence = Fence()
-        self._latest = Latest()
+        self._fence = EpochFence()
+        self._latest = SequenceNumbers()
         self._ended = Ended()
         self._silence: FailureDetector[int] = FailureDetector(settings.dead)
         self._starts: Outbox[m.GrantId] = Outbox(agent, settings.resend, self._leased)
@@ -42,9 +42,9 @@ class Coordinator:
         self._rounds = Rounds(agent, office, overlay, self._attempt, self._ready)
         self._settles: Outbox[m.GrantId] = Outbox(agent, settings.resend)
         self._settling: dict[m.GrantId, m.Grant] = {}
-        self._settled: Answers[m.GrantId, bool] = Answers()
-        self._hosts: Answers[tuple[int, int], int] = Answers()
-        self._spread_before: Answers[int, bool] = Answers()
+        self._settled: DecisionCache[m.GrantId, bool] = DecisionCache()
+        self._hosts: DecisionCache[tuple[int, int], int] = DecisionCache()
+        self._spread_before: DecisionCache[int, bool] = DecisionCache()
         self._handlers: dict[type, Callable[[Any, str], object]] = {
             m.Beat: self._beat,
             m.Leave: self._leave,

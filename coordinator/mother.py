@@ -25,8 +25,8 @@ from gridloom.coordinator.messages import (
 from gridloom.coordinator.setup import JoinAgent
 from gridloom.coordinator.spans import Spans, pack, unpack
 from gridloom.protocol.agent import handles
-from gridloom.protocol.liveness import FailureDetector, Fence
-from gridloom.protocol.resending import Answers, Outbox
+from gridloom.protocol.liveness import EpochFence, FailureDetector
+from gridloom.protocol.retries import DecisionCache, Outbox
 
 CONFIRM_PROBES = 0.8
 """A slot is lost once two reports this many probe periods apart miss it. One may only have crossed its payment."""
@@ -38,12 +38,12 @@ class MotherHost(JoinAgent):
     def __init__(self) -> None:
         super().__init__()
         self._mothers: dict[tuple[int, int], Mother] = {}
-        self._hosted: Answers[tuple[int, int], bool] | None = None
+        self._hosted: DecisionCache[tuple[int, int], bool] | None = None
 
     @handles(StartMother)
     def start_mother(self, start: StartMother, sender: str) -> None:
         key = start.terms.application, start.mother
-        self._hosted = self._hosted or Answers()
+        self._hosted = self._hosted or DecisionCache()
         if key not in self._hosted:
             self._hosted.keep(key, True)
             self._mothers[key] = Mother(self, start)
@@ -77,7 +77,7 @@ class Mother:
         self._home = start.home.group
         self._view = View(0, (start.home,))
         self._offices = {start.home.group: start.home}
-        self._fence = Fence()
+        self._fence = EpochFence()
         self._generations = dict(unpack(start.slots))
         """Of the unsettled slots."""
         self._settled = start.settled

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gridloom.coordinator.setup import GATEWAY, SECTION, WORKERS
-from gridloom.protocol.figures import RunningMean
+from gridloom.protocol.figures.means import RunningMean
 from gridloom.protocol.plan import Observer
 
 

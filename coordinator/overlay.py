@@ -9,7 +9,7 @@ from functools import partial
 from gridloom.coordinator import hypercube
 from gridloom.coordinator.messages import NOBODY, Hop, HopOk, Office, Parcel, State, StateOk, View
 from gridloom.coordinator.setup import JoinAgent
-from gridloom.protocol.resending import Answers, Outbox
+from gridloom.protocol.retries import DecisionCache, Outbox
 
 
 class Overlay:
@@ -25,7 +25,7 @@ class Overlay:
         self._notices: Outbox[int] = Outbox(agent, agent.settings.resend)
         self._states: dict[int, State] = {}
         self._hops: Outbox[tuple[int, tuple[int, int, int]]] = Outbox(agent, agent.settings.resend)
-        self._seen: Answers[tuple[int, int, int], bool] = Answers()
+        self._seen: DecisionCache[tuple[int, int, int], bool] = DecisionCache()
         self._parcels = 0
 
     def stop(self) -> None:

@@ -12,7 +12,7 @@ from gridloom.coordinator.prices import MICRO, TOLERANCE, micro
 from gridloom.coordinator.setup import JoinAgent
 from gridloom.coordinator.spans import Spans, size, unpack
 from gridloom.coordinator.table import Member, Table
-from gridloom.protocol.resending import Outbox
+from gridloom.protocol.retries import Outbox
 
 
 class Placer:

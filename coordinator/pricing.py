@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 from gridloom.coordinator.prices import TOLERANCE, cpu_score, initial_price
 from gridloom.coordinator.settings import WorkerSettings, check_pricing
 from gridloom.coordinator.setup import SECTION
-from gridloom.model.hosts import Host
+from gridloom.model.hosts.host import Host
+from gridloom.model.random_streams import stream
 from gridloom.model.settings import read_table
-from gridloom.model.streams import stream
 from gridloom.model.units import REFERENCE_SPEED, counted
 from gridloom.protocol.sections import dealt
-from gridloom.protocol.system import Grid
+from gridloom.protocol.system import SystemContext
 
 
 class Pricing(NamedTuple):
@@ -23,7 +23,7 @@ class Pricing(NamedTuple):
     cpu: float | None
 
 
-def read_pricing(common: WorkerSettings, grid: Grid, workers: Sequence[int]) -> list[Pricing]:
+def read_pricing(common: WorkerSettings, context: SystemContext, workers: Sequence[int]) -> list[Pricing]:
     """A list is dealt out among the workers of the table that gives it."""
 
     def read_own(table: Mapping[str, Any]) -> WorkerSettings:
@@ -32,29 +32,29 @@ def read_pricing(common: WorkerSettings, grid: Grid, workers: Sequence[int]) -> 
         return common if own == WorkerSettings() else own
 
     alike: dict[int, tuple[WorkerSettings, list[int]]] = {}
-    for place, own in zip(workers, grid.overridden(SECTION, workers, common, read_own), strict=True):
+    for place, own in zip(workers, context.overridden(SECTION, workers, common, read_own), strict=True):
         alike.setdefault(id(own), (own, []))[1].append(place)
     pricing: dict[int, Pricing] = {}
     for own, places in alike.values():
-        pricing.update(zip(places, _deal(own, [grid.hosts[place] for place in places], grid), strict=True))
+        pricing.update(zip(places, _deal(own, [context.hosts[place] for place in places], context), strict=True))
     if useless := sum(price is not None and price < 1 - TOLERANCE for price, _ in pricing.values()):
-        grid.warn(
+        context.warn(
             f"the price of {counted(useless, 'RAAP worker')} is below 1, which counts as overloaded and gets no task."
         )
     return [pricing[place] for place in workers]
 
 
-def _deal(settings: WorkerSettings, hosts: Sequence[Host], grid: Grid) -> list[Pricing]:
+def _deal(settings: WorkerSettings, hosts: Sequence[Host], context: SystemContext) -> list[Pricing]:
     prices = settings.prices or "model"
     if settings.scores is not None:
-        machines = dealt(settings.scores, len(hosts), "raap.scores", grid.warn)
+        machines = dealt(settings.scores, len(hosts), "raap.scores", context.warn)
         return [Pricing(initial_price(scores), cpu_score(scores)) for scores in machines]
     if isinstance(prices, str):
         return [_modelled(host) if prices == "model" else Pricing(None, None) for host in hosts]
     if isinstance(prices, tuple):
-        given = dealt(prices, len(hosts), "raap.prices", grid.warn)
+        given = dealt(prices, len(hosts), "raap.prices", context.warn)
     else:
-        given = [max(TOLERANCE, prices.draw(stream(grid.seed, "price", host.name))) for host in hosts]
+        given = [max(TOLERANCE, prices.draw(stream(context.seed, "price", host.name))) for host in hosts]
     return [Pricing(price, price) for price in given]
 
 

@@ -13,10 +13,10 @@ from gridloom.coordinator.messages import Busy, Forward, ForwardReply, Office, R
 from gridloom.coordinator.overlay import Overlay
 from gridloom.coordinator.setup import JoinAgent
 from gridloom.coordinator.spans import Spans, pack, unpack, without_front
-from gridloom.protocol.resending import Answers, Outbox
+from gridloom.protocol.retries import DecisionCache, Outbox
 
 if TYPE_CHECKING:
-    from gridloom.protocol.hosting.timers import Timer
+    from gridloom.kernel.tasks.timers import Timer
 
 
 @dataclass
@@ -57,8 +57,8 @@ class Rounds:
         self._ready = ready
         self._queue: deque[Open | tuple[Forward, str]] = deque()
         self._open: dict[int, dict[RequestId, Open]] = {}
-        self._replies: Answers[RequestId, Reply] = Answers()
-        self._forward_replies: Answers[tuple[int, int, int], ForwardReply] = Answers()
+        self._replies: DecisionCache[RequestId, Reply] = DecisionCache()
+        self._forward_replies: DecisionCache[tuple[int, int, int], ForwardReply] = DecisionCache()
         self._forwards: Outbox[int] = Outbox(agent, agent.settings.resend)
         self._asking: dict[int, tuple[Open, int]] = {}
         self._forwarded = 0

@@ -13,22 +13,23 @@ from gridloom.coordinator.baselines import ALLOCATORS
 from gridloom.coordinator.busy_time import BusyTime
 from gridloom.coordinator.client import Client
 from gridloom.coordinator.defaults import read_settings
-from gridloom.coordinator.exhibit import EXHIBIT
-from gridloom.coordinator.figures import APPLICATION_METRICS, GRID_METRICS, conclude, readings
+from gridloom.coordinator.figures import APPLICATION_FIGURES, GRID_FIGURES, gauges, summarize
 from gridloom.coordinator.gateway import Gateway
+from gridloom.coordinator.metrics import METRICS
 from gridloom.coordinator.observer import Market
+from gridloom.coordinator.plots import plots
 from gridloom.coordinator.pricing import read_pricing
 from gridloom.coordinator.settings import RaapSettings
 from gridloom.coordinator.setup import CLIENT, GATEWAY, SECTION, WORKERS, Setup
 from gridloom.coordinator.tallies import Tallies
 from gridloom.coordinator.volunteer import Volunteer
 from gridloom.model.errors import InputError, located
-from gridloom.model.footprint import Footprint
+from gridloom.model.memory import Footprint
 from gridloom.model.settings import frozen
 from gridloom.model.units import REFERENCE_SPEED, counted
+from gridloom.protocol.output import Rows
 from gridloom.protocol.plan import Observer, Placement
-from gridloom.protocol.results import Rows
-from gridloom.protocol.system import Findings, Grid, Outcome, Panel, System
+from gridloom.protocol.system import Findings, Outcome, SummaryTable, System, SystemContext
 
 BENCHMARK_BID = 100.0
 MANY_BEATS = 1e9
@@ -41,39 +42,40 @@ class Raap(System):
     hosts_key = "workers"
     footprint = Footprint(7_500)
     endless = False
-    exhibit = EXHIBIT
+    metrics = METRICS
+    plots = staticmethod(plots)
 
-    def __init__(self, table: Mapping[str, Any], grid: Grid) -> None:
-        if grid.duration_s is None:
+    def __init__(self, table: Mapping[str, Any], context: SystemContext) -> None:
+        if context.duration_s is None:
             problem = "[raap] ends with its last application, but needs a limit in case one can never be placed"
             raise InputError(problem, 'Add duration = "1h" at the top.', place="duration")
-        self._grid = grid
-        posting = grid.posting
+        self._context = context
+        submission = context.submission
         with located(place=SECTION):
-            settings = read_settings(table, posting, len(grid.hosts_of(posting.workers if posting else ())))
-            self._gateway = grid.host_of(settings.gateway, "gateway")
-            self._client = grid.host_of(settings.client or settings.gateway, "client")
-            self._workers = grid.hosts_of(settings.workers, "workers")
+            settings = read_settings(table, submission, len(context.hosts_of(submission.workers if submission else ())))
+            self._gateway = context.host_of(settings.gateway, "gateway")
+            self._client = context.host_of(settings.client or settings.gateway, "client")
+            self._workers = context.hosts_of(settings.workers, "workers")
             with located(place="allocator"):
-                self._allocator = grid.read_policy(settings.allocator, ALLOCATORS, Allocator)
+                self._allocator = context.read_policy(settings.allocator, ALLOCATORS, Allocator)
             self._check_groups(settings)
-        self._pricing = read_pricing(settings, grid, self._workers)
+        self._pricing = read_pricing(settings, context, self._workers)
         with located(place=SECTION):
             applications, funds = self._read_applications(settings)
         _, allocator, params = self._allocator
-        self._setup = Setup(settings, _rules(settings), allocator, params, applications, funds, posting is not None)
-        self._tallies = Tallies(Audit(applications, funds, settings.host_cap), BusyTime(grid, self._workers))
+        self._setup = Setup(settings, _rules(settings), allocator, params, applications, funds, submission is not None)
+        self._tallies = Tallies(Audit(applications, funds, settings.host_cap), BusyTime(context, self._workers))
         self._market = Market(settings.probe)
         scores = zip(self._workers, self._pricing, strict=True)
-        priced_at_speed = all(cpu == grid.hosts[host].speed / REFERENCE_SPEED for host, (_, cpu) in scores)
+        priced_at_speed = all(cpu == context.hosts[host].speed / REFERENCE_SPEED for host, (_, cpu) in scores)
         for text in cautions.of_settings(table, settings, self._allocator, len(self._workers), priced_at_speed):
-            grid.warn(text)
+            context.warn(text)
         if applications[-1].bag.arrival_s / settings.beat * len(self._workers) > MANY_BEATS:
-            grid.warn(f"the workers will send over {MANY_BEATS:,.0f} heartbeats. For long tasks, raise raap.beat.")
+            context.warn(f"the workers will send over {MANY_BEATS:,.0f} heartbeats. For long tasks, raise raap.beat.")
 
     def placements(self) -> Sequence[Placement]:
-        posting = self._grid.posting
-        common = [frozen({"setup": self._setup, "error_rates": posting.error_rates if posting else {}})]
+        submission = self._context.submission
+        common = [frozen({"setup": self._setup, "error_rates": submission.error_rates if submission else {}})]
         params = [frozen({"setup": self._setup, "price": price, "cpu": cpu}) for price, cpu in self._pricing]
         return [
             Placement(GATEWAY, SECTION, Gateway, [self._gateway], common),
@@ -84,7 +86,7 @@ class Raap(System):
     def observers(self) -> Sequence[Observer]:
         return [self._market]
 
-    def facts(self) -> Mapping[str, str]:
+    def describe(self) -> Mapping[str, str]:
         settings, applications = self._setup.settings, self._setup.applications
         prices = [price for price, _ in self._pricing if price is not None]
         buddies = counted(hypercube.dimension(settings.groups), "buddy", "buddies")
@@ -97,32 +99,32 @@ class Raap(System):
             "applications": f"{len(applications):,}, of {counted(sum(a.order.tasks for a in applications), 'task')}",
         }
 
-    def see(self, rows: Rows) -> None:
-        self._tallies.see(rows)
+    def on_rows(self, rows: Rows) -> None:
+        self._tallies.on_rows(rows)
 
-    def readings(self) -> Sequence[tuple[str, str, float]]:
-        return readings(self._setup, self._tallies)
+    def gauges(self) -> Sequence[tuple[str, str, float]]:
+        return gauges(self._setup, self._tallies)
 
-    def conclude(self, outcome: Outcome) -> Findings:
+    def summarize(self, outcome: Outcome) -> Findings:
         hosts = self._workers, self._client
-        return conclude(self._setup, self._grid, *hosts, self._tallies, self._market.fairness.value, outcome)
+        return summarize(self._setup, self._context, *hosts, self._tallies, self._market.fairness.value, outcome)
 
     @staticmethod
-    def panels(summary: Mapping[str, Any]) -> Sequence[Panel]:
+    def summary_tables(summary: Mapping[str, Any]) -> Sequence[SummaryTable]:
         if SECTION not in summary:
             return []
         return [
-            Panel("RAAP grid", GRID_METRICS, {"": summary[SECTION]}),
-            Panel("RAAP applications", APPLICATION_METRICS, summary[SECTION]["applications"]),
+            SummaryTable("RAAP grid", GRID_FIGURES, {"": summary[SECTION]}),
+            SummaryTable("RAAP applications", APPLICATION_FIGURES, summary[SECTION]["applications"]),
         ]
 
     def _read_applications(self, settings: RaapSettings) -> tuple[list[Application], dict[str, int]]:
         """A workload bids enough for any worker, unless it is told otherwise."""
-        if self._grid.posting is None:
+        if self._context.submission is None:
             with located(place="applications"):
-                return read_applications(settings, self._grid)
+                return read_applications(settings, self._context)
         bid = settings.bid or max(price or BENCHMARK_BID for price, _ in self._pricing)
-        return from_workload(self._grid.posting.workload, bid, settings.priority)
+        return from_workload(self._context.submission.workload, bid, settings.priority)
 
     def _check_groups(self, settings: RaapSettings) -> None:
         workers, groups = len(self._workers), settings.groups
@@ -130,7 +132,7 @@ class Raap(System):
             problem = f"there are {groups:,} groups for {counted(workers, 'worker')}"
             raise InputError(problem, "Each needs a worker to coordinate it: use fewer.", place="groups")
         if groups > 1 and workers < groups * (settings.group_min or 0):
-            self._grid.warn(
+            self._context.warn(
                 f"{workers:,} workers are too few for {groups:,} groups of raap.group_min = {settings.group_min}, "
                 "so some groups will dissolve."
             )

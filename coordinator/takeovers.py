@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gridloom.protocol.figures import mean
+from gridloom.protocol.figures.means import mean
 
 
 class Takeovers:

@@ -11,7 +11,7 @@ from gridloom.coordinator.audit import Audit
 from gridloom.coordinator.busy_time import BusyTime
 from gridloom.coordinator.ledger import Entry
 from gridloom.coordinator.takeovers import Takeovers
-from gridloom.protocol.results import Rows
+from gridloom.protocol.output import Rows
 
 
 @dataclass(slots=True)
@@ -63,7 +63,7 @@ class Tallies:
         default_factory=lambda: defaultdict(lambda: (set(), set()))
     )
 
-    def see(self, rows: Rows) -> None:
+    def on_rows(self, rows: Rows) -> None:
         if rows.table == "raap_ledger":
             for cells in rows.pick("time_s", *Entry._fields):
                 self._entry(cells[0], Entry(*cells[1:]))

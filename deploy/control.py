@@ -7,11 +7,11 @@ from typing import IO, Any
 
 import msgspec
 
-from gridloom.deploy.journal import News
-from gridloom.deploy.skew import Skew
+from gridloom.deploy.launcher.lag import Skew
+from gridloom.deploy.node.journal import News
 from gridloom.protocol.message import encode
+from gridloom.protocol.output import NodeReport
 from gridloom.protocol.plan import Options
-from gridloom.protocol.results import Report
 
 MAX_RECORD_BYTES = 1 << 30
 
@@ -155,7 +155,7 @@ class StorePart(msgspec.Struct, tag=True):
 
 
 class Farewell(msgspec.Struct, tag=True):
-    report: Report
+    report: NodeReport
     usage: Usage
 
 

@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gridloom.kernel.tasks.jobs import Job
+    from gridloom.kernel.tasks.timers import Timer
     from gridloom.model.errors import InputError
     from gridloom.protocol.agent import Agent, handles
-    from gridloom.protocol.hosting.jobs import Job
-    from gridloom.protocol.hosting.timers import Timer
     from gridloom.protocol.message import Message
     from gridloom.published.reproduce import reproduce
     from gridloom.reports.report import report
@@ -40,12 +40,12 @@ _HOMES = {
     "Agent": "protocol.agent",
     "FleetUnfit": "runs.result",
     "InputError": "model.errors",
-    "Job": "protocol.hosting.jobs",
+    "Job": "kernel.tasks.jobs",
     "Message": "protocol.message",
     "Result": "runs.result",
     "RunFailed": "runs.result",
     "RunInterrupted": "runs.result",
-    "Timer": "protocol.hosting.timers",
+    "Timer": "kernel.tasks.timers",
     "game": "studies.game",
     "handles": "protocol.agent",
     "report": "reports.report",

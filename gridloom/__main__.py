@@ -1,3 +1,3 @@
-from gridloom.cli import main
+from gridloom.cli.app import main
 
 main()

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import msgspec
 
 from gridloom.model.distributions import Distribution
-from gridloom.model.hosts import Interruption
+from gridloom.model.hosts.host import Interruption
 
 
 class HostFault(msgspec.Struct, frozen=True):

@@ -12,7 +12,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from gridloom.model.errors import InputError
-from gridloom.model.streams import stream
+from gridloom.model.random_streams import stream
 from gridloom.model.units import REFERENCE_SPEED, parse_number
 from gridloom.model.values import Varying
 
@@ -28,7 +28,7 @@ def parse_credits(value: object) -> float:
     return credits
 
 
-class Order(NamedTuple):
+class MarketOrder(NamedTuple):
     """What an application asks of a market."""
 
     tasks: int
@@ -69,7 +69,7 @@ class Workload(ABC):
 
 
 @dataclass(frozen=True)
-class Generated(Workload):
+class GeneratedWorkload(Workload):
     """A batch of `count` tasks every so often, or with no count one endless bag. Lists of sizes are taken in turn."""
 
     seed: int
@@ -106,7 +106,7 @@ class Generated(Workload):
         return sizes.draw(stream(self.seed, "task", self.name, purpose, number))
 
 
-class Listed(Workload):
+class FiniteWorkload(Workload):
     """A finite workload. Its tasks are also numbered from 0, bag after bag."""
 
     def __init__(self, bags: Sequence[Bag], flop: float, longest_flop: float) -> None:
@@ -130,7 +130,7 @@ class Listed(Workload):
 
 
 @dataclass(frozen=True, slots=True)
-class Same:
+class IdenticalTasks:
     """The `task` of a bag whose tasks are all alike."""
 
     task: Task
@@ -139,17 +139,17 @@ class Same:
         return self.task
 
 
-def listed(bags: Iterable[Bag]) -> Listed:
+def listed(bags: Iterable[Bag]) -> FiniteWorkload:
     """Sorts the bags by their arrival, and measures them."""
     ordered = sorted(bags, key=lambda bag: bag.arrival_s)
     sums, longest = [], 0.0
     for bag in ordered:
         assert bag.count is not None
-        alike = isinstance(bag.task, Same)
+        alike = isinstance(bag.task, IdenticalTasks)
         sizes = [bag.task(place).flop for place in range(1 if alike else bag.count)]
         sums.append(bag.count * sizes[0] if alike else math.fsum(sizes))
         longest = max(longest, *sizes)
-    return Listed(ordered, math.fsum(sums), longest)
+    return FiniteWorkload(ordered, math.fsum(sums), longest)
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from gridloom.protocol.agent_core import AgentCore
 from gridloom.protocol.message import Message
 
 if TYPE_CHECKING:
-    from gridloom.protocol.hosting.jobs import Job
-    from gridloom.protocol.hosting.timers import Timer
+    from gridloom.kernel.tasks.jobs import Job
+    from gridloom.kernel.tasks.timers import Timer
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from mypy_extensions import mypyc_attr
 
 if TYPE_CHECKING:
-    from gridloom.protocol.hosting.port import Port
+    from gridloom.kernel.context import Port
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)

@@ -62,7 +62,7 @@ class Lease:
         return now < self._until_s
 
 
-class Latest:
+class SequenceNumbers:
     """The incarnation and number of each peer's latest word, kept after it has left, so that no old word revives it."""
 
     def __init__(self) -> None:
@@ -76,7 +76,7 @@ class Latest:
         return True
 
 
-class Fence:
+class EpochFence:
     """The highest epoch seen of each office, which shuts out the office's earlier holders."""
 
     def __init__(self) -> None:

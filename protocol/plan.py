@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 
 from gridloom.model.faults import ClockFault, HostFault, MessageFault
-from gridloom.model.hosts import Host
-from gridloom.model.network import Network
+from gridloom.model.hosts.host import Host
+from gridloom.model.network.routes import Network
 from gridloom.model.units import YEAR
 from gridloom.protocol.agent import Agent
 

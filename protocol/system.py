@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeVar
 
 import msgspec
 
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.faults import ClockFault, HostFault
-from gridloom.model.footprint import PLAIN_AGENT, Footprint
-from gridloom.model.hosts import Host
-from gridloom.model.network import Network
+from gridloom.model.hosts.host import Host
+from gridloom.model.memory import PLAIN_AGENT, Footprint
+from gridloom.model.network.routes import Network
 from gridloom.model.settings import Read, Settings, as_table, choice, fold, frozen, read_table
-from gridloom.protocol.charts import Exhibit
+from gridloom.protocol.figures.plots import Plot, StoredRun
+from gridloom.protocol.figures.prometheus import Metrics
+from gridloom.protocol.output import HostUse, Rows, Total
 from gridloom.protocol.plan import Observer, Placement
-from gridloom.protocol.posting import Posting
-from gridloom.protocol.results import HostUse, Rows, Total
+from gridloom.protocol.submission import Submission
 
 T = TypeVar("T")
 
@@ -43,7 +44,7 @@ class Policy(NamedTuple):
     params: Mapping[str, Any]
 
 
-class Grid(msgspec.Struct, frozen=True):
+class SystemContext(msgspec.Struct, frozen=True):
     """What a system is told of the scenario around its own section."""
 
     seed: int
@@ -61,7 +62,7 @@ class Grid(msgspec.Struct, frozen=True):
     host_faults: Sequence[HostFault] = ()
     clock_faults: Sequence[ClockFault] = ()
     """Both are for observers, which must know the truth. No agent may learn of them."""
-    posting: Posting | None = None
+    submission: Submission | None = None
     """The scenario's workload, if this system is to schedule it."""
 
     def hosts_of(self, groups: Sequence[str], key: str = "") -> Sequence[int]:
@@ -112,7 +113,7 @@ class Grid(msgspec.Struct, frozen=True):
         return list(values.values())
 
 
-class Metric(msgspec.Struct, frozen=True):
+class Figure(msgspec.Struct, frozen=True):
     """One figure of the summary."""
 
     key: str
@@ -120,12 +121,12 @@ class Metric(msgspec.Struct, frozen=True):
     unit: Literal["count", "number", "fraction", "seconds"] = "number"
 
 
-class Panel(msgspec.Struct, frozen=True):
+class SummaryTable(msgspec.Struct, frozen=True):
     """A table of the printed summary: some metrics for each of some named things."""
 
     title: str
-    metrics: Sequence[Metric]
-    figures: Mapping[str, Mapping[str, Any]]
+    figures: Sequence[Figure]
+    rows: Mapping[str, Mapping[str, Any]]
 
 
 class Outcome(msgspec.Struct, frozen=True):
@@ -152,7 +153,7 @@ class Findings(msgspec.Struct):
     """Keys to add to `summary.json`."""
     tables: list[Rows] = msgspec.field(default_factory=list)
     warnings: list[str] = msgspec.field(default_factory=list)
-    breaches: list[str] = msgspec.field(default_factory=list)
+    violations: list[str] = msgspec.field(default_factory=list)
     """Invariants that do not hold. One fails the run."""
     null_reasons: dict[str, str] = msgspec.field(default_factory=dict)
     """Why the run cannot give a figure that is null, by its dotted key in the summary. Each is one sentence."""
@@ -170,18 +171,18 @@ class System(ABC):
     endless: ClassVar[bool] = True
     """If not, it has finished once its agents have nothing pending, or one of them calls `finish`."""
     schedulers: ClassVar[tuple[str, ...]] = ()
-    """The values of `workload.scheduler` that it serves. It then calls `note_task` for each task, and `finish`."""
+    """The values of `workload.scheduler` that it serves. It then calls `record_task` for each task, and `finish`."""
     hosts_key: ClassVar[str] = ""
     """Beside a workload that another system schedules, its section runs only if it has this key."""
-    watches: ClassVar[tuple[str, ...]] = ()
+    other_tables: ClassVar[tuple[str, ...]] = ()
     """Tables of other systems' agents that it sees too."""
-    exhibit: ClassVar[Exhibit] = Exhibit()
+    metrics: ClassVar[Metrics] = Metrics()
     """Its Prometheus series, dashboard charts and alerts."""
     footprint: Footprint = PLAIN_AGENT
     """The memory that its agents take at least. `__init__` may raise it, once it knows the settings."""
 
     @abstractmethod
-    def __init__(self, table: Mapping[str, Any], grid: Grid) -> None: ...
+    def __init__(self, table: Mapping[str, Any], context: SystemContext) -> None: ...
 
     @abstractmethod
     def placements(self) -> Sequence[Placement]: ...
@@ -190,14 +191,14 @@ class System(ABC):
         return ()
 
     @abstractmethod
-    def facts(self) -> Mapping[str, str]:
+    def describe(self) -> Mapping[str, str]:
         """What `gridloom inspect` says of it."""
 
-    def see(self, rows: Rows) -> None:  # noqa: B027
+    def on_rows(self, rows: Rows) -> None:  # noqa: B027
         """Receives its agents' rows as they come, for figures and invariants. It should keep little."""
 
-    def readings(self) -> Sequence[tuple[str, str, float]]:
-        """For its `exhibit`: (name, labels, value) figures of the rows seen so far. Labels are like `a=1;b=2`."""
+    def gauges(self) -> Sequence[tuple[str, str, float]]:
+        """For its `metrics`: (name, labels, value) figures of the rows seen so far. Labels are like `a=1;b=2`."""
         return ()
 
     def progress(self) -> tuple[int, int] | None:
@@ -205,9 +206,14 @@ class System(ABC):
         return None
 
     @abstractmethod
-    def conclude(self, outcome: Outcome) -> Findings: ...
+    def summarize(self, outcome: Outcome) -> Findings: ...
 
     @staticmethod
     @abstractmethod
-    def panels(summary: Mapping[str, Any]) -> Sequence[Panel]:
+    def summary_tables(summary: Mapping[str, Any]) -> Sequence[SummaryTable]:
         """Its metrics in a run's summary, for people to read."""
+
+    @staticmethod
+    def plots(run: StoredRun) -> Iterable[Plot]:
+        """Its plots in a run's report."""
+        return ()

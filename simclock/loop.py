@@ -10,12 +10,12 @@ from contextvars import Context, copy_context
 from types import FrameType
 from typing import Any, NoReturn
 
-from gridloom.protocol.hosting.activity import Owner
-from gridloom.protocol.hosting.clock import Clock
-from gridloom.protocol.hosting.failures import on_loop_error
-from gridloom.protocol.hosting.finalizers import Finalizers
-from gridloom.protocol.hosting.timers import call_at, call_soon
-from gridloom.protocol.results import Failure
+from gridloom.kernel.events.clock import Clock
+from gridloom.kernel.tasks.activity import Owner
+from gridloom.kernel.tasks.failures import on_loop_error
+from gridloom.kernel.tasks.finalizers import Finalizers
+from gridloom.kernel.tasks.timers import call_at, call_soon
+from gridloom.protocol.output import Failure
 from gridloom.simclock.tasks import Task, Trampoline
 
 _OUTSIDE = (

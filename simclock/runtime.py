@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import time
 
-from gridloom.protocol.hosting.clock import Clock
-from gridloom.protocol.hosting.engine import Engine, Machinery
-from gridloom.protocol.hosting.memory import huge_pages, patient_collector
+from gridloom.kernel.engine import Engine, Machinery
+from gridloom.kernel.events.clock import Clock
+from gridloom.kernel.memory import huge_pages, patient_collector
+from gridloom.protocol.output import Failure, RunEnd, RunListener
 from gridloom.protocol.plan import Options, Plan
-from gridloom.protocol.results import Ending, Failure, Watcher
-from gridloom.simclock.cpu import Cpu
-from gridloom.simclock.links import LinkSharing
+from gridloom.simclock.cpu.processor import Cpu
+from gridloom.simclock.links.sharing import LinkSharing
 from gridloom.simclock.loop import VirtualLoop
 
 _STEPS_BETWEEN_LOOKS = 1024
 _PULSE_WALL_S = 1.0
 
 
-def play(plan: Plan, options: Options, watcher: Watcher) -> Ending:
+def play(plan: Plan, options: Options, watcher: RunListener) -> RunEnd:
     clock = Clock()
     loop = VirtualLoop(clock)
     interrupted = False
@@ -43,4 +43,4 @@ def play(plan: Plan, options: Options, watcher: Watcher) -> Ending:
         if reached_horizon and plan.duration_s is None:
             clock.fail(Failure("the agents have not finished in the longest run allowed. Set a duration.", clock.now))
         report = engine.finish(plan.horizon_s if reached_horizon else clock.now)
-    return Ending([report], interrupted, warnings=loop.warnings)
+    return RunEnd([report], interrupted, warnings=loop.warnings)

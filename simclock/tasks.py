@@ -12,11 +12,11 @@ from typing import Any, Final, cast
 
 from mypy_extensions import i64, mypyc_attr
 
-from gridloom.protocol.hosting import parts
-from gridloom.protocol.hosting.activity import Activity, Driver, Owner
-from gridloom.protocol.hosting.failures import Orphan, abandon, stray_cancellation
-from gridloom.protocol.hosting.timers import call_soon
-from gridloom.protocol.hosting.waits import Wait, as_coroutine
+from gridloom.kernel.events import primitives
+from gridloom.kernel.tasks.activity import Activity, Driver, Owner
+from gridloom.kernel.tasks.awaitables import Wait, as_coroutine
+from gridloom.kernel.tasks.failures import Orphan, abandon, stray_cancellation
+from gridloom.kernel.tasks.timers import call_soon
 
 _CancelledError: Final = asyncio.CancelledError
 
@@ -25,7 +25,7 @@ class Trampoline(Driver):
     def __init__(self, loop: Any) -> None:
         self.loop = loop
         self.count: i64 = 0
-        self.stepper = parts.new_stepper(loop)
+        self.stepper = primitives.new_stepper(loop)
         self.offered: Wait | None = None
         self.bare_context = Context()
         self.spare_context: Any = Context()
@@ -39,7 +39,7 @@ class Trampoline(Driver):
 
     def suspend(self, wait: Wait) -> Iterator[Any]:
         self.offered = wait
-        return parts.offer(self.stepper, wait)
+        return primitives.offer(self.stepper, wait)
 
 
 class Details:
@@ -125,10 +125,10 @@ class Task(Activity):
             error = self._cancellation()
         details = self._details
         context = driver.spare_context if details is None or details.context is None else details.context
-        parts.enter_task(driver.stepper, self)
+        primitives.enter_task(driver.stepper, self)
         try:
             if error is None:
-                yielded = parts.resume(driver.stepper, context, self._coroutine, value)
+                yielded = primitives.resume(driver.stepper, context, self._coroutine, value)
             else:
                 yielded = context.run(self._coroutine.throw, error)
         except StopIteration as stop:
@@ -152,7 +152,7 @@ class Task(Activity):
             if self._must_cancel:
                 wait.cancel()
         elif yielded is driver.stepper:
-            self._return(parts.take_result(driver.stepper))
+            self._return(primitives.take_result(driver.stepper))
         elif yielded is None:
             self.owner.clock.soon(self)
         else:
@@ -162,12 +162,12 @@ class Task(Activity):
         self.release()
         self._done = True
         self.details().error = _CancelledError()
-        parts.enter_task(self._driver.stepper, self)
+        primitives.enter_task(self._driver.stepper, self)
         abandon(self._coroutine)
-        parts.leave_task(self._driver.stepper, self)
+        primitives.leave_task(self._driver.stepper, self)
 
     def _leave(self) -> None:
-        parts.leave_task(self._driver.stepper, self)
+        primitives.leave_task(self._driver.stepper, self)
         if len(self._driver.spare_context) > 0:
             self._keep_spare_context()
 

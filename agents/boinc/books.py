@@ -8,9 +8,9 @@ from gridloom.agents.boinc.conduct import RIGHT
 from gridloom.agents.boinc.dispatcher import LiveTask, Report
 from gridloom.agents.boinc.projects import ProjectSetup
 from gridloom.agents.boinc.validator import credit
-from gridloom.protocol.hosting.port import Port
-from gridloom.protocol.hosting.recorder import Series
-from gridloom.protocol.posting import note_task
+from gridloom.kernel.context import Port
+from gridloom.kernel.recording.recorder import Series
+from gridloom.protocol.submission import record_task
 
 _TASK: Final[tuple[str, ...]] = (
     *("project", "task", "unit", "client", "flop", "sent_s", "deadline_s"),
@@ -80,7 +80,7 @@ class Books:
         unit = report.unit
         self.record("units_done", 1.0)
         if self._posted:
-            note_task(self._server, unit.batch, unit.place, wrong=unit.canonical != RIGHT)
+            record_task(self._server, unit.batch, unit.place, wrong=unit.canonical != RIGHT)
         sent, tasks, late, trusted = unit.first_sent, len(unit.clients), report.task is None, bool(unit.trusted)
         right = len([answer for answer in report.judged if answer.value == RIGHT])
         cells: list[object] = [self._name, unit.number, unit.batch, unit.flop, sent, tasks, client, late, trusted]

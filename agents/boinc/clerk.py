@@ -9,8 +9,8 @@ from gridloom.agents.boinc.books import Books
 from gridloom.agents.boinc.dispatcher import Dispatcher
 from gridloom.agents.boinc.messages import Result, WorkReply, WorkRequest
 from gridloom.agents.boinc.saved import forget_changes, save_changes
-from gridloom.protocol.hosting.port import Port
-from gridloom.protocol.hosting.timers import Timer
+from gridloom.kernel.context import Port
+from gridloom.kernel.tasks.timers import Timer
 
 if TYPE_CHECKING:
     from gridloom.agents.boinc.server import Server

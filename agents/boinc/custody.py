@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Final
 from gridloom.agents.boinc.conduct import LOST, RIGHT, Conduct
 from gridloom.agents.boinc.holdings import HeldTask, Project
 from gridloom.agents.boinc.messages import Assignment, Result
-from gridloom.protocol.hosting.timers import Step
+from gridloom.kernel.tasks.timers import Step
 
 if TYPE_CHECKING:
     from gridloom.agents.boinc.runner import Runner

@@ -9,8 +9,8 @@ from mypy_extensions import i64, mypyc_attr
 
 from gridloom.agents.boinc.holdings import Project
 from gridloom.agents.boinc.messages import WorkRequest
-from gridloom.protocol.hosting.timers import Step
-from gridloom.protocol.hosting.waits import Wait
+from gridloom.kernel.tasks.awaitables import Wait
+from gridloom.kernel.tasks.timers import Step
 
 if TYPE_CHECKING:
     from gridloom.agents.boinc.runner import Runner

@@ -17,67 +17,69 @@ from gridloom.agents.boinc.project_figures import ProjectFigures, RunFacts
 from gridloom.agents.boinc.tally import Tally
 from gridloom.agents.boinc.unknown import reasons_of, with_nulls
 from gridloom.agents.boinc.usage import Usage
-from gridloom.protocol.figures import Breaches
-from gridloom.protocol.results import Rows
-from gridloom.protocol.system import Findings, Grid, Metric, Outcome
+from gridloom.protocol.figures.means import Violations
+from gridloom.protocol.output import Rows
+from gridloom.protocol.system import Figure, Findings, Outcome, SystemContext
 
-PROJECT_METRICS = (
-    Metric("units_done", "units done", "count"),
-    Metric("units_per_day", "units a day"),
-    Metric("cluster_equivalence", "cluster equivalence"),
-    Metric("cluster_equivalence_at_most", "cluster equivalence, at most"),
-    Metric("tasks_sent", "tasks sent", "count"),
-    Metric("tasks_timed_out", "tasks timed out", "count"),
-    Metric("waste", "waste", "fraction"),
-    Metric("miss_rate", "miss rate", "fraction"),
-    Metric("tasks_per_unit", "tasks for each unit"),
-    Metric("results_invalid", "invalid results", "count"),
-    Metric("wrong_accepted", "wrong answers accepted", "count"),
-    Metric("turnaround_p50_s", "turnaround, median", "seconds"),
-    Metric("turnaround_p99_s", "turnaround, 99 %", "seconds"),
-    Metric("batch_response_mean_s", "batch response", "seconds"),
-    Metric("batch_response_mean_at_least_s", "batch response, at least", "seconds"),
-    Metric("batches_unfinished", "batches unfinished", "count"),
-    Metric("requests_per_second", "requests a second"),
-    Metric("credit", "credit"),
-    Metric("cpu_s", "CPU time", "seconds"),
+PROJECT_FIGURES = (
+    Figure("units_done", "units done", "count"),
+    Figure("units_per_day", "units a day"),
+    Figure("cluster_equivalence", "cluster equivalence"),
+    Figure("cluster_equivalence_at_most", "cluster equivalence, at most"),
+    Figure("tasks_sent", "tasks sent", "count"),
+    Figure("tasks_timed_out", "tasks timed out", "count"),
+    Figure("waste", "waste", "fraction"),
+    Figure("miss_rate", "miss rate", "fraction"),
+    Figure("tasks_per_unit", "tasks for each unit"),
+    Figure("results_invalid", "invalid results", "count"),
+    Figure("wrong_accepted", "wrong answers accepted", "count"),
+    Figure("turnaround_p50_s", "turnaround, median", "seconds"),
+    Figure("turnaround_p99_s", "turnaround, 99 %", "seconds"),
+    Figure("batch_response_mean_s", "batch response", "seconds"),
+    Figure("batch_response_mean_at_least_s", "batch response, at least", "seconds"),
+    Figure("batches_unfinished", "batches unfinished", "count"),
+    Figure("requests_per_second", "requests a second"),
+    Figure("credit", "credit"),
+    Figure("cpu_s", "CPU time", "seconds"),
 )
-GRID_METRICS = (
-    Metric("clients", "clients", "count"),
-    Metric("on_fraction", "time on", "fraction"),
-    Metric("capacity", "capacity (1 Gf cores)"),
-    Metric("idle_fraction", "idle share", "fraction"),
-    Metric("wasted_fraction", "wasted share", "fraction"),
-    Metric("share_violation", "share violation"),
-    Metric("monotony", "monotony"),
+GRID_FIGURES = (
+    Figure("clients", "clients", "count"),
+    Figure("on_fraction", "time on", "fraction"),
+    Figure("capacity", "capacity (1 Gf cores)"),
+    Figure("idle_fraction", "idle share", "fraction"),
+    Figure("wasted_fraction", "wasted share", "fraction"),
+    Figure("share_violation", "share violation"),
+    Figure("monotony", "monotony"),
 )
-GROUP_METRICS = (
-    *GRID_METRICS,
-    Metric("miss_rate", "miss rate", "fraction"),
-    Metric("turnaround_mean_s", "turnaround, mean", "seconds"),
-    Metric("results_invalid", "invalid results", "count"),
-    Metric("credit", "credit"),
+GROUP_FIGURES = (
+    *GRID_FIGURES,
+    Figure("miss_rate", "miss rate", "fraction"),
+    Figure("turnaround_mean_s", "turnaround, mean", "seconds"),
+    Figure("results_invalid", "invalid results", "count"),
+    Figure("credit", "credit"),
 )
 
 
 class Figures:
-    def __init__(self, grid: Grid, tallies: Iterable[Tally], clients: dict[str, Usage], groups: Sequence[str]) -> None:
-        self._grid = grid
+    def __init__(
+        self, context: SystemContext, tallies: Iterable[Tally], clients: dict[str, Usage], groups: Sequence[str]
+    ) -> None:
+        self._context = context
         self._tallies = {tally.project.name: tally for tally in tallies}
         self._clients = clients
         """By address."""
         self._groups = list(dict.fromkeys(groups))
 
-    def see(self, rows: Rows) -> None:
+    def on_rows(self, rows: Rows) -> None:
         take_rows(rows, self._tallies, self._clients)
 
-    def conclude(self, outcome: Outcome) -> Findings:
+    def summarize(self, outcome: Outcome) -> Findings:
         findings = Findings({})
         for total in outcome.totals:
             self._tallies[dict(total.labels)["project"]].total(total)
         end_s = own_end(self._tallies.values(), outcome.end_s)
         for tally in self._tallies.values():
-            tally.close(end_s, outcome.complete, findings.breaches)
+            tally.close(end_s, outcome.complete, findings.violations)
         run = self._run_facts(end_s, outcome.complete)
         copies = {name: (tally, list(batch_rows(tally, end_s))) for name, tally in self._tallies.items()}
         tables = {
@@ -107,7 +109,7 @@ class Figures:
         # A speed profile may take a host above its nominal speed.
         peak = math.fsum(math.inf if u.host.speed_profile else u.host.speed * u.host.cores for u in clients)
         faultless = not any(usage.setup.conduct.error_rate or usage.setup.conduct.cheat_rate for usage in clients)
-        return RunFacts(end_s, complete and end_s + TOLERANCE_S >= (self._grid.duration_s or 0.0), peak, faultless)
+        return RunFacts(end_s, complete and end_s + TOLERANCE_S >= (self._context.duration_s or 0.0), peak, faultless)
 
     def _by_client(self, projects: Mapping[str, ProjectFigures]) -> Iterator[dict[str, Any]]:
         for name, project in projects.items():
@@ -122,15 +124,15 @@ class Figures:
     ) -> dict[str, Any]:
         warmup_s = min(end_s, next(iter(projects.values())).project.warmup_s)
         kinds: defaultdict[tuple[str, ...], Pool] = defaultdict(Pool)
-        breaches, capacities = Breaches(), []
+        violations, capacities = Violations(), []
 
         def add(usage: Usage) -> dict[str, Any]:
             use = outcome.hosts[usage.place]
-            for text in usage.breaches(use, outcome.alone):
-                breaches.add(text)
-            use = use if end_s == outcome.end_s else use_until(end_s, use, self._grid)
+            for text in usage.violations(use, outcome.alone):
+                violations.add(text)
+            use = use if end_s == outcome.end_s else use_until(end_s, use, self._context)
             capacities.append(use.capacity_flop * usage.host.cores)
-            own = Pool.of(usage, use, use_until(warmup_s, use, self._grid), outcome.alone, projects)
+            own = Pool.of(usage, use, use_until(warmup_s, use, self._context), outcome.alone, projects)
             kinds[usage.groups].add(own)
             figures = own.figures(end_s - warmup_s, lambda project, account: account.estimate(project.rule))
             return {"host": usage.host.name, "groups": ";".join(usage.groups), **figures}
@@ -145,10 +147,10 @@ class Figures:
             return {"clients": pool.clients, **with_nulls(figures)}
 
         findings.tables.append(_table("boinc_hosts", map(add, self._clients.values())))
-        findings.breaches += breaches
+        findings.violations += violations
         done_flop, most_flop = math.fsum(tally.right_flop for tally in self._tallies.values()), math.fsum(capacities)
         if done_flop > most_flop * (1 + 1e-5):
-            findings.breaches.append(f"{done_flop:.6g} flop are done, but the hosts could do {most_flop:.6g}")
+            findings.violations.append(f"{done_flop:.6g} flop are done, but the hosts could do {most_flop:.6g}")
         whole, groups = of_group(None), {name: of_group(name) for name in self._groups}
         findings.tables.append(_table("boinc_groups", ({"group": name, **own} for name, own in groups.items())))
         return {**whole, "groups": groups}

@@ -9,9 +9,9 @@ from gridloom.agents.boinc.debt_policy import DebtPolicy
 from gridloom.agents.boinc.planner import MAX_HELD
 from gridloom.agents.boinc.projects import ProjectSetup
 from gridloom.agents.boinc.volunteers import ClientSetup
-from gridloom.model.footprint import Footprint
-from gridloom.model.hosts import Host
-from gridloom.protocol.system import Grid
+from gridloom.model.hosts.host import Host
+from gridloom.model.memory import Footprint
+from gridloom.protocol.system import SystemContext
 
 IDLE_CLIENT = Footprint(6_000)
 PROJECT_BYTES = 80
@@ -21,20 +21,20 @@ SAMPLE = 200
 
 
 def client_footprint(
-    grid: Grid, projects: Sequence[ProjectSetup], places: Sequence[int], params: Sequence[Mapping[str, Any]]
+    context: SystemContext, projects: Sequence[ProjectSetup], places: Sequence[int], params: Sequence[Mapping[str, Any]]
 ) -> Footprint:
     """The mean over a sample of the clients. A burst project may have no work, so its tasks are left out."""
     endless = {project.name: project for project in projects if not project.burst}
-    sample = [(grid.hosts[places[k]], params[k]["setup"]) for k in range(0, len(places), len(places) // SAMPLE + 1)]
-    working = [(host, setup) for host, setup in sample if _comes_on(host, grid)]
+    sample = [(context.hosts[places[k]], params[k]["setup"]) for k in range(0, len(places), len(places) // SAMPLE + 1)]
+    working = [(host, setup) for host, setup in sample if _comes_on(host, context)]
     held = sum(PROJECT_BYTES * len(s.projects) + TASK_BYTES * _tasks_held(host, s, endless) for host, s in working)
     return Footprint(IDLE_CLIENT.per_host + held / len(sample))
 
 
-def _comes_on(host: Host, grid: Grid) -> bool:
-    outages = () if host.availability is None else host.availability.outages(grid.seed, host.name)
+def _comes_on(host: Host, context: SystemContext) -> bool:
+    outages = () if host.availability is None else host.availability.outages(context.seed, host.name)
     start_s, end_s = next(iter(outages), (0.0, 0.0))
-    return start_s > 0 or end_s < (grid.duration_s or 0.0)
+    return start_s > 0 or end_s < (context.duration_s or 0.0)
 
 
 def _tasks_held(host: Host, setup: ClientSetup, endless: Mapping[str, ProjectSetup]) -> float:

@@ -6,7 +6,7 @@ from gridloom.agents.boinc.conduct import RIGHT
 from gridloom.agents.boinc.tally import Tally
 from gridloom.agents.boinc.task_record import Sending
 from gridloom.agents.boinc.usage import Usage
-from gridloom.protocol.results import Rows
+from gridloom.protocol.output import Rows
 
 
 def take_rows(rows: Rows, tallies: dict[str, Tally], clients: dict[str, Usage]) -> None:

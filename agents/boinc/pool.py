@@ -11,8 +11,8 @@ from gridloom.agents.boinc.project_figures import ProjectFigures
 from gridloom.agents.boinc.unknown import Unknown
 from gridloom.agents.boinc.usage import Account, Usage
 from gridloom.model.units import REFERENCE_SPEED
-from gridloom.protocol.figures import ratio
-from gridloom.protocol.results import HostUse
+from gridloom.protocol.figures.means import ratio
+from gridloom.protocol.output import HostUse
 
 Estimator = Callable[[ProjectFigures, Account], TaskEstimate]
 """What a pool's tasks of one project will have come to."""

@@ -13,7 +13,7 @@ from gridloom.agents.boinc.percentiles import percentiles
 from gridloom.agents.boinc.tally import Tally
 from gridloom.agents.boinc.unknown import Unknown
 from gridloom.model.units import DAY, REFERENCE_SPEED, format_time
-from gridloom.protocol.figures import mean, ratio
+from gridloom.protocol.figures.means import mean, ratio
 
 _COUNTS = (
     *("units_done", "units_stranded", "units_passed_over", "units_trusted", "wrong_accepted", "tasks_sent"),

@@ -14,7 +14,7 @@ from gridloom.agents.boinc.holdings import NO_LIMIT
 from gridloom.agents.boinc.send_policy import Availability, EarliestDeadline, Fixed, SendPolicy
 from gridloom.agents.boinc.shares import Share
 from gridloom.model.errors import InputError, located
-from gridloom.model.hosts import parse_plausible_memory
+from gridloom.model.hosts.host import parse_plausible_memory
 from gridloom.model.settings import (
     Flag,
     Names,
@@ -29,9 +29,9 @@ from gridloom.model.settings import (
 )
 from gridloom.model.units import DAY, HOUR, REFERENCE_SPEED
 from gridloom.model.values import Varying
-from gridloom.model.workload import Generated, Workload
+from gridloom.model.workload import GeneratedWorkload, Workload
 from gridloom.protocol.sections import FileSize, TaskWork
-from gridloom.protocol.system import Grid
+from gridloom.protocol.system import SystemContext
 
 MAX_PROJECTS = 200
 MAX_BATCHES = 1_000_000
@@ -129,20 +129,20 @@ class ProjectSetup:
     """Whether its units are the tasks of a `[workload]`."""
 
 
-def project_setups(table_name: str, table: object, grid: Grid, warmup_s: float) -> list[ProjectSetup]:
+def project_setups(table_name: str, table: object, context: SystemContext, warmup_s: float) -> list[ProjectSetup]:
     """One for each copy."""
     settings = read_table(ProjectSettings, table)
     _check(settings)
     burst = settings.batch is not None
     every_s = (settings.every or DAY) if burst else math.inf
-    before_s = grid.duration_s or math.inf
+    before_s = context.duration_s or math.inf
     if settings.offset >= before_s:
         raise InputError("the project would start after the run has ended", "Give an earlier time.", place="offset")
     if settings.batch is not None:
         _check_batches(settings.batch, max(1, (before_s - settings.offset) / every_s), settings.task)
     with located(place="send"):
-        policy, params = _send_policy(settings.send, grid)
-    hosts = tuple(grid.hosts_of(settings.server or (), "server"))
+        policy, params = _send_policy(settings.send, context)
+    hosts = tuple(context.hosts_of(settings.server or (), "server"))
     deadline_s = settings.deadline or 0.0
     per_flop = 0.0 if settings.deadline else (settings.slack or (1.1 if burst else 10.0)) / REFERENCE_SPEED
     typical_flop = max(settings.task) if isinstance(settings.task, tuple) else settings.task.mean()
@@ -153,7 +153,7 @@ def project_setups(table_name: str, table: object, grid: Grid, warmup_s: float) 
             name=name,
             table=table_name,
             burst=burst,
-            workload=Generated(grid.seed, name, *sizes, settings.batch, settings.offset, every_s, before_s),
+            workload=GeneratedWorkload(context.seed, name, *sizes, settings.batch, settings.offset, every_s, before_s),
             typical_deadline_s=deadline_s + per_flop * typical_flop,
             deadline_s=deadline_s,
             deadline_s_per_flop=per_flop,
@@ -199,9 +199,9 @@ def _check_batches(units: int, batches: float, sizes: Varying) -> None:
         raise InputError(problem, "Use fewer, or one size for all.", place="batch")
 
 
-def _send_policy(value: object, grid: Grid) -> tuple[Any, Mapping[str, Any]]:
+def _send_policy(value: object, context: SystemContext) -> tuple[Any, Mapping[str, Any]]:
     counted = re.fullmatch(r"\s*fixed\s*\(\s*(.*?)\s*\)\s*", str(value)[:100], re.IGNORECASE)
     if counted:
         return Fixed, frozen({"count": whole(1, MAX_PER_REPLY)(counted[1])})
-    _, policy, params = grid.read_policy(value, _SEND_POLICIES, SendPolicy)
+    _, policy, params = context.read_policy(value, _SEND_POLICIES, SendPolicy)
     return checked(policy, SendPolicy), frozen({"count": 1}) if policy is Fixed else params

@@ -12,9 +12,9 @@ from gridloom.agents.boinc.fetcher import Fetcher
 from gridloom.agents.boinc.holdings import TOLERANCE_S, HeldTask
 from gridloom.agents.boinc.keeper import Keeper
 from gridloom.agents.boinc.planner import Planner
-from gridloom.protocol.hosting.jobs import Job
-from gridloom.protocol.hosting.port import Port
-from gridloom.protocol.hosting.timers import Step, Timer
+from gridloom.kernel.context import Port
+from gridloom.kernel.tasks.jobs import Job
+from gridloom.kernel.tasks.timers import Step, Timer
 
 if TYPE_CHECKING:
     from gridloom.agents.boinc.client import Client

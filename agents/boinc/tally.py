@@ -13,8 +13,8 @@ from gridloom.agents.boinc.projects import ProjectSetup
 from gridloom.agents.boinc.task_record import Sending, TaskRecord
 from gridloom.agents.boinc.usage import Usage
 from gridloom.model.units import counted
-from gridloom.protocol.results import Total
-from gridloom.protocol.truth import Clock
+from gridloom.protocol.figures.ground_truth import Clock
+from gridloom.protocol.output import Total
 
 _REPLIES: Final = ("tasks_sent", "tasks_resent", "empty_replies")
 _WITHOUT_ROWS: Final = (*_REPLIES, "reports", "units_passed_over", "units_stranded", "answers_stranded")
@@ -162,7 +162,7 @@ class Tally:
         self._saw_end |= name == "units_stranded"
         self._unaccounted += round(total.sum) if total.name == "tasks_sent" else 0
 
-    def close(self, end_s: float, complete: bool, breaches: list[str]) -> None:
+    def close(self, end_s: float, complete: bool, violations: list[str]) -> None:
         if not self._saw_end:
             self.unsettled = not complete and self._unaccounted > 0
             self._end_for_crashed_server(end_s)
@@ -173,9 +173,9 @@ class Tally:
                 self.units.add_open(end_s - since_s)
         name = self.project.name
         if self._unaccounted:
-            breaches.append(f"{name}: tasks sent differ from on time + timed out + live by {self._unaccounted}")
+            violations.append(f"{name}: tasks sent differ from on time + timed out + live by {self._unaccounted}")
         if self._done_twice:
-            breaches.append(f"{name}: {counted(self._done_twice, 'unit')} counted as done twice")
+            violations.append(f"{name}: {counted(self._done_twice, 'unit')} counted as done twice")
 
     def _end_for_crashed_server(self, end_s: float) -> None:
         """Deadlines run on while a server is down, and it takes no reports."""

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from gridloom.agents.boinc.cohorts import DueRule, TaskEstimate, TaskSums
 from gridloom.agents.boinc.debt_policy import DebtPolicy
 from gridloom.agents.boinc.volunteers import ClientSetup
-from gridloom.model.hosts import Host
-from gridloom.protocol.results import HostUse
+from gridloom.model.hosts.host import Host
+from gridloom.protocol.output import HostUse
 
 
 class Account:
@@ -106,7 +106,7 @@ class Usage:
         early_busy_s = cpu_s + max(0.0, early_on_s - on_s) * use.busy_core_s / use.on_s
         return float(max(0.0, use.busy_core_s - self.charged_s - max(0.0, early_busy_s - self.early_charged_s)))
 
-    def breaches(self, use: HostUse, alone: bool) -> Iterator[str]:
+    def violations(self, use: HostUse, alone: bool) -> Iterator[str]:
         """The runtime measures a host's busy and idle time apart from the client, which must agree with it."""
         name, cpu_s, on_s = self.host.name, self.charged_s, use.on_s * self.host.cores
         idle_s = max(0.0, on_s - use.busy_core_s)

@@ -34,7 +34,7 @@ from gridloom.model.settings import (
 )
 from gridloom.model.units import DAY, HOUR, parse_fraction
 from gridloom.protocol.sections import part_for
-from gridloom.protocol.system import Grid
+from gridloom.protocol.system import SystemContext
 
 SECTION = "boinc"
 PROGRESS_ROWS = 1000
@@ -108,18 +108,20 @@ class ClientSetup:
 class Volunteers:
     """Each client's setup: that of `[boinc]`, or of the one group that overrides it."""
 
-    def __init__(self, grid: Grid, hosts: Sequence[int], servers: Sequence[tuple[ProjectSetup, str]]) -> None:
-        self._grid = grid
+    def __init__(
+        self, context: SystemContext, hosts: Sequence[int], servers: Sequence[tuple[ProjectSetup, str]]
+    ) -> None:
+        self._context = context
         self._hosts = hosts
         self._servers = servers
 
     def read(self, table: Mapping[str, Any]) -> list[Mapping[str, Any]]:
         """The params of the clients, in the order of their hosts."""
-        grid = self._grid
+        context = self._context
         inherited = {fold(key): value for key, value in part_for(ClientSettings, table).items()}
         with located(place=SECTION):
             common = self._setup(inherited)
-        setups = grid.overridden(SECTION, self._hosts, common, lambda own: self._setup(_merged(inherited, own)))
+        setups = context.overridden(SECTION, self._hosts, common, lambda own: self._setup(_merged(inherited, own)))
 
         @cache
         def params(setup: ClientSetup, memory: float, platform: int) -> Any:
@@ -127,7 +129,7 @@ class Volunteers:
             return frozen({"setup": setup, "memory_bytes": usable, "platform": setup.settings.platform[platform]})
 
         return [
-            params(setup, grid.hosts[host].memory, k % len(setup.settings.platform))
+            params(setup, context.hosts[host].memory, k % len(setup.settings.platform))
             for k, (host, setup) in enumerate(zip(self._hosts, setups, strict=True))
         ]
 
@@ -135,13 +137,13 @@ class Volunteers:
         settings = read_table(ClientSettings, table)
         with located(place="policy"):
             policies = {"rec": ClientPolicy, "debt": DebtPolicy}
-            _, policy, params = self._grid.read_policy(settings.policy, policies, ClientPolicy)
+            _, policy, params = self._context.read_policy(settings.policy, policies, ClientPolicy)
             policy = checked(policy, ClientPolicy)
         if not all(name.strip() for name in settings.platform):
             raise InputError("a platform's name is empty", 'Write it like "linux".', place="platform")
         conduct = Conduct(settings.error_rate, settings.cheat_rate, settings.loss_rate, settings.collude)
         warmup_s = self._servers[0][0].warmup_s
-        note_every_s = ((self._grid.duration_s or math.inf) - warmup_s) / PROGRESS_ROWS
+        note_every_s = ((self._context.duration_s or math.inf) - warmup_s) / PROGRESS_ROWS
         return ClientSetup(settings, policy, params, self._known(settings), conduct, warmup_s, note_every_s)
 
     def _known(self, settings: ClientSettings) -> tuple[KnownProject, ...]:

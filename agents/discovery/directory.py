@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridloom.model.errors import InputError, suggest
-from gridloom.model.network import Network, Star
-from gridloom.model.topologies import Sited
+from gridloom.model.network.routes import Network, Star
+from gridloom.model.network.topologies import SiteNetwork
 
 AGENTS = "discovery:peer"
 
@@ -70,9 +70,9 @@ class Directory:
         """The number of links from a peer to each of some others, by default all, and their latency."""
         network, source = self.network, int(self.places[peer])
         targets = self.places if others is None else self.places[others]
-        if isinstance(network, Sited | Star):
+        if isinstance(network, SiteNetwork | Star):
             hops, latency = np.full(len(targets), 2), self._own_latencies[source] + self._own_latencies[targets]
-            if isinstance(network, Sited):
+            if isinstance(network, SiteNetwork):
                 between = network.backbone.distances(network.sites[source])
                 hops, latency = hops + between[0][self._sites[targets]], latency + between[1][self._sites[targets]]
         else:
@@ -83,11 +83,11 @@ class Directory:
     @cached_property
     def _own_latencies(self) -> Array:
         network: Any = self.network
-        return np.array((network.access if isinstance(network, Sited) else network).latencies)
+        return np.array((network.access if isinstance(network, SiteNetwork) else network).latencies)
 
     @cached_property
     def _sites(self) -> Array:
-        assert isinstance(self.network, Sited)
+        assert isinstance(self.network, SiteNetwork)
         return np.array(self.network.sites)
 
 

@@ -6,27 +6,27 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from gridloom.model.units import counted, format_time
-from gridloom.protocol.figures import ratio
-from gridloom.protocol.results import Rows
-from gridloom.protocol.system import Findings, Metric, Outcome
+from gridloom.protocol.figures.means import ratio
+from gridloom.protocol.output import Rows
+from gridloom.protocol.system import Figure, Findings, Outcome
 
 if TYPE_CHECKING:
     from gridloom.agents.discovery.observer import Information
 
 SECTION = "discovery"
 _FATES = ("taken", "refused", "unanswered")
-METRICS = (
-    Metric("peers", "peers", "count"),
-    Metric("gir_mean", "mean GIR from time 0"),
-    Metric("gir_steady", "steady GIR"),
-    Metric("giv_mean", "mean GIV from time 0"),
-    Metric("messages_per_host_minute", "messages per host and minute"),
-    Metric("model_bytes_per_host_minute", "model bytes per host and minute"),
-    Metric("encoded_bytes_per_host_minute", "encoded bytes per host and minute"),
-    Metric("peak_load", "peak load"),
-    Metric("polls_failed", "polls failed", "count"),
-    Metric("tables_dropped", "tables dropped", "count"),
-    *(Metric(f"offers_{fate}", f"offers of a task {fate}", "count") for fate in _FATES),
+FIGURES = (
+    Figure("peers", "peers", "count"),
+    Figure("gir_mean", "mean GIR from time 0"),
+    Figure("gir_steady", "steady GIR"),
+    Figure("giv_mean", "mean GIV from time 0"),
+    Figure("messages_per_host_minute", "messages per host and minute"),
+    Figure("model_bytes_per_host_minute", "model bytes per host and minute"),
+    Figure("encoded_bytes_per_host_minute", "encoded bytes per host and minute"),
+    Figure("peak_load", "peak load"),
+    Figure("polls_failed", "polls failed", "count"),
+    Figure("tables_dropped", "tables dropped", "count"),
+    *(Figure(f"offers_{fate}", f"offers of a task {fate}", "count") for fate in _FATES),
 )
 LEAST_SAMPLES = 10
 LEAST_ROUNDS = 10
@@ -37,7 +37,7 @@ LATE_SHARE = 0.02
 _PEER_COLUMNS = ("peer", "host", "resources", "lir_mean", "messages", "model_bytes")
 
 
-def conclude(
+def summarize(
     policy: str, observer: Information, posted: bool, outcome: Outcome, ran_s: float, longest_period_s: float
 ) -> Findings:
     observer.read_local_meters()

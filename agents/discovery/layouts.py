@@ -9,7 +9,7 @@ import numpy as np
 
 from gridloom.agents.discovery.directory import Array, Directory
 from gridloom.model.errors import InputError
-from gridloom.model.topologies import Sited
+from gridloom.model.network.topologies import SiteNetwork
 
 LEAST_REACH = 3
 SECOND_LEVEL_SHARE = 0.1
@@ -59,7 +59,7 @@ def regions(directory: Directory, count: int) -> Tree:
 def _partition(directory: Directory, count: int) -> Array:
     """Peers follow their sites. Without a graph to cut, as on a clique or a star, the parts are equal blocks."""
     network = directory.network
-    if not isinstance(network, Sited):
+    if not isinstance(network, SiteNetwork):
         return np.arange(directory.size) * count // directory.size
     sites = np.array(network.sites)[directory.places]
     occupied, ranks = np.unique(sites, return_inverse=True)

@@ -13,9 +13,9 @@ from gridloom.agents.discovery.metered import Meter
 from gridloom.agents.discovery.steady import SteadyGir
 from gridloom.agents.discovery.table import freshness
 from gridloom.agents.discovery.truth import Clocks, Presence
-from gridloom.protocol.figures import RunningMean
+from gridloom.protocol.figures.means import RunningMean
 from gridloom.protocol.plan import Observer
-from gridloom.protocol.system import Grid
+from gridloom.protocol.system import SystemContext
 
 _BLOCK_CELLS = 200_000
 
@@ -31,16 +31,16 @@ class Information(Observer):
     agents = (AGENTS,)
 
     def __init__(
-        self, directory: Directory, meters: Sequence[Meter], grid: Grid, period_s: float, steady: SteadyGir
+        self, directory: Directory, meters: Sequence[Meter], context: SystemContext, period_s: float, steady: SteadyGir
     ) -> None:
         self.period_s: float = period_s
         self.directory = directory
         self._meters = meters
         self.steady = steady
-        self._presence = Presence(grid, directory.places.tolist())
-        self._clocks = Clocks(grid, directory.places.tolist(), directory.expiry_s)
+        self._presence = Presence(context, directory.places.tolist())
+        self._clocks = Clocks(context, directory.places.tolist(), directory.expiry_s)
         self._latest_s = -math.inf
-        self._members = Presence(grid, directory.places.tolist())
+        self._members = Presence(context, directory.places.tolist())
         """The launcher's own, as its samples lag those of a node in the same process."""
         self._readings = np.zeros((2, directory.size))
         self.gir, self.giv = RunningMean(), RunningMean()

@@ -12,12 +12,12 @@ from gridloom.agents.discovery.keys import Keys
 from gridloom.agents.discovery.messages import Poll, Push, Records, Reply
 from gridloom.agents.discovery.metered import Meter, Metered
 from gridloom.agents.discovery.table import MalformedRecords, Table
-from gridloom.model.streams import stream
+from gridloom.model.random_streams import stream
 from gridloom.model.units import to_seconds
 from gridloom.protocol.agent import handles
 
 if TYPE_CHECKING:
-    from gridloom.protocol.hosting.timers import Timer
+    from gridloom.kernel.tasks.timers import Timer
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,11 @@ from gridloom.agents.discovery.keys import Keys
 from gridloom.agents.discovery.peer import Peer
 from gridloom.agents.discovery.reference import Hierarchical, NRandom, Random, SuperPeer
 from gridloom.agents.discovery.tide import Tide
-from gridloom.agents.own import check_methods
+from gridloom.agents.own.system import check_methods
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.settings import fold, keys_of, without_effect
 from gridloom.protocol.sections import part_for
-from gridloom.protocol.system import Grid, Policy
+from gridloom.protocol.system import Policy, SystemContext
 
 POLICIES: dict[str, type[Peer]] = {
     "random": Random,
@@ -31,14 +31,16 @@ POLICIES: dict[str, type[Peer]] = {
 }
 
 
-def read_policy(value: object, grid: Grid) -> Policy:
-    policy = grid.read_policy(value, POLICIES, Peer)
+def read_policy(value: object, context: SystemContext) -> Policy:
+    policy = context.read_policy(value, POLICIES, Peer)
     with located(place="class"):
         _check_class(policy.cls)
     return policy
 
 
-def keys_given(policy: Policy, given: Mapping[str, Any], common: Sequence[str], grid: Grid) -> dict[str, Any]:
+def keys_given(
+    policy: Policy, given: Mapping[str, Any], common: Sequence[str], context: SystemContext
+) -> dict[str, Any]:
     """Its own, from the section and its params. Another policy's key is no error, so one `--set` changes the policy."""
     own = list(keys_of(policy.cls.Keys))
     known = [*common, *own, *(key for other in POLICIES.values() for key in keys_of(other.Keys))]
@@ -46,12 +48,12 @@ def keys_given(policy: Policy, given: Mapping[str, Any], common: Sequence[str], 
         if fold(key) not in known:
             raise InputError("unknown key", suggest(key, dict.fromkeys(known)), place=key)
         if fold(key) not in own:
-            grid.warn(f"discovery.{key} has no effect under the policy {policy.name}.")
+            context.warn(f"discovery.{key} has no effect under the policy {policy.name}.")
         elif fold(key) in map(fold, policy.params):
             raise InputError("policy.params sets this too", "Keep one.", place=key)
     for key in policy.params:
         if fold(key) not in own and (near := difflib.get_close_matches(fold(key), own, 1, 0.75)):
-            grid.warn(f"discovery.policy.params.{key} is no key of {policy.name}. Did you mean '{near[0]}'?")
+            context.warn(f"discovery.policy.params.{key} is no key of {policy.name}. Did you mean '{near[0]}'?")
     return part_for(policy.cls.Keys, {**given, **policy.params})
 
 

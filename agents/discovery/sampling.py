@@ -7,23 +7,25 @@ from collections.abc import Sequence
 
 from gridloom.model.errors import InputError
 from gridloom.model.units import format_time
-from gridloom.protocol.system import Grid
+from gridloom.protocol.system import SystemContext
 
 MAX_SAMPLES = 1_000_000
 USUAL_SAMPLES = 10_000
 """The default sampling period grows so as not to pass this."""
 
 
-def sampling_period(given: float | None, periods: Sequence[float], peers: int, scale: float, grid: Grid) -> float:
+def sampling_period(
+    given: float | None, periods: Sequence[float], peers: int, scale: float, context: SystemContext
+) -> float:
     """GIR is a sawtooth, so samples in step with a timer would see only some of each tooth."""
-    duration_s = grid.duration_s or 0.0
-    most = USUAL_SAMPLES if grid.posting is None else MAX_SAMPLES  # A workload ends long before the duration.
+    duration_s = context.duration_s or 0.0
+    most = USUAL_SAMPLES if context.submission is None else MAX_SAMPLES  # A workload ends long before the duration.
     least = math.ceil(max(scale * (7 if peers <= 300 else 37), duration_s / most))
     tries = [given] if given else [least + extra for extra in (*range(100), 0.013)]
     chosen = next((sample for sample in tries if not any(_in_step(sample, period) for period in periods)), None)
     if chosen is None:
         chosen = tries[0]
-        grid.warn(
+        context.warn(
             f"sampling every {format_time(chosen)} keeps step with the policy's timers, which biases GIR. "
             "Give discovery.sample a period that shares no factor with theirs."
         )

@@ -15,6 +15,7 @@ from gridloom.agents.discovery.serverless import defaults
 from gridloom.agents.discovery.serverless.messages import CLIENT, Terms
 from gridloom.agents.discovery.serverless.placing import placing
 from gridloom.model.errors import InputError, located
+from gridloom.model.random_streams import stream
 from gridloom.model.settings import (
     Names,
     Settings,
@@ -24,11 +25,10 @@ from gridloom.model.settings import (
     read_table,
     whole,
 )
-from gridloom.model.streams import stream
 from gridloom.model.units import format_time
 from gridloom.model.values import Varying, varying
 from gridloom.protocol.sections import dealt, part_for, with_defaults
-from gridloom.protocol.system import Grid
+from gridloom.protocol.system import SystemContext
 
 MAX_RESOURCES = 1_000_000
 MAX_ROUNDS = 10_000_000_000
@@ -56,34 +56,34 @@ class DiscoverySettings(Settings):
 
 
 class Section:
-    def __init__(self, table: Mapping[str, Any], grid: Grid) -> None:
-        assert grid.duration_s is not None
-        self._grid = grid
-        self._duration_s = grid.duration_s
+    def __init__(self, table: Mapping[str, Any], context: SystemContext) -> None:
+        assert context.duration_s is not None
+        self._context = context
+        self._duration_s = context.duration_s
         common = part_for(DiscoverySettings, table)
         with located(place="policy"):
-            usual = "tide" if grid.posting is None else defaults.POLICY
-            policy = read_policy(next((common[key] for key in common if fold(key) == "policy"), usual), grid)
+            usual = "tide" if context.submission is None else defaults.POLICY
+            policy = read_policy(next((common[key] for key in common if fold(key) == "policy"), usual), context)
         others = {key: table[key] for key in table if key not in common}
-        given = keys_given(policy, others, list(keys_of(DiscoverySettings)), grid)
-        if grid.posting is None:
+        given = keys_given(policy, others, list(keys_of(DiscoverySettings)), context)
+        if context.submission is None:
             keys, scale = read_table(policy.cls.Keys, given), 1.0
         else:
-            keys, scale = defaults.scaled(policy.cls.Keys, given, defaults.time_scale(grid, grid.posting))
-            common = with_defaults(defaults.section(grid.posting, scale), common)
-        for text in idle_keys(policy, table, keys, grid.posting is not None):
-            grid.warn(text)
+            keys, scale = defaults.scaled(policy.cls.Keys, given, defaults.time_scale(context, context.submission))
+            common = with_defaults(defaults.section(context.submission, scale), common)
+        for text in idle_keys(policy, table, keys, context.submission is not None):
+            context.warn(text)
         self.name = policy.name
         self.settings = read_table(DiscoverySettings, common)
-        self.places = grid.hosts_of(self.settings.peers, "peers")
+        self.places = context.hosts_of(self.settings.peers, "peers")
         self._check(policy.cls, keys)
         self.policy: type[Peer] = policy.cls
-        if grid.posting is not None:
+        if context.submission is not None:
             self.policy = placing(policy.cls if len(self.places) > 1 else Peer)  # A lone peer has nobody to discover.
         with located(place="sample"):
-            self.sample_s = sampling_period(self.settings.sample, keys.periods(), len(self.places), scale, grid)
+            self.sample_s = sampling_period(self.settings.sample, keys.periods(), len(self.places), scale, context)
         directory = self._directory()
-        layout = self.policy.lay_out(keys, directory, grid.warn)
+        layout = self.policy.lay_out(keys, directory, context.warn)
         self.setup = Setup(directory, keys, layout, policy.params, self._terms())
 
     @property
@@ -95,8 +95,10 @@ class Section:
         if policy.columns(keys) and policy.own_values is Peer.own_values:
             raise InputError(f"{self.name} has columns but no own_values()", "Define it.", place="policy")
         if self.settings.expiry < max(keys.periods(), default=0):
-            self._grid.warn("discovery.expiry is shorter than a period of the policy, so records die between rounds.")
-        if len(self.places) < 2 and self._grid.posting is None:
+            self._context.warn(
+                "discovery.expiry is shorter than a period of the policy, so records die between rounds."
+            )
+        if len(self.places) < 2 and self._context.submission is None:
             raise InputError("there is only one peer", "Give its group a count of 2 or more.", place="peers")
         shortest_s = min(keys.periods(), default=math.inf)
         if len(self.places) * self._duration_s / shortest_s > MAX_ROUNDS:
@@ -104,33 +106,33 @@ class Section:
             raise InputError(problem, "Lengthen it, or shorten the run.")
 
     def _directory(self) -> Directory:
-        grid, settings = self._grid, self.settings
-        names = [grid.hosts[place].name for place in self.places]
+        context, settings = self._context, self.settings
+        names = [context.hosts[place].name for place in self.places]
         return Directory(
             names,
-            _resources(settings.resources, names, grid),
-            grid.network,
+            _resources(settings.resources, names, context),
+            context.network,
             self.places,
-            seed=grid.seed,
+            seed=context.seed,
             expiry_s=settings.expiry,
             timeout_s=settings.timeout,
             duration_s=self._duration_s,
         )
 
     def _terms(self) -> Terms | None:
-        grid, settings = self._grid, self.settings
-        if grid.posting is None or settings.check is None:
+        context, settings = self._context, self.settings
+        if context.submission is None or settings.check is None:
             if settings.check is not None:
-                grid.warn("discovery.check has no effect unless the peers schedule a workload.")
+                context.warn("discovery.check has no effect unless the peers schedule a workload.")
             return None
-        client = f"{CLIENT}@{grid.hosts[grid.host_of(grid.posting.server)].name}"
-        return Terms(grid.posting.workload, client, settings.check, settings.timeout)
+        client = f"{CLIENT}@{context.hosts[context.host_of(context.submission.server)].name}"
+        return Terms(context.submission.workload, client, settings.check, settings.timeout)
 
 
-def _resources(given: Varying | None, names: Sequence[str], grid: Grid) -> list[int]:
+def _resources(given: Varying | None, names: Sequence[str], context: SystemContext) -> list[int]:
     if isinstance(given, tuple):
-        return list(map(int, dealt(given, len(names), "discovery.resources", grid.warn)))
-    streams = (stream(grid.seed, "discovery", "resources", name) for name in names)
+        return list(map(int, dealt(given, len(names), "discovery.resources", context.warn)))
+    streams = (stream(context.seed, "discovery", "resources", name) for name in names)
     if given is None:
         return [random.randint(1, 20) for random in streams]
     return [max(1, round(min(MAX_RESOURCES, given.draw(random)))) for random in streams]

@@ -11,16 +11,16 @@ import numpy as np
 
 from gridloom.agents.discovery.directory import Array
 from gridloom.agents.discovery.table import NO_RECORD
-from gridloom.model.availability import Span, Stay
-from gridloom.protocol.system import Grid
-from gridloom.protocol.truth import OFF, outages
+from gridloom.model.hosts.availability import Span, Stay
+from gridloom.protocol.figures.ground_truth import OFF, outages
+from gridloom.protocol.system import SystemContext
 
 
 class Presence:
     """A paused or crashed host is off. A suspended one still answers."""
 
-    def __init__(self, grid: Grid, places: Sequence[int]) -> None:
-        self._grid = grid
+    def __init__(self, context: SystemContext, places: Sequence[int]) -> None:
+        self._context = context
         self._places = places
         self._start = np.full(len(places), -math.inf)
         self._end = np.full(len(places), -math.inf)
@@ -31,7 +31,7 @@ class Presence:
             spans = (span for span in self._outages[peer] if span[1] > now)
             self._start[peer], self._end[peer] = next(spans, (math.inf, math.inf))
         # An outage that would start as the run ends never does.
-        return (self._start > now) | (self._start >= (self._grid.duration_s or math.inf))
+        return (self._start > now) | (self._start >= (self._context.duration_s or math.inf))
 
     def members(self, now: float) -> int:
         """The peers that have joined and have not left for good. Times must not decrease."""
@@ -45,21 +45,21 @@ class Presence:
 
     @cached_property
     def _joins_s(self) -> Array:
-        habits = (self._grid.hosts[place].availability for place in self._places)
+        habits = (self._context.hosts[place].availability for place in self._places)
         return np.array([habit.joins_s if isinstance(habit, Stay) else 0.0 for habit in habits])
 
     @cached_property
     def _outages(self) -> list[Iterator[Span]]:
         """Each peer's, in the order of their starts."""
-        return [outages(self._grid, place, OFF) for place in self._places]
+        return [outages(self._context, place, OFF) for place in self._places]
 
 
 class Clocks:
     """Turns stamps into the times at which they were really issued."""
 
-    def __init__(self, grid: Grid, places: Sequence[int], expiry_s: float) -> None:
+    def __init__(self, context: SystemContext, places: Sequence[int], expiry_s: float) -> None:
         self._faults = [
-            (f.start_s, f.end_s, np.array([f.offsets.get(p, 0.0) for p in places])) for f in grid.clock_faults
+            (f.start_s, f.end_s, np.array([f.offsets.get(p, 0.0) for p in places])) for f in context.clock_faults
         ]
         self._changes = sorted({0.0, math.inf, *(time for fault in self._faults for time in fault[:2])})
         self._reach_s = expiry_s + 2 * sum(float(abs(fault[2]).max()) for fault in self._faults)

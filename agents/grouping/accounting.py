@@ -7,7 +7,7 @@ from array import array
 from collections import Counter
 from collections.abc import Container
 
-from gridloom.protocol.figures import Breaches
+from gridloom.protocol.figures.means import Violations
 
 KINDS = ("useful", "lost", "redundant", "test", "open")
 
@@ -15,8 +15,8 @@ KINDS = ("useful", "lost", "redundant", "test", "open")
 class Accounting:
     """Follows each copy's progress from volunteer to volunteer. Rows of different volunteers may come in any order."""
 
-    def __init__(self, breaches: Breaches) -> None:
-        self._breaches = breaches
+    def __init__(self, violations: Violations) -> None:
+        self._breaches = violations
         self._running: dict[str, tuple[int, float, float]] = {}
         """By volunteer: its incarnation, its task's flop, and the progress with which it took the copy."""
         self._handovers: Counter[tuple[int, float]] = Counter()

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 from gridloom.agents.grouping.messages import RIGHT, Copy, Vote
 from gridloom.agents.grouping.settings import VolunteerSettings
 from gridloom.agents.grouping.setup import GroupingAgent
-from gridloom.protocol.files import deliver, fetch
+from gridloom.protocol.file_transfer import deliver, fetch
 
 if TYPE_CHECKING:
-    from gridloom.protocol.hosting.jobs import Job
+    from gridloom.kernel.tasks.jobs import Job
 
 WRONG = 1
 """The digest on which colluding volunteers agree."""

@@ -13,8 +13,8 @@ from gridloom.agents.grouping.liaison import Liaison
 from gridloom.agents.grouping.oversight import Oversight
 from gridloom.agents.grouping.partners import Partners
 from gridloom.agents.grouping.setup import GroupingAgent
-from gridloom.protocol.liveness import FailureDetector, Latest
-from gridloom.protocol.resending import Answers, Outbox
+from gridloom.protocol.liveness import FailureDetector, SequenceNumbers
+from gridloom.protocol.retries import DecisionCache, Outbox
 
 
 class Deputy:
@@ -32,8 +32,8 @@ class Deputy:
         self._copies = copies = Oversight(agent, office, board, self._server, self._partners, self._soon)
         self._volunteers: FailureDetector[int] = FailureDetector(settings.dead)
         self._runs: Outbox[int] = Outbox(agent, settings.beat, self._server.leased)
-        self._latest = Latest()
-        self._borrowed: Answers[m.CopyId, bool] = Answers()
+        self._latest = SequenceNumbers()
+        self._borrowed: DecisionCache[m.CopyId, bool] = DecisionCache()
         self._due = False
         self._stopped = False
         self._handlers: dict[type, Callable[[Any], object]] = {

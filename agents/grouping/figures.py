@@ -13,28 +13,28 @@ from gridloom.agents.grouping.accounting import KINDS, Accounting
 from gridloom.agents.grouping.setup import SECTION, Setup
 from gridloom.agents.workload.figures import NOT_ALONE, NOT_MEASURED, longer_run, unfinished_reason
 from gridloom.model.units import counted
-from gridloom.protocol.figures import Breaches, ratio
-from gridloom.protocol.results import Rows
-from gridloom.protocol.system import Findings, Metric, Outcome
+from gridloom.protocol.figures.means import Violations, ratio
+from gridloom.protocol.output import Rows
+from gridloom.protocol.system import Figure, Findings, Outcome
 
-METRICS = (
-    Metric("accepted", "tasks accepted", "count"),
-    Metric("wrong_accepted", "of them wrong", "count"),
-    Metric("undecided", "tasks undecided", "count"),
-    Metric("makespan_s", "makespan", "seconds"),
-    Metric("makespan_at_least_s", "makespan, at least", "seconds"),
-    Metric("copies_per_task", "copies for each task"),
-    Metric("copies_per_task_at_least", "copies for each task, at least"),
-    Metric("migrations", "migrations", "count"),
-    Metric("reliability", "done without a restart", "fraction"),
-    Metric("useful_fraction", "computing that was useful", "fraction"),
-    Metric("lost_fraction", "lost", "fraction"),
-    Metric("redundant_fraction", "redundant", "fraction"),
-    Metric("test_fraction", "spent on tests", "fraction"),
-    Metric("open_fraction", "unfinished at the end", "fraction"),
-    Metric("takeovers", "deputies that failed", "count"),
-    Metric("server_messages", "messages at the server", "count"),
-    Metric("deputy_messages", "messages at deputies' hosts", "count"),
+FIGURES = (
+    Figure("accepted", "tasks accepted", "count"),
+    Figure("wrong_accepted", "of them wrong", "count"),
+    Figure("undecided", "tasks undecided", "count"),
+    Figure("makespan_s", "makespan", "seconds"),
+    Figure("makespan_at_least_s", "makespan, at least", "seconds"),
+    Figure("copies_per_task", "copies for each task"),
+    Figure("copies_per_task_at_least", "copies for each task, at least"),
+    Figure("migrations", "migrations", "count"),
+    Figure("reliability", "done without a restart", "fraction"),
+    Figure("useful_fraction", "computing that was useful", "fraction"),
+    Figure("lost_fraction", "lost", "fraction"),
+    Figure("redundant_fraction", "redundant", "fraction"),
+    Figure("test_fraction", "spent on tests", "fraction"),
+    Figure("open_fraction", "unfinished at the end", "fraction"),
+    Figure("takeovers", "deputies that failed", "count"),
+    Figure("server_messages", "messages at the server", "count"),
+    Figure("deputy_messages", "messages at deputies' hosts", "count"),
 )
 _ROUNDING = 1e-9
 _TOLERANCE = 1e-6
@@ -60,11 +60,11 @@ class Figures:
         self._undecided: set[int] = set()
         self._deputies: set[str] = set()
         self._balance: tuple[int, ...] | None = None
-        self._breaches = Breaches()
+        self._breaches = Violations()
         self._accounting = Accounting(self._breaches)
         self._null_reasons: dict[str, str] = {}
 
-    def see(self, rows: Rows) -> None:
+    def on_rows(self, rows: Rows) -> None:
         if rows.table == "grouping_tasks":
             for cells in rows.pick("time_s", "event", "task", "flop", "copies"):
                 self._task(*cells)
@@ -89,7 +89,7 @@ class Figures:
     def ended(self) -> int:
         return self.accepted + self.counts["undecided"]
 
-    def conclude(self, outcome: Outcome) -> Findings:
+    def summarize(self, outcome: Outcome) -> Findings:
         counts, settings = self.counts, self._setup.settings
         self._check_balance()
         summary: dict[str, Any] = {

@@ -20,7 +20,7 @@ from gridloom.agents.grouping.messages import (
 )
 from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.liveness import Lease
-from gridloom.protocol.resending import Outbox
+from gridloom.protocol.retries import Outbox
 
 
 class Liaison:

@@ -10,21 +10,21 @@ from typing import Any
 import msgspec
 
 from gridloom.agents.grouping.messages import Log, Standing
-from gridloom.model.availability import Alternating, Stay
-from gridloom.model.hosts import Host
-from gridloom.model.windows import Habit, Windows
+from gridloom.model.hosts.availability import Alternating, Stay
+from gridloom.model.hosts.host import Host
+from gridloom.model.hosts.windows import WindowMeans, Windows
 
 OBSERVATIONS = 5
 """So many interruptions, or windows, outweigh what a volunteer declares."""
 
 
-def classify(habit: Habit, task_s: float, alpha_high: float) -> Standing:
+def classify(habit: WindowMeans, task_s: float, alpha_high: float) -> Standing:
     availability = 1.0 if habit.up_s == math.inf else habit.up_s / (habit.up_s + habit.recovery_s or 1)
     service_s = availability * habit.window_s if availability else 0.0
     return Standing("ABCD"[2 * (availability < alpha_high) + (service_s < task_s)], availability, service_s)
 
 
-def believed(declared: Habit, log: Log) -> Habit:
+def believed(declared: WindowMeans, log: Log) -> WindowMeans:
     habit = declared
     if log.recoveries >= OBSERVATIONS:
         habit = habit._replace(up_s=log.up_s / log.interruptions, recovery_s=log.down_s / log.recoveries)
@@ -42,7 +42,7 @@ def trust(correct: int, wrong: int) -> float:
     return (correct + 1) / (correct + wrong + 2)
 
 
-def true_habit(host: Host, seed: int, horizon_s: float) -> Habit:
+def true_habit(host: Host, seed: int, horizon_s: float) -> WindowMeans:
     """Where a host has one kind of outage, a pause ends a window, and a suspend or a crash interrupts one."""
     availability = host.availability.habit if isinstance(host.availability, Stay) else host.availability
     if isinstance(availability, Windows):
@@ -57,8 +57,8 @@ def true_habit(host: Host, seed: int, horizon_s: float) -> Habit:
             periods = stops + (outages[-1][1] < horizon_s)
             on_s, off_s = (horizon_s - total_s) / periods, total_s / len(outages)
     if host.outage == "pause":
-        return Habit(math.inf, 0.0, on_s, math.inf)
-    return Habit(on_s, off_s, math.inf, on_s if host.outage == "crash" else math.inf)
+        return WindowMeans(math.inf, 0.0, on_s, math.inf)
+    return WindowMeans(on_s, off_s, math.inf, on_s if host.outage == "crash" else math.inf)
 
 
 class Diary:

@@ -10,7 +10,7 @@ from gridloom.agents.grouping.board import MIGRATED, WAITING, Board
 from gridloom.agents.grouping.crew import Crew
 from gridloom.agents.grouping.messages import NOBODY, Copy, CopyId, Declined, Lend, Notice, Office
 from gridloom.agents.grouping.setup import GroupingAgent
-from gridloom.protocol.resending import Outbox
+from gridloom.protocol.retries import Outbox
 
 
 @dataclass

@@ -9,7 +9,7 @@ from typing import Any
 from gridloom.agents.grouping.measures import believed, classify
 from gridloom.agents.grouping.messages import NOBODY, Office, Register, Standing
 from gridloom.agents.grouping.setup import Setup
-from gridloom.model.windows import Habit
+from gridloom.model.hosts.windows import WindowMeans
 
 OUTCOMES = ("correct", "wrong", "unfinished")
 
@@ -23,8 +23,8 @@ class Member:
     """Its count of each of `OUTCOMES`."""
 
     @property
-    def habit(self) -> Habit:
-        return believed(Habit(*self.entry.declared), self.entry.log)
+    def habit(self) -> WindowMeans:
+        return believed(WindowMeans(*self.entry.declared), self.entry.log)
 
 
 @dataclass

@@ -14,17 +14,17 @@ from gridloom.agents.grouping.redundancy import UNDECIDED, independent, verdict
 from gridloom.agents.grouping.roster import Roster, Team
 from gridloom.agents.grouping.sizing import Sizing
 from gridloom.agents.grouping.staffing import Staffing
-from gridloom.model.workload import Listed, Task
+from gridloom.model.workload import FiniteWorkload, Task
 from gridloom.protocol.agent import handles
-from gridloom.protocol.files import Transfer
-from gridloom.protocol.posting import note_task
+from gridloom.protocol.file_transfer import Transfer
+from gridloom.protocol.submission import record_task
 
 
 class Server(DeputyHost):
     def __init__(self) -> None:
         super().__init__()
         workload = self.setup.workload
-        self._listed = workload if isinstance(workload, Listed) else None
+        self._listed = workload if isinstance(workload, FiniteWorkload) else None
         self._loans = Loans(self.store, self._task)
         self._roster = Roster(self.store, self.setup)
         self._staffing = Staffing(self, self._roster, self._loans.recall)
@@ -199,7 +199,7 @@ class Server(DeputyHost):
         event = "undecided" if not accepted else "accepted" if digest == m.RIGHT else "accepted_wrong"
         self._note(event, work, commit.team, len(votes))
         if self._listed is not None:
-            note_task(self, *self._listed.locate(work.task), accepted, wrong=event == "accepted_wrong")
+            record_task(self, *self._listed.locate(work.task), accepted, wrong=event == "accepted_wrong")
         self._finish_if_done()
 
     def _note(self, event: str, work: m.Work, team: int, cast: int | None = None) -> None:

@@ -22,8 +22,8 @@ from gridloom.model.settings import (
     whole,
 )
 from gridloom.model.units import DAY, parse_fraction, parse_time, parse_work
-from gridloom.protocol.posting import Posting
 from gridloom.protocol.sections import FileSize, TaskWork, leave_to_workload, read_timed, with_defaults
+from gridloom.protocol.submission import Submission
 
 PAIRINGS = ("AD-CB", "AB-CD", "AC-BD")
 MAX_TASKS = 1_000_000_000
@@ -144,10 +144,10 @@ class GroupingSettings(VolunteerSettings, kw_only=True):
         return self.votes is not None or self.correctness is not None
 
 
-def read_settings(table: Mapping[str, Any], posting: Posting | None) -> GroupingSettings:
-    if posting is not None:
+def read_settings(table: Mapping[str, Any], submission: Submission | None) -> GroupingSettings:
+    if submission is not None:
         leave_to_workload(_JOB_KEYS, table)
-        defaults = _from_workload(posting)
+        defaults = _from_workload(submission)
         beat_s = read_table(GroupingSettings, with_defaults(defaults, table)).beat
         table = with_defaults(defaults | {"regroup": max(defaults["regroup"], beat_s)}, table)
     settings = read_timed(GroupingSettings, table, _following)
@@ -167,17 +167,17 @@ def _following(given: GroupingSettings) -> dict[str, Any]:
     return {"pause_limit": DAY} if given.checkpoints and not given.migration else {}
 
 
-def _from_workload(posting: Posting) -> dict[str, Any]:
+def _from_workload(submission: Submission) -> dict[str, Any]:
     """Both schedulers get the same rights. The shares of a task are those of the published set-up."""
-    regroup_s = max(2 * posting.task_s, 100 * posting.beat_s)
+    regroup_s = max(2 * submission.task_s, 100 * submission.beat_s)
     return {
-        "server": posting.server,
-        "volunteers": posting.workers,
-        "scheduler": "eager" if posting.scheduler == "eager" else "group",
-        "task": f"{posting.task_flop} flop",
-        "migration_cost": f"{min(30e9, posting.task_flop / 32)} flop",
-        "test": f"{posting.task_flop / 16} flop",
+        "server": submission.server,
+        "volunteers": submission.workers,
+        "scheduler": "eager" if submission.scheduler == "eager" else "group",
+        "task": f"{submission.task_flop} flop",
+        "migration_cost": f"{min(30e9, submission.task_flop / 32)} flop",
+        "test": f"{submission.task_flop / 16} flop",
         "test_gap": regroup_s,
         "regroup": regroup_s,
-        "beat": posting.beat_s,
+        "beat": submission.beat_s,
     }

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from gridloom.agents.grouping.messages import SERVER
 from gridloom.agents.grouping.settings import GroupingSettings
-from gridloom.model.workload import Listed, Workload
+from gridloom.model.workload import FiniteWorkload, Workload
 from gridloom.protocol.agent import Agent
 from gridloom.protocol.message import Message
 
@@ -21,7 +21,7 @@ VOLUNTEERS = "grouping:volunteer"
 class Setup:
     settings: GroupingSettings
     workload: Workload
-    """A scenario's `[workload]` if it is `Listed`, or else one bag."""
+    """A scenario's `[workload]` if it is `FiniteWorkload`, or else one bag."""
     task_flop: float
     """Of a typical task: classes are relative to it."""
     honesty: Sequence[float]
@@ -29,19 +29,19 @@ class Setup:
 
     @property
     def tasks(self) -> float:
-        if isinstance(self.workload, Listed):
+        if isinstance(self.workload, FiniteWorkload):
             return self.workload.tasks
         return self.settings.tasks or math.inf
 
     @property
     def first_s(self) -> float:
         """When the first task arrives."""
-        return self.workload.bags[0].arrival_s if isinstance(self.workload, Listed) else 0.0
+        return self.workload.bags[0].arrival_s if isinstance(self.workload, FiniteWorkload) else 0.0
 
     @property
     def last_s(self) -> float:
         """When the last task arrives."""
-        return self.workload.bags[-1].arrival_s if isinstance(self.workload, Listed) else 0.0
+        return self.workload.bags[-1].arrival_s if isinstance(self.workload, FiniteWorkload) else 0.0
 
 
 class GroupingAgent(Agent):

@@ -8,24 +8,25 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from gridloom.agents.grouping.exhibit import EXHIBIT
-from gridloom.agents.grouping.figures import METRICS, Figures
+from gridloom.agents.grouping.figures import FIGURES, Figures
 from gridloom.agents.grouping.measures import classify, true_habit
+from gridloom.agents.grouping.metrics import METRICS
 from gridloom.agents.grouping.observer import Classes
+from gridloom.agents.grouping.plots import plots
 from gridloom.agents.grouping.server import Server
 from gridloom.agents.grouping.settings import GroupingSettings, VolunteerSettings, read_settings
 from gridloom.agents.grouping.setup import SECTION, SERVERS, VOLUNTEERS, Setup
 from gridloom.agents.grouping.volunteer import Volunteer
 from gridloom.model.errors import InputError, located
-from gridloom.model.footprint import Footprint
+from gridloom.model.hosts.windows import WindowMeans
+from gridloom.model.memory import Footprint
 from gridloom.model.settings import frozen, read_table, without_effect
 from gridloom.model.units import counted
-from gridloom.model.windows import Habit
-from gridloom.model.workload import Generated
+from gridloom.model.workload import GeneratedWorkload
+from gridloom.protocol.output import Rows
 from gridloom.protocol.plan import Observer, Placement
-from gridloom.protocol.results import Rows
 from gridloom.protocol.sections import part_for, with_defaults
-from gridloom.protocol.system import Findings, Grid, Outcome, Panel, System
+from gridloom.protocol.system import Findings, Outcome, SummaryTable, System, SystemContext
 
 
 class Grouping(System):
@@ -35,30 +36,31 @@ class Grouping(System):
     hosts_key = "volunteers"
     footprint = Footprint(11_000)
     endless = False
-    exhibit = EXHIBIT
+    metrics = METRICS
+    plots = staticmethod(plots)
 
-    def __init__(self, table: Mapping[str, Any], grid: Grid) -> None:
-        if grid.duration_s is None:
+    def __init__(self, table: Mapping[str, Any], context: SystemContext) -> None:
+        if context.duration_s is None:
             raise InputError("[grouping] needs a limit", 'Add duration = "8h" at the top.', place="duration")
-        self._grid = grid
+        self._context = context
         with located(place=SECTION):
-            settings = read_settings(table, grid.posting)
-            self._server = grid.host_of(settings.server, "server")
-            self._hosts = grid.hosts_of(settings.volunteers, "volunteers")
+            settings = read_settings(table, context.submission)
+            self._server = context.host_of(settings.server, "server")
+            self._hosts = context.hosts_of(settings.volunteers, "volunteers")
             if (settings.votes or 0) > len(self._hosts):
                 raise InputError("there are fewer volunteers than votes", "Ask for fewer.", place="votes")
         inherited = part_for(VolunteerSettings, table)
         common: VolunteerSettings = settings
-        self._own = grid.overridden(
+        self._own = context.overridden(
             SECTION, self._hosts, common, lambda own: read_table(VolunteerSettings, with_defaults(inherited, own))
         )
-        self._truths = [true_habit(grid.hosts[host], grid.seed, grid.duration_s) for host in self._hosts]
+        self._truths = [true_habit(context.hosts[host], context.seed, context.duration_s) for host in self._hosts]
         sizes = settings.task
-        generated = Generated(grid.seed, SECTION, sizes, settings.input, settings.output, settings.tasks)
-        workload = generated if grid.posting is None else grid.posting.workload
+        generated = GeneratedWorkload(context.seed, SECTION, sizes, settings.input, settings.output, settings.tasks)
+        workload = generated if context.submission is None else context.submission.workload
         task_flop = fmean(sizes) if isinstance(sizes, tuple) else sizes.mean()
         self._setup = Setup(settings, workload, task_flop, [1 - own.errors for own in self._own])
-        addresses = {f"{VOLUNTEERS}@{grid.hosts[host].name}": host for host in self._hosts}
+        addresses = {f"{VOLUNTEERS}@{context.hosts[host].name}": host for host in self._hosts}
         self._figures = Figures(self._setup, self._server, addresses)
         self._caution(settings)
         self._name_idle_keys(table, settings)
@@ -76,7 +78,7 @@ class Grouping(System):
     def observers(self) -> Sequence[Observer]:
         return [Classes(self._setup.settings.beat)]
 
-    def facts(self) -> Mapping[str, str]:
+    def describe(self) -> Mapping[str, str]:
         settings, grades = self._setup.settings, self._grades()
         return {
             "scheduler": f"{settings.scheduler}, {'with' if settings.migration else 'without'} migration",
@@ -85,30 +87,32 @@ class Grouping(System):
             "tasks": "unlimited" if self._setup.tasks == math.inf else f"{self._setup.tasks:,}",
         }
 
-    def see(self, rows: Rows) -> None:
-        self._figures.see(rows)
+    def on_rows(self, rows: Rows) -> None:
+        self._figures.on_rows(rows)
 
-    def readings(self) -> Sequence[tuple[str, str, float]]:
+    def gauges(self) -> Sequence[tuple[str, str, float]]:
         return [("accepted", "", self._figures.accepted), ("migrations", "", self._figures.counts["resumed"])]
 
     def progress(self) -> tuple[int, int] | None:
         tasks = self._setup.settings.tasks
         return None if tasks is None else (self._figures.ended, tasks)
 
-    def conclude(self, outcome: Outcome) -> Findings:
-        return self._figures.conclude(outcome)
+    def summarize(self, outcome: Outcome) -> Findings:
+        return self._figures.summarize(outcome)
 
     @staticmethod
-    def panels(summary: Mapping[str, Any]) -> Sequence[Panel]:
+    def summary_tables(summary: Mapping[str, Any]) -> Sequence[SummaryTable]:
         figures = summary.get(SECTION)
-        return [] if figures is None else [Panel("Scheduling", METRICS, {figures["scheduler"]: figures})]
+        return [] if figures is None else [SummaryTable("Scheduling", FIGURES, {figures["scheduler"]: figures})]
 
     def _grades(self) -> Counter[str]:
         flop, alpha_high = self._setup.task_flop, self._setup.settings.alpha_high
         pairs = zip(self._hosts, self._truths, strict=True)
-        return Counter(classify(truth, flop / self._grid.hosts[host].speed, alpha_high).grade for host, truth in pairs)
+        return Counter(
+            classify(truth, flop / self._context.hosts[host].speed, alpha_high).grade for host, truth in pairs
+        )
 
-    def _declared(self, own: VolunteerSettings, truth: Habit) -> Habit:
+    def _declared(self, own: VolunteerSettings, truth: WindowMeans) -> WindowMeans:
         said = own.declare
         given = {"up_s": said.up, "recovery_s": said.recovery, "window_s": said.window}
         return truth._replace(**{k: v for k, v in given.items() if v is not None and not self._setup.settings.oracle})
@@ -124,14 +128,14 @@ class Grouping(System):
             ("max_votes", not settings.voting, "without votes or correctness"),
             ("collude", not any(own.errors for own in self._own), "without errors"),
         )
-        tables = {SECTION: table} | {f"hosts.{group}.{SECTION}": own for group, own in self._grid.overrides.items()}
+        tables = {SECTION: table} | {f"hosts.{group}.{SECTION}": own for group, own in self._context.overrides.items()}
         for place, written in tables.items():
             for text in without_effect(place, written, *cases):
-                self._grid.warn(text)
+                self._context.warn(text)
 
     def _caution(self, settings: GroupingSettings) -> None:
-        warn = self._grid.warn
-        if any(self._grid.hosts[host].cores > 1 for host in self._hosts):
+        warn = self._context.warn
+        if any(self._context.hosts[host].cores > 1 for host in self._hosts):
             warn("a volunteer of [grouping] runs one task at a time, so it uses one core of a host that has several.")
         if settings.voting and (settings.reliability is not None or settings.copies is not None):
             warn("grouping votes on results, so its reliability and copies have no effect.")

@@ -7,7 +7,7 @@ from gridloom.agents.grouping.bench import Bench
 from gridloom.agents.grouping.deputy_host import DeputyHost
 from gridloom.agents.grouping.measures import Diary
 from gridloom.protocol.agent import handles
-from gridloom.protocol.resending import Answers
+from gridloom.protocol.retries import DecisionCache
 
 ASK_BEATS = 3
 """A deputy answers only every so many beats, which saves a third of all messages."""
@@ -24,7 +24,7 @@ class Volunteer(DeputyHost):
         self._registered = False
         self._paused = False
         self._answered: m.CopyId | None = None
-        self._asked: Answers[m.CopyId, bool] = Answers(keep=16)
+        self._asked: DecisionCache[m.CopyId, bool] = DecisionCache(keep=16)
         self._results: dict[m.CopyId, m.Vote] = {}
         self._state: m.State | None = None
         """As the latest beat gave it, unless it has changed since."""

@@ -8,37 +8,37 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from gridloom.model.hosts import Host
+from gridloom.model.hosts.host import Host
 from gridloom.model.units import counted
-from gridloom.model.workload import Listed
-from gridloom.protocol.figures import Breaches
-from gridloom.protocol.results import HostUse, Rows
-from gridloom.protocol.system import Findings, Metric, Outcome
+from gridloom.model.workload import FiniteWorkload
+from gridloom.protocol.figures.means import Violations
+from gridloom.protocol.output import HostUse, Rows
+from gridloom.protocol.system import Figure, Findings, Outcome
 
 SECTION = "workload"
-METRICS = (
-    Metric("jobs", "jobs", "count"),
-    Metric("jobs_done", "jobs done", "count"),
-    Metric("tasks", "tasks", "count"),
-    Metric("tasks_done", "tasks done", "count"),
-    Metric("tasks_wrong", "of them wrong", "count"),
-    Metric("makespan_s", "makespan", "seconds"),
-    Metric("makespan_at_least_s", "makespan, at least", "seconds"),
-    Metric("response_mean_s", "job response, mean", "seconds"),
-    Metric("response_mean_at_least_s", "job response, mean, at least", "seconds"),
-    Metric("response_p50_s", "median", "seconds"),
-    Metric("response_p50_at_least_s", "median, at least", "seconds"),
-    Metric("response_p90_s", "90th percentile", "seconds"),
-    Metric("response_p90_at_least_s", "90th percentile, at least", "seconds"),
-    Metric("response_p99_s", "99th percentile", "seconds"),
-    Metric("response_p99_at_least_s", "99th percentile, at least", "seconds"),
-    Metric("waste", "computing wasted", "fraction"),
-    Metric("messages", "messages", "count"),
-    Metric("messages_at_least", "messages, at least", "count"),
-    Metric("bytes", "bytes", "count"),
-    Metric("bytes_at_least", "bytes, at least", "count"),
-    Metric("busiest_message_fraction", "busiest host's messages", "fraction"),
-    Metric("busiest_byte_fraction", "busiest host's bytes", "fraction"),
+FIGURES = (
+    Figure("jobs", "jobs", "count"),
+    Figure("jobs_done", "jobs done", "count"),
+    Figure("tasks", "tasks", "count"),
+    Figure("tasks_done", "tasks done", "count"),
+    Figure("tasks_wrong", "of them wrong", "count"),
+    Figure("makespan_s", "makespan", "seconds"),
+    Figure("makespan_at_least_s", "makespan, at least", "seconds"),
+    Figure("response_mean_s", "job response, mean", "seconds"),
+    Figure("response_mean_at_least_s", "job response, mean, at least", "seconds"),
+    Figure("response_p50_s", "median", "seconds"),
+    Figure("response_p50_at_least_s", "median, at least", "seconds"),
+    Figure("response_p90_s", "90th percentile", "seconds"),
+    Figure("response_p90_at_least_s", "90th percentile, at least", "seconds"),
+    Figure("response_p99_s", "99th percentile", "seconds"),
+    Figure("response_p99_at_least_s", "99th percentile, at least", "seconds"),
+    Figure("waste", "computing wasted", "fraction"),
+    Figure("messages", "messages", "count"),
+    Figure("messages_at_least", "messages, at least", "count"),
+    Figure("bytes", "bytes", "count"),
+    Figure("bytes_at_least", "bytes, at least", "count"),
+    Figure("busiest_message_fraction", "busiest host's messages", "fraction"),
+    Figure("busiest_byte_fraction", "busiest host's bytes", "fraction"),
 )
 NOT_ALONE = "Another system shares the run, and hosts measure all systems together. Run this one alone."
 NOT_MEASURED = "Some of the hosts' computing was not measured, as when a live node dies. Repeat the run."
@@ -63,7 +63,7 @@ def unfinished_reason(outcome: Outcome, left: int, tasks: int) -> str:
 
 
 class Figures:
-    def __init__(self, workload: Listed, hosts: Sequence[Host]) -> None:
+    def __init__(self, workload: FiniteWorkload, hosts: Sequence[Host]) -> None:
         jobs = len(workload.bags)
         self.tasks_done = 0
         self.tasks_ended = 0
@@ -74,10 +74,10 @@ class Figures:
         self._done, self._failed = [0] * jobs, [0] * jobs
         self._flop, self._last_s = array("d", [0] * jobs), array("d", [0] * jobs)
         self._wrong_flop = array("d", [0] * jobs)
-        self._breaches = Breaches()
+        self._breaches = Violations()
         self._null_reasons: dict[str, str] = {}
 
-    def see(self, rows: Rows) -> None:
+    def on_rows(self, rows: Rows) -> None:
         workload = self._workload
         for time_s, job, place, done, wrong in rows.pick("time_s", "job", "task", "done", "wrong"):
             bag, number = workload.bags[job], workload.firsts[job] + place
@@ -95,7 +95,7 @@ class Figures:
                 self._flop[job] += flop
                 self._wrong_flop[job] += flop if wrong else 0.0
 
-    def conclude(self, outcome: Outcome, heading: dict[str, Any]) -> Findings:
+    def summarize(self, outcome: Outcome, heading: dict[str, Any]) -> Findings:
         workload, bags = self._workload, self._workload.bags
         left = workload.tasks - self.tasks_ended
         to_come = sum(bag.count or 0 for bag in bags if bag.arrival_s > outcome.end_s)

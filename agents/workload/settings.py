@@ -9,15 +9,23 @@ from typing import Annotated
 
 from gridloom.model.distributions import Distribution
 from gridloom.model.errors import InputError, located
-from gridloom.model.hosts import Host
+from gridloom.model.hosts.host import Host
+from gridloom.model.random_streams import stream
 from gridloom.model.settings import Names, Read, Settings, Time, fold, positive, whole
-from gridloom.model.streams import stream
 from gridloom.model.units import counted, parse_number, parse_time
 from gridloom.model.values import Varying, distribution, read_varying
-from gridloom.model.workload import MAX_BAG_TASKS, Bag, Generated, JobLog, Listed, Same, listed
-from gridloom.protocol.posting import Posting
+from gridloom.model.workload import (
+    MAX_BAG_TASKS,
+    Bag,
+    FiniteWorkload,
+    GeneratedWorkload,
+    IdenticalTasks,
+    JobLog,
+    listed,
+)
 from gridloom.protocol.sections import FileSize, TaskWork
-from gridloom.protocol.system import Grid
+from gridloom.protocol.submission import Submission
+from gridloom.protocol.system import SystemContext
 
 MAX_BAGS = 200_000
 MAX_TASKS = 10_000_000
@@ -62,66 +70,66 @@ class WorkloadSettings(Settings):
     """The size of each task's output file. Default: 0."""
 
 
-def read_bags(settings: WorkloadSettings, grid: Grid) -> tuple[Listed, dict[str, int]]:
+def read_bags(settings: WorkloadSettings, context: SystemContext) -> tuple[FiniteWorkload, dict[str, int]]:
     """The workload, and the records of its file that were skipped, by reason."""
     if settings.file is None:
-        return _checked(_generate(settings, grid)), {}
+        return _checked(_generate(settings, context)), {}
     for key in _GENERATING:
         if getattr(settings, key) is not None:
             raise InputError("it generates jobs, but they come from a file", "Remove the key, or file.", place=key)
     with located(place="file"):
-        log: JobLog = grid.read_file("jobs", settings.file)
+        log: JobLog = context.read_file("jobs", settings.file)
         bags = [record for record in log.records[: settings.jobs] if isinstance(record, Bag)]
         skipped = log.skipped(settings.jobs)
         reasons = ", ".join(f"{count:,} with {reason}" for reason, count in skipped.items())
         if not bags:
             raise InputError(f"no record is a job that can run: {reasons}", "Check the file.")
     if skipped:
-        grid.warn(f"records of {settings.file} are skipped: {reasons}.")
+        context.warn(f"records of {settings.file} are skipped: {reasons}.")
     if settings.jobs is not None and settings.jobs > len(log.records):
         records = counted(len(log.records), "record")
-        grid.warn(f"workload.jobs is {settings.jobs:,}, but {settings.file} has only {records}.")
+        context.warn(f"workload.jobs is {settings.jobs:,}, but {settings.file} has only {records}.")
     shift_s = settings.at - min(bag.arrival_s for bag in bags)
     return _checked([replace(bag, arrival_s=bag.arrival_s + shift_s) for bag in bags]), skipped
 
 
-def make_posting(settings: WorkloadSettings, workload: Listed, hosts: Sequence[Host]) -> Posting:
+def make_posting(settings: WorkloadSettings, workload: FiniteWorkload, hosts: Sequence[Host]) -> Submission:
     speed = math.fsum(host.speed for host in hosts) / len(hosts)
     task_flop = workload.flop / workload.tasks
     task_s = task_flop / speed
     beat_s = max(1.0, task_s / 50)
-    return Posting(settings.scheduler, workload, settings.server, settings.workers, task_flop, task_s, beat_s)
+    return Submission(settings.scheduler, workload, settings.server, settings.workers, task_flop, task_s, beat_s)
 
 
-def _generate(settings: WorkloadSettings, grid: Grid) -> list[Bag]:
+def _generate(settings: WorkloadSettings, context: SystemContext) -> list[Bag]:
     if settings.task is None:
         raise InputError("there is no work", 'Name a file, or give the size of a task: task = "1h".', place="task")
     if settings.every is not None and settings.jobs is None:
         raise InputError("it does not say how many jobs arrive", "Add jobs = 100, or the like.", place="every")
     sizes = settings.task, settings.input or (0.0,), settings.output or (0.0,)
     alike = all(isinstance(size, tuple) and len(size) == 1 for size in sizes)
-    arrivals = stream(grid.seed, "workload", "arrivals")
+    arrivals = stream(context.seed, "workload", "arrivals")
     bags, time_s, first = [], settings.at, 0
-    for count in _draw_counts(settings.tasks or (1.0,), settings.jobs or 1, grid):
-        bag = Generated(grid.seed, "workload", *sizes, count, time_s, first_task=first).bag(0)
+    for count in _draw_counts(settings.tasks or (1.0,), settings.jobs or 1, context):
+        bag = GeneratedWorkload(context.seed, "workload", *sizes, count, time_s, first_task=first).bag(0)
         assert bag is not None
-        bags.append(replace(bag, task=Same(bag.task(0))) if alike else bag)
+        bags.append(replace(bag, task=IdenticalTasks(bag.task(0))) if alike else bag)
         time_s += 0.0 if settings.every is None else settings.every.draw(arrivals)
         first += count
     return bags
 
 
-def _draw_counts(tasks: Varying, jobs: int, grid: Grid) -> list[int]:
-    random = stream(grid.seed, "workload", "counts")
+def _draw_counts(tasks: Varying, jobs: int, context: SystemContext) -> list[int]:
+    random = stream(context.seed, "workload", "counts")
     drawn = [round(tasks[job % len(tasks)] if isinstance(tasks, tuple) else tasks.draw(random)) for job in range(jobs)]
     if cut := sum(count > MAX_BAG_TASKS for count in drawn):
-        grid.warn(
+        context.warn(
             f"{counted(cut, 'job')} drew over {MAX_BAG_TASKS:,} tasks from workload.tasks, and got only that many."
         )
     return [min(max(1, count), MAX_BAG_TASKS) for count in drawn]
 
 
-def _checked(bags: list[Bag]) -> Listed:
+def _checked(bags: list[Bag]) -> FiniteWorkload:
     tasks = sum(bag.count or 0 for bag in bags)
     if len(bags) > MAX_BAGS or tasks > MAX_TASKS:
         remedy = f"The limits are {MAX_BAGS:,} and {MAX_TASKS:,}. Take the first few with jobs."

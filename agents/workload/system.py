@@ -6,77 +6,83 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from gridloom.agents.workload.figures import METRICS, SECTION, Figures
+from gridloom.agents.workload.figures import FIGURES, SECTION, Figures
+from gridloom.agents.workload.plots import plots
 from gridloom.agents.workload.settings import WorkloadSettings, make_posting, read_bags
 from gridloom.model.errors import InputError, located
 from gridloom.model.settings import read_table
 from gridloom.model.units import REFERENCE_SPEED, format_time
-from gridloom.protocol.charts import Chart, Exhibit, Series, level
+from gridloom.protocol.figures.prometheus import Chart, Metrics, Series, level
+from gridloom.protocol.output import Rows
 from gridloom.protocol.plan import Placement
-from gridloom.protocol.posting import TASKS_TABLE
-from gridloom.protocol.results import Rows
-from gridloom.protocol.system import Findings, Grid, Outcome, Panel, System
+from gridloom.protocol.submission import TASKS_TABLE
+from gridloom.protocol.system import Findings, Outcome, SummaryTable, System, SystemContext
 
 
 class SharedWorkload(System):
     section = SECTION
     endless = False
-    watches = (TASKS_TABLE,)
-    exhibit = Exhibit(
+    other_tables = (TASKS_TABLE,)
+    plots = staticmethod(plots)
+    metrics = Metrics(
         "Workload",
         series=(Series("tasks_done_total", "Tasks of the workload that are done.", "tasks_done"),),
         charts=(Chart("Tasks done", level("workload_tasks_done_total")),),
     )
 
-    def __init__(self, table: Mapping[str, Any], grid: Grid) -> None:
-        if grid.duration_s is None:
+    def __init__(self, table: Mapping[str, Any], context: SystemContext) -> None:
+        if context.duration_s is None:
             problem = "[workload] ends with its last task, but needs a limit in case one is never done"
             raise InputError(problem, 'Add duration = "30d" at the top.', place="duration")
-        self._grid = grid
+        self._context = context
         with located(place=SECTION):
             settings = read_table(WorkloadSettings, table)
-            grid.host_of(settings.server, "server")
-            workers = [grid.hosts[host] for host in grid.hosts_of(settings.workers, "workers")]
-            if settings.at >= grid.duration_s:
+            context.host_of(settings.server, "server")
+            workers = [context.hosts[host] for host in context.hosts_of(settings.workers, "workers")]
+            if settings.at >= context.duration_s:
                 raise InputError("the first job would arrive after the run", "Give an earlier time.", place="at")
-            workload, self._skipped = read_bags(settings, grid)
-        self.posting = make_posting(settings, workload, workers)
+            workload, self._skipped = read_bags(settings, context)
+        self.submission = make_posting(settings, workload, workers)
 
     def placements(self) -> Sequence[Placement]:
         return ()
 
-    def facts(self) -> Mapping[str, str]:
-        posting, workload = self.posting, self.posting.workload
+    def describe(self) -> Mapping[str, str]:
+        submission, workload = self.submission, self.submission.workload
         times = (workload.flop / workload.tasks, workload.longest_flop)
         mean, longest = (format_time(flop / REFERENCE_SPEED) for flop in times)
         return {
-            "scheduler": posting.scheduler,
+            "scheduler": submission.scheduler,
             "jobs": f"{len(workload.bags):,}, the last at {format_time(workload.bags[-1].arrival_s)}",
             "tasks": f"{workload.tasks:,}; on the reference machine {mean} on average and {longest} at most",
-            "default beat": format_time(posting.beat_s),
+            "default beat": format_time(submission.beat_s),
         }
 
-    def see(self, rows: Rows) -> None:
-        self._figures.see(rows)
+    def on_rows(self, rows: Rows) -> None:
+        self._figures.on_rows(rows)
 
-    def readings(self) -> Sequence[tuple[str, str, float]]:
+    def gauges(self) -> Sequence[tuple[str, str, float]]:
         return [("tasks_done", "", self._figures.tasks_done)]
 
     def progress(self) -> tuple[int, int]:
-        return self._figures.tasks_ended, self.posting.workload.tasks
+        return self._figures.tasks_ended, self.submission.workload.tasks
 
-    def conclude(self, outcome: Outcome) -> Findings:
-        return self._figures.conclude(
+    def summarize(self, outcome: Outcome) -> Findings:
+        return self._figures.summarize(
             outcome,
-            {"scheduler": self.posting.scheduler, "beat_s": self.posting.beat_s, "records_skipped": self._skipped},
+            {
+                "scheduler": self.submission.scheduler,
+                "beat_s": self.submission.beat_s,
+                "records_skipped": self._skipped,
+            },
         )
 
     @staticmethod
-    def panels(summary: Mapping[str, Any]) -> Sequence[Panel]:
+    def summary_tables(summary: Mapping[str, Any]) -> Sequence[SummaryTable]:
         figures = summary.get(SECTION)
-        return [] if figures is None else [Panel("Workload", METRICS, {figures["scheduler"]: figures})]
+        return [] if figures is None else [SummaryTable("Workload", FIGURES, {figures["scheduler"]: figures})]
 
     @cached_property
     def _figures(self) -> Figures:
         """Only the launcher needs them."""
-        return Figures(self.posting.workload, self._grid.hosts)
+        return Figures(self.submission.workload, self._context.hosts)

@@ -62,7 +62,7 @@ def _steward(lib: Path, program: str, *parcels: str) -> None:
     for parcel in parcels:
         os.utime(lib / parcel)
         sys.path.append(str(lib / parcel))
-    from gridloom.deploy.machines.steward import serve_over_pipes
+    from gridloom.deploy.machines.supervisor import serve_over_pipes
 
     sys.stdout.buffer.write(MARK)  # The launcher says nothing until now, or the buffer of stdin would swallow it.
     sys.stdout.flush()

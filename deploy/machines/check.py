@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from gridloom.deploy.addresses import authority
-from gridloom.deploy.machines import orders
-from gridloom.deploy.machines.crew import Crew
-from gridloom.deploy.machines.link import Link, Lost, Ready
+from gridloom.deploy.machines import messages
+from gridloom.deploy.machines.connection import Link, Lost, Ready
+from gridloom.deploy.machines.pool import Crew
 from gridloom.deploy.machines.spec import MAX_NODES, Machine, MachineError
 from gridloom.deploy.package import source_hash
-from gridloom.deploy.sealed import MAX_STRANGERS
+from gridloom.deploy.tls import MAX_STRANGERS
 from gridloom.model.units import format_time
 
 CHECK_S = 1800.0
@@ -25,7 +25,7 @@ _SPARE_FILES = 64
 @dataclass
 class Verdict:
     link: Link
-    facts: orders.Facts | None = None
+    facts: messages.Facts | None = None
     problem: str = ""
 
     def figures(self) -> dict[str, Any]:
@@ -85,7 +85,7 @@ def _answers(crew: Crew, verdicts: Mapping[Link, Verdict], asked: Sequence[Link]
                 yield link, event
 
 
-def _unfitness(machine: Machine, facts: orders.Facts, nodes: int) -> str:
+def _unfitness(machine: Machine, facts: messages.Facts, nodes: int) -> str:
     needed = nodes + MAX_STRANGERS + _SPARE_FILES
     if machine.way == "join" and facts.source != source_hash():
         return "its gridloom is not the same as the launcher's. Install the same one on both."
@@ -95,13 +95,13 @@ def _unfitness(machine: Machine, facts: orders.Facts, nodes: int) -> str:
     return ""
 
 
-def _try_all_pairs(crew: Crew, verdicts: Mapping[Link, Verdict], fit: Mapping[Link, orders.Facts]) -> None:
+def _try_all_pairs(crew: Crew, verdicts: Mapping[Link, Verdict], fit: Mapping[Link, messages.Facts]) -> None:
     """Nodes dial the nodes of later machines. A machine that some cannot reach gets the blame."""
     links = [link for link in fit if not verdicts[link].problem]
     for k, link in enumerate(links):
-        crew.send(link, orders.Reach([(fit[later].address, fit[later].ports[0]) for later in links[k + 1 :]]))
+        crew.send(link, messages.Reach([(fit[later].address, fit[later].ports[0]) for later in links[k + 1 :]]))
     for link, event in _answers(crew, verdicts, links):
-        for place, cause in event.failures if isinstance(event, orders.Reached) else ():
+        for place, cause in event.failures if isinstance(event, messages.Reached) else ():
             target = links[links.index(link) + 1 + place]
             verdicts[target].problem = verdicts[target].problem or (
                 f"{link.name} cannot reach it at {authority(fit[target].address, fit[target].ports[0])} ({cause}). "

@@ -16,9 +16,9 @@ from typing import Any
 
 from gridloom.deploy.addresses import cause_of
 from gridloom.deploy.machines import bootstrap
-from gridloom.deploy.machines.link import Opening
-from gridloom.deploy.machines.orders import LEASE_S, PIECE_BYTES, StreamLine
-from gridloom.deploy.machines.parcels import OLDEST_PYTHON, Parcel, parcels_for
+from gridloom.deploy.machines.bundle import OLDEST_PYTHON, Parcel, parcels_for
+from gridloom.deploy.machines.connection import Opening
+from gridloom.deploy.machines.messages import LEASE_S, PIECE_BYTES, StreamLine
 from gridloom.deploy.machines.spec import Machine, MachineError
 
 with warnings.catch_warnings():

@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from gridloom.protocol.charts import MODEL_TIME, ONE_RUN, PREFIX, Chart, Exhibit, level
+from gridloom.protocol.figures.prometheus import MODEL_TIME, ONE_RUN, PREFIX, Chart, Metrics, level
 
 JOB = "gridloom"
 _UNITS = {"number": "short", "fraction": "percentunit", "bytes": "decbytes", "seconds": "s"}
@@ -32,11 +32,11 @@ providers:
 """
 
 
-def config_files(exhibits: Mapping[str, Exhibit]) -> dict[str, str]:
+def config_files(metrics_by_system: Mapping[str, Metrics]) -> dict[str, str]:
     return {
         "prometheus.yml": _MADE + prometheus_config("127.0.0.1:9464"),
-        "alerts.yml": _MADE + alert_rules(exhibits),
-        "grafana/dashboards/gridloom.json": json.dumps(_dashboard(exhibits), indent=1) + "\n",
+        "alerts.yml": _MADE + alert_rules(metrics_by_system),
+        "grafana/dashboards/gridloom.json": json.dumps(_dashboard(metrics_by_system), indent=1) + "\n",
         "grafana/provisioning/dashboards/gridloom.yaml": _MADE + _PROVIDER,
         "grafana/provisioning/datasources/gridloom.yaml": _MADE + _DATA_SOURCE,
     }
@@ -49,11 +49,11 @@ def prometheus_config(target: str | None, every_s: int = 2) -> str:
     return text
 
 
-def alert_rules(exhibits: Mapping[str, Exhibit]) -> str:
+def alert_rules(metrics_by_system: Mapping[str, Metrics]) -> str:
     lines = ["groups:"]
-    for section, exhibit in exhibits.items():
-        lines += [f"  - name: gridloom_{section}", "    rules:"] if exhibit.alerts else []
-        for alert in exhibit.alerts:
+    for section, metrics in metrics_by_system.items():
+        lines += [f"  - name: gridloom_{section}", "    rules:"] if metrics.alerts else []
+        for alert in metrics.alerts:
             query = alert.query.replace(ONE_RUN, 'run!=""').replace("$window", "1m")
             lines += [f"      - alert: {alert.name}", f"        expr: {json.dumps(query)}"]
             lines += [f"        for: {alert.lasting_s}s", "        annotations:"]
@@ -61,13 +61,13 @@ def alert_rules(exhibits: Mapping[str, Exhibit]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _dashboard(exhibits: Mapping[str, Exhibit]) -> dict[str, Any]:
+def _dashboard(metrics_by_system: Mapping[str, Metrics]) -> dict[str, Any]:
     panels: list[dict[str, Any]] = []
     top = 0
-    clock = Exhibit("Run", charts=[Chart("Model time", level(MODEL_TIME), "seconds")])
-    for exhibit in (clock, *(exhibit for exhibit in exhibits.values() if exhibit.charts)):
-        panels.append({"type": "row", "title": exhibit.title, "gridPos": {"x": 0, "y": top, "w": 24, "h": 1}})
-        for k, chart in enumerate(exhibit.charts):
+    clock = Metrics("Run", charts=[Chart("Model time", level(MODEL_TIME), "seconds")])
+    for metrics in (clock, *(metrics for metrics in metrics_by_system.values() if metrics.charts)):
+        panels.append({"type": "row", "title": metrics.title, "gridPos": {"x": 0, "y": top, "w": 24, "h": 1}})
+        for k, chart in enumerate(metrics.charts):
             panels.append(_panel(chart) | {"gridPos": {"x": k % 3 * 8, "y": top + 1 + k // 3 * 8, "w": 8, "h": 8}})
         top = panels[-1]["gridPos"]["y"] + 8
     run = {"name": "run", "type": "query", "datasource": _SOURCE, "refresh": 2}

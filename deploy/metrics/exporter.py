@@ -11,20 +11,22 @@ from prometheus_client import Metric, MetricsHandler
 from prometheus_client.registry import Collector, CollectorRegistry
 
 from gridloom.deploy.addresses import family_of
-from gridloom.deploy.metrics.board import Values
-from gridloom.protocol.charts import MODEL_TIME, PREFIX, Exhibit
+from gridloom.deploy.metrics.registry import Values
+from gridloom.protocol.figures.prometheus import MODEL_TIME, PREFIX, Metrics
 
 MAX_SCRAPERS = 16
 _SCRAPE_S = 10
 
 
-class Families(Collector):
-    def __init__(self, exhibits: Mapping[str, Exhibit], run: str = "") -> None:
+class MetricFamilies(Collector):
+    def __init__(self, metrics_by_system: Mapping[str, Metrics], run: str = "") -> None:
         self.run = run
         self.values: Values = {}
         """Replace it whole, so that a scrape sees one moment."""
         self.unix_s: float | None = None
-        self._help = {f"{PREFIX}{name}_{s.name}": s.help for name, exhibit in exhibits.items() for s in exhibit.series}
+        self._help = {
+            f"{PREFIX}{name}_{s.name}": s.help for name, metrics in metrics_by_system.items() for s in metrics.series
+        }
         self._help[PREFIX + MODEL_TIME] = "How far the run has come."
 
     def collect(self) -> Iterator[Metric]:
@@ -42,7 +44,7 @@ class Exporter(socketserver.ThreadingTCPServer):
     daemon_threads = True
     block_on_close = False
 
-    def __init__(self, host: str, port: int, families: Families) -> None:
+    def __init__(self, host: str, port: int, families: MetricFamilies) -> None:
         registry = CollectorRegistry()
         registry.register(families)
         handler: Any = MetricsHandler.factory(registry)

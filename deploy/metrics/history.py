@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from gridloom.deploy.metrics.board import Labels, Values
+from gridloom.deploy.metrics.registry import Labels, Values
 from gridloom.model.errors import InputError
 
 FILE = "prometheus.jsonl"

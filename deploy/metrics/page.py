@@ -19,7 +19,7 @@ from gridloom.deploy.addresses import authority, cause_of, listen, reachable
 from gridloom.deploy.metrics.history import History
 from gridloom.deploy.metrics.prometheus import VIRTUAL_STEP_S, fetch, stamps
 from gridloom.model.errors import InputError, located
-from gridloom.protocol.charts import MODEL_TIME, Exhibit, level
+from gridloom.protocol.figures.prometheus import MODEL_TIME, Metrics, level
 
 POINTS = 500
 _OWN_WINDOW_S = 6
@@ -35,10 +35,12 @@ def is_going(history: History) -> bool:
 
 
 class Page:
-    def __init__(self, folder: Path, exhibits: Mapping[str, Exhibit], prometheus: str, own: bool, going: bool) -> None:
+    def __init__(
+        self, folder: Path, metrics_by_system: Mapping[str, Metrics], prometheus: str, own: bool, going: bool
+    ) -> None:
         self._folder = folder
         self._history = History(folder)
-        self._exhibits = exhibits
+        self._metrics = metrics_by_system
         self._prometheus = prometheus
         self._own = own
         self._going = going
@@ -63,7 +65,7 @@ class Page:
 
         sections = [
             {"title": e.title, "charts": [asdict(chart) | {"query": filled(chart.query)} for chart in e.charts]}
-            for e in self._exhibits.values()
+            for e in self._metrics.values()
             if e.charts
         ]
         return {
@@ -73,7 +75,7 @@ class Page:
             "range": {"start": end - step * math.floor((end - start) / step), "end": end, "step": step},
             "clock": filled(level(MODEL_TIME, how="max")),
             "firing": filled('ALERTS{alertstate="firing",run="$run"}'),
-            "alerts": {alert.name: alert.text for exhibit in self._exhibits.values() for alert in exhibit.alerts},
+            "alerts": {alert.name: alert.text for metrics in self._metrics.values() for alert in metrics.alerts},
             "sections": sections,
         }
 

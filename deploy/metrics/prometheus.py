@@ -17,12 +17,12 @@ from typing import IO, Any
 from prometheus_client.openmetrics.exposition import generate_latest
 
 from gridloom.deploy.addresses import LOOPBACK
-from gridloom.deploy.metrics.board import Key
 from gridloom.deploy.metrics.configs import JOB, alert_rules, prometheus_config
-from gridloom.deploy.metrics.exporter import Families
+from gridloom.deploy.metrics.exporter import MetricFamilies
 from gridloom.deploy.metrics.history import History
+from gridloom.deploy.metrics.registry import Key
 from gridloom.model.errors import InputError
-from gridloom.protocol.charts import Exhibit
+from gridloom.protocol.figures.prometheus import Metrics
 
 VIRTUAL_STEP_S = 5.0
 _READY_S = 60.0
@@ -45,7 +45,7 @@ def stamps(history: History, going: bool) -> list[float]:
 
 def write_openmetrics(history: History, times: Sequence[float], file: IO[bytes]) -> None:
     """With the labels that a scrape adds, so that what is scraped later continues the same series."""
-    families: Any = Families({}, history.heading.run)
+    families: Any = MetricFamilies({}, history.heading.run)
     target = ("instance", history.heading.address or "backfill"), ("job", JOB)
     before: set[Key] = set()
     for k, values in enumerate(history.values()):
@@ -61,13 +61,13 @@ def write_openmetrics(history: History, times: Sequence[float], file: IO[bytes])
 
 
 @contextmanager
-def own_prometheus(history: History, going: bool, exhibits: Mapping[str, Exhibit]) -> Iterator[str]:
+def own_prometheus(history: History, going: bool, metrics_by_system: Mapping[str, Metrics]) -> Iterator[str]:
     """Gives its URL. It listens on loopback, and it and its data go when the block ends."""
     prometheus, promtool = _program("prometheus"), _program("promtool")
     with tempfile.TemporaryDirectory(prefix="gridloom-") as scratch:
         folder = Path(scratch)
         (folder / "prometheus.yml").write_text(prometheus_config(history.heading.address if going else None, 1))
-        (folder / "alerts.yml").write_text(alert_rules(exhibits), encoding="utf-8")
+        (folder / "alerts.yml").write_text(alert_rules(metrics_by_system), encoding="utf-8")
         with (folder / "past.txt").open("wb") as file:
             write_openmetrics(history, stamps(history, going), file)
         with socket.create_server((LOOPBACK, 0)) as probe:

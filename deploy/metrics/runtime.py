@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gridloom.protocol.charts import Alert, Chart, Exhibit, Series, level, per_time
+from gridloom.protocol.figures.prometheus import Alert, Chart, Metrics, Series, level, per_time
 
 SECTION = "node"
 _HELP = {
@@ -18,7 +18,7 @@ _HELP = {
     "messages_lost_total": "The messages lost to faults, to hosts that were off, and to the real network.",
 }
 
-EXHIBIT = Exhibit(
+METRICS = Metrics(
     "Nodes",
     series=[Series(name, text, name, labels=("machine", "node")) for name, text in _HELP.items()],
     charts=(

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from gridloom.agents.discovery.policies import POLICIES
 from gridloom.model.settings import Settings, keys_of
-from gridloom.systems import SYSTEMS
+from gridloom.scenario.systems import SYSTEMS
 
 from .markdown import codes, page, table
 from .source import Undocumented, descendants, find, lineage, meaning, name_of
@@ -37,15 +37,15 @@ PAGES: dict[str, tuple[str, str, tuple[Part, ...]]] = {
         "docs/scenarios.md",
         (
             Part("The top level", "scenario.build:TopSettings", f"The sections {codes(SYSTEMS)} say what runs."),
-            Part("[hosts.NAME]", "scenario.group_keys:GroupSettings", "A list is dealt to the hosts in equal blocks."),
-            Part("[hosts.NAME.availability]", "scenario.habits:_AvailabilitySettings"),
-            Part("[hosts.NAME.speed_profile]", "scenario.habits:_ProfileSettings"),
-            Part("[hosts.NAME.speed]", "scenario.group_keys:SpeedFile"),
+            Part("[hosts.NAME]", "scenario.hosts.keys:GroupSettings", "A list is dealt to the hosts in equal blocks."),
+            Part("[hosts.NAME.availability]", "scenario.hosts.availability:_AvailabilitySettings"),
+            Part("[hosts.NAME.speed_profile]", "scenario.hosts.availability:_ProfileSettings"),
+            Part("[hosts.NAME.speed]", "scenario.hosts.keys:SpeedFile"),
             Part("[network]", "scenario.network:NetworkSettings"),
             Part("[[faults]]", "scenario.faults:FaultSettings", "Each has one of the keys up to `skew`, its verb."),
             Part(
                 "[agents.NAME]",
-                "agents.own:AgentSettings",
+                "agents.own.system:AgentSettings",
                 "It takes `class` and `params` too.",
                 "protocol.system:ClassSettings",
             ),
@@ -101,10 +101,10 @@ PAGES: dict[str, tuple[str, str, tuple[Part, ...]]] = {
         "Keys of a fleet file",
         "docs/fleets.md",
         (
-            Part("The top level", "runs.fleet_keys:FleetSettings"),
-            Part("[machines.NAME]", "runs.fleet_keys:MachineSettings", less="runs.fleet_keys:AccessSettings"),
-            Part("[ssh]", "runs.fleet_keys:AccessSettings", "A machine's table overrides any of these."),
-            Part("[join]", "runs.fleet_keys:JoinSettings"),
+            Part("The top level", "runs.live.fleet_keys:FleetSettings"),
+            Part("[machines.NAME]", "runs.live.fleet_keys:MachineSettings", less="runs.live.fleet_keys:AccessSettings"),
+            Part("[ssh]", "runs.live.fleet_keys:AccessSettings", "A machine's table overrides any of these."),
+            Part("[join]", "runs.live.fleet_keys:JoinSettings"),
         ),
     ),
     "project": (

@@ -18,7 +18,7 @@ PAGES = {
     "raap": (
         "Messages of JoiN and RAAP",
         "docs/raap-protocol.md",
-        {"coordinator.messages": "Parts of messages", "protocol.files": "Files"},
+        {"coordinator.messages": "Parts of messages", "protocol.file_transfer": "Files"},
     ),
     "discovery": (
         "Messages of discovery",
@@ -32,7 +32,7 @@ PAGES = {
     "grouping": (
         "Messages of group scheduling",
         "docs/grouping.md#the-protocol",
-        {"agents.grouping.messages": "Parts of messages", "protocol.files": "Files"},
+        {"agents.grouping.messages": "Parts of messages", "protocol.file_transfer": "Files"},
     ),
 }
 _NEVER_SENT = {"coordinator.exchange:Custody"}

@@ -6,30 +6,30 @@ import re
 from collections.abc import Iterator, Sequence
 
 from gridloom.deploy.metrics import runtime
-from gridloom.protocol.charts import MODEL_TIME, PREFIX, Exhibit, Series
+from gridloom.protocol.figures.prometheus import MODEL_TIME, PREFIX, Metrics, Series
 from gridloom.runs.figures import bound_of
-from gridloom.systems import SYSTEMS
+from gridloom.scenario.systems import SYSTEMS
 
 from .markdown import codes, page, table
 from .source import ROOT, Undocumented, find
 
 REAL_SERIES = find("serve.status:_REAL_SERIES")
 PRINTED = {
-    "boinc": ("agents.boinc.figures:GRID_METRICS", "boinc-figures.md"),
-    "boinc.groups.NAME": ("agents.boinc.figures:GROUP_METRICS", "boinc-figures.md"),
-    "boinc.projects.NAME": ("agents.boinc.figures:PROJECT_METRICS", "boinc-figures.md"),
-    "raap": ("coordinator.figures:GRID_METRICS", "raap.md"),
-    "raap.applications.NAME": ("coordinator.figures:APPLICATION_METRICS", "raap.md"),
-    "discovery": ("agents.discovery.figures:METRICS", "discovery.md discovery-scheduling.md"),
-    "grouping": ("agents.grouping.figures:METRICS", "grouping.md"),
-    "workload": ("agents.workload.figures:METRICS", "workloads.md"),
-    "records.NAME": ("agents.own:METRICS", "running.md"),
+    "boinc": ("agents.boinc.figures:GRID_FIGURES", "boinc-figures.md"),
+    "boinc.groups.NAME": ("agents.boinc.figures:GROUP_FIGURES", "boinc-figures.md"),
+    "boinc.projects.NAME": ("agents.boinc.figures:PROJECT_FIGURES", "boinc-figures.md"),
+    "raap": ("coordinator.figures:GRID_FIGURES", "raap.md"),
+    "raap.applications.NAME": ("coordinator.figures:APPLICATION_FIGURES", "raap.md"),
+    "discovery": ("agents.discovery.figures:FIGURES", "discovery.md discovery-scheduling.md"),
+    "grouping": ("agents.grouping.figures:FIGURES", "grouping.md"),
+    "workload": ("agents.workload.figures:FIGURES", "workloads.md"),
+    "records.NAME": ("agents.own.system:FIGURES", "running.md"),
 }
 """For each place in the summary: its printed figures, and the pages that define all of its figures."""
 
 
-def exhibits() -> dict[str, Exhibit]:
-    return {runtime.SECTION: runtime.EXHIBIT} | {section: system.exhibit for section, system in SYSTEMS.items()}
+def metrics_by_system() -> dict[str, Metrics]:
+    return {runtime.SECTION: runtime.METRICS} | {section: system.metrics for section, system in SYSTEMS.items()}
 
 
 def is_defined(place: str, key: str) -> bool:
@@ -60,12 +60,12 @@ def _series() -> Iterator[str]:
         f"See docs/dashboards.md#metrics. Every name starts with `{PREFIX}`, and one that ends in `_total` is a "
         f"counter. Beside these there is `{MODEL_TIME}`, the run's clock."
     )
-    for section, exhibit in exhibits().items():
-        yield f"## {exhibit.title}"
-        yield _table(section, exhibit.series)
-        if exhibit.alerts:
+    for section, metrics in metrics_by_system().items():
+        yield f"## {metrics.title}"
+        yield _table(section, metrics.series)
+        if metrics.alerts:
             rows = [
-                (f"`{alert.name}`", f"{alert.lasting_s} s", alert.text, f"`{alert.query}`") for alert in exhibit.alerts
+                (f"`{alert.name}`", f"{alert.lasting_s} s", alert.text, f"`{alert.query}`") for alert in metrics.alerts
             ]
             yield table(("Alert", "After", "Meaning", "Fires while"), rows)
     yield "## A served project\n\n`gridloom serve` has BOINC's series, and these."

@@ -14,7 +14,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from gridloom.cli import app
+from gridloom.cli.app import app
 
 from . import keys, metrics
 from .source import ROOT, definition, fields, lineage, modules
@@ -205,7 +205,7 @@ def _keys() -> Iterator[str]:
 
 
 def _metrics() -> Iterator[str]:
-    series = [(section, one) for section, exhibit in metrics.exhibits().items() for one in exhibit.series]
+    series = [(section, one) for section, own in metrics.metrics_by_system().items() for one in own.series]
     for section, one in (*series, *(("boinc", one) for one in metrics.REAL_SERIES)):
         yield f"series {metrics.PREFIX}{section}_{one.name}{{{', '.join(one.labels or ())}}}"
 

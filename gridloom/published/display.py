@@ -10,7 +10,7 @@ from typing import Any
 from rich.padding import Padding
 from rich.text import Text
 
-from gridloom.display import plain_console, shown
+from gridloom.runs.display import plain_console, shown
 from gridloom.runs.result import Result
 
 MISSED, FAILED, UNMEASURED = "outside its band", "a run failed", "no value"

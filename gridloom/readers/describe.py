@@ -9,11 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from gridloom.model.errors import InputError
-from gridloom.readers import applications, availability, fta, graphs, host_table, job_table, jobs, profiles, speeds
-from gridloom.readers.remarks import remark
-from gridloom.readers.simgrid import read_platform
-from gridloom.readers.table import Table
+from gridloom.readers.graphs import graph
+from gridloom.readers.hosts import availability, fta, host_table, speeds
+from gridloom.readers.jobs import applications, job_file, job_table
+from gridloom.readers.simgrid import profiles
+from gridloom.readers.simgrid.platform import read_platform
+from gridloom.readers.tables.table import Table
 from gridloom.readers.text import read_text, suffix
+from gridloom.readers.warnings import remark
 
 PLATFORM = "SimGrid platform"
 TOPOLOGY = "topology"
@@ -27,13 +30,13 @@ APPLICATIONS = "RAAP application list"
 
 _READERS: dict[str, Callable[[Path], Any]] = {
     PLATFORM: read_platform,
-    TOPOLOGY: graphs.read_graph,
+    TOPOLOGY: graph.read_graph,
     PROFILE: profiles.read_profile,
     FAILURE_TRACE: availability.read_trace,
     INTERVALS: availability.read_trace,
     SPEED_LIST: speeds.read_speeds,
     HOST_TABLE: host_table.read_host_table,
-    JOB_LOG: jobs.read_jobs,
+    JOB_LOG: job_file.read_jobs,
     APPLICATIONS: applications.read_applications,
 }
 _JOB_WORDS = re.compile(r"(?i)\b(arrival|submit|work|run[ _-]?time|task(?!s))")
@@ -58,7 +61,7 @@ def describe_file(path: Path) -> tuple[str, dict[str, object], list[str]]:
 
 def _lists_jobs(text: str, path: Path) -> bool:
     """A column of counts does not make a table of jobs: other tables have one too."""
-    if not jobs.is_job_file(text, path):
+    if not job_file.is_job_file(text, path):
         return False
     header = " ".join(job_table.FORM.sheet(text, path).header)
     return suffix(path) == ".swf" or not header or bool(_JOB_WORDS.search(header))
@@ -66,7 +69,7 @@ def _lists_jobs(text: str, path: Path) -> bool:
 
 def _likely_kinds(path: Path) -> list[str]:
     """The likeliest first. Only files of two bare columns can look alike."""
-    if graphs.is_graph(path):
+    if graph.is_graph(path):
         return [TOPOLOGY]
     text = read_text(path, availability.LIMIT_BYTES)
     if re.match(r"\s*<", text) or suffix(path) == ".xml":

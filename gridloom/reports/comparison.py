@@ -6,19 +6,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
-from gridloom.display import comparison_rows
-from gridloom.reports.plots import COLOURS, Plot, Section, Sheet, plain
+from gridloom.protocol.figures.plots import COLOURS, Plot, Section, Sheet, plain
 from gridloom.reports.stored import Stored
-from gridloom.reports.systems import plotted
 from gridloom.runs.compare import compare
+from gridloom.runs.display import comparison_rows
 
 
-def compared(a: Stored, b: Stored, host: str | None, only: Sequence[str]) -> tuple[list[Section], list[str]]:
+def compared(a: Stored, b: Stored, only: Sequence[str]) -> tuple[list[Section], list[str]]:
     """Each plot stands beside the other run's of the same kind. The warnings come too."""
     found = compare(a.folder, b.folder, None, None, only)
     names = [a.folder.name, b.folder.name] if a.folder.name != b.folder.name else ["first", "second"]
     sections = [Section("Figures", [Sheet("", ["", *names, "change"], comparison_rows(found), "wide")])]
-    parts = [{section.title: section.parts for section in plotted(run, host)} for run in (a, b)]
+    parts = [{section.title: section.parts for section in run.plot_sections()} for run in (a, b)]
     paired = {title: list(zip_longest(*(own.get(title, ()) for own in parts))) for title in parts[0] | parts[1]}
     if shared := [plot for pairs in paired.values() for pair in pairs for plot in _overlaid(pair, names)]:
         sections.insert(0, Section("Both runs", shared))

@@ -7,7 +7,7 @@ from importlib import resources
 
 import jinja2
 
-from gridloom.reports.plots import Plot, Section
+from gridloom.protocol.figures.plots import Plot, Section
 
 
 def render(title: str, about: str, warnings: Sequence[str], sections: Sequence[Section]) -> str:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from gridloom.protocol.figures.plots import COLOURS, Plot, Section, Sheet, Trace, line, plain, spans
 from gridloom.published.display import HEADS, by_system, claim_rows, tally
-from gridloom.reports.plots import COLOURS, Plot, Section, Sheet, Trace, line, plain, spans
 from gridloom.reports.stored import Stored
 
 _ROW, _GAP, _TOP, _BOTTOM = 18, 50, 66, 28

@@ -7,19 +7,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from gridloom.display import system_tables
 from gridloom.model.errors import InputError
 from gridloom.model.units import counted, format_time
+from gridloom.protocol.figures.plots import Section, Sheet, prose
 from gridloom.reports.comparison import compared
 from gridloom.reports.page import render
-from gridloom.reports.plots import Section, Sheet, prose
 from gridloom.reports.published import claim_sections
 from gridloom.reports.stored import Stored
 from gridloom.reports.studies import game_sections, sweep_sections
-from gridloom.reports.systems import plotted
+from gridloom.runs.display import system_tables
 from gridloom.runs.figures import reasons_in_words
 from gridloom.runs.result import Result
-from gridloom.systems import SYSTEMS
+from gridloom.scenario.systems import SYSTEMS
 
 MAX_FAILURES = 10
 _MARK = b"gridloom.report"
@@ -36,7 +35,7 @@ def report(
     only: str | Sequence[str] = (),
 ) -> Path:
     """Writes the page of a run or a study, or of two runs side by side. Returns where it is."""
-    stored = _stored(folder)
+    stored = _stored(folder, host)
     kind = "comparison" if other is not None else stored.summary.get("study", "run")
     globs = [only] if isinstance(only, str) else only
     if host is not None and "boinc" not in stored.summary:
@@ -44,23 +43,23 @@ def report(
     if globs and kind not in ("sweep", "comparison"):
         raise InputError("it picks the figures of a sweep or a comparison", "Leave it out.", place="--only")
     if other is None:
-        name, page = "report.html", _single(stored, kind, host, globs)
+        name, page = "report.html", _single(stored, kind, globs)
     else:
-        name, page = "comparison.html", _comparison(stored, _stored(other), host, globs)
+        name, page = "comparison.html", _comparison(stored, _stored(other, host), globs)
     path = stored.folder / name if out is None else Path(out)
     _write(path, page)
     return path
 
 
-def _stored(given: Folder | Result) -> Stored:
-    return Stored(given.folder if isinstance(given, Result) else Path(given))
+def _stored(given: Folder | Result, host: str | None) -> Stored:
+    return Stored(given.folder if isinstance(given, Result) else Path(given), host)
 
 
-def _single(stored: Stored, kind: str, host: str | None, only: Sequence[str]) -> str:
+def _single(stored: Stored, kind: str, only: Sequence[str]) -> str:
     summary = stored.summary
     title = f"{summary['scenario']}: {kind}"
     if kind == "run":
-        sections = [Section("Figures", list(_sheets(summary))), *plotted(stored, host)]
+        sections = [Section("Figures", list(_sheets(summary))), *stored.plot_sections()]
     elif kind == "reproduction":
         title, sections = "The published claims", list(claim_sections(stored))
     else:
@@ -68,8 +67,8 @@ def _single(stored: Stored, kind: str, host: str | None, only: Sequence[str]) ->
     return render(title, _about(summary), _warnings(summary), sections)
 
 
-def _comparison(a: Stored, b: Stored, host: str | None, only: Sequence[str]) -> str:
-    sections, warnings = compared(a, b, host, only)
+def _comparison(a: Stored, b: Stored, only: Sequence[str]) -> str:
+    sections, warnings = compared(a, b, only)
     title = f"{a.folder.name} against {b.folder.name}"
     return render(title, f"{_about(a.summary)} Against: {_about(b.summary)}", warnings, sections)
 

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from gridloom.model.errors import InputError
-from gridloom.reports.plots import time_axis
+from gridloom.protocol.figures.plots import Points, Section, time_axis
 from gridloom.runs.compare import read_summary
 from gridloom.runs.tables import Tables
-
-Points = tuple[list[float], list[float]]
+from gridloom.scenario.systems import SYSTEMS
 
 
 class Stored:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, host: str | None = None) -> None:
+        self.host = host
         self.summary = read_summary(path)
         self.folder = path if path.is_dir() else path.parent
         if "tables" not in self.summary:
@@ -25,6 +25,14 @@ class Stored:
         self.tables = Tables(self.folder, self.summary["tables"])
         self.time_title, self.unit_s = time_axis(self.summary.get("end_s", 0.0))
         self._series: dict[tuple[str, str], dict[str, Points]] | None = None
+
+    def plot_sections(self) -> list[Section]:
+        """The plots of each system that took part in the run, the workload's first."""
+        return [
+            Section(system.metrics.title, list(system.plots(self)))
+            for section, system in sorted(SYSTEMS.items(), key=lambda item: item[0] != "workload")
+            if self.summary.get("records" if section == "agents" else section)
+        ]
 
     def rows(self, table: str) -> Iterator[dict[str, Any]]:
         if table not in self.tables:

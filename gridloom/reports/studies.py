@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import cycle
 from typing import Any
 
-from gridloom.reports.plots import COLOURS, NAMES, Plot, Section, Sheet, Trace, line, plain, prose
+from gridloom.protocol.figures.plots import COLOURS, NAMES, Plot, Section, Sheet, Trace, line, plain, prose
 from gridloom.reports.stored import Stored
 from gridloom.runs.figures import bound_of, first_few
 from gridloom.studies.display import (

@@ -10,7 +10,18 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from gridloom.protocol.results import HostUse, Output, Pulse, Report, Rows, Total, Totals, TraceLines, Traffic, Vitals
+from gridloom.protocol.output import (
+    HostUse,
+    NodeHealth,
+    NodeReport,
+    Output,
+    Progress,
+    Rows,
+    Total,
+    Totals,
+    TraceLines,
+    Traffic,
+)
 from gridloom.protocol.system import Findings, Outcome
 from gridloom.runs.monitor import Monitor
 from gridloom.runs.samples import Samples
@@ -45,13 +56,13 @@ class Collector:
     def take(self, output: Output) -> None:
         if isinstance(output, Rows):
             for section, system in self._systems.items():
-                if section == output.system or output.table in system.watches:
-                    system.see(output)
+                if section == output.system or output.table in system.other_tables:
+                    system.on_rows(output)
             self._write(output.table, output.columns, output.rows)
         elif isinstance(output, TraceLines):
             assert self._trace is not None
             self._trace.write(output.text)
-        elif isinstance(output, Pulse | Vitals):
+        elif isinstance(output, Progress | NodeHealth):
             self._monitor.take(output)
         elif isinstance(output, Traffic):
             self._traffic.add(output)
@@ -59,7 +70,7 @@ class Collector:
             for parts in self._samples.completed_by(output):
                 self._sample(parts)
 
-    def conclude(self, reports: Sequence[Report], complete: bool) -> Findings:
+    def summarize(self, reports: Sequence[NodeReport], complete: bool) -> Findings:
         """The figures of the summary, `tables` apart. `reports` has one for each node that gave one."""
         end_s = max((report.end_s for report in reports), default=self._samples.latest_s)
         findings = Findings({"end_s": end_s, "hosts": len(self._plan.hosts), "records": {}})
@@ -87,10 +98,10 @@ class Collector:
         alone = len({placement.system for placement in self._plan.placements}) == 1
         for section, system in self._systems.items():
             own = [total for total in totals if total.system == section]
-            found = system.conclude(Outcome(end_s, complete, own, use, alone))
+            found = system.summarize(Outcome(end_s, complete, own, use, alone))
             findings.summary |= found.summary
             findings.warnings += found.warnings
-            findings.breaches += found.breaches
+            findings.violations += found.violations
             findings.null_reasons |= found.null_reasons
             for table in found.tables:
                 self._write(table.table, table.columns, table.rows)

@@ -18,17 +18,17 @@ from gridloom.deploy.metrics.history import FILE, History
 from gridloom.deploy.metrics.page import Page, is_going
 from gridloom.deploy.metrics.prometheus import own_prometheus, stamps, write_openmetrics
 from gridloom.model.errors import InputError, located
-from gridloom.protocol.charts import Exhibit
+from gridloom.protocol.figures.prometheus import Metrics
 from gridloom.runs.folder import write_new_files
-from gridloom.systems import SYSTEMS
+from gridloom.scenario.systems import SYSTEMS
 
 
-def exhibits_of(sections: Iterable[str]) -> dict[str, Exhibit]:
-    return {name: SYSTEMS[name].exhibit for name in sections if name in SYSTEMS} | {runtime.SECTION: runtime.EXHIBIT}
+def metrics_of(sections: Iterable[str]) -> dict[str, Metrics]:
+    return {name: SYSTEMS[name].metrics for name in sections if name in SYSTEMS} | {runtime.SECTION: runtime.METRICS}
 
 
 def write_configs(folder: Path) -> list[Path]:
-    return write_new_files(folder, config_files(exhibits_of(SYSTEMS)))
+    return write_new_files(folder, config_files(metrics_of(SYSTEMS)))
 
 
 def export(folder: Path | None, file: Path) -> None:
@@ -48,7 +48,7 @@ def show(folder: Path | None, prometheus: str | None, listen: str | None, browse
     going = is_going(history)
     if not going and history.heading.address is None and not history.has_ended():
         _say("warning: this run has not ended. To follow a virtual run as it goes, start it with --metrics.")
-    exhibits = exhibits_of(history.heading.systems)
+    metrics_by_system = metrics_of(history.heading.systems)
     other = prometheus and (prometheus if "://" in prometheus else f"http://{prometheus}").rstrip("/")
 
     async def serve(page: Page) -> None:
@@ -64,8 +64,11 @@ def show(folder: Path | None, prometheus: str | None, listen: str | None, browse
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
             signal.signal(getattr(signal, name), signal.default_int_handler)
-    with suppress(KeyboardInterrupt), nullcontext(other) if other else own_prometheus(history, going, exhibits) as url:
-        asyncio.run(serve(Page(folder, exhibits, url, not other, going)))
+    with (
+        suppress(KeyboardInterrupt),
+        nullcontext(other) if other else own_prometheus(history, going, metrics_by_system) as url,
+    ):
+        asyncio.run(serve(Page(folder, metrics_by_system, url, not other, going)))
 
 
 def _chosen(folder: Path | None) -> Path:

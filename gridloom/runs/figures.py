@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from gridloom.agents.own import BY_LABEL
+from gridloom.agents.own.system import BY_LABEL
 from gridloom.model.errors import InputError, suggest
 
 ABOUT = ("scenario", "mode", "seed", "version", "complete", "speedup", "speedup_achieved", "nodes", "digest")

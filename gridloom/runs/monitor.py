@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING
 
 from gridloom.deploy.addresses import authority, cause_of, reachable
 from gridloom.deploy.metrics import runtime
-from gridloom.deploy.metrics.board import Board, parse_labels
 from gridloom.deploy.metrics.history import Heading, HistoryWriter, run_label
+from gridloom.deploy.metrics.registry import Registry, parse_labels
 from gridloom.deploy.usage import memory_bytes
 from gridloom.model.errors import InputError
-from gridloom.protocol.charts import MODEL_TIME, PREFIX
-from gridloom.protocol.results import Pulse, Report, Vitals
+from gridloom.protocol.figures.prometheus import MODEL_TIME, PREFIX
+from gridloom.protocol.output import NodeHealth, NodeReport, Progress
 from gridloom.scenario.build import Scenario
 
 if TYPE_CHECKING:
-    from gridloom.deploy.metrics.exporter import Exporter, Families
+    from gridloom.deploy.metrics.exporter import Exporter, MetricFamilies
 
 MOMENTS = 1000
 """About how many the folder keeps, however long the run."""
@@ -36,13 +36,13 @@ class Monitor:
         self.address: str | None = None
         self._scenario = scenario
         self._speedup = speedup
-        self._exhibits = {system.section: system.exhibit for system in scenario.systems}
-        self._exhibits[runtime.SECTION] = runtime.EXHIBIT
-        self._board = Board(self._exhibits, lambda name: name in self._host_names)
+        self._metrics = {system.section: system.metrics for system in scenario.systems}
+        self._metrics[runtime.SECTION] = runtime.METRICS
+        self._board = Registry(self._metrics, lambda name: name in self._host_names)
         self._history: HistoryWriter | None = None
-        self._served: tuple[Families, Exporter] | None = None
-        self._pulses: dict[int, Pulse] = {}
-        self._vitals: dict[int, Vitals] = {}
+        self._served: tuple[MetricFamilies, Exporter] | None = None
+        self._pulses: dict[int, Progress] = {}
+        self._vitals: dict[int, NodeHealth] = {}
         self._nodes_shown: dict[int, object] = {}
         self._now_s = 0.0
         self._began = time.monotonic()
@@ -57,8 +57,8 @@ class Monitor:
         if self._served is not None:
             self._served[0].run = heading.run
 
-    def take(self, output: Pulse | Vitals) -> None:
-        if isinstance(output, Pulse):
+    def take(self, output: Progress | NodeHealth) -> None:
+        if isinstance(output, Progress):
             self._board.add_totals(output.node, output.changed)
             self._pulses[output.node] = output
             self._now_s = max(self._now_s, output.time_s)
@@ -71,11 +71,11 @@ class Monitor:
     def observe(self, observer: int, system: str, figures: Sequence[tuple[str, str, float]]) -> None:
         self._board.set_figures(observer, system, ((name, parse_labels(text), x) for name, text, x in figures))
 
-    def end(self, reports: Sequence[Report]) -> None:
+    def end(self, reports: Sequence[NodeReport]) -> None:
         for node, report in enumerate(reports):
             self._board.add_totals(node, report.totals)
             backlog = self._pulses[node].backlog if node in self._pulses else 0
-            self._pulses[node] = Pulse(node, report.end_s, [], report.messages, report.bytes, report.lost, backlog)
+            self._pulses[node] = Progress(node, report.end_s, [], report.messages, report.bytes, report.lost, backlog)
             self._now_s = max(self._now_s, report.end_s)
         self._publish(keep=True)
 
@@ -90,9 +90,9 @@ class Monitor:
         return {host.name for host in self._scenario.plan.hosts}
 
     def _serve(self, host: str, port: int) -> None:
-        from gridloom.deploy.metrics.exporter import Exporter, Families
+        from gridloom.deploy.metrics.exporter import Exporter, MetricFamilies
 
-        families = Families(self._exhibits)
+        families = MetricFamilies(self._metrics)
         try:
             self._served = families, Exporter(host, port, families)
         except OSError as error:
@@ -116,8 +116,8 @@ class Monitor:
     def _publish(self, keep: bool) -> None:
         self._published = time.monotonic()
         for system in self._scenario.systems:
-            readings = ((name, parse_labels(text), value) for name, text, value in system.readings())
-            self._board.set_figures(system.section, system.section, readings)
+            gauges = ((name, parse_labels(text), value) for name, text, value in system.gauges())
+            self._board.set_figures(system.section, system.section, gauges)
         if self._speedup is None and (not self._vitals or self._published > self._cpu[0] + _VITALS_S):
             self._vitals[0] = self._own_vitals()
         for node, vitals in self._vitals.items():
@@ -132,13 +132,13 @@ class Monitor:
         if keep and self._history is not None:
             self._history.add(values)
 
-    def _own_vitals(self) -> Vitals:
+    def _own_vitals(self) -> NodeHealth:
         (then, cpu_s), self._cpu = self._cpu, (time.monotonic(), time.process_time())
         cores = (self._cpu[1] - cpu_s) / max(self._cpu[0] - then, 1e-3)
-        return Vitals(0, "local", True, round(cores, 3), memory_bytes())
+        return NodeHealth(0, "local", True, round(cores, 3), memory_bytes())
 
 
-def _node_figures(vitals: Vitals, pulse: Pulse | None) -> dict[str, float]:
+def _node_figures(vitals: NodeHealth, pulse: Progress | None) -> dict[str, float]:
     figures: dict[str, float] = {
         "up": vitals.up,
         "cpu_cores": vitals.cpu_cores,

@@ -11,7 +11,7 @@ import msgspec
 
 from gridloom.deploy.addresses import LOOPBACK, parse_address
 from gridloom.model.errors import InputError, located
-from gridloom.model.hosts import matching
+from gridloom.model.hosts.host import matching
 from gridloom.model.settings import positive, whole
 from gridloom.model.units import parse_number, parse_time
 from gridloom.protocol.plan import LONGEST_RUN_S, Options, Plan

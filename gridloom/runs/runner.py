@@ -13,18 +13,18 @@ from typing import TYPE_CHECKING, Any
 
 from gridloom import __version__
 from gridloom.deploy.usage import peak_mb
+from gridloom.kernel.events.event import COMPILED
 from gridloom.model.errors import InputError, located
 from gridloom.model.units import format_time
-from gridloom.protocol.hosting.events import COMPILED
+from gridloom.protocol.output import Failure, RunEnd
 from gridloom.protocol.plan import Plan
-from gridloom.protocol.results import Ending, Failure
 from gridloom.runs.collector import Collector
+from gridloom.runs.completion import judge
 from gridloom.runs.folder import FOLDER_FORMAT, keep_scenario, make_folder, write_summary
+from gridloom.runs.listener import RunWatcher, stopping_on_signals
 from gridloom.runs.monitor import Monitor
 from gridloom.runs.options import Pace, read_metrics, read_options, read_pace
 from gridloom.runs.result import Result, RunFailed, RunInterrupted, result_of
-from gridloom.runs.verdict import judge
-from gridloom.runs.watcher import RunWatcher, stopping_on_signals
 from gridloom.scenario.build import Scenario, built
 from gridloom.scenario.changes import parse_changes
 from gridloom.scenario.document import Source, open_document
@@ -33,7 +33,7 @@ from gridloom.simclock.runtime import play
 
 if TYPE_CHECKING:
     from gridloom.deploy.machines.spec import Fleet
-    from gridloom.runs.live import Live
+    from gridloom.runs.live.launch import Live
 
 
 def run(
@@ -122,7 +122,7 @@ def _opened(
     document = open_document(scenario, changes if seed is None else [*changes, ("seed", seed)])
     machines = None
     if fleet is not None:
-        from gridloom.runs.fleet_file import fit_scenario, read_fleet
+        from gridloom.runs.live.fleet_file import fit_scenario, read_fleet
 
         machines = read_fleet(Path(fleet)), Path(fleet)
         with located(file=machines[1]):
@@ -132,7 +132,7 @@ def _opened(
 
 
 def _gathered(scenario: Scenario, pace: Pace, speak: bool) -> AbstractContextManager[Live]:
-    from gridloom.runs.live import gathered  # A virtual run needs no aiohttp.
+    from gridloom.runs.live.launch import gathered  # A virtual run needs no aiohttp.
 
     return gathered(scenario, pace, speak)
 
@@ -142,7 +142,7 @@ def _heading(name: str, plan: Plan, mode: dict[str, Any]) -> dict[str, Any]:
     return versions | {"scenario": name, **mode, "seed": plan.seed, "complete": False, "duration_s": plan.duration_s}
 
 
-def _timing(wall: float, cpu: float, ending: Ending) -> dict[str, Any]:
+def _timing(wall: float, cpu: float, ending: RunEnd) -> dict[str, Any]:
     return ending.timing | {
         "wall_s": round(time.perf_counter() - wall, 3),
         "cpu_s": round(time.process_time() - cpu + ending.timing.get("cpu_s", 0.0), 3),

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from gridloom.protocol.results import Absence, Observation, Totals
+from gridloom.protocol.output import NodeDown, Observation, Totals
 
 
 class Samples:
@@ -18,9 +18,9 @@ class Samples:
         self._done_s: dict[int, float] = {}
         self._absent_until_s: dict[int, float] = {}
 
-    def completed_by(self, output: Totals | Observation | Absence) -> Iterator[list[Any]]:
+    def completed_by(self, output: Totals | Observation | NodeDown) -> Iterator[list[Any]]:
         """The parts of each sample that now has all it will get, in order of time."""
-        if isinstance(output, Absence):
+        if isinstance(output, NodeDown):
             self._absent_until_s[output.node] = output.until_s
             keys = sorted(self._waiting)
         else:

@@ -6,7 +6,7 @@ from array import array
 from collections.abc import Mapping
 from itertools import repeat
 
-from gridloom.protocol.results import HostUse, Traffic
+from gridloom.protocol.output import HostUse, Traffic
 
 TYPE_COLUMNS = ("system", "type", "count", "bytes")
 

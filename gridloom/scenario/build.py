@@ -12,19 +12,19 @@ import msgspec
 
 from gridloom.model.errors import InputError, located
 from gridloom.model.faults import ClockFault, HostFault, MessageFault
-from gridloom.model.hosts import parse_plausible_memory
+from gridloom.model.hosts.host import parse_plausible_memory
 from gridloom.model.settings import Period, Read, Settings, Table, as_table, file_format, fold, read_table, whole
 from gridloom.model.units import format_time
 from gridloom.protocol.plan import LONGEST_RUN_S, Plan
-from gridloom.protocol.system import Grid, System
+from gridloom.protocol.system import System, SystemContext
 from gridloom.scenario.document import Document
 from gridloom.scenario.faults import read_faults
-from gridloom.scenario.hosts import HostReader
+from gridloom.scenario.hosts.groups import HostReader
 from gridloom.scenario.inputs import Inputs
 from gridloom.scenario.memory import check_memory
 from gridloom.scenario.sections import WORKLOAD, build_systems, loads, standing_alone, with_true_server
+from gridloom.scenario.systems import SYSTEMS
 from gridloom.scenario.usercode import UserCode
-from gridloom.systems import SYSTEMS
 
 FORMAT = 1
 SAMPLES = 200
@@ -105,7 +105,8 @@ def _build(document: Document, code: UserCode, whole_run: bool) -> Scenario:
     common = top.seed, top.duration, hardware.hosts, hardware.groups, hardware.network
     services = code.load_class, inputs.read_kind, inputs.warnings.append
     systems = build_systems(
-        sections, lambda section: Grid(*common, overrides.get(section, {}), *services, host_faults, clock_faults)
+        sections,
+        lambda section: SystemContext(*common, overrides.get(section, {}), *services, host_faults, clock_faults),
     )
     memory_bytes = check_memory(len(hardware.hosts), hardware.groups, loads(sections, systems), allowed)
     plan = Plan(

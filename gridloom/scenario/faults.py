@@ -12,9 +12,9 @@ from gridloom.model.distributions import Distribution
 from gridloom.model.errors import InputError, located
 from gridloom.model.faults import ClockFault, HostFault, MessageFault
 from gridloom.model.globs import HostNames
-from gridloom.model.hosts import Host
+from gridloom.model.hosts.host import Host
+from gridloom.model.random_streams import stream
 from gridloom.model.settings import Fraction, Names, Period, Settings, Time, read_table
-from gridloom.model.streams import stream
 from gridloom.model.units import format_time, parse_time
 from gridloom.model.values import distribution
 

@@ -9,7 +9,7 @@ from gridloom.model.errors import InputError, located
 from gridloom.model.settings import Parse, as_table, flag, fold
 from gridloom.model.units import parse_fraction, parse_number, parse_size
 from gridloom.protocol.sections import with_defaults
-from gridloom.protocol.system import Grid
+from gridloom.protocol.system import SystemContext
 
 _ERROR_KEYS = {"boinc": "error_rate", "grouping": "errors"}
 _COLLUDE_BY_DEFAULT = {"boinc": False, "grouping": True}
@@ -33,12 +33,14 @@ class Section(NamedTuple):
     def has_errors(self) -> bool:
         return self.name in _ERROR_KEYS and any(_ERROR_KEYS[self.name] in map(fold, own) for _, own in self.tables())
 
-    def by_host(self, key: str, parse: Parse, default: Any, grid: Grid, workers: Sequence[int]) -> dict[int, Any]:
+    def by_host(
+        self, key: str, parse: Parse, default: Any, context: SystemContext, workers: Sequence[int]
+    ) -> dict[int, Any]:
         common = _value(self.name, self.table, key, parse, default)
         values = dict.fromkeys(workers, common)
         for group, table in self.overrides.items():
             own = _value(f"hosts.{group}.{self.name}", table, key, parse, common)
-            values |= {host: own for host in grid.groups[group] if host in values}
+            values |= {host: own for host in context.groups[group] if host in values}
         return values
 
 
@@ -56,22 +58,26 @@ def refuse_boinc_only(section: Section, scheduler: str) -> None:
         raise InputError(f"only BOINC models this, so {scheduler} would ignore it", remedy, place=f"{place}.{key}")
 
 
-def error_rates(sections: Sequence[Section], grid: Grid, workers: Sequence[int]) -> dict[str, float]:
+def error_rates(sections: Sequence[Section], context: SystemContext, workers: Sequence[int]) -> dict[str, float]:
     """By name, for the hosts that err. Two sections that both give rates must give the same."""
     stating = [section for section in sections if section.has_errors()]
     if not stating:
         return {}
-    rates, *others = (own.by_host(_ERROR_KEYS[own.name], parse_fraction, 0.0, grid, workers) for own in stating)
+    rates, *others = (own.by_host(_ERROR_KEYS[own.name], parse_fraction, 0.0, context, workers) for own in stating)
     for other in others:
         for host in workers:
             if rates[host] != other[host]:
                 keys = [f"{own.name}.{_ERROR_KEYS[own.name]}" for own in stating]
-                problem = f"{keys[0]} is {rates[host]:g} for {grid.hosts[host].name}, but {keys[1]} is {other[host]:g}"
+                problem = (
+                    f"{keys[0]} is {rates[host]:g} for {context.hosts[host].name}, but {keys[1]} is {other[host]:g}"
+                )
                 raise InputError(problem, "Keep one of the two: it holds under every scheduler.")
-        first, second = (own.by_host("collude", flag, _COLLUDE_BY_DEFAULT[own.name], grid, workers) for own in stating)
+        first, second = (
+            own.by_host("collude", flag, _COLLUDE_BY_DEFAULT[own.name], context, workers) for own in stating
+        )
         if any(rates[host] and first[host] != second[host] for host in workers):
-            grid.warn("wrong results agree under one scheduler only: boinc.collude and grouping.collude differ.")
-    return {grid.hosts[host].name: rate for host, rate in rates.items() if rate}
+            context.warn("wrong results agree under one scheduler only: boinc.collude and grouping.collude differ.")
+    return {context.hosts[host].name: rate for host, rate in rates.items() if rate}
 
 
 def with_errors(chosen: Section, resting: Sequence[Section]) -> Section:

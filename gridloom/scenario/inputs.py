@@ -13,7 +13,7 @@ from gridloom.readers.text import beside
 
 T = TypeVar("T")
 
-_KINDS = {"applications": "applications:read_applications", "jobs": "jobs:read_jobs"}
+_KINDS = {"applications": "jobs.applications:read_applications", "jobs": "jobs.job_file:read_jobs"}
 """The files that systems read, which cannot import a reader themselves. No reader is imported until it is needed."""
 
 

@@ -6,8 +6,8 @@ from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 
 from gridloom.model.errors import InputError
-from gridloom.model.footprint import BARE_HOST, Footprint, memory_limit
-from gridloom.model.hosts import MAX_HOSTS
+from gridloom.model.hosts.host import MAX_HOSTS
+from gridloom.model.memory import BARE_HOST, Footprint, memory_limit
 from gridloom.model.units import counted, format_amount
 
 Load = tuple[str, Sequence[str], Footprint]

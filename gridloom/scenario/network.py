@@ -13,16 +13,16 @@ import msgspec
 
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.globs import HostNames
-from gridloom.model.hosts import Host
-from gridloom.model.network import Network, Star
+from gridloom.model.hosts.host import Host
+from gridloom.model.network.routes import Network, Star
+from gridloom.model.random_streams import stream
 from gridloom.model.settings import Positive, Read, Settings, Table, Time, choice, fold, positive, read_table
-from gridloom.model.streams import stream
 from gridloom.model.units import counted, format_amount, format_time, parse_bandwidth, parse_number
 from gridloom.scenario.inputs import Inputs
 
 if TYPE_CHECKING:
-    from gridloom.readers.simgrid import Platform
-    from gridloom.readers.topology import Topology
+    from gridloom.readers.graphs.topology import Topology
+    from gridloom.readers.simgrid.platform import Platform
 
 HOSTS_PER_ROUTER = 2
 MEAN_LINKS = 2.5
@@ -110,8 +110,8 @@ def read_network(table: Mapping[str, Any], seed: int, inputs: Inputs) -> Wiring 
         if settings.topology != "exponential":
             _pass_over(settings, ["mean_links"], "outside an exponential topology", inputs)
         return _generated(settings, seed, *link)
-    from gridloom.model.topologies import Sited
-    from gridloom.readers.topology import Topology
+    from gridloom.model.network.topologies import SiteNetwork
+    from gridloom.readers.graphs.topology import Topology
 
     with located(place="file"):
         content = inputs.read(settings.file, read_network_file)
@@ -124,17 +124,17 @@ def read_network(table: Mapping[str, Any], seed: int, inputs: Inputs) -> Wiring 
     def connect(names: Sequence[str], bandwidths: Sequence[float], latencies: Sequence[float]) -> Network:
         with located(place="attach"):
             sites = _attach(list(names), content, settings.attach or {}, seed)
-        return Sited(content.backbone(*link), sites, Star(names, bandwidths, latencies))
+        return SiteNetwork(content.backbone(*link), sites, Star(names, bandwidths, latencies))
 
     return Wiring(f"the topology {settings.file}, of {counted(len(content.sites), 'site')}", connect, *link)
 
 
 def read_network_file(path: Path) -> Topology | Platform:
-    from gridloom.readers.graphs import is_graph, read_graph
+    from gridloom.readers.graphs.graph import is_graph, read_graph
 
     if is_graph(path):
         return read_graph(path)
-    from gridloom.readers.simgrid import read_platform
+    from gridloom.readers.simgrid.platform import read_platform
 
     return read_platform(path)
 
@@ -147,8 +147,8 @@ def _pass_over(settings: NetworkSettings, keys: Sequence[str], where: str, input
 def _generated(settings: NetworkSettings, seed: int, bandwidth: float, latency: float) -> Wiring:
     if settings.topology in (None, "star"):
         return Wiring("a star", Star, bandwidth, latency)
-    from gridloom.model.backbones import Backbone, Clique, Mesh, Ring
-    from gridloom.model.topologies import Sited, exponential_trunks
+    from gridloom.model.network.backbones import Backbone, Clique, Mesh, Ring
+    from gridloom.model.network.topologies import SiteNetwork, exponential_trunks
 
     mean_links = settings.mean_links or MEAN_LINKS
     if mean_links > MAX_MEAN_LINKS:
@@ -163,7 +163,7 @@ def _generated(settings: NetworkSettings, seed: int, bandwidth: float, latency: 
 
     def connect(names: Sequence[str], bandwidths: Sequence[float], latencies: Sequence[float]) -> Network:
         sites = [host // HOSTS_PER_ROUTER for host in range(len(names))]
-        return Sited(backbone(sites[-1] + 1), sites, Star(names, bandwidths, latencies))
+        return SiteNetwork(backbone(sites[-1] + 1), sites, Star(names, bandwidths, latencies))
 
     links = f"{format_amount(8 * bandwidth, 'bps')} and {format_time(latency)}"
     kind = f"{settings.topology}, with {HOSTS_PER_ROUTER} hosts at each router; links between routers: {links}"

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any, cast
 
 from msgspec.structs import replace
 
-from gridloom.agents.own import OwnAgents
+from gridloom.agents.own.system import OwnAgents
 from gridloom.model.errors import InputError, located
 from gridloom.model.faults import ClockFault
-from gridloom.model.footprint import PLAIN_AGENT
+from gridloom.model.memory import PLAIN_AGENT
 from gridloom.model.settings import choice, fold
-from gridloom.protocol.posting import Posting
-from gridloom.protocol.system import Grid, System
+from gridloom.protocol.submission import Submission
+from gridloom.protocol.system import System, SystemContext
 from gridloom.scenario.host_errors import Section, error_rates, refuse_boinc_only, with_errors
 from gridloom.scenario.memory import Load
-from gridloom.systems import SYSTEMS, schedulers
+from gridloom.scenario.systems import SYSTEMS, schedulers
 
 if TYPE_CHECKING:
     from gridloom.agents.workload.system import SharedWorkload
@@ -45,23 +45,23 @@ def with_true_server(fault: ClockFault, sections: Sections, groups: Mapping[str,
     return ClockFault(offsets, fault.start_s, fault.end_s)
 
 
-def build_systems(sections: Sections, grid_of: Callable[[str], Grid]) -> list[System]:
-    systems = {name: SYSTEMS[name](sections[name], grid_of(name)) for name in standing_alone(sections)}
+def build_systems(sections: Sections, context_of: Callable[[str], SystemContext]) -> list[System]:
+    systems = {name: SYSTEMS[name](sections[name], context_of(name)) for name in standing_alone(sections)}
     if WORKLOAD in systems:
-        posting = cast("SharedWorkload", systems[WORKLOAD]).posting
-        scheduler = _build_scheduler(posting, sections, grid_of, systems)
+        submission = cast("SharedWorkload", systems[WORKLOAD]).submission
+        scheduler = _build_scheduler(submission, sections, context_of, systems)
         systems[scheduler.section] = scheduler
     return [systems[name] for name in SYSTEMS if name in systems]
 
 
 def _build_scheduler(
-    posting: Posting, sections: Sections, grid_of: Callable[[str], Grid], alone: Container[str]
+    submission: Submission, sections: Sections, context_of: Callable[[str], SystemContext], alone: Container[str]
 ) -> System:
     """The section of a resting scheduler is validated by building that scheduler too, and then dropping it."""
     with located(place="workload.scheduler"):
-        chosen = schedulers()[choice(*schedulers())(posting.scheduler)]
-    written = {name: Section(name, sections.get(name, {}), grid_of(name).overrides) for name in SYSTEMS}
-    own, grid = written.pop(chosen.section), grid_of(chosen.section)
+        chosen = schedulers()[choice(*schedulers())(submission.scheduler)]
+    written = {name: Section(name, sections.get(name, {}), context_of(name).overrides) for name in SYSTEMS}
+    own, context = written.pop(chosen.section), context_of(chosen.section)
     for key in own.table:
         if fold(key) == chosen.hosts_key:
             remedy = "Remove the key, so that every scheduler gets the same hosts."
@@ -69,13 +69,15 @@ def _build_scheduler(
     resting = [other for name, other in written.items() if name not in alone and (other.table or other.overrides)]
     for other in resting:
         system = SYSTEMS[other.name]
-        as_if_chosen = replace(posting, scheduler=system.schedulers[0])
-        system(other.table, replace(grid_of(other.name), posting=as_if_chosen, warn=lambda text: None))
+        as_if_chosen = replace(submission, scheduler=system.schedulers[0])
+        system(other.table, replace(context_of(other.name), submission=as_if_chosen, warn=lambda text: None))
         if other.name == "boinc":
-            refuse_boinc_only(other, posting.scheduler)
-    posting = replace(posting, error_rates=error_rates([own, *resting], grid, grid.hosts_of(posting.workers)))
+            refuse_boinc_only(other, submission.scheduler)
+    submission = replace(
+        submission, error_rates=error_rates([own, *resting], context, context.hosts_of(submission.workers))
+    )
     own = with_errors(own, resting)
-    return chosen(own.table, replace(grid, overrides=own.overrides, posting=posting))
+    return chosen(own.table, replace(context, overrides=own.overrides, submission=submission))
 
 
 def loads(sections: Sections, systems: Sequence[System] = ()) -> list[Load]:

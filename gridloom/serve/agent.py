@@ -11,18 +11,18 @@ from gridloom.agents.boinc.dispatcher import Report
 from gridloom.agents.boinc.projects import ProjectSetup
 from gridloom.agents.boinc.server import Server
 from gridloom.agents.boinc.units import UNTIED
-from gridloom.model.hosts import Host
-from gridloom.model.workload import Bag, Same, Task, Workload
+from gridloom.kernel.engine import Engine, Machinery
+from gridloom.kernel.events.clock import Clock
+from gridloom.kernel.tasks.activity import Driver
+from gridloom.model.hosts.host import Host
+from gridloom.model.workload import Bag, IdenticalTasks, Task, Workload
 from gridloom.protocol.codec import pack_value, unpack_value
-from gridloom.protocol.hosting.activity import Driver
-from gridloom.protocol.hosting.clock import Clock
-from gridloom.protocol.hosting.engine import Engine, Machinery
+from gridloom.protocol.output import Output, Progress, Rows, Total
 from gridloom.protocol.plan import Options, Placement
-from gridloom.protocol.results import Output, Pulse, Rows, Total
 from gridloom.serve.stage import endless_plan
 from gridloom.serve.state import State
-from gridloom.simclock.cpu import Cpu
-from gridloom.simclock.links import LinkSharing
+from gridloom.simclock.cpu.processor import Cpu
+from gridloom.simclock.links.sharing import LinkSharing
 
 _STEPS = 10_000
 
@@ -84,7 +84,7 @@ class ProjectServer(Server):
 class _Inputs(Workload):
     def __init__(self, state: State, flop: float) -> None:
         self._state = state
-        self._task = Same(Task(flop))
+        self._task = IdenticalTasks(Task(flop))
 
     def bag(self, number: int) -> Bag | None:
         (count,) = self._state.row("SELECT count(*) FROM units WHERE batch = ?", number)
@@ -161,7 +161,7 @@ class Life:
     def _take(self, output: Output) -> None:
         if isinstance(output, Rows):
             self._rows.append(output)
-        elif isinstance(output, Pulse):
+        elif isinstance(output, Progress):
             for total in output.changed:
                 self._add(total)
 

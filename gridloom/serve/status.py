@@ -10,12 +10,12 @@ import jinja2
 from msgspec.structs import replace
 from prometheus_client import CollectorRegistry, generate_latest
 
-from gridloom.agents.boinc.exhibit import EXHIBIT
-from gridloom.deploy.metrics.board import Board
-from gridloom.deploy.metrics.exporter import Families
+from gridloom.agents.boinc.metrics import METRICS
+from gridloom.deploy.metrics.exporter import MetricFamilies
+from gridloom.deploy.metrics.registry import Registry
 from gridloom.model.units import format_time
-from gridloom.protocol.charts import Series
-from gridloom.protocol.results import Total
+from gridloom.protocol.figures.prometheus import Series
+from gridloom.protocol.output import Total
 from gridloom.serve.notices import printable
 from gridloom.serve.project import Project
 
@@ -29,7 +29,7 @@ _REAL_SERIES = (
     Series("hosts", "Hosts that have joined.", "hosts", labels=_PROJECT),
     Series("warnings", "Troubles that the status page shows, such as a full disk.", "warnings", labels=_PROJECT),
 )
-_EXHIBITS = {"boinc": replace(EXHIBIT, series=(*EXHIBIT.series, *_REAL_SERIES))}
+_METRICS = {"boinc": replace(METRICS, series=(*METRICS.series, *_REAL_SERIES))}
 
 
 def status(project: Project, for_owner: bool) -> dict[str, Any]:
@@ -103,7 +103,7 @@ def metrics(project: Project) -> bytes:
     """The series of a simulated project, and a few more. Counters go on across restarts."""
     labels = (("project", project.file.name),)
     units, tasks = project.counts("units"), project.counts("tasks")
-    totals = {series.source: (0, 0.0) for series in EXHIBIT.series if series.take != "figure"} | project.totals()
+    totals = {series.source: (0, 0.0) for series in METRICS.series if series.take != "figure"} | project.totals()
     figures = {
         "units_open": units["open"],
         "units_failed": units["failed"],
@@ -112,10 +112,10 @@ def metrics(project: Project) -> bytes:
         "hosts": project.state.row("SELECT count(*) FROM hosts")[0],
         "warnings": len(project.notices.standing),
     }
-    board = Board(_EXHIBITS, lambda name: False)
+    board = Registry(_METRICS, lambda name: False)
     board.add_totals(0, [Total("boinc", name, labels, n, total, 0.0, 0.0) for name, (n, total) in totals.items()])
     board.set_figures(0, "boinc", [(name, labels, value) for name, value in figures.items()])
-    families = Families(_EXHIBITS, project.file.name)
+    families = MetricFamilies(_METRICS, project.file.name)
     families.values = board.values()
     registry = CollectorRegistry()
     registry.register(families)

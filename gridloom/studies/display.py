@@ -6,9 +6,9 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from gridloom.agents.own import BY_LABEL
-from gridloom.display import format_number, plain_console, shown, text_table
+from gridloom.agents.own.system import BY_LABEL
 from gridloom.model.units import counted
+from gridloom.runs.display import format_number, plain_console, shown, text_table
 from gridloom.runs.figures import bound_of, first_few, matching_figures
 from gridloom.runs.result import Result
 

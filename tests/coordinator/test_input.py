@@ -5,7 +5,7 @@ import pytest
 from markets import market
 
 import gridloom
-from gridloom.readers.applications import read_applications
+from gridloom.readers.jobs.applications import read_applications
 
 APP = {"tasks": 2, "bid": 3, "task": "1s"}
 CLEAN = [(40, 12, ""), (150, 2.5, "economy")]

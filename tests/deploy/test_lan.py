@@ -284,7 +284,7 @@ def test_machines_may_have_different_pythons(lan):
     python = other_python()
     bootstrap = Path(gridloom.__file__).parent / "deploy" / "machines" / "bootstrap.py"
     facts = subprocess.run([python, "-I", bootstrap, "facts", "none"], capture_output=True, text=True).stdout
-    packing = "import json, sys; from gridloom.deploy.machines.parcels import parcels_for as f; "
+    packing = "import json, sys; from gridloom.deploy.machines.bundle import parcels_for as f; "
     packing += "f(json.loads(sys.argv[1])['python'], ())[1].packed()"
     command = [sys.executable, "-P", "-c", packing, facts.splitlines()[-1]]
     subprocess.run(command, check=True, env=os.environ | {"XDG_CACHE_HOME": str(lan.cache)})

@@ -14,7 +14,7 @@ from stage import Actor, Note, assert_notes, pair
 
 import gridloom
 from gridloom import handles
-from gridloom.deploy import company, skew
+from gridloom.deploy.launcher import cluster, lag
 
 
 class Reveals(Actor):
@@ -93,8 +93,8 @@ def test_a_run_that_is_tied_to_real_time_fails_if_it_falls_behind(key):
 
 
 def test_a_run_on_real_cpu_fails_if_lateness_may_have_caused_a_timeout(monkeypatch):
-    monkeypatch.setattr(skew, "LAG_LIMIT_WALL_S", (60, 60))
-    monkeypatch.setattr(skew, "LATENESS_LIMIT", 1)
+    monkeypatch.setattr(lag, "LAG_LIMIT_WALL_S", (60, 60))
+    monkeypatch.setattr(lag, "LATENESS_LIMIT", 1)
     with pytest.raises(gridloom.RunFailed, match="requests timed out after 3 s, perhaps only because"):
         gridloom.run(pair(Hurries, Hogs, duration=60), fleet=here(top='compute = "real"'), speedup=50)
 
@@ -106,7 +106,7 @@ class Hangs(Actor):
 
 
 def test_a_live_run_does_not_wait_for_ever_for_a_node_that_hangs(monkeypatch):
-    monkeypatch.setattr(company, "HUNG_S", 0.8)
+    monkeypatch.setattr(cluster, "HUNG_S", 0.8)
     with pytest.raises(gridloom.RunFailed, match="node 0 ended unexpectedly: it said nothing for 8 s"):
         gridloom.run(pair(Hangs), live=True, nodes=2, speedup=100)
 
@@ -132,7 +132,7 @@ def test_the_store_is_on_disk_before_a_later_message_arrives():
 FLOOD = """
 import asyncio, socket, psutil
 from gridloom import Agent, Message, handles
-from gridloom.deploy import node
+from gridloom.deploy.node import process as node
 
 node.MAX_BACKLOG = 1000
 

@@ -16,10 +16,10 @@ from prometheus_client.parser import text_string_to_metric_families
 from shell import gridloom_command
 
 import gridloom
-from gridloom.deploy.metrics.board import MAX_LINES
 from gridloom.deploy.metrics.history import History
 from gridloom.deploy.metrics.prometheus import fetch
-from gridloom.systems import SYSTEMS
+from gridloom.deploy.metrics.registry import MAX_LINES
+from gridloom.scenario.systems import SYSTEMS
 
 SHIPPED = Path(__file__).parents[2] / "deploy" / "monitoring"
 NASTY = '<b>"x\\\n</b>'
@@ -108,7 +108,7 @@ def test_every_chart_of_a_backfilled_virtual_run_has_data(dashboard, system):
     result = gridloom.run(CASES[system][0], set=CASES[system][1])
     board, _ = dashboard()
     charts = board.charts()
-    assert len(charts) > len(SYSTEMS[system].exhibit.charts) > 0
+    assert len(charts) > len(SYSTEMS[system].metrics.charts) > 0
     assert [title for title, lines in charts.items() if not any(lines.values())] == []
     [messages] = board.lines("sum(gridloom_node_messages_total)")
     assert messages[""][-1] == result.summary["messages"]
@@ -165,7 +165,7 @@ def test_the_shipped_files_are_those_of_todays_charts():
         assert file.read_text() == (SHIPPED / file.relative_to("new")).read_text()
     panels = json.loads((SHIPPED / "grafana/dashboards/gridloom.json").read_text())["panels"]
     queries = {target["expr"] for panel in panels for target in panel.get("targets", ())}
-    assert {chart.query for system in SYSTEMS.values() for chart in system.exhibit.charts} < queries
+    assert {chart.query for system in SYSTEMS.values() for chart in system.metrics.charts} < queries
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from gridloom.deploy.machines.bootstrap import describe_python
-from gridloom.deploy.machines.parcels import parcels_for
+from gridloom.deploy.machines.bundle import parcels_for
 
 
 def wheel(version, pythons):

@@ -17,7 +17,7 @@ from stage import Actor, Note, pair
 
 import gridloom
 from gridloom import handles
-from gridloom.deploy import company
+from gridloom.deploy.launcher import cluster
 
 
 def counted():
@@ -130,7 +130,7 @@ class Hangs(Actor):
 
 
 def test_a_node_that_hangs_is_started_again(monkeypatch):
-    monkeypatch.setattr(company, "HUNG_S", 3)
+    monkeypatch.setattr(cluster, "HUNG_S", 3)
     result = gridloom.run(pair(Hangs), fleet=here(), speedup=2)
     assert [row["what"] for row in result.tables["notes"]] == ["through"]
     assert result.summary["fleet"]["outages"][0]["cause"] == "it said nothing for 3 s"

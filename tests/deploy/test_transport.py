@@ -6,10 +6,11 @@ import aiohttp
 import msgpack
 import pytest
 
-from gridloom.deploy import sealed, transport
+from gridloom.deploy import tls as sealed
 from gridloom.deploy.addresses import LOOPBACK
 from gridloom.deploy.control import Peer
-from gridloom.deploy.transport import MAX_FRAME_BYTES, Batch, Transport
+from gridloom.deploy.node import transport
+from gridloom.deploy.node.transport import MAX_FRAME_BYTES, Batch, Transport
 
 SECRET = "a secret of the test"
 

@@ -14,9 +14,9 @@ import pytest
 from manual import PAGES, ROOT, block, blocks
 
 import gridloom
-from gridloom.cli import app
-from gridloom.inspection import inspect_file
-from gridloom.runs.fleet_file import read_fleet
+from gridloom.cli.app import app
+from gridloom.cli.inspection import inspect_file
+from gridloom.runs.live.fleet_file import read_fleet
 from gridloom.scenario.document import example_names
 
 TUTORIAL = "tutorial.md"

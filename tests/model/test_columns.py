@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gridloom.model.columns import Chained, Mapped, Repeated
+from gridloom.model.sequences import Chained, Mapped, Repeated
 
 
 @given(st.lists(st.integers(0, 4), max_size=4), st.slices(12))

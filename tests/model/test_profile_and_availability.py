@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gridloom.model.availability import Intervals, Switched
+from gridloom.model.hosts.availability import Intervals, Switched
 from gridloom.model.profile import Profile
 
 STEPS = st.lists(st.tuples(st.integers(0, 4), st.sampled_from([0.0, 0.25, 1.0, 3.0])), min_size=1, max_size=6)

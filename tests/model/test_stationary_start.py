@@ -7,9 +7,9 @@ from random import Random
 
 import pytest
 
-from gridloom.model.availability import Stay, alternating
 from gridloom.model.distributions import Clamped, Constant, LogNormal, Uniform, Weibull, Weighted
-from gridloom.model.populations import POPULATIONS
+from gridloom.model.hosts.availability import Stay, alternating
+from gridloom.model.hosts.populations import POPULATIONS
 
 HOUR = 3600
 

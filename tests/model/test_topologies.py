@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from stage import Actor, File, Listener, assert_notes
 
 import gridloom
-from gridloom.inspection import inspect_file
-from gridloom.model import backbones
-from gridloom.model.backbones import Clique, Mesh, Ring, Trunk
-from gridloom.model.topologies import exponential_trunks
+from gridloom.cli.inspection import inspect_file
+from gridloom.model.network import backbones
+from gridloom.model.network.backbones import BackboneLink, Clique, Mesh, Ring
+from gridloom.model.network.topologies import exponential_trunks
 
 
 def passed(links):
@@ -46,7 +46,7 @@ def test_any_graph_routes_by_least_latency_with_or_without_kept_trees(size, seed
     random = Random(seed)
     pairs = [(k, random.randrange(k)) for k in range(1, size)]
     pairs += [(random.randrange(size), random.randrange(size)) for _ in range(size)]
-    trunks = [Trunk(a, b, 1, random.randrange(4)) for a, b in pairs]
+    trunks = [BackboneLink(a, b, 1, random.randrange(4)) for a, b in pairs]
     graph = networkx.MultiGraph([(trunk.a, trunk.b, {"weight": trunk.latency}) for trunk in trunks])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(backbones, "MAX_NODES_KEPT", size if keeps_trees else 0)

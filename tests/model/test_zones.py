@@ -5,11 +5,11 @@ import tracemalloc
 
 import pytest
 
-from gridloom.model import paths
 from gridloom.model.errors import InputError
-from gridloom.model.network import Link
-from gridloom.model.paths import ShortestPaths
-from gridloom.model.zones import FullZone, Leg, PathZone, Point, Spoke, StarZone, VivaldiZone, Zone, find_route
+from gridloom.model.network import shortest_paths
+from gridloom.model.network.routes import Link
+from gridloom.model.network.shortest_paths import ShortestPaths
+from gridloom.model.network.zones import FullZone, Leg, PathZone, Point, Spoke, StarZone, VivaldiZone, Zone, find_route
 
 LOOPBACK = Link("loopback", 1e10)
 
@@ -112,7 +112,7 @@ def dijkstra(count, edges):
 @pytest.mark.parametrize(("ties", "textbook"), [("floyd", floyd_warshall), ("dijkstra", dijkstra)])
 @pytest.mark.parametrize("kept", [1, 10**6])
 def test_paths_are_those_of_the_textbook_algorithms(ties, textbook, kept, monkeypatch):
-    monkeypatch.setattr(paths, "TREE_NODES_KEPT", kept)
+    monkeypatch.setattr(shortest_paths, "TREE_NODES_KEPT", kept)
     rng = random.Random(kept)
     for _ in range(80):
         count, costs = rng.randint(2, 18), {}
@@ -134,7 +134,7 @@ def test_paths_are_those_of_the_textbook_algorithms(ties, textbook, kept, monkey
 
 def test_cached_trees_stay_within_their_bound(monkeypatch):
     count = 120
-    monkeypatch.setattr(paths, "TREE_NODES_KEPT", 2 * count)
+    monkeypatch.setattr(shortest_paths, "TREE_NODES_KEPT", 2 * count)
     ring = ShortestPaths(count, [(k, (k + 1) % count, 1) for k in range(count)], "dijkstra")
     tracemalloc.start()
     for source in range(count):

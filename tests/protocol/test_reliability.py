@@ -1,8 +1,8 @@
 from stage import Actor, Note, assert_notes, pair
 
 import gridloom
-from gridloom.protocol.liveness import FailureDetector, Fence, Lease
-from gridloom.protocol.resending import ANSWERS_KEPT, Answers, Outbox
+from gridloom.protocol.liveness import EpochFence, FailureDetector, Lease
+from gridloom.protocol.retries import ANSWERS_KEPT, DecisionCache, Outbox
 
 
 def test_a_detector_reports_each_silent_peer_once():
@@ -24,12 +24,12 @@ def test_a_lease_counts_from_the_latest_request_that_was_granted():
 
 
 def test_a_fence_shuts_out_earlier_epochs_of_one_office():
-    fence = Fence()
+    fence = EpochFence()
     assert [fence.admits(*word) for word in ((1, 2), (1, 2), (1, 1), (2, 1))] == [True, True, False, True]
 
 
 def test_only_the_oldest_answers_are_forgotten():
-    answers = Answers()
+    answers = DecisionCache()
     for key in range(ANSWERS_KEPT + 1):
         answers.keep(key, -key)
     assert (0 in answers, answers.get(1)) == (False, -1)

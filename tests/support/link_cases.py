@@ -11,10 +11,10 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from gridloom.model.network import Link, Route
-from gridloom.protocol.hosting.carrier import Transfer
-from gridloom.protocol.hosting.clock import Clock
-from gridloom.simclock.links import LinkSharing
+from gridloom.kernel.events.clock import Clock
+from gridloom.kernel.messaging.link_model import Transfer
+from gridloom.model.network.routes import Link, Route
+from gridloom.simclock.links.sharing import LinkSharing
 
 
 class After(NamedTuple):

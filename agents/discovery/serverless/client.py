@@ -16,7 +16,7 @@ from gridloom.agents.discovery.serverless.messages import (
     Wanted,
 )
 from gridloom.protocol.agent import Agent, handles
-from gridloom.protocol.posting import note_unchecked
+from gridloom.protocol.submission import record_unchecked_task
 
 TRIES_PER_DOUBLING = 20
 MOST_DOUBLINGS = 6
@@ -58,7 +58,7 @@ class Client(Agent):
     def keep(self, result: Result, sender: str) -> Agreed:
         bag = result.bag
         if self._wants(bag, result.place):
-            note_unchecked(self, bag, result.place, sender)
+            record_unchecked_task(self, bag, result.place, sender)
             term, left = self.store[f"open {bag}"]
             self.store[f"open {bag}"], self.store[f"{bag} {result.place}"] = (term, left - 1), _DONE
             if left == 1:

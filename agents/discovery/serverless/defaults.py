@@ -10,9 +10,9 @@ import msgspec
 
 from gridloom.agents.discovery.keys import Keys
 from gridloom.model.settings import fold, read_table
-from gridloom.protocol.posting import Posting
 from gridloom.protocol.sections import with_defaults
-from gridloom.protocol.system import Grid
+from gridloom.protocol.submission import Submission
+from gridloom.protocol.system import SystemContext
 
 POLICY = "pbn"
 SCALED_KEYS = ("period", "refresh", "epoch", "exchange")
@@ -22,18 +22,22 @@ LONGEST_S = 1e9
 """No default period or check is longer, however slow the hosts: some 30 years."""
 
 
-def time_scale(grid: Grid, posting: Posting) -> float:
+def time_scale(context: SystemContext, submission: Submission) -> float:
     """The factor on the thesis's times: a round every two beats, but no more than so many in the whole workload."""
-    workload = posting.workload
-    cores = sum(grid.hosts[host].cores for host in grid.hosts_of(posting.workers))
-    busy_s = max(workload.longest_flop, workload.flop / cores) * posting.task_s / posting.task_flop
-    period_s = max(12.0, 2 * posting.beat_s, (workload.bags[-1].arrival_s + busy_s) / MOST_ROUNDS)
+    workload = submission.workload
+    cores = sum(context.hosts[host].cores for host in context.hosts_of(submission.workers))
+    busy_s = max(workload.longest_flop, workload.flop / cores) * submission.task_s / submission.task_flop
+    period_s = max(12.0, 2 * submission.beat_s, (workload.bags[-1].arrival_s + busy_s) / MOST_ROUNDS)
     return math.ceil(min(period_s, LONGEST_S) / 6) / 10  # Whole seconds for every built-in period.
 
 
-def section(posting: Posting, scale: float) -> dict[str, Any]:
-    times = {"expiry": 240 * scale, "warmup": 1000 * scale, "check": min(BEATS_PER_CHECK * posting.beat_s, LONGEST_S)}
-    return {"peers": posting.workers, **times}
+def section(submission: Submission, scale: float) -> dict[str, Any]:
+    times = {
+        "expiry": 240 * scale,
+        "warmup": 1000 * scale,
+        "check": min(BEATS_PER_CHECK * submission.beat_s, LONGEST_S),
+    }
+    return {"peers": submission.workers, **times}
 
 
 def scaled(policy_keys: type[Keys], given: Mapping[str, Any], scale: float) -> tuple[Keys, float]:

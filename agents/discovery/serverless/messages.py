@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from gridloom.model.workload import Listed
+from gridloom.model.workload import FiniteWorkload
 from gridloom.protocol.message import Message, encode
 
 CLIENT = "discovery:client"
@@ -16,7 +16,7 @@ MISSES = 3
 class Terms:
     """What all know from the start."""
 
-    workload: Listed
+    workload: FiniteWorkload
     client: str
     check_s: float
     timeout_s: float

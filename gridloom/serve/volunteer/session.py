@@ -16,11 +16,11 @@ import aiohttp
 
 from gridloom.agents.boinc.holdings import HeldTask
 from gridloom.agents.boinc.messages import WorkReply, WorkRequest
-from gridloom.deploy.loop import LiveDriver, LiveLoop
-from gridloom.deploy.pacer import Pacer
+from gridloom.deploy.node.loop import LiveDriver, LiveLoop
+from gridloom.deploy.node.pacer import Pacer
+from gridloom.kernel.engine import Engine, Machinery
+from gridloom.kernel.events.clock import Clock
 from gridloom.model.errors import InputError
-from gridloom.protocol.hosting.clock import Clock
-from gridloom.protocol.hosting.engine import Engine, Machinery
 from gridloom.protocol.plan import Options, Placement
 from gridloom.serve.notices import Notices, counted, log, start_logging
 from gridloom.serve.stage import FOREVER_S, endless_plan
@@ -30,8 +30,8 @@ from gridloom.serve.volunteer.attachment import Attachment
 from gridloom.serve.volunteer.home import Home
 from gridloom.serve.volunteer.slot import Slot
 from gridloom.serve.volunteer.wishes import CLIENTS, RELAY, Wishes
-from gridloom.simclock.cpu import Cpu
-from gridloom.simclock.links import LinkSharing
+from gridloom.simclock.cpu.processor import Cpu
+from gridloom.simclock.links.sharing import LinkSharing
 
 PATIENCE_S = 20.0
 """For the first answer. Once it has come, a volunteer waits for its project for ever."""

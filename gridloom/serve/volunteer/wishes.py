@@ -13,7 +13,7 @@ from gridloom.agents.boinc.projects import project_setups
 from gridloom.agents.boinc.volunteers import Volunteers
 from gridloom.deploy.addresses import parse_url
 from gridloom.model.errors import InputError, located, suggest
-from gridloom.model.hosts import Host
+from gridloom.model.hosts.host import Host
 from gridloom.model.profile import Profile
 from gridloom.model.settings import fold, positive
 from gridloom.model.units import parse_time

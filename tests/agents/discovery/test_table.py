@@ -6,7 +6,7 @@ from swarms import swarm
 
 import gridloom
 from gridloom.agents.discovery import Directory, Peer, Poll, Push, Random, Records, Reply, Table
-from gridloom.model.network import Star
+from gridloom.model.network.routes import Star
 
 SIZE = 6
 

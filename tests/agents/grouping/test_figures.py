@@ -5,7 +5,7 @@ import pytest
 import gridloom
 from gridloom.agents.grouping import bench
 from gridloom.agents.grouping.accounting import Accounting
-from gridloom.protocol.figures import Breaches
+from gridloom.protocol.figures.means import Violations
 
 KINDS = ("useful", "lost", "redundant", "test", "open")
 
@@ -47,7 +47,7 @@ def test_progress_that_is_offered_to_a_crashed_volunteer_is_not_lost():
 
 @pytest.mark.parametrize(("fate", "lost", "redundant"), [("cancelled", 5, 30), ("abandoned", 35, 0)])
 def test_progress_that_two_volunteers_resume_was_computed_once(fate, lost, redundant):
-    accounting = Accounting(Breaches())
+    accounting = Accounting(Violations())
     for volunteer, took, event, done, kept in (
         ("b", 40, "finished", 100, 0),
         ("c", 40, fate, 70, 0),

@@ -6,14 +6,14 @@ from gridloom.agents.grouping import copies_needed, votes_needed
 from gridloom.agents.grouping.measures import Diary, believed, classify, credibility, trust
 from gridloom.agents.grouping.messages import Vote
 from gridloom.agents.grouping.redundancy import UNDECIDED, verdict, vote_error
-from gridloom.model.windows import Habit
+from gridloom.model.hosts.windows import WindowMeans
 
 
 @pytest.mark.parametrize(
     ("alpha", "window", "grade"), [(0.95, 60, "A"), (0.95, 15, "B"), (0.7, 40, "C"), (0.7, 20, "D"), (0.875, 20, "A")]
 )
 def test_the_classes(alpha, window, grade):
-    standing = classify(Habit(8 * alpha, 8 * (1 - alpha), window, math.inf), 16, 0.875)
+    standing = classify(WindowMeans(8 * alpha, 8 * (1 - alpha), window, math.inf), 16, 0.875)
     assert (standing.grade, standing.service_s) == (grade, pytest.approx(alpha * window))
 
 
@@ -48,7 +48,7 @@ def test_a_verdict_needs_a_majority_of_votes_that_share_no_holder():
 
 
 def test_what_a_volunteer_sees_of_itself_replaces_what_it_declared_after_five_times():
-    store, declared = {}, Habit(1, 1, 1, 1)
+    store, declared = {}, WindowMeans(1, 1, 1, 1)
     diary = Diary(store, 0)
     for day in range(0, 500, 100):
         assert believed(declared, diary.log).window_s == 1
@@ -58,4 +58,4 @@ def test_what_a_volunteer_sees_of_itself_replaces_what_it_declared_after_five_ti
         diary.tick(day + 40)
         diary = Diary(store, day + 44)
         diary.turn("gap", day + 60)
-    assert believed(declared, diary.log) == Habit(27, 3, 60, 54)
+    assert believed(declared, diary.log) == WindowMeans(27, 3, 60, 54)

@@ -6,7 +6,7 @@ from outside import data_file
 
 import gridloom
 from gridloom.runs.figures import RunFigures
-from gridloom.systems import schedulers
+from gridloom.scenario.systems import schedulers
 
 EVERY = ["boinc", "raap", "grouping", "eager", "discovery"]
 CHURN = {"availability": {"on": {"exponential": "4h"}, "off": {"exponential": "1h"}}}

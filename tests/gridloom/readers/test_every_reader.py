@@ -8,16 +8,16 @@ from pathlib import Path
 import pytest
 
 from gridloom.model.errors import InputError
-from gridloom.readers.applications import read_applications
-from gridloom.readers.availability import read_trace
 from gridloom.readers.describe import describe_file
-from gridloom.readers.graphs import read_graph
-from gridloom.readers.host_table import read_host_table
-from gridloom.readers.jobs import read_jobs
-from gridloom.readers.profiles import read_profile
-from gridloom.readers.simgrid import read_platform
-from gridloom.readers.speeds import read_speeds
-from gridloom.runs.fleet_file import read_fleet
+from gridloom.readers.graphs.graph import read_graph
+from gridloom.readers.hosts.availability import read_trace
+from gridloom.readers.hosts.host_table import read_host_table
+from gridloom.readers.hosts.speeds import read_speeds
+from gridloom.readers.jobs.applications import read_applications
+from gridloom.readers.jobs.job_file import read_jobs
+from gridloom.readers.simgrid.platform import read_platform
+from gridloom.readers.simgrid.profiles import read_profile
+from gridloom.runs.live.fleet_file import read_fleet
 from gridloom.scenario.build import built
 from gridloom.scenario.document import open_document
 

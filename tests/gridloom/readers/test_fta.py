@@ -5,7 +5,7 @@ import outside
 import pytest
 
 from gridloom.model.errors import InputError
-from gridloom.readers.availability import read_trace
+from gridloom.readers.hosts.availability import read_trace
 
 HEADER = (
     "event_id component_id node_id platform_id node_name event_type event_start_time event_stop_time event_end_reason"

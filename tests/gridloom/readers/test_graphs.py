@@ -10,9 +10,9 @@ from outside import data_file
 
 import gridloom
 from gridloom import InputError
-from gridloom.inspection import inspect_file
+from gridloom.cli.inspection import inspect_file
 from gridloom.readers.describe import describe_file
-from gridloom.readers.graphs import read_graph
+from gridloom.readers.graphs.graph import read_graph
 
 GML = """\
 # Three sites on the equator, and a junction.

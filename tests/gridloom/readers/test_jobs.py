@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from outside import data_file
 
 from gridloom import InputError
-from gridloom.readers.jobs import read_jobs
+from gridloom.readers.jobs.job_file import read_jobs
 
 CLEAN = [(0, 4, 5400e9, 2e6), (90, 1, 30e9, 0)]
 

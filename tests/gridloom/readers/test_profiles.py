@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gridloom.model.errors import InputError
-from gridloom.readers.profiles import parse_pattern, read_profile
-from gridloom.scenario.habits import read_speed_profile
+from gridloom.readers.simgrid.profiles import parse_pattern, read_profile
+from gridloom.scenario.hosts.availability import read_speed_profile
 
 
 @pytest.mark.parametrize(

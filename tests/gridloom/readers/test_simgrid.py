@@ -7,7 +7,7 @@ import outside
 import pytest
 
 from gridloom.model.errors import InputError
-from gridloom.readers.simgrid import read_platform
+from gridloom.readers.simgrid.platform import read_platform
 
 HOSTS = '<host id="a" speed="1Gf"/><host id="b" speed="2Gf"/>'
 LINK = '<link id="l" bandwidth="1MBps" latency="10ms"/>'

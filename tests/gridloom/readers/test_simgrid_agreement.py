@@ -14,7 +14,7 @@ from stage import File, Listener
 
 import gridloom
 from gridloom.model.errors import InputError
-from gridloom.readers.simgrid import read_platform
+from gridloom.readers.simgrid.platform import read_platform
 
 HEAD = '<?xml version="1.0"?>\n<!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">\n<platform version="4.1">\n'
 SLOT_S = 0.7

@@ -2,7 +2,7 @@ import outside
 import pytest
 
 from gridloom.model.errors import InputError
-from gridloom.readers.speeds import read_speeds
+from gridloom.readers.hosts.speeds import read_speeds
 
 
 @pytest.mark.parametrize(

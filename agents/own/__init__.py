@@ -1,0 +1,1 @@
+"""The system made of users' own agents: `[agents.NAME]`."""

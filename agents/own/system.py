@@ -1,0 +1,171 @@
+"""The system made of users' own agents: `[agents.NAME]`."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from numbers import Real
+from typing import Any
+
+from gridloom.agents.own.plots import plots
+from gridloom.model.errors import InputError, located
+from gridloom.model.sequences import Repeated
+from gridloom.model.settings import Names, Period, read_named, read_table
+from gridloom.protocol.agent import Agent
+from gridloom.protocol.figures.prometheus import Chart, Metrics, Series, growth, level, per_time, ratio
+from gridloom.protocol.plan import Observer, Placement
+from gridloom.protocol.system import ClassSettings, Figure, Findings, Outcome, SummaryTable, System, SystemContext
+
+SECTION = "agents"
+BY_LABEL = "records_by_label"
+NO_LABELS = "no labels"
+MAX_LABEL_SETS = 100
+MAX_LABEL_SETS_IN_ALL = 5000
+_MAX_LABEL_SETS_PRINTED = 20
+_TOO_MANY_LABELS = (
+    f"The summary holds up to {MAX_LABEL_SETS} sets of labels for a name, and {MAX_LABEL_SETS_IN_ALL:,} in all. "
+    "records.csv has every one."
+)
+FIGURES = (Figure("count", "count", "count"), *(Figure(key, key) for key in ("sum", "mean", "min", "max")))
+METRICS = Metrics(
+    "Your agents",
+    series=(
+        Series("record_count_total", "How often your agents have recorded each name.", "*", "count", labels=None),
+        Series("record_sum", "The sum of what your agents have recorded under each name.", "*", "sum", labels=None),
+        Series("snapshot", "The statistics of your agents' snapshots.", "*", labels=("agents",)),
+    ),
+    charts=(
+        Chart("Records a model second", per_time("agents_record_count_total", "name")),
+        Chart(
+            "Mean of recent records",
+            ratio(growth("agents_record_sum", "name"), growth("agents_record_count_total", "name")),
+        ),
+        Chart("Snapshots", level("agents_snapshot", "agents", "name")),
+    ),
+)
+
+
+class AgentSettings(ClassSettings, kw_only=True):
+    on: Names
+    """Host groups. Each of their hosts gets one agent, with the address `"NAME@host"`."""
+    sample: Period | None = None
+    """How often `snapshot()` is sampled, if the class has one. Default: the scenario's `sample`."""
+
+
+class Snapshots(Observer):
+    """The count, sum, mean, minimum and maximum, over the agents of a name, of each number in their snapshots."""
+
+    system = SECTION
+
+    def __init__(self, name: str, period_s: float | None) -> None:
+        self.agents = (name,)
+        self.period_s = period_s
+
+    def reduce(self, now: float, snapshots: Sequence[tuple[str, Any]]) -> dict[str, list[float]]:
+        values: dict[str, list[float]] = {}
+        for address, snapshot in snapshots:
+            figures = snapshot if isinstance(snapshot, Mapping) else {} if snapshot is None else {"value": snapshot}
+            for key, value in figures.items():
+                if not isinstance(value, Real) and getattr(value, "ndim", 1) != 0:
+                    raise InputError(
+                        f"snapshot() of {address} gave {value!r:.60} for '{key}'", "Return a number or a dict of them."
+                    )
+                values.setdefault(str(key), []).append(float(value))
+        return {key: [len(numbers), sum(numbers), min(numbers), max(numbers)] for key, numbers in values.items()}
+
+    def combine(self, parts: Sequence[dict[str, list[float]]]) -> list[tuple[str, str, float]]:
+        figures = []
+        for key in dict.fromkeys(key for part in parts for key in part):
+            statistics = _pooled([part[key] for part in parts if key in part])
+            figures += [(f"{key}.{name}", f"agents={self.agents[0]}", value) for name, value in statistics.items()]
+        return figures
+
+
+class OwnAgents(System):
+    section = SECTION
+    endless = False
+    metrics = METRICS
+    plots = staticmethod(plots)
+
+    def __init__(self, table: Mapping[str, Any], context: SystemContext) -> None:
+        self._context = context
+        self._observers: list[Observer] = []
+        with located(place=SECTION):
+            self._placements: dict[str, Placement] = read_named(table, self._place)
+            if not self._placements:
+                raise InputError("the section is empty", "Add an [agents.NAME] table with class and on.")
+
+    def placements(self) -> Sequence[Placement]:
+        return list(self._placements.values())
+
+    def observers(self) -> Sequence[Observer]:
+        return self._observers
+
+    def describe(self) -> Mapping[str, str]:
+        return {name: f"{len(placed.hosts):,} of {placed.agent.__name__}" for name, placed in self._placements.items()}
+
+    def summarize(self, outcome: Outcome) -> Findings:
+        parts: dict[str, dict[str, list[Sequence[float]]]] = {}
+        for total in sorted(outcome.totals, key=lambda total: (total.name, total.labels)):
+            labels = ";".join(f"{label}={value}" for label, value in total.labels) or NO_LABELS
+            parts.setdefault(total.name, {}).setdefault(labels, []).append(
+                (total.count, total.sum, total.min, total.max)
+            )
+        pooled = {name: _pooled(list(chain(*own.values()))) for name, own in parts.items()}
+        findings = Findings({"records": pooled, BY_LABEL: {}})
+        room = MAX_LABEL_SETS_IN_ALL
+        for name, own in parts.items():
+            if list(own) == [NO_LABELS]:
+                continue
+            if len(own) > min(room, MAX_LABEL_SETS):
+                findings.summary[BY_LABEL][name] = None
+                findings.null_reasons[f"{BY_LABEL}.{name}"] = _TOO_MANY_LABELS
+            else:
+                findings.summary[BY_LABEL][name] = {labels: _pooled(totals) for labels, totals in own.items()}
+                room -= len(own)
+        return findings
+
+    @staticmethod
+    def summary_tables(summary: Mapping[str, Any]) -> Sequence[SummaryTable]:
+        by_label, rows = summary.get(BY_LABEL, {}), {}
+        for name, pooled in summary["records"].items():
+            own = by_label.get(name) or {}
+            if not 0 < len(own) <= _MAX_LABEL_SETS_PRINTED:
+                rows[f"{name}, all labels" if name in by_label else name] = pooled
+            else:
+                rows |= {f"{name}, {labels}": figures for labels, figures in own.items()}
+        return [SummaryTable("Records", FIGURES, rows)] if rows else []
+
+    def _place(self, name: str, table: object) -> Placement:
+        settings = read_table(AgentSettings, table)
+        hosts = self._context.hosts_of(settings.on, "on")
+        with located(place="class"):
+            agent = self._context.load_class(settings.source, Agent)
+            check_methods(agent)
+        if agent.snapshot is not Agent.snapshot:
+            self._observers.append(Snapshots(name, settings.sample))
+        elif settings.sample is not None:
+            raise InputError(f"{agent.__name__} has no snapshot()", "Define one, or remove the key.", place="sample")
+        return Placement(name, SECTION, agent, hosts, Repeated(settings.params, len(hosts)))
+
+
+def check_methods(agent: type[Agent]) -> None:
+    """Python would run none of these as their author meant, and would not say so."""
+    try:
+        inspect.signature(agent).bind()
+    except TypeError:
+        raise InputError(
+            f"{agent.__name__}.__init__ needs arguments", "Take none, and read settings from self.params."
+        ) from None
+    if inspect.isgeneratorfunction(agent.run) or inspect.isasyncgenfunction(agent.run):
+        raise InputError(f"{agent.__name__}.run contains yield", "Make it `async def`, and wait with `await`.")
+    for name in ("on_end", "snapshot"):
+        if inspect.iscoroutinefunction(getattr(agent, name)):
+            raise InputError(f"{agent.__name__}.{name} cannot wait", "Write `def`, not `async def`.")
+
+
+def _pooled(parts: Sequence[Sequence[float]]) -> dict[str, float]:
+    counts, sums, lows, highs = zip(*parts, strict=True)
+    count, total = sum(counts), sum(sums)
+    return {"count": count, "sum": total, "mean": total / count, "min": min(lows), "max": max(highs)}

@@ -1,0 +1,133 @@
+"""A run's folder on a machine: its inputs, cached by content between runs, and its nodes' stores."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import importlib.machinery
+import os
+import re
+import secrets
+import shutil
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from gridloom.deploy.machines.messages import LEASE_S, Input, Piece
+from gridloom.deploy.machines.spec import MachineError
+
+KEPT_DAYS = 30
+_OURS = re.compile(r"[0-9a-f]{64}\w*|[0-9a-f]{16}-\d+|(draft-)?(gridloom|libraries)-[0-9a-f]{24}\w*")
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class Workshop:
+    def __init__(self, folder: Path, run: str, seat: int, code: Path | None, takes_code: bool) -> None:
+        """Unless it takes code from the launcher, it looks for Python files in `code`."""
+        if not re.fullmatch(r"[0-9a-f]{8,64}", run):
+            raise MachineError("the launcher gave the run a name that is not allowed")
+        self.path = folder / "runs" / f"{run}-{seat}"
+        self.lock: IO[bytes] | None = None
+        """Held by the steward and by its nodes, so that no two processes ever have one store."""
+        self._cache = folder / "inputs"
+        self._code = code
+        self._takes_code = takes_code
+        self._drafts: dict[str, IO[bytes]] = {}
+        self._sources: dict[Path, Path] = {}
+
+    async def open(self) -> None:
+        for folder in (self._cache, self.path):
+            folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder.mkdir(mode=0o700, exist_ok=True)
+        os.utime(self.path)
+        for folder in (self._cache, self.path.parent, self._cache.parent / "lib"):
+            _prune(folder)
+        self.lock = (self.path / "lock").open("wb")
+        deadline = time.monotonic() + 2 * LEASE_S
+        while not _try_lock(self.lock):
+            if time.monotonic() > deadline:
+                raise MachineError("the run's earlier processes there have not ended", "End them.")
+            await asyncio.sleep(0.1)
+
+    def wanted(self, inputs: Sequence[Input]) -> list[str]:
+        """The hashes of the inputs that the launcher must send."""
+        own: dict[str, Path] | None = None
+        for item in inputs:
+            path = PurePosixPath(item.path)
+            if path.parts[:1] != ("inputs",) or ".." in path.parts or not re.fullmatch(r"[0-9a-f]{64}", item.sha256):
+                raise MachineError(f"the launcher named an input that is not allowed: {item.path!r:.100}")
+            source = self._cache / item.sha256
+            if not self._takes_code and _is_code(path):
+                own = self._own_code() if own is None else own
+                if item.sha256 not in own:
+                    raise MachineError(
+                        f"it has no copy of {path.name} as it is now, and a machine that joins takes no code",
+                        "Copy the file into the folder that its `gridloom node --code` names.",
+                    )
+                source = own[item.sha256]
+            elif not source.is_file() and item.sha256 not in self._drafts:
+                self._drafts[item.sha256] = source.with_name(f"{item.sha256}_{secrets.token_hex(4)}").open("xb")
+            self._sources[self.path / path] = source
+        return list(self._drafts)
+
+    def take(self, piece: Piece) -> bool:
+        """Returns whether all inputs have come."""
+        if piece.sha256 not in self._drafts:
+            raise MachineError("the launcher sent a file that was not asked for")
+        if piece.data:
+            self._drafts[piece.sha256].write(piece.data)
+            return False
+        draft = self._drafts.pop(piece.sha256)
+        draft.close()
+        if sha256_of(Path(draft.name)) != piece.sha256:
+            raise MachineError("an input file changed while it was being sent", "Start the run again.")
+        os.replace(draft.name, self._cache / piece.sha256)
+        return not self._drafts
+
+    def lay_out(self) -> None:
+        for target, source in self._sources.items():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, target)
+            if source.parent == self._cache:
+                os.utime(source)
+
+    def close(self, remove: bool) -> None:
+        for file in (*self._drafts.values(), self.lock):
+            if file is not None:
+                file.close()
+        if remove:
+            shutil.rmtree(self.path, ignore_errors=True)
+
+    def _own_code(self) -> dict[str, Path]:
+        files = () if self._code is None else self._code.rglob("*")
+        return {sha256_of(file): file for file in files if _is_code(PurePosixPath(file.name)) and file.is_file()}
+
+
+def _is_code(path: PurePosixPath) -> bool:
+    return path.name.lower().endswith((*importlib.machinery.all_suffixes(), ".pyw", ".pyd", ".zip", ".pth"))
+
+
+def _try_lock(file: IO[bytes]) -> bool:
+    if sys.platform != "win32":
+        import fcntl
+
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+    return True
+
+
+def _prune(folder: Path) -> None:
+    """Removes what gridloom has put there and no run has used for long."""
+    for path in folder.glob("*"):
+        with suppress(OSError):
+            if _OURS.fullmatch(path.name) and time.time() - path.stat().st_mtime > KEPT_DAYS * 86400:
+                shutil.rmtree(path) if path.is_dir() else path.unlink()

@@ -1,0 +1,13 @@
+"""The network of a run whose messages take only their real time."""
+
+from __future__ import annotations
+
+from gridloom.model.network.routes import Network, Route
+
+
+class UnshapedNetwork(Network):
+    def __init__(self) -> None:
+        self._route = Route([])
+
+    def route(self, source: int, target: int) -> Route:
+        return self._route

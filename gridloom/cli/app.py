@@ -1,0 +1,245 @@
+"""The command line. Each command imports what it needs, so that `--help` answers at once."""
+
+import atexit
+import gc
+import io
+import json
+import sys
+from collections.abc import Sequence
+from contextlib import nullcontext, redirect_stdout
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gridloom import __version__
+from gridloom.cli.options import BAD_INPUT, FAILED, INTERRUPTED, PATH, changes_option, json_option, only_option
+from gridloom.cli.serve import serve, volunteer
+from gridloom.cli.studies import game, report, reproduce, sweep
+from gridloom.model.errors import OUT_OF_MEMORY, InputError, describe_os_error, warn_of_unraisable, writing
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except KeyboardInterrupt:  # click would call it a failure.
+            sys.exit(INTERRUPTED)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[sweep, game, reproduce, report, serve, volunteer],
+    context_settings={"show_default": True, "max_content_width": 120},
+)
+@click.version_option(__version__, message="gridloom %(version)s", help="Print the version.")
+def app() -> None:
+    """Emulates volunteer and desktop grids, on a virtual clock or live.
+
+    Exit status: 0 done, 1 the run or a check failed, 2 bad input, 130 interrupted.
+    """
+
+
+@app.command()
+@click.argument("scenario")
+@click.option("--live", is_flag=True, help="Run as real processes on the wall clock.")
+@click.option("--nodes", metavar="N", type=int, help="Live processes; by default one a core.")
+@click.option("--fleet", metavar="FILE", type=PATH, help="Run live on the machines of this file.")
+@click.option("--check", is_flag=True, help="Check the fleet's machines, and start nothing.")
+@click.option("--speedup", metavar="K", type=float, help="The most model seconds in a wall second, live.")
+@click.option("--seed", metavar="N", type=int, help="Use this seed, not the scenario's.")
+@changes_option
+@click.option("--out", metavar="DIR", type=PATH, help="The run folder; by default a new one in runs/.")
+@json_option
+@click.option("--trace", metavar="GLOB", multiple=True, help="Trace these hosts to trace.jsonl. Repeatable.")
+@click.option("--from", "trace_from", metavar="TIME", help="Trace from this model time.")
+@click.option("--until", "trace_until", metavar="TIME", help="Trace until this model time.")
+@click.option("--encode", is_flag=True, help="Encode and decode every message, as a wire would.")
+@click.option("--metrics", metavar="HOST:PORT", help="Serve /metrics for Prometheus.")
+def run(scenario: str, check: bool, changes: Sequence[str], as_json: bool, **options: Any) -> None:
+    """Run a scenario, and print its summary.
+
+    SCENARIO is a scenario file, a run folder or the name of an example.
+    """
+    gc.set_threshold(300_000)  # Nearly all that imports and a plan make lasts as long as the run.
+    from gridloom.deploy.streams import discarding_once_closed
+    from gridloom.runs import runner
+    from gridloom.runs.result import FleetUnfit, RunFailed, RunInterrupted
+
+    status, last_word = 0, ""
+    try:
+        if check:
+            return _check(scenario, options["fleet"], changes, as_json)
+        printing = redirect_stdout(sys.stderr) if as_json else nullcontext()  # Agents may print.
+        with printing, writing(options["out"] or Path("runs")):
+            result = runner.run(scenario, set=changes, **options)
+    except FleetUnfit as unfit:
+        from gridloom.runs.display import print_machines
+
+        if unfit.machines:
+            print(json.dumps(unfit.machines, indent=2)) if check and as_json else print_machines(unfit.machines)
+        print(f"error: {unfit}", file=sys.stderr)
+        sys.exit(FAILED)
+    except RunFailed as failure:
+        result, status = failure.result, FAILED
+        last_word = f"error: {failure}\nThe incomplete run is in {result.folder}"
+    except RunInterrupted as interruption:
+        result, status, last_word = interruption.result, INTERRUPTED, f"interrupted: {interruption}"
+    with discarding_once_closed():
+        if as_json:
+            print(json.dumps(result.summary, indent=2), flush=True)
+        elif status != FAILED:
+            from gridloom.runs.display import print_summary
+
+            print_summary(result.summary, result.folder)
+        if status:
+            print(last_word, file=sys.stderr)
+            sys.exit(status)
+    return None
+
+
+def _check(scenario: str, fleet: Path | None, changes: Sequence[str], as_json: bool) -> None:
+    from gridloom.runs.runner import check_fleet
+
+    if fleet is None:
+        raise InputError("it checks the machines of a fleet", "Add --fleet FILE.", place="--check")
+    with redirect_stdout(sys.stderr):
+        machines = check_fleet(scenario, fleet, changes)
+    print(json.dumps(machines, indent=2) if as_json else "Every machine is ready.")
+
+
+@app.command()
+@click.option("--join", metavar="ADDRESS", required=True, help="The launcher, as HOST or HOST:PORT.")
+@click.option("--secret-file", metavar="FILE", type=PATH, help="Holds the secret; by default $GRIDLOOM_SECRET does.")
+@click.option("--code", metavar="DIR", type=PATH, help="Holds copies of your Python files.")
+@click.option("--name", metavar="NAME", help="What to call this machine; by default its host name.")
+@click.option("--folder", metavar="DIR", type=PATH, default="~/.cache/gridloom", help="Where to keep stores.")
+@click.option("--stay", is_flag=True, help="After a run, wait for the next.")
+def node(join: str, secret_file: Path | None, code: Path | None, name: str | None, folder: Path, stay: bool) -> None:
+    """Lend this machine to a fleet, without SSH."""
+    from gridloom.runs.live.join import lend
+
+    if not lend(join, secret_file, code, name, folder, stay):
+        sys.exit(FAILED)
+
+
+@app.command()
+@click.argument("folder", type=PATH, required=False)
+@click.option("--prometheus", metavar="URL", help="Use this Prometheus, and start none.")
+@click.option("--listen", metavar="HOST:PORT", help="Serve the page here.")
+@click.option("--browser/--no-browser", default=True, help="Open the page in a browser.")
+@click.option("--export", metavar="FILE", type=PATH, help="Only write the run as OpenMetrics.")
+@click.option("--write", metavar="DIR", type=PATH, help="Only write files for your own Prometheus and Grafana.")
+def dashboard(folder: Path | None, export: Path | None, write: Path | None, **page: Any) -> None:
+    """Show a run's charts, while it goes or afterwards.
+
+    FOLDER is the run's, by default the latest in runs/.
+    """
+    from gridloom.runs import dashboard
+
+    shown = {"--prometheus": page["prometheus"], "--listen": page["listen"]}
+    if write is not None:
+        _refuse_beside("--write", {"FOLDER": folder, "--export": export, **shown})
+        print("\n".join(map(str, dashboard.write_configs(write))))
+    elif export is not None:
+        _refuse_beside("--export", shown)
+        dashboard.export(folder, export)
+    else:
+        dashboard.show(folder, **page)
+
+
+def _refuse_beside(flag: str, others: dict[str, object]) -> None:
+    for other, value in others.items():
+        if value is not None:
+            raise InputError(f"it has no effect beside {flag}", "Leave one out.", place=other)
+
+
+@app.command()
+@click.argument("a", type=PATH)
+@click.argument("b", type=PATH)
+@click.option("--tolerance", metavar="PART", help="Exit 1 if a figure differs by more, such as 5% or 0.05.")
+@click.option("--margin", metavar="X", help="Allow a figure to differ by this amount, in its own unit.")
+@only_option
+@json_option
+def compare(a: Path, b: Path, tolerance: str | None, margin: str | None, only: Sequence[str], as_json: bool) -> None:
+    """Set two runs side by side, figure by figure.
+
+    A and B are run folders, or their summary.json.
+    """
+    from gridloom.runs.compare import compare
+    from gridloom.runs.display import print_comparison
+
+    comparison = compare(a, b, tolerance, margin, only)
+    for text in comparison.warnings:
+        print(f"warning: {text}", file=sys.stderr)
+    if as_json:
+        print(json.dumps(asdict(comparison), indent=2))
+    else:
+        print_comparison(comparison, (str(a), str(b)))
+    if comparison.problems:
+        print("\n".join(comparison.problems), file=sys.stderr)
+        sys.exit(FAILED)
+
+
+@app.command()
+@click.argument("folder", type=PATH, default=".")
+@click.option("--example", metavar="NAME", default="own-agents", help="The example to start from.")
+@click.option("--list", "show", is_flag=True, help="List the examples instead.")
+def init(folder: Path, example: str, show: bool) -> None:
+    """Copy an example to edit, as scenario.toml and its Python files.
+
+    They go to FOLDER, by default this one.
+    """
+    from gridloom.cli.init import copy_example, describe_examples
+
+    if show:
+        print("\n".join(f"{name:<16}{text}" for name, text in describe_examples().items()))
+        return
+    files = copy_example(example, folder)
+    print(f"Wrote {', '.join(map(str, files))}. Run it with: gridloom run {files[0]}")
+
+
+@app.command()
+@click.argument("file")
+@click.option("--route", metavar="FROM TO", nargs=2, help="Show the route between two hosts.")
+@click.option("--size", metavar="BYTES", default="1MB", help="Time a lone transfer of this size on the route.")
+@changes_option
+@json_option
+def inspect(file: str, route: tuple[str, str] | None, size: str, changes: Sequence[str], as_json: bool) -> None:
+    """Say what a scenario or an input file holds, without running it.
+
+    FILE is a scenario, a run folder, the name of an example, or any file that a scenario can name.
+    """
+    from gridloom.cli.inspection import inspect_file
+    from gridloom.runs.display import print_facts
+
+    with redirect_stdout(sys.stderr):  # Users' files may print as they are imported.
+        facts, warnings = inspect_file(file, changes, route, size)
+    for text in warnings:
+        print(f"warning: {text}", file=sys.stderr)
+    if as_json:
+        print(json.dumps(facts | {"warnings": warnings}, indent=2))
+    else:
+        print_facts(facts)
+
+
+def main() -> None:
+    # Imports make little garbage, and what is left at the end goes with the process.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # As standard error does, for names beyond its encoding.
+    sys.unraisablehook = warn_of_unraisable
+    try:
+        app()
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)
+    except OSError as error:
+        print(f"error: {describe_os_error(error)}", file=sys.stderr)
+        sys.exit(FAILED)
+    except MemoryError as error:
+        error.__traceback__ = error.__context__ = None  # Their frames hold the memory.
+        print(f"error: {OUT_OF_MEMORY}", file=sys.stderr)
+        sys.exit(FAILED)

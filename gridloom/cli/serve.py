@@ -1,0 +1,54 @@
+"""The options of `gridloom serve` and `gridloom volunteer`. Each imports what it needs only when it runs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from gridloom.cli.options import PATH
+from gridloom.model.errors import InputError
+
+
+@click.command()
+@click.argument("project", type=PATH)
+@click.option("--listen", metavar="HOST:PORT", help="Listen here, not where the file says.")
+def serve(project: Path, listen: str | None) -> None:
+    """Run a BOINC project that gives real work to real clients.
+
+    PROJECT is a project file, or the folder of its project.toml.
+    """
+    from gridloom.serve.service import serve
+
+    serve(project, listen)
+
+
+@click.command()
+@click.argument("url")
+@click.option("--key", metavar="KEY", required=True, envvar="GRIDLOOM_KEY", show_envvar=True, help="Your account key.")
+@click.option("--run-application", is_flag=True, help="Agree to run the project's program, with your rights.")
+@click.option("--hosts", metavar="N", type=click.IntRange(1, 200), default=1, help="Join as so many hosts.")
+@click.option("--cores", metavar="N", type=click.IntRange(1, 1000), default=1, help="The tasks a host runs at once.")
+@click.option("--time-limit", metavar="TIME", help="End a task after so long, whatever the project allows.")
+@click.option("--until-idle", is_flag=True, help="Leave once there is no work for you.")
+@click.option("--folder", metavar="DIR", type=PATH, default="~/.cache/gridloom/volunteer", help="Where to work.")
+@click.option("--set", "changes", metavar="KEY=VALUE", multiple=True, help="Set a key of the client. Repeatable.")
+def volunteer(
+    url: str,
+    key: str,
+    run_application: bool,
+    hosts: int,
+    cores: int,
+    time_limit: str | None,
+    until_idle: bool,
+    folder: Path,
+    changes: Sequence[str],
+) -> None:
+    """Compute for the project that `gridloom serve` runs at URL."""
+    if not run_application:
+        problem = "a volunteer runs the project's program, which can do all that you can on this machine"
+        raise InputError(problem, "If you trust the project's owner, add --run-application.")
+    from gridloom.serve.volunteer import session, wishes
+
+    address, limit_s = wishes.read_url(url), wishes.read_time_limit(time_limit)
+    clients = wishes.read_clients(hosts, cores, changes)
+    session.volunteer(wishes.Wishes(address, key.strip(), *clients, limit_s, until_idle, folder))

@@ -1,0 +1,1 @@
+"""Host tables, speed lists and availability traces."""

@@ -1,0 +1,1 @@
+"""Job logs, job tables and RAAP application lists."""

@@ -1,0 +1,1 @@
+"""SimGrid platforms and profiles."""

@@ -1,0 +1,65 @@
+"""What a runtime sees of the program that started it: where its output goes, and whether to carry on."""
+
+from __future__ import annotations
+
+import signal
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from gridloom.deploy.streams import discarding_once_closed
+from gridloom.protocol.output import Output
+from gridloom.protocol.plan import Plan
+from gridloom.protocol.system import System
+from gridloom.runs.collector import Collector
+from gridloom.runs.progress import ProgressDisplay
+
+
+class RunWatcher:
+    def __init__(self, collector: Collector, speak: bool) -> None:
+        self.collector = collector
+        self.stop = False
+        self._speak = speak
+        self._display: ProgressDisplay | None = None
+
+    def take(self, output: Output) -> None:
+        self.collector.take(output)
+
+    def carry_on(self, now: float) -> bool:
+        if self._display is not None:
+            self._display.show(now)
+        return not self.stop
+
+    def warn(self, warnings: Iterable[str]) -> None:
+        for text in dict.fromkeys(warnings) if self._speak else ():
+            print(f"warning: {text}", file=sys.stderr)
+
+    @contextmanager
+    def showing(self, plan: Plan, systems: Sequence[System]) -> Iterator[None]:
+        with ExitStack() as stack:
+            self._display = stack.enter_context(ProgressDisplay(plan, systems)) if self._speak else None
+            yield
+
+
+@contextmanager
+def stopping_on_signals(watcher: RunWatcher) -> Iterator[None]:
+    """The first Ctrl-C or signal stops the run between two events. A second breaks into an agent that never waits.
+
+    A terminal that closes sends SIGHUP more than once, and takes no more output. Neither may cost the summary.
+    """
+
+    def stop(number: int, frame: object) -> None:
+        if watcher.stop and number in (signal.SIGINT, signal.SIGTERM):
+            raise KeyboardInterrupt
+        watcher.stop = True
+
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            stack.enter_context(discarding_once_closed())
+            numbers = [signal.SIGINT, signal.SIGTERM]
+            if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Ignored by nohup.
+                numbers.append(signal.SIGHUP)
+            for number in numbers:
+                stack.callback(signal.signal, number, signal.signal(number, stop) or signal.SIG_DFL)
+        yield

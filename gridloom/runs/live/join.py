@@ -1,0 +1,40 @@
+"""`gridloom node`: this machine joins a fleet."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+import socket
+import sys
+from pathlib import Path
+
+from gridloom.deploy.addresses import parse_address
+from gridloom.deploy.machines.join import NAME, join
+from gridloom.deploy.machines.supervisor import Terms
+from gridloom.deploy.tls import WrongSecret
+from gridloom.model.errors import InputError, located
+from gridloom.runs.live.fleet_keys import JOIN_PORT
+from gridloom.runs.live.launch import NODE_PROGRAM
+from gridloom.runs.live.secret import read_secret
+
+
+def lend(address: str, secret_file: Path | None, code: Path | None, name: str | None, folder: Path, stay: bool) -> bool:
+    """Returns False if the launcher has another secret."""
+    with located(place="--join"):
+        host, port = parse_address(address, JOIN_PORT)
+    name = socket.gethostname() if name is None else name
+    if not re.fullmatch(NAME, name):
+        raise InputError(f"{name!r:.80} cannot be a name", "Use letters, digits, _, - and dots.", place="--name")
+    if code is not None and not code.is_dir():
+        raise InputError(f"{code} is not a folder", "Name the one that holds your Python files.", place="--code")
+    terms = Terms(NODE_PROGRAM, folder.expanduser().absolute(), False, read_secret(secret_file, "--secret-file"), code)
+    try:
+        asyncio.run(join(host, port, name, terms, stay, _say))
+    except WrongSecret:
+        _say(f"error: the launcher at {address} has another secret. Copy its `secret_file` to this machine.")
+        return False
+    return True
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)

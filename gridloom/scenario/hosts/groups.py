@@ -1,0 +1,119 @@
+"""The `[hosts.NAME]` sections."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from gridloom.model.errors import InputError, located
+from gridloom.model.globs import HostNames
+from gridloom.model.hosts.host import Host, hosts_from
+from gridloom.model.network.routes import Network
+from gridloom.model.sequences import Chained, Mapped
+from gridloom.model.settings import read_named, read_table
+from gridloom.scenario.hosts.keys import GroupSettings
+from gridloom.scenario.hosts.values import Traits
+from gridloom.scenario.inputs import Inputs
+from gridloom.scenario.network import Ready, Wiring, read_network, unit_warnings
+
+if TYPE_CHECKING:
+    from gridloom.readers.hosts.host_table import HostTable
+
+
+class Hardware(msgspec.Struct, frozen=True):
+    hosts: Sequence[Host]
+    groups: dict[str, Sequence[int]]
+    network: Network
+    kind: str
+    """Of network, in words."""
+
+
+class HostReader:
+    """`check_fit` is given the number of hosts and the groups, before any time is spent on each host."""
+
+    def __init__(
+        self,
+        seed: int,
+        duration_s: float | None,
+        inputs: Inputs,
+        check_fit: Callable[[int, Mapping[str, Sequence[int]]], object],
+    ) -> None:
+        self._check_fit = check_fit
+        self._seed = seed
+        self._duration_s = duration_s
+        self._inputs = inputs
+
+    def read(self, groups: Mapping[str, Any], network: Mapping[str, Any]) -> Hardware:
+        with located(place="network"):
+            layout = read_network(network, self._seed, self._inputs)
+        with located(place="hosts"):
+            settings: dict[str, GroupSettings] = read_named(groups, lambda _, table: read_table(GroupSettings, table))
+            if not settings:
+                raise InputError("there are no hosts", "Add a [hosts.NAME] table.")
+        for name, table in groups.items():
+            self._inputs.warnings += unit_warnings(f"hosts.{name}", table)
+        return self._made(settings, layout) if isinstance(layout, Wiring) else self._picked(settings, layout)
+
+    def _made(self, settings: dict[str, GroupSettings], wiring: Wiring) -> Hardware:
+        tables = {name: self._table(name, group) for name, group in settings.items()}
+        groups: dict[str, Sequence[int]] = {}
+        total = 0
+        for name, table in tables.items():
+            groups[name] = range(total, total + (settings[name].count or (table.count if table else 1)))
+            total += len(groups[name])
+        self._check_fit(total, groups)
+        names, hosts, bandwidths, latencies = [], [], [], []
+        for name, group in settings.items():
+            with located(place=f"hosts.{name}"):
+                _refuse(group, ("match",), "it picks hosts of a platform file", "Add [network] file, or use count.")
+                names.append(Mapped(f"{name}-{{}}".format, range(len(groups[name]))))
+                own = Traits(name, group, names[-1], tables[name], self._seed, self._duration_s, self._inputs)
+                hosts.append(hosts_from(names[-1], own.of_hosts()))
+                bandwidths.append(own.each("bandwidth", group.bandwidth, wiring.bandwidth))
+                latencies.append(own.each("latency", group.latency, wiring.latency))
+        with located(place="network"):
+            network = wiring.connect(Chained(names), Chained(bandwidths), Chained(latencies))
+        return Hardware(Chained(hosts), groups, network, wiring.kind)
+
+    def _picked(self, settings: dict[str, GroupSettings], platform: Ready) -> Hardware:
+        hosts = list(platform.hosts)
+        known = HostNames([host.name for host in hosts])
+        groups: dict[str, Sequence[int]] = {name: _members(name, group, known) for name, group in settings.items()}
+        self._check_fit(len(hosts), groups)
+        set_by: dict[tuple[int, str], str] = {}
+        for name, group in settings.items():
+            with located(place=f"hosts.{name}"):
+                members = groups[name]
+                names = [hosts[i].name for i in members]
+                own = Traits(name, group, names, None, self._seed, self._duration_s, self._inputs)
+                for key, values in own.of_hosts([hosts[i].availability for i in members]).items():
+                    for i, value in zip(members, values, strict=True):
+                        if (other := set_by.setdefault((i, key), name)) != name:
+                            raise InputError(f"hosts.{other} sets this for {hosts[i].name} too", "Keep one.", place=key)
+                        hosts[i] = msgspec.structs.replace(hosts[i], **{key: value})
+        return Hardware(hosts, groups, platform.network, platform.kind)
+
+    def _table(self, name: str, group: GroupSettings) -> HostTable | None:
+        if group.file is None:
+            return None
+        from gridloom.readers.hosts.host_table import read_host_table
+
+        with located(place=f"hosts.{name}.file"):
+            return self._inputs.read(group.file, read_host_table)
+
+
+def _members(name: str, group: GroupSettings, hosts: HostNames) -> list[int]:
+    with located(place=f"hosts.{name}"):
+        _refuse(group, ("count", "file", "bandwidth", "latency"), "the platform file decides this", "Remove the key.")
+        with located(place="match"):
+            if group.match is None:
+                raise InputError("a group picks its hosts from the platform file", 'Add match = "*", or a glob.')
+            return hosts.pick(group.match)
+
+
+def _refuse(group: GroupSettings, keys: Sequence[str], problem: str, remedy: str) -> None:
+    for key in keys:
+        if getattr(group, key) is not None:
+            raise InputError(problem, remedy, place=key)

@@ -1,0 +1,1 @@
+"""The part of a runtime that is the same on both clocks. `engine.py` is its entry point."""

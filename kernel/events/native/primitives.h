@@ -1,0 +1,30 @@
+// The twins of the functions in `../primitives.py`, which says what each does. The build includes this in the compiled kernel.
+#pragma once
+#include <pyconfig.h>  // It chooses the features of the system's headers, so it must come before them.
+#include <stdint.h>
+
+typedef struct _object PyObject;
+
+// As in all that mypyc compiles, None is a char, and each type has a value that stands for an exception.
+enum { DONE = 1, FAILED = 2, FAILED_NUMBER = -113 };
+
+static inline char gridloom_in_c(void) { return 1; }
+
+PyObject *gridloom_new_queue(void);
+int32_t gridloom_push(PyObject *queue, PyObject *event, double time, int32_t rank, PyObject *working_set);
+char gridloom_cancel(PyObject *queue, int32_t ticket);
+PyObject *gridloom_pop(PyObject *queue, double until);
+double gridloom_next_time(PyObject *queue);
+int32_t gridloom_next_rank(PyObject *queue);
+int64_t gridloom_queued(PyObject *queue);
+
+PyObject *gridloom_new_stepper(PyObject *loop);
+char gridloom_enter_task(PyObject *stepper, PyObject *task);
+char gridloom_leave_task(PyObject *stepper, PyObject *task);
+PyObject *gridloom_offer(PyObject *stepper, PyObject *wait);
+PyObject *gridloom_resume(PyObject *stepper, PyObject *context, PyObject *coroutine, PyObject *value);
+PyObject *gridloom_take_result(PyObject *stepper);
+
+char gridloom_pack_float(PyObject *buffer, int32_t offset, double value);
+PyObject *gridloom_survey(PyObject *root);
+char gridloom_use_huge_pages(char on);

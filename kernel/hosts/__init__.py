@@ -1,0 +1,1 @@
+"""Hosts' outages, and the stores that survive them."""

@@ -1,0 +1,219 @@
+"""A host's interruptions, whether they come from its availability or from faults, and what they do to its agents."""
+
+from __future__ import annotations
+
+import math
+from array import array
+from collections.abc import Iterator
+from typing import Any, Final
+
+from gridloom.kernel.context import Seat
+from gridloom.kernel.events.clock import LAST, Clock
+from gridloom.kernel.events.event import Event
+from gridloom.kernel.services import Services
+from gridloom.kernel.tasks.jobs import Processor
+
+STATES: Final = ("on", "suspend", "pause", "crash")
+_UNBORN: Final = -1
+_ON: Final = 0
+_SUSPEND: Final = 1
+_PAUSE: Final = 2
+_CRASH: Final = 3
+_SPANS_AT_ONCE: Final = 64
+_NO_SEATS: Final[list[Seat]] = []
+_NO_OUTAGES: Final[list[Outage]] = []
+
+
+class Site(Event):
+    """One host. Where interruptions overlap, the gravest counts.
+
+    An interruption starts after all else that happens at its instant, and ends before all else. So work that fits
+    an available period exactly gets done. Where one ends as another starts, the host is not on in between.
+    """
+
+    def __init__(self, services: Services, processor: Processor, traced_as: str | None) -> None:
+        super().__init__()
+        self.services = services
+        self.processor = processor
+        self.seats: list[Seat] = _NO_SEATS
+        self._outages: list[Outage] = _NO_OUTAGES
+        """Both stay shared and empty until there is something to put in."""
+        self.upcoming: dict[float, list[Outage]] | None = None
+        """If there are several, those that have yet to begin, by their start."""
+        self._traced_as = traced_as
+        self._off_until = 0.0
+        self.crashes = 0
+        self._state = _UNBORN
+        self._suspends = 0
+        self._pauses = 0
+        self._crashes = 0
+        self._start_to_come = True
+        self.clock.pending += 1
+
+    @property
+    def clock(self) -> Clock:
+        return self.services.clock
+
+    @property
+    def horizon(self) -> float:
+        return self.services.horizon_s
+
+    def interrupt(self, kind: str, spans: Iterator[tuple[float, float]]) -> None:
+        """Adds a source of interruptions, whose spans come in order and apart. Call it once the seats are placed."""
+        if not self._outages:
+            self._outages = []
+        elif self.upcoming is None:
+            only = self._outages[0]
+            self.upcoming = {only.time: [only]} if only.is_upcoming() else {}
+        for seat in self.seats:
+            seat.crashes |= kind == "crash"
+        self._outages.append(Outage(self, STATES.index(kind), spans))
+        self._outages[-1].wait_for_next()
+
+    def is_interrupted(self) -> bool:
+        return bool(self._outages)
+
+    def dismiss(self, system: str) -> None:
+        """Never starts the agents of a system again."""
+        self.seats = [seat for seat in self.seats if seat.role.system != system]
+        if not self.seats:
+            self.clock.pending -= int(self._start_to_come)
+            self._start_to_come = False
+            for outage in self._outages:
+                outage.restart_nobody()
+
+    def count(self, state: int, change: int, until: float) -> None:
+        if state == _SUSPEND:
+            self._suspends += change
+        else:
+            self._off_until = max(self._off_until, until)
+            if state == _PAUSE:
+                self._pauses += change
+            else:
+                self._crashes += change
+
+    def fire(self) -> None:
+        """The second half of a pause, once `on_pause` has run. The pause may have ended at this same instant."""
+        for seat in self.seats:
+            if seat.port is not None and self._state == _PAUSE:
+                seat.port.freeze()
+
+    def settle(self) -> None:
+        before = self._state
+        state = _CRASH if self._crashes else _PAUSE if self._pauses else _SUSPEND if self._suspends else _ON
+        if state != before:
+            self._state = state
+            if self._traced_as is not None:
+                self.services.tracer.write("state", self._traced_as, {"state": STATES[state]})
+            self.processor.switch(state == _ON)
+            for seat in self.seats:
+                self._move(seat, before, state)
+            if state == _PAUSE:
+                self.clock.schedule_first(self, self.clock.now)
+            elif state == _CRASH and before != _UNBORN:
+                self.crashes += 1
+        to_come = bool(self.seats) and self.seats[0].port is None and self._off_until <= self.horizon
+        self.clock.pending += int(to_come) - int(self._start_to_come)
+        self._start_to_come = to_come
+
+    def _move(self, seat: Seat, before: int, state: int) -> None:
+        port = seat.port
+        if state >= _PAUSE:
+            seat.reachable_since = math.inf
+            if state == _CRASH:
+                seat.kill()
+        else:
+            seat.reachable_since = min(seat.reachable_since, self.clock.now)
+            if port is None:
+                seat.start()
+            elif before != _ON:
+                port.hook("on_resume", ())
+                port.thaw()
+        if seat.port is not None and state != _ON:
+            seat.port.hook("on_pause", (STATES[state],))
+
+
+class Outage(Event):
+    """Fires at the start and at the end of each span in turn."""
+
+    def __init__(self, site: Site, state: int, spans: Iterator[tuple[float, float]]) -> None:
+        super().__init__()
+        self._site = site
+        self._state = state
+        self._spans: Iterator[tuple[float, float]] | None = spans
+        self._drawn: Any = None
+        """The next starts and ends, the first last."""
+        self._end = 0.0
+        self._begun = False
+        self._restarts = 0
+
+    def wait_for_next(self) -> None:
+        site = self._site
+        if not self._drawn:
+            self._draw()
+            if not self._drawn:
+                return
+        start: float = self._drawn.pop()
+        self._end = self._drawn.pop()
+        # A crash that ends within the run starts the agents again, so they have not finished before it.
+        self._restarts = int(self._state == _CRASH and self._end <= site.horizon and bool(site.seats))
+        site.clock.pending += self._restarts
+        if start > 0:
+            if site.upcoming is not None:
+                site.upcoming.setdefault(start, []).append(self)
+            site.clock.schedule_last(self, start)
+        else:
+            self._begin()
+
+    def fire(self) -> None:
+        site = self._site
+        if not self._begun and site.processor.round_off():
+            site.services.post.enter_cycle(0)
+            site.clock.schedule_last(self, self.time)
+            return
+        ending = self._begun
+        if not ending:
+            site.services.post.enter_cycle(LAST)  # What `on_pause` sends finds all that go off at this instant off.
+        if site.upcoming is not None:
+            for outage in site.upcoming.pop(self.time, []):
+                outage._begin()
+        elif not ending:
+            self._begin()
+        if ending:
+            self._begun = False
+            site.count(self._state, -1, self._end)
+            self.wait_for_next()
+        site.settle()
+
+    def is_upcoming(self) -> bool:
+        return self.ticket >= 0 and not self._begun
+
+    def working_set(self) -> object:
+        port = self._site.seats[0].port if self._site.seats else None
+        return None if port is None else port.working_set
+
+    def restart_nobody(self) -> None:
+        self._site.clock.pending -= self._restarts
+        self._restarts = 0
+
+    def _draw(self) -> None:
+        """In batches, so that most runs can let go of the source at once: a random stream takes 2.5 kB."""
+        times: list[float] = []
+        while self._spans is not None and len(times) < 2 * _SPANS_AT_ONCE:
+            span = next(self._spans, None)
+            if span is None or span[0] >= self._site.horizon:
+                self._spans = None
+            else:
+                times.append(span[0])
+                times.append(span[1])
+        times.reverse()
+        self._drawn = array("d", times)
+
+    def _begin(self) -> None:
+        site = self._site
+        self._begun = True
+        self.restart_nobody()
+        site.clock.cancel(self)
+        if self._end <= site.horizon:
+            site.clock.schedule_first(self, self._end)
+        site.count(self._state, 1, self._end)

@@ -1,0 +1,57 @@
+"""An agent's `store`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, MutableMapping
+from typing import Any, Protocol
+
+from gridloom.kernel.tasks.activity import Owner
+from gridloom.protocol.codec import check_storable
+
+
+class Disk(Protocol):
+    """Where a runtime keeps stores outside its own memory."""
+
+    def load(self, address: str) -> dict[str, Any]: ...
+
+    def save(self, address: str, key: str, value: object) -> None: ...
+
+    def delete(self, address: str, key: str) -> None: ...
+
+
+class Store(MutableMapping[str, Any]):
+    """The view that one incarnation has. After its crash, its writes go nowhere."""
+
+    __slots__ = ("_disk", "_owner", "_values")
+
+    def __init__(self, owner: Owner, values: dict[str, Any], disk: Disk | None) -> None:
+        self._owner = owner
+        self._values = values
+        self._disk = disk
+
+    def __getitem__(self, key: str) -> Any:
+        return self._values[key]
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        if not isinstance(key, str):
+            raise TypeError(f"the keys of store are strings, not {key!r}")
+        check_storable(value)
+        if not self._owner.dead:
+            if self._disk is not None:
+                self._disk.save(self._owner.address, key, value)
+            self._values[key] = value
+
+    def __delitem__(self, key: str) -> None:
+        if not self._owner.dead:
+            del self._values[key]
+            if self._disk is not None:
+                self._disk.delete(self._owner.address, key)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return f"Store({self._values!r})"

@@ -1,0 +1,1 @@
+"""Sending, routing and delivering messages; requests and replies; message faults."""

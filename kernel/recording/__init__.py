@@ -1,0 +1,1 @@
+"""Records, table rows, traces, message counts and the digest."""

@@ -1,0 +1,55 @@
+"""The hash by which two runs are known to have recorded and sent the same."""
+
+from __future__ import annotations
+
+import hashlib
+from typing import Final
+
+import msgpack
+from mypy_extensions import i32
+
+from gridloom.kernel.events import primitives
+
+_FLOAT_BYTES: Final = 9
+_BATCH_BYTES: Final = 2048 * _FLOAT_BYTES
+
+
+class Digest:
+    """A hash of numbers and texts in order. The numbers go in as msgpack arrays: a call for each would double a run."""
+
+    def __init__(self) -> None:
+        self._numbers = bytearray(_BATCH_BYTES)
+        self._filled: i32 = 0
+        self._packer = msgpack.Packer()
+        self._texts: list[str] = []
+        self._data = bytearray()
+        self._number_hash = hashlib.sha256()
+        self._text_hash = hashlib.sha256()
+
+    def number(self, value: float) -> None:
+        primitives.pack_float(self._numbers, self._filled, value)
+        self._filled += _FLOAT_BYTES
+        if self._filled == _BATCH_BYTES:
+            self._flush()
+
+    def text(self, value: str) -> None:
+        self._texts.append(value)
+        self.number(float(len(value)))
+
+    def data(self, value: bytes) -> None:
+        self._data += value
+        if len(self._data) > _BATCH_BYTES:
+            self._flush()
+
+    def hexdigest(self) -> str:
+        self._flush()
+        return hashlib.sha256(self._number_hash.digest() + self._text_hash.digest()).hexdigest()[:32]
+
+    def _flush(self) -> None:
+        self._number_hash.update(self._packer.pack_array_header(self._filled // _FLOAT_BYTES))
+        self._number_hash.update(memoryview(self._numbers)[: self._filled])
+        self._text_hash.update("".join(self._texts).encode(errors="replace"))
+        self._text_hash.update(self._data)
+        self._texts.clear()
+        self._data = bytearray()
+        self._filled = 0

@@ -1,0 +1,1 @@
+"""What an agent can have pending: tasks, awaitables, timers and jobs."""

@@ -1,0 +1,111 @@
+"""Agents' code that Python runs when an object is dropped: the cleanup of async generators, and `__del__`."""
+
+from __future__ import annotations
+
+import gc
+import sys
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from gridloom.kernel.events.clock import Clock
+from gridloom.kernel.tasks.activity import Owner
+from gridloom.kernel.tasks.failures import abandon_generator, failure_of
+from gridloom.model.errors import warn_of_unraisable
+
+_FIRST_PRUNE_AT = 256
+
+
+class Generators:
+    """The async generators that one incarnation has started. They are closed when it ends."""
+
+    def __init__(self) -> None:
+        self.started: weakref.WeakKeyDictionary[Any, None] = weakref.WeakKeyDictionary()
+        self.unreachable: list[Any] = []
+
+    def close(self) -> None:
+        for generator in [*self.started, *self.unreachable]:
+            abandon_generator(generator)
+        self.unreachable.clear()
+
+
+class Finalizers:
+    """Python's hooks for one run."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._thread = threading.get_ident()
+        self._collecting = False
+        self._owners: dict[int, tuple[weakref.ref[Any], Owner]] = {}
+        """By the generator's id, since Python clears weak references before it calls the finalizer."""
+        self._prune_at = _FIRST_PRUNE_AT
+        self._finalize_others: Callable[[Any], object] = abandon_generator
+
+    @contextmanager
+    def installed(self, keep_finalizer: bool = False) -> Iterator[None]:
+        """With `keep_finalizer`, the present hook goes on serving generators that belong to no agent."""
+        generator_hooks, unraisable_hook = sys.get_asyncgen_hooks(), sys.unraisablehook
+        if keep_finalizer and generator_hooks.finalizer is not None:
+            self._finalize_others = generator_hooks.finalizer
+        sys.set_asyncgen_hooks(self._on_first_iteration, self._on_dropped)
+        sys.unraisablehook = self._on_unraisable
+        gc.callbacks.append(self._on_collection)
+        try:
+            yield
+        finally:
+            gc.callbacks.remove(self._on_collection)
+            sys.unraisablehook = unraisable_hook
+            sys.set_asyncgen_hooks(*generator_hooks)
+
+    def _on_collection(self, phase: str, details: object) -> None:
+        self._collecting = phase == "start"
+
+    def _is_repeatable(self) -> bool:
+        """Whether an object that is dropped now would be dropped at the same point of every run."""
+        return not self._collecting and threading.get_ident() == self._thread
+
+    def _on_first_iteration(self, generator: Any) -> None:
+        owner = self._clock.current
+        if not isinstance(owner, Owner):
+            self._owners.pop(id(generator), None)
+            return
+        if len(self._owners) >= self._prune_at:
+            self._owners = {key: entry for key, entry in list(self._owners.items()) if entry[0]() is not None}
+            self._prune_at = _FIRST_PRUNE_AT + 2 * len(self._owners)
+        self._owners[id(generator)] = weakref.ref(generator), owner
+        own = owner.belongings()
+        if own.generators is None:
+            own.generators = Generators()
+        own.generators.started[generator] = None
+
+    def _on_dropped(self, generator: Any) -> None:
+        entry = self._owners.pop(id(generator), None)
+        if entry is None:
+            self._finalize_others(generator)
+            return
+        owner, clock = entry[1], self._clock
+        if not self._is_repeatable():
+            if not owner.dead:
+                owner.belongings().generators.unreachable.append(generator)
+            return
+        running, clock.current = clock.current, owner
+        try:
+            if owner.dead:
+                abandon_generator(generator)
+            else:
+                owner.driver.spawn(owner, _close(generator), None)
+        finally:
+            clock.current = running
+
+    def _on_unraisable(self, unraisable: Any) -> None:
+        owner, error = self._clock.current, unraisable.exc_value
+        if not (isinstance(owner, Owner) and self._is_repeatable() and isinstance(error, Exception)):
+            warn_of_unraisable(unraisable)
+        elif not owner.dead:
+            self._clock.fail(failure_of(error, owner, self._clock.now))
+
+
+async def _close(generator: Any) -> None:
+    await generator.aclose()

@@ -1,0 +1,1 @@
+"""Emulated hosts, and when they are available."""

@@ -1,0 +1,130 @@
+"""When a host is available."""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterator
+
+import msgspec
+
+from gridloom.model.distributions import Distribution
+from gridloom.model.profile import Profile
+from gridloom.model.random_streams import stream
+
+Span = tuple[float, float]
+"""A start and an end, in model seconds."""
+
+
+class Availability(msgspec.Struct, frozen=True):
+    @abstractmethod
+    def periods(self, seed: int, host: str) -> Iterator[Span]:
+        """The host's available periods, by their starts. They may touch, overlap, be empty or precede 0."""
+
+    def outages(self, seed: int, host: str) -> Iterator[Span]:
+        """The gaps between the periods from time 0 on, each of positive length. The last may never end."""
+        on_until = 0.0
+        for start, end in self.periods(seed, host):
+            if end > max(start, on_until):
+                if start > on_until:
+                    yield on_until, start
+                on_until = end
+        if on_until < math.inf:
+            yield on_until, math.inf
+
+    def interruptions(self, seed: int, host: str, outage: str) -> list[tuple[str, Iterator[Span]]]:
+        """The outages by their kind. That is the host's `outage`, unless the habit has kinds of its own."""
+        return [(outage, self.outages(seed, host))]
+
+
+class Intervals(Availability, frozen=True):
+    """Available in the listed spans, sorted by their starts, and at no other time."""
+
+    spans: tuple[Span, ...]
+
+    def periods(self, seed: int, host: str) -> Iterator[Span]:
+        return iter(self.spans)
+
+
+class Stay(Availability, frozen=True):
+    """A host that joins late or leaves for good. In between it keeps its habit, or with none is always available."""
+
+    habit: Availability | None
+    joins_s: float
+    leaves_s: float
+
+    def periods(self, seed: int, host: str) -> Iterator[Span]:
+        for start, end in ((0.0, math.inf),) if self.habit is None else self.habit.periods(seed, host):
+            if start >= self.leaves_s:
+                return
+            yield max(start, self.joins_s), min(end, self.leaves_s)
+
+    def interruptions(self, seed: int, host: str, outage: str) -> list[tuple[str, Iterator[Span]]]:
+        """Before it joins and after it leaves the host is off, even if its outages only suspend it."""
+        away = Stay(None, self.joins_s, self.leaves_s).outages(seed, host)
+        own = [] if self.habit is None else self.habit.interruptions(seed, host, outage)
+        return [("crash" if outage == "crash" else "pause", away), *((kind, self._within(of)) for kind, of in own)]
+
+    def _within(self, spans: Iterator[Span]) -> Iterator[Span]:
+        for start, end in spans:
+            if start >= self.leaves_s:
+                return
+            if end > self.joins_s:
+                yield max(start, self.joins_s), min(end, self.leaves_s)
+
+
+class Switched(Availability, frozen=True):
+    """Available while a profile is not zero."""
+
+    profile: Profile
+
+    def periods(self, seed: int, host: str) -> Iterator[Span]:
+        profile = self.profile
+        ends = [*profile.times[1:], profile.times[0] + profile.period if profile.period else math.inf]
+        held = {v != 0 for t, end, v in zip(profile.times, ends, profile.values, strict=True) if end > t}
+        # A repeating profile that never switches would otherwise be walked for ever.
+        steps = profile.steps() if len(held) > 1 else iter([(profile.times[0], float(held.pop()))])
+        since = 0.0 if profile.initial else None
+        for time, value in steps:
+            if value and since is None:
+                since = time
+            elif not value and since is not None:
+                yield since, time
+                since = None
+        if since is not None:
+            yield since, math.inf
+
+
+class Alternating(Availability, frozen=True):
+    """Independent on and off lengths in turn, both with a mean above 0: a stationary alternating renewal process.
+
+    At time 0, as at any other, the host is on with the chance E[on] / (E[on] + E[off]).
+    """
+
+    on: Distribution
+    off: Distribution
+
+    def periods(self, seed: int, host: str) -> Iterator[Span]:
+        random = stream(seed, "availability", host)
+        on_s = self.on.mean()
+        if random.random() < on_s / (on_s + self.off.mean()):
+            start, length = 0.0, self.on.draw_residual(random)
+        else:
+            start, length = _after(0.0, self.off.draw_residual(random)), self.on.draw(random)
+        while start < math.inf:
+            end = _after(start, length)
+            yield start, end
+            start, length = _after(end, self.off.draw(random)), self.on.draw(random)
+
+
+def alternating(on: Distribution, off: Distribution) -> Availability:
+    """Also for lengths that are always 0."""
+    if on.mean() and off.mean():
+        return Alternating(on, off)
+    return Intervals(((0.0, math.inf),) if on.mean() else ())
+
+
+def _after(time: float, length: float) -> float:
+    """A length too short to change the time takes the clock's smallest step, so that no period or gap vanishes."""
+    later = time + length
+    return later if later > time else math.nextafter(time, math.inf)

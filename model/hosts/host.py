@@ -1,0 +1,65 @@
+"""An emulated machine."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import msgspec
+
+from gridloom.model.errors import InputError
+from gridloom.model.globs import HostNames
+from gridloom.model.hosts.availability import Availability
+from gridloom.model.profile import Profile
+from gridloom.model.sequences import Mapped, Repeated
+from gridloom.model.settings import positive, whole
+from gridloom.model.units import REFERENCE_SPEED, parse_size
+
+MAX_HOSTS = 5_000_000
+MAX_CORES = 1_000_000
+
+Interruption = Literal["suspend", "pause", "crash"]
+
+
+class Host(msgspec.Struct, frozen=True, gc=False):
+    name: str
+    speed: float = REFERENCE_SPEED
+    """Flop/s of one core."""
+    cores: int = 1
+    speed_profile: Profile | None = None
+    """A factor on `speed` over time."""
+    availability: Availability | None = None
+    """None means always available."""
+    outage: Interruption = "pause"
+    """What being unavailable is."""
+    memory: float = math.inf
+    """Bytes."""
+
+
+def hosts_from(names: Sequence[str], traits: Mapping[str, Sequence[Any]]) -> Sequence[Host]:
+    """From a column for any of the fields. Each host is made when it is asked for."""
+    defaults = msgspec.structs.asdict(Host(""))
+    columns = [traits.get(key) or Repeated(value, len(names)) for key, value in defaults.items() if key != "name"]
+    return Mapped(Host, names, *columns)
+
+
+def parse_cores(value: object) -> float:
+    return float(whole(1, MAX_CORES)(re.sub(r"[.,]0{1,2}$", "", value) if isinstance(value, str) else value))
+
+
+def parse_memory(value: object) -> float:
+    """Memory is never given in bits, so "8gb" is plain enough."""
+    return positive(parse_size)(re.sub("b$", "B", value.strip()) if isinstance(value, str) else value)
+
+
+def parse_plausible_memory(value: object) -> float:
+    if (size := parse_memory(value)) < 1e5:
+        raise InputError(f"that is {size:g} bytes", 'Give the unit, as in "500MB" or "8GB".')
+    return size
+
+
+def matching(hosts: Sequence[Host], globs: Sequence[str]) -> list[int]:
+    """The places of the hosts whose names match any of the globs, in order. Each must match something."""
+    return HostNames([host.name for host in hosts]).pick(globs) if globs else []

@@ -1,0 +1,71 @@
+"""Volunteers who offer their machines for windows of time, within which they pause and crash."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gridloom.model.distributions import Uniform
+from gridloom.model.hosts.availability import Availability, Span
+from gridloom.model.random_streams import stream
+
+_MINUTE = 60.0
+MEAN_GAP_S = 30 * _MINUTE
+MEAN_RECOVERY_S = 3 * _MINUTE
+CRASH_SHARE = 0.25
+
+
+class WindowMeans(NamedTuple):
+    """Mean lengths of time. Gaps between windows count in none of them."""
+
+    up_s: float
+    recovery_s: float
+    window_s: float
+    crash_up_s: float
+    """The time up between two crashes."""
+
+
+class Windows(Availability, frozen=True):
+    """Each host draws its availability within a window and its windows' length once. It starts in the stationary
+    state: in a window that opened before time 0, or in a gap."""
+
+    availability: Uniform
+    window: Uniform
+
+    def habit(self, seed: int, host: str) -> WindowMeans:
+        random = stream(seed, "habit", host)
+        share = self.availability.draw(random)
+        up_s = MEAN_RECOVERY_S * share / (1 - share)
+        return WindowMeans(up_s, MEAN_RECOVERY_S, self.window.draw(random), up_s / CRASH_SHARE)
+
+    def periods(self, seed: int, host: str) -> Iterator[Span]:
+        return self._spans("on", seed, host)
+
+    def interruptions(self, seed: int, host: str, outage: str) -> list[tuple[str, Iterator[Span]]]:
+        return [(kind, self._spans(kind, seed, host)) for kind in ("pause", "suspend", "crash")]
+
+    def _spans(self, kind: str, seed: int, host: str) -> Iterator[Span]:
+        spans = ((max(0.0, start), end) for state, start, end in self._history(seed, host) if state == kind)
+        return ((start, end) for start, end in spans if end > start)
+
+    def _history(self, seed: int, host: str) -> Iterator[tuple[str, float, float]]:
+        habit, random = self.habit(seed, host), stream(seed, "availability", host)
+        in_window = random.random() < habit.window_s / (habit.window_s + MEAN_GAP_S)
+        closed, opens = 0.0, -habit.window_s * random.random() if in_window else random.expovariate(1 / MEAN_GAP_S)
+        while True:
+            yield "pause", closed, opens
+            now, closed = opens, opens + habit.window_s
+            while now < closed:
+                stops = min(closed, now + random.expovariate(1 / habit.up_s))
+                resumes = min(closed, stops + random.expovariate(1 / habit.recovery_s))
+                yield "on", now, stops
+                yield "crash" if random.random() < CRASH_SHARE else "suspend", stops, resumes
+                now = resumes
+            opens = closed + random.expovariate(1 / MEAN_GAP_S)
+
+
+_STEADY, _FITFUL = Uniform(0.90, 0.99), Uniform(0.60, 0.85)
+_LONG, _SHORT = Uniform(60 * _MINUTE, 180 * _MINUTE), Uniform(8 * _MINUTE, 15 * _MINUTE)
+
+CLASS_HABITS = Windows(_STEADY, _LONG), Windows(_STEADY, _SHORT), Windows(_FITFUL, _LONG), Windows(_FITFUL, _SHORT)
+"""Of group scheduling's classes A to D, for tasks of 16 minutes."""

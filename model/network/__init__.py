@@ -1,0 +1,1 @@
+"""Links, routes and topologies."""

@@ -1,0 +1,180 @@
+"""Graphs of sites, numbered from 0, and the duplex links between them. Routes are shortest paths."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
+from weakref import WeakValueDictionary
+
+from gridloom.model.network.path_trees import MAX_NODES_KEPT, PathTrees
+from gridloom.model.network.routes import Link
+from gridloom.model.network.shortest_paths import ShortestPaths
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    Distances = tuple[NDArray[Any], NDArray[Any]]
+    """For each target, the number of links on the way there and their latency."""
+
+
+class BackboneLink(NamedTuple):
+    a: int
+    b: int
+    bandwidth: float
+    latency: float
+
+
+class Backbone(ABC):
+    def __init__(self, size: int, names: Sequence[str] = ()) -> None:
+        self.size = size
+        self._names = names
+
+    def name(self, site: int) -> str:
+        return self._names[site] if self._names else f"router-{site}"
+
+    @abstractmethod
+    def links(self, source: int, target: int) -> list[Link]:
+        """The way between two different sites. The way back passes the same sites."""
+
+    @abstractmethod
+    def distances(self, source: int) -> Distances: ...
+
+    @abstractmethod
+    def neighbours(self) -> list[list[int]] | None:
+        """Each site's. None if all sites are neighbours."""
+
+    def _link_name(self, source: int, target: int) -> str:
+        return f"{self.name(source)} > {self.name(target)}"
+
+
+class _Even(Backbone):
+    """All its links are alike."""
+
+    def __init__(self, size: int, bandwidth: float, latency: float) -> None:
+        super().__init__(size)
+        self._bandwidth = bandwidth
+        self._latency = latency
+
+
+class _WeakLink(Link):
+    """A compiled class takes no weak reference, but a subclass does."""
+
+
+class Clique(_Even):
+    @cached_property
+    def _in_use(self) -> WeakValueDictionary[tuple[int, int], Link]:
+        """There are too many links to keep, and one that nothing holds has no state."""
+        return WeakValueDictionary()
+
+    def links(self, source: int, target: int) -> list[Link]:
+        link = self._in_use.get((source, target))
+        if link is None:
+            link = _WeakLink(self._link_name(source, target), self._bandwidth, self._latency)
+            self._in_use[source, target] = link
+        return [link]
+
+    def distances(self, source: int) -> Distances:
+        import numpy
+
+        hops = numpy.minimum(abs(numpy.arange(self.size) - source), 1)
+        return hops, hops * self._latency
+
+    def neighbours(self) -> None:
+        return None
+
+
+class Ring(_Even):
+    @cached_property
+    def _ways(self) -> list[list[Link]]:
+        """Twice round in each direction, so that any way is one slice."""
+        rounds = [*range(self.size), 0], [0, *range(self.size - 1, -1, -1)]
+        return [
+            2 * [Link(self._link_name(a, b), self._bandwidth, self._latency) for a, b in pairwise(sites)]
+            for sites in rounds
+        ]
+
+    def links(self, source: int, target: int) -> list[Link]:
+        ahead, behind = (target - source) % self.size, (source - target) % self.size
+        if ahead < behind or (ahead == behind and source < target):
+            return self._ways[0][source : source + ahead]
+        start = -source % self.size
+        return self._ways[1][start : start + behind]
+
+    def distances(self, source: int) -> Distances:
+        import numpy
+
+        apart = abs(numpy.arange(self.size) - source)
+        hops = numpy.minimum(apart, self.size - apart)
+        return hops, hops * self._latency
+
+    def neighbours(self) -> list[list[int]]:
+        return [sorted({(site - 1) % self.size, (site + 1) % self.size} - {site}) for site in range(self.size)]
+
+
+class Mesh(Backbone):
+    """Any connected graph. The shortest path has the least latency, and then the fewest links.
+
+    A large one calls `trunks` on first use, so that a scenario with a mistake in it is refused without that work.
+    """
+
+    def __init__(self, size: int, trunks: Callable[[], Sequence[BackboneLink]], names: Sequence[str] = ()) -> None:
+        super().__init__(size, names)
+        self._trunks = trunks
+        if size <= MAX_NODES_KEPT:
+            self._trees.parents(0)  # Or else a live run would fall behind at its first message.
+
+    def links(self, source: int, target: int) -> list[Link]:
+        low, high = (source, target) if source < target else (target, source)
+        search = self._on_demand if self.size > MAX_NODES_KEPT else self._trees
+        sites = search.path(high, low) or []
+        if source == low:
+            sites.reverse()
+        out = self._out
+        return [out[a][b] for a, b in pairwise(sites)]
+
+    def distances(self, source: int) -> Distances:
+        import numpy
+
+        parents = self._trees.parents(source)
+        latency = numpy.array([0.0 if up < 0 else out[up].latency for up, out in zip(parents, self._out, strict=True)])
+        ahead = numpy.array(parents, dtype=numpy.intp)
+        hops = (ahead >= 0).astype(numpy.intp)
+        ahead[source] = source
+        while (ahead != source).any():  # Each round doubles the stretch that every site has summed.
+            hops, latency, ahead = hops + hops[ahead], latency + latency[ahead], ahead[ahead]
+        return hops, latency
+
+    def neighbours(self) -> list[list[int]]:
+        return [sorted(out) for out in self._out]
+
+    @cached_property
+    def _out(self) -> list[dict[int, Link]]:
+        """Of parallel trunks, the one with the least latency serves, and of those the widest."""
+        out: list[dict[int, Link]] = [{} for _ in range(self.size)]
+        for a, b, bandwidth, latency in sorted(self._trunks(), key=lambda t: (t.latency, -t.bandwidth, t.a, t.b)):
+            if a != b and b not in out[a]:
+                out[a][b] = Link(self._link_name(a, b), bandwidth, latency)
+                out[b][a] = Link(self._link_name(b, a), bandwidth, latency)
+        return out
+
+    @cached_property
+    def _costs(self) -> list[list[tuple[int, int]]]:
+        """Whole numbers, so that equal paths tie exactly: nanoseconds first, and then links."""
+        latencies = {link.latency for out in self._out for link in out.values()}
+        costs = {latency: round(Fraction(latency) * 10**9) * self.size + 1 for latency in latencies}
+        unit = math.gcd(*costs.values())
+        return [[(site, costs[link.latency] // unit) for site, link in out.items()] for out in self._out]
+
+    @cached_property
+    def _on_demand(self) -> ShortestPaths:
+        edges = ((a, b, cost) for a, out in enumerate(self._costs) for b, cost in out)
+        return ShortestPaths(self.size, edges, "dijkstra")
+
+    @cached_property
+    def _trees(self) -> PathTrees:
+        return PathTrees(self._costs)

@@ -1,0 +1,114 @@
+"""Links, the routes made of them, and the networks that find those routes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Final
+
+from mypy_extensions import mypyc_attr
+
+from gridloom.model.network.link_profiles import RouteProfiles
+
+ROUTES_KEPT: Final = 100_000
+
+
+@mypyc_attr(allow_interpreted_subclasses=True)
+class Link:
+    """One capacity in bytes a second. A duplex cable is two links.
+
+    The flows on a `shared` link divide its bandwidth; otherwise it only caps each flow.
+    """
+
+    def __init__(self, name: str, bandwidth: float, latency: float = 0.0, shared: bool = True) -> None:
+        self.name = name
+        self.bandwidth = float(bandwidth)
+        self.latency = float(latency)
+        self.shared = shared
+
+
+class Route:
+    """The links from one host to another, in order."""
+
+    def __init__(self, links: list[Link], extra_latency: float = 0.0) -> None:
+        self.links = links
+        latency = float(extra_latency)
+        bandwidth = math.inf
+        for link in links:
+            latency += link.latency
+            if link.bandwidth < bandwidth:
+                bandwidth = link.bandwidth
+        self.latency = latency
+        self.bandwidth = bandwidth
+        """That of the slowest link."""
+        self.notes: object = None
+        """What the model of the links has worked out about it."""
+        self.profiles: RouteProfiles | None = None
+        """If a link changes over time. The latency and bandwidth above are then only nominal."""
+
+
+@mypyc_attr(allow_interpreted_subclasses=True)
+class Network:
+    def route(self, source: int, target: int) -> Route:
+        """The route between two hosts, given by their places in the run's list of hosts."""
+        raise NotImplementedError
+
+    def hindrances(self, source: int, target: int) -> Route:
+        """A route that takes the same time, and may leave out links that have no limit and no latency."""
+        return self.route(source, target)
+
+    def least_latency(self, hosts: Sequence[int]) -> float:
+        """No message from one of these hosts reaches another, or a link that hosts share, in less time."""
+        return 0.0
+
+
+class Star(Network):
+    """Each host has a duplex link of its own to a hub without limits. A host reaches itself at once."""
+
+    def __init__(self, names: Sequence[str], bandwidths: Sequence[float], latencies: Sequence[float]) -> None:
+        self._names = names
+        self._bandwidths = bandwidths
+        self.latencies = latencies
+        self._links: list[Link | None] = []
+        self._ideal = bytes([b == math.inf and t == 0 for b, t in zip(bandwidths, latencies, strict=True)])
+        self._direct = Route([])
+
+    def route(self, source: int, target: int) -> Route:
+        if source == target:
+            return self._direct
+        return Route([self.link(source, 0), self.link(target, 1)])
+
+    def hindrances(self, source: int, target: int) -> Route:
+        return self._direct if self._ideal[source] and self._ideal[target] else self.route(source, target)
+
+    def least_latency(self, hosts: Sequence[int]) -> float:
+        first, second = sorted([math.inf, math.inf, *[self.latencies[host] for host in hosts]])[:2]
+        return first + second
+
+    def link(self, host: int, side: int) -> Link:
+        """Side 0 leaves the host, and side 1 reaches it."""
+        if not self._links:
+            self._links = [None] * (2 * len(self._names))
+            self._names, self._bandwidths, self.latencies = [*self._names], [*self._bandwidths], [*self.latencies]
+        link = self._links[2 * host + side]
+        if link is None:
+            name = self._names[host] + (" down" if side else " up")
+            link = self._links[2 * host + side] = Link(name, self._bandwidths[host], self.latencies[host])
+        return link
+
+
+class CachedRoutes(Network):
+    """Routes found on demand. Only so many are kept, so memory never grows with the square of the hosts."""
+
+    def __init__(self, find: Callable[[int, int], Route]) -> None:
+        self._find = find
+        self._kept: dict[int, Route] = {}
+
+    def route(self, source: int, target: int) -> Route:
+        pair = (source << 30) + target
+        route = self._kept.get(pair)
+        if route is None:
+            if len(self._kept) >= ROUTES_KEPT:
+                self._kept.clear()
+            route = self._kept[pair] = self._find(source, target)
+        return route

@@ -1,0 +1,45 @@
+"""Networks whose hosts attach to the sites of a backbone, and the generated backbones of Verghelet (c. 2014)."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from random import Random
+
+from gridloom.model.network.backbones import Backbone, BackboneLink
+from gridloom.model.network.routes import Network, Route, Star
+
+
+class SiteNetwork(Network):
+    """Each host has a duplex link of its own to its site. A host reaches itself at once."""
+
+    def __init__(self, backbone: Backbone, sites: Sequence[int], access: Star) -> None:
+        self.backbone = backbone
+        self.sites = sites
+        """Each host's."""
+        self.access = access
+
+    def route(self, source: int, target: int) -> Route:
+        a, b = self.sites[source], self.sites[target]
+        if a == b:
+            return self.access.route(source, target)
+        return Route([self.access.link(source, 0), *self.backbone.links(a, b), self.access.link(target, 1)])
+
+    def least_latency(self, hosts: Sequence[int]) -> float:
+        return self.access.least_latency(hosts)
+
+
+def exponential_trunks(
+    size: int, mean_ends: float, bandwidth: float, latency: float, random: Random
+) -> list[BackboneLink]:
+    """Each router draws its number of link ends, and all ends are paired at random. Islands then join the mainland."""
+    import networkx
+
+    ends = [site for site in range(size) for _ in range(min(size - 1, math.ceil(random.expovariate(1 / mean_ends))))]
+    random.shuffle(ends)
+    pairs = sorted({(min(pair), max(pair)) for pair in zip(ends[::2], ends[1::2], strict=False) if pair[0] != pair[1]})
+    graph = networkx.empty_graph(size)
+    graph.add_edges_from(pairs)
+    mainland, *islands = sorted(map(sorted, networkx.connected_components(graph)), key=lambda part: (-len(part), part))
+    pairs += [(random.choice(island), random.choice(mainland)) for island in islands]
+    return [BackboneLink(a, b, bandwidth, latency) for a, b in pairs]

@@ -1,0 +1,40 @@
+"""What the systems' figures and invariants have in common. A figure with nothing to divide by is None."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Iterable
+
+MAX_VIOLATIONS = 10
+
+
+def ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole else None
+
+
+def mean(values: Iterable[float | None]) -> float | None:
+    """Of those that are known."""
+    known = [value for value in values if value is not None]
+    return statistics.fmean(known) if known else None
+
+
+class RunningMean:
+    def __init__(self) -> None:
+        self._sum = 0.0
+        self._count = 0
+
+    def add(self, value: float) -> None:
+        self._sum += value
+        self._count += 1
+
+    @property
+    def value(self) -> float | None:
+        return ratio(self._sum, self._count)
+
+
+class Violations(list[str]):
+    """The first few, since one fault may break an invariant in every row."""
+
+    def add(self, text: str) -> None:
+        if len(self) < MAX_VIOLATIONS:
+            self.append(text)

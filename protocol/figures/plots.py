@@ -1,0 +1,131 @@
+"""The parts of a report: plots as Plotly takes them, and tables of text."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from gridloom.model.units import DAY, HOUR
+
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#555555", "#b2b200", "#8c510a")
+"""The first six are Okabe and Ito's, which colour-blind readers tell apart."""
+MAX_POINTS = 2000
+HEIGHT = 340
+
+Trace = dict[str, Any]
+Points = tuple[list[float], list[float]]
+
+
+class StoredRun(Protocol):
+    """A run folder, as a system's `plots` reads it."""
+
+    summary: dict[str, Any]
+    host: str | None
+    """The host that `--host` picks."""
+    time_title: str
+    unit_s: float
+    """The title of a time axis that suits the run's length, and the seconds in its unit."""
+
+    def rows(self, table: str) -> Iterator[dict[str, Any]]:
+        """The rows of a table, or none if the run has no such table."""
+
+    def series(self, system: str, name: str) -> Mapping[str, Points]:
+        """The times and values of a series for each set of labels. Times are in the axis's unit."""
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    x: str
+    y: str
+    traces: Sequence[Trace]
+    note: str = ""
+    layout: dict[str, Any] = field(default_factory=dict)
+    subtitle: str = ""
+
+    @property
+    def height(self) -> int:
+        return int(self.layout.get("height", HEIGHT))
+
+    def figure(self) -> dict[str, Any]:
+        layout: dict[str, Any] = {
+            "title": {"text": plain(self.title), "font": {"size": 15}, "x": 0.02},
+            "colorway": COLOURS,
+            "margin": {"l": 60, "r": 20, "t": 45, "b": 50},
+            "font": {"family": "Helvetica, Arial, sans-serif", "size": 12},
+            "showlegend": any(trace.get("name") and trace.get("showlegend", True) for trace in self.traces),
+        }
+        if self.subtitle:
+            layout["title"]["subtitle"] = {"text": plain(self.subtitle)}
+            layout["margin"]["t"] += 20
+        layout |= self.layout
+        for axis, title, more in (("xaxis", self.x, {}), ("yaxis", self.y, {"rangemode": "tozero"})):
+            layout[axis] = {"title": {"text": plain(title)}, "automargin": True, **more, **self.layout.get(axis, {})}
+        return {"data": list(self.traces), "layout": layout}
+
+
+@dataclass(frozen=True)
+class Sheet:
+    title: str
+    heads: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    style: Literal["narrow", "wide", "prose"] = "narrow"
+    """The last two take the page's whole width, and the cells of prose wrap."""
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    parts: Sequence[Plot | Sheet]
+
+
+def prose(sentences: Sequence[str]) -> list[Sheet]:
+    """A sheet with a row for each sentence, or none if there are none."""
+    return [Sheet("", [""], [[text] for text in sentences], "prose")] if sentences else []
+
+
+def first_of(most: int, count: int, things: str) -> str:
+    """The note for a plot that leaves some out."""
+    return f"The first {most:,} of {count:,} {things}." if count > most else ""
+
+
+def plain(text: object) -> str:
+    """Plotly reads tags and links in its labels, and entities as the letters that they stand for."""
+    return html.escape(str(text), quote=False)
+
+
+def line(name: str, x: Sequence[Any], y: Sequence[Any], **more: Any) -> Trace:
+    """A long one is thinned evenly, and keeps its last point. One with a `mode` has marks, and loses none."""
+    step = 1 if "mode" in more else 1 + len(x) // MAX_POINTS
+    x, y = ([*values[::-step]][::-1] for values in (x, y))
+    return {"type": "scatter", "mode": "lines" if len(x) > 1 else "markers", "name": plain(name), "x": x, "y": y} | more
+
+
+def bars(names: Sequence[str], values: Sequence[float | None], **more: Any) -> Trace:
+    return {"type": "bar", "x": [plain(name) for name in names], "y": list(values)} | more
+
+
+def spans(name: str, starts: Sequence[float], ends: Sequence[float], rows: Sequence[int], **more: Any) -> Trace:
+    lengths = [end - start for start, end in zip(starts, ends, strict=True)]
+    return {
+        "type": "bar",
+        "orientation": "h",
+        "width": 0.8,
+        "name": plain(name),
+        "base": starts,
+        "x": lengths,
+        "y": rows,
+    } | more
+
+
+def time_axis(end_s: float) -> tuple[str, float]:
+    """Its title, and the seconds in its unit."""
+    units = ("days", DAY), ("hours", HOUR), ("min", 60)
+    unit, seconds = next((unit for unit in units if end_s >= 3 * unit[1]), ("s", 1))
+    return f"model time ({unit})", seconds
+
+
+NAMES = {"xaxis": {"type": "category"}}
+"""The layout for bars whose names could pass for numbers or dates."""

@@ -1,0 +1,71 @@
+"""How a system shows itself in Prometheus: the series that it exports, and the charts and alerts made of them.
+
+A series called `units_done_total` of the system `boinc` is exported as `gridloom_boinc_units_done_total`, and the
+functions below call it `boinc_units_done_total`. In their queries, `$run` is the run and `$window` a span of time.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+
+PREFIX = "gridloom_"
+ONE_RUN = 'run="$run"'
+MODEL_TIME = "model_time_seconds_total"
+
+
+class Series(msgspec.Struct, frozen=True):
+    name: str
+    """One that ends in `_total` is a counter."""
+    help: str
+    source: str
+    """The name of a record, of an observer's figure or of a reading. `*` is any, with its name in the label `name`."""
+    take: Literal["sum", "count", "figure"] = "figure"
+    """The running sum or count of a record, or else the latest figure or reading."""
+    labels: Sequence[str] | None = ()
+    """The labels to keep; values are summed over the others. None keeps all that do not name a host or an agent."""
+
+
+class Chart(msgspec.Struct, frozen=True):
+    title: str
+    query: str
+    unit: Literal["number", "fraction", "bytes", "seconds"] = "number"
+    stacked: bool = False
+
+
+class Alert(msgspec.Struct, frozen=True):
+    name: str
+    query: str
+    """It fires while this has a result."""
+    text: str
+    lasting_s: int = 60
+    """In wall seconds."""
+
+
+class Metrics(msgspec.Struct, frozen=True):
+    title: str = ""
+    series: Sequence[Series] = ()
+    charts: Sequence[Chart] = ()
+    alerts: Sequence[Alert] = ()
+
+
+def level(series: str, *by: str, how: str = "sum") -> str:
+    """The value now, with a line for each value of the labels `by`."""
+    return f"{how} by ({', '.join(('run', *by))}) ({PREFIX}{series}{{{ONE_RUN}}})"
+
+
+def growth(series: str, *by: str) -> str:
+    """The change over the window. Nothing resets within a run, and a sum of records may fall, so this is no `rate`."""
+    return f"sum by ({', '.join(('run', *by))}) (delta({PREFIX}{series}{{{ONE_RUN}}}[$window]))"
+
+
+def per_time(series: str, *by: str, seconds: float = 1) -> str:
+    """The growth in so many model seconds, whatever the clock or the speedup."""
+    return f"{seconds:g} * {growth(series, *by)} / on (run) group_left () ({growth(MODEL_TIME)} > 0)"
+
+
+def ratio(part: str, whole: str) -> str:
+    """Of two queries with the same labels."""
+    return f"{part} / ({whole} > 0)"

@@ -1,0 +1,175 @@
+"""What a runtime gives back. It is all plain data, so that a node in another process can send it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from operator import itemgetter
+from typing import Any, Protocol
+
+import msgspec
+
+
+class Rows(msgspec.Struct, tag=True):
+    table: str
+    system: str
+    columns: tuple[str, ...]
+    rows: list[list[Any]]
+
+    def pick(self, *names: str) -> Iterator[tuple[Any, ...]]:
+        """Two or more cells of each row, by the names of their columns."""
+        return map(itemgetter(*map(self.columns.index, names)), self.rows)
+
+
+class TraceLines(msgspec.Struct, tag=True):
+    text: bytes
+    """Whole lines of JSON."""
+
+
+class Total(msgspec.Struct, array_like=True):
+    """All that has been recorded so far under one name and set of labels."""
+
+    system: str
+    name: str
+    labels: tuple[tuple[str, str], ...]
+    count: int
+    sum: float
+    min: float
+    max: float
+
+    def plus(self, other: Total) -> Total:
+        extremes = min(self.min, other.min), max(self.max, other.max)
+        return Total(self.system, self.name, self.labels, self.count + other.count, self.sum + other.sum, *extremes)
+
+
+class Totals(msgspec.Struct, tag=True):
+    """The totals of one node that changed since its last sample."""
+
+    node: int
+    time_s: float
+    changed: list[Total]
+
+
+class Progress(msgspec.Struct, tag=True):
+    """How far one node has come, for whoever watches the run as it goes."""
+
+    node: int
+    time_s: float
+    changed: list[Total]
+    """Since its last pulse."""
+    messages: int
+    bytes: float
+    lost: int
+    backlog: int
+    """The events in its queue."""
+
+
+class Observation(msgspec.Struct, tag=True):
+    node: int
+    time_s: float
+    observer: int
+    part: Any
+
+
+class Traffic(msgspec.Struct, tag=True):
+    """Messages that a node has not yet told of."""
+
+    types: list[tuple[str, str, int, float]]
+    """The sender's system and the name of a class, with the count and the bytes."""
+    hosts: list[tuple[int, int, float, int, float]]
+    """A host, the count and bytes that it sent, and those that were addressed to it."""
+    local: list[tuple[int, int, float]] = []
+    """A host, and the count and bytes of those that were both: from one of its agents to another."""
+
+
+class NodeHealth(msgspec.Struct, tag=True):
+    """The state of a live node's process."""
+
+    node: int
+    machine: str
+    up: bool
+    cpu_cores: float = 0.0
+    memory_bytes: int = 0
+    lag_wall_s: float = 0.0
+    unsent_bytes: int = 0
+    peers_cut: int = 0
+
+
+class NodeDown(msgspec.Struct, tag=True):
+    """A node takes no sample before this time. It is infinite until the node is back."""
+
+    node: int
+    until_s: float
+
+
+Output = Rows | TraceLines | Totals | Observation | Traffic | Progress | NodeHealth | NodeDown
+
+
+class Failure(msgspec.Struct):
+    text: str
+    time_s: float
+    agent: str = ""
+    """The address of the agent at fault, if one is."""
+
+
+class HostUse(msgspec.Struct, array_like=True):
+    host: int
+    on_s: float
+    busy_core_s: float
+    capacity_flop: float
+    """What one core could have computed while the host was on."""
+    crashes: int
+    done_flop: float = 0.0
+    """By all its jobs, those that were cancelled or lost included."""
+    messages: int = 0
+    bytes: int = 0
+    received_messages: int = 0
+    received_bytes: int = 0
+    """Addressed to it, whether or not they arrived."""
+    local_messages: int = 0
+    local_bytes: int = 0
+    """Those that it sent to itself. The launcher fills in these six."""
+
+
+class NodeReport(msgspec.Struct, tag=True):
+    """One node's last word. A virtual run has one node."""
+
+    end_s: float
+    messages: int
+    bytes: float
+    lost: int
+    digest: str
+    totals: list[Total]
+    hosts: list[HostUse]
+    warnings: list[str]
+    failure: Failure | None
+
+
+class RunEnd(msgspec.Struct):
+    """How a run ended."""
+
+    reports: list[NodeReport]
+    interrupted: bool = False
+    failure: Failure | None = None
+    """One that no node could report, such as the death of a node."""
+    warnings: list[str] = []
+    timing: dict[str, float] = {}
+    """Figures to add to the summary's `timing`. `cpu_s` and `peak_mb` are those of other processes."""
+    speedup: float | None = None
+    """The model seconds that a live run achieved in a wall second."""
+    fleet: dict[str, Any] | None = None
+    """What the summary says of the machines."""
+    doubt: str = ""
+    """Why some of what agents stored or recorded may be missing, so that invariants cannot be judged."""
+
+
+class RunListener(Protocol):
+    """The runtime's view of whoever started it."""
+
+    def take(self, output: Output) -> None:
+        """Receives rows, trace lines and samples as they come."""
+
+    def warn(self, warnings: Iterable[str]) -> None:
+        """Tells the user at once. What the summary should keep goes in the `RunEnd`."""
+
+    def carry_on(self, now: float) -> bool:
+        """Called several times a wall second with the model time. False asks the run to stop."""

@@ -1,0 +1,89 @@
+"""The two halves of a reliable exchange, for agents that must not wait: repeating a message, and its one answer."""
+
+from __future__ import annotations
+
+import math
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from gridloom.protocol.agent import Agent
+from gridloom.protocol.message import Message
+
+if TYPE_CHECKING:
+    from gridloom.kernel.tasks.timers import Timer
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+ANSWERS_KEPT = 16_384
+
+
+class Outbox(Generic[K]):
+    """Sends each message now and once a period, until it is withdrawn. Nothing leaves while `allowed` says no."""
+
+    def __init__(self, agent: Agent, period_s: float, allowed: Callable[[], bool] | None = None) -> None:
+        self._agent = agent
+        self._period_s = period_s
+        self._allowed = allowed
+        self._timers: dict[K, Timer] = {}
+        self._sent: dict[K, int] = {}
+
+    def __contains__(self, key: K) -> bool:
+        return key in self._timers
+
+    def put(
+        self, key: K, address: str, message: Message, sends: float = math.inf, give_up: Callable[[], None] | None = None
+    ) -> None:
+        """Replaces any message under that key. `give_up` is called one period after the last of `sends`."""
+
+        def send() -> None:
+            if self._sent[key] >= sends:
+                self.withdraw(key)
+                if give_up is not None:
+                    give_up()
+                return
+            self._sent[key] += 1
+            if self._allowed is None or self._allowed():
+                self._agent.send(address, message)
+
+        self.withdraw(key)
+        self._sent[key] = 0
+        self._timers[key] = self._agent.every(self._period_s, send, self._period_s)
+        send()
+
+    def prolong(self, key: K) -> None:
+        """Counts its sends afresh, since its receiver is known to be at work on it."""
+        if key in self._sent:
+            self._sent[key] = 0
+
+    def withdraw(self, key: K) -> bool:
+        """Whether it was still being sent, so that only the first of several answers counts."""
+        timer = self._timers.pop(key, None)
+        if timer is not None:
+            timer.cancel()
+            del self._sent[key]
+        return timer is not None
+
+    def clear(self) -> None:
+        for key in list(self._timers):
+            self.withdraw(key)
+
+
+class DecisionCache(Generic[K, V]):
+    """What was decided for each of the latest requests, so that a duplicate decides nothing anew."""
+
+    def __init__(self, keep: int = ANSWERS_KEPT) -> None:
+        self._most = keep
+        self._kept: OrderedDict[K, V] = OrderedDict()
+
+    def __contains__(self, key: K) -> bool:
+        return key in self._kept
+
+    def get(self, key: K) -> V | None:
+        return self._kept.get(key)
+
+    def keep(self, key: K, answer: V) -> None:
+        self._kept[key] = answer
+        if len(self._kept) > self._most:
+            self._kept.popitem(last=False)

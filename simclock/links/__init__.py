@@ -1,0 +1,1 @@
+"""The link model: max-min sharing of links among flows."""

@@ -1,0 +1,77 @@
+"""Compiled, the clock has the queue in C, and uncompiled the one in Python."""
+
+import heapq
+import math
+import random
+
+import pytest
+
+from gridloom.kernel.events.clock import Clock
+from gridloom.kernel.events.event import Event
+
+
+class Noting(Event):
+    def __init__(self, clock, log, name, then=lambda: None):
+        super().__init__()
+        self.action = lambda: (log.append((clock.now, name)), then())
+
+    def fire(self):
+        self.action()
+
+
+def test_ready_events_run_before_timed_ones_and_the_past_means_now():
+    clock, log = Clock(), []
+
+    def follow_up():
+        clock.schedule(Noting(clock, log, "past"), 0.0)
+        clock.schedule_first(Noting(clock, log, "next"), 2.0)
+        clock.soon(Noting(clock, log, "ready"))
+
+    moved = Noting(clock, log, "moved")
+    clock.schedule_last(Noting(clock, log, "last"), 2.0)
+    clock.schedule(moved, 1.0)
+    clock.schedule(Noting(clock, log, "first", follow_up), 2.0)
+    clock.schedule(moved, 2.0)
+    clock.schedule(Noting(clock, log, "beyond"), 3.0)
+    assert not clock.advance(2.0, 2)
+    assert clock.advance(2.0, 100)
+    assert log == [(2, "first"), (2, "ready"), (2, "next"), (2, "moved"), (2, "past"), (2, "last")]
+    assert clock.next_time() == 3
+
+
+DELAYS = {
+    "spread": lambda draw: draw.random() * 1000,
+    "in step": lambda draw: float(draw.randrange(4)),
+    "of every size": lambda draw: draw.choice([0.0, 5e-324, 10 ** draw.uniform(-12, 9), 1e300, math.inf]),
+    "near and far": lambda draw: draw.random() * draw.choice([1e-3, 1e-3, 1e4]),
+}
+
+
+@pytest.mark.parametrize("most", [6, 150, 3000])
+@pytest.mark.parametrize("delays", DELAYS)
+def test_events_fire_by_time_then_rank_then_arrival(delays, most):
+    """The queue fills from one far event and drains again, twice, while events move and are cancelled."""
+    draw, clock, log = random.Random(most), Clock(), []
+    events = [Noting(clock, log, name) for name in range(most)]
+    heap, keys = [], {}
+    ways = clock.schedule_first, clock.schedule, clock.schedule_last
+    for arrival in range(20_000):
+        name, rank = draw.randrange(most), draw.randrange(3)
+        if draw.random() < 0.1:
+            clock.cancel(events[name])
+            keys.pop(name, None)
+        else:
+            keys[name] = clock.now + (DELAYS[delays](draw) if keys else 1e6), rank, arrival, name
+            heapq.heappush(heap, keys[name])
+            ways[rank](events[name], keys[name][0])
+        for _ in range(arrival // 5000 % 2 * 2 + 1):
+            while heap and keys.get(heap[0][-1]) != heap[0]:
+                heapq.heappop(heap)
+            time = heap[0][0] if heap else math.inf
+            assert (clock.next_time(), clock.backlog()) == (time, len(keys))
+            if time < clock.now + 1e5 and draw.random() < 0.5:
+                clock.pending = 1
+                assert clock.advance(math.nextafter(time, -math.inf), 1)
+                clock.advance(time, 1)
+                assert log == [(time, keys.pop(heap[0][-1])[-1])]
+                log.clear()

@@ -1,0 +1,90 @@
+"""Links that change over time."""
+
+import itertools
+import math
+import random
+
+import pytest
+from link_cases import Call, fair_rates
+
+from gridloom.kernel.events.clock import Clock
+from gridloom.model.network.link_profiles import LinkProfiles, RouteProfiles, step_at
+from gridloom.model.network.routes import Link, Route
+from gridloom.model.profile import Profile
+from gridloom.simclock.links.sharing import LinkSharing
+
+
+def shared_ends(links, flows):
+    """A link is (bandwidth, shared, profile or None), and a flow (start, size, links)."""
+    clock, ends = Clock(), {}
+    sharing = LinkSharing(clock)
+    made = [Link("", bandwidth, shared=shared) for bandwidth, shared, _ in links]
+    own = [profile and LinkProfiles(bandwidth=profile) for _, _, profile in links]
+
+    def begin(k, size, crossed):
+        route = Route([made[link] for link in crossed])
+        if any(own[link] for link in crossed):
+            route.profiles = RouteProfiles([own[link] for link in crossed], 0.0)
+        sharing.carry(Call(lambda: ends.update({k: clock.now})), route, float(size))
+
+    for k, (start, size, crossed) in enumerate(flows):
+        clock.schedule(Call(begin, k, size, crossed), float(start))
+    assert clock.advance(1e300, 100_000), "an idle link must cost no events"
+    return [ends[k] for k in range(len(flows))]
+
+
+def ends_second_by_second(links, flows):
+    """All rates afresh at each whole second and each end. Profiles and starts keep to whole seconds."""
+    ends, left = {}, {}
+    for second in itertools.count():
+        if len(ends) == len(flows):
+            break
+        left |= {k: size for k, (start, size, _) in enumerate(flows) if start == second}
+        current = [(p.integral(second + 1.0) - p.integral(float(second)) if p else b, s) for b, s, p in links]
+        now = second
+        while left and now < second + 1:
+            rates = fair_rates(current, {k: flows[k][2] for k in left})
+            step = min(second + 1 - now, *(left[k] / rates[k] for k in left))
+            now += step
+            left = {k: size - rates[k] * step for k, size in left.items()}
+            ends |= {k: now for k, size in left.items() if size < 1e-9}
+            left = {k: size for k, size in left.items() if k not in ends}
+    return [ends[k] for k in range(len(flows))]
+
+
+@pytest.mark.parametrize(("shared", "ends"), [(True, [5.5, 5.5]), (False, [4, 4])])
+def test_two_flows_over_a_link_that_speeds_up_beside_a_cap(shared, ends):
+    """Shared: 10 at 5 a second, then 70 at 20. Alone: 20 at 10, then 60 at the cap of 30."""
+    links = [(10, shared, Profile([(2, 40)], initial=10)), (30, False, None)]
+    assert shared_ends(links, [(0, 80, [0, 1])] * 2) == ends
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_changing_bandwidths_agree_with_progressive_filling(seed):
+    rng = random.Random(seed)
+    links = []
+    for _ in range(rng.randint(1, 6)):
+        bandwidth = rng.randint(2, 30)
+        points = [(time, rng.randint(1, 40)) for time in sorted(rng.choices(range(9), k=rng.randint(1, 4)))]
+        profile = Profile(points, rng.choice([0, 8, 11]), bandwidth)
+        links.append((bandwidth, rng.random() < 0.7, profile if rng.random() < 0.6 else None))
+    routes = [rng.choices(range(len(links)), k=rng.randint(1, 3)) for _ in range(rng.choice([3, 25]))]
+    flows = [(rng.randrange(40), rng.randint(1, 60), route) for route in routes]
+    assert shared_ends(links, flows) == pytest.approx(ends_second_by_second(links, flows), abs=1e-7)
+
+
+def test_each_step_of_a_repeating_profile_is_found_whatever_the_rounding():
+    profile = Profile([(0.1, 1), (0.2, 2), (0.3, 3)], period=0.7, initial=9)
+    steps = list(itertools.islice(profile.steps(), 3000))
+    assert step_at(profile, 0.0) == (9, 0.1)
+    for (time, value), (until, _) in itertools.pairwise(steps):
+        assert step_at(profile, time) == step_at(profile, math.nextafter(until, 0)) == (value, until)
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "off"),
+    [(0, 5, False), (5, 5, False), (4, 5.1, True), (6, 6, True), (7, 15, False), (8, 1e9, True), (996, 996, True)],
+)
+def test_a_link_is_off_only_strictly_within_its_outages(start, end, off):
+    state = Profile([(1, 0), (1, 1), (5, 0), (7, 1)], period=10)
+    assert RouteProfiles([None, LinkProfiles(state=state)], 0.0).is_off_between(start, end) == off
