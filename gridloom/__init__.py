@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from gridloom.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from gridloom.kernel.tasks.jobs import Job
     from gridloom.kernel.tasks.timers import Timer
@@ -16,7 +18,6 @@ if TYPE_CHECKING:
     from gridloom.studies.game import game
     from gridloom.studies.sweep import sweep
 
-__version__ = "0.2.0"
 __all__ = [
     "Agent",
     "FleetUnfit",

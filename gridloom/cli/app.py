@@ -13,11 +13,11 @@ from typing import Any
 
 import click
 
-from gridloom import __version__
 from gridloom.cli.options import BAD_INPUT, FAILED, INTERRUPTED, PATH, changes_option, json_option, only_option
 from gridloom.cli.serve import serve, volunteer
 from gridloom.cli.studies import game, report, reproduce, sweep
 from gridloom.model.errors import OUT_OF_MEMORY, InputError, describe_os_error, warn_of_unraisable, writing
+from gridloom.version import __version__
 
 
 class _Commands(click.Group):

@@ -11,7 +11,6 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gridloom import __version__
 from gridloom.deploy.usage import peak_mb
 from gridloom.kernel.events.event import COMPILED
 from gridloom.model.errors import InputError, located
@@ -30,6 +29,7 @@ from gridloom.scenario.changes import parse_changes
 from gridloom.scenario.document import Source, open_document
 from gridloom.scenario.usercode import IMPORTING
 from gridloom.simclock.runtime import play
+from gridloom.version import __version__
 
 if TYPE_CHECKING:
     from gridloom.deploy.machines.spec import Fleet

@@ -15,7 +15,6 @@ from typing import Any, Self
 
 import filelock
 
-from gridloom import __version__
 from gridloom.model.errors import InputError, located, writing
 from gridloom.model.settings import whole
 from gridloom.model.units import counted
@@ -28,6 +27,7 @@ from gridloom.studies.progress import counting
 from gridloom.studies.values import plain_values
 from gridloom.studies.variants import Variant
 from gridloom.studies.worker import Outcome
+from gridloom.version import __version__
 
 MAX_RUNS = 1_000_000
 MAX_WARNINGS = 20

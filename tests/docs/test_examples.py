@@ -85,7 +85,7 @@ def follow(page, capsys):
         language, text = example
         if example.file:
             Path(example.file).write_text(text, encoding="utf-8")
-        if marked(marks.ELSEWHERE, text) or text.startswith(marks.NO_CODE):
+        if language == "mermaid" or marked(marks.ELSEWHERE, text) or text.startswith(marks.NO_CODE):
             continue
         if language == "sh":
             for line in re.sub(r"\s+#.*", "", text).replace(" && ", "\n").splitlines():

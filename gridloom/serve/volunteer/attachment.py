@@ -16,7 +16,6 @@ from typing import TypeVar
 import aiohttp
 from msgspec.structs import replace
 
-from gridloom import __version__
 from gridloom.agents.boinc.conduct import AGREED, RIGHT
 from gridloom.agents.boinc.messages import Assignment, Result, WorkReply, WorkRequest
 from gridloom.deploy.addresses import cause_of
@@ -28,6 +27,7 @@ from gridloom.serve.signing import is_signed, same_key
 from gridloom.serve.volunteer import link
 from gridloom.serve.volunteer.home import Home
 from gridloom.serve.volunteer.slot import Slot
+from gridloom.version import __version__
 
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.25, 10.0
 
