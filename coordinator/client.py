@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 
-from gridloom.coordinator.ended import Ended
-from gridloom.coordinator.messages import Accepted, Rejected, Submit, Terms
-from gridloom.coordinator.mother import MotherHost
+from gridloom.coordinator.ended_applications import EndedApplications
+from gridloom.coordinator.messages.applications import Accepted, Rejected, Submit
+from gridloom.coordinator.messages.common import Terms
+from gridloom.coordinator.mother.mother import MotherHost
 from gridloom.protocol.agent import handles
 from gridloom.protocol.retries import Outbox
 
@@ -21,8 +22,7 @@ class Client(MotherHost):
         self._outbox: Outbox[int] = Outbox(self, self.settings.resend)
         self._waiting: defaultdict[str, deque[int]] = defaultdict(deque)
         self._out: defaultdict[str, int] = defaultdict(int)
-        self._done = Ended()
-        self._done.raise_to(self.store.get("done_below", 0))
+        self._done = EndedApplications(self.store.get("done_below", 0))
         self._arrive(self._done.below)
 
     @handles(Accepted)
@@ -41,7 +41,7 @@ class Client(MotherHost):
             self.at(applications[number].bag.arrival_s, lambda: self._queue(number))
 
     def _queue(self, number: int) -> None:
-        self.event("arrived", application=number)
+        self.record_event("arrived", application=number)
         self._waiting[self._lane(number)].append(number)
         self._submit(self._lane(number))
         self._arrive(number + 1)
@@ -56,17 +56,17 @@ class Client(MotherHost):
         number = self._waiting[lane].popleft()
         application = self.setup.applications[number]
         tasks, bid, priority = application.order
-        patient = self.settings.on_rejected == "retry"
+        will_retry = self.settings.on_rejected == "retry"
         if self._sequential:
-            self.event("turn", application=number)
+            self.record_event("turn", application=number)
         terms = Terms(number, bid, priority, application.deadline_s)
-        self._outbox.put(number, self.gateway, Submit(terms, application.name, tasks, patient))
+        self._outbox.put(number, self.gateway, Submit(terms, application.name, tasks, will_retry))
 
     def _pass_on(self, number: int) -> None:
         if not self._outbox.withdraw(number):
             return
         self._done.add(number)
-        if self._done.close_up():
+        if self._done.advance():
             self.store["done_below"] = self._done.below
         self._out[self._lane(number)] -= 1
         self._submit(self._lane(number))

@@ -5,23 +5,24 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gridloom.coordinator import cautions, hypercube
-from gridloom.coordinator.allocator import Allocator, Rules
-from gridloom.coordinator.applications import Application, from_workload, read_applications
-from gridloom.coordinator.audit import Audit
-from gridloom.coordinator.baselines import ALLOCATORS
-from gridloom.coordinator.busy_time import BusyTime
+from gridloom.coordinator.agent import CLIENT, GATEWAY, WORKERS, Setup
+from gridloom.coordinator.allocation.allocator import Allocator, Rules
+from gridloom.coordinator.allocation.baselines import ALLOCATORS
 from gridloom.coordinator.client import Client
-from gridloom.coordinator.defaults import read_settings
-from gridloom.coordinator.figures import APPLICATION_FIGURES, GRID_FIGURES, gauges, summarize
-from gridloom.coordinator.gateway import Gateway
-from gridloom.coordinator.metrics import METRICS
-from gridloom.coordinator.observer import Market
-from gridloom.coordinator.plots import plots
-from gridloom.coordinator.pricing import read_pricing
-from gridloom.coordinator.settings import RaapSettings
-from gridloom.coordinator.setup import CLIENT, GATEWAY, SECTION, WORKERS, Setup
-from gridloom.coordinator.tallies import Tallies
+from gridloom.coordinator.figures.invariants import Audit
+from gridloom.coordinator.figures.observer import MarketObserver
+from gridloom.coordinator.figures.plots import plots
+from gridloom.coordinator.figures.prometheus import METRICS
+from gridloom.coordinator.figures.summary import APPLICATION_FIGURES, GRID_FIGURES, gauges, summarize
+from gridloom.coordinator.figures.tallies import Tallies
+from gridloom.coordinator.figures.utilisation import BusyTime
+from gridloom.coordinator.gateway.gateway import Gateway
+from gridloom.coordinator.group import hypercube
+from gridloom.coordinator.settings.applications import Application, from_workload, read_applications
+from gridloom.coordinator.settings.defaults import read_settings
+from gridloom.coordinator.settings.initial_prices import read_pricing
+from gridloom.coordinator.settings.keys import SECTION, RaapSettings
+from gridloom.coordinator.settings.warnings import ineffective_keys
 from gridloom.coordinator.volunteer import Volunteer
 from gridloom.model.errors import InputError, located
 from gridloom.model.memory import Footprint
@@ -65,10 +66,10 @@ class Raap(System):
         _, allocator, params = self._allocator
         self._setup = Setup(settings, _rules(settings), allocator, params, applications, funds, submission is not None)
         self._tallies = Tallies(Audit(applications, funds, settings.host_cap), BusyTime(context, self._workers))
-        self._market = Market(settings.probe)
+        self._market = MarketObserver(settings.probe)
         scores = zip(self._workers, self._pricing, strict=True)
         priced_at_speed = all(cpu == context.hosts[host].speed / REFERENCE_SPEED for host, (_, cpu) in scores)
-        for text in cautions.of_settings(table, settings, self._allocator, len(self._workers), priced_at_speed):
+        for text in ineffective_keys(table, settings, self._allocator, len(self._workers), priced_at_speed):
             context.warn(text)
         if applications[-1].bag.arrival_s / settings.beat * len(self._workers) > MANY_BEATS:
             context.warn(f"the workers will send over {MANY_BEATS:,.0f} heartbeats. For long tasks, raise raap.beat.")

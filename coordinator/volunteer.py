@@ -2,23 +2,15 @@
 
 from __future__ import annotations
 
-from gridloom.coordinator.benchmark import measure_scores
-from gridloom.coordinator.group import Coordinator
-from gridloom.coordinator.messages import (
-    Answer,
-    Appoint,
-    Assign,
-    BeatOk,
-    Deposed,
-    DoneAck,
-    Drop,
-    Start,
-    ToGroup,
-    WrongView,
-)
-from gridloom.coordinator.mother import MotherHost
-from gridloom.coordinator.prices import cpu_score, initial_price
-from gridloom.coordinator.worker import Worker
+from gridloom.coordinator.agent import Sample
+from gridloom.coordinator.allocation.prices import cpu_score, initial_price
+from gridloom.coordinator.group.coordinator import Coordinator
+from gridloom.coordinator.messages.common import Answer, ToGroup, WrongView
+from gridloom.coordinator.messages.membership import Appoint, Assign, Deposed
+from gridloom.coordinator.messages.tasks import BeatOk, DoneAck, Drop, Start
+from gridloom.coordinator.mother.mother import MotherHost
+from gridloom.coordinator.worker.benchmark import measure_scores
+from gridloom.coordinator.worker.worker import Worker
 from gridloom.model.units import REFERENCE_SPEED
 from gridloom.protocol.agent import handles
 
@@ -40,10 +32,10 @@ class Volunteer(MotherHost):
             began_s = self.now
             scores = await measure_scores(self)
             if began_s < self.setup.applications[0].bag.arrival_s < self.now:
-                self.event("benchmark_late")
+                self.record_event("benchmark_late")
             price, cpu = initial_price(scores), cpu_score(scores)
         slowdown = self.speed / (cpu * REFERENCE_SPEED) if self.settings.speed == "price" else 1.0
-        self.event("started", value=price)
+        self.record_event("started", value=price)
         self._worker = Worker(self, price, slowdown)
         if self._paused:
             self._worker.step_out()
@@ -68,24 +60,32 @@ class Volunteer(MotherHost):
         if self._coordinator is not None:
             self._coordinator.note_end()
 
-    def snapshot(self) -> tuple[float | None, tuple[int, dict[str, float]] | None]:
+    def snapshot(self) -> tuple[float | None, list[Sample]]:
         """Its tasks over its price, if it is working; and its group's figures, if it is coordinating."""
         worker = self._worker
         load = None if worker is None or worker.away else len(worker.execution.running) / worker.price
-        return load, None if self._coordinator is None else self._coordinator.figures()
+        return load, [] if self._coordinator is None else self._coordinator.samples()
 
     @handles(Assign)
     def assign(self, message: Assign, sender: str) -> None:
-        office = message.office
+        coordinator = message.coordinator
         mine = isinstance(message, Appoint)
-        if self._worker is None or message.serial <= self._serial or (mine and office.incarnation != self.incarnation):
+        if (
+            self._worker is None
+            or message.serial <= self._serial
+            or (mine and coordinator.incarnation != self.incarnation)
+        ):
             return
         self._serial = message.serial
-        if self._coordinator is not None and self._coordinator.office != office:
+        if self._coordinator is not None and self._coordinator.id != coordinator:
             self._resign()
-        if isinstance(message, Appoint) and self._coordinator is None and self._deposed != (office.group, office.epoch):
-            self._coordinator = Coordinator(self, office, message.rebuild)
-        self._worker.assign(office)
+        if (
+            isinstance(message, Appoint)
+            and self._coordinator is None
+            and self._deposed != (coordinator.group, coordinator.epoch)
+        ):
+            self._coordinator = Coordinator(self, coordinator, message.rebuild)
+        self._worker.assign(coordinator)
 
     @handles(BeatOk)
     def beat_ok(self, message: BeatOk, sender: str) -> None:
@@ -110,12 +110,12 @@ class Volunteer(MotherHost):
     @handles(ToGroup)
     def tell_coordinator(self, message: ToGroup, sender: str) -> None:
         coordinator = self._coordinator
-        if coordinator is None or coordinator.office.group != message.group:
+        if coordinator is None or coordinator.id.group != message.group:
             if not isinstance(message, Answer):
                 self.send(sender, WrongView(message.group))
         elif not isinstance(message, Deposed):
             coordinator.receive(message, sender)
-        elif message.epoch == coordinator.office.epoch:
+        elif message.epoch == coordinator.id.epoch:
             self._resign()
 
     @handles(WrongView)
@@ -123,11 +123,11 @@ class Volunteer(MotherHost):
         super().wrong_view(message, sender)
         if self._coordinator is not None:
             self._coordinator.wrong_view(message.group)
-        if self._worker is not None and self._worker.office.group == message.group:
+        if self._worker is not None and self._worker.coordinator.group == message.group:
             self._worker.ask()
 
     def _resign(self) -> None:
         assert self._coordinator is not None
-        self._deposed = self._coordinator.office.group, self._coordinator.office.epoch
+        self._deposed = self._coordinator.id.group, self._coordinator.id.epoch
         self._coordinator.stop()
         self._coordinator = None

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gridloom.coordinator import Allocator, Award, Demand, Row, Rules, initial_price
-from gridloom.coordinator.baselines import ALLOCATORS
+from gridloom.coordinator.allocation.baselines import ALLOCATORS
 
 PUBLISHED = Rules(host_cap=False, trim=False, k_min=None, k_max=None)
 

@@ -5,7 +5,7 @@ from markets import events, market
 
 import gridloom
 from gridloom.coordinator import Allocator
-from gridloom.coordinator.takeovers import Takeovers
+from gridloom.coordinator.figures.takeovers import Takeovers
 
 NEED_EVERY_END = ("rounds_total", "rounds_min", "rounds_max", "rounds_mean", "rounds_std", "completion_mean_s")
 OF_THE_GRID = ("makespan_s", "utilisation", "fairness", "buddy_fraction", "duplicate_runs")

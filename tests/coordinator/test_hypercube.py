@@ -5,7 +5,7 @@ import pytest
 from markets import market
 
 import gridloom
-from gridloom.coordinator.hypercube import buddies, children, dimension, next_hop, watchers
+from gridloom.coordinator.group.hypercube import buddies, children, dimension, next_hop, watchers
 
 
 def path(source, target):
@@ -57,7 +57,7 @@ def hops(applications, application, faults=(), **raap):
     result = gridloom.run(market(applications, 12, faults, **settings), trace="*")
     lines = map(json.loads, (result.folder / "trace.jsonl").read_text().splitlines())
     sent = [line["fields"] for line in lines if line["event"] == "send" and line["type"] == "Hop"]
-    return Counter((hop["origin"], hop["group"]) for hop in sent if hop["parcel"][2] == application)
+    return Counter((hop["origin"], hop["group"]) for hop in sent if hop["notice"][2] == application)
 
 
 def test_a_closing_is_routed_to_the_groups_that_had_tasks():

@@ -8,7 +8,9 @@ import pytest
 from markets import column, events, market, runs
 
 import gridloom
-from gridloom.coordinator import execution, ledger, table
+from gridloom.coordinator.gateway import ledger
+from gridloom.coordinator.group import price_table
+from gridloom.coordinator.worker import executor
 
 CAMPAIGN = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "campaign.py"))
 FIVE = [45, 24, 18, 12, 6]
@@ -153,15 +155,15 @@ def test_without_the_ledgers_check_of_each_slot_the_campaign_fails(monkeypatch, 
 @pytest.mark.parametrize(
     ("owner", "name", "fault", "breach"),
     [
-        (ledger.Ledger, "affords", lambda *_: True, "client:app is negative"),
-        (ledger.Ledger, "reward", lambda self, *_: self._book.update({"balance/x": 5}), "changed by 5 micro-credits"),
-        (table.Table, "free", lambda *_: None, "booked after it was settled.*after every application has ended"),
-        (execution, "task_cap", lambda price: 99, "tasks at once, above its price"),
+        (ledger.Ledger, "can_afford", lambda *_: True, "client:app is negative"),
+        (ledger.Ledger, "reward", lambda self, *_: self._store.update({"balance/x": 5}), "changed by 5 micro-credits"),
+        (price_table.Table, "free", lambda *_: None, "booked after it was settled.*after every application has ended"),
+        (executor, "task_cap", lambda price: 99, "tasks at once, above its price"),
     ],
 )
 def test_each_broken_invariant_fails_the_run(monkeypatch, owner, name, fault, breach):
     monkeypatch.setattr(owner, name, fault)
-    monkeypatch.setattr("gridloom.coordinator.allocator.task_cap", lambda price: 99)
-    app = {"tasks": 3 if name == "task_cap" else 2, "bid": 2} | ({"funds": 1} if name == "affords" else {})
+    monkeypatch.setattr("gridloom.coordinator.allocation.allocator.task_cap", lambda price: 99)
+    app = {"tasks": 3 if name == "task_cap" else 2, "bid": 2} | ({"funds": 1} if name == "can_afford" else {})
     with pytest.raises(gridloom.RunFailed, match=f"an invariant is broken.*{breach}"):
         gridloom.run(market(app, 1, prices=2, task_time=1))

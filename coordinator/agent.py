@@ -1,0 +1,47 @@
+"""The base class of JoiN's agents, and the configuration that they share."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gridloom.coordinator.allocation.allocator import Allocator, Rules
+from gridloom.coordinator.settings.applications import Application
+from gridloom.coordinator.settings.keys import RaapSettings
+from gridloom.protocol.agent import Agent
+
+GATEWAY = "raap:gateway"
+CLIENT = "raap:client"
+WORKERS = "raap:worker"
+
+Sample = tuple[str, str, float]
+"""The name, labels and value of one point of a time series."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    settings: RaapSettings
+    rules: Rules
+    allocator: type[Allocator]
+    allocator_params: Mapping[str, Any]
+    applications: Sequence[Application]
+    """The client submits them. A worker reads only the sizes of tasks, and the gateway only how many there are."""
+    funds: Mapping[str, int]
+    from_workload: bool
+    """Whether the applications are the jobs of a `[workload]`."""
+
+
+class JoinAgent(Agent):
+    """The base of the gateway, the client and the volunteers. A worker's number is its index in `workers`."""
+
+    def __init__(self) -> None:
+        self.setup: Setup = self.params["setup"]
+        self.settings = self.setup.settings
+        self.gateway = self.peers(GATEWAY)[0]
+        self.workers = self.peers(WORKERS)
+
+    def record_event(
+        self, event: str, group: int | None = None, application: int | None = None, value: float | None = None
+    ) -> None:
+        self.row("raap_events", event=event, group=group, application=application, value=value)

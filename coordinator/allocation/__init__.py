@@ -1,0 +1,1 @@
+"""Prices and allocators: the rules that choose workers for tasks. They do no I/O."""

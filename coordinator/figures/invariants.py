@@ -1,0 +1,80 @@
+"""The invariants of money and of the workers' load, checked by replaying the rows that the agents record."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+
+from gridloom.coordinator.allocation.prices import task_cap, to_micro
+from gridloom.coordinator.gateway.ledger import TREASURY, Entry, client_account
+from gridloom.coordinator.settings.applications import Application
+from gridloom.protocol.figures.means import Violations
+
+
+class Audit:
+    def __init__(self, applications: Sequence[Application], funds: Mapping[str, int], host_cap: bool) -> None:
+        self.violations = Violations()
+        self._applications = applications
+        self._host_cap = host_cap
+        self._balances = {client_account(name): amount for name, amount in funds.items()}
+        self._paid: dict[int, set[int]] = {}
+        """The slots of each open application."""
+        self._opened = bytearray(len(applications))
+
+    def entry(self, entry: Entry) -> None:
+        balances = self._balances
+        left = balances[entry.payer] = balances.get(entry.payer, 0) - entry.amount
+        held = balances[entry.payee] = balances.get(entry.payee, 0) + entry.amount
+        if (left, held) != (entry.payer_balance, entry.payee_balance) or entry.amount < 0:
+            self.violations.add(
+                f"the balances of {entry.payer} and {entry.payee} are not what their transfers add up to"
+            )
+            balances[entry.payer], balances[entry.payee] = entry.payer_balance, entry.payee_balance
+        if left < 0 and entry.payer != TREASURY:
+            self.violations.add(f"the account {entry.payer} is negative")
+        if entry.application is None:
+            return
+        if entry.kind == "escrow":
+            if self._opened[entry.application]:
+                self.violations.add(f"application {entry.application} was opened twice")
+            self._opened[entry.application] = True
+            self._paid[entry.application] = set()
+        elif entry.application not in self._paid:
+            self.violations.add(f"money moved for application {entry.application} while it was not open")
+        elif entry.slot is not None:
+            self._payment(entry.application, entry.slot, entry.amount)
+        else:
+            self._closing(entry.application, entry.abandoned or 0, balances.pop(entry.payer))
+
+    def money(self, surplus: float) -> None:
+        """Takes what all balances together have gained since the start."""
+        if surplus:
+            self.violations.add(
+                f"the accounts, escrows and treasury have together changed by {surplus:g} micro-credits"
+            )
+
+    def running(self, worker: int, tasks: int, initial_price: float) -> None:
+        if self._host_cap and tasks > task_cap(initial_price):
+            self.violations.add(f"worker {worker} ran {tasks} tasks at once, above its price of {initial_price:g}")
+
+    def at_rest(self, worker: int, tasks: int, initial_price: float, load_price: float) -> None:
+        if tasks or not math.isclose(load_price, initial_price):
+            self.violations.add(f"worker {worker} has {tasks} tasks booked after every application has ended")
+
+    def leak(self, worker: float) -> None:
+        self.violations.add(f"a task of worker {worker:.0f} was still booked after it was settled")
+
+    def _payment(self, application: int, slot: int, amount: int) -> None:
+        order = self._applications[application].order
+        if slot in self._paid[application]:
+            self.violations.add(f"slot {slot} of application {application} was paid twice")
+        if amount > to_micro(order.bid) or not 0 <= slot < order.tasks:
+            self.violations.add(f"slot {slot} of application {application} was paid more than was bid for it")
+        self._paid[application].add(slot)
+
+    def _closing(self, application: int, abandoned: int, left: int) -> None:
+        settled, tasks = len(self._paid.pop(application)), self._applications[application].order.tasks
+        if settled + abandoned != tasks:
+            self.violations.add(f"application {application} closed with {settled} + {abandoned} of its {tasks} tasks")
+        if left:
+            self.violations.add(f"application {application} closed with money left in escrow")

@@ -1,0 +1,106 @@
+"""The plots of a RAAP run."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from gridloom.coordinator.group.hypercube import dimension
+from gridloom.protocol.figures.plots import COLOURS, Plot, StoredRun, first_of, line, spans
+
+MAX_GROUPS = 10
+MAX_APPLICATIONS = 200
+MAX_CUBE = 256
+
+
+def plots(run: StoredRun) -> Iterator[Plot]:
+    for name, title in (("market_price", "Market price"), ("load_price", "Load price")):
+        series = run.series("raap", name)
+        labels = sorted(series, key=lambda label: int(label.partition("=")[2]))
+        traces = [line(label.replace("=", " "), *series[label]) for label in labels[:MAX_GROUPS]]
+        note = first_of(MAX_GROUPS, len(labels), "groups")
+        yield Plot(title, run.time_title, "credits, mean over a group's workers", traces, note)
+    yield _applications(run)
+    if run.summary["raap"]["groups"] <= MAX_CUBE:
+        yield _hypercube(run)
+
+
+def _applications(run: StoredRun) -> Plot:
+    rows = list(islice(run.rows("raap_applications"), MAX_APPLICATIONS))
+    end_s = run.summary["end_s"]
+    arrived = [row for row in rows if row["arrival_s"] <= end_s]
+    lengths: dict[str, list[tuple[dict[str, Any], float | None]]] = {
+        "until settled": [(row, row["completion_s"]) for row in arrived],
+        "not ended when the run did": [
+            (row, end_s - row["arrival_s"]) for row in arrived if row["state"] in ("waiting", "running")
+        ],
+        "until abandoned or rejected": [
+            (row, row["ended_s"] - row["arrival_s"])
+            for row in arrived
+            if row["state"] != "finished" and row.get("ended_s") is not None
+        ],
+        "until placed": [(row, row["placement_s"]) for row in arrived],
+    }
+    traces = []
+    for (name, own), colour in zip(lengths.items(), (COLOURS[0], "#bbb", COLOURS[3], COLOURS[1]), strict=True):
+        if drawn := [(row["application"], row["arrival_s"], length_s) for row, length_s in own if length_s is not None]:
+            starts = [start_s / run.unit_s for _, start_s, _ in drawn]
+            ends = [(start_s + length_s) / run.unit_s for _, start_s, length_s in drawn]
+            traces.append(spans(name, starts, ends, [number for number, _, _ in drawn], marker={"color": colour}))
+    layout = {"barmode": "overlay", "yaxis": {"autorange": "reversed"}}
+    note = first_of(MAX_APPLICATIONS, run.summary["tables"]["raap_applications"]["rows"], "applications")
+    return Plot("Applications", run.time_title, "application", traces, note, layout)
+
+
+def _hypercube(run: StoredRun) -> Plot:
+    groups = _positions(run)
+    bits = dimension(len(groups))
+    # Each bit is a step in a direction of its own. Their lengths differ, so that no two corners meet.
+    steps = [(1 + 0.27 * bit, math.pi * bit / max(bits, 1)) for bit in range(bits)]
+    places = [
+        [sum(size * part(angle) for bit, (size, angle) in enumerate(steps) if k >> bit & 1) for k in range(len(groups))]
+        for part in (math.cos, math.sin)
+    ]
+    pairs = [(k, k ^ 1 << bit) for k in range(len(groups)) for bit in range(bits) if k >> bit & 1]
+    edges = [[value for a, b in pairs for value in (axis[a], axis[b], None)] for axis in places]
+    paid = Counter(row["group"] for row in run.rows("raap_ledger") if row["kind"] == "payment")
+    colour = {
+        "color": [paid[group] for group in groups],
+        "cmin": 0,
+        "cmax": max(paid.values(), default=1),
+        "colorscale": [[0, "#f2f6fa"], [1, "#56b4e9"]],
+    }
+    marker = colour | {
+        "size": 26 if bits < 6 else 10,
+        "line": {"width": 1},
+        "colorbar": {"title": {"text": "tasks paid"}},
+    }
+    traces = [
+        {
+            "type": "scatter",
+            "mode": "lines",
+            "x": edges[0],
+            "y": edges[1],
+            "line": {"color": "#aaa"},
+            "hoverinfo": "skip",
+        },
+        line("", *places, mode="markers+text" if bits < 6 else "markers", text=groups, marker=marker, hoverinfo="text"),
+    ]
+    hidden = {"visible": False, "rangemode": "normal"}
+    note = "The groups by their numbers. Neighbours' positions differ in one bit."
+    return Plot("The hypercube at the end", "", "", traces, note, {"xaxis": hidden, "yaxis": hidden})
+
+
+def _positions(run: StoredRun) -> list[int]:
+    figures = run.summary["raap"]
+    groups = list(range(figures["groups"] - figures["splits"] + figures["dissolutions"]))
+    for row in run.rows("raap_events"):
+        if row["event"] == "split":
+            groups.append(int(row["value"]))
+        elif row["event"] == "dissolved":
+            groups[groups.index(row["group"])] = groups[-1]
+            groups.pop()
+    return groups

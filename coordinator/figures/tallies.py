@@ -1,0 +1,150 @@
+"""Boils the rows of a run down to one tally for each application and worker, and shows each row to the audit."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from gridloom.coordinator.figures.invariants import Audit
+from gridloom.coordinator.figures.takeovers import Takeovers
+from gridloom.coordinator.figures.utilisation import BusyTime
+from gridloom.coordinator.gateway.ledger import Entry
+from gridloom.protocol.output import Rows
+
+
+@dataclass(slots=True)
+class ApplicationTally:
+    turn_s: float = math.inf
+    accepted_s: float | None = None
+    placed_s: float = math.inf
+    paid_s: float | None = None
+    """Of its latest payment."""
+    closed_s: float | None = None
+    """Or when it was rejected for good."""
+    rejection: str | None = None
+    rounds: int = 0
+    settled: int = 0
+    abandoned: int = 0
+    spent: int = 0
+    runs: int = 0
+    started: int = 0
+    """A bit for each slot that has run."""
+    mothers: int = 1
+    groups: int = 0
+    workers: int = 0
+
+
+@dataclass(slots=True)
+class WorkerTally:
+    runs: int = 0
+    paid: int = 0
+    earned: int = 0
+    rewards: int = 0
+    most_running: int = 0
+    final: tuple[int | float | None, ...] = (None,) * 5
+    """Its group, tasks, load price, market price and exponent at the end."""
+
+
+@dataclass
+class Tallies:
+    audit: Audit
+    busy: BusyTime
+    applications: defaultdict[int, ApplicationTally] = field(default_factory=lambda: defaultdict(ApplicationTally))
+    workers: defaultdict[int, WorkerTally] = field(default_factory=lambda: defaultdict(WorkerTally))
+    prices: dict[str, float] = field(default_factory=dict)
+    """Each worker's latest initial price, by address."""
+    events: Counter[str] = field(default_factory=Counter)
+    takeovers: Takeovers = field(default_factory=Takeovers)
+    placed: Counter[bool] = field(default_factory=Counter)
+    """Tasks, by whether a buddy placed them."""
+    _used: defaultdict[int, tuple[set[int | None], set[int]]] = field(
+        default_factory=lambda: defaultdict(lambda: (set(), set()))
+    )
+
+    def on_rows(self, rows: Rows) -> None:
+        if rows.table == "raap_ledger":
+            for cells in rows.pick("time_s", *Entry._fields):
+                self._entry(cells[0], Entry(*cells[1:]))
+        elif rows.table == "raap_tasks":
+            names = "event", "worker", "application", "slot", "running", "initial_price"
+            for time_s, life, tasks, event, worker, *task in rows.pick("time_s", "incarnation", "computing", *names):
+                self.busy.change(worker, time_s, life, tasks)
+                if event == "start":
+                    self._start(worker, *task)
+        elif rows.table == "raap_attempts":
+            for application, round_number, placed in rows.pick("application", "round", "placed"):
+                self.applications[application].rounds += round_number is not None
+                self.placed[round_number is None] += placed
+        elif rows.table == "raap_events":
+            for cells in rows.pick("time_s", "agent", "event", "group", "application", "value"):
+                self._event(*cells)
+        elif rows.table == "raap_final_prices":
+            names = "initial_price", "group", "tasks", "load_price", "market_price", "exponent"
+            for worker, quiet, initial_price, *final in rows.pick("worker", "quiet", *names):
+                self._final(worker, quiet, initial_price, final)
+
+    def _entry(self, time_s: float, entry: Entry) -> None:
+        self.audit.entry(entry)
+        if entry.application is None:
+            self.workers[_worker_of(entry.payee)].rewards += entry.amount
+            return
+        tally = self.applications[entry.application]
+        if entry.kind == "escrow":
+            tally.accepted_s = time_s
+        elif entry.kind == "payment":
+            worker = _worker_of(entry.payee)
+            groups, workers = self._used[entry.application]
+            groups.add(entry.group)
+            workers.add(worker)
+            tally.groups, tally.workers, tally.paid_s = len(groups), len(workers), time_s
+            tally.settled += 1
+            self.busy.reaches_s = time_s
+            tally.spent += entry.amount
+            self.workers[worker].paid += 1
+            self.workers[worker].earned += entry.amount
+        else:
+            tally.closed_s, tally.abandoned = time_s, entry.abandoned or 0
+            self._used.pop(entry.application, None)
+
+    def _start(self, worker: int, application: int, slot: int, running: int, initial_price: float) -> None:
+        self.audit.running(worker, running, initial_price)
+        tally, own = self.applications[application], self.workers[worker]
+        tally.runs += 1
+        tally.started |= 1 << slot
+        own.runs += 1
+        own.most_running = max(own.most_running, running)
+
+    def _event(self, time_s: float, agent: str, event: str, group: int, application: int, value: float) -> None:
+        self.events[event] += 1
+        if event == "started":
+            self.prices[agent] = value
+        elif event == "money":
+            self.audit.money(value)
+        elif event == "booked_after_settling":
+            self.audit.leak(value)
+        elif event == "coordinator_lost":
+            self.takeovers.begin(group, time_s - value)
+        elif event == "takeover":
+            self.takeovers.end(group, time_s, value)
+        elif event == "dissolved":
+            self.takeovers.cancel(group)
+        elif event == "turn":
+            self.applications[application].turn_s = min(self.applications[application].turn_s, time_s)
+        elif event == "placed":
+            self.applications[application].placed_s = min(self.applications[application].placed_s, time_s)
+        elif event == "mother_replaced":
+            self.applications[application].mothers += 1
+        elif event.startswith("rejected_"):
+            self.applications[application].rejection = event.removeprefix("rejected_")
+            self.applications[application].closed_s = time_s
+
+    def _final(self, worker: int, quiet: bool, initial_price: float, final: Sequence[float]) -> None:
+        self.workers[worker].final = tuple(final)
+        if quiet:
+            self.audit.at_rest(worker, int(final[1]), initial_price, final[2])
+
+
+def _worker_of(account: str) -> int:
+    return int(account.partition(":")[2])

@@ -1,0 +1,143 @@
+"""The ledger holds all the money of a run: accounts and escrows, in whole micro-credits."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, MutableMapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from gridloom.coordinator.ended_applications import EndedApplications
+from gridloom.coordinator.messages.common import Grant
+
+TREASURY = "treasury"
+
+
+def client_account(name: str) -> str:
+    return f"client:{name}"
+
+
+def worker_account(worker: int) -> str:
+    return f"worker:{worker}"
+
+
+def escrow_account(application: int) -> str:
+    return f"escrow:{application}"
+
+
+class Entry(NamedTuple):
+    """One transfer, with the two balances after it."""
+
+    kind: str
+    payer: str
+    payee: str
+    amount: int
+    payer_balance: int
+    payee_balance: int
+    application: int | None = None
+    slot: int | None = None
+    group: int | None = None
+    abandoned: int | None = None
+
+
+@dataclass
+class Escrow:
+    """An open application's account, its number of tasks, and the grant that was paid for each slot."""
+
+    account: str
+    tasks: int
+    paid: dict[int, Grant] = field(default_factory=dict)
+    paid_order: list[int] = field(default_factory=list)
+    """The paid slots in the order of payment, so that a `Poll` gets only the new ones."""
+
+
+class Ledger:
+    """Writes each change to `store` before the gateway answers, so a new ledger on that store loses nothing."""
+
+    def __init__(
+        self, store: MutableMapping[str, Any], funds: Mapping[str, int], record: Callable[[Entry], None]
+    ) -> None:
+        self._store = store
+        self._record = record
+        self.escrows: dict[int, Escrow] = {}
+        self.ended = EndedApplications(store.get("ended_below", 0))
+        for name, amount in funds.items():
+            store.setdefault(f"balance/{client_account(name)}", amount)
+        payments = []
+        for key, value in store.items():
+            kind, _, number = key.partition("/")
+            if kind == "open":
+                self.escrows[int(number)] = Escrow(*value)
+            elif kind == "ended":
+                self.ended.add(int(number))
+            elif kind == "paid":
+                payments.append(value)
+        self.escrows = dict(sorted(self.escrows.items()))
+        for _, grant, _ in sorted(payments, key=lambda payment: payment[0]):
+            self._add_payment(grant)
+
+    def balance(self, account: str) -> int:
+        return int(self._store.get(f"balance/{account}", 0))
+
+    def total(self) -> int:
+        return sum(value for key, value in self._store.items() if key.startswith("balance/"))
+
+    def can_afford(self, account: str, amount: int) -> bool:
+        return self.balance(client_account(account)) >= amount
+
+    def awaits_refund(self, account: str) -> bool:
+        return any(escrow.account == account for escrow in self.escrows.values())
+
+    def open(self, application: int, account: str, tasks: int, bid: int) -> None:
+        self._store[f"open/{application}"] = account, tasks
+        self.escrows[application] = Escrow(account, tasks)
+        self._transfer("escrow", client_account(account), escrow_account(application), tasks * bid, application)
+
+    def is_paid(self, grant: Grant) -> bool:
+        """Whether the grant's slot has been paid, through any grant. This check alone prevents double payment."""
+        return grant.slot in self.escrows[grant.application].paid
+
+    def settle(self, grant: Grant, digest: int) -> str:
+        """Pays the first result of a slot. Returns "paid", "duplicate" or "closed"."""
+        application = grant.application
+        escrow = self.escrows.get(application)
+        if escrow is None:
+            return "closed"
+        if self.is_paid(grant):
+            return "duplicate"
+        self._store[f"paid/{application}/{grant.slot}"] = len(escrow.paid_order), grant, digest
+        self._add_payment(grant)
+        accounts = escrow_account(application), worker_account(grant.worker)
+        self._transfer("payment", *accounts, grant.price, application, grant.slot, grant.id[0])
+        return "paid"
+
+    def reward(self, worker: int, amount: int) -> None:
+        if amount > 0:
+            self._transfer("reward", TREASURY, worker_account(worker), amount)
+
+    def close(self, application: int, abandoned_slots: Iterable[int]) -> None:
+        """Refunds what is left in escrow. A slot that the mother task gave up may have been paid since."""
+        escrow = self.escrows.pop(application)
+        abandoned = sum(slot not in escrow.paid for slot in abandoned_slots)
+        held, owner = escrow_account(application), client_account(escrow.account)
+        self._transfer("refund", held, owner, self.balance(held), application, None, None, abandoned)
+        for key in (f"balance/{held}", f"open/{application}", *(f"paid/{application}/{slot}" for slot in escrow.paid)):
+            del self._store[key]
+        self.mark_ended(application)
+
+    def mark_ended(self, application: int) -> None:
+        self._store[f"ended/{application}"] = True
+        self.ended.add(application)
+        if passed := self.ended.advance():
+            for number in passed:
+                del self._store[f"ended/{number}"]
+            self._store["ended_below"] = self.ended.below
+
+    def _add_payment(self, grant: Grant) -> None:
+        escrow = self.escrows[grant.application]
+        escrow.paid[grant.slot] = grant
+        escrow.paid_order.append(grant.slot)
+
+    def _transfer(self, kind: str, payer: str, payee: str, amount: int, *about: int | None) -> None:
+        left = self._store[f"balance/{payer}"] = self.balance(payer) - amount
+        held = self._store[f"balance/{payee}"] = self.balance(payee) + amount
+        self._record(Entry(kind, payer, payee, amount, left, held, *about))

@@ -1,0 +1,224 @@
+"""The gateway's group membership service: joining, leases, takeovers, and splitting and dissolving groups."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from gridloom.coordinator.agent import JoinAgent
+from gridloom.coordinator.allocation.prices import to_micro
+from gridloom.coordinator.gateway.directory import Directory, Group
+from gridloom.coordinator.gateway.ledger import Ledger
+from gridloom.coordinator.messages.common import NO_COORDINATOR, NOBODY, CoordinatorId
+from gridloom.coordinator.messages.membership import Appoint, Assign, Deposed, Join, Renew, RenewOk, Where
+from gridloom.protocol.liveness import FailureDetector
+
+REWARD_BEATS = 60
+"""The availability reward is paid once in this many beats."""
+
+
+@dataclass
+class GroupStatus:
+    """What the gateway has learnt about a group since the gateway last started."""
+
+    since_s: float
+    active_s: float
+    """When the last `Renew` came from a coordinator that was allocating. Before that, when the wait for one began."""
+    renewal: Renew | None = None
+    """The latest `Renew` of the current epoch."""
+    taking_over: bool = False
+    """While this is true, `active_s` is in the store too, so that a takeover is timed across a crash of the gateway."""
+    expected: dict[int, float] = field(default_factory=dict)
+    """The members that the coordinator has yet to list, each with the time when the wait for it began."""
+
+
+class Membership:
+    def __init__(self, gateway: JoinAgent, ledger: Ledger) -> None:
+        self._gateway = gateway
+        self._settings = settings = gateway.settings
+        self._ledger = ledger
+        self.directory = Directory(gateway.store, settings.groups, settings.join, settings.group_max)
+        self._status: dict[int, GroupStatus] = {}
+        self.detector: FailureDetector[int] = FailureDetector(settings.dead)
+        self._serial = gateway.incarnation << 40  # Above every serial of the gateway's earlier incarnations.
+        self._turn = 0
+        for group in self.directory.groups:
+            lost_s = gateway.store.get(f"lost/{group}")
+            self._status[group] = GroupStatus(
+                gateway.now, gateway.now if lost_s is None else lost_s, None, lost_s is not None
+            )
+            self.detector.heard(group, gateway.now)
+        if settings.rewards.availability:
+            gateway.every(REWARD_BEATS * settings.beat, self.reward_availability, REWARD_BEATS * settings.beat)
+
+    def next_home(self, even_if_overloaded: bool) -> CoordinatorId | None:
+        """The next group in rotation that can take an application."""
+        groups = self.directory.positions
+        for _ in groups:
+            self._turn += 1
+            coordinator = groups[(self._turn - 1) % len(groups)].coordinator
+            renewal = self._status[coordinator.group].renewal
+            if renewal is not None and renewal.ready and (even_if_overloaded or not renewal.overloaded):
+                return coordinator
+        return None
+
+    def any_group_ready(self) -> bool:
+        """Whether any group has workers and is allocating. Until then, no rejection is final."""
+        return any(
+            status.renewal and status.renewal.ready and status.renewal.members for status in self._status.values()
+        )
+
+    def all_know_ended(self, count: int) -> bool:
+        """Whether every group has reported that the first `count` applications have ended."""
+        return all(
+            status.renewal is not None and status.renewal.ended_below >= count for status in self._status.values()
+        )
+
+    def join(self, join: Join) -> None:
+        directory, worker = self.directory, join.worker
+        member = directory.members.get(worker)
+        if member is not None and member.incarnation > join.incarnation:
+            return
+        former = directory.groups.get(join.group) if isinstance(join, Where) else None
+        group = (former or directory.pick_group()) if member is None else directory.groups[member.group]
+        if member is None or member.incarnation < join.incarnation:
+            self._admit(worker, join.price, join.incarnation, group)
+        self._status[group.id].expected[worker] = self._gateway.now
+        coordinator = group.coordinator
+        if coordinator.worker == NOBODY or (
+            coordinator.worker == worker and coordinator.incarnation < join.incarnation
+        ):
+            self._appoint(group)  # A coordinator that has restarted needs no timeout: it has surely stopped.
+        self._assign([worker])
+        self._split_if_large(group)
+
+    def renew(self, renewal: Renew, sender: str) -> None:
+        gateway, coordinator = self._gateway, renewal.coordinator
+        group = self.directory.groups.get(coordinator.group)
+        if group is None or group.coordinator != coordinator:
+            gateway.send(sender, Deposed(coordinator.group, coordinator.epoch))
+            return
+        self.detector.heard(group.id, gateway.now)
+        status = self._status[group.id]
+        if status.renewal is None or status.renewal.number < renewal.number:
+            self._reconcile(group, status, renewal.members)
+            status.renewal = renewal
+            if renewal.ready:
+                if status.taking_over:
+                    gateway.record_event("takeover", group.id, value=max(0.0, gateway.now - status.active_s))
+                    del gateway.store[f"lost/{group.id}"]
+                status.active_s, status.taking_over = gateway.now, False
+        view = self.directory.view_unless(renewal.view)
+        gateway.send(sender, RenewOk(group.id, coordinator.epoch, renewal.sent_s, view, self._ledger.ended.below))
+
+    def tick(self) -> None:
+        """Replaces silent coordinators, repeats unanswered appointments, and dissolves at most one small group."""
+        directory, now = self.directory, self._gateway.now
+        for group in [directory.groups[group] for group in self.detector.dead(now)]:
+            self._remove(group.coordinator.worker)
+            if not group.members and directory.can_dissolve(group):
+                self._dissolve(group)
+            elif group.coordinator.worker != NOBODY or group.members:
+                self._appoint(group)
+        for group in directory.positions:
+            if self._status[group.id].renewal is None and group.coordinator.worker != NOBODY:
+                self._assign([group.coordinator.worker])
+        least = self._settings.group_min or 0
+        for group in directory.positions:
+            old_enough = now - self._status[group.id].since_s >= self._settings.dead
+            if len(group.members) < least and old_enough:
+                if directory.can_dissolve(group):
+                    self._dissolve(group)
+                break
+
+    def reward_availability(self) -> None:
+        for worker in self.directory.members if self._settings.rewards.availability else ():
+            self._reward(worker)
+
+    def _reconcile(self, group: Group, status: GroupStatus, listed: tuple[int, ...]) -> None:
+        """Compares a coordinator's list, which says who is alive, with the directory, which says who belongs where."""
+        now = self._gateway.now
+        before = () if status.renewal is None else status.renewal.members
+        if listed == before and not status.expected and len(listed) == len(group.members):
+            return
+        # A listed worker that is not a member is sent to its own group, or told to join again if it has none.
+        for worker in listed:
+            status.expected.pop(worker, None)
+            if worker not in group.members:
+                self._assign([worker])
+        dropped = set(before).difference(status.expected)
+        absent = sorted(group.members.keys() - listed - {group.coordinator.worker})
+        status.expected = {
+            worker: status.expected.get(worker, -math.inf if worker in dropped else now) for worker in absent
+        }
+        for worker in absent:
+            if now - status.expected[worker] >= self._settings.dead:
+                del status.expected[worker]
+                self._remove(worker)
+
+    def _admit(self, worker: int, price: float, incarnation: int, group: Group) -> None:
+        if self._settings.rewards.availability:
+            self._gateway.store.setdefault(f"rewarded/{worker}", self._gateway.now)
+        self.directory.admit(worker, price, incarnation, group)
+
+    def _remove(self, worker: int) -> None:
+        if self._settings.rewards.availability and worker in self.directory.members:
+            self._reward(worker)
+            del self._gateway.store[f"rewarded/{worker}"]
+        self.directory.remove(worker)
+
+    def _reward(self, worker: int) -> None:
+        store, now = self._gateway.store, self._gateway.now
+        self._ledger.reward(worker, to_micro((now - store[f"rewarded/{worker}"]) * self._settings.rewards.availability))
+        store[f"rewarded/{worker}"] = now
+
+    def _appoint(self, group: Group) -> None:
+        gateway, status = self._gateway, self._status[group.id]
+        status.renewal, status.expected = None, {}
+        if not group.coordinator.epoch:
+            status.active_s = gateway.now
+        elif not status.taking_over:
+            status.taking_over = True
+            gateway.store[f"lost/{group.id}"] = status.active_s
+            gateway.record_event("coordinator_lost", group.id, value=max(0.0, gateway.now - status.active_s))
+        self.directory.appoint(group)
+        self._announce_coordinator(group)
+
+    def _announce_coordinator(self, group: Group) -> None:
+        self.detector.heard(group.id, self._gateway.now)
+        if group.coordinator.worker != NOBODY:
+            self._gateway.record_event("appointed", group.id, value=group.coordinator.worker)
+            self._assign([group.coordinator.worker])
+
+    def _split_if_large(self, group: Group) -> None:
+        if len(group.members) > self.directory.group_max:
+            new = self.directory.split(group)
+            self._status[new.id] = GroupStatus(self._gateway.now, self._gateway.now)
+            self._gateway.record_event("split", group.id, value=new.id)
+            self._announce_coordinator(new)
+            self._assign(worker for worker in new.members if worker != new.coordinator.worker)
+
+    def _dissolve(self, group: Group) -> None:
+        moved = self.directory.dissolve(group)
+        if self._status.pop(group.id).taking_over:
+            del self._gateway.store[f"lost/{group.id}"]
+        self.detector.forget(group.id)
+        self._gateway.record_event("dissolved", group.id)
+        for receiving in dict.fromkeys(self.directory.members[worker].group for worker in moved):
+            if self.directory.groups[receiving].coordinator.worker == NOBODY:
+                self._appoint(self.directory.groups[receiving])
+        self._assign(moved)
+
+    def _assign(self, workers: Iterable[int]) -> None:
+        for worker in workers:
+            member = self.directory.members.get(worker)
+            coordinator = NO_COORDINATOR if member is None else self.directory.groups[member.group].coordinator
+            self._serial += 1
+            appointed = coordinator.worker == worker
+            message = (
+                Appoint(self._serial, coordinator, coordinator.epoch > 1)
+                if appointed
+                else Assign(self._serial, coordinator)
+            )
+            self._gateway.send(self._gateway.workers[worker], message)

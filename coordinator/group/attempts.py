@@ -1,0 +1,105 @@
+"""One attempt at a coordinator: the allocator's choice is checked, booked and sent, with no wait in between."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice
+
+from gridloom.coordinator.agent import JoinAgent
+from gridloom.coordinator.allocation.allocator import Award, Demand
+from gridloom.coordinator.allocation.prices import MICRO, TOLERANCE, to_micro
+from gridloom.coordinator.group.price_table import Member, Table
+from gridloom.coordinator.messages.common import CoordinatorId, Grant, GrantId, Terms
+from gridloom.coordinator.messages.slot_ranges import SlotRanges, count_slots, unpack
+from gridloom.coordinator.messages.tasks import Start
+from gridloom.protocol.retries import Outbox
+
+
+class Placer:
+    def __init__(self, agent: JoinAgent, coordinator: CoordinatorId, table: Table, starts: Outbox[GrantId]) -> None:
+        setup = agent.setup
+        self.allocator = setup.allocator(setup.rules, setup.allocator_params, agent.stream("allocator"))
+        self._agent = agent
+        self._office = coordinator
+        self._table = table
+        self._starts = starts
+        self._attempts = 0
+        self._grants = 0
+
+    def attempt(self, terms: Terms, slots: SlotRanges, round_number: int | None) -> int:
+        """Returns how many slots it placed, from the front. A buddy's attempt has no round."""
+        agent, table = self._agent, self._table
+        demand = Demand(count_slots(slots), terms.bid, terms.priority)
+        awards: Sequence[Award] = ()
+        overloaded = table.overloaded
+        if not overloaded:
+            rows = tuple(table.rows)
+            awards = self._checked(self.allocator.choose(rows, demand), demand)
+            self.allocator.adjust(rows, demand, awards)
+        placed = cost = 0
+        unplaced = unpack(slots)
+        for row, count, price in awards:
+            amount = min(to_micro(price), to_micro(terms.bid))
+            for slot in islice(unplaced, count):
+                self._grant(table.members[row.worker], terms, slot, amount)
+            placed += count
+            cost += count * amount
+        self._attempts += 1
+        agent.row(
+            "raap_attempts",
+            group=self._office.group,
+            attempt=self._attempts,
+            application=terms.application,
+            round=round_number,
+            asked=demand.tasks,
+            placed=placed,
+            cost=cost / MICRO,
+            overloaded=overloaded,
+        )
+        for member in table.rows:
+            if member.noted != (len(member.booked), member.exponent):
+                self.note_prices("raap_prices", member, attempt=self._attempts)
+        return placed
+
+    def note_prices(self, table: str, member: Member, **more: object) -> None:
+        member.noted = member.tasks, member.exponent
+        self._agent.row(
+            table,
+            group=self._office.group,
+            **more,
+            worker=member.worker,
+            tasks=member.tasks,
+            initial_price=member.initial_price,
+            load_price=member.load_price,
+            market_price=self.allocator.market_price(member),
+            exponent=member.exponent,
+        )
+
+    def _grant(self, member: Member, terms: Terms, slot: tuple[int, int], price: int) -> None:
+        self._grants += 1
+        name = self._office.group, self._office.epoch, self._grants
+        grant = Grant(name, terms.application, *slot, member.worker, price, self._agent.now + terms.deadline_s)
+        self._table.book(grant)
+        self._starts.put(name, self._agent.workers[member.worker], Start(grant, member.incarnation))
+
+    def _checked(self, chosen: Sequence[Award], demand: Demand) -> list[Award]:
+        """A user's allocator is held to the rules here, where the error can name it."""
+        name = f"{type(self.allocator).__name__}.choose"
+        try:
+            awards = [Award(row, count, float(price)) for row, count, price in chosen]
+            strangers = [award.row for award in awards if self._table.members.get(award.row.worker) is not award.row]
+        except (TypeError, ValueError, AttributeError):
+            raise TypeError(f"{name} must return a list of Award(row, tasks, price), not {chosen!r:.100}") from None
+        given: Counter[int] = Counter()
+        for row, count, price in awards:
+            if strangers or not isinstance(count, int) or count < 0:
+                raise ValueError(f"{name} must give a whole number of tasks to rows that it was shown")
+            given[row.worker] += count
+            if count and not 0 <= price <= demand.bid + TOLERANCE:
+                raise ValueError(f"{name} set a price of {price:g}, where the bid is {demand.bid:g}")
+            if given[row.worker] > self.allocator.room(row):
+                raise ValueError(f"{name} gave worker {row.worker} more tasks than room(row) allows")
+        if given.total() > demand.tasks:
+            raise ValueError(f"{name} placed {given.total()} tasks, where {demand.tasks} were asked for")
+        return [award for award in awards if award.tasks]

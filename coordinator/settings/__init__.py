@@ -1,0 +1,1 @@
+"""Reads and checks the `[raap]` section of a scenario."""

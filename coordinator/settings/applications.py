@@ -1,0 +1,170 @@
+"""The `[raap.applications.NAME]` tables of a scenario, as applications numbered in the order of their arrival."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count, takewhile
+from typing import Annotated
+
+from gridloom.coordinator.allocation.prices import MICRO, to_micro
+from gridloom.coordinator.settings.keys import RaapSettings
+from gridloom.model.errors import InputError, located
+from gridloom.model.random_streams import stream
+from gridloom.model.settings import Period, Read, Settings, Time, choice, positive, read_named, read_table, whole
+from gridloom.model.units import format_time, parse_number
+from gridloom.model.workload import (
+    MAX_BAG_TASKS,
+    PRIORITIES,
+    Bag,
+    FiniteWorkload,
+    GeneratedWorkload,
+    MarketOrder,
+    parse_credits,
+)
+from gridloom.protocol.sections import FileSize, TaskWork
+from gridloom.protocol.system import SystemContext
+
+MAX_APPLICATIONS = 200_000
+MAX_TASKS = 100_000_000
+MAX_FUNDS = 1e12
+OPENING_BEATS = 5
+"""By default the first applications come when the workers have had this long to join."""
+
+
+class ApplicationSettings(Settings):
+    tasks: Annotated[int, Read(whole(1, MAX_BAG_TASKS))] | None = None
+    """N. Default: required without `file`."""
+    bid: Annotated[float, Read(positive(parse_credits))] | None = None
+    """B, in credits. Default: required without `file`."""
+    priority: Annotated[str, Read(choice(*PRIORITIES))] = "time"
+    """Whether the dearest or the cheapest workers come first."""
+    file: str | None = None
+    """Instead of `tasks` and `bid`, a list of applications. See docs/raap.md#workload-files."""
+    task: TaskWork | None = None
+    """The work of a task. A list is taken in turn. Default: required without `task_time`."""
+    input: FileSize = (0.0,)
+    """The size of a task's input file, which its worker fetches from the gateway."""
+    output: FileSize = (0.0,)
+    """The size of its output file, which is delivered there."""
+    copies: Annotated[int, Read(whole(1, MAX_APPLICATIONS))] = 1
+    """So many applications."""
+    at: Time | None = None
+    """When they arrive. The default lets the workers join first. Default: 5 beats."""
+    every: Period | None = None
+    """They arrive again so often. Default: once."""
+    until: Period | None = None
+    """They arrive only before this time. Default: the end."""
+    deadline: Period = math.inf
+    """From a task's placement. It matters only for the `on_time` reward. Default: none."""
+    funds: Annotated[float, Read(parse_number)] | None = None
+    """The credits in this table's account. Default: enough for all."""
+
+
+@dataclass(frozen=True, slots=True)
+class Application:
+    name: str
+    """That of its table, which is also its client's account."""
+    order: MarketOrder
+    bag: Bag
+    deadline_s: float
+    repeats_until_s: float = 0.0
+    """Its table's applications arrive again and again until then."""
+
+    @property
+    def escrow(self) -> int:
+        return self.order.tasks * to_micro(self.order.bid)
+
+
+def read_applications(settings: RaapSettings, context: SystemContext) -> tuple[list[Application], dict[str, int]]:
+    """The applications, and the funds of each table's account."""
+    tables: dict[str, ApplicationSettings] = read_named(
+        settings.applications, lambda _, table: read_table(ApplicationSettings, table)
+    )
+    if not tables:
+        raise InputError("there are no applications", "Add one under [raap.applications.NAME].")
+    applications: list[Application] = []
+    funds = {}
+    for name, table in tables.items():
+        with located(place=name):
+            own = list(_expand(name, table, settings, context, MAX_APPLICATIONS - len(applications)))
+            funds[name] = _funds(table, own)
+        applications += own
+    if (tasks := sum(application.order.tasks for application in applications)) > MAX_TASKS:
+        raise InputError(f"there are {tasks:,} tasks", f"The limit is {MAX_TASKS:,}.")
+    return sorted(applications, key=lambda application: application.bag.arrival_s), funds
+
+
+def from_workload(workload: FiniteWorkload, bid: float, priority: str) -> tuple[list[Application], dict[str, int]]:
+    applications = [
+        Application("workload", MarketOrder(bag.count or 0, bid, priority), bag, math.inf) for bag in workload.bags
+    ]
+    funds = sum(application.escrow for application in applications)
+    if funds > MAX_FUNDS * MICRO:
+        remedy = f"The limit is {MAX_FUNDS:,.0f}. Lower it, or the workers' prices, whose highest is its default."
+        raise InputError(f"the workload's tasks would take {funds / MICRO:.3g} credits", remedy, place="bid")
+    return applications, {"workload": funds}
+
+
+def _expand(
+    name: str, table: ApplicationSettings, settings: RaapSettings, context: SystemContext, room: int
+) -> Iterator[Application]:
+    assert context.duration_s is not None
+    if table.task is None and settings.task_time is None:
+        remedy = 'Give its work, such as task = "30s", or set raap.task_time.'
+        raise InputError("a task has no size", remedy, place="task")
+    if table.task is not None and settings.task_time is not None:
+        context.warn(f"raap.task_time fixes how long every task takes, so raap.applications.{name}.task has no effect.")
+    orders = _orders(table, context)
+    first_s = OPENING_BEATS * settings.beat if table.at is None else table.at
+    end_s = min(context.duration_s, table.until or math.inf)
+    if first_s >= end_s:
+        problem = f"it would first arrive at {format_time(first_s)}, which is not before {format_time(end_s)}"
+        raise InputError(problem, "Give an earlier time, or a longer run.", place="at")
+    if table.until is not None and table.every is None:
+        raise InputError("it ends the arrivals of every", "Add every, or remove it.", place="until")
+    waves = 1 if table.every is None else math.ceil(min((end_s - first_s) / table.every, room + 1))
+    if waves * table.copies * len(orders) > room:
+        raise InputError(f"that makes over {MAX_APPLICATIONS:,} applications", "Use fewer and larger ones.")
+    times = takewhile(lambda time: time < end_s, (first_s + k * (table.every or 0) for k in range(waves)))
+    numbers = count()
+    for time_s in times:
+        for order in orders * table.copies:
+            label = f"raap {name} {next(numbers)}"
+            sizes = table.task or (0.0,), table.input, table.output
+            bag = GeneratedWorkload(
+                context.seed, label, *sizes, order.tasks, time_s + _delay(label, settings, context.seed)
+            ).bag(0)
+            assert bag is not None
+            yield Application(name, order, bag, table.deadline, (table.until or math.inf) if table.every else 0.0)
+
+
+def _orders(table: ApplicationSettings, context: SystemContext) -> list[MarketOrder]:
+    if table.file is None:
+        if table.tasks is None or table.bid is None:
+            key = "tasks" if table.tasks is None else "bid"
+            raise InputError("this key is required", "Add it, or name a file of applications.", place=key)
+        return [MarketOrder(table.tasks, table.bid, table.priority)]
+    if table.tasks is not None or table.bid is not None:
+        key = "bid" if table.tasks is None else "tasks"
+        raise InputError("the file gives this", "Remove the key, or the file.", place=key)
+    with located(place="file"):
+        orders: Sequence[MarketOrder] = context.read_file("applications", table.file).orders
+    return [order._replace(priority=order.priority or table.priority) for order in orders]
+
+
+def _delay(label: str, settings: RaapSettings, seed: int) -> float:
+    """Where attempts take time, arrivals fall between their ticks."""
+    if settings.start != "random":
+        return 0.0
+    delay = stream(seed, "arrival", label).random() * settings.spread
+    return delay // settings.attempt_time * settings.attempt_time if settings.attempt_time else delay
+
+
+def _funds(table: ApplicationSettings, applications: Sequence[Application]) -> int:
+    funds = sum(application.escrow for application in applications) / MICRO if table.funds is None else table.funds
+    if funds > MAX_FUNDS:
+        remedy = f"The limit is {MAX_FUNDS:,.0f}. Lower the bids, or set funds."
+        raise InputError(f"the account would hold {funds:.3g} credits", remedy, place="funds")
+    return sum(application.escrow for application in applications) if table.funds is None else to_micro(funds)

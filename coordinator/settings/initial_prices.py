@@ -1,0 +1,62 @@
+"""The initial prices that a scenario gives its workers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from gridloom.coordinator.allocation.prices import TOLERANCE, cpu_score, initial_price
+from gridloom.coordinator.settings.keys import SECTION, WorkerSettings, check_pricing
+from gridloom.model.hosts.host import Host
+from gridloom.model.random_streams import stream
+from gridloom.model.settings import read_table
+from gridloom.model.units import REFERENCE_SPEED, counted
+from gridloom.protocol.sections import dealt
+from gridloom.protocol.system import SystemContext
+
+
+class Pricing(NamedTuple):
+    """A worker's initial price and processor score. Both are None if it measures them itself."""
+
+    price: float | None
+    cpu: float | None
+
+
+def read_pricing(common: WorkerSettings, context: SystemContext, workers: Sequence[int]) -> list[Pricing]:
+    """A list is dealt out among the workers of the table that gives it."""
+
+    def read_own(table: Mapping[str, Any]) -> WorkerSettings:
+        own = read_table(WorkerSettings, table)
+        check_pricing(own)
+        return common if own == WorkerSettings() else own
+
+    alike: dict[int, tuple[WorkerSettings, list[int]]] = {}
+    for place, own in zip(workers, context.overridden(SECTION, workers, common, read_own), strict=True):
+        alike.setdefault(id(own), (own, []))[1].append(place)
+    pricing: dict[int, Pricing] = {}
+    for own, places in alike.values():
+        pricing.update(zip(places, _deal(own, [context.hosts[place] for place in places], context), strict=True))
+    if useless := sum(price is not None and price < 1 - TOLERANCE for price, _ in pricing.values()):
+        context.warn(
+            f"the price of {counted(useless, 'RAAP worker')} is below 1, which counts as overloaded and gets no task."
+        )
+    return [pricing[place] for place in workers]
+
+
+def _deal(settings: WorkerSettings, hosts: Sequence[Host], context: SystemContext) -> list[Pricing]:
+    prices = settings.prices or "model"
+    if settings.scores is not None:
+        machines = dealt(settings.scores, len(hosts), "raap.scores", context.warn)
+        return [Pricing(initial_price(scores), cpu_score(scores)) for scores in machines]
+    if isinstance(prices, str):
+        return [_modelled(host) if prices == "model" else Pricing(None, None) for host in hosts]
+    if isinstance(prices, tuple):
+        given = dealt(prices, len(hosts), "raap.prices", context.warn)
+    else:
+        given = [max(TOLERANCE, prices.draw(stream(context.seed, "price", host.name))) for host in hosts]
+    return [Pricing(price, price) for price in given]
+
+
+def _modelled(host: Host) -> Pricing:
+    cpu = host.speed / REFERENCE_SPEED
+    return Pricing(initial_price([cpu * host.cores] * 3 + [1.0]), cpu)

@@ -1,0 +1,1 @@
+"""The worker: it joins a group, runs tasks and reports to its coordinator."""
