@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any
 from gridloom.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from gridloom.kernel.tasks.jobs import Job
-    from gridloom.kernel.tasks.timers import Timer
     from gridloom.model.errors import InputError
     from gridloom.protocol.agent import Agent, handles
+    from gridloom.protocol.context import AgentContext, Callback, Job, Timer
     from gridloom.protocol.message import Message
     from gridloom.published.reproduce import reproduce
     from gridloom.reports.report import report
@@ -20,6 +19,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Agent",
+    "AgentContext",
+    "Callback",
     "FleetUnfit",
     "InputError",
     "Job",
@@ -39,14 +40,16 @@ __all__ = [
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
     "Agent": "protocol.agent",
+    "AgentContext": "protocol.context",
+    "Callback": "protocol.context",
     "FleetUnfit": "runs.result",
     "InputError": "model.errors",
-    "Job": "kernel.tasks.jobs",
+    "Job": "protocol.context",
     "Message": "protocol.message",
     "Result": "runs.result",
     "RunFailed": "runs.result",
     "RunInterrupted": "runs.result",
-    "Timer": "kernel.tasks.timers",
+    "Timer": "protocol.context",
     "game": "studies.game",
     "handles": "protocol.agent",
     "report": "reports.report",

@@ -6,28 +6,33 @@ import asyncio
 import itertools
 import math
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import msgspec
 
-from gridloom.kernel.context import Seat
 from gridloom.kernel.events.clock import Clock
-from gridloom.kernel.hosts.store import Disk
-from gridloom.kernel.messaging.faults import Weather
-from gridloom.kernel.messaging.link_model import Carrier
-from gridloom.kernel.messaging.router import Post
-from gridloom.kernel.placement import Seating
+from gridloom.kernel.hosts.context import AgentSlot
+from gridloom.kernel.hosts.placement import AgentTable
+from gridloom.kernel.hosts.services import NodeServices
+from gridloom.kernel.hosts.store import StoreBackend
+from gridloom.kernel.messaging.faults import FaultInjector
+from gridloom.kernel.messaging.link_model import LinkModel
+from gridloom.kernel.messaging.router import Router
 from gridloom.kernel.recording.recorder import Recorder
 from gridloom.kernel.recording.tracer import Tracer
-from gridloom.kernel.recording.traffic import take_traffic
-from gridloom.kernel.recording.warnings import class_state, dormant, shared_state, unanswered
-from gridloom.kernel.services import Services
-from gridloom.kernel.tasks.activity import Driver, Owner
+from gridloom.kernel.tasks.activity import Incarnation, TaskRunner
 from gridloom.kernel.tasks.failures import failure_of
 from gridloom.kernel.tasks.jobs import Processor
 from gridloom.kernel.tasks.timers import call_at
+from gridloom.kernel.warnings import (
+    class_state,
+    count_blocked,
+    shared_state_warnings,
+    unanswered_request_warnings,
+)
 from gridloom.model.hosts.host import Host, matching
 from gridloom.protocol.output import Failure, NodeReport, Observation, Output, Progress, Totals
 from gridloom.protocol.plan import Options, Plan
@@ -36,38 +41,40 @@ STALL_STEPS = 1_000_000
 _AGENT_ERRORS = (Exception, BaseExceptionGroup, SystemExit, asyncio.CancelledError)
 
 
-class Machinery(msgspec.Struct, frozen=True):
-    """What a runtime brings."""
+class Backend(msgspec.Struct, frozen=True):
+    """The parts that a runtime gives to the engine."""
 
     clock: Clock
-    driver: Driver
-    carrier: Carrier
+    runner: TaskRunner
+    links: LinkModel
     processor: Callable[[Clock, Host], Processor]
     emit: Callable[[Output], None]
-    disk: Disk | None = None
+    store_backend: StoreBackend | None = None
     node: int = 0
-    homes: Sequence[int] | None = None
+    node_of_host: Sequence[int] | None = None
     """The node of each host, if there are several."""
 
 
 class Engine:
-    def __init__(self, plan: Plan, options: Options, machinery: Machinery) -> None:
-        self.clock = clock = machinery.clock
+    def __init__(self, plan: Plan, options: Options, backend: Backend) -> None:
+        self.clock = clock = backend.clock
         clock.idle_until = math.inf if plan.endless else 0.0
         self._plan = plan
-        self._machinery = machinery
-        self._recorder = Recorder(machinery.emit)
-        self._tracer = Tracer(clock, options, machinery.emit)
-        weather = Weather(plan.message_faults, plan.seed) if plan.message_faults else None
+        self._backend = backend
+        self._recorder = Recorder(backend.emit)
+        self._tracer = Tracer(clock, options, backend.emit)
+        faults = FaultInjector(plan.message_faults, plan.seed) if plan.message_faults else None
         digest = self._recorder.digest
-        self.post = Post(clock, plan.network, machinery.carrier, self._tracer, weather, digest, machinery.node)
-        self.post.encode = options.encode
-        self._services = Services(plan, machinery.driver, self.post, self._recorder, self._tracer, machinery.disk)
+        self.router = Router(clock, plan.network, backend.links, self._tracer, faults, digest, backend.node)
+        self.router.encode = options.encode
+        self._services = NodeServices(
+            plan, backend.runner, self.router, self._recorder, self._tracer, backend.store_backend
+        )
         self._services.finish = lambda system: self.finish_system(system, clock.now)
         self.finished: dict[str, float] = {}
         """When each system that has declared its end did so."""
         traced = set(matching(plan.hosts, options.trace))
-        self._seating = Seating(plan, self._services, machinery.processor, machinery.homes, traced)
+        self._agents = AgentTable(plan, self._services, backend.processor, backend.node_of_host, traced)
         # The last sampler is that of the records; the others are the observers'.
         self._sample_times = [_sample_times(o.period_s or plan.sample_s, plan.horizon_s) for o in plan.observers]
         self._sample_times.append(_sample_times(plan.sample_s, plan.horizon_s))
@@ -108,7 +115,7 @@ class Engine:
         """Ends a system's agents on this node at that time, or after the event in progress."""
         if system not in self.finished:
             self.finished[system] = time
-            call_at(Owner(self.clock, self._machinery.driver), time, self._dismiss, (system,), None)
+            call_at(Incarnation(self.clock, self._backend.runner), time, self._stop_system, (system,), None)
 
     def is_stuck(self) -> bool:
         """Whether agents still wait, although nothing on this node can wake any of them."""
@@ -116,29 +123,31 @@ class Engine:
         due = clock.next_time()
         if self.idle or due == clock.now:
             return False
-        return due == math.inf or dormant(self._seating.all_seats()) == clock.pending
+        return due == math.inf or count_blocked(self._agents.all_slots()) == clock.pending
 
     def fail_as_stuck(self) -> None:
-        ports = (seat.port for seat in self._seating.all_seats())
-        waiting = next((port.address for port in ports if port is not None and port.newest is not None), "")
+        contexts = (slot.context for slot in self._agents.all_slots())
+        waiting = next(
+            (context.address() for context in contexts if context is not None and context.newest is not None), ""
+        )
         text = "it waits for something that can no longer happen. Give the wait a timeout, or the scenario a duration."
         self.clock.fail(Failure(text, self.clock.now, waiting))
 
-    def rehearse(self, absences: Sequence[tuple[float, float]], until: float, skipped_starts: int = 0) -> None:
-        """Takes a new engine through a past that an earlier process lived, up to a time within the last absence.
+    def replay_outages(self, downtimes: Sequence[tuple[float, float]], until: float, skipped_starts: int = 0) -> None:
+        """For a restarted node: replays its hosts' outages, up to a time within the node's last downtime.
 
-        The hosts come and go as they did, and are crashed in each absence, but no agent runs. That gives their time
-        on and their crashes, and lets incarnations, and so the ids of requests, go on rising.
+        The hosts go on and off as they did, and are crashed in each downtime, but no agent runs. That restores their
+        time on and their crash counts, so that incarnation numbers and request ids go on rising.
         """
-        self._tracer.from_s = max(self._tracer.from_s, absences[-1][0])
-        for site in self._seating.sites():
-            site.interrupt("crash", iter(absences))
-        self._services.rehearsing = True
+        self._tracer.from_s = max(self._tracer.from_s, downtimes[-1][0])
+        for host_state in self._agents.host_states():
+            host_state.interrupt("crash", iter(downtimes))
+        self._services.replaying = True
         self.clock.idle_until = max(self.clock.idle_until, math.nextafter(until, math.inf))
         self.clock.advance(until, sys.maxsize)
-        self._services.rehearsing = False
-        for seat in self._seating.all_seats():
-            seat.starts += skipped_starts
+        self._services.replaying = False
+        for slot in self._agents.all_slots():
+            slot.starts += skipped_starts
         for k, times in enumerate(self._sample_times):
             while self._samples_due[k] <= until:
                 self._samples_due[k] = next(times)
@@ -147,32 +156,33 @@ class Engine:
         self._recorder.flush()
         self._tracer.flush()
 
-    def pass_on_traffic(self) -> None:
-        for traffic in take_traffic(self.post, self._seating.tallies):
-            self._machinery.emit(traffic)
+    def emit_traffic(self) -> None:
+        for traffic in self.router.traffic.report():
+            self._backend.emit(traffic)
 
-    def pulse(self, time: float) -> Progress:
-        """Passes on all rows first, so that the two tell of the same moment."""
+    def progress(self, time: float) -> Progress:
+        """Emits all rows first, so that they and the totals describe the same moment."""
         self.flush()
-        post = self.post
-        traffic = post.messages, post.bytes, post.lost
-        return Progress(self._machinery.node, time, self._recorder.fresh_totals(), *traffic, self.clock.backlog())
+        traffic = self._traffic()
+        return Progress(self._backend.node, time, self._recorder.unreported_totals(), *traffic, self.clock.backlog())
 
     def finish(self, end_s: float) -> NodeReport:
-        """Ends the run at `end_s`: calls `on_end`, then takes every agent down."""
+        """Ends the run at `end_s`: calls `on_end`, then kills every agent."""
         clock = self.clock
         clock.now = max(clock.now, end_s)
-        seats = self._seating.all_seats()
-        traffic = self.post.messages, self.post.bytes, self.post.lost
-        self.pass_on_traffic()
+        slots = self._agents.all_slots()
+        traffic = self._traffic()
+        self.emit_traffic()
         for k, observed_s in enumerate(self._observed_s):
             if observed_s < clock.now and clock.failure is None:
                 self._guarded(partial(self._observe, k, clock.now))
-        self._say_end(seats)
-        warnings = shared_state(self._class_state, class_state(self._classes)) + unanswered(seats, clock.now)
-        use = self._seating.use()
-        for seat in seats:
-            seat.kill()
+        self._call_on_end(slots)
+        warnings = shared_state_warnings(self._class_state, class_state(self._classes)) + unanswered_request_warnings(
+            slots, clock.now
+        )
+        use = self._agents.use()
+        for slot in slots:
+            slot.kill()
         self.flush()
         if self._services.forgot_await and clock.failure is None:
             warnings.append(
@@ -182,22 +192,26 @@ class Engine:
         digest = self._recorder.digest.hexdigest()
         return NodeReport(clock.now, *traffic, digest, self._recorder.totals(), use, warnings, clock.failure)
 
-    def _say_end(self, seats: Iterable[Seat]) -> None:
-        for seat in seats:
-            if seat.port is not None and seat.port.agent is not None:
-                self.clock.current = seat.port
-                self._guarded(seat.port.agent.on_end)
+    def _traffic(self) -> tuple[int, float, int]:
+        traffic = self.router.traffic
+        return traffic.messages, traffic.bytes, traffic.lost
 
-    def _dismiss(self, system: str) -> None:
-        seats = [seat for seat in self._seating.all_seats() if seat.role.system == system]
-        self._say_end(seats)
-        for seat in seats:
-            seat.kill()
-        for site in self._seating.sites():
-            site.dismiss(system)
+    def _call_on_end(self, slots: Iterable[AgentSlot]) -> None:
+        for slot in slots:
+            if slot.context is not None and slot.context.agent is not None:
+                self.clock.current = slot.context
+                self._guarded(slot.context.agent.on_end)
+
+    def _stop_system(self, system: str) -> None:
+        slots = [slot for slot in self._agents.all_slots() if slot.group.system == system]
+        self._call_on_end(slots)
+        for slot in slots:
+            slot.kill()
+        for host_state in self._agents.host_states():
+            host_state.remove_system(system)
 
     def _sample(self, time: float) -> None:
-        observers, machinery = self._plan.observers, self._machinery
+        observers, backend = self._plan.observers, self._backend
         for k, due in enumerate(self._samples_due):
             if due != time:
                 continue
@@ -207,14 +221,14 @@ class Engine:
                 if self.finished.get(observers[k].system, math.inf) <= time:
                     self._samples_due[k] = math.inf
                 continue
-            machinery.emit(self.pulse(time))
-            machinery.emit(Totals(machinery.node, time, self._recorder.changed_totals()))
+            backend.emit(self.progress(time))
+            backend.emit(Totals(backend.node, time, self._recorder.changed_totals()))
 
     def _observe(self, k: int, time: float) -> None:
         observer = self._plan.observers[k]
         self._observed_s[k] = time
         part = observer.reduce(time, self._snapshots(observer.agents))
-        self._machinery.emit(Observation(self._machinery.node, time, k, part))
+        self._backend.emit(Observation(self._backend.node, time, k, part))
 
     def _guarded(self, action: Callable[[], object]) -> None:
         try:
@@ -226,10 +240,10 @@ class Engine:
     def _snapshots(self, names: Sequence[str]) -> list[tuple[str, Any]]:
         snapshots = []
         for name in names:
-            for seat in self._seating.seats(name):
-                if seat.port is not None:
-                    self.clock.current = seat.port
-                    snapshots.append((seat.address, seat.port.agent.snapshot()))
+            for slot in self._agents.slots(name):
+                if slot.context is not None:
+                    self.clock.current = slot.context
+                    snapshots.append((slot.address, slot.context.agent.snapshot()))
         self.clock.current = None
         return snapshots
 
@@ -239,20 +253,20 @@ class Engine:
         if clock.steps_at_instant < STALL_STEPS:
             self._stall_limit = 0
             return
-        self._stall_limit = self._stall_limit or STALL_STEPS + 100 * len(self.post.mailboxes) + 10 * clock.backlog()
+        self._stall_limit = self._stall_limit or STALL_STEPS + 100 * len(self.router.mailboxes) + 10 * clock.backlog()
         if clock.steps_at_instant > self._stall_limit:
             text = (
                 f"the clock has not moved in {clock.steps_at_instant:,} steps: something waits for no time, or "
                 "answers a message that takes none, again and again. Let it wait longer, or give the links latency."
             )
-            clock.fail(Failure(text, clock.now, self._busiest()))
+            clock.fail(Failure(text, clock.now, self._busiest_agent()))
 
-    def _busiest(self) -> str:
-        steps: dict[str, int] = {}
+    def _busiest_agent(self) -> str:
+        steps: Counter[str] = Counter()
         for _ in range(1000):
             self.clock.advance(self.clock.now, 1)
-            if isinstance(self.clock.current, Owner):
-                steps[self.clock.current.address] = steps.get(self.clock.current.address, 0) + 1
+            if isinstance(self.clock.current, Incarnation):
+                steps[self.clock.current.address()] += 1
         return max(steps, key=steps.__getitem__, default="")
 
 

@@ -1,4 +1,4 @@
-"""How memory is managed during a run."""
+"""Settings of the garbage collector and the allocator during a run."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from gridloom.kernel.events import primitives
 
 
 @contextmanager
-def patient_collector(hosts: int = 0) -> Iterator[None]:
+def infrequent_gc(hosts: int = 0) -> Iterator[None]:
     """Agents live as long as the run, so the default thresholds would walk them all again and again for nothing.
 
-    A run that can bear long pauses gives its hosts: then the collector looks less often still.
+    A run that can bear long pauses gives its number of hosts, which makes collections rarer still.
     """
     thresholds = gc.get_threshold()
     gc.set_threshold(max(100_000, min(30 * hosts, 1_000_000)), 20, 100)

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Coroutine, Mapping, MutableMapping
 from random import Random
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from gridloom.model.units import to_seconds
 from gridloom.protocol.agent_core import AgentCore
+from gridloom.protocol.context import AgentContext, Job, Timer
 from gridloom.protocol.message import Message
-
-if TYPE_CHECKING:
-    from gridloom.kernel.tasks.jobs import Job
-    from gridloom.kernel.tasks.timers import Timer
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -73,112 +70,115 @@ class Agent(AgentCore):
 
     @property
     def address(self) -> str:
-        return self._gridloom_port.address
+        return self._gridloom_context.address()
 
     @property
     def host(self) -> str:
         """The name of the host."""
-        return self._gridloom_port.seat.host().name
+        return self._gridloom_context.host().name
 
     @property
     def index(self) -> int:
         """The agent's place among the agents of its name."""
-        return self._gridloom_port.index()
+        return self._gridloom_context.index()
 
     @property
     def speed(self) -> float:
         """Flop/s of one core, before any speed profile."""
-        return self._gridloom_port.seat.host().speed
+        return self._gridloom_context.host().speed
 
     @property
     def cores(self) -> int:
-        return self._gridloom_port.seat.host().cores
+        return self._gridloom_context.host().cores
 
     @property
     def incarnation(self) -> int:
         """0 at first, and one more after each crash."""
-        return self._gridloom_port.incarnation
+        return self._gridloom_context.incarnation()
 
     @property
     def params(self) -> Mapping[str, Any]:
         """The scenario's `params`, read-only."""
-        return self._gridloom_port.params()
+        return self._gridloom_context.params()
 
     @property
     def store(self) -> MutableMapping[str, Any]:
         """Strings to immutable values: all that survives a crash. Assignment saves."""
-        store: Any = self._gridloom_port.store()
-        return store  # type: ignore[no-any-return]
+        return self._gridloom_context.store()
 
     @property
     def may_crash(self) -> bool:
         """False if nothing can ever build this agent afresh. Use it only to skip work done for `store` alone."""
-        return self._gridloom_port.may_crash()
+        return self._gridloom_context.may_crash()
 
     @property
     def random(self) -> Random:
-        return self._gridloom_port.stream("")
+        return self._gridloom_context.stream("")
 
     @property
     def traced(self) -> bool:
         """Whether `log` lines of this host are kept. Use it only to skip work done for `log` alone."""
-        return self._gridloom_port.seat.traced
+        return self._gridloom_context.traced()
+
+    def context(self) -> AgentContext:
+        """The lower-level interface behind these methods, for an agent's busiest code."""
+        return self._gridloom_context
 
     def stream(self, purpose: str) -> Random:
         """A random stream that draws from any other stream do not disturb."""
-        return self._gridloom_port.stream(purpose)
+        return self._gridloom_context.stream(str(purpose))
 
     def peers(self, name: str) -> tuple[str, ...]:
         """The addresses of the agents placed under a name, up or not."""
-        return self._gridloom_port.peers(name)
+        return self._gridloom_context.peers(name)
 
     def send(self, address: str, message: Message) -> None:
         """Sends a message, with no answer and no promise that it arrives."""
-        self._gridloom_port.send(address, message)
+        self._gridloom_context.send(address, message)
 
     def request(
         self, address: str, message: Message, timeout: float | None = None, resend: float | None = None
     ) -> Coroutine[Any, Any, Any]:
         """Await this for the reply, or `TimeoutError`. `resend` repeats the message that often, under one id."""
-        return self._gridloom_port.request(address, message, timeout, resend)  # type: ignore[return-value]
+        return self._gridloom_context.request(address, message, timeout, resend)  # type: ignore[return-value]
 
     def start(self, flop: float, cores: float = 1, weight: float = 1) -> Job:
         """Starts a job that uses up to `cores` cores, and shares them with the host's other jobs by `weight`."""
-        job = self._gridloom_port.job(float(flop), float(cores), float(weight))
-        job.open()
-        return job
+        return self._gridloom_context.start(float(flop), float(cores), float(weight))
 
     def sleep(self, seconds: float | str) -> Coroutine[Any, Any, None]:
         """Await this to let model time pass."""
         length = to_seconds(seconds) if type(seconds) is str else float(seconds)
-        return self._gridloom_port.sleep(length)  # type: ignore[return-value]
+        return self._gridloom_context.sleep(length)  # type: ignore[return-value]
 
     def at(self, time: float | str, action: Callable[[], object]) -> Timer:
         """Calls `action` at a model time, or at once if that is past. It may be `async def`."""
-        return self._gridloom_port.at(to_seconds(time) if type(time) is str else float(time), _callable(action))
+        timer = self._gridloom_context.timer(_callable(action))
+        timer.set(to_seconds(time) if type(time) is str else float(time))
+        return timer
 
     def every(self, period: float | str, action: Callable[[], object], phase: float | str = 0) -> Timer:
         """Calls `action` in `phase` seconds and then once a period, without drift. It may be `async def`."""
-        return self._gridloom_port.every(to_seconds(period), _callable(action), to_seconds(phase))
+        return self._gridloom_context.every(to_seconds(period), _callable(action), to_seconds(phase))
 
     def finish(self) -> None:
         """Declares that this agent's system has finished: all its agents run `on_end` and stop, timers and all."""
-        self._gridloom_port.finish()
+        self._gridloom_context.finish()
 
     def stopwatch(self) -> float:
         """Seconds from any start, for timing the machine and network underneath: the model's, or live the real ones."""
-        return self._gridloom_port.driver.stopwatch(self._gridloom_port)
+        return self._gridloom_context.stopwatch()
 
     def benchmark(self, work: Callable[[], object], flop: float) -> float:
         """The seconds that the machine underneath takes for `work`, which stands for `flop` on a modelled one.
 
         It takes no model time. A real machine runs each function once, for all its agents.
         """
-        return self._gridloom_port.driver.benchmark(work, float(flop) / self.speed)
+        return self._gridloom_context.benchmark(work, float(flop))
 
     def log(self, text: str, /, **fields: object) -> None:
         """Writes a line to the trace, if this host is traced."""
-        self._gridloom_port.log(text, fields)
+        self._gridloom_context.log(text, fields)
 
 
 def _callable(action: Method) -> Method:

@@ -11,7 +11,7 @@ from gridloom.protocol.agent import Agent
 from gridloom.protocol.message import Message
 
 if TYPE_CHECKING:
-    from gridloom.kernel.tasks.timers import Timer
+    from gridloom.protocol.context import Timer
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")

@@ -11,7 +11,7 @@ from types import FrameType
 from typing import Any, NoReturn
 
 from gridloom.kernel.events.clock import Clock
-from gridloom.kernel.tasks.activity import Owner
+from gridloom.kernel.tasks.activity import Incarnation
 from gridloom.kernel.tasks.failures import on_loop_error
 from gridloom.kernel.tasks.finalizers import Finalizers
 from gridloom.kernel.tasks.timers import call_at, call_soon
@@ -57,9 +57,9 @@ class VirtualLoop:
 
     def __init__(self, clock: Clock) -> None:
         self.clock = clock
-        self.driver = Trampoline(self)
+        self.runner = Trampoline(self)
         # Callbacks from no agent come from finalizers of killed ones, and must not run.
-        self._nobody = Owner(clock, self.driver)
+        self._nobody = Incarnation(clock, self.runner)
         self._nobody.dead = True
         self._closed = False
         self.warnings: list[str] = []
@@ -108,16 +108,16 @@ class VirtualLoop:
             _refuse()
         loop: Any = self
         future = _Future(loop=loop)
-        future.number = self.driver.count = self.driver.count + 1
+        future.number = self.runner.count = self.runner.count + 1
         return future
 
     def create_task(self, coro: Any, *, name: object = None, context: Context | None = None, **hints: object) -> Task:
         if not self.warnings and _called_by_as_completed(sys._getframe(1)):
             self.warnings.append(
-                f"{self._owner().address} gave asyncio.as_completed coroutines, which it starts in no fixed order, so "
-                "equal seeds may give different runs. Give it tasks made with asyncio.create_task."
+                f"{self._owner().address()} gave asyncio.as_completed coroutines, which it starts in no fixed order, "
+                "so equal seeds may give different runs. Give it tasks made with asyncio.create_task."
             )
-        return Task(self.driver, self._owner(), coro, name, context)
+        return Task(self.runner, self._owner(), coro, name, context)
 
     def call_exception_handler(self, context: dict[str, Any]) -> None:
         on_loop_error(self.clock, context)
@@ -134,6 +134,6 @@ class VirtualLoop:
     def is_closed(self) -> bool:
         return self._closed
 
-    def _owner(self) -> Owner:
+    def _owner(self) -> Incarnation:
         current = self.clock.current
-        return current if isinstance(current, Owner) else self._nobody
+        return current if isinstance(current, Incarnation) else self._nobody

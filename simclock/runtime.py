@@ -1,40 +1,40 @@
-"""Plays a plan on the virtual clock, as fast as it can."""
+"""Runs a plan on the virtual clock, as fast as it can."""
 
 from __future__ import annotations
 
 import time
 
-from gridloom.kernel.engine import Engine, Machinery
+from gridloom.kernel.engine import Backend, Engine
 from gridloom.kernel.events.clock import Clock
-from gridloom.kernel.memory import huge_pages, patient_collector
+from gridloom.kernel.memory import huge_pages, infrequent_gc
 from gridloom.protocol.output import Failure, RunEnd, RunListener
 from gridloom.protocol.plan import Options, Plan
 from gridloom.simclock.cpu.processor import Cpu
 from gridloom.simclock.links.sharing import LinkSharing
 from gridloom.simclock.loop import VirtualLoop
 
-_STEPS_BETWEEN_LOOKS = 1024
-_PULSE_WALL_S = 1.0
+_STEPS_BETWEEN_CHECKS = 1024
+_PROGRESS_WALL_S = 1.0
 
 
-def play(plan: Plan, options: Options, watcher: RunListener) -> RunEnd:
+def run_virtual(plan: Plan, options: Options, listener: RunListener) -> RunEnd:
     clock = Clock()
     loop = VirtualLoop(clock)
     interrupted = False
-    pulsed = time.monotonic()
-    next_look_s = 0.0 if plan.duration_s is None else plan.horizon_s
-    with patient_collector(len(plan.hosts)), huge_pages(), loop.running():
-        engine = Engine(plan, options, Machinery(clock, loop.driver, LinkSharing(clock), Cpu, watcher.take))
+    reported = time.monotonic()
+    next_check_s = 0.0 if plan.duration_s is None else plan.horizon_s
+    with infrequent_gc(len(plan.hosts)), huge_pages(), loop.running():
+        engine = Engine(plan, options, Backend(clock, loop.runner, LinkSharing(clock), Cpu, listener.take))
         try:
-            while not engine.advance(plan.horizon_s, _STEPS_BETWEEN_LOOKS) and clock.failure is None:
-                if next_look_s <= clock.now < plan.horizon_s:
-                    next_look_s = 2 * clock.now + 1  # A look may cost a pass over all agents.
+            while not engine.advance(plan.horizon_s, _STEPS_BETWEEN_CHECKS) and clock.failure is None:
+                if next_check_s <= clock.now < plan.horizon_s:
+                    next_check_s = 2 * clock.now + 1  # A check may cost a pass over all agents.
                     if engine.is_stuck():
                         engine.fail_as_stuck()
-                if time.monotonic() - pulsed > _PULSE_WALL_S:
-                    watcher.take(engine.pulse(clock.now))
-                    pulsed = time.monotonic()
-                if not watcher.carry_on(clock.now):
+                if time.monotonic() - reported > _PROGRESS_WALL_S:
+                    listener.take(engine.progress(clock.now))
+                    reported = time.monotonic()
+                if not listener.carry_on(clock.now):
                     interrupted = True
                     break
         except KeyboardInterrupt:

@@ -8,8 +8,7 @@ from gridloom.agents.boinc.conduct import RIGHT
 from gridloom.agents.boinc.dispatcher import LiveTask, Report
 from gridloom.agents.boinc.projects import ProjectSetup
 from gridloom.agents.boinc.validator import credit
-from gridloom.kernel.context import Port
-from gridloom.kernel.recording.recorder import Series
+from gridloom.protocol.context import AgentContext, RecordHandle
 from gridloom.protocol.submission import record_task
 
 _TASK: Final[tuple[str, ...]] = (
@@ -23,19 +22,19 @@ _UNIT: Final[tuple[str, ...]] = (
 
 
 class Books:
-    def __init__(self, server: Any, port: Port, project: ProjectSetup) -> None:
+    def __init__(self, server: Any, context: AgentContext, project: ProjectSetup) -> None:
         self._server = server
-        self._port = port
+        self._context = context
         self._name: str = project.name
-        self._series: dict[str, Series] = {}
+        self._series: dict[str, RecordHandle] = {}
         self._posted: bool = project.posted
         self._warmup_s: float = project.warmup_s
 
     def record(self, name: str, value: float) -> None:
         series = self._series.get(name)
         if series is None:
-            series = self._series[name] = self._port.series(name, {"project": self._name})
-        self._port.add_to(series, value)
+            series = self._series[name] = self._context.record_handle(name, {"project": self._name})
+        series.add(value)
 
     def count(self, now: float, name: str, value: int) -> None:
         """For what has no rows. A total is over the whole run, so the warm-up's part is kept beside it."""
@@ -45,7 +44,7 @@ class Books:
 
     def sent(self, task: LiveTask) -> None:
         """A server that is in a crash at the end cannot tell of its live tasks, so one that may crash does so now."""
-        self._port.row(
+        self._context.row(
             "boinc_sends",
             ("project", "task", "unit", "client", "sent_s", "deadline_s"),
             [self._name, task.number, task.unit.number, task.client, task.sent, task.deadline],
@@ -54,7 +53,7 @@ class Books:
     def task(self, task: LiveTask, outcome: str, ended_s: object, unit_open: bool, answer: object = None) -> None:
         unit = task.unit
         cells: list[object] = [self._name, task.number, unit.number, task.client, unit.flop, task.sent, task.deadline]
-        self._port.row("boinc_tasks", _TASK, [*cells, ended_s, outcome, unit_open, answer])
+        self._context.row("boinc_tasks", _TASK, [*cells, ended_s, outcome, unit_open, answer])
 
     def report(self, now: float, report: Report, client: str, value: str) -> None:
         unit = report.unit
@@ -63,14 +62,14 @@ class Books:
             self.record("turnaround_s", max(0.0, now - report.task.sent))  # The clock may have been set back.
         else:
             cells: list[object] = [self._name, unit.number, client, unit.flop, value]
-            self._port.row("boinc_late_answers", ("project", "unit", "client", "flop", "answer"), cells)
+            self._context.row("boinc_late_answers", ("project", "unit", "client", "flop", "answer"), cells)
         if report.was_open and unit.done:
             self._unit(report, client)
         for answer in report.judged:
             valid = answer.value == unit.canonical
             earned = credit(unit, answer)
             self.record("credit" if valid else "results_invalid", earned if valid else 1.0)
-            self._port.row(
+            self._context.row(
                 "boinc_results",
                 ("project", "task", "client", "valid", "credit"),
                 [self._name, answer.task, answer.client, valid, earned],
@@ -84,4 +83,4 @@ class Books:
         sent, tasks, late, trusted = unit.first_sent, len(unit.clients), report.task is None, bool(unit.trusted)
         right = len([answer for answer in report.judged if answer.value == RIGHT])
         cells: list[object] = [self._name, unit.number, unit.batch, unit.flop, sent, tasks, client, late, trusted]
-        self._port.row("boinc_units", _UNIT, [*cells, unit.canonical, len(report.judged), right])
+        self._context.row("boinc_units", _UNIT, [*cells, unit.canonical, len(report.judged), right])

@@ -9,25 +9,24 @@ from gridloom.agents.boinc.books import Books
 from gridloom.agents.boinc.dispatcher import Dispatcher
 from gridloom.agents.boinc.messages import Result, WorkReply, WorkRequest
 from gridloom.agents.boinc.saved import forget_changes, save_changes
-from gridloom.kernel.context import Port
-from gridloom.kernel.tasks.timers import Timer
+from gridloom.protocol.context import AgentContext
 
 if TYPE_CHECKING:
     from gridloom.agents.boinc.server import Server
 
 
 class Clerk:
-    def __init__(self, server: Server, port: Port, dispatcher: Dispatcher) -> None:
-        self.books = Books(server, port, server.project)
+    def __init__(self, server: Server, context: AgentContext, dispatcher: Dispatcher) -> None:
+        self.books = Books(server, context, server.project)
         self._server = server
-        self._port = port
+        self._context = context
         self._dispatcher = dispatcher
         self._backlog = dispatcher.backlog
         self._store: Any = server.store if server.may_crash else None
         self._traced: bool = server.traced
         self._posted: bool = server.project.posted
         self._no_tasks = WorkReply((), server.project.reconnect_s)
-        self._alarm: Timer | None = None
+        self._alarm = context.timer(self.ring)
         self._alarm_at = math.inf
 
     def give_work(self, request: WorkRequest, sender: str) -> WorkReply:
@@ -38,7 +37,7 @@ class Clerk:
         else:
             tasks = self._dispatcher.assign(now, sender, request)
             self.books.count(now, "tasks_sent" if tasks else "empty_replies", len(tasks) or 1)
-            if self._port.can_miss_on_end():
+            if self._context.may_miss_on_end():
                 for task in tasks:
                     self.books.sent(task)
             if self._backlog.passed_over:
@@ -61,7 +60,7 @@ class Clerk:
 
     def catch_up(self) -> float:
         """Returns the time."""
-        now = self._port.now()
+        now = self._context.now()
         for task in self._dispatcher.advance(now):
             self.books.task(task, "timed_out", task.deadline, not task.unit.done)
             self.books.record("tasks_timed_out", 1.0)
@@ -74,12 +73,10 @@ class Clerk:
         else:
             save_changes(self._dispatcher, self._store)
         if self._posted and not self._backlog.batches and self._backlog.next_arrival == math.inf:
-            self._port.finish()
+            self._context.finish()
         due = self._dispatcher.next_due()
         if due < self._alarm_at:
-            if self._alarm is not None:
-                self._alarm.cancel()
-            self._alarm = self._port.at(due, self.ring)
+            self._alarm.set(due)
             self._alarm_at = due
 
     def ring(self) -> None:

@@ -37,7 +37,7 @@ class Client(Agent):
         policy, meter = setup.policy(self.holdings, setup.policy_params), Meter(self.holdings, self.now)
         planner = Planner(policy, meter, self.index, settings.drop, self.params["platform"])
         keeper = StoreKeeper(self.store) if self.may_crash else _NO_KEEPER
-        self.runner = Runner(self, self._gridloom_port, planner, keeper)
+        self.runner = Runner(self, self.context(), planner, keeper)
         self._downloads: dict[HeldTask, asyncio.Task[None]] = {}
         self._lines: dict[Project, asyncio.Semaphore] = {}
         keeper.restore(self.runner)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Final
 from gridloom.agents.boinc.conduct import LOST, RIGHT, Conduct
 from gridloom.agents.boinc.holdings import HeldTask, Project
 from gridloom.agents.boinc.messages import Assignment, Result
-from gridloom.kernel.tasks.timers import Step
+from gridloom.protocol.context import Callback
 
 if TYPE_CHECKING:
     from gridloom.agents.boinc.runner import Runner
@@ -15,26 +15,26 @@ if TYPE_CHECKING:
 _FAULTLESS: Final = Conduct()
 
 
-class Upload(Step):
+class Upload(Callback):
     """One result at a time, so that a server's outage costs one repeated message for each client."""
 
     def __init__(self, runner: Runner, project: Project) -> None:
-        super().__init__(runner.port)
         self.project = project
         self.results: list[Result] = []
         self._runner = runner
         self._sent = False
 
-    def take(self) -> None:
+    def __call__(self) -> object:
         runner = self._runner
         if self._sent:
             self.project._undelivered -= 1
             runner.keeper.result_delivered(self.project, self.results.pop(0))
         if self.results:
             self._sent = True
-            self.after(runner.fetcher.request(self.project, self.results[0], None))
+            runner.fetcher.request(self.project, self.results[0], None).on_done(self)
         else:
             runner.custody.uploads.remove(self)
+        return None
 
 
 class Custody:
@@ -52,7 +52,9 @@ class Custody:
             task = self.hold(project, assignment, False)
             task._answer = RIGHT
             if self._conduct is not None:
-                task._answer, effort = self._conduct.fate(runner.port.index(), runner.port.stream("conduct").random)
+                task._answer, effort = self._conduct.fate(
+                    runner.context.index(), runner.context.stream("conduct").random
+                )
                 task.set_remaining(effort * task.flop)
                 task.save_progress()
             runner.keeper.task(task)
@@ -91,16 +93,16 @@ class Custody:
         upload = next((upload for upload in self.uploads if upload.project is project), None)
         if upload is None:
             upload = Upload(self._runner, project)
-            upload.soon()
+            self._runner.context.soon(upload)
             self.uploads.append(upload)
         upload.results.append(result)
 
     def note_run(self, task: HeldTask, outcome: str) -> None:
-        port = self._runner.port
+        context = self._runner.context
         name = task.project.name
         cpu_s = task.cpu_s - task._noted_s
-        port.record("cpu_s", cpu_s, {"project": name})
-        port.row(
+        context.record("cpu_s", cpu_s, {"project": name})
+        context.row(
             "boinc_runs",
             ("project", "task", "outcome", "cpu_s", "rolled_back_s", "warmup", "computed_flop"),
             [name, task.assignment.task, outcome, cpu_s, task._lost_s, self.warming, task._computed_flop],

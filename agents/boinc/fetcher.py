@@ -9,8 +9,7 @@ from mypy_extensions import i64, mypyc_attr
 
 from gridloom.agents.boinc.holdings import Project
 from gridloom.agents.boinc.messages import WorkRequest
-from gridloom.kernel.tasks.awaitables import Wait
-from gridloom.kernel.tasks.timers import Step
+from gridloom.protocol.context import Callback, Request
 
 if TYPE_CHECKING:
     from gridloom.agents.boinc.runner import Runner
@@ -18,35 +17,35 @@ if TYPE_CHECKING:
 
 
 @mypyc_attr(free_list_len=1)
-class Ask(Step):
+class Ask(Callback):
     """One request, from the decision to make it until its answer."""
 
     def __init__(self, runner: Runner, project: Project, request: WorkRequest) -> None:
-        super().__init__(runner.port)
         self.aside = False
         """Whether other requests go on meanwhile, as they do if its server was silent."""
         self.project = project
         self.request = request
         self.pauses: i64 = 0
-        self.wait: Wait | None = None
+        self.wait: Request | None = None
         self._fetcher = runner.fetcher
 
-    def take(self) -> None:
+    def __call__(self) -> object:
         if self.wait is None:
             self._fetcher.begin(self)
         else:
-            self._fetcher.end(self, self.wait.value())
+            self._fetcher.end(self, self.wait.reply)
+        return None
 
 
 @mypyc_attr(free_list_len=1)
-class Retry(Step):
+class Retry(Callback):
     def __init__(self, runner: Runner, project: Project) -> None:
-        super().__init__(runner.port)
         self._fetcher = runner.fetcher
         self._project = project
 
-    def take(self) -> None:
+    def __call__(self) -> object:
         self._fetcher.reconnect(self._project)
+        return None
 
 
 class Fetcher:
@@ -62,11 +61,11 @@ class Fetcher:
         if not self._busy:
             ask = self._next(now)
             if ask is not None:
-                ask.soon()
+                self._runner.context.soon(ask)
 
     def stay_away(self, project: Project, until: float) -> None:
         project._retry_at = until
-        Retry(self._runner, project).at(until)
+        self._runner.context.timer(Retry(self._runner, project)).set(until)
 
     def reconnect(self, project: Project) -> None:
         if self._runner.on and not self._busy:
@@ -74,16 +73,16 @@ class Fetcher:
             if self._runner.planner.would_ask(now, project):
                 self.fetch(now)
 
-    def request(self, project: Project, message: object, timeout: object) -> Wait:
-        return self._runner.port.request(self._known[project.index].server, message, timeout, self._resend)
+    def request(self, project: Project, message: object, timeout: object) -> Request:
+        return self._runner.context.request(self._known[project.index].server, message, timeout, self._resend)
 
     def begin(self, first: Ask) -> None:
         ask: Ask | None = first
         while ask is not None and ask.project._silent and not ask.aside:
             ask.project._retry_at = math.inf
             ask.aside = True
-            ask.soon()
-            ask = self._next(self._runner.port.now())
+            self._runner.context.soon(ask)
+            ask = self._next(self._runner.context.now())
         if ask is not None:
             request = ask.request
             if self._runner.traced:
@@ -91,7 +90,7 @@ class Fetcher:
                 self._runner.client.log("ask", project=ask.project.name, **wants)
             ask.pauses = self.pauses
             ask.wait = self.request(ask.project, request, self._timeout)
-            ask.after(ask.wait)
+            ask.wait.on_done(ask)
 
     def end(self, ask: Ask, reply: Any) -> None:
         """The reply is None after a time-out."""

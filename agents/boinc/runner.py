@@ -12,9 +12,7 @@ from gridloom.agents.boinc.fetcher import Fetcher
 from gridloom.agents.boinc.holdings import TOLERANCE_S, HeldTask
 from gridloom.agents.boinc.keeper import Keeper
 from gridloom.agents.boinc.planner import Planner
-from gridloom.kernel.context import Port
-from gridloom.kernel.tasks.jobs import Job
-from gridloom.kernel.tasks.timers import Step, Timer
+from gridloom.protocol.context import AgentContext, Callback, Job, Timer
 
 if TYPE_CHECKING:
     from gridloom.agents.boinc.client import Client
@@ -24,53 +22,41 @@ FINISHED_FLOP: Final = 3.6e5
 
 
 @mypyc_attr(free_list_len=1)
-class Running(Step):
+class Running(Callback):
     """A task's job, whose end wakes the client."""
 
     def __init__(self, runner: Runner, task: HeldTask, job: Job) -> None:
-        super().__init__(runner.port)
         self.task = task
         self.job = job
         self.charged_s = 0.0
         self._runner = runner
 
-    def take(self) -> None:
-        if not self.job.cancelled:
-            self._runner.wake()
-
-
-class Alarm(Step):
-    """The end of a slice, or the moment at which the client notices that its host is on."""
-
-    def __init__(self, port: Port, runner: Runner) -> None:
-        super().__init__(port)
-        self._runner = runner
-
-    def take(self) -> None:
-        self._runner.ring()
+    def __call__(self) -> object:
+        self._runner.wake()
+        return None
 
 
 class Runner:
-    def __init__(self, client: Client, port: Port, planner: Planner, keeper: Keeper) -> None:
+    def __init__(self, client: Client, context: AgentContext, planner: Planner, keeper: Keeper) -> None:
         self.on = False
         self.traced: bool = client.traced
         self.client = client
-        self.port = port
-        """What is behind the client's `now`, `at` and `start`. Its own methods are not compiled."""
+        self.context = context
         self.planner = planner
         self.keeper = keeper
         self._holdings = planner.holdings
         self._running: list[Running] = []
         self._accounted_at = 0.0
         self._checkpoint: Timer | None = None
-        self._alarm = Alarm(port, self)
-        self._note_every_s: float = client.setup.note_every_s if port.can_miss_on_end() else math.inf
+        self._alarm = context.timer(self.ring)
+        """For the end of a slice, or the moment at which the client notices that its host is on."""
+        self._note_every_s: float = client.setup.note_every_s if context.may_miss_on_end() else math.inf
         self.fetcher = Fetcher(self, client.setup)
         self.custody = Custody(self, client.setup.conduct)
 
     def come_on_soon(self) -> None:
         """From a timer, so that a host that comes back only to be suspended hears of that first."""
-        self._alarm.at(self.port.now())
+        self._alarm.set(self.context.now())
 
     def ring(self) -> None:
         if not self.on:
@@ -82,7 +68,7 @@ class Runner:
         self.account()
         self.on = False
         self._save_checkpoints()
-        self._alarm.release()
+        self._alarm.cancel()
         self._cancel_checkpoint()
         if loses_memory:
             self.fetcher.pauses += 1
@@ -94,7 +80,7 @@ class Runner:
 
     def account(self) -> float:
         """Charges the time since the last call, and returns the time now."""
-        now = self.port.now()
+        now = self.context.now()
         on_s = max(0.0, now - self._accounted_at) if self.on else 0.0
         self._accounted_at = now
         used = False
@@ -183,12 +169,12 @@ class Runner:
             if not task.running:
                 task.running = True
                 threads = float(task.project.threads)
-                running = Running(self, task, self.port.job(task.remaining_flop, threads, threads))
-                running.after(running.job)
+                running = Running(self, task, self.context.start(task.remaining_flop, threads, threads))
+                running.job.on_done(running)
                 self._running.append(running)
                 if self.traced:
                     self.client.log("run", project=task.project.name, task=task.assignment.task, urgent=task.urgent)
-        self._alarm.at(now + self._holdings.slice_s)
+        self._alarm.set(now + self._holdings.slice_s)
         self._cancel_checkpoint()
         self._await_checkpoint(now)
 
@@ -203,7 +189,8 @@ class Runner:
             if running.task.project.checkpoint_s > 0:
                 soonest = min(soonest, running.task.project.checkpoint_s - running.task._unsaved_s)
         if soonest < math.inf:
-            self._checkpoint = self.port.at(now + soonest, self._reach_checkpoint)
+            self._checkpoint = self.context.timer(self._reach_checkpoint)
+            self._checkpoint.set(now + soonest)
 
     def _reach_checkpoint(self) -> None:
         now = self.account()

@@ -24,7 +24,7 @@ class Server(Agent):
         terms = Terms(project.deadline_s, project.deadline_s_per_flop, project.threads, project.memory_bytes)
         self.dispatcher = Dispatcher(self.backlog, validator, policy, terms)
         restore(self.dispatcher, self.store)
-        self.clerk = Clerk(self, self._gridloom_port, self.dispatcher)
+        self.clerk = Clerk(self, self.context(), self.dispatcher)
         self.clerk.ring()
 
     @handles(WorkRequest, once=True)

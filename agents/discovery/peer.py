@@ -17,7 +17,7 @@ from gridloom.model.units import to_seconds
 from gridloom.protocol.agent import handles
 
 if TYPE_CHECKING:
-    from gridloom.kernel.tasks.timers import Timer
+    from gridloom.protocol.context import Timer
 
 
 @dataclass(frozen=True)

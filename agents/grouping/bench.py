@@ -12,7 +12,7 @@ from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.file_transfer import deliver, fetch
 
 if TYPE_CHECKING:
-    from gridloom.kernel.tasks.jobs import Job
+    from gridloom.protocol.context import Job
 
 WRONG = 1
 """The digest on which colluding volunteers agree."""

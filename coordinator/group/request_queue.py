@@ -18,7 +18,7 @@ from gridloom.coordinator.messages.slot_ranges import SlotRanges, drop_first, pa
 from gridloom.protocol.retries import DecisionCache, Outbox
 
 if TYPE_CHECKING:
-    from gridloom.kernel.tasks.timers import Timer
+    from gridloom.protocol.context import Timer
 
 
 @dataclass

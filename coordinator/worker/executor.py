@@ -15,8 +15,7 @@ from gridloom.model.workload import Task
 from gridloom.protocol.file_transfer import deliver, fetch
 
 if TYPE_CHECKING:
-    from gridloom.kernel.tasks.jobs import Job
-    from gridloom.kernel.tasks.timers import Timer
+    from gridloom.protocol.context import Job, Timer
 
 
 class Run:

@@ -10,10 +10,10 @@ import msgspec
 
 from gridloom.deploy.control import Usage
 from gridloom.deploy.node.journal import Load, News
-from gridloom.kernel.engine import Engine, Machinery
+from gridloom.kernel.engine import Backend, Engine
 from gridloom.kernel.events.clock import Clock
-from gridloom.kernel.messaging.link_model import Carrier
-from gridloom.kernel.tasks.activity import Driver
+from gridloom.kernel.messaging.link_model import LinkModel
+from gridloom.kernel.tasks.activity import TaskRunner
 from gridloom.protocol.output import NodeReport, Output, Progress, Total, Totals
 from gridloom.protocol.plan import Options, Plan
 from gridloom.simclock.cpu.processor import Cpu
@@ -45,12 +45,12 @@ class Account:
     def hear(self, news: News) -> Iterator[Output]:
         self.heard, self.heard_s = news.serial, news.pulse.time_s
         self._loads |= news.loads
-        pulse = news.pulse
-        changed = self._with_past(pulse.changed)
+        progress = news.pulse
+        changed = self._with_past(progress.changed)
         self._totals |= {_key(total): total for total in changed}
         messages, size, lost = self._past_traffic
-        self._traffic = messages + pulse.messages, size + pulse.bytes, lost + pulse.lost
-        yield Progress(self._node, pulse.time_s, changed, *self._traffic, pulse.backlog)
+        self._traffic = messages + progress.messages, size + progress.bytes, lost + progress.lost
+        yield Progress(self._node, progress.time_s, changed, *self._traffic, progress.backlog)
         for output in news.outputs:
             if isinstance(output, Totals):
                 output.changed, self._unsampled = [*self._unsampled, *self._with_past(output.changed)], []
@@ -95,9 +95,9 @@ class Account:
         """The report of a node that is down at the end."""
         self.close_life(math.inf)
         clock = Clock()
-        machinery = Machinery(clock, Driver(), Carrier(), Cpu, lambda output: None, None, self._node, homes)
+        machinery = Backend(clock, TaskRunner(), LinkModel(), Cpu, lambda output: None, None, self._node, homes)
         engine = Engine(self._plan, Options(), machinery)
-        engine.rehearse(self.absences, self.absences[-1][0])
+        engine.replay_outages(self.absences, self.absences[-1][0])
         use = engine.finish(end_s).hosts
         return self.whole(NodeReport(end_s, 0, 0.0, 0, "", [], use, [], None))
 

@@ -16,7 +16,7 @@ from contextlib import suppress
 
 import psutil
 
-from gridloom.simclock.cpu.processor import WatchedCpu
+from gridloom.simclock.cpu.processor import MonitoredCpu
 
 _WINDOW_S = 0.25
 _TICKS_S = 0.02
@@ -37,7 +37,7 @@ while order:
 
 
 class Burners:
-    def __init__(self, cpus: Iterable[WatchedCpu]) -> None:
+    def __init__(self, cpus: Iterable[MonitoredCpu]) -> None:
         self.cpu_s = 0.0
         self._cores = dict.fromkeys(cpus, 0.0)
         self._most = os.cpu_count() or 1
@@ -50,7 +50,7 @@ class Burners:
         self._factor = 1.0
         self._followed = self._measured = time.perf_counter()
 
-    def follow(self, touched: Iterable[WatchedCpu]) -> None:
+    def follow(self, touched: Iterable[MonitoredCpu]) -> None:
         """Sets as many spinning as the model has busy cores."""
         now = time.perf_counter()
         self._wanted_s += self._busy * (now - self._followed)

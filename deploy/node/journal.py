@@ -14,11 +14,11 @@ import msgspec
 from gridloom.deploy.node.store import SqliteDisk
 from gridloom.protocol.message import encode
 from gridloom.protocol.output import Observation, Output, Progress, Rows, Total, Totals, TraceLines, Traffic
-from gridloom.simclock.cpu.processor import WatchedCpu
+from gridloom.simclock.cpu.processor import MonitoredCpu
 
 Told = Rows | TraceLines | Totals | Observation | Traffic
 Load = tuple[float, float, float, float, float]
-"""As `WatchedCpu.load` gives it."""
+"""As `MonitoredCpu.load` gives it."""
 
 _ROWS_AT_ONCE = 2048
 
@@ -71,7 +71,7 @@ class Journal:
     def __init__(self, disk: SqliteDisk | None, heard: int) -> None:
         """Without a disk, nothing outlives the process."""
         self.found = 0 if disk is None else disk.last_entry()
-        self.touched: set[WatchedCpu] = set()
+        self.touched: set[MonitoredCpu] = set()
         self._serial = max(heard, self.found)
         self._disk = disk
         self._outputs: list[Told] = []
@@ -91,7 +91,7 @@ class Journal:
         elif isinstance(output, Told):
             self._outputs.append(output)
 
-    def write(self, pulse: Progress, hosts: Mapping[WatchedCpu, int], finished: dict[str, float]) -> None:
+    def write(self, pulse: Progress, hosts: Mapping[MonitoredCpu, int], finished: dict[str, float]) -> None:
         self._serial += 1
         pulse.changed[:0] = self._totals
         news = News(self._serial, self._outputs, pulse, {hosts[cpu]: cpu.load() for cpu in self.touched}, finished)

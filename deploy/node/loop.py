@@ -15,9 +15,9 @@ from contextvars import Context, ContextVar, copy_context
 from typing import Any
 
 from gridloom.kernel.events.clock import Clock
-from gridloom.kernel.tasks.activity import Driver, Lifeline, Owner
-from gridloom.kernel.tasks.awaitables import Wait, as_coroutine, promised
-from gridloom.kernel.tasks.failures import Orphan, abandon, on_loop_error, stray_cancellation
+from gridloom.kernel.tasks.activity import Incarnation, TaskRunner, Waitable
+from gridloom.kernel.tasks.awaitables import ExternalTask, as_coroutine, await_as_future
+from gridloom.kernel.tasks.failures import UnretrievedException, close_coroutine, on_loop_error, uncaught_cancellation
 from gridloom.kernel.tasks.finalizers import Finalizers
 from gridloom.kernel.tasks.timers import call_at, call_soon
 from gridloom.model.errors import warn_of_unraisable
@@ -30,7 +30,7 @@ else:
 
     RealLoop = uvloop.Loop
 
-_OWNER: ContextVar[Owner | None] = ContextVar("owner", default=None)
+_OWNER: ContextVar[Incarnation | None] = ContextVar("owner", default=None)
 """Finds the agent when a real thread or socket wakes one of its tasks, while no agent is running."""
 
 
@@ -60,7 +60,7 @@ class LiveLoop(RealLoop):  # type: ignore[misc]
 
     def call_soon(self, callback: Callable[..., object], *arguments: object, context: Context | None = None) -> Any:
         current = self.clock.current
-        if isinstance(current, Owner):
+        if isinstance(current, Incarnation):
             return call_soon(current, callback, arguments, _context_of(current) if context is None else context)
         if self._owner(context) is None:
             return super().call_soon(callback, *arguments, context=context)
@@ -89,14 +89,14 @@ class LiveLoop(RealLoop):  # type: ignore[misc]
             return super().create_task(coro, name=name, context=context, **hints)
         return AgentTask(self, owner, coro, name, context)
 
-    def _owner(self, context: Context | None) -> Owner | None:
+    def _owner(self, context: Context | None) -> Incarnation | None:
         current = self.clock.current
-        if isinstance(current, Owner):
+        if isinstance(current, Incarnation):
             return current
         return _OWNER.get() if context is None else context.get(_OWNER)
 
 
-def _context_of(owner: Owner) -> Context:
+def _context_of(owner: Incarnation) -> Context:
     context = copy_context()
     context.run(_OWNER.set, owner)
     return context
@@ -105,52 +105,52 @@ def _context_of(owner: Owner) -> Context:
 class AgentTask(asyncio.Task[Any]):
     """A stock task that dies with its agent, and whose exception cannot go unseen."""
 
-    def __init__(self, loop: Any, owner: Owner, awaitable: Any, name: Any, context: Context | None) -> None:
+    def __init__(self, loop: Any, owner: Incarnation, awaitable: Any, name: Any, context: Context | None) -> None:
         self.root = False
         self.then: Callable[[object], None] | None = None
         self._owner = owner
-        self._wait = awaitable if isinstance(awaitable, Wait) else None
-        self._orphan: Orphan | None = None
-        self._claimed = False
+        self._wait = awaitable if isinstance(awaitable, Waitable) else None
+        self._unretrieved: UnretrievedException | None = None
+        self._retrieved = False
         context = _context_of(owner) if context is None else context
         super().__init__(as_coroutine(awaitable), loop=loop, name=name, context=context)
         self._log_destroy_pending = False
-        self._lifeline: Lifeline | None = Lifeline(owner, self._cut)
+        self._activity: ExternalTask | None = ExternalTask(owner, self._kill)
         self.add_done_callback(AgentTask._ended)
         if owner.dead:
-            self._cut()
+            self._kill()
 
     def __await__(self) -> Generator[Any, None, Any]:
         try:
             return (yield from super().__await__())
         finally:
-            self._claim()
+            self._mark_retrieved()
 
     def result(self) -> Any:
-        self._claim()
+        self._mark_retrieved()
         return super().result()
 
     def exception(self) -> BaseException | None:
-        self._claim()
+        self._mark_retrieved()
         return super().exception()
 
     def cancel(self, msg: Any = None) -> bool:
         if self.done() and not self.cancelled() and isinstance(super().exception(), TimeoutError):
-            self._claim()
+            self._mark_retrieved()
         return super().cancel(msg)
 
-    def _claim(self) -> None:
-        self._claimed = self.done()
-        if self._orphan is not None:
-            self._orphan.claim()
+    def _mark_retrieved(self) -> None:
+        self._retrieved = self.done()
+        if self._unretrieved is not None:
+            self._unretrieved.mark_retrieved()
 
-    def _cut(self) -> None:
-        abandon(self.get_coro())
+    def _kill(self) -> None:
+        close_coroutine(self.get_coro())
 
     def _ended(self) -> None:
-        assert self._lifeline is not None
-        self._lifeline.release()
-        self._lifeline = None
+        assert self._activity is not None
+        self._activity.deactivate()
+        self._activity = None
         if self._wait is not None:
             self._wait.cancel()  # It is still open if the task was cancelled before its first step.
         if self.root:
@@ -159,27 +159,27 @@ class AgentTask(asyncio.Task[Any]):
             except asyncio.CancelledError as cancellation:
                 if self.cancelling():
                     return
-                raise stray_cancellation(cancellation) from None
+                raise uncaught_cancellation(cancellation) from None
             if self.then is not None:
                 self.then(result)
-        elif not self.cancelled() and (error := super().exception()) is not None and not self._claimed:
-            self._orphan = Orphan(self._owner, error)
+        elif not self.cancelled() and (error := super().exception()) is not None and not self._retrieved:
+            self._unretrieved = UnretrievedException(self._owner, error)
 
 
-class LiveDriver(Driver):
+class LiveTaskRunner(TaskRunner):
     def __init__(self, loop: LiveLoop) -> None:
         self._loop = loop
         self._timed: dict[Callable[[], object], float] = {}
 
-    def spawn(self, owner: Owner, awaitable: Any, then: Callable[[object], None] | None) -> None:
+    def spawn(self, owner: Incarnation, awaitable: Any, then: Callable[[object], None] | None) -> None:
         task = AgentTask(self._loop, owner, awaitable, None, None)
         task.root = True
         task.then = then
 
     def suspend(self, wait: Any) -> Iterator[Any]:
-        return promised(wait, self._loop)
+        return await_as_future(wait, self._loop)
 
-    def stopwatch(self, owner: Owner) -> float:
+    def stopwatch(self, owner: Incarnation) -> float:
         return time.perf_counter()
 
     def benchmark(self, work: Callable[[], object], modelled_s: float) -> float:

@@ -136,7 +136,7 @@ class Pacer:
         """Fires some events, if any may fire."""
         engine, clock = self._engine, self._engine.clock
         lookahead_s = math.inf if self._sync is None else self._sync.lookahead_s
-        others_s, others_rank = min(others, engine.post.first_due)
+        others_s, others_rank = min(others, engine.router.forwarder.first_due)
         safe_s = self._safe_s = others_s + lookahead_s
         if others_busy and engine.idle and clock.next_time() <= min(target, others_s):
             clock.idle_until = max(clock.idle_until, math.nextafter(clock.next_time(), math.inf))  # The run lasts.

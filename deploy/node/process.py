@@ -21,21 +21,21 @@ import psutil
 from gridloom.deploy import control, pipes
 from gridloom.deploy.node.cpu_load import Burners
 from gridloom.deploy.node.journal import Journal
-from gridloom.deploy.node.loop import LiveDriver, LiveLoop
+from gridloom.deploy.node.loop import LiveLoop, LiveTaskRunner
 from gridloom.deploy.node.pacer import Pacer
 from gridloom.deploy.node.store import SqliteDisk
 from gridloom.deploy.node.sync import NEVER, Synchroniser, lookahead
 from gridloom.deploy.node.transport import MAX_QUEUED_BYTES, Batch, Transport
 from gridloom.deploy.node.unshaped import UnshapedNetwork
 from gridloom.deploy.usage import Sweeper, memory_bytes, peak_mb
-from gridloom.kernel.engine import Engine, Machinery
+from gridloom.kernel.engine import Backend, Engine
 from gridloom.kernel.events.clock import Clock
-from gridloom.kernel.memory import patient_collector
+from gridloom.kernel.memory import infrequent_gc
 from gridloom.model.errors import OUT_OF_MEMORY, InputError
 from gridloom.model.hosts.host import Host
 from gridloom.protocol.output import Failure
 from gridloom.protocol.plan import Plan
-from gridloom.simclock.cpu.processor import WatchedCpu
+from gridloom.simclock.cpu.processor import MonitoredCpu
 from gridloom.simclock.links.sharing import LinkSharing
 
 MAX_BACKLOG = 2_000_000
@@ -59,7 +59,7 @@ def serve(plan_of: Callable[[str], AbstractContextManager[Plan]]) -> None:
     inbox: asyncio.Queue[Any] = asyncio.Queue()
     listener = pipes.listen(orders, lambda order: loop.call_soon_threadsafe(inbox.put_nowait, order))
     try:
-        with plan_of(setup.scenario) as plan, patient_collector():
+        with plan_of(setup.scenario) as plan, infrequent_gc():
             loop.run_until_complete(Node(loop, plan, berth, setup, inbox, notices).run())
     except (InputError, OSError, sqlite3.Error) as error:
         _write(notices, control.Refused(str(error)))
@@ -92,11 +92,11 @@ class Node:
         self._berth, self._setup, self._inbox, self._notices = berth, setup, inbox, notices
         self._disk = SqliteDisk(Path(berth.stores, f"node-{setup.node}.sqlite"), conditions.fleet)
         self._journal = Journal(self._disk if conditions.fleet else None, setup.heard)
-        self._hosts: dict[WatchedCpu, int] = {}
+        self._hosts: dict[MonitoredCpu, int] = {}
         self._places = (i for i, home in enumerate(setup.homes) if home == setup.node)
-        parts = clock, LiveDriver(loop), LinkSharing(clock), self._cpu, self._journal.take, self._disk
-        self._engine = Engine(self._plan, setup.options, Machinery(*parts, setup.node, setup.homes))
-        self._engine.post.other_nodes = [node for node in range(setup.nodes) if node != setup.node]
+        parts = clock, LiveTaskRunner(loop), LinkSharing(clock), self._cpu, self._journal.take, self._disk
+        self._engine = Engine(self._plan, setup.options, Backend(*parts, setup.node, setup.homes))
+        self._engine.router.forwarder.other_nodes = [node for node in range(setup.nodes) if node != setup.node]
         self._sync: Synchroniser | None = None
         if not conditions.real_time:
             self._sync = Synchroniser(setup.node, setup.life, setup.nodes, lookahead(plan))
@@ -106,11 +106,11 @@ class Node:
         self._usage = control.Usage()
         self._sweeper = Sweeper()
         self._measured = self._counted = self._announced = 0.0
-        self._room = MAX_BACKLOG + 20 * len(self._engine.post.mailboxes)
+        self._room = MAX_BACKLOG + 20 * len(self._engine.router.mailboxes)
         self._deaf = setup.life > 0
         self._greeter: asyncio.Task[None] | None = None
         if not conditions.shaping:
-            self._engine.post.real_time = self._pacer.wall_now
+            self._engine.router.real_time = self._pacer.wall_now
 
     async def run(self) -> None:
         self._pass_on()
@@ -127,8 +127,8 @@ class Node:
                 self._answer(order)
         self._finish(order)
 
-    def _cpu(self, clock: Clock, host: Host) -> WatchedCpu:
-        cpu = WatchedCpu(clock, host)
+    def _cpu(self, clock: Clock, host: Host) -> MonitoredCpu:
+        cpu = MonitoredCpu(clock, host)
         self._hosts[cpu] = next(self._places)
         if self._setup.conditions.fleet:
             cpu.touched = self._journal.touched
@@ -143,7 +143,7 @@ class Node:
         if start.absences:
             since_s, until_s = start.absences[-1]
             last_s = math.nextafter(until_s, 0) if until_s <= self._plan.horizon_s else since_s
-            self._engine.rehearse(start.absences, last_s, start.skipped_starts)
+            self._engine.replay_outages(start.absences, last_s, start.skipped_starts)
             self._pacer.excuse(until_s)
         self._finish_systems(start.finished)
         self._deaf = False
@@ -159,7 +159,7 @@ class Node:
         self._journal.forget(poll.heard)
         if time.monotonic() > self._counted + _MEASURE_S:
             self._counted = time.monotonic()
-            self._engine.pass_on_traffic()
+            self._engine.emit_traffic()
         self._commit()
         self._pass_on()
         self._transport.acknowledge()
@@ -182,7 +182,7 @@ class Node:
             self._transport.lost += batch.messages()
         else:
             was_idle = self._engine.idle
-            due_s = self._engine.post.accept(batch.parcels)
+            due_s = self._engine.router.accept(batch.parcels)
             if was_idle and due_s < math.inf:
                 self._pacer.woken_at(due_s)
             if batch.null is not None:
@@ -194,12 +194,12 @@ class Node:
         self._pacer.wake()
 
     def _after_slice(self) -> None:
-        post = self._engine.post
+        router = self._engine.router
         if self._burners is not None:
             self._burners.follow(self._journal.touched)
-        if self._journal.full or (post.outgoing and self._setup.conditions.fleet):
+        if self._journal.full or (router.forwarder.outgoing and self._setup.conditions.fleet):
             self._commit()
-        elif post.outgoing:
+        elif router.forwarder.outgoing:
             self._disk.commit()
         self._send()
         if self._journal.full:
@@ -210,27 +210,27 @@ class Node:
 
     def _send(self) -> None:
         """The slice's messages and a null message, in one batch for each peer."""
-        engine, post = self._engine, self._engine.post
-        targets, null = list(post.outgoing), None
-        if self._sync is not None and post.other_nodes:
+        engine, router = self._engine, self._engine.router
+        targets, null = list(router.forwarder.outgoing), None
+        if self._sync is not None and router.forwarder.other_nodes:
             again = time.monotonic() > self._announced + _NULL_S
-            state = self._pacer.next_event(), not engine.idle, post.first_due, targets, engine.finished
+            state = self._pacer.next_event(), not engine.idle, router.forwarder.first_due, targets, engine.finished
             if null := self._sync.null_message(*state, again):
                 self._announced = time.monotonic()
-        for peer in post.other_nodes if null else targets:
-            self._transport.send(peer, Batch(post.outgoing.get(peer, []), null))
-        if post.outgoing and self._transport.overflowing:
+        for peer in router.forwarder.other_nodes if null else targets:
+            self._transport.send(peer, Batch(router.forwarder.outgoing.get(peer, []), null))
+        if router.forwarder.outgoing and self._transport.overflowing:
             self._fail(f"has over {MAX_QUEUED_BYTES >> 20} MiB of messages waiting for one other node")
-        post.outgoing, post.first_due = {}, NEVER
+        router.forwarder.outgoing, router.forwarder.first_due = {}, NEVER
 
     def _fail(self, text: str) -> None:
         remedy = "Send less at once, or lower --speedup."
         self._clock.fail(Failure(f"node {self._setup.node} {text}. {remedy}", self._clock.now))
 
     def _commit(self) -> None:
-        pulse = self._engine.pulse(max(self._clock.now, self._pacer.reached_s))
-        pulse.lost += self._transport.lost
-        self._journal.write(pulse, self._hosts, dict(self._engine.finished))
+        progress = self._engine.progress(max(self._clock.now, self._pacer.reached_s))
+        progress.lost += self._transport.lost
+        self._journal.write(progress, self._hosts, dict(self._engine.finished))
         self._disk.commit()
 
     def _pass_on(self) -> None:
@@ -247,12 +247,12 @@ class Node:
         return control.Status(*progress, transport.received, transport.unsent_bytes, *pace, transport.cuts())
 
     def _used(self, lag_s: float, last: bool = False) -> control.Usage:
-        usage, post = self._usage, self._engine.post
+        usage, router = self._usage, self._engine.router
         skew = usage.skew
-        skew.max_lag_s = max(skew.max_lag_s, lag_s, post.max_late_s)
-        skew.late_s, skew.max_late_s = post.late_s, post.max_late_s
-        skew.shortest_timeout_s, skew.unsent_bytes = post.shortest_timeout_s, post.unsent_bytes
-        skew.refused = self._transport.refused + post.refused
+        skew.max_lag_s = max(skew.max_lag_s, lag_s, router.max_late_s)
+        skew.late_s, skew.max_late_s = router.late_s, router.max_late_s
+        skew.shortest_timeout_s, skew.unsent_bytes = router.shortest_timeout_s, router.forwarder.unsent_bytes
+        skew.refused = self._transport.refused + router.refused
         usage.cpu_s = time.process_time() + (0.0 if self._burners is None else self._burners.cpu_s)
         if last or time.monotonic() > self._measured + _MEASURE_S:
             self._measured = time.monotonic()

@@ -28,7 +28,7 @@ from gridloom.scenario.build import Scenario, built
 from gridloom.scenario.changes import parse_changes
 from gridloom.scenario.document import Source, open_document
 from gridloom.scenario.usercode import IMPORTING
-from gridloom.simclock.runtime import play
+from gridloom.simclock.runtime import run_virtual
 from gridloom.version import __version__
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ def run(
         stack.enter_context(stopping_on_signals(watcher))
         with closing(collector):
             with watcher.showing(plan, loaded.systems):
-                ending = live_run.play(options, folder, watcher) if live_run else play(plan, options, watcher)
+                ending = live_run.play(options, folder, watcher) if live_run else run_virtual(plan, options, watcher)
             verdict = judge(plan, ending, collector)
         warnings = list(dict.fromkeys(warnings + verdict.warnings))
         summary |= verdict.summary | {

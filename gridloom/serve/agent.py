@@ -11,9 +11,9 @@ from gridloom.agents.boinc.dispatcher import Report
 from gridloom.agents.boinc.projects import ProjectSetup
 from gridloom.agents.boinc.server import Server
 from gridloom.agents.boinc.units import UNTIED
-from gridloom.kernel.engine import Engine, Machinery
+from gridloom.kernel.engine import Backend, Engine
 from gridloom.kernel.events.clock import Clock
-from gridloom.kernel.tasks.activity import Driver
+from gridloom.kernel.tasks.activity import TaskRunner
 from gridloom.model.hosts.host import Host
 from gridloom.model.workload import Bag, IdenticalTasks, Task, Workload
 from gridloom.protocol.codec import pack_value, unpack_value
@@ -113,7 +113,7 @@ class Life:
         params = {"setup": replace(setup, workload=_Inputs(state, flop)), "born": self._born}
         plan = endless_plan([Host("here")], [Placement("server", "boinc", ProjectServer, [0], [params])])
         clock = Clock()
-        self._engine = Engine(plan, Options(), Machinery(clock, Driver(), LinkSharing(clock), Cpu, self._take, self))
+        self._engine = Engine(plan, Options(), Backend(clock, TaskRunner(), LinkSharing(clock), Cpu, self._take, self))
         self._advance(0.0)
 
     def reach(self, now: float) -> None:
@@ -124,7 +124,7 @@ class Life:
 
     def rows(self) -> Iterator[tuple[str, dict[str, Any]]]:
         """Those that the agent has written since the last call, each with its table."""
-        self._take(self._engine.pulse(self._engine.clock.now))
+        self._take(self._engine.progress(self._engine.clock.now))
         taken, self._rows = self._rows, []
         return ((rows.table, dict(zip(rows.columns, row, strict=True))) for rows in taken for row in rows.rows)
 

@@ -1,4 +1,4 @@
-"""Model time, and the order in which things happen in it."""
+"""Model time and the event loop."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ MAX_RANK: Final = (1 << 20) - 2
 
 
 class Clock:
-    """Runs events in order. It has no pace of its own: a runtime says how far it may go.
+    """Fires events in order. It never waits: a runtime says how far it may advance.
 
     Timed events fire by time, at equal times by rank, and then in the order they were scheduled. The usual rank is 0.
     Whatever an event makes ready (a task that can go on, a callback) runs before the next timed event.
@@ -28,7 +28,7 @@ class Clock:
         self.current: object = None
         """The agent whose code is running, if any."""
         self.pending: i64 = 0
-        """Tasks, jobs, timers, messages and starts that agents still have coming."""
+        """The number of agents' tasks, jobs, timers, messages and starts that are still to come."""
         self.idle_until = math.inf
         """While nothing is pending, only events before this time fire."""
         self.steps_at_instant: i64 = 0

@@ -1,4 +1,4 @@
-"""What the clock fires."""
+"""The base class of everything in the event queue."""
 
 from __future__ import annotations
 
@@ -25,5 +25,5 @@ class Event:
         raise NotImplementedError
 
     def working_set(self) -> object:
-        """The memory that it will probably touch, for the queue to fetch ahead of time."""
+        """The memory that it will probably touch, for the queue to prefetch."""
         return None

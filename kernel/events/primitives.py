@@ -1,7 +1,7 @@
-"""The only parts of the kernel with two implementations, which give the same results.
+"""The only functions of the kernel that have two implementations: these, and those in C in `native/`.
 
-Where compiled code calls a function of this module, the build puts a direct call of its twin in `native/`, going by the
-annotations here. A queue or stepper must therefore stay within compiled code, or outside it.
+Both give the same results. Where compiled code calls one of these, setup.py makes it call the C version directly, with
+the types of the annotations here. So a queue or stepper must not pass between compiled and uncompiled code.
 """
 
 from __future__ import annotations
@@ -123,7 +123,7 @@ def pack_float(buffer: bytearray, offset: i32, value: float) -> None:
     _pack_float(buffer, offset, 0xCB, value)
 
 
-def survey(root: Any) -> Any:
+def find_working_set(root: Any) -> Any:
     """In C, a working set: where in memory the objects lie that `root` leads to, and that few others refer to."""
     return None
 

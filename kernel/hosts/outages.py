@@ -1,4 +1,4 @@
-"""A host's interruptions, whether they come from its availability or from faults, and what they do to its agents."""
+"""A host's outages, from its availability or from faults: they suspend, pause or crash its agents."""
 
 from __future__ import annotations
 
@@ -7,35 +7,35 @@ from array import array
 from collections.abc import Iterator
 from typing import Any, Final
 
-from gridloom.kernel.context import Seat
 from gridloom.kernel.events.clock import LAST, Clock
 from gridloom.kernel.events.event import Event
-from gridloom.kernel.services import Services
+from gridloom.kernel.hosts.context import AgentSlot
+from gridloom.kernel.hosts.services import NodeServices
 from gridloom.kernel.tasks.jobs import Processor
 
 STATES: Final = ("on", "suspend", "pause", "crash")
-_UNBORN: Final = -1
+_NOT_STARTED: Final = -1
 _ON: Final = 0
 _SUSPEND: Final = 1
 _PAUSE: Final = 2
 _CRASH: Final = 3
 _SPANS_AT_ONCE: Final = 64
-_NO_SEATS: Final[list[Seat]] = []
+_NO_SLOTS: Final[list[AgentSlot]] = []
 _NO_OUTAGES: Final[list[Outage]] = []
 
 
-class Site(Event):
-    """One host. Where interruptions overlap, the gravest counts.
+class HostState(Event):
+    """Whether one host is on, suspended, paused or crashed. Where outages overlap, the later of those states counts.
 
-    An interruption starts after all else that happens at its instant, and ends before all else. So work that fits
+    An outage starts after all else that happens at its instant, and ends before all else. So work that fits
     an available period exactly gets done. Where one ends as another starts, the host is not on in between.
     """
 
-    def __init__(self, services: Services, processor: Processor, traced_as: str | None) -> None:
+    def __init__(self, services: NodeServices, processor: Processor, traced_as: str | None) -> None:
         super().__init__()
         self.services = services
         self.processor = processor
-        self.seats: list[Seat] = _NO_SEATS
+        self.slots: list[AgentSlot] = _NO_SLOTS
         self._outages: list[Outage] = _NO_OUTAGES
         """Both stay shared and empty until there is something to put in."""
         self.upcoming: dict[float, list[Outage]] | None = None
@@ -43,7 +43,7 @@ class Site(Event):
         self._traced_as = traced_as
         self._off_until = 0.0
         self.crashes = 0
-        self._state = _UNBORN
+        self._state = _NOT_STARTED
         self._suspends = 0
         self._pauses = 0
         self._crashes = 0
@@ -59,28 +59,28 @@ class Site(Event):
         return self.services.horizon_s
 
     def interrupt(self, kind: str, spans: Iterator[tuple[float, float]]) -> None:
-        """Adds a source of interruptions, whose spans come in order and apart. Call it once the seats are placed."""
+        """Adds a source of interruptions, whose spans come in order and apart. Call it once the agents are placed."""
         if not self._outages:
             self._outages = []
         elif self.upcoming is None:
             only = self._outages[0]
             self.upcoming = {only.time: [only]} if only.is_upcoming() else {}
-        for seat in self.seats:
-            seat.crashes |= kind == "crash"
+        for slot in self.slots:
+            slot.crashes |= kind == "crash"
         self._outages.append(Outage(self, STATES.index(kind), spans))
         self._outages[-1].wait_for_next()
 
     def is_interrupted(self) -> bool:
         return bool(self._outages)
 
-    def dismiss(self, system: str) -> None:
+    def remove_system(self, system: str) -> None:
         """Never starts the agents of a system again."""
-        self.seats = [seat for seat in self.seats if seat.role.system != system]
-        if not self.seats:
+        self.slots = [slot for slot in self.slots if slot.group.system != system]
+        if not self.slots:
             self.clock.pending -= int(self._start_to_come)
             self._start_to_come = False
             for outage in self._outages:
-                outage.restart_nobody()
+                outage.cancel_restart()
 
     def count(self, state: int, change: int, until: float) -> None:
         if state == _SUSPEND:
@@ -94,11 +94,11 @@ class Site(Event):
 
     def fire(self) -> None:
         """The second half of a pause, once `on_pause` has run. The pause may have ended at this same instant."""
-        for seat in self.seats:
-            if seat.port is not None and self._state == _PAUSE:
-                seat.port.freeze()
+        for slot in self.slots:
+            if slot.context is not None and self._state == _PAUSE:
+                slot.context.pause()
 
-    def settle(self) -> None:
+    def update_state(self) -> None:
         before = self._state
         state = _CRASH if self._crashes else _PAUSE if self._pauses else _SUSPEND if self._suspends else _ON
         if state != before:
@@ -106,39 +106,39 @@ class Site(Event):
             if self._traced_as is not None:
                 self.services.tracer.write("state", self._traced_as, {"state": STATES[state]})
             self.processor.switch(state == _ON)
-            for seat in self.seats:
-                self._move(seat, before, state)
+            for slot in self.slots:
+                self._apply_to(slot, before, state)
             if state == _PAUSE:
                 self.clock.schedule_first(self, self.clock.now)
-            elif state == _CRASH and before != _UNBORN:
+            elif state == _CRASH and before != _NOT_STARTED:
                 self.crashes += 1
-        to_come = bool(self.seats) and self.seats[0].port is None and self._off_until <= self.horizon
+        to_come = bool(self.slots) and self.slots[0].context is None and self._off_until <= self.horizon
         self.clock.pending += int(to_come) - int(self._start_to_come)
         self._start_to_come = to_come
 
-    def _move(self, seat: Seat, before: int, state: int) -> None:
-        port = seat.port
+    def _apply_to(self, slot: AgentSlot, before: int, state: int) -> None:
+        context = slot.context
         if state >= _PAUSE:
-            seat.reachable_since = math.inf
+            slot.reachable_since = math.inf
             if state == _CRASH:
-                seat.kill()
+                slot.kill()
         else:
-            seat.reachable_since = min(seat.reachable_since, self.clock.now)
-            if port is None:
-                seat.start()
+            slot.reachable_since = min(slot.reachable_since, self.clock.now)
+            if context is None:
+                slot.start()
             elif before != _ON:
-                port.hook("on_resume", ())
-                port.thaw()
-        if seat.port is not None and state != _ON:
-            seat.port.hook("on_pause", (STATES[state],))
+                context.call_hook("on_resume", ())
+                context.resume()
+        if slot.context is not None and state != _ON:
+            slot.context.call_hook("on_pause", (STATES[state],))
 
 
 class Outage(Event):
     """Fires at the start and at the end of each span in turn."""
 
-    def __init__(self, site: Site, state: int, spans: Iterator[tuple[float, float]]) -> None:
+    def __init__(self, host_state: HostState, state: int, spans: Iterator[tuple[float, float]]) -> None:
         super().__init__()
-        self._site = site
+        self._site = host_state
         self._state = state
         self._spans: Iterator[tuple[float, float]] | None = spans
         self._drawn: Any = None
@@ -148,7 +148,7 @@ class Outage(Event):
         self._restarts = 0
 
     def wait_for_next(self) -> None:
-        site = self._site
+        host_state = self._site
         if not self._drawn:
             self._draw()
             if not self._drawn:
@@ -156,43 +156,45 @@ class Outage(Event):
         start: float = self._drawn.pop()
         self._end = self._drawn.pop()
         # A crash that ends within the run starts the agents again, so they have not finished before it.
-        self._restarts = int(self._state == _CRASH and self._end <= site.horizon and bool(site.seats))
-        site.clock.pending += self._restarts
+        self._restarts = int(self._state == _CRASH and self._end <= host_state.horizon and bool(host_state.slots))
+        host_state.clock.pending += self._restarts
         if start > 0:
-            if site.upcoming is not None:
-                site.upcoming.setdefault(start, []).append(self)
-            site.clock.schedule_last(self, start)
+            if host_state.upcoming is not None:
+                host_state.upcoming.setdefault(start, []).append(self)
+            host_state.clock.schedule_last(self, start)
         else:
             self._begin()
 
     def fire(self) -> None:
-        site = self._site
-        if not self._begun and site.processor.round_off():
-            site.services.post.enter_cycle(0)
-            site.clock.schedule_last(self, self.time)
+        host_state = self._site
+        if not self._begun and host_state.processor.end_job_if_due():
+            host_state.services.router.enter_cycle(0)
+            host_state.clock.schedule_last(self, self.time)
             return
         ending = self._begun
         if not ending:
-            site.services.post.enter_cycle(LAST)  # What `on_pause` sends finds all that go off at this instant off.
-        if site.upcoming is not None:
-            for outage in site.upcoming.pop(self.time, []):
+            host_state.services.router.enter_cycle(
+                LAST
+            )  # What `on_pause` sends finds all that go off at this instant off.
+        if host_state.upcoming is not None:
+            for outage in host_state.upcoming.pop(self.time, []):
                 outage._begin()
         elif not ending:
             self._begin()
         if ending:
             self._begun = False
-            site.count(self._state, -1, self._end)
+            host_state.count(self._state, -1, self._end)
             self.wait_for_next()
-        site.settle()
+        host_state.update_state()
 
     def is_upcoming(self) -> bool:
         return self.ticket >= 0 and not self._begun
 
     def working_set(self) -> object:
-        port = self._site.seats[0].port if self._site.seats else None
-        return None if port is None else port.working_set
+        context = self._site.slots[0].context if self._site.slots else None
+        return None if context is None else context.working_set
 
-    def restart_nobody(self) -> None:
+    def cancel_restart(self) -> None:
         self._site.clock.pending -= self._restarts
         self._restarts = 0
 
@@ -210,10 +212,10 @@ class Outage(Event):
         self._drawn = array("d", times)
 
     def _begin(self) -> None:
-        site = self._site
+        host_state = self._site
         self._begun = True
-        self.restart_nobody()
-        site.clock.cancel(self)
-        if self._end <= site.horizon:
-            site.clock.schedule_first(self, self._end)
-        site.count(self._state, 1, self._end)
+        self.cancel_restart()
+        host_state.clock.cancel(self)
+        if self._end <= host_state.horizon:
+            host_state.clock.schedule_first(self, self._end)
+        host_state.count(self._state, 1, self._end)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, MutableMapping
 from typing import Any, Protocol
 
-from gridloom.kernel.tasks.activity import Owner
+from gridloom.kernel.tasks.activity import Incarnation
 from gridloom.protocol.codec import check_storable
 
 
-class Disk(Protocol):
+class StoreBackend(Protocol):
     """Where a runtime keeps stores outside its own memory."""
 
     def load(self, address: str) -> dict[str, Any]: ...
@@ -20,14 +20,14 @@ class Disk(Protocol):
 
 
 class Store(MutableMapping[str, Any]):
-    """The view that one incarnation has. After its crash, its writes go nowhere."""
+    """One incarnation's view of the store. After its crash, its writes are ignored."""
 
-    __slots__ = ("_disk", "_owner", "_values")
+    __slots__ = ("_backend", "_owner", "_values")
 
-    def __init__(self, owner: Owner, values: dict[str, Any], disk: Disk | None) -> None:
+    def __init__(self, owner: Incarnation, values: dict[str, Any], store_backend: StoreBackend | None) -> None:
         self._owner = owner
         self._values = values
-        self._disk = disk
+        self._backend = store_backend
 
     def __getitem__(self, key: str) -> Any:
         return self._values[key]
@@ -37,15 +37,15 @@ class Store(MutableMapping[str, Any]):
             raise TypeError(f"the keys of store are strings, not {key!r}")
         check_storable(value)
         if not self._owner.dead:
-            if self._disk is not None:
-                self._disk.save(self._owner.address, key, value)
+            if self._backend is not None:
+                self._backend.save(self._owner.address(), key, value)
             self._values[key] = value
 
     def __delitem__(self, key: str) -> None:
         if not self._owner.dead:
             del self._values[key]
-            if self._disk is not None:
-                self._disk.delete(self._owner.address, key)
+            if self._backend is not None:
+                self._backend.delete(self._owner.address(), key)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._values)

@@ -1,4 +1,4 @@
-"""What the faults in force do to each message."""
+"""Message faults: decides whether a message is dropped, duplicated or delayed. `Router` then carries that out."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from gridloom.model.faults import MessageFault
 from gridloom.model.random_streams import stream
 
 
-class Weather:
+class FaultInjector:
     def __init__(self, faults: Sequence[MessageFault], seed: int) -> None:
         self._faults = faults
         self._partitions = sorted([fault for fault in faults if fault.partition], key=lambda fault: fault.start_s)
@@ -22,7 +22,7 @@ class Weather:
         self._streams: dict[str, Random] = {}
 
     def delays(self, now: float, sender: str, source: int, target: int) -> list[float]:
-        """The extra delay of each copy of a message that gets through: none if it is lost, two if duplicated."""
+        """The extra delay of each copy of a message that gets through: none if it is dropped, two if duplicated."""
         if now >= self._next_change:
             self._in_force = [fault for fault in self._faults if fault.start_s <= now < fault.end_s]
             edges = [edge for fault in self._faults for edge in (fault.start_s, fault.end_s) if edge > now]

@@ -1,4 +1,4 @@
-"""What a runtime needs from a model of the links."""
+"""The kernel's interface to a link model, which `simclock/links/` implements."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ class Transfer(Event):
     """Bytes to be moved along a route."""
 
     def delivered(self) -> None:
-        """Called once, from an event of the carrier, when the last byte has arrived. It may start transfers."""
+        """Called once, from an event of the link model, when the last byte has arrived. It may start transfers."""
         raise NotImplementedError
 
 
-class Carrier:
-    def carry(self, transfer: Transfer, route: Route, size: float) -> None:
-        """Starts moving `size` > 0 bytes now, on a route of finite bandwidth. Its latency is already spent."""
+class LinkModel:
+    def start_transfer(self, transfer: Transfer, route: Route, size: float) -> None:
+        """Starts moving `size` > 0 bytes now, on a route of finite bandwidth. Its latency has already passed."""
         raise NotImplementedError

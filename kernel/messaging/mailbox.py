@@ -1,62 +1,30 @@
-"""Agents' mailboxes, and the counts of what passes through them.
+"""Agents' addresses, and the routes between them.
 
-A run may have millions, so what all agents of a name share is in their `Role`, and only those that use the network have
-an `Account`.
+A run may have millions of agents. So what all agents of one name share is in their `AgentGroup`, and only those that
+use the network have a `NetworkState`.
 """
 
 from __future__ import annotations
 
 import math
-import zlib
-from typing import TYPE_CHECKING, Any, Final
+from collections.abc import Callable
+from typing import Any
 
 from mypy_extensions import i32
 
+from gridloom.kernel.messaging.counters import AgentCounter, TypeCounter
 from gridloom.model.network.routes import Network, Route
 from gridloom.model.sequences import Repeated
-from gridloom.protocol.message import Message, encode, encode_in_order
+from gridloom.protocol.message import Message
 from gridloom.protocol.plan import Placement
 
-if TYPE_CHECKING:
-    from gridloom.kernel.messaging.envelope import Envelope
-    from gridloom.kernel.services import Services
 
-_encode_in_order: Final[Any] = encode_in_order
-
-
-class Tally:
-    """The messages of one type that one system has sent."""
-
-    def __init__(self, kind: Any) -> None:
-        self.count = 0
-        self.bytes = 0.0
-        self.type_id = float(zlib.crc32(kind.__name__.encode()))
-        self.states_size: bool = kind.wire_size is not Message.wire_size
-        self.encoded = b""
-        """The last message whose size was asked, unless the type states its own."""
-        self._last: object = None
-
-    def size_of(self, message: Any) -> float:
-        if self.states_size:
-            size = float(message.wire_size())
-            if not 0 <= size < math.inf:
-                raise ValueError(
-                    f"{type(message).__name__}.wire_size() returned {size}, which is not a number of bytes"
-                )
-            return size
-        if message is not self._last:
-            try:
-                self.encoded = _encode_in_order(message)
-            except TypeError:  # It has a set that cannot be sorted, whose order may differ between equal runs.
-                self.encoded = bytes(len(encode(message)))
-            self._last = message
-        return float(len(self.encoded))
-
-
-class Role:
+class AgentGroup:
     """The agents of one name. Their mailboxes have the `count` numbers from `first` on."""
 
-    def __init__(self, placement: Placement, first: int, services: Services, tallies: dict[type, Tally]) -> None:
+    def __init__(
+        self, placement: Placement, first: int, host_names: Callable[[], list[str]], counters: dict[type, TypeCounter]
+    ) -> None:
         self.name: str = placement.name
         self.system: str = placement.system
         self.agent_class: Any = placement.agent
@@ -65,82 +33,78 @@ class Role:
         self._common_params: Any = self._params.value if isinstance(self._params, Repeated) else None
         self.first = first
         self.count = len(placement.hosts)
-        self.services = services
-        self.tallies = tallies
+        self.host_names = host_names
+        self._counters = counters
         self.addresses: tuple[str, ...] | None = None
-        """Once an agent has asked for them."""
+        """None until an agent asks for them."""
 
     def params(self, index: int) -> Any:
         return self._params[index] if self._common_params is None else self._common_params
 
-    def tally(self, kind: type) -> Tally:
-        tally = self.tallies.get(kind)
-        if tally is None:
-            tally = self.tallies[kind] = Tally(kind)
-        return tally
+    def counter(self, kind: type) -> TypeCounter:
+        counter = self._counters.get(kind)
+        if counter is None:
+            counter = self._counters[kind] = TypeCounter(kind)
+        return counter
 
 
-class Account:
-    """One agent's traffic since it was last told of, and its routes to the host that it last dealt with."""
+class NetworkState(AgentCounter):
+    """An agent's traffic, and its cached routes to and from one other host. One object saves a cache miss."""
 
-    def __init__(self) -> None:
-        self.counted = False
-        self.sent = 0
-        self.sent_bytes = 0.0
-        self.received = 0
-        self.received_bytes = 0.0
+    def __init__(self, host: i32) -> None:
+        super().__init__(host)
         self.other_host: i32 = -1
         self.out: Route | None = None
         self.back: Route | None = None
 
 
 class Mailbox:
-    """An agent's place in the run, which outlives its crashes. Every node knows all of them."""
+    """Where an agent's messages go. Every node has one for every agent of the run."""
 
-    def __init__(self, number: i32, role: Role, host_index: i32, node: i32, crowd: i32) -> None:
-        self.role = role
+    def __init__(self, number: i32, group: AgentGroup, host_index: i32, node: i32, group_size: i32) -> None:
+        self.group = group
         self.reachable_since = math.inf
         self._address: str | None = None
-        self._account: Account | None = None
+        self._network: NetworkState | None = None
         self.number = number
         self.host_index = host_index
         self.node = node
-        self.crowd = crowd
+        self.group_size = group_size
         """The size of the smallest group of hosts that its host is in."""
         self.traced = False
 
     @property
     def address(self) -> str:
         if self._address is None:
-            self._address = f"{self.role.name}@{self.host_name()}"
+            self._address = f"{self.group.name}@{self.host_name()}"
         return self._address
 
     def host_name(self) -> str:
-        return self.role.services.host_names()[self.host_index]
+        return self.group.host_names()[self.host_index]
 
-    def account(self) -> Account:
-        if self._account is None:
-            self._account = Account()
-        return self._account
+    def network(self) -> NetworkState:
+        if self._network is None:
+            self._network = NetworkState(self.host_index)
+        return self._network
 
-    def deliver(self, envelope: Envelope) -> None:
+    def deliver(self, source: Mailbox, message: Message, request_id: int, flags: int) -> None:
+        """Gives a message to the agent. Only an `AgentSlot`, whose agent runs on this node, can."""
         raise NotImplementedError
 
 
 def route_between(source: Mailbox, target: Mailbox, network: Network) -> Route:
-    """The end in the larger group keeps it: a client has few servers, but a server many clients."""
-    outward = source.crowd >= target.crowd
-    keeper = source if outward else target
+    """The end in the larger group of hosts caches the route: a client has few servers, but a server many clients."""
+    outward = source.group_size >= target.group_size
     other = target.host_index if outward else source.host_index
-    routes = keeper.account()
-    if routes.other_host != other:
-        routes.other_host = other
-        routes.out = routes.back = None
-    route = routes.out if outward else routes.back
+    cache = (source if outward else target).network()
+    if cache.other_host != other:
+        cache.other_host = other
+        cache.out = cache.back = None
+    route = cache.out if outward else cache.back
     if route is None:
-        route = network.hindrances(source.host_index, target.host_index)
+        route = network.effective_route(source.host_index, target.host_index)
         if outward:
-            routes.out = route
+            cache.out = route
         else:
-            routes.back = route
+            cache.back = route
     return route

@@ -1,4 +1,4 @@
-"""What an agent has answered, so that a repeated message does not run its handler again."""
+"""The replies of `@handles(..., once=True)`, so that a repeated message does not run its handler again."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from gridloom.protocol.message import Message
 REPLIES_KEPT: Final = 16_384
 
 
-class Replies:
-    """A ring of the latest messages. It gets its index only once a repeat has come, as in most runs none does."""
+class ReplyCache:
+    """A ring buffer of the latest requests. Its index is built when the first repeat comes; in most runs none does."""
 
     def __init__(self) -> None:
         self._keys: list[int] = []

@@ -7,118 +7,120 @@ from typing import Any
 
 from mypy_extensions import mypyc_attr
 
-from gridloom.kernel.messaging.envelope import AGAIN, REPEATED, REPLY, Envelope
+from gridloom.kernel.messaging.envelope import MAYBE_SEEN, REPLY, RESENT
 from gridloom.kernel.messaging.mailbox import Mailbox
-from gridloom.kernel.messaging.reply_cache import Replies
-from gridloom.kernel.messaging.router import Post
-from gridloom.kernel.tasks.activity import Owner
-from gridloom.kernel.tasks.awaitables import Wait, needs_a_task
+from gridloom.kernel.messaging.reply_cache import ReplyCache
+from gridloom.kernel.messaging.router import Router
+from gridloom.kernel.tasks.activity import Incarnation, Waitable, needs_a_task
 from gridloom.kernel.tasks.timers import next_tick
+from gridloom.protocol.context import Request
 from gridloom.protocol.message import Message
 
 
-class Desk:
-    """The message traffic of one incarnation."""
+class RpcEndpoint:
+    """Sends and receives the messages of one incarnation, and matches replies to requests."""
 
-    def __init__(self, owner: Owner, mailbox: Mailbox, post: Post, incarnation: int) -> None:
+    def __init__(self, owner: Incarnation, mailbox: Mailbox, router: Router, incarnation: int) -> None:
         self.owner = owner
         self.mailbox = mailbox
-        self.post = post
-        self._latest: Request | None = None
-        self._earlier: dict[int, Request] | None = None
+        self.router = router
+        self._latest: PendingRequest | None = None
+        self._earlier: dict[int, PendingRequest] | None = None
         """Most agents have one request open at a time, and need no table."""
         # Ids start afresh above all earlier incarnations', so that a reply to one of those matches nothing.
-        self._last_exchange = incarnation << 36
-        self._replies: Replies | None = None
+        self._last_request_id = incarnation << 36
+        self._replies: ReplyCache | None = None
 
-    def new_exchange(self) -> int:
-        self._last_exchange += 1
-        return self._last_exchange
+    def new_request_id(self) -> int:
+        self._last_request_id += 1
+        return self._last_request_id
 
-    def expect(self, request: Request) -> None:
+    def expect(self, request: PendingRequest) -> None:
         if self._latest is not None:
             if self._earlier is None:
                 self._earlier = {}
-            self._earlier[self._latest.exchange] = self._latest
+            self._earlier[self._latest.request_id] = self._latest
         self._latest = request
 
-    def forget(self, request: Request) -> None:
+    def forget(self, request: PendingRequest) -> None:
         if request is self._latest:
             self._latest = None
         elif self._earlier is not None:
-            self._earlier.pop(request.exchange, None)
+            self._earlier.pop(request.request_id, None)
 
-    def send(self, target: Mailbox, message: Message, exchange: int, flags: int) -> None:
+    def send(self, target: Mailbox, message: Message, request_id: int, flags: int) -> None:
         if not self.owner.dead:
-            self.post.send(self.mailbox, target, message, exchange, flags)
+            self.router.send(self.mailbox, target, message, request_id, flags)
 
-    def receive(self, agent: Any, envelope: Envelope) -> None:
-        message = envelope.message
-        is_reply = envelope.flags & REPLY != 0
+    def receive(self, agent: Any, source: Mailbox, message: Message, request_id: int, flags: int) -> None:
+        """Completes the request that the message answers, or else calls the agent's handler and sends its reply."""
+        is_reply = flags & REPLY != 0
         if is_reply:
             request = self._latest
-            if request is None or request.exchange != envelope.exchange:
-                request = None if self._earlier is None else self._earlier.get(envelope.exchange)
+            if request is None or request.request_id != request_id:
+                request = None if self._earlier is None else self._earlier.get(request_id)
             if request is not None:
                 request.reply = message
                 request.finish()
                 return
-        handler = _handler_among(self.mailbox.role.handlers, type(message))
+        handler = _handler_among(self.mailbox.group.handlers, type(message))
         if handler is None:
             if is_reply:
                 return
             kind = type(message).__name__
-            raise TypeError(f"{envelope.source.address} sent a {kind}, but no method has @handles({kind})")
+            raise TypeError(f"{source.address} sent a {kind}, but no method has @handles({kind})")
         name, once = handler
         place = -1
         if once and not is_reply:
             replies = self._replies
             if replies is None:
-                replies = self._replies = Replies()
-            key = self._key(envelope)
-            place = replies.find(key, envelope.flags & AGAIN != 0)
+                replies = self._replies = ReplyCache()
+            key = self._key(source, request_id)
+            place = replies.find(key, flags & MAYBE_SEEN != 0)
             if place >= 0:
-                self._answer(envelope, replies.reply_at(place), -1)
+                self._answer(source, request_id, flags, replies.reply_at(place), -1)
                 return
             place = replies.add(key)
-        result = getattr(agent, name)(message, envelope.source.address)
+        result = getattr(agent, name)(message, source.address)
         if needs_a_task(result):
-            self._answer_later(envelope, result, place)
+            self._answer_later(source, request_id, flags, result, place)
         else:
-            self._answer(envelope, result, place)
+            self._answer(source, request_id, flags, result, place)
 
-    def _answer_later(self, envelope: Envelope, awaitable: object, place: int) -> None:
-        self.owner.driver.spawn(self.owner, awaitable, lambda result: self._answer(envelope, result, place))
+    def _answer_later(self, source: Mailbox, request_id: int, flags: int, awaitable: object, place: int) -> None:
+        self.owner.runner.spawn(
+            self.owner, awaitable, lambda result: self._answer(source, request_id, flags, result, place)
+        )
 
-    def _answer(self, envelope: Envelope, result: object, place: int) -> None:
-        """The reply is kept at that place among the others, unless it is -1."""
+    def _answer(self, source: Mailbox, request_id: int, flags: int, result: object, place: int) -> None:
+        """Sends what a handler returned. `place` is its place in the reply cache, or -1."""
         if result is None:
             return
-        reply = self.post.censor.checked(result)
-        if envelope.flags & REPLY:
-            self.send(envelope.source, reply, 0, REPLY)  # The envelope's id is ours, and means nothing there.
+        reply = self.router.validator.checked(result)
+        if flags & REPLY:
+            self.send(source, reply, 0, REPLY)  # The id was one of this agent's own, and means nothing there.
             return
         if place >= 0 and self._replies is not None:
-            self._replies.keep(place, self._key(envelope), reply)
-        self.send(envelope.source, reply, envelope.exchange, REPLY | envelope.flags & REPEATED)
+            self._replies.keep(place, self._key(source, request_id), reply)
+        self.send(source, reply, request_id, REPLY | flags & RESENT)
 
-    def _key(self, envelope: Envelope) -> int:
-        return envelope.exchange * len(self.post.mailboxes) + int(envelope.source.number)
+    def _key(self, source: Mailbox, request_id: int) -> int:
+        return request_id * len(self.router.mailboxes) + int(source.number)
 
 
 @mypyc_attr(free_list_len=1)
-class Request(Wait):
+class PendingRequest(Waitable, Request):
     """One timer serves both for the repeats and for the time-out. Either is infinite when it is not wanted."""
 
-    def __init__(self, desk: Desk, target: Mailbox, message: Message, timeout: float, resend: float) -> None:
-        super().__init__(desk.owner)
-        self._desk = desk
+    def __init__(self, endpoint: RpcEndpoint, target: Mailbox, message: Message, timeout: float, resend: float) -> None:
+        super().__init__(endpoint.owner)
+        self._endpoint = endpoint
         self.target = target
-        self.reply: Message | None = None
+        self.reply: Any = None
         self._message = message
         self._timeout = timeout
         self._resend = resend
-        self.exchange = 0
+        self.request_id = 0
         self.began = 0.0
         self._repeats = 0
         self._timed_out = False
@@ -126,17 +128,17 @@ class Request(Wait):
 
     def begin(self) -> None:
         self.began = self.owner.clock.now
-        self.exchange = self._desk.new_exchange()
-        self._desk.expect(self)
+        self.request_id = self._endpoint.new_request_id()
+        self._endpoint.expect(self)
         self._send()
 
-    def act(self) -> None:
+    def run(self) -> None:
         if self.owner.clock.now < self.began + self._timeout:
             self._send()
             return
-        post = self._desk.post
-        if self.target.node != post.node:
-            post.shortest_timeout_s = min(post.shortest_timeout_s, self._timeout)
+        router = self._endpoint.router
+        if self.target.node != router.node:
+            router.shortest_timeout_s = min(router.shortest_timeout_s, self._timeout)
         self._timed_out = True
         self.finish()
 
@@ -150,7 +152,7 @@ class Request(Wait):
         return TimeoutError(f"{self.target.address} did not answer {kind} within {self._timeout:g} s")
 
     def finish(self) -> None:
-        self._desk.forget(self)
+        self._endpoint.forget(self)
         super().finish()
 
     def _send(self) -> None:
@@ -158,10 +160,10 @@ class Request(Wait):
         wake = self.began + self._timeout
         flags = 0
         if self._resend < math.inf:
-            flags = REPEATED | AGAIN if self._repeats else REPEATED
+            flags = RESENT | MAYBE_SEEN if self._repeats else RESENT
             self._repeats = next_tick(self.began, self._resend, self._repeats, clock.now)
             wake = min(wake, self.began + self._repeats * self._resend)
-        self._desk.send(self.target, self._message, self.exchange, flags)
+        self._endpoint.send(self.target, self._message, self.request_id, flags)
         if wake < math.inf:
             clock.schedule(self, wake)
 

@@ -1,4 +1,4 @@
-"""Refuses a message that could share state, or that would reach another process as something else."""
+"""Rejects a message that is mutable, or that would change when it is encoded and decoded."""
 
 from __future__ import annotations
 
@@ -12,16 +12,16 @@ from gridloom.protocol.message import Message
 _fields_of: Final[Any] = msgspec.structs.astuple
 
 
-class Kind:
+class _CheckedType:
     def __init__(self, loosely_typed: bool) -> None:
         self.loosely_typed = loosely_typed
         self.passed: object = None
         """The last plain message. Servers send the same one again and again."""
 
 
-class Censor:
+class MessageValidator:
     def __init__(self) -> None:
-        self._kinds: dict[type, Kind] = {}
+        self._kinds: dict[type, _CheckedType] = {}
 
     def checked(self, message: Any) -> Any:
         kind = self._kinds.get(type(message))
@@ -32,7 +32,7 @@ class Censor:
             raise TypeError(f"only a Message can be sent or returned as a reply, not {message!r:.100}")
         check_immutable(message, "")
         if kind is None:
-            self._kinds[type(message)] = Kind(is_loosely_typed(type(message)))
+            self._kinds[type(message)] = _CheckedType(is_loosely_typed(type(message)))
         if kind is None or kind.loosely_typed:
             round_trip(message)
         return message

@@ -1,4 +1,4 @@
-"""The hash by which two runs are known to have recorded and sent the same."""
+"""The run's digest: a hash of everything that agents record and send."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _BATCH_BYTES: Final = 2048 * _FLOAT_BYTES
 
 
 class Digest:
-    """A hash of numbers and texts in order. The numbers go in as msgpack arrays: a call for each would double a run."""
+    """A hash of numbers and texts in order. The numbers are hashed in batches, as msgpack arrays, for speed."""
 
     def __init__(self) -> None:
         self._numbers = bytearray(_BATCH_BYTES)

@@ -29,7 +29,7 @@ class Series:
         self.labels = labels
         self.count = 0
         self.sampled_count = 0
-        self.fresh = False
+        self.unreported = False
         self.sum = 0.0
         self.min = math.inf
         self.max = -math.inf
@@ -39,7 +39,7 @@ class Series:
 
 
 class Layout:
-    """The rows of one table that have the same columns, waiting to be passed on."""
+    """The rows of one table that have the same columns, until they are emitted."""
 
     def __init__(self, number: int, system: str, table: str, columns: tuple[str, ...]) -> None:
         self.number = float(number)
@@ -54,7 +54,7 @@ class Recorder:
         self.digest = Digest()
         self._emit = emit
         self._series: list[Series] = []
-        self._fresh: list[Series] = []
+        self._unreported: list[Series] = []
         self._series_by_key: dict[tuple[str, ...], Series] = {}
         self._last: Series | None = None
         """The latest series without labels, which is usually the next one too."""
@@ -73,9 +73,9 @@ class Recorder:
         total = series.sum + value
         if not -math.inf < total < math.inf:
             raise ValueError(f"record({series.name!r}, {value}): the value, and the sum of all, must be finite numbers")
-        if not series.fresh:
-            series.fresh = True
-            self._fresh.append(series)
+        if not series.unreported:
+            series.unreported = True
+            self._unreported.append(series)
         series.count += 1
         series.sum = total
         if value < series.min:
@@ -97,6 +97,8 @@ class Recorder:
             or not (layout.columns is columns or layout.columns == columns)
         ):
             layout = self._open_layout(system, table, columns)
+        if len(values) != len(columns):
+            raise ValueError(f"row({table!r}, ...) has {len(columns)} columns and {len(values)} cells")
         digest = self.digest
         digest.number(time)
         digest.number(layout.number)
@@ -114,7 +116,7 @@ class Recorder:
         start: list[object] = [time, address]
         layout.rows.append(start + values)
         if len(layout.rows) >= _BATCH:
-            self._pass_on(layout)
+            self._emit_rows(layout)
 
     def totals(self) -> list[Total]:
         return [series.total() for series in self._series if series.count]
@@ -126,27 +128,27 @@ class Recorder:
             series.sampled_count = series.count
         return [series.total() for series in changed]
 
-    def fresh_totals(self) -> list[Total]:
-        """Like `changed_totals`, with a memory of its own, and at a cost that only the changed ones add to."""
-        fresh = self._fresh
-        self._fresh = []
-        for series in fresh:
-            series.fresh = False
-        return [series.total() for series in fresh]
+    def unreported_totals(self) -> list[Total]:
+        """Like `changed_totals`, but for progress reports. It takes no time for the unchanged ones."""
+        unreported = self._unreported
+        self._unreported = []
+        for series in unreported:
+            series.unreported = False
+        return [series.total() for series in unreported]
 
     def flush(self) -> None:
         for layout in self._open_layouts.values():
-            self._pass_on(layout)
+            self._emit_rows(layout)
 
     def _open_layout(self, system: str, table: str, columns: tuple[str, ...]) -> Layout:
         layout = self._layouts.get((system, table, columns)) or self._new_layout(system, table, columns)
         previous = self._open_layouts.get(table)
         if previous is not None and previous is not layout:
-            self._pass_on(previous)  # Rows stay in order of time.
+            self._emit_rows(previous)  # Rows stay in order of time.
         self._open_layouts[table] = layout
         return layout
 
-    def _pass_on(self, layout: Layout) -> None:
+    def _emit_rows(self, layout: Layout) -> None:
         if layout.rows:
             rows = layout.rows
             layout.rows = []
@@ -189,6 +191,8 @@ class Recorder:
                 raise ValueError(f"row({table!r}, ...): on many disks that is the file of the table {other!r}")
         if any(name in _OWN_COLUMNS for name in columns):
             raise ValueError(f"row({table!r}, ...): every row gets time_s and agent; give your column another name")
+        if len(set(columns)) < len(columns):
+            raise ValueError(f"row({table!r}, ...) has two columns of one name")
         too_many_tables = table not in self._open_layouts and len(self._open_layouts) >= MAX_TABLES
         if too_many_tables or len(self._layouts) >= MAX_LAYOUTS:
             raise ValueError(

@@ -1,68 +1,70 @@
-"""What an agent has pending, kept in one list so that a pause can hold it and a crash can end it."""
+"""An incarnation of an agent, and the base classes of its tasks, timers, jobs and requests.
+
+Each incarnation keeps those in one list, so that a pause can postpone them all and a crash can end them all.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import asyncio
+from collections.abc import Callable, Generator, Iterator
 from random import Random
-from typing import TYPE_CHECKING, Any, Final
+from types import CoroutineType
+from typing import Any, Final
 
 from mypy_extensions import i32, mypyc_attr
 
 from gridloom.kernel.events import primitives
 from gridloom.kernel.events.clock import Clock
 from gridloom.kernel.events.event import Event
+from gridloom.protocol.context import Callback, Operation
 
-if TYPE_CHECKING:
-    from gridloom.kernel.tasks.awaitables import Wait
-
-SURVEY_EVERY: Final = 256
+_REFRESH_WORKING_SET_EVERY: Final = 256
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
-class Driver:
-    """What differs between the runtimes: how coroutines are run, and what machine is underneath."""
+class TaskRunner:
+    """Runs agents' coroutines. Each runtime has its own subclass, which also says how real time is measured."""
 
-    def spawn(self, owner: Owner, awaitable: Any, then: Callable[[object], None] | None) -> None:
+    def spawn(self, owner: Incarnation, awaitable: Any, then: Callable[[object], None] | None) -> None:
         """Runs it as a task that nothing awaits. Its result goes to `then`; an exception stops the run."""
         raise NotImplementedError
 
-    def suspend(self, wait: Wait) -> Iterator[Any]:
+    def suspend(self, wait: Waitable) -> Iterator[Any]:
         """The iterator behind `await wait`."""
         raise NotImplementedError
 
-    def stopwatch(self, owner: Owner) -> float:
+    def stopwatch(self, owner: Incarnation) -> float:
         return owner.clock.now
 
     def benchmark(self, work: Callable[[], object], modelled_s: float) -> float:
         return modelled_s
 
 
-class Belongings:
-    """What an incarnation has only if it needs it. A run may have millions that do not."""
+class IncarnationState:
+    """The parts of an incarnation that are created on first use, since millions of agents may never need them."""
 
     def __init__(self) -> None:
         self.store: Any = None
         self.streams: dict[str, Random] = {}
-        self.orphans: list[Any] | None = None
+        self.unretrieved: list[Any] | None = None
         self.generators: Any = None
 
 
-class Owner:
-    """One incarnation of an agent, as its tasks, timers and jobs see it."""
+class Incarnation:
+    """One life of an agent, from its start to its crash or the end of the run. It owns the agent's activities."""
 
-    def __init__(self, clock: Clock, driver: Driver) -> None:
+    def __init__(self, clock: Clock, runner: TaskRunner) -> None:
         self.clock = clock
-        self.driver = driver
+        self.runner = runner
         self.working_set: object = None
         self.newest: Activity | None = None
         self.overdue: list[Activity] | None = None
         """What fell due since the host was paused. None while it is not paused."""
-        self.kept: Belongings | None = None
+        self.optional_state: IncarnationState | None = None
         self.steps: i32 = 0
         self.unawaited: i32 = 0
         self.dead = False
 
-    @property
     def address(self) -> str:
         return ""
 
@@ -70,21 +72,30 @@ class Owner:
         """When the host's clock will show that time."""
         return time
 
-    def belongings(self) -> Belongings:
-        if self.kept is None:
-            self.kept = Belongings()
-        return self.kept
+    def state(self) -> IncarnationState:
+        if self.optional_state is None:
+            self.optional_state = IncarnationState()
+        return self.optional_state
 
-    def freeze(self) -> None:
+    def call(self, action: Callable[[], object]) -> None:
+        result = action.__call__() if isinstance(action, Callback) else action()  # The first compiles to a direct call.
+        if result is not None:
+            self.spawn_if_awaitable(result)
+
+    def spawn_if_awaitable(self, result: object) -> None:
+        if needs_a_task(result):
+            self.runner.spawn(self, result, None)
+
+    def pause(self) -> None:
         if self.overdue is None:
             self.overdue = []
 
-    def thaw(self) -> None:
+    def resume(self) -> None:
         overdue = self.overdue
         self.overdue = None
         if overdue is not None:
             for activity in overdue:
-                if activity.held:
+                if activity.active:
                     self.clock.schedule(activity, self.clock.now)
 
     def kill(self) -> None:
@@ -94,39 +105,39 @@ class Owner:
         self.clock.current = self
         while self.newest is not None:
             self.newest.kill()
-        if self.kept is not None and self.kept.generators is not None:
-            self.kept.generators.close()
+        if self.optional_state is not None and self.optional_state.generators is not None:
+            self.optional_state.generators.close()
         self.clock.current = None
 
 
 @mypyc_attr(weakrefs=True)
 class Activity(Event):
-    """A task, timer, job or request. From `hold` to `release` it keeps the run from ending."""
+    """A task, timer, job or request. From `activate` to `deactivate` it keeps the run from ending."""
 
-    def __init__(self, owner: Owner) -> None:
+    def __init__(self, owner: Incarnation) -> None:
         super().__init__()
         self.owner = owner
         self.older: Activity | None = None
         self.newer: Activity | None = None
-        self.held = False
+        self.active = False
 
-    def hold(self) -> None:
+    def activate(self) -> None:
         owner = self.owner
         if owner.dead:
             return
-        self.held = True
+        self.active = True
         older = self.older = owner.newest
         if older is not None:
             older.newer = self
         owner.newest = self
         owner.clock.pending += 1
 
-    def release(self) -> None:
+    def deactivate(self) -> None:
         clock = self.owner.clock
         clock.cancel(self)
-        if not self.held:
+        if not self.active:
             return
-        self.held = False
+        self.active = False
         clock.pending -= 1
         older = self.older
         newer = self.newer
@@ -139,37 +150,130 @@ class Activity(Event):
         self.older = self.newer = None
 
     def kill(self) -> None:
-        self.release()
+        self.deactivate()
 
     def fire(self) -> None:
-        if not self.held:
+        if not self.active:
             return
         owner = self.owner
         overdue = owner.overdue
         if overdue is None:
             owner.steps += 1
-            if owner.steps == 4 or owner.steps & (SURVEY_EVERY - 1) == 40:
-                owner.working_set = primitives.survey(owner)
+            if owner.steps == 4 or owner.steps & (_REFRESH_WORKING_SET_EVERY - 1) == 40:
+                owner.working_set = primitives.find_working_set(owner)
             owner.clock.current = owner
-            self.act()
+            self.run()
         else:
             overdue.append(self)
 
     def working_set(self) -> object:
         return self.owner.working_set
 
-    def act(self) -> None:
+    def run(self) -> None:
         raise NotImplementedError
 
 
-class Lifeline(Activity):
-    """Stands in the list for a task that a runtime keeps in its own way."""
+class Waitable(Activity, Operation):
+    """An awaitable that needs no asyncio Future: a sleep, a job or a request.
 
-    def __init__(self, owner: Owner, cut: Callable[[], None]) -> None:
+    Like a coroutine, it does nothing until it is awaited. Cancelling a task that awaits it cancels it too.
+    """
+
+    def __init__(self, owner: Incarnation) -> None:
         super().__init__(owner)
-        self._cut = cut
-        self.hold()
+        self.opened = False
+        self.done = False
+        self.cancelled = False
+        self._waiters: Activity | list[Activity] | None = None
+        owner.unawaited += 1
 
-    def kill(self) -> None:
-        self.release()
-        self._cut()
+    def __await__(self) -> Generator[Any, Any, Any]:
+        self.open()
+        steps: Any = self.owner.runner.suspend(self)
+        return steps  # type: ignore[no-any-return]
+
+    def open(self) -> None:
+        if not self.opened:
+            self.opened = True
+            self.owner.unawaited -= 1
+            self.activate()
+            if self.active:
+                self.begin()
+
+    def begin(self) -> None:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """As for a coroutine: says that it will not be awaited after all."""
+        self.cancel()
+
+    def cancel(self) -> None:
+        if not self.opened:
+            self.opened = True
+            self.owner.unawaited -= 1
+        if not self.done:
+            self.cancelled = True
+            self.finish()
+
+    def on_done(self, action: Callable[[], object]) -> None:
+        self.open()
+        callback = _DoneCallback(self, action)
+        callback.activate()
+        self.attach(callback)
+
+    def attach(self, waiter: Activity) -> None:
+        """Makes `waiter` ready when this is done."""
+        waiters = self._waiters
+        if self.done:
+            self.owner.clock.soon(waiter)
+        elif waiters is None:
+            self._waiters = waiter
+        elif isinstance(waiters, list):
+            waiters.append(waiter)
+        else:
+            self._waiters = [waiters, waiter]
+
+    def finish(self) -> None:
+        self.done = True
+        self.deactivate()
+        waiters = self._waiters
+        self._waiters = None
+        if isinstance(waiters, list):
+            for waiter in waiters:
+                self.owner.clock.soon(waiter)
+        elif waiters is not None:
+            self.owner.clock.soon(waiters)
+
+    def value(self) -> object:
+        """What awaiting it gives."""
+        return None
+
+    def failure(self) -> BaseException | None:
+        """What awaiting it raises."""
+        return asyncio.CancelledError() if self.cancelled else None
+
+    def result(self) -> object:
+        error = self.failure()
+        if error is not None:
+            raise error
+        return self.value()
+
+
+@mypyc_attr(free_list_len=1)
+class _DoneCallback(Activity):
+    """The call that `on_done` makes. It costs far less than a task that awaits."""
+
+    def __init__(self, wait: Waitable, action: Callable[[], object]) -> None:
+        super().__init__(wait.owner)
+        self._wait = wait
+        self._action = action
+
+    def run(self) -> None:
+        self.deactivate()
+        if not self._wait.cancelled:
+            self.owner.call(self._action)
+
+
+def needs_a_task(result: object) -> bool:
+    """Whether a handler or an action returned something that only runs if it is awaited."""
+    return type(result) is CoroutineType or (isinstance(result, Waitable) and not result.opened)

@@ -1,94 +1,16 @@
-"""The kernel's awaitables. They need no asyncio Future, yet asyncio takes them wherever it takes a coroutine."""
+"""`Sleep`, and the adapters that let asyncio take a `Waitable` wherever it takes a coroutine."""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Coroutine, Generator
-from types import CoroutineType
+from collections.abc import Callable, Coroutine, Generator
 from typing import Any
 
-from gridloom.kernel.tasks.activity import Activity, Owner
+from gridloom.kernel.tasks.activity import Activity, Incarnation, Waitable
 
 
-class Wait(Activity):
-    """Like a coroutine, it does nothing until it is awaited. Cancelling a task that awaits it cancels it too."""
-
-    def __init__(self, owner: Owner) -> None:
-        super().__init__(owner)
-        self.opened = False
-        self.done = False
-        self.cancelled = False
-        self._waiters: Activity | list[Activity] | None = None
-        owner.unawaited += 1
-
-    def __await__(self) -> Generator[Any, Any, Any]:
-        self.open()
-        steps: Any = self.owner.driver.suspend(self)
-        return steps  # type: ignore[no-any-return]
-
-    def open(self) -> None:
-        if not self.opened:
-            self.opened = True
-            self.owner.unawaited -= 1
-            self.hold()
-            if self.held:
-                self.begin()
-
-    def begin(self) -> None:
-        raise NotImplementedError
-
-    def close(self) -> None:
-        """As for a coroutine: says that it will not be awaited after all."""
-        self.cancel()
-
-    def cancel(self) -> None:
-        if not self.opened:
-            self.opened = True
-            self.owner.unawaited -= 1
-        if not self.done:
-            self.cancelled = True
-            self.finish()
-
-    def attach(self, waiter: Activity) -> None:
-        """Has `waiter` made ready when this is done."""
-        waiters = self._waiters
-        if self.done:
-            self.owner.clock.soon(waiter)
-        elif waiters is None:
-            self._waiters = waiter
-        elif isinstance(waiters, list):
-            waiters.append(waiter)
-        else:
-            self._waiters = [waiters, waiter]
-
-    def finish(self) -> None:
-        self.done = True
-        self.release()
-        waiters = self._waiters
-        self._waiters = None
-        if isinstance(waiters, list):
-            for waiter in waiters:
-                self.owner.clock.soon(waiter)
-        elif waiters is not None:
-            self.owner.clock.soon(waiters)
-
-    def value(self) -> object:
-        """What awaiting it gives."""
-        return None
-
-    def failure(self) -> BaseException | None:
-        """What awaiting it raises."""
-        return asyncio.CancelledError() if self.cancelled else None
-
-    def result(self) -> object:
-        error = self.failure()
-        if error is not None:
-            raise error
-        return self.value()
-
-
-class Sleep(Wait):
-    def __init__(self, owner: Owner, seconds: float) -> None:
+class Sleep(Waitable):
+    def __init__(self, owner: Incarnation, seconds: float) -> None:
         super().__init__(owner)
         self._seconds = seconds
 
@@ -96,14 +18,14 @@ class Sleep(Wait):
         clock = self.owner.clock
         clock.schedule(self, clock.now + self._seconds)
 
-    def act(self) -> None:
+    def run(self) -> None:
         self.finish()
 
 
-class Promise(Activity):
-    """Stands for a wait before a stock asyncio task, which takes it for a future. A real one would cost two steps."""
+class FutureAdapter(Activity):
+    """Looks like a Future to a stock asyncio task that awaits a `Waitable`. A real Future would cost one more step."""
 
-    def __init__(self, wait: Wait, loop: object) -> None:
+    def __init__(self, wait: Waitable, loop: object) -> None:
         super().__init__(wait.owner)
         self._asyncio_future_blocking = True
         self._wait = wait
@@ -118,18 +40,18 @@ class Promise(Activity):
     def add_done_callback(self, wake: object, context: object = None) -> None:
         self._wake = wake
         self._context = context
-        self.hold()
+        self.activate()
         self._wait.attach(self)
 
     def cancel(self, msg: object = None) -> bool:
-        if not self.held:
+        if not self.active:
             return False
         self._cancellation = asyncio.CancelledError() if msg is None else asyncio.CancelledError(msg)
         self._wait.cancel()
         return True
 
-    def act(self) -> None:
-        self.release()
+    def run(self) -> None:
+        self.deactivate()
         self._context.run(self._wake, self)
 
     def result(self) -> None:
@@ -137,19 +59,27 @@ class Promise(Activity):
             raise self._cancellation
 
 
-def promised(wait: Wait, loop: object) -> Generator[Any, None, object]:
-    yield Promise(wait, loop)
+class ExternalTask(Activity):
+    """Represents a stock asyncio task among an incarnation's activities, so that a crash kills it."""
+
+    def __init__(self, owner: Incarnation, kill: Callable[[], None]) -> None:
+        super().__init__(owner)
+        self._kill = kill
+        self.activate()
+
+    def kill(self) -> None:
+        self.deactivate()
+        self._kill()
+
+
+def await_as_future(wait: Waitable, loop: object) -> Generator[Any, None, object]:
+    yield FutureAdapter(wait, loop)
     return wait.result()
 
 
-def needs_a_task(result: object) -> bool:
-    """Whether a handler or an action returned something that only runs if it is awaited."""
-    return type(result) is CoroutineType or (isinstance(result, Wait) and not result.opened)
-
-
 def as_coroutine(awaitable: Any) -> Any:
-    """What a task can drive: a wait is wrapped, and counts as awaited from here on."""
-    if isinstance(awaitable, Wait):
+    """A coroutine for a task to run. A `Waitable` is wrapped in one, and counts as awaited from here on."""
+    if isinstance(awaitable, Waitable):
         awaitable.open()
         return _awaiting(awaitable)
     if not asyncio.iscoroutine(awaitable):
@@ -161,4 +91,4 @@ async def _awaiting(awaitable: Any) -> Any:
     return await awaitable
 
 
-Coroutine.register(Wait)
+Coroutine.register(Waitable)

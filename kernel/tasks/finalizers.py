@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from gridloom.kernel.events.clock import Clock
-from gridloom.kernel.tasks.activity import Owner
-from gridloom.kernel.tasks.failures import abandon_generator, failure_of
+from gridloom.kernel.tasks.activity import Incarnation
+from gridloom.kernel.tasks.failures import close_generator, failure_of
 from gridloom.model.errors import warn_of_unraisable
 
 _FIRST_PRUNE_AT = 256
@@ -27,7 +27,7 @@ class Generators:
 
     def close(self) -> None:
         for generator in [*self.started, *self.unreachable]:
-            abandon_generator(generator)
+            close_generator(generator)
         self.unreachable.clear()
 
 
@@ -38,10 +38,10 @@ class Finalizers:
         self._clock = clock
         self._thread = threading.get_ident()
         self._collecting = False
-        self._owners: dict[int, tuple[weakref.ref[Any], Owner]] = {}
+        self._owners: dict[int, tuple[weakref.ref[Any], Incarnation]] = {}
         """By the generator's id, since Python clears weak references before it calls the finalizer."""
         self._prune_at = _FIRST_PRUNE_AT
-        self._finalize_others: Callable[[Any], object] = abandon_generator
+        self._finalize_others: Callable[[Any], object] = close_generator
 
     @contextmanager
     def installed(self, keep_finalizer: bool = False) -> Iterator[None]:
@@ -68,14 +68,14 @@ class Finalizers:
 
     def _on_first_iteration(self, generator: Any) -> None:
         owner = self._clock.current
-        if not isinstance(owner, Owner):
+        if not isinstance(owner, Incarnation):
             self._owners.pop(id(generator), None)
             return
         if len(self._owners) >= self._prune_at:
             self._owners = {key: entry for key, entry in list(self._owners.items()) if entry[0]() is not None}
             self._prune_at = _FIRST_PRUNE_AT + 2 * len(self._owners)
         self._owners[id(generator)] = weakref.ref(generator), owner
-        own = owner.belongings()
+        own = owner.state()
         if own.generators is None:
             own.generators = Generators()
         own.generators.started[generator] = None
@@ -88,20 +88,20 @@ class Finalizers:
         owner, clock = entry[1], self._clock
         if not self._is_repeatable():
             if not owner.dead:
-                owner.belongings().generators.unreachable.append(generator)
+                owner.state().generators.unreachable.append(generator)
             return
         running, clock.current = clock.current, owner
         try:
             if owner.dead:
-                abandon_generator(generator)
+                close_generator(generator)
             else:
-                owner.driver.spawn(owner, _close(generator), None)
+                owner.runner.spawn(owner, _close(generator), None)
         finally:
             clock.current = running
 
     def _on_unraisable(self, unraisable: Any) -> None:
         owner, error = self._clock.current, unraisable.exc_value
-        if not (isinstance(owner, Owner) and self._is_repeatable() and isinstance(error, Exception)):
+        if not (isinstance(owner, Incarnation) and self._is_repeatable() and isinstance(error, Exception)):
             warn_of_unraisable(unraisable)
         elif not owner.dead:
             self._clock.fail(failure_of(error, owner, self._clock.now))

@@ -1,55 +1,29 @@
-"""What a runtime needs from a model of a host's processor."""
+"""The kernel's interface to a CPU model, which `simclock/cpu/` implements."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
-from gridloom.kernel.tasks.activity import Owner
-from gridloom.kernel.tasks.awaitables import Wait
-from gridloom.kernel.tasks.timers import Sequel
+from gridloom.kernel.tasks.activity import Incarnation, Waitable
+from gridloom.protocol.context import Job
 
 
-class Job(Wait):
-    """A computation. Await it for its end. After `cancel()`, awaiting it raises `CancelledError`."""
-
-    def __init__(self, owner: Owner) -> None:
+class CpuJob(Waitable, Job):
+    def __init__(self, owner: Incarnation) -> None:
         super().__init__(owner)
         self.running = False
         """Whether it has started, and is neither suspended nor done."""
 
-    @property
-    def remaining(self) -> float:
-        """Flop still to do."""
-        raise NotImplementedError
-
-    @property
-    def cpu_s(self) -> float:
-        """Core-seconds used so far."""
-        raise NotImplementedError
-
-    def suspend(self) -> None:
-        """Gives up the processor, keeping the progress made."""
-        raise NotImplementedError
-
-    def resume(self) -> None:
-        raise NotImplementedError
-
-    def on_done(self, action: Callable[[], object]) -> None:
-        """Calls `action` when the job has finished, but not if it is cancelled."""
-        Sequel(self, action)
-
 
 class Processor:
-    """It starts out switched off."""
+    """One host's cores. It is switched off at first."""
 
-    def job(self, owner: Owner, flop: float, cores: float, weight: float) -> Job:
+    def job(self, owner: Incarnation, flop: float, cores: float, weight: float) -> CpuJob:
         """A job that starts when it is opened."""
         raise NotImplementedError
 
     def switch(self, on: bool) -> None:
         raise NotImplementedError
 
-    def round_off(self) -> bool:
+    def end_job_if_due(self) -> bool:
         """If only rounding keeps a job from ending now, makes it due now and returns True."""
         raise NotImplementedError
 

@@ -41,8 +41,8 @@ class Route:
         self.latency = latency
         self.bandwidth = bandwidth
         """That of the slowest link."""
-        self.notes: object = None
-        """What the model of the links has worked out about it."""
+        self.link_states: object = None
+        """A cache for the link model."""
         self.profiles: RouteProfiles | None = None
         """If a link changes over time. The latency and bandwidth above are then only nominal."""
 
@@ -53,7 +53,7 @@ class Network:
         """The route between two hosts, given by their places in the run's list of hosts."""
         raise NotImplementedError
 
-    def hindrances(self, source: int, target: int) -> Route:
+    def effective_route(self, source: int, target: int) -> Route:
         """A route that takes the same time, and may leave out links that have no limit and no latency."""
         return self.route(source, target)
 
@@ -78,7 +78,7 @@ class Star(Network):
             return self._direct
         return Route([self.link(source, 0), self.link(target, 1)])
 
-    def hindrances(self, source: int, target: int) -> Route:
+    def effective_route(self, source: int, target: int) -> Route:
         return self._direct if self._ideal[source] and self._ideal[target] else self.route(source, target)
 
     def least_latency(self, hosts: Sequence[int]) -> float:

@@ -1,22 +1,31 @@
-"""Jobs of equal cores and weight advance alike, so they form one lane with one counter of work.
+"""Jobs of equal cores and weight advance at the same rate, so they form one class with one counter of work done.
 
-A job ends when its lane's counter reaches its tag, and a change costs one pass over a host's lanes, however many jobs
-they hold.
+As in fair queueing, a job ends when its class's counter reaches its finish tag. A change then costs one pass over a
+host's classes, however many jobs they hold.
 """
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from gridloom.simclock.cpu.processor import SharedJob
+from gridloom.kernel.tasks.activity import Incarnation
+from gridloom.kernel.tasks.jobs import CpuJob
 
 
-class Lane:
+class TaggedJob(CpuJob):
+    def __init__(self, owner: Incarnation, flop: float, cores: float, weight: float) -> None:
+        super().__init__(owner)
+        self.cores = cores
+        self.weight = weight
+        self.job_class: JobClass | None = None
+        self.finish_tag = flop
+        """The flop that remain. In a class, it counts from the class's `work`, and `used_s` from its `cpu_s`."""
+        self.used_s = 0.0
+
+
+class JobClass:
     def __init__(self, cores: float, weight: float) -> None:
         self.cores = cores
         self.weight = weight
-        self.jobs: list[SharedJob] = []
+        self.jobs: list[TaggedJob] = []
         """The next to end is the last."""
         self.share = 0.0
         """The cores that each job has."""
@@ -26,28 +35,28 @@ class Lane:
     def size(self) -> float:
         return float(len(self.jobs))
 
-    def add(self, job: SharedJob) -> None:
-        job.lane = self
-        job.tag += self.work
+    def add(self, job: TaggedJob) -> None:
+        job.job_class = self
+        job.finish_tag += self.work
         job.used_s -= self.cpu_s
-        self.jobs.insert(self._place_of(job.tag), job)
+        self.jobs.insert(self._place_of(job.finish_tag), job)
 
-    def remove(self, job: SharedJob) -> None:
+    def remove(self, job: TaggedJob) -> None:
         place = len(self.jobs) - 1
         if self.jobs[place] is not job:
-            place = self.jobs.index(job, self._place_of(job.tag))
+            place = self.jobs.index(job, self._place_of(job.finish_tag))
         del self.jobs[place]
-        job.lane = None
-        job.tag -= self.work
+        job.job_class = None
+        job.finish_tag -= self.work
         job.used_s += self.cpu_s
 
-    def _place_of(self, tag: float) -> int:
-        """The first place whose job ends no later than `tag`."""
+    def _place_of(self, finish_tag: float) -> int:
+        """The first place whose job ends no later than `finish_tag`."""
         low = 0
         high = len(self.jobs)
         while low < high:
             middle = (low + high) >> 1
-            if self.jobs[middle].tag > tag:
+            if self.jobs[middle].finish_tag > finish_tag:
                 low = middle + 1
             else:
                 high = middle

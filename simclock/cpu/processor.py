@@ -1,7 +1,6 @@
 """A host's cores, shared among its running jobs by weight, each up to its own number of cores.
 
-A job that has the host to itself, as most do, is in no lane: with many hosts, each object less to touch is a cache miss
-less.
+A job that has the host to itself, as most do, is in no `JobClass`: with many hosts, that saves a cache miss.
 """
 
 from __future__ import annotations
@@ -11,51 +10,45 @@ import math
 from mypy_extensions import mypyc_attr
 
 from gridloom.kernel.events.clock import Clock
-from gridloom.kernel.tasks.activity import Owner
-from gridloom.kernel.tasks.jobs import Job, Processor
+from gridloom.kernel.tasks.activity import Incarnation
+from gridloom.kernel.tasks.jobs import CpuJob, Processor
 from gridloom.model.hosts.host import Host
 from gridloom.model.profile import Profile
-from gridloom.simclock.cpu.job_classes import Lane
+from gridloom.simclock.cpu.job_classes import JobClass, TaggedJob
 
 
 @mypyc_attr(free_list_len=1)
-class SharedJob(Job):
+class SharedJob(TaggedJob):
     """Of a host's running jobs, only the first to end is queued on the clock."""
 
-    def __init__(self, owner: Owner, cpu: Cpu, flop: float, cores: float, weight: float) -> None:
-        super().__init__(owner)
+    def __init__(self, owner: Incarnation, cpu: Cpu, flop: float, cores: float, weight: float) -> None:
+        super().__init__(owner, flop, cores, weight)
         self.cpu = cpu
-        self.cores = cores
-        self.weight = weight
-        self.lane: Lane | None = None
-        self.tag = flop
-        """The flop that remain. In a lane, it counts from the lane's `work`, and `used_s` from its `cpu_s`."""
-        self.used_s = 0.0
 
     @property
     def remaining(self) -> float:
         done = self._share() * self.cpu.flop_since()
-        return max(0.0, self.tag - (done if self.lane is None else self.lane.work + done))
+        return max(0.0, self.finish_tag - (done if self.job_class is None else self.job_class.work + done))
 
     @property
     def cpu_s(self) -> float:
         used = self._share() * self.cpu.seconds_since()
-        return self.used_s + (used if self.lane is None else self.lane.cpu_s + used)
+        return self.used_s + (used if self.job_class is None else self.job_class.cpu_s + used)
 
     def begin(self) -> None:
         self.cpu.add(self)
 
-    def act(self) -> None:
+    def run(self) -> None:
         """It ends because its time has come, whatever rounding has left of it."""
         self.finish()
-        self.tag = 0.0
+        self.finish_tag = 0.0
 
     def suspend(self) -> None:
         if self.running:
             self.cpu.remove(self)
 
     def resume(self) -> None:
-        if self.held and not self.running:
+        if self.active and not self.running:
             self.cpu.add(self)
 
     def finish(self) -> None:
@@ -67,7 +60,7 @@ class SharedJob(Job):
         super().kill()
 
     def _share(self) -> float:
-        return 0.0 if not self.running else self.cores if self.lane is None else self.lane.share
+        return 0.0 if not self.running else self.cores if self.job_class is None else self.job_class.share
 
 
 class Cpu(Processor):
@@ -78,10 +71,10 @@ class Cpu(Processor):
         self._speed = float(host.speed)
         self._cores = float(host.cores)
         self._profile: Profile | None = host.speed_profile
-        self._first: SharedJob | None = None
+        self._first: TaggedJob | None = None
         """The running job that ends first."""
-        self._lanes: list[Lane] | None = None
-        """In order of cores over weight, the first to reach its cap first. None while no two jobs have met."""
+        self._job_classes: list[JobClass] | None = None
+        """In order of cores over weight, the first to reach its cap first. None while at most one job runs."""
         self._on = False
         self._updated = 0.0
         self._area = 0.0
@@ -92,7 +85,7 @@ class Cpu(Processor):
         self._on_s = 0.0
         self._on_area = 0.0
 
-    def job(self, owner: Owner, flop: float, cores: float, weight: float) -> Job:
+    def job(self, owner: Incarnation, flop: float, cores: float, weight: float) -> CpuJob:
         return SharedJob(owner, self, flop, min(cores, self._cores), weight)
 
     def switch(self, on: bool) -> None:
@@ -104,7 +97,7 @@ class Cpu(Processor):
             self._on_area += sign * self._area
             self._plan()
 
-    def round_off(self) -> bool:
+    def end_job_if_due(self) -> bool:
         first = self._first
         now = self._clock.now
         if first is None or first.ticket < 0 or not now < first.time <= now * (1 + 1e-12):
@@ -135,9 +128,9 @@ class Cpu(Processor):
         if self._first is None:
             self._first = job
         else:
-            if self._lanes is None:
-                self._enlane(self._first)
-            self._enlane(job)
+            if self._job_classes is None:
+                self._classify(self._first)
+            self._classify(job)
         self._plan()
 
     def remove(self, job: SharedJob) -> None:
@@ -146,12 +139,12 @@ class Cpu(Processor):
         if job is self._first:
             self._clock.cancel(job)
             self._first = None
-        lane = job.lane
-        if lane is not None and self._lanes is not None:
-            lane.remove(job)
-            if not lane.jobs:
-                self._lanes.remove(lane)
-                self._lanes = self._lanes or None
+        job_class = job.job_class
+        if job_class is not None and self._job_classes is not None:
+            job_class.remove(job)
+            if not job_class.jobs:
+                self._job_classes.remove(job_class)
+                self._job_classes = self._job_classes or None
             self._plan()
 
     def _peak_speed(self) -> float:
@@ -169,83 +162,85 @@ class Cpu(Processor):
         if self._on and first is not None:
             seconds = now - self._updated
             flop = (area - self._area) * self._speed
-            if self._lanes is None:
-                first.tag -= first.cores * flop
+            if self._job_classes is None:
+                first.finish_tag -= first.cores * flop
                 first.used_s += first.cores * seconds
                 self._busy_s += first.cores * seconds
                 self._done_flop += first.cores * flop
             else:
-                for lane in self._lanes:
-                    lane.work += lane.share * flop
-                    lane.cpu_s += lane.share * seconds
-                    self._busy_s += lane.share * seconds * lane.size()
-                    self._done_flop += lane.share * flop * lane.size()
+                for job_class in self._job_classes:
+                    job_class.work += job_class.share * flop
+                    job_class.cpu_s += job_class.share * seconds
+                    self._busy_s += job_class.share * seconds * job_class.size()
+                    self._done_flop += job_class.share * flop * job_class.size()
         self._updated = now
         self._area = area
 
-    def _enlane(self, job: SharedJob) -> None:
-        if self._lanes is None:
-            self._lanes = []
+    def _classify(self, job: TaggedJob) -> None:
+        if self._job_classes is None:
+            self._job_classes = []
         place = 0
-        for lane in self._lanes:
-            if lane.cores == job.cores and lane.weight == job.weight:
-                lane.add(job)
+        for job_class in self._job_classes:
+            if job_class.cores == job.cores and job_class.weight == job.weight:
+                job_class.add(job)
                 return
-            if lane.cores * job.weight <= job.cores * lane.weight:
+            if job_class.cores * job.weight <= job.cores * job_class.weight:
                 place += 1
-        self._lanes.insert(place, Lane(job.cores, job.weight))
-        self._lanes[place].add(job)
+        self._job_classes.insert(place, JobClass(job.cores, job.weight))
+        self._job_classes[place].add(job)
 
     def _plan(self) -> None:
         """Queues the job that ends first."""
         first = self._first
         if first is not None:
             self._clock.cancel(first)
-        if self._lanes is not None:
-            needed = self._share_out(self._lanes)
+        if self._job_classes is not None:
+            needed = self._share_cores(self._job_classes)
             first = self._first
         else:
-            needed = 0.0 if first is None else first.tag / first.cores
+            needed = 0.0 if first is None else first.finish_tag / first.cores
         if self._on and first is not None:
             area = self._area + max(0.0, needed) / self._speed
             end = area if self._profile is None or area == math.inf else self._profile.time_of(area)
             if end < math.inf:
                 self._clock.schedule(first, end)
 
-    def _share_out(self, lanes: list[Lane]) -> float:
+    def _share_cores(self, job_classes: list[JobClass]) -> float:
         """Water-fills the cores and finds the first job to end. Returns the flop of one core until then."""
         free = self._cores
         weights = 0.0
-        for lane in lanes:
-            weights += lane.weight * lane.size()
+        for job_class in job_classes:
+            weights += job_class.weight * job_class.size()
         least = math.inf
-        for lane in lanes:
-            own = lane.weight * lane.size()
-            lane.share = min(lane.cores, free * (lane.weight / max(weights, own)))
-            free -= lane.share * lane.size()
+        for job_class in job_classes:
+            own = job_class.weight * job_class.size()
+            job_class.share = min(job_class.cores, free * (job_class.weight / max(weights, own)))
+            free -= job_class.share * job_class.size()
             weights -= own
-            needed = (lane.jobs[-1].tag - lane.work) / lane.share if lane.share > 0 else math.inf
+            needed = (
+                (job_class.jobs[-1].finish_tag - job_class.work) / job_class.share if job_class.share > 0 else math.inf
+            )
             if needed <= least:
                 least = needed
-                self._first = lane.jobs[-1]
+                self._first = job_class.jobs[-1]
         return least
 
 
-class WatchedCpu(Cpu):
+class MonitoredCpu(Cpu):
     """For a live node, which reports its hosts' load and may slow them to what the real cores can do."""
 
     def __init__(self, clock: Clock, host: Host) -> None:
         super().__init__(clock, host)
         self._rated_speed = self._speed
-        self.touched: set[WatchedCpu] | None = None
-        """If it is given one, it enters itself there whenever its load may have changed."""
+        self.touched: set[MonitoredCpu] | None = None
+        """If it is given one, it adds itself to it whenever its load may have changed."""
 
     def load(self) -> tuple[float, float, float, float, float]:
         """A time; the core-seconds busy and the flop done up to it; and since then, the busy cores and their speed."""
         cores = 0.0
-        if self._on and self._lanes is not None:
-            for lane in self._lanes:
-                cores += lane.share * lane.size()
+        if self._on and self._job_classes is not None:
+            for job_class in self._job_classes:
+                cores += job_class.share * job_class.size()
         elif self._on and self._first is not None:
             cores = self._first.cores
         return self._updated, self._busy_s, self._done_flop, cores, self._speed

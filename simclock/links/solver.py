@@ -1,14 +1,14 @@
-"""Restores max-min sharing after the starts and ends of one instant, looking only at the links they disturb.
+"""Restores max-min sharing after the starts and ends of one instant, looking only at the links they affect.
 
 Rates are max-min fair exactly when no link is overloaded and each flow crosses a full link on which no flow is faster.
-So a pipe is *balanced* if it has no group and is not overloaded, or if its group uses all that the other flows leave
-and none of those is faster. The solver repairs disturbed pipes, lowest level first, until all are balanced. A repair
-takes into the pipe's group the flows that are too fast, divides what the others leave, and disturbs the pipes where
-that changes a booking.
+So a link is *balanced* if it has no group and is not overloaded, or if its group uses all that the other flows leave
+and none of those is faster. The solver repairs unbalanced links, lowest level first, until all are balanced. A repair
+takes into the link's group the flows that are too fast, divides what the others leave, and queues a repair of each
+link where that changes a reservation.
 
-Repairs come to an end in any order. Of the pipes that would be repaired for ever, take the one with the lowest even
-share of its bandwidth. No repair sets a level below that share, so this pipe's flows come to rest at it, and never
-move again. Leave them out, and the same holds for the next pipe. Rounding is kept out of this by `SLACK`; should that
+Repairs come to an end in any order. Of the links that would be repaired for ever, take the one with the lowest even
+share of its bandwidth. No repair sets a level below that share, so this link's flows come to rest at it, and never
+move again. Leave them out, and the same holds for the next link. `TOLERANCE` keeps rounding out of this; should that
 ever not be enough, the solver raises an error rather than spin or guess.
 """
 
@@ -21,7 +21,7 @@ from typing import Final
 from gridloom.kernel.events.clock import Clock
 from gridloom.kernel.events.event import Event
 from gridloom.simclock.links.heap import Heap
-from gridloom.simclock.links.state import SLACK, Booking, Flow, FreeFlow, Group, Pipe
+from gridloom.simclock.links.state import TOLERANCE, Flow, FlowGroup, FreeFlow, LinkState, Reservation
 
 REPAIRS_PER_FLOW: Final = 10_000
 """Far more than one instant ever needs."""
@@ -33,32 +33,32 @@ class Solver(Event):
     def __init__(self, clock: Clock) -> None:
         super().__init__()
         self._clock = clock
-        self._crowded: list[Pipe] = []
-        self._disturbed: Heap[Pipe] = Heap()
-        self._changed: list[Group] = []
+        self._overloaded: list[LinkState] = []
+        self._unbalanced: Heap[LinkState] = Heap()
+        self._changed: list[FlowGroup] = []
         self._flows = 0
-        self._on_time: Callable[[Group], None] = self._finish
+        self._on_time: Callable[[FlowGroup], None] = self._finish
 
-    def crowded(self, pipe: Pipe) -> None:
-        """Notes that a free flow has started on a pipe without room for it."""
-        self._crowded.append(pipe)
+    def overloaded(self, link: LinkState) -> None:
+        """Notes that a free flow has started on a link without room for it."""
+        self._overloaded.append(link)
         self._wake()
 
-    def resize(self, pipe: Pipe, bandwidth: float) -> None:
-        pipe.bandwidth = bandwidth
-        if not pipe.has_room():
-            self._disturb(pipe, 0.0)
+    def resize(self, link: LinkState, bandwidth: float) -> None:
+        link.bandwidth = bandwidth
+        if not link.has_room():
+            self._queue_repair(link, 0.0)
             self._wake()
 
     def fire(self) -> None:
-        for pipe in self._crowded:
-            self._make_exact(pipe)
-        self._crowded.clear()
+        for link in self._overloaded:
+            self._make_exact(link)
+        self._overloaded.clear()
         repairs = 0
-        while self._disturbed.items:
-            pipe = _worth_repairing_first(self._disturbed.items[0])
-            self._disturbed.remove(pipe)
-            self._repair(pipe)
+        while self._unbalanced.items:
+            link = _worth_repairing_first(self._unbalanced.items[0])
+            self._unbalanced.remove(link)
+            self._repair(link)
             repairs += 1
             if repairs > REPAIRS_PER_FLOW * (self._flows + 100):
                 raise ArithmeticError(f"the shares of the links did not settle at {self._clock.now} s")
@@ -74,8 +74,8 @@ class Solver(Event):
         if self.ticket < 0:
             self._clock.schedule(self, self._clock.now)
 
-    def _finish(self, group: Group) -> None:
-        """Ends the flows that are due, by the very sum that set the event; if none is, their ends have been put off."""
+    def _finish(self, group: FlowGroup) -> None:
+        """Ends the flows that are due, by the same sum that set the event. If none is, their ends were postponed."""
         now = self._clock.now
         ended: list[Flow] = []
         while group.next_end() <= now:
@@ -88,155 +88,155 @@ class Solver(Event):
         self._flows -= len(ended)
         if group.weight:
             self._change(group)
-        if self._disturbed.items:
+        if self._unbalanced.items:
             self._wake()
         for flow in ended:
             flow.hops.clear()  # They point back at it.
             flow.transfer.delivered()
 
-    def _repair(self, pipe: Pipe) -> None:
-        if self._make_exact(pipe):
+    def _repair(self, link: LinkState) -> None:
+        if self._make_exact(link):
             # The groups that the free flows have joined should have their new levels first.
-            self._disturb(pipe, math.inf)
+            self._queue_repair(link, math.inf)
             return
-        slack = SLACK * pipe.bandwidth
-        while pipe.tight.items:
-            fastest = pipe.tight.items[0]
-            weight = 0 if pipe.group is None else pipe.group.weight
-            if fastest.rate * weight + pipe.load - pipe.bandwidth <= slack:
+        tolerance = TOLERANCE * link.bandwidth
+        while link.tight.items:
+            fastest = link.tight.items[0]
+            weight = 0 if link.group is None else link.group.weight
+            if fastest.rate * weight + link.load - link.bandwidth <= tolerance:
                 break
-            self._take(fastest)
-        group = pipe.group
+            self._take_over(fastest)
+        group = link.group
         if group is not None:
-            left = pipe.bandwidth - pipe.load
-            if abs(group.level * group.weight - left) > slack:
+            left = link.bandwidth - link.load
+            if abs(group.level * group.weight - left) > tolerance:
                 self._set_level(group, left / group.weight)
-        if pipe.place >= 0:
-            self._disturbed.remove(pipe)
+        if link.place >= 0:
+            self._unbalanced.remove(link)
 
-    def _make_exact(self, pipe: Pipe) -> bool:
-        """Leaves a pipe without room only tight bookings. True if free flows had to be put into groups for that."""
-        if pipe.has_room():
+    def _make_exact(self, link: LinkState) -> bool:
+        """Leaves a link without room only tight reservations. True if free flows had to be put into groups for that."""
+        if link.has_room():
             return False
-        while pipe.loose:
-            pipe.loose[-1].tighten()
-        if pipe.free_count == 0 or pipe.has_room():
+        while link.loose:
+            link.loose[-1].tighten()
+        if link.free_count == 0 or link.has_room():
             return False
-        for flow in pipe.free_flows():
-            if not flow.over:
-                self._admit(flow)
+        for flow in link.free_flows():
+            if not flow.ended:
+                self._put_in_group(flow)
         return True
 
-    def _admit(self, free: FreeFlow) -> None:
+    def _put_in_group(self, free: FreeFlow) -> None:
         """Puts a free flow into the group of its likely bottleneck. Repairs put a wrong guess right."""
         self._clock.cancel(free)
         free.withdraw()
-        pipes = free.pipes
-        if all(pipe.bandwidth > free.rate for pipe in pipes):
-            pipes = [*pipes, Pipe(free.rate)]  # The cap set by an unshared link.
-        bottleneck = pipes[0]
+        links = free.links
+        if all(link.bandwidth > free.rate for link in links):
+            links = [*links, LinkState(free.rate)]  # The cap set by an unshared link.
+        bottleneck = links[0]
         lowest = math.inf
-        for pipe in pipes:
-            level = pipe.bandwidth if pipe.group is None else pipe.group.level
+        for link in links:
+            level = link.bandwidth if link.group is None else link.group.level
             if level < lowest:
-                bottleneck = pipe
+                bottleneck = link
                 lowest = level
         self._flows += 1
         remaining = free.size - free.rate * (self._clock.now - free.start)
-        self._join(Flow(free.transfer, free.number, pipes), self._group(bottleneck, lowest), remaining)
+        self._join(Flow(free.transfer, free.number, links), self._group(bottleneck, lowest), remaining)
 
-    def _take(self, booking: Booking) -> None:
-        """Moves the flows of a booking into the group of the pipe that it is on."""
-        old = booking.group
-        new = self._group(booking.pipe, booking.rate)
+    def _take_over(self, reservation: Reservation) -> None:
+        """Moves the flows of a reservation into the group of the link that it is on."""
+        old = reservation.group
+        new = self._group(reservation.link, reservation.rate)
         self._change(old)
-        while booking.hops:
-            flow = booking.hops[-1].flow
+        while reservation.hops:
+            flow = reservation.hops[-1].flow
             self._leave(flow, old)
             self._join(flow, new, flow.key - old.served)
 
-    def _group(self, pipe: Pipe, level: float) -> Group:
-        """The pipe's group, ready for a change. If it had none, one is made at this level."""
-        group = pipe.group
+    def _group(self, link: LinkState, level: float) -> FlowGroup:
+        """The link's group, ready for a change. If it had none, one is made at this level."""
+        group = link.group
         if group is None:
-            group = pipe.group = Group(pipe, level, self._clock.now, self._on_time)
+            group = link.group = FlowGroup(link, level, self._clock.now, self._on_time)
         self._change(group)
         return group
 
-    def _change(self, group: Group) -> None:
+    def _change(self, group: FlowGroup) -> None:
         if not group.changed:
             group.changed = True
             group.catch_up(self._clock.now)
             self._changed.append(group)
 
-    def _join(self, flow: Flow, group: Group, remaining: float) -> None:
+    def _join(self, flow: Flow, group: FlowGroup, remaining: float) -> None:
         group.add(flow, remaining)
         for hop in flow.hops:
-            pipe = hop.pipe
-            if pipe is group.pipe:
+            link = hop.link
+            if link is group.link:
                 group.weight += 1
             else:
-                booking = group.bookings.get(pipe)
-                if booking is None:
-                    booking = Booking(group, pipe)
-                booking.add(hop)
-            if not pipe.has_room():
-                self._disturb(pipe, group.level if pipe.group is None else pipe.group.level)
+                reservation = group.reservations.get(link)
+                if reservation is None:
+                    reservation = Reservation(group, link)
+                reservation.add(hop)
+            if not link.has_room():
+                self._queue_repair(link, group.level if link.group is None else link.group.level)
 
-    def _leave(self, flow: Flow, group: Group) -> None:
+    def _leave(self, flow: Flow, group: FlowGroup) -> None:
         group.flows.remove(flow)
         if not group.flows.items:
-            group.pipe.group = None
+            group.link.group = None
             self._clock.cancel(group)
         for hop in flow.hops:
-            pipe = hop.pipe
-            if pipe is group.pipe:
+            link = hop.link
+            if link is group.link:
                 group.weight -= 1
             else:
-                group.bookings[pipe].remove(hop)
-            if pipe.group is not None:
-                self._disturb(pipe, pipe.group.level)
+                group.reservations[link].remove(hop)
+            if link.group is not None:
+                self._queue_repair(link, link.group.level)
 
-    def _set_level(self, group: Group, level: float) -> None:
+    def _set_level(self, group: FlowGroup, level: float) -> None:
         self._change(group)
         group.level = level
-        # Backwards, because a booking that comes loose is replaced by the last.
+        # Backwards, because a reservation that comes loose is replaced by the last.
         for index in range(len(group.tight) - 1, -1, -1):
-            self._rebook(group.tight[index])
+            self._update_reservation(group.tight[index])
         while group.loose.items and group.loose.items[0].rate < level:
-            self._rebook(group.loose.items[0])
+            self._update_reservation(group.loose.items[0])
 
-    def _rebook(self, booking: Booking) -> None:
-        pipe = booking.pipe
-        level = booking.group.level
-        before = booking.rate
-        other = pipe.group
+    def _update_reservation(self, reservation: Reservation) -> None:
+        link = reservation.link
+        level = reservation.group.level
+        before = reservation.rate
+        other = link.group
         if other is not None:
-            booking.tighten()
-            self._disturb(pipe, min(other.level, (pipe.bandwidth - pipe.load) / other.weight))
+            reservation.tighten()
+            self._queue_repair(link, min(other.level, (link.bandwidth - link.load) / other.weight))
             return
-        room = pipe.bandwidth - pipe.load - (level - before) * float(len(booking.hops))
-        if room > SLACK * pipe.bandwidth:
-            booking.loosen(level + room / pipe.guests)
+        room = link.bandwidth - link.load - (level - before) * float(len(reservation.hops))
+        if room > TOLERANCE * link.bandwidth:
+            reservation.loosen(level + room / link.users)
         else:
-            booking.tighten()
-        if not pipe.has_room():
-            self._disturb(pipe, min(before, level))
+            reservation.tighten()
+        if not link.has_room():
+            self._queue_repair(link, min(before, level))
 
-    def _disturb(self, pipe: Pipe, level: float) -> None:
-        """Queues a repair. The order only saves work: a pipe should not take flows that are about to slow down."""
-        if pipe.place < 0 or level < pipe.key:
-            pipe.order = 1 if pipe.group is None else 0
-            self._disturbed.put(pipe, level)
+    def _queue_repair(self, link: LinkState, level: float) -> None:
+        """Queues a repair. The order only saves work: a link should not take flows that are about to slow down."""
+        if link.place < 0 or level < link.key:
+            link.order = 1 if link.group is None else 0
+            self._unbalanced.put(link, level)
 
 
-def _worth_repairing_first(pipe: Pipe) -> Pipe:
-    """The pipe, or a disturbed one whose large group it might otherwise take over, only to give it back."""
-    while pipe.tight.items:
-        fastest = pipe.tight.items[0]
+def _worth_repairing_first(link: LinkState) -> LinkState:
+    """The link, or an unbalanced one whose large group it might otherwise take over, only to give it back."""
+    while link.tight.items:
+        fastest = link.tight.items[0]
         other = fastest.group
-        larger = pipe.group is None or other.weight > pipe.group.weight
-        if other.pipe.place < 0 or not larger or len(fastest.hops) <= len(other.tight):
+        larger = link.group is None or other.weight > link.group.weight
+        if other.link.place < 0 or not larger or len(fastest.hops) <= len(other.tight):
             break
-        pipe = other.pipe
-    return pipe
+        link = other.link
+    return link

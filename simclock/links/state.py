@@ -1,12 +1,12 @@
-"""The books of link sharing: what each link carries, and how far each flow has got. `link_solver` decides.
+"""The data structures of link sharing: what each link carries, and how far each flow has got. `solver.py` sets rates.
 
-A flow that nothing hinders is a `FreeFlow`: it has a fixed rate and an end event. Any other is a `Flow` in the `Group`
-of its bottleneck. All flows of a group have one rate, the group's level. The group counts the bytes served to each, and
-a flow ends when that count reaches its finish tag, so a change of level touches no flow.
+A flow that no shared link slows is a `FreeFlow`: it has a fixed rate and an end event. Any other is a `Flow` in the
+`FlowGroup` of its bottleneck. All flows of a group have one rate, the group's level. The group counts the bytes served
+to each, and a flow ends when that count reaches its finish tag, so a change of level touches no flow.
 
-On the other links that its flows cross, a group has one `Booking` for each link. A *tight* booking is for exactly the
-group's level, and follows it. A *loose* one is for more, taken from a link with room, and needs no attention until
-the level passes it. That is how a server's level can change without a visit to each of its clients' links.
+On each other link that its flows cross, a group has one `Reservation`. A *tight* reservation is for exactly the group's
+level, and follows it. A *loose* one is for more, taken from a link with room, and needs no update until the level
+passes it. That is how a server's level can change without a visit to each of its clients' links.
 """
 
 from __future__ import annotations
@@ -19,31 +19,31 @@ from gridloom.kernel.events.event import Event
 from gridloom.kernel.messaging.link_model import Transfer
 from gridloom.simclock.links.heap import Heap, Item
 
-SLACK: Final = 2.0**-46
+TOLERANCE: Final = 2.0**-46
 """The part of a link's bandwidth by which its load may be off: a few dozen roundings, so that ties stay ties."""
 COUNT_PER_BYTE: Final = 2.0**20
 """How far a group's count may exceed the size of a flow that joins it, which then keeps 32 bits in its tag."""
 
 
-class Pipe(Item):
+class LinkState(Item):
     """The state of one shared link, or of one flow's own cap. A flow that crosses it twice counts twice."""
 
     def __init__(self, bandwidth: float) -> None:
         super().__init__()
         self.bandwidth = bandwidth
-        self.group: Group | None = None
+        self.group: FlowGroup | None = None
         """The flows whose bottleneck this is, if any."""
         self.load = 0.0
-        """The rate set aside for all other flows: free ones and bookings."""
-        self.guests = 0
+        """The rate set aside for all other flows: free ones and reservations."""
+        self.users = 0
         """How many those are."""
-        self.tight: Heap[Booking] = Heap()
+        self.tight: Heap[Reservation] = Heap()
         """Fastest first."""
-        self.loose: list[Booking] = []
+        self.loose: list[Reservation] = []
         self.free_count = 0
         self._oldest_free: FreeFlow | None = None
         self._later_free: list[FreeFlow] | None = None
-        """Most pipes have one flow at a time, and need no list. Both may also hold flows that are over."""
+        """Most links have one flow at a time, and need no list. Both may also hold flows that have ended."""
         self._residue = 0.0
 
     def add_free(self, flow: FreeFlow) -> None:
@@ -62,10 +62,10 @@ class Pipe(Item):
         if self.free_count == 0:
             self._oldest_free = self._later_free = None
         elif self._later_free is not None and len(self._later_free) > 2 * self.free_count + 16:
-            self._later_free = [other for other in self._later_free if not other.over]
+            self._later_free = [other for other in self._later_free if not other.ended]
 
     def free_flows(self) -> list[FreeFlow]:
-        """Oldest first, with some that may be over."""
+        """Oldest first, with some that may have ended."""
         return [] if self._oldest_free is None else [self._oldest_free, *(self._later_free or ())]
 
     def add_load(self, rate: float) -> None:
@@ -78,27 +78,27 @@ class Pipe(Item):
         self._residue = residue - (self.load - total)
 
     def enter(self, rate: float) -> None:
-        self.guests += 1
+        self.users += 1
         self.add_load(rate)
 
     def leave(self, rate: float) -> None:
-        self.guests -= 1
-        if self.guests:
+        self.users -= 1
+        if self.users:
             self.add_load(-rate)
         else:
             self.load = 0.0
             self._residue = 0.0
 
     def has_room(self) -> bool:
-        """Whether it holds back no flow and need not start to."""
-        return self.group is None and self.load - self.bandwidth <= SLACK * self.bandwidth
+        """Whether it is the bottleneck of no flow and need not start to."""
+        return self.group is None and self.load - self.bandwidth <= TOLERANCE * self.bandwidth
 
 
 class FreeFlow(Event):
     """A flow at the full bandwidth of its route. Its event is its end."""
 
     def __init__(
-        self, transfer: Transfer, number: int, start: float, size: float, rate: float, pipes: list[Pipe]
+        self, transfer: Transfer, number: int, start: float, size: float, rate: float, links: list[LinkState]
     ) -> None:
         super().__init__()
         self.transfer = transfer
@@ -106,13 +106,13 @@ class FreeFlow(Event):
         self.start = start
         self.size = size
         self.rate = rate
-        self.pipes = pipes
-        self.over = False
+        self.links = links
+        self.ended = False
 
     def withdraw(self) -> None:
-        self.over = True
-        for pipe in self.pipes:
-            pipe.remove_free(self)
+        self.ended = True
+        for link in self.links:
+            link.remove_free(self)
 
     def fire(self) -> None:
         self.withdraw()
@@ -122,39 +122,39 @@ class FreeFlow(Event):
 class Flow(Item):
     """A flow in a group. Its key is its finish tag."""
 
-    def __init__(self, transfer: Transfer, number: int, pipes: list[Pipe]) -> None:
+    def __init__(self, transfer: Transfer, number: int, links: list[LinkState]) -> None:
         super().__init__()
         self.order = number
         self.transfer = transfer
-        self.hops = [Hop(self, pipe) for pipe in pipes]
+        self.hops = [Hop(self, link) for link in links]
 
 
 class Hop:
-    """One crossing of a pipe by a flow."""
+    """One crossing of a link by a flow."""
 
-    def __init__(self, flow: Flow, pipe: Pipe) -> None:
+    def __init__(self, flow: Flow, link: LinkState) -> None:
         self.flow = flow
-        self.pipe = pipe
+        self.link = link
         self.slot = 0
-        """Its index in its booking's `hops`."""
+        """Its index in its reservation's `hops`."""
 
 
-class Group(Event):
-    """The flows that one pipe holds back. Its event comes no later than the first of their ends."""
+class FlowGroup(Event):
+    """The flows that one link is the bottleneck of. Its event comes no later than the first of their ends."""
 
-    def __init__(self, pipe: Pipe, level: float, now: float, on_time: Callable[[Group], None]) -> None:
+    def __init__(self, link: LinkState, level: float, now: float, on_time: Callable[[FlowGroup], None]) -> None:
         super().__init__()
-        self.pipe = pipe
+        self.link = link
         self.level = level
         self.flows: Heap[Flow] = Heap()
         self.weight = 0
-        """How many times they cross the pipe."""
+        """How many times they cross the link."""
         self.served = 0.0
         """The count of bytes, as it stood at the time `since`."""
         self.since = now
-        self.bookings: dict[Pipe, Booking] = {}
-        self.tight: list[Booking] = []
-        self.loose: Heap[Booking] = Heap()
+        self.reservations: dict[LinkState, Reservation] = {}
+        self.tight: list[Reservation] = []
+        self.loose: Heap[Reservation] = Heap()
         """Lowest first."""
         self.changed = False
         """Whether its event has yet to be set for a change made at this instant."""
@@ -189,31 +189,31 @@ class Group(Event):
         self._updates = 0
 
 
-class Booking(Item):
-    """The `rate` that a pipe sets aside for each crossing by the flows of another pipe's group.
+class Reservation(Item):
+    """The `rate` that a link sets aside for each crossing by the flows of another link's group.
 
-    A tight one is in its pipe's heap and its group's list; a loose one is in its group's heap and its pipe's list.
+    A tight one is in its link's heap and its group's list; a loose one is in its group's heap and its link's list.
     """
 
-    def __init__(self, group: Group, pipe: Pipe) -> None:
+    def __init__(self, group: FlowGroup, link: LinkState) -> None:
         super().__init__()
         self.group = group
-        self.pipe = pipe
+        self.link = link
         self.rate = group.level
         self.hops: list[Hop] = []
         self.is_tight = True
         self.slot = 0
-        self._list_in(group.tight)
-        pipe.tight.put(self, -self.rate)
-        group.bookings[pipe] = self
+        self._append_to(group.tight)
+        link.tight.put(self, -self.rate)
+        group.reservations[link] = self
 
     def add(self, hop: Hop) -> None:
         count = len(self.hops)
         hop.slot = count
         self.hops.append(hop)
         if count:
-            self.pipe.add_load(-self.rate * count)
-        self.pipe.enter(self.rate * (count + 1))
+            self.link.add_load(-self.rate * count)
+        self.link.enter(self.rate * (count + 1))
 
     def remove(self, hop: Hop) -> None:
         last = self.hops.pop()
@@ -221,46 +221,46 @@ class Booking(Item):
             self.hops[hop.slot] = last
             last.slot = hop.slot
         count = len(self.hops)
-        self.pipe.leave(self.rate * (count + 1))
+        self.link.leave(self.rate * (count + 1))
         if count:
-            self.pipe.add_load(self.rate * count)
+            self.link.add_load(self.rate * count)
         else:
-            self._unfile()
-            del self.group.bookings[self.pipe]
+            self._unlist()
+            del self.group.reservations[self.link]
 
     def tighten(self) -> None:
-        """Books exactly the group's level."""
+        """Reserves exactly the group's level."""
         if not self.is_tight:
-            self._unfile()
+            self._unlist()
             self.is_tight = True
-            self._list_in(self.group.tight)
-        self._book(self.group.level)
-        self.pipe.tight.put(self, -self.rate)
+            self._append_to(self.group.tight)
+        self._reserve(self.group.level)
+        self.link.tight.put(self, -self.rate)
 
     def loosen(self, rate: float) -> None:
-        """Books a rate above the group's level."""
+        """Reserves a rate above the group's level."""
         if self.is_tight:
-            self._unfile()
+            self._unlist()
             self.is_tight = False
-            self._list_in(self.pipe.loose)
-        self._book(rate)
+            self._append_to(self.link.loose)
+        self._reserve(rate)
         self.group.loose.put(self, rate)
 
-    def _book(self, rate: float) -> None:
+    def _reserve(self, rate: float) -> None:
         count = float(len(self.hops))
-        self.pipe.add_load(-self.rate * count)
-        self.pipe.add_load(rate * count)
+        self.link.add_load(-self.rate * count)
+        self.link.add_load(rate * count)
         self.rate = rate
 
-    def _list_in(self, bookings: list[Booking]) -> None:
-        self.slot = len(bookings)
-        bookings.append(self)
+    def _append_to(self, reservations: list[Reservation]) -> None:
+        self.slot = len(reservations)
+        reservations.append(self)
 
-    def _unfile(self) -> None:
-        heap = self.pipe.tight if self.is_tight else self.group.loose
+    def _unlist(self) -> None:
+        heap = self.link.tight if self.is_tight else self.group.loose
         heap.remove(self)
-        bookings = self.group.tight if self.is_tight else self.pipe.loose
-        last = bookings.pop()
+        reservations = self.group.tight if self.is_tight else self.link.loose
+        last = reservations.pop()
         if last is not self:
-            bookings[self.slot] = last
+            reservations[self.slot] = last
             last.slot = self.slot

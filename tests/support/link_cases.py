@@ -52,7 +52,7 @@ def deliveries(links, flows, epoch=0.0):
 
     def begin(index):
         _, size, route = flows[index]
-        sharing.carry(Call(end, index), Route([made[link] for link in route]), float(size))
+        sharing.start_transfer(Call(end, index), Route([made[link] for link in route]), float(size))
 
     def end(index):
         log.append((index, clock.now - epoch))

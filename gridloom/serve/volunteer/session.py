@@ -16,9 +16,9 @@ import aiohttp
 
 from gridloom.agents.boinc.holdings import HeldTask
 from gridloom.agents.boinc.messages import WorkReply, WorkRequest
-from gridloom.deploy.node.loop import LiveDriver, LiveLoop
+from gridloom.deploy.node.loop import LiveLoop, LiveTaskRunner
 from gridloom.deploy.node.pacer import Pacer
-from gridloom.kernel.engine import Engine, Machinery
+from gridloom.kernel.engine import Backend, Engine
 from gridloom.kernel.events.clock import Clock
 from gridloom.model.errors import InputError
 from gridloom.protocol.plan import Options, Placement
@@ -55,7 +55,7 @@ class Session:
             Placement(CLIENTS, "boinc", RealClient, range(count), [{**params, **own} for params in wishes.params]),
             Placement(RELAY, "boinc", Relay, [0], [own]),
         ]
-        machinery = Machinery(loop.clock, LiveDriver(loop), LinkSharing(loop.clock), Cpu, lambda output: None)
+        machinery = Backend(loop.clock, LiveTaskRunner(loop), LinkSharing(loop.clock), Cpu, lambda output: None)
         engine = Engine(endless_plan(wishes.hosts, placements), Options(), machinery)
         self._pacer = Pacer(loop, engine, 1.0, FOREVER_S, self._after_slice)
 

@@ -1,4 +1,4 @@
-// The twins of the functions in `../primitives.py`, which says what each does. The build includes this in the compiled kernel.
+// The C versions of the functions in `../primitives.py`, which says what each does. The build includes this in the compiled kernel.
 #pragma once
 #include <pyconfig.h>  // It chooses the features of the system's headers, so it must come before them.
 #include <stdint.h>
@@ -26,5 +26,5 @@ PyObject *gridloom_resume(PyObject *stepper, PyObject *context, PyObject *corout
 PyObject *gridloom_take_result(PyObject *stepper);
 
 char gridloom_pack_float(PyObject *buffer, int32_t offset, double value);
-PyObject *gridloom_survey(PyObject *root);
+PyObject *gridloom_find_working_set(PyObject *root);
 char gridloom_use_huge_pages(char on);

@@ -1,4 +1,4 @@
-// A working set lists where one agent's objects lay when it was surveyed. The addresses are only ever prefetched, which
+// A working set lists where one agent's objects lay when it was found. The addresses are only ever prefetched, which
 // reads nothing and cannot fault, so one that is out of date costs a little time and does no harm.
 #pragma once
 #include <Python.h>

@@ -25,7 +25,7 @@ def shared_ends(links, flows):
         route = Route([made[link] for link in crossed])
         if any(own[link] for link in crossed):
             route.profiles = RouteProfiles([own[link] for link in crossed], 0.0)
-        sharing.carry(Call(lambda: ends.update({k: clock.now})), route, float(size))
+        sharing.start_transfer(Call(lambda: ends.update({k: clock.now})), route, float(size))
 
     for k, (start, size, crossed) in enumerate(flows):
         clock.schedule(Call(begin, k, size, crossed), float(start))

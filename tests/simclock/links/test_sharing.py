@@ -12,8 +12,8 @@ from link_cases import After, Call, deliveries, play, progressive_filling
 from gridloom.kernel.events.clock import Clock
 from gridloom.kernel.events.event import COMPILED
 from gridloom.model.network.routes import Link, Route
-from gridloom.simclock.links.sharing import PIPES_KEPT, LinkSharing
-from gridloom.simclock.links.state import Flow, FreeFlow, Pipe
+from gridloom.simclock.links.sharing import LINKS_KEPT, LinkSharing
+from gridloom.simclock.links.state import Flow, FreeFlow, LinkState
 
 SHAPES = [link_cases.mesh, link_cases.star, link_cases.tree]
 LATE = 3e8
@@ -117,7 +117,7 @@ def test_a_link_busy_for_years_still_times_small_messages():
 
 
 def test_a_links_load_does_not_drift():
-    pipe = Pipe(1.0)
+    pipe = LinkState(1.0)
     pipe.enter(0.1)
     random = Random(1)
     for _ in range(1000):
@@ -143,7 +143,7 @@ def test_an_error_in_a_delivery_reaches_the_caller(count):
     sharing = LinkSharing(clock)
     route = Route([Link("link", 1)])
     for _ in range(count):
-        sharing.carry(Call(math.sqrt, -1), route, 1.0)
+        sharing.start_transfer(Call(math.sqrt, -1), route, 1.0)
     with pytest.raises(ValueError, match=r"domain|nonnegative"):
         clock.advance(10.0, 100)
 
@@ -161,7 +161,7 @@ def test_messages_on_links_with_room_cost_one_event_each():
     server = Link("server", 100)
     ends = []
     for _ in range(100):
-        sharing.carry(Call(lambda: ends.append(clock.now)), Route([server, Link("client", 1)]), 3.0)
+        sharing.start_transfer(Call(lambda: ends.append(clock.now)), Route([server, Link("client", 1)]), 3.0)
     assert clock.advance(10.0, 101)
     assert ends == [3.0] * 100
 
@@ -178,23 +178,23 @@ def test_finished_flows_and_idle_links_are_forgotten():
     ends = {}
 
     def send(name, links, size):
-        sharing.carry(Call(lambda: ends.update({name: clock.now})), Route(links), size)
+        sharing.start_transfer(Call(lambda: ends.update({name: clock.now})), Route(links), size)
 
-    pipes, flows = alive(Pipe), alive(Flow, FreeFlow)
+    pipes, flows = alive(LinkState), alive(Flow, FreeFlow)
     send("free", [roomy, Link("slow", 1)], 1e6)
     send("first", [full], 1e6)
     send("second", [full], 1e6)
-    for index in range(PIPES_KEPT // 20):
+    for index in range(LINKS_KEPT // 20):
         send("short", [full if index % 2 else roomy, *(Link("fresh", 2) for _ in range(30))], 1.0)
         clock.advance(clock.now + 10, 100)
-    assert alive(Pipe) - pipes <= PIPES_KEPT
+    assert alive(LinkState) - pipes <= LINKS_KEPT
     assert alive(Flow, FreeFlow) - flows < 30
     send("third", [full], 1e7)
     send("late", [roomy], 99.0)
     start = clock.now
     clock.advance(1e9, 100)
     assert ends["late"] == pytest.approx(start + 1, rel=1e-12)
-    assert ends["third"] == pytest.approx(12e6 + PIPES_KEPT // 40, rel=1e-12)
+    assert ends["third"] == pytest.approx(12e6 + LINKS_KEPT // 40, rel=1e-12)
 
 
 def crowd(count, span, trunk, files=1, clusters=0, upload=False):

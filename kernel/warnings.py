@@ -1,14 +1,14 @@
-"""Mistakes in agents that raise nothing, yet make a run's figures mean something else."""
+"""Finds mistakes in agents that raise no exception, yet change what a run's figures mean."""
 
 from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 
-from gridloom.kernel.context import Seat
-from gridloom.kernel.messaging.rpc import Request
+from gridloom.kernel.hosts.context import AgentSlot
+from gridloom.kernel.messaging.rpc import PendingRequest
 from gridloom.kernel.tasks.activity import Activity
-from gridloom.kernel.tasks.jobs import Job
+from gridloom.kernel.tasks.jobs import CpuJob
 from gridloom.model.units import format_time
 from gridloom.protocol.agent import Agent
 
@@ -24,7 +24,7 @@ def class_state(classes: Iterable[type[Agent]]) -> dict[str, str]:
     }
 
 
-def shared_state(before: dict[str, str], after: dict[str, str]) -> list[str]:
+def shared_state_warnings(before: dict[str, str], after: dict[str, str]) -> list[str]:
     return [
         f"{name} is a class attribute that changed during the run. Agents share it within a process and not across "
         "processes, and no crash clears it. Create it in __init__."
@@ -33,38 +33,38 @@ def shared_state(before: dict[str, str], after: dict[str, str]) -> list[str]:
     ]
 
 
-def dormant(seats: Iterable[Seat]) -> int | None:
-    """How many things the agents have pending, or None if time or an interruption can set any of them going."""
+def count_blocked(slots: Iterable[AgentSlot]) -> int | None:
+    """The number of activities that the agents have pending, or None if time or an outage can still wake any."""
     count = 0
-    for seat in seats:
-        port = seat.port
-        if port is None:
+    for slot in slots:
+        context = slot.context
+        if context is None:
             continue
-        cls = seat.role.agent_class
-        if port.overdue or cls.on_pause is not Agent.on_pause or cls.on_resume is not Agent.on_resume:
+        cls = slot.group.agent_class
+        if context.overdue or cls.on_pause is not Agent.on_pause or cls.on_resume is not Agent.on_resume:
             return None
-        for activity in _activities(seat):
-            if activity.ticket >= 0 or (isinstance(activity, Job) and activity.running):
+        for activity in _activities(slot):
+            if activity.ticket >= 0 or (isinstance(activity, CpuJob) and activity.running):
                 return None
             count += 1
     return count
 
 
-def unanswered(seats: Sequence[Seat], end_s: float) -> list[str]:
+def unanswered_request_warnings(slots: Sequence[AgentSlot], end_s: float) -> list[str]:
     """The first request that has waited without a timeout or a resend for most of the run."""
-    for seat in seats:
-        for activity in _activities(seat):
-            if isinstance(activity, Request) and activity.waits_for_ever and activity.began < end_s / 2:
+    for slot in slots:
+        for activity in _activities(slot):
+            if isinstance(activity, PendingRequest) and activity.waits_for_ever and activity.began < end_s / 2:
                 return [
-                    f"{seat.address} has waited for a reply from {activity.target.address} since "
+                    f"{slot.address} has waited for a reply from {activity.target.address} since "
                     f"{format_time(activity.began)}. If the message or its reply can be lost, give request() a "
                     "timeout or a resend; and see that the handler returns its reply."
                 ]
     return []
 
 
-def _activities(seat: Seat) -> Iterator[Activity]:
-    activity = None if seat.port is None else seat.port.newest
+def _activities(slot: AgentSlot) -> Iterator[Activity]:
+    activity = None if slot.context is None else slot.context.newest
     while activity is not None:
         yield activity
         activity = activity.older

@@ -53,7 +53,7 @@ static PyObject *working_set_of(Stretch *stretches, int count) {
     return (PyObject *)working_set;
 }
 
-PyObject *gridloom_survey(PyObject *root) {
+PyObject *gridloom_find_working_set(PyObject *root) {
     Walk walk = {{root}, PyObject_IS_GC(root), 0};
     Stretch stretches[MOST_SPANS];
     int count = 0;

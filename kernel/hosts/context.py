@@ -1,0 +1,283 @@
+"""Implements `AgentContext`, and builds and kills the incarnations of an agent."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, MutableMapping
+from random import Random
+from typing import Any
+
+from mypy_extensions import i32
+
+from gridloom.kernel.hosts.services import NodeServices
+from gridloom.kernel.hosts.store import Store
+from gridloom.kernel.messaging.mailbox import AgentGroup, Mailbox
+from gridloom.kernel.messaging.rpc import PendingRequest, RpcEndpoint
+from gridloom.kernel.recording.recorder import Series
+from gridloom.kernel.tasks.activity import Incarnation
+from gridloom.kernel.tasks.awaitables import Sleep
+from gridloom.kernel.tasks.failures import report_unretrieved
+from gridloom.kernel.tasks.jobs import Processor
+from gridloom.kernel.tasks.timers import AgentTimer, PeriodicTimer, call_soon
+from gridloom.model.errors import suggest
+from gridloom.model.hosts.host import Host
+from gridloom.model.random_streams import stream
+from gridloom.model.units import to_seconds
+from gridloom.protocol.agent import Agent
+from gridloom.protocol.context import AgentContext, Job, Operation, RecordHandle, Request, Timer
+from gridloom.protocol.message import Message
+
+
+class AgentSlot(Mailbox):
+    """The mailbox of an agent that runs on this node. It holds the current incarnation, and outlives crashes."""
+
+    def __init__(
+        self, services: NodeServices, number: i32, group: AgentGroup, host: i32, group_size: i32, processor: Processor
+    ) -> None:
+        super().__init__(number, group, host, services.router.node, group_size)
+        self.crashes = False
+        """Whether the scenario can crash its host."""
+        self.skewed = False
+        """Whether its host's clock is ever wrong."""
+        self.starts: i32 = 0
+        self.services = services
+        self.processor = processor
+        self.context: KernelContext | None = None
+        """None until the host is first on, and after a crash."""
+        self._host: Host | None = None
+
+    def host(self) -> Host:
+        """A plan may make its hosts on demand, so one is kept only if its agent asks for it."""
+        if self._host is None:
+            self._host = self.services.hosts[self.host_index]
+        return self._host
+
+    def start(self) -> None:
+        context = self.context = KernelContext(self)
+        self.starts += 1
+        if not self.services.replaying:
+            context.build_agent()
+
+    def kill(self) -> None:
+        context = self.context
+        if context is not None:
+            self.context = None
+            if context.unawaited > 0 and not self.services.forgot_await:
+                self.services.forgot_await = self.address
+            state = context.optional_state
+            if state is not None and state.unretrieved is not None:
+                report_unretrieved(state.unretrieved)
+            context.kill()
+
+    def deliver(self, source: Mailbox, message: Message, request_id: int, flags: int) -> None:
+        context = self.context
+        if context is not None:  # Otherwise its system has finished.
+            context.clock.current = context
+            context.endpoint().receive(context.agent, source, message, request_id, flags)
+
+
+class KernelContext(Incarnation, AgentContext):
+    def __init__(self, slot: AgentSlot) -> None:
+        super().__init__(slot.services.clock, slot.services.runner)
+        self.number = slot.starts
+        self.slot = slot
+        self.agent: Any = None
+        self._endpoint: RpcEndpoint | None = None
+
+    def build_agent(self) -> None:
+        self.clock.current = self
+        cls = self.slot.group.agent_class
+        agent = cls.__new__(cls)
+        agent._gridloom_context = self
+        agent.__init__()
+        self.agent = agent
+        if cls.run is not Agent.run:
+            self.spawn_if_awaitable(agent.run())
+        self.clock.current = None
+
+    def call_hook(self, name: str, arguments: Any) -> None:
+        if self.agent is not None:
+            call_soon(self, getattr(self.agent, name), arguments, None)
+
+    def endpoint(self) -> RpcEndpoint:
+        endpoint = self._endpoint
+        if endpoint is None:
+            endpoint = self._endpoint = RpcEndpoint(self, self.slot, self.slot.services.router, self.number)
+        return endpoint
+
+    def true_time(self, time: float) -> float:
+        skew = self._skew()
+        due = time - skew
+        while due + skew < time:  # Rounding must not make a timer early.
+            due += math.ulp(max(abs(time), abs(due)))
+        return due
+
+    def _skew(self) -> float:
+        offset = 0.0
+        if self.slot.skewed:
+            for start, end, by in self.slot.services.skews[self.slot.host_index]:
+                if start <= self.clock.now < end:
+                    offset += by
+        return offset
+
+    # The rest is the interface of AgentContext.
+
+    def address(self) -> str:
+        return self.slot.address
+
+    def host(self) -> Host:
+        return self.slot.host()
+
+    def index(self) -> int:
+        return self.slot.number - self.slot.group.first
+
+    def incarnation(self) -> int:
+        return self.number
+
+    def params(self) -> Mapping[str, Any]:
+        params: Mapping[str, Any] = self.slot.group.params(self.index())
+        return params
+
+    def peers(self, name: str) -> tuple[str, ...]:
+        services = self.slot.services
+        group = services.groups.get(name)
+        if group is None:
+            raise ValueError(f"no agents are placed under the name {name!r}. {suggest(name, services.groups)}")
+        if group.addresses is None:
+            mailboxes = services.router.mailboxes[group.first : group.first + group.count]
+            group.addresses = tuple([mailbox.address for mailbox in mailboxes])
+        return group.addresses
+
+    def stream(self, purpose: str) -> Random:
+        streams = self.state().streams
+        random = streams.get(purpose)
+        if random is None:
+            # With the incarnation in the seed, an agent does not repeat its draws after a crash.
+            random = streams[purpose] = stream(self.slot.services.seed, "agent", self.address(), self.number, purpose)
+        return random
+
+    def store(self) -> MutableMapping[str, Any]:
+        state = self.state()
+        store: Store | None = state.store
+        if store is None:
+            services = self.slot.services
+            disk = services.store_backend
+            values = services.stored.setdefault(self.slot.number, {}) if disk is None else disk.load(self.address())
+            store = state.store = Store(self, values, disk)
+        return store
+
+    def may_crash(self) -> bool:
+        """With `--encode` it is true as well, so that everything that agents would store is checked."""
+        return self.may_miss_on_end() or self.slot.services.router.encode
+
+    def may_miss_on_end(self) -> bool:
+        return self.slot.crashes or self.slot.services.store_backend is not None
+
+    def now(self) -> float:
+        return self.clock.now + self._skew() if self.slot.skewed else self.clock.now
+
+    def sleep(self, seconds: float) -> Operation:
+        if math.isnan(seconds):
+            raise ValueError("sleep(nan): the time is not a number")
+        return Sleep(self, seconds)
+
+    def soon(self, action: Callable[[], object]) -> None:
+        timer = AgentTimer(self, action)
+        timer.activate()
+        self.clock.soon(timer)
+
+    def timer(self, action: Callable[[], object]) -> Timer:
+        return AgentTimer(self, action)
+
+    def every(self, period: float, action: Callable[[], object], phase: float) -> Timer:
+        if not (0 < period < math.inf and 0 <= phase < math.inf):
+            raise ValueError(f"every({period:g}, phase={phase:g}): the period must be above 0, the phase at least 0")
+        timer = PeriodicTimer(self, action, period)
+        timer.schedule(self.clock.now + phase)
+        return timer
+
+    def compute(self, flop: float) -> Job:
+        _check_job(flop, 1.0, 1.0)
+        return self.slot.processor.job(self, float(flop), 1.0, 1.0)
+
+    def start(self, flop: float, cores: float, weight: float) -> Job:
+        _check_job(flop, cores, weight)
+        job = self.slot.processor.job(self, float(flop), float(cores), float(weight))
+        job.open()
+        return job
+
+    def send(self, address: object, message: object) -> None:
+        endpoint = self.endpoint()
+        router = endpoint.router
+        endpoint.send(router.find(address), router.validator.checked(message), endpoint.new_request_id(), 0)
+
+    def request(self, address: object, message: object, timeout: Any, resend: Any) -> Request:
+        limit, period = _seconds(timeout), _seconds(resend)
+        if not (limit >= 0 and period > 0):
+            raise ValueError(f"request(timeout={timeout}, resend={resend}): each must be positive seconds, or None")
+        endpoint = self.endpoint()
+        router = endpoint.router
+        return PendingRequest(endpoint, router.find(address), router.validator.checked(message), limit, period)
+
+    def record(self, name: str, value: float, labels: dict[str, object]) -> None:
+        if not self.dead:
+            slot = self.slot
+            recorder = slot.services.recorder
+            recorder.record(self.clock.now, slot.number, recorder.series(slot.group.system, name, labels), float(value))
+
+    def record_handle(self, name: str, labels: dict[str, object]) -> RecordHandle:
+        return _RecordHandle(self, name, labels)
+
+    def row(self, table: str, columns: tuple[str, ...], cells: list[object]) -> None:
+        if not self.dead:
+            slot = self.slot
+            slot.services.recorder.row(self.clock.now, slot.address, slot.group.system, table, columns, cells)
+
+    def traced(self) -> bool:
+        return self.slot.traced
+
+    def log(self, text: object, fields: dict[str, object]) -> None:
+        slot = self.slot
+        if slot.traced and not self.dead:
+            slot.services.tracer.write("log", slot.host_name(), {"agent": slot.address, "text": text, "fields": fields})
+
+    def stopwatch(self) -> float:
+        return self.runner.stopwatch(self)
+
+    def benchmark(self, work: Callable[[], object], flop: float) -> float:
+        return self.runner.benchmark(work, flop / self.host().speed)
+
+    def finish(self) -> None:
+        finish = self.slot.services.finish
+        if finish is not None and not self.dead:
+            finish(self.slot.group.system)
+
+
+class _RecordHandle(RecordHandle):
+    """Its series is created with the first value, so that a handle that is never used leaves nothing in the run."""
+
+    def __init__(self, context: KernelContext, name: str, labels: dict[str, object]) -> None:
+        self._context = context
+        self._name = name
+        self._labels = dict(labels)
+        self._series: Series | None = None
+
+    def add(self, value: float) -> None:
+        context = self._context
+        if not context.dead:
+            recorder = context.slot.services.recorder
+            if self._series is None:
+                self._series = recorder.series(context.slot.group.system, self._name, self._labels)
+            recorder.record(context.clock.now, context.slot.number, self._series, float(value))
+
+
+def _seconds(time: Any) -> float:
+    return math.inf if time is None else to_seconds(time) if isinstance(time, str) else float(time)
+
+
+def _check_job(flop: float, cores: float, weight: float) -> None:
+    if not (0 <= flop < math.inf and 0 < cores < math.inf and 0 < weight < math.inf):
+        raise ValueError(
+            f"a job of {flop:g} flop, cores={cores:g}, weight={weight:g}: "
+            "all must be finite, flop at least 0 and the others above 0"
+        )

@@ -1,0 +1,143 @@
+"""Creates a node's hosts from the plan, with a slot for each of its agents and a mailbox for every other agent."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from gridloom.kernel.events.clock import Clock
+from gridloom.kernel.events.event import Event
+from gridloom.kernel.hosts.context import AgentSlot
+from gridloom.kernel.hosts.outages import HostState
+from gridloom.kernel.hosts.services import NodeServices
+from gridloom.kernel.messaging.mailbox import AgentGroup, Mailbox
+from gridloom.kernel.tasks.jobs import Processor
+from gridloom.model.hosts.host import Host
+from gridloom.protocol.output import HostUse
+from gridloom.protocol.plan import Placement, Plan
+
+
+class AgentTable(Event):
+    """A node's hosts and agents.
+
+    As an event, it starts the hosts one by one, each after the agents of the one before have taken their first step.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        services: NodeServices,
+        processor: Callable[[Clock, Host], Processor],
+        node_of_host: Sequence[int] | None,
+        traced: set[int],
+    ) -> None:
+        """`node_of_host` has the node of each host, if there are several."""
+        super().__init__()
+        self._services = services
+        self._host_states: list[HostState | None] = []
+        """By host, until all have started. After that, only those that have outages are kept."""
+        self._interrupted: dict[int, HostState] = {}
+        self._started = 0
+        absent: list[tuple[HostState, Host]] = []
+        for i, host in enumerate(plan.hosts):
+            host_state: HostState | None = None
+            if node_of_host is None or node_of_host[i] == services.router.node:
+                host_state = HostState(services, processor(services.clock, host), host.name if i in traced else None)
+                if host.availability is not None:
+                    absent.append((host_state, host))
+            self._host_states.append(host_state)
+        services.clock.schedule(self, 0.0)
+        group_sizes = [len(self._host_states)] * len(self._host_states)
+        for members in sorted(plan.groups.values(), key=len, reverse=True):
+            size: Any = len(members)
+            for i in members:
+                group_sizes[i] = size
+        for placement in plan.placements:
+            self._place(placement, group_sizes, node_of_host or (), traced)
+        self._unused = {
+            i: host_state.processor
+            for i, host_state in enumerate(self._host_states)
+            if host_state is not None and not host_state.slots
+        }
+        """The processors of the hosts without agents."""
+        self._interrupt(plan, absent)
+
+    def fire(self) -> None:
+        host_state: HostState | None = None
+        while host_state is None and self._started < len(self._host_states):
+            host_state = self._host_states[self._started]
+            self._started += 1
+        if host_state is None:
+            self._host_states = []
+            return
+        self._host_states[self._started - 1] = None
+        if host_state.is_interrupted():
+            self._interrupted[self._started - 1] = host_state
+        host_state.update_state()
+        self._services.clock.schedule_first(self, 0.0)
+
+    def host_states(self) -> list[HostState]:
+        return [
+            *self._interrupted.values(),
+            *[host_state for host_state in self._host_states if host_state is not None],
+        ]
+
+    def slots(self, name: str) -> list[AgentSlot]:
+        group = self._services.groups[name]
+        return _slots_among(self._services.router.mailboxes[group.first : group.first + group.count])
+
+    def all_slots(self) -> list[AgentSlot]:
+        return _slots_among(self._services.router.mailboxes)
+
+    def use(self) -> list[HostUse]:
+        processors = [self._unused.get(i) for i in range(len(self._services.hosts))]
+        for slot in self.all_slots():
+            processors[slot.host_index] = slot.processor
+        uses: list[HostUse] = []
+        for i, processor in enumerate(processors):
+            if processor is not None:
+                host_state = self._interrupted.get(i)
+                on_s, busy_s, capacity = processor.use()
+                crashes = 0 if host_state is None else host_state.crashes
+                uses.append(HostUse(i, on_s, busy_s, capacity, crashes, processor.flop_done()))
+        return uses
+
+    def _place(
+        self, placement: Placement, group_sizes: list[int], node_of_host: Sequence[int], traced: set[int]
+    ) -> None:
+        services = self._services
+        mailboxes = services.router.mailboxes
+        counters = services.router.traffic.by_system.setdefault(placement.system, {})
+        group = AgentGroup(placement, len(mailboxes), services.host_names, counters)
+        services.groups[group.name] = group
+        for i in placement.hosts:
+            host_state = self._host_states[i]
+            if host_state is None:
+                mailbox = Mailbox(len(mailboxes), group, i, node_of_host[i], group_sizes[i])
+            else:
+                mailbox = slot = AgentSlot(services, len(mailboxes), group, i, group_sizes[i], host_state.processor)
+                host_state.slots = [*host_state.slots, slot] if host_state.slots else [slot]
+            mailbox.traced = i in traced
+            mailboxes.append(mailbox)
+
+    def _interrupt(self, plan: Plan, absent: list[tuple[HostState, Host]]) -> None:
+        for own, host in absent:
+            assert host.availability is not None
+            for kind, spans in host.availability.interruptions(plan.seed, host.name, host.outage):
+                own.interrupt(kind, spans)
+        for fault in plan.host_faults:
+            for i in sorted(fault.hosts):
+                host_state = self._host_states[i]
+                if host_state is not None:
+                    host_state.interrupt(fault.kind, iter([(fault.start_s, fault.end_s)]))
+        for skew in plan.clock_faults:
+            for i, offset in skew.offsets.items():
+                host_state = self._host_states[i]
+                if host_state is not None:
+                    self._services.skews.setdefault(i, []).append((skew.start_s, skew.end_s, offset))
+                    for slot in host_state.slots:
+                        slot.skewed = True
+
+
+def _slots_among(mailboxes: list[Mailbox]) -> list[AgentSlot]:
+    return [mailbox for mailbox in mailboxes if isinstance(mailbox, AgentSlot)]

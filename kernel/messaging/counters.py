@@ -1,0 +1,105 @@
+"""Counts messages and bytes: in all, by type and by agent."""
+
+from __future__ import annotations
+
+import math
+import zlib
+from collections.abc import Iterator
+from typing import Any, Final
+
+from mypy_extensions import i32
+
+from gridloom.protocol.message import Message, encode, encode_in_order
+from gridloom.protocol.output import Traffic
+
+_HOSTS_AT_ONCE: Final = 10_000
+_encode_in_order: Final[Any] = encode_in_order
+
+
+class TypeCounter:
+    """The messages of one type that one system has sent."""
+
+    def __init__(self, kind: Any) -> None:
+        self.count = 0
+        self.bytes = 0.0
+        self.type_id = float(zlib.crc32(kind.__name__.encode()))
+        self.has_wire_size: bool = kind.wire_size is not Message.wire_size
+        self.encoded = b""
+        """The last message given to `size_of`, unless the type has its own `wire_size`."""
+        self._last: object = None
+
+    def size_of(self, message: Any) -> float:
+        if self.has_wire_size:
+            size = float(message.wire_size())
+            if not 0 <= size < math.inf:
+                raise ValueError(
+                    f"{type(message).__name__}.wire_size() returned {size}, which is not a number of bytes"
+                )
+            return size
+        if message is not self._last:
+            try:
+                self.encoded = _encode_in_order(message)
+            except TypeError:  # It has a set that cannot be sorted, whose order may differ between equal runs.
+                self.encoded = bytes(len(encode(message)))
+            self._last = message
+        return float(len(self.encoded))
+
+
+class AgentCounter:
+    """One agent's traffic since the last report."""
+
+    def __init__(self, host: i32) -> None:
+        self.sent = 0
+        self.sent_bytes = 0.0
+        self.received = 0
+        self.received_bytes = 0.0
+        self.host = host
+        self.unreported = False
+
+
+class TrafficCounter:
+    """A node's traffic. The copies that a `duplicate` fault makes count neither as sent nor as lost."""
+
+    def __init__(self) -> None:
+        self.messages = 0
+        self.bytes = 0.0
+        self.lost = 0
+        self.by_system: dict[str, dict[type, TypeCounter]] = {}
+        self._unreported: list[AgentCounter] = []
+        self._local: dict[int, tuple[int, float]] = {}
+        """By host, the count and bytes of the unreported messages between its own agents."""
+
+    def add(self, sender: AgentCounter, receiver: AgentCounter, of_type: TypeCounter, count: int, size: float) -> None:
+        self.messages += count
+        self.bytes += size
+        of_type.count += count
+        of_type.bytes += size
+        self._mark(sender)
+        sender.sent += count
+        sender.sent_bytes += size
+        self._mark(receiver)
+        receiver.received += count
+        receiver.received_bytes += size
+        if sender.host == receiver.host:
+            earlier = self._local.get(sender.host, (0, 0.0))
+            self._local[sender.host] = earlier[0] + count, earlier[1] + size
+
+    def report(self) -> Iterator[Traffic]:
+        """What has been counted by type and by host since the last call."""
+        types = [(name, cls.__name__, t.count, t.bytes) for name, ts in self.by_system.items() for cls, t in ts.items()]
+        for by_type in self.by_system.values():
+            by_type.clear()
+        agents, self._unreported = self._unreported, []
+        local = [(host, count, size) for host, (count, size) in self._local.items()]
+        self._local = {}
+        for first in range(0, len(agents), _HOSTS_AT_ONCE):
+            hosts = []
+            for own in agents[first : first + _HOSTS_AT_ONCE]:
+                hosts.append((own.host, own.sent, own.sent_bytes, own.received, own.received_bytes))
+                own.unreported, own.sent, own.sent_bytes, own.received, own.received_bytes = False, 0, 0.0, 0, 0.0
+            yield Traffic([] if first else types, hosts, [] if first else local)
+
+    def _mark(self, agent: AgentCounter) -> None:
+        if not agent.unreported:
+            agent.unreported = True
+            self._unreported.append(agent)
