@@ -1,1 +1,1 @@
-"""The command line."""
+"""The command line, which starts at `app.main`. Commands import what they need late, so that `--help` is quick."""

@@ -1,4 +1,4 @@
-"""The command line. Each command imports what it needs, so that `--help` answers at once."""
+"""The entry point, and the commands `run`, `node`, `dashboard`, `compare`, `init` and `inspect`."""
 
 import atexit
 import gc
@@ -20,22 +20,24 @@ from gridloom.model.errors import OUT_OF_MEMORY, InputError, describe_os_error, 
 from gridloom.version import __version__
 
 
-class _Commands(click.Group):
+class _InterruptibleGroup(click.Group):
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
-        except KeyboardInterrupt:  # click would call it a failure.
+        except KeyboardInterrupt:  # click would exit with status 1, as for a failure.
             sys.exit(INTERRUPTED)
 
 
 @click.group(
-    cls=_Commands,
+    cls=_InterruptibleGroup,
     commands=[sweep, game, reproduce, report, serve, volunteer],
     context_settings={"show_default": True, "max_content_width": 120},
 )
 @click.version_option(__version__, message="gridloom %(version)s", help="Print the version.")
 def app() -> None:
-    """Emulates volunteer and desktop grids, on a virtual clock or live.
+    """Emulate volunteer and desktop grids, on a virtual clock or live.
+
+    To begin, try `gridloom run discovery`. `gridloom init --list` lists the other examples.
 
     Exit status: 0 done, 1 the run or a check failed, 2 bad input, 130 interrupted.
     """
@@ -43,34 +45,34 @@ def app() -> None:
 
 @app.command()
 @click.argument("scenario")
-@click.option("--live", is_flag=True, help="Run as real processes on the wall clock.")
-@click.option("--nodes", metavar="N", type=int, help="Live processes; by default one a core.")
-@click.option("--fleet", metavar="FILE", type=PATH, help="Run live on the machines of this file.")
-@click.option("--check", is_flag=True, help="Check the fleet's machines, and start nothing.")
-@click.option("--speedup", metavar="K", type=float, help="The most model seconds in a wall second, live.")
+@click.option("--live", is_flag=True, help="Run as real processes on the wall clock, not on the virtual one.")
+@click.option("--nodes", metavar="N", type=int, help="The number of processes for --live; by default one per core.")
+@click.option("--fleet", metavar="FILE", type=PATH, help="Run live on the machines that this fleet file lists.")
+@click.option("--check", is_flag=True, help="Only check that the machines of --fleet are ready.")
+@click.option("--speedup", metavar="K", type=float, help="In a live run, let up to K model seconds pass per second.")
 @click.option("--seed", metavar="N", type=int, help="Use this seed, not the scenario's.")
 @changes_option
-@click.option("--out", metavar="DIR", type=PATH, help="The run folder; by default a new one in runs/.")
+@click.option("--out", metavar="DIR", type=PATH, help="The folder for the results; by default a new one in runs/.")
 @json_option
-@click.option("--trace", metavar="GLOB", multiple=True, help="Trace these hosts to trace.jsonl. Repeatable.")
-@click.option("--from", "trace_from", metavar="TIME", help="Trace from this model time.")
-@click.option("--until", "trace_until", metavar="TIME", help="Trace until this model time.")
-@click.option("--encode", is_flag=True, help="Encode and decode every message, as a wire would.")
-@click.option("--metrics", metavar="HOST:PORT", help="Serve /metrics for Prometheus.")
+@click.option("--trace", metavar="GLOB", multiple=True, help="Log matching hosts' events to trace.jsonl. Repeatable.")
+@click.option("--from", "trace_from", metavar="TIME", help="Start the trace at this model time, such as 10min.")
+@click.option("--until", "trace_until", metavar="TIME", help="End the trace at this model time.")
+@click.option("--encode", is_flag=True, help="Serialise every message, to find fields of the wrong type.")
+@click.option("--metrics", metavar="HOST:PORT", help="Serve /metrics for Prometheus at this address.")
 def run(scenario: str, check: bool, changes: Sequence[str], as_json: bool, **options: Any) -> None:
     """Run a scenario, and print its summary.
 
     SCENARIO is a scenario file, a run folder or the name of an example.
     """
-    gc.set_threshold(300_000)  # Nearly all that imports and a plan make lasts as long as the run.
+    gc.set_threshold(300_000)  # Collecting is wasted on imports and the plan, whose objects live for the whole run.
     from gridloom.deploy.streams import discarding_once_closed
     from gridloom.runs import runner
     from gridloom.runs.result import FleetUnfit, RunFailed, RunInterrupted
 
-    status, last_word = 0, ""
+    status, message = 0, ""
     try:
         if check:
-            return _check(scenario, options["fleet"], changes, as_json)
+            return _check_fleet(scenario, options["fleet"], changes, as_json)
         printing = redirect_stdout(sys.stderr) if as_json else nullcontext()  # Agents may print.
         with printing, writing(options["out"] or Path("runs")):
             result = runner.run(scenario, set=changes, **options)
@@ -83,9 +85,9 @@ def run(scenario: str, check: bool, changes: Sequence[str], as_json: bool, **opt
         sys.exit(FAILED)
     except RunFailed as failure:
         result, status = failure.result, FAILED
-        last_word = f"error: {failure}\nThe incomplete run is in {result.folder}"
+        message = f"error: {failure}\nThe incomplete run is in {result.folder}"
     except RunInterrupted as interruption:
-        result, status, last_word = interruption.result, INTERRUPTED, f"interrupted: {interruption}"
+        result, status, message = interruption.result, INTERRUPTED, f"interrupted: {interruption}"
     with discarding_once_closed():
         if as_json:
             print(json.dumps(result.summary, indent=2), flush=True)
@@ -94,12 +96,12 @@ def run(scenario: str, check: bool, changes: Sequence[str], as_json: bool, **opt
 
             print_summary(result.summary, result.folder)
         if status:
-            print(last_word, file=sys.stderr)
+            print(message, file=sys.stderr)
             sys.exit(status)
     return None
 
 
-def _check(scenario: str, fleet: Path | None, changes: Sequence[str], as_json: bool) -> None:
+def _check_fleet(scenario: str, fleet: Path | None, changes: Sequence[str], as_json: bool) -> None:
     from gridloom.runs.runner import check_fleet
 
     if fleet is None:
@@ -110,14 +112,14 @@ def _check(scenario: str, fleet: Path | None, changes: Sequence[str], as_json: b
 
 
 @app.command()
-@click.option("--join", metavar="ADDRESS", required=True, help="The launcher, as HOST or HOST:PORT.")
-@click.option("--secret-file", metavar="FILE", type=PATH, help="Holds the secret; by default $GRIDLOOM_SECRET does.")
-@click.option("--code", metavar="DIR", type=PATH, help="Holds copies of your Python files.")
-@click.option("--name", metavar="NAME", help="What to call this machine; by default its host name.")
-@click.option("--folder", metavar="DIR", type=PATH, default="~/.cache/gridloom", help="Where to keep stores.")
-@click.option("--stay", is_flag=True, help="After a run, wait for the next.")
+@click.option("--join", metavar="ADDRESS", required=True, help="Where `run --fleet` listens: HOST or HOST:PORT.")
+@click.option("--secret-file", metavar="FILE", type=PATH, help="The fleet's secret; by default $GRIDLOOM_SECRET.")
+@click.option("--code", metavar="DIR", type=PATH, help="A folder with copies of the scenario's Python files.")
+@click.option("--name", metavar="NAME", help="This machine's name in the fleet; by default its host name.")
+@click.option("--folder", metavar="DIR", type=PATH, default="~/.cache/gridloom", help="Where to keep working files.")
+@click.option("--stay", is_flag=True, help="After a run, wait for the next one instead of exiting.")
 def node(join: str, secret_file: Path | None, code: Path | None, name: str | None, folder: Path, stay: bool) -> None:
-    """Lend this machine to a fleet, without SSH."""
+    """Join this machine to a fleet, without SSH."""
     from gridloom.runs.live.join import lend
 
     if not lend(join, secret_file, code, name, folder, stay):
@@ -126,30 +128,30 @@ def node(join: str, secret_file: Path | None, code: Path | None, name: str | Non
 
 @app.command()
 @click.argument("folder", type=PATH, required=False)
-@click.option("--prometheus", metavar="URL", help="Use this Prometheus, and start none.")
-@click.option("--listen", metavar="HOST:PORT", help="Serve the page here.")
-@click.option("--browser/--no-browser", default=True, help="Open the page in a browser.")
-@click.option("--export", metavar="FILE", type=PATH, help="Only write the run as OpenMetrics.")
-@click.option("--write", metavar="DIR", type=PATH, help="Only write files for your own Prometheus and Grafana.")
+@click.option("--prometheus", metavar="URL", help="Use this Prometheus server instead of starting one.")
+@click.option("--listen", metavar="HOST:PORT", help="Serve the dashboard at this address.")
+@click.option("--browser/--no-browser", default=True, help="Open the dashboard in a browser.")
+@click.option("--export", metavar="FILE", type=PATH, help="Only write the run's series to this OpenMetrics file.")
+@click.option("--write", metavar="DIR", type=PATH, help="Only write config files for Prometheus and Grafana.")
 def dashboard(folder: Path | None, export: Path | None, write: Path | None, **page: Any) -> None:
-    """Show a run's charts, while it goes or afterwards.
+    """Show a run's charts, during the run or after it.
 
-    FOLDER is the run's, by default the latest in runs/.
+    FOLDER is a run folder, by default the latest in runs/.
     """
     from gridloom.runs import dashboard
 
-    shown = {"--prometheus": page["prometheus"], "--listen": page["listen"]}
+    page_options = {"--prometheus": page["prometheus"], "--listen": page["listen"]}
     if write is not None:
-        _refuse_beside("--write", {"FOLDER": folder, "--export": export, **shown})
+        _refuse_with("--write", {"FOLDER": folder, "--export": export, **page_options})
         print("\n".join(map(str, dashboard.write_configs(write))))
     elif export is not None:
-        _refuse_beside("--export", shown)
+        _refuse_with("--export", page_options)
         dashboard.export(folder, export)
     else:
         dashboard.show(folder, **page)
 
 
-def _refuse_beside(flag: str, others: dict[str, object]) -> None:
+def _refuse_with(flag: str, others: dict[str, object]) -> None:
     for other, value in others.items():
         if value is not None:
             raise InputError(f"it has no effect beside {flag}", "Leave one out.", place=other)
@@ -158,12 +160,12 @@ def _refuse_beside(flag: str, others: dict[str, object]) -> None:
 @app.command()
 @click.argument("a", type=PATH)
 @click.argument("b", type=PATH)
-@click.option("--tolerance", metavar="PART", help="Exit 1 if a figure differs by more, such as 5% or 0.05.")
+@click.option("--tolerance", metavar="PART", help="Exit 1 if a figure differs by more than this: 5% or 0.05.")
 @click.option("--margin", metavar="X", help="Allow a figure to differ by this amount, in its own unit.")
 @only_option
 @json_option
 def compare(a: Path, b: Path, tolerance: str | None, margin: str | None, only: Sequence[str], as_json: bool) -> None:
-    """Set two runs side by side, figure by figure.
+    """Compare the figures of two runs.
 
     A and B are run folders, or their summary.json.
     """
@@ -184,12 +186,12 @@ def compare(a: Path, b: Path, tolerance: str | None, margin: str | None, only: S
 
 @app.command()
 @click.argument("folder", type=PATH, default=".")
-@click.option("--example", metavar="NAME", default="own-agents", help="The example to start from.")
-@click.option("--list", "show", is_flag=True, help="List the examples instead.")
+@click.option("--example", metavar="NAME", default="own-agents", help="The example to copy.")
+@click.option("--list", "show", is_flag=True, help="Only list the examples.")
 def init(folder: Path, example: str, show: bool) -> None:
-    """Copy an example to edit, as scenario.toml and its Python files.
+    """Copy an example scenario for you to edit.
 
-    They go to FOLDER, by default this one.
+    It writes scenario.toml and the example's other files to FOLDER, by default the current one.
     """
     from gridloom.cli.init import copy_example, describe_examples
 
@@ -203,13 +205,13 @@ def init(folder: Path, example: str, show: bool) -> None:
 @app.command()
 @click.argument("file")
 @click.option("--route", metavar="FROM TO", nargs=2, help="Show the route between two hosts.")
-@click.option("--size", metavar="BYTES", default="1MB", help="Time a lone transfer of this size on the route.")
+@click.option("--size", metavar="BYTES", default="1MB", help="With --route, time one transfer of this size.")
 @changes_option
 @json_option
 def inspect(file: str, route: tuple[str, str] | None, size: str, changes: Sequence[str], as_json: bool) -> None:
-    """Say what a scenario or an input file holds, without running it.
+    """Describe a scenario or an input file, without running it.
 
-    FILE is a scenario, a run folder, the name of an example, or any file that a scenario can name.
+    FILE is a scenario, a run folder, the name of an example, or an input file such as a trace or a platform.
     """
     from gridloom.cli.inspection import inspect_file
     from gridloom.runs.display import print_facts
@@ -225,11 +227,11 @@ def inspect(file: str, route: tuple[str, str] | None, size: str, changes: Sequen
 
 
 def main() -> None:
-    # Imports make little garbage, and what is left at the end goes with the process.
+    # Imports make little garbage, and nothing needs to be collected at exit.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # As standard error does, for names beyond its encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")  # As standard error does, for names that it cannot encode.
     sys.unraisablehook = warn_of_unraisable
     try:
         app()

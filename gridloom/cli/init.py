@@ -1,4 +1,4 @@
-"""`gridloom init`: an example copied out for editing."""
+"""`gridloom init`: lists the examples, and copies one for the user to edit."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`gridloom inspect`: what a scenario or an input file holds, and the route between two of its hosts."""
+"""`gridloom inspect`: describes a scenario or an input file, or the route between two of its hosts."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ Facts = dict[str, Any]
 def inspect_file(
     source: str, changes: Sequence[str], route: tuple[str, str] | None, size: str
 ) -> tuple[Facts, list[str]]:
-    """The facts, as nested tables, and the warnings."""
+    """Returns the facts as nested dicts, and the warnings."""
     path = Path(source)
     if suffix(path) == ".toml" or not os.path.isfile(path):
         with built(open_document(source, parse_changes(changes))) as scenario:
@@ -34,7 +34,7 @@ def inspect_file(
             facts = _scenario(scenario) if route is None else _route(plan.hosts, plan.network, route, size)
             return facts, scenario.inputs.warnings
     if changes:
-        raise InputError("it changes a scenario, and this file is none", "Leave it out.", source, "--set")
+        raise InputError("it changes a scenario, and this file is not one", "Leave it out.", source, "--set")
     if route is not None:
         content = read_network_file(path)
         if isinstance(content, Topology):
@@ -79,11 +79,11 @@ def _group(hosts: Sequence[Host]) -> Facts:
 
 
 def _route(hosts: Sequence[Host], network: Network, ends: tuple[str, str], size: str) -> Facts:
-    places = {host.name: i for i, host in enumerate(hosts)}
+    indexes = {host.name: i for i, host in enumerate(hosts)}
     for name in ends:
-        if name not in places:
-            raise InputError(f"there is no host '{name}'", suggest(name, places), place="--route")
-    return _route_facts(network.route(places[ends[0]], places[ends[1]]), ends, size)
+        if name not in indexes:
+            raise InputError(f"there is no host '{name}'", suggest(name, indexes), place="--route")
+    return _route_facts(network.route(indexes[ends[0]], indexes[ends[1]]), ends, size)
 
 
 def _between_sites(topology: Topology, ends: tuple[str, str], size: str) -> Facts:
@@ -108,7 +108,7 @@ def _route_facts(route: Route, ends: tuple[str, str], size: str) -> Facts:
                 "shared": link.shared,
                 **({"profiles": kinds} if route.profiles else {}),
             }
-            for link, kinds in zip(route.links, _profiled(route), strict=True)
+            for link, kinds in zip(route.links, _changing_properties(route), strict=True)
         ],
         "latency_s": route.latency,
         "slowest_link": min(route.links, key=lambda link: link.bandwidth).name if limited else "none",
@@ -119,8 +119,8 @@ def _route_facts(route: Route, ends: tuple[str, str], size: str) -> Facts:
     }
 
 
-def _profiled(route: Route) -> list[str]:
-    """What changes over time, for each link."""
+def _changing_properties(route: Route) -> list[str]:
+    """For each link, the names of the properties that change over time."""
     own = route.profiles.links if route.profiles else [None] * len(route.links)
     kinds = "bandwidth", "latency", "state"
     return [", ".join(kind for kind in kinds if getattr(link, kind, None)) or "none" for link in own]

@@ -1,4 +1,4 @@
-"""The options of `gridloom serve` and `gridloom volunteer`. Each imports what it needs only when it runs."""
+"""The commands `serve` and `volunteer`, which compute real work."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +11,7 @@ from gridloom.model.errors import InputError
 
 @click.command()
 @click.argument("project", type=PATH)
-@click.option("--listen", metavar="HOST:PORT", help="Listen here, not where the file says.")
+@click.option("--listen", metavar="HOST:PORT", help="Listen at this address, not the project file's.")
 def serve(project: Path, listen: str | None) -> None:
     """Run a BOINC project that gives real work to real clients.
 
@@ -26,12 +26,12 @@ def serve(project: Path, listen: str | None) -> None:
 @click.argument("url")
 @click.option("--key", metavar="KEY", required=True, envvar="GRIDLOOM_KEY", show_envvar=True, help="Your account key.")
 @click.option("--run-application", is_flag=True, help="Agree to run the project's program, with your rights.")
-@click.option("--hosts", metavar="N", type=click.IntRange(1, 200), default=1, help="Join as so many hosts.")
-@click.option("--cores", metavar="N", type=click.IntRange(1, 1000), default=1, help="The tasks a host runs at once.")
-@click.option("--time-limit", metavar="TIME", help="End a task after so long, whatever the project allows.")
-@click.option("--until-idle", is_flag=True, help="Leave once there is no work for you.")
-@click.option("--folder", metavar="DIR", type=PATH, default="~/.cache/gridloom/volunteer", help="Where to work.")
-@click.option("--set", "changes", metavar="KEY=VALUE", multiple=True, help="Set a key of the client. Repeatable.")
+@click.option("--hosts", metavar="N", type=click.IntRange(1, 200), default=1, help="Join as this many hosts.")
+@click.option("--cores", metavar="N", type=click.IntRange(1, 1000), default=1, help="Tasks per host at a time.")
+@click.option("--time-limit", metavar="TIME", help="Stop any task that runs for longer than this, such as 2h.")
+@click.option("--until-idle", is_flag=True, help="Exit once the project has no work for you.")
+@click.option("--folder", metavar="DIR", type=PATH, default="~/.cache/gridloom/volunteer", help="The working folder.")
+@click.option("--set", "changes", metavar="KEY=VALUE", multiple=True, help="Set a BOINC client key. Repeatable.")
 def volunteer(
     url: str,
     key: str,
@@ -43,7 +43,10 @@ def volunteer(
     folder: Path,
     changes: Sequence[str],
 ) -> None:
-    """Compute for the project that `gridloom serve` runs at URL."""
+    """Compute real tasks for a project.
+
+    URL is the address of a project that `gridloom serve` runs.
+    """
     if not run_application:
         problem = "a volunteer runs the project's program, which can do all that you can on this machine"
         raise InputError(problem, "If you trust the project's owner, add --run-application.")

@@ -1,4 +1,4 @@
-"""What a claim's measured values must keep to."""
+"""Bands: the range or the order that the measured values of a figure must have for its claim's verdict to hold."""
 
 from __future__ import annotations
 
@@ -13,19 +13,19 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True)
 class Band:
-    words: str
+    text: str
     limits: Sequence[tuple[float, float]] = ((-math.inf, math.inf),)
     """The lowest and the highest value: one pair for all values, or one for each."""
     strict: bool = False
     order: Callable[[float, float], bool] | None = None
 
-    def spans(self, values: int) -> list[tuple[float, float]]:
-        return list(self.limits) * (values if len(self.limits) == 1 else 1)
+    def limits_for(self, count: int) -> list[tuple[float, float]]:
+        return list(self.limits) * (count if len(self.limits) == 1 else 1)
 
     def holds(self, values: Sequence[float]) -> bool:
         inside = (
             low < value < high if self.strict else low - _ROUNDING <= value <= high + _ROUNDING
-            for value, (low, high) in zip(values, self.spans(len(values)), strict=True)
+            for value, (low, high) in zip(values, self.limits_for(len(values)), strict=True)
         )
         return all(inside) and (self.order is None or all(self.order(*pair) for pair in pairwise(values)))
 
@@ -60,8 +60,8 @@ def exactly(*values: float) -> Band:
 
 def near(centres: Sequence[float], margins: float | Sequence[float]) -> Band:
     if isinstance(margins, Sequence):
-        words = ", ".join(f"{centre:g} ± {margin:g}" for centre, margin in zip(centres, margins, strict=True))
+        text = ", ".join(f"{centre:g} ± {margin:g}" for centre, margin in zip(centres, margins, strict=True))
     else:
-        words = f"within {margins:g} of " + ", ".join(f"{centre:g}" for centre in centres)
+        text = f"within {margins:g} of " + ", ".join(f"{centre:g}" for centre in centres)
         margins = [margins] * len(centres)
-    return Band(words, [(centre - margin, centre + margin) for centre, margin in zip(centres, margins, strict=True)])
+    return Band(text, [(centre - margin, centre + margin) for centre, margin in zip(centres, margins, strict=True)])

@@ -1,4 +1,4 @@
-"""Every claim, and those that some names pick."""
+"""The list of all claims, and the selection of claims by name."""
 
 from __future__ import annotations
 
@@ -6,34 +6,41 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from gridloom.model.errors import InputError, suggest
-from gridloom.published import boinc, discovery, game, grouping, raap, tide
-from gridloom.published.claims import Claim
+from gridloom.published.claim import Claim
+from gridloom.published.claims import boinc, boinc_game, discovery, grouping, raap
 
-_PARTS = boinc.CLAIMS, game.CLAIMS, boinc.OWN, raap.CLAIMS, discovery.CLAIMS, tide.CLAIMS, grouping.CLAIMS
-CLAIMS = {claim.name: claim for part in _PARTS for claim in part.all}
-SYSTEMS = tuple(dict.fromkeys(part.system for part in _PARTS))
+_GROUPS = (
+    boinc.CLAIMS,
+    boinc_game.CLAIMS,
+    boinc.OWN_FIGURES,
+    raap.CLAIMS,
+    discovery.CLAIMS,
+    grouping.CLAIMS,
+)
+CLAIMS = {claim.name: claim for group in _GROUPS for claim in group.claims}
+SYSTEMS = tuple(dict.fromkeys(group.system for group in _GROUPS))
 QUICK = (
     *("boinc-1", "boinc-2", "boinc-3", "boinc-small"),
     *(f"raap-{row}" for row in ("R1", "R2", "R6", "R7a", "R7b", "R8", "R9", "R10", "R11", "model")),
     *("discovery-R1", "discovery-B100", "discovery-T4"),
     "grouping-G4a",
 )
-BESIDE = {"grouping-G1": ("grouping-G2", "grouping-G3")}
-"""Alone, G1 would credit grouping with what migration does."""
+_ALSO_SELECTED = {"grouping-G1": ("grouping-G2", "grouping-G3")}
+"""Shown alone, G1 would credit grouping with what migration does."""
 
 
-def choose(names: Sequence[str], quick: bool) -> list[Claim]:
-    """In the catalogue's order. No names mean all."""
-    chosen = {claim for name in names for claim in _named(name)} if names else set(CLAIMS)
+def select_claims(names: Sequence[str], quick: bool) -> list[Claim]:
+    """The claims that `names` match, or all if there are no names, in the order of `CLAIMS`."""
+    chosen = {claim for name in names for claim in _matching(name)} if names else set(CLAIMS)
     if quick and not (chosen := chosen & set(QUICK)):
-        remedy = "Leave it out, or see which are with: gridloom reproduce --quick --list"
+        remedy = "Leave it out, or list the quick ones with: gridloom reproduce --quick --list"
         raise InputError("none of these claims is a quick one", remedy, place="--quick")
-    chosen |= {other for name in chosen for other in BESIDE.get(name, ())}
+    chosen |= {other for name in chosen for other in _ALSO_SELECTED.get(name, ())}
     return [claim for name, claim in CLAIMS.items() if name in chosen]
 
 
-def _named(name: str) -> list[str]:
-    """A system, a claim with all its lettered parts, or a glob."""
+def _matching(name: str) -> list[str]:
+    """`name` is a system, a claim or a glob. `raap-R7` also matches its parts, `raap-R7a` and `raap-R7b`."""
     given = name.strip().lower()
     patterns = [f"{given}-*"] if given in SYSTEMS else [given, f"{given}[a-c]"]
     if found := [claim for claim in CLAIMS if any(fnmatchcase(claim.lower(), pattern) for pattern in patterns)]:

@@ -1,4 +1,4 @@
-"""Judged claims in words: for a terminal, and as Markdown."""
+"""Formats claims with their figures and verdicts: for a terminal, as table rows and as Markdown."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ MEANINGS = {
     "own figure": "nothing is published on it",
     MISSED: "a figure has left the range in which its verdict would hold",
     FAILED: "it could not be measured",
-    UNMEASURED: "a run cannot tell a figure that the claim needs",
+    UNMEASURED: "a run has no value for a figure that the claim needs",
 }
 
 Judged = Sequence[Mapping[str, Any]]
@@ -59,7 +59,7 @@ def print_claims(result: Result) -> None:
 
 
 def claim_rows(claims: Judged, quote: str = "") -> list[list[str]]:
-    """A row for each figure and each warning. The first also has its claim and the verdict."""
+    """A row for each figure and each warning. A claim's first row also has its statement and verdict."""
     rows = []
     for claim in claims:
         about = f"{quote}{claim['name']}:{quote} {claim['statement']}", claim["verdict"]

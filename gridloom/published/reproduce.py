@@ -1,29 +1,15 @@
-"""`gridloom.reproduce`: makes the runs of some claims as one study, and gives each claim its verdict."""
+"""`gridloom.reproduce`: measures published claims, and writes their report."""
 
 from __future__ import annotations
 
-import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
 
-from gridloom.model.errors import writing
-from gridloom.published.catalogue import choose
-from gridloom.published.cautions import bearing_on_figures
-from gridloom.published.claims import Case, Claim, Figure, cases_of, map_cases
-from gridloom.published.display import FAILED, MISSED, UNMEASURED, markdown
+from gridloom.published.catalogue import select_claims
+from gridloom.published.reproduction import measure_claims
 from gridloom.reports.report import report
-from gridloom.runs.figures import NoValue, reasons_in_words
 from gridloom.runs.result import Result
-from gridloom.studies.pools import Pool, Trial
-from gridloom.studies.study import Study, failures_of
-from gridloom.studies.variants import Variant, make_variant
-from gridloom.studies.worker import Outcome
-
-FOLDER = "runs/published"
-"""The same whatever is chosen, so that no run is made twice."""
-_COLUMNS = ("claim", "verdict", "figure", "at", "published", "measured", "low", "high", "within_band")
+from gridloom.studies.pools import Pool
 
 
 def reproduce(
@@ -35,123 +21,10 @@ def reproduce(
     dask: str | None = None,
     progress: bool = True,
 ) -> Result:
-    """Measures the published claims that `names` pick, or all, with the options of `gridloom reproduce`.
+    """Measures the published claims that `names` match, or all, with the options of `gridloom reproduce`.
 
     The summary has the `claims` with their verdicts, and names those that `missed` their bands and those that are
-    `unmeasured`, because a run cannot tell a figure. Its table is `figures`.
+    `unmeasured`, because a run has no value for a figure. Its table is `figures`.
     """
-    claims = choose([names] if isinstance(names, str) else names, quick)
-    runs = _Runs()
-    known = runs.known
-    with Study("reproduction", "published", FOLDER if out is None else out, Pool(jobs, dask), progress) as study:
-        while wanted := [trial for claim in claims for trial in runs.trials_of(claim) if trial.key not in known]:
-            known |= study.run(wanted)
-        judged = [_judge(claim, runs) for claim in claims]
-        warned = ", ".join(claim["name"] for claim in judged if claim["warnings"])
-        summary = {
-            "runs": len(known),
-            "cpu_s": round(sum(run["summary"]["timing"]["cpu_s"] for run in known.values() if "summary" in run), 1),
-            "claims": judged,
-            "missed": [claim["name"] for claim in judged if claim["verdict"] == MISSED],
-            "unmeasured": [claim["name"] for claim in judged if claim["verdict"] == UNMEASURED],
-            "failures": failures_of(known),
-            "warnings": [f"runs of {warned} gave warnings, which stand below the figures."] if warned else [],
-        }
-        Path(FOLDER if out is None else out, "report.html").unlink(missing_ok=True)  # It is written anew below.
-        result = study.conclude(summary, {"figures": (_COLUMNS, list(_rows(judged)))})
-        with writing(result.folder / "claims.md"):
-            (result.folder / "claims.md").write_text(markdown(judged), encoding="utf-8")
-        report(result.folder)
-    return result
-
-
-def list_claims(names: Sequence[str], quick: bool) -> dict[str, str]:
-    return {claim.name: claim.statement for claim in choose(names, quick)}
-
-
-class _Runs:
-    def __init__(self) -> None:
-        self.known: dict[tuple[str, int], Outcome] = {}
-        self._variants: dict[str, Variant] = {}
-
-    def trials(self, case: Case) -> list[Trial]:
-        key = repr((case.scenario, case.changes, case.tables))
-        if key not in self._variants:
-            self._variants[key] = make_variant(case.scenario, case.changes, case.tables)
-        return [Trial(self._variants[key], seed) for seed in case.seeds]
-
-    def trials_of(self, claim: Claim) -> list[Trial]:
-        return [trial for case in cases_of(claim, self.value) for trial in self.trials(case)]
-
-    def value(self, case: Case) -> Any:
-        """None unless all its runs have been made, and can tell what it reads."""
-        summaries: list[Any] = [self.known.get(trial.key, {}).get("summary") for trial in self.trials(case)]
-        try:
-            return None if None in summaries else case.read(summaries)
-        except (NoValue, TypeError):
-            if not _null_reasons(summaries):
-                raise
-            return None
-
-
-def _judge(claim: Claim, runs: _Runs) -> dict[str, Any]:
-    keys = dict.fromkeys(trial.key for trial in runs.trials_of(claim))
-    about = {"name": claim.name, "statement": claim.statement, "runs": [f"{name}-{seed}" for name, seed in keys]}
-    if any("error" in runs.known[key] for key in keys):
-        return about | {"verdict": FAILED, "figures": [], "warnings": []}
-    reasons = _null_reasons([runs.known[key]["summary"] for key in keys])
-    try:
-        figures = _measure(claim, runs)
-    except (NoValue, TypeError):  # The second comes of arithmetic on a figure that is null.
-        if not reasons:
-            raise
-        return about | {"verdict": UNMEASURED, "figures": [], "warnings": reasons_in_words(reasons)}
-    missed = any(figure["within_band"] is False for figure in figures)
-    warnings = bearing_on_figures([runs.known[key]["summary"]["warnings"] for key in keys])
-    return about | {"verdict": MISSED if missed else claim.standing, "figures": figures, "warnings": warnings}
-
-
-def _null_reasons(summaries: Sequence[Mapping[str, Any]]) -> dict[str, str]:
-    """By figure, from the first run that cannot tell it."""
-    return {name: text for summary in reversed(summaries) for name, text in summary["null_reasons"].items()}
-
-
-def _measure(claim: Claim, runs: _Runs) -> list[dict[str, Any]]:
-    if any(runs.value(case) is None for case in cases_of(claim, runs.value)):
-        raise NoValue(claim.name)
-    figures = list(claim.measure(*map_cases(claim.cases, runs.value, runs.value)))
-    if any(None in _listed(figure.measured) for figure in figures):
-        raise NoValue(claim.name)
-    return list(map(_figure, figures))
-
-
-def _figure(figure: Figure) -> dict[str, Any]:
-    measured, published = _listed(figure.measured), _listed(figure.published)
-    band, count = figure.band, len(measured)
-    spans = band.spans(count) if band else [(-math.inf, math.inf)] * count
-    columns = [*map(str, figure.at)] or [""], published or [None] * count, measured, spans
-    return {
-        "name": figure.name,
-        "digits": figure.digits,
-        "band": band.words if band else None,
-        "within_band": band.holds(measured) if band else None,
-        "values": [
-            {"at": at, "published": theirs, "measured": ours, "low": _finite(low), "high": _finite(high)}
-            for at, theirs, ours, (low, high) in zip(*columns, strict=True)
-        ],
-    }
-
-
-def _listed(values: Any) -> list[Any]:
-    return list(values) if isinstance(values, Sequence) else [values]
-
-
-def _finite(value: float) -> float | None:
-    return value if math.isfinite(value) else None
-
-
-def _rows(judged: Sequence[Mapping[str, Any]]) -> Iterator[list[Any]]:
-    for claim in judged:
-        for figure in claim["figures"]:
-            for value in figure["values"]:
-                yield [claim["name"], claim["verdict"], figure["name"], *value.values(), figure["within_band"]]
+    claims = select_claims([names] if isinstance(names, str) else names, quick)
+    return measure_claims(claims, out, Pool(jobs, dask), progress, write_report=report)

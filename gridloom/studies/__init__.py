@@ -1,1 +1,1 @@
-"""Many runs of one scenario: sweeps, and the projects' game."""
+"""Studies, which are many runs in one resumable folder. The two kinds here are `sweep.py` and `game.py`."""

@@ -1,4 +1,4 @@
-"""`gridloom.game`: BOINC projects that each choose one setting for their own cluster equivalence."""
+"""`gridloom.game`: a game in which BOINC projects each choose one setting to raise their own cluster equivalence."""
 
 from __future__ import annotations
 
@@ -13,12 +13,18 @@ from gridloom.model.units import parse_fraction
 from gridloom.runs.result import Result
 from gridloom.scenario.changes import parse_changes
 from gridloom.scenario.document import Source, open_document
-from gridloom.studies.equilibria import Profile
-from gridloom.studies.origin import origin_of
-from gridloom.studies.payoffs import edge_warnings, findings, missing_payoffs, partial_payoff, tables_of, upper_bound
+from gridloom.studies.analysis.equilibria import Profile
+from gridloom.studies.analysis.payoffs import (
+    edge_warnings,
+    findings,
+    mean_payoff,
+    missing_payoffs,
+    tables_of,
+    upper_bound,
+)
 from gridloom.studies.pools import Pool, Trial
-from gridloom.studies.study import Study, failures_of, folder_for, read_seeds, run_warnings
-from gridloom.studies.values import parse_values, plain_values
+from gridloom.studies.study import Study, failures_of, run_warnings
+from gridloom.studies.values import parse_values, plain_values, read_seeds
 from gridloom.studies.variants import Changes, make_variant
 
 SLACKS = (1.15, 1.25, 1.5, 1.8, 2.1, 2.45, 2.8, 3.2, 4, 5, 6)
@@ -43,45 +49,44 @@ def game(
     """Searches the game between the copies of one project, with the options of `gridloom game`.
 
     The result's tables are `profiles` and `strategies`. If a run fails, the summary has `failures` and no findings.
-    A finding that depends on a cluster equivalence which a run cannot tell is left out, and `missing_payoffs` says why.
+    A finding that depends on an unknown cluster equivalence is left out, and `missing_payoffs` says why.
     """
     fixed, pool = parse_changes(set), Pool(jobs, dask)
     document = open_document(scenario, fixed)
-    make_variant(scenario, fixed)  # A mistake is then told in the scenario's own words.
+    make_variant(scenario, fixed)  # Checked first, so that errors name the user's keys and not the copies'.
     strategies = _read_grid(grid, key)
     with located(place="--epsilon"):
         tolerance = parse_fraction(epsilon)
-    first = 0 if start is None else _place_of(start, strategies)
-    playing, profiles = lay_out(document.table, players, key, strategies)
+    first = 0 if start is None else _start_index(start, strategies)
+    playing, profiles = game_profiles(document.table, players, key, strategies)
     variants = [make_variant(scenario, [*fixed, *changes]) for changes in profiles.values()]
     chosen = read_seeds(seeds, variants[0].seed, len(variants))
-    folder = folder_for(f"{document.name}-game", variants) if out is None else out
-    with Study("game", document.name, folder, pool, progress, origin_of(scenario, folder, variants)) as study:
+    with Study("game", document.name, out, pool, progress, scenario, variants) as study:
         known = study.run(Trial(variant, seed) for seed in chosen for variant in variants)
         rules = {"players": playing, "key": key, "grid": strategies, "epsilon": tolerance, "seeds": chosen}
         warnings = list(run_warnings(known.values()))
         summary = rules | {"runs": len(known), "failures": failures_of(known), "warnings": warnings}
         if summary["failures"]:
-            return study.conclude(summary, {})
+            return study.finish(summary, {})
         runs = {
             profile: [known[variant.name, seed]["summary"] for seed in chosen]
             for profile, variant in zip(profiles, variants, strict=True)
         }
         summary["missing_payoffs"] = missing_payoffs(runs, strategies)
         payoffs, wastes = (
-            {profile: partial_payoff(own, playing, figure) for profile, own in runs.items()}
+            {profile: mean_payoff(own, playing, figure) for profile, own in runs.items()}
             for figure in ("cluster_equivalence", "waste")
         )
         bounds = {profile: upper_bound(own, playing) for profile, own in runs.items()}
         found = findings(payoffs, strategies, len(playing), first, tolerance, bounds)
         warnings[:0] = edge_warnings(found)
-        return study.conclude(summary | found, tables_of(payoffs, bounds, wastes, strategies, len(playing), tolerance))
+        return study.finish(summary | found, tables_of(payoffs, bounds, wastes, strategies, len(playing), tolerance))
 
 
-def lay_out(
+def game_profiles(
     table: Mapping[str, Any], players: str | None, key: str, grid: Sequence[Any]
 ) -> tuple[list[str], dict[Profile, Changes]]:
-    """The projects that play, and the changes to the scenario that make each profile."""
+    """Returns the names of the projects that play, and the changes to the scenario that make each profile."""
     tables, playing = _players(_projects(table), players)
     profiles: dict[Profile, Changes] = {}
     for others, own in itertools.product(range(len(grid)), repeat=2):
@@ -102,7 +107,7 @@ def _read_grid(grid: Sequence[Any] | str | None, key: str) -> list[Any]:
     return values if any(isinstance(value, str) for value in values) else sorted(values)
 
 
-def _place_of(start: Any, strategies: list[Any]) -> int:
+def _start_index(start: Any, strategies: list[Any]) -> int:
     value = parse_values(start)[0] if isinstance(start, str) else start
     if value not in strategies:
         raise InputError(f"{start!r} is not on the grid", suggest(str(start), map(str, strategies)), place="--start")
@@ -117,7 +122,7 @@ def _projects(table: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
 
 
 def _players(projects: dict[str, dict[str, Any]], chosen: str | None) -> tuple[dict[str, Any], list[str]]:
-    """The projects with a table for each copy, which changes no result; and the names of those that play."""
+    """Gives each copy of a project its own table, which changes no result. Also returns the players' names."""
     bursts = [name for name, table in projects.items() if "batch" in table]
     if chosen is None and len(bursts) != 1:
         problem = f"there are {len(bursts)} tables of burst projects"

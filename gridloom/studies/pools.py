@@ -1,4 +1,4 @@
-"""Where a study's runs are made: on this machine's cores, or on a Dask cluster."""
+"""`Pool`: runs a study's trials in parallel, on this machine's cores or on a Dask cluster."""
 
 from __future__ import annotations
 
@@ -24,10 +24,12 @@ MAX_PROCESSES = 1024
 NO_WORKER_LIMIT_S = 600
 _CONNECT_S = 10
 _POLL_S = 1
-_ON_THIS_THREAD = threading.local()
+_THREAD_LOCAL = threading.local()
 
 
 class Trial(NamedTuple):
+    """One run of a study."""
+
     variant: Variant
     seed: int
 
@@ -40,7 +42,7 @@ Results = Generator[tuple[Trial, Outcome], None, None]
 
 
 class Pool:
-    """Which one it is changes no result."""
+    """Local processes, or a Dask cluster if `dask` is its address. Both give the same results."""
 
     def __init__(self, jobs: int | None, dask: str | None) -> None:
         with located(place="--jobs"):
@@ -50,14 +52,14 @@ class Pool:
         self._dask = dask
 
     def run(self, trials: Sequence[Trial], folder: Path) -> Results:
-        return _run_on_dask(trials, folder, self._dask) if self._dask else _run_here(trials, folder, self._processes)
+        return _run_on_dask(trials, folder, self._dask) if self._dask else _run_locally(trials, folder, self._processes)
 
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _run_here(trials: Sequence[Trial], folder: Path, processes: int) -> Results:
+def _run_locally(trials: Sequence[Trial], folder: Path, processes: int) -> Results:
     workers = [Worker() for _ in range(processes)]
     idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
     for worker in workers:
@@ -95,21 +97,23 @@ def _run_on_dask(trials: Sequence[Trial], folder: Path, address: str) -> Results
         remedy = "Give the address that `dask scheduler` prints, such as tcp://HOST:8786."
         raise InputError(f"no scheduler answers at {address} ({error})", remedy, place="--dask") from None
     with closing(client):
-        # As the result of a task, the files can be made again if the worker that held them dies.
-        places = {tuple(trial.variant.files) for trial in trials}
-        parcels = {key: client.submit(dict, [(p, (folder / p).read_bytes()) for p in key]) for key in sorted(places)}
+        # The files are sent as a task, not scattered, so that Dask can restore them if their worker dies.
+        file_sets = {tuple(trial.variant.files) for trial in trials}
+        file_tasks = {
+            key: client.submit(dict, [(p, (folder / p).read_bytes()) for p in key]) for key in sorted(file_sets)
+        }
         futures = {}
         for trial in trials:
             variant = trial.variant
-            order = variant.text, parcels[tuple(variant.files)], trial.seed, variant.tables, source_hash()
-            futures[client.submit(run_parcel, *order, pure=False)] = trial
+            arguments = variant.text, file_tasks[tuple(variant.files)], trial.seed, variant.tables, source_hash()
+            futures[client.submit(run_dask_task, *arguments, pure=False)] = trial
         ended: queue.Queue[Any] = queue.Queue()
         for future in futures:
             future.add_done_callback(ended.put)
         while futures and (future := _next_ended(ended, client)) is not None:
             try:
                 outcome = future.result()
-            except Exception as error:  # Whatever a worker raised, or the news that it kept dying.
+            except Exception as error:  # Whatever the task raised, or Dask's error for a task whose workers keep dying.
                 outcome = {"error": f"Dask could not run it: {error!r}"}
             yield futures.pop(future), outcome
         problem = (
@@ -119,7 +123,7 @@ def _run_on_dask(trials: Sequence[Trial], folder: Path, address: str) -> Results
 
 
 def _next_ended(ended: queue.Queue[Any], client: Any) -> Any:
-    """The next future that ends, or None once the cluster has been without a worker for too long."""
+    """Waits for the next future that ends, or returns None once the cluster has had no worker for too long."""
     last_worker_s = time.monotonic()
     while time.monotonic() - last_worker_s < NO_WORKER_LIMIT_S:
         with suppress(queue.Empty):
@@ -130,16 +134,16 @@ def _next_ended(ended: queue.Queue[Any], client: Any) -> Any:
     return None
 
 
-def run_parcel(text: str, files: Mapping[str, bytes], seed: int, tables: Sequence[str], code: str) -> Outcome:
-    """What a Dask worker does."""
+def run_dask_task(text: str, files: Mapping[str, bytes], seed: int, tables: Sequence[str], code: str) -> Outcome:
+    """The task that a Dask worker runs. `code` is the `source_hash` of the study's own gridloom."""
     if code != source_hash():
         return {"error": "a Dask worker has another version of gridloom. Install the same on all of them."}
-    if not hasattr(_ON_THIS_THREAD, "worker"):
-        _ON_THIS_THREAD.worker = Worker()
+    if not hasattr(_THREAD_LOCAL, "worker"):
+        _THREAD_LOCAL.worker = Worker()
     with tempfile.TemporaryDirectory(prefix="gridloom-") as scratch:
         scenario = "scenarios/scenario.toml"
-        for place, content in {**files, scenario: text.encode()}.items():
-            Path(scratch, place).parent.mkdir(parents=True, exist_ok=True)
-            Path(scratch, place).write_bytes(content)
-        outcome: Outcome = _ON_THIS_THREAD.worker.run(Path(scratch, scenario), seed, tables)
+        for path, content in {**files, scenario: text.encode()}.items():
+            Path(scratch, path).parent.mkdir(parents=True, exist_ok=True)
+            Path(scratch, path).write_bytes(content)
+        outcome: Outcome = _THREAD_LOCAL.worker.run(Path(scratch, scenario), seed, tables)
     return outcome

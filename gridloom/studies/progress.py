@@ -1,4 +1,4 @@
-"""How far a study has come: a bar on a terminal, and a line for each tenth anywhere else."""
+"""A study's progress on standard error: a bar on a terminal, and elsewhere a line after each tenth of the runs."""
 
 from __future__ import annotations
 
@@ -13,17 +13,17 @@ from gridloom.model.units import counted
 
 
 @contextmanager
-def counting(runs: int, speak: bool) -> Iterator[Callable[[], None]]:
-    """Gives what to call after each run."""
+def progress_display(runs: int, enabled: bool) -> Iterator[Callable[[], None]]:
+    """Yields a function to call after each run."""
     console = Console(stderr=True)
     columns = BarColumn(), MofNCompleteColumn(), "runs", TimeRemainingColumn()
-    with Progress(*columns, console=console, transient=True, disable=not (speak and console.is_terminal)) as bar:
+    with Progress(*columns, console=console, transient=True, disable=not (enabled and console.is_terminal)) as bar:
         task = bar.add_task("", total=runs)
 
         def step() -> None:
             bar.advance(task)
             done = int(bar.tasks[0].completed)
-            if speak and not console.is_terminal and 10 * done // runs > 10 * (done - 1) // runs:
+            if enabled and not console.is_terminal and 10 * done // runs > 10 * (done - 1) // runs:
                 print(f"{done:,} of {counted(runs, 'run')}", file=sys.stderr, flush=True)
 
         yield step

@@ -1,4 +1,4 @@
-"""`gridloom.sweep`: a scenario at every combination of some values, on the same seeds."""
+"""`gridloom.sweep`: runs a scenario at every combination of some values, on the same seeds."""
 
 from __future__ import annotations
 
@@ -17,12 +17,10 @@ from gridloom.runs.result import Result
 from gridloom.scenario.changes import parse_changes
 from gridloom.scenario.document import Source, open_document
 from gridloom.scenario.usercode import source_of
-from gridloom.studies.intervals import Estimate
-from gridloom.studies.origin import origin_of
-from gridloom.studies.points import Runs, difference_of, mean_of
+from gridloom.studies.analysis.means import Estimate, Runs, difference_of, mean_of
 from gridloom.studies.pools import Pool, Trial
-from gridloom.studies.study import Study, Table, folder_for, read_seeds, run_warnings, warnings_of
-from gridloom.studies.values import parse_values, plain_values
+from gridloom.studies.study import Study, Table, run_warnings, warnings_of
+from gridloom.studies.values import parse_values, plain_values, read_seeds
 from gridloom.studies.variants import Variant, make_variant
 from gridloom.studies.worker import Outcome
 
@@ -58,20 +56,19 @@ def sweep(
         assert isinstance(made[0], InputError)
         raise made[0]
     chosen = read_seeds(seeds, valid[0].seed, len(valid))
-    folder = folder_for(f"{name}-sweep", valid) if out is None else out
-    with Study("sweep", name, folder, pool, progress, origin_of(scenario, folder, valid)) as study:
+    with Study("sweep", name, out, pool, progress, scenario, valid) as study:
         known = study.run(Trial(variant, seed) for seed in chosen for variant in valid)
         outcomes: list[list[Outcome]] = [
             [known[variant.name, seed] if isinstance(variant, Variant) else {"error": str(variant)} for seed in chosen]
             for variant in made
         ]
-        return study.conclude(*_findings(axes, chosen, outcomes))
+        return study.finish(*_findings(axes, chosen, outcomes))
 
 
 def _findings(
     axes: dict[str, list[Any]], seeds: list[int], outcomes: list[list[Outcome]]
 ) -> tuple[dict[str, Any], dict[str, Table]]:
-    """The summary and the tables. `outcomes` are by point and seed."""
+    """Returns the summary and the tables. `outcomes` has a list for each point, with an item for each seed."""
     varied = {key: [_cell(value) for value in values] for key, values in axes.items()}
     labels = [list(label) for label in itertools.product(*varied.values())]
     figures: list[Runs] = [
@@ -94,8 +91,8 @@ def _findings(
         "failures": failures,
         "missing_means": missing,
         "warnings": [
-            *_no_effect(figures, names),
-            *run_warnings(itertools.chain(*outcomes), partial(_points_warned, labels, outcomes)),
+            *_no_effect_warning(figures, names),
+            *run_warnings(itertools.chain(*outcomes), partial(_points_with_warning, labels, outcomes)),
         ],
     }
     return summary, {
@@ -137,20 +134,20 @@ def _variant(scenario: Source, changes: list[tuple[str, Any]]) -> Variant | Inpu
 
 def _cell(value: Any) -> Any:
     if isinstance(value, type):
-        return _spelt(value)
-    return value if value is None or isinstance(value, str | int | float) else json.dumps(value, default=_spelt)
+        return _as_text(value)
+    return value if value is None or isinstance(value, str | int | float) else json.dumps(value, default=_as_text)
 
 
-def _spelt(value: Any) -> str:
-    """A class as the command line would name it."""
+def _as_text(value: Any) -> str:
+    """A value as text. A class is written as on the command line, such as `mine.py:Mine`."""
     if not isinstance(value, type):
         return str(value)
     source = source_of(value)
     return f"{source[0].name}:{source[1]}" if source else value.__name__
 
 
-def _points_warned(labels: list[list[Any]], outcomes: list[list[Outcome]], text: str) -> str:
-    """Nothing, if all are."""
+def _points_with_warning(labels: list[list[Any]], outcomes: list[list[Outcome]], text: str) -> str:
+    """Names the points that have a warning, unless all of them have it."""
     warned = [label for label, runs in zip(labels, outcomes, strict=True) if any(text in warnings_of(r) for r in runs)]
     named = "; ".join(", ".join(map(str, label)) for label in warned[:3]) + "; ..." * (len(warned) > 3)
     return f" (at {named})" if len(warned) < len(labels) else ""
@@ -194,8 +191,8 @@ def _point_rows(
     return rows, [{"point": point, "figures": own, "reason": reason} for (point, reason), own in missing.items()]
 
 
-def _no_effect(figures: Sequence[Runs], names: list[str]) -> Iterator[str]:
-    """Equal figures prove nothing if a run cannot tell one of its own."""
+def _no_effect_warning(figures: Sequence[Runs], names: list[str]) -> Iterator[str]:
+    """Warns if all points have the same figures. That proves nothing if a run failed or has an unknown figure."""
 
     def known_values(runs: Runs) -> list[list[float | None]] | None:
         known = all(run is not None and not any(map(run.reason, names)) for run in runs.values())

@@ -1,4 +1,4 @@
-"""A process that makes one run after another for a study, so that a run which kills it sinks no other."""
+"""A worker process, which makes one run after another. A run that kills its process fails alone, not the study."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ from gridloom.deploy import pipes
 from gridloom.model.errors import OUT_OF_MEMORY, InputError, describe_os_error, warn_of_unraisable
 
 Outcome = dict[str, Any]
-"""A run's `summary`, or the `error` that kept it from its end."""
+"""Has the `summary` of a complete run, or the `error` of a failed one."""
 
 
 class Worker:
-    """The study's side. The process starts on first use, and again after it has died."""
+    """The study's handle on one worker process, which starts on first use and again after it has died."""
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[str] | None = None
@@ -42,17 +42,17 @@ class Worker:
         assert process.stdout is not None
         try:
             print(json.dumps([str(scenario), seed, tables]), file=process.stdin, flush=True)
-            answer = process.stdout.readline()
+            reply = process.stdout.readline()
         except (OSError, ValueError):
-            answer = ""
-        if answer:
-            outcome: Outcome = json.loads(answer)
+            reply = ""
+        if reply:
+            outcome: Outcome = json.loads(reply)
             return outcome
         self.close()
-        return {"error": f"its process ended with status {process.returncode}, perhaps for want of memory."}
+        return {"error": f"its process ended with status {process.returncode}, perhaps because it ran out of memory."}
 
     def stop(self) -> None:
-        """From any thread."""
+        """Kills the process. Safe to call from any thread."""
         if (process := self._process) is not None:
             process.kill()
 
@@ -88,12 +88,12 @@ def _run(scenario: str, seed: int, tables: Sequence[str]) -> Outcome:
 
 def _serve() -> None:
     sys.unraisablehook = warn_of_unraisable
-    orders, answers = pipes.take_pipes()
+    requests, replies = pipes.take_pipes()
     inbox: queue.Queue[bytes] = queue.Queue()
-    pipes.listen(orders, inbox.put)
+    pipes.listen(requests, inbox.put)
     while True:
-        answers.write(json.dumps(_run(*json.loads(inbox.get()))).encode() + b"\n")
-        answers.flush()
+        replies.write(json.dumps(_run(*json.loads(inbox.get()))).encode() + b"\n")
+        replies.flush()
 
 
 if __name__ == "__main__":

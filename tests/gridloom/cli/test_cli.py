@@ -71,7 +71,7 @@ def test_a_name_that_the_terminal_cannot_show_is_escaped():
     assert (done.returncode, r"dur\xe9e" in done.stdout) == (0, True)
 
 
-def test_errors_cross_from_a_users_worker_process():
+def test_errors_can_be_pickled():
     write_agent("1 / 0")
     with pytest.raises(gridloom.RunFailed) as caught:
         gridloom.run("s.toml")

@@ -14,13 +14,14 @@ from shell import gridloom_command
 
 import gridloom
 from gridloom.cli.app import main
-from gridloom.published import bands, game
-from gridloom.published.catalogue import CLAIMS, QUICK, SYSTEMS, choose
-from gridloom.published.claims import Case, Claim, Figure, Search, cases_of
+from gridloom.published import bands
+from gridloom.published.catalogue import CLAIMS, QUICK, SYSTEMS, select_claims
+from gridloom.published.claim import Case, Claim, Figure, Search, cases_of
+from gridloom.published.claims import boinc_game as game
 from gridloom.scenario.document import open_document
-from gridloom.studies.equilibria import Payoff
+from gridloom.studies.analysis.equilibria import Payoff
+from gridloom.studies.analysis.payoffs import findings
 from gridloom.studies.game import SLACKS
-from gridloom.studies.payoffs import findings
 
 MANUAL = Path(__file__).parents[3] / "docs" / "published.md"
 
@@ -31,7 +32,7 @@ class Breaker(gridloom.Agent):
 
 
 def names(*given, quick=False):
-    return [claim.name for claim in choose(given, quick)]
+    return [claim.name for claim in select_claims(given, quick)]
 
 
 def command(monkeypatch, *arguments):
@@ -68,7 +69,7 @@ def test_a_figure_outside_its_band_exits_1_and_claims_share_their_runs(monkeypat
     assert "outside its band in boinc-2" in printed.err
 
 
-def test_a_failed_run_sinks_only_its_own_claim(monkeypatch, capsys):
+def test_a_failed_run_fails_only_its_own_claim(monkeypatch, capsys):
     debt, rec = CLAIMS["boinc-1"].cases
     broken = replace(debt, changes=[("agents.breaker", {"class": Breaker, "on": "servers"})])
     monkeypatch.setitem(CLAIMS, "boinc-1", replace(CLAIMS["boinc-1"], cases=(broken, rec)))
@@ -78,19 +79,19 @@ def test_a_failed_run_sinks_only_its_own_claim(monkeypatch, capsys):
     assert "no good" in printed.err
 
 
-def test_a_claim_carries_those_warnings_of_its_runs_that_bear_on_its_figures(monkeypatch, capsys):
+def test_a_claim_carries_the_relevant_warnings_of_its_runs(monkeypatch, capsys):
     single = CLAIMS["boinc-1"]
     idle = replace(single.cases[0], changes=[("boinc.collude", True)])
     harmless = Claim("boinc-2", "", "own figure", lambda *runs: [Figure("units", 0)], (idle,))
     cases = [replace(single.cases[0], changes=[("boinc.buffer", seconds)]) for seconds in (2, 3)]
-    slip = Claim("boinc-3", "", "own figure", lambda *runs: [Figure("units", 0)], (*cases, single.cases[0]))
+    mistaken = Claim("boinc-3", "", "own figure", lambda *runs: [Figure("units", 0)], (*cases, single.cases[0]))
     monkeypatch.setitem(CLAIMS, "boinc-2", harmless)
-    monkeypatch.setitem(CLAIMS, "boinc-3", slip)
+    monkeypatch.setitem(CLAIMS, "boinc-3", mistaken)
     assert command(monkeypatch, "boinc-[123]", "--out=all") == 0
     summary = json.loads(Path("all/summary.json").read_text())
-    none, without_effect, slipped = (claim["warnings"] for claim in summary["claims"])
+    none, without_effect, relevant = (claim["warnings"] for claim in summary["claims"])
     assert none == without_effect == []
-    assert slipped == ['in 2 of its 3 runs, for example: buffer is 2 s. For days, write "2d".']
+    assert relevant == ['in 2 of its 3 runs, for example: buffer is 2 s. For days, write "2d".']
     assert "runs of boinc-3 " in summary["warnings"][0]
     for text in (
         capsys.readouterr().out,
@@ -117,7 +118,7 @@ def test_a_search_makes_only_the_runs_that_it_reaches(monkeypatch):
 @given(st.randoms(use_true_random=True), st.sampled_from([0.02, 0.03, 0.05, 1]))
 def test_the_games_search_finds_what_all_of_its_runs_would(random, noise):
     payoffs = {profile: Payoff(*(1 + noise * random.random() for _ in range(3))) for profile in game.FOUR.cases}
-    reached = Search({key: key for key in payoffs}, game.FOUR.needs).reached(payoffs.get)
+    reached = Search({key: key for key in payoffs}, game.FOUR.next_keys).reached(payoffs.get)
     whole = findings(payoffs, SLACKS, 4, 0, game.EPSILON)
     lowest = min(state["strategy"] for state in whole["equilibria"] or whole["cycle"])
     for name in ("boinc-23", "boinc-24"):
@@ -139,16 +140,16 @@ def test_the_games_search_finds_what_all_of_its_runs_would(random, noise):
         (bands.FALLING, [3, 2, 1], [3, 1, 2]),
     ],
 )
-def test_bands(band, inside, outside):
+def test_a_band_holds_inside_its_limits_only(band, inside, outside):
     assert (band.holds(inside), band.holds(outside)) == (True, False)
 
 
-def test_names():
+def test_claims_are_selected_by_system_name_or_glob():
     assert names("RAAP-r7", " raap-R1") == ["raap-R1", "raap-R7a", "raap-R7b"]
     assert names("grouping-G1") == ["grouping-G1", "grouping-G2", "grouping-G3"]
     assert names("grouping", quick=True) == ["grouping-G4a"]
     assert sorted(names(quick=True)) == sorted(QUICK)
-    published = {name.partition("-")[0] for name in QUICK if CLAIMS[name].standing != "own figure"}
+    published = {name.partition("-")[0] for name in QUICK if CLAIMS[name].verdict != "own figure"}
     assert published == set(SYSTEMS)
 
 
@@ -166,7 +167,7 @@ def test_a_bad_name_is_refused(arguments, complaint, monkeypatch, capsys):
     assert not Path("runs").exists()
 
 
-def test_every_claim_has_its_scenarios_and_stands_once_in_the_manual():
+def test_every_claim_has_its_scenarios_and_appears_once_in_the_manual():
     text = MANUAL.read_text("utf-8")
     assert re.findall(r"^\| \*\*(\S+):\*\* (.*?) \|", text, re.M) == [(c.name, c.statement) for c in CLAIMS.values()]
     for claim in CLAIMS.values():

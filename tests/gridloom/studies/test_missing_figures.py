@@ -1,8 +1,7 @@
-"""Sweeps, games and reports where a run fails, cannot tell a figure, or never records one."""
+"""Sweeps, games and reports in which a run fails or lacks a figure, and folders that belong to another study."""
 
 import html
 import json
-import math
 import re
 import shutil
 from pathlib import Path
@@ -14,11 +13,7 @@ from shell import gridloom_command
 
 import gridloom
 from gridloom.published.catalogue import CLAIMS
-from gridloom.published.claims import Case, Claim, Figure
-from gridloom.runs.figures import RunFigures
-from gridloom.studies.equilibria import Payoff
-from gridloom.studies.payoffs import findings, tables_of
-from gridloom.studies.points import difference_of, mean_of
+from gridloom.published.claim import Case, Claim, Figure
 
 RECORDER = """
 from gridloom import Agent
@@ -167,69 +162,6 @@ def test_a_claim_that_needs_an_unknown_figure_gets_no_value(monkeypatch):
     assert [one["verdict"] for one in summary["claims"]] == ["no value", "no value", "own figure"]
     assert summary["unmeasured"] == ["boinc-1", "boinc-2"]
     assert any("workload.response_mean_s" in text for text in summary["claims"][0]["warnings"])
-
-
-def point(*figures):
-    """A run for each response: a number, a lower bound in a list, or None where it does not apply."""
-    runs = {}
-    for seed, given in enumerate(figures, start=1):
-        value, bound = (None, given[0]) if isinstance(given, list) else (given, given)
-        reasons = {"r_s": "A job is unfinished."} if isinstance(given, list) else {}
-        runs[seed] = RunFigures({"complete": True, "r_s": value, "r_at_least_s": bound, "null_reasons": reasons})
-    return runs
-
-
-@pytest.mark.parametrize(
-    ("name", "first", "other", "mean", "difference", "why"),
-    [
-        ("r_s", [1, 3], [2, 6], 4, 2, None),
-        ("r_s", [1, 3], [2, [6]], None, None, "It is unknown in 1 of 2 runs. Seed 2: A job is unfinished."),
-        ("r_s", [[1], 3], [2, 6], 4, None, "The first point has no mean."),
-        ("r_s", [1, 3], [2, None], 2, None, "It applies in 1 of 2 runs."),
-        ("r_s", [1, None], [2, None], 2, 1, "It applies in 1 of 2 runs."),
-        ("r_at_least_s", [1, 3], [2, 6], 4, 2, None),
-        ("r_at_least_s", [1, 3], [2, [6]], 4, None, "A difference of bounds says nothing of the figure itself."),
-        ("r_at_least_s", [[1], 3], [2, 6], 4, None, "A difference of bounds says nothing of the figure itself."),
-    ],
-)
-def test_which_means_and_differences_are_given(name, first, other, mean, difference, why):
-    found = mean_of(name, point(*other))
-    paired, why_not = difference_of(mean_of(name, point(*first)), found)
-    assert (found.estimate.mean, paired.mean, found.note or why_not) == (mean, difference, why)
-
-
-def test_a_difference_that_varies_only_by_rounding_has_an_interval_of_no_width():
-    paired, _ = difference_of(mean_of("r_s", point(1e6 + 0.1, 3.3)), mean_of("r_s", point(1e6 + 0.2, 3.4)))
-    assert paired.low == paired.mean == paired.high == pytest.approx(0.1)
-
-
-def analysed(bound):
-    """A row has what each deviation gives against one strategy. `bound` is the most that an unknown one can give."""
-
-    def payoffs(unknown):
-        rows = [[5, 6, unknown], [1, 4, unknown], [1, 2, 3]]
-        table = {(s, d): Payoff(own, 1, None) for s, row in enumerate(rows) for d, own in enumerate(row)}
-        return table | {(2, 2): Payoff(3, unknown, None)}
-
-    known, bounds = payoffs(math.nan), payoffs(bound)
-    tables = tables_of(known, bounds, known, [1, 2, 3], 2, 0.02)
-    assert {row[-1] for row in tables["profiles"][1]} == {None}
-    return findings(known, [1, 2, 3], 2, 0, 0.02, bounds), [(row[3], row[-1]) for row in tables["strategies"][1]]
-
-
-def test_a_game_names_nothing_that_depends_on_a_missing_payoff():
-    # Against 1, 2 gains whatever 3 gives. Against 2, nothing known gains. Against 3, all is known.
-    found, responses = analysed(math.inf)
-    assert responses == [(None, False), (None, None), (3, True)]
-    assert [(state["strategy"], state["players_inefficiency"]) for state in found["equilibria"]] == [(3, None)]
-    assert (found["best_consensus"], found["undecided"], found["path"], found["cycle"]) == (None, [2], [1], [])
-
-
-def test_a_game_names_what_holds_whatever_a_missing_payoff_is_below_its_bound():
-    found, responses = analysed(2)
-    assert responses == [(2, False), (2, True), (3, True)]
-    assert (found["best_consensus"]["strategy"], found["undecided"], found["path"]) == (1, [], [1, 2])
-    assert analysed(4.05)[1][1] == (None, True)
 
 
 def files_of(folder):

@@ -52,7 +52,7 @@ def scenario():
 X = "agents.adder.params.x"
 
 
-def made():
+def take_run_log():
     """The values of x that have been run since the last call."""
     lines = Path("log").read_text().split() if Path("log").exists() else []
     Path("log").unlink(missing_ok=True)
@@ -81,7 +81,7 @@ def test_means_intervals_and_paired_differences_by_hand(scenario):
     ]
 
 
-def test_a_failed_point_sinks_no_other_and_is_tried_again(scenario):
+def test_a_failed_point_fails_alone_and_is_tried_again(scenario):
     done = gridloom_command(
         "sweep", scenario, "--vary", f"{X}=1,raise,die", "--vary", "hosts.a.count=1,0", "--seeds", "1"
     )
@@ -90,21 +90,21 @@ def test_a_failed_point_sinks_no_other_and_is_tried_again(scenario):
     for text in ("ValueError: no good", "ended with status 3", "hosts.a.count: 0 is not allowed", "5 runs failed"):
         assert text in done.stderr
     assert "no good" in gridloom_command(*re.search(r"To repeat it: gridloom (.*)", done.stderr)[1].split()).stderr
-    made()
+    take_run_log()
     gridloom.sweep(scenario, [f"{X}=1,raise,die", "hosts.a.count=1,0"], seeds=1)
-    assert made() == ["die", "raise"]
+    assert take_run_log() == ["die", "raise"]
 
 
 def test_runs_are_reused_until_the_scenario_an_input_or_the_code_changes(scenario):
-    def again(values, seeds=1, **more):
+    def rerun(values, seeds=1, **more):
         gridloom.sweep(scenario, {X: values}, seeds=seeds, out="out", jobs=1, **more)
-        return made()
+        return take_run_log()
 
-    assert [again([1]), again([1]), again([2, 1]), again([1], seeds=2)] == [["1"], [], ["2"], ["1"]]
-    assert again([1], set="hosts.a.cores=2") == ["1"]
+    assert [rerun([1]), rerun([1]), rerun([2, 1]), rerun([1], seeds=2)] == [["1"], [], ["2"], ["1"]]
+    assert rerun([1], set="hosts.a.cores=2") == ["1"]
     for file, text in (("speeds.txt", "5\n6\n"), ("near.py", "BASE = 200\n")):
         Path(file).write_text(text)
-        assert again([1]) == ["1"]
+        assert rerun([1]) == ["1"]
     assert figure(gridloom.sweep(scenario, {X: [1]}, seeds=1, out="out"))[0]["mean"] in (206, 207)
 
 
@@ -126,7 +126,7 @@ def test_a_later_sweep_changes_no_earlier_result_and_another_scenario_has_anothe
 def test_a_folder_has_one_sweep_at_a_time_and_no_tables_but_those_of_its_summary(scenario, background):
     words = "sweep", scenario, "--seeds", "1", "--out", "out"
     assert gridloom_command(*words).stdout.endswith("The tables are in out\n")
-    made()
+    take_run_log()
     Path("log.hold3").touch()
     first = background(*words, "--set", f"{X}=3")
     wait_until(Path("log").exists)
@@ -151,9 +151,9 @@ def test_a_killed_sweep_leaves_no_process_and_resumes(scenario):
         sweep.kill()
     wait_until(lambda: not any(child.is_running() and child.status() != psutil.STATUS_ZOMBIE for child in children))
     Path("log.hold3").unlink()
-    made()
+    take_run_log()
     assert json.loads(gridloom_command(*words, "--json").stdout)["runs_reused"] == 2
-    assert made() == ["3", "4"]
+    assert take_run_log() == ["3", "4"]
 
 
 def test_a_dask_cluster_gives_the_same_tables_although_a_worker_is_killed(scenario, tmp_path_factory):
@@ -193,7 +193,7 @@ def test_a_dask_cluster_gives_the_same_tables_although_a_worker_is_killed(scenar
         for hold in holds:
             hold.unlink()
         assert sweep.wait(120) == 0
-    assert len(made()) > 9
+    assert len(take_run_log()) > 9
     for file in ("adder.py", "near.py", "speeds.txt"):
         os.rename(f"{file}.away", file)
     gridloom.sweep(scenario, {X: [1, 2, 3]}, seeds=3, out="near")
@@ -242,7 +242,7 @@ def test_a_sweep_over_what_has_no_effect_says_so(scenario):
 def test_a_bad_sweep_is_refused_before_any_run(scenario, options, complaint):
     with pytest.raises(gridloom.InputError, match=re.escape(complaint)):
         gridloom.sweep(scenario, **options)
-    assert made() == []
+    assert take_run_log() == []
 
 
 def test_a_class_is_labelled_by_its_file_and_a_warning_by_its_points(monkeypatch, capsys):

@@ -1,25 +1,51 @@
-"""The mean of a figure at each point of a sweep, and its paired difference from the first point."""
+"""A figure's mean at each point of a sweep and its paired difference from the first point, with 95 % intervals."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+import statistics
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
+
+from scipy.special import stdtrit
 
 from gridloom.model.units import counted
 from gridloom.runs.figures import RunFigures, bound_of
-from gridloom.studies.intervals import Estimate, estimate
+
+_ROUNDING = 1e-12
 
 Runs = Mapping[int, RunFigures | None]
-"""A point's runs by their seeds. None for one that failed."""
+"""A point's runs by their seeds. A run that failed is None."""
+
+
+class Estimate(NamedTuple):
+    runs: int
+    mean: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+def estimate(values: Sequence[float], scale: float = 0.0) -> Estimate:
+    """Uses Student's t. One value gives no interval, and values that differ only by rounding give one of no width.
+
+    `scale` is the size of the numbers that the values were computed from, which sets how much of them is rounding.
+    """
+    if len(values) < 2:
+        return Estimate(len(values), float(values[0]) if values else None)
+    mean = statistics.fmean(values)
+    if max(values) - min(values) <= _ROUNDING * max(scale, abs(mean)):
+        return Estimate(len(values), mean, mean, mean)
+    half = float(stdtrit(len(values) - 1, 0.975)) * statistics.stdev(values) / math.sqrt(len(values))
+    return Estimate(len(values), mean, mean - half, mean + half)
 
 
 class Mean(NamedTuple):
     values: Mapping[int, float]
-    """By seed, of the runs that have a value."""
+    """The figure in each run that has it, by seed."""
     unknown: str | None
-    """Why there is no mean although the figure applies: a run failed, or cannot tell it."""
+    """Why there is no mean although the figure applies: a run failed, or has it null with a reason."""
     only_a_bound: bool
-    """Whether it is a bound that some run cannot confirm as the value of the figure itself."""
+    """Whether this figure is a bound on another, and that other one is null in some run."""
     note: str | None
 
     @property
@@ -28,7 +54,7 @@ class Mean(NamedTuple):
 
 
 def mean_of(name: str, runs: Runs) -> Mean:
-    """Runs in which the figure does not apply are left out of it, and the note says so."""
+    """Leaves out the runs in which the figure does not apply, and says so in the note."""
     ended = {seed: run for seed, run in runs.items() if run is not None}
     values = {seed: value for seed, run in ended.items() if (value := run.value(name)) is not None}
     reasons = {seed: reason for seed, run in ended.items() if seed not in values and (reason := run.reason(name))}
@@ -47,7 +73,7 @@ def mean_of(name: str, runs: Runs) -> Mean:
 
 
 def difference_of(first: Mean, other: Mean) -> tuple[Estimate, str | None]:
-    """With the reason if there is none. It is given only where it equals the difference of the two means."""
+    """The paired difference, or the reason why there is none. It must equal the difference of the two means."""
     if other.unknown or not other.values:
         return Estimate(0), "This point has no mean."
     if first.unknown or not first.values:

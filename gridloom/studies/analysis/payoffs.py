@@ -1,7 +1,7 @@
-"""A game's runs as payoffs, and those as its findings and its tables.
+"""Computes a game's payoffs from its runs, and its findings and tables from the payoffs.
 
-A figure that a run cannot tell is NaN in a payoff, and None in whatever depends on it. A finding does not depend on
-it if even its upper bound would not change the finding.
+A figure that is null in a run is NaN in a payoff, and makes every finding that depends on it None. A finding that
+holds for any value up to the figure's upper bound does not depend on it.
 """
 
 from __future__ import annotations
@@ -12,55 +12,51 @@ from statistics import fmean
 from typing import Any
 
 from gridloom.model.errors import InputError
-from gridloom.runs.figures import NoValue, RunFigures
-from gridloom.studies.equilibria import (
+from gridloom.runs.figures import RunFigures
+from gridloom.studies.analysis.equilibria import (
     Payoff,
     Payoffs,
     Profile,
     Response,
     best_response,
     consensus,
-    follow,
     pareto_front,
+    response_path,
 )
 from gridloom.studies.study import Table
 
 Summaries = Sequence[Mapping[str, Any]]
 
 
-def payoff(summaries: Summaries, playing: list[str], figure: str) -> Payoff:
-    """Raises `NoValue` unless every run has the figure for every project."""
-    found = partial_payoff(summaries, playing, figure)
-    if not _is_known(found):
-        raise NoValue(figure)
-    return found
+def payoff_of(by_project: Mapping[str, float], playing: list[str]) -> Payoff:
+    first, *others = (by_project[name] for name in playing)
+    bystanders = [value for name, value in by_project.items() if name not in playing]
+    return Payoff(first, fmean(others), fmean(bystanders) if bystanders else None)
 
 
-def partial_payoff(summaries: Summaries, playing: list[str], figure: str) -> Payoff:
-    return _mean_payoff(summaries, playing, lambda figures: math.nan if figures[figure] is None else figures[figure])
+def mean_payoff(summaries: Summaries, playing: list[str], figure: str) -> Payoff:
+    return _payoff_over_seeds(
+        summaries, playing, lambda figures: math.nan if figures[figure] is None else figures[figure]
+    )
 
 
 def upper_bound(summaries: Summaries, playing: list[str]) -> Payoff:
-    """Of the cluster equivalences: each itself if it is known, or else its bound, or else infinity."""
+    """The highest possible payoff: each cluster equivalence if it is known, or else its bound, or else infinity."""
 
     def highest(figures: Mapping[str, Any]) -> float:
         known = (figures.get(key) for key in ("cluster_equivalence", "cluster_equivalence_at_most"))
         return next((value for value in known if value is not None), math.inf)
 
-    return _mean_payoff(summaries, playing, highest)
+    return _payoff_over_seeds(summaries, playing, highest)
 
 
-def _mean_payoff(summaries: Summaries, playing: list[str], read: Callable[[Mapping[str, Any]], float]) -> Payoff:
+def _payoff_over_seeds(summaries: Summaries, playing: list[str], read: Callable[[Mapping[str, Any]], float]) -> Payoff:
     runs = [summary["boinc"]["projects"] for summary in summaries]
-    means = {name: fmean(read(run[name]) for run in runs) for name in runs[0]}
-    bystanders = [value for name, value in means.items() if name not in playing]
-    return Payoff(
-        means[playing[0]], fmean(means[name] for name in playing[1:]), fmean(bystanders) if bystanders else None
-    )
+    return payoff_of({name: fmean(read(run[name]) for run in runs) for name in runs[0]}, playing)
 
 
 def missing_payoffs(runs: Mapping[Profile, Summaries], grid: Sequence[Any]) -> list[dict[str, Any]]:
-    """For each profile that lacks a cluster equivalence, the first project and seed that do, and why."""
+    """For each profile that lacks a cluster equivalence, the first project and seed without one, and the reason."""
     missing: dict[Profile, dict[str, Any]] = {}
     for (others, first), summaries in runs.items():
         for summary in summaries:
@@ -79,35 +75,35 @@ def missing_payoffs(runs: Mapping[Profile, Summaries], grid: Sequence[Any]) -> l
 def findings(
     payoffs: Payoffs, grid: Sequence[Any], players: int, start: int, epsilon: float, bounds: Payoffs | None = None
 ) -> dict[str, Any]:
-    """`bounds` has the upper bound of each payoff, and is needed only if some are unknown."""
-    places, highest = range(len(grid)), bounds or payoffs
-    stable = [_is_equilibrium(payoffs, highest, place, len(grid), epsilon) for place in places]
-    shared = [(_known(consensus(payoffs, s, players)), _known(payoffs[s, s].bystanders)) for s in places]
-    leader = max(places, key=lambda place: consensus(highest, place, players))
+    """The keys that a game adds to its summary. `bounds` has the upper bounds, needed only if a payoff is unknown."""
+    indexes, highest = range(len(grid)), bounds or payoffs
+    stable = [_is_equilibrium(payoffs, highest, index, len(grid), epsilon) for index in indexes]
+    shared = [(_known(consensus(payoffs, s, players)), _known(payoffs[s, s].bystanders)) for s in indexes]
+    leader = max(indexes, key=lambda index: consensus(highest, index, players))
     best = None if shared[leader][0] is None else leader
-    responses = [_response(payoffs, highest, place, len(grid)) for place in places]
-    path, cycle = follow([Response(s, 0.0) if stable[s] else responses[s] for s in places], start, epsilon)
+    responses = [_response(payoffs, highest, index, len(grid)) for index in indexes]
+    path, cycle = response_path([Response(s, 0.0) if stable[s] else responses[s] for s in indexes], start, epsilon)
 
-    def state(place: int) -> dict[str, Any]:
+    def state(index: int) -> dict[str, Any]:
         lost = [
             top / own - 1 if own and top is not None else None
-            for top, own in zip((None, None) if best is None else shared[best], shared[place], strict=True)
+            for top, own in zip((None, None) if best is None else shared[best], shared[index], strict=True)
         ]
         return {
-            "strategy": grid[place],
-            "players_ce": shared[place][0],
-            "bystanders_ce": shared[place][1],
+            "strategy": grid[index],
+            "players_ce": shared[index][0],
+            "bystanders_ce": shared[index][1],
             "players_inefficiency": lost[0],
             "bystanders_inefficiency": lost[1],
-            "on_edge": place in (0, len(grid) - 1),
+            "on_edge": index in (0, len(grid) - 1),
         }
 
     return {
         "best_consensus": None if best is None else state(best),
-        "equilibria": [state(place) for place in places if stable[place]],
-        "undecided": [grid[place] for place in places if stable[place] is None],
-        "path": [grid[place] for place in path],
-        "cycle": [state(place) for place in cycle] if len(cycle) > 1 else [],
+        "equilibria": [state(index) for index in indexes if stable[index]],
+        "undecided": [grid[index] for index in indexes if stable[index] is None],
+        "path": [grid[index] for index in path],
+        "cycle": [state(index) for index in cycle] if len(cycle) > 1 else [],
     }
 
 
@@ -147,13 +143,13 @@ def _is_known(payoff: Payoff) -> bool:
 
 
 def _response(payoffs: Payoffs, bounds: Payoffs, strategy: int, size: int) -> Response | None:
-    """None unless staying is known, and so is a deviation that no unknown one can beat."""
+    """The best response. None if the payoff of not deviating is unknown, or an unknown one could be the best."""
     response = best_response(bounds, strategy, size)
     return None if any(math.isnan(payoffs[strategy, own].first) for own in (strategy, response.best)) else response
 
 
 def _is_equilibrium(payoffs: Payoffs, bounds: Payoffs, strategy: int, size: int, epsilon: float) -> bool | None:
-    """Yes if no deviation can gain, no if one is known to gain, and otherwise None."""
+    """True if no deviation can gain more than `epsilon`, False if one is known to, and otherwise None."""
     if (response := _response(payoffs, bounds, strategy, size)) is not None:
         return response.gain <= epsilon
     if not math.isnan(payoffs[strategy, strategy].first) and best_response(bounds, strategy, size).gain <= epsilon:

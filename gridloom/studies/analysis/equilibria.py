@@ -1,4 +1,4 @@
-"""The analysis of a symmetric game on a grid of strategies (Donassolo 2011, section 5.4). It runs nothing."""
+"""Best responses and the Pareto front of a symmetric game on a grid of strategies (Donassolo 2011, section 5.4)."""
 
 from __future__ import annotations
 
@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 
 class Payoff(NamedTuple):
-    """Cluster equivalences, where one player may deviate from what all the others play."""
+    """The cluster equivalences in one profile: the first player may deviate, and all the others play alike."""
 
     first: float
-    """Of that player."""
     others: float
     """The mean of the other players."""
     bystanders: float | None
@@ -18,32 +17,33 @@ class Payoff(NamedTuple):
 
 
 Profile = tuple[int, int]
-"""The places on the grid of the others' strategy, and of the first player's."""
+"""The other players' strategy and the first player's, as indexes into the grid."""
 Payoffs = Mapping[Profile, Payoff]
 
 
 class Response(NamedTuple):
     best: int
     gain: float
-    """Over what the same player has when it does as the others do, as a part of that."""
+    """The relative gain over playing as the others do: 0.1 is 10 % more."""
 
 
 def consensus(payoffs: Payoffs, strategy: int, players: int) -> float:
+    """The players' mean payoff when all of them play `strategy`."""
     payoff = payoffs[strategy, strategy]
     return (payoff.first + (players - 1) * payoff.others) / players
 
 
 def best_response(payoffs: Payoffs, strategy: int, size: int) -> Response:
-    """On a tie, the player stays, or else takes the lowest."""
+    """The first player's best answer to `strategy`. On a tie it prefers `strategy` itself, and then the lowest."""
     best = max(range(size), key=lambda own: (payoffs[strategy, own].first, own == strategy, -own))
     staying, moving = payoffs[strategy, strategy].first, payoffs[strategy, best].first
     return Response(best, moving / staying - 1 if staying else float("inf") if moving else 0.0)
 
 
-def follow(responses: Sequence[Response | None], start: int, epsilon: float) -> tuple[list[int], list[int]]:
-    """The strategies that best responses lead through, and the cycle that they end in: one strategy if they rest.
+def response_path(responses: Sequence[Response | None], start: int, epsilon: float) -> tuple[list[int], list[int]]:
+    """Follows best responses from `start`. Returns the path and its final cycle, of length 1 at an equilibrium.
 
-    The path ends with no cycle at a strategy whose best response is unknown.
+    The cycle is empty if the path reaches a strategy whose best response is unknown.
     """
     path = [start]
     while (response := responses[path[-1]]) is not None:
@@ -55,9 +55,9 @@ def follow(responses: Sequence[Response | None], start: int, epsilon: float) -> 
 
 
 def pareto_front(payoffs: Payoffs) -> list[Profile]:
-    """The profiles that no other sampled one beats for some and equals for the rest, bystanders included."""
+    """The profiles that no other one dominates. The bystanders' payoff counts too."""
 
-    def beats(a: Payoff, b: Payoff) -> bool:
+    def dominates(a: Payoff, b: Payoff) -> bool:
         return a != b and all((mine or 0.0) >= (theirs or 0.0) for mine, theirs in zip(a, b, strict=True))
 
-    return [profile for profile, own in payoffs.items() if not any(beats(other, own) for other in payoffs.values())]
+    return [key for key, own in payoffs.items() if not any(dominates(other, own) for other in payoffs.values())]
