@@ -21,7 +21,7 @@ def copy_example(name: str, folder: Path) -> list[Path]:
         raise InputError(f"there is no example '{name}'", suggest(name, example_names()), place="--example")
     scenario = _text(f"{name}.toml")
     texts = {"scenario.toml": scenario}
-    texts |= {file: _text(file) for file in re.findall(r'class = "(\w+\.py):', scenario)}
+    texts |= {file: _text(file) for file in re.findall(r'"(\w+\.py):', scenario)}
     if (EXAMPLES / "fleets" / f"{name}.toml").is_file():
         texts["fleet.toml"] = _text(f"fleets/{name}.toml")
     return write_new_files(folder, texts)

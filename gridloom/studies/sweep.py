@@ -95,6 +95,9 @@ def _findings(
             *run_warnings(itertools.chain(*outcomes), partial(_points_with_warning, labels, outcomes)),
         ],
     }
+    summaries = [run["summary"] for run in itertools.chain(*outcomes) if "summary" in run]
+    if systems := {name: about for own in summaries for name, about in own.get("systems", {}).items()}:
+        summary["systems"] = systems  # Names the headline figures of users' own systems.
     return summary, {
         "runs": _runs_table(list(axes), labels, seeds, outcomes, figures, names),
         "points": (["point", *axes, "figure", *_ESTIMATES, *_NOTES], rows),
