@@ -1,25 +1,26 @@
-"""Peers that keep a picture of each other's resources, after Verghelet (c. 2014). docs/discovery.md has the model."""
+"""Resource discovery: peers gossip records of their resources, after Verghelet (c. 2014). See docs/discovery.md."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gridloom.agents.discovery.best_neighbor import BN, FBN, PBN, XBN
-    from gridloom.agents.discovery.directory import Directory
-    from gridloom.agents.discovery.keys import Keys, Period
     from gridloom.agents.discovery.messages import Poll, Push, Records, Reply
-    from gridloom.agents.discovery.peer import Peer
-    from gridloom.agents.discovery.reference import Hierarchical, NRandom, Random, SuperPeer
-    from gridloom.agents.discovery.table import Table
-    from gridloom.agents.discovery.tide import Tide
+    from gridloom.agents.discovery.peer.agent import Peer
+    from gridloom.agents.discovery.peer.directory import Directory
+    from gridloom.agents.discovery.peer.keys import Keys, Period
+    from gridloom.agents.discovery.peer.table import Table
+    from gridloom.agents.discovery.policies.best_neighbor import BN, FBN, PBN, XBN
+    from gridloom.agents.discovery.policies.fixed_trees import Hierarchical, SuperPeer
+    from gridloom.agents.discovery.policies.rounds import NRandom, Random
+    from gridloom.agents.discovery.policies.tide import Tide
 
 __all__ = [
     "BN", "FBN", "PBN", "XBN", "Directory", "Hierarchical", "Keys", "NRandom", "Peer", "Period", "Poll", "Push",
     "Random", "Records", "Reply", "SuperPeer", "Table", "Tide",
 ]  # fmt: skip
 
-# Imported on first use: every run imports this package, and only one with peers needs numpy.
-_MODULES = ("keys", "messages", "directory", "table", "peer", "reference", "best_neighbor", "tide")
+# These hold all the names. They load on first use, as most runs import this package but only peers need numpy.
+_MODULES = ("peer.keys", "peer.agent", "settings.policy")
 
 if not TYPE_CHECKING:
 

@@ -1,34 +1,36 @@
-"""What peers send to one another."""
+"""The messages that peers exchange under every policy."""
 
 from __future__ import annotations
 
 from gridloom.protocol.message import Message
 
+PEER_AGENTS = "discovery:peer"
+
 
 class Records(Message):
-    """Part of a table, as little-endian binary columns. `Table` makes and reads it."""
+    """Some records of a peer's table, as little-endian binary columns. `Table` packs and unpacks them."""
 
     count: int
     origins: bytes | None
-    """32-bit numbers of peers. None if the columns have a place for every peer, as is shorter for a full table."""
+    """Each record's origin, in 32 bits. None if the columns have an entry for every peer, when that is shorter."""
     stamps: bytes
     values: tuple[bytes, ...] = ()
     """One column of 32-bit floats for each of the policy's `columns`."""
 
 
 class Poll(Message):
-    """Answered at once, with a `Reply`."""
+    """Asks a peer for its table, and brings it some records. The peer sends a `Reply` at once."""
 
     records: Records
 
 
 class Reply(Message):
-    """Answers a `Poll`, with all live records."""
+    """Answers a `Poll` with all the live records of the polled peer."""
 
     records: Records
 
 
 class Push(Message):
-    """Records that nobody has asked for. It gets no answer."""
+    """Brings a peer records that it has not asked for. It gets no answer."""
 
     records: Records

@@ -1,4 +1,4 @@
-"""Discovery as a system: a peer on each host, and an observer outside them."""
+"""Discovery's entry point: it reads the settings, places a peer on each host and summarizes the run."""
 
 from __future__ import annotations
 
@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
-from gridloom.agents.discovery.figures import FIGURES, SECTION, summarize
-from gridloom.agents.discovery.metered import Meter
-from gridloom.agents.discovery.metrics import METRICS
-from gridloom.agents.discovery.plots import plots
+from gridloom.agents.discovery.figures.plots import plots
+from gridloom.agents.discovery.figures.prometheus import METRICS
+from gridloom.agents.discovery.figures.summary import FIGURES, SECTION, summarize
+from gridloom.agents.discovery.messages import PEER_AGENTS
 from gridloom.agents.discovery.serverless.client import Client
-from gridloom.agents.discovery.serverless.messages import CLIENT
+from gridloom.agents.discovery.serverless.messages import CLIENT_AGENT
 from gridloom.model.errors import located
 from gridloom.model.memory import Footprint
 from gridloom.model.units import counted, format_time
@@ -29,68 +29,56 @@ class Discovery(System):
     plots = staticmethod(plots)
 
     def __init__(self, table: Mapping[str, Any], context: SystemContext) -> None:
-        # These bring numpy, which a run without peers does not need.
-        from gridloom.agents.discovery.observer import Information
-        from gridloom.agents.discovery.settings import Section
-        from gridloom.agents.discovery.steady import SteadyGir
+        # These import numpy, which a run without peers does not need.
+        from gridloom.agents.discovery.figures.observer import GirObserver
+        from gridloom.agents.discovery.settings.section import Configuration
 
         with located(place=SECTION):
-            self._section = section = Section(table, context)
-        self.footprint = self.footprint._replace(per_pair=section.bytes_per_origin)
+            self._config = Configuration(table, context)
+        self.footprint = self.footprint._replace(per_pair=self._config.bytes_per_origin)
         self._context = context
-        self._directory = section.setup.directory
-        self._longest_period_s = max(section.setup.keys.periods(), default=0.0)
-        self._meters = [Meter() for _ in section.places]
-        steady = SteadyGir(section.settings.warmup, section.sample_s, self._longest_period_s)
-        self._observer = Information(self._directory, self._meters, context, section.sample_s, steady)
+        self._observer = GirObserver(self._config, context)
 
     def placements(self) -> Sequence[Placement]:
-        section = self._section
-        params = [MappingProxyType({"setup": section.setup, "meter": meter}) for meter in self._meters]
-        peers = Placement(self._observer.agents[0], SECTION, section.policy, section.places, params)
-        if self._context.submission is None:
+        config, submission = self._config, self._context.submission
+        params = [MappingProxyType({"setup": config.peer_setup, "meter": meter}) for meter in self._observer.meters]
+        peers = Placement(PEER_AGENTS, SECTION, config.peer_class, config.hosts, params)
+        if submission is None:
             return [peers]
-        terms, rates = section.setup.terms, self._context.submission.error_rates
-        known = MappingProxyType({"terms": terms, "addresses": self._directory.addresses, "error_rates": rates})
-        return [
-            peers,
-            Placement(CLIENT, SECTION, Client, [self._context.host_of(self._context.submission.server)], [known]),
-        ]
+        given = {"setup": config.scheduler, "error_rates": submission.error_rates}
+        server = self._context.host_of(submission.server)
+        return [peers, Placement(CLIENT_AGENT, SECTION, Client, [server], [MappingProxyType(given)])]
 
     def observers(self) -> Sequence[Observer]:
         return [self._observer]
 
     def describe(self) -> Mapping[str, str]:
-        from gridloom.agents.discovery.layouts import Tree
+        from gridloom.agents.discovery.policies.fixed_trees import Tree
 
-        section, directory = self._section, self._directory
-        keys, layout = section.setup.keys, section.setup.layout
+        config, directory = self._config, self._config.directory
+        keys, layout = config.peer_setup.keys, config.peer_setup.layout
         facts = {
             "peers": f"{directory.size:,}, with {counted(directory.total_resources, 'resource')}",
-            "policy": section.name,
+            "policy": config.policy_name,
             "keys": ", ".join(f"{name} = {getattr(keys, name)}" for name in keys.__struct_fields__) or "none",
             "expiry": format_time(directory.expiry_s),
-            "sampled every": format_time(section.sample_s),
+            "sampled every": format_time(config.sample_s),
         }
-        if section.settings.check is not None and self._context.submission is not None:
-            facts["tasks checked every"] = format_time(section.settings.check)
+        if config.scheduler:
+            facts["tasks checked every"] = format_time(config.scheduler.check_s)
         if isinstance(layout, Tree):
-            names = ", ".join(directory.hosts[top] for top in layout.tops[:5]) + ", ..." * (len(layout.tops) > 5)
-            tops = set(layout.tops)
-            below = sum(parent in tops for parent in layout.parents) - len(tops)
-            facts["at the top"] = f"{len(tops):,}: {names}"
-            facts["second level"] = f"{below:,}"
+            names = ", ".join(directory.hosts[root] for root in layout.roots[:5]) + ", ..." * (len(layout.roots) > 5)
+            roots = set(layout.roots)
+            facts["at the top"] = f"{len(roots):,}: {names}"
+            facts["second level"] = f"{sum(parent in roots for parent in layout.parents) - len(roots):,}"
         return facts
 
     def summarize(self, outcome: Outcome) -> Findings:
         context, ran_s = self._context, outcome.end_s
         if context.submission is not None and outcome.count_of("finished_s"):  # A workload may end before the run does.
-            ran_s = min(
-                ran_s,
-                Clock(context, context.host_of(context.submission.server)).true_time(outcome.sum_of("finished_s")),
-            )
-        posted = context.submission is not None
-        return summarize(self._section.name, self._observer, posted, outcome, ran_s, self._longest_period_s)
+            server_clock = Clock(context, context.host_of(context.submission.server))
+            ran_s = min(ran_s, server_clock.true_time(outcome.sum_of("finished_s")))
+        return summarize(self._config, self._observer, outcome, ran_s)
 
     @staticmethod
     def summary_tables(summary: Mapping[str, Any]) -> Sequence[SummaryTable]:

@@ -1,11 +1,23 @@
-"""Discovery scenarios for tests."""
+"""Builds discovery scenarios for tests, and reads their results."""
 
 import json
+from typing import NamedTuple
 
 import gridloom
 
 
+class Sent(NamedTuple):
+    """One message of a trace. Peers are given by their numbers."""
+
+    time_s: float
+    sender: int
+    receiver: int
+    kind: str
+    records: int
+
+
 def swarm(policy, count, duration, topology="exponential", up_s=None, outage="crash", faults=(), **keys):
+    """A scenario of `count` peers. With `up_s` they churn, and are up for that long on average."""
     churn = {"availability": {"on": {"exponential": up_s}, "off": {"exponential": up_s / 3}}} if up_s else {}
     return {
         "duration": duration,
@@ -16,7 +28,7 @@ def swarm(policy, count, duration, topology="exponential", up_s=None, outage="cr
     }
 
 
-def figures(*arguments, seed=1, **keys):
+def run_figures(*arguments, seed=1, **keys):
     return gridloom.run(swarm(*arguments, **keys), seed=seed, progress=False).summary["discovery"]
 
 
@@ -24,15 +36,18 @@ def series(result, name):
     return {row["time_s"]: row["value"] for row in result.tables["series"] if row["name"] == name}
 
 
-def sent(scenario):
-    """(time, sender, receiver, type, records) of every message, with peers by their numbers."""
+def traced_messages(scenario):
     result = gridloom.run(scenario, trace="*", progress=False)
     lines = map(json.loads, (result.folder / "trace.jsonl").read_text().splitlines())
     return [
-        (line["time_s"], _number(line["from"]), _number(line["to"]), line["type"], line["fields"]["records"][0])
+        Sent(line["time_s"], _number(line["from"]), _number(line["to"]), line["type"], line["fields"]["records"][0])
         for line in lines
         if line["event"] == "send"
     ]
+
+
+def of_kind(messages, kind, sender=None):
+    return [message for message in messages if message.kind == kind and sender in (None, message.sender)]
 
 
 def _number(address):

@@ -1,1 +1,1 @@
-"""A scheduler without a server: peers place tasks on the cores that their tables say are free."""
+"""Scheduling without a server: peers place a workload's tasks on the cores that their tables show as free."""

@@ -1,4 +1,4 @@
-"""What the client, the owners and the workers send. Each message can be lost or repeated without harm."""
+"""The messages between the client, owners and workers. Each can be lost or repeated without harm."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from gridloom.model.workload import FiniteWorkload
 from gridloom.protocol.message import Message, encode
 
-CLIENT = "discovery:client"
-MISSES = 3
-"""So many checks without an answer mean that a peer is gone."""
+CLIENT_AGENT = "discovery:client"
+MAX_MISSED_CHECKS = 3
+"""A peer counts as failed after this many checks in a row without an answer."""
 
 
 @dataclass(frozen=True)
-class Terms:
-    """What all know from the start."""
+class SchedulerSetup:
+    """What the client and all peers are given at the start."""
 
     workload: FiniteWorkload
     client: str
@@ -26,47 +26,48 @@ class Terms:
         return self.timeout_s / 3
 
     @property
-    def patience_s(self) -> float:
-        return (MISSES + 1) * (self.check_s + self.timeout_s)
+    def lease_s(self) -> float:
+        """An owner or worker that gets no check for this long assumes that it has been replaced."""
+        return (MAX_MISSED_CHECKS + 1) * (self.check_s + self.timeout_s)
 
 
 class Scheduling(Message):
-    """No part of discovery's own costs."""
+    """The base of these messages, which do not count in discovery's costs. `task` is always an index in its `job`."""
 
 
 class Assign(Scheduling):
-    """Makes a peer the owner of a bag. `term` counts the bag's owners."""
+    """The client makes a peer the owner of a job. `term` rises with each new owner, so a stale one can be refused."""
 
-    bag: int
+    job: int
     term: int
     waiting: tuple[int, ...]
     running: tuple[tuple[int, int], ...]
-    """Tasks that an earlier owner placed, each with the peer that fetched its input."""
+    """The tasks that an earlier owner placed, each with the worker that fetched its input."""
 
 
 class Renew(Scheduling):
-    """The client's check on a bag's owner."""
+    """The client checks that a job's owner is alive, and renews its lease."""
 
-    bag: int
+    job: int
     term: int
 
 
 class Agreed(Scheduling):
-    """Answers `Assign`, `Renew`, `Wanted` and `Result`."""
+    """A yes or no. It answers `Assign`, `Renew`, `Wanted`, `Result` and a refused `Fetch`."""
 
     yes: bool = True
 
 
 class Offer(Scheduling):
-    """Places a task, and when repeated checks on it."""
+    """An owner offers a task to a worker. It repeats the offer to check that the worker still has the task."""
 
-    bag: int
-    place: int
+    job: int
+    task: int
     term: int
 
 
 class Answer(Scheduling):
-    """Answers an `Offer`, with news of the worker's free cores."""
+    """A worker accepts or refuses an `Offer`, and reports its free cores."""
 
     taken: bool
     free_cores: int
@@ -74,54 +75,54 @@ class Answer(Scheduling):
 
 
 class Ended(Scheduling):
-    """The client has the task's result, or does not want it."""
+    """A worker tells the owner that the client has the task's result, or no longer wants it."""
 
-    bag: int
-    place: int
+    job: int
+    task: int
     free_cores: int
     stamp: float
 
 
 class Drop(Scheduling):
-    """From an owner to a worker whose copy is no longer wanted."""
+    """An owner tells a worker to abort its copy of a task that has ended elsewhere."""
 
-    bag: int
-    place: int
+    job: int
+    task: int
 
 
 class Fetch(Scheduling):
-    """Answered by `Input`, or by a no."""
+    """A worker asks the client for a task's `Input`. The client refuses if the task is done or the term is stale."""
 
-    bag: int
-    place: int
+    job: int
+    task: int
     term: int
     worker: int
 
 
 class Wanted(Scheduling):
-    """From a worker that no owner checks on any more."""
+    """A worker whose owner has stopped checking asks the client whether it still needs the task."""
 
-    bag: int
-    place: int
+    job: int
+    task: int
 
 
 class Input(Scheduling):
-    """A task's work, with its input file."""
+    """The client sends a worker a task's work and its input file."""
 
     flop: float
     output_bytes: float
-    size: float
+    file_bytes: float
 
     def wire_size(self) -> int:
-        return len(encode(self)) + round(self.size)
+        return len(encode(self)) + round(self.file_bytes)
 
 
 class Result(Scheduling):
-    """A worker's report to the client, with the output file."""
+    """A worker sends the client a finished task's output file."""
 
-    bag: int
-    place: int
-    size: float
+    job: int
+    task: int
+    file_bytes: float
 
     def wire_size(self) -> int:
-        return len(encode(self)) + round(self.size)
+        return len(encode(self)) + round(self.file_bytes)

@@ -1,4 +1,4 @@
-"""The role of every peer: it runs one task on each core, for whichever owner asks first."""
+"""The worker role: every peer runs one task on each core, for whichever owner offers one first."""
 
 from __future__ import annotations
 
@@ -6,19 +6,19 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
-from gridloom.agents.discovery.peer import Peer
-from gridloom.agents.discovery.serverless.messages import Answer, Ended, Fetch, Input, Offer, Result, Terms, Wanted
+from gridloom.agents.discovery.peer.agent import Peer
+from gridloom.agents.discovery.serverless import messages
+from gridloom.agents.discovery.serverless.messages import Answer, Ended, Fetch, Input, Offer, Result, Wanted
 from gridloom.protocol.agent import Agent
-from gridloom.protocol.message import Message
 
-Key = tuple[int, int]
-"""A bag, and a place in it."""
+TaskId = tuple[int, int]
+"""A job, and the task's index in it."""
 
 
-class Guest:
+class AcceptedTask:
     """A task on this worker, from its offer until the client has its result."""
 
-    task: asyncio.Task[None]
+    execution: asyncio.Task[None]
 
     def __init__(self, term: int, owner: str, now: float) -> None:
         self.term = term
@@ -27,72 +27,70 @@ class Guest:
 
 
 class Worker:
-    def __init__(self, peer: Peer, terms: Terms, on_vacancy: Callable[[], None]) -> None:
+    def __init__(self, peer: Peer, setup: messages.SchedulerSetup, on_free_core: Callable[[], None]) -> None:
         self.suspended = False
         self._peer = peer
-        self._terms = terms
-        self._on_vacancy = on_vacancy
-        self._guests: dict[Key, Guest] = {}
-        self._busy: set[Key] = set()
-        """The guests that hold a core. One that is sending its result does not."""
+        self._setup = setup
+        self._on_free_core = on_free_core
+        self._tasks: dict[TaskId, AcceptedTask] = {}
+        self._on_cores: set[TaskId] = set()
+        """The tasks that hold a core. One that is uploading its result does not."""
 
     def free_cores(self) -> int:
-        return 0 if self.suspended else self._peer.cores - len(self._busy)
+        return 0 if self.suspended else self._peer.cores - len(self._on_cores)
 
-    def consider(self, offer: Offer, owner: str) -> Answer | None:
-        """While it is suspended it says nothing of its tasks, so that they go elsewhere if that lasts."""
-        key, now = (offer.bag, offer.place), self._peer.now
-        guest = self._guests.get(key)
-        if guest is None and self.free_cores():
-            guest = self._guests[key] = Guest(offer.term, owner, now)
-            self._busy.add(key)
-            guest.task = asyncio.create_task(self._work(key, guest))
-        elif guest is not None:
-            if self.suspended and key in self._busy:
+    def on_offer(self, offer: Offer, owner: str) -> Answer | None:
+        """A suspended worker ignores checks on its stalled tasks, so the owner moves them if the suspension lasts."""
+        task_id, now = (offer.job, offer.task), self._peer.now
+        task = self._tasks.get(task_id)
+        if task is None and self.free_cores():
+            task = self._tasks[task_id] = AcceptedTask(offer.term, owner, now)
+            self._on_cores.add(task_id)
+            task.execution = asyncio.create_task(self._execute(task_id, task))
+        elif task is not None:
+            if self.suspended and task_id in self._on_cores:
                 return None
-            if offer.term >= guest.term:
-                guest.term, guest.owner, guest.checked_s = offer.term, owner, now
-        return Answer(guest is not None, self.free_cores(), now)
+            if offer.term >= task.term:
+                task.term, task.owner, task.checked_s = offer.term, owner, now
+        return Answer(task is not None, self.free_cores(), now)
 
-    def drop(self, key: Key) -> None:
-        if key in self._guests:
-            self._guests[key].task.cancel()
-            self._part_with(key)
+    def abort(self, task_id: TaskId) -> None:
+        if task_id in self._tasks:
+            self._tasks[task_id].execution.cancel()
+            self._end(task_id)
 
-    async def _work(self, key: Key, guest: Guest) -> None:
-        given, term = None, None
-        # A no to an earlier owner's term is not the last word.
-        while not isinstance(given, Input) and term != guest.term:
-            term = guest.term
-            given = await self._ask(Fetch(*key, term, self._peer.index))
-        if isinstance(given, Input):
-            doubts = self._peer.every(self._terms.patience_s, lambda: self._doubt(key, guest), self._terms.patience_s)
+    async def _execute(self, task_id: TaskId, task: AcceptedTask) -> None:
+        reply, term, lease_s = None, None, self._setup.lease_s
+        # If the client refuses a stale term and a new owner has taken over meanwhile, ask again in the new term.
+        while not isinstance(reply, Input) and term != task.term:
+            term = task.term
+            reply = await self._ask_client(Fetch(*task_id, term, self._peer.index))
+        if isinstance(reply, Input):
+            orphan_check = self._peer.every(lease_s, lambda: self._check_orphan(task_id, task), lease_s)
             try:
-                await self._peer.compute(given.flop)
+                await self._peer.compute(reply.flop)
             finally:
-                doubts.cancel()
-            self._busy.remove(key)
-            self._on_vacancy()
-            await self._ask(Result(*key, given.output_bytes))
-        self._part_with(key)
+                orphan_check.cancel()
+            self._on_cores.remove(task_id)
+            self._on_free_core()
+            await self._ask_client(Result(*task_id, reply.output_bytes))
+        self._end(task_id)
 
-    async def _doubt(self, key: Key, guest: Guest) -> None:
-        """A task that its owner gave up on runs on, as it may still be the first to end, unless another has."""
-        if self._peer.now - guest.checked_s >= self._terms.patience_s:
+    async def _check_orphan(self, task_id: TaskId, task: AcceptedTask) -> None:
+        """A task that no owner checks runs on, as it may still finish first. It stops once the client has a result."""
+        if self._peer.now - task.checked_s >= self._setup.lease_s:
             try:
-                wanted = await self._ask(Wanted(*key), self._terms.timeout_s)
+                wanted = await self._ask_client(Wanted(*task_id), self._setup.timeout_s)
             except TimeoutError:
                 return
-            if not wanted.yes and self._guests.get(key) is guest:
-                self.drop(key)
+            if not wanted.yes and self._tasks.get(task_id) is task:
+                self.abort(task_id)
 
-    async def _ask(self, message: Message, timeout_s: float | None = None) -> Any:
-        terms = self._terms
-        return await Agent.request(
-            self._peer, terms.client, message, timeout_s, max(terms.timeout_s, terms.check_s / 5)
-        )
+    async def _ask_client(self, message: messages.Scheduling, timeout_s: float | None = None) -> Any:
+        resend_s = max(self._setup.timeout_s, self._setup.check_s / 5)  # `Peer.request` would refuse to resend.
+        return await Agent.request(self._peer, self._setup.client, message, timeout_s, resend_s)
 
-    def _part_with(self, key: Key) -> None:
-        self._busy.discard(key)
-        self._peer.send(self._guests.pop(key).owner, Ended(*key, self.free_cores(), self._peer.now))
-        self._on_vacancy()
+    def _end(self, task_id: TaskId) -> None:
+        self._on_cores.discard(task_id)
+        self._peer.send(self._tasks.pop(task_id).owner, Ended(*task_id, self.free_cores(), self._peer.now))
+        self._on_free_core()

@@ -1,0 +1,92 @@
+"""The summary of a discovery run, its warnings and its table of peers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from gridloom.model.units import counted, format_time
+from gridloom.protocol.figures.means import ratio
+from gridloom.protocol.output import Rows
+from gridloom.protocol.system import Figure, Findings, Outcome
+
+if TYPE_CHECKING:
+    from gridloom.agents.discovery.figures.observer import GirObserver
+    from gridloom.agents.discovery.settings.section import Configuration
+
+SECTION = "discovery"
+_OFFER_OUTCOMES = ("taken", "refused", "unanswered")
+FIGURES = (
+    Figure("peers", "peers", "count"),
+    Figure("gir_mean", "mean GIR from time 0"),
+    Figure("gir_steady", "steady GIR"),
+    Figure("giv_mean", "mean GIV from time 0"),
+    Figure("messages_per_host_minute", "messages per host and minute"),
+    Figure("model_bytes_per_host_minute", "model bytes per host and minute"),
+    Figure("encoded_bytes_per_host_minute", "encoded bytes per host and minute"),
+    Figure("peak_load", "peak load"),
+    Figure("polls_failed", "polls failed", "count"),
+    Figure("tables_dropped", "tables dropped", "count"),
+    *(Figure(f"offers_{name}", f"offers of a task {name}", "count") for name in _OFFER_OUTCOMES),
+)
+MIN_PERIODS = 10
+"""In a shorter run, the costs depend on where in a period it stops."""
+MAX_LATE_SHARE = 0.02
+"""If this share of all polls is late, Tide loses about 0.01 of GIR."""
+_PEER_COLUMNS = ("peer", "host", "resources", "lir_mean", "messages", "model_bytes")
+
+
+def summarize(config: Configuration, observer: GirObserver, outcome: Outcome, ran_s: float) -> Findings:
+    observer.read_local_meters()
+    all_metered = outcome.complete or observer.sent[0].sum() == outcome.count_of("model_bytes")
+    host_minutes = float(observer.membership.member_s(ran_s).sum()) / 60
+    means, reasons = observer.averages.figures(ran_s)
+    costs = {
+        "messages_per_host_minute": ratio(outcome.count_of("model_bytes"), host_minutes),
+        "model_bytes_per_host_minute": ratio(outcome.sum_of("model_bytes"), host_minutes),
+        "encoded_bytes_per_host_minute": ratio(outcome.sum_of("encoded_bytes"), host_minutes),
+        "peak_load": observer.peak_load(ran_s),
+    }
+    if ran_s < MIN_PERIODS * config.longest_period_s:
+        reason = (
+            f"The peers ran for {format_time(ran_s)}, under {MIN_PERIODS} periods of their policy. "
+            f"They need at least {format_time(MIN_PERIODS * config.longest_period_s)}."
+        )
+        reasons |= dict.fromkeys(costs, reason)
+    if not all_metered:
+        reasons["peak_load"] = "The run stopped before the nodes reported what each peer sent. Let it run to its end."
+    counts = {name: outcome.count_of(name) for name in ("polls_failed", "polls_late", "tables_dropped")}
+    summary = {"policy": config.policy_name, "peers": config.directory.size, **means, **costs, **counts}
+    summary |= {"sample_s": config.sample_s, **dict.fromkeys(reasons)}
+    if config.scheduler:
+        offers = {total.labels[0][1]: total.count for total in outcome.totals if total.name == "offers"}
+        summary |= {f"offers_{name}": offers.get(name, 0) for name in _OFFER_OUTCOMES}
+        summary["jobs_handed_over"] = outcome.count_of("jobs_handed_over")
+    return Findings(
+        {SECTION: summary},
+        [_peer_rows(config, observer, all_metered)],
+        list(_warnings(config, outcome)),
+        null_reasons={f"{SECTION}.{key}": reason for key, reason in reasons.items()},
+    )
+
+
+def _warnings(config: Configuration, outcome: Outcome) -> Iterator[str]:
+    messages, dropped, late = map(outcome.count_of, ("model_bytes", "tables_dropped", "polls_late"))
+    if dropped:
+        yield f"peers dropped {counted(dropped, 'malformed table')}. records.csv says why."
+    if late > MAX_LATE_SHARE * messages / 2:
+        yield (
+            f"{counted(late, 'poll')} reached a parent that had already fired, which lowers GIR. "
+            "The slot is too short for the latency or the clocks' skew."
+        )
+    if outcome.complete and not (config.scheduler or messages):
+        yield "no peer sent a message: the run is too short, or the policy's run() starts nothing."
+
+
+def _peer_rows(config: Configuration, observer: GirObserver, all_metered: bool) -> Rows:
+    directory = config.directory
+    messages, sizes = observer.sent.tolist()
+    sent = (list(map(int, messages)), sizes) if all_metered else ([None] * directory.size,) * 2
+    columns = directory.hosts, map(int, directory.resources), observer.averages.mean_lirs(), *sent
+    rows = [[peer, *cells] for peer, cells in enumerate(zip(*columns, strict=True))]
+    return Rows("discovery_peers", SECTION, _PEER_COLUMNS, rows)

@@ -1,0 +1,1 @@
+"""What all policies share: the `Peer` agent, its table of records, the directory and the counting of costs."""

@@ -1,0 +1,1 @@
+"""Reads and checks the `[discovery]` section of a scenario."""
