@@ -1,43 +1,208 @@
-"""What the systems' sections of a scenario have in common."""
+"""What a system has for reading its section of a scenario: the types of keys, and the scenario around the section."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Mapping, Sequence
-from typing import Annotated, Any, TypeVar
+from functools import partial
+from typing import Annotated, Any, NamedTuple, TypeVar, get_args
 
-from gridloom.model.errors import InputError
-from gridloom.model.settings import Settings, fold, keys_of, positive, read_table
-from gridloom.model.units import counted, parse_size, parse_work
+import msgspec
+
+from gridloom.model.errors import InputError, located, suggest
+from gridloom.model.faults import ClockFault, HostFault
+from gridloom.model.hosts.host import Host
+from gridloom.model.network.routes import Network
+from gridloom.model.settings import (
+    Parse,
+    Period,
+    Read,
+    Settings,
+    Time,
+    as_table,
+    choice,
+    fold,
+    frozen,
+    keys_of,
+    positive,
+    read_table,
+    texts,
+    whole,
+)
+from gridloom.model.units import (
+    counted,
+    format_amount,
+    format_time,
+    parse_bandwidth,
+    parse_size,
+    parse_speed,
+    parse_work,
+)
 from gridloom.model.values import Varying, varying
+from gridloom.protocol.submission import Submission
 
 S = TypeVar("S", bound=Settings)
 T = TypeVar("T")
 
+DEAD_BEATS = 8
+"""By default, a peer counts as dead after this many heartbeat periods of silence."""
+
+
+def _group_names(value: object) -> tuple[str, ...]:
+    """A parser of its own, by which `read_settings` knows the keys that name host groups."""
+    return texts(value)
+
+
+Groups = Annotated[tuple[str, ...], Read(_group_names)]
+Count = Annotated[int, Read(whole(1, 10**9))]
+Size = Annotated[float, Read(parse_size)]
+Work = Annotated[float, Read(parse_work)]
+Speed = Annotated[float, Read(parse_speed)]
+Bandwidth = Annotated[float, Read(parse_bandwidth)]
 TaskWork = Annotated[Varying, varying(positive(parse_work))]
 FileSize = Annotated[Varying, varying(parse_size)]
 
-DEAD_BEATS = 8
+_FORMATS: dict[Parse, Callable[[Any], str]] = {
+    get_args(Time)[1].parse: format_time,
+    get_args(Period)[1].parse: format_time,
+    parse_size: partial(format_amount, unit="B"),
+    parse_work: partial(format_amount, unit="flop"),
+    parse_speed: partial(format_amount, unit="f"),
+    parse_bandwidth: partial(format_amount, unit="Bps"),
+    _group_names: ", ".join,
+}
+
+
+def _params(table: object) -> Any:
+    return frozen(as_table(table))
+
+
+class ClassSettings(Settings):
+    """A user's class, as `{ class = "mine.py:X", params = { ... } }`."""
+
+    source: Any = msgspec.field(name="class")
+    """`"file.py:Class"` or `"package.module:Class"`. A file may import its neighbours."""
+    params: Annotated[Mapping[str, Any], Read(_params)] = frozen({})
+    """Any values, which the class reads as `self.params`."""
+
+
+class Policy(NamedTuple):
+    """A policy that a key selects."""
+
+    name: str
+    """The name of a built-in policy, or of a user's class."""
+    cls: Any
+    params: Mapping[str, Any]
+
+
+class SystemContext(msgspec.Struct, frozen=True):
+    """The scenario around a system's section. Hosts are known by their numbers: their places in `hosts`."""
+
+    seed: int
+    duration_s: float | None
+    hosts: Sequence[Host]
+    groups: Mapping[str, Sequence[int]]
+    network: Network
+    overrides: Mapping[str, Mapping[str, Any]]
+    """This system's `[hosts.NAME.<section>]` tables, by group."""
+    load_class: Callable[[object, type], Any]
+    """Loads the class that a `class` key names, and checks that it has the given base."""
+    read_file: Callable[[str, str], Any]
+    """Reads a file of a kind ("text", "jobs" or "applications") at the path in a key called `file` or `*_file`."""
+    warn: Callable[[str], None]
+    host_faults: Sequence[HostFault] = ()
+    clock_faults: Sequence[ClockFault] = ()
+    """The faults are for observers and figures. No agent may learn of them."""
+    submission: Submission | None = None
+    """The scenario's workload, if this system is to schedule it."""
+
+    def read_settings(self, cls: type[S], table: Mapping[str, Any]) -> S:
+        """`read_table`, which also checks that the host groups in each key of the type `Groups` exist."""
+        settings = read_table(cls, table)
+        for key, (field, parse) in keys_of(cls).items():
+            if parse is _group_names:
+                self.hosts_of(getattr(settings, field.name) or (), key)
+        return settings
+
+    def hosts_of(self, groups: Sequence[str], key: str = "") -> Sequence[int]:
+        """The hosts of some groups, each once. An error names `key` as its place."""
+        for name in groups:
+            if name not in self.groups:
+                raise InputError(f"there is no host group '{name}'", suggest(name, self.groups), place=key)
+        if len(groups) == 1:
+            return self.groups[groups[0]]  # Mostly a range, which takes no memory.
+        return list(dict.fromkeys(host for name in groups for host in self.groups[name]))
+
+    def host_of(self, groups: Sequence[str], key: str = "") -> int:
+        hosts = self.hosts_of(groups, key)
+        if len(hosts) > 1:
+            raise InputError(f"it takes one host, but this names {len(hosts):,}", "Give it a group of one.", place=key)
+        return hosts[0]
+
+    def read_policy(self, value: object, built_in: Mapping[str, type], base: type) -> Policy:
+        """Reads a policy from a name, with or without its hyphens, or from `{ class = ..., params = ... }`."""
+        if isinstance(value, Mapping):
+            settings = read_table(ClassSettings, value)
+            with located(place="class"):
+                cls = self.load_class(settings.source, base)
+            return Policy(cls.__name__, cls, settings.params)
+        spellings = {name.replace("-", ""): name for name in built_in}
+        try:
+            name = choice(*built_in)(spellings.get(fold(str(value)).replace(" ", ""), value))
+        except InputError as error:
+            raise InputError(error.problem, f'{error.remedy} Or name a class of yours, like "mine.py:Mine".') from None
+        return Policy(name, built_in[name], frozen({}))
+
+    def overridden(
+        self, section: str, hosts: Sequence[int], common: T, read: Callable[[Mapping[str, Any]], T]
+    ) -> list[T]:
+        """A value for each host: `read` of its group's `[hosts.NAME.<section>]` if there is one, or else `common`."""
+        values = dict.fromkeys(hosts, common)
+        taken: set[int] = set()
+        for group, override in self.overrides.items():
+            with located(place=f"hosts.{group}.{section}"):
+                own = read(override)
+                members = [host for host in self.groups[group] if host in values]
+                if not members:
+                    raise InputError(f"no host of this group works for [{section}]", "Name the group there.")
+                if not taken.isdisjoint(members):
+                    raise InputError("another group overrides some of the same hosts", "Keep the two groups apart.")
+                taken.update(members)
+                values |= dict.fromkeys(members, own)
+        return list(values.values())
+
+
+def describe_settings(settings: Settings) -> dict[str, str]:
+    """The value of each key as text, with its unit."""
+    values = ((key, getattr(settings, field.name), parse) for key, (field, parse) in keys_of(type(settings)).items())
+    return {key: "none" if value is None else _FORMATS.get(parse, str)(value) for key, value, parse in values}
+
+
+def value_of(place: str, table: Mapping[str, Any], key: str, parse: Parse, default: Any) -> Any:
+    """Reads one key, however it is spelt, from the table at `place`."""
+    with located(place=f"{place}.{key}"):
+        return next((parse(value) for name, value in table.items() if fold(name) == key), default)
 
 
 def with_defaults(defaults: Mapping[str, Any], table: Mapping[str, Any]) -> dict[str, Any]:
-    """A table, with what it leaves out filled in."""
+    """Adds the defaults for the keys that the table leaves out."""
     given = {fold(key) for key in table}
     return {key: value for key, value in defaults.items() if fold(key) not in given} | dict(table)
 
 
 def part_for(cls: type[Settings], table: Mapping[str, Any]) -> dict[str, Any]:
-    """The keys of a table that a class reads, as they are written."""
+    """The part of a table that `cls` has keys for."""
     return {key: value for key, value in table.items() if fold(key) in keys_of(cls)}
 
 
 def leave_to_workload(keys: Container[str], table: Mapping[str, Any]) -> None:
+    """Refuses the keys of a scheduler's section that a `[workload]` replaces."""
     for key in table:
         if fold(key) in keys:
             raise InputError("[workload] decides this", "Remove the key.", place=key)
 
 
 def read_timed(cls: type[S], table: Mapping[str, Any], following: Callable[[S], Mapping[str, Any]]) -> S:
-    """Settings with `beat`, `dead` and `lease`. `following` gives the other defaults that follow from what is given."""
+    """Reads settings whose `dead` and `lease` default to multiples of `beat`. `following` derives other defaults."""
     given: Any = read_table(cls, table)
     dead_s = given.dead if "dead" in map(fold, table) else DEAD_BEATS * given.beat
     settings = read_table(cls, with_defaults({"dead": dead_s, "lease": dead_s * 7 / 8, **following(given)}, table))
@@ -46,7 +211,7 @@ def read_timed(cls: type[S], table: Mapping[str, Any], following: Callable[[S], 
 
 
 def dealt(values: Sequence[T], hosts: int, key: str, warn: Callable[[str], None]) -> list[T]:
-    """A value for each host, from a list that is dealt out in equal blocks."""
+    """Spreads a list over the hosts in equal blocks: [a, b] over four hosts is a, a, b, b."""
     if len(values) > hosts:
         warn(f"{key} lists {len(values):,} values for {counted(hosts, 'host')}, so some go unused.")
     return [values[k * len(values) // hosts] for k in range(hosts)]

@@ -1,219 +1,183 @@
-"""The one interface through which a system joins a run. A runtime never sees it: it gets only the plan."""
+"""`System`: how a set of agents, with its section of the scenario and its figures, joins a run.
+
+A runtime never sees a system. It gets only the plan that the systems' placements and observers are part of.
+"""
 
 from __future__ import annotations
 
-import math
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from typing import Any, ClassVar
 
-import msgspec
+from msgspec.structs import asdict
 
+from gridloom.model import settings as model_settings
 from gridloom.model.errors import InputError, located, suggest
-from gridloom.model.faults import ClockFault, HostFault
-from gridloom.model.hosts.host import Host
 from gridloom.model.memory import PLAIN_AGENT, Footprint
-from gridloom.model.network.routes import Network
-from gridloom.model.settings import Read, Settings, as_table, choice, fold, frozen, read_table
+from gridloom.model.sequences import Repeated
+from gridloom.model.settings import fold, frozen, read_table
+from gridloom.protocol.agent import Agent
+from gridloom.protocol.figures.default_plots import observer_plots, record_plots
+from gridloom.protocol.figures.means import MAX_VIOLATIONS
 from gridloom.protocol.figures.plots import Plot, StoredRun
 from gridloom.protocol.figures.prometheus import Metrics
-from gridloom.protocol.output import HostUse, Rows, Total
+from gridloom.protocol.figures.snapshots import Snapshots
+from gridloom.protocol.figures.summary import Figure, Findings, Outcome, SummaryTable, split_unknown
+from gridloom.protocol.output import Rows
 from gridloom.protocol.plan import Observer, Placement
-from gridloom.protocol.submission import Submission
+from gridloom.protocol.sections import ClassSettings, Policy, SystemContext, describe_settings, with_defaults
 
-T = TypeVar("T")
-
-
-def _params(table: object) -> Any:
-    return frozen(as_table(table))
-
-
-class ClassSettings(Settings):
-    """A user's class, as `{ class = "mine.py:X", params = { ... } }`."""
-
-    source: Any = msgspec.field(name="class")
-    """`"file.py:Class"` or `"package.module:Class"`. A file may import its neighbours."""
-    params: Annotated[Mapping[str, Any], Read(_params)] = frozen({})
-    """Any values, which the class reads as `self.params`."""
-
-
-class Policy(NamedTuple):
-    name: str
-    """A built-in one's, or that of a user's class."""
-    cls: Any
-    params: Mapping[str, Any]
-
-
-class SystemContext(msgspec.Struct, frozen=True):
-    """What a system is told of the scenario around its own section."""
-
-    seed: int
-    duration_s: float | None
-    hosts: Sequence[Host]
-    groups: Mapping[str, Sequence[int]]
-    network: Network
-    overrides: Mapping[str, Mapping[str, Any]]
-    """This system's `[hosts.NAME.<section>]` tables, by group."""
-    load_class: Callable[[object, type], Any]
-    """Takes the value of a `class` key and the base that the class must have."""
-    read_file: Callable[[str, str], Any]
-    """Takes a kind of file and the value of a `file` key."""
-    warn: Callable[[str], None]
-    host_faults: Sequence[HostFault] = ()
-    clock_faults: Sequence[ClockFault] = ()
-    """Both are for observers, which must know the truth. No agent may learn of them."""
-    submission: Submission | None = None
-    """The scenario's workload, if this system is to schedule it."""
-
-    def hosts_of(self, groups: Sequence[str], key: str = "") -> Sequence[int]:
-        """The hosts of some groups, each once. An error names `key` as its place."""
-        for name in groups:
-            if name not in self.groups:
-                raise InputError(f"there is no host group '{name}'", suggest(name, self.groups), place=key)
-        if len(groups) == 1:
-            return self.groups[groups[0]]  # Mostly a range, which takes no memory.
-        return list(dict.fromkeys(host for name in groups for host in self.groups[name]))
-
-    def host_of(self, groups: Sequence[str], key: str = "") -> int:
-        hosts = self.hosts_of(groups, key)
-        if len(hosts) > 1:
-            raise InputError(f"it takes one host, but this names {len(hosts):,}", "Give it a group of one.", place=key)
-        return hosts[0]
-
-    def read_policy(self, value: object, built_in: Mapping[str, type], base: type) -> Policy:
-        """From a name, with or without its hyphens, or from `{ class = ..., params = ... }`."""
-        if isinstance(value, Mapping):
-            settings = read_table(ClassSettings, value)
-            with located(place="class"):
-                cls = self.load_class(settings.source, base)
-            return Policy(cls.__name__, cls, settings.params)
-        spellings = {name.replace("-", ""): name for name in built_in}
-        try:
-            name = choice(*built_in)(spellings.get(fold(str(value)).replace(" ", ""), value))
-        except InputError as error:
-            raise InputError(error.problem, f'{error.remedy} Or name a class of yours, like "mine.py:Mine".') from None
-        return Policy(name, built_in[name], frozen({}))
-
-    def overridden(
-        self, section: str, hosts: Sequence[int], common: T, read: Callable[[Mapping[str, Any]], T]
-    ) -> list[T]:
-        """For each host, what `read` makes of its group's `[hosts.NAME.<section>]`, or else `common`."""
-        values = dict.fromkeys(hosts, common)
-        taken: set[int] = set()
-        for group, override in self.overrides.items():
-            with located(place=f"hosts.{group}.{section}"):
-                own = read(override)
-                members = [host for host in self.groups[group] if host in values]
-                if not members:
-                    raise InputError(f"no host of this group works for [{section}]", "Name the group there.")
-                if not taken.isdisjoint(members):
-                    raise InputError("another group overrides some of the same hosts", "Keep the two groups apart.")
-                taken.update(members)
-                values |= dict.fromkeys(members, own)
-        return list(values.values())
-
-
-class Figure(msgspec.Struct, frozen=True):
-    """One figure of the summary."""
-
-    key: str
-    label: str
-    unit: Literal["count", "number", "fraction", "seconds"] = "number"
-
-
-class SummaryTable(msgspec.Struct, frozen=True):
-    """A table of the printed summary: some metrics for each of some named things."""
-
-    title: str
-    figures: Sequence[Figure]
-    rows: Mapping[str, Mapping[str, Any]]
-
-
-class Outcome(msgspec.Struct, frozen=True):
-    """What the run measured, over all nodes."""
-
-    end_s: float
-    complete: bool
-    totals: Sequence[Total]
-    """What this system's agents recorded."""
-    hosts: Mapping[int, HostUse]
-    alone: bool
-    """Whether no other system took part."""
-
-    def sum_of(self, name: str) -> float:
-        """Of all that was recorded under a name, whatever its labels."""
-        return math.fsum(total.sum for total in self.totals if total.name == name)
-
-    def count_of(self, name: str) -> int:
-        return sum(total.count for total in self.totals if total.name == name)
-
-
-class Findings(msgspec.Struct):
-    summary: dict[str, Any]
-    """Keys to add to `summary.json`."""
-    tables: list[Rows] = msgspec.field(default_factory=list)
-    warnings: list[str] = msgspec.field(default_factory=list)
-    violations: list[str] = msgspec.field(default_factory=list)
-    """Invariants that do not hold. One fails the run."""
-    null_reasons: dict[str, str] = msgspec.field(default_factory=dict)
-    """Why the run cannot give a figure that is null, by its dotted key in the summary. Each is one sentence."""
+__all__ = ["ClassSettings", "Figure", "Findings", "Outcome", "Policy", "SummaryTable", "System", "SystemContext"]
 
 
 class System(ABC):
-    """Built from its section of the scenario, raising `InputError` with the whole key for anything wrong there.
+    """A section of the scenario, the agents that it places, and the figures that it makes of their records.
 
-    Each process of a run builds it anew and must get the same result. Only the launcher sees rows and concludes.
+    Only `placements` is required. Each process of a run builds the system anew, and must get the same placements and
+    observers. Only the launcher's copy sees rows and computes figures. See docs/systems.md.
     """
 
     section: ClassVar[str]
+    """Its section in a scenario and its key in the summary. By default `push_gossip` for a class `PushGossip`."""
+    Settings: ClassVar[type[model_settings.Settings]] = model_settings.Settings
+    """The keys of its section."""
+    host_keys: ClassVar[Sequence[str]] = ()
+    """The keys that a `[hosts.NAME.<section>]` may override. With none, such a table is refused."""
     takes_overrides: ClassVar[bool] = False
-    """Whether `[hosts.NAME.<section>]` means anything."""
     endless: ClassVar[bool] = True
-    """If not, it has finished once its agents have nothing pending, or one of them calls `finish`."""
-    schedulers: ClassVar[tuple[str, ...]] = ()
-    """The values of `workload.scheduler` that it serves. It then calls `record_task` for each task, and `finish`."""
-    hosts_key: ClassVar[str] = ""
-    """Beside a workload that another system schedules, its section runs only if it has this key."""
-    other_tables: ClassVar[tuple[str, ...]] = ()
-    """Tables of other systems' agents that it sees too."""
-    metrics: ClassVar[Metrics] = Metrics()
-    """Its Prometheus series, dashboard charts and alerts."""
+    """If False, it has finished once its agents have nothing pending, and the run need not go on to `duration`."""
     footprint: Footprint = PLAIN_AGENT
-    """The memory that its agents take at least. `__init__` may raise it, once it knows the settings."""
+    """The least memory that its agents take on the hosts of `hosts_key`. `setup` may raise it for its settings."""
+
+    figures: ClassVar[Sequence[Figure]] = ()
+    """The labels and units of what `measure` returns."""
+    headlines: ClassVar[Sequence[str]] = ()
+    """Globs of the figures that a sweep shows, from its section down. By default its `figures`, or else all."""
+    zero_if_absent: ClassVar[Sequence[str]] = ()
+    """Globs of the counts that its summary leaves out when they are 0, and that sweeps should take as 0."""
+    metrics: ClassVar[Metrics] = Metrics()
+    """Its title, and its Prometheus series, dashboard charts and alerts."""
+    other_tables: ClassVar[tuple[str, ...]] = ()
+    """Tables of other systems' agents whose rows `on_rows` gets too."""
+
+    schedulers: ClassVar[tuple[str, ...]] = ()
+    """The values of `workload.scheduler` that select it. Its agents then call `record_task` for each task."""
+    hosts_key: ClassVar[str] = ""
+    """The key that names its host groups; `*.on` is the key `on` of each table in the section. A workload's `workers`
+    replace it. If the workload selects another scheduler, this one runs only if its section has the key."""
+    error_key: ClassVar[str] = ""
+    """The key for a host's chance of a wrong result. Under a workload, that chance holds for every scheduler."""
+    colludes: ClassVar[bool] = False
+    """The default of the key `collude`, which goes with `error_key`: whether wrong results agree with each other."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if not hasattr(cls, "section") and cls.placements is not System.placements:
+            cls.section = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
+
+    def __init__(self, table: Mapping[str, Any], context: SystemContext) -> None:
+        """Reads the section. A system that reads it by itself raises `InputError` with the whole dotted key."""
+        self.context = context
+        with located(place=self.section):
+            self.settings: Any = context.read_settings(self.Settings, table)
+        self._params = self._params_of(self.settings)
+        self._host_params: Sequence[Mapping[str, Any]] = ()
+        if context.overrides:
+            hosts = range(len(context.hosts))
+            self._host_params = context.overridden(
+                self.section, hosts, self._params, lambda own: self._override(table, own)
+            )
+        with located(place=self.section):
+            self.setup()
+
+    def setup(self) -> None:  # noqa: B027
+        """Runs once `settings` and `context` are there: for checks across keys, and for the state of `on_rows`."""
 
     @abstractmethod
-    def __init__(self, table: Mapping[str, Any], context: SystemContext) -> None: ...
+    def placements(self) -> Sequence[Placement]:
+        """Its agents, usually each from `place`."""
 
-    @abstractmethod
-    def placements(self) -> Sequence[Placement]: ...
+    def place(self, name: str, agent: type[Agent], on: str | Sequence[str] | Sequence[int], **params: Any) -> Placement:
+        """One agent on each host of some groups, or on hosts by their numbers. Its address is `name@host`.
+
+        Its `params` are the section's keys, with its group's overrides, and those given here.
+        """
+        places: Any = (on,) if isinstance(on, str) else on
+        hosts = self.context.hosts_of(places) if len(places) and isinstance(places[0], str) else places
+        more = frozen(params)
+        if not self._host_params:
+            return Placement(name, self.section, agent, hosts, Repeated(frozen({**self._params, **more}), len(hosts)))
+        merged = {id(own): frozen({**own, **more}) for own in {id(own): own for own in self._host_params}.values()}
+        return Placement(name, self.section, agent, hosts, [merged[id(self._host_params[host])] for host in hosts])
 
     def observers(self) -> Sequence[Observer]:
-        return ()
+        """By default, one for the statistics of each placement whose agents have a `snapshot`."""
+        sampled = (placed.name for placed in self.placements() if placed.agent.snapshot is not Agent.snapshot)
+        return [Snapshots(self.section, name) for name in sampled]
 
-    @abstractmethod
     def describe(self) -> Mapping[str, str]:
-        """What `gridloom inspect` says of it."""
+        """What `gridloom inspect` prints. By default, its settings and its agents."""
+        agents = (f"{placed.name}: {len(placed.hosts):,} of {placed.agent.__name__}" for placed in self.placements())
+        return describe_settings(self.settings) | {"its agents": ", ".join(agents)}
+
+    @classmethod
+    def check_unselected(cls, tables: Mapping[str, Mapping[str, Any]], scheduler: str) -> None:
+        """Raises `InputError` for a key that describes hosts or tasks, and that the selected `scheduler` would ignore.
+
+        `tables` has its section and its overrides, by their dotted places. They are valid.
+        """
+        return
 
     def on_rows(self, rows: Rows) -> None:  # noqa: B027
         """Receives its agents' rows as they come, for figures and invariants. It should keep little."""
 
     def gauges(self) -> Sequence[tuple[str, str, float]]:
-        """For its `metrics`: (name, labels, value) figures of the rows seen so far. Labels are like `a=1;b=2`."""
+        """For Prometheus: (name, labels, value) figures of the rows seen so far. Labels are like `a=1;b=2`."""
         return ()
 
     def progress(self) -> tuple[int, int] | None:
         """If it ends with the last of a known number of tasks: those that have ended so far, and that number."""
         return None
 
-    @abstractmethod
-    def summarize(self, outcome: Outcome) -> Findings: ...
+    def measure(self, outcome: Outcome) -> Mapping[str, Any]:
+        """Its figures by key: numbers, `Unknown`s, None where one does not apply, or tables of those.
 
-    @staticmethod
-    @abstractmethod
-    def summary_tables(summary: Mapping[str, Any]) -> Sequence[SummaryTable]:
-        """Its metrics in a run's summary, for people to read."""
+        It is also called during the run, for Prometheus, so it must change nothing.
+        """
+        return {}
 
-    @staticmethod
-    def plots(run: StoredRun) -> Iterable[Plot]:
-        """Its plots in a run's report."""
+    def violations(self, outcome: Outcome) -> Iterable[str]:
+        """A sentence for each invariant that is broken. Any of them fails the run."""
         return ()
+
+    def summarize(self, outcome: Outcome) -> Findings:
+        """Collects `measure` and `violations` at the end. Override it to add tables or warnings."""
+        reasons: dict[str, str] = {}
+        figures = split_unknown(self.measure(outcome), self.section, reasons)
+        broken = self.violations(outcome) or ()
+        first = [broken] if isinstance(broken, str) else list(islice(broken, MAX_VIOLATIONS))
+        return Findings({self.section: figures}, violations=first, null_reasons=reasons)
+
+    @classmethod
+    def summary_tables(cls, summary: Mapping[str, Any]) -> Sequence[SummaryTable]:
+        """What is printed of a summary that has its figures. By default its `figures`, or else all plain numbers."""
+        own = summary[cls.section]
+        numbers = [Figure(key, key) for key, value in own.items() if isinstance(value, int | float | None)]
+        figures = cls.figures or numbers
+        return [SummaryTable(cls.metrics.title or cls.__name__, figures, {"": own})] if figures else []
+
+    def plots(self, run: StoredRun) -> Iterable[Plot]:
+        """Its plots in a run's report. By default, its observers' figures and its agents' records over time."""
+        return [*observer_plots(run, self.section), *record_plots(run, self.section)]
+
+    def _override(self, table: Mapping[str, Any], own: Mapping[str, Any]) -> Mapping[str, Any]:
+        for key in own:
+            if fold(key) not in self.host_keys:
+                raise InputError("a host group cannot override this key", suggest(key, self.host_keys), place=key)
+        return self._params_of(read_table(self.Settings, with_defaults(table, own)))
+
+    def _params_of(self, settings: model_settings.Settings) -> Mapping[str, Any]:
+        work = self.context.submission
+        return asdict(settings) | ({"workload": work.workload, "error_rates": work.error_rates} if work else {})

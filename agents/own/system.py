@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
-from numbers import Real
 from typing import Any
 
-from gridloom.agents.own.plots import plots
 from gridloom.model.errors import InputError, located
 from gridloom.model.sequences import Repeated
 from gridloom.model.settings import Names, Period, read_named, read_table
 from gridloom.protocol.agent import Agent
+from gridloom.protocol.figures.default_plots import record_plots
+from gridloom.protocol.figures.plots import Plot, StoredRun
 from gridloom.protocol.figures.prometheus import Chart, Metrics, Series, growth, level, per_time, ratio
+from gridloom.protocol.figures.snapshots import Snapshots, pooled
+from gridloom.protocol.figures.summary import Figure, Findings, Outcome, SummaryTable
 from gridloom.protocol.plan import Observer, Placement
-from gridloom.protocol.system import ClassSettings, Figure, Findings, Outcome, SummaryTable, System, SystemContext
+from gridloom.protocol.sections import ClassSettings, SystemContext
+from gridloom.protocol.system import System
 
 SECTION = "agents"
 BY_LABEL = "records_by_label"
@@ -53,40 +56,11 @@ class AgentSettings(ClassSettings, kw_only=True):
     """How often `snapshot()` is sampled, if the class has one. Default: the scenario's `sample`."""
 
 
-class Snapshots(Observer):
-    """The count, sum, mean, minimum and maximum, over the agents of a name, of each number in their snapshots."""
-
-    system = SECTION
-
-    def __init__(self, name: str, period_s: float | None) -> None:
-        self.agents = (name,)
-        self.period_s = period_s
-
-    def reduce(self, now: float, snapshots: Sequence[tuple[str, Any]]) -> dict[str, list[float]]:
-        values: dict[str, list[float]] = {}
-        for address, snapshot in snapshots:
-            figures = snapshot if isinstance(snapshot, Mapping) else {} if snapshot is None else {"value": snapshot}
-            for key, value in figures.items():
-                if not isinstance(value, Real) and getattr(value, "ndim", 1) != 0:
-                    raise InputError(
-                        f"snapshot() of {address} gave {value!r:.60} for '{key}'", "Return a number or a dict of them."
-                    )
-                values.setdefault(str(key), []).append(float(value))
-        return {key: [len(numbers), sum(numbers), min(numbers), max(numbers)] for key, numbers in values.items()}
-
-    def combine(self, parts: Sequence[dict[str, list[float]]]) -> list[tuple[str, str, float]]:
-        figures = []
-        for key in dict.fromkeys(key for part in parts for key in part):
-            statistics = _pooled([part[key] for part in parts if key in part])
-            figures += [(f"{key}.{name}", f"agents={self.agents[0]}", value) for name, value in statistics.items()]
-        return figures
-
-
 class OwnAgents(System):
     section = SECTION
     endless = False
     metrics = METRICS
-    plots = staticmethod(plots)
+    hosts_key = "*.on"
 
     def __init__(self, table: Mapping[str, Any], context: SystemContext) -> None:
         self._context = context
@@ -112,8 +86,8 @@ class OwnAgents(System):
             parts.setdefault(total.name, {}).setdefault(labels, []).append(
                 (total.count, total.sum, total.min, total.max)
             )
-        pooled = {name: _pooled(list(chain(*own.values()))) for name, own in parts.items()}
-        findings = Findings({"records": pooled, BY_LABEL: {}})
+        records = {name: pooled(list(chain(*own.values()))) for name, own in parts.items()}
+        findings = Findings({"records": records, BY_LABEL: {}})
         room = MAX_LABEL_SETS_IN_ALL
         for name, own in parts.items():
             if list(own) == [NO_LABELS]:
@@ -122,20 +96,24 @@ class OwnAgents(System):
                 findings.summary[BY_LABEL][name] = None
                 findings.null_reasons[f"{BY_LABEL}.{name}"] = _TOO_MANY_LABELS
             else:
-                findings.summary[BY_LABEL][name] = {labels: _pooled(totals) for labels, totals in own.items()}
+                findings.summary[BY_LABEL][name] = {labels: pooled(totals) for labels, totals in own.items()}
                 room -= len(own)
         return findings
 
     @staticmethod
     def summary_tables(summary: Mapping[str, Any]) -> Sequence[SummaryTable]:
         by_label, rows = summary.get(BY_LABEL, {}), {}
-        for name, pooled in summary["records"].items():
+        for name, whole in summary["records"].items():
             own = by_label.get(name) or {}
             if not 0 < len(own) <= _MAX_LABEL_SETS_PRINTED:
-                rows[f"{name}, all labels" if name in by_label else name] = pooled
+                rows[f"{name}, all labels" if name in by_label else name] = whole
             else:
                 rows |= {f"{name}, {labels}": figures for labels, figures in own.items()}
         return [SummaryTable("Records", FIGURES, rows)] if rows else []
+
+    @staticmethod
+    def plots(run: StoredRun) -> Iterable[Plot]:
+        return record_plots(run, SECTION)
 
     def _place(self, name: str, table: object) -> Placement:
         settings = read_table(AgentSettings, table)
@@ -144,7 +122,7 @@ class OwnAgents(System):
             agent = self._context.load_class(settings.source, Agent)
             check_methods(agent)
         if agent.snapshot is not Agent.snapshot:
-            self._observers.append(Snapshots(name, settings.sample))
+            self._observers.append(Snapshots(SECTION, name, settings.sample))
         elif settings.sample is not None:
             raise InputError(f"{agent.__name__} has no snapshot()", "Define one, or remove the key.", place="sample")
         return Placement(name, SECTION, agent, hosts, Repeated(settings.params, len(hosts)))
@@ -163,9 +141,3 @@ def check_methods(agent: type[Agent]) -> None:
     for name in ("on_end", "snapshot"):
         if inspect.iscoroutinefunction(getattr(agent, name)):
             raise InputError(f"{agent.__name__}.{name} cannot wait", "Write `def`, not `async def`.")
-
-
-def _pooled(parts: Sequence[Sequence[float]]) -> dict[str, float]:
-    counts, sums, lows, highs = zip(*parts, strict=True)
-    count, total = sum(counts), sum(sums)
-    return {"count": count, "sum": total, "mean": total / count, "min": min(lows), "max": max(highs)}

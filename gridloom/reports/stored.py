@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from gridloom.model.errors import InputError
 from gridloom.protocol.figures.plots import Points, Section, time_axis
@@ -29,7 +29,7 @@ class Stored:
     def plot_sections(self) -> list[Section]:
         """The plots of each system that took part in the run, the workload's first."""
         return [
-            Section(system.metrics.title, list(system.plots(self)))
+            Section(system.metrics.title, list(cast(Any, system).plots(self)))
             for section, system in sorted(SYSTEMS.items(), key=lambda item: item[0] != "workload")
             if self.summary.get("records" if section == "agents" else section)
         ]
@@ -42,6 +42,9 @@ class Stored:
         except (FileNotFoundError, ValueError):
             file = self.folder / f"{table}.csv"
             raise InputError("the table is missing, or is not as the run wrote it", "Put it back.", file) from None
+
+    def series_names(self, system: str) -> list[str]:
+        return [name for owner, name in self.all_series() if owner == system]
 
     def series(self, system: str, name: str) -> dict[str, Points]:
         """By their labels, with times in the axis's unit."""

@@ -155,6 +155,8 @@ def _fact(key: str, value: Any) -> tuple[str, Text | Table]:
 
 def system_tables(section: str, summary: Mapping[str, Any]) -> list[tuple[list[str], list[list[str]]]]:
     """The heads and rows of each table of a system's figures."""
+    if section not in summary and section != OwnAgents.section:
+        return []
     explained = {name.rpartition(".")[2] for name in summary.get("null_reasons", ()) if name.startswith(f"{section}.")}
     return [_panel_rows(panel, explained) for panel in SYSTEMS[section].summary_tables(summary)]
 

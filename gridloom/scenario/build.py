@@ -152,7 +152,7 @@ def _split_overrides(
                 plain[name], own = _without_systems(table)
                 for section, override in own.items():
                     may_run = section in sections or (WORKLOAD in sections and SYSTEMS[section].schedulers)
-                    if not (may_run and SYSTEMS[section].takes_overrides):
+                    if not (may_run and (SYSTEMS[section].host_keys or SYSTEMS[section].takes_overrides)):
                         raise InputError("there is nothing for this to override", "Remove it.", place=section)
                     overrides.setdefault(section, {})[name] = override
     return plain, overrides

@@ -1,4 +1,4 @@
-"""What the scenario says of the hosts' outages and clocks. It is for observers and figures: no agent may see it."""
+"""The hosts' true outages and clocks. They are for observers and figures: no agent may see them."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ from collections.abc import Container, Iterable, Iterator
 from itertools import pairwise
 
 from gridloom.model.hosts.availability import Span
-from gridloom.protocol.system import SystemContext
+from gridloom.protocol.sections import SystemContext
 
 OFF = ("pause", "crash")
 NOT_COMPUTING = (*OFF, "suspend")
 
 
 def outages(context: SystemContext, place: int, kinds: Container[str]) -> Iterator[Span]:
-    """A host's interruptions of some kinds, from its availability and faults, by their starts. They may overlap."""
+    """A host's interruptions of some kinds, from its availability and faults, in order of start. They may overlap."""
     host = context.hosts[place]
     faults = sorted((f.start_s, f.end_s) for f in context.host_faults if f.kind in kinds and place in f.hosts)
     own = () if host.availability is None else host.availability.interruptions(context.seed, host.name, host.outage)
@@ -34,13 +34,13 @@ def time_between(gaps: Iterable[Span], start_s: float, end_s: float) -> float:
 
 
 class Clock:
-    """One host's, under the scenario's `skew` faults."""
+    """Converts the readings of one host's clock, which `skew` faults shift, to true time."""
 
     def __init__(self, context: SystemContext, place: int) -> None:
         faults = [fault for fault in context.clock_faults if fault.offsets.get(place)]
         changes = sorted({0.0, math.inf, *(time for fault in faults for time in (fault.start_s, fault.end_s))})
         self._skewed = bool(faults)
-        self._spells = [
+        self._periods = [
             (start, end, math.fsum(fault.offsets[place] for fault in faults if fault.start_s <= start < fault.end_s))
             for start, end in pairwise(changes)
         ]
@@ -49,7 +49,7 @@ class Clock:
         """When the clock first showed this time, or a later one."""
         if not self._skewed:
             return reading_s
-        return next(max(start, reading_s - ahead) for start, end, ahead in self._spells if reading_s - ahead < end)
+        return next(max(start, reading_s - ahead) for start, end, ahead in self._periods if reading_s - ahead < end)
 
     def between(self, first_s: float, second_s: float) -> float:
         """The true seconds from one reading to a later one."""

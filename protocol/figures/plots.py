@@ -31,6 +31,9 @@ class StoredRun(Protocol):
     def rows(self, table: str) -> Iterator[dict[str, Any]]:
         """The rows of a table, or none if the run has no such table."""
 
+    def series_names(self, system: str) -> Sequence[str]:
+        """The names that a system has in `series.csv`."""
+
     def series(self, system: str, name: str) -> Mapping[str, Points]:
         """The times and values of a series for each set of labels. Times are in the axis's unit."""
 

@@ -18,7 +18,7 @@ import gridloom
 from gridloom import Agent
 
 NASTY = '<a href="x">b</a></script><img src=x onerror=alert(1)>'
-STORED = Path(__file__).with_name("format-1")
+STORED = Path(__file__).parents[1] / "studies" / "format-1"
 DUEL = small_grid({"p": {"copies": 2, "task": "1h"}, "q": {"task": "1h"}}, "5d", buffer=0)
 
 
