@@ -1,4 +1,4 @@
-"""JoiN as a system: a gateway, a client, and a volunteer on each worker's host."""
+"""JoiN as a `System`: it reads `[raap]`, places a gateway, a client and the volunteers, and gives their figures."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from gridloom.coordinator.agent import CLIENT, GATEWAY, WORKERS, Setup
 from gridloom.coordinator.allocation.allocator import Allocator, Rules
 from gridloom.coordinator.allocation.baselines import ALLOCATORS
 from gridloom.coordinator.client import Client
-from gridloom.coordinator.figures.invariants import Audit
+from gridloom.coordinator.figures.invariants import Invariants
 from gridloom.coordinator.figures.observer import MarketObserver
 from gridloom.coordinator.figures.plots import plots
 from gridloom.coordinator.figures.prometheus import METRICS
@@ -65,7 +65,7 @@ class Raap(System):
             applications, funds = self._read_applications(settings)
         _, allocator, params = self._allocator
         self._setup = Setup(settings, _rules(settings), allocator, params, applications, funds, submission is not None)
-        self._tallies = Tallies(Audit(applications, funds, settings.host_cap), BusyTime(context, self._workers))
+        self._tallies = Tallies(Invariants(applications, funds, settings.host_cap), BusyTime(context, self._workers))
         self._market = MarketObserver(settings.probe)
         scores = zip(self._workers, self._pricing, strict=True)
         priced_at_speed = all(cpu == context.hosts[host].speed / REFERENCE_SPEED for host, (_, cpu) in scores)
@@ -120,7 +120,7 @@ class Raap(System):
         ]
 
     def _read_applications(self, settings: RaapSettings) -> tuple[list[Application], dict[str, int]]:
-        """A workload bids enough for any worker, unless it is told otherwise."""
+        """By default a workload bids enough for any worker."""
         if self._context.submission is None:
             with located(place="applications"):
                 return read_applications(settings, self._context)

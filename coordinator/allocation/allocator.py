@@ -1,4 +1,4 @@
-"""One allocation attempt. `Allocator` is RAAP, and the base of every other policy."""
+"""RAAP's algorithm for one allocation attempt. `Allocator` is also the base class of every other allocator."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from gridloom.coordinator.allocation.prices import TOLERANCE, Row, task_cap
 
 @dataclass(frozen=True)
 class Rules:
-    """The scenario's keys of these names. The defaults are the `live` profile."""
+    """The `[raap]` keys that an allocator needs. The defaults are those of the `live` profile."""
 
     market_step: float = 0.1
     streak_down: int = 3
@@ -26,20 +26,23 @@ class Rules:
 
 
 class Demand(NamedTuple):
+    """The tasks that are still to be placed, with their application's bid and priority."""
+
     tasks: int
     bid: float
     priority: str = "time"
 
 
 class Award(NamedTuple):
+    """Some tasks for one worker, at `price` each."""
+
     row: Row
     tasks: int
     price: float
-    """For each task."""
 
 
 class Allocator:
-    """A coordinator builds its own, and calls `choose` and then `adjust` for each attempt.
+    """Each coordinator builds its own allocator, and calls `choose` and then `adjust` for each attempt.
 
     Both see the table as it was before the attempt. Neither is called while the group is overloaded.
     """
@@ -59,9 +62,9 @@ class Allocator:
         return task_cap(row.initial_price) - row.tasks if self.rules.host_cap else math.inf
 
     def choose(self, rows: Sequence[Row], demand: Demand) -> Sequence[Award]:
-        """Who gets how many of the tasks. What is left over goes to the buddies."""
+        """Decides which workers get how many tasks. The coordinator forwards the rest to its buddies."""
         chosen, offered = self.gather(rows, demand)
-        left = tasks = self._worth_placing(rows, demand, offered)
+        left = tasks = self._performance_test(rows, demand, offered)
         awards = []
         for row, price in chosen:
             share = math.ceil(tasks * row.load_price / offered - TOLERANCE)
@@ -72,7 +75,7 @@ class Allocator:
         return awards
 
     def adjust(self, rows: Sequence[Row], demand: Demand, awards: Sequence[Award]) -> None:
-        """Raises the price of a worker that keeps winning, and lowers that of one that keeps being too dear."""
+        """Raises the price of a worker that keeps winning, and lowers that of one that stays above the bid."""
         rules = self.rules
         winners = {award.row.worker for award in awards}
         for row in rows:
@@ -97,7 +100,7 @@ class Allocator:
         return [(row, price) for row, price in priced if price <= bid + TOLERANCE]
 
     def gather(self, rows: Sequence[Row], demand: Demand) -> tuple[list[tuple[Row, float]], float]:
-        """The chosen workers in order, and the sum of their load prices."""
+        """The chosen workers in order of priority, each with its market price, and the sum of their load prices."""
         sign = 1 if demand.priority == "time" else -1
         affordable = self.affordable(rows, demand.bid)
         affordable.sort(key=lambda pair: (-sign * round(pair[1], 9), pair[0].tasks, sign * pair[0].worker))
@@ -108,8 +111,8 @@ class Allocator:
                 return affordable[:count], offered
         return affordable, offered
 
-    def _worth_placing(self, rows: Sequence[Row], demand: Demand, offered: float) -> int:
-        """The performance test."""
+    def _performance_test(self, rows: Sequence[Row], demand: Demand, offered: float) -> int:
+        """How many tasks to place on workers that offer this much: all or none, or with `trim` a part."""
         factor = self.rules.performance_factor
         if not self.rules.trim:
             return demand.tasks if offered >= factor * demand.tasks * demand.bid - TOLERANCE else 0

@@ -1,4 +1,4 @@
-"""The allocators to set beside RAAP, which show what its market adds."""
+"""Baseline allocators. Comparing them with RAAP shows what its market adds."""
 
 from __future__ import annotations
 
@@ -28,14 +28,16 @@ class Moneyless(FixedPrices):
         return [Award(row, count, 0.0) for row, count in given.items()]
 
     def picks(self, rows: list[Row], given: Counter[Row]) -> Iterator[Row]:
-        """The worker for each task in turn. `given` counts the picks so far."""
+        """Yields the worker for each task in turn. `given` counts the picks so far."""
         raise NotImplementedError
 
 
-class _Ranked(Moneyless):
+class EqualCounts(Moneyless):
+    """JoiN's rule before RAAP: each task goes to the worker with the fewest."""
+
     def rank(self, row: Row, tasks: int) -> float:
-        """The lowest gets the next task."""
-        raise NotImplementedError
+        """The worker with the lowest rank gets the next task."""
+        return tasks
 
     def picks(self, rows: list[Row], given: Counter[Row]) -> Iterator[Row]:
         heap = sorted((self.rank(row, row.tasks), row.worker, row) for row in rows)
@@ -46,33 +48,28 @@ class _Ranked(Moneyless):
                 heapq.heappush(heap, (self.rank(row, row.tasks + given[row]), row.worker, row))
 
 
-class EqualCounts(_Ranked):
-    """JoiN's own rule: the worker with the fewest tasks."""
-
-    def rank(self, row: Row, tasks: int) -> float:
-        return tasks
-
-
-class Greedy(_Ranked):
-    """The worker on which the task gets the largest share."""
+class Greedy(EqualCounts):
+    """Each task goes to the worker on which it gets the largest share."""
 
     def rank(self, row: Row, tasks: int) -> float:
         return -row.initial_price / (tasks + 1)
 
 
 class AtRandom(Moneyless):
+    """Each task goes to a random worker."""
+
     choices = 1
 
     def picks(self, rows: list[Row], given: Counter[Row]) -> Iterator[Row]:
-        def share(place: int) -> float:
-            row = rows[place]
+        def share(index: int) -> float:
+            row = rows[index]
             return row.initial_price / (row.tasks + given[row] + 1)
 
         while rows:
-            place = max(self.random.sample(range(len(rows)), min(self.choices, len(rows))), key=share)
-            yield rows[place]
-            if given[rows[place]] >= self.room(rows[place]):
-                rows[place] = rows[-1]
+            index = max(self.random.sample(range(len(rows)), min(self.choices, len(rows))), key=share)
+            yield rows[index]
+            if given[rows[index]] >= self.room(rows[index]):
+                rows[index] = rows[-1]
                 rows.pop()
 
 

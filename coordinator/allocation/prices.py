@@ -1,9 +1,10 @@
-"""The three prices of a worker: initial, load and market."""
+"""A worker's initial price and load price, and the unit of money. `Allocator.market_price` gives the third price."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 TOLERANCE = 1e-9
@@ -20,7 +21,7 @@ def cpu_score(scores: Sequence[float]) -> float:
 
 
 def initial_price(scores: Sequence[float]) -> float:
-    """From the three processor scores and the link's, each relative to the reference machine."""
+    """The price for three processor scores and one link score, each relative to the reference machine."""
     return math.hypot(cpu_score(scores), scores[3])
 
 
@@ -29,20 +30,19 @@ def task_cap(price: float) -> int:
     return math.floor(price + TOLERANCE)
 
 
+@dataclass(slots=True, eq=False)
 class Row:
-    """A worker in its coordinator's table. An allocator may change `exponent`, `wins` and `losses`."""
+    """A worker's row in its coordinator's price table. An allocator may change `exponent`, `wins` and `losses`."""
 
-    __slots__ = ("booked", "earned", "exponent", "initial_price", "losses", "wins", "worker")
-
-    def __init__(self, worker: int, initial_price: float) -> None:
-        self.worker = worker
-        self.initial_price = initial_price
-        self.booked: dict[Any, Any] = {}
-        self.exponent = 0
-        self.wins = 0
-        self.losses = 0
-        self.earned = 0.0
-        """Credits, for the tasks that this coordinator has settled."""
+    worker: int
+    initial_price: float
+    booked: dict[Any, Any] = field(default_factory=dict, repr=False)
+    exponent: int = 0
+    """The market price is the load price times (1 - `market_step`) to this power."""
+    wins: int = 0
+    losses: int = 0
+    earned: float = 0.0
+    """The credits paid for its tasks that this coordinator has settled."""
 
     @property
     def tasks(self) -> int:
@@ -55,5 +55,5 @@ class Row:
 
     @property
     def eligible(self) -> bool:
-        """Whether it is not overloaded."""
+        """Whether the worker is not overloaded: its load price is at least 1."""
         return self.initial_price / (len(self.booked) + 1) >= 1 - TOLERANCE

@@ -1,4 +1,4 @@
-"""The invariants of money and of the workers' load, checked by replaying the rows that the agents record."""
+"""Checks the invariants of money and of the workers' load, by replaying the rows that the agents record."""
 
 from __future__ import annotations
 
@@ -11,17 +11,17 @@ from gridloom.coordinator.settings.applications import Application
 from gridloom.protocol.figures.means import Violations
 
 
-class Audit:
+class Invariants:
     def __init__(self, applications: Sequence[Application], funds: Mapping[str, int], host_cap: bool) -> None:
         self.violations = Violations()
         self._applications = applications
         self._host_cap = host_cap
         self._balances = {client_account(name): amount for name, amount in funds.items()}
         self._paid: dict[int, set[int]] = {}
-        """The slots of each open application."""
+        """The paid slots of each open application."""
         self._opened = bytearray(len(applications))
 
-    def entry(self, entry: Entry) -> None:
+    def check_entry(self, entry: Entry) -> None:
         balances = self._balances
         left = balances[entry.payer] = balances.get(entry.payer, 0) - entry.amount
         held = balances[entry.payee] = balances.get(entry.payee, 0) + entry.amount
@@ -42,29 +42,29 @@ class Audit:
         elif entry.application not in self._paid:
             self.violations.add(f"money moved for application {entry.application} while it was not open")
         elif entry.slot is not None:
-            self._payment(entry.application, entry.slot, entry.amount)
+            self._check_payment(entry.application, entry.slot, entry.amount)
         else:
-            self._closing(entry.application, entry.abandoned or 0, balances.pop(entry.payer))
+            self._check_closing(entry.application, entry.abandoned or 0, balances.pop(entry.payer))
 
-    def money(self, surplus: float) -> None:
-        """Takes what all balances together have gained since the start."""
+    def check_total(self, surplus: float) -> None:
+        """`surplus` is what all balances together have gained since the start."""
         if surplus:
             self.violations.add(
                 f"the accounts, escrows and treasury have together changed by {surplus:g} micro-credits"
             )
 
-    def running(self, worker: int, tasks: int, initial_price: float) -> None:
+    def check_cap(self, worker: int, tasks: int, initial_price: float) -> None:
         if self._host_cap and tasks > task_cap(initial_price):
             self.violations.add(f"worker {worker} ran {tasks} tasks at once, above its price of {initial_price:g}")
 
-    def at_rest(self, worker: int, tasks: int, initial_price: float, load_price: float) -> None:
+    def check_idle(self, worker: int, tasks: int, initial_price: float, load_price: float) -> None:
         if tasks or not math.isclose(load_price, initial_price):
             self.violations.add(f"worker {worker} has {tasks} tasks booked after every application has ended")
 
-    def leak(self, worker: float) -> None:
+    def report_leak(self, worker: float) -> None:
         self.violations.add(f"a task of worker {worker:.0f} was still booked after it was settled")
 
-    def _payment(self, application: int, slot: int, amount: int) -> None:
+    def _check_payment(self, application: int, slot: int, amount: int) -> None:
         order = self._applications[application].order
         if slot in self._paid[application]:
             self.violations.add(f"slot {slot} of application {application} was paid twice")
@@ -72,7 +72,7 @@ class Audit:
             self.violations.add(f"slot {slot} of application {application} was paid more than was bid for it")
         self._paid[application].add(slot)
 
-    def _closing(self, application: int, abandoned: int, left: int) -> None:
+    def _check_closing(self, application: int, abandoned: int, left: int) -> None:
         settled, tasks = len(self._paid.pop(application)), self._applications[application].order.tasks
         if settled + abandoned != tasks:
             self.violations.add(f"application {application} closed with {settled} + {abandoned} of its {tasks} tasks")

@@ -1,4 +1,4 @@
-"""The plots of a RAAP run."""
+"""The plots in a RAAP run's report."""
 
 from __future__ import annotations
 
@@ -67,26 +67,17 @@ def _hypercube(run: StoredRun) -> Plot:
     pairs = [(k, k ^ 1 << bit) for k in range(len(groups)) for bit in range(bits) if k >> bit & 1]
     edges = [[value for a, b in pairs for value in (axis[a], axis[b], None)] for axis in places]
     paid = Counter(row["group"] for row in run.rows("raap_ledger") if row["kind"] == "payment")
-    colour = {
+    marker = {
         "color": [paid[group] for group in groups],
         "cmin": 0,
         "cmax": max(paid.values(), default=1),
         "colorscale": [[0, "#f2f6fa"], [1, "#56b4e9"]],
-    }
-    marker = colour | {
+        "colorbar": {"title": {"text": "tasks paid"}},
         "size": 26 if bits < 6 else 10,
         "line": {"width": 1},
-        "colorbar": {"title": {"text": "tasks paid"}},
     }
     traces = [
-        {
-            "type": "scatter",
-            "mode": "lines",
-            "x": edges[0],
-            "y": edges[1],
-            "line": {"color": "#aaa"},
-            "hoverinfo": "skip",
-        },
+        line("", *edges, mode="lines", line={"color": "#aaa"}, hoverinfo="skip"),
         line("", *places, mode="markers+text" if bits < 6 else "markers", text=groups, marker=marker, hoverinfo="text"),
     ]
     hidden = {"visible": False, "rangemode": "normal"}
@@ -95,6 +86,7 @@ def _hypercube(run: StoredRun) -> Plot:
 
 
 def _positions(run: StoredRun) -> list[int]:
+    """The groups in the order of their final positions, from replaying the splits and dissolutions."""
     figures = run.summary["raap"]
     groups = list(range(figures["groups"] - figures["splits"] + figures["dissolutions"]))
     for row in run.rows("raap_events"):

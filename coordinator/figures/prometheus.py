@@ -1,4 +1,4 @@
-"""RAAP in Prometheus."""
+"""RAAP's Prometheus series, dashboard charts and alerts."""
 
 from gridloom.protocol.figures.prometheus import Alert, Chart, Metrics, Series, growth, level, per_time, ratio
 

@@ -20,7 +20,8 @@ from gridloom.protocol.output import Rows
 from gridloom.protocol.system import Figure, Findings, Outcome, SystemContext
 
 STREAM_LENGTHS = 10
-"""A run that stops amid repeated arrivals has time averages if it lasts as long as so many first applications."""
+"""A run that ends while applications keep arriving has time averages only if it lasts this many times as long as each
+table's first application."""
 
 APPLICATION_FIGURES = (
     Figure("count", "applications", "count"),
@@ -88,8 +89,8 @@ class ApplicationRow(NamedTuple):
         return self.state in ("waiting", "running")
 
 
-class _Figures:
-    """One table of the summary, and the reasons for its null figures by their dotted keys."""
+class _Section:
+    """One section of the summary. It adds the reasons for its null figures to `reasons`, under their dotted keys."""
 
     def __init__(self, place: str, reasons: dict[str, str]) -> None:
         self.values: dict[str, Any] = {}
@@ -97,7 +98,7 @@ class _Figures:
         self._reasons = reasons
 
     def add(self, reason: str = "", /, **values: Any) -> None:
-        """With a reason, they are null."""
+        """Adds figures. If there is a `reason`, they are null."""
         self.values |= dict.fromkeys(values) if reason else values
         if reason:
             self._reasons |= {f"{self._place}.{key}": reason for key in values}
@@ -119,19 +120,19 @@ def summarize(
     by_name: dict[str, list[ApplicationRow]] = {name: [] for name in setup.funds}
     for row in arrived:
         by_name[row.name].append(row)
-    causes = _Causes(setup, rows, outcome)
+    null_reasons = _NullReasons(setup, rows, outcome)
     waited_s = {row.application: _waited_s(setup, row, tallies, end_s) for row in arrived}
     reasons: dict[str, str] = {}
-    figures = _pooled(_Figures(SECTION, reasons), arrived, waited_s, causes)
+    figures = _add_application_figures(_Section(SECTION, reasons), arrived, waited_s, null_reasons)
 
     first_s = min(row.arrival_s for row in rows)
-    last_s = end_s if causes.unfinished else max(row.ended_s or 0.0 for row in rows)
-    no_makespan = causes.of(row for row in rows if row.state != "finished")
+    last_s = end_s if null_reasons.unfinished else max(row.ended_s or 0.0 for row in rows)
+    no_makespan = null_reasons.of(row for row in rows if row.state != "finished")
     figures.add(groups=setup.settings.groups + events["split"] - events["dissolved"])
     figures.add(no_makespan, makespan_s=last_s - first_s)
     figures.add(makespan_at_least_s=max(0.0, (end_s if no_makespan else last_s) - first_s))
 
-    no_averages = "" if _is_long_stream(setup, by_name, end_s) else causes.unfinished
+    no_averages = "" if _is_long_stream(setup, by_name, end_s) else null_reasons.unfinished
     unsampled = "No sample found a task running. Lower raap.probe." * (
         fairness is None and bool(tallies.placed.total())
     )
@@ -140,7 +141,7 @@ def summarize(
 
     slots_run = sum(tally.started.bit_count() for tally in tallies.applications.values())
     figures.add(
-        causes.of(row for row in arrived if row.is_open),
+        null_reasons.of(row for row in arrived if row.is_open),
         buddy_fraction=ratio(tallies.placed[True], tallies.placed.total()),
         duplicate_runs=ratio(sum(row.runs for row in rows) - slots_run, slots_run),
     )
@@ -156,7 +157,9 @@ def summarize(
         mothers_replaced=events["mother_replaced"],
         rewards=sum(tally.rewards for tally in tallies.workers.values()) / MICRO,
         applications={
-            name: _pooled(_Figures(f"{SECTION}.applications.{name}", reasons), own, waited_s, causes).values
+            name: _add_application_figures(
+                _Section(f"{SECTION}.applications.{name}", reasons), own, waited_s, null_reasons
+            ).values
             for name, own in by_name.items()
         },
     )
@@ -166,7 +169,7 @@ def summarize(
         Rows("raap_workers", SECTION, _WORKER_COLUMNS, workers),
     ]
     return Findings(
-        {SECTION: figures.values}, tables, list(_warnings(rows, tallies)), tallies.audit.violations, reasons
+        {SECTION: figures.values}, tables, list(_warnings(rows, tallies)), tallies.invariants.violations, reasons
     )
 
 
@@ -187,7 +190,7 @@ def _application_row(number: int, application: Application, tally: ApplicationTa
     arrival_s = tally.turn_s if tally.turn_s < math.inf else clock.true_time(application.bag.arrival_s)
     whole = tally.settled == application.order.tasks
     done_s = tally.paid_s if whole else None
-    # The reply that says so may be lost for good, yet an application that is settled in full was placed in full.
+    # The last `Reply` may never reach the mother task, yet an application that is settled in full was placed in full.
     placed_s = min(tally.placed_s, math.inf if done_s is None else done_s)
     if tally.rejection is not None:
         state = f"rejected_{tally.rejection}"
@@ -223,8 +226,8 @@ def _worker_row(worker: int, host: str, tallies: Tallies) -> list[Any]:
     return [worker, host, tallies.prices.get(f"{WORKERS}@{host}"), *work, *tally.final]
 
 
-class _Causes:
-    """Why figures that need the end of some applications are null."""
+class _NullReasons:
+    """Explains why a figure that needs every application to end, or to finish, is null."""
 
     def __init__(self, setup: Setup, rows: Sequence[ApplicationRow], outcome: Outcome) -> None:
         whole = counted(len(rows), "RAAP application")
@@ -242,20 +245,20 @@ class _Causes:
         )
 
     def of(self, lacking: Iterable[ApplicationRow]) -> str:
-        """Takes the applications that have no value. Empty if there are none."""
+        """The reason for a figure that these applications have no value for. Empty if there are none."""
         are_open = {row.is_open for row in lacking}
         return self._lost if False in are_open else self.unfinished if are_open else ""
 
 
 def _waited_s(setup: Setup, row: ApplicationRow, tallies: Tallies, end_s: float) -> float:
-    """From its arrival to the end of the run. In a sequence, an application arrives at its turn."""
+    """The time from its arrival to the end of the run. In a sequence, an application arrives only at its turn."""
     queued = setup.settings.start == "sequential" and tallies.applications[row.application].turn_s == math.inf
     return 0.0 if queued else end_s - row.arrival_s
 
 
-def _pooled(
-    figures: _Figures, rows: Sequence[ApplicationRow], waited_s: Mapping[int, float], causes: _Causes
-) -> _Figures:
+def _add_application_figures(
+    figures: _Section, rows: Sequence[ApplicationRow], waited_s: Mapping[int, float], null_reasons: _NullReasons
+) -> _Section:
     rounds = [row.rounds for row in rows if row.accepted_s is not None]
     figures.add(
         count=len(rows),
@@ -267,7 +270,7 @@ def _pooled(
         unfinished=sum(row.is_open for row in rows),
     )
     figures.add(
-        causes.of(row for row in rows if row.is_open),
+        null_reasons.of(row for row in rows if row.is_open),
         rounds_total=sum(rounds),
         rounds_min=min(rounds, default=None),
         rounds_max=max(rounds, default=None),
@@ -284,13 +287,13 @@ def _pooled(
     for name in ("placement", "completion"):
         times = [(row, getattr(row, f"{name}_s")) for row in rows]
         least_s = mean(waited_s[row.application] if time_s is None else time_s for row, time_s in times)
-        figures.add(causes.of(row for row, time_s in times if time_s is None), **{f"{name}_mean_s": least_s})
+        figures.add(null_reasons.of(row for row, time_s in times if time_s is None), **{f"{name}_mean_s": least_s})
         figures.add(**{f"{name}_mean_at_least_s": least_s})
     return figures
 
 
 def _is_long_stream(setup: Setup, by_name: Mapping[str, Sequence[ApplicationRow]], end_s: float) -> bool:
-    """Whether applications kept arriving to the end, and the time in which the grid filled was a small part of it."""
+    """Whether applications kept arriving to the end, and filling the grid took only a small part of the run."""
     firsts = [own[0] for own in by_name.values() if own]
     streams = [row for row in firsts if setup.applications[row.application].repeats_until_s >= end_s]
     if not streams:
@@ -302,5 +305,5 @@ def _is_long_stream(setup: Setup, by_name: Mapping[str, Sequence[ApplicationRow]
 def _warnings(rows: Sequence[ApplicationRow], tallies: Tallies) -> Iterator[str]:
     if late := tallies.events["benchmark_late"]:
         yield f"the first application arrived before {counted(late, 'RAAP worker')} had finished the benchmarks."
-    for name, broke in Counter(row.name for row in rows if row.state == "rejected_no_funds").items():
-        yield f"raap.applications.{name}.funds did not cover tasks x bid for {counted(broke, 'application')}."
+    for name, count in Counter(row.name for row in rows if row.state == "rejected_no_funds").items():
+        yield f"raap.applications.{name}.funds did not cover tasks x bid for {counted(count, 'application')}."

@@ -1,4 +1,4 @@
-"""How long takeovers last, allowing for those that are under way when the run ends."""
+"""The mean duration of takeovers, allowing for those that are still under way when the run ends."""
 
 from __future__ import annotations
 
@@ -15,14 +15,14 @@ class Takeovers:
         self._began_s[group] = time_s
 
     def end(self, group: int, time_s: float, lasted_s: float) -> None:
-        """`lasted_s` is by the gateway's clock. It serves if the row of the beginning was lost with a live node."""
+        """`lasted_s` is by the gateway's clock. It is used only if a live node lost the row of the beginning."""
         self._lasted_s.append(time_s - self._began_s.pop(group, time_s - lasted_s))
 
     def cancel(self, group: int) -> None:
         self._began_s.pop(group, None)
 
     def mean_s(self, end_s: float) -> float | None:
-        """Kaplan and Meier's estimate. There is none if a takeover under way has outlasted all that have ended."""
+        """The Kaplan-Meier estimate. None if a takeover under way has outlasted all that have ended."""
         times = self._times(end_s)
         if not times or times[-1][1]:
             return None
@@ -35,7 +35,7 @@ class Takeovers:
         return total_s
 
     def mean_so_far_s(self, end_s: float) -> float | None:
-        """As if those under way ended with the run."""
+        """A lower bound: the mean if those under way ended with the run."""
         return mean(seconds for seconds, _ in self._times(end_s))
 
     def _times(self, end_s: float) -> list[tuple[float, bool]]:

@@ -1,4 +1,4 @@
-"""Boils the rows of a run down to one tally for each application and worker, and shows each row to the audit."""
+"""Adds up a run's rows, as they come, into one tally for each application and worker, and checks them."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from gridloom.coordinator.figures.invariants import Audit
+from gridloom.coordinator.figures.invariants import Invariants
 from gridloom.coordinator.figures.takeovers import Takeovers
 from gridloom.coordinator.figures.utilisation import BusyTime
 from gridloom.coordinator.gateway.ledger import Entry
@@ -17,12 +17,13 @@ from gridloom.protocol.output import Rows
 @dataclass(slots=True)
 class ApplicationTally:
     turn_s: float = math.inf
+    """When the client submitted it, under `start = "sequential"`."""
     accepted_s: float | None = None
     placed_s: float = math.inf
     paid_s: float | None = None
-    """Of its latest payment."""
+    """The time of its latest payment."""
     closed_s: float | None = None
-    """Or when it was rejected for good."""
+    """When it was closed, or finally rejected."""
     rejection: str | None = None
     rounds: int = 0
     settled: int = 0
@@ -49,7 +50,7 @@ class WorkerTally:
 
 @dataclass
 class Tallies:
-    audit: Audit
+    invariants: Invariants
     busy: BusyTime
     applications: defaultdict[int, ApplicationTally] = field(default_factory=lambda: defaultdict(ApplicationTally))
     workers: defaultdict[int, WorkerTally] = field(default_factory=lambda: defaultdict(WorkerTally))
@@ -58,35 +59,38 @@ class Tallies:
     events: Counter[str] = field(default_factory=Counter)
     takeovers: Takeovers = field(default_factory=Takeovers)
     placed: Counter[bool] = field(default_factory=Counter)
-    """Tasks, by whether a buddy placed them."""
+    """The number of tasks placed, by whether a buddy placed them."""
     _used: defaultdict[int, tuple[set[int | None], set[int]]] = field(
         default_factory=lambda: defaultdict(lambda: (set(), set()))
     )
+    """The groups and workers that each open application has paid."""
 
     def on_rows(self, rows: Rows) -> None:
         if rows.table == "raap_ledger":
             for cells in rows.pick("time_s", *Entry._fields):
-                self._entry(cells[0], Entry(*cells[1:]))
+                self._on_entry(cells[0], Entry(*cells[1:]))
         elif rows.table == "raap_tasks":
             names = "event", "worker", "application", "slot", "running", "initial_price"
-            for time_s, life, tasks, event, worker, *task in rows.pick("time_s", "incarnation", "computing", *names):
-                self.busy.change(worker, time_s, life, tasks)
+            for time_s, incarnation, tasks, event, worker, *task in rows.pick(
+                "time_s", "incarnation", "computing", *names
+            ):
+                self.busy.add_change(worker, time_s, incarnation, tasks)
                 if event == "start":
-                    self._start(worker, *task)
+                    self._on_start(worker, *task)
         elif rows.table == "raap_attempts":
             for application, round_number, placed in rows.pick("application", "round", "placed"):
                 self.applications[application].rounds += round_number is not None
                 self.placed[round_number is None] += placed
         elif rows.table == "raap_events":
             for cells in rows.pick("time_s", "agent", "event", "group", "application", "value"):
-                self._event(*cells)
+                self._on_event(*cells)
         elif rows.table == "raap_final_prices":
             names = "initial_price", "group", "tasks", "load_price", "market_price", "exponent"
             for worker, quiet, initial_price, *final in rows.pick("worker", "quiet", *names):
-                self._final(worker, quiet, initial_price, final)
+                self._on_final_prices(worker, quiet, initial_price, final)
 
-    def _entry(self, time_s: float, entry: Entry) -> None:
-        self.audit.entry(entry)
+    def _on_entry(self, time_s: float, entry: Entry) -> None:
+        self.invariants.check_entry(entry)
         if entry.application is None:
             self.workers[_worker_of(entry.payee)].rewards += entry.amount
             return
@@ -100,7 +104,7 @@ class Tallies:
             workers.add(worker)
             tally.groups, tally.workers, tally.paid_s = len(groups), len(workers), time_s
             tally.settled += 1
-            self.busy.reaches_s = time_s
+            self.busy.settled_s = time_s
             tally.spent += entry.amount
             self.workers[worker].paid += 1
             self.workers[worker].earned += entry.amount
@@ -108,22 +112,22 @@ class Tallies:
             tally.closed_s, tally.abandoned = time_s, entry.abandoned or 0
             self._used.pop(entry.application, None)
 
-    def _start(self, worker: int, application: int, slot: int, running: int, initial_price: float) -> None:
-        self.audit.running(worker, running, initial_price)
+    def _on_start(self, worker: int, application: int, slot: int, running: int, initial_price: float) -> None:
+        self.invariants.check_cap(worker, running, initial_price)
         tally, own = self.applications[application], self.workers[worker]
         tally.runs += 1
         tally.started |= 1 << slot
         own.runs += 1
         own.most_running = max(own.most_running, running)
 
-    def _event(self, time_s: float, agent: str, event: str, group: int, application: int, value: float) -> None:
+    def _on_event(self, time_s: float, agent: str, event: str, group: int, application: int, value: float) -> None:
         self.events[event] += 1
         if event == "started":
             self.prices[agent] = value
         elif event == "money":
-            self.audit.money(value)
+            self.invariants.check_total(value)
         elif event == "booked_after_settling":
-            self.audit.leak(value)
+            self.invariants.report_leak(value)
         elif event == "coordinator_lost":
             self.takeovers.begin(group, time_s - value)
         elif event == "takeover":
@@ -140,10 +144,10 @@ class Tallies:
             self.applications[application].rejection = event.removeprefix("rejected_")
             self.applications[application].closed_s = time_s
 
-    def _final(self, worker: int, quiet: bool, initial_price: float, final: Sequence[float]) -> None:
+    def _on_final_prices(self, worker: int, quiet: bool, initial_price: float, final: Sequence[float]) -> None:
         self.workers[worker].final = tuple(final)
         if quiet:
-            self.audit.at_rest(worker, int(final[1]), initial_price, final[2])
+            self.invariants.check_idle(worker, int(final[1]), initial_price, final[2])
 
 
 def _worker_of(account: str) -> int:

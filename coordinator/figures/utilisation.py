@@ -1,4 +1,4 @@
-"""The core time that went to tasks, from the workers' rows and the hosts' true outages."""
+"""Utilisation: the core time that went to tasks, from the workers' rows and their hosts' true outages."""
 
 from __future__ import annotations
 
@@ -18,21 +18,21 @@ class BusyTime:
     """A worker cannot count this itself: a crash loses its count, and it does not know when the last payment is."""
 
     def __init__(self, context: SystemContext, hosts: Sequence[int]) -> None:
-        self.reaches_s = 0.0
-        """The period to be measured goes on at least until now, so earlier changes need not be kept."""
+        self.settled_s = 0.0
+        """The time of the latest payment. The measured period reaches that far, so earlier changes need not be kept."""
         self._context = context
         self._hosts = hosts
-        self._workers: dict[int, _Worker] = {}
+        self._workers: dict[int, _WorkerTime] = {}
 
-    def change(self, worker: int, time_s: float, incarnation: int, tasks: int) -> None:
-        """From this time, the worker computes so many tasks."""
+    def add_change(self, worker: int, time_s: float, incarnation: int, tasks: int) -> None:
+        """Notes that from `time_s` on, the worker computes this many tasks."""
         if worker not in self._workers:
-            self._workers[worker] = _Worker(self._context, self._hosts[worker])
+            self._workers[worker] = _WorkerTime(self._context, self._hosts[worker])
         self._workers[worker].changes.append((time_s, incarnation, tasks))
-        self._workers[worker].apply_changes(self.reaches_s)
+        self._workers[worker].apply_changes(self.settled_s)
 
     def utilisation(self, start_s: float, end_s: float) -> float | None:
-        """No task runs before the start."""
+        """Busy core time over core time on offer. No task may have run before `start_s`."""
         context = self._context
         for worker in self._workers.values():
             worker.apply_changes(end_s)
@@ -44,25 +44,16 @@ class BusyTime:
         return ratio(math.fsum(worker.busy_core_s for worker in self._workers.values()), offered)
 
 
-class _Worker:
-    __slots__ = (
-        "_busy_cores",
-        "_cores",
-        "_counted_s",
-        "_crashes",
-        "_incarnation",
-        "_outages",
-        "busy_core_s",
-        "changes",
-    )
+class _WorkerTime:
+    """Integrates one worker's busy cores over time, leaving out its host's outages."""
 
     def __init__(self, context: SystemContext, host: int) -> None:
         self.busy_core_s = 0.0
         self.changes: deque[tuple[float, int, int]] = deque()
         self._incarnation = 0
         self._cores = context.hosts[host].cores
-        self._crashes = _Spans(outages(context, host, ("crash",)))
-        self._outages = _Spans(outages(context, host, NOT_COMPUTING))
+        self._crashes = _SpanCursor(outages(context, host, ("crash",)))
+        self._outages = _SpanCursor(outages(context, host, NOT_COMPUTING))
         self._busy_cores = 0
         self._counted_s = 0.0
 
@@ -70,7 +61,7 @@ class _Worker:
         while self.changes and self.changes[0][0] <= until_s:
             time_s, incarnation, tasks = self.changes.popleft()
             if incarnation != self._incarnation and self._crashes.first_after(self._counted_s)[0] > time_s:
-                self._busy_cores = 0  # Its live node died, at a time that the scenario does not tell.
+                self._busy_cores = 0  # Its live node died. That is no scheduled fault, so its time is unknown.
             self.count_until(time_s)
             self._incarnation, self._busy_cores = incarnation, min(tasks, self._cores)
 
@@ -83,8 +74,8 @@ class _Worker:
         self._counted_s = max(self._counted_s, time_s)
 
 
-class _Spans:
-    """Reads spans once, in the order of their starts. The times that it is asked about must not decrease."""
+class _SpanCursor:
+    """Reads outages once, in the order of their starts. The times passed to it must not decrease."""
 
     __slots__ = ("_next", "_rest")
 
@@ -93,7 +84,7 @@ class _Spans:
         self._rest = spans
 
     def first_after(self, time_s: float) -> Span:
-        """The first that has not ended by then."""
+        """The first outage that has not ended by `time_s`."""
         while self._next[1] <= time_s:
             self._next = next(self._rest, _NEVER)
         return self._next

@@ -1,4 +1,4 @@
-"""One attempt at a coordinator: the allocator's choice is checked, booked and sent, with no wait in between."""
+"""One allocation attempt: it checks, books and sends the allocator's choice with no wait, to prevent double booking."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from itertools import islice
 from gridloom.coordinator.agent import JoinAgent
 from gridloom.coordinator.allocation.allocator import Award, Demand
 from gridloom.coordinator.allocation.prices import MICRO, TOLERANCE, to_micro
-from gridloom.coordinator.group.price_table import Member, Table
+from gridloom.coordinator.group.price_table import PriceTable, WorkerRow
 from gridloom.coordinator.messages.common import CoordinatorId, Grant, GrantId, Terms
 from gridloom.coordinator.messages.slot_ranges import SlotRanges, count_slots, unpack
 from gridloom.coordinator.messages.tasks import Start
@@ -17,7 +17,11 @@ from gridloom.protocol.retries import Outbox
 
 
 class Placer:
-    def __init__(self, agent: JoinAgent, coordinator: CoordinatorId, table: Table, starts: Outbox[GrantId]) -> None:
+    """Makes a coordinator's attempts, and turns their awards into grants."""
+
+    def __init__(
+        self, agent: JoinAgent, coordinator: CoordinatorId, table: PriceTable, starts: Outbox[GrantId]
+    ) -> None:
         setup = agent.setup
         self.allocator = setup.allocator(setup.rules, setup.allocator_params, agent.stream("allocator"))
         self._agent = agent
@@ -28,7 +32,7 @@ class Placer:
         self._grants = 0
 
     def attempt(self, terms: Terms, slots: SlotRanges, round_number: int | None) -> int:
-        """Returns how many slots it placed, from the front. A buddy's attempt has no round."""
+        """Returns how many slots were placed, counted from the first. `round_number` is None at a buddy."""
         agent, table = self._agent, self._table
         demand = Demand(count_slots(slots), terms.bid, terms.priority)
         awards: Sequence[Award] = ()
@@ -58,12 +62,12 @@ class Placer:
             overloaded=overloaded,
         )
         for member in table.rows:
-            if member.noted != (len(member.booked), member.exponent):
-                self.note_prices("raap_prices", member, attempt=self._attempts)
+            if member.recorded != (len(member.booked), member.exponent):
+                self.record_prices("raap_prices", member, attempt=self._attempts)
         return placed
 
-    def note_prices(self, table: str, member: Member, **more: object) -> None:
-        member.noted = member.tasks, member.exponent
+    def record_prices(self, table: str, member: WorkerRow, **more: object) -> None:
+        member.recorded = member.tasks, member.exponent
         self._agent.row(
             table,
             group=self._office.group,
@@ -76,25 +80,25 @@ class Placer:
             exponent=member.exponent,
         )
 
-    def _grant(self, member: Member, terms: Terms, slot: tuple[int, int], price: int) -> None:
+    def _grant(self, member: WorkerRow, terms: Terms, slot: tuple[int, int], price: int) -> None:
         self._grants += 1
-        name = self._office.group, self._office.epoch, self._grants
-        grant = Grant(name, terms.application, *slot, member.worker, price, self._agent.now + terms.deadline_s)
+        grant_id = self._office.group, self._office.epoch, self._grants
+        grant = Grant(grant_id, terms.application, *slot, member.worker, price, self._agent.now + terms.deadline_s)
         self._table.book(grant)
-        self._starts.put(name, self._agent.workers[member.worker], Start(grant, member.incarnation))
+        self._starts.put(grant_id, self._agent.workers[member.worker], Start(grant, member.incarnation))
 
     def _checked(self, chosen: Sequence[Award], demand: Demand) -> list[Award]:
-        """A user's allocator is held to the rules here, where the error can name it."""
+        """Checks the awards of a user's allocator here, where the error can name its class."""
         name = f"{type(self.allocator).__name__}.choose"
         try:
             awards = [Award(row, count, float(price)) for row, count, price in chosen]
-            strangers = [award.row for award in awards if self._table.members.get(award.row.worker) is not award.row]
+            unknown_rows = [award.row for award in awards if self._table.members.get(award.row.worker) is not award.row]
         except (TypeError, ValueError, AttributeError):
             raise TypeError(f"{name} must return a list of Award(row, tasks, price), not {chosen!r:.100}") from None
         given: Counter[int] = Counter()
         for row, count, price in awards:
-            if strangers or not isinstance(count, int) or count < 0:
-                raise ValueError(f"{name} must give a whole number of tasks to rows that it was shown")
+            if unknown_rows or not isinstance(count, int) or count < 0:
+                raise ValueError(f"{name} must give a whole number of tasks to rows that were passed to it")
             given[row.worker] += count
             if count and not 0 <= price <= demand.bid + TOLERANCE:
                 raise ValueError(f"{name} set a price of {price:g}, where the bid is {demand.bid:g}")

@@ -1,4 +1,4 @@
-"""A volunteer's part as the coordinator of its group, for one epoch."""
+"""The coordinator of one group for one epoch: it holds a lease, tracks its workers, and gets their results paid."""
 
 from __future__ import annotations
 
@@ -13,31 +13,23 @@ from gridloom.coordinator.allocation.prices import MICRO
 from gridloom.coordinator.ended_applications import EndedApplications
 from gridloom.coordinator.group.attempts import Placer
 from gridloom.coordinator.group.overlay import Overlay
-from gridloom.coordinator.group.price_table import Table
-from gridloom.coordinator.group.request_queue import Rounds
+from gridloom.coordinator.group.price_table import PriceTable
+from gridloom.coordinator.group.request_queue import RequestQueue
 from gridloom.coordinator.messages.applications import Cancel, CancelOk, HostMother, Missing, Request, Status
 from gridloom.coordinator.messages.common import CoordinatorId, Grant, GrantId, Terms, ToGroup
 from gridloom.coordinator.messages.groups import Forward, ForwardReply, FromPeer, Hop, HopOk, State, StateOk
 from gridloom.coordinator.messages.membership import Renew, RenewOk
 from gridloom.coordinator.messages.slot_ranges import SlotRanges, pack, unpack
-from gridloom.coordinator.messages.tasks import (
-    Beat,
-    BeatOk,
-    DoneAck,
-    Drop,
-    Leave,
-    Refused,
-    Result,
-    Settle,
-    Settled,
-    Started,
-)
+from gridloom.coordinator.messages.tasks import Beat, BeatOk, DoneAck, Drop, Leave, Refused, Settle, Settled, Started
 from gridloom.protocol.liveness import EpochFence, FailureDetector, Lease, SequenceNumbers
 from gridloom.protocol.retries import DecisionCache, Outbox
 
 
 class Coordinator:
-    """Without a lease it listens and settles, but places nothing. A successor first only collects beats, for `dead`."""
+    """Without a lease it still takes beats and settles results, but places nothing.
+
+    After a takeover it only collects beats for the first `dead`, which rebuild its price table.
+    """
 
     def __init__(self, agent: JoinAgent, identity: CoordinatorId, rebuild: bool) -> None:
         settings = agent.settings
@@ -47,36 +39,36 @@ class Coordinator:
         self._rebuilt_s = agent.now + settings.dead if rebuild else -math.inf
         self._renewals = 0
         self._fence = EpochFence()
-        self._latest = SequenceNumbers()
+        self._sequence = SequenceNumbers()
         self._ended = EndedApplications()
-        self._silence: FailureDetector[int] = FailureDetector(settings.dead)
-        self._starts: Outbox[GrantId] = Outbox(agent, settings.resend, self._leased)
-        self._table = Table(self._starts.withdraw)
+        self.detector: FailureDetector[int] = FailureDetector(settings.dead)
+        self._starts: Outbox[GrantId] = Outbox(agent, settings.resend, self._has_lease)
+        self._table = PriceTable(self._starts.withdraw)
         self._placer = Placer(agent, identity, self._table, self._starts)
-        self._overlay = overlay = Overlay(agent, identity, self._cancel)
-        self._rounds = Rounds(agent, identity, overlay, self._attempt, self._ready)
+        self._overlay = overlay = Overlay(agent, identity, self._drop_application)
+        self.requests = RequestQueue(agent, identity, overlay, self._attempt, self._ready)
         self._settles: Outbox[GrantId] = Outbox(agent, settings.resend)
         self._settling: dict[GrantId, Grant] = {}
         self._settled: DecisionCache[GrantId, bool] = DecisionCache()
-        self._hosts: DecisionCache[tuple[int, int], int] = DecisionCache()
-        self._spread_before: DecisionCache[int, bool] = DecisionCache()
+        self._mother_hosts: DecisionCache[tuple[int, int], int] = DecisionCache()
+        self._cancels_seen: DecisionCache[int, bool] = DecisionCache()
         self._handlers: dict[type, Callable[[Any, str], object]] = {
-            Beat: self._beat,
-            Leave: self._leave,
+            Beat: self._on_beat,
+            Leave: self._on_leave,
             Started: lambda message, _: self._starts.withdraw(message.grant),
-            Refused: self._refused,
-            RenewOk: self._renew_ok,
-            Settled: self._settle_answered,
-            HostMother: self._host_mother,
-            Request: self._request,
-            Status: self._status,
-            Cancel: self._spread,
-            Forward: self._rounds.forward,
-            ForwardReply: lambda message, _: self._rounds.forward_reply(message),
-            State: overlay.state,
-            StateOk: lambda message, _: overlay.state_ok(message),
-            Hop: overlay.hop,
-            HopOk: lambda message, _: overlay.hop_ok(message),
+            Refused: self._on_refused,
+            RenewOk: self._on_renew_ok,
+            Settled: self._on_settled,
+            HostMother: self._on_host_mother,
+            Request: self._on_request,
+            Status: self._on_status,
+            Cancel: self._on_cancel,
+            Forward: self.requests.on_forward,
+            ForwardReply: self.requests.on_forward_reply,
+            State: overlay.on_state,
+            StateOk: overlay.on_state_ok,
+            Hop: overlay.on_hop,
+            HopOk: overlay.on_hop_ok,
         }
         self._timer = agent.every(settings.beat, self._tick)
 
@@ -89,14 +81,8 @@ class Coordinator:
         self._lease = Lease(0)
         self._starts.clear()
         self._settles.clear()
-        self._rounds.stop()
+        self.requests.stop()
         self._overlay.stop()
-
-    def pardon(self) -> None:
-        self._silence.pardon(self._agent.now)
-
-    def wrong_view(self, group: int) -> None:
-        self._rounds.skip(group)
 
     def samples(self) -> list[Sample]:
         """The group's size, load and mean prices, while it has workers and is allocating."""
@@ -112,90 +98,87 @@ class Coordinator:
         }
         return [(name, f"group={self.id.group}", float(value)) for name, value in values.items()]
 
-    def note_end(self) -> None:
-        """A worker is quiet once both it and the coordinator know that every application has ended."""
+    def record_final_prices(self) -> None:
+        """A worker is `quiet` once both it and the coordinator know that every application has ended."""
         total = len(self._agent.setup.applications)
-        for member in self._table.rows if self._leased() else ():
+        for member in self._table.rows if self._has_lease() else ():
             quiet = min(member.ended_below, self._ended.below) == total
-            self._placer.note_prices("raap_final_prices", member, quiet=quiet)
+            self._placer.record_prices("raap_final_prices", member, quiet=quiet)
 
-    def _leased(self) -> bool:
+    def _has_lease(self) -> bool:
         return self._lease.holds(self._agent.now)
 
     def _ready(self) -> bool:
-        return self._leased() and self._agent.now >= self._rebuilt_s
+        return self._has_lease() and self._agent.now >= self._rebuilt_s
 
     def _attempt(self, terms: Terms, slots: SlotRanges, round_number: int | None) -> int:
         placed = 0 if terms.application in self._ended else self._placer.attempt(terms, slots, round_number)
-        self._announce()
+        self._announce_overload()
         return placed
 
-    def _announce(self) -> None:
+    def _announce_overload(self) -> None:
         if self._ready():
-            self._overlay.announce(self._table.overloaded)
+            self._overlay.announce_overload(self._table.overloaded)
 
     def _tick(self) -> None:
         agent, table = self._agent, self._table
-        for worker in self._silence.dead(agent.now):
+        for worker in self.detector.dead(agent.now):
             table.remove(worker)
-        self._announce()
-        self._rounds.serve()
+        self._announce_overload()
+        self.requests.serve()
         self._renewals += 1
         members = tuple([row.worker for row in table.rows])
-        mark = min([self._ended.below, *[row.ended_below for row in table.rows]])
-        state = members, agent.now >= self._rebuilt_s, table.overloaded, mark
+        ended_below = min([self._ended.below, *[row.ended_below for row in table.rows]])
+        state = members, agent.now >= self._rebuilt_s, table.overloaded, ended_below
         agent.send(agent.gateway, Renew(self.id, self._renewals, agent.now, self._overlay.view.number, *state))
 
-    def _renew_ok(self, answer: RenewOk, sender: str) -> None:
+    def _on_renew_ok(self, answer: RenewOk, sender: str) -> None:
         if answer.epoch != self.id.epoch:
             return
         self._lease.extend(answer.sent_s)
         if answer.view is not None:
-            self._overlay.see(answer.view)
+            self._overlay.update_view(answer.view)
         if self._ended.advance_to(answer.ended_below):
-            for application in sorted({*self._table.applications(), *self._rounds.applications()}):
+            for application in sorted({*self._table.applications(), *self.requests.applications()}):
                 if application < answer.ended_below:
-                    self._cancel(application)
-        self._rounds.serve()
+                    self._drop_application(application)
+        self.requests.serve()
 
-    def _beat(self, beat: Beat, sender: str) -> None:
+    def _on_beat(self, beat: Beat, sender: str) -> None:
         agent = self._agent
-        if not self._latest.is_news(beat.worker, beat.incarnation, beat.number):
+        if not self._sequence.is_news(beat.worker, beat.incarnation, beat.number):
             return
-        self._silence.heard(beat.worker, agent.now)
-        changed = self._table.hear(beat)
+        self.detector.heard(beat.worker, agent.now)
+        changed = self._table.apply_beat(beat)
         for grant in beat.running if changed else ():
             self._starts.withdraw(grant.id)
         for result in beat.finished:
-            self._settle(result, sender)
+            grant_id = result.grant.id
+            if grant_id in self._settled:
+                agent.send(sender, DoneAck(grant_id))
+            elif grant_id not in self._settling:
+                self._settling[grant_id] = result.grant
+                self._settles.put(grant_id, agent.gateway, Settle(self.id.group, result))
         if changed:
-            self._announce()
-        if self._leased():
+            self._announce_overload()
+        if self._has_lease():
             agent.send(sender, BeatOk(self.id.group, self.id.epoch, self._ended.below))
             if self._ended.above and beat.running:
                 for application in sorted(self._ended.above.intersection([g.application for g in beat.running])):
                     agent.send(sender, Drop(application))
 
-    def _leave(self, leave: Leave, sender: str) -> None:
-        if self._latest.is_news(leave.worker, leave.incarnation, leave.number):
+    def _on_leave(self, leave: Leave, sender: str) -> None:
+        if self._sequence.is_news(leave.worker, leave.incarnation, leave.number):
             self._table.remove(leave.worker)
-            self._silence.forget(leave.worker)
-            self._announce()
+            self.detector.forget(leave.worker)
+            self._announce_overload()
 
-    def _refused(self, refusal: Refused, sender: str) -> None:
+    def _on_refused(self, refusal: Refused, sender: str) -> None:
         if refusal.grant.id in self._starts:
             self._table.free([refusal.grant])
-            self._announce()
+            self._announce_overload()
 
-    def _settle(self, result: Result, worker: str) -> None:
-        name = result.grant.id
-        if name in self._settled:
-            self._agent.send(worker, DoneAck(name))
-        elif name not in self._settling:
-            self._settling[name] = result.grant
-            self._settles.put(name, self._agent.gateway, Settle(self.id.group, result))
-
-    def _settle_answered(self, answer: Settled, sender: str) -> None:
+    def _on_settled(self, answer: Settled, sender: str) -> None:
         if self._settles.withdraw(answer.grant):
             grant = self._settling.pop(answer.grant)
             self._settled.keep(grant.id, True)
@@ -206,51 +189,50 @@ class Coordinator:
                 self._agent.record_event("booked_after_settling", self.id.group, grant.application, grant.worker)
             self._agent.send(self._agent.workers[grant.worker], DoneAck(grant.id))
 
-    def _host_mother(self, order: HostMother, sender: str) -> None:
-        """The gateway repeats the order until she polls. It goes to the same worker while that one is here."""
+    def _on_host_mother(self, message: HostMother, sender: str) -> None:
+        """The gateway repeats this until the mother task polls. A repeat goes to the same worker, if it is there."""
         if not self._ready():
             return
-        agent, start, rows = self._agent, order.start, self._table.rows
+        agent, start, rows = self._agent, message.start, self._table.rows
         key = start.terms.application, start.mother
-        worker = self._hosts.get(key)
+        worker = self._mother_hosts.get(key)
         if worker not in self._table.members:
             affordable = [row for row, _ in self._placer.allocator.affordable(rows, start.terms.bid)]
             candidates = affordable or [row for row in rows if row.eligible]
             worker = min(candidates, key=lambda row: (row.tasks, -row.initial_price)).worker if candidates else None
         if worker is not None:
-            self._hosts.keep(key, worker)
+            self._mother_hosts.keep(key, worker)
             agent.send(agent.workers[worker], msgspec.structs.replace(start, home=self.id))
             return
         for buddy in self._overlay.buddies():
-            if buddy not in order.tried and (address := self._overlay.address_if_willing(buddy)):
-                agent.send(address, HostMother(buddy, start, (*order.tried, self.id.group)))
+            if buddy not in message.tried and (address := self._overlay.address_if_available(buddy)):
+                agent.send(address, HostMother(buddy, start, (*message.tried, self.id.group)))
                 return
 
-    def _request(self, request: Request, sender: str) -> None:
+    def _on_request(self, request: Request, sender: str) -> None:
         if self._ready() and request.terms.application not in self._ended:
-            self._rounds.request(request, sender)
+            self.requests.on_request(request, sender)
 
-    def _status(self, status: Status, sender: str) -> None:
+    def _on_status(self, status: Status, sender: str) -> None:
         if self._ready():
             grants = [*self._table.grants_of(status.application), *self._settling.values()]
             held = {grant.slot for grant in grants if grant.application == status.application}
             missing = pack(slot for slot in unpack(status.slots) if slot[0] not in held)
-            signature = self.id.group, self.id.epoch
-            self._agent.send(sender, Missing(status.application, status.mother, *signature, missing))
+            self._agent.send(sender, Missing(status.application, status.mother, self.id.group, self.id.epoch, missing))
 
-    def _spread(self, cancel: Cancel, sender: str) -> None:
+    def _on_cancel(self, cancel: Cancel, sender: str) -> None:
         self._agent.send(sender, CancelOk(cancel.application))
-        if cancel.application not in self._spread_before:
-            self._spread_before.keep(cancel.application, True)
-            self._cancel(cancel.application)
-            self._overlay.spread(cancel.application, cancel.groups)
+        if cancel.application not in self._cancels_seen:
+            self._cancels_seen.keep(cancel.application, True)
+            self._drop_application(cancel.application)
+            self._overlay.send_cancel(cancel.application, cancel.groups)
 
-    def _cancel(self, application: int) -> None:
+    def _drop_application(self, application: int) -> None:
         """A task that a worker has listed stays booked until a beat shows that it has stopped."""
         self._ended.add(application)
-        self._rounds.drop(application)
+        self.requests.drop(application)
         grants = self._table.grants_of(application)
         self._table.free(grant for grant in grants if grant not in self._table.members[grant.worker].listed)
         for worker in dict.fromkeys(grant.worker for grant in grants):
             self._agent.send(self._agent.workers[worker], Drop(application))
-        self._announce()
+        self._announce_overload()

@@ -11,17 +11,17 @@ def dimension(size: int) -> int:
 
 
 def buddies(position: int, size: int) -> tuple[int, ...]:
-    """Where a group sends what it cannot place, first choice first."""
+    """The positions to which a group forwards what it cannot place, first choice first."""
     return _lists(size)[0][position]
 
 
 def watchers(position: int, size: int) -> tuple[int, ...]:
-    """The groups that have this one as a buddy."""
+    """The positions that have this one as a buddy."""
     return _lists(size)[1][position]
 
 
 def next_hop(position: int, target: int) -> int:
-    """Bits are cleared before any is set, so no hop is above both ends and every hop exists."""
+    """Clears bits before it sets any. So no hop is at a higher position than both ends, and every hop exists."""
     surplus = position & ~target
     if surplus:
         return position ^ (1 << (surplus.bit_length() - 1))
@@ -30,7 +30,7 @@ def next_hop(position: int, target: int) -> int:
 
 
 def children(position: int, source: int, size: int) -> list[int]:
-    """Whom a group tells of a broadcast: the neighbours whose way to its source leads through that group."""
+    """The neighbours to which a group passes a broadcast: those whose route to `source` starts with that group."""
     neighbours = (position ^ (1 << bit) for bit in range(dimension(size)))
     return [other for other in neighbours if other < size and other != source and next_hop(other, source) == position]
 

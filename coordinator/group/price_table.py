@@ -1,40 +1,40 @@
-"""A coordinator's table: who is in the group, and which grants each worker holds. It sends nothing."""
+"""A coordinator's price table: the group's workers, and the grants booked on each. It sends no messages."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 from gridloom.coordinator.allocation.prices import TOLERANCE, Row
 from gridloom.coordinator.messages.common import Grant, GrantId
 from gridloom.coordinator.messages.tasks import Beat
 
-_UNIT = 1 << 40
-"""Load prices are summed as whole multiples of its inverse, so that the sum never drifts."""
+_SCALE = 1 << 40
+"""Load prices are multiplied by this and summed as integers, so that the running sum never drifts."""
 
 
-class Member(Row):
-    __slots__ = ("ended_below", "incarnation", "listed", "noted")
+@dataclass(slots=True, eq=False)
+class WorkerRow(Row):
+    """A `Row`, with what the coordinator keeps about the worker besides its prices."""
 
-    def __init__(self, worker: int, initial_price: float, incarnation: int) -> None:
-        super().__init__(worker, initial_price)
-        self.incarnation = incarnation
-        self.listed: tuple[Grant, ...] = ()
-        """What its latest beat said it was running."""
-        self.ended_below = 0
-        self.noted: tuple[int, int] | None = None
-        """Its tasks and exponent when they were last written to the price series."""
+    incarnation: int = 0
+    ended_below: int = 0
+    listed: tuple[Grant, ...] = ()
+    """The grants that its latest beat listed as running."""
+    recorded: tuple[int, int] | None = None
+    """Its tasks and exponent when it last got a row in `raap_prices`."""
 
 
-class Table:
-    def __init__(self, freed: Callable[[GrantId], object]) -> None:
-        self.members: dict[int, Member] = {}
-        self._freed = freed
+class PriceTable:
+    def __init__(self, on_freed: Callable[[GrantId], object]) -> None:
+        self.members: dict[int, WorkerRow] = {}
+        self._on_freed = on_freed
         self._by_application: dict[int, dict[GrantId, Grant]] = {}
-        self._load = 0
-        self._rows: list[Member] | None = None
+        self._load_sum = 0
+        self._rows: list[WorkerRow] | None = None
 
     @property
-    def rows(self) -> list[Member]:
+    def rows(self) -> list[WorkerRow]:
         """In the order of the workers' numbers."""
         if self._rows is None:
             self._rows = [self.members[worker] for worker in sorted(self.members)]
@@ -42,7 +42,7 @@ class Table:
 
     @property
     def overloaded(self) -> bool:
-        return not self.members or self._load < (1 - TOLERANCE) * _UNIT * len(self.members)
+        return not self.members or self._load_sum < (1 - TOLERANCE) * _SCALE * len(self.members)
 
     def applications(self) -> list[int]:
         return list(self._by_application)
@@ -50,17 +50,17 @@ class Table:
     def grants_of(self, application: int) -> list[Grant]:
         return list(self._by_application.get(application, {}).values())
 
-    def hear(self, beat: Beat) -> bool:
-        """Registers the worker and adopts its grants. One that no beat has listed yet stays booked.
+    def apply_beat(self, beat: Beat) -> bool:
+        """Registers the worker and books the grants that it lists. Returns whether anything may have changed.
 
-        Returns whether anything may have changed.
+        A grant that no beat has listed yet stays booked: its `Start` may still be on the way.
         """
         member = self.members.get(beat.worker)
         changed = bool(beat.finished)
         if member is None or member.incarnation != beat.incarnation:
             self.remove(beat.worker)
-            member = self.members[beat.worker] = Member(beat.worker, beat.price, beat.incarnation)
-            self._load += _load_of(member)
+            member = self.members[beat.worker] = WorkerRow(beat.worker, beat.price, incarnation=beat.incarnation)
+            self._load_sum += _scaled_load(member)
             self._rows = None
             changed = True
         member.ended_below = beat.ended_below
@@ -79,31 +79,31 @@ class Table:
         member = self.members.get(worker)
         if member is not None:
             self.free(list(member.booked.values()))
-            self._load -= _load_of(member)
+            self._load_sum -= _scaled_load(member)
             del self.members[worker]
             self._rows = None
 
     def book(self, grant: Grant) -> None:
         member = self.members[grant.worker]
         if grant.id not in member.booked:
-            self._load -= _load_of(member)
+            self._load_sum -= _scaled_load(member)
             member.booked[grant.id] = grant
-            self._load += _load_of(member)
+            self._load_sum += _scaled_load(member)
             self._by_application.setdefault(grant.application, {})[grant.id] = grant
 
     def free(self, grants: Iterable[Grant]) -> None:
         for grant in grants:
             member = self.members.get(grant.worker)
             if member is not None and grant.id in member.booked:
-                self._load -= _load_of(member)
+                self._load_sum -= _scaled_load(member)
                 del member.booked[grant.id]
-                self._load += _load_of(member)
+                self._load_sum += _scaled_load(member)
                 own = self._by_application[grant.application]
                 del own[grant.id]
                 if not own:
                     del self._by_application[grant.application]
-                self._freed(grant.id)
+                self._on_freed(grant.id)
 
 
-def _load_of(member: Member) -> int:
-    return round(member.load_price * _UNIT)
+def _scaled_load(member: WorkerRow) -> int:
+    return round(member.load_price * _SCALE)

@@ -1,11 +1,11 @@
-"""The `[raap.applications.NAME]` tables of a scenario, as applications numbered in the order of their arrival."""
+"""Reads the `[raap.applications.NAME]` tables, and numbers their applications in the order of arrival."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count, takewhile
+from itertools import product, takewhile
 from typing import Annotated
 
 from gridloom.coordinator.allocation.prices import MICRO, to_micro
@@ -30,47 +30,47 @@ MAX_APPLICATIONS = 200_000
 MAX_TASKS = 100_000_000
 MAX_FUNDS = 1e12
 OPENING_BEATS = 5
-"""By default the first applications come when the workers have had this long to join."""
+"""By default the first applications arrive after this many beats, so that the workers have joined."""
 
 
 class ApplicationSettings(Settings):
     tasks: Annotated[int, Read(whole(1, MAX_BAG_TASKS))] | None = None
-    """N. Default: required without `file`."""
+    """The number of tasks in one application. N in the dissertation. Default: required without `file`."""
     bid: Annotated[float, Read(positive(parse_credits))] | None = None
-    """B, in credits. Default: required without `file`."""
+    """The most credits that it pays for one task. B in the dissertation. Default: required without `file`."""
     priority: Annotated[str, Read(choice(*PRIORITIES))] = "time"
-    """Whether the dearest or the cheapest workers come first."""
+    """`"time"` tries the most expensive affordable workers first, and `"economy"` the cheapest."""
     file: str | None = None
-    """Instead of `tasks` and `bid`, a list of applications. See docs/raap.md#workload-files."""
+    """Instead of `tasks` and `bid`, a file that lists applications. See docs/raap.md#workload-files."""
     task: TaskWork | None = None
     """The work of a task. A list is taken in turn. Default: required without `task_time`."""
     input: FileSize = (0.0,)
     """The size of a task's input file, which its worker fetches from the gateway."""
     output: FileSize = (0.0,)
-    """The size of its output file, which is delivered there."""
+    """The size of a task's output file, which its worker delivers to the gateway."""
     copies: Annotated[int, Read(whole(1, MAX_APPLICATIONS))] = 1
-    """So many applications."""
+    """How many such applications arrive together."""
     at: Time | None = None
     """When they arrive. The default lets the workers join first. Default: 5 beats."""
     every: Period | None = None
-    """They arrive again so often. Default: once."""
+    """The period at which they arrive again. Default: once."""
     until: Period | None = None
-    """They arrive only before this time. Default: the end."""
+    """With `every`, they arrive only before this time. Default: the end."""
     deadline: Period = math.inf
-    """From a task's placement. It matters only for the `on_time` reward. Default: none."""
+    """The time from its placement within which a task earns the `on_time` reward. Default: none."""
     funds: Annotated[float, Read(parse_number)] | None = None
-    """The credits in this table's account. Default: enough for all."""
+    """The credits in the account that pays for this table's applications. Default: enough for all."""
 
 
 @dataclass(frozen=True, slots=True)
 class Application:
     name: str
-    """That of its table, which is also its client's account."""
+    """The name of its table, which is also that of the account that pays for it."""
     order: MarketOrder
     bag: Bag
     deadline_s: float
     repeats_until_s: float = 0.0
-    """Its table's applications arrive again and again until then."""
+    """Until when its table's applications keep arriving, or 0 if they arrive once."""
 
     @property
     def escrow(self) -> int:
@@ -128,16 +128,13 @@ def _expand(
     if waves * table.copies * len(orders) > room:
         raise InputError(f"that makes over {MAX_APPLICATIONS:,} applications", "Use fewer and larger ones.")
     times = takewhile(lambda time: time < end_s, (first_s + k * (table.every or 0) for k in range(waves)))
-    numbers = count()
-    for time_s in times:
-        for order in orders * table.copies:
-            label = f"raap {name} {next(numbers)}"
-            sizes = table.task or (0.0,), table.input, table.output
-            bag = GeneratedWorkload(
-                context.seed, label, *sizes, order.tasks, time_s + _delay(label, settings, context.seed)
-            ).bag(0)
-            assert bag is not None
-            yield Application(name, order, bag, table.deadline, (table.until or math.inf) if table.every else 0.0)
+    sizes = table.task or (0.0,), table.input, table.output
+    for number, (time_s, order) in enumerate(product(times, orders * table.copies)):
+        label = f"raap {name} {number}"
+        arrival_s = time_s + _delay(label, settings, context.seed)
+        bag = GeneratedWorkload(context.seed, label, *sizes, order.tasks, arrival_s).bag(0)
+        assert bag is not None
+        yield Application(name, order, bag, table.deadline, (table.until or math.inf) if table.every else 0.0)
 
 
 def _orders(table: ApplicationSettings, context: SystemContext) -> list[MarketOrder]:
@@ -155,7 +152,7 @@ def _orders(table: ApplicationSettings, context: SystemContext) -> list[MarketOr
 
 
 def _delay(label: str, settings: RaapSettings, seed: int) -> float:
-    """Where attempts take time, arrivals fall between their ticks."""
+    """The delay under `start = "random"`. As a multiple of any `attempt_time`, it falls between two attempts."""
     if settings.start != "random":
         return 0.0
     delay = stream(seed, "arrival", label).random() * settings.spread

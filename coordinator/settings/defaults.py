@@ -1,11 +1,11 @@
-"""Reads `[raap]`, with the defaults of its profile and of a workload, and checks that its keys agree."""
+"""Reads `[raap]`, fills in the defaults that depend on its profile or a workload, and checks that its keys agree."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import Any
 
-from gridloom.coordinator.settings.keys import MAX_GROUPS, RaapSettings, check_pricing
+from gridloom.coordinator.settings.keys import MAX_GROUPS, RaapSettings, check_one_price_source
 from gridloom.model.errors import InputError, located
 from gridloom.model.settings import fold
 from gridloom.protocol.sections import leave_to_workload, read_timed, with_defaults
@@ -14,7 +14,7 @@ from gridloom.protocol.submission import Submission
 SHORTEST_S = 1e-6
 """A timer with a shorter period would hardly move the clock."""
 LONGEST_BEAT_S = 1e9
-"""Of a workload's default, however slow the hosts."""
+"""The limit on the `beat` that a workload sets by default, however slow the hosts are."""
 THESIS_DEFAULTS = {
     "host_cap": False,
     "trim": False,
@@ -32,25 +32,25 @@ THESIS_DEFAULTS = {
 def read_settings(table: Mapping[str, Any], submission: Submission | None, workers: int) -> RaapSettings:
     if submission is not None:
         leave_to_workload(("task_time", "speed", "start", "spread", "applications"), table)
-        table = with_defaults(_from_workload(submission, workers), table)
+        table = with_defaults(_workload_defaults(submission, workers), table)
     else:
         for key in table:
             if fold(key) in ("bid", "priority"):
                 raise InputError("it applies only to a [workload]", "Move it to an application.", place=key)
-    settings = read_timed(RaapSettings, table, _following)
+    settings = read_timed(RaapSettings, table, _derived_defaults)
     _check(settings)
     return settings
 
 
-def _following(given: RaapSettings) -> dict[str, Any]:
+def _derived_defaults(given: RaapSettings) -> dict[str, Any]:
     defaults: dict[str, Any] = {"probe": 5 * given.beat, "resend": given.beat, "retry_gap": given.beat}
     if given.group_max is not None:
         defaults["group_min"] = max(1, min(8, given.group_max // 2))
     return defaults | (THESIS_DEFAULTS if given.profile == "thesis" else {})
 
 
-def _from_workload(submission: Submission, workers: int) -> dict[str, Any]:
-    """A mother that lived on a volunteer would ask for all her tasks again whenever it went off."""
+def _workload_defaults(submission: Submission, workers: int) -> dict[str, Any]:
+    """Mother tasks run on the client: one on a worker would request all its tasks again whenever that went off."""
     beat_s = min(submission.beat_s, LONGEST_BEAT_S)
     hosts = {"gateway": submission.server, "workers": submission.workers, "applications": {}}
     return hosts | {"groups": min(MAX_GROUPS, max(1, workers // 32)), "beat": beat_s, "mother": "outside"}
@@ -61,14 +61,18 @@ def _check(settings: RaapSettings) -> None:
         if 0 < getattr(settings, key) < SHORTEST_S:
             raise InputError(f"{getattr(settings, key):g} s is too short", "Give 1 us or more.", place=key)
     if settings.resend >= settings.dead:
-        problem = "a mother would give a request up before she repeats it"
+        problem = "a mother task would give up a request before it is sent again"
         raise InputError(problem, "Make resend shorter than dead.", place="resend")
     if settings.probe < settings.beat:
-        raise InputError("tasks would be missed between two beats", "Make probe a beat or longer.", place="probe")
+        raise InputError(
+            "a mother task would look for lost tasks more often than workers report them",
+            "Make probe a beat or longer.",
+            place="probe",
+        )
     if settings.group_max and settings.group_min and 2 * settings.group_min > settings.group_max + 1:
         problem = "the halves of a group that has split would be dissolved again"
         raise InputError(problem, "Keep group_min to half of group_max.", place="group_min")
     if settings.qos is not None and settings.task_time is not None:
         raise InputError("classes share the processor, which a fixed task_time ignores", "Keep one.", place="qos")
     with located(place="scores"):
-        check_pricing(settings)
+        check_one_price_source(settings)

@@ -1,4 +1,4 @@
-"""The initial prices that a scenario gives its workers."""
+"""Gives each worker its initial price, from the scenario's `prices` or `scores`."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from gridloom.coordinator.allocation.prices import TOLERANCE, cpu_score, initial_price
-from gridloom.coordinator.settings.keys import SECTION, WorkerSettings, check_pricing
+from gridloom.coordinator.settings.keys import SECTION, WorkerSettings, check_one_price_source
 from gridloom.model.hosts.host import Host
 from gridloom.model.random_streams import stream
 from gridloom.model.settings import read_table
@@ -23,27 +23,27 @@ class Pricing(NamedTuple):
 
 
 def read_pricing(common: WorkerSettings, context: SystemContext, workers: Sequence[int]) -> list[Pricing]:
-    """A list is dealt out among the workers of the table that gives it."""
+    """A list of values is divided among the workers of the table that gives it."""
 
     def read_own(table: Mapping[str, Any]) -> WorkerSettings:
         own = read_table(WorkerSettings, table)
-        check_pricing(own)
+        check_one_price_source(own)
         return common if own == WorkerSettings() else own
 
-    alike: dict[int, tuple[WorkerSettings, list[int]]] = {}
-    for place, own in zip(workers, context.overridden(SECTION, workers, common, read_own), strict=True):
-        alike.setdefault(id(own), (own, []))[1].append(place)
+    by_table: dict[int, tuple[WorkerSettings, list[int]]] = {}
+    for host, own in zip(workers, context.overridden(SECTION, workers, common, read_own), strict=True):
+        by_table.setdefault(id(own), (own, []))[1].append(host)
     pricing: dict[int, Pricing] = {}
-    for own, places in alike.values():
-        pricing.update(zip(places, _deal(own, [context.hosts[place] for place in places], context), strict=True))
+    for own, members in by_table.values():
+        pricing.update(zip(members, _prices_for(own, [context.hosts[host] for host in members], context), strict=True))
     if useless := sum(price is not None and price < 1 - TOLERANCE for price, _ in pricing.values()):
         context.warn(
             f"the price of {counted(useless, 'RAAP worker')} is below 1, which counts as overloaded and gets no task."
         )
-    return [pricing[place] for place in workers]
+    return [pricing[host] for host in workers]
 
 
-def _deal(settings: WorkerSettings, hosts: Sequence[Host], context: SystemContext) -> list[Pricing]:
+def _prices_for(settings: WorkerSettings, hosts: Sequence[Host], context: SystemContext) -> list[Pricing]:
     prices = settings.prices or "model"
     if settings.scores is not None:
         machines = dealt(settings.scores, len(hosts), "raap.scores", context.warn)

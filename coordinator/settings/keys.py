@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Annotated, Any
 
 from gridloom.model.errors import InputError
@@ -30,7 +31,7 @@ SECTION = "raap"
 MAX_GROUPS = 4096
 
 
-def _step(value: object) -> float:
+def _market_step(value: object) -> float:
     step = parse_fraction(value)
     if not 0 < step < 1:
         remedy = 'Give a fraction above 0 and below 1. For prices that never move, set allocator = "fixed-prices".'
@@ -38,7 +39,7 @@ def _step(value: object) -> float:
     return step
 
 
-def _listed(count: int, parse: Parse, example: str) -> Parse:
+def _list_of(count: int, parse: Parse, example: str) -> Parse:
     def parse_list(value: object) -> tuple[Any, ...]:
         if not isinstance(value, list | tuple) or len(value) != count:
             raise InputError(f"{value!r:.80} is not a list of {count} values", f"Write it like {example}.")
@@ -50,7 +51,7 @@ def _listed(count: int, parse: Parse, example: str) -> Parse:
 def _scores(value: object) -> tuple[tuple[float, ...], ...]:
     nested = isinstance(value, list | tuple) and value and isinstance(value[0], list | tuple)
     machines: Any = value if nested else [value]
-    return tuple(map(_listed(4, positive(parse_credits), "[3.3, 3.0, 3.6, 30.1]"), machines))
+    return tuple(map(_list_of(4, positive(parse_credits), "[3.3, 3.0, 3.6, 30.1]"), machines))
 
 
 def _prices(value: object) -> str | Varying:
@@ -61,29 +62,25 @@ def _prices(value: object) -> str | Varying:
 
 class RewardSettings(Settings):
     availability: Annotated[float, Read(parse_credits)] = 0.0
-    """Credits for each second that the gateway counts a worker as a member."""
+    """Credits for each second that a worker is in the gateway's directory."""
     task: Annotated[float, Read(parse_credits)] = 0.0
     """Credits for each paid task."""
     on_time: Annotated[float, Read(parse_credits)] = 0.0
     """Credits for each paid task that met its deadline."""
 
 
-_THRESHOLDS = Read(_listed(2, parse_credits, "[20, 5]"))
-_LIMITS = Read(_listed(3, or_off(whole(0, 1_000_000)).parse, '[2, 4, "off"]'))
-_SHARES = Read(_listed(3, positive(parse_number), "[70, 20, 10]"))
+_THRESHOLDS = Read(_list_of(2, parse_credits, "[20, 5]"))
+_LIMITS = Read(_list_of(3, or_off(whole(0, 1_000_000)).parse, '[2, 4, "off"]'))
+_SHARES = Read(_list_of(3, positive(parse_number), "[70, 20, 10]"))
 
 
 class QosSettings(Settings):
     thresholds: Annotated[tuple[float, ...], _THRESHOLDS]
-    """The least prices of the first and the second class, as in `[20, 5]`."""
+    """The lowest price that buys the first class, and the lowest that buys the second, as in `[20, 5]`."""
     limits: Annotated[tuple[int | None, ...], _LIMITS] = (None, None, None)
     """The most tasks of each class on a worker, as in `[2, 4, "off"]`."""
     shares: Annotated[tuple[float, ...], _SHARES] = (70.0, 20.0, 10.0)
-    """The three classes' weights on the processor."""
-
-
-def _rewards(table: object) -> RewardSettings:
-    return read_table(RewardSettings, table)
+    """The weights by which the three classes share the processor."""
 
 
 def _qos(table: object) -> QosSettings | None:
@@ -103,95 +100,98 @@ class WorkerSettings(Settings):
     """The keys that `[hosts.NAME.raap]` can override."""
 
     prices: Annotated[str | Varying | None, Read(_prices)] = None
-    """The workers' initial prices: `"model"`, `"benchmark"`, a number, a list dealt in blocks, or a distribution. See
-    docs/raap.md#prices. Default: `"model"`."""
+    """The workers' initial prices: `"model"`, `"benchmark"`, a number, a distribution, or a list whose values go to
+    equal blocks of workers. See docs/raap.md#prices. Default: `"model"`."""
     scores: Annotated[tuple[tuple[float, ...], ...] | None, Read(_scores)] = None
-    """Instead, four benchmark scores, or a list of such fours."""
+    """Instead of `prices`: three processor scores and a link score, or a list of such lists."""
 
 
 class RaapSettings(WorkerSettings, kw_only=True):
-    """The defaults are the `live` profile's, and the times those of a beat of one second."""
+    """The defaults are those of the `live` profile with a `beat` of one second. defaults.py derives the others."""
 
     gateway: Names
-    """A host group of one host."""
+    """The host group that runs the gateway. It must have one host."""
     workers: Names
-    """Host groups."""
+    """The host groups that run workers."""
     applications: Table
-    """Each is a `[raap.applications.NAME]`."""
+    """The applications, each as a `[raap.applications.NAME]` table."""
     bid: Annotated[float, Read(positive(parse_credits))] | None = None
-    """B for the jobs of a `[workload]`. Default: the highest initial price."""
+    """The bid for the jobs of a `[workload]`. Default: the highest initial price."""
     priority: Annotated[str, Read(choice(*PRIORITIES))] = "time"
-    """That of the jobs of a `[workload]`."""
+    """The priority of the jobs of a `[workload]`."""
     client: Names | None = None
-    """Where applications are submitted from. Default: the gateway's host."""
+    """The host group, of one host, that submits the applications. Default: the gateway's host."""
     profile: Annotated[str, Read(choice("live", "thesis"))] = "live"
-    """`"thesis"` replays the published experiments, with other defaults."""
+    """`"thesis"` changes the defaults to those of the published experiments."""
     speed: Annotated[str, Read(choice("host", "price"))] = "host"
-    """`"price"` runs a worker at 1 Gf times its mean processor score, or times its price if only that is given."""
+    """With `"price"`, a worker's speed is 1 Gf times its mean processor score, or times its price if it has no
+    scores."""
     groups: Annotated[int, Read(whole(1, MAX_GROUPS))] = 1
-    """How many there are at the start."""
+    """The number of groups at the start."""
     group_max: _Size = 64
-    """A group splits above so many workers."""
+    """A group with more workers than this splits in two."""
     group_min: _Size = 8
-    """It dissolves below so many. That is at most half of `group_max`, and by default shrinks with it."""
+    """A group with fewer workers than this dissolves. At most half of `group_max`, and the default shrinks to fit."""
     join: Annotated[str, Read(choice("least_power", "round_robin"))] = "least_power"
-    """Where a newcomer goes: to the group with the lowest sum of prices, or to each in turn."""
+    """Which group a new worker joins: the one with the lowest sum of initial prices, or each in turn."""
     allocator: Any = "raap"
     """`"raap"`, a baseline, or a class of yours. See docs/raap.md#other-allocators."""
-    market_step: Annotated[float, Read(_step)] = 0.1
-    """F: how far a price moves, above 0 and below 1."""
+    market_step: Annotated[float, Read(_market_step)] = 0.1
+    """The fraction by which a market price falls in one step, above 0 and below 1. F in the dissertation."""
     streak: _Count = 3
-    """The wins or losses in a row that move it."""
+    """How many wins or losses in a row move a worker's market price by one step."""
     streak_down: _Count | None = None
-    """The losses alone. Default: `streak`."""
+    """How many losses in a row lower the price. Default: `streak`."""
     streak_up: _Count | None = None
-    """The wins alone. Default: `streak`."""
+    """How many wins in a row raise the price. Default: `streak`."""
     performance_factor: Annotated[float, Read(positive(parse_fraction))] = 0.2
-    """PF. See docs/raap.md#an-attempt."""
+    """The chosen workers must offer this share of `tasks` times `bid`. PF in the dissertation. See
+    docs/raap.md#an-attempt."""
     max_rounds: Annotated[int, Read(whole(1, 100_000))] = 100
-    """T: the rounds for one request. One that is made anew after a failure counts afresh."""
+    """The most rounds for one request. A new request after a failure counts from zero. T in the dissertation."""
     host_cap: Flag = True
-    """Whether a worker's tasks are kept to its initial price."""
+    """Whether a worker holds no more tasks than its initial price, rounded down."""
     trim: Flag = True
-    """Whether a request that is too large for its group shrinks, where it would fail."""
+    """Whether a group places part of a request that is too large for it, instead of nothing."""
     k_min: Annotated[int | None, or_off(whole(-10_000, 0))] = -13
-    """The lowest market exponent. The default keeps M below about 4 L."""
+    """The lowest market exponent. The default keeps the market price below about 4 times the load price."""
     k_max: Annotated[int | None, or_off(whole(0, 10_000))] = 65
-    """The highest. The default keeps M above about 0.001 L."""
+    """The highest market exponent. The default keeps the market price above about 0.001 times the load price."""
     attempt_time: Time = 0.0
-    """A coordinator makes one attempt in this time, at 0.5, 1.5, 2.5, ... times it."""
+    """If above 0, a coordinator makes one attempt in each such period, in its middle."""
     retry_gap: Time = 1.0
     """The pause between two rounds. Default: a beat."""
     beat: Period = 1.0
-    """The heartbeat. It costs most of a run's time, so raise it for long tasks."""
+    """The time between heartbeats. They take most of a run's CPU time, so raise it for long tasks."""
     resend: Period = 1.0
-    """How often a message is repeated. Default: a beat."""
+    """How often an unanswered message is sent again. Default: a beat."""
     dead: Period = 8.0
-    """The silence that means failure. Default: 8 beats."""
+    """A worker, coordinator or mother task that is silent for this long is taken to have failed. Default: 8 beats."""
     lease: Period = 7.0
-    """How long a coordinator may act on one renewal. Default: 7/8 of `dead`."""
+    """How long a coordinator may act after it sent its last renewal that was granted. Default: 7/8 of `dead`."""
     probe: Period = 5.0
-    """How often a mother checks on her placed tasks. Default: 5 beats."""
+    """How often a mother task checks that its placed tasks still exist. Default: 5 beats."""
     forward_sends: _Count = 6
-    """How often a silent buddy is asked."""
+    """How many times a request is sent to a silent buddy before the next buddy is asked."""
     mother: Annotated[str, Read(choice("inside", "outside"))] = "inside"
-    """Whether she lives on a worker, or on the client."""
+    """Where mother tasks run: `"inside"` on a worker, or `"outside"` on the client."""
     on_partial: Annotated[str, Read(choice("retry", "keep", "abort"))] = "retry"
-    """After T rounds, the mother asks again for the rest, keeps what she has, or gives up."""
+    """What a mother task does if tasks are unplaced after `max_rounds`: request them again, go on without them, or
+    cancel the application."""
     on_rejected: Annotated[str, Read(choice("retry", "drop"))] = "retry"
-    """Whether the client repeats an application that is rejected for overload or funds. An account has 256 submissions
-    open at most."""
+    """Whether the client submits an application again after a rejection for overload or lack of funds. It tries at most
+    256 of one account at once."""
     start: Annotated[str, Read(choice("simultaneous", "random", "sequential"))] = "simultaneous"
-    """`"random"` delays each application by up to `spread`. `"sequential"` submits each once the one before has had its
-    first reply."""
+    """`"random"` delays each application by up to `spread`. `"sequential"` submits each one when the previous one's
+    first request has been answered."""
     spread: Period = 60.0
-    """See `start`."""
+    """The longest delay under `start = "random"`."""
     task_time: Period | None = None
     """A fixed duration for every task, whatever the worker."""
-    rewards: Annotated[RewardSettings, Read(_rewards)] = RewardSettings()
-    """What the treasury pays. See docs/raap.md#money. Default: none."""
+    rewards: Annotated[RewardSettings, Read(partial(read_table, RewardSettings))] = RewardSettings()
+    """What the treasury pays to workers. See docs/raap.md#money. Default: none."""
     qos: Annotated[QosSettings | None, Read(_qos)] = None
-    """Classes of tasks by their prices. See docs/raap.md#execution."""
+    """Service classes, which give more of the processor to tasks that paid more. See docs/raap.md#execution."""
 
     @property
     def sends_until_dead(self) -> int:
@@ -199,6 +199,6 @@ class RaapSettings(WorkerSettings, kw_only=True):
         return math.ceil(self.dead / self.resend)
 
 
-def check_pricing(settings: WorkerSettings) -> None:
+def check_one_price_source(settings: WorkerSettings) -> None:
     if settings.prices is not None and settings.scores is not None:
         raise InputError("prices and scores both set the workers' prices", "Keep one.")

@@ -1,4 +1,4 @@
-"""Warnings of keys that the other keys leave without effect."""
+"""Warnings about keys that have no effect because of other keys."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The four benchmarks from which a worker takes its initial price."""
+"""The four benchmarks that give a worker its initial price."""
 
 from __future__ import annotations
 
@@ -34,19 +34,20 @@ def _functions() -> None:
 
 
 _REFERENCE_S: dict[Callable[[], None], float] = {_empty: 0.0125, _arithmetic: 0.01, _functions: 0.005}
-"""What one run of each takes on the reference machine."""
+"""The seconds that one run of each benchmark takes on the reference machine."""
 
 
 async def measure_scores(worker: JoinAgent) -> list[float]:
+    """Three processor scores and the link's score, each relative to the reference machine."""
     scores = [RUNS * s / worker.benchmark(work, RUNS * s * REFERENCE_SPEED) for work, s in _REFERENCE_S.items()]
     await worker.sleep(worker.random.random() * worker.settings.beat)  # Workers that start together would queue.
     trips: list[float] = []
-    patience_s = worker.settings.resend
+    timeout_s = worker.settings.resend
     while len(trips) < RUNS:
         began = worker.stopwatch()
         try:
-            await worker.request(worker.gateway, Transfer(ECHO_BYTES, ECHO_BYTES), timeout=patience_s)
+            await worker.request(worker.gateway, Transfer(ECHO_BYTES, ECHO_BYTES), timeout=timeout_s)
             trips.append(worker.stopwatch() - began)
         except TimeoutError:  # A resend would count the wait for a lost echo as part of the trip.
-            patience_s = min(2 * patience_s, worker.settings.dead)
+            timeout_s = min(2 * timeout_s, worker.settings.dead)
     return [*scores, REFERENCE_ONE_WAY_S / max(math.fsum(trips) / RUNS / 2, SHORTEST_ONE_WAY_S)]

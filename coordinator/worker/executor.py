@@ -1,4 +1,4 @@
-"""How a worker runs its tasks: their files, their share of the processor, and its service classes."""
+"""Runs a worker's tasks: fetches their input, shares the processor among service classes, and delivers their output."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import asyncio
 import math
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from gridloom.coordinator.agent import JoinAgent
@@ -18,157 +19,156 @@ if TYPE_CHECKING:
     from gridloom.protocol.context import Job, Timer
 
 
-class Run:
-    __slots__ = ("ends_s", "grant", "job", "left_s", "level", "task", "timer", "transfer")
+@dataclass(slots=True)
+class TaskRun:
+    grant: Grant
+    task: Task
+    service_class: int
+    """0 is the best."""
+    job: Job | None = None
+    transfer: asyncio.Task[None] | None = None
+    timer: Timer | None = None
+    """Under `task_time` a timer stands in for the job. It ends at `ends_s`, and has `left_s` to go while paused."""
+    ends_s: float = 0.0
+    left_s: float = 0.0
 
-    def __init__(self, grant: Grant, task: Task, level: int) -> None:
-        self.grant = grant
-        self.task = task
-        self.level = level
-        """Its service class, 0 being the best."""
-        self.job: Job | None = None
-        self.timer: Timer | None = None
-        self.ends_s = self.left_s = 0.0
-        """Under `task_time`: when it will end while it runs, and what remains while it is paused."""
-        self.transfer: asyncio.Task[None] | None = None
 
-
-class Execution:
-    def __init__(self, worker: JoinAgent, price: float, slowdown: float, done: Callable[[Grant], None]) -> None:
-        self.running: dict[GrantId, Run] = {}
+class Executor:
+    def __init__(self, worker: JoinAgent, price: float, slowdown: float, on_done: Callable[[Grant], None]) -> None:
+        self.running: dict[GrantId, TaskRun] = {}
         self._worker = worker
         self._settings = worker.settings
         self._cap = task_cap(price) if worker.settings.host_cap else math.inf
-        self._price = price
+        self.price = price
         self._slowdown = slowdown
-        self._done = done
-        self._computing: dict[GrantId, Run] = {}
+        self._on_done = on_done
+        self._computing: dict[GrantId, TaskRun] = {}
         self._paused = False
         self._counted_s = worker.now
         self._on_s = 0.0
         self._busy_s = 0.0
 
     def start(self, grant: Grant) -> bool:
-        """False if there is no room for it."""
-        level = self._level(grant.price)
-        if len(self.running) >= self._cap or level is None or self._paused:
+        """Returns False if the worker is paused, or has no room for the task."""
+        service_class = self._class_for(grant.price)
+        if len(self.running) >= self._cap or service_class is None or self._paused:
             return False
         task = self._worker.setup.applications[grant.application].bag.task(grant.slot)
-        run = self.running[grant.id] = Run(grant, task, level)
-        self._note("start", run, starting=not task.input_bytes)
+        run = self.running[grant.id] = TaskRun(grant, task, service_class)
+        self._record("start", run, starting=not task.input_bytes)
         if task.input_bytes:
-            self._transfer(run, fetch, task.input_bytes, self._fetched)
+            self._transfer(run, fetch, task.input_bytes, self._on_fetched)
         else:
             self._compute(run)
         return True
 
-    def drop(self, runs: Iterable[Run]) -> None:
-        for run in runs:
+    def drop(self, grants: Iterable[GrantId]) -> None:
+        for grant in grants:
+            run = self.running.pop(grant)
             for activity in (run.job, run.timer, run.transfer):
                 if activity is not None:
                     activity.cancel()
             self._stop_computing(run)
-            del self.running[run.grant.id]
-            self._note("dropped", run)
+            self._record("dropped", run)
 
-    def pause(self, paused: bool) -> None:
-        """The runtime stops jobs by itself, but not tasks of a fixed duration."""
+    def set_paused(self, paused: bool) -> None:
+        """The runtime pauses jobs by itself, but not the timers of `task_time`."""
         if paused == self._paused:
             return
-        self._count()
+        self._count_usage()
         self._paused = paused
         for run in self._computing.values() if self._settings.task_time else ():
             if paused and run.timer is not None:
                 run.left_s = run.ends_s - self._worker.now
                 run.timer.cancel()
             elif not paused:
-                self._wait(run, run.left_s)
+                self._start_timer(run, run.left_s)
 
-    def account(self) -> None:
-        """Records the core-seconds on and busy since the last call, for the dashboard."""
-        self._count()
+    def record_usage(self) -> None:
+        """Records the core-seconds on offer and in use since the last call, for the dashboard."""
+        self._count_usage()
         if self._on_s:
             self._worker.record("on_core_s", self._on_s * self._worker.cores)
         if self._busy_s:
             self._worker.record("busy_core_s", self._busy_s)
         self._on_s = self._busy_s = 0.0
 
-    def _count(self) -> None:
+    def _count_usage(self) -> None:
         now = self._worker.now
         if not self._paused:
-            # It counts at least once a beat, so anything beyond that is a jump of its clock.
+            # This runs at least once a beat, so any longer gap is a jump of the host's clock.
             passed_s = min(max(0.0, now - self._counted_s), self._settings.beat)
             self._on_s += passed_s
             if self._computing:
                 self._busy_s += passed_s * min(len(self._computing), self._worker.cores)
         self._counted_s = now
 
-    def _level(self, price: int) -> int | None:
-        """The best class that the price pays for and that has room."""
+    def _class_for(self, price: int) -> int | None:
+        """The best service class that the price pays for and that has room."""
         classes = self._settings.qos
         if classes is None:
             return 0
-        taken = Counter(run.level for run in self.running.values())
+        taken = Counter(run.service_class for run in self.running.values())
         best = sum(price < to_micro(threshold) for threshold in classes.thresholds)
         return next((k for k, limit in enumerate(classes.limits) if k >= best and taken[k] != limit), None)
 
-    def _fetched(self, run: Run) -> None:
-        self._note("fetched", run, starting=True)
+    def _on_fetched(self, run: TaskRun) -> None:
+        self._record("fetched", run, starting=True)
         self._compute(run)
 
-    def _compute(self, run: Run) -> None:
-        self._count()
+    def _compute(self, run: TaskRun) -> None:
+        self._count_usage()
         self._computing[run.grant.id] = run
         if self._settings.task_time is None:
-            self._work(run, run.task.flop * self._slowdown, 1.0)
+            self._start_job(run, run.task.flop * self._slowdown, 1.0)
             self._share_by_class()
         elif self._paused:
             run.left_s = self._settings.task_time
         else:
-            self._wait(run, self._settings.task_time)
+            self._start_timer(run, self._settings.task_time)
 
-    def _wait(self, run: Run, seconds: float) -> None:
+    def _start_timer(self, run: TaskRun, seconds: float) -> None:
         run.ends_s = self._worker.now + seconds
-        run.timer = self._worker.at(run.ends_s, lambda: self._computed(run))
+        run.timer = self._worker.at(run.ends_s, lambda: self._on_computed(run))
 
-    def _work(self, run: Run, flop: float, weight: float) -> None:
+    def _start_job(self, run: TaskRun, flop: float, weight: float) -> None:
         run.job = job = self._worker.start(flop, weight=weight)
-        job.on_done(lambda: self._computed(run) if run.job is job else None)
+        job.on_done(lambda: self._on_computed(run) if run.job is job else None)
 
     def _share_by_class(self) -> None:
-        """A job's weight is fixed, so each is started anew with what it has left. Together they weigh as before."""
+        """A job's weight is fixed, so each job is restarted with its remaining work. Their total weight is kept."""
         if self._settings.qos is None:
             return
         shares = self._settings.qos.shares
-        counts = Counter(run.level for run in self._computing.values())
-        unit = len(self._computing) / math.fsum(shares[level] for level in counts) if counts else 0.0
+        counts = Counter(run.service_class for run in self._computing.values())
+        unit = len(self._computing) / math.fsum(shares[service_class] for service_class in counts) if counts else 0.0
         for run in self._computing.values():
             if run.job is not None and not run.job.done:
                 flop = run.job.remaining
                 run.job.cancel()
-                self._work(run, flop, unit * shares[run.level] / counts[run.level])
+                self._start_job(run, flop, unit * shares[run.service_class] / counts[run.service_class])
 
-    def _stop_computing(self, run: Run) -> None:
-        self._count()
+    def _stop_computing(self, run: TaskRun) -> None:
+        self._count_usage()
         run.job = run.timer = None
         if self._computing.pop(run.grant.id, None):
             self._share_by_class()
 
-    def _computed(self, run: Run) -> None:
+    def _on_computed(self, run: TaskRun) -> None:
         self._stop_computing(run)
         if run.task.output_bytes:
-            self._note("computed", run)
+            self._record("computed", run)
             self._transfer(run, deliver, run.task.output_bytes, self._finish)
         else:
             self._finish(run)
 
-    def _finish(self, run: Run) -> None:
+    def _finish(self, run: TaskRun) -> None:
         del self.running[run.grant.id]
-        self._note("done", run)
-        self._done(run.grant)
+        self._record("done", run)
+        self._on_done(run.grant)
 
     def _transfer(
-        self, run: Run, move: Callable[..., Awaitable[None]], size: float, then: Callable[[Run], None]
+        self, run: TaskRun, move: Callable[..., Awaitable[None]], size: float, then: Callable[[TaskRun], None]
     ) -> None:
         async def transfer() -> None:
             await move(self._worker, self._worker.gateway, size, self._settings.resend)
@@ -177,8 +177,8 @@ class Execution:
 
         run.transfer = asyncio.create_task(transfer())
 
-    def _note(self, event: str, run: Run, starting: bool = False) -> None:
-        """A run that is `starting` is about to compute."""
+    def _record(self, event: str, run: TaskRun, starting: bool = False) -> None:
+        """Adds a row to `raap_tasks`. A run that is `starting` is about to compute, and counts as computing."""
         grant = run.grant
         self._worker.row(
             "raap_tasks",
@@ -189,7 +189,7 @@ class Execution:
             generation=grant.generation,
             group=grant.id[0],
             running=len(self.running),
-            initial_price=self._price,
+            initial_price=self.price,
             computing=len(self._computing) + starting,
             incarnation=self._worker.incarnation,
         )

@@ -1,137 +1,178 @@
-"""A volunteer's part as a worker: it joins a group, runs what it is given, and reports by heartbeat."""
+"""The worker agent: it joins a group, runs the tasks that it is granted, and sends its coordinator heartbeats."""
 
 from __future__ import annotations
 
 import zlib
 
-from gridloom.coordinator.agent import JoinAgent
+from gridloom.coordinator.allocation.prices import cpu_score, initial_price
 from gridloom.coordinator.ended_applications import EndedApplications
-from gridloom.coordinator.messages.common import NO_COORDINATOR, NOBODY, CoordinatorId, Grant, GrantId
+from gridloom.coordinator.messages.common import NO_COORDINATOR, NOBODY, CoordinatorId, Grant, GrantId, WrongView
 from gridloom.coordinator.messages.membership import Join, Where
-from gridloom.coordinator.messages.tasks import Beat, BeatOk, Leave, Refused, Result, Start, Started
-from gridloom.coordinator.worker.executor import Execution
+from gridloom.coordinator.messages.tasks import Beat, BeatOk, DoneAck, Drop, Leave, Refused, Result, Start, Started
+from gridloom.coordinator.mother.host import MotherHost
+from gridloom.coordinator.worker.benchmark import measure_scores
+from gridloom.coordinator.worker.executor import Executor
+from gridloom.model.units import REFERENCE_SPEED
+from gridloom.protocol.agent import handles
 
-UNANSWERED_BEATS = 4
+MAX_UNANSWERED_BEATS = 4
+"""After more than this many, the worker asks the gateway who its coordinator is."""
 
 
-class Worker:
-    def __init__(self, agent: JoinAgent, price: float, slowdown: float) -> None:
-        self.price = price
-        self.coordinator = NO_COORDINATOR
-        self.away = False
-        self.execution = Execution(agent, price, slowdown, self._done)
-        self._agent = agent
-        self._name = agent.index, agent.incarnation
+class Worker(MotherHost):
+    """Its `params` hold its initial `price` and its `cpu` score. If they are None, it measures them first."""
+
+    _executor: Executor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.started = False
+        """Whether it has its price and executor. Messages that come before that were meant for an earlier life."""
+        self._id = self.index, self.incarnation
+        self._paused = False
+        self._coordinator = NO_COORDINATOR
         self._finished: dict[GrantId, Result] = {}
-        self._answers: dict[int, dict[GrantId, bool]] = {}
-        """By application, whether each grant was started, so that none runs twice."""
+        self._accepted: dict[int, dict[GrantId, bool]] = {}
+        """By application, whether each grant was started or refused, so that a repeated `Start` runs nothing twice."""
         self._ended = EndedApplications()
         self._beats = 0
         self._unanswered = 0
-        self._beat_due = False
-        agent.every(agent.settings.beat, self._tick, agent.random.random() * agent.settings.beat)
+        self._beat_scheduled = False
 
-    def ask(self) -> None:
-        """Asks the gateway for its group."""
-        if not self.away:
-            group, who = self.coordinator.group, (*self._name, self.price)
-            self._agent.send(self._agent.gateway, Join(*who) if group == NOBODY else Where(*who, group))
+    async def run(self) -> None:
+        price, cpu = self.params["price"], self.params["cpu"]
+        if price is None:
+            began_s = self.now
+            scores = await measure_scores(self)
+            if began_s < self.setup.applications[0].bag.arrival_s < self.now:
+                self.record_event("benchmark_late")
+            price, cpu = initial_price(scores), cpu_score(scores)
+        slowdown = self.speed / (cpu * REFERENCE_SPEED) if self.settings.speed == "price" else 1.0
+        self.record_event("started", value=price)
+        self._executor = Executor(self, price, slowdown, self._on_task_done)
+        self._executor.set_paused(self._paused)
+        self.started = True
+        self.every(self.settings.beat, self._tick, self.random.random() * self.settings.beat)
+        self._ask_gateway()
 
-    def assign(self, coordinator: CoordinatorId) -> None:
+    def on_pause(self, kind: str) -> None:
+        if self.started and not self._paused:
+            self._leave()
+            self._executor.set_paused(True)
+        self._paused = True
+
+    def on_resume(self) -> None:
+        """With tasks waiting it returns to its group. With none it joins afresh."""
+        super().on_resume()
+        self._paused = False
+        if self.started:
+            self._executor.set_paused(False)
+            if not self._executor.running:
+                self._coordinator = NO_COORDINATOR
+            self._ask_gateway()
+            self._beat()
+
+    def on_end(self) -> None:
+        if self.started:
+            self._executor.record_usage()
+
+    def load(self) -> float | None:
+        """Its running tasks divided by its initial price, or None while it is not working."""
+        return len(self._executor.running) / self._executor.price if self.started and not self._paused else None
+
+    def report_to(self, coordinator: CoordinatorId) -> None:
+        """Follows an assignment from the gateway."""
         if coordinator.group == NOBODY:
-            self.ask()
-        elif coordinator != self.coordinator:
-            if coordinator.group != self.coordinator.group:
+            self._ask_gateway()
+        elif coordinator != self._coordinator:
+            if coordinator.group != self._coordinator.group:
                 self._leave()
-            self.coordinator = coordinator
+            self._coordinator = coordinator
             self._unanswered = 0
             self._beat()
 
-    def step_out(self) -> None:
-        """Its tasks wait. With any, it will return to the same group; with none, it will join afresh."""
-        if not self.away:
-            self._leave()
-        self.away = True
-        self.execution.pause(True)
-
-    def step_in(self) -> None:
-        self.away = False
-        self.execution.pause(False)
-        if not self.execution.running:
-            self.coordinator = NO_COORDINATOR
-        self.ask()
-        self._beat()
-
-    def beat_ok(self, answer: BeatOk) -> None:
-        if answer.group == self.coordinator.group and answer.epoch == self.coordinator.epoch:
+    @handles(BeatOk)
+    def on_beat_ok(self, answer: BeatOk, sender: str) -> None:
+        if answer.group == self._coordinator.group and answer.epoch == self._coordinator.epoch:
             self._unanswered = 0
-        if self._ended.advance_to(answer.ended_below):
-            for application in [application for application in self._answers if application < answer.ended_below]:
-                self.drop(application)
+        if self.started and self._ended.advance_to(answer.ended_below):
+            for application in [application for application in self._accepted if application < answer.ended_below]:
+                self._drop(application)
 
-    def start(self, start: Start, sender: str) -> None:
+    @handles(Start)
+    def on_start(self, start: Start, sender: str) -> None:
         grant = start.grant
         group, epoch, _ = grant.id
-        if group == self.coordinator.group and epoch < self.coordinator.epoch:
+        if not self.started or (group == self._coordinator.group and epoch < self._coordinator.epoch):
             return
-        started = False
-        if grant.application not in self._ended and start.incarnation == self._name[1]:
-            answers = self._answers.setdefault(grant.application, {})
-            if grant.id not in answers:
-                answers[grant.id] = group == self.coordinator.group and self.execution.start(grant)
-                if not answers[grant.id]:
-                    self._agent.record("refusals", 1)
-            started = answers[grant.id]
-        self._agent.send(sender, Started(group, grant.id) if started else Refused(group, grant))
+        runs = False
+        if grant.application not in self._ended and start.incarnation == self.incarnation:
+            accepted = self._accepted.setdefault(grant.application, {})
+            if grant.id not in accepted:
+                accepted[grant.id] = group == self._coordinator.group and self._executor.start(grant)
+                if not accepted[grant.id]:
+                    self.record("refusals", 1)
+            runs = accepted[grant.id]
+        self.send(sender, Started(group, grant.id) if runs else Refused(group, grant))
 
-    def acknowledge(self, grant: GrantId) -> None:
-        self._finished.pop(grant, None)
+    @handles(DoneAck)
+    def on_done_ack(self, message: DoneAck, sender: str) -> None:
+        self._finished.pop(message.grant, None)
 
-    def drop(self, application: int) -> None:
+    @handles(Drop)
+    def on_drop(self, message: Drop, sender: str) -> None:
+        if self.started:
+            self._drop(message.application)
+
+    @handles(WrongView)
+    def on_wrong_view(self, message: WrongView, sender: str) -> None:
+        super().on_wrong_view(message, sender)
+        if message.group == self._coordinator.group:
+            self._ask_gateway()
+
+    def _ask_gateway(self) -> None:
+        """Asks for a group or, if it has one, for that group's current coordinator."""
+        if not self._paused:
+            group, identity = self._coordinator.group, (*self._id, self._executor.price)
+            self.send(self.gateway, Join(*identity) if group == NOBODY else Where(*identity, group))
+
+    def _drop(self, application: int) -> None:
         self._ended.add(application)
-        grants = self._answers.pop(application, {})
+        grants = self._accepted.pop(application, {})
         for grant in grants:
             self._finished.pop(grant, None)
-        running = self.execution.running
-        if runs := [running[grant] for grant in grants if grant in running]:
-            self.execution.drop(runs)
+        if running := [grant for grant in grants if grant in self._executor.running]:
+            self._executor.drop(running)
             self._beat_soon()
 
     def _tick(self) -> None:
-        self.execution.account()
+        self._executor.record_usage()
         self._unanswered += 1
-        if self._unanswered > UNANSWERED_BEATS or self.coordinator.worker == NOBODY:
-            self.ask()
+        if self._unanswered > MAX_UNANSWERED_BEATS or self._coordinator.worker == NOBODY:
+            self._ask_gateway()
         self._beat()
 
-    def _done(self, grant: Grant) -> None:
+    def _on_task_done(self, grant: Grant) -> None:
         digest = zlib.crc32(b"%d %d" % (grant.application, grant.slot))
-        self._finished[grant.id] = Result(grant, digest, self._agent.now <= grant.due_s)
+        self._finished[grant.id] = Result(grant, digest, self.now <= grant.due_s)
         self._beat_soon()
 
     def _beat_soon(self) -> None:
         """Tasks that end at one instant share a beat."""
-        if not self._beat_due:
-            self._beat_due = True
-            self._agent.at(self._agent.now, self._beat)
+        if not self._beat_scheduled:
+            self._beat_scheduled = True
+            self.at(self.now, self._beat)
 
     def _beat(self) -> None:
-        self._beat_due = False
-        coordinator = self.coordinator
-        if coordinator.worker != NOBODY and not self.away:
+        self._beat_scheduled = False
+        coordinator, executor = self._coordinator, self._executor
+        if coordinator.worker != NOBODY and not self._paused:
             self._beats += 1
-            running = tuple([run.grant for run in self.execution.running.values()])
-            finished = tuple(self._finished.values())
-            worker, incarnation = self._name
-            beat = Beat(
-                coordinator.group, worker, incarnation, self._beats, self.price, running, finished, self._ended.below
-            )
-            self._agent.send(self._agent.workers[coordinator.worker], beat)
+            tasks = tuple([run.grant for run in executor.running.values()]), tuple(self._finished.values())
+            beat = Beat(coordinator.group, *self._id, self._beats, executor.price, *tasks, self._ended.below)
+            self.send(self.workers[coordinator.worker], beat)
 
     def _leave(self) -> None:
-        coordinator = self.coordinator
-        if coordinator.worker != NOBODY:
+        if self._coordinator.worker != NOBODY:
             self._beats += 1
-            self._agent.send(
-                self._agent.workers[coordinator.worker], Leave(coordinator.group, *self._name, self._beats)
-            )
+            self.send(self.workers[self._coordinator.worker], Leave(self._coordinator.group, *self._id, self._beats))

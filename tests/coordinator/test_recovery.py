@@ -157,7 +157,12 @@ def test_without_the_ledgers_check_of_each_slot_the_campaign_fails(monkeypatch, 
     [
         (ledger.Ledger, "can_afford", lambda *_: True, "client:app is negative"),
         (ledger.Ledger, "reward", lambda self, *_: self._store.update({"balance/x": 5}), "changed by 5 micro-credits"),
-        (price_table.Table, "free", lambda *_: None, "booked after it was settled.*after every application has ended"),
+        (
+            price_table.PriceTable,
+            "free",
+            lambda *_: None,
+            "booked after it was settled.*after every application has ended",
+        ),
         (executor, "task_cap", lambda price: 99, "tasks at once, above its price"),
     ],
 )
