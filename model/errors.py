@@ -1,4 +1,4 @@
-"""The error for input that the user can mend, and the wording of errors."""
+"""`InputError`, and helpers that word error messages."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class InputError(ValueError):
 
 
 def shortened(text: str) -> str:
-    """Without the middle of any very long word, and of the whole if that is very long. Errors quote their input."""
+    """Cuts the middle out of very long words and texts, since errors quote their input."""
     if len(text) > 2000:
         text = f"{text[:1000]}...{text[-500:]}"
     return re.sub(r"\S{400,}", lambda word: f"{word[0][:100]}...{word[0][-100:]}", text)

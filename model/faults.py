@@ -1,4 +1,4 @@
-"""Faults that a scenario injects. Hosts are given by their places in the run's list of hosts."""
+"""Faults that a scenario injects. Hosts are given by their indices in the run's list of hosts."""
 
 from __future__ import annotations
 

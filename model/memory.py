@@ -1,4 +1,4 @@
-"""The memory that a run takes, and that this machine has."""
+"""Estimates of the memory that a run needs, and this machine's memory limit."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ PLAIN_AGENT = Footprint(250)
 
 
 def memory_limit() -> tuple[float, str]:
-    """The bytes that this process may take, and what says so, as in "this machine has"."""
+    """The bytes that this process may take, and the words that name that limit, such as "this machine has"."""
     if sys.platform == "win32":
         import psutil
 

@@ -1,4 +1,4 @@
-"""Random streams that do not disturb one another."""
+"""Independent, seeded random streams."""
 
 from __future__ import annotations
 

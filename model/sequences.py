@@ -1,4 +1,4 @@
-"""Sequences with an item for each host that keep none: a million alike hosts take no more memory than one."""
+"""Lazy sequences with an item for each host, so that a million equal hosts take no more memory than one."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
-class _Column(Sequence[T]):
+class _LazySequence(Sequence[T]):
     def __init__(self, count: int) -> None:
         self._places = range(count)
 
@@ -26,7 +26,7 @@ class _Column(Sequence[T]):
         return len(self._places)
 
 
-class Repeated(_Column[T]):
+class Repeated(_LazySequence[T]):
     def __init__(self, value: T, count: int) -> None:
         super().__init__(count)
         self.value = value
@@ -38,8 +38,8 @@ class Repeated(_Column[T]):
         return repeat(self.value, len(self))
 
 
-class Mapped(_Column[T]):
-    """Like `map`, over columns of one length. An item is made anew each time that it is asked for."""
+class Mapped(_LazySequence[T]):
+    """Like `map`, over sequences of one length. An item is made anew each time that it is asked for."""
 
     def __init__(self, make: Callable[..., T], *columns: Sequence[Any]) -> None:
         super().__init__(len(columns[0]))
@@ -53,7 +53,7 @@ class Mapped(_Column[T]):
         return map(self._make, *self._columns)
 
 
-class Chained(_Column[T]):
+class Chained(_LazySequence[T]):
     def __init__(self, parts: Sequence[Sequence[T]]) -> None:
         self._parts = parts
         self._firsts = [0, *accumulate(map(len, parts))]

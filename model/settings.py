@@ -1,12 +1,12 @@
-"""Reading a table of a scenario into a typed record, with errors that name the key."""
+"""Reads a table of a scenario into a typed record, with errors that name the key."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache
-from types import MappingProxyType
-from typing import Annotated, Any, TypeVar, dataclass_transform, get_args
+from functools import cache, partial
+from types import MappingProxyType, UnionType
+from typing import Annotated, Any, TypeVar, Union, dataclass_transform, get_args, get_origin
 
 import msgspec
 
@@ -24,7 +24,10 @@ class Read(msgspec.Struct, frozen=True):
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(msgspec.field,))
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
-    """The keys of one table. Fields without a `Read` are validated by msgspec."""
+    """The keys of one table. A field without a `Read` is another `Settings`, or else is validated by msgspec.
+
+    A default that is a string is parsed like a value in the file, so that it can have a unit.
+    """
 
 
 S = TypeVar("S", bound=Settings)
@@ -36,10 +39,10 @@ def fold(key: str) -> str:
 
 
 def read_table(cls: type[S], table: object, elsewhere: Iterable[str] = ()) -> S:
-    """`elsewhere` are keys that another reader has taken out, and that a misspelt one may have meant."""
+    """`elsewhere` are keys that another reader has removed from the table. They are suggested for a misspelt key."""
     fields = keys_of(cls)
     values: dict[str, Any] = {}
-    # A newer format explains the keys that are not known.
+    # `format` is read first: if it is newer, that is the cause of any unknown key.
     for key, value in sorted(as_table(table).items(), key=lambda item: fold(item[0]) != "format"):
         with located(place=key):
             if fold(key) not in fields:
@@ -48,9 +51,12 @@ def read_table(cls: type[S], table: object, elsewhere: Iterable[str] = ()) -> S:
             if field.name in values:
                 raise InputError("the key is given twice, in different spellings", "Remove one.")
             values[field.name] = parse(value)
-    for key, (field, _) in fields.items():
+    for key, (field, parse) in fields.items():
         if field.required and field.name not in values:
             raise InputError("this key is required", "Add it.", place=key)
+        if isinstance(field.default, str) and field.name not in values:
+            with located(place=key):
+                values[field.name] = parse(field.default)
     return cls(**values)
 
 
@@ -68,7 +74,7 @@ def read_named(table: object, read: Callable[[str, Any], Any]) -> dict[str, Any]
 
 
 def without_effect(place: str, written: Iterable[str], *cases: tuple[str, bool, str]) -> Iterator[str]:
-    """A warning for each written key that does nothing. A case is some keys, whether they do nothing, and why."""
+    """A warning for each written key that has no effect. Each case is: keys, whether they have none, and why."""
     reasons = {key: why for keys, idle, why in reversed(cases) if idle for key in keys.split()}
     for key in written:
         if fold(key) in reasons:
@@ -176,6 +182,9 @@ def _parser(annotation: Any) -> Parse:
         for note in getattr(candidate, "__metadata__", ()):
             if isinstance(note, Read):
                 return note.parse
+    for candidate in get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,):
+        if get_origin(candidate) is None and isinstance(candidate, type) and issubclass(candidate, Settings):
+            return partial(read_table, candidate)
 
     def convert(value: object) -> Any:
         try:

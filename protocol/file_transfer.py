@@ -22,11 +22,11 @@ class Transfer(Message):
         return Transfer(self.reply_size, 0)
 
 
-async def fetch(agent: Agent, keeper: str, size: float, resend_s: float) -> None:
+async def fetch(agent: Agent, server: str, size: float, resend_s: float) -> None:
     if size:
-        await agent.request(keeper, Transfer(HEADER_BYTES, round(size)), resend=resend_s)
+        await agent.request(server, Transfer(HEADER_BYTES, round(size)), resend=resend_s)
 
 
-async def deliver(agent: Agent, keeper: str, size: float, resend_s: float) -> None:
+async def deliver(agent: Agent, server: str, size: float, resend_s: float) -> None:
     if size:
-        await agent.request(keeper, Transfer(round(size), HEADER_BYTES), resend=resend_s)
+        await agent.request(server, Transfer(round(size), HEADER_BYTES), resend=resend_s)

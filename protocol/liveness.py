@@ -1,4 +1,4 @@
-"""Who is alive, and who is in charge: failure detection, leases and epochs. None of it sends or waits."""
+"""Failure detection, leases, sequence numbers and fencing. None of it does I/O."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ K = TypeVar("K", bound=Hashable)
 
 
 class FailureDetector(Generic[K]):
-    """Takes a peer for dead after `dead_s` of silence. A look costs only the peers that it finds."""
+    """Declares a peer dead after `dead_s` without a heartbeat. A check takes time only for the dead peers."""
 
     def __init__(self, dead_s: float) -> None:
         self._dead_s = dead_s
@@ -21,7 +21,7 @@ class FailureDetector(Generic[K]):
         return peer in self._heard
 
     def heard(self, peer: K, now: float) -> None:
-        """Also starts the watch on a new peer."""
+        """Records a heartbeat. A new peer is watched from then on."""
         self._heard[peer] = now
         self._heard.move_to_end(peer)
 
@@ -29,7 +29,7 @@ class FailureDetector(Generic[K]):
         self._heard.pop(peer, None)
 
     def pardon(self, now: float) -> None:
-        """Starts every silence afresh, for a watcher that could not listen."""
+        """Restarts every peer's timeout, for use after a time in which this agent could not receive."""
         self._heard = OrderedDict.fromkeys(self._heard, now)
 
     def dead(self, now: float) -> list[K]:
@@ -63,27 +63,27 @@ class Lease:
 
 
 class SequenceNumbers:
-    """The incarnation and number of each peer's latest word, kept after it has left, so that no old word revives it."""
+    """The incarnation and number of each peer's latest message, by which old messages are recognised."""
 
     def __init__(self) -> None:
-        self._words: dict[int, tuple[int, int]] = {}
+        self._latest: dict[int, tuple[int, int]] = {}
 
     def is_news(self, peer: int, incarnation: int, number: int) -> bool:
-        """Asking counts as hearing it."""
-        if (incarnation, number) <= self._words.get(peer, (-1, 0)):
+        """Whether the message is newer than all before it. If so, it becomes the peer's latest."""
+        if (incarnation, number) <= self._latest.get(peer, (-1, 0)):
             return False
-        self._words[peer] = incarnation, number
+        self._latest[peer] = incarnation, number
         return True
 
 
 class EpochFence:
-    """The highest epoch seen of each office, which shuts out the office's earlier holders."""
+    """Fencing: the highest epoch seen for each role, so that messages from the role's earlier holders are rejected."""
 
     def __init__(self) -> None:
         self._highest: dict[int, int] = {}
 
-    def admits(self, office: int, epoch: int) -> bool:
-        if epoch < self._highest.get(office, 0):
+    def admits(self, role: int, epoch: int) -> bool:
+        if epoch < self._highest.get(role, 0):
             return False
-        self._highest[office] = epoch
+        self._highest[role] = epoch
         return True

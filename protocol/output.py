@@ -1,4 +1,4 @@
-"""What a runtime gives back. It is all plain data, so that a node in another process can send it."""
+"""What a runtime outputs. It is all plain data, so that a node in another process can send it."""
 
 from __future__ import annotations
 
@@ -50,12 +50,12 @@ class Totals(msgspec.Struct, tag=True):
 
 
 class Progress(msgspec.Struct, tag=True):
-    """How far one node has come, for whoever watches the run as it goes."""
+    """One node's progress, for the progress bar and Prometheus."""
 
     node: int
     time_s: float
     changed: list[Total]
-    """Since its last pulse."""
+    """Since its last `Progress`."""
     messages: int
     bytes: float
     lost: int
@@ -71,7 +71,7 @@ class Observation(msgspec.Struct, tag=True):
 
 
 class Traffic(msgspec.Struct, tag=True):
-    """Messages that a node has not yet told of."""
+    """A node's message counts since its last `Traffic`."""
 
     types: list[tuple[str, str, int, float]]
     """The sender's system and the name of a class, with the count and the bytes."""
@@ -131,7 +131,7 @@ class HostUse(msgspec.Struct, array_like=True):
 
 
 class NodeReport(msgspec.Struct, tag=True):
-    """One node's last word. A virtual run has one node."""
+    """One node's final figures. A virtual run has one node."""
 
     end_s: float
     messages: int
@@ -163,7 +163,7 @@ class RunEnd(msgspec.Struct):
 
 
 class RunListener(Protocol):
-    """The runtime's view of whoever started it."""
+    """Receives the output of a run, and can stop it."""
 
     def take(self, output: Output) -> None:
         """Receives rows, trace lines and samples as they come."""

@@ -29,7 +29,7 @@ class Placement(msgspec.Struct, frozen=True):
 
 
 class Observer(ABC):
-    """Looks at agents from outside, at common model times and at no cost in messages."""
+    """Samples agents from outside, at common model times and at no cost in messages."""
 
     system: str
     agents: Sequence[str]
@@ -39,7 +39,7 @@ class Observer(ABC):
 
     @abstractmethod
     def reduce(self, now: float, snapshots: Sequence[tuple[str, Any]]) -> Any:
-        """Boils one node's (address, snapshot) pairs down to plain data. Crashed agents are left out."""
+        """Reduces one node's (address, snapshot) pairs to plain data. Crashed agents are left out."""
 
     @abstractmethod
     def combine(self, parts: Sequence[Any]) -> Sequence[tuple[str, str, float]]:

@@ -1,17 +1,15 @@
-"""The two halves of a reliable exchange, for agents that must not wait: repeating a message, and its one answer."""
+"""Reliable messaging without `await`: the sender resends from an outbox, and the receiver caches its decisions."""
 
 from __future__ import annotations
 
 import math
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from gridloom.protocol.agent import Agent
+from gridloom.protocol.context import Timer
 from gridloom.protocol.message import Message
-
-if TYPE_CHECKING:
-    from gridloom.protocol.context import Timer
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
@@ -20,7 +18,7 @@ ANSWERS_KEPT = 16_384
 
 
 class Outbox(Generic[K]):
-    """Sends each message now and once a period, until it is withdrawn. Nothing leaves while `allowed` says no."""
+    """Sends each message now and once a period, until it is withdrawn. Nothing is sent while `allowed()` is false."""
 
     def __init__(self, agent: Agent, period_s: float, allowed: Callable[[], bool] | None = None) -> None:
         self._agent = agent
@@ -53,7 +51,7 @@ class Outbox(Generic[K]):
         send()
 
     def prolong(self, key: K) -> None:
-        """Counts its sends afresh, since its receiver is known to be at work on it."""
+        """Resets its count of sends, since its receiver is known to be working on it."""
         if key in self._sent:
             self._sent[key] = 0
 
@@ -71,7 +69,7 @@ class Outbox(Generic[K]):
 
 
 class DecisionCache(Generic[K, V]):
-    """What was decided for each of the latest requests, so that a duplicate decides nothing anew."""
+    """The decision for each of the latest requests, so that a duplicate gets the same one."""
 
     def __init__(self, keep: int = ANSWERS_KEPT) -> None:
         self._most = keep

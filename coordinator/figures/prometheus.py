@@ -38,7 +38,7 @@ METRICS = Metrics(
             "RaapOverloaded",
             f"{level('raap_overloaded', how='min')} == 1",
             "Every group is overloaded, so the gateway rejects applications.",
-            lasting_s=300,
+            for_s=300,
         ),
     ),
 )

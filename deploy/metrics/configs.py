@@ -56,7 +56,7 @@ def alert_rules(metrics_by_system: Mapping[str, Metrics]) -> str:
         for alert in metrics.alerts:
             query = alert.query.replace(ONE_RUN, 'run!=""').replace("$window", "1m")
             lines += [f"      - alert: {alert.name}", f"        expr: {json.dumps(query)}"]
-            lines += [f"        for: {alert.lasting_s}s", "        annotations:"]
+            lines += [f"        for: {alert.for_s}s", "        annotations:"]
             lines.append(f"          summary: {json.dumps(alert.text)}")
     return "\n".join(lines) + "\n"
 

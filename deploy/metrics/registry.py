@@ -48,7 +48,7 @@ class Registry:
         lines: Counter[str] = Counter()
         for name, labels, value in figures:
             for series in self._metrics[system].series:
-                if series.take == "figure" and series.source in ("*", name) and math.isfinite(value):
+                if series.statistic == "figure" and series.source in ("*", name) and math.isfinite(value):
                     key = self._key(system, series, name, labels)
                     lines[key[0]] += key not in values
                     if key in values or lines[key[0]] <= MAX_LINES:
@@ -65,14 +65,14 @@ class Registry:
     def _targets(self, total: Total) -> list[tuple[Key, bool]]:
         targets = []
         for series in self._metrics[total.system].series:
-            if series.take != "figure" and series.source in ("*", total.name):
+            if series.statistic != "figure" and series.source in ("*", total.name):
                 key = self._key(total.system, series, total.name, total.labels)
                 for most, kept in ((MAX_LINES, ("name",)), (2 * MAX_LINES, ())):
                     if key not in self._sums and self._lines[key[0]] >= most:
                         key = key[0], (*(pair for pair in key[1] if pair[0] in kept), ("overflow", "true"))
                 self._lines[key[0]] += key not in self._sums
                 self._sums.setdefault(key, 0.0)
-                targets.append((key, series.take == "count"))
+                targets.append((key, series.statistic == "count"))
         return targets
 
     def _key(self, system: str, series: Series, name: str, labels: Labels) -> Key:

@@ -64,9 +64,7 @@ def _series() -> Iterator[str]:
         yield f"## {metrics.title}"
         yield _table(section, metrics.series)
         if metrics.alerts:
-            rows = [
-                (f"`{alert.name}`", f"{alert.lasting_s} s", alert.text, f"`{alert.query}`") for alert in metrics.alerts
-            ]
+            rows = [(f"`{alert.name}`", f"{alert.for_s} s", alert.text, f"`{alert.query}`") for alert in metrics.alerts]
             yield table(("Alert", "After", "Meaning", "Fires while"), rows)
     yield "## A served project\n\n`gridloom serve` has BOINC's series, and these."
     yield _table("boinc", REAL_SERIES)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import json
 import math
+from functools import partial
 from typing import Any
 
 from gridloom.model.settings import Parse
@@ -42,6 +43,8 @@ _PLAIN = {str: "text", bool: "true or false"}
 
 def takes(parse: Parse) -> str:
     """Empty for a parser that is one key's own, whose docstring must say."""
+    if isinstance(parse, partial):
+        return "table"
     held = inspect.getclosurevars(parse).nonlocals
     match parse.__qualname__.partition(".")[0]:
         case "whole":

@@ -103,7 +103,7 @@ def metrics(project: Project) -> bytes:
     """The series of a simulated project, and a few more. Counters go on across restarts."""
     labels = (("project", project.file.name),)
     units, tasks = project.counts("units"), project.counts("tasks")
-    totals = {series.source: (0, 0.0) for series in METRICS.series if series.take != "figure"} | project.totals()
+    totals = {series.source: (0, 0.0) for series in METRICS.series if series.statistic != "figure"} | project.totals()
     figures = {
         "units_open": units["open"],
         "units_failed": units["failed"],

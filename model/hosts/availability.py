@@ -33,7 +33,7 @@ class Availability(msgspec.Struct, frozen=True):
             yield on_until, math.inf
 
     def interruptions(self, seed: int, host: str, outage: str) -> list[tuple[str, Iterator[Span]]]:
-        """The outages by their kind. That is the host's `outage`, unless the habit has kinds of its own."""
+        """The outages by their kind. That is the host's `outage`, unless this availability has kinds of its own."""
         return [(outage, self.outages(seed, host))]
 
 
@@ -47,14 +47,14 @@ class Intervals(Availability, frozen=True):
 
 
 class Stay(Availability, frozen=True):
-    """A host that joins late or leaves for good. In between it keeps its habit, or with none is always available."""
+    """A host that joins late or leaves for good. In between it follows another availability, or is always on."""
 
-    habit: Availability | None
+    availability: Availability | None
     joins_s: float
     leaves_s: float
 
     def periods(self, seed: int, host: str) -> Iterator[Span]:
-        for start, end in ((0.0, math.inf),) if self.habit is None else self.habit.periods(seed, host):
+        for start, end in ((0.0, math.inf),) if self.availability is None else self.availability.periods(seed, host):
             if start >= self.leaves_s:
                 return
             yield max(start, self.joins_s), min(end, self.leaves_s)
@@ -62,7 +62,7 @@ class Stay(Availability, frozen=True):
     def interruptions(self, seed: int, host: str, outage: str) -> list[tuple[str, Iterator[Span]]]:
         """Before it joins and after it leaves the host is off, even if its outages only suspend it."""
         away = Stay(None, self.joins_s, self.leaves_s).outages(seed, host)
-        own = [] if self.habit is None else self.habit.interruptions(seed, host, outage)
+        own = [] if self.availability is None else self.availability.interruptions(seed, host, outage)
         return [("crash" if outage == "crash" else "pause", away), *((kind, self._within(of)) for kind, of in own)]
 
     def _within(self, spans: Iterator[Span]) -> Iterator[Span]:

@@ -33,13 +33,13 @@ class Host(msgspec.Struct, frozen=True, gc=False):
     availability: Availability | None = None
     """None means always available."""
     outage: Interruption = "pause"
-    """What being unavailable is."""
+    """What happens to its agents while it is unavailable."""
     memory: float = math.inf
     """Bytes."""
 
 
 def hosts_from(names: Sequence[str], traits: Mapping[str, Sequence[Any]]) -> Sequence[Host]:
-    """From a column for any of the fields. Each host is made when it is asked for."""
+    """From a sequence of values for any of the fields. Each host is made when it is asked for."""
     defaults = msgspec.structs.asdict(Host(""))
     columns = [traits.get(key) or Repeated(value, len(names)) for key, value in defaults.items() if key != "name"]
     return Mapped(Host, names, *columns)

@@ -16,18 +16,18 @@ from gridloom.model.units import HOUR, REFERENCE_SPEED
 class Population(msgspec.Struct, frozen=True):
     speed: Distribution
     classes: tuple[tuple[int, Availability], ...]
-    """Each habit with its percentage of the hosts."""
+    """Each availability pattern with its percentage of the hosts."""
 
     def deal(self, count: int) -> list[Availability]:
-        """The habits of `count` hosts: in blocks, by exact proportion rather than by chance."""
+        """The availability of each of `count` hosts: in blocks, by exact proportion and not by chance."""
         ends = [(count * percent + 50) // 100 for percent in accumulate(percent for percent, _ in self.classes)]
         dealt: list[Availability] = []
-        for end, (_, habit) in zip(ends, self.classes, strict=True):
-            dealt += [habit] * (end - len(dealt))
+        for end, (_, availability) in zip(ends, self.classes, strict=True):
+            dealt += [availability] * (end - len(dealt))
         return dealt
 
 
-def _habit(on_shape: float, on_scale_h: float, off_mu: float, off_sigma: float) -> Availability:
+def _pattern(on_shape: float, on_scale_h: float, off_mu: float, off_sigma: float) -> Availability:
     on = Weibull(on_shape, on_scale_h * HOUR)
     off = LogNormal(math.exp(off_mu) * HOUR, off_sigma)
     return Alternating(Clamped(on, 60.0, math.inf), Clamped(off, 60.0, math.inf))
@@ -43,8 +43,8 @@ _MIXES = (
 
 POPULATIONS = {
     "calibrated": Population(
-        _SPEED, ((32, _habit(0.5, 10.0, -0.5, 1.5)), (48, _habit(0.6, 1.7, -1.0, 1.5)), (20, Intervals(())))
+        _SPEED, ((32, _pattern(0.5, 10.0, -0.5, 1.5)), (48, _pattern(0.6, 1.7, -1.0, 1.5)), (20, Intervals(())))
     ),
-    "seti-pooled": Population(_SPEED, ((100, _habit(0.393, 2.964, -0.586, 2.844)),)),
+    "seti-pooled": Population(_SPEED, ((100, _pattern(0.393, 2.964, -0.586, 2.844)),)),
     **{name: Population(Constant(REFERENCE_SPEED), tuple(zip(mix, CLASS_HABITS, strict=True))) for name, mix in _MIXES},
 }

@@ -49,15 +49,15 @@ class Windows(Availability, frozen=True):
         return ((start, end) for start, end in spans if end > start)
 
     def _history(self, seed: int, host: str) -> Iterator[tuple[str, float, float]]:
-        habit, random = self.habit(seed, host), stream(seed, "availability", host)
-        in_window = random.random() < habit.window_s / (habit.window_s + MEAN_GAP_S)
-        closed, opens = 0.0, -habit.window_s * random.random() if in_window else random.expovariate(1 / MEAN_GAP_S)
+        means, random = self.habit(seed, host), stream(seed, "availability", host)
+        in_window = random.random() < means.window_s / (means.window_s + MEAN_GAP_S)
+        closed, opens = 0.0, -means.window_s * random.random() if in_window else random.expovariate(1 / MEAN_GAP_S)
         while True:
             yield "pause", closed, opens
-            now, closed = opens, opens + habit.window_s
+            now, closed = opens, opens + means.window_s
             while now < closed:
-                stops = min(closed, now + random.expovariate(1 / habit.up_s))
-                resumes = min(closed, stops + random.expovariate(1 / habit.recovery_s))
+                stops = min(closed, now + random.expovariate(1 / means.up_s))
+                resumes = min(closed, stops + random.expovariate(1 / means.recovery_s))
                 yield "on", now, stops
                 yield "crash" if random.random() < CRASH_SHARE else "suspend", stops, resumes
                 now = resumes

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     Distances = tuple[NDArray[Any], NDArray[Any]]
-    """For each target, the number of links on the way there and their latency."""
+    """For each target, the number of links on the path there and their latency."""
 
 
 class BackboneLink(NamedTuple):
@@ -39,7 +39,7 @@ class Backbone(ABC):
 
     @abstractmethod
     def links(self, source: int, target: int) -> list[Link]:
-        """The way between two different sites. The way back passes the same sites."""
+        """The path between two different sites. The path back passes the same sites."""
 
     @abstractmethod
     def distances(self, source: int) -> Distances: ...
@@ -90,8 +90,8 @@ class Clique(_Even):
 
 class Ring(_Even):
     @cached_property
-    def _ways(self) -> list[list[Link]]:
-        """Twice round in each direction, so that any way is one slice."""
+    def _paths(self) -> list[list[Link]]:
+        """Twice round in each direction, so that any path is one slice."""
         rounds = [*range(self.size), 0], [0, *range(self.size - 1, -1, -1)]
         return [
             2 * [Link(self._link_name(a, b), self._bandwidth, self._latency) for a, b in pairwise(sites)]
@@ -101,9 +101,9 @@ class Ring(_Even):
     def links(self, source: int, target: int) -> list[Link]:
         ahead, behind = (target - source) % self.size, (source - target) % self.size
         if ahead < behind or (ahead == behind and source < target):
-            return self._ways[0][source : source + ahead]
+            return self._paths[0][source : source + ahead]
         start = -source % self.size
-        return self._ways[1][start : start + behind]
+        return self._paths[1][start : start + behind]
 
     def distances(self, source: int) -> Distances:
         import numpy

@@ -38,7 +38,7 @@ class RouteProfiles:
     def is_off_between(self, start: float, end: float) -> bool:
         """Like a host's outage, a link's begins after all else at its instant and ends before all else."""
         for profile in self._states:
-            for since, _, value in _spells(profile, start):
+            for since, _, value in _steps_after(profile, start):
                 if since >= end:
                     break
                 if not value:
@@ -50,11 +50,11 @@ class RouteProfiles:
 
 def step_at(profile: Profile, time: float) -> tuple[float, float]:
     """The value at a time, and until when it holds."""
-    _, until, value = next(_spells(profile, time))
+    _, until, value = next(_steps_after(profile, time))
     return value, until
 
 
-def _spells(profile: Profile, time: float) -> Iterator[tuple[float, float, float]]:
+def _steps_after(profile: Profile, time: float) -> Iterator[tuple[float, float, float]]:
     """The (start, end, value) of each step of positive length that ends after `time`."""
     times, period, size = profile.times, profile.period, len(profile.times)
 

@@ -36,7 +36,7 @@ class PathTrees:
     def _search(self, root: int) -> list[int]:
         """Dijkstra's algorithm, one ring of nodes at a time.
 
-        The search in `paths` keeps dicts, so as to touch few nodes. For a whole tree that is much slower.
+        The search in `shortest_paths.py` keeps dicts, so as to touch few nodes. For a whole tree that is much slower.
         """
         parents = [-1] * len(self._costs)
         best = [-1] * len(self._costs)

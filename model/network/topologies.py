@@ -32,7 +32,7 @@ class SiteNetwork(Network):
 def exponential_trunks(
     size: int, mean_ends: float, bandwidth: float, latency: float, random: Random
 ) -> list[BackboneLink]:
-    """Each router draws its number of link ends, and all ends are paired at random. Islands then join the mainland."""
+    """Each router draws its degree, and link ends are paired at random. Small components then join the largest."""
     import networkx
 
     ends = [site for site in range(size) for _ in range(min(size - 1, math.ceil(random.expovariate(1 / mean_ends))))]

@@ -1,6 +1,6 @@
 """Routing through nested zones, by SimGrid's rules.
 
-A zone knows the way between its own members: hosts, routers and inner zones. A way into or out of an inner zone
+A zone knows the path between its own members: hosts, routers and inner zones. A path into or out of an inner zone
 ends at a gateway there, and the inner zone finds the rest.
 """
 
@@ -46,8 +46,8 @@ class Leg(NamedTuple):
     extra_latency: float = 0.0
 
 
-class _NoWay(Exception):
-    """Carries the zone that lacks a way, and the two members that it cannot join."""
+class _NoRoute(Exception):
+    """Carries the zone that lacks a path, and the two members that it cannot join."""
 
 
 class Zone(Point):
@@ -63,11 +63,11 @@ class Zone(Point):
         """Where it is defined, for messages."""
 
     def declare(self, source: Point, target: Point, leg: Leg) -> None:
-        """Sets the way, in one direction, from one member to another."""
+        """Sets the path, in one direction, from one member to another."""
         raise InputError(f"the zone '{self.name}' takes no routes", "Give it Full, Floyd or Dijkstra routing.")
 
     def legs(self, source: Point, target: Point) -> list[Leg] | None:
-        """The way from one member to another, if there is one."""
+        """The path from one member to another, if there is one."""
         return [Leg(source, target, [self.loopback])] if source is target else None
 
 
@@ -106,7 +106,7 @@ class FullZone(Zone):
 
 
 class PathZone(FullZone):
-    """Declared routes are chained into the way with the fewest links."""
+    """Declared routes are chained into the path with the fewest links."""
 
     remedy = "Add routes that connect those two, in this direction."
 
@@ -150,7 +150,7 @@ class Spoke(NamedTuple):
 
 
 class StarZone(Zone):
-    """A way goes up the source's spoke and down the target's, and crosses no link twice.
+    """A path goes up the source's spoke and down the target's, and crosses no link twice.
 
     A member without a spoke, such as a cluster's router, is at the centre.
     """
@@ -194,7 +194,7 @@ def find_route(source: Point, target: Point, file: str = "") -> Route:
     links: list[Link] = []
     try:
         extra_latency = _walk(source, target, links)
-    except _NoWay as gap:
+    except _NoRoute as gap:
         zone, a, b = gap.args
         problem = f"the zone '{zone.name}' has none from '{a.name}' to '{b.name}'"
         raise InputError(
@@ -213,7 +213,7 @@ def _walk(source: Point, target: Point, links: list[Link]) -> float:
     assert a.zone is not None
     legs = a.zone.legs(a, b)
     if legs is None:
-        raise _NoWay(a.zone, a, b)
+        raise _NoRoute(a.zone, a, b)
     extra_latency, at = 0.0, source
     for leg in legs:
         if at is not leg.start:

@@ -22,7 +22,7 @@ class Series(msgspec.Struct, frozen=True):
     help: str
     source: str
     """The name of a record, of an observer's figure or of a reading. `*` is any, with its name in the label `name`."""
-    take: Literal["sum", "count", "figure"] = "figure"
+    statistic: Literal["sum", "count", "figure"] = "figure"
     """The running sum or count of a record, or else the latest figure or reading."""
     labels: Sequence[str] | None = ()
     """The labels to keep; values are summed over the others. None keeps all that do not name a host or an agent."""
@@ -40,7 +40,7 @@ class Alert(msgspec.Struct, frozen=True):
     query: str
     """It fires while this has a result."""
     text: str
-    lasting_s: int = 60
+    for_s: int = 60
     """In wall seconds."""
 
 
