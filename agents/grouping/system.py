@@ -8,15 +8,15 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from gridloom.agents.grouping.figures import FIGURES, Figures
+from gridloom.agents.grouping.figures.plots import plots
+from gridloom.agents.grouping.figures.series import Classes
+from gridloom.agents.grouping.figures.summary import FIGURES, Figures
 from gridloom.agents.grouping.measures import classify, true_habit
 from gridloom.agents.grouping.metrics import METRICS
-from gridloom.agents.grouping.observer import Classes
-from gridloom.agents.grouping.plots import plots
-from gridloom.agents.grouping.server import Server
+from gridloom.agents.grouping.server.agent import Server
 from gridloom.agents.grouping.settings import GroupingSettings, VolunteerSettings, read_settings
 from gridloom.agents.grouping.setup import SECTION, SERVERS, VOLUNTEERS, Setup
-from gridloom.agents.grouping.volunteer import Volunteer
+from gridloom.agents.grouping.volunteer.agent import Volunteer
 from gridloom.model.errors import InputError, located
 from gridloom.model.hosts.windows import WindowMeans
 from gridloom.model.memory import Footprint

@@ -3,8 +3,8 @@
 import pytest
 
 import gridloom
-from gridloom.agents.grouping import bench
-from gridloom.agents.grouping.accounting import Accounting
+from gridloom.agents.grouping.figures.accounting import Accounting
+from gridloom.agents.grouping.volunteer import executor
 from gridloom.protocol.figures.means import Violations
 
 KINDS = ("useful", "lost", "redundant", "test", "open")
@@ -65,8 +65,8 @@ def test_a_crash_loses_the_progress_of_earlier_holders_too():
 
 
 def test_computing_that_is_reported_twice_fails_the_run(monkeypatch):
-    progress = bench.Bench.progress
-    monkeypatch.setattr(bench.Bench, "progress", lambda self: 2 * progress(self))
+    progress = executor.Bench.progress
+    monkeypatch.setattr(executor.Bench, "progress", lambda self: 2 * progress(self))
     with pytest.raises(gridloom.RunFailed, match="the volunteers account for"):
         run(1, 50)
 

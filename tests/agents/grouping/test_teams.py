@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import gridloom
-from gridloom.agents.grouping import loans
+from gridloom.agents.grouping.server import task_table
 
 CAMPAIGN = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "campaign.py"))
 DECLARED = {
@@ -290,7 +290,7 @@ def test_a_group_overrides_a_key_however_the_section_spells_it():
 
 
 def test_a_server_that_forgets_what_it_accepted_fails_the_run(monkeypatch):
-    monkeypatch.setattr(loans.Loans, "close", lambda self, task, accepted: None)
+    monkeypatch.setattr(task_table.Loans, "close", lambda self, task, accepted: None)
     with pytest.raises(gridloom.RunFailed, match=r"task . was accepted twice"):
         team("aa", {"duplicate": 1}, tasks=2, duration=110)
     with pytest.raises(gridloom.RunFailed, match="of 1 tasks, the server has 0 accepted"):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gridloom.agents.grouping.deputy import Deputy
+from gridloom.agents.grouping.deputy.scheduler import Deputy
 from gridloom.agents.grouping.messages import Appoint, Deposed, Resign, ToTeam
 from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.agent import handles

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from gridloom.agents.grouping.measures import trust
 from gridloom.agents.grouping.redundancy import copies_needed, votes_needed
-from gridloom.agents.grouping.roster import Roster, Team
+from gridloom.agents.grouping.server.registry import Roster, Team
 from gridloom.agents.grouping.setup import Setup
 
 

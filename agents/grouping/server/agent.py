@@ -7,13 +7,13 @@ from bisect import bisect_right
 from functools import partial
 
 from gridloom.agents.grouping import messages as m
-from gridloom.agents.grouping.deputy_host import DeputyHost
-from gridloom.agents.grouping.loans import Loans
+from gridloom.agents.grouping.deputy.host import DeputyHost
 from gridloom.agents.grouping.measures import credibility, trust
 from gridloom.agents.grouping.redundancy import UNDECIDED, independent, verdict
-from gridloom.agents.grouping.roster import Roster, Team
-from gridloom.agents.grouping.sizing import Sizing
-from gridloom.agents.grouping.staffing import Staffing
+from gridloom.agents.grouping.server.appointments import Staffing
+from gridloom.agents.grouping.server.registry import Roster, Team
+from gridloom.agents.grouping.server.sizing import Sizing
+from gridloom.agents.grouping.server.task_table import Loans
 from gridloom.model.workload import FiniteWorkload, Task
 from gridloom.protocol.agent import handles
 from gridloom.protocol.file_transfer import Transfer

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from itertools import islice
 
-from gridloom.agents.grouping.board import Board
-from gridloom.agents.grouping.crew import Crew
+from gridloom.agents.grouping.deputy.members import Crew
+from gridloom.agents.grouping.deputy.task_queue import Board
 from gridloom.agents.grouping.messages import (
     Batch,
     Commit,

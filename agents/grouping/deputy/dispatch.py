@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 
-from gridloom.agents.grouping.board import FRESH, MIGRATED, WAITING, Board
-from gridloom.agents.grouping.crew import Crew, Hand
+from gridloom.agents.grouping.deputy.members import Crew, Hand
+from gridloom.agents.grouping.deputy.task_queue import FRESH, MIGRATED, WAITING, Board
 from gridloom.agents.grouping.messages import Copy
 from gridloom.agents.grouping.settings import GroupingSettings
 

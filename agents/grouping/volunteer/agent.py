@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from gridloom.agents.grouping import messages as m
-from gridloom.agents.grouping.bench import Bench
-from gridloom.agents.grouping.deputy_host import DeputyHost
+from gridloom.agents.grouping.deputy.host import DeputyHost
 from gridloom.agents.grouping.measures import Diary
+from gridloom.agents.grouping.volunteer.executor import Bench
 from gridloom.protocol.agent import handles
 from gridloom.protocol.retries import DecisionCache
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 import msgspec
 
 from gridloom.agents.grouping.messages import NOBODY, SERVER, Appoint, Assign, Deposed, Register, Renew, Resign
-from gridloom.agents.grouping.roster import Member, Roster, Team
+from gridloom.agents.grouping.server.registry import Member, Roster, Team
 from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.liveness import FailureDetector
 

@@ -6,9 +6,9 @@ import math
 from collections.abc import Callable
 
 from gridloom.agents.grouping import messages as m
-from gridloom.agents.grouping.board import Board
-from gridloom.agents.grouping.liaison import Liaison
-from gridloom.agents.grouping.partners import Partners
+from gridloom.agents.grouping.deputy.lending import Partners
+from gridloom.agents.grouping.deputy.server_session import Liaison
+from gridloom.agents.grouping.deputy.task_queue import Board
 from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.liveness import FailureDetector
 

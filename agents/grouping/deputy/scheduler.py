@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from gridloom.agents.grouping import messages as m
-from gridloom.agents.grouping.board import MIGRATED, Board
-from gridloom.agents.grouping.crew import Crew, Hand
-from gridloom.agents.grouping.dispatch import Dispatch, Match
-from gridloom.agents.grouping.liaison import Liaison
-from gridloom.agents.grouping.oversight import Oversight
-from gridloom.agents.grouping.partners import Partners
+from gridloom.agents.grouping.deputy.copy_monitor import Oversight
+from gridloom.agents.grouping.deputy.dispatch import Dispatch, Match
+from gridloom.agents.grouping.deputy.lending import Partners
+from gridloom.agents.grouping.deputy.members import Crew, Hand
+from gridloom.agents.grouping.deputy.server_session import Liaison
+from gridloom.agents.grouping.deputy.task_queue import MIGRATED, Board
 from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.liveness import FailureDetector, SequenceNumbers
 from gridloom.protocol.retries import DecisionCache, Outbox

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from gridloom.agents.grouping.accounting import KINDS, Accounting
+from gridloom.agents.grouping.figures.accounting import KINDS, Accounting
 from gridloom.agents.grouping.setup import SECTION, Setup
 from gridloom.agents.workload.figures import NOT_ALONE, NOT_MEASURED, longer_run, unfinished_reason
 from gridloom.model.units import counted

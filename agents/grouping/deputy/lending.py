@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from gridloom.agents.grouping.board import MIGRATED, WAITING, Board
-from gridloom.agents.grouping.crew import Crew
+from gridloom.agents.grouping.deputy.members import Crew
+from gridloom.agents.grouping.deputy.task_queue import MIGRATED, WAITING, Board
 from gridloom.agents.grouping.messages import NOBODY, Copy, CopyId, Declined, Lend, Notice, Office
 from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.retries import Outbox

@@ -1,0 +1,1 @@
+"""The summary, invariants, time series and plots of a group-scheduling run."""

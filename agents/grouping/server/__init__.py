@@ -1,0 +1,1 @@
+"""The server: it classifies volunteers, appoints deputies, lends them tasks and accepts their results."""
