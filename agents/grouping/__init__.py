@@ -1,4 +1,4 @@
-"""Group scheduling of volunteers with like habits (Kulakov et al.), and eager scheduling. See docs/grouping.md."""
+"""Group scheduling (Kulakov et al.) and its baseline, eager scheduling. See docs/grouping-protocol.md."""
 
 from gridloom.agents.grouping.redundancy import copies_needed, votes_needed
 

@@ -1,4 +1,8 @@
-"""What a server, its deputies and its volunteers say. A *team* is a scheduling group, or one deputy's part of one."""
+"""The messages between the server, the deputies and the volunteers.
+
+A *team* is the volunteers of one deputy: a scheduling group, or a part of a large one. Volunteers, teams and tasks are
+numbered from 0.
+"""
 
 from __future__ import annotations
 
@@ -6,82 +10,81 @@ from gridloom.protocol.message import Message
 
 NOBODY = -1
 SERVER = -2
-RIGHT = 0
+CORRECT = 0
 """The digest of a correct result."""
 
 CopyId = tuple[int, int, int]
-"""The team and epoch that issued it, and their count."""
+"""The team and the epoch of the deputy that issued the copy, and that deputy's counter."""
 
 
-class Office(Message):
-    """Who runs a team."""
+class Appointment(Message):
+    """Names a team's deputy. Each new appointment raises the team's epoch."""
 
     team: int
     epoch: int
     deputy: int
-    """A volunteer, SERVER or NOBODY."""
+    """A volunteer, `SERVER` or `NOBODY`."""
     incarnation: int
 
 
-class Standing(Message):
-    """How the server has classed a volunteer."""
+class Classification(Message):
+    """A volunteer's class, "A" to "D", and the two measures that decide it."""
 
-    grade: str
-    """The class, "A" to "D"."""
+    class_: str
     availability: float
     service_s: float
 
 
-class Work(Message):
-    """A task, with the copies or votes that it needs."""
+class Task(Message):
+    """A task, with the number of copies or votes that it needs. `votes` is 0 without voting."""
 
-    task: int
+    id: int
     flop: float
     input_bytes: int
     output_bytes: int
     copies: int
     votes: int
-    """0 without voting."""
 
 
 class Copy(Message):
     """One execution of a task, with its progress."""
 
     id: CopyId
-    work: Work
-    flop: float
-    """What is left to do."""
+    task: Task
+    remaining_flop: float
     digest: int
-    """Of the work so far: one wrong step spoils it."""
+    """Of the result so far. One holder's error makes it wrong for good."""
     holders: tuple[int, ...]
-    """The volunteers that have had it."""
+    """The volunteers that have run it."""
     restart: bool = False
-    """Whether it stands in for a lost one."""
+    """Whether it replaces a lost copy."""
+
+    @property
+    def done_flop(self) -> float:
+        return self.task.flop - self.remaining_flop
 
 
 class Vote(Message):
-    """The result of one copy."""
+    """The result of one copy. The last of its holders finished it."""
 
-    copy: CopyId
-    task: int
+    copy_id: CopyId
+    task_id: int
     digest: int
     holders: tuple[int, ...]
-    """The last of them has finished it."""
 
 
-class Running(Message):
-    """A copy under way."""
+class RunningCopy(Message):
+    """A copy that a volunteer is running, or has been asked to run."""
 
-    copy: CopyId
-    task: int
+    copy_id: CopyId
+    task_id: int
     holders: tuple[int, ...]
     paused: bool
-    begun: bool = True
-    """If not, its volunteer has been asked and has yet to answer."""
+    started: bool = True
 
 
-class Log(Message):
-    """What a volunteer has seen of itself."""
+class AvailabilityLog(Message):
+    """The totals of a volunteer's own observations of its times up, its times down and its windows."""
 
     up_s: float = 0.0
     down_s: float = 0.0
@@ -92,65 +95,89 @@ class Log(Message):
     windows: int = 0
 
 
+class VolunteerState(Message):
+    """What a volunteer reports in each `Beat`."""
+
+    classification: Classification
+    paused: bool
+    running: RunningCopy | None
+    last_offer: CopyId | None
+    """The copy of the latest `Run` that it received."""
+    results: tuple[Vote, ...]
+    testing: bool
+    tests: tuple[int, int]
+    """Those passed and those failed since its last crash."""
+
+
+class LentTask(Message):
+    """A task that the server lends to a team."""
+
+    task: Task
+    fresh: bool
+    """False if an earlier deputy had the task, so that copies of it may be running."""
+    migrated: tuple[Copy, ...]
+
+
+class ReturnedTask(Message):
+    """A task that a deputy returns to the server, because it has no volunteer for it."""
+
+    task_id: int
+    seen_serial: int
+    fresh: bool
+    migrated: tuple[Copy, ...]
+
+
 # To the server
 
 
 class Register(Message):
-    """A volunteer's window has started."""
+    """A volunteer asks for its class and deputy: when a window starts, and whenever its deputy stops answering."""
 
     volunteer: int
     incarnation: int
     speed: float
     site: str
     declared: tuple[float, float, float, float]
-    log: Log
-
-
-class Returned(Message):
-    """A task that a team has nobody for."""
-
-    task: int
-    seen: int
-    fresh: bool
-    migrated: tuple[Copy, ...]
+    log: AvailabilityLog
 
 
 class Renew(Message):
-    """Asks for a lease and for work."""
+    """A deputy renews its lease and asks for tasks. The answer is a `Batch`."""
 
-    office: Office
+    appointment: Appointment
     number: int
     sent_s: float
     wanted: int
-    seen: int
-    """The serial of the latest batch."""
+    """The number of idle volunteers that need a task."""
+    seen_serial: int
+    """The `serial` of the latest `Batch` that it received."""
     members: tuple[int, ...]
-    complete: bool
-    """Whether all members have had time to report."""
-    reported: int
-    reports: tuple[tuple[int, str], ...]
-    """Those after the first `reported`: a volunteer, and "correct", "wrong" or "unfinished"."""
-    returned: tuple[Returned, ...]
+    members_complete: bool
+    """False until the deputy has collected heartbeats for `dead`."""
+    outcomes_acked: int
+    outcomes: tuple[tuple[int, str], ...]
+    """Those not yet acknowledged: a volunteer, and "correct", "wrong" or "unfinished"."""
+    returned: tuple[ReturnedTask, ...]
 
 
 class Commit(Message):
-    """A deputy's results for a task, for the server to recount."""
+    """A deputy sends the votes that decide a task, and the server recounts them."""
 
     team: int
-    task: int
+    task_id: int
     votes: tuple[Vote, ...]
 
 
 class Progress(Message):
-    """A departing volunteer's copy, in case its deputy is leaving too."""
+    """A departing volunteer sends its copy to the server too, in case its deputy is also leaving."""
 
     copy: Copy
 
 
 class Resign(Message):
-    """A deputy gives up its office, and its queue of migrated copies."""
+    """A deputy stops, because it is `leaving` or has been replaced. It passes on its queue of migrated copies."""
 
-    office: Office
+    appointment: Appointment
     migrated: tuple[Copy, ...]
     leaving: bool
 
@@ -159,84 +186,70 @@ class Resign(Message):
 
 
 class Assign(Message):
-    """The volunteer's class and team."""
+    """The server tells a volunteer its class and its deputy. The highest `serial` holds."""
 
     serial: int
-    office: Office
-    standing: Standing
+    appointment: Appointment
+    classification: Classification
 
 
 class Appoint(Message):
-    """Makes it the team's deputy."""
+    """The server makes the receiver a team's deputy."""
 
-    office: Office
+    appointment: Appointment
 
 
 class Run(Message):
-    """It is answered by a beat, which shows whether the copy has started."""
+    """A deputy offers a copy. The volunteer answers with a `Beat`, which shows whether the copy has started."""
 
-    office: Office
+    appointment: Appointment
     copy: Copy
 
 
 class Test(Message):
-    """An order to run a test task."""
+    """A deputy orders a test task."""
 
 
 class BeatOk(Message):
-    """Answers a beat that wants an answer."""
+    """A deputy answers a `Beat` that has `wants_answer`."""
 
     team: int
     epoch: int
 
 
 class ResultAck(Message):
-    """The volunteer need not show this result again."""
+    """A deputy acknowledges a result, so the volunteer stops repeating it."""
 
-    copy: CopyId
+    copy_id: CopyId
 
 
 class Cancel(Message):
-    """Stops its copy of the task."""
+    """A deputy stops the volunteer's copy of a task."""
 
-    task: int
+    task_id: int
 
 
 # To a deputy
 
 
-class ToTeam(Message):
-    """Anything for the deputy of a team."""
+class ToDeputy(Message):
+    """The base of all messages for a team's deputy."""
 
     team: int
 
 
-class State(Message):
-    """What a beat shows of its volunteer."""
-
-    standing: Standing
-    paused: bool
-    running: Running | None
-    answered: CopyId | None
-    """The latest copy that it was asked to run."""
-    results: tuple[Vote, ...]
-    testing: bool
-    tests: tuple[int, int]
-    """Passed and failed by this incarnation."""
-
-
-class Beat(ToTeam):
-    """A volunteer's heartbeat."""
+class Beat(ToDeputy):
+    """A volunteer's heartbeat. It is sent each `beat`, and at once when its state changes."""
 
     volunteer: int
     incarnation: int
     number: int
-    state: State
+    state: VolunteerState
     wants_answer: bool
 
 
-class Depart(ToTeam):
-    """A window ends. It is sent once: if it is lost, the departure is a crash."""
+class Depart(ToDeputy):
+    """A volunteer's window ends. It is sent once: if it is lost, the deputy takes the departure for a crash."""
 
     volunteer: int
     incarnation: int
@@ -245,94 +258,85 @@ class Depart(ToTeam):
     results: tuple[Vote, ...]
 
 
-class Handover(ToTeam):
-    """A migrated copy, back to the team that issued it."""
+class Handover(ToDeputy):
+    """A deputy returns a borrowed copy, whose volunteer has departed, to the team that issued it."""
 
     copy: Copy
 
 
-class Result(ToTeam):
-    """A vote that has reached another team, or the server, for the team that has its task."""
+class Result(ToDeputy):
+    """Another deputy, or the server, forwards a vote to the team that has the task."""
 
     vote: Vote
 
 
-class Loan(Message):
-    """A task that the server lends to a team."""
-
-    work: Work
-    fresh: bool
-    """If not, an earlier deputy has had it, and copies of it may be running."""
-    migrated: tuple[Copy, ...]
-
-
-class Batch(ToTeam):
-    """A lease, and the team's tasks that its deputy has not seen."""
+class Batch(ToDeputy):
+    """The server answers a `Renew`, whose `number` and `sent_s` it repeats, with a lease and the team's new tasks."""
 
     epoch: int
     number: int
     sent_s: float
-    """Both are the renewal's."""
     serial: int
-    loans: tuple[Loan, ...]
-    dry: bool
-    """Whether the server had too few tasks for it."""
+    tasks: tuple[LentTask, ...]
+    out_of_tasks: bool
+    """Whether the server has no more tasks for this team."""
     idle_elsewhere: int
-    """The volunteers of other teams for which it has none."""
-    everyone_works: bool
-    first: bool
-    """Whether the team is of the group that is served first."""
-    partners: tuple[Office, ...]
-    reported: int
+    """The idle volunteers of other teams for which it has no task."""
+    all_classes_work: bool
+    first_group: bool
+    """Whether the team belongs to the group that is served first."""
+    partners: tuple[Appointment, ...]
+    """The deputies of the other group to which this one may lend copies."""
+    outcomes_acked: int
 
 
-class WorkReady(ToTeam):
-    """The server has news that is worth a renewal."""
+class WorkReady(ToDeputy):
+    """The server has new tasks, so the deputy should renew at once."""
 
 
-class Committed(ToTeam):
-    """Answers a `Commit`, and says whether the task is closed."""
+class Committed(ToDeputy):
+    """The server answers a `Commit`. The task is `closed` if it is now accepted or undecided."""
 
-    task: int
-    copies: tuple[CopyId, ...]
+    task_id: int
+    copy_ids: tuple[CopyId, ...]
     voters: tuple[int, ...]
     closed: bool
 
 
-class Deposed(ToTeam):
-    """The deputy of this epoch is no longer in office."""
+class Deposed(ToDeputy):
+    """The server has replaced the deputy of this epoch."""
 
     epoch: int
 
 
-class FromPartner(ToTeam):
-    """Anything from the deputy of another group."""
+class FromPartner(ToDeputy):
+    """The base of all messages from a partner: a deputy of the other scheduling group."""
 
-    origin: int
+    from_team: int
     epoch: int
 
 
 class Notice(FromPartner):
-    """What the sender's team has to spare, and which copies it has borrowed."""
+    """A partner reports its idle volunteers, and the receiver's copies that its team is running."""
 
     number: int
-    helpers: int
+    idle_b: int
     """Idle volunteers of class B."""
-    spare: int
-    """Idle volunteers for which there is no fresh task."""
-    migrating: bool
-    """Whether the sender has migrated copies waiting."""
-    borrowed: tuple[Running, ...]
+    idle_workers: int
+    """Idle volunteers that take any copy, if it has no fresh task for them."""
+    has_migrated: bool
+    """Whether migrated copies wait in its own queue."""
+    borrowed: tuple[RunningCopy, ...]
 
 
 class Lend(FromPartner):
-    """A copy for one of the receiver's volunteers to run."""
+    """A partner asks the receiver to run a copy on one of its volunteers, other than those `excluded`."""
 
     copy: Copy
-    barred: tuple[int, ...]
+    excluded: tuple[int, ...]
 
 
 class Declined(FromPartner):
-    """Nobody here takes that copy."""
+    """A partner has no volunteer for the copy of a `Lend`."""
 
-    copy: CopyId
+    copy_id: CopyId

@@ -1,4 +1,4 @@
-"""How many copies and votes a task needs, and what its votes decide."""
+"""Replication and majority voting: how many copies or votes a task needs, and how its votes are counted."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ UNDECIDED = -1
 
 
 def copies_needed(task_s: float, up_s: float, reliability: float, max_copies: int = 5) -> int:
-    """The fewest copies of which one outlives crashes with that probability. `up_s` is the mean time up."""
+    """The fewest copies of which one finishes with that probability. `up_s` is the mean time up between crashes."""
     failure = -math.expm1(-task_s / up_s)
     return next((copies for copies in range(1, max_copies) if failure**copies <= 1 - reliability), max_copies)
 
@@ -29,7 +29,7 @@ def votes_needed(trust: float, correctness: float, max_votes: int = 15) -> int |
     return next((votes for votes in odd if vote_error(votes, trust) <= 1 - correctness + 1e-12), None)
 
 
-def independent(votes: Iterable[Vote]) -> list[Vote]:
+def independent_votes(votes: Iterable[Vote]) -> list[Vote]:
     """Leaves out each vote that shares a holder with an earlier one."""
     kept: list[Vote] = []
     holders: set[int] = set()
@@ -40,11 +40,11 @@ def independent(votes: Iterable[Vote]) -> list[Vote]:
     return kept
 
 
-def verdict(votes: Iterable[Vote], needed: int, most: int) -> int | None:
-    """The digest that most of `needed` votes agree on, UNDECIDED after `most` without one, or None as yet."""
+def tally(votes: Iterable[Vote], needed: int, max_votes: int) -> int | None:
+    """The digest that has over half of `needed` votes. Without one: UNDECIDED at `max_votes`, and None before."""
     counts: Counter[int] = Counter()
-    for vote in independent(votes):
+    for vote in independent_votes(votes):
         counts[vote.digest] += 1
         if counts[vote.digest] > needed // 2:
             return vote.digest
-    return UNDECIDED if counts.total() >= most else None
+    return UNDECIDED if counts.total() >= max_votes else None

@@ -31,10 +31,12 @@ _JOB_KEYS = ("task", "tasks", "input", "output", "scheduler")
 
 
 def _target(default: float) -> Parse:
+    """Parses a probability, or `true` for the default."""
+
     def parse(value: object) -> float:
         target = default if value is True else parse_fraction(value)
         if not 0 < target < 1:
-            raise InputError(f"{value!r} cannot be met or means nothing", "Give a probability above 0 and below 1.")
+            raise InputError(f"{value!r} cannot be a target", "Give a probability above 0 and below 1.")
         return target
 
     return parse
@@ -49,11 +51,11 @@ def _odd(value: object) -> int:
 
 class Declared(Settings):
     up: Period | None = None
-    """U: its mean time up within windows. Default: the truth."""
+    """Its mean time up between two interruptions within a window. Default: the true mean."""
     recovery: Time | None = None
-    """R: its mean time recovering within windows. Default: the truth."""
+    """The mean length of an interruption within a window. Default: the true mean."""
     window: Period | None = None
-    """T: its mean window. Default: the truth."""
+    """The mean length of its windows. Default: the true mean."""
 
 
 def _declared(table: object) -> Declared:
@@ -64,13 +66,13 @@ class VolunteerSettings(Settings):
     """The keys that `[hosts.NAME.grouping]` can override."""
 
     site: str = ""
-    """A label. Groups form within a site. Default: none."""
+    """A label. Only volunteers of the same site share a scheduling group. Default: none."""
     errors: Fraction = 0.0
-    """The chance that a volunteer spoils a copy that it holds."""
+    """The chance that a volunteer makes the result of a copy wrong. Each holder of a migrated copy may do so."""
     collude: Flag = True
     """Whether all wrong results agree."""
     declare: Annotated[Declared, Read(_declared)] = Declared()
-    """What a volunteer says of itself. Default: the truth."""
+    """The means that a volunteer declares, which hold until it has measured its own. Default: the true means."""
 
 
 _Copies = Annotated[int, Read(whole(1, 99))]
@@ -78,66 +80,73 @@ _Copies = Annotated[int, Read(whole(1, 99))]
 
 class GroupingSettings(VolunteerSettings, kw_only=True):
     server: Names
-    """A host group of one host."""
+    """The host group of the server. It must have one host."""
     volunteers: Names
-    """Host groups."""
+    """The host groups of the volunteers."""
     scheduler: Annotated[str, Read(choice("group", "eager"))] = "group"
-    """Group scheduling, or its baseline."""
+    """Group scheduling, or its baseline, in which the server itself serves all volunteers in order of arrival."""
     task: TaskWork = (16 * 60e9,)
     """The work of a task. A list is taken in turn."""
     tasks: Annotated[int, Read(whole(1, MAX_TASKS))] | None = None
-    """The run ends when so many are done. `duration` is required either way. Default: unlimited."""
+    """The number of tasks. The run ends when all are done. `duration` is required either way. Default: unlimited."""
     input: FileSize = (0.0,)
     """The size of a task's input file, which each holder of a copy fetches."""
     output: FileSize = (0.0,)
     """The size of its output file, which the last holder delivers."""
     alpha_high: Fraction = 0.875
-    """The least availability that counts as high."""
+    """The least availability of classes A and B."""
     oracle: Flag = False
-    """Whether classes and redundancy use the volunteers' true habits and error rates."""
+    """Whether the server knows each volunteer's true availability, windows and error rate, and so estimates none."""
     pairing: Annotated[str, Read(choice(*PAIRINGS))] = "AD-CB"
     """Which classes share a group. The paper rejects all but the default."""
     group_max: Annotated[int, Read(whole(1, 10_000_000))] = 200
-    """The volunteers of one deputy. A larger group is dealt out into **teams**."""
+    """The most volunteers of one deputy. A larger group is split into **teams**, each with its own deputy."""
     regroup: Period = 1800.0
-    """How often volunteers are classed anew. That never interrupts a copy."""
+    """How often the server classifies the volunteers again. That never interrupts a copy."""
     migration: Flag = True
-    """Whether progress moves on when a window ends."""
+    """Whether a copy moves to another volunteer, with its progress, when its volunteer's window ends."""
     migration_cost: Annotated[float, Read(parse_work)] = 30e9
-    """The work that a move adds."""
+    """The work that each migration adds to a copy."""
     checkpoints: Flag = False
     """Classes B and D take real tasks too. Without migration, a volunteer then keeps its copy for its next window."""
     pause_limit: Annotated[float | None, or_off(positive(parse_time))] = None
-    """A copy that has waited this long gets a spare. Default: `"off"`; `"1d"` where volunteers keep their copies."""
+    """When a copy has been paused this long, a spare copy is queued. Default: `"off"`; `"1d"` with `checkpoints` and
+    no `migration`."""
     duplicate_last: Flag = False
-    """Once no fresh task is left, idle volunteers run further copies of their team's open tasks, those with the fewest
-    and then the oldest, up to `max_copies`."""
+    """Once no fresh task is left, idle volunteers run further copies of their team's open tasks, up to `max_copies`.
+    The task with the fewest copies goes first, and of those the oldest."""
     test: Annotated[float | None, or_off(positive(parse_work))] = 60e9
     """The work of a test task."""
     test_gap: Time = 0.0
-    """The least time from one test to the next."""
+    """The least time between the starts of a volunteer's tests."""
     reliability: Annotated[float | None, or_off(_target(0.8))] = None
-    """The target of replication; `true` is 0.8. See docs/grouping.md#replication-and-voting."""
+    """Replicates each task so that one of its copies finishes with this probability; `true` is 0.8. See
+    docs/grouping-protocol.md#replication."""
     copies: _Copies | None = None
-    """Instead, a fixed number of copies."""
+    """A fixed number of copies for each task, in place of `reliability`."""
     max_copies: _Copies = 5
     """The most copies of a task."""
     correctness: Annotated[float | None, or_off(_target(0.99))] = None
-    """The target of voting; `true` is 0.99."""
+    """Gives each task enough votes for their majority to be correct with this probability; `true` is 0.99. See
+    docs/grouping-protocol.md#voting."""
     votes: Annotated[int, Read(_odd)] | None = None
-    """Instead, a fixed odd number of votes."""
+    """A fixed odd number of votes for each task, in place of `correctness`."""
     max_votes: _Copies = 15
-    """The most votes on a task."""
+    """The most votes on a task. If they give no majority, the task is undecided."""
     beat: Period = 1.0
-    """The heartbeat, which is also the period of resending."""
+    """The period of heartbeats, and of resending."""
     dead: Period = 8.0
-    """The silence that means failure. Default: 8 beats."""
+    """The timeout after which a silent volunteer, copy or deputy counts as failed. Default: 8 beats."""
     lease: Period = 7.0
     """How long a deputy may act on one renewal. Default: 7/8 of `dead`."""
 
     @property
     def eager(self) -> bool:
         return self.scheduler == "eager"
+
+    @property
+    def all_classes_work(self) -> bool:
+        return self.eager or self.checkpoints
 
     @property
     def voting(self) -> bool:
@@ -147,10 +156,10 @@ class GroupingSettings(VolunteerSettings, kw_only=True):
 def read_settings(table: Mapping[str, Any], submission: Submission | None) -> GroupingSettings:
     if submission is not None:
         leave_to_workload(_JOB_KEYS, table)
-        defaults = _from_workload(submission)
+        defaults = _workload_defaults(submission)
         beat_s = read_table(GroupingSettings, with_defaults(defaults, table)).beat
         table = with_defaults(defaults | {"regroup": max(defaults["regroup"], beat_s)}, table)
-    settings = read_timed(GroupingSettings, table, _following)
+    settings = read_timed(GroupingSettings, table, _dependent_defaults)
     for fixed, target in (("copies", "reliability"), ("votes", "correctness")):
         if (getattr(settings, fixed) or 0) > getattr(settings, f"max_{fixed}"):
             raise InputError(f"it is above max_{fixed}", f"Raise max_{fixed} too.", place=fixed)
@@ -162,13 +171,13 @@ def read_settings(table: Mapping[str, Any], submission: Submission | None) -> Gr
     return settings
 
 
-def _following(given: GroupingSettings) -> dict[str, Any]:
+def _dependent_defaults(given: GroupingSettings) -> dict[str, Any]:
     """A volunteer that leaves with its copy may never come back."""
     return {"pause_limit": DAY} if given.checkpoints and not given.migration else {}
 
 
-def _from_workload(submission: Submission) -> dict[str, Any]:
-    """Both schedulers get the same rights. The shares of a task are those of the published set-up."""
+def _workload_defaults(submission: Submission) -> dict[str, Any]:
+    """They are the same for both schedulers, and scale with the mean task as in the published set-up."""
     regroup_s = max(2 * submission.task_s, 100 * submission.beat_s)
     return {
         "server": submission.server,

@@ -5,24 +5,21 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from statistics import fmean
 from typing import Any
 
 from gridloom.agents.grouping.figures.plots import plots
-from gridloom.agents.grouping.figures.series import Classes
-from gridloom.agents.grouping.figures.summary import FIGURES, Figures
-from gridloom.agents.grouping.measures import classify, true_habit
-from gridloom.agents.grouping.metrics import METRICS
+from gridloom.agents.grouping.figures.series import METRICS, ClassObserver
+from gridloom.agents.grouping.figures.summary import FIGURES, SummaryBuilder
+from gridloom.agents.grouping.measures import classify, true_means
 from gridloom.agents.grouping.server.agent import Server
 from gridloom.agents.grouping.settings import GroupingSettings, VolunteerSettings, read_settings
-from gridloom.agents.grouping.setup import SECTION, SERVERS, VOLUNTEERS, Setup
+from gridloom.agents.grouping.setup import SECTION, SERVERS, VOLUNTEERS, make_setup
 from gridloom.agents.grouping.volunteer.agent import Volunteer
 from gridloom.model.errors import InputError, located
 from gridloom.model.hosts.windows import WindowMeans
 from gridloom.model.memory import Footprint
 from gridloom.model.settings import frozen, read_table, without_effect
 from gridloom.model.units import counted
-from gridloom.model.workload import GeneratedWorkload
 from gridloom.protocol.output import Rows
 from gridloom.protocol.plan import Observer, Placement
 from gridloom.protocol.sections import part_for, with_defaults
@@ -51,24 +48,20 @@ class Grouping(System):
                 raise InputError("there are fewer volunteers than votes", "Ask for fewer.", place="votes")
         inherited = part_for(VolunteerSettings, table)
         common: VolunteerSettings = settings
-        self._own = context.overridden(
+        self._volunteer_settings = context.overridden(
             SECTION, self._hosts, common, lambda own: read_table(VolunteerSettings, with_defaults(inherited, own))
         )
-        self._truths = [true_habit(context.hosts[host], context.seed, context.duration_s) for host in self._hosts]
-        sizes = settings.task
-        generated = GeneratedWorkload(context.seed, SECTION, sizes, settings.input, settings.output, settings.tasks)
-        workload = generated if context.submission is None else context.submission.workload
-        task_flop = fmean(sizes) if isinstance(sizes, tuple) else sizes.mean()
-        self._setup = Setup(settings, workload, task_flop, [1 - own.errors for own in self._own])
+        self._true_means = [true_means(context.hosts[host], context.seed, context.duration_s) for host in self._hosts]
+        self._setup = make_setup(settings, context, [1 - own.errors for own in self._volunteer_settings])
         addresses = {f"{VOLUNTEERS}@{context.hosts[host].name}": host for host in self._hosts}
-        self._figures = Figures(self._setup, self._server, addresses)
-        self._caution(settings)
-        self._name_idle_keys(table, settings)
+        self._figures = SummaryBuilder(self._setup, self._server, addresses)
+        self._warn_of_conflicts(settings)
+        self._warn_of_unused_keys(table, settings)
 
     def placements(self) -> Sequence[Placement]:
         params = [
-            frozen({"setup": self._setup, "own": own, "declared": self._declared(own, truth)})
-            for own, truth in zip(self._own, self._truths, strict=True)
+            frozen({"setup": self._setup, "volunteer": own, "declared": self._declared(own, means)})
+            for own, means in zip(self._volunteer_settings, self._true_means, strict=True)
         ]
         return [
             Placement(SERVERS, SECTION, Server, [self._server], [frozen({"setup": self._setup})]),
@@ -76,14 +69,14 @@ class Grouping(System):
         ]
 
     def observers(self) -> Sequence[Observer]:
-        return [Classes(self._setup.settings.beat)]
+        return [ClassObserver(self._setup.settings.beat)]
 
     def describe(self) -> Mapping[str, str]:
-        settings, grades = self._setup.settings, self._grades()
+        settings, classes = self._setup.settings, self._true_classes()
         return {
             "scheduler": f"{settings.scheduler}, {'with' if settings.migration else 'without'} migration",
             "volunteers": f"{len(self._hosts):,}",
-            "true classes": ", ".join(f"{grades[grade]:,} {grade}" for grade in "ABCD"),
+            "true classes": ", ".join(f"{classes[class_]:,} {class_}" for class_ in "ABCD"),
             "tasks": "unlimited" if self._setup.tasks == math.inf else f"{self._setup.tasks:,}",
         }
 
@@ -105,19 +98,19 @@ class Grouping(System):
         figures = summary.get(SECTION)
         return [] if figures is None else [SummaryTable("Scheduling", FIGURES, {figures["scheduler"]: figures})]
 
-    def _grades(self) -> Counter[str]:
-        flop, alpha_high = self._setup.task_flop, self._setup.settings.alpha_high
-        pairs = zip(self._hosts, self._truths, strict=True)
+    def _true_classes(self) -> Counter[str]:
+        flop, alpha_high = self._setup.mean_task_flop, self._setup.settings.alpha_high
+        pairs = zip(self._hosts, self._true_means, strict=True)
         return Counter(
-            classify(truth, flop / self._context.hosts[host].speed, alpha_high).grade for host, truth in pairs
+            classify(means, flop / self._context.hosts[host].speed, alpha_high).class_ for host, means in pairs
         )
 
-    def _declared(self, own: VolunteerSettings, truth: WindowMeans) -> WindowMeans:
-        said = own.declare
-        given = {"up_s": said.up, "recovery_s": said.recovery, "window_s": said.window}
-        return truth._replace(**{k: v for k, v in given.items() if v is not None and not self._setup.settings.oracle})
+    def _declared(self, own: VolunteerSettings, means: WindowMeans) -> WindowMeans:
+        declared = own.declare
+        given = {"up_s": declared.up, "recovery_s": declared.recovery, "window_s": declared.window}
+        return means._replace(**{k: v for k, v in given.items() if v is not None and not self._setup.settings.oracle})
 
-    def _name_idle_keys(self, table: Mapping[str, Any], settings: GroupingSettings) -> None:
+    def _warn_of_unused_keys(self, table: Mapping[str, Any], settings: GroupingSettings) -> None:
         replicates = settings.reliability or settings.copies or settings.duplicate_last
         cases = (
             ("pairing group_max site test test_gap", settings.eager, "under eager scheduling"),
@@ -126,23 +119,23 @@ class Grouping(System):
             ("migration_cost", not settings.migration, "without migration"),
             ("max_copies", not replicates, "without reliability, copies or duplicate_last"),
             ("max_votes", not settings.voting, "without votes or correctness"),
-            ("collude", not any(own.errors for own in self._own), "without errors"),
+            ("collude", not any(own.errors for own in self._volunteer_settings), "without errors"),
         )
         tables = {SECTION: table} | {f"hosts.{group}.{SECTION}": own for group, own in self._context.overrides.items()}
         for place, written in tables.items():
             for text in without_effect(place, written, *cases):
                 self._context.warn(text)
 
-    def _caution(self, settings: GroupingSettings) -> None:
+    def _warn_of_conflicts(self, settings: GroupingSettings) -> None:
         warn = self._context.warn
         if any(self._context.hosts[host].cores > 1 for host in self._hosts):
             warn("a volunteer of [grouping] runs one task at a time, so it uses one core of a host that has several.")
         if settings.voting and (settings.reliability is not None or settings.copies is not None):
             warn("grouping votes on results, so its reliability and copies have no effect.")
-        if settings.oracle and any(own.declare != VolunteerSettings().declare for own in self._own):
+        if settings.oracle and any(own.declare != VolunteerSettings().declare for own in self._volunteer_settings):
             warn("grouping.oracle uses the true habits, so what volunteers declare has no effect.")
         if settings.votes and not (settings.eager or settings.checkpoints):
-            voters = sum(count for grade, count in self._grades().items() if grade in "AC")
+            voters = sum(count for class_, count in self._true_classes().items() if class_ in "AC")
             if 0 < voters < settings.votes:
                 few = counted(voters, "volunteer")
                 warn(f"classes A and C truly have only {few}, too few for {settings.votes} votes.")

@@ -1,4 +1,4 @@
-"""The figures that every scheduler is measured by, from the fate of each task and from what the hosts did."""
+"""The figures by which all schedulers are compared, from each task's outcome and the hosts' measurements."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ def unfinished_reason(outcome: Outcome, left: int, tasks: int) -> str:
     return f"The run ended with {left:,} of {counted(tasks, 'task')} not done. {longer_run(outcome)}" if left else ""
 
 
-class Figures:
+class SummaryBuilder:
     def __init__(self, workload: FiniteWorkload, hosts: Sequence[Host]) -> None:
         jobs = len(workload.bags)
         self.tasks_done = 0
@@ -74,7 +74,7 @@ class Figures:
         self._done, self._failed = [0] * jobs, [0] * jobs
         self._flop, self._last_s = array("d", [0] * jobs), array("d", [0] * jobs)
         self._wrong_flop = array("d", [0] * jobs)
-        self._breaches = Violations()
+        self._violations = Violations()
         self._null_reasons: dict[str, str] = {}
 
     def on_rows(self, rows: Rows) -> None:
@@ -82,7 +82,7 @@ class Figures:
         for time_s, job, place, done, wrong in rows.pick("time_s", "job", "task", "done", "wrong"):
             bag, number = workload.bags[job], workload.firsts[job] + place
             if self._ended[number] or number >= workload.firsts[job + 1]:
-                self._breaches.add(f"task {place} of job {job} ended twice")
+                self._violations.add(f"task {place} of job {job} ended twice")
                 continue
             self._ended[number] = True
             self.tasks_ended += 1
@@ -125,7 +125,7 @@ class Figures:
         columns = self._done, self._failed, self._flop, responses, bounds
         rows = [[k, bag.arrival_s, bag.count, *(column[k] for column in columns)] for k, bag in enumerate(bags)]
         jobs = Rows("workload_jobs", SECTION, _JOB_COLUMNS, rows)
-        return Findings({SECTION: summary}, [jobs], [], self._breaches, self._null_reasons)
+        return Findings({SECTION: summary}, [jobs], [], self._violations, self._null_reasons)
 
     def _why_failed(self) -> str:
         """Empty if no task was given up."""
@@ -153,7 +153,7 @@ class Figures:
         return figures
 
     def _costs(self, outcome: Outcome, useful: float, unfinished: str) -> dict[str, Any]:
-        """They are measured on the hosts, which cannot tell one system from another, or waste from unfinished work."""
+        """The hosts measure these, and cannot tell one system from another, or waste from unfinished work."""
         if not outcome.alone:
             return self._null([*_WASTE, *_TRAFFIC, *(f"{key}_at_least" for key in _TRAFFIC), *_BUSIEST], NOT_ALONE)
         hosts = list(outcome.hosts.values())

@@ -1,4 +1,4 @@
-"""The plots of a workload's run."""
+"""The plots in the report of a workload's run."""
 
 from __future__ import annotations
 
@@ -15,10 +15,10 @@ _STEPS = {"shape": "hv"}
 def plots(run: StoredRun) -> Iterator[Plot]:
     end_s = run.summary["end_s"]
     jobs = list(run.rows("workload_jobs"))
-    come = [job for job in jobs if job["arrival_s"] <= end_s]
-    arrived = [0, *accumulate(job["tasks"] for job in come)]
+    submitted = [job for job in jobs if job["arrival_s"] <= end_s]
+    arrived = [0, *accumulate(job["tasks"] for job in submitted)]
     done = sorted(row["time_s"] / run.unit_s for row in run.rows("workload_tasks") if row["done"])
-    times = [0, *(job["arrival_s"] / run.unit_s for job in come), end_s / run.unit_s]
+    times = [0, *(job["arrival_s"] / run.unit_s for job in submitted), end_s / run.unit_s]
     traces = [
         line("arrived", times, [*arrived, arrived[-1]], line=_STEPS),
         line("done", [0, *done], range(len(done) + 1), line=_STEPS),
@@ -29,7 +29,7 @@ def plots(run: StoredRun) -> Iterator[Plot]:
 
 
 def _responses(jobs: Sequence[Mapping[str, Any]], end_s: float) -> Plot:
-    """With unfinished jobs, the true curve lies between those of their never ending and of their ending at once."""
+    """With unfinished jobs it draws two bounds: as if they never ended, and as if they ended with the run."""
     done = [job["response_s"] for job in jobs if job["response_s"] is not None]
     unfinished = [
         max(0.0, end_s - job["arrival_s"]) for job in jobs if job["response_s"] is None and not job["tasks_failed"]

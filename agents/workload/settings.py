@@ -1,15 +1,12 @@
-"""The `[workload]` section of a scenario: its bags of tasks, and the defaults that schedulers take from them."""
+"""The `[workload]` section of a scenario: its keys, and the jobs that they generate or read from a file."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated
 
 from gridloom.model.distributions import Distribution
 from gridloom.model.errors import InputError, located
-from gridloom.model.hosts.host import Host
 from gridloom.model.random_streams import stream
 from gridloom.model.settings import Names, Read, Settings, Time, fold, positive, whole
 from gridloom.model.units import counted, parse_number, parse_time
@@ -24,13 +21,12 @@ from gridloom.model.workload import (
     listed,
 )
 from gridloom.protocol.sections import FileSize, TaskWork
-from gridloom.protocol.submission import Submission
 from gridloom.protocol.system import SystemContext
 
-MAX_BAGS = 200_000
+MAX_JOBS = 200_000
 MAX_TASKS = 10_000_000
 
-_GENERATING = ("task", "tasks", "every", "input", "output")
+_GENERATOR_KEYS = ("task", "tasks", "every", "input", "output")
 
 
 def _counts(value: object) -> Varying:
@@ -40,28 +36,28 @@ def _counts(value: object) -> Varying:
     return counts
 
 
-def _word(value: object) -> str:
+def _keyword(value: object) -> str:
     return fold(str(value))
 
 
 class WorkloadSettings(Settings):
-    scheduler: Annotated[str, Read(_word)]
-    """`"boinc"`, `"raap"`, `"grouping"`, `"eager"` or `"discovery"`."""
+    scheduler: Annotated[str, Read(_keyword)]
+    """The scheduler that runs the jobs: `"boinc"`, `"raap"`, `"grouping"`, `"eager"` or `"discovery"`."""
     server: Names
-    """A host group of one host, where jobs arrive and results end up. No `skew` touches its clock."""
+    """The host group, of one host, where jobs arrive and results end up. `skew` faults leave its clock alone."""
     workers: Names
-    """Host groups."""
+    """The host groups that run the tasks."""
     file: str | None = None
     """A log or a table of jobs. See docs/workloads.md#files."""
-    jobs: Annotated[int, Read(whole(1, MAX_BAGS))] | None = None
-    """How many jobs to make, or how many of the file's first records to take. Default: all of a file; else 1."""
+    jobs: Annotated[int, Read(whole(1, MAX_JOBS))] | None = None
+    """How many jobs to generate, or how many of the file's first records to take. Default: all of a file; else 1."""
     at: Time = 0.0
-    """When the first job arrives. The others keep their distance from it."""
+    """When the first job arrives. All later arrivals move with it."""
     task: TaskWork | None = None
     """The work of a task. A list is taken in turn. Default: required without `file`."""
     tasks: Annotated[Varying, Read(_counts)] | None = None
-    """The tasks of a job: a whole number, a list taken in turn, or a distribution, whose draws are rounded, to 1 at
-    least. Default: 1."""
+    """The tasks of a job: a whole number, a list taken in turn, or a distribution. A draw is rounded, and is at
+    least 1. Default: 1."""
     every: Annotated[Distribution, distribution(parse_time)] | None = None
     """The time from one job to the next. Default: 0."""
     input: FileSize | None = None
@@ -70,11 +66,11 @@ class WorkloadSettings(Settings):
     """The size of each task's output file. Default: 0."""
 
 
-def read_bags(settings: WorkloadSettings, context: SystemContext) -> tuple[FiniteWorkload, dict[str, int]]:
-    """The workload, and the records of its file that were skipped, by reason."""
+def read_jobs(settings: WorkloadSettings, context: SystemContext) -> tuple[FiniteWorkload, dict[str, int]]:
+    """Returns the workload, and the number of its file's records that were skipped for each reason."""
     if settings.file is None:
-        return _checked(_generate(settings, context)), {}
-    for key in _GENERATING:
+        return _check_limits(_generate(settings, context)), {}
+    for key in _GENERATOR_KEYS:
         if getattr(settings, key) is not None:
             raise InputError("it generates jobs, but they come from a file", "Remove the key, or file.", place=key)
     with located(place="file"):
@@ -90,15 +86,7 @@ def read_bags(settings: WorkloadSettings, context: SystemContext) -> tuple[Finit
         records = counted(len(log.records), "record")
         context.warn(f"workload.jobs is {settings.jobs:,}, but {settings.file} has only {records}.")
     shift_s = settings.at - min(bag.arrival_s for bag in bags)
-    return _checked([replace(bag, arrival_s=bag.arrival_s + shift_s) for bag in bags]), skipped
-
-
-def make_posting(settings: WorkloadSettings, workload: FiniteWorkload, hosts: Sequence[Host]) -> Submission:
-    speed = math.fsum(host.speed for host in hosts) / len(hosts)
-    task_flop = workload.flop / workload.tasks
-    task_s = task_flop / speed
-    beat_s = max(1.0, task_s / 50)
-    return Submission(settings.scheduler, workload, settings.server, settings.workers, task_flop, task_s, beat_s)
+    return _check_limits([replace(bag, arrival_s=bag.arrival_s + shift_s) for bag in bags]), skipped
 
 
 def _generate(settings: WorkloadSettings, context: SystemContext) -> list[Bag]:
@@ -129,10 +117,10 @@ def _draw_counts(tasks: Varying, jobs: int, context: SystemContext) -> list[int]
     return [min(max(1, count), MAX_BAG_TASKS) for count in drawn]
 
 
-def _checked(bags: list[Bag]) -> FiniteWorkload:
+def _check_limits(bags: list[Bag]) -> FiniteWorkload:
     tasks = sum(bag.count or 0 for bag in bags)
-    if len(bags) > MAX_BAGS or tasks > MAX_TASKS:
-        remedy = f"The limits are {MAX_BAGS:,} and {MAX_TASKS:,}. Take the first few with jobs."
+    if len(bags) > MAX_JOBS or tasks > MAX_TASKS:
+        remedy = f"The limits are {MAX_JOBS:,} and {MAX_TASKS:,}. Take the first few with jobs."
         raise InputError(f"there are {len(bags):,} jobs of {tasks:,} tasks", remedy)
     workload = listed(bags)
     if not workload.flop:

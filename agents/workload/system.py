@@ -1,21 +1,22 @@
-"""The workload as a system. It places no agents: it hands its bags to a scheduler, and watches what becomes of them."""
+"""The workload as a system. It has no agents: it submits its jobs to a scheduler, and measures the outcome."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from statistics import fmean
 from typing import Any
 
-from gridloom.agents.workload.figures import FIGURES, SECTION, Figures
+from gridloom.agents.workload.figures import FIGURES, SECTION, SummaryBuilder
 from gridloom.agents.workload.plots import plots
-from gridloom.agents.workload.settings import WorkloadSettings, make_posting, read_bags
+from gridloom.agents.workload.settings import WorkloadSettings, read_jobs
 from gridloom.model.errors import InputError, located
 from gridloom.model.settings import read_table
 from gridloom.model.units import REFERENCE_SPEED, format_time
 from gridloom.protocol.figures.prometheus import Chart, Metrics, Series, level
 from gridloom.protocol.output import Rows
 from gridloom.protocol.plan import Placement
-from gridloom.protocol.submission import TASKS_TABLE
+from gridloom.protocol.submission import TASKS_TABLE, Submission
 from gridloom.protocol.system import Findings, Outcome, SummaryTable, System, SystemContext
 
 
@@ -41,8 +42,11 @@ class SharedWorkload(System):
             workers = [context.hosts[host] for host in context.hosts_of(settings.workers, "workers")]
             if settings.at >= context.duration_s:
                 raise InputError("the first job would arrive after the run", "Give an earlier time.", place="at")
-            workload, self._skipped = read_bags(settings, context)
-        self.submission = make_posting(settings, workload, workers)
+            workload, self._skipped = read_jobs(settings, context)
+        task_flop = workload.flop / workload.tasks
+        task_s = task_flop / fmean(host.speed for host in workers)
+        hosts, beat_s = (settings.server, settings.workers), max(1.0, task_s / 50)
+        self.submission = Submission(settings.scheduler, workload, *hosts, task_flop, task_s, beat_s)
 
     def placements(self) -> Sequence[Placement]:
         return ()
@@ -68,14 +72,8 @@ class SharedWorkload(System):
         return self._figures.tasks_ended, self.submission.workload.tasks
 
     def summarize(self, outcome: Outcome) -> Findings:
-        return self._figures.summarize(
-            outcome,
-            {
-                "scheduler": self.submission.scheduler,
-                "beat_s": self.submission.beat_s,
-                "records_skipped": self._skipped,
-            },
-        )
+        heading = {"scheduler": self.submission.scheduler, "beat_s": self.submission.beat_s}
+        return self._figures.summarize(outcome, heading | {"records_skipped": self._skipped})
 
     @staticmethod
     def summary_tables(summary: Mapping[str, Any]) -> Sequence[SummaryTable]:
@@ -83,6 +81,6 @@ class SharedWorkload(System):
         return [] if figures is None else [SummaryTable("Workload", FIGURES, {figures["scheduler"]: figures})]
 
     @cached_property
-    def _figures(self) -> Figures:
-        """Only the launcher needs them."""
-        return Figures(self.submission.workload, self._context.hosts)
+    def _figures(self) -> SummaryBuilder:
+        """Built on demand, since only the launcher needs it."""
+        return SummaryBuilder(self.submission.workload, self._context.hosts)

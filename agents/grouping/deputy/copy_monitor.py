@@ -1,4 +1,4 @@
-"""A deputy's watch over its team's copies, wherever they run, until each is finished, handed over or lost."""
+"""Follows each copy of a team's tasks, in this team or a partner's, until it finishes, migrates or is lost."""
 
 from __future__ import annotations
 
@@ -6,113 +6,101 @@ import math
 from collections.abc import Callable
 
 from gridloom.agents.grouping import messages as m
-from gridloom.agents.grouping.deputy.lending import Partners
-from gridloom.agents.grouping.deputy.server_session import Liaison
-from gridloom.agents.grouping.deputy.task_queue import Board
+from gridloom.agents.grouping.deputy.lending import Lending
+from gridloom.agents.grouping.deputy.server_session import ServerSession
+from gridloom.agents.grouping.deputy.task_pool import TaskPool
 from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.liveness import FailureDetector
 
 
-class Oversight:
-    """A successor collects beats for `dead` before it restarts any task. `changed` is called when work may wait."""
+class CopyMonitor:
+    """It calls `wake` when it may have queued a copy, so that the deputy dispatches."""
 
     def __init__(
-        self,
-        agent: GroupingAgent,
-        office: m.Office,
-        board: Board,
-        server: Liaison,
-        partners: Partners,
-        changed: Callable[[], None],
+        self, agent: GroupingAgent, pool: TaskPool, server: ServerSession, lending: Lending, wake: Callable[[], None]
     ) -> None:
+        self.timeouts: FailureDetector[m.CopyId] = FailureDetector(agent.settings.dead)
+        self._pauses: FailureDetector[m.CopyId] = FailureDetector(agent.settings.pause_limit or math.inf)
         self._agent = agent
-        self._settings = settings = agent.settings
-        self._office = office
-        self._board = board
+        self._pool = pool
         self._server = server
-        self._partners = partners
-        self._changed = changed
-        self._silence: FailureDetector[m.CopyId] = FailureDetector(settings.dead)
-        self._pauses: FailureDetector[m.CopyId] = FailureDetector(settings.pause_limit or math.inf)
-        self._rebuilt = False
-
-    def pardon(self) -> None:
-        self._silence.pardon(self._agent.now)
+        self._lending = lending
+        self._wake = wake
+        self._takeover_done = False
 
     def tick(self) -> None:
-        now, board = self._agent.now, self._board
-        for copy in self._silence.dead(now):
-            self._partners.lending.withdraw(copy)
-            if not board.give_back(copy):
-                self._lose(copy)
-        for copy in self._pauses.dead(now):
-            board.stall(copy)
-        if not self._rebuilt and now >= self._server.rebuilt_s:
-            self._rebuilt = True
-            for entry in board.tasks.values():
-                board.top_up(entry)
+        now, pool = self._agent.now, self._pool
+        for copy_id in self.timeouts.dead(now):
+            self._lending.requests.withdraw(copy_id)
+            if not pool.requeue(copy_id):
+                self._mark_lost(copy_id)
+        for copy_id in self._pauses.dead(now):
+            pool.mark_stalled(copy_id)
+        if not self._takeover_done and now >= self._server.takeover_ends_s:
+            self._takeover_done = True
+            for entry in pool.tasks.values():
+                pool.queue_restarts(entry)
 
     def watch(self, copy: m.Copy) -> None:
-        if copy.id[0] == self._office.team:
-            self._silence.heard(copy.id, self._agent.now)
+        """Starts the timeout of a copy that has just been offered, unless it is borrowed."""
+        if copy.id[0] == self._pool.team:
+            self.timeouts.heard(copy.id, self._agent.now)
 
-    def see(self, running: m.Running, now: float) -> None:
-        if running.copy[0] != self._office.team:
+    def on_running(self, running: m.RunningCopy, now: float) -> None:
+        if running.copy_id[0] != self._pool.team:
             return
-        if self._board.see(running):
-            self._silence.heard(running.copy, now)
+        if self._pool.mark_running(running):
+            self.timeouts.heard(running.copy_id, now)
             if not running.paused:
-                self._pauses.forget(running.copy)
-            elif running.copy not in self._pauses:
-                self._pauses.heard(running.copy, now)
-        elif self._server.leased() and running.task not in self._board.tasks:
-            self._agent.send(self._agent.volunteers[running.holders[-1]], m.Cancel(running.task))
+                self._pauses.forget(running.copy_id)
+            elif running.copy_id not in self._pauses:
+                self._pauses.heard(running.copy_id, now)
+        elif self._server.has_lease() and running.task_id not in self._pool.tasks:
+            self._agent.send(self._agent.volunteers[running.holders[-1]], m.Cancel(running.task_id))
 
-    def handover(self, copy: m.Copy) -> None:
-        if copy.work.task not in self._board.tasks:
-            if address := self._partners.address(copy.id[0]):
-                self._agent.send(address, m.Handover(copy.id[0], copy))
+    def on_handover(self, copy: m.Copy) -> None:
+        """The copy's volunteer has departed."""
+        if copy.task.id not in self._pool.tasks:
+            self._lending.send(m.Handover(copy.id[0], copy))
             return
-        self._partners.lending.withdraw(copy.id)
-        self._silence.forget(copy.id)
-        if self._settings.migration:
-            self._board.migrate(copy)
-        elif self._settings.checkpoints:
+        self._lending.requests.withdraw(copy.id)
+        self.timeouts.forget(copy.id)
+        if self._agent.settings.migration:
+            self._pool.migrate(copy)
+        elif self._agent.settings.checkpoints:
             self._pauses.heard(copy.id, self._agent.now)
         else:
-            self._lose(copy.id)
-        self._changed()
+            self._mark_lost(copy.id)
+        self._wake()
 
-    def result(self, vote: m.Vote, forwarded: bool = False) -> None:
-        agent, entry = self._agent, self._board.tasks.get(vote.task)
-        if entry is None:
-            if address := None if forwarded else self._partners.address(vote.copy[0]):
-                agent.send(address, m.Result(vote.copy[0], vote))
-            elif self._server.leased() and not (forwarded and vote.copy[0] != self._office.team):
-                self._server.commit(vote.task, [vote])
+    def on_result(self, vote: m.Vote, forwarded: bool = False) -> None:
+        pool, (issuer, epoch, _) = self._pool, vote.copy_id
+        if (entry := pool.tasks.get(vote.task_id)) is None:
+            # The task is a partner's, or has been closed or moved. Then the server knows what to do with the vote.
+            if not forwarded and self._lending.send(m.Result(issuer, vote)):
+                return
+            if self._server.has_lease() and (not forwarded or issuer == pool.team):
+                self._server.commit(vote.task_id, [vote])
             return
-        news = vote.copy not in entry.over
-        self._partners.lending.withdraw(vote.copy)
-        if not self._board.vote(vote):
-            agent.send(agent.volunteers[vote.holders[-1]], m.ResultAck(vote.copy))
+        is_new = vote.copy_id not in entry.ended
+        self._lending.requests.withdraw(vote.copy_id)
+        if not pool.add_vote(vote):
+            self._agent.send(self._agent.volunteers[vote.holders[-1]], m.ResultAck(vote.copy_id))
         if entry.decided:
-            self._server.commit(vote.task, entry.votes)
-        elif news and self._rebuilt_or_fresh(vote):
-            self._board.top_up(entry)
-            self._changed()
+            self._server.commit(vote.task_id, entry.votes)
+        elif is_new and (self._takeover_done or (issuer, epoch) == (pool.team, pool.epoch)):
+            pool.queue_restarts(entry)
+            self._wake()
 
-    def committed(self, answer: m.Committed) -> None:
-        self._server.committed(answer)
-        entry = self._board.close(answer.task) if answer.closed else None
-        for copy, live in entry.live.items() if entry is not None else ():
-            self._partners.lending.withdraw(copy)
-            for volunteer in live.holders[-1:]:
-                self._agent.send(self._agent.volunteers[volunteer], m.Cancel(answer.task))
+    def on_committed(self, answer: m.Committed) -> None:
+        self._server.on_committed(answer)
+        if answer.closed:
+            for copy_id, live in self._pool.close(answer.task_id).items():
+                self._lending.requests.withdraw(copy_id)
+                if live.holders:
+                    self._agent.send(self._agent.volunteers[live.holders[-1]], m.Cancel(answer.task_id))
 
-    def _lose(self, copy: m.CopyId) -> None:
-        self._pauses.forget(copy)
-        for volunteer in self._board.lose(copy)[-1:]:
-            self._server.report(volunteer, "unfinished")
-
-    def _rebuilt_or_fresh(self, vote: m.Vote) -> bool:
-        return self._rebuilt or vote.copy[:2] == (self._office.team, self._office.epoch)
+    def _mark_lost(self, copy_id: m.CopyId) -> None:
+        self._pauses.forget(copy_id)
+        if holders := self._pool.mark_lost(copy_id):
+            self._server.outcomes.append((holders[-1], "unfinished"))

@@ -1,9 +1,9 @@
-"""An agent on which deputies can live."""
+"""The base class of the server's and the volunteers' agents, which starts and stops the deputies that they run."""
 
 from __future__ import annotations
 
 from gridloom.agents.grouping.deputy.scheduler import Deputy
-from gridloom.agents.grouping.messages import Appoint, Deposed, Resign, ToTeam
+from gridloom.agents.grouping.messages import Appoint, Deposed, Resign, ToDeputy
 from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.agent import handles
 
@@ -12,39 +12,38 @@ class DeputyHost(GroupingAgent):
     def __init__(self) -> None:
         super().__init__()
         self.deputies: dict[int, Deputy] = {}
-        self._served: dict[int, int] = {}
-        """The latest epoch in which it has served each team."""
+        self._last_epochs: dict[int, int] = {}
+        """By team, the latest epoch in which this agent was its deputy."""
 
     @handles(Appoint)
-    def appoint(self, message: Appoint, sender: str) -> None:
-        office = message.office
-        if office.incarnation == self.incarnation and office.epoch > self._served.get(office.team, 0):
-            self.resign(office.team, leaving=False)
-            self._served[office.team] = office.epoch
-            self.deputies[office.team] = Deputy(self, office)
+    def on_appoint(self, message: Appoint, sender: str) -> None:
+        appointment, team = message.appointment, message.appointment.team
+        if appointment.incarnation == self.incarnation and appointment.epoch > self._last_epochs.get(team, 0):
+            self.resign(team, leaving=False)
+            self._last_epochs[team] = appointment.epoch
+            self.deputies[team] = Deputy(self, appointment)
 
-    @handles(ToTeam)
-    def tell_deputy(self, message: ToTeam, sender: str) -> None:
+    @handles(ToDeputy)
+    def deliver_to_deputy(self, message: ToDeputy, sender: str) -> None:
         deputy = self.deputies.get(message.team)
         if deputy is None:
             return
         if not isinstance(message, Deposed):
-            deputy.receive(message)
-        elif message.epoch >= deputy.office.epoch:
+            deputy.handlers[type(message)](message)
+        elif message.epoch >= deputy.appointment.epoch:
             self.resign(message.team, leaving=False)
 
     def resign(self, team: int, leaving: bool) -> None:
-        """The migrated copies in its queue go to the server, for its successor."""
-        deputy = self.deputies.pop(team, None)
-        if deputy is not None:
-            deputy.stop()
-            self.send(self.server, Resign(deputy.office, deputy.migrated(), leaving))
+        """Stops the team's deputy. The migrated copies in its queue go to the server, for its successor."""
+        if (deputy := self.deputies.pop(team, None)) is not None:
+            migrated = deputy.stop()
+            self.send(self.server, Resign(deputy.appointment, migrated, leaving))
 
     def on_resume(self) -> None:
         for deputy in self.deputies.values():
-            deputy.pardon()
+            deputy.reset_timeouts()
 
     def on_end(self) -> None:
         for deputy in self.deputies.values():
-            for copy in deputy.held():
-                self.note_unfinished(copy.work.task, copy.work.flop - copy.flop)
+            for copy in deputy.copies_with_progress():
+                self.record_unfinished(copy.task.id, copy.done_flop)

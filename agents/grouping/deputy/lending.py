@@ -1,4 +1,4 @@
-"""A deputy's dealings with the other scheduling group, to which it lends copies: only that group books its own."""
+"""Lends copies to the deputies of the other scheduling group, since only its own deputy gives a volunteer work."""
 
 from __future__ import annotations
 
@@ -6,99 +6,102 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from gridloom.agents.grouping.deputy.members import Crew
-from gridloom.agents.grouping.deputy.task_queue import MIGRATED, WAITING, Board
-from gridloom.agents.grouping.messages import NOBODY, Copy, CopyId, Declined, Lend, Notice, Office
+from gridloom.agents.grouping.deputy.members import Members
+from gridloom.agents.grouping.deputy.task_pool import MIGRATED, WAITING, TaskPool
+from gridloom.agents.grouping.messages import NOBODY, Appointment, Copy, CopyId, Declined, Lend, Notice, ToDeputy
 from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.retries import Outbox
 
 
 @dataclass
 class Partner:
-    office: Office
-    heard_s: float = -math.inf
+    """A deputy of the other group, and its latest `Notice`, less the volunteers that have been used since."""
+
+    appointment: Appointment
+    notice_s: float = -math.inf
     number: int = 0
-    helpers: int = 0
-    spare: int = 0
-    migrating: bool = False
+    idle_b: int = 0
+    idle_workers: int = 0
+    has_migrated: bool = False
 
 
-class Partners:
-    def __init__(self, agent: GroupingAgent, office: Office, board: Board, crew: Crew) -> None:
-        self.first = True
-        self.lending: Outbox[CopyId] = Outbox(agent, agent.settings.beat)
+class Lending:
+    def __init__(self, agent: GroupingAgent, pool: TaskPool, members: Members) -> None:
+        self.requests: Outbox[CopyId] = Outbox(agent, agent.settings.beat)
         self._agent = agent
-        self._signature = office.team, office.epoch
-        self._board = board
-        self._crew = crew
+        self._pool = pool
+        self._members = members
+        self._first_group = True
         self._partners: dict[int, Partner] = {}
-        self._told: tuple[int, int, bool] | None = None
+        self._last_status: tuple[int, int, bool] | None = None
         self._notices = 0
 
-    def meet(self, offices: tuple[Office, ...]) -> None:
-        known = {partner.office: partner for partner in self._partners.values()}
-        if any(office not in known for office in offices):
-            self._told = None
-        self._partners = {o.team: known.get(o) or Partner(o) for o in offices if o.deputy != NOBODY}
+    def set_partners(self, appointments: tuple[Appointment, ...], first_group: bool) -> None:
+        self._first_group = first_group
+        known = {partner.appointment: partner for partner in self._partners.values()}
+        if any(appointment not in known for appointment in appointments):
+            self._last_status = None
+        self._partners = {a.team: known.get(a) or Partner(a) for a in appointments if a.deputy != NOBODY}
 
-    def address(self, team: int) -> str | None:
-        partner = self._partners.get(team)
-        return None if partner is None else self._agent.address_of(partner.office.deputy)
+    def send(self, message: ToDeputy) -> bool:
+        """Sends the message to the deputy of its `team`. Returns False if that is no partner."""
+        if (partner := self._partners.get(message.team)) is not None:
+            self._agent.send(self._agent.address_of(partner.appointment.deputy), message)
+        return partner is not None
 
-    def hear(self, notice: Notice) -> bool:
-        """Whether it is a partner's latest."""
-        partner = self._partners.get(notice.origin)
-        if partner is None or partner.office.epoch != notice.epoch or notice.number <= partner.number:
+    def on_notice(self, notice: Notice) -> bool:
+        """Returns False if the notice is out of date."""
+        partner = self._partners.get(notice.from_team)
+        if partner is None or partner.appointment.epoch != notice.epoch or notice.number <= partner.number:
             return False
-        offer = notice.helpers, notice.spare, notice.migrating
-        self._partners[notice.origin] = Partner(partner.office, self._agent.now, notice.number, *offer)
+        status = notice.idle_b, notice.idle_workers, notice.has_migrated
+        self._partners[notice.from_team] = Partner(partner.appointment, self._agent.now, notice.number, *status)
         return True
 
-    def declined(self, team: int) -> None:
-        """Until its next notice, it has nobody."""
-        if team in self._partners:
-            self._partners[team].helpers = self._partners[team].spare = 0
+    def on_declined(self, answer: Declined) -> None:
+        """Requeues the copy, and lends that partner no more until its next notice."""
+        self.requests.withdraw(answer.copy_id)
+        self._pool.requeue(answer.copy_id)
+        if (partner := self._partners.get(answer.from_team)) is not None:
+            partner.idle_b = partner.idle_workers = 0
 
-    def decline(self, team: int, copy: CopyId) -> None:
-        if address := self.address(team):
-            self._agent.send(address, Declined(team, *self._signature, copy))
+    def decline(self, team: int, copy_id: CopyId) -> None:
+        self.send(Declined(team, self._pool.team, self._pool.epoch, copy_id))
 
-    def come_first(self) -> bool:
-        """Whether the first group has migrated work, for which this one's helpers are kept."""
-        return not self.first and any(partner.migrating for partner in self._present())
+    def class_b_is_reserved(self) -> bool:
+        """The second group keeps its class B free while the first group has migrated copies."""
+        return not self._first_group and any(partner.has_migrated for partner in self._alive())
 
-    def lend_to_helpers(self, lent: Callable[[Copy], None]) -> None:
-        for partner in self._present():
-            while partner.helpers and self._lend(partner, MIGRATED, lent):
-                partner.helpers -= 1
+    def lend_to_class_b(self, watch: Callable[[Copy], None]) -> None:
+        for partner in self._alive():
+            while partner.idle_b and self._lend(partner, MIGRATED, watch):
+                partner.idle_b -= 1
 
-    def lend_to_spare(self, lent: Callable[[Copy], None]) -> None:
-        for partner in self._present():
-            while partner.spare and (self._lend(partner, WAITING, lent) or self._lend(partner, MIGRATED, lent)):
-                partner.spare -= 1
+    def lend_to_workers(self, watch: Callable[[Copy], None]) -> None:
+        for partner in self._alive():
+            while partner.idle_workers and any(self._lend(partner, queue, watch) for queue in (WAITING, MIGRATED)):
+                partner.idle_workers -= 1
 
-    def tell(self, spare: int, anyway: bool) -> None:
-        offer = self._crew.count("B"), spare, self._board.has(MIGRATED)
-        if not self._partners or (offer == self._told and not anyway):
+    def notify(self, idle_workers: int, force: bool) -> None:
+        """Sends each partner a `Notice`. Without `force`, it does so only if the status has changed."""
+        status = self._members.count_idle("B"), idle_workers, self._pool.has_queued(MIGRATED)
+        if not self._partners or (status == self._last_status and not force):
             return
-        self._told = offer
+        self._last_status = status
         self._notices += 1
-        copies = [running for hand in self._crew.hands.values() if (running := hand.running) is not None]
-        for team, partner in self._partners.items():
-            borrowed = tuple([running for running in copies if running.copy[0] == team])
-            origin, epoch = self._signature
-            notice = Notice(team, origin, epoch, self._notices, *offer, borrowed)
-            self._agent.send(self._agent.address_of(partner.office.deputy), notice)
+        copies = [running for member in self._members.present.values() if (running := member.running) is not None]
+        for team in self._partners:
+            borrowed = tuple([running for running in copies if running.copy_id[0] == team])
+            self.send(Notice(team, self._pool.team, self._pool.epoch, self._notices, *status, borrowed))
 
-    def _present(self) -> list[Partner]:
+    def _alive(self) -> list[Partner]:
         since_s = self._agent.now - self._agent.settings.dead
-        return [partner for partner in self._partners.values() if partner.heard_s > since_s]
+        return [partner for partner in self._partners.values() if partner.notice_s > since_s]
 
-    def _lend(self, partner: Partner, queue: int, lent: Callable[[Copy], None]) -> bool:
-        copy = self._board.take(queue, lambda copy: True, None)
-        if copy is not None:
-            barred = tuple(sorted(self._board.barred(copy).difference(copy.holders)))
-            lend = Lend(partner.office.team, *self._signature, copy, barred)
-            self.lending.put(copy.id, self._agent.address_of(partner.office.deputy), lend)
-            lent(copy)
+    def _lend(self, partner: Partner, queue: int, watch: Callable[[Copy], None]) -> bool:
+        if (copy := self._pool.take(queue, lambda copy: True, None)) is not None:
+            excluded = tuple(sorted(self._pool.excluded(copy).difference(copy.holders)))
+            lend = Lend(partner.appointment.team, self._pool.team, self._pool.epoch, copy, excluded)
+            self.requests.put(copy.id, self._agent.address_of(partner.appointment.deputy), lend)
+            watch(copy)
         return copy is not None

@@ -1,80 +1,75 @@
-"""A deputy's volunteers: who is there, who is idle, and what each runs. It sends nothing."""
+"""A deputy's view of its volunteers: which are present, which are idle, and what each runs."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gridloom.agents.grouping.messages import Copy, Running, State
+from gridloom.agents.grouping.messages import Copy, RunningCopy, VolunteerState
 
 
 @dataclass(slots=True)
-class Hand:
+class Member:
     volunteer: int
     incarnation: int
-    state: State
-    asked: Copy | None = None
-    """Booked, until its answer comes."""
-    test_s: float = 0.0
-    """When it may get its next test."""
+    state: VolunteerState
+    offered: Copy | None = None
+    """The copy of a `Run` that it has not answered yet."""
+    next_test_s: float = 0.0
 
     @property
-    def running(self) -> Running | None:
-        asked = self.asked
-        if asked is None:
+    def running(self) -> RunningCopy | None:
+        if (copy := self.offered) is None:
             return self.state.running
-        return Running(asked.id, asked.work.task, (*asked.holders, self.volunteer), paused=False, begun=False)
+        return RunningCopy(copy.id, copy.task.id, (*copy.holders, self.volunteer), paused=False, started=False)
 
-    def has_result(self, task: int) -> bool:
-        return any(vote.task == task for vote in self.state.results)
+    def has_result(self, task_id: int) -> bool:
+        return any(vote.task_id == task_id for vote in self.state.results)
 
 
-class Crew:
+class Members:
     def __init__(self) -> None:
-        self.hands: dict[int, Hand] = {}
-        self._idle: dict[str, dict[int, Hand]] = {grade: {} for grade in "ABCD"}
-        self._waiting: dict[int, Hand] = {}
-        """All who are idle, longest first."""
-        self._members: tuple[int, ...] | None = ()
+        self.present: dict[int, Member] = {}
+        self.idle: dict[int, Member] = {}
+        """In the order in which they became idle."""
+        self._idle_by_class: dict[str, dict[int, Member]] = {class_: {} for class_ in "ABCD"}
+        self._numbers: tuple[int, ...] | None = ()
 
-    @property
-    def members(self) -> tuple[int, ...]:
-        if self._members is None:
-            self._members = tuple(self.hands)
-        return self._members
+    def numbers(self) -> tuple[int, ...]:
+        """Cached, as each renewal lists them."""
+        if self._numbers is None:
+            self._numbers = tuple(self.present)
+        return self._numbers
 
-    def enter(self, volunteer: int, incarnation: int, state: State) -> Hand:
-        hand = self.hands[volunteer] = Hand(volunteer, incarnation, state)
-        self._members = None
-        return hand
+    def add(self, volunteer: int, incarnation: int, state: VolunteerState) -> Member:
+        member = self.present[volunteer] = Member(volunteer, incarnation, state)
+        self._numbers = None
+        return member
 
     def remove(self, volunteer: int) -> None:
-        if self.hands.pop(volunteer, None) is not None:
-            self._members = None
-            self._waiting.pop(volunteer, None)
-            for idle in self._idle.values():
+        if self.present.pop(volunteer, None) is not None:
+            self._numbers = None
+            for idle in (self.idle, *self._idle_by_class.values()):
                 idle.pop(volunteer, None)
 
-    def update(self, hand: Hand) -> None:
-        """Call it when a hand's state or booking has changed."""
-        for idle in self._idle.values():
-            idle.pop(hand.volunteer, None)
-        if hand.asked is None and hand.state.running is None and not hand.state.paused:
-            self._waiting[hand.volunteer] = self._idle[hand.state.standing.grade][hand.volunteer] = hand
+    def update(self, member: Member) -> None:
+        """Call it after a change to a member's `state` or `offered`."""
+        state, volunteer = member.state, member.volunteer
+        for idle in self._idle_by_class.values():
+            idle.pop(volunteer, None)
+        if member.offered is None and state.running is None and not state.paused:
+            self.idle[volunteer] = self._idle_by_class[state.classification.class_][volunteer] = member
         else:
-            self._waiting.pop(hand.volunteer, None)
+            self.idle.pop(volunteer, None)
 
-    def count(self, grades: str) -> int:
-        return sum([len(self._idle[grade]) for grade in grades])
+    def count_idle(self, classes: str) -> int:
+        return sum([len(self._idle_by_class[class_]) for class_ in classes])
 
-    def ranked(self, grades: str) -> Iterator[Hand]:
-        """The idle of each class in turn, best first."""
-        for grade in grades:
-            yield from sorted(self._idle[grade].values(), key=_rank)
-
-    def in_order_of_arrival(self) -> list[Hand]:
-        return list(self._waiting.values())
+    def ranked_idle(self, classes: str) -> Iterator[Member]:
+        """The idle members of each class in turn, by availability and then service time."""
+        for class_ in classes:
+            yield from sorted(self._idle_by_class[class_].values(), key=_rank)
 
 
-def _rank(hand: Hand) -> tuple[float, float, int]:
-    return -hand.state.standing.availability, -hand.state.standing.service_s, hand.volunteer
+def _rank(member: Member) -> tuple[float, float, int]:
+    return -member.state.classification.availability, -member.state.classification.service_s, member.volunteer

@@ -1,117 +1,106 @@
-"""A deputy's dealings with the server: its lease, the tasks lent to it, and the results that it commits."""
+"""A deputy's side of its exchange with the server: it renews the lease, fetches tasks and commits results."""
 
 from __future__ import annotations
 
 from itertools import islice
 
-from gridloom.agents.grouping.deputy.members import Crew
-from gridloom.agents.grouping.deputy.task_queue import Board
-from gridloom.agents.grouping.messages import (
-    Batch,
-    Commit,
-    Committed,
-    Copy,
-    CopyId,
-    Office,
-    Renew,
-    ResultAck,
-    Returned,
-    Vote,
-)
+from gridloom.agents.grouping import messages as m
+from gridloom.agents.grouping.deputy.members import Members
+from gridloom.agents.grouping.deputy.task_pool import TaskPool
 from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.liveness import Lease
 from gridloom.protocol.retries import Outbox
 
 
-class Liaison:
-    def __init__(self, agent: GroupingAgent, office: Office, board: Board, crew: Crew) -> None:
-        self.dry = False
-        """Whether the server is out of tasks for this team."""
-        self.seen = -1
-        self.rebuilt_s = agent.now + agent.settings.dead
+class ServerSession:
+    def __init__(self, agent: GroupingAgent, appointment: m.Appointment, pool: TaskPool, members: Members) -> None:
+        self.out_of_tasks = False
+        self.takeover_ends_s = agent.now + agent.settings.dead
+        """Until then a new deputy collects heartbeats, and cannot tell which of its predecessor's copies are lost."""
+        self.outcomes: list[tuple[int, str]] = []
+        """Those that the server has not acknowledged. See `Renew.outcomes`."""
         self._agent = agent
-        self._office = office
-        self._board = board
-        self._crew = crew
+        self._appointment = appointment
+        self._pool = pool
+        self._members = members
         self._lease = Lease(agent.settings.lease)
         self._renewals = 0
-        self._asking = False
-        self._reported = 0
-        self._reports: list[tuple[int, str]] = []
+        self._awaiting_batch = False
+        self._seen_serial = -1
+        self._outcomes_acked = 0
         self._idle_elsewhere = 0
-        self._returned: list[tuple[int, Returned]] = []
+        self._returned: list[tuple[int, m.ReturnedTask]] = []
         """Each with the number of the first renewal that lists it."""
-        self._commits: Outbox[tuple[CopyId, ...]] = Outbox(agent, agent.settings.beat)
+        self._commits: Outbox[tuple[m.CopyId, ...]] = Outbox(agent, agent.settings.beat)
 
-    def leased(self) -> bool:
+    def has_lease(self) -> bool:
         return self._lease.holds(self._agent.now)
 
     def stop(self) -> None:
         self._lease = Lease(0)
         self._commits.clear()
 
-    def report(self, volunteer: int, outcome: str, count: int = 1) -> None:
-        self._reports += [(volunteer, outcome)] * count
-
-    def ask_for(self, wanted: int) -> None:
-        """Asks at once, unless it is of no use or an answer is on its way."""
-        if wanted and not (self.dry or self._asking):
+    def fetch(self, wanted: int) -> None:
+        """Asks for tasks at once, unless the server has none or an answer is already on its way."""
+        if wanted and not (self.out_of_tasks or self._awaiting_batch):
             self.renew(wanted)
 
     def return_unserved(self) -> None:
-        """Gives back what this team has nobody for, while another has idle volunteers."""
-        for entry in list(islice(self._board.unserved(), self._idle_elsewhere if self.leased() else 0)):
-            self._board.close(entry.work.task)
+        """Returns the tasks for which this team has no volunteer, one for each idle volunteer of another team."""
+        for entry in list(islice(self._pool.unserved(), self._idle_elsewhere if self.has_lease() else 0)):
+            self._pool.close(entry.task.id)
             migrated = tuple([copy for copy in entry.queued if copy.holders])
-            self._returned.append((self._renewals + 1, Returned(entry.work.task, self.seen, entry.fresh, migrated)))
+            returned = m.ReturnedTask(entry.task.id, self._seen_serial, entry.fresh, migrated)
+            self._returned.append((self._renewals + 1, returned))
 
-    def returning(self) -> list[Copy]:
-        """The migrated copies of the tasks that it is giving back."""
+    def returned_copies(self) -> list[m.Copy]:
         return [copy for _, returned in self._returned for copy in returned.migrated]
 
     def renew(self, wanted: int) -> None:
         agent = self._agent
         self._renewals += 1
-        self._asking = True
-        renewal = Renew(
-            office=self._office,
+        self._awaiting_batch = True
+        renewal = m.Renew(
+            appointment=self._appointment,
             number=self._renewals,
             sent_s=agent.now,
             wanted=wanted,
-            seen=self.seen,
-            members=self._crew.members,
-            complete=agent.now >= self.rebuilt_s,
-            reported=self._reported,
-            reports=tuple(self._reports),
+            seen_serial=self._seen_serial,
+            members=self._members.numbers(),
+            members_complete=agent.now >= self.takeover_ends_s,
+            outcomes_acked=self._outcomes_acked,
+            outcomes=tuple(self.outcomes),
             returned=tuple([task for _, task in self._returned]),
         )
         agent.send(agent.server, renewal)
 
-    def take(self, batch: Batch) -> bool:
-        """False if it is stale."""
-        if batch.epoch != self._office.epoch or batch.serial < self.seen:
+    def on_batch(self, batch: m.Batch) -> bool:
+        """Returns False if the batch is out of date."""
+        if batch.epoch != self._appointment.epoch or batch.serial < self._seen_serial:
             return False
         self._lease.extend(batch.sent_s)
-        self._asking, self.dry, self._idle_elsewhere = False, batch.dry, batch.idle_elsewhere
+        self._awaiting_batch, self.out_of_tasks, self._idle_elsewhere = False, batch.out_of_tasks, batch.idle_elsewhere
         self._returned = [(number, task) for number, task in self._returned if number > batch.number]
-        if batch.reported > self._reported:
-            del self._reports[: batch.reported - self._reported]
-            self._reported = batch.reported
-        for loan in batch.loans if batch.serial > self.seen else ():
-            entry = self._board.add(loan.work, loan.fresh)
-            for copy in loan.migrated:
-                self._board.migrate(copy)
-            if self._agent.now >= self.rebuilt_s:
-                self._board.top_up(entry)
-        self.seen = batch.serial
+        if batch.outcomes_acked > self._outcomes_acked:
+            del self.outcomes[: batch.outcomes_acked - self._outcomes_acked]
+            self._outcomes_acked = batch.outcomes_acked
+        if batch.serial > self._seen_serial:
+            self._seen_serial = batch.serial
+            for lent in batch.tasks:
+                entry = self._pool.add(lent.task, lent.fresh)
+                for copy in lent.migrated:
+                    self._pool.migrate(copy)
+                if self._agent.now >= self.takeover_ends_s:
+                    self._pool.queue_restarts(entry)
         return True
 
-    def commit(self, task: int, votes: list[Vote]) -> None:
-        key = tuple([vote.copy for vote in votes])
+    def commit(self, task_id: int, votes: list[m.Vote]) -> None:
+        key = tuple([vote.copy_id for vote in votes])
         if key not in self._commits:
-            self._commits.put(key, self._agent.server, Commit(self._office.team, task, tuple(votes)))
+            self._commits.put(key, self._agent.server, m.Commit(self._appointment.team, task_id, tuple(votes)))
 
-    def committed(self, answer: Committed) -> None:
-        self._commits.withdraw(answer.copies)
-        for copy, volunteer in zip(answer.copies, answer.voters, strict=True) if answer.closed else ():
-            self._agent.send(self._agent.volunteers[volunteer], ResultAck(copy))
+    def on_committed(self, answer: m.Committed) -> None:
+        self._commits.withdraw(answer.copy_ids)
+        if answer.closed:
+            for copy_id, volunteer in zip(answer.copy_ids, answer.voters, strict=True):
+                self._agent.send(self._agent.volunteers[volunteer], m.ResultAck(copy_id))

@@ -16,98 +16,98 @@ class Accounting:
     """Follows each copy's progress from volunteer to volunteer. Rows of different volunteers may come in any order."""
 
     def __init__(self, violations: Violations) -> None:
-        self._breaches = violations
+        self._violations = violations
         self._running: dict[str, tuple[int, float, float]] = {}
         """By volunteer: its incarnation, its task's flop, and the progress with which it took the copy."""
         self._handovers: Counter[tuple[int, float]] = Counter()
-        """By task and progress: the times that it was handed over, less the times that it was resumed."""
+        """By task and progress: how often that progress was handed over, less how often it was resumed."""
         self._waiting: set[tuple[int, float]] = set()
         """The handovers that a deputy or the server holds at the end."""
         self._running_at_end: list[tuple[str, int, float]] = []
-        self._total, self._most = array("d"), array("d")
+        self._total, self._largest = array("d"), array("d")
         """For each task, the sum and the maximum of the progress of its copies that were not lost."""
-        self._right_flop = 0.0
+        self._useful_flop = 0.0
         self._failed_flop = 0.0
         """Of the tasks that are undecided or have a wrong result. One copy of each is lost."""
         self._lost_flop = 0.0
         self.crashed_flop = 0.0
-        """The most that volunteers can have computed on the copies with which they crashed."""
+        """An upper bound on what volunteers computed on the copies that their crashes destroyed."""
 
     def begin_copy(self, volunteer: str, incarnation: int, task: int, flop: float, done: float) -> None:
         if volunteer in self._running:
             if self._running[volunteer][0] == incarnation:
-                self._breaches.add(f"{volunteer} ran two copies at once")
-            self._crash(volunteer)
+                self._violations.add(f"{volunteer} ran two copies at once")
+            self._count_crash(volunteer)
         self._running[volunteer] = incarnation, flop, done
-        self._hand_over(task, done, -1)
+        self._count_handover(task, done, -1)
 
     def end_copy(self, volunteer: str, event: str, task: int, done: float, kept: float) -> None:
         """`kept` is the progress that a handover passes on."""
         self._running.pop(volunteer, None)
         if event in ("handed_over", "abandoned"):
             self._lost_flop += done - kept
-            self._hand_over(task, kept, 1)
+            self._count_handover(task, kept, 1)
         else:
-            self._add(task, done)
+            self._add_progress(task, done)
 
-    def end_task(self, flop: float, right: bool) -> None:
-        if right:
-            self._right_flop += flop
+    def end_task(self, flop: float, correct: bool) -> None:
+        if correct:
+            self._useful_flop += flop
         else:
             self._failed_flop += flop
 
-    def note_unfinished(self, agent: str, task: int, done: float, running: bool) -> None:
+    def add_unfinished(self, agent: str, task: int, done: float, running: bool) -> None:
         if running:
             self._running_at_end.append((agent, task, done))
         else:
             self._waiting.add((task, done))
 
     def close(self, open_tasks: Container[int], test_flop: float) -> dict[str, float]:
-        """The flop of each kind, but for what volunteers did on the copies and tests with which they crashed."""
+        """The flop of each kind, leaving out what volunteers computed on a copy or test that a crash ended."""
         for volunteer, task, done in self._running_at_end:
             self.end_copy(volunteer, "unfinished", task, done, 0.0)
         for volunteer in list(self._running):
-            self._crash(volunteer)
+            self._count_crash(volunteer)
         self._settle_handovers(open_tasks)
         ended = math.fsum(total for task, total in enumerate(self._total) if task not in open_tasks)
         return {
-            "useful": self._right_flop,
+            "useful": self._useful_flop,
             "lost": self._lost_flop + self._failed_flop,
-            "redundant": ended - self._right_flop - self._failed_flop,
+            "redundant": ended - self._useful_flop - self._failed_flop,
             "test": test_flop,
             "open": math.fsum(total for task, total in enumerate(self._total) if task in open_tasks),
         }
 
-    def _add(self, task: int, done: float) -> None:
-        self._reach(task)
+    def _add_progress(self, task: int, done: float) -> None:
+        self._extend_to(task)
         self._total[task] += done
-        self._most[task] = max(self._most[task], done)
+        self._largest[task] = max(self._largest[task], done)
 
-    def _reach(self, task: int) -> None:
-        for column in (self._total, self._most):
+    def _extend_to(self, task: int) -> None:
+        for column in (self._total, self._largest):
             column.extend([0.0] * (task + 1 - len(column)))
 
-    def _hand_over(self, task: int, done: float, count: int) -> None:
+    def _count_handover(self, task: int, done: float, count: int) -> None:
         if done:
             self._handovers[task, done] += count
             if not self._handovers[task, done]:
                 del self._handovers[task, done]
 
-    def _crash(self, volunteer: str) -> None:
+    def _count_crash(self, volunteer: str) -> None:
         _, flop, done = self._running.pop(volunteer)
         self._lost_flop += done
         self.crashed_flop += flop - done
 
     def _settle_handovers(self, open_tasks: Container[int]) -> None:
-        """Progress that nobody resumed waits or is lost. That which two volunteers resumed was computed only once."""
+        """Progress that nobody resumed is open or lost. Progress that two volunteers resumed counts only once."""
         for (task, done), count in sorted(self._handovers.items(), key=lambda item: -item[1]):
             if count < 0:
-                self._reach(task)
-                shared = min(-count * done, self._total[task] - self._most[task])
+                self._extend_to(task)
+                shared = min(-count * done, self._total[task] - self._largest[task])
                 self._total[task] -= shared
                 self._lost_flop -= -count * done - shared
             elif task in open_tasks and (task, done) in self._waiting:
                 for _ in range(count):
-                    self._add(task, done)
+                    self._add_progress(task, done)
             else:
                 self._lost_flop += count * done

@@ -1,18 +1,16 @@
-"""The plots of a group-scheduling run."""
+"""The plots in the report of a group-scheduling run."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
+from gridloom.agents.grouping.figures.accounting import KINDS
 from gridloom.protocol.figures.plots import NAMES, Plot, StoredRun, bars, line
 
 
 def plots(run: StoredRun) -> Iterator[Plot]:
     figures = run.summary["grouping"]
-    kinds = [
-        kind for kind in ("useful", "lost", "redundant", "test", "open") if figures[f"{kind}_fraction"] is not None
-    ]
-    if kinds:
+    if kinds := [kind for kind in KINDS if figures[f"{kind}_fraction"] is not None]:
         shares = bars(kinds, [100 * figures[f"{kind}_fraction"] for kind in kinds])
         yield Plot("Where the computing went", "", "% of all", [shares], layout=NAMES)
     busy = [line(label.replace("=", " "), *points) for label, points in run.series("grouping", "busy").items()]

@@ -43,7 +43,7 @@ _FROM_HOSTS = ("lost_flop", *(f"{kind}_fraction" for kind in KINDS))
 _MESSAGES = ("server_messages", "deputy_messages")
 
 
-class Figures:
+class SummaryBuilder:
     def __init__(self, setup: Setup, server: int, volunteers: dict[str, int]) -> None:
         self.counts: Counter[str] = Counter()
         self._setup = setup
@@ -60,22 +60,22 @@ class Figures:
         self._undecided: set[int] = set()
         self._deputies: set[str] = set()
         self._balance: tuple[int, ...] | None = None
-        self._breaches = Violations()
-        self._accounting = Accounting(self._breaches)
+        self._violations = Violations()
+        self._accounting = Accounting(self._violations)
         self._null_reasons: dict[str, str] = {}
 
     def on_rows(self, rows: Rows) -> None:
         if rows.table == "grouping_tasks":
             for cells in rows.pick("time_s", "event", "task", "flop", "copies"):
-                self._task(*cells)
+                self._on_task_row(*cells)
         elif rows.table == "grouping_copies":
             for cells in rows.pick(
                 "agent", "event", "incarnation", "task", "restart", "flop", "done_flop", "kept_flop"
             ):
-                self._copy(*cells)
+                self._on_copy_row(*cells)
         elif rows.table == "grouping_unfinished":
             for cells in rows.pick("agent", "task", "flop", "running"):
-                self._accounting.note_unfinished(*cells)
+                self._accounting.add_unfinished(*cells)
         elif rows.table == "grouping_deputies":
             self._deputies.update(deputy for deputy, _ in rows.pick("deputy", "team"))
         elif rows.table == "grouping_balance":
@@ -106,27 +106,27 @@ class Figures:
             **self._computing(outcome),
             **self._messages(outcome),
         }
-        return Findings({SECTION: summary}, [], self._warnings(summary), self._breaches, self._null_reasons)
+        return Findings({SECTION: summary}, [], self._warnings(summary), self._violations, self._null_reasons)
 
-    def _task(self, time_s: float, event: str, task: int, flop: float, copies: int) -> None:
+    def _on_task_row(self, time_s: float, event: str, task: int, flop: float, copies: int) -> None:
         if event == "lent":
             if task != len(self._lent_s) and task not in self._open:
-                self._breaches.add(f"task {task} was lent out of turn, or after it had ended")
+                self._violations.add(f"task {task} was lent out of turn, or after it had ended")
             self._lent_s.extend([time_s] * (task + 1 - len(self._lent_s)))
             self._open.add(task)
             return
         if task not in self._open:
-            self._breaches.add(f"task {task} was accepted twice, or without being lent")
+            self._violations.add(f"task {task} was accepted twice, or without being lent")
         self._open.discard(task)
         self.counts[event] += 1
         self._last_s = time_s
-        self._accounting.end_task(flop, right=event == "accepted")
+        self._accounting.end_task(flop, correct=event == "accepted")
         if event == "undecided":
             self._undecided.add(task)
         else:
             self.counts["copies_asked"] += copies
 
-    def _copy(
+    def _on_copy_row(
         self, agent: str, event: str, incarnation: int, task: int, restart: bool, flop: float, done: float, kept: float
     ) -> None:
         self.counts[event] += 1
@@ -150,11 +150,11 @@ class Figures:
         return unfinished_reason(outcome, tasks - self.ended, tasks)
 
     def _makespan(self, outcome: Outcome) -> dict[str, Any]:
-        tasks, first_s = self._setup.tasks, self._setup.first_s
-        if tasks == math.inf:
+        if self._setup.tasks == math.inf:
             return {"makespan_s": None, "makespan_at_least_s": None}
         reason = self._why_unfinished(outcome)
-        span_s = (max(outcome.end_s, self._setup.last_s) if reason else self._last_s) - first_s
+        jobs = self._setup.jobs
+        span_s = (max(outcome.end_s, jobs[-1].arrival_s) if reason else self._last_s) - jobs[0].arrival_s
         figures = {"makespan_s": span_s, "makespan_at_least_s": span_s}
         if reason:
             figures |= self._null(["makespan_s"], reason)
@@ -193,7 +193,7 @@ class Figures:
         recorded = self.accepted, self.counts["undecided"], len(self._open) + submitted - len(self._lent_s)
         claimed = accepted, undecided, lent + unassigned
         if submitted != sum(claimed) or recorded != claimed:
-            self._breaches.add(
+            self._violations.add(
                 f"of {submitted} tasks, the server has {accepted} accepted, {undecided} undecided and "
                 f"{lent + unassigned} lent or unassigned, where its rows show {', '.join(map(str, recorded))}"
             )
@@ -208,12 +208,12 @@ class Figures:
         destroyed, allowed = computed - reported, _TOLERANCE * computed
         most = self._accounting.crashed_flop + crashes * (self._setup.settings.test or 0.0)
         if (destroyed < -allowed and not crashes) or (destroyed > most + allowed and outcome.alone):
-            self._breaches.add(f"the volunteers account for {reported:.6g} flop, but their hosts did {computed:.6g}")
+            self._violations.add(f"the volunteers account for {reported:.6g} flop, but their hosts did {computed:.6g}")
         if flop["useful"] > computed + allowed:
-            self._breaches.add(f"{flop['useful']:.6g} flop were accepted, but the hosts did only {computed:.6g}")
+            self._violations.add(f"{flop['useful']:.6g} flop were accepted, but the hosts did only {computed:.6g}")
         for kind in KINDS:
             if flop[kind] < -allowed:
-                self._breaches.add(f"the {kind} work is {flop[kind]:.6g} flop")
+                self._violations.add(f"the {kind} work is {flop[kind]:.6g} flop")
         flop["lost"] += destroyed if crashes else 0.0
         flop = {kind: amount if abs(amount) > _ROUNDING * reported else 0.0 for kind, amount in flop.items()}
         figures: dict[str, Any] = {f"{kind}_flop": flop[kind] for kind in KINDS}

@@ -1,4 +1,4 @@
-"""The server's care that every team with volunteers has a living deputy, and that each volunteer knows its own."""
+"""Appoints a deputy for each team that has volunteers, replaces one that fails, and tells each volunteer its deputy."""
 
 from __future__ import annotations
 
@@ -6,184 +6,178 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-import msgspec
+from msgspec.structs import replace
 
 from gridloom.agents.grouping.messages import NOBODY, SERVER, Appoint, Assign, Deposed, Register, Renew, Resign
-from gridloom.agents.grouping.server.registry import Member, Roster, Team
+from gridloom.agents.grouping.server.registry import Registry, Team
 from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.liveness import FailureDetector
 
-GATHER_BEATS = 0.1
-"""The wait before an appointment, so that volunteers who come together are compared."""
+APPOINTMENT_DELAY_BEATS = 0.1
+"""The wait before a team gets a deputy, so that volunteers that register together are all candidates."""
 
 
-class Staffing:
-    def __init__(self, server: GroupingAgent, roster: Roster, deserted: Callable[[int], None]) -> None:
+class AppointmentManager:
+    def __init__(self, server: GroupingAgent, registry: Registry, on_team_empty: Callable[[int], None]) -> None:
         self.renewals: dict[int, Renew] = {}
-        """The latest of each team's present deputy."""
+        """By team, the latest renewal of its present deputy."""
         self._server = server
         self._settings = server.settings
-        self._roster = roster
-        self._deserted = deserted
-        self._deputies: FailureDetector[int] = FailureDetector(server.settings.dead)
-        self._listed: defaultdict[int, set[int]] = defaultdict(set)
+        self._registry = registry
+        self._on_team_empty = on_team_empty
+        self._detector: FailureDetector[int] = FailureDetector(server.settings.dead)
+        self._reported_members: defaultdict[int, set[int]] = defaultdict(set)
         self._registered_s: dict[int, float] = {}
-        self._gone: set[int] = set()
-        """Deputies that have left or fallen silent, until they register again."""
-        self._staffed_sites: set[str] = set()
-        self._serial = server.incarnation << 40
-        self._awake_s = server.now
-        self._due = False
-        for team in roster.teams:
-            if team.office.deputy == SERVER:
+        self._departed: set[int] = set()
+        """Deputies that have left or timed out, until they register again."""
+        self._sites_with_a_or_c: set[str] = set()
+        self._serial = server.incarnation << 40  # Higher than any from before a crash.
+        self._up_since_s = server.now
+        self._review_pending = False
+        for team in registry.teams:
+            if team.appointment.deputy == SERVER:
                 self._appoint(team, SERVER)
-            elif team.office.deputy != NOBODY:
-                self._deputies.heard(team.id, server.now)
+            elif team.appointment.deputy != NOBODY:
+                self._detector.heard(team.id, server.now)
 
-    def everyone_works(self, team: Team) -> bool:
-        """With no volunteer of class A or C at its site, nothing would get done otherwise."""
-        return self._settings.eager or self._settings.checkpoints or team.site not in self._staffed_sites
+    def all_classes_work(self, team: Team) -> bool:
+        """B and D also take real tasks at a site with no A or C, where nothing would get done otherwise."""
+        return self._settings.all_classes_work or team.site not in self._sites_with_a_or_c
 
-    def pardon(self) -> None:
-        self._awake_s = self._server.now
-        self._deputies.pardon(self._server.now)
+    def reset_timeouts(self) -> None:
+        self._up_since_s = self._server.now
+        self._detector.pardon(self._server.now)
 
-    def register(self, entry: Register) -> None:
-        known = self._roster.members.get(entry.volunteer)
-        if known is not None and known.entry.incarnation > entry.incarnation:
+    def register(self, registration: Register) -> None:
+        volunteer = registration.volunteer
+        known = self._registry.volunteers.get(volunteer)
+        last_incarnation = registration.incarnation if known is None else known.registration.incarnation
+        if registration.incarnation < last_incarnation:
             return
-        restarted = known is not None and known.entry.incarnation < entry.incarnation
-        member = self._roster.register(entry)
-        for team in self._roster.teams if restarted else ():
-            if team.office.deputy == entry.volunteer:
-                self._replace(team)
-        self._registered_s[entry.volunteer] = self._server.now
-        self._gone.discard(entry.volunteer)
-        if member.standing.grade in "AC":
-            self._staffed_sites.add(entry.site)
-        self._assign([entry.volunteer])
-        if self._roster.teams[member.team].office.deputy == NOBODY:
-            self._staff_soon()
+        record = self._registry.register(registration)
+        if registration.incarnation > last_incarnation:  # It has crashed, and with it any deputy that it ran.
+            for team in self._registry.teams:
+                if team.appointment.deputy == volunteer:
+                    self._replace_deputy(team)
+        self._registered_s[volunteer] = self._server.now
+        self._departed.discard(volunteer)
+        if record.classification.class_ in "AC":
+            self._sites_with_a_or_c.add(registration.site)
+        self._assign([volunteer])
+        if self._registry.teams[record.team].appointment.deputy == NOBODY and not self._review_pending:
+            self._review_pending = True
+            self._server.at(self._server.now + APPOINTMENT_DELAY_BEATS * self._settings.beat, self._review)
 
     def renew(self, renewal: Renew) -> bool:
-        """Whether it is the latest word of a present deputy."""
-        office, server = renewal.office, self._server
-        if office != self._roster.teams[office.team].office:
-            server.send(server.address_of(office.deputy), Deposed(office.team, office.epoch))
+        """Returns False for a renewal that is out of date, or that comes from a replaced deputy."""
+        appointment, team, server = renewal.appointment, renewal.appointment.team, self._server
+        if appointment != self._registry.teams[team].appointment:
+            server.send(server.address_of(appointment.deputy), Deposed(team, appointment.epoch))
             return False
-        before = self.renewals.get(office.team)
-        if before is not None and before.number >= renewal.number:
+        last = self.renewals.get(team)
+        if last is not None and last.number >= renewal.number:
             return False
-        self.renewals[office.team] = renewal
-        if office.deputy != SERVER:
-            self._deputies.heard(office.team, server.now)
-        if before is None or (before.members, before.complete) != (renewal.members, renewal.complete):
-            self._listed[office.team] = set(renewal.members).union(
-                () if renewal.complete else self._listed[office.team]
-            )
+        self.renewals[team] = renewal
+        if appointment.deputy != SERVER:
+            self._detector.heard(team, server.now)
+        if last is None or (last.members, last.members_complete) != (renewal.members, renewal.members_complete):
+            if renewal.members_complete:
+                self._reported_members[team].clear()
+            self._reported_members[team].update(renewal.members)
         return True
 
-    def still_wants(self, team: int, wanted: int) -> None:
-        self.renewals[team] = msgspec.structs.replace(self.renewals[team], wanted=wanted)
+    def set_wanted(self, team: int, wanted: int) -> None:
+        self.renewals[team] = replace(self.renewals[team], wanted=wanted)
 
     def resign(self, resignation: Resign) -> None:
-        team = self._roster.teams[resignation.office.team]
-        if resignation.leaving and team.office == resignation.office:
+        team = self._registry.teams[resignation.appointment.team]
+        if resignation.leaving and team.appointment == resignation.appointment:
             self._server.record("resignations", 1)
-            self._gone.add(team.office.deputy)
-            self._replace(team)
+            self._departed.add(team.appointment.deputy)
+            self._replace_deputy(team)
 
     def regroup(self) -> None:
-        self._assign(volunteer for volunteer in self._roster.regroup() if self._is_present(volunteer))
+        self._assign(filter(self._is_present, self._registry.regroup()))
 
     def tick(self) -> None:
-        teams = self._roster.teams
-        for team in [teams[number] for number in self._deputies.dead(self._server.now)]:
+        """Replaces the deputies that have timed out, and repeats each `Appoint` that no renewal has confirmed."""
+        teams = self._registry.teams
+        for team_id in self._detector.dead(self._server.now):
             self._server.record("takeovers", 1)
-            self._gone.add(team.office.deputy)
-            self._replace(team)
+            self._departed.add(teams[team_id].appointment.deputy)
+            self._replace_deputy(teams[team_id])
         for team in teams:
-            if team.office.deputy != NOBODY and team.id not in self.renewals:
-                self._server.send(self._server.address_of(team.office.deputy), Appoint(team.office))
-        self._staff()
+            if team.appointment.deputy != NOBODY and team.id not in self.renewals:
+                self._server.send(self._server.address_of(team.appointment.deputy), Appoint(team.appointment))
+        self._review()
 
     def _is_present(self, volunteer: int) -> bool:
-        if volunteer in self._gone:
+        """Whether it has registered within `dead`, or its deputy lists it."""
+        if volunteer in self._departed:
             return False
         recent = self._server.now - self._registered_s.get(volunteer, -math.inf) < self._settings.dead
-        return recent or volunteer in self._listed[self._roster.members[volunteer].team]
+        return recent or volunteer in self._reported_members[self._registry.volunteers[volunteer].team]
 
-    def _staff_soon(self) -> None:
-        if not self._due:
-            self._due = True
-            self._server.at(self._server.now + GATHER_BEATS * self._settings.beat, self._staff)
-
-    def _staff(self) -> None:
-        self._due = False
-        roster = self._roster
-        informed = self._server.now - self._awake_s >= self._settings.dead
+    def _review(self) -> None:
+        """Gives each team a deputy of the best class that is free, and takes the tasks of an empty team back."""
+        self._review_pending = False
+        knows_who_is_present = self._server.now - self._up_since_s >= self._settings.dead
         sites = set()
-        for team in sorted(roster.teams, key=lambda team: team.side):
-            deputy = team.office.deputy
+        for team in sorted(self._registry.teams, key=lambda team: team.group):
+            deputy = team.appointment.deputy
             if self._settings.eager:
                 if deputy == NOBODY:
                     self._appoint(team, SERVER)
-            elif not any(map(self._is_present, team.members)):
-                if informed:
-                    self._vacate(team)
-                    self._deserted(team.id)
-            else:
-                if any(self._is_present(k) for k, member in team.members.items() if member.standing.grade in "AC"):
+            elif any(map(self._is_present, team.members)):
+                if any(self._is_present(k) for k, r in team.members.items() if r.classification.class_ in "AC"):
                     sites.add(team.site)
-                if self._tier(deputy) > 0 and self._tier(best := self._best(team)) < self._tier(deputy):
+                if self._rank(deputy) > 0 and self._rank(best := self._best_candidate(team)) < self._rank(deputy):
                     self._appoint(team, best)
-        self._staffed_sites = sites if informed else sites | self._staffed_sites
+            elif knows_who_is_present:
+                if deputy != NOBODY:
+                    self._appoint(team, NOBODY)
+                self._on_team_empty(team.id)
+        self._sites_with_a_or_c = sites if knows_who_is_present else sites | self._sites_with_a_or_c
 
-    def _tier(self, deputy: int) -> int:
-        """Class A is best, then class C, then the server."""
+    def _rank(self, deputy: int) -> int:
+        """The lowest is best: class A, class C, the server, class B or D, nobody."""
         if deputy < 0:
             return 2 if deputy == SERVER else 4
-        return {"A": 0, "C": 1}.get(self._roster.members[deputy].standing.grade, 3)
+        return {"A": 0, "C": 1}.get(self._registry.volunteers[deputy].classification.class_, 3)
 
-    def _best(self, team: Team) -> int:
-        def merit(member: Member) -> tuple[str, float, float, int]:
-            return member.standing.grade, -member.standing.availability, -member.entry.speed, member.entry.volunteer
-
-        taken = {other.office.deputy for other in self._roster.teams}
-        fit = (
-            member
-            for volunteer, member in self._roster.members.items()
-            if member.standing.grade in "AC" and member.entry.site == team.site and volunteer not in taken
+    def _best_candidate(self, team: Team) -> int:
+        """The site's best free volunteer, of either group, by class, availability and speed; or else the server."""
+        deputies = {other.appointment.deputy for other in self._registry.teams}
+        candidates = (
+            (record.classification.class_, -record.classification.availability, -record.registration.speed, volunteer)
+            for volunteer, record in self._registry.volunteers.items()
+            if record.classification.class_ in "AC" and record.registration.site == team.site
+            if volunteer not in deputies and self._is_present(volunteer)
         )
-        best = min((member for member in fit if self._is_present(member.entry.volunteer)), key=merit, default=None)
-        return SERVER if best is None else best.entry.volunteer
+        return min(candidates, default=(SERVER,))[-1]
 
-    def _replace(self, team: Team) -> None:
-        """For a deputy that is known to have stopped."""
-        self._appoint(team, self._best(team) if any(map(self._is_present, team.members)) else NOBODY)
-
-    def _vacate(self, team: Team) -> None:
-        if team.office.deputy != NOBODY:
-            self._appoint(team, NOBODY)
+    def _replace_deputy(self, team: Team) -> None:
+        """Appoints the successor of a deputy that is known to have stopped."""
+        self._appoint(team, self._best_candidate(team) if any(map(self._is_present, team.members)) else NOBODY)
 
     def _appoint(self, team: Team, deputy: int) -> None:
-        server, old = self._server, team.office
-        if old.deputy != NOBODY and old.deputy not in self._gone:
+        server, old = self._server, team.appointment
+        if old.deputy != NOBODY and old.deputy not in self._departed:
             server.send(server.address_of(old.deputy), Deposed(team.id, old.epoch))
-        incarnation = server.incarnation if deputy < 0 else self._roster.members[deputy].entry.incarnation
-        self._roster.appoint(team, deputy, incarnation)
+        incarnation = server.incarnation if deputy < 0 else self._registry.volunteers[deputy].registration.incarnation
+        self._registry.appoint(team, deputy, incarnation)
         self.renewals.pop(team.id, None)
-        self._deputies.forget(team.id)
+        self._detector.forget(team.id)
         if deputy >= 0:
-            self._deputies.heard(team.id, server.now)
+            self._detector.heard(team.id, server.now)
         if deputy != NOBODY:
-            server.row("grouping_deputies", team=team.id, epoch=team.office.epoch, deputy=server.address_of(deputy))
-            server.send(server.address_of(deputy), Appoint(team.office))
+            server.row("grouping_deputies", team=team.id, epoch=old.epoch + 1, deputy=server.address_of(deputy))
+            server.send(server.address_of(deputy), Appoint(team.appointment))
             self._assign(filter(self._is_present, team.members))
 
     def _assign(self, volunteers: Iterable[int]) -> None:
         for volunteer in volunteers:
-            member = self._roster.members[volunteer]
+            record = self._registry.volunteers[volunteer]
             self._serial += 1
-            assignment = Assign(self._serial, self._roster.teams[member.team].office, member.standing)
+            assignment = Assign(self._serial, self._registry.teams[record.team].appointment, record.classification)
             self._server.send(self._server.volunteers[volunteer], assignment)

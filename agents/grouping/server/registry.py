@@ -1,4 +1,4 @@
-"""The server's record of its volunteers and their teams. It decides, writes to its book, and sends nothing."""
+"""The server's record of its volunteers: their classes, their teams, and how many of their results were correct."""
 
 from __future__ import annotations
 
@@ -6,121 +6,128 @@ from collections.abc import MutableMapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from gridloom.agents.grouping.measures import believed, classify
-from gridloom.agents.grouping.messages import NOBODY, Office, Register, Standing
+from gridloom.agents.grouping.measures import classify, estimate_means
+from gridloom.agents.grouping.messages import NOBODY, Appointment, Classification, Register, Renew
 from gridloom.agents.grouping.setup import Setup
-from gridloom.model.hosts.windows import WindowMeans
 
 OUTCOMES = ("correct", "wrong", "unfinished")
 
 
 @dataclass
-class Member:
-    entry: Register
-    standing: Standing
+class VolunteerRecord:
+    registration: Register
+    classification: Classification
     team: int
-    record: tuple[int, int, int] = (0, 0, 0)
-    """Its count of each of `OUTCOMES`."""
-
-    @property
-    def habit(self) -> WindowMeans:
-        return believed(WindowMeans(*self.entry.declared), self.entry.log)
+    outcomes: dict[str, int]
 
 
 @dataclass
 class Team:
     site: str
-    side: int
+    group: int
     """0 for the scheduling group that is served first, and 1 for the other."""
-    office: Office
-    reported: int = 0
-    """How many of its present deputy's reports have been counted."""
-    members: dict[int, Member] = field(default_factory=dict)
+    appointment: Appointment
+    outcomes_counted: int = 0
+    """Of those that its present deputy has reported."""
+    members: dict[int, VolunteerRecord] = field(default_factory=dict)
 
     @property
     def id(self) -> int:
-        return self.office.team
+        return self.appointment.team
 
 
-class Roster:
-    def __init__(self, book: MutableMapping[str, Any], setup: Setup) -> None:
-        self._book = book
+class Registry:
+    """Classifies volunteers and puts them into teams. It saves each change in the server's store."""
+
+    def __init__(self, store: MutableMapping[str, Any], setup: Setup) -> None:
+        self._store = store
         self._setup = setup
         self._settings = setup.settings
         self.teams: list[Team] = []
-        self.members: dict[int, Member] = {}
-        self._sides: dict[tuple[str, int], list[Team]] = {}
-        while (saved := book.get(f"team/{len(self.teams)}")) is not None:
-            self._found(Team(*saved))
-        for volunteer in range(len(setup.honesty)):
-            if (saved := book.get(f"member/{volunteer}")) is not None:
-                member = self.members[volunteer] = Member(*saved)
-                self.teams[member.team].members[volunteer] = member
+        self.volunteers: dict[int, VolunteerRecord] = {}
+        self._groups: dict[tuple[str, int], list[Team]] = {}
+        """The teams of each site and scheduling group."""
+        while (saved := store.get(f"team/{len(self.teams)}")) is not None:
+            self._add_team(Team(*saved))
+        for volunteer in range(len(setup.true_trust)):
+            if (saved := store.get(f"member/{volunteer}")) is not None:
+                registration, classification, team, counts = saved
+                record = VolunteerRecord(registration, classification, team, dict(zip(OUTCOMES, counts, strict=True)))
+                self.volunteers[volunteer] = self.teams[team].members[volunteer] = record
 
-    def register(self, entry: Register) -> Member:
-        """Only a newcomer is classified here."""
-        member = self.members.get(entry.volunteer)
-        if member is None:
-            member = self.members[entry.volunteer] = Member(entry, Standing("", 0.0, 0.0), NOBODY)
-            self._classify(member)
-        elif entry != member.entry:
-            member.entry = entry
-            self._save(member)
-        return member
+    def register(self, registration: Register) -> VolunteerRecord:
+        """A new volunteer is classified at once. A known one keeps its class until the next `regroup`."""
+        record = self.volunteers.get(registration.volunteer)
+        if record is None:
+            record = VolunteerRecord(registration, Classification("", 0.0, 0.0), NOBODY, dict.fromkeys(OUTCOMES, 0))
+            self.volunteers[registration.volunteer] = record
+            self._classify(record)
+        elif registration != record.registration:
+            record.registration = registration
+            self._save(record)
+        return record
 
     def regroup(self) -> list[int]:
-        """Classifies everyone anew. Returns those whose standing has changed."""
-        return [volunteer for volunteer, member in sorted(self.members.items()) if self._classify(member)]
+        """Classifies all volunteers again, and returns those whose classification has changed."""
+        return [volunteer for volunteer, record in sorted(self.volunteers.items()) if self._classify(record)]
 
-    def count(self, volunteer: int, outcome: str) -> None:
-        member = self.members[volunteer]
-        correct, wrong, unfinished = (
-            count + (name == outcome) for name, count in zip(OUTCOMES, member.record, strict=True)
-        )
-        member.record = correct, wrong, unfinished
-        self._save(member)
+    def count_outcome(self, volunteer: int, outcome: str) -> None:
+        self.volunteers[volunteer].outcomes[outcome] += 1
+        self._save(self.volunteers[volunteer])
+
+    def count_reported_outcomes(self, team: Team, renewal: Renew) -> None:
+        """A deputy repeats each outcome until it is acknowledged, so those already counted are skipped."""
+        if outcomes := renewal.outcomes[team.outcomes_counted - renewal.outcomes_acked :]:
+            for volunteer, outcome in outcomes:
+                self.count_outcome(volunteer, outcome)
+            team.outcomes_counted += len(outcomes)
+            self._save_team(team)
 
     def appoint(self, team: Team, deputy: int, incarnation: int) -> None:
-        team.office, team.reported = Office(team.id, team.office.epoch + 1, deputy, incarnation), 0
-        self.save_team(team)
-
-    def save_team(self, team: Team) -> None:
-        self._book[f"team/{team.id}"] = team.site, team.side, team.office, team.reported
+        team.appointment = Appointment(team.id, team.appointment.epoch + 1, deputy, incarnation)
+        team.outcomes_counted = 0
+        self._save_team(team)
 
     def partners(self, team: Team) -> list[Team]:
-        """The teams of a site's two groups are paired off in turn."""
-        own, others = self._sides[team.site, team.side], self._sides.get((team.site, 1 - team.side), [])
+        """The teams of the site's other group to which this one may lend copies. They are paired round-robin."""
+        own, others = self._groups[team.site, team.group], self._groups.get((team.site, 1 - team.group), [])
         pairs = min(len(own), len(others))
         return others[own.index(team) % pairs :: pairs] if pairs else []
 
-    def _classify(self, member: Member) -> bool:
-        settings, volunteer = self._settings, member.entry.volunteer
-        standing = classify(member.habit, self._setup.task_flop / member.entry.speed, settings.alpha_high)
-        if standing == member.standing:
+    def _classify(self, record: VolunteerRecord) -> bool:
+        """Moves the volunteer to the group of its class. Returns whether its classification has changed."""
+        settings, registration = self._settings, record.registration
+        task_s = self._setup.mean_task_flop / registration.speed
+        classification = classify(estimate_means(registration), task_s, settings.alpha_high)
+        if classification == record.classification:
             return False
-        member.standing = standing
-        key = ("", 0) if settings.eager else (member.entry.site, int(standing.grade not in settings.pairing[:2]))
-        old = None if member.team == NOBODY else self.teams[member.team]
-        if old is None or (old.site, old.side) != key:
+        record.classification = classification
+        key = ("", 0) if settings.eager else (registration.site, int(classification.class_ not in settings.pairing[:2]))
+        old = None if record.team == NOBODY else self.teams[record.team]
+        if old is None or (old.site, old.group) != key:
             if old is not None:
-                del old.members[volunteer]
+                del old.members[registration.volunteer]
             team = self._team_with_room(*key)
-            member.team = team.id
-            team.members[volunteer] = member
-        self._save(member)
+            record.team = team.id
+            team.members[registration.volunteer] = record
+        self._save(record)
         return True
 
-    def _team_with_room(self, site: str, side: int) -> Team:
-        team = min(self._sides.get((site, side), ()), key=lambda team: len(team.members), default=None)
+    def _team_with_room(self, site: str, group: int) -> Team:
+        team = min(self._groups.get((site, group), ()), key=lambda team: len(team.members), default=None)
         if team is None or (len(team.members) >= self._settings.group_max and not self._settings.eager):
-            team = self._found(Team(site, side, Office(len(self.teams), 0, NOBODY, 0)))
-            self.save_team(team)
+            team = Team(site, group, Appointment(len(self.teams), 0, NOBODY, 0))
+            self._add_team(team)
+            self._save_team(team)
         return team
 
-    def _found(self, team: Team) -> Team:
+    def _add_team(self, team: Team) -> None:
         self.teams.append(team)
-        self._sides.setdefault((team.site, team.side), []).append(team)
-        return team
+        self._groups.setdefault((team.site, team.group), []).append(team)
 
-    def _save(self, member: Member) -> None:
-        self._book[f"member/{member.entry.volunteer}"] = member.entry, member.standing, member.team, member.record
+    def _save_team(self, team: Team) -> None:
+        self._store[f"team/{team.id}"] = team.site, team.group, team.appointment, team.outcomes_counted
+
+    def _save(self, record: VolunteerRecord) -> None:
+        saved = record.registration, record.classification, record.team, tuple(record.outcomes.values())
+        self._store[f"member/{record.registration.volunteer}"] = saved

@@ -1,172 +1,175 @@
-"""The agent on each volunteer's machine. A suspend is its owner's pause, and a pause the end of its window."""
+"""A volunteer's agent. A `suspend` of its host means that the owner is using it, and a `pause` ends a window."""
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from gridloom.agents.grouping import messages as m
 from gridloom.agents.grouping.deputy.host import DeputyHost
-from gridloom.agents.grouping.measures import Diary
-from gridloom.agents.grouping.volunteer.executor import Bench
+from gridloom.agents.grouping.volunteer.availability import AvailabilityTracker
+from gridloom.agents.grouping.volunteer.executor import Executor
 from gridloom.protocol.agent import handles
 from gridloom.protocol.retries import DecisionCache
 
-ASK_BEATS = 3
-"""A deputy answers only every so many beats, which saves a third of all messages."""
-LOST_BEATS = 6
+ASK_AFTER_BEATS = 3
+"""A volunteer asks its deputy for an answer only after so many beats, which saves a third of all messages."""
+REGISTER_AFTER_BEATS = 6
+"""After so many beats with no answer, it asks the server who its deputy is."""
 
 
 class Volunteer(DeputyHost):
     def __init__(self) -> None:
         super().__init__()
-        self._name = self.index, self.incarnation
-        self._bench = Bench(self, self.params["own"], self._done)
-        self._diary = None if self.settings.oracle else Diary(self.store, self.now)
+        self._identity = self.index, self.incarnation
+        self._executor = Executor(self, self.params["volunteer"], self._on_finished)
+        self._tracker = None if self.settings.oracle else AvailabilityTracker(self.store, self.now)
         self._assignment: m.Assign | None = None
         self._registered = False
         self._paused = False
-        self._answered: m.CopyId | None = None
-        self._asked: DecisionCache[m.CopyId, bool] = DecisionCache(keep=16)
+        self._last_offer: m.CopyId | None = None
+        self._offers_seen: DecisionCache[m.CopyId, bool] = DecisionCache(keep=16)
         self._results: dict[m.CopyId, m.Vote] = {}
-        self._state: m.State | None = None
-        """As the latest beat gave it, unless it has changed since."""
+        self._state: m.VolunteerState | None = None
+        """That of the latest beat, or None if it has changed since."""
         self._beats = 0
         self._unanswered = 0
         self.every(self.settings.beat, self._tick, self.random.random() * self.settings.beat)
-        if self._diary is not None:
+        if self._tracker is not None:
             self.every(self.settings.regroup, self._register, self.random.random() * self.settings.regroup)
         self._register()
 
     def on_pause(self, kind: str) -> None:
-        if self._diary is not None:
-            self._diary.turn("down" if kind == "suspend" else "gap", self.now)
+        if self._tracker is not None:
+            self._tracker.enter("down" if kind == "suspend" else "gap", self.now)
         self._paused = True
         if kind == "suspend":
-            self._report()
+            self._report_change()
         else:
             self._depart()
 
     def on_resume(self) -> None:
         super().on_resume()
-        if self._diary is not None:
-            self._diary.turn("up", self.now)
+        if self._tracker is not None:
+            self._tracker.enter("up", self.now)
         self._paused = False
         if not self._registered:
             self._register()
-        self._report()
+        self._report_change()
 
     def on_end(self) -> None:
         super().on_end()
-        self._bench.stop_test()
-        if self._bench.copy is not None:
-            self.note_unfinished(self._bench.copy.work.task, self._bench.progress(), running=True)
+        self._executor.stop_test()
+        if (copy := self._executor.copy) is not None:
+            self.record_unfinished(copy.task.id, self._executor.done_flop(copy), running=True)
 
     def snapshot(self) -> tuple[str, bool] | None:
-        """Its class and whether it has a copy, while it is there to work."""
+        """Its class and whether it has a copy. None while it cannot work."""
         if self._paused or self._assignment is None:
             return None
-        return self._assignment.standing.grade, self._bench.copy is not None
+        return self._assignment.classification.class_, self._executor.copy is not None
 
     @handles(m.Assign)
-    def assign(self, message: m.Assign, sender: str) -> None:
-        before = self._assignment
-        if before is None or message.serial > before.serial:
+    def on_assign(self, message: m.Assign, sender: str) -> None:
+        old = self._assignment
+        if old is None or message.serial > old.serial:
             self._assignment = message
-            self._registered = message.office.deputy != m.NOBODY
-            if before is None or (before.office, before.standing) != (message.office, message.standing):
+            self._registered = message.appointment.deputy != m.NOBODY
+            if old is None or (old.appointment, old.classification) != (message.appointment, message.classification):
                 self._unanswered = 0
-                self._report()
+                self._report_change()
 
     @handles(m.Run)
-    def take_copy(self, message: m.Run, sender: str) -> None:
-        copy, office = message.copy, message.office
-        own = None if self._assignment is None else self._assignment.office
-        if own is None or office.team != own.team or office.epoch < own.epoch:
+    def on_run(self, message: m.Run, sender: str) -> None:
+        own = None if self._assignment is None else self._assignment.appointment
+        if own is None or message.appointment.team != own.team or message.appointment.epoch < own.epoch:
             return
-        if copy.id not in self._asked and self._bench.copy is None and not self._paused:
-            self._bench.start(copy)
-        self._asked.keep(copy.id, True)
-        self._answered = copy.id
+        if message.copy.id not in self._offers_seen and self._executor.copy is None and not self._paused:
+            self._executor.start(message.copy)
+        self._offers_seen.keep(message.copy.id, True)
+        self._last_offer = message.copy.id
         self._unanswered = 0
-        self._report()
+        self._report_change()
 
     @handles(m.Test)
-    def take_test(self, message: m.Test, sender: str) -> None:
-        self._bench.test(self.settings.test or 0.0)
+    def on_test(self, message: m.Test, sender: str) -> None:
+        self._executor.start_test()
         self._state = None
 
     @handles(m.BeatOk)
-    def beat_ok(self, message: m.BeatOk, sender: str) -> None:
-        if self._assignment is not None and message.team == self._assignment.office.team:
+    def on_beat_ok(self, message: m.BeatOk, sender: str) -> None:
+        if self._assignment is not None and message.team == self._assignment.appointment.team:
             self._unanswered = 0
 
     @handles(m.ResultAck)
-    def acknowledged(self, message: m.ResultAck, sender: str) -> None:
-        if self._results.pop(message.copy, None) is not None:
+    def on_result_ack(self, message: m.ResultAck, sender: str) -> None:
+        if self._results.pop(message.copy_id, None) is not None:
             self._state = None
 
     @handles(m.Cancel)
-    def cancel(self, message: m.Cancel, sender: str) -> None:
-        if self._bench.copy is not None and self._bench.copy.work.task == message.task:
-            self._bench.stop("cancelled")
-            self._report()
+    def on_cancel(self, message: m.Cancel, sender: str) -> None:
+        if self._executor.copy is not None and self._executor.copy.task.id == message.task_id:
+            self._executor.stop("cancelled")
+            self._report_change()
 
     def _register(self) -> None:
-        log = m.Log() if self._diary is None else self._diary.log
-        self.send(
-            self.server, m.Register(*self._name, self.speed, self.params["own"].site, self.params["declared"], log)
-        )
+        log = m.AvailabilityLog() if self._tracker is None else self._tracker.log
+        site = self.params["volunteer"].site
+        self.send(self.server, m.Register(*self._identity, self.speed, site, self.params["declared"], log))
 
     def _tick(self) -> None:
-        if self._diary is not None:
-            self._diary.tick(self.now)
+        if self._tracker is not None:
+            self._tracker.mark_alive(self.now)
         self._unanswered += 1
-        if not self._registered or self._unanswered > LOST_BEATS:
+        if not self._registered or self._unanswered > REGISTER_AFTER_BEATS:
             self._register()
-        self._beat()
+        self._send_beat()
 
-    def _done(self, vote: m.Vote | None) -> None:
+    def _on_finished(self, vote: m.Vote | None) -> None:
+        """A test task gives no vote."""
         if vote is not None:
-            self._results[vote.copy] = vote
-        self._report()
+            self._results[vote.copy_id] = vote
+        self._report_change()
 
-    def _report(self) -> None:
+    def _report_change(self) -> None:
         self._state = None
-        self._beat()
+        self._send_beat()
 
-    def _beat(self) -> None:
-        assignment, bench = self._assignment, self._bench
-        if assignment is None or assignment.office.deputy == m.NOBODY:
+    def _send_beat(self) -> None:
+        assignment, executor = self._assignment, self._executor
+        if assignment is None or assignment.appointment.deputy == m.NOBODY:
             return
         if self._state is None:
-            copy = bench.copy
-            running = None if copy is None else m.Running(copy.id, copy.work.task, copy.holders, self._paused)
-            work = running, self._answered, tuple(self._results.values())
-            self._state = m.State(assignment.standing, self._paused, *work, bench.testing, bench.tests)
+            copy = executor.copy
+            running = None if copy is None else m.RunningCopy(copy.id, copy.task.id, copy.holders, self._paused)
+            work = running, self._last_offer, tuple(self._results.values()), executor.testing, executor.tests
+            self._state = m.VolunteerState(assignment.classification, self._paused, *work)
         self._beats += 1
-        office, (volunteer, incarnation) = assignment.office, self._name
-        beat = m.Beat(office.team, volunteer, incarnation, self._beats, self._state, self._unanswered >= ASK_BEATS)
-        self.send(self.address_of(office.deputy), beat)
+        appointment, (volunteer, incarnation) = assignment.appointment, self._identity
+        wants_answer = self._unanswered >= ASK_AFTER_BEATS
+        beat = m.Beat(appointment.team, volunteer, incarnation, self._beats, self._state, wants_answer)
+        self.send(self.address_of(appointment.deputy), beat)
 
     def _depart(self) -> None:
-        bench, settings, copy = self._bench, self.settings, self._bench.copy
-        bench.stop_test()
+        executor, settings, copy = self._executor, self.settings, self._executor.copy
+        executor.stop_test()
         if copy is not None:
-            flop = min(copy.work.flop, copy.work.flop - bench.progress() + settings.migration_cost)
-            copy = m.Copy(copy.id, copy.work, flop, copy.digest, copy.holders, copy.restart)
+            remaining = min(copy.task.flop, copy.task.flop - executor.done_flop(copy) + settings.migration_cost)
+            copy = replace(copy, remaining_flop=remaining)
             if settings.migration:
-                bench.stop("handed_over", copy)
+                executor.stop("handed_over", kept_flop=copy.done_flop)
             elif not settings.checkpoints:
-                bench.stop("abandoned")
+                executor.stop("abandoned")
         self._registered = False
         self._state = None
-        if self._assignment is not None and self._assignment.office.deputy != m.NOBODY:
+        if self._assignment is not None and self._assignment.appointment.deputy != m.NOBODY:
             self._beats += 1
-            office, (volunteer, incarnation) = self._assignment.office, self._name
-            depart = m.Depart(office.team, volunteer, incarnation, self._beats, copy, tuple(self._results.values()))
-            if office.deputy == volunteer:
-                self.tell_deputy(depart, self.address)  # It must be in the queue that the resignation hands on.
+            team, deputy = self._assignment.appointment.team, self._assignment.appointment.deputy
+            depart = m.Depart(team, *self._identity, self._beats, copy, tuple(self._results.values()))
+            if deputy == self.index:
+                self.deliver_to_deputy(depart, self.address)  # At once, so that its `Resign` includes the copy.
             else:
-                self.send(self.address_of(office.deputy), depart)
-            if copy is not None and settings.migration and office.deputy not in (volunteer, m.SERVER):
+                self.send(self.address_of(deputy), depart)
+            if copy is not None and settings.migration and deputy not in (self.index, m.SERVER):
                 self.send(self.server, m.Progress(copy))
         for team in list(self.deputies):
             self.resign(team, leaving=True)

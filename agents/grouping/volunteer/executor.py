@@ -1,4 +1,4 @@
-"""A volunteer's processor: one copy at a time, and a test task when it has none."""
+"""Runs a volunteer's one copy, or a test task when it has none, and makes its results wrong at its error rate."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ import asyncio
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from gridloom.agents.grouping.messages import RIGHT, Copy, Vote
+from msgspec.structs import replace
+
+from gridloom.agents.grouping.messages import CORRECT, Copy, Vote
 from gridloom.agents.grouping.settings import VolunteerSettings
 from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.file_transfer import deliver, fetch
@@ -14,84 +16,81 @@ from gridloom.protocol.file_transfer import deliver, fetch
 if TYPE_CHECKING:
     from gridloom.protocol.context import Job
 
-WRONG = 1
-"""The digest on which colluding volunteers agree."""
+COLLUDED = 1
+"""The wrong digest on which colluding volunteers agree."""
 
 
-class Bench:
-    def __init__(self, agent: GroupingAgent, own: VolunteerSettings, done: Callable[[Vote | None], None]) -> None:
+class Executor:
+    def __init__(self, agent: GroupingAgent, settings: VolunteerSettings, done: Callable[[Vote | None], None]) -> None:
         self.copy: Copy | None = None
-        """With this volunteer among its holders."""
+        """This volunteer is the last of its holders."""
         self.tests = 0, 0
         self._agent = agent
-        self._own = own
+        self._settings = settings
         self._done = done
         self._job: Job | None = None
-        self._task: asyncio.Task[None] | None = None
-        self._test: Job | None = None
+        self._coroutine: asyncio.Task[None] | None = None
+        self._test_job: Job | None = None
 
     @property
     def testing(self) -> bool:
-        return self._test is not None
+        return self._test_job is not None
 
     def start(self, copy: Copy) -> None:
         self.stop_test()
         me = self._agent.index
-        digest = copy.digest if me in copy.holders else self._digest(copy.digest)
-        holders = (*(holder for holder in copy.holders if holder != me), me)
-        self.copy = Copy(copy.id, copy.work, copy.flop, digest, holders, copy.restart)
-        self._note("resumed" if copy.holders else "started", self.copy)
-        self._task = asyncio.create_task(self._work(self.copy))
+        digest = copy.digest if me in copy.holders else self._draw_digest(copy.digest)
+        self.copy = replace(copy, digest=digest, holders=(*(holder for holder in copy.holders if holder != me), me))
+        self._record("resumed" if copy.holders else "started", self.copy)
+        self._coroutine = asyncio.create_task(self._run(self.copy))
 
-    def progress(self) -> float:
-        """The flop of the present copy that are done, here or by its earlier holders."""
-        if self.copy is None:
-            return 0.0
-        return self.copy.work.flop - (self.copy.flop if self._job is None else self._job.remaining)
+    def done_flop(self, copy: Copy) -> float:
+        """The progress of the running copy, including that of its earlier holders."""
+        return copy.done_flop if self._job is None else copy.task.flop - self._job.remaining
 
-    def stop(self, event: str, passed_on: Copy | None = None) -> None:
-        if self.copy is not None and self._task is not None:
-            self._note(event, self.copy, 0.0 if passed_on is None else passed_on.work.flop - passed_on.flop)
-            self._task.cancel()
+    def stop(self, event: str, kept_flop: float = 0.0) -> None:
+        """`kept_flop` is the progress that migrates to the next holder."""
+        if self.copy is not None and self._coroutine is not None:
+            self._record(event, self.copy, kept_flop)
+            self._coroutine.cancel()
             if self._job is not None:
                 self._job.cancel()
             self.copy = self._job = None
 
-    def test(self, flop: float) -> None:
-        if self.copy is None and self._test is None:
-            self._test = job = self._agent.start(flop)
-            job.on_done(lambda: self._tested(job))
+    def start_test(self) -> None:
+        if self.copy is None and self._test_job is None:
+            self._test_job = job = self._agent.start(self._agent.settings.test or 0.0)
+            job.on_done(lambda: self._on_test_done(job))
 
     def stop_test(self) -> None:
-        if self._test is not None:
-            self._agent.record("test_flop", (self._agent.settings.test or 0.0) - self._test.remaining)
-            self._test.cancel()
-            self._test = None
+        if self._test_job is not None:
+            self._agent.record("test_flop", (self._agent.settings.test or 0.0) - self._test_job.remaining)
+            self._test_job.cancel()
+            self._test_job = None
 
-    async def _work(self, copy: Copy) -> None:
-        agent, work = self._agent, copy.work
-        await fetch(agent, agent.server, work.input_bytes, agent.settings.beat)
-        self._job = agent.start(copy.flop)
+    async def _run(self, copy: Copy) -> None:
+        agent, task = self._agent, copy.task
+        await fetch(agent, agent.server, task.input_bytes, agent.settings.beat)
+        self._job = agent.start(copy.remaining_flop)
         await self._job
-        await deliver(agent, agent.server, work.output_bytes, agent.settings.beat)
-        self._note("finished", copy)
+        await deliver(agent, agent.server, task.output_bytes, agent.settings.beat)
+        self._record("finished", copy)
         self.copy = self._job = None
-        self._done(Vote(copy.id, work.task, copy.digest, copy.holders))
+        self._done(Vote(copy.id, task.id, copy.digest, copy.holders))
 
-    def _tested(self, job: Job) -> None:
-        if job is self._test:
+    def _on_test_done(self, job: Job) -> None:
+        if job is self._test_job:
             self.stop_test()
-            passed = self._digest(RIGHT) == RIGHT
+            passed = self._draw_digest(CORRECT) == CORRECT
             self.tests = self.tests[0] + passed, self.tests[1] + (not passed)
             self._done(None)
 
-    def _digest(self, so_far: int) -> int:
-        if not self._own.errors or self._agent.stream("errors").random() >= self._own.errors:
+    def _draw_digest(self, so_far: int) -> int:
+        if not self._settings.errors or self._agent.stream("errors").random() >= self._settings.errors:
             return so_far
-        return WRONG if self._own.collude else self._agent.stream("errors").randrange(2, 1 << 53)
+        return COLLUDED if self._settings.collude else self._agent.stream("errors").randrange(2, 1 << 53)
 
-    def _note(self, event: str, copy: Copy, kept_flop: float = 0.0) -> None:
-        agent = self._agent
-        about = {"task": copy.work.task, "team": copy.id[0], "restart": copy.restart}
-        work = {"flop": copy.work.flop, "done_flop": self.progress(), "kept_flop": kept_flop}
-        agent.row("grouping_copies", event=event, **about, incarnation=agent.incarnation, **work)
+    def _record(self, event: str, copy: Copy, kept_flop: float = 0.0) -> None:
+        about = {"task": copy.task.id, "team": copy.id[0], "restart": copy.restart}
+        work = {"flop": copy.task.flop, "done_flop": self.done_flop(copy), "kept_flop": kept_flop}
+        self._agent.row("grouping_copies", event=event, **about, incarnation=self._agent.incarnation, **work)

@@ -8,7 +8,7 @@ import gridloom
 from gridloom.runs.figures import RunFigures
 from gridloom.scenario.systems import schedulers
 
-EVERY = ["boinc", "raap", "grouping", "eager", "discovery"]
+SCHEDULERS = ["boinc", "raap", "grouping", "eager", "discovery"]
 CHURN = {"availability": {"on": {"exponential": "4h"}, "off": {"exponential": "1h"}}}
 
 
@@ -28,10 +28,10 @@ class Sleeper(gridloom.Agent):
 
 
 def test_these_are_all_the_schedulers():
-    assert sorted(schedulers()) == sorted(EVERY)
+    assert sorted(schedulers()) == sorted(SCHEDULERS)
 
 
-@pytest.mark.parametrize("scheduler", EVERY)
+@pytest.mark.parametrize("scheduler", SCHEDULERS)
 @pytest.mark.parametrize(
     ("workload", "bound_h", "work_h"),
     [
@@ -53,7 +53,7 @@ def test_on_an_ideal_grid_none_beats_the_bound_and_the_hosts_compute_exactly_the
     assert result.summary["warnings"] == []
 
 
-@pytest.mark.parametrize("scheduler", EVERY)
+@pytest.mark.parametrize("scheduler", SCHEDULERS)
 def test_every_task_is_done_once_through_churn_loss_and_a_server_crash(scheduler):
     faults = [{"loss": 0.05}, {"duplicate": 0.05}, {"crash": "server-0", "at": "2h", "for": "20m"}]
     Path("jobs.csv").write_text("arrival,tasks,work,input,output\n0,12,1h,2MB,1MB\n1h,3,0s,,\n130m,9,30m,0,1kB\n")
@@ -65,7 +65,7 @@ def test_every_task_is_done_once_through_churn_loss_and_a_server_crash(scheduler
 
 
 def test_all_schedulers_meet_the_same_hosts_and_the_same_jobs():
-    def world(scheduler):
+    def hosts_and_jobs(scheduler):
         speeds = {"speed": {"uniform": ["1Gf", "3Gf"]}}
         workload = {
             "jobs": 30,
@@ -78,7 +78,7 @@ def test_all_schedulers_meet_the_same_hosts_and_the_same_jobs():
             (j["arrival_s"], j["tasks"]) for j in tables["workload_jobs"]
         ]
 
-    first, *others = map(world, EVERY)
+    first, *others = map(hosts_and_jobs, SCHEDULERS)
     assert others == [first] * 4
 
 
@@ -128,7 +128,7 @@ def test_tasks_that_a_scheduler_gives_up_are_counted():
     assert (found["makespan_s"], found["response_mean_s"], found["waste"]) == (None, None, 0)
 
 
-def test_a_schedulers_section_overrides_its_defaults_and_rests_while_another_is_chosen():
+def test_a_schedulers_section_overrides_its_defaults_and_is_unused_while_another_is_chosen():
     sections = {"raap": {"bid": 0.5}, "grouping": {"copies": 2}, "boinc": {"buffer": "1h"}}
     raap = gridloom.run(scenario("raap", task="1h", sections=sections))
     eager = gridloom.run(scenario("eager", task="1h", sections=sections)).summary
@@ -151,7 +151,7 @@ def test_beside_another_system_costs_are_withheld():
     assert "Another system shares the run" in summary["null_reasons"]["workload.waste"]
 
 
-@pytest.mark.parametrize("scheduler", EVERY)
+@pytest.mark.parametrize("scheduler", SCHEDULERS)
 def test_the_time_after_the_workload_has_ended_is_in_no_figure(scheduler):
     Path("speed.txt").write_text("0 1\n3000 0.5\n90000 2\n")
     host = CHURN | {"cores": 2, "speed_profile": {"file": "speed.txt"}}
@@ -171,7 +171,7 @@ def test_the_time_after_the_workload_has_ended_is_in_no_figure(scheduler):
     assert known == pytest.approx({key: expected.value(key) for key in known})
 
 
-@pytest.mark.parametrize("scheduler", EVERY)
+@pytest.mark.parametrize("scheduler", SCHEDULERS)
 def test_a_real_log(scheduler):
     found = figures(scheduler, 30, CHURN, "30d", file=str(data_file("swf/lcg_2005_first5000.swf")), jobs=25)
     assert (found["jobs_done"], found["tasks_done"], found["records_skipped"]) == (25, 25, {})

@@ -4,7 +4,7 @@ import pytest
 
 import gridloom
 
-EVERY = ["boinc", "raap", "grouping", "eager", "discovery"]
+SCHEDULERS = ["boinc", "raap", "grouping", "eager", "discovery"]
 H = 3600
 TIMES = ["makespan", *(f"response_{name}" for name in ("mean", "p50", "p90", "p99", "max"))]
 
@@ -23,7 +23,7 @@ def test_two_hosts_respond_ten_hours_later_than_ten_or_have_no_mean():
     assert cut["workload"]["response_mean_at_least_s"] == pytest.approx((1 + 11 + 10 + 9) * H / 4, abs=10)
 
 
-@pytest.mark.parametrize("scheduler", EVERY)
+@pytest.mark.parametrize("scheduler", SCHEDULERS)
 @pytest.mark.parametrize("duration", ["90m", "5h"])
 def test_each_figure_of_a_short_run_is_that_of_the_whole_or_null_with_a_lower_bound(scheduler, duration):
     short, whole = (run(scheduler, 3, limit, jobs=4, every="1h", tasks=[1, 1, 1, 9]) for limit in (duration, "2d"))

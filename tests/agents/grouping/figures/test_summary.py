@@ -4,7 +4,8 @@ import pytest
 
 import gridloom
 from gridloom.agents.grouping.figures.accounting import Accounting
-from gridloom.agents.grouping.volunteer import executor
+from gridloom.agents.grouping.server.task_table import TaskTable
+from gridloom.agents.grouping.volunteer.executor import Executor
 from gridloom.protocol.figures.means import Violations
 
 KINDS = ("useful", "lost", "redundant", "test", "open")
@@ -55,7 +56,7 @@ def test_progress_that_two_volunteers_resume_was_computed_once(fate, lost, redun
     ):
         accounting.begin_copy(volunteer, 0, 0, 100, took)
         accounting.end_copy(volunteer, event, 0, done, kept)
-    accounting.end_task(100, right=True)
+    accounting.end_task(100, correct=True)
     assert accounting.close((), 0) == {"useful": 100, "lost": lost, "redundant": redundant, "test": 0, "open": 0}
 
 
@@ -65,8 +66,8 @@ def test_a_crash_loses_the_progress_of_earlier_holders_too():
 
 
 def test_computing_that_is_reported_twice_fails_the_run(monkeypatch):
-    progress = executor.Bench.progress
-    monkeypatch.setattr(executor.Bench, "progress", lambda self: 2 * progress(self))
+    done_flop = Executor.done_flop
+    monkeypatch.setattr(Executor, "done_flop", lambda self, copy: 2 * done_flop(self, copy))
     with pytest.raises(gridloom.RunFailed, match="the volunteers account for"):
         run(1, 50)
 
@@ -91,3 +92,26 @@ def test_a_limited_number_of_tasks_is_measured_once_all_have_ended():
     assert (found["makespan_at_least_s"], found["copies_per_task_at_least"]) == (250, 1)
     assert set(summary["null_reasons"]) == {"grouping.makespan_s", "grouping.copies_per_task", "grouping.reliability"}
     assert (found["makespan_s"], found["copies_per_task"], found["reliability"]) == (None, None, None)
+
+
+def test_a_restart_is_counted_whoever_is_deputy_by_the_end(run_grid):
+    faults = {"crash": "a-1", "at": 20, "for": 2}, {"pause": "a-0", "at": 60}
+    assert run_grid("aaaa", *faults, tasks=2).figures("reliability") == (0.5,)
+
+
+def test_a_result_that_waits_for_the_server_at_the_end_is_unfinished_work(run_grid):
+    result = run_grid("a", {"pause": "server-0", "at": 50}, duration=150)
+    assert result.figures("accepted", "redundant_flop", "open_flop") == (0, 0, 100e9)
+
+
+def test_a_replica_that_the_end_cuts_short_is_redundant(run_grid):
+    result = run_grid("aa", tasks=1, copies=2, hosts={"a": {"speed": ["1Gf", "0.9Gf"]}})
+    assert result.figures("redundant_flop", "open_flop") == (pytest.approx(90e9, rel=0.02), 0)
+
+
+def test_a_server_that_forgets_what_it_accepted_fails_the_run(run_grid, monkeypatch):
+    monkeypatch.setattr(TaskTable, "close", lambda self, task_id, accepted: None)
+    with pytest.raises(gridloom.RunFailed, match=r"task . was accepted twice"):
+        run_grid("aa", {"duplicate": 1}, tasks=2, duration=110)
+    with pytest.raises(gridloom.RunFailed, match="of 1 tasks, the server has 0 accepted"):
+        run_grid("a", tasks=1, duration=110)

@@ -6,7 +6,7 @@ import pytest
 
 import gridloom
 
-EVERY = ["boinc", "raap", "grouping", "eager", "discovery"]
+SCHEDULERS = ["boinc", "raap", "grouping", "eager", "discovery"]
 SCENARIO = {
     "duration": "30d",
     "hosts": {"server": {}, "good": {"count": 3}, "bad": {}},
@@ -40,7 +40,7 @@ def test_a_key_that_is_wrong_or_would_be_ignored_is_refused(scheduler, key, valu
         run(scheduler, {key: value})
 
 
-@pytest.mark.parametrize("scheduler", EVERY)
+@pytest.mark.parametrize("scheduler", SCHEDULERS)
 def test_one_file_holds_settings_for_all(scheduler):
     own = {"boinc.slice": "2h", "raap.streak": 2, "grouping.alpha_high": 0.9, "discovery.timeout": 6}
     summary = run(scheduler, own | {"hosts.bad.raap.prices": 2, "boinc.cheat_rate": 0})
@@ -48,7 +48,7 @@ def test_one_file_holds_settings_for_all(scheduler):
     assert len({"boinc", "raap", "grouping", "discovery"} & set(summary)) == 1
 
 
-@pytest.mark.parametrize("scheduler", EVERY)
+@pytest.mark.parametrize("scheduler", SCHEDULERS)
 @pytest.mark.parametrize("key", ["boinc.error_rate", "grouping.errors"])
 def test_a_hosts_errors_reach_every_scheduler(scheduler, key):
     # Four equal hosts take three tasks each.
