@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from gridloom.protocol.agent import Agent, handles
     from gridloom.protocol.context import AgentContext, Callback, Job, Timer
     from gridloom.protocol.message import Message
-    from gridloom.published.reproduce import reproduce
     from gridloom.reports.report import report
+    from gridloom.reports.reproduce import reproduce
     from gridloom.runs.result import FleetUnfit, Result, RunFailed, RunInterrupted
     from gridloom.runs.runner import run
     from gridloom.studies.game import game
@@ -53,7 +53,7 @@ _HOMES = {
     "game": "studies.game",
     "handles": "protocol.agent",
     "report": "reports.report",
-    "reproduce": "published.reproduce",
+    "reproduce": "reports.reproduce",
     "run": "runs.runner",
     "sweep": "studies.sweep",
 }
