@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gridloom.coordinator.agent import CLIENT, GATEWAY, WORKERS, Setup
+from gridloom.coordinator.agent import CLIENT, GATEWAY, WORKERS, Sample, Setup
 from gridloom.coordinator.allocation.allocator import Allocator, Rules
 from gridloom.coordinator.allocation.baselines import ALLOCATORS
 from gridloom.coordinator.client import Client
 from gridloom.coordinator.figures.invariants import Invariants
 from gridloom.coordinator.figures.observer import MarketObserver
 from gridloom.coordinator.figures.plots import plots
-from gridloom.coordinator.figures.prometheus import METRICS
-from gridloom.coordinator.figures.summary import APPLICATION_FIGURES, GRID_FIGURES, gauges, summarize
+from gridloom.coordinator.figures.prometheus import METRICS, gauges
+from gridloom.coordinator.figures.summary import APPLICATION_FIGURES, GRID_FIGURES, Summary
+from gridloom.coordinator.figures.tables import WORKER_COLUMNS, ApplicationRow, application_row, worker_row
 from gridloom.coordinator.figures.tallies import Tallies
 from gridloom.coordinator.figures.utilisation import BusyTime
 from gridloom.coordinator.gateway.gateway import Gateway
@@ -21,24 +22,29 @@ from gridloom.coordinator.group import hypercube
 from gridloom.coordinator.settings.applications import Application, from_workload, read_applications
 from gridloom.coordinator.settings.defaults import read_settings
 from gridloom.coordinator.settings.initial_prices import read_pricing
-from gridloom.coordinator.settings.keys import SECTION, RaapSettings
+from gridloom.coordinator.settings.keys import SECTION, RaapSettings, WorkerSettings
 from gridloom.coordinator.settings.warnings import ineffective_keys
 from gridloom.coordinator.volunteer import Volunteer
 from gridloom.model.errors import InputError, located
 from gridloom.model.memory import Footprint
-from gridloom.model.settings import frozen
+from gridloom.model.settings import frozen, keys_of
 from gridloom.model.units import REFERENCE_SPEED, counted
+from gridloom.protocol.figures.ground_truth import Clock
+from gridloom.protocol.figures.summary import Findings, Outcome, SummaryTable, split_unknown
 from gridloom.protocol.output import Rows
 from gridloom.protocol.plan import Observer, Placement
-from gridloom.protocol.system import Findings, Outcome, SummaryTable, System, SystemContext
+from gridloom.protocol.sections import SystemContext
+from gridloom.protocol.system import System
 
 BENCHMARK_BID = 100.0
+"""Stands in for a price that is measured later, when a workload's default bid is chosen."""
 MANY_BEATS = 1e9
 
 
 class Raap(System):
     section = SECTION
-    takes_overrides = True
+    host_keys = tuple(keys_of(WorkerSettings))
+    headlines = ("rounds_total", "completion_mean_s")
     schedulers = ("raap",)
     hosts_key = "workers"
     footprint = Footprint(7_500)
@@ -50,7 +56,7 @@ class Raap(System):
         if context.duration_s is None:
             problem = "[raap] ends with its last application, but needs a limit in case one can never be placed"
             raise InputError(problem, 'Add duration = "1h" at the top.', place="duration")
-        self._context = context
+        self.context = context
         submission = context.submission
         with located(place=SECTION):
             settings = read_settings(table, submission, len(context.hosts_of(submission.workers if submission else ())))
@@ -75,7 +81,7 @@ class Raap(System):
             context.warn(f"the workers will send over {MANY_BEATS:,.0f} heartbeats. For long tasks, raise raap.beat.")
 
     def placements(self) -> Sequence[Placement]:
-        submission = self._context.submission
+        submission = self.context.submission
         common = [frozen({"setup": self._setup, "error_rates": submission.error_rates if submission else {}})]
         params = [frozen({"setup": self._setup, "price": price, "cpu": cpu}) for price, cpu in self._pricing]
         return [
@@ -103,17 +109,24 @@ class Raap(System):
     def on_rows(self, rows: Rows) -> None:
         self._tallies.on_rows(rows)
 
-    def gauges(self) -> Sequence[tuple[str, str, float]]:
+    def gauges(self) -> Sequence[Sample]:
         return gauges(self._setup, self._tallies)
 
     def summarize(self, outcome: Outcome) -> Findings:
-        hosts = self._workers, self._client
-        return summarize(self._setup, self._context, *hosts, self._tallies, self._market.fairness.value, outcome)
+        setup, tallies, clock = self._setup, self._tallies, Clock(self.context, self._client)
+        rows = [application_row(k, a, tallies.applications[k], clock) for k, a in enumerate(setup.applications)]
+        workers = [worker_row(k, self.context.hosts[host].name, tallies) for k, host in enumerate(self._workers)]
+        tables = [
+            Rows("raap_applications", SECTION, ApplicationRow._fields, [list(row) for row in rows]),
+            Rows("raap_workers", SECTION, WORKER_COLUMNS, workers),
+        ]
+        summary = Summary(setup, tallies, rows, outcome)
+        reasons: dict[str, str] = {}
+        figures = split_unknown(summary.figures(self._market.fairness.value), SECTION, reasons)
+        return Findings({SECTION: figures}, tables, list(summary.warnings()), tallies.invariants.violations, reasons)
 
     @staticmethod
     def summary_tables(summary: Mapping[str, Any]) -> Sequence[SummaryTable]:
-        if SECTION not in summary:
-            return []
         return [
             SummaryTable("RAAP grid", GRID_FIGURES, {"": summary[SECTION]}),
             SummaryTable("RAAP applications", APPLICATION_FIGURES, summary[SECTION]["applications"]),
@@ -121,11 +134,11 @@ class Raap(System):
 
     def _read_applications(self, settings: RaapSettings) -> tuple[list[Application], dict[str, int]]:
         """By default a workload bids enough for any worker."""
-        if self._context.submission is None:
+        if self.context.submission is None:
             with located(place="applications"):
-                return read_applications(settings, self._context)
+                return read_applications(settings, self.context)
         bid = settings.bid or max(price or BENCHMARK_BID for price, _ in self._pricing)
-        return from_workload(self._context.submission.workload, bid, settings.priority)
+        return from_workload(self.context.submission.workload, bid, settings.priority)
 
     def _check_groups(self, settings: RaapSettings) -> None:
         workers, groups = len(self._workers), settings.groups
@@ -133,7 +146,7 @@ class Raap(System):
             problem = f"there are {groups:,} groups for {counted(workers, 'worker')}"
             raise InputError(problem, "Each needs a worker to coordinate it: use fewer.", place="groups")
         if groups > 1 and workers < groups * (settings.group_min or 0):
-            self._context.warn(
+            self.context.warn(
                 f"{workers:,} workers are too few for {groups:,} groups of raap.group_min = {settings.group_min}, "
                 "so some groups will dissolve."
             )

@@ -1,5 +1,10 @@
 """RAAP's Prometheus series, dashboard charts and alerts."""
 
+from collections import Counter
+
+from gridloom.coordinator.agent import Sample, Setup
+from gridloom.coordinator.allocation.prices import MICRO
+from gridloom.coordinator.figures.tallies import Tallies
 from gridloom.protocol.figures.prometheus import Alert, Chart, Metrics, Series, growth, level, per_time, ratio
 
 _GROUP = ("group",)
@@ -42,3 +47,17 @@ METRICS = Metrics(
         ),
     ),
 )
+
+
+def gauges(setup: Setup, tallies: Tallies) -> list[Sample]:
+    """The values of the series that come from rows. The observer and the workers' records give the others."""
+    settled: Counter[str] = Counter(dict.fromkeys(setup.funds, 0))
+    spent: Counter[str] = Counter()
+    for number, tally in tallies.applications.items():
+        settled[setup.applications[number].name] += tally.settled
+        spent[setup.applications[number].name] += tally.spent
+    return [
+        ("takeovers", "", tallies.events["takeover"]),
+        *(("tasks_settled", f"client={name}", count) for name, count in settled.items()),
+        *(("spent", f"client={name}", spent[name] / MICRO) for name in settled),
+    ]

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from gridloom.model.hosts.availability import Span
 from gridloom.protocol.figures.ground_truth import NOT_COMPUTING, outages, time_between
 from gridloom.protocol.figures.means import ratio
-from gridloom.protocol.system import SystemContext
+from gridloom.protocol.sections import SystemContext
 
 _NEVER = math.inf, math.inf
 

@@ -19,13 +19,11 @@ from gridloom.protocol.retries import Outbox
 class Placer:
     """Makes a coordinator's attempts, and turns their awards into grants."""
 
-    def __init__(
-        self, agent: JoinAgent, coordinator: CoordinatorId, table: PriceTable, starts: Outbox[GrantId]
-    ) -> None:
+    def __init__(self, agent: JoinAgent, identity: CoordinatorId, table: PriceTable, starts: Outbox[GrantId]) -> None:
         setup = agent.setup
         self.allocator = setup.allocator(setup.rules, setup.allocator_params, agent.stream("allocator"))
         self._agent = agent
-        self._office = coordinator
+        self._id = identity
         self._table = table
         self._starts = starts
         self._attempts = 0
@@ -52,7 +50,7 @@ class Placer:
         self._attempts += 1
         agent.row(
             "raap_attempts",
-            group=self._office.group,
+            group=self._id.group,
             attempt=self._attempts,
             application=terms.application,
             round=round_number,
@@ -70,7 +68,7 @@ class Placer:
         member.recorded = member.tasks, member.exponent
         self._agent.row(
             table,
-            group=self._office.group,
+            group=self._id.group,
             **more,
             worker=member.worker,
             tasks=member.tasks,
@@ -82,7 +80,7 @@ class Placer:
 
     def _grant(self, member: WorkerRow, terms: Terms, slot: tuple[int, int], price: int) -> None:
         self._grants += 1
-        grant_id = self._office.group, self._office.epoch, self._grants
+        grant_id = self._id.group, self._id.epoch, self._grants
         grant = Grant(grant_id, terms.application, *slot, member.worker, price, self._agent.now + terms.deadline_s)
         self._table.book(grant)
         self._starts.put(grant_id, self._agent.workers[member.worker], Start(grant, member.incarnation))

@@ -6,8 +6,8 @@ import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from gridloom.coordinator.agent import JoinAgent
 from gridloom.coordinator.group.overlay import Overlay
@@ -15,10 +15,8 @@ from gridloom.coordinator.messages.applications import Busy, Reply, Request, Req
 from gridloom.coordinator.messages.common import CoordinatorId, Terms
 from gridloom.coordinator.messages.groups import Forward, ForwardReply
 from gridloom.coordinator.messages.slot_ranges import SlotRanges, drop_first, pack, unpack
+from gridloom.protocol.context import Timer
 from gridloom.protocol.retries import DecisionCache, Outbox
-
-if TYPE_CHECKING:
-    from gridloom.protocol.context import Timer
 
 
 @dataclass
@@ -177,9 +175,8 @@ class RequestQueue:
         number = self._last_forward
         self._forwarded_to[number] = pending, buddy
         forward = Forward(buddy, self._group, self._epoch, number, pending.request.terms, pending.unplaced)
-        self._forwards.put(
-            number, address, forward, self._settings.forward_sends, lambda: self._on_buddy_silent(number)
-        )
+        give_up = partial(self._on_buddy_silent, number)
+        self._forwards.put(number, address, forward, self._settings.forward_sends, give_up)
 
     def _on_buddy_silent(self, number: int) -> None:
         pending, buddy = self._forwarded_to.pop(number)

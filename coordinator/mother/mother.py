@@ -19,7 +19,7 @@ from gridloom.coordinator.messages.applications import (
     Status,
     ToMother,
 )
-from gridloom.coordinator.messages.common import NOBODY, View
+from gridloom.coordinator.messages.common import NOBODY
 from gridloom.coordinator.messages.slot_ranges import SlotRanges, pack, unpack
 from gridloom.protocol.liveness import EpochFence, FailureDetector
 from gridloom.protocol.retries import Outbox
@@ -38,7 +38,7 @@ class Mother:
         self._terms = start.terms
         self._id = start.terms.application, start.mother
         self.home = start.home.group
-        self._view = View(0, (start.home,))
+        self._view_number = 0
         self._coordinators = {start.home.group: start.home}
         self._fence = EpochFence()
         self._generations = dict(unpack(start.slots))
@@ -47,8 +47,10 @@ class Mother:
         self._wanted = list(self._generations)
         self._requests: dict[int, list[int]] = {}
         self._placed: dict[int, int] = {}
+        """The group that holds each placed slot."""
         self._given_up: set[int] = set()
         self._missed_s: dict[int, float] = {}
+        """When each slot was first reported missing."""
         self._groups_used: set[int] | None = None if start.mother else set()
         """Every group that may hold one of its tasks. None once it cannot be sure of that."""
         self._last_request = 0
@@ -90,7 +92,7 @@ class Mother:
 
     def poll(self) -> None:
         """Sends the gateway a `Poll`, or repeats the `Close`."""
-        poll = Poll(*self._id, self._view.number, self._settled, self._replied)
+        poll = Poll(*self._id, self._view_number, self._settled, self._replied)
         self._host.send(self._host.gateway, self._close or poll)
 
     def _request_wanted(self) -> None:
@@ -138,12 +140,12 @@ class Mother:
         self._close_if_done(aborted=bool(left) and self._settings.on_partial == "abort")
 
     def _on_progress(self, progress: Progress) -> None:
-        if progress.view is not None and progress.view.number > self._view.number:
-            self._view = view = progress.view
+        if (view := progress.view) is not None and view.number > self._view_number:
+            self._view_number = view.number
             self._coordinators = {coordinator.group: coordinator for coordinator in view.coordinators}
             if self.home not in self._coordinators:
                 self.home = view.coordinators[self._terms.application % len(view.coordinators)].group
-            self._fence.admits(self.home, self._coordinators[self.home].epoch)
+            self._fence.admits(self.home, self._coordinators[self.home].epoch)  # Shuts out earlier epochs.
         self._settled = max(self._settled, progress.first + len(progress.slots))
         for slot in progress.slots:
             self._generations.pop(slot, None)
@@ -164,7 +166,7 @@ class Mother:
     def _probe(self) -> None:
         """Asks each group whether it still holds the slots that were placed there."""
         held: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
-        for slot, group in self._placed.items() if not self._close and self._view.number else ():
+        for slot, group in self._placed.items() if not self._close and self._view_number else ():
             held[group].append((slot, self._generations[slot]))
         for group, slots in held.items():
             coordinator = self._coordinators.get(group)

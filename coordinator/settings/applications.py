@@ -23,8 +23,7 @@ from gridloom.model.workload import (
     MarketOrder,
     parse_credits,
 )
-from gridloom.protocol.sections import FileSize, TaskWork
-from gridloom.protocol.system import SystemContext
+from gridloom.protocol.sections import FileSize, SystemContext, TaskWork
 
 MAX_APPLICATIONS = 200_000
 MAX_TASKS = 100_000_000

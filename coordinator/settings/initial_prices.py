@@ -11,8 +11,7 @@ from gridloom.model.hosts.host import Host
 from gridloom.model.random_streams import stream
 from gridloom.model.settings import read_table
 from gridloom.model.units import REFERENCE_SPEED, counted
-from gridloom.protocol.sections import dealt
-from gridloom.protocol.system import SystemContext
+from gridloom.protocol.sections import SystemContext, dealt
 
 
 class Pricing(NamedTuple):

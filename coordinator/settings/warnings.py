@@ -8,7 +8,7 @@ from typing import Any
 from gridloom.coordinator.allocation.baselines import ALLOCATORS, FixedPrices, Moneyless
 from gridloom.coordinator.settings.keys import SECTION, RaapSettings
 from gridloom.model.settings import without_effect
-from gridloom.protocol.system import Policy
+from gridloom.protocol.sections import Policy
 
 
 def ineffective_keys(

@@ -7,16 +7,13 @@ import math
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from gridloom.coordinator.agent import JoinAgent
 from gridloom.coordinator.allocation.prices import task_cap, to_micro
 from gridloom.coordinator.messages.common import Grant, GrantId
 from gridloom.model.workload import Task
+from gridloom.protocol.context import Job, Timer
 from gridloom.protocol.file_transfer import deliver, fetch
-
-if TYPE_CHECKING:
-    from gridloom.protocol.context import Job, Timer
 
 
 @dataclass(slots=True)
