@@ -38,12 +38,17 @@ def earlier_summary(folder: Path, heading: Mapping[str, Any], variants: Sequence
         problem = f"this version of gridloom reads format {FOLDER_FORMAT}, not {earlier.get('format')!r:.20}"
         raise InputError(problem, "Upgrade gridloom, or choose another --out.", folder)
     same_name = earlier.get("scenario") == heading["scenario"]
-    # An edited scenario keeps its source, and a moved one its variants. Without a source, the name alone decides.
-    same_source = "source" not in heading or earlier.get("source") in (None, heading["source"])
+    same_source = _same_source(earlier.get("source"), heading.get("source"), heading["scenario"])
+    # An edited scenario keeps its source, and a moved one its variants.
     if not (same_name and (same_source or any((folder / variant.path).is_file() for variant in variants))):
         other = "another scenario of the same name" if same_name else f"the scenario '{earlier.get('scenario')}'"
         raise InputError(f"it holds a {kind} of {other}, whose tables would be lost", CHOOSE_ANOTHER, folder)
     return earlier
+
+
+def _same_source(a: Any, b: Any, name: str) -> bool:
+    """True also if one is unknown, or if both are a shipped example, whose path differs between installs."""
+    return a is None or b is None or a == b or all(str(source).endswith(f"examples/{name}") for source in (a, b))
 
 
 def read_json(path: Path) -> dict[str, Any] | None:

@@ -34,3 +34,13 @@ def test_a_stored_study_is_reported_and_resumed_with_all_its_keys_and_columns(ki
     assert len(re.findall("<figure>", page.partition("<script")[0])) == plots
     before = keys_of(json.loads(Path("stored/summary.json").read_text()))
     assert before <= keys_of(STUDIES[kind](out="stored", jobs=1).summary)
+
+
+def test_a_sweep_of_an_example_resumes_under_another_install():
+    summary = Path(shutil.copytree(STORED / "sweep", "stored"), "summary.json")
+    stored = json.loads(summary.read_text())
+    summary.write_text(json.dumps(stored | {"source": "../examples/own-agents.toml"}))
+    with pytest.raises(gridloom.InputError, match="another scenario of the same name"):
+        STUDIES["sweep"](out="stored", jobs=1)
+    summary.write_text(json.dumps(stored | {"source": "../old/site-packages/gridloom/examples/own-agents"}))
+    assert STUDIES["sweep"](out="stored", jobs=1).summary["complete"]
