@@ -9,6 +9,7 @@ import msgspec
 
 from gridloom.deploy.launcher.lag import Skew
 from gridloom.deploy.node.journal import News
+from gridloom.deploy.tls import Credentials
 from gridloom.protocol.message import encode
 from gridloom.protocol.output import NodeReport
 from gridloom.protocol.plan import Options
@@ -17,9 +18,9 @@ MAX_RECORD_BYTES = 1 << 30
 
 
 class Berth(msgspec.Struct, tag=True):
-    """A node's first record. It comes from its machine's steward, so that the secret need not cross a network."""
+    """A node's first record. It comes from its machine's steward."""
 
-    secret: str
+    credentials: Credentials
     stores: str
     address: str
     ports: list[int]

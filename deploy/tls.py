@@ -1,219 +1,181 @@
-"""WebSockets that carry nothing without a secret, and never the secret itself.
+"""TLS 1.3 connections that carry frames, and a server that limits what unauthenticated clients can cost.
 
-The caller proves that it knows the secret in its request, and the listener in its answer. Each adds a random number,
-and from those both make a key for each direction. Every frame ends in an HMAC of its number and content, so none can be
-forged, changed, replayed or reordered. Nothing is encrypted.
+The nodes of a run all hold one certificate and its key, and each end accepts only that certificate.
+`machines/join.py` authenticates machines that join in another way, as they have no certificate yet.
 """
 
 from __future__ import annotations
 
 import asyncio
-import hmac
-import logging
-import secrets
+import ssl
+import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
-from typing import Any
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import TypeVar
 
-import aiohttp
-from aiohttp import web
+import msgspec
 
-from gridloom.deploy.addresses import authority
+from gridloom.deploy.frames import BadFrame, FrameStream
 
-MAX_STRANGERS = 128
-"""Connections that have proved nothing yet. One more ends the oldest."""
-STRANGER_S = 5.0
-STRANGER_BYTES = 8192
+MAX_UNAUTHENTICATED = 128
+"""Connections that have yet to authenticate. One more closes the oldest."""
+HANDSHAKE_S = 5.0
+HANDSHAKE_BYTES = 8192
+"""What a client may send before it has authenticated."""
 
-_PROOF = "Gridloom-Proof"
-_SEAL_BYTES = 32
-_SILENT = logging.Logger("gridloom.sealed", logging.CRITICAL)
-"""aiohttp would print a traceback for each malformed request."""
+_RECORD_BYTES = 1 << 14
+_READ_BYTES = 1 << 18
 
-Socket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
-
-
-class WrongSecret(ConnectionError):
-    pass
+T = TypeVar("T")
 
 
-class BadFrame(ConnectionError):
-    pass
+class Credentials(msgspec.Struct, frozen=True):
+    """A certificate and its private key, in PEM. The key is encrypted with `password`, which stays in memory."""
+
+    certificate: str
+    key: str
+    password: str
 
 
-def derive(secret: str, *words: str) -> str:
-    return hmac.digest(secret.encode(), "\n".join(words).encode(errors="replace"), "sha256").hex()
+def make_context(credentials: Credentials | None, *, server: bool, verify: bool = True) -> ssl.SSLContext:
+    """Presents the certificate, if there is one. With `verify`, the other end must present the same one."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER if server else ssl.PROTOCOL_TLS_CLIENT)
+    context.minimum_version = ssl.TLSVersion.TLSv1_3
+    context.check_hostname = False
+    context.verify_mode = ssl.CERT_REQUIRED if verify else ssl.CERT_NONE
+    if credentials is not None:
+        context.load_verify_locations(cadata=credentials.certificate)
+        # `ssl` loads keys only from files. This folder is the user's alone, and the key in it is encrypted.
+        with tempfile.TemporaryDirectory(prefix="gridloom-") as folder:
+            Path(folder, "pem").write_text(credentials.certificate + credentials.key)
+            context.load_cert_chain(Path(folder, "pem"), password=credentials.password)
+    return context
 
 
-class Sealed:
-    """Both `send` and `receive` raise `ConnectionError` once it is broken."""
+class TlsStream:
+    """TLS over a TCP stream. asyncio's own would hide the handshake, whose bytes must be counted."""
 
-    def __init__(self, socket: Socket, own_key: str, other_key: str, remote: str = "", local: str = "") -> None:
-        self.remote = remote
-        self.local = local
-        self._socket = socket
-        self._own_key, self._other_key = own_key.encode(), other_key.encode()
-        self._sent = self._received = 0
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, context: ssl.SSLContext) -> None:
+        self.transport = writer.transport
+        self.bytes_allowed: int | None = None
+        """How many more bytes the other end may send. None is no limit."""
+        self._reader, self._writer = reader, writer
+        self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        self.tls = context.wrap_bio(self._incoming, self._outgoing, context.protocol == ssl.PROTOCOL_TLS_SERVER)
+        self._decrypted = bytearray()
 
-    async def send(self, data: bytes) -> None:
-        self._sent += 1
-        await self._socket.send_bytes(data + _seal(self._own_key, self._sent, data))
+    def frames(self, max_bytes: int) -> FrameStream:
+        return FrameStream(self, self, max_bytes)
 
-    async def receive(self) -> bytes:
-        frame = await self._socket.receive()
-        if frame.type is aiohttp.WSMsgType.TEXT or isinstance(frame.data, aiohttp.WebSocketError):
-            raise BadFrame("a frame is too large, or of the wrong kind")
-        if frame.type is not aiohttp.WSMsgType.BINARY:
-            raise ConnectionResetError("the connection was closed")
-        self._received += 1
-        data: bytes = frame.data[:-_SEAL_BYTES]
-        if not hmac.compare_digest(frame.data[-_SEAL_BYTES:], _seal(self._other_key, self._received, data)):
-            raise BadFrame("a frame has a false seal")
-        return data
+    async def handshake(self) -> None:
+        try:
+            await self._complete(self.tls.do_handshake)
+        finally:
+            self._flush()  # Its last message, or the alert that says why it failed.
 
+    async def readexactly(self, size: int) -> bytearray:
+        while len(self._decrypted) < size:
+            if not (data := await self._complete(lambda: self.tls.read(_RECORD_BYTES))):
+                raise ConnectionResetError("the connection was closed")
+            self._decrypted += data
+        wanted = self._decrypted[:size]
+        del self._decrypted[:size]
+        return wanted
 
-def _seal(key: bytes, number: int, data: bytes) -> bytes:
-    return hmac.digest(key, number.to_bytes(8) + data, "sha256")
+    def write(self, data: bytes) -> None:
+        self.tls.write(data)
+        self._flush()
 
+    async def drain(self) -> None:
+        await self._writer.drain()
 
-def _same(offered: str, expected: str) -> bool:
-    return hmac.compare_digest(offered.encode(errors="replace"), expected.encode())
+    async def _complete(self, operation: Callable[[], T]) -> T:
+        """Repeats a TLS operation, with more bytes from the socket each time, until it has enough."""
+        while True:
+            try:
+                return operation()
+            except ssl.SSLWantReadError:
+                self._flush()
+            except ssl.SSLError as error:
+                raise BadFrame(f"TLS failed: {error.reason}") from None
+            if self.bytes_allowed == 0:
+                raise BadFrame("it sent too much before it authenticated")
+            if not (data := await self._reader.read(self.bytes_allowed or _READ_BYTES)):
+                raise ConnectionResetError("the connection was closed")
+            if self.bytes_allowed is not None:
+                self.bytes_allowed -= len(data)
+            self._incoming.write(data)
+
+    def _flush(self) -> None:
+        if (data := self._outgoing.read()) and not self.transport.is_closing():  # Or uvloop raises RuntimeError.
+            self._writer.write(data)
 
 
 @asynccontextmanager
-async def dial(address: str, port: int, path: str, secret: str, max_bytes: int) -> AsyncIterator[Sealed]:
+async def connect(address: str, port: int, context: ssl.SSLContext) -> AsyncIterator[TlsStream]:
     """Raises `OSError` if there is no connection within a few seconds."""
-    mine = secrets.token_hex(16)
-    headers = {_PROOF: f"{mine} {derive(secret, 'call', path, mine)}"}
-    async with aiohttp.ClientSession(headers=headers) as session:
-        try:
-            async with asyncio.timeout(STRANGER_S):
-                socket = await session.ws_connect(
-                    f"http://{authority(address, port)}{path}", max_msg_size=max_bytes + _SEAL_BYTES + 1
-                )
-        except aiohttp.ClientError as error:
-            if isinstance(error, aiohttp.WSServerHandshakeError) and error.status == 403:
-                raise WrongSecret("the secret was refused") from None
-            raise error if isinstance(error, OSError) else ConnectionError(str(error)) from None
-        try:
-            async with asyncio.timeout(STRANGER_S):
-                theirs = (await socket.receive()).data
-            if not isinstance(theirs, str):
-                raise ConnectionResetError("the connection was closed")
-            line = Sealed(socket, derive(secret, "caller", mine, theirs), derive(secret, "listener", mine, theirs))
-            line.local = socket.get_extra_info("sockname", [""])[0]
-            await line.send(b"")
-            async with asyncio.timeout(STRANGER_S):
-                await line.receive()
-            yield line
-        finally:
-            # A polite close would wait for a peer that may be gone.
-            with suppress(TimeoutError):
-                async with asyncio.timeout(0.05):
-                    await socket.close()
+    async with asyncio.timeout(HANDSHAKE_S):
+        stream = TlsStream(*await asyncio.open_connection(address, port), context)
+    try:
+        async with asyncio.timeout(HANDSHAKE_S):
+            await stream.handshake()
+        yield stream
+    finally:
+        stream.transport.abort()  # An orderly close would wait for a peer that may be gone.
 
 
-class Listener:
-    """Calls `serve` with the path and the socket of each caller that has the secret."""
+class TlsServer:
+    """Calls `handle` for each client after its handshake. The limits above hold until `handle` calls `admit`."""
 
-    def __init__(self, secret: str, max_bytes: int, serve: Callable[[str, Sealed], Awaitable[None]]) -> None:
+    def __init__(self, context: ssl.SSLContext, handle: Callable[[TlsStream], Awaitable[None]]) -> None:
         self.refused = 0
-        self._secret = secret
-        self._max_bytes = max_bytes
-        self._serve = serve
+        """Connections that were closed for breaking the protocol or a limit."""
+        self._context = context
+        self._handle = handle
         self._server: asyncio.Server | None = None
-        self._gates: dict[Any, _Gate] = {}
-        self._strangers: dict[_Gate, asyncio.TimerHandle] = {}
+        self._tasks: dict[TlsStream, asyncio.Task[None]] = {}
+        self._unauthenticated: dict[TlsStream, asyncio.TimerHandle] = {}
 
     async def listen(self, address: str, port: int) -> int:
-        self._web = web.Server(self._answer, access_log=None, logger=_SILENT, handler_cancellation=True)
-        loop = asyncio.get_running_loop()
-        self._server = await loop.create_server(lambda: _Gate(self, self._web()), address, port, backlog=1024)
+        self._server = await asyncio.start_server(self._accept, address, port, backlog=1024)
         return int(self._server.sockets[0].getsockname()[1])
 
     async def close(self) -> None:
         if self._server is not None:
             self._server.close()
-            for transport in list(self._gates):
-                transport.abort()
-            await self._web.shutdown(0.1)
+        for stream, task in self._tasks.items():
+            stream.transport.abort()
+            task.cancel()
+        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
 
-    def admit(self, gate: _Gate) -> None:
-        self._gates[gate.transport] = gate
-        self._strangers[gate] = asyncio.get_running_loop().call_later(STRANGER_S, self.expel, gate)
-        if len(self._strangers) > MAX_STRANGERS:
-            self.expel(next(iter(self._strangers)))
+    def admit(self, stream: TlsStream) -> None:
+        """Lifts the limits on a client."""
+        stream.bytes_allowed = None
+        if timer := self._unauthenticated.pop(stream, None):
+            timer.cancel()
 
-    def expel(self, gate: _Gate) -> None:
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        stream = TlsStream(reader, writer, self._context)
+        stream.bytes_allowed = HANDSHAKE_BYTES
+        self._tasks[stream] = asyncio.create_task(self._serve(stream))
+        self._unauthenticated[stream] = asyncio.get_running_loop().call_later(HANDSHAKE_S, self._refuse, stream)
+        if len(self._unauthenticated) > MAX_UNAUTHENTICATED:
+            self._refuse(next(iter(self._unauthenticated)))
+
+    def _refuse(self, stream: TlsStream) -> None:
         self.refused += 1
-        self._trust(gate)
-        gate.transport.abort()
+        self._unauthenticated.pop(stream).cancel()
+        stream.transport.abort()
 
-    def forget(self, gate: _Gate) -> None:
-        self._trust(gate)
-        del self._gates[gate.transport]
-
-    def _trust(self, gate: _Gate) -> None:
-        if gate in self._strangers:
-            self._strangers.pop(gate).cancel()
-
-    async def _answer(self, request: web.BaseRequest) -> web.StreamResponse:
-        theirs, _, proof = request.headers.get(_PROOF, "").partition(" ")
-        gate = self._gates.get(request.transport)
-        if gate is None or not _same(proof, derive(self._secret, "call", request.path, theirs)):
-            self.refused += 1
-            refusal = web.Response(status=403)
-            refusal.force_close()
-            return refusal
-        socket = web.WebSocketResponse(max_msg_size=self._max_bytes + _SEAL_BYTES + 1, compress=False, timeout=0.1)
-        mine = secrets.token_hex(16)
-        keys = derive(self._secret, "listener", theirs, mine), derive(self._secret, "caller", theirs, mine)
+    async def _serve(self, stream: TlsStream) -> None:
         try:
-            await socket.prepare(request)
-            await socket.send_str(mine)
-            line = Sealed(socket, *keys, request.remote or "", gate.transport.get_extra_info("sockname")[0])
-            await line.receive()  # The request alone could have been overheard and repeated.
-            gate.allowance = None
-            self._trust(gate)
-            await line.send(b"")
-            await self._serve(request.path, line)
-        except BadFrame:
-            self.refused += 1
-        except ConnectionError:
-            pass
+            await stream.handshake()
+            await self._handle(stream)
+        except OSError as error:
+            if isinstance(error, BadFrame) and stream in self._unauthenticated:
+                self._refuse(stream)
         finally:
-            gate.transport.abort()
-        return socket
-
-
-class _Gate(asyncio.Protocol):
-    """Stands before aiohttp's protocol, and limits what a caller can cost before it has proved anything."""
-
-    def __init__(self, listener: Listener, inner: Any) -> None:
-        self.transport: Any = None
-        self.allowance: int | None = STRANGER_BYTES
-        self._listener = listener
-        self._inner = inner
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self.transport = transport
-        self._inner.connection_made(transport)
-        self._listener.admit(self)
-
-    def data_received(self, data: bytes) -> None:
-        if self.allowance is not None:
-            self.allowance -= len(data)
-            if self.allowance < 0:
-                self._listener.expel(self)
-                return
-        self._inner.data_received(data)
-
-    def connection_lost(self, error: Exception | None) -> None:
-        self._listener.forget(self)
-        self._inner.connection_lost(error)
-
-    def pause_writing(self) -> None:
-        self._inner.pause_writing()
-
-    def resume_writing(self) -> None:
-        self._inner.resume_writing()
+            self.admit(stream)  # Only to cancel its timer.
+            stream.transport.abort()
+            del self._tasks[stream]

@@ -151,7 +151,7 @@ class Company:
 
     def _spawn(self, member: Member) -> None:
         job = self._job
-        member.spawn()
+        member.spawn(job.stores)
         setup = job.homes, job.conditions, job.scenario(member.link), job.options, member.account.heard
         member.order(control.Prepare(member.node, member.life, len(self.members), *setup))
 

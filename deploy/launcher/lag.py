@@ -75,7 +75,7 @@ def wire_warnings(skew: Skew, shaping: bool) -> list[str]:
     texts = []
     if skew.refused:
         refused = counted(skew.refused, "connection or frame", "connections or frames")
-        texts.append(f"nodes refused {refused} that lacked the secret or broke a limit.")
+        texts.append(f"nodes refused {refused} that lacked the run's certificate or broke a limit.")
     if not shaping and skew.unsent_bytes > UNSENT_WARNING_BYTES:
         texts.append(
             f"messages between nodes stood for {format_amount(skew.unsent_bytes, 'B')} more than they held. With "

@@ -49,7 +49,6 @@ class _Launcher:
         """From model time 0 until the run was found to be over."""
 
     def play(self) -> None:
-        self._job.crew.keep_stores_in(self._job.stores.absolute())
         self._company.spawn_those_due()
         while any(member.state != "connected" for member in self._members):
             self._attend(_POLL_S)

@@ -45,12 +45,12 @@ class Member:
         self._measured = (-math.inf, 0.0)
         self._lag_s = 0.0
 
-    def spawn(self) -> None:
+    def spawn(self, stores: Path) -> None:
         self.life += 1
         self.state = "starting"
         self.spoke = self._born = time.monotonic()
         self._records = control.Records(control.Notice)
-        self._crew.send(self.link, messages.Spawn(self.node, self.life))
+        self._crew.send(self.link, messages.Spawn(self.node, self.life, str(stores.absolute())))
 
     def order(self, order: control.Order) -> None:
         data = control.framed(order)

@@ -31,7 +31,6 @@ from gridloom.deploy.machines.spec import MachineError
 
 OLDEST_PYTHON = (3, 11)
 NODE_LIBRARIES = (
-    "aiohttp",
     "msgpack",
     "msgspec",
     "mypy-extensions",

@@ -14,7 +14,7 @@ from gridloom.deploy.machines.connection import Link, Lost, Ready
 from gridloom.deploy.machines.pool import Crew
 from gridloom.deploy.machines.spec import MAX_NODES, Machine, MachineError
 from gridloom.deploy.package import source_hash
-from gridloom.deploy.tls import MAX_STRANGERS
+from gridloom.deploy.tls import MAX_UNAUTHENTICATED
 from gridloom.model.units import format_time
 
 CHECK_S = 1800.0
@@ -86,7 +86,7 @@ def _answers(crew: Crew, verdicts: Mapping[Link, Verdict], asked: Sequence[Link]
 
 
 def _unfitness(machine: Machine, facts: messages.Facts, nodes: int) -> str:
-    needed = nodes + MAX_STRANGERS + _SPARE_FILES
+    needed = nodes + MAX_UNAUTHENTICATED + _SPARE_FILES
     if machine.way == "join" and facts.source != source_hash():
         return "its gridloom is not the same as the launcher's. Install the same one on both."
     if machine.way != "local" and facts.open_files < needed:

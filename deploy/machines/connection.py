@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
+from gridloom.deploy.frames import FrameStream
 from gridloom.deploy.machines import messages
 from gridloom.deploy.machines.spec import Machine, MachineError
 
@@ -25,7 +26,7 @@ _RETRY_S = 1.0
 
 @dataclass(frozen=True)
 class Opening:
-    line: messages.Line
+    line: FrameStream
     address: str
     """The machine's, as the line reached it."""
     own_address: str = ""
@@ -115,7 +116,7 @@ class Link:
         finally:
             self._outbox = None
 
-    async def _write(self, line: messages.Line, outbox: asyncio.Queue[messages.Order]) -> None:
+    async def _write(self, line: FrameStream, outbox: asyncio.Queue[messages.Order]) -> None:
         while True:
             order = await outbox.get()
             if isinstance(order, messages.Piece):

@@ -1,113 +1,161 @@
-"""Machines without SSH: the launcher's door, and the program that joins through it."""
+"""Machines without SSH: the launcher's `JoinServer`, and `join`, which connects a machine to it.
+
+The two share only a secret. The machine accepts any certificate in the TLS handshake, and then each end sends a proof
+that is derived from the secret and that certificate. A man in the middle must present a certificate of his own, so
+the proof that he gets is of no use with the launcher. The machine sends its proof first, so a stranger who connects
+to the launcher gets nothing to test guesses against.
+"""
 
 from __future__ import annotations
 
 import asyncio
+import hashlib
+import hmac
 import re
+import ssl
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
+from gridloom.deploy import tls
 from gridloom.deploy.addresses import authority, cause_of
+from gridloom.deploy.certificates import make_credentials
+from gridloom.deploy.frames import FrameStream, with_length
 from gridloom.deploy.machines import messages
 from gridloom.deploy.machines.connection import Opening
 from gridloom.deploy.machines.spec import Door, MachineError
 from gridloom.deploy.machines.supervisor import Steward, Terms
-from gridloom.deploy.tls import Listener, Sealed, WrongSecret, dial
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
 _RETRY_S = 1.0
-_WELCOME = b"welcome"
+_PROOF_BYTES = 32
 
 
-class Place:
-    """For one machine. The first to come takes it, and only a machine of that name can have it again."""
+class WrongSecret(ConnectionError):
+    pass
+
+
+def _proofs(secret: str, certificate: bytes) -> tuple[bytes, bytes]:
+    """The machine's and the launcher's. scrypt makes each guess costly for someone who poses as the launcher."""
+    key = hashlib.scrypt(secret.encode(errors="replace"), salt=certificate, n=1 << 14, r=8, p=1, dklen=2 * _PROOF_BYTES)
+    return key[:_PROOF_BYTES], key[_PROOF_BYTES:]
+
+
+class JoinSlot:
+    """The place of one machine in the fleet. The first to come takes it, and only that name can take it again."""
 
     def __init__(self, door: Door) -> None:
         self.name = ""
-        self.caller: asyncio.Future[tuple[Sealed, asyncio.Event]] | None = None
+        self.arrival: asyncio.Future[tuple[Opening, asyncio.Event]] | None = None
+        """Gets the machine's connection, and an event to set once it may be closed."""
         self._door = door
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Opening]:
-        self.caller = asyncio.get_running_loop().create_future()
+        self.arrival = asyncio.get_running_loop().create_future()
         try:
             async with asyncio.timeout(None if self.name else self._door.wait_s):
-                line, done = await self.caller
+                opening, done = await self.arrival
         except TimeoutError:
             command = f"gridloom node --join {authority(self._door.address, self._door.port)}"
             remedy = f"Run `{command}` there with the same secret, and let that port through the firewalls."
             raise MachineError(f"no machine took this place within {self._door.wait_s:g} s", remedy) from None
         try:
-            await line.send(_WELCOME)
-            yield Opening(line, line.remote, line.local, self.name)
-            with suppress(*messages.BROKEN):
-                async with asyncio.timeout(2):  # It closes the line once it has read the last order.
-                    while True:
-                        await line.receive()
+            yield opening
+            await _wait_for_close(opening.line)
         finally:
             done.set()
 
 
-class Doorway:
+class JoinServer:
+    """Authenticates the machines that connect, and gives each a slot."""
+
     def __init__(self, door: Door) -> None:
         self._door = door
-        self._places: list[Place] = []
-        self._listener = Listener(door.secret, messages.MAX_BYTES, self._admit)
+        self._slots: list[JoinSlot] = []
+        credentials = make_credentials()  # Not the nodes' own, or any machine could pose as the launcher.
+        self._machine_proof, self._own_proof = _proofs(door.secret, ssl.PEM_cert_to_DER_cert(credentials.certificate))
+        self._server = tls.TlsServer(tls.make_context(credentials, server=True, verify=False), self._handle)
 
-    def new_place(self) -> Place:
-        self._places.append(Place(self._door))
-        return self._places[-1]
+    def new_slot(self) -> JoinSlot:
+        self._slots.append(JoinSlot(self._door))
+        return self._slots[-1]
 
     async def open(self) -> None:
         try:
-            await self._listener.listen(self._door.address, self._door.port)
+            await self._server.listen(self._door.address, self._door.port)
         except OSError as error:
             address = authority(self._door.address, self._door.port)
             problem = f"the launcher cannot listen at {address} ({cause_of(error)})"
             raise MachineError(problem, "Give `join.listen` an address of this machine and a free port.") from None
 
     async def close(self) -> None:
-        await self._listener.close()
+        await self._server.close()
 
-    async def _admit(self, path: str, line: Sealed) -> None:
-        asked = re.fullmatch(rf"/join/({NAME})", path)
-        if asked is None:
-            return
-        named = (place for name in (asked[1], "") for place in self._places if place.name == name)
-        place = next(named, None)
-        if place is None:
-            await line.send(b"the run has all the machines that it wants")
-        elif place.caller is None or place.caller.done():
-            await line.send(b"a machine of this name is in the run; if that is another one, give this one a --name")
+    async def _handle(self, stream: tls.TlsStream) -> None:
+        """Takes a proof and a name. Answers with its own proof, followed by the reason if it has no slot to give."""
+        frames = stream.frames(messages.MAX_BYTES)
+        request = await frames.receive()
+        proof, name = request[:_PROOF_BYTES], request[_PROOF_BYTES:].decode(errors="replace")
+        slot = next((slot for wanted in (name, "") for slot in self._slots if slot.name == wanted), None)
+        if not hmac.compare_digest(proof, self._machine_proof) or not re.fullmatch(NAME, name):
+            await frames.send(b"")
+        elif slot is None:
+            await frames.send(self._own_proof + b"the run has all the machines that it wants")
+        elif slot.arrival is None or slot.arrival.done():
+            reason = b"a machine of this name is in the run; if that is another one, give this one a --name"
+            await frames.send(self._own_proof + reason)
         else:
-            done = asyncio.Event()
-            place.name = asked[1]
-            place.caller.set_result((line, done))
+            self._server.admit(stream)
+            remote, local = (stream.transport.get_extra_info(end)[0] for end in ("peername", "sockname"))
+            slot.name, done = name, asyncio.Event()
+            stream.write(with_length(self._own_proof))  # With no await, so that the slot is still free.
+            slot.arrival.set_result((Opening(frames, remote, local, name), done))
             await done.wait()
             return
-        await asyncio.sleep(0.2)  # For the refusal to leave.
+        await _wait_for_close(frames)
 
 
-async def join(address: str, port: int, name: str, terms: Terms, stay: bool, say: Callable[[str], None]) -> None:
-    """Serves one run, through any cuts, or with `stay` one run after another. Raises `WrongSecret` unless it stays."""
-    said = ""
+async def _wait_for_close(frames: FrameStream) -> None:
+    """The machine closes the connection once it has read the last frame. Closing first could lose that frame."""
+    with suppress(OSError):
+        async with asyncio.timeout(2):
+            while True:
+                await frames.receive()
+
+
+async def _authenticate(stream: tls.TlsStream, secret: str, name: str) -> FrameStream:
+    own_proof, launcher_proof = _proofs(secret, stream.tls.getpeercert(binary_form=True) or b"")
+    frames = stream.frames(messages.MAX_BYTES)
+    await frames.send(own_proof + name.encode())
+    async with asyncio.timeout(messages.LEASE_S):
+        answer = await frames.receive()
+    if not hmac.compare_digest(answer[:_PROOF_BYTES], launcher_proof):
+        raise WrongSecret("the secret was refused")
+    if reason := answer[_PROOF_BYTES:]:
+        raise ConnectionRefusedError(reason.decode(errors="replace"))
+    return frames
+
+
+async def join(
+    address: str, port: int, secret: str, name: str, terms: Terms, stay: bool, log: Callable[[str], None]
+) -> None:
+    """Serves one run, reconnecting if need be, or with `stay` one after another. Only `stay` outlasts `WrongSecret`."""
+    context = tls.make_context(None, server=False, verify=False)
+    logged = ""
     while True:
         try:
-            async with dial(address, port, f"/join/{name}", terms.secret, messages.MAX_BYTES) as line:
-                async with asyncio.timeout(messages.LEASE_S):
-                    answer = await line.receive()
-                if answer != _WELCOME:
-                    raise ConnectionRefusedError(answer.decode(errors="replace"))
-                say(said := f"joined the run at {authority(address, port)} as {name}")
-                over = await Steward(line, terms).serve()
+            async with tls.connect(address, port, context) as stream:
+                frames = await _authenticate(stream, secret, name)
+                log(logged := f"joined the run at {authority(address, port)} as {name}")
+                over = await Steward(frames, terms).serve()
             if over and not stay:
-                say("the run is over")
+                log("the run is over")
                 return
             text = "the run is over" if over else "the launcher is gone, so the nodes have been ended"
         except OSError as error:
             if isinstance(error, WrongSecret) and not stay:
                 raise
             text = f"waiting for {authority(address, port)}: {cause_of(error)}"
-        if text != said:
-            say(said := text)
+        if text != logged:
+            log(logged := text)
         await asyncio.sleep(_RETRY_S)

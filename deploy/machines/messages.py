@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-from typing import Any, Protocol
+from typing import Any
 
 import msgspec
+
+from gridloom.deploy.tls import Credentials
 
 LEASE_S = 8.0
 """Either side gives the other up after so long without a word."""
@@ -28,8 +30,7 @@ class Survey(msgspec.Struct, tag=True):
     run: str
     seat: int
     """The machine's place in the fleet. Machines may share a home folder."""
-    secret: str
-    """Empty for a machine that has joined, which derives it from the secret that it has."""
+    credentials: Credentials
     address: str
     ports: list[int]
     nodes: int | None
@@ -50,6 +51,8 @@ class Reach(msgspec.Struct, tag=True):
 class Spawn(msgspec.Struct, tag=True):
     node: int
     life: int
+    stores: str
+    """The run folder's `stores/`. Only the launcher's own machine uses it."""
 
 
 class Relay(msgspec.Struct, tag=True):
@@ -118,42 +121,6 @@ decode_notice = msgspec.msgpack.Decoder(Notice).decode
 
 BROKEN = (OSError, EOFError, msgspec.DecodeError, UnicodeDecodeError)
 """What ends a line. A `TimeoutError` is among them."""
-
-
-class Line(Protocol):
-    async def send(self, data: bytes) -> None: ...
-
-    async def receive(self) -> bytes: ...
-
-
-class StreamLine:
-    def __init__(self, reader: Any, writer: Any) -> None:
-        self._reader = reader
-        self._writer = writer
-
-    async def send(self, data: bytes) -> None:
-        self._writer.write(len(data).to_bytes(4) + data)
-        await self._writer.drain()
-
-    async def receive(self) -> bytes:
-        size = int.from_bytes(await self._reader.readexactly(4))
-        if size > MAX_BYTES:
-            raise ConnectionError("what came is not a record")
-        return bytes(await self._reader.readexactly(size))
-
-
-class QueueLine:
-    """One end of a line within a process."""
-
-    def __init__(self, other: QueueLine | None = None) -> None:
-        self._inbox: asyncio.Queue[bytes] = asyncio.Queue(64) if other is None else other._outbox
-        self._outbox: asyncio.Queue[bytes] = asyncio.Queue(64) if other is None else other._inbox
-
-    async def send(self, data: bytes) -> None:
-        await self._outbox.put(data)
-
-    async def receive(self) -> bytes:
-        return await self._inbox.get()
 
 
 async def first_to_end(*jobs: Any) -> None:

@@ -6,6 +6,7 @@ from __future__ import annotations
 import asyncio
 import queue
 import secrets
+import socket
 import threading
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -13,13 +14,14 @@ from pathlib import Path
 from typing import Any
 
 from gridloom.deploy.addresses import LOOPBACK
+from gridloom.deploy.certificates import make_credentials
+from gridloom.deploy.frames import FrameStream
 from gridloom.deploy.machines import messages
 from gridloom.deploy.machines.connection import Link, Opening, Way
-from gridloom.deploy.machines.join import Doorway
+from gridloom.deploy.machines.join import JoinServer
 from gridloom.deploy.machines.spec import Fleet, Machine
 from gridloom.deploy.machines.supervisor import Steward, Terms
 from gridloom.deploy.machines.workdir import sha256_of
-from gridloom.deploy.tls import derive
 
 _EVENTS_WAITING = 256
 _GOODBYE_S = 3.0
@@ -36,17 +38,16 @@ class Crew:
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._tasks: dict[Link, asyncio.Task[None]] = {}
-        self._doorway = fleet.door and Doorway(fleet.door)
+        self._doorway = fleet.door and JoinServer(fleet.door)
         self._home = _HomeWay(self, program)
         self._closing = False
         run = secrets.token_hex(8)
-        secret = derive(fleet.door.secret, "nodes", run) if fleet.door else secrets.token_hex(32)
+        credentials = make_credentials()
         listed = [messages.Input(place, sha256_of(file)) for place, file in inputs.items()]
         files = {item.sha256: inputs[item.path] for item in listed}
         self.links = []
         for seat, machine in enumerate(fleet.machines):
-            told = "" if machine.way == "join" else secret
-            survey = messages.Survey(run, seat, told, "", list(machine.ports), machine.nodes, listed)
+            survey = messages.Survey(run, seat, credentials, "", list(machine.ports), machine.nodes, listed)
             self.links.append(Link(machine, self._way(machine), survey, files, self._tell))
 
     def __enter__(self) -> Crew:
@@ -66,11 +67,6 @@ class Crew:
         """Starts to reach the machines. Each then gives one event: `Ready` or `Lost`."""
         asyncio.run_coroutine_threadsafe(self._open(), self._loop).result()
 
-    def keep_stores_in(self, folder: Path) -> None:
-        """Those of this machine's nodes."""
-        for steward in self._home.stewards:
-            steward.stores = folder
-
     def send(self, link: Link, order: messages.Order) -> None:
         self._loop.call_soon_threadsafe(link.send, order)
 
@@ -88,7 +84,7 @@ class Crew:
             from gridloom.deploy.machines.ssh import SshWay
 
             return SshWay(machine, self._program, self.fleet.packages)
-        return self._doorway.new_place() if self._doorway and machine.way == "join" else self._home
+        return self._doorway.new_slot() if self._doorway and machine.way == "join" else self._home
 
     async def _open(self) -> None:
         if self._doorway:
@@ -132,20 +128,20 @@ class _HomeWay:
     """This machine's steward is part of the launcher."""
 
     def __init__(self, crew: Crew, program: str) -> None:
-        self.stewards: list[Steward] = []
         self._crew = crew
         self._program = program
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Opening]:
         address = await self._crew.own_address()
-        line = messages.QueueLine()
-        stores = self.stewards[0].stores if self.stewards else Path()
-        self.stewards.append(Steward(messages.QueueLine(line), Terms(self._program, stores, at_home=True)))
-        serving = asyncio.create_task(self.stewards[-1].serve())
+        ends = [await asyncio.open_connection(sock=end) for end in socket.socketpair()]
+        near, far = (FrameStream(*end, messages.MAX_BYTES) for end in ends)
+        serving = asyncio.create_task(Steward(far, Terms(self._program)).serve())
         try:
-            yield Opening(line, address)
+            yield Opening(near, address)
         finally:
             serving.cancel()
             with suppress(asyncio.CancelledError):
                 await serving
+            for _, writer in ends:
+                writer.transport.abort()

@@ -15,10 +15,11 @@ from pathlib import Path
 from typing import Any
 
 from gridloom.deploy.addresses import cause_of
+from gridloom.deploy.frames import FrameStream
 from gridloom.deploy.machines import bootstrap
 from gridloom.deploy.machines.bundle import OLDEST_PYTHON, Parcel, parcels_for
 from gridloom.deploy.machines.connection import Opening
-from gridloom.deploy.machines.messages import LEASE_S, PIECE_BYTES, StreamLine
+from gridloom.deploy.machines.messages import LEASE_S, MAX_BYTES, PIECE_BYTES
 from gridloom.deploy.machines.spec import Machine, MachineError
 
 with warnings.catch_warnings():
@@ -61,7 +62,9 @@ class SshWay:
             printing = asyncio.create_task(self._print(process.stderr))
             address = facts["address"] or connection.get_extra_info("peername")[0]
             own = (connection.get_extra_info("sockname") or [""])[0]
-            yield Opening(_SshLine(process.stdout, process.stdin), address, own, shipped_bytes=sum(shipped))
+            yield Opening(
+                FrameStream(process.stdout, process.stdin, MAX_BYTES), address, own, shipped_bytes=sum(shipped)
+            )
             with suppress(TimeoutError):
                 await asyncio.wait_for(printing, 2)
         except asyncssh.Error as error:
@@ -156,20 +159,6 @@ class SshWay:
         with suppress(asyncssh.Error, OSError):
             while line := await stream.readline():
                 print(f"[{self._machine.name}] {line.decode(errors='replace').rstrip()}", file=sys.stderr)
-
-
-class _SshLine(StreamLine):
-    async def send(self, data: bytes) -> None:
-        try:
-            await super().send(data)
-        except asyncssh.Error as error:
-            raise ConnectionError(error.reason) from None
-
-    async def receive(self) -> bytes:
-        try:
-            return await super().receive()
-        except asyncssh.Error as error:
-            raise ConnectionError(error.reason) from None
 
 
 def _quoted(path: str) -> str:

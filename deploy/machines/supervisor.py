@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gridloom.deploy import control
+from gridloom.deploy.frames import FrameStream
 from gridloom.deploy.machines import messages
 from gridloom.deploy.machines.ports import HeldPorts, unreachable
 from gridloom.deploy.machines.spec import MAX_NODES, MachineError
 from gridloom.deploy.machines.workdir import Workshop
 from gridloom.deploy.package import PACKAGE, source_hash
-from gridloom.deploy.tls import derive
 from gridloom.deploy.usage import raise_open_files
 from gridloom.kernel.events.event import COMPILED
 
@@ -29,17 +29,15 @@ class Terms:
 
     program: str
     """The module that a node runs."""
-    folder: Path
-    at_home: bool = False
-    """This is the launcher's own process: `folder` holds the stores, and the inputs are where the user has them."""
-    secret: str = ""
-    """That of a machine which joins. Such a machine takes no code from the launcher, but finds it in `code`."""
+    folder: Path | None = None
+    """For the run's files. None on the launcher's own machine, where they stay where the user has them."""
+    joined: bool = False
+    """A machine that has joined takes no code from the launcher, but finds it in `code`."""
     code: Path | None = None
 
 
 class Steward:
-    def __init__(self, line: messages.Line, terms: Terms) -> None:
-        self.stores = terms.folder
+    def __init__(self, line: FrameStream, terms: Terms) -> None:
         self._line = line
         self._terms = terms
         self._notices: asyncio.Queue[messages.Notice] = asyncio.Queue()
@@ -68,12 +66,12 @@ class Steward:
                 await _bury(process)
             self._ports.release()
             if self._workshop is not None:
-                self._workshop.close(remove=over or not self.stores.exists())
+                self._workshop.close(remove=over or not self._workshop.stores.exists())
         return over
 
     async def _obey(self) -> None:
         while True:
-            async with asyncio.timeout(None if self._terms.at_home else messages.LEASE_S):
+            async with asyncio.timeout(None if self._terms.folder is None else messages.LEASE_S):
                 order = messages.decode_order(await self._line.receive())
             try:
                 if isinstance(order, messages.Leave):
@@ -123,9 +121,8 @@ class Steward:
 
     async def _look_round(self, survey: messages.Survey) -> None:
         terms = self._terms
-        if not terms.at_home:
-            workshop = self._workshop = Workshop(terms.folder, survey.run, survey.seat, terms.code, not terms.secret)
-            self.stores = workshop.path / "stores"
+        if terms.folder is not None:
+            workshop = self._workshop = Workshop(terms.folder, survey.run, survey.seat, terms.code, not terms.joined)
             await workshop.open()
             if wanted := workshop.wanted(survey.inputs):
                 self._notices.put_nowait(messages.Wanted(wanted))
@@ -134,7 +131,7 @@ class Steward:
         open_files = raise_open_files()
         nodes = min(survey.nodes or os.cpu_count() or 1, MAX_NODES)
         ports = self._ports.hold(survey.address, survey.ports, nodes)
-        source = source_hash() if terms.secret else ""
+        source = source_hash() if terms.joined else ""
         facts = platform.python_version(), COMPILED, source, nodes, open_files, survey.address, ports
         self._notices.put_nowait(messages.Facts(*facts))
 
@@ -155,14 +152,14 @@ class Steward:
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             cwd=workshop.path if workshop else None,
-            env=_environment(self._terms.at_home),
+            env=_environment(workshop is None),
             start_new_session=True,
             pass_fds=[workshop.lock.fileno()] if workshop and workshop.lock and sys.platform != "win32" else (),
             limit=messages.PIECE_BYTES,
         )
         assert process.stdin is not None
-        secret = derive(self._terms.secret, "nodes", survey.run) if self._terms.secret else survey.secret
-        process.stdin.write(control.framed(control.Berth(secret, str(self.stores), survey.address, survey.ports)))
+        stores = str(workshop.stores) if workshop else spawn.stores
+        process.stdin.write(control.framed(control.Berth(survey.credentials, stores, survey.address, survey.ports)))
         self._begin(self._attend(spawn, process))
 
     async def _attend(self, spawn: messages.Spawn, process: asyncio.subprocess.Process) -> None:
@@ -216,7 +213,7 @@ def serve_over_pipes(program: str, folder: str) -> None:
         reader = asyncio.StreamReader(messages.MAX_BYTES)
         await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
         pipe, flow = await loop.connect_write_pipe(asyncio.streams.FlowControlMixin, sys.stdout)
-        line = messages.StreamLine(reader, asyncio.StreamWriter(pipe, flow, None, loop))
+        line = FrameStream(reader, asyncio.StreamWriter(pipe, flow, None, loop), messages.MAX_BYTES)
         await Steward(line, Terms(program, Path(folder))).serve()
         os._exit(0)  # Whatever is still unwritten has nobody to go to.
 

@@ -34,6 +34,7 @@ class Workshop:
         if not re.fullmatch(r"[0-9a-f]{8,64}", run):
             raise MachineError("the launcher gave the run a name that is not allowed")
         self.path = folder / "runs" / f"{run}-{seat}"
+        self.stores = self.path / "stores"
         self.lock: IO[bytes] | None = None
         """Held by the steward and by its nodes, so that no two processes ever have one store."""
         self._cache = folder / "inputs"

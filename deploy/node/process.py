@@ -101,7 +101,7 @@ class Node:
         if not conditions.real_time:
             self._sync = Synchroniser(setup.node, setup.life, setup.nodes, lookahead(plan))
         self._pacer = Pacer(loop, self._engine, conditions.speedup, plan.horizon_s, self._after_slice, self._sync)
-        self._transport = Transport(setup.node, setup.life, berth.secret, self._receive, self._pacer.wall_now)
+        self._transport = Transport(setup.node, setup.life, berth.credentials, self._receive, self._pacer.wall_now)
         self._burners = Burners(self._hosts) if conditions.real_compute else None
         self._usage = control.Usage()
         self._sweeper = Sweeper()

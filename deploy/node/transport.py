@@ -1,4 +1,4 @@
-"""Messages between nodes: msgpack in batches, over one sealed WebSocket for each pair.
+"""Messages between nodes: msgpack in batches, over one TLS connection for each pair.
 
 Each frame has a serial number and is kept until the peer acknowledges it. After a broken connection the lower node
 dials again and both resend what is left, so a message crosses once and in order, or is counted as lost. In a fleet, a
@@ -8,7 +8,6 @@ peer that stays silent is cut off, and messages to it are lost, as in a partitio
 from __future__ import annotations
 
 import asyncio
-import re
 import struct
 from collections import deque
 from collections.abc import Callable, Collection, Sequence
@@ -17,9 +16,10 @@ from typing import Annotated
 
 import msgspec
 
+from gridloom.deploy import tls
 from gridloom.deploy.control import Cut, Peer
+from gridloom.deploy.frames import BadFrame, FrameStream
 from gridloom.deploy.node.sync import NullMessage
-from gridloom.deploy.tls import BadFrame, Listener, Sealed, dial
 from gridloom.kernel.messaging.envelope import DUPLICATE
 from gridloom.protocol.codec import MAX_MESSAGE_BYTES
 
@@ -33,6 +33,8 @@ _FRAME_BYTES = 1 << 20
 MAX_FRAME_BYTES = MAX_MESSAGE_BYTES + _FRAME_BYTES
 _ACKNOWLEDGE_BYTES = 1 << 16
 _REDIAL_S = 0.05, 0.5
+_HELLO = struct.Struct("<4Q")
+"""A connection's first frame: the number and life of each end, so a process that was given up reaches nobody."""
 _HEAD = struct.Struct("<QQ")
 """The frame's serial number, or 0 if it only acknowledges; and the last serial number received."""
 
@@ -98,7 +100,12 @@ class Channel:
 
 class Transport:
     def __init__(
-        self, node: int, life: int, secret: str, receive: Callable[[int, Batch], None], now: Callable[[], float]
+        self,
+        node: int,
+        life: int,
+        credentials: tls.Credentials,
+        receive: Callable[[int, Batch], None],
+        now: Callable[[], float],
     ) -> None:
         self.received = 0
         self.lost = 0
@@ -108,13 +115,13 @@ class Transport:
         self._bad_frames = 0
         self._node = node
         self._life = life
-        self._secret = secret
+        self._client_context = tls.make_context(credentials, server=False)
         self._receive = receive
         self._now = now
         self._channels: dict[int, Channel] = {}
         self._cuts: list[Cut] = []
         self._encode = msgspec.msgpack.Encoder().encode
-        self._listener = Listener(secret, MAX_FRAME_BYTES, self._answer)
+        self._listener = tls.TlsServer(tls.make_context(credentials, server=True), self._answer)
         self._watch: asyncio.Task[None] | None = None
 
     @property
@@ -225,26 +232,28 @@ class Transport:
                         channel.cut = Cut(number, channel.peer.life, max(0.0, channel.heard_s))
                         self._cuts.append(channel.cut)
 
-    async def _answer(self, path: str, line: Sealed) -> None:
-        """The path names both ends with their lives, so a process that was given up reaches nobody."""
-        ends = re.fullmatch(rf"/(\d+)\.(\d+)/{self._node}\.{self._life}", path)
-        channel = self._channels.get(int(ends[1])) if ends else None
-        if ends and channel is not None and channel.peer.life == int(ends[2]):
-            await self._hold(channel, line)
+    async def _answer(self, stream: tls.TlsStream) -> None:
+        line = stream.frames(MAX_FRAME_BYTES)
+        hello = await line.receive()
+        self._listener.admit(stream)
+        for number, channel in self._channels.items():
+            if hello == _HELLO.pack(number, channel.peer.life, self._node, self._life):
+                await self._hold(channel, line)
+                return
 
     async def _dial(self, number: int, channel: Channel) -> None:
         peer = channel.peer
-        path = f"/{self._node}.{self._life}/{number}.{peer.life}"
         pause = _REDIAL_S[0]
         while True:
             with suppress(OSError):
-                async with dial(peer.address, peer.port, path, self._secret, MAX_FRAME_BYTES) as line:
-                    pause = _REDIAL_S[0]
+                async with tls.connect(peer.address, peer.port, self._client_context) as stream:
+                    pause, line = _REDIAL_S[0], stream.frames(MAX_FRAME_BYTES)
+                    await line.send(_HELLO.pack(self._node, self._life, number, peer.life))
                     await self._hold(channel, line)
             await asyncio.sleep(pause)
             pause = min(2 * pause, _REDIAL_S[1])
 
-    async def _hold(self, channel: Channel, line: Sealed) -> None:
+    async def _hold(self, channel: Channel, line: FrameStream) -> None:
         """Returns when the connection breaks, is replaced or is abandoned."""
         if channel.talk is not None:
             channel.talk.cancel()
@@ -261,14 +270,14 @@ class Transport:
         if not reader.cancelled():
             reader.result()
 
-    async def _read(self, channel: Channel, line: Sealed) -> None:
+    async def _read(self, channel: Channel, line: FrameStream) -> None:
         try:
             while True:
                 self._take(channel, await line.receive())
                 await asyncio.sleep(0)  # However fast frames come, agents and other peers get their turn.
         except (BadFrame, msgspec.DecodeError, UnicodeDecodeError, struct.error):
             self._bad_frames += 1
-        except ConnectionError:
+        except OSError:
             pass
 
     def _take(self, channel: Channel, frame: bytes) -> None:
@@ -290,8 +299,8 @@ class Transport:
             self.received += len(batch.parcels)
             self._receive(channel.number, batch)
 
-    async def _write(self, channel: Channel, line: Sealed, reader: asyncio.Task[None]) -> None:
-        with suppress(ConnectionError):
+    async def _write(self, channel: Channel, line: FrameStream, reader: asyncio.Task[None]) -> None:
+        with suppress(OSError):
             while channel.talk is reader:
                 if not (channel.unsent or channel.must_speak):
                     channel.has_work.clear()

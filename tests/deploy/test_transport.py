@@ -1,18 +1,20 @@
 import asyncio
 import struct
+import zlib
 from contextlib import suppress
 
-import aiohttp
 import msgpack
 import pytest
 
-from gridloom.deploy import tls as sealed
+from gridloom.deploy import tls
 from gridloom.deploy.addresses import LOOPBACK
+from gridloom.deploy.certificates import make_credentials
 from gridloom.deploy.control import Peer
 from gridloom.deploy.node import transport
 from gridloom.deploy.node.transport import MAX_FRAME_BYTES, Batch, Transport
 
-SECRET = "a secret of the test"
+CREDENTIALS = make_credentials()
+HELLO = struct.pack("<4Q", 0, 0, 1, 0)
 
 
 def parcel(number, size=0):
@@ -71,7 +73,7 @@ class Relay:
 async def nodes():
     inboxes = [[], []]
     takers = [lambda peer, batch, inbox=inbox: inbox.extend(batch.parcels) for inbox in inboxes]
-    pair = [Transport(node, 0, SECRET, takers[node], asyncio.get_running_loop().time) for node in range(2)]
+    pair = [Transport(node, 0, CREDENTIALS, takers[node], asyncio.get_running_loop().time) for node in range(2)]
     yield pair, [Peer(LOOPBACK, await node.listen(LOOPBACK, [0]), 0) for node in pair], inboxes
     for node in pair:
         await node.close()
@@ -100,7 +102,21 @@ async def test_messages_cross_once_and_in_order_through_broken_connections(nodes
         await until(lambda: all(len(inbox) >= 1000 for inbox in inboxes))
     assert len(relay.tasks) > 3
     assert [numbers(inbox) for inbox in inboxes] == [list(range(1000))] * 2
-    assert SECRET.encode() not in relay.seen
+
+
+async def test_an_eavesdropper_finds_no_message_and_no_key_in_the_bytes_between_two_nodes(nodes):
+    pair, peers, inboxes = nodes
+    message = (*parcel(1)[:8], "Confidential", b"the plain content of a message " * 1000)
+    async with Relay(peers[1].port) as relay:
+        await connect(pair, [peers[0], relay.peer])
+        for node in range(2):
+            pair[node].send(1 - node, Batch([message]))
+        await until(lambda: all(inboxes))
+    assert inboxes == [[message]] * 2
+    assert len(relay.seen) > 2 * 31_000
+    for text in (b"Confidential", b"plain content", CREDENTIALS.password.encode(), CREDENTIALS.key[40:80].encode()):
+        assert text not in relay.seen
+    assert len(zlib.compress(relay.seen)) > 0.95 * len(relay.seen)  # A mask or an encoding would leave it repetitive.
 
 
 async def test_a_batch_above_the_frame_limit_is_split(nodes):
@@ -115,7 +131,7 @@ async def test_a_frame_that_is_changed_on_its_way_is_refused_and_sent_again(node
     pair, peers, inboxes = nodes
     async with Relay(peers[1].port) as relay:
         await connect(pair, [peers[0], relay.peer])
-        relay.change = lambda data: data.replace(b"Note", b"Nota")
+        relay.change = lambda data: data[:-1] + bytes([data[-1] ^ 1])
         pair[1].send(0, Batch([parcel(7)]))
         await until(lambda: pair[0].refused)
         relay.change = lambda data: data
@@ -123,16 +139,31 @@ async def test_a_frame_that_is_changed_on_its_way_is_refused_and_sent_again(node
     assert inboxes[0] == [parcel(7)]
 
 
-async def test_a_caller_without_the_secret_is_refused(nodes):
-    pair, peers, _ = nodes
+@pytest.mark.parametrize("credentials", [None, make_credentials()], ids=["no certificate", "another run's"])
+async def test_a_client_without_the_runs_certificate_is_refused(nodes, credentials):
+    pair, peers, inboxes = nodes
     pair[1].meet(peers)
-    async with aiohttp.ClientSession() as session:
-        with pytest.raises(aiohttp.WSServerHandshakeError, match="403"):
-            await session.ws_connect(f"http://{LOOPBACK}:{peers[1].port}/0.0/1.0")
-    with pytest.raises(sealed.WrongSecret):
-        async with sealed.dial(LOOPBACK, peers[1].port, "/0.0/1.0", "another secret", 100):
-            pass
-    assert pair[1].refused == 2
+    context = tls.make_context(credentials, server=False, verify=False)
+    with pytest.raises(ConnectionError):  # noqa: PT012
+        async with tls.connect(LOOPBACK, peers[1].port, context) as stream:
+            for data in (HELLO, struct.pack("<QQ", 1, 0) + msgpack.packb([[parcel(1)]])):
+                await stream.frames(100).send(data)
+            await stream.frames(100).receive()
+    assert (pair[1].refused, inboxes[1]) == (1, [])
+
+
+async def test_a_node_sends_nothing_to_a_server_without_the_runs_certificate(nodes):
+    pair, peers, _ = nodes
+    handled = []
+
+    async def handle(stream):
+        handled.append(stream)
+
+    impostor = tls.TlsServer(tls.make_context(make_credentials(), server=True, verify=False), handle)
+    pair[0].meet([peers[0], Peer(LOOPBACK, await impostor.listen(LOOPBACK, 0), 0)])
+    await until(lambda: impostor.refused or handled)
+    await impostor.close()
+    assert handled == []
 
 
 async def test_an_earlier_life_of_a_peer_is_not_heard(nodes):
@@ -159,8 +190,9 @@ async def test_a_bad_frame_ends_its_connection_and_nothing_else(nodes, frame):
     pair, peers, inboxes = nodes
     pair[1].meet(peers)
     with suppress(ConnectionError):
-        async with sealed.dial(LOOPBACK, peers[1].port, "/0.0/1.0", SECRET, 100) as line:
-            await line.send(frame)
+        async with tls.connect(LOOPBACK, peers[1].port, tls.make_context(CREDENTIALS, server=False)) as stream:
+            for data in (HELLO, frame):
+                await stream.frames(100).send(data)
             await until(lambda: pair[1].refused)
     await connect(pair, peers)
     pair[0].send(1, Batch([parcel(5)]))
@@ -171,12 +203,16 @@ async def test_a_bad_frame_ends_its_connection_and_nothing_else(nodes, frame):
 async def test_strangers_are_limited_in_number_bytes_and_time(nodes, monkeypatch):
     pair, peers, inboxes = nodes
     await connect(pair, peers)
-    monkeypatch.setattr(sealed, "MAX_STRANGERS", 10)
-    monkeypatch.setattr(sealed, "STRANGER_S", 2)
+    monkeypatch.setattr(tls, "MAX_UNAUTHENTICATED", 10)
+    monkeypatch.setattr(tls, "HANDSHAKE_S", 2)
     idle = [await asyncio.open_connection(LOOPBACK, peers[1].port) for _ in range(30)]
     await until(lambda: pair[1].refused >= 20)
     idle[-1][1].write(b"GET /" + b"a" * 10_000)
     await until(lambda: pair[1].refused == 30)
+    monkeypatch.setattr(tls, "HANDSHAKE_S", 600)
+    idle.append(await asyncio.open_connection(LOOPBACK, peers[1].port))
+    idle[-1][1].write(b"\x16\x03\x01" + (16_000).to_bytes(2) + bytes(10_000))  # The start of a long TLS record.
+    await until(lambda: pair[1].refused == 31)
     pair[0].send(1, Batch([parcel(5)]))
     await until(lambda: inboxes[1])
     for reader, writer in idle:
@@ -187,7 +223,7 @@ async def test_strangers_are_limited_in_number_bytes_and_time(nodes, monkeypatch
 
 async def test_a_silent_peer_is_cut_off_and_what_is_sent_to_it_meanwhile_is_lost(nodes, monkeypatch):
     monkeypatch.setattr(transport, "BEAT_S", 0.05)
-    monkeypatch.setattr(sealed, "STRANGER_S", 0.5)
+    monkeypatch.setattr(tls, "HANDSHAKE_S", 0.5)
     pair, peers, inboxes = nodes
     async with Relay(peers[1].port) as relay:
         await connect(pair, [peers[0], relay.peer])

@@ -9,9 +9,8 @@ import sys
 from pathlib import Path
 
 from gridloom.deploy.addresses import parse_address
-from gridloom.deploy.machines.join import NAME, join
+from gridloom.deploy.machines.join import NAME, WrongSecret, join
 from gridloom.deploy.machines.supervisor import Terms
-from gridloom.deploy.tls import WrongSecret
 from gridloom.model.errors import InputError, located
 from gridloom.runs.live.fleet_keys import JOIN_PORT
 from gridloom.runs.live.launch import NODE_PROGRAM
@@ -27,9 +26,10 @@ def lend(address: str, secret_file: Path | None, code: Path | None, name: str | 
         raise InputError(f"{name!r:.80} cannot be a name", "Use letters, digits, _, - and dots.", place="--name")
     if code is not None and not code.is_dir():
         raise InputError(f"{code} is not a folder", "Name the one that holds your Python files.", place="--code")
-    terms = Terms(NODE_PROGRAM, folder.expanduser().absolute(), False, read_secret(secret_file, "--secret-file"), code)
+    secret = read_secret(secret_file, "--secret-file")
+    terms = Terms(NODE_PROGRAM, folder.expanduser().absolute(), True, code)
     try:
-        asyncio.run(join(host, port, name, terms, stay, _say))
+        asyncio.run(join(host, port, secret, name, terms, stay, _say))
     except WrongSecret:
         _say(f"error: the launcher at {address} has another secret. Copy its `secret_file` to this machine.")
         return False
