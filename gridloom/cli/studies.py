@@ -74,7 +74,7 @@ def reproduce(names: Sequence[str], quick: bool, show: bool, as_json: bool, **op
     """
     from gridloom.published.catalogue import select_claims
     from gridloom.published.display import print_claims
-    from gridloom.published.reproduce import reproduce
+    from gridloom.reports.reproduce import reproduce
 
     if show:
         listed = {claim.name: claim.statement for claim in select_claims(names, quick)}
