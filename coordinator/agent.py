@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from random import Random
 
-from gridloom.coordinator.allocation.allocator import Allocator, Rules
+from gridloom.coordinator.allocation.allocator import Allocator
 from gridloom.coordinator.settings.applications import Application
 from gridloom.coordinator.settings.keys import RaapSettings
 from gridloom.protocol.agent import Agent
@@ -22,9 +22,7 @@ Sample = tuple[str, str, float]
 @dataclass(frozen=True)
 class Setup:
     settings: RaapSettings
-    rules: Rules
-    allocator: type[Allocator]
-    allocator_params: Mapping[str, Any]
+    make_allocator: Callable[[Random], Allocator]
     applications: Sequence[Application]
     """The client submits them. A worker reads only the sizes of tasks, and the gateway only how many there are."""
     funds: Mapping[str, int]

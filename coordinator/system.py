@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from gridloom.coordinator.agent import CLIENT, GATEWAY, WORKERS, Sample, Setup
@@ -69,8 +70,8 @@ class Raap(System):
         self._pricing = read_pricing(settings, context, self._workers)
         with located(place=SECTION):
             applications, funds = self._read_applications(settings)
-        _, allocator, params = self._allocator
-        self._setup = Setup(settings, _rules(settings), allocator, params, applications, funds, submission is not None)
+        make_allocator = partial(self._allocator.cls, _rules(settings), self._allocator.params)
+        self._setup = Setup(settings, make_allocator, applications, funds, submission is not None)
         self._tallies = Tallies(Invariants(applications, funds, settings.host_cap), BusyTime(context, self._workers))
         self._market = MarketObserver(settings.probe)
         scores = zip(self._workers, self._pricing, strict=True)

@@ -6,7 +6,6 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
 
 from gridloom.coordinator.group.hypercube import dimension
 from gridloom.protocol.figures.plots import COLOURS, Plot, StoredRun, first_of, line, spans
@@ -32,20 +31,16 @@ def _applications(run: StoredRun) -> Plot:
     rows = list(islice(run.rows("raap_applications"), MAX_APPLICATIONS))
     end_s = run.summary["end_s"]
     arrived = [row for row in rows if row["arrival_s"] <= end_s]
-    lengths: dict[str, list[tuple[dict[str, Any], float | None]]] = {
-        "until settled": [(row, row["completion_s"]) for row in arrived],
-        "not ended when the run did": [
-            (row, end_s - row["arrival_s"]) for row in arrived if row["state"] in ("waiting", "running")
-        ],
-        "until abandoned or rejected": [
-            (row, row["ended_s"] - row["arrival_s"])
-            for row in arrived
-            if row["state"] != "finished" and row.get("ended_s") is not None
-        ],
-        "until placed": [(row, row["placement_s"]) for row in arrived],
-    }
+    unfinished = [row for row in arrived if row["state"] in ("waiting", "running")]
+    lost = [row for row in arrived if row["state"] != "finished" and row.get("ended_s") is not None]
+    bars = (
+        ("until settled", COLOURS[0], [(row, row["completion_s"]) for row in arrived]),
+        ("not ended when the run did", "#bbb", [(row, end_s - row["arrival_s"]) for row in unfinished]),
+        ("until abandoned or rejected", COLOURS[3], [(row, row["ended_s"] - row["arrival_s"]) for row in lost]),
+        ("until placed", COLOURS[1], [(row, row["placement_s"]) for row in arrived]),
+    )
     traces = []
-    for (name, own), colour in zip(lengths.items(), (COLOURS[0], "#bbb", COLOURS[3], COLOURS[1]), strict=True):
+    for name, colour, own in bars:
         if drawn := [(row["application"], row["arrival_s"], length_s) for row, length_s in own if length_s is not None]:
             starts = [start_s / run.unit_s for _, start_s, _ in drawn]
             ends = [(start_s + length_s) / run.unit_s for _, start_s, length_s in drawn]

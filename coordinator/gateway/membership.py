@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from gridloom.coordinator.agent import JoinAgent
@@ -44,10 +43,9 @@ class Membership:
         self._serial = gateway.incarnation << 40  # Above every serial of the gateway's earlier incarnations.
         self._turn = 0
         for group in self.directory.groups:
-            lost_s = gateway.store.get(f"lost/{group}")
-            self._status[group] = GroupStatus(
-                gateway.now, gateway.now if lost_s is None else lost_s, None, lost_s is not None
-            )
+            key = f"lost/{group}"
+            active_s = gateway.store.get(key, gateway.now)
+            self._status[group] = GroupStatus(gateway.now, active_s, taking_over=key in gateway.store)
             self.detector.heard(group, gateway.now)
         if settings.rewards.availability:
             gateway.every(REWARD_BEATS * settings.beat, self.reward_availability, REWARD_BEATS * settings.beat)
@@ -65,17 +63,15 @@ class Membership:
 
     def any_group_ready(self) -> bool:
         """Whether any group has workers and is allocating. Until then, no rejection is final."""
-        return any(
-            status.renewal and status.renewal.ready and status.renewal.members for status in self._status.values()
-        )
+        renewals = (status.renewal for status in self._status.values())
+        return any(renewal and renewal.ready and renewal.members for renewal in renewals)
 
     def all_know_ended(self, count: int) -> bool:
         """Whether every group has reported that the first `count` applications have ended."""
-        return all(
-            status.renewal is not None and status.renewal.ended_below >= count for status in self._status.values()
-        )
+        return all(status.renewal and status.renewal.ended_below >= count for status in self._status.values())
 
     def join(self, join: Join) -> None:
+        """Handles a `Join` or a `Where`: admits the worker if it is new or has restarted, and sends its assignment."""
         directory, worker = self.directory, join.worker
         member = directory.members.get(worker)
         if member is not None and member.incarnation > join.incarnation:
@@ -85,15 +81,14 @@ class Membership:
         if member is None or member.incarnation < join.incarnation:
             self._admit(worker, join.price, join.incarnation, group)
         self._status[group.id].expected[worker] = self._gateway.now
-        coordinator = group.coordinator
-        if coordinator.worker == NOBODY or (
-            coordinator.worker == worker and coordinator.incarnation < join.incarnation
-        ):
+        restarted = group.coordinator.worker == worker and group.coordinator.incarnation < join.incarnation
+        if restarted or group.coordinator.worker == NOBODY:
             self._appoint(group)  # A coordinator that has restarted needs no timeout: it has surely stopped.
-        self._assign([worker])
+        self._assign(worker)
         self._split_if_large(group)
 
     def renew(self, renewal: Renew, sender: str) -> None:
+        """Grants the lease of the group's current coordinator, and deposes any other."""
         gateway, coordinator = self._gateway, renewal.coordinator
         group = self.directory.groups.get(coordinator.group)
         if group is None or group.coordinator != coordinator:
@@ -123,7 +118,7 @@ class Membership:
                 self._appoint(group)
         for group in directory.positions:
             if self._status[group.id].renewal is None and group.coordinator.worker != NOBODY:
-                self._assign([group.coordinator.worker])
+                self._assign(group.coordinator.worker)
         least = self._settings.group_min or 0
         for group in directory.positions:
             old_enough = now - self._status[group.id].since_s >= self._settings.dead
@@ -146,7 +141,7 @@ class Membership:
         for worker in listed:
             status.expected.pop(worker, None)
             if worker not in group.members:
-                self._assign([worker])
+                self._assign(worker)
         dropped = set(before).difference(status.expected)
         absent = sorted(group.members.keys() - listed - {group.coordinator.worker})
         status.expected = {
@@ -189,7 +184,7 @@ class Membership:
         self.detector.heard(group.id, self._gateway.now)
         if group.coordinator.worker != NOBODY:
             self._gateway.record_event("appointed", group.id, value=group.coordinator.worker)
-            self._assign([group.coordinator.worker])
+            self._assign(group.coordinator.worker)
 
     def _split_if_large(self, group: Group) -> None:
         if len(group.members) > self.directory.group_max:
@@ -197,7 +192,9 @@ class Membership:
             self._status[new.id] = GroupStatus(self._gateway.now, self._gateway.now)
             self._gateway.record_event("split", group.id, value=new.id)
             self._announce_coordinator(new)
-            self._assign(worker for worker in new.members if worker != new.coordinator.worker)
+            for worker in new.members:
+                if worker != new.coordinator.worker:
+                    self._assign(worker)
 
     def _dissolve(self, group: Group) -> None:
         moved = self.directory.dissolve(group)
@@ -208,17 +205,14 @@ class Membership:
         for receiving in dict.fromkeys(self.directory.members[worker].group for worker in moved):
             if self.directory.groups[receiving].coordinator.worker == NOBODY:
                 self._appoint(self.directory.groups[receiving])
-        self._assign(moved)
+        for worker in moved:
+            self._assign(worker)
 
-    def _assign(self, workers: Iterable[int]) -> None:
-        for worker in workers:
-            member = self.directory.members.get(worker)
-            coordinator = NO_COORDINATOR if member is None else self.directory.groups[member.group].coordinator
-            self._serial += 1
-            appointed = coordinator.worker == worker
-            message = (
-                Appoint(self._serial, coordinator, coordinator.epoch > 1)
-                if appointed
-                else Assign(self._serial, coordinator)
-            )
-            self._gateway.send(self._gateway.workers[worker], message)
+    def _assign(self, worker: int) -> None:
+        member = self.directory.members.get(worker)
+        coordinator = NO_COORDINATOR if member is None else self.directory.groups[member.group].coordinator
+        self._serial += 1
+        if coordinator.worker == worker:
+            self._gateway.send(self._gateway.workers[worker], Appoint(self._serial, coordinator, coordinator.epoch > 1))
+        else:
+            self._gateway.send(self._gateway.workers[worker], Assign(self._serial, coordinator))

@@ -20,8 +20,7 @@ class Placer:
     """Makes a coordinator's attempts, and turns their awards into grants."""
 
     def __init__(self, agent: JoinAgent, identity: CoordinatorId, table: PriceTable, starts: Outbox[GrantId]) -> None:
-        setup = agent.setup
-        self.allocator = setup.allocator(setup.rules, setup.allocator_params, agent.stream("allocator"))
+        self.allocator = agent.setup.make_allocator(agent.stream("allocator"))
         self._agent = agent
         self._id = identity
         self._table = table

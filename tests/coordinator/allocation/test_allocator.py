@@ -49,7 +49,7 @@ def test_a_rise_divides_and_a_fall_multiplies(exponent, price):
     assert Allocator(Rules(), {}, Random()).market_price(row) == pytest.approx(price, abs=5e-4)
 
 
-def test_time_priority_starts_from_the_dearest_affordable_worker():
+def test_time_priority_starts_from_the_highest_priced_affordable_worker():
     rows = table(45, 24, 18, 12, 6)
     assert attempt(rows, 7, 25, "time") == ([(24, 3), (18, 3), (12, 1)], 138)
     assert [row.load_price for row in rows] == [45, 6, 4.5, 6, 6]
@@ -71,7 +71,7 @@ def test_trim_places_what_the_group_is_worth():
     assert attempt(table(45, 24, 18, 12, 6), 20, 20, "time", rules=Rules())[0] == [(18, 5), (12, 3), (6, 1)]
 
 
-def test_with_trim_a_huge_bid_counts_as_the_dearest_worker():
+def test_with_trim_a_huge_bid_counts_as_the_highest_priced_worker():
     assert attempt(table(4, 4), 6, 1000, "time")[0] == []
     assert attempt(table(4, 4), 6, 1000, "time", rules=Rules())[0] == [(4, 3), (4, 3)]
 
@@ -91,14 +91,14 @@ def test_the_cap_leaves_the_rest_unplaced_and_the_reference_machine_takes_one_ta
     assert [row.eligible for row in rows] == [False, False]
 
 
-def test_only_winners_and_the_too_dear_move_and_only_within_the_limits():
-    winner, unused, dear, overloaded = rows = table(10, 9, 500, 1.5, tasks=[0, 0, 0, 1])
+def test_only_winners_and_those_above_the_bid_move_and_only_within_the_limits():
+    winner, unused, expensive, overloaded = rows = table(10, 9, 500, 1.5, tasks=[0, 0, 0, 1])
     allocator, demand = Allocator(Rules(k_min=-2, k_max=3, streak_up=2), {}, Random()), Demand(1, 10)
     unused.wins = overloaded.losses = 1
     for _ in range(30):
         allocator.adjust(rows, demand, [Award(winner, 1, 10)])
     assert [row.exponent for row in rows] == [-2, 0, 3, 0]
-    assert (unused.wins, overloaded.losses, dear.wins) == (1, 1, 0)
+    assert (unused.wins, overloaded.losses, expensive.wins) == (1, 1, 0)
 
 
 def test_a_loss_breaks_a_winning_streak():

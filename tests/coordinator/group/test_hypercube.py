@@ -1,3 +1,5 @@
+"""Buddies, routes and broadcasts on the incomplete hypercube."""
+
 import json
 from collections import Counter
 
@@ -40,13 +42,13 @@ def test_buddies_routes_and_broadcasts(size):
             hops = path(source, target)
             assert (hops[-1], len(hops) - 1) == (target, (source ^ target).bit_count())
             assert max(hops) < size
-        told, wave = Counter(), [source]
+        reached, wave = Counter(), [source]
         for _ in range(bits):
             pairs = [(group, child) for group in wave for child in children(group, source, size)]
             assert all((group ^ child).bit_count() == 1 for group, child in pairs)
             wave = [child for _, child in pairs]
-            told.update(wave)
-        assert told == Counter(set(groups) - {source})
+            reached.update(wave)
+        assert reached == Counter(set(groups) - {source})
         assert not any(children(group, source, size) for group in wave)
 
 
@@ -65,7 +67,7 @@ def test_a_closing_is_routed_to_the_groups_that_had_tasks():
     assert hops(applications, 2, task_time=3) == {(2, 3): 1, (2, 0): 2, (0, 1): 1}
 
 
-def test_a_mother_who_is_unsure_has_it_broadcast_and_a_silent_hop_is_bypassed():
+def test_a_closing_is_broadcast_if_the_groups_are_unknown_and_a_silent_hop_is_bypassed():
     def broadcast(*faults):
         client_crash = {"crash": "gateway-0", "at": 7, "for": 1}
         return hops({"app": {"tasks": 1, "bid": 2}}, 0, [client_crash, *faults], task_time=30, mother="outside")

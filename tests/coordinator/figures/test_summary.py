@@ -1,7 +1,7 @@
 """Figures of runs that stop early, lose applications or lose hosts, against values worked out by hand."""
 
 import pytest
-from markets import events, market
+from markets import FIVE_PRICES, events, market
 
 import gridloom
 from gridloom.coordinator import Allocator
@@ -71,7 +71,7 @@ def test_a_stream_has_time_averages_once_it_is_long_beside_its_applications(dura
 
 
 def test_a_crash_loses_none_of_the_busy_time_however_long_the_beat():
-    # Worker 1 computes for 50 s and crashes. Worker 0 is too dear, and only coordinates.
+    # Worker 1 computes for 50 s and crashes. Worker 0 is too expensive, and only coordinates.
     faults = [{"crash": "workers-1", "at": 1050, "for": 20}]
     app = {"tasks": 1, "bid": 1, "at": 1000}
     raap, _ = figures(app, 2, faults, "2h", prices=[9, 1], task_time=100, beat=200, allocator="fixed-prices")
@@ -146,3 +146,25 @@ def test_a_run_that_stops_early_keeps_its_warnings_and_reasons():
     summary = failure.value.result.summary
     assert "raap.applications.broke.funds did not cover tasks x bid for 1 application." in summary["warnings"]
     assert summary["null_reasons"]["raap.utilisation"].endswith("Let the run go on to its end.")
+
+
+@pytest.mark.parametrize("duration", ["1m", "1y"])
+def test_fairness_is_jains_index_of_tasks_over_price(duration):
+    raap = gridloom.run(market({"tasks": 7, "bid": 25}, prices=FIVE_PRICES, task_time=20, duration=duration)).summary[
+        "raap"
+    ]
+    loads = [3 / 24, 3 / 18, 1 / 12]
+    assert raap["fairness"] == pytest.approx(sum(loads) ** 2 / (5 * sum(load**2 for load in loads)))
+
+
+@pytest.mark.parametrize(
+    "away",
+    [
+        [{"pause": "workers-*", "for": 900}],
+        [{"crash": "workers-*", "for": 500}, {"suspend": "workers-*", "at": 400, "for": 500}],
+        [{"pause": "workers-*", "at": 1101}],
+    ],
+)
+def test_utilisation_is_of_the_cores_on_offer_while_there_is_work(away):
+    scenario = market({"tasks": 2, "bid": 1.5, "at": 1000}, 4, away, prices=1.5, task_time=100)
+    assert gridloom.run(scenario).summary["raap"]["utilisation"] == pytest.approx(2 / 4, abs=0.01)

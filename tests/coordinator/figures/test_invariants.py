@@ -1,0 +1,51 @@
+"""The invariants hold under random faults, and each fails the run when it is broken."""
+
+import runpy
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from markets import market
+
+import gridloom
+from gridloom.coordinator.gateway import ledger
+from gridloom.coordinator.group import price_table
+from gridloom.coordinator.worker import executor
+
+CAMPAIGN = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "campaign.py"))
+
+
+@pytest.mark.parametrize("seed", range(1, 37))
+def test_the_fault_campaign(seed, tmp_path):
+    problem = CAMPAIGN["try_seed"]("raap", seed, tmp_path, Counter())
+    assert not problem, problem
+
+
+def test_without_the_ledgers_check_of_each_slot_the_campaign_fails(monkeypatch, tmp_path):
+    monkeypatch.setattr(ledger.Ledger, "is_paid", lambda self, grant: False)
+    problems = (CAMPAIGN["try_seed"]("raap", seed, tmp_path / str(seed), Counter()) for seed in range(1, 37))
+    problem = next(filter(None, problems))
+    assert "was paid twice" in problem
+    assert "To repeat it: python benchmarks/campaign.py raap " in problem
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "fault", "breach"),
+    [
+        (ledger.Ledger, "can_afford", lambda *_: True, "client:app is negative"),
+        (ledger.Ledger, "reward", lambda self, *_: self._store.update({"balance/x": 5}), "changed by 5 micro-credits"),
+        (
+            price_table.PriceTable,
+            "free",
+            lambda *_: None,
+            "booked after it was settled.*after every application has ended",
+        ),
+        (executor, "task_cap", lambda price: 99, "tasks at once, above its price"),
+    ],
+)
+def test_each_broken_invariant_fails_the_run(monkeypatch, owner, name, fault, breach):
+    monkeypatch.setattr(owner, name, fault)
+    monkeypatch.setattr("gridloom.coordinator.allocation.allocator.task_cap", lambda price: 99)
+    app = {"tasks": 3 if name == "task_cap" else 2, "bid": 2} | ({"funds": 1} if name == "can_afford" else {})
+    with pytest.raises(gridloom.RunFailed, match=f"an invariant is broken.*{breach}"):
+        gridloom.run(market(app, 1, prices=2, task_time=1))
