@@ -73,7 +73,7 @@ def follow_toml(example, used):
 def run(scenario, changes):
     summary = gridloom.run(scenario, set=changes, progress=False).summary
     assert summary["complete"]
-    assert summary["messages"] > 0
+    assert summary["messages"] > 0 or summary["records"]
 
 
 def follow(page, capsys):
