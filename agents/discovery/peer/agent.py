@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from gridloom.agents.discovery.messages import Poll, Push, Records, Reply
 from gridloom.agents.discovery.peer.directory import Array, Directory
@@ -15,9 +15,7 @@ from gridloom.agents.discovery.peer.table import MalformedRecords, Table
 from gridloom.model.random_streams import stream
 from gridloom.model.units import to_seconds
 from gridloom.protocol.agent import handles
-
-if TYPE_CHECKING:
-    from gridloom.protocol.context import Timer
+from gridloom.protocol.context import Timer
 
 
 @dataclass(frozen=True)
