@@ -36,7 +36,7 @@ def parse_url(value: object) -> str:
     return found[0].rstrip("/") + "/"
 
 
-def reachable(host: str) -> str:
+def connectable_host(host: str) -> str:
     """Where this machine finds what listens at `host`."""
     return {"0.0.0.0": LOOPBACK, "::": "::1"}.get(host, host)
 

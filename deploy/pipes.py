@@ -13,7 +13,7 @@ from gridloom.deploy.streams import DiscardingStream
 T = TypeVar("T")
 
 
-def take_pipes() -> tuple[IO[bytes], IO[bytes]]:
+def detach_stdio() -> tuple[IO[bytes], IO[bytes]]:
     """Standard input, unbuffered, and standard output. Agents may read and print, and must not do so on these."""
     pipes = os.fdopen(os.dup(0), "rb", buffering=0), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
@@ -22,7 +22,7 @@ def take_pipes() -> tuple[IO[bytes], IO[bytes]]:
     return pipes
 
 
-def listen(orders: Iterable[T], take: Callable[[T], object]) -> threading.Thread:
+def read_in_thread(orders: Iterable[T], take: Callable[[T], object]) -> threading.Thread:
     """A thread, so that the process ends with its orders even if an agent never yields."""
 
     def hear() -> None:

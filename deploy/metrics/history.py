@@ -15,7 +15,7 @@ from gridloom.model.errors import InputError
 FILE = "prometheus.jsonl"
 
 
-class Heading(msgspec.Struct):
+class RunHeader(msgspec.Struct):
     run: str
     """The value of the label `run`."""
     mode: str
@@ -35,10 +35,10 @@ def run_label(folder: Path) -> str:
 
 
 class HistoryWriter:
-    def __init__(self, folder: Path, heading: Heading) -> None:
+    def __init__(self, folder: Path, header: RunHeader) -> None:
         self._file = (folder / FILE).open("xb")
         self._last: Values = {}
-        self._write(heading)
+        self._write(header)
 
     def add(self, values: Values) -> None:
         changed: list[tuple[str, Labels, float | None]] = [(*key, None) for key in self._last if key not in values]
@@ -49,7 +49,7 @@ class HistoryWriter:
     def close(self) -> None:
         self._file.close()
 
-    def _write(self, record: Heading | Moment) -> None:
+    def _write(self, record: RunHeader | Moment) -> None:
         self._file.write(msgspec.json.encode(record) + b"\n")
         self._file.flush()
 
@@ -60,7 +60,7 @@ class History:
         try:
             # The last piece is empty, or a line that is still being written.
             first, *self._lines, _ = self._path.read_bytes().split(b"\n")
-            self.heading = msgspec.json.decode(first, type=Heading)
+            self.header = msgspec.json.decode(first, type=RunHeader)
             self.times = [moment.unix_s for moment in self._moments()]
         except (FileNotFoundError, NotADirectoryError):
             remedy = "Name the folder that `gridloom run` printed, such as runs/NAME."

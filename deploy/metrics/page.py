@@ -15,9 +15,9 @@ import aiohttp
 from aiohttp import web
 from msgspec.structs import asdict
 
-from gridloom.deploy.addresses import authority, cause_of, listen, reachable
+from gridloom.deploy.addresses import authority, cause_of, connectable_host, listen
 from gridloom.deploy.metrics.history import History
-from gridloom.deploy.metrics.prometheus import VIRTUAL_STEP_S, fetch, stamps
+from gridloom.deploy.metrics.prometheus import VIRTUAL_STEP_S, fetch, sample_times
 from gridloom.model.errors import InputError, located
 from gridloom.protocol.figures.prometheus import MODEL_TIME, Metrics, level
 
@@ -28,40 +28,40 @@ _OTHER_WINDOW_S = 60
 _POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:"
 
 
-def is_going(history: History) -> bool:
-    heading = history.heading
-    served = not history.has_ended() and heading.address and fetch(f"http://{heading.address}/metrics")
-    return f'run="{heading.run}"'.encode() in (served or b"")
+def is_running(history: History) -> bool:
+    header = history.header
+    serving = not history.has_ended() and header.address and fetch(f"http://{header.address}/metrics")
+    return f'run="{header.run}"'.encode() in (serving or b"")
 
 
-class Page:
+class DashboardServer:
     def __init__(
-        self, folder: Path, metrics_by_system: Mapping[str, Metrics], prometheus: str, own: bool, going: bool
+        self, folder: Path, metrics_by_system: Mapping[str, Metrics], prometheus: str, own: bool, running: bool
     ) -> None:
         self._folder = folder
         self._history = History(folder)
         self._metrics = metrics_by_system
         self._prometheus = prometheus
         self._own = own
-        self._going = going
-        self._spread = not going
+        self._going = running
+        self._spread = not running
 
     def layout(self) -> dict[str, Any]:
         """The charts, with queries and a range of time that are ready to ask for."""
         if self._going:
-            self._going = is_going(self._history)
+            self._going = is_running(self._history)
             self._history = self._history if self._going else History(self._folder)
-        history, heading = self._history, self._history.heading
-        times = stamps(history, not self._spread) or [time.time()]
+        history, header = self._history, self._history.header
+        times = sample_times(history, not self._spread) or [time.time()]
         start = times[0] if self._own else min([times[0], *history.times])
         end = time.time() if self._going else times[-1]
-        grain = int(VIRTUAL_STEP_S) if self._spread and heading.mode == "virtual" else 1  # Or samples would alias.
+        grain = int(VIRTUAL_STEP_S) if self._spread and header.mode == "virtual" else 1  # Or samples would alias.
         step = grain * max(1, math.ceil((end - start) / POINTS / grain))
         gap = (times[-1] - times[0]) / max(1, len(times) - 1)
         window = math.ceil(max(_OWN_WINDOW_S if self._own else _OTHER_WINDOW_S, 4 * gap + 1, (end - start) / 50))
 
         def filled(query: str) -> str:
-            return query.replace("$run", heading.run).replace("$window", f"{window}s")
+            return query.replace("$run", header.run).replace("$window", f"{window}s")
 
         sections = [
             {"title": e.title, "charts": [asdict(chart) | {"query": filled(chart.query)} for chart in e.charts]}
@@ -69,8 +69,8 @@ class Page:
             if e.charts
         ]
         return {
-            "run": heading.run,
-            "mode": heading.mode,
+            "run": header.run,
+            "mode": header.mode,
             "going": self._going,
             "range": {"start": end - step * math.floor((end - start) / step), "end": end, "step": step},
             "clock": filled(level(MODEL_TIME, how="max")),
@@ -80,7 +80,7 @@ class Page:
         }
 
     @asynccontextmanager
-    async def served(self, host: str, port: int) -> AsyncIterator[str]:
+    async def serving(self, host: str, port: int) -> AsyncIterator[str]:
         """Gives its URL."""
         here = Path(__file__).parent
         plotly = Path(str(resources.files("plotly") / "package_data" / "plotly.min.js"))
@@ -95,7 +95,7 @@ class Page:
             async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(30)) as self._session:
                 with located(place="--listen"):
                     await web.SockSite(runner, listen(host, port)).start()
-                yield f"http://{authority(reachable(host), runner.addresses[0][1])}/"
+                yield f"http://{authority(connectable_host(host), runner.addresses[0][1])}/"
         finally:
             await runner.cleanup()
 

@@ -35,18 +35,18 @@ def fetch(url: str) -> bytes | None:
     return None
 
 
-def stamps(history: History, going: bool) -> list[float]:
+def sample_times(history: History, running: bool) -> list[float]:
     """The moments of a finished virtual run may be microseconds apart, so they are spread out, up to its end."""
     times = history.times
-    if history.heading.mode != "virtual" or going or not times:
+    if history.header.mode != "virtual" or running or not times:
         return times
     return [math.floor(times[-1]) - VIRTUAL_STEP_S * (len(times) - 1 - k) for k in range(len(times))]
 
 
 def write_openmetrics(history: History, times: Sequence[float], file: IO[bytes]) -> None:
     """With the labels that a scrape adds, so that what is scraped later continues the same series."""
-    families: Any = MetricFamilies({}, history.heading.run)
-    target = ("instance", history.heading.address or "backfill"), ("job", JOB)
+    families: Any = MetricFamilies({}, history.header.run)
+    target = ("instance", history.header.address or "backfill"), ("job", JOB)
     before: set[Key] = set()
     for k, values in enumerate(history.values()):
         if k + 1 < len(times) and times[k + 1] <= times[k]:
@@ -61,15 +61,15 @@ def write_openmetrics(history: History, times: Sequence[float], file: IO[bytes])
 
 
 @contextmanager
-def own_prometheus(history: History, going: bool, metrics_by_system: Mapping[str, Metrics]) -> Iterator[str]:
+def temporary_prometheus(history: History, running: bool, metrics_by_system: Mapping[str, Metrics]) -> Iterator[str]:
     """Gives its URL. It listens on loopback, and it and its data go when the block ends."""
     prometheus, promtool = _program("prometheus"), _program("promtool")
     with tempfile.TemporaryDirectory(prefix="gridloom-") as scratch:
         folder = Path(scratch)
-        (folder / "prometheus.yml").write_text(prometheus_config(history.heading.address if going else None, 1))
+        (folder / "prometheus.yml").write_text(prometheus_config(history.header.address if running else None, 1))
         (folder / "alerts.yml").write_text(alert_rules(metrics_by_system), encoding="utf-8")
         with (folder / "past.txt").open("wb") as file:
-            write_openmetrics(history, stamps(history, going), file)
+            write_openmetrics(history, sample_times(history, running), file)
         with socket.create_server((LOOPBACK, 0)) as probe:
             address = f"{LOOPBACK}:{probe.getsockname()[1]}"
         fill = [promtool, "tsdb", "create-blocks-from", "openmetrics", "--max-block-duration=1000h", "past.txt", "data"]

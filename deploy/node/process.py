@@ -50,14 +50,14 @@ _NULL_S = 0.25
 
 def serve(plan_of: Callable[[str], AbstractContextManager[Plan]]) -> None:
     """Runs this process as a node. `plan_of` builds the plan from the launcher's text."""
-    pipe, notices = pipes.take_pipes()
+    pipe, notices = pipes.detach_stdio()
     orders = control.read_records(pipe, control.Order)
     berth, setup = next(orders, None), next(orders, None)
     if berth is None or setup is None:
         return
     loop = LiveLoop(Clock())
     inbox: asyncio.Queue[Any] = asyncio.Queue()
-    listener = pipes.listen(orders, lambda order: loop.call_soon_threadsafe(inbox.put_nowait, order))
+    listener = pipes.read_in_thread(orders, lambda order: loop.call_soon_threadsafe(inbox.put_nowait, order))
     try:
         with plan_of(setup.scenario) as plan, infrequent_gc():
             loop.run_until_complete(Node(loop, plan, berth, setup, inbox, notices).run())

@@ -120,9 +120,9 @@ def _check_fleet(scenario: str, fleet: Path | None, changes: Sequence[str], as_j
 @click.option("--stay", is_flag=True, help="After a run, wait for the next one instead of exiting.")
 def node(join: str, secret_file: Path | None, code: Path | None, name: str | None, folder: Path, stay: bool) -> None:
     """Join this machine to a fleet, without SSH."""
-    from gridloom.runs.live.join import lend
+    from gridloom.runs.live.join import join_fleet
 
-    if not lend(join, secret_file, code, name, folder, stay):
+    if not join_fleet(join, secret_file, code, name, folder, stay):
         sys.exit(FAILED)
 
 

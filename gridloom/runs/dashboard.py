@@ -15,8 +15,8 @@ from gridloom.deploy.addresses import LOOPBACK, parse_address
 from gridloom.deploy.metrics import runtime
 from gridloom.deploy.metrics.configs import config_files
 from gridloom.deploy.metrics.history import FILE, History
-from gridloom.deploy.metrics.page import Page, is_going
-from gridloom.deploy.metrics.prometheus import own_prometheus, stamps, write_openmetrics
+from gridloom.deploy.metrics.page import DashboardServer, is_running
+from gridloom.deploy.metrics.prometheus import sample_times, temporary_prometheus, write_openmetrics
 from gridloom.model.errors import InputError, located
 from gridloom.protocol.figures.prometheus import Metrics
 from gridloom.runs.folder import write_new_files
@@ -36,7 +36,7 @@ def export(folder: Path | None, file: Path) -> None:
     if file.exists():
         raise InputError("the file exists, and nothing is overwritten", "Name a new one.", file)
     with file.open("xb") as opened:
-        write_openmetrics(history, stamps(history, going=False), opened)
+        write_openmetrics(history, sample_times(history, running=False), opened)
 
 
 def show(folder: Path | None, prometheus: str | None, listen: str | None, browser: bool) -> None:
@@ -45,18 +45,18 @@ def show(folder: Path | None, prometheus: str | None, listen: str | None, browse
     history = History(folder)
     with located(place="--listen"):
         address = (LOOPBACK, 0) if listen is None else parse_address(listen)
-    going = is_going(history)
-    if not going and history.heading.address is None and not history.has_ended():
+    running = is_running(history)
+    if not running and history.header.address is None and not history.has_ended():
         _say("warning: this run has not ended. To follow a virtual run as it goes, start it with --metrics.")
-    metrics_by_system = metrics_of(history.heading.systems)
+    metrics_by_system = metrics_of(history.header.systems)
     other = prometheus and (prometheus if "://" in prometheus else f"http://{prometheus}").rstrip("/")
 
-    async def serve(page: Page) -> None:
-        async with page.served(*address) as url:
+    async def serve(page: DashboardServer) -> None:
+        async with page.serving(*address) as url:
             if other and not await page.has_data():
-                _no_data(history, going)
+                _no_data(history, running)
             print(url, flush=True)
-            _say(f"That is the dashboard of {folder}. Ctrl-C closes it{', but not the run' * going}.")
+            _say(f"That is the dashboard of {folder}. Ctrl-C closes it{', but not the run' * running}.")
             if browser:  # A browser in a terminal would hold up the page that it asks for.
                 threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
             await asyncio.Event().wait()
@@ -66,9 +66,9 @@ def show(folder: Path | None, prometheus: str | None, listen: str | None, browse
             signal.signal(getattr(signal, name), signal.default_int_handler)
     with (
         suppress(KeyboardInterrupt),
-        nullcontext(other) if other else own_prometheus(history, going, metrics_by_system) as url,
+        nullcontext(other) if other else temporary_prometheus(history, running, metrics_by_system) as url,
     ):
-        asyncio.run(serve(Page(folder, metrics_by_system, url, not other, going)))
+        asyncio.run(serve(DashboardServer(folder, metrics_by_system, url, not other, running)))
 
 
 def _chosen(folder: Path | None) -> Path:
@@ -80,12 +80,12 @@ def _chosen(folder: Path | None) -> Path:
     return newest.parent
 
 
-def _no_data(history: History, going: bool) -> None:
-    problem = f"that Prometheus holds nothing of the run {history.heading.run}"
-    if not going:
+def _no_data(history: History, running: bool) -> None:
+    problem = f"that Prometheus holds nothing of the run {history.header.run}"
+    if not running:
         remedy = "Leave out --prometheus, or fill it from the file that --export writes."
         raise InputError(problem, remedy, place="--prometheus")
-    _say(f"warning: {problem} yet. It must scrape {history.heading.address}.")
+    _say(f"warning: {problem} yet. It must scrape {history.header.address}.")
 
 
 def _say(text: str) -> None:

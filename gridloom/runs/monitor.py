@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gridloom.deploy.addresses import authority, cause_of, reachable
+from gridloom.deploy.addresses import authority, cause_of, connectable_host
 from gridloom.deploy.metrics import runtime
-from gridloom.deploy.metrics.history import Heading, HistoryWriter, run_label
+from gridloom.deploy.metrics.history import HistoryWriter, RunHeader, run_label
 from gridloom.deploy.metrics.registry import Registry, parse_labels
 from gridloom.deploy.usage import memory_bytes
 from gridloom.model.errors import InputError
@@ -52,7 +52,9 @@ class Monitor:
             self._serve(*address)
 
     def begin(self, folder: Path, mode: str) -> None:
-        heading = Heading(run_label(folder), mode, [system.section for system in self._scenario.systems], self.address)
+        heading = RunHeader(
+            run_label(folder), mode, [system.section for system in self._scenario.systems], self.address
+        )
         self._history = HistoryWriter(folder, heading)
         if self._served is not None:
             self._served[0].run = heading.run
@@ -98,7 +100,7 @@ class Monitor:
         except OSError as error:
             problem = f"nothing can listen at {authority(host, port)} ({cause_of(error)})"
             raise InputError(problem, "Give an address of this machine and a free port.", place="--metrics") from None
-        self.address = authority(reachable(host), self._served[1].port)
+        self.address = authority(connectable_host(host), self._served[1].port)
 
     def _publish_when_due(self) -> None:
         wall, duration_s = time.monotonic(), self._scenario.plan.duration_s

@@ -33,7 +33,7 @@ from gridloom.version import __version__
 
 if TYPE_CHECKING:
     from gridloom.deploy.machines.spec import Fleet
-    from gridloom.runs.live.launch import Live
+    from gridloom.runs.live.launch import LiveRun
 
 
 def run(
@@ -83,7 +83,7 @@ def run(
         stack.enter_context(stopping_on_signals(watcher))
         with closing(collector):
             with watcher.showing(plan, loaded.systems):
-                ending = live_run.play(options, folder, watcher) if live_run else run_virtual(plan, options, watcher)
+                ending = live_run.run(options, folder, watcher) if live_run else run_virtual(plan, options, watcher)
             verdict = judge(plan, ending, collector)
         warnings = list(dict.fromkeys(warnings + verdict.warnings))
         summary |= verdict.summary | {
@@ -131,10 +131,10 @@ def _opened(
         yield loaded, machines
 
 
-def _gathered(scenario: Scenario, pace: Pace, speak: bool) -> AbstractContextManager[Live]:
-    from gridloom.runs.live.launch import gathered  # A virtual run needs no aiohttp.
+def _gathered(scenario: Scenario, pace: Pace, speak: bool) -> AbstractContextManager[LiveRun]:
+    from gridloom.runs.live.launch import open_live_run  # A virtual run needs no aiohttp.
 
-    return gathered(scenario, pace, speak)
+    return open_live_run(scenario, pace, speak)
 
 
 def _heading(name: str, plan: Plan, mode: dict[str, Any]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from aiohttp import web
 
-from gridloom.deploy.addresses import authority, cause_of, listen, reachable
+from gridloom.deploy.addresses import authority, cause_of, connectable_host, listen
 from gridloom.model.errors import located
 from gridloom.model.units import REFERENCE_SPEED, format_time
 from gridloom.serve.inputs import Inputs
@@ -110,7 +110,7 @@ class Service:
 
     def _announce(self, port: int) -> None:
         file, face = self.project.file, self.face
-        host = socket.gethostname() if reachable(file.listen[0]) != file.listen[0] else file.listen[0]
+        host = socket.gethostname() if connectable_host(file.listen[0]) != file.listen[0] else file.listen[0]
         url = file.url or f"http://{authority(host, port)}/"
         owners = "" if face.is_private else f"\nYour own status page is {url}?owner={face.owner_token}"
         print(f"{file.name} is at {url}{owners}\nResults go to {file.results}. Ctrl-C stops it.", flush=True)

@@ -88,9 +88,9 @@ def _run(scenario: str, seed: int, tables: Sequence[str]) -> Outcome:
 
 def _serve() -> None:
     sys.unraisablehook = warn_of_unraisable
-    requests, replies = pipes.take_pipes()
+    requests, replies = pipes.detach_stdio()
     inbox: queue.Queue[bytes] = queue.Queue()
-    pipes.listen(requests, inbox.put)
+    pipes.read_in_thread(requests, inbox.put)
     while True:
         replies.write(json.dumps(_run(*json.loads(inbox.get()))).encode() + b"\n")
         replies.flush()

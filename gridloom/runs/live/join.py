@@ -17,7 +17,9 @@ from gridloom.runs.live.launch import NODE_PROGRAM
 from gridloom.runs.live.secret import read_secret
 
 
-def lend(address: str, secret_file: Path | None, code: Path | None, name: str | None, folder: Path, stay: bool) -> bool:
+def join_fleet(
+    address: str, secret_file: Path | None, code: Path | None, name: str | None, folder: Path, stay: bool
+) -> bool:
     """Returns False if the launcher has another secret."""
     with located(place="--join"):
         host, port = parse_address(address, JOIN_PORT)

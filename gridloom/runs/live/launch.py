@@ -29,7 +29,7 @@ from gridloom.scenario.build import Scenario
 NODE_PROGRAM = "gridloom.runs.live.node"
 
 
-class Live:
+class LiveRun:
     def __init__(self, scenario: Scenario, pace: Pace, crew: Crew, texts: tuple[str, str], speak: bool) -> None:
         self._plan, self._pace, self._crew, self._texts = scenario.plan, pace, crew, texts
         self._verdicts = _checked(crew, pace, speak)
@@ -56,7 +56,7 @@ class Live:
             heading |= {"mode": "fleet", "fleet": conditions | {"machines": self.machines}}
         return heading
 
-    def play(self, options: Options, folder: Path, watcher: RunListener) -> RunEnd:
+    def run(self, options: Options, folder: Path, watcher: RunListener) -> RunEnd:
         pace = self._pace
         conditions = Conditions(pace.speedup, pace.fleet.shaping, pace.fleet.real_compute, pace.file is not None)
         places = self._crew, self._verdicts, self._homes, self._seats
@@ -74,7 +74,7 @@ class Live:
 
 
 @contextmanager
-def gathered(scenario: Scenario, pace: Pace, speak: bool) -> Iterator[Live]:
+def open_live_run(scenario: Scenario, pace: Pace, speak: bool) -> Iterator[LiveRun]:
     """Raises `FleetUnfit` unless every machine passes the check. No process outlives the block."""
     scenario.inputs.warnings += [
         f"live nodes import {cls.__name__} afresh from its file, and see no change made to it since. Use params."
@@ -86,7 +86,7 @@ def gathered(scenario: Scenario, pace: Pace, speak: bool) -> Iterator[Live]:
     shipped_text = portable_text(scenario, lambda path: places[path].as_posix()) if places else own_text
     raise_open_files()
     with Crew(pace.fleet, NODE_PROGRAM, {place.as_posix(): file for file, place in places.items()}) as crew:
-        yield Live(scenario, pace, crew, (own_text, shipped_text), speak)
+        yield LiveRun(scenario, pace, crew, (own_text, shipped_text), speak)
 
 
 def _checked(crew: Crew, pace: Pace, speak: bool) -> list[Verdict]:
