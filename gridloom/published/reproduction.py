@@ -14,6 +14,7 @@ from gridloom.published.claim import Case, Claim, Figure, cases_of, map_cases
 from gridloom.published.display import FAILED, MISSED, UNMEASURED, markdown
 from gridloom.runs.figures import NoValue, reasons_in_words
 from gridloom.runs.result import Result
+from gridloom.studies.analysis.payoffs import finite
 from gridloom.studies.pools import Pool, Trial
 from gridloom.studies.study import Study, failures_of
 from gridloom.studies.variants import Variant, make_variant
@@ -33,19 +34,19 @@ def measure_claims(
 ) -> Result:
     """`write_report` is called with the finished folder, while no other command can yet change it."""
     runs, folder = _Runs(), Path(_DEFAULT_FOLDER if out is None else out)
-    known = runs.known
+    outcomes = runs.outcomes
     with Study("reproduction", "published", folder, pool, progress) as study:
-        while wanted := [trial for claim in claims for trial in runs.trials_of(claim) if trial.key not in known]:
-            known |= study.run(wanted)
+        while wanted := [trial for claim in claims for trial in runs.trials_of(claim) if trial.key not in outcomes]:
+            outcomes |= study.run(wanted)
         judged = [_judge(claim, runs) for claim in claims]
         warned = ", ".join(claim["name"] for claim in judged if claim["warnings"])
         summary = {
-            "runs": len(known),
-            "cpu_s": round(sum(run["summary"]["timing"]["cpu_s"] for run in known.values() if "summary" in run), 1),
+            "runs": len(outcomes),
+            "cpu_s": round(sum(run["summary"]["timing"]["cpu_s"] for run in outcomes.values() if "summary" in run), 1),
             "claims": judged,
             "missed": [claim["name"] for claim in judged if claim["verdict"] == MISSED],
             "unmeasured": [claim["name"] for claim in judged if claim["verdict"] == UNMEASURED],
-            "failures": failures_of(known),
+            "failures": failures_of(outcomes),
             "warnings": [f"runs of {warned} gave warnings, which are shown below the figures."] if warned else [],
         }
         (folder / "report.html").unlink(missing_ok=True)  # Or else `finish` would warn that it is out of date.
@@ -60,7 +61,7 @@ class _Runs:
     """The runs made so far, and the values of cases that follow from them."""
 
     def __init__(self) -> None:
-        self.known: dict[tuple[str, int], Outcome] = {}
+        self.outcomes: dict[tuple[str, int], Outcome] = {}
         self._variants: dict[str, Variant] = {}
 
     def trials(self, case: Case) -> list[Trial]:
@@ -74,7 +75,7 @@ class _Runs:
 
     def value(self, case: Case) -> Any:
         """None if one of the case's runs is missing, or has a null where the case needs a figure."""
-        summaries: list[Any] = [self.known.get(trial.key, {}).get("summary") for trial in self.trials(case)]
+        summaries: list[Any] = [self.outcomes.get(trial.key, {}).get("summary") for trial in self.trials(case)]
         try:
             return None if None in summaries else case.read(summaries)
         except (NoValue, TypeError):
@@ -86,9 +87,9 @@ class _Runs:
 def _judge(claim: Claim, runs: _Runs) -> dict[str, Any]:
     keys = dict.fromkeys(trial.key for trial in runs.trials_of(claim))
     about = {"name": claim.name, "statement": claim.statement, "runs": [f"{name}-{seed}" for name, seed in keys]}
-    if any("error" in runs.known[key] for key in keys):
+    if any("error" in runs.outcomes[key] for key in keys):
         return about | {"verdict": FAILED, "figures": [], "warnings": []}
-    summaries = [runs.known[key]["summary"] for key in keys]
+    summaries = [runs.outcomes[key]["summary"] for key in keys]
     try:
         figures = _measure(claim, runs)
     except (NoValue, TypeError):  # Arithmetic on a null figure raises TypeError.
@@ -138,7 +139,7 @@ def _figure(figure: Figure) -> dict[str, Any]:
         "band": band.text if band else None,
         "within_band": band.holds(measured) if band else None,
         "values": [
-            {"at": at, "published": theirs, "measured": ours, "low": _finite(low), "high": _finite(high)}
+            {"at": at, "published": theirs, "measured": ours, "low": finite(low), "high": finite(high)}
             for at, theirs, ours, (low, high) in zip(*columns, strict=True)
         ],
     }
@@ -146,10 +147,6 @@ def _figure(figure: Figure) -> dict[str, Any]:
 
 def _listed(values: Any) -> list[Any]:
     return list(values) if isinstance(values, Sequence) else [values]
-
-
-def _finite(value: float) -> float | None:
-    return value if math.isfinite(value) else None
 
 
 def _rows(judged: Sequence[Mapping[str, Any]]) -> Iterator[list[Any]]:

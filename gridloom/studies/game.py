@@ -14,14 +14,7 @@ from gridloom.runs.result import Result
 from gridloom.scenario.changes import parse_changes
 from gridloom.scenario.document import Source, open_document
 from gridloom.studies.analysis.equilibria import Profile
-from gridloom.studies.analysis.payoffs import (
-    edge_warnings,
-    findings,
-    mean_payoff,
-    missing_payoffs,
-    tables_of,
-    upper_bound,
-)
+from gridloom.studies.analysis.payoffs import findings, mean_payoff, missing_payoffs, tables_of, upper_bound
 from gridloom.studies.pools import Pool, Trial
 from gridloom.studies.study import Study, failures_of, run_warnings
 from gridloom.studies.values import parse_values, plain_values, read_seeds
@@ -29,6 +22,7 @@ from gridloom.studies.variants import Changes, make_variant
 
 SLACKS = (1.15, 1.25, 1.5, 1.8, 2.1, 2.45, 2.8, 3.2, 4, 5, 6)
 MAX_STRATEGIES = 50
+_ON_EDGE = "the equilibrium at {strategy} is on the edge of the grid, so a better response may lie beyond it."
 
 
 def game(
@@ -62,14 +56,14 @@ def game(
     variants = [make_variant(scenario, [*fixed, *changes]) for changes in profiles.values()]
     chosen = read_seeds(seeds, variants[0].seed, len(variants))
     with Study("game", document.name, out, pool, progress, scenario, variants) as study:
-        known = study.run(Trial(variant, seed) for seed in chosen for variant in variants)
+        outcomes = study.run(Trial(variant, seed) for seed in chosen for variant in variants)
         rules = {"players": playing, "key": key, "grid": strategies, "epsilon": tolerance, "seeds": chosen}
-        warnings = list(run_warnings(known.values()))
-        summary = rules | {"runs": len(known), "failures": failures_of(known), "warnings": warnings}
+        warnings = list(run_warnings(outcomes.values()))
+        summary = rules | {"runs": len(outcomes), "failures": failures_of(outcomes), "warnings": warnings}
         if summary["failures"]:
             return study.finish(summary, {})
         runs = {
-            profile: [known[variant.name, seed]["summary"] for seed in chosen]
+            profile: [outcomes[variant.name, seed]["summary"] for seed in chosen]
             for profile, variant in zip(profiles, variants, strict=True)
         }
         summary["missing_payoffs"] = missing_payoffs(runs, strategies)
@@ -79,7 +73,7 @@ def game(
         )
         bounds = {profile: upper_bound(own, playing) for profile, own in runs.items()}
         found = findings(payoffs, strategies, len(playing), first, tolerance, bounds)
-        warnings[:0] = edge_warnings(found)
+        warnings[:0] = [_ON_EDGE.format(**state) for state in found["equilibria"] if state["on_edge"]]
         return study.finish(summary | found, tables_of(payoffs, bounds, wastes, strategies, len(playing), tolerance))
 
 

@@ -35,9 +35,9 @@ Table = tuple[Sequence[str], Sequence[Sequence[Any]]]
 
 
 class Study:
-    """Locks its folder for the length of a `with` block.
+    """A sweep, a game or a reproduction. It locks its folder for the length of a `with` block.
 
-    `out` is by default named after the variants, so that the same command finds it again until an input changes.
+    Without `out`, the folder is named after the variants, so the same command finds it again until an input changes.
     """
 
     def __init__(
@@ -93,7 +93,7 @@ class Study:
         if trials := [trial for trial in distinct if trial.key not in outcomes]:
             if outcomes:
                 self._print(
-                    f"{self._folder} has {counted(len(outcomes), 'run')} already, with {len(trials):,} to make."
+                    f"{self._folder} has {counted(len(outcomes), 'run')} already, and needs {len(trials):,} more."
                 )
             results = self._pool.run(trials, self._folder)
             with closing(results), progress_display(len(trials), self._progress) as step:
@@ -110,16 +110,14 @@ class Study:
             writer.write(tuple(columns), rows)
             entries[name] = writer.close()
         heading = self._heading | {"complete": not summary["failures"]}
-        whole_summary = heading | dict(summary) | {"runs_reused": self._reused, "tables": entries}
-        write_summary(self._folder, whole_summary)
+        written = heading | dict(summary) | {"runs_reused": self._reused, "tables": entries}
+        write_summary(self._folder, written)
         for text in summary["warnings"]:
             self._print(f"warning: {text}")
         if (page := self._folder / "report.html").exists():
             renew = shlex.join(["gridloom", "report", str(self._folder)])
             self._print(f"warning: {page} is from before this {self._heading['study']}. To renew it: {renew}")
-        return Result(
-            summary=whole_summary, tables=_LoadedTables(self._folder, entries), folder=self._folder.absolute()
-        )
+        return Result(summary=written, tables=_LoadedTables(self._folder, entries), folder=self._folder.absolute())
 
     def _path(self, trial: Trial) -> Path:
         return self._folder / "results" / f"{trial.variant.name}-{trial.seed}.json"

@@ -7,7 +7,7 @@ holds for any value up to the figure's upper bound does not depend on it.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -35,9 +35,7 @@ def payoff_of(by_project: Mapping[str, float], playing: list[str]) -> Payoff:
 
 
 def mean_payoff(summaries: Summaries, playing: list[str], figure: str) -> Payoff:
-    return _payoff_over_seeds(
-        summaries, playing, lambda figures: math.nan if figures[figure] is None else figures[figure]
-    )
+    return _payoff_over_seeds(summaries, playing, lambda own: math.nan if own[figure] is None else own[figure])
 
 
 def upper_bound(summaries: Summaries, playing: list[str]) -> Payoff:
@@ -77,41 +75,36 @@ def findings(
 ) -> dict[str, Any]:
     """The keys that a game adds to its summary. `bounds` has the upper bounds, needed only if a payoff is unknown."""
     indexes, highest = range(len(grid)), bounds or payoffs
-    stable = [_is_equilibrium(payoffs, highest, index, len(grid), epsilon) for index in indexes]
-    shared = [(_known(consensus(payoffs, s, players)), _known(payoffs[s, s].bystanders)) for s in indexes]
+    is_equilibrium = [_is_equilibrium(payoffs, highest, index, len(grid), epsilon) for index in indexes]
+    consensus_ce = [(finite(consensus(payoffs, s, players)), finite(payoffs[s, s].bystanders)) for s in indexes]
     leader = max(indexes, key=lambda index: consensus(highest, index, players))
-    best = None if shared[leader][0] is None else leader
+    best = None if consensus_ce[leader][0] is None else leader
     responses = [_response(payoffs, highest, index, len(grid)) for index in indexes]
-    path, cycle = response_path([Response(s, 0.0) if stable[s] else responses[s] for s in indexes], start, epsilon)
+    path, cycle = response_path(
+        [Response(s, 0.0) if is_equilibrium[s] else responses[s] for s in indexes], start, epsilon
+    )
 
     def state(index: int) -> dict[str, Any]:
-        lost = [
+        inefficiency = [
             top / own - 1 if own and top is not None else None
-            for top, own in zip((None, None) if best is None else shared[best], shared[index], strict=True)
+            for top, own in zip((None, None) if best is None else consensus_ce[best], consensus_ce[index], strict=True)
         ]
         return {
             "strategy": grid[index],
-            "players_ce": shared[index][0],
-            "bystanders_ce": shared[index][1],
-            "players_inefficiency": lost[0],
-            "bystanders_inefficiency": lost[1],
+            "players_ce": consensus_ce[index][0],
+            "bystanders_ce": consensus_ce[index][1],
+            "players_inefficiency": inefficiency[0],
+            "bystanders_inefficiency": inefficiency[1],
             "on_edge": index in (0, len(grid) - 1),
         }
 
     return {
         "best_consensus": None if best is None else state(best),
-        "equilibria": [state(index) for index in indexes if stable[index]],
-        "undecided": [grid[index] for index in indexes if stable[index] is None],
+        "equilibria": [state(index) for index in indexes if is_equilibrium[index]],
+        "undecided": [grid[index] for index in indexes if is_equilibrium[index] is None],
         "path": [grid[index] for index in path],
         "cycle": [state(index) for index in cycle] if len(cycle) > 1 else [],
     }
-
-
-def edge_warnings(found: Mapping[str, Any]) -> Iterator[str]:
-    for state in found["equilibria"]:
-        if state["on_edge"]:
-            where = f"the equilibrium at {state['strategy']} is on the edge of the grid"
-            yield f"{where}, so a better response may lie beyond it."
 
 
 def tables_of(
@@ -119,22 +112,22 @@ def tables_of(
 ) -> dict[str, Table]:
     front = pareto_front(payoffs) if all(map(_is_known, payoffs.values())) else None
     profiles = [
-        [grid[s], grid[d], *map(_known, (*payoffs[s, d], *wastes[s, d])), None if front is None else (s, d) in front]
+        [grid[s], grid[d], *map(finite, (*payoffs[s, d], *wastes[s, d])), None if front is None else (s, d) in front]
         for s, d in payoffs
     ]
     strategies = []
     for s, strategy in enumerate(grid):
         best: Sequence[Any] = None, None, None
         if (response := _response(payoffs, bounds, s, len(grid))) is not None:
-            best = grid[response.best], payoffs[s, response.best].first, _known(response.gain)
-        shared = _known(consensus(payoffs, s, players)), _known(payoffs[s, s].bystanders)
-        strategies.append([strategy, *shared, *best, _is_equilibrium(payoffs, bounds, s, len(grid), epsilon)])
+            best = grid[response.best], payoffs[s, response.best].first, finite(response.gain)
+        consensus_ce = finite(consensus(payoffs, s, players)), finite(payoffs[s, s].bystanders)
+        strategies.append([strategy, *consensus_ce, *best, _is_equilibrium(payoffs, bounds, s, len(grid), epsilon)])
     figures = [f"{who}_{what}" for what in ("ce", "waste") for who in Payoff._fields]
     columns = ["strategy", "players_ce", "bystanders_ce", "best_response", "best_response_ce", "gain", "equilibrium"]
     return {"profiles": (["others", "first", *figures, "pareto"], profiles), "strategies": (columns, strategies)}
 
 
-def _known(value: float | None) -> float | None:
+def finite(value: float | None) -> float | None:
     return value if value is not None and math.isfinite(value) else None
 
 
