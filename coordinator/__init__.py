@@ -1,7 +1,7 @@
 """JoiN: groups of volunteers on a hypercube, whose coordinators place tasks by RAAP's prices (Chávez, 1999).
 
 system.py places three kinds of agent: gateway/, client.py and volunteer.py. A volunteer is a worker/, and may also run
-its group's coordinator (group/) and mother/ tasks. See docs/raap.md and docs/raap-protocol.md.
+its group's coordinator (group/) and mother/ tasks. docs/raap-model.md and raap-protocol.md explain them.
 """
 
 from gridloom.coordinator.allocation.allocator import Allocator, Award, Demand, Rules

@@ -146,7 +146,7 @@ class RaapSettings(WorkerSettings, kw_only=True):
     """How many wins in a row raise the price. Default: `streak`."""
     performance_factor: Annotated[float, Read(positive(parse_fraction))] = 0.2
     """The chosen workers must offer this share of `tasks` times `bid`. PF in the dissertation. See
-    docs/raap.md#an-attempt."""
+    docs/raap-model.md#an-attempt."""
     max_rounds: Annotated[int, Read(whole(1, 100_000))] = 100
     """The most rounds for one request. A new request after a failure counts from zero. T in the dissertation."""
     host_cap: Flag = True
@@ -189,9 +189,9 @@ class RaapSettings(WorkerSettings, kw_only=True):
     task_time: Period | None = None
     """A fixed duration for every task, whatever the worker."""
     rewards: Annotated[RewardSettings, Read(partial(read_table, RewardSettings))] = RewardSettings()
-    """What the treasury pays to workers. See docs/raap.md#money. Default: none."""
+    """What the treasury pays to workers. See docs/raap-model.md#money. Default: none."""
     qos: Annotated[QosSettings | None, Read(_qos)] = None
-    """Service classes, which give more of the processor to tasks that paid more. See docs/raap.md#execution."""
+    """Service classes, which favour tasks that paid more. See docs/raap-model.md#execution."""
 
     @property
     def sends_until_dead(self) -> int:
