@@ -16,8 +16,10 @@ from gridloom.model.errors import located
 from gridloom.model.memory import Footprint
 from gridloom.model.units import counted, format_time
 from gridloom.protocol.figures.ground_truth import Clock
+from gridloom.protocol.figures.summary import Findings, Outcome, SummaryTable
 from gridloom.protocol.plan import Observer, Placement
-from gridloom.protocol.system import Findings, Outcome, SummaryTable, System, SystemContext
+from gridloom.protocol.sections import SystemContext
+from gridloom.protocol.system import System
 
 
 class Discovery(System):
@@ -25,6 +27,7 @@ class Discovery(System):
     schedulers = (SECTION,)
     hosts_key = "peers"
     footprint = Footprint(4_000, 4)
+    headlines = ("gir_mean",)
     metrics = METRICS
     plots = staticmethod(plots)
 
@@ -36,17 +39,17 @@ class Discovery(System):
         with located(place=SECTION):
             self._config = Configuration(table, context)
         self.footprint = self.footprint._replace(per_pair=self._config.bytes_per_origin)
-        self._context = context
+        self.context = context
         self._observer = GirObserver(self._config, context)
 
     def placements(self) -> Sequence[Placement]:
-        config, submission = self._config, self._context.submission
+        config, submission = self._config, self.context.submission
         params = [MappingProxyType({"setup": config.peer_setup, "meter": meter}) for meter in self._observer.meters]
         peers = Placement(PEER_AGENTS, SECTION, config.peer_class, config.hosts, params)
         if submission is None:
             return [peers]
         given = {"setup": config.scheduler, "error_rates": submission.error_rates}
-        server = self._context.host_of(submission.server)
+        server = self.context.host_of(submission.server)
         return [peers, Placement(CLIENT_AGENT, SECTION, Client, [server], [MappingProxyType(given)])]
 
     def observers(self) -> Sequence[Observer]:
@@ -74,7 +77,7 @@ class Discovery(System):
         return facts
 
     def summarize(self, outcome: Outcome) -> Findings:
-        context, ran_s = self._context, outcome.end_s
+        context, ran_s = self.context, outcome.end_s
         if context.submission is not None and outcome.count_of("finished_s"):  # A workload may end before the run does.
             server_clock = Clock(context, context.host_of(context.submission.server))
             ran_s = min(ran_s, server_clock.true_time(outcome.sum_of("finished_s")))
@@ -82,6 +85,4 @@ class Discovery(System):
 
     @staticmethod
     def summary_tables(summary: Mapping[str, Any]) -> Sequence[SummaryTable]:
-        if SECTION not in summary:
-            return []
         return [SummaryTable("Discovery", FIGURES, {summary[SECTION]["policy"]: summary[SECTION]})]

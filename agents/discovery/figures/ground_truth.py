@@ -13,7 +13,7 @@ from gridloom.agents.discovery.peer.directory import Array
 from gridloom.agents.discovery.peer.table import NO_RECORD
 from gridloom.model.hosts.availability import Span, Stay
 from gridloom.protocol.figures.ground_truth import OFF, outages
-from gridloom.protocol.system import SystemContext
+from gridloom.protocol.sections import SystemContext
 
 
 class Membership:

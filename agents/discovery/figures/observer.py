@@ -16,7 +16,7 @@ from gridloom.agents.discovery.peer.metering import Meter
 from gridloom.agents.discovery.peer.table import freshness
 from gridloom.agents.discovery.settings.section import Configuration
 from gridloom.protocol.plan import Observer
-from gridloom.protocol.system import SystemContext
+from gridloom.protocol.sections import SystemContext
 
 _BLOCK_CELLS = 200_000
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from gridloom.model.units import counted, format_time
 from gridloom.protocol.figures.means import ratio
+from gridloom.protocol.figures.summary import Figure, Findings, Outcome, Unknown, split_unknown
 from gridloom.protocol.output import Rows
-from gridloom.protocol.system import Figure, Findings, Outcome
 
 if TYPE_CHECKING:
     from gridloom.agents.discovery.figures.observer import GirObserver
@@ -39,35 +39,38 @@ _PEER_COLUMNS = ("peer", "host", "resources", "lir_mean", "messages", "model_byt
 def summarize(config: Configuration, observer: GirObserver, outcome: Outcome, ran_s: float) -> Findings:
     observer.read_local_meters()
     all_metered = outcome.complete or observer.sent[0].sum() == outcome.count_of("model_bytes")
+    figures = {
+        "policy": config.policy_name,
+        "peers": config.directory.size,
+        **observer.averages.figures(ran_s),
+        **_costs(observer, outcome, ran_s, MIN_PERIODS * config.longest_period_s),
+        **{name: outcome.count_of(name) for name in ("polls_failed", "polls_late", "tables_dropped")},
+        "sample_s": config.sample_s,
+    }
+    if not all_metered:
+        reason = "The run stopped before the nodes reported what each peer sent. Let it run to its end."
+        figures["peak_load"] = Unknown(reason)
+    if config.scheduler:
+        figures |= {f"offers_{name}": outcome.count_of("offers", outcome=name) for name in _OFFER_OUTCOMES}
+        figures["jobs_handed_over"] = outcome.count_of("jobs_handed_over")
+    findings = Findings({}, [_peer_rows(config, observer, all_metered)], list(_warnings(config, outcome)))
+    findings.summary[SECTION] = split_unknown(figures, SECTION, findings.null_reasons)
+    return findings
+
+
+def _costs(observer: GirObserver, outcome: Outcome, ran_s: float, min_run_s: float) -> Mapping[str, object]:
     host_minutes = float(observer.membership.member_s(ran_s).sum()) / 60
-    means, reasons = observer.averages.figures(ran_s)
     costs = {
         "messages_per_host_minute": ratio(outcome.count_of("model_bytes"), host_minutes),
         "model_bytes_per_host_minute": ratio(outcome.sum_of("model_bytes"), host_minutes),
         "encoded_bytes_per_host_minute": ratio(outcome.sum_of("encoded_bytes"), host_minutes),
         "peak_load": observer.peak_load(ran_s),
     }
-    if ran_s < MIN_PERIODS * config.longest_period_s:
-        reason = (
-            f"The peers ran for {format_time(ran_s)}, under {MIN_PERIODS} periods of their policy. "
-            f"They need at least {format_time(MIN_PERIODS * config.longest_period_s)}."
-        )
-        reasons |= dict.fromkeys(costs, reason)
-    if not all_metered:
-        reasons["peak_load"] = "The run stopped before the nodes reported what each peer sent. Let it run to its end."
-    counts = {name: outcome.count_of(name) for name in ("polls_failed", "polls_late", "tables_dropped")}
-    summary = {"policy": config.policy_name, "peers": config.directory.size, **means, **costs, **counts}
-    summary |= {"sample_s": config.sample_s, **dict.fromkeys(reasons)}
-    if config.scheduler:
-        offers = {total.labels[0][1]: total.count for total in outcome.totals if total.name == "offers"}
-        summary |= {f"offers_{name}": offers.get(name, 0) for name in _OFFER_OUTCOMES}
-        summary["jobs_handed_over"] = outcome.count_of("jobs_handed_over")
-    return Findings(
-        {SECTION: summary},
-        [_peer_rows(config, observer, all_metered)],
-        list(_warnings(config, outcome)),
-        null_reasons={f"{SECTION}.{key}": reason for key, reason in reasons.items()},
+    too_short = Unknown(
+        f"The peers ran for {format_time(ran_s)}, under {MIN_PERIODS} periods of their policy. "
+        f"They need at least {format_time(min_run_s)}."
     )
+    return dict.fromkeys(costs, too_short) if ran_s < min_run_s else costs
 
 
 def _warnings(config: Configuration, outcome: Outcome) -> Iterator[str]:

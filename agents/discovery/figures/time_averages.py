@@ -10,6 +10,7 @@ import numpy as np
 from gridloom.agents.discovery.peer.directory import Array
 from gridloom.model.units import counted, format_time
 from gridloom.protocol.figures.means import RunningMean, ratio
+from gridloom.protocol.figures.summary import Unknown
 
 MIN_SAMPLES = 10
 MIN_WARMUP_PERIODS = 4
@@ -47,36 +48,34 @@ class TimeAverages:
         counts = self._lir_counts * (self._samples >= MIN_SAMPLES)
         return list(map(ratio, self._lir_sums.tolist(), counts.tolist()))
 
-    def figures(self, ran_s: float) -> tuple[dict[str, float | None], dict[str, str]]:
-        """The means by their keys in the summary, and the reason for each that the summary must give as null."""
-        girs = np.array(self._girs_after_warmup)
-        unsteady = self._why_not_steady(girs, ran_s)
-        reasons = {"gir_steady": unsteady} if unsteady else {}
+    def figures(self, ran_s: float) -> dict[str, float | Unknown | None]:
+        means = {"gir_mean": self._gir.value, "gir_steady": self._steady_gir(ran_s), "giv_mean": self._giv.value}
         if self._samples < MIN_SAMPLES:
-            reasons["gir_mean"] = reasons["giv_mean"] = (
+            means["gir_mean"] = means["giv_mean"] = Unknown(
                 f"{counted(self._samples, 'sample')} found a peer up, and a mean takes {MIN_SAMPLES}. "
                 "Run for longer, or lower discovery.sample."
             )
-        steady = None if unsteady else float(girs.mean())
-        return {"gir_mean": self._gir.value, "gir_steady": steady, "giv_mean": self._giv.value}, reasons
+        return means
 
-    def _why_not_steady(self, girs: Array, ran_s: float) -> str | None:
+    def _steady_gir(self, ran_s: float) -> float | Unknown:
+        girs = np.array(self._girs_after_warmup)
         if self._warmup_s < self._min_warmup_s:
-            return (
+            return Unknown(
                 f"The tables cannot fill in under {MIN_WARMUP_PERIODS} periods of the policy. "
                 f"Raise discovery.warmup to {format_time(self._min_warmup_s)} or more."
             )
         if ran_s < self._min_run_s:
-            return (
+            return Unknown(
                 f"The peers ran for {format_time(ran_s)}, too short for a steady state after discovery.warmup. "
                 f"They need at least {format_time(self._min_run_s)}."
             )
         if len(girs) < MIN_SAMPLES:
-            return f"Fewer than {MIN_SAMPLES} samples after discovery.warmup found a peer up. Run for longer."
+            return Unknown(f"Fewer than {MIN_SAMPLES} samples after discovery.warmup found a peer up. Run for longer.")
         remedy = "Raise discovery.warmup, and duration with it."
         if self._learning_sum / len(girs) > MAX_LEARNING_SHARE:
             percent = 100 * self._learning_sum / len(girs)
-            return f"After the warm-up, {percent:.0f} % of the peers were still in their learning stage. {remedy}"
+            problem = f"After the warm-up, {percent:.0f} % of the peers were still in their learning stage."
+            return Unknown(f"{problem} {remedy}")
         early, late = ([part.mean() for part in np.array_split(half, 5)] for half in np.array_split(girs, 2))
         first, second = np.mean(early), np.mean(late)
         # The noise is estimated from the later half, as the earlier one may contain the trend itself.
@@ -85,5 +84,5 @@ class TimeAverages:
         tenths = np.sign(second - first) * np.array(early + late)
         fades = tenths.min() == tenths[0] < tenths[1] < tenths[2]
         if fades and abs(second - first) > max(MAX_DRIFT * girs.mean(), NOISE_ERRORS * error):
-            return f"After the warm-up, GIR still went from {first:.3g} to {second:.3g}. {remedy}"
-        return None
+            return Unknown(f"After the warm-up, GIR still went from {first:.3g} to {second:.3g}. {remedy}")
+        return float(girs.mean())

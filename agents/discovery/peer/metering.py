@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 import msgspec
 
@@ -48,6 +48,9 @@ class MeteredAgent(Agent):
         if resend is not None:
             raise ValueError("a peer's request takes no resend, as the copies would not be counted: retry in a loop")
         return await super().request(address, self._count_sent(message), timeout)
+
+    def context(self) -> NoReturn:
+        raise ValueError("a peer has no context(), as messages sent through it would not be counted: use its methods")
 
     @cached_property
     def _meter(self) -> Meter:

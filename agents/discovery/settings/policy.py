@@ -1,4 +1,4 @@
-"""The names of the built-in policies, and the reading of a scenario's `policy` and of that policy's keys."""
+"""The names of the built-in policies, and the checks of the chosen policy's class and keys."""
 
 from __future__ import annotations
 
@@ -14,10 +14,9 @@ from gridloom.agents.discovery.policies.fixed_trees import Hierarchical, SuperPe
 from gridloom.agents.discovery.policies.rounds import NRandom, Random
 from gridloom.agents.discovery.policies.tide import Tide
 from gridloom.agents.own.system import check_methods
-from gridloom.model.errors import InputError, located, suggest
+from gridloom.model.errors import InputError, suggest
 from gridloom.model.settings import fold, keys_of, without_effect
-from gridloom.protocol.sections import part_for
-from gridloom.protocol.system import Policy, SystemContext
+from gridloom.protocol.sections import Policy, SystemContext, part_for
 
 POLICIES: dict[str, type[Peer]] = {
     "random": Random,
@@ -30,13 +29,6 @@ POLICIES: dict[str, type[Peer]] = {
     "xbn": XBN,
     "tide": Tide,
 }
-
-
-def read_policy(value: object, context: SystemContext) -> Policy:
-    policy = context.read_policy(value, POLICIES, Peer)
-    with located(place="class"):
-        _check_class(policy.cls)
-    return policy
 
 
 def given_keys(
@@ -71,7 +63,7 @@ def unused_key_warnings(policy: Policy, written: Iterable[str], keys: Keys, sche
         )
 
 
-def _check_class(policy: type[Peer]) -> None:
+def check_class(policy: type[Peer]) -> None:
     check_methods(policy)
     if policy.snapshot is not Peer.snapshot:
         raise InputError(f"{policy.__name__} overrides snapshot(), which the observer reads", "Use record().")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from gridloom.model.errors import InputError
 from gridloom.model.units import format_time
-from gridloom.protocol.system import SystemContext
+from gridloom.protocol.sections import SystemContext
 
 MAX_SAMPLES = 1_000_000
 MAX_DEFAULT_SAMPLES = 10_000

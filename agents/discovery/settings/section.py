@@ -11,7 +11,7 @@ from gridloom.agents.discovery.peer.directory import Directory
 from gridloom.agents.discovery.peer.keys import Keys, Period
 from gridloom.agents.discovery.serverless.messages import CLIENT_AGENT, SchedulerSetup
 from gridloom.agents.discovery.serverless.scheduling_peer import with_scheduling
-from gridloom.agents.discovery.settings.policy import given_keys, read_policy, unused_key_warnings
+from gridloom.agents.discovery.settings.policy import POLICIES, check_class, given_keys, unused_key_warnings
 from gridloom.agents.discovery.settings.sampling import sampling_period
 from gridloom.agents.discovery.settings.workload_defaults import scaled_keys, section_defaults, time_scale
 from gridloom.model.errors import InputError, located
@@ -19,8 +19,7 @@ from gridloom.model.random_streams import stream
 from gridloom.model.settings import Names, Settings, Time, fold, keys_of, read_table, whole
 from gridloom.model.units import format_time
 from gridloom.model.values import Varying, varying
-from gridloom.protocol.sections import dealt, part_for, with_defaults
-from gridloom.protocol.system import SystemContext
+from gridloom.protocol.sections import SystemContext, dealt, part_for, with_defaults
 
 MAX_RESOURCES = 1_000_000
 MAX_ROUNDS = 10_000_000_000
@@ -56,8 +55,10 @@ class Configuration:
         submission = context.submission
         common = part_for(DiscoverySettings, table)
         with located(place="policy"):
-            default = "tide" if submission is None else "pbn"
-            policy = read_policy(next((common[key] for key in common if fold(key) == "policy"), default), context)
+            named = next((common[key] for key in common if fold(key) == "policy"), "pbn" if submission else "tide")
+            policy = context.read_policy(named, POLICIES, Peer)
+        with located(place="policy.class"):
+            check_class(policy.cls)
         others = {key: table[key] for key in table if key not in common}
         given = given_keys(policy, others, list(keys_of(DiscoverySettings)), context)
         if submission is None:

@@ -10,9 +10,8 @@ import msgspec
 
 from gridloom.agents.discovery.peer.keys import Keys
 from gridloom.model.settings import fold, read_table
-from gridloom.protocol.sections import with_defaults
+from gridloom.protocol.sections import SystemContext, with_defaults
 from gridloom.protocol.submission import Submission
-from gridloom.protocol.system import SystemContext
 
 SCALED_KEYS = ("period", "refresh", "epoch", "exchange")
 BEATS_PER_CHECK = 5

@@ -34,3 +34,19 @@ def test_a_lost_message_is_charged_to_its_sender():
     found = run_figures("random", 10, 600, faults=[{"loss": 1}])
     assert found["messages_per_host_minute"] == pytest.approx(2, abs=0.05)
     assert found["polls_failed"] == pytest.approx(100, abs=3)
+
+
+@pytest.mark.parametrize(
+    "send",
+    [
+        lambda peer, *message: peer.request(*message, resend=1),
+        lambda peer, *message: peer.context().request(*message, None, None),
+    ],
+)
+def test_a_way_of_sending_that_would_not_be_counted_is_refused(send):
+    class Uncounted(Peer):
+        async def run(self):
+            await send(self, self.address_of(self.random_peer()), Push(self.own_record()))
+
+    with pytest.raises(gridloom.RunFailed, match="would not be counted"):
+        gridloom.run(swarm(Uncounted, 2, 60))

@@ -6,6 +6,7 @@ from swarms import swarm
 
 import gridloom
 from gridloom import InputError
+from gridloom.agents.discovery import Peer
 
 
 @pytest.mark.parametrize(
@@ -73,3 +74,17 @@ def test_the_shipped_policy_beats_random():
 def test_the_list_of_systems_loads_no_heavy_library():
     code = "import sys, gridloom.scenario.build; print({'numpy', 'networkx', 'pymetis'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(
+    ("members", "problem"),
+    [
+        ({"snapshot": lambda self: 1}, "Mine overrides snapshot"),
+        ({"columns": lambda self, keys: ()}, "Mine.columns is not a class method"),
+        ({"Keys": dict}, "Mine.Keys has the wrong base"),
+        ({"__init__": lambda self, size: None}, "Mine.__init__ needs arguments"),
+    ],
+)
+def test_a_policy_class_that_cannot_work_is_refused(members, problem):
+    with pytest.raises(InputError, match=f"discovery.policy.class: {problem}"):
+        gridloom.run(swarm(type("Mine", (Peer,), members), 2, 60))
