@@ -1,1 +1,1 @@
-"""Readers for the input files of the field."""
+"""Readers of input files: platforms, topologies, host tables, traces, job logs and TOML."""

@@ -1,28 +1,25 @@
-"""Dates in a table, as spreadsheets and databases spell them."""
+"""Parses dates, as spreadsheets and databases write them."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 from gridloom.model.errors import InputError
+from gridloom.readers.diagnostics import error_at
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_LOOKS = re.compile(rf"(?i)\d{{1,4}}([-/.]) ?\d{{1,2}}\1 ?\d{{1,4}}(?![\d.])|(\d{{1,2}}[-. ]+)?{_MONTH}[-., ]+\d")
+_DATE = re.compile(rf"(?i)\d{{1,4}}([-/.]) ?\d{{1,2}}\1 ?\d{{1,4}}(?![\d.])|(\d{{1,2}}[-. ]+)?{_MONTH}[-., ]+\d")
 _CLOCK = re.compile(r"[ ,T]+([01]?\d|2[0-4]):([0-5]\d)(?::([0-5]\d))?\s*([AP]M)?$", re.IGNORECASE)
-_ORDERS = (
-    ("%Y %m %d",),
-    ("%d %m %Y", "%d %m %y"),
-    ("%m %d %Y", "%m %d %y"),
-)
+_ORDERS = (("%Y %m %d",), ("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y"))
 _IN_WORDS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
 _REMEDY = "Write dates like 2024-03-01 or 2024-03-01 14:30."
 
 
 def looks_like_date(cell: str) -> bool:
-    return _LOOKS.match(cell) is not None
+    return _DATE.match(cell) is not None
 
 
 def parse_date(value: object) -> float:
@@ -39,34 +36,29 @@ def format_date(seconds: float) -> str:
 
 
 def read_dates(lines: Mapping[str, int], file: Path) -> dict[str, float]:
-    """Each of a file's dates, given with its line. They must agree on whether the day or the month comes first."""
-    orders: list[tuple[tuple[str, ...], dict[str, float]]] = [(order, {}) for order in _ORDERS]
+    """Parses a file's dates, each given with its line. They must agree on whether the day or the month comes first."""
+    readings: dict[tuple[str, ...], dict[str, float]] = {order: {} for order in _ORDERS}
     for cell, line in lines.items():
         if re.match(r"\d\d-\d\d-\d\d(?!\d)", cell):
-            raise InputError(f"in '{cell}', the year could come first or last", _REMEDY, file, f"line {line}")
-        reading = _reading(cell)
-        found = [(order, known, seconds) for order, known in orders if (seconds := reading(order)) is not None]
+            raise error_at(file, line, f"in '{cell}', the year could come first or last", _REMEDY)
+        try:
+            found = dict.fromkeys(readings, parse_date(cell))
+        except InputError:
+            found = {order: seconds for order in readings if (seconds := _parse_in_order(cell, order)) is not None}
         if not found:
-            raise InputError(f"{cell!r:.40} is not a date, or not one like those above", _REMEDY, file, f"line {line}")
-        for _, known, seconds in found:
-            known[cell] = seconds
-        orders = [(order, known) for order, known, _ in found]
-    for cell, line in lines.items() if len(orders) > 1 else ():
-        # Points part day, month and year in that order wherever they are used.
-        if orders[0][1][cell] != orders[-1][1][cell] and "." not in cell:
-            raise InputError(f"in '{cell}', the day or the month could come first", _REMEDY, file, f"line {line}")
-    return orders[0][1]
+            raise error_at(file, line, f"{cell!r:.40} is not a date, or not one like those above", _REMEDY)
+        readings = {order: readings[order] for order in found}
+        for order, seconds in found.items():
+            readings[order][cell] = seconds
+    first, *others = readings.values()
+    for cell, line in lines.items():
+        # Wherever dates are written with points, the day comes first.
+        if others and first[cell] != others[-1][cell] and "." not in cell:
+            raise error_at(file, line, f"in '{cell}', the day or the month could come first", _REMEDY)
+    return first
 
 
-def _reading(cell: str) -> Callable[[tuple[str, ...]], float | None]:
-    try:
-        certain = parse_date(cell)
-    except InputError:
-        return lambda order: _spelt(cell, order)
-    return lambda order: certain
-
-
-def _spelt(cell: str, order: tuple[str, ...]) -> float | None:
+def _parse_in_order(cell: str, order: tuple[str, ...]) -> float | None:
     seconds = 0
     if clock := _CLOCK.search(cell):
         if clock[4] and int(clock[1]) > 12:

@@ -1,4 +1,4 @@
-"""Opens a user's text file."""
+"""Reads a user's text file, with a size limit and with errors that say what to do."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from itertools import islice
 from pathlib import Path
 
 from gridloom.model.errors import InputError
+from gridloom.readers.diagnostics import error_at
 
 MB = 1_000_000
 
@@ -24,11 +25,10 @@ _KEEP_LESS = "Check that it is the right file, or keep only the part that you ne
 
 def read_text(path: Path, limit_bytes: int) -> str:
     """The file's text, unpacked if it is gzipped, without a byte-order mark and with each line end a line feed."""
-    with _opened(path) as file:
+    with _open_binary(path) as file:
         if (size := path.stat().st_size) > limit_bytes:
-            raise InputError(
-                f"the file is too large: {size:,} bytes, where the limit is {limit_bytes:,}", _KEEP_LESS, path
-            )
+            problem = f"the file is too large: {size:,} bytes, where the limit is {limit_bytes:,}"
+            raise InputError(problem, _KEEP_LESS, path)
         data = b"".join(islice(iter(partial(file.read, _BLOCK), b""), limit_bytes // _BLOCK + 1))
     if len(data) > limit_bytes:
         raise InputError(f"the file unpacks to more than the limit of {limit_bytes:,} bytes", _KEEP_LESS, path)
@@ -36,21 +36,21 @@ def read_text(path: Path, limit_bytes: int) -> str:
         text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError("the file is not UTF-8 text", _SAVE_AS_TEXT, path, f"line {line}") from None
-    if "\0" in text:
+        raise error_at(path, line, "the file is not UTF-8 text", _SAVE_AS_TEXT) from None
+    if "\0" in text:  # UTF-16 without a byte-order mark is valid UTF-8.
         line = text.count("\n", 0, text.index("\0")) + 1
-        raise InputError("the file is not UTF-8 text: it holds a zero byte", _SAVE_AS_TEXT, path, f"line {line}")
+        raise error_at(path, line, "the file is not UTF-8 text: it holds a zero byte", _SAVE_AS_TEXT)
     return text
 
 
 def read_head(path: Path) -> bytes:
-    """Enough of the file to tell its kind."""
-    with _opened(path) as file:
+    """The file's first bytes, which are enough to tell its format."""
+    with _open_binary(path) as file:
         return file.read(4096)
 
 
 def beside(folder: Path, written: str) -> Path:
-    """A path that a file in `folder` gives, perhaps with the backslashes of Windows."""
+    """Resolves a path that is written in a file in `folder`, perhaps with the backslashes of Windows."""
     path = folder / os.path.expanduser(written)
     return path if os.path.lexists(path) else folder / os.path.expanduser(written.replace("\\", "/"))
 
@@ -61,25 +61,25 @@ def suffix(path: Path) -> str:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[io.BufferedIOBase]:
+def _open_binary(path: Path) -> Iterator[io.BufferedIOBase]:
     try:
         mode = path.stat().st_mode
     except (OSError, ValueError) as error:
-        raise _unopened(path, error) from None
+        raise _open_error(path, error) from None
     if not stat.S_ISREG(mode):
         kind = "a folder" if stat.S_ISDIR(mode) else "a device or a pipe"
         raise InputError(f"this is {kind}, not a file", "Name a text file.", path)
     try:
         with path.open("rb") as file:
-            # Not by its name, since a browser may unpack a download and keep that.
+            # Gzip is told by content, since a browser may unpack a download and keep its name.
             yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise InputError("the gzip file is damaged or cut short", "Fetch or pack it again.", path) from None
     except OSError as error:
-        raise _unopened(path, error) from None
+        raise _open_error(path, error) from None
 
 
-def _unopened(path: Path, error: Exception) -> InputError:
+def _open_error(path: Path, error: Exception) -> InputError:
     if isinstance(error, FileNotFoundError | NotADirectoryError):
         remedy = "Check the path. One written in a file is relative to that file's folder."
         if not str(path).isprintable():

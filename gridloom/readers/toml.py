@@ -1,4 +1,4 @@
-"""TOML as people type it. A slip is refused with its cause."""
+"""Parses TOML, and adds the likely cause to a syntax error."""
 
 from __future__ import annotations
 
@@ -19,8 +19,8 @@ _DOT_KEY = rf"(?:[ \t]*+\.[ \t]*+{_KEY})"
 _LONG_TEXTS = r'"""(?:[^"\\]|\\[\s\S]|"(?!""))*+"{0,5}|' r"'''(?:[^']|'(?!''))*+'{0,5}"
 _TOKENS = re.compile(rf"{_LONG_TEXTS}|#.*|{_KEY}(?:(?P<deep>{_DOT_KEY}{{{MAX_DEPTH}}})|{_DOT_KEY}*+)")
 
-_SLIPS = (
-    (r"^\s*(;|//|%)", "Begin a remark with #."),
+_COMMON_MISTAKES = (
+    (r"^\s*(;|//|%)", "Begin a comment with #."),
     (r"^[\w\s.-]+:\s*[\d\"\[{]", "Put = between a key and its value."),
     (r"^[^=\[\]]*[^\W\d]{2}[^=\[\]]*$", "Begin a title with #, or write key = value."),
     (r"=\s*\d+,\d", "Write a decimal point, and no mark for thousands."),
@@ -30,7 +30,7 @@ _SLIPS = (
     (r"=\s*(?!true|false|inf)[a-zA-Z*]", 'Put text in quotes, like "debt".'),
     (r"[,;]\s*$", "Remove the mark at the end of the line."),
 )
-"""A pattern for a line that cannot be read, without its texts and remarks, and the remedy."""
+"""Each has a pattern for the bad line, with its strings and comments removed, and a remedy."""
 
 
 def read_toml(path: Path, limit_bytes: int) -> dict[str, Any]:
@@ -48,7 +48,7 @@ def parse_toml(text: str, file: Path | str) -> dict[str, Any]:
 
 
 def refuse_deep_keys(text: str, file: Path | str) -> None:
-    """Before parsing, since tomllib's time and memory grow with the square of a dotted key's depth."""
+    """Call it before parsing, since tomllib's time and memory grow with the square of a dotted key's depth."""
     for token in _TOKENS.finditer(text) if _MANY_DOTS.search(text) else ():
         if token["deep"]:
             line = text.count("\n", 0, token.start()) + 1
@@ -57,7 +57,7 @@ def refuse_deep_keys(text: str, file: Path | str) -> None:
 
 
 def _toml_remedy(text: str, message: str) -> str:
-    """For most slips, the parser itself says only that something is invalid."""
+    """For most typos, tomllib says only that something is invalid."""
     at = re.search(r"at line (\d+)", message)
     line = text.split("\n")[int(at[1]) - 1] if at else text.rstrip().rpartition("\n")[2]
     bare = re.sub(r""""[^"]*"|'[^']*'|#.*""", lambda found: "" if found[0][0] == "#" else '""', line[:1000])
@@ -68,4 +68,4 @@ def _toml_remedy(text: str, message: str) -> str:
     if re.search("twice|overwrite", message):
         return "It is given above already: keep one."
     usual = 'Write TOML: key = value lines under [headings], with values like 0.5, true or "30h".'
-    return next((remedy for pattern, remedy in _SLIPS if re.search(pattern, bare)), usual)
+    return next((remedy for pattern, remedy in _COMMON_MISTAKES if re.search(pattern, bare)), usual)

@@ -1,4 +1,4 @@
-"""XML as a stream of elements that know their lines. Nothing outside the text is ever fetched or expanded."""
+"""Streams XML elements with their line numbers. It never fetches a DTD or expands a declared entity."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Element:
         self.line = line
         self.children: list[Element] = []
         self.text: list[str] = []
-        """In pieces, from the first character that is not blank, which is on `text_line`."""
+        """Its text in chunks, from the first character that is not blank. That one is on `text_line`."""
         self.text_line = 0
 
 
@@ -61,7 +61,7 @@ class _Reader:
         self._file = file
         self._containers = containers
         self._streamed = 0
-        """How many of the open elements, from the root on, pass their children straight on."""
+        """How many of the open elements, counted from the root, are containers whose children are yielded singly."""
         self.parser = expat.ParserCreate("utf-8")
         self.parser.buffer_text = True
         self.parser.StartElementHandler = self._start
@@ -104,13 +104,11 @@ class _Reader:
             self.open[-1].text.append("\n" * text.count("\n"))
 
     def _declaration(self, *details: object) -> None:
-        raise self.error(
-            "entity and attribute declarations are not read", "Remove them, and write each value in place."
-        )
+        raise self.error("entity and attribute declarations are not read", "Remove them, and write out each value.")
 
 
 def _cause(error: expat.ExpatError, data: bytes, at: int, still_open: list[Element]) -> tuple[str, str]:
-    """The problem and the remedy. For most slips of the hand, expat itself says only 'invalid token'."""
+    """The problem and the remedy. For most typos, expat says only 'invalid token'."""
     message = expat.errors.messages[error.code]
     before = data[max(len(_STANDALONE), at - 200) : at].decode(errors="ignore")
     after = data[at : at + 200].decode(errors="ignore")
@@ -137,4 +135,4 @@ def _cause(error: expat.ExpatError, data: bytes, at: int, still_open: list[Eleme
         if after.startswith("<"):
             return "a < stands inside a tag or a value", "Add the missing quote or > before it, or write it as &lt;."
     near = before.rpartition("\n")[2][-30:] + after.partition("\n")[0][:30]
-    return f"{message}, near {near.strip()!r}", "Mend the text there."
+    return f"{message}, near {near.strip()!r}", "Correct the text there."

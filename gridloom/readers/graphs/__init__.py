@@ -1,1 +1,1 @@
-"""Topologies in GML and GraphML."""
+"""Readers of network topologies in GML and GraphML."""

@@ -1,4 +1,4 @@
-"""What the attributes of a topology's nodes and edges say of places, speeds and latencies."""
+"""A graph's nodes and edges, and the positions, bandwidths and latencies that their attributes give."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from typing import NamedTuple
 
 from gridloom.model.errors import InputError
 from gridloom.model.settings import positive
@@ -16,19 +17,32 @@ FIBRE_M_PER_S = 2e8
 SPEED_NAMES = ("bandwidth", "capacity")
 LATENCY_NAMES = ("latency", "delay")
 
-Place = tuple[float, float, float]
-"""A direction from the Earth's centre, of length 1."""
+Position = tuple[float, float, float]
+"""A unit vector from the Earth's centre."""
 
-_LINES = {"t1": 1.544e6, "ds1": 1.544e6, "e1": 2.048e6, "e3": 34.368e6, "t3": 44.736e6, "ds3": 44.736e6}
+_LINE_BPS = {"t1": 1.544e6, "ds1": 1.544e6, "e1": 2.048e6, "e3": 34.368e6, "t3": 44.736e6, "ds3": 44.736e6}
 _LINE = re.compile(r"(oc|stm|ds|t|e)[- ]?([1-9]\d{0,3})c?", re.IGNORECASE)
-_LEVELS = {"oc": 51.84e6, "stm": 155.52e6}
+_BPS_PER_LEVEL = {"oc": 51.84e6, "stm": 155.52e6}
+
+
+class Item(NamedTuple):
+    """A node, an edge, or the attributes of the whole graph."""
+
+    kind: str
+    attributes: dict[str, str]
+    """By `attribute_name`. A node has `id`, and an edge `source` and `target`, unless the file is at fault."""
+    line: int
+
+
+def attribute_name(written: str) -> str:
+    return re.sub(r"[\s_-]", "", written).lower()
 
 
 def first_of(attributes: Mapping[str, str], names: Iterable[str]) -> str:
     return next((attributes[name] for name in names if attributes.get(name)), "")
 
 
-def read_place(attributes: Mapping[str, str]) -> Place | None:
+def read_position(attributes: Mapping[str, str]) -> Position | None:
     written = first_of(attributes, ("latitude", "lat")), first_of(attributes, ("longitude", "lon", "long", "lng"))
     if all(text.lower() in ("", "none", "nan", "null") for text in written):
         return None
@@ -45,14 +59,14 @@ def _degrees(text: str, name: str, limit: int) -> float:
     raise InputError(problem, f"Give degrees from -{limit} to {limit}, with south and west below 0.")
 
 
-def middle(places: Iterable[Place]) -> Place:
-    x, y, z = (math.fsum(axis) for axis in zip(*places, strict=True))
+def centroid(positions: Iterable[Position]) -> Position:
+    x, y, z = (math.fsum(axis) for axis in zip(*positions, strict=True))
     length = math.hypot(x, y, z)
     return (x / length, y / length, z / length) if length else (0.0, 0.0, 1.0)
 
 
-def fibre_latency(a: Place, b: Place) -> float:
-    """Of light in a fibre along the great circle."""
+def fibre_latency(a: Position, b: Position) -> float:
+    """The time that light takes in a fibre along the great circle."""
     return 2 * math.asin(min(1.0, math.dist(a, b) / 2)) * EARTH_RADIUS_M / FIBRE_M_PER_S
 
 
@@ -72,7 +86,7 @@ def labelled_speed(attributes: Mapping[str, str]) -> float | None:
     for label in (attributes.get(name, "") for name in ("linklabel", "linktype")):
         if line := _LINE.fullmatch(label):
             family = line[1].lower()
-            bits = _LEVELS[family] * int(line[2]) if family in _LEVELS else _LINES.get(family + line[2])
+            bits = _BPS_PER_LEVEL.get(family, 0) * int(line[2]) or _LINE_BPS.get(family + line[2])
             if bits:
                 return bits / 8
         with suppress(InputError):
@@ -82,5 +96,5 @@ def labelled_speed(attributes: Mapping[str, str]) -> float | None:
 
 
 def _with_unit(text: str, parse: Callable[[str], float]) -> float | None:
-    """Tools differ in what they mean by a bare number, so none is taken."""
+    """Tools differ in what they mean by a bare number, so one gives None."""
     return parse(text) if text[-1:].isalpha() else None

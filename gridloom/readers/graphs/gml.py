@@ -1,4 +1,8 @@
-"""GML. networkx names no line in its errors, and refuses parallel edges and repeated labels."""
+"""Parses GML.
+
+networkx 3.6 reads the Topology Zoo's Abilene.gml and Kdl.gml alike, once told that they are multigraphs keyed by id,
+in twice the time. But it gives no line for a bad id or value, refuses `1e9`, and silently drops an `EDGE [ ... ]`.
+"""
 
 from __future__ import annotations
 
@@ -6,59 +10,53 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from gridloom.model.errors import InputError
-from gridloom.readers.graphs.items import Item, attribute_name, error_at
+from gridloom.readers.diagnostics import error_at
+from gridloom.readers.graphs.attributes import Item, attribute_name
 
 MAX_DEPTH = 64
 
-_GML_TOKEN = re.compile(r'\s+|#[^\n]*|(?P<word>"[^"]*"|[\[\]]|[^\s\[\]"]+)|(?P<open>")')
-_GML_KEY = re.compile(r"[^\W\d][\w.:-]*")
+_TOKEN = re.compile(r'\s+|#[^\n]*|(?P<word>"[^"]*"|[\[\]]|[^\s\[\]"]+)|(?P<open>")')
+_KEY = re.compile(r"[^\W\d][\w.:-]*")
 
 
 def read_gml(text: str, file: Path) -> Iterator[Item]:
-    opened: list[Item] = []
-    key, key_line = "", 0
-    for word, line in _gml_words(text, file):
-        if key and word == "[":
-            if len(opened) >= MAX_DEPTH:
-                raise error_at(f"lists are nested over {MAX_DEPTH} deep", "Close those left open.", file, line)
-            kind = attribute_name(key)
-            if kind in ("node", "edge") and [item.kind for item in opened] != ["graph"]:
-                raise _misplaced(kind, opened, file, line)
-            opened.append(Item(kind, {}, key_line))
-            key = ""
-        elif key:
-            if word == "]":
-                raise error_at(f"'{key}' has no value", "Add one, and put text with spaces in quotes.", file, key_line)
-            if opened:
-                _set(opened[-1], attribute_name(key), _text(word), file, line)
-            key = ""
-        elif word == "]" and opened:
-            item = opened.pop()
-            if (item.kind, len(opened)) in (("graph", 0), ("node", 1), ("edge", 1)):
+    stack: list[Item] = []
+    tokens = _tokens(text, file)
+    for key, line in tokens:
+        if key == "]" and stack:
+            item = stack.pop()
+            if (item.kind, len(stack)) in (("graph", 0), ("node", 1), ("edge", 1)):
                 yield item
-        elif _GML_KEY.fullmatch(word):
-            key, key_line = word, line
-        else:
-            remedy = (
-                "GML is keys with values. Look for a stray bracket, text without straight quotes or a title without #."
-            )
-            raise error_at(f"{word!r:.40} stands where a key should", remedy, file, line)
-    if opened:
-        raise error_at(f"the file ends inside this {opened[-1].kind}", "Close it with ].", file, opened[-1].line)
+            continue
+        if not _KEY.fullmatch(key):
+            remedy = "Look for a stray bracket, text without straight quotes or a title without #."
+            raise error_at(file, line, f"{key!r:.40} stands where a key should", remedy)
+        name, (value, _) = attribute_name(key), next(tokens, ("", 0))
+        if value == "]":
+            raise error_at(file, line, f"'{key}' has no value", "Add one, and put text with spaces in quotes.")
+        if value == "[":
+            _check_nesting(name, stack, file, line)
+            stack.append(Item(name, {}, line))
+        elif stack:
+            item, value = stack[-1], _unquote(value)
+            repeated = item.attributes.setdefault(name, value) != value
+            if repeated and name in ("id", "source", "target") and item.kind != "graph":
+                raise error_at(file, line, f"this {item.kind} has a second {name}", "Keep one.")
+    if stack:
+        raise error_at(file, stack[-1].line, f"the file ends inside this {stack[-1].kind}", "Close it with ].")
 
 
-def _gml_words(text: str, file: Path) -> Iterator[tuple[str, int]]:
+def _tokens(text: str, file: Path) -> Iterator[tuple[str, int]]:
     line = 1
-    for token in _GML_TOKEN.finditer(text):
+    for token in _TOKEN.finditer(text):
         if token["open"]:
-            raise error_at("a quote is never closed", "Add the missing one, here or above.", file, line)
+            raise error_at(file, line, "a quote is never closed", "Add the missing one, here or above.")
         if token["word"]:
             yield token["word"], line
         line += token[0].count("\n")
 
 
-def _text(word: str) -> str:
+def _unquote(word: str) -> str:
     if "&" in word:
         import html  # Its table of entities takes longer to load than most files.
 
@@ -66,13 +64,11 @@ def _text(word: str) -> str:
     return word.strip('"').strip()
 
 
-def _misplaced(kind: str, opened: list[Item], file: Path, line: int) -> InputError:
-    if len(opened) < 2:
-        return error_at(f"this {kind} is outside graph [ ... ]", "Look for a stray ] above it.", file, line)
-    problem = f"this {kind} is inside the {opened[-1].kind} from line {opened[-1].line}"
-    return error_at(problem, "Close that one first with ].", file, line)
-
-
-def _set(item: Item, name: str, value: str, file: Path, line: int) -> None:
-    if item.attributes.setdefault(name, value) != value and name in ("id", "source", "target") and item.kind != "graph":
-        raise error_at(f"this {item.kind} has a second {name}", "Keep one.", file, line)
+def _check_nesting(kind: str, stack: list[Item], file: Path, line: int) -> None:
+    if len(stack) >= MAX_DEPTH:
+        raise error_at(file, line, f"lists are nested over {MAX_DEPTH} deep", "Close those left open.")
+    if kind in ("node", "edge") and len(stack) > 1:
+        problem = f"this {kind} is inside the {stack[-1].kind} from line {stack[-1].line}"
+        raise error_at(file, line, problem, "Close that one first with ].")
+    if kind in ("node", "edge") and not (stack and stack[0].kind == "graph"):
+        raise error_at(file, line, f"this {kind} is outside graph [ ... ]", "Look for a stray ] above it.")

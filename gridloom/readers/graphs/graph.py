@@ -1,4 +1,4 @@
-"""Topologies in GML or GraphML, such as the Internet Topology Zoo's. Whatever must be assumed becomes a warning."""
+"""Reads a GML or GraphML file, such as the Internet Topology Zoo's, into a `Topology`. It warns of each assumption."""
 
 from __future__ import annotations
 
@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from gridloom.model.errors import InputError, located
+from gridloom.readers.diagnostics import error_at, warning_at
 from gridloom.readers.graphs import attributes as values
+from gridloom.readers.graphs.attributes import Item
 from gridloom.readers.graphs.gml import read_gml
-from gridloom.readers.graphs.items import Item
+from gridloom.readers.graphs.graphml import read_graphml
 from gridloom.readers.graphs.topology import Edge, Site, Topology
 from gridloom.readers.text import MB, read_head, read_text, suffix
-from gridloom.readers.warnings import remark
 
 LIMIT_BYTES = 100 * MB
 
@@ -27,24 +28,21 @@ def is_graph(path: Path) -> bool:
 
 def read_graph(path: Path) -> Topology:
     text = read_text(path, LIMIT_BYTES)
-    form, read = "GML", read_gml
-    if re.match(r"\s*<", text):
-        from gridloom.readers.graphs.graphml import read_graphml
-
-        form, read = "GraphML", read_graphml
+    form, read = ("GraphML", read_graphml) if re.match(r"\s*<", text) else ("GML", read_gml)
     items: dict[str, list[Item]] = {"graph": [], "node": [], "edge": []}
     for item in read(text, path):
         items[item.kind].append(item)
     if len(items["graph"]) > 1:
-        raise InputError("this is a second graph", "Keep one in each file.", path, f"line {items['graph'][1].line}")
+        raise error_at(path, items["graph"][1].line, "this is a second graph", "Keep one in each file.")
     if not items["node"]:
         raise InputError("the file has no nodes", "Give a graph in GML or GraphML.", path)
-    return _Reader(path, items["node"], items["edge"]).read(
-        form, items["graph"][0].attributes if items["graph"] else {}
-    )
+    attributes = items["graph"][0].attributes if items["graph"] else {}
+    return _Reader(path, items["node"], items["edge"]).read(form, attributes)
 
 
 class _Reader:
+    """Builds the topology of the graph's largest connected component."""
+
     def __init__(self, path: Path, nodes: list[Item], edges: list[Item]) -> None:
         self._path = path
         self._nodes = nodes
@@ -52,34 +50,36 @@ class _Reader:
         self._warnings: list[str] = []
         self._sites = self._read_sites()
         self._ends = list(self._read_ends())
-        self._near: list[set[int]] = [set() for _ in nodes]
+        self._neighbours: list[set[int]] = [set() for _ in nodes]
         for a, b in self._ends:
-            self._near[a].add(b)
-            self._near[b].add(a)
+            self._neighbours[a].add(b)
+            self._neighbours[b].add(a)
         seen: set[int] = set()
-        parts = (sorted(chain(*self._layers({k}, seen))) for k in range(len(nodes)) if k not in seen)
-        self._kept = max(parts, key=len)
+        parts = (sorted(chain(*self._bfs_layers({k}, seen))) for k in range(len(nodes)) if k not in seen)
+        self._component = max(parts, key=len)
 
-    def read(self, form: str, whole: Mapping[str, str]) -> Topology:
-        places = {k: place for k, node in enumerate(self._nodes) if (place := self._value(values.read_place, node))}
-        unplaced = len(self._nodes) - len(places)
-        speeds, latencies = self._speeds(), self._latencies(places)
-        numbers = {old: new for new, old in enumerate(self._kept)}
+    def read(self, form: str, of_graph: Mapping[str, str]) -> Topology:
+        positions = {
+            k: position for k, node in enumerate(self._nodes) if (position := self._value(values.read_position, node))
+        }
+        without_position = len(self._nodes) - len(positions)
+        speeds, latencies = self._speeds(), self._latencies(positions)
+        numbers = {old: new for new, old in enumerate(self._component)}
         edges = [
             Edge(numbers[a], numbers[b], speed, latency)
             for (a, b), speed, latency in zip(self._ends, speeds, latencies, strict=True)
             if a in numbers
         ]
-        sites = self._hosting([self._sites[k] for k in self._kept])
-        parallel = self._note_unused(whole, numbers)
+        sites = self._mark_host_sites([self._sites[k] for k in self._component])
+        parallel = self._warn_of_unused(of_graph, numbers)
         known = [latency for latency in latencies if latency is not None]
         facts = {
             "format": form,
-            "name": values.first_of(whole, ("label", "network", "name")) or self._path.stem,
+            "name": values.first_of(of_graph, ("label", "network", "name")) or self._path.stem,
             "nodes": len(self._nodes),
             "edges": len(self._edges),
             "sites_for_hosts": sum(site.takes_hosts for site in sites),
-            "nodes_without_coordinates": unplaced,
+            "nodes_without_coordinates": without_position,
             "edges_without_speed": speeds.count(None),
             "parallel_edges": parallel,
             "slowest_edge_Bps": min(filter(None, speeds), default="unknown"),
@@ -88,19 +88,21 @@ class _Reader:
         }
         return Topology(sites, edges, facts, self._warnings)
 
-    def _note_unused(self, whole: Mapping[str, str], kept: Container[int]) -> int:
+    def _warn_of_unused(self, of_graph: Mapping[str, str], kept: Container[int]) -> int:
         """Warns of what no route will use. Returns the number of parallel edges."""
         if cut_off := [site.name for k, site in enumerate(self._sites) if k not in kept]:
-            self._assume(f"{_some(cut_off, 'node')} no way to the largest part of the graph", "Each is left out.")
+            self._assume(
+                f"{_names_have(cut_off, 'node')} no path to the largest part of the graph", "Each is left out."
+            )
         loops = sum(a == b for a, b in self._ends)
         parallel = len(self._ends) - loops - len({frozenset(ends) for ends in self._ends if ends[0] != ends[1]})
-        if whole.get("directed", "0") != "0":
+        if of_graph.get("directed", "0") != "0":
             self._assume("the graph is directed", "Each edge is taken for a duplex link.")
         if parallel:
             remedy = "Between two nodes, only the edge with the least latency is used, and of those the fastest."
-            self._assume(f"{_count(parallel, 'edge')} the same ends as another", remedy)
+            self._assume(f"{_count_have(parallel, 'edge')} the same ends as another", remedy)
         if loops:
-            self._assume(f"{_count(loops, 'edge')} both ends at one node", "No route uses such an edge.")
+            self._assume(f"{_count_have(loops, 'edge')} both ends at one node", "No route uses such an edge.")
         return parallel
 
     def _read_sites(self) -> list[Site]:
@@ -109,7 +111,7 @@ class _Reader:
             own = node.attributes.get("id", "")
             if not own or own in lines:
                 problem = f"the node on line {lines[own]} has the id {own!r:.40} too" if own else "the node has no id"
-                raise InputError(problem, "Give each node an id of its own.", self._path, f"line {node.line}")
+                raise error_at(self._path, node.line, problem, "Give each node an id of its own.")
             lines[own] = node.line
         labels = [values.first_of(node.attributes, ("label", "name", "id")) for node in self._nodes]
         uses = Counter(labels)
@@ -125,63 +127,71 @@ class _Reader:
                 end = edge.attributes.get(key)
                 if end not in numbers:
                     problem = f"the edge has no {key}" if end is None else f"no node has the id {end!r:.40}"
-                    raise InputError(problem, f"Give a node's id as its {key}.", self._path, f"line {edge.line}")
+                    raise error_at(self._path, edge.line, problem, f"Give a node's id as its {key}.")
             yield numbers[edge.attributes["source"]], numbers[edge.attributes["target"]]
 
     def _speeds(self) -> list[float | None]:
         stated = self._stated(values.stated_speed, values.SPEED_NAMES, "10 Gbps")
         speeds = [speed or values.labelled_speed(e.attributes) for speed, e in zip(stated, self._edges, strict=True)]
         if labelled := stated.count(None) - speeds.count(None):
-            self._assume(f"{_count(labelled, 'edge')} a speed only in a label", "That line's nominal speed is used.")
+            self._assume(
+                f"{_count_have(labelled, 'edge')} a speed only in a label", "That line's nominal speed is used."
+            )
         if None in speeds:
             remedy = "Each gets the scenario's network.bandwidth, which is unlimited by default."
-            self._assume(f"{_count(speeds.count(None), 'edge')} no speed", remedy)
+            self._assume(f"{_count_have(speeds.count(None), 'edge')} no speed", remedy)
         return speeds
 
-    def _latencies(self, places: dict[int, values.Place]) -> list[float | None]:
+    def _latencies(self, positions: dict[int, values.Position]) -> list[float | None]:
         latencies = self._stated(values.stated_latency, values.LATENCY_NAMES, "5 ms")
-        open_edges = [k for k, latency in enumerate(latencies) if latency is None]
-        if len(set(places.values())) < 2:
-            places = {}  # One place gives no distance.
-        placed = set(places)
-        for layer in list(self._layers(placed, set()))[1:]:
-            places |= {k: values.middle(places[near] for near in self._near[k] if near in places) for k in layer}
-        derived = [k for k in open_edges if self._ends[k][0] in places]
+        unstated = [k for k, latency in enumerate(latencies) if latency is None]
+        if len(set(positions.values())) < 2:
+            positions = {}  # One place gives no distance.
+        positioned = set(positions)
+        for layer in list(self._bfs_layers(positioned, set()))[1:]:
+            positions |= {
+                k: values.centroid(positions[neighbour] for neighbour in self._neighbours[k] if neighbour in positions)
+                for k in layer
+            }
+        derived = [k for k in unstated if self._ends[k][0] in positions]
         for k in derived:
-            latencies[k] = values.fibre_latency(*(places[end] for end in self._ends[k]))
+            latencies[k] = values.fibre_latency(*(positions[end] for end in self._ends[k]))
         if derived:
             remedy = "It is taken to be the great-circle distance at 200,000 km/s."
-            self._assume(f"{_count(len(derived), 'edge')} no latency", remedy)
-        if guessed := [self._sites[k].name for k in sorted({end for k in derived for end in self._ends[k]} - placed)]:
-            self._assume(f"{_some(guessed, 'node')} no coordinates", "Each is put in the middle of its neighbours.")
+            self._assume(f"{_count_have(len(derived), 'edge')} no latency", remedy)
+        if guessed := [
+            self._sites[k].name for k in sorted({end for k in derived for end in self._ends[k]} - positioned)
+        ]:
+            self._assume(
+                f"{_names_have(guessed, 'node')} no coordinates", "Each is put in the middle of its neighbours."
+            )
         if None in latencies:
             remedy = "Each gets the scenario's network.latency, which is 0 by default."
-            self._assume(f"{_count(latencies.count(None), 'edge')} neither a latency nor coordinates", remedy)
+            self._assume(f"{_count_have(latencies.count(None), 'edge')} neither a latency nor coordinates", remedy)
         return latencies
 
-    def _layers(self, layer: set[int], seen: set[int]) -> Iterator[set[int]]:
-        """Some nodes, then their neighbours, and so on outwards. Importing networkx takes longer than most files."""
+    def _bfs_layers(self, layer: set[int], seen: set[int]) -> Iterator[set[int]]:
+        """Breadth-first search. networkx has one, but importing it takes longer than reading most files."""
         while layer:
             seen |= layer
             yield layer
-            layer = {near for k in layer for near in self._near[k] if near not in seen}
+            layer = {neighbour for k in layer for neighbour in self._neighbours[k] if neighbour not in seen}
 
     def _stated(self, read: Any, names: Sequence[str], example: str) -> list[float | None]:
         found = [self._value(read, edge) for edge in self._edges]
-        bare = [
-            e for e, own in zip(self._edges, found, strict=True) if own is None and values.first_of(e.attributes, names)
-        ]
-        if bare:
-            problem = f"{_count(len(bare), 'edge')} a {' or '.join(names)} without a unit, which is not used"
-            self._warnings.append(remark(self._path, bare[0].line, problem, f'Write it like "{example}".'))
+        unread = (edge for edge, value in zip(self._edges, found, strict=True) if value is None)
+        if bare := [edge for edge in unread if values.first_of(edge.attributes, names)]:
+            problem = f"{_count_have(len(bare), 'edge')} a {' or '.join(names)} without a unit, which is not used"
+            self._warnings.append(warning_at(self._path, bare[0].line, problem, f'Write it like "{example}".'))
         return found
 
-    def _hosting(self, sites: list[Site]) -> list[Site]:
+    def _mark_host_sites(self, sites: list[Site]) -> list[Site]:
+        """If no site would take hosts, all do."""
         if not any(site.takes_hosts for site in sites):
             return [site._replace(takes_hosts=True) for site in sites]
         if others := [site.name for site in sites if not site.takes_hosts]:
             remedy = "Such a node gets no hosts, unless network.attach names it."
-            self._assume(f"{_some(others, 'node')} the mark of a junction or an outside network", remedy)
+            self._assume(f"{_names_have(others, 'node')} the mark of a junction or an outside network", remedy)
         return sites
 
     def _value(self, read: Any, item: Item) -> Any:
@@ -189,7 +199,7 @@ class _Reader:
             return read(item.attributes)
 
     def _assume(self, problem: str, assumption: str) -> None:
-        self._warnings.append(remark(self._path, 0, problem, assumption))
+        self._warnings.append(warning_at(self._path, 0, problem, assumption))
 
 
 def _takes_hosts(attributes: Mapping[str, str]) -> bool:
@@ -197,9 +207,11 @@ def _takes_hosts(attributes: Mapping[str, str]) -> bool:
     return attributes.get("internal", "1").lower() not in no and attributes.get("hyperedge", "0").lower() in no
 
 
-def _count(count: int, thing: str, examples: str = "") -> str:
+def _count_have(count: int, thing: str, examples: str = "") -> str:
     return f"1 {thing}{examples} has" if count == 1 else f"{count:,} {thing}s{examples} have"
 
 
-def _some(names: Sequence[str], thing: str) -> str:
-    return _count(len(names), thing, f" ({', '.join(name[:40] for name in names[:3])}{', ...' * (len(names) > 3)})")
+def _names_have(names: Sequence[str], thing: str) -> str:
+    return _count_have(
+        len(names), thing, f" ({', '.join(name[:40] for name in names[:3])}{', ...' * (len(names) > 3)})"
+    )

@@ -1,4 +1,8 @@
-"""GraphML. networkx names no line in its errors."""
+"""Parses GraphML.
+
+networkx 3.6 reads the Topology Zoo's Geant2012.graphml alike. But it expands entities, and without a word makes a node
+of a mistyped edge end, merges two nodes with one id and drops an `<egde>`.
+"""
 
 from __future__ import annotations
 
@@ -7,18 +11,19 @@ from itertools import product
 from pathlib import Path
 
 from gridloom.model.errors import suggest
-from gridloom.readers.graphs.items import Item, attribute_name, error_at
+from gridloom.readers.diagnostics import error_at
+from gridloom.readers.graphs.attributes import Item, attribute_name
 from gridloom.readers.xml import Element, stream
 
 
 def read_graphml(text: str, file: Path) -> Iterator[Item]:
     names: dict[str, str] = {}
     defaults: dict[str, dict[str, str]] = {"node": {}, "edge": {}}
-    whole: dict[str, str] = {}
+    of_graph: dict[str, str] = {}
     for number, (element, ended) in enumerate(stream(text, file, ("graph",))):
         tag, given = element.tag, element.attributes
         if number == 0 and tag != "graphml":
-            raise error_at(f"the root element is <{tag}>", "GraphML has <graphml>.", file, element.line)
+            raise error_at(file, element.line, f"the root element is <{tag}>", "GraphML has <graphml>.")
         if tag == "key":
             name = names[given.get("id", "")] = attribute_name(given.get("attr.name") or given.get("id", ""))
             for kind, child in product(defaults, element.children):
@@ -26,23 +31,23 @@ def read_graphml(text: str, file: Path) -> Iterator[Item]:
                     defaults[kind][name] = _text(child)
         elif tag in defaults:
             own = {name: given[name] for name in ("id", "source", "target") if name in given}
-            data = dict(_datum(child, names, file) for child in element.children if child.tag == "data")
+            data = dict(_data_item(child, names, file) for child in element.children if child.tag == "data")
             if any(child.tag == "graph" for child in element.children):
-                raise error_at(f"this {tag} holds a graph of its own", "Flatten the groups.", file, element.line)
+                raise error_at(file, element.line, f"this {tag} holds a graph of its own", "Flatten the groups.")
             yield Item(tag, defaults[tag] | data | own, element.line)
         elif tag == "data":
-            whole.update([_datum(element, names, file)])
+            of_graph.update([_data_item(element, names, file)])
         elif tag == "graph" and ended:
-            yield Item(tag, whole | {"directed": str(int(given.get("edgedefault") == "directed"))}, element.line)
+            yield Item(tag, of_graph | {"directed": str(int(given.get("edgedefault") == "directed"))}, element.line)
         elif tag not in ("graphml", "graph", "desc"):
             remedy = "Replace it by a node and edges." if tag == "hyperedge" else suggest(tag, ("node", "edge", "key"))
-            raise error_at(f"<{tag}> is not read", remedy, file, element.line)
+            raise error_at(file, element.line, f"<{tag}> is not read", remedy)
 
 
-def _datum(element: Element, names: dict[str, str], file: Path) -> tuple[str, str]:
+def _data_item(element: Element, names: dict[str, str], file: Path) -> tuple[str, str]:
     key = element.attributes.get("key", "")
     if key not in names:
-        raise error_at(f"no <key> above has the id {key!r:.40}", "Declare it, with its attr.name.", file, element.line)
+        raise error_at(file, element.line, f"no <key> above has the id {key!r:.40}", "Declare it, with its attr.name.")
     return names[key], _text(element)
 
 

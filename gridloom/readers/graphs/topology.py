@@ -33,17 +33,17 @@ class Topology:
     warnings: list[str]
 
     def backbone(self, bandwidth: float, latency: float) -> Mesh:
-        """With these values for the links that have none. A known speed wins over a parallel edge's assumed one."""
+        """Edges without a bandwidth or a latency get these. Of parallel edges, one with a known bandwidth wins."""
         known = {(*sorted(edge[:2]), edge.latency) for edge in self.edges if edge.bandwidth}
-        trunks = [
+        links = [
             BackboneLink(a, b, speed or bandwidth, latency if delay is None else delay)
             for a, b, speed, delay in self.edges
             if speed or (*sorted((a, b)), delay) not in known
         ]
-        return Mesh(len(self.sites), lambda: trunks, [site.name for site in self.sites])
+        return Mesh(len(self.sites), lambda: links, [site.name for site in self.sites])
 
     def find(self, word: str) -> int:
-        """The site of a label, an id or both, in any letter case."""
+        """The index of the site with this label, id or "label #id", in any letter case."""
         found = self._by_word.get((True, word)) or self._by_word.get((False, word.casefold()), [])
         if len(found) > 1:
             names = " or ".join(f"'{self.sites[k].label} #{self.sites[k].id}'" for k in found[:3])

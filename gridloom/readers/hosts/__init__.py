@@ -1,1 +1,1 @@
-"""Host tables, speed lists and availability traces."""
+"""Readers of host tables, speed lists and availability traces."""

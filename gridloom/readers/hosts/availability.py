@@ -1,23 +1,27 @@
-"""Files of availability: event tables of the Failure Trace Archive, and plain tables of intervals."""
+"""Reads an availability file: a Failure Trace Archive event table, or a plain table of intervals."""
 
 from __future__ import annotations
 
+from contextlib import suppress
 from pathlib import Path
 
-from gridloom.readers.hosts import interval_table
-from gridloom.readers.hosts.fta import has_event_header, read_event_table
+from gridloom.model.errors import InputError
+from gridloom.readers.hosts import fta, interval_table
 from gridloom.readers.hosts.traces import Trace
+from gridloom.readers.tables.table import Table
 from gridloom.readers.text import MB, read_text
 
 LIMIT_BYTES = 2000 * MB
 
 
-def lists_intervals(text: str, path: Path) -> bool:
-    return interval_table.is_interval_table(interval_table.FORM.sheet(text, path)) and not has_event_header(text, path)
+def is_interval_table(text: str, path: Path) -> bool:
+    with suppress(InputError):
+        if fta.has_event_header(Table(text, path, fta.SCHEMA)):
+            return False
+    names = set(Table(text, path, interval_table.SCHEMA).names)
+    return "start" in names and bool(names & {"end", "length"})
 
 
 def read_trace(path: Path) -> Trace:
     text = read_text(path, LIMIT_BYTES)
-    if lists_intervals(text, path):
-        return interval_table.read_interval_table(interval_table.FORM.sheet(text, path))
-    return read_event_table(text, path)
+    return (interval_table.read_interval_table if is_interval_table(text, path) else fta.read_event_table)(text, path)

@@ -1,65 +1,42 @@
-"""The event table of a Failure Trace Archive trace: when each node was available."""
+"""Reads the event table of a Failure Trace Archive (FTA) trace, which says when each node was available."""
 
 from __future__ import annotations
 
-from contextlib import suppress
 from pathlib import Path
 
-from gridloom.model.errors import InputError
+from gridloom.model.units import parse_number, parse_time
+from gridloom.readers.diagnostics import warning_at
 from gridloom.readers.hosts.traces import Node, Trace, make_trace
+from gridloom.readers.tables.schema import Schema
 from gridloom.readers.tables.table import Table
-from gridloom.readers.warnings import remark
 
-COLUMNS = {
-    "node": r"node_?id",
-    "type": r"(event_?)?type",
-    "start": r"(event_?)?start(_?time)?(_s)?",
-    "stop": r"(event_?)?(stop|end)(_?time)?(_s)?",
-}
-_OPTIONAL_COLUMNS = {"component": r"component_?id", "platform": r"platform_?id"}
-_ARCHIVE_ORDER = {"component": 1, "node": 2, "platform": 3, "type": 5, "start": 6, "stop": 7}
+SCHEMA = Schema(
+    {
+        "node": ("node ?id", parse_number),
+        "type": ("(event ?)?type", parse_number),
+        "start": ("(event ?)?start( ?time)?", parse_time),
+        "stop": ("(event ?)?(stop|end)( ?time)?", parse_time),
+        "component": ("component ?id", parse_number),
+        "platform": ("platform ?id", parse_number),
+    },
+    positional=True,
+)
+_REQUIRED = ("node", "type", "start", "stop")
+_ARCHIVE_PLACES = {"component": 1, "node": 2, "platform": 3, "type": 5, "start": 6, "stop": 7}
 _ARCHIVE_WIDTH = 9
-_EITHER = "Give an archive's event_trace.tab, or a table with the header host,start,end."
-_TYPES = {"0": False, "1": True}
+_REMEDY = "Give an archive's event_trace.tab, or a table with the header host,start,end."
 
 
-def has_event_header(text: str, path: Path) -> bool:
-    with suppress(InputError):
-        return Table(text, path).columns(COLUMNS) is not None
-    return False
+def has_event_header(table: Table) -> bool:
+    return table.has(*_REQUIRED) and all(table.units[name] in ("", "s", "S") for name in _REQUIRED)
 
 
 def read_event_table(text: str, path: Path) -> Trace:
-    table = Table(text, path)
-    warnings = table.skipped()
-    return make_trace(_read_nodes(table, warnings), path, warnings, "archive")
-
-
-def _layout(table: Table) -> tuple[dict[str, int], int]:
-    """The places of the columns and their number: from the header, or else as the archive has them."""
-    names = COLUMNS
-    if named := table.columns(names):
-        for name, pattern in _OPTIONAL_COLUMNS.items():
-            if wider := table.columns(names | {name: pattern}):
-                names, named = names | {name: pattern}, wider
-        return named
-    first = next(table.rows(), None)
-    if first and (header := table.header(len(first[1]))):
-        raise table.error(
-            header.line,
-            "the header does not name a start and an end, nor each of node_id, event_type, event_start_time and "
-            "event_stop_time once",
-            _EITHER,
-        )
-    if first and len(first[1]) < len(COLUMNS):
-        raise table.error(first[0], "no header says what the columns are", _EITHER)
-    return _ARCHIVE_ORDER, _ARCHIVE_WIDTH
-
-
-def _read_nodes(table: Table, warnings: list[str]) -> list[Node]:
+    table = Table(text, path, SCHEMA)
+    warnings, number = table.title_warnings(), table.numbers.parse
     places, width = _layout(table)
-    node_at, type_at, start_at, stop_at = (places[name] for name in COLUMNS)
-    # A column that is absent is stood in for by one that adds nothing to a node's identity.
+    node_at, type_at, start_at, stop_at = (places[name] for name in _REQUIRED)
+    # The node id stands in for an absent column, since it then tells no two rows of a node apart.
     platform_at, component_at = places.get("platform", node_at), places.get("component", node_at)
     nodes: dict[tuple[str, str], Node] = {}
     components: dict[Node, str] = {}
@@ -67,13 +44,14 @@ def _read_nodes(table: Table, warnings: list[str]) -> list[Node]:
     for line, cells in table.rows(width):
         if len(cells) != width:
             raise table.wrong_width(line, cells, f"{width} values (NULL for one that is missing)")
-        available = _TYPES.get(cells[type_at])
-        if available is None:
-            available = _other_type(table, cells[type_at], line)
-        start, stop = table.number(cells[start_at], line, "start time"), table.number(cells[stop_at], line, "stop time")
+        kind = cells[type_at]
+        available = kind == "1" or (kind != "0" and number(kind, line, "event type"))
+        if available not in (0, 1):
+            raise table.error(line, f"the event type {kind:.40} is not known", "Write 1 for available, or else 0.")
+        start, stop = number(cells[start_at], line, "start time"), number(cells[stop_at], line, "stop time")
         if not start <= stop < 1e100:
             problem = f"the event starts at {cells[start_at]:.40} and cannot stop at {cells[stop_at]:.40}"
-            raise table.error(line, problem, "Mend or remove the row.")
+            raise table.error(line, problem, "Correct or remove the row.")
         key = (cells[platform_at], cells[node_at])
         node = nodes.get(key)
         if node is None:
@@ -84,15 +62,19 @@ def _read_nodes(table: Table, warnings: list[str]) -> list[Node]:
         if components[node] != cells[component_at] and not mixed:
             mixed = True
             remedy = "A node counts as available while any of them is: keep one component's rows to replay it alone."
-            warnings.append(remark(table.file, line, f"node {node.name} has rows of several components", remedy))
-        node.add(available, start, stop)
+            warnings.append(warning_at(path, line, f"node {node.name} has rows of several components", remedy))
+        node.add(available == 1, start, stop)
     if not nodes:
-        raise InputError("the trace has no rows", _EITHER, table.file)
-    return list(nodes.values())
+        raise table.error(0, "the trace has no rows", _REMEDY)
+    return make_trace(list(nodes.values()), path, warnings, "archive")
 
 
-def _other_type(table: Table, cell: str, line: int) -> bool:
-    number = table.number(cell, line, "event type")
-    if number not in (0, 1):
-        raise table.error(line, f"the event type {cell:.40} is not known", "Write 1 for available, 0 for unavailable.")
-    return number == 1
+def _layout(table: Table) -> tuple[dict[str, int], int]:
+    """The places of the columns and their number: from the header, or else as the archive has them."""
+    if has_event_header(table):
+        return table.places, len(table.header)
+    lacking = "a start and an end, nor each of node_id, event_type, event_start_time and event_stop_time once"
+    table.refuse_header(lacking, _REMEDY)
+    if (first := next(table.rows(), None)) and len(first[1]) < len(_REQUIRED):
+        raise table.error(first[0], "no header says what the columns are", _REMEDY)
+    return _ARCHIVE_PLACES, _ARCHIVE_WIDTH

@@ -1,4 +1,4 @@
-"""Measured host speeds: a list with one on each line, or a histogram with a count and a speed on each."""
+"""Reads measured host speeds: a list with one on each line, or a histogram with a count and a speed on each."""
 
 from __future__ import annotations
 
@@ -9,17 +9,23 @@ from itertools import islice
 from pathlib import Path
 
 from gridloom.model.errors import InputError
+from gridloom.model.units import parse_number
+from gridloom.readers.diagnostics import list_cases, warning_at
+from gridloom.readers.tables.schema import Schema
 from gridloom.readers.tables.table import Table
 from gridloom.readers.text import MB, read_text
-from gridloom.readers.warnings import remark
 
 LIMIT_BYTES = 100 * MB
 OUTLIER_GAP = 10.0
-"""A few values are outliers if this factor parts them from all the others."""
+"""A few values are outliers if this factor separates them from all the others."""
 
-_SPEED = r"(\w+_)?(speeds?|values?|power|[kmgt]?flops?|[kmgt]f|fpops)(_\w+)?"
-_COUNT = r"(\w+_)?(counts?|hosts|machines|number|weights?|frequency)|n|(num|number|count)_\w+"
-COLUMNS = {"count": _COUNT, "speed": _SPEED}
+SCHEMA = Schema(
+    {
+        "speed": (r"(.*\W)?(speeds?|values?|power|[kmgt]?flops?|[kmgt]f|fpops)(\W.*)?", parse_number),
+        "count": (r"(.*\W)?(counts?|hosts|machines|number|weights?|frequency)|n|(num|number|count)\W.*", parse_number),
+    },
+    positional=True,
+)
 
 
 @dataclass(frozen=True)
@@ -33,26 +39,24 @@ class SpeedList:
 
 
 def read_speeds(path: Path) -> SpeedList:
-    table = Table(read_text(path, LIMIT_BYTES), path)
-    _settle_commas(table)
-    first = list(islice(table.rows(), 2))
-    if not first:
+    table = Table(read_text(path, LIMIT_BYTES), path, SCHEMA)
+    if not table.sample:
         raise InputError("the file has no speeds", "Write a speed, or a count and a speed, on each line.", path)
+    _resolve_commas(table)
+    first = list(islice(table.rows(), 2))
     count_at, speed_at, width = _layout(table, [cells for _, cells in first])
-    lone = count_at is not None and len(first[0][1]) == 1 and len(first) > 1
-    total_row = next(table.rows()) if lone else None
+    has_total = count_at is not None and len(first) > 1 and len(first[0][1]) == 1
     lines: list[int] = []
     values: list[float] = []
     weights: list[float] = []
-    for line, cells in islice(table.rows(width), lone, None):
+    for line, cells in islice(table.rows(width), has_total, None):
         if len(cells) != width:
-            raise table.wrong_width(
-                line, cells, ("one speed", "a count and a speed", f"{width} values")[min(width, 3) - 1]
-            )
-        weight = 1.0 if count_at is None else float(table.count(cells[count_at], line, "count"))
-        value = table.number(cells[speed_at], line, "speed")
+            expected = {1: "one speed", 2: "a count and a speed"}.get(width, f"{width} values")
+            raise table.wrong_width(line, cells, expected)
+        weight = 1.0 if count_at is None else float(table.numbers.parse_count(cells[count_at], line, "count"))
+        value = table.numbers.parse(cells[speed_at], line, "speed")
         if weight and not 0 < value < 1e100:
-            raise table.error(line, f"no host can have the speed {value:g}", "Mend or remove the line.")
+            raise table.error(line, f"no host can have the speed {value:g}", "Correct or remove the line.")
         if weight:
             lines.append(line)
             values.append(value)
@@ -60,17 +64,14 @@ def read_speeds(path: Path) -> SpeedList:
     if not values:
         raise InputError("every count is 0", "Give the number of hosts first on each line, then their speed.", path)
 
-    hosts = math.fsum(weights)
-    if total_row and table.count(total_row[1][0], total_row[0], "total") != hosts:
-        raise table.error(
-            total_row[0],
-            f"the lone {total_row[1][0]:.40} should be the total, but the counts below it add up to {hosts:,.0f}",
-            "Remove the line, or add its speed if it is a count.",
-        )
-    warnings = table.skipped() + _outliers(path, lines, values, weights)
+    hosts, (line, (total, *_)) = math.fsum(weights), first[0]
+    if has_total and table.numbers.parse_count(total, line, "total") != hosts:
+        problem = f"the lone {total:.40} should be the total, but the counts below it add up to {hosts:,.0f}"
+        raise table.error(line, problem, "Remove the line, or add its speed if it is a count.")
+    warnings = table.title_warnings() + _outliers(path, lines, values, weights)
     if len(weights) > 4 and weights == [weights[0] + k for k in range(len(weights))]:
         problem = "the counts rise by one on each line, like row numbers"
-        warnings.append(remark(path, lines[0], problem, "They are used as weights: remove them if they are not."))
+        warnings.append(warning_at(path, lines[0], problem, "They are used as weights: remove them if they are not."))
     facts: dict[str, object] = {
         "form": "list" if count_at is None else "histogram",
         "values": len(values),
@@ -82,45 +83,30 @@ def read_speeds(path: Path) -> SpeedList:
     return SpeedList(values, weights, warnings, facts)
 
 
-def _settle_commas(table: Table) -> None:
+def _resolve_commas(table: Table) -> None:
     """A row such as 16,21 is a count and a speed, or one speed with a decimal comma. Only a header can tell."""
-    if table.separator != "," or not all(re.fullmatch(r"\s*\d+(,\d+)?\s*", row) for row in table.sample):
-        return
-    if table.columns(COLUMNS):
-        return
-    named = table.columns({"speed": _SPEED})
-    if named is None or named[1] != 1:
+    ambiguous = table.separator == "," and all(re.fullmatch(r"\s*\d+(,\d+)?\s*", row) for row in table.sample)
+    if ambiguous and not table.has("count", "speed"):
         line, cells = next(row for row in table.rows() if len(row[1]) == 2)
-        raise table.error(
-            line,
-            f"'{','.join(cells)}' could be a count and a speed, or one speed with a decimal comma",
-            "Add a first line that reads 'count,speed' or 'speed'.",
-        )
-    table.separator = ""
+        above = [text.split() for _, text in table.titles + table.comments if "," not in text]
+        if not any({SCHEMA.column(word)[0] for word in words} - {""} == {"speed"} for words in above):
+            problem = f"'{','.join(cells)}' could be a count and a speed, or one speed with a decimal comma"
+            raise table.error(line, problem, "Add a first line that reads 'count,speed' or 'speed'.")
+        table.separator = ""
 
 
 def _layout(table: Table, first_rows: list[list[str]]) -> tuple[int | None, int, int]:
     """The places of the count, if there is one, and of the speed; and the number of columns."""
-    width = max(map(len, first_rows))
-    named = table.columns(COLUMNS)
-    if named and named[0]["count"] != named[0]["speed"]:
-        places, size = named
-        # A title can mention hosts and speeds too. One that is laid out as a header counts even above short rows.
-        if size == width or (table.header(size) and (table.separator or size == 2)):
-            return places["count"], places["speed"], size
-    named = table.columns({"speed": _SPEED})
-    if named and named[1] == width:
+    width = max(map(len, first_rows), default=1)
+    if table.has("count", "speed"):
+        return table.places["count"], table.places["speed"], len(table.header)
+    if table.has("speed") and len(table.header) == width:
         # Another column of numbers could be counts under a name that is not known.
-        others = [cell for k, cell in enumerate(first_rows[-1]) if k != named[0]["speed"]]
+        others = [cell for k, cell in enumerate(first_rows[-1]) if k != table.places["speed"]]
         if not any(re.fullmatch(r"[\d.,]+", cell) for cell in others):
-            return None, named[0]["speed"], width
-    header = table.header(width)
-    if header and (width > 1 or table.columns({"count": _COUNT})):
-        raise table.error(
-            header.line,
-            f"the header {header.text.strip()!r:.60} does not name a count and a speed",
-            "Call the columns 'count' and 'speed', or keep the speeds alone. Begin a title with #.",
-        )
+            return None, table.places["speed"], width
+    if width > 1 or table.names == ["count"]:
+        table.refuse_header("a count and a speed", "Call the columns 'count' and 'speed', or keep the speeds alone.")
     return (0, 1, 2) if width > 1 else (None, 0, 1)
 
 
@@ -148,11 +134,10 @@ def _outliers(path: Path, lines: list[int], values: list[float], weights: list[f
     named = sorted(suspects)
     subject = f"the speed {values[named[0]]:g}"
     if len(named) > 1:
-        more = ", ".join(f"{values[k]:g} on line {lines[k]}" for k in named[1:5])
-        subject += f" (like {more}{f' and {len(named) - 5:,} more' if len(named) > 5 else ''})"
+        subject = f"each of the speeds {list_cases([(lines[k], f'{values[k]:g}') for k in named])}"
     causes = [f"is far from the others, which run from {min(others):g} to {max(others):g}"] if odd else []
     if values[named[0]] == size - 1:
         causes.append("equals the number of other rows, so it may be their count")
     effect = f"{_mean(values, weights):.4g} as read and {_mean(others, [weights[k] for k in rest]):.4g} without"
     problem = f"{subject} {', and '.join(causes)}; the mean is {effect}"
-    return [remark(path, lines[named[0]], problem, "It is kept: remove the line if it is not a speed.")]
+    return [warning_at(path, lines[named[0]], problem, "It is kept: remove the line if it is not a speed.")]

@@ -1,4 +1,4 @@
-"""When each of some machines was available, from whichever kind of file."""
+"""An availability trace: when each machine was on, whichever kind of file says so."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import Literal
 
 from gridloom.model.errors import InputError
 from gridloom.model.hosts.availability import Intervals, Span
-from gridloom.readers.warnings import remark
+from gridloom.readers.diagnostics import warning_at
 
 Align = Literal["trace", "each"] | float
 """Time 0 is the first event of the trace, the first available moment of each node, or that time of the trace."""
@@ -21,7 +21,7 @@ Times = Literal["archive", "dates", "run"]
 
 
 class Node:
-    """A machine's rows. Starts and ends alternate in arrays, as a trace can have tens of millions."""
+    """One machine's rows in a trace. Starts and ends alternate in arrays, as a trace can have tens of millions."""
 
     __slots__ = ("available", "empty_rows", "end", "line", "name", "rows", "start", "unavailable")
 
@@ -38,7 +38,7 @@ class Node:
         self.rows += 1
         self.empty_rows += start == end
 
-    def settle(self) -> bool:
+    def merge_periods(self) -> bool:
         """Sorts and merges the available periods. Returns whether an outage overlaps one of them."""
         self.start, self.end = min(self.available + self.unavailable), max(self.available + self.unavailable)
         merged = array("d")
@@ -86,7 +86,7 @@ class Trace:
 
 
 def make_trace(nodes: list[Node], path: Path, warnings: list[str], times: Times) -> Trace:
-    contradicted = [node for node in nodes if node.settle()]
+    contradicted = [node for node in nodes if node.merge_periods()]
     never_on = [node for node in nodes if not node.available]
     if len(never_on) == len(nodes):
         remedy = "A node is off outside its available rows, so the trace needs some that end after they start."
@@ -98,7 +98,7 @@ def make_trace(nodes: list[Node], path: Path, warnings: list[str], times: Times)
         if affected:
             subject = f"node {affected[0].name}" if affected[0].name else "the host"
             more = f" (like {len(affected) - 1:,} more)" if len(affected) > 1 else ""
-            warnings.append(remark(path, affected[0].line, f"{subject}{more} {problem}", remedy))
+            warnings.append(warning_at(path, affected[0].line, f"{subject}{more} {problem}", remedy))
     if (start := max(node.available[-2] for node in nodes if node.available)) > 1e11:
         problem = f"a period starts at {start:.4g} s, which is after more than 3,000 years"
         raise InputError(problem, "Times are seconds: convert them if they are milliseconds.", path)
@@ -106,7 +106,7 @@ def make_trace(nodes: list[Node], path: Path, warnings: list[str], times: Times)
 
 
 def _last_time(nodes: list[Node]) -> float:
-    """Of those that the file states: a period need not end."""
+    """The latest finite time in the trace. A period need not end."""
     return max(max(t for t in (node.start, node.end, *node.available[-2:]) if t < math.inf) for node in nodes)
 
 

@@ -1,1 +1,1 @@
-"""Job logs, job tables and RAAP application lists."""
+"""Readers of job logs, job tables and RAAP application lists."""

@@ -1,4 +1,4 @@
-"""The Standard Workload Format of the Parallel Workloads Archive. A job of p processors is a bag of p tasks."""
+"""Reads the Standard Workload Format (SWF) of the Parallel Workloads Archive. Each processor of a job is a task."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from pathlib import Path
 from gridloom.model.errors import InputError
 from gridloom.model.units import REFERENCE_SPEED
 from gridloom.model.workload import MAX_BAG_TASKS, Bag, IdenticalTasks, JobLog, Task
+from gridloom.readers.tables.schema import Schema
 from gridloom.readers.tables.table import Table
 from gridloom.readers.text import MB, suffix
 
@@ -20,12 +21,12 @@ _PARTIAL = (2, 3, 4)
 
 
 def is_swf(text: str, path: Path) -> bool:
-    """By its name, or by a first row of 18 values under no header that is a table's own."""
+    """By its name, or by a first row of 18 values that is not under the header of a table of jobs."""
     if suffix(path) == ".swf":
         return True
     with suppress(InputError):
         table = _table(text[:MB], path)
-        headed = any(re.search(r"(?i)\b(work|tasks)\b", heading.text) for heading in table.headings)
+        headed = any(re.search(r"(?i)\b(work|tasks)\b", title) for _, title in table.titles + table.comments)
         return not headed and len(next(table.rows(), (0, []))[1]) == FIELDS
     return False
 
@@ -47,18 +48,18 @@ def read_swf(text: str, path: Path) -> JobLog:
             records.append(f"no {'submit time' if submit_s < 0 else 'run time' if run_s < 0 else 'processors'}")
         else:
             records.append(Bag(submit_s, int(processors), IdenticalTasks(Task(run_s * REFERENCE_SPEED))))
-    return JobLog(records, table.skipped())
+    return JobLog(records, table.title_warnings())
 
 
 def _table(text: str, path: Path) -> Table:
     """Without the format's comments, which begin with a semicolon."""
-    return Table(re.sub(r'(?m)^[ \t]*"?;(?![; ]*$|-?\d+;).*', "", text), path)
+    return Table(re.sub(r'(?m)^[ \t]*"?;(?![; ]*$|-?\d+;).*', "", text), path, Schema({}, positional=True))
 
 
 def _field(table: Table, cell: str, line: int, name: str) -> float:
-    if re.fullmatch(r"-1([.,]0*)?", cell):
+    if cell.startswith("-1") and re.fullmatch(r"-1([.,]0*)?", cell):
         return -1.0
-    value = table.number(cell, line, name)
+    value = table.numbers.parse(cell, line, name)
     if not math.isfinite(value * REFERENCE_SPEED):
         raise table.error(line, f"the {name} {cell!r:.40} is too large", "Write it in seconds.")
     return value

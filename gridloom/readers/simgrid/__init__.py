@@ -1,1 +1,1 @@
-"""SimGrid platforms and profiles."""
+"""Readers of SimGrid platforms and profiles."""

@@ -6,8 +6,8 @@ from gridloom.model.errors import InputError, suggest
 from gridloom.model.network.routes import Link
 from gridloom.model.network.zones import Spoke
 from gridloom.model.units import parse_bandwidth
+from gridloom.readers.diagnostics import GroupedWarnings
 from gridloom.readers.simgrid import schema
-from gridloom.readers.warnings import Notes
 from gridloom.readers.xml import Element
 
 _DUPLEX = ("SPLITDUPLEX", "FULLDUPLEX")
@@ -44,7 +44,7 @@ class Links:
         else:
             self.add(Link(name, bandwidth, latency, policy == "SHARED"))
 
-    def halves(self, name: str) -> tuple[Link, ...]:
+    def directions(self, name: str) -> tuple[Link, ...]:
         """Both directions of a split-duplex link, or else the link."""
         if name not in self._duplex and name not in self.plain:
             raise InputError(f"there is no <link> or backbone '{name}'", suggest(name, [*self._duplex, *self.plain]))
@@ -80,7 +80,7 @@ class Links:
 class ClusterWiring:
     """The links of a flat <cluster>, under SimGrid's names for them."""
 
-    def __init__(self, element: Element, links: Links, notes: Notes) -> None:
+    def __init__(self, element: Element, links: Links, warnings: GroupedWarnings) -> None:
         self._name = name = element.attributes["id"]
         if (topology := schema.choice(element, "topology", _TOPOLOGIES, "FLAT")) != "FLAT":
             raise InputError(
@@ -95,7 +95,7 @@ class ClusterWiring:
         self._duplex = policy in _DUPLEX
         if policy == "FATPIPE":
             problem = "as in SimGrid, the hosts' links of a FATPIPE cluster are SHARED"
-            notes.add(element.line, f"'{name}'", problem, "Only a backbone or a <link> can be a FATPIPE.")
+            warnings.add(element.line, f"'{name}'", problem, "Only a backbone or a <link> can be a FATPIPE.")
         shared = schema.choice(element, "bb_sharing_policy", ("SHARED", "FATPIPE"), "SHARED") == "SHARED"
         backbone = _optional_link(element, "bb")
         self._backbone = [links.add(Link(f"{name}_backbone", backbone[0], backbone[1], shared))] if backbone else []

@@ -1,4 +1,4 @@
-"""SimGrid platform files, versions 3, 4 and 4.1."""
+"""Reads a SimGrid platform file of version 3, 4 or 4.1."""
 
 from __future__ import annotations
 
@@ -14,13 +14,13 @@ from gridloom.model.hosts.host import Host
 from gridloom.model.network.link_profiles import RouteProfiles
 from gridloom.model.network.routes import CachedRoutes, Link, Network, Route
 from gridloom.model.network.zones import FullZone, Leg, PathZone, Point, StarZone, VivaldiZone, Zone, find_route
+from gridloom.readers.diagnostics import GroupedWarnings
 from gridloom.readers.simgrid import schema
-from gridloom.readers.simgrid.attached_profiles import Profiles
-from gridloom.readers.simgrid.clusters import Stars
+from gridloom.readers.simgrid.attached_profiles import AttachedProfiles
+from gridloom.readers.simgrid.clusters import StarZones
 from gridloom.readers.simgrid.links import Links
-from gridloom.readers.simgrid.members import Members
+from gridloom.readers.simgrid.netpoints import NetPoints
 from gridloom.readers.text import MB, read_text
-from gridloom.readers.warnings import Notes
 from gridloom.readers.xml import Element, stream
 
 LIMIT_BYTES = 500 * MB
@@ -42,7 +42,7 @@ class Platform:
     hosts: list[Host]
     """In the file's order."""
     network: Network
-    """Its indexes are places in `hosts`."""
+    """It knows a host by its index in `hosts`."""
     files: list[Path]
     """Every file that was read, the platform first."""
     warnings: list[str]
@@ -61,52 +61,54 @@ def read_platform(path: Path) -> Platform:
             if not opened and element.tag != "platform":
                 raise InputError(f"the root is <{element.tag:.60}>, not <platform>", "Give a SimGrid platform file.")
             schema.check(element, opened[-1].tag if opened else "")
-            builder.take(element)
+            builder.handle(element)
             if not ended:
                 opened.append(element)
         except InputError as error:
-            raise schema.placed(error, path, element.line) from None
+            raise schema.with_location(error, path, element.line) from None
     return builder.platform()
 
 
 class _Builder:
+    """Builds the hosts, links and zones as the elements stream in."""
+
     def __init__(self, file: Path) -> None:
         self._file = file
         self._version = ""
-        self._notes = Notes(file)
+        self._warnings = GroupedWarnings(file)
         self._links = Links()
-        self._profiles = Profiles(file, self._notes)
+        self._profiles = AttachedProfiles(file, self._warnings)
         self._loopback = Link("__loopback__", 10e9, 0.0, False)
-        self._members = Members()
+        self._netpoints = NetPoints()
         self._zones: list[Zone] = []
-        """Those that are open, from the root in."""
-        self._stars = Stars(self._members, self._links, self._notes)
+        """The open zones, the outermost first."""
+        self._star_zones = StarZones(self._netpoints, self._links, self._warnings)
         self._counts: Counter[str] = Counter()
         self._routings: Counter[str] = Counter()
-        self._handlers: dict[str, Callable[[Element], None]] = {
+        self._handlers: dict[str, Callable[[Element], object]] = {
             "platform": self._root,
             "config": self._config,
             "prop": lambda element: None,
             "zone": self._zone,
             "host": self._host,
             "peer": self._peer,
-            "router": self._router,
+            "router": self._member,
             "cluster": self._cluster,
-            "cabinet": partial(self._in_cluster_zone, self._stars.cabinet),
+            "cabinet": partial(self._in_cluster_zone, self._star_zones.cabinet),
             "link": self._link,
-            "backbone": partial(self._in_cluster_zone, self._stars.backbone),
-            "host_link": partial(self._in_cluster_zone, self._stars.host_link),
+            "backbone": partial(self._in_cluster_zone, self._star_zones.backbone),
+            "host_link": partial(self._in_cluster_zone, self._star_zones.host_link),
             "route": self._route,
             "zoneRoute": self._route,
             "trace": self._profiles.trace,
             "trace_connect": self._profiles.connect,
         }
 
-    def take(self, element: Element) -> None:
+    def handle(self, element: Element) -> None:
         for part in (element, *element.children):
             self._counts[part.tag] += 1
             if part.tag in schema.SKIPPED:
-                self._notes.add(part.line, f"<{part.tag}>", schema.SKIPPED[part.tag], "It is passed over.")
+                self._warnings.add(part.line, f"<{part.tag}>", schema.SKIPPED[part.tag], "It is ignored.")
                 if part is element:
                     return
         element.children = [child for child in element.children if child.tag not in schema.SKIPPED]
@@ -114,10 +116,10 @@ class _Builder:
 
     def close(self, element: Element) -> None:
         if element.tag == "zone" and isinstance(zone := self._zones.pop(), StarZone):
-            self._stars.close(zone)
+            self._star_zones.close(zone)
 
     def platform(self) -> Platform:
-        hosts, points, file = self._members.hosts, self._members.host_points, str(self._file)
+        hosts, points, file = self._netpoints.hosts, self._netpoints.host_points, str(self._file)
         if not hosts:
             raise InputError("the platform has no hosts", "Add a <host>, <peer> or <cluster>.", file)
         varying = self._profiles.attach(hosts, self._links, self._version == "3")
@@ -131,7 +133,7 @@ class _Builder:
             "routing": dict(self._routings),
             "clusters": counts["cluster"],
             "routers": counts["router"] + counts["cluster"],
-            "links": len(self._links.plain) + self._stars.private_links,
+            "links": len(self._links.plain) + self._star_zones.private_links,
             "routes": counts["route"] + counts["zoneRoute"],
             "speed_profiles": sum(host.speed_profile is not None for host in hosts),
             "state_profiles": sum(host.availability is not None for host in hosts),
@@ -145,7 +147,7 @@ class _Builder:
             return route
 
         return Platform(
-            hosts, CachedRoutes(find), self._profiles.files, self._notes.warnings() + self._profiles.warnings, facts
+            hosts, CachedRoutes(find), self._profiles.files, self._warnings.messages() + self._profiles.warnings, facts
         )
 
     def _root(self, element: Element) -> None:
@@ -163,7 +165,7 @@ class _Builder:
                 self._loopback.latency = schema.value(prop, "value", schema.latency)
             else:
                 remedy = "Links are shared max-min, without TCP corrections, whatever it says."
-                self._notes.add(prop.line, f"'{name}'", "SimGrid's own settings are not applied", remedy)
+                self._warnings.add(prop.line, f"'{name}'", "SimGrid's own settings are not applied", remedy)
 
     def _zone(self, element: Element) -> None:
         routing = schema.choice(element, "routing", _ROUTINGS)
@@ -172,60 +174,57 @@ class _Builder:
 
     def _new_zone(self, element: Element, routing: str) -> Zone:
         parent = self._zones[-1] if self._zones else None
-        if parent is None and self._members.points:
+        if parent is None and self._netpoints.points:
             remedy = "Put them all in one <zone>, and join them with <zoneRoute>."
             raise InputError("a second zone or cluster stands directly in <platform>", remedy)
         if isinstance(parent, StarZone):
             remedy = "Give the outer zone Full, Floyd or Dijkstra routing."
             raise InputError("a zone or cluster inside a Vivaldi or Cluster zone is not modelled", remedy)
         zone = _ROUTINGS[routing](element.attributes["id"], parent, self._loopback, f"line {element.line}")
-        self._members.register(zone)
+        self._netpoints.register(zone)
         return zone
 
     def _member(self, element: Element) -> Point:
         zone = self._zones[-1]
-        point = self._members.register(Point(element.attributes["id"], zone))
+        point = self._netpoints.register(Point(element.attributes["id"], zone))
         if isinstance(zone, VivaldiZone):
             zone.coordinates[point] = schema.value(element, "coordinates", schema.coordinates)
         return point
 
     def _link(self, element: Element) -> None:
         self._links.define(element)
-        self._profiles.note("link", element)
-
-    def _router(self, element: Element) -> None:
-        self._member(element)
+        self._profiles.add_attributes("link", element)
 
     def _host(self, element: Element) -> None:
         point = self._member(element)
-        self._members.add_host(element, point)
-        self._profiles.note("host", element)
+        self._netpoints.add_host(element, point)
+        self._profiles.add_attributes("host", element)
         if element.tag == "host" and isinstance(self._zones[-1], StarZone):
-            self._stars.host(element, point)
+            self._star_zones.host(element, point)
 
     def _peer(self, element: Element) -> None:
         zone = self._zones[-1]
         if not isinstance(zone, VivaldiZone):
             raise InputError("<peer> needs a Vivaldi zone", 'Give its zone routing="Vivaldi".')
         self._host(element)
-        self._stars.peer(element, zone, self._members.host_points[-1])
+        self._star_zones.peer(element, zone, self._netpoints.host_points[-1])
 
     def _cluster(self, element: Element) -> None:
         zone = self._new_zone(element, "Cluster")
         assert isinstance(zone, StarZone)
-        self._stars.cluster(element, zone)
+        self._star_zones.cluster(element, zone)
 
-    def _in_cluster_zone(self, take: Callable[[Element, StarZone], None], element: Element) -> None:
+    def _in_cluster_zone(self, handle: Callable[[Element, StarZone], None], element: Element) -> None:
         zone = self._zones[-1]
         if not isinstance(zone, StarZone) or isinstance(zone, VivaldiZone):
             raise InputError(f"<{element.tag}> is modelled only in a Cluster zone", 'Give its zone routing="Cluster".')
-        take(element, zone)
+        handle(element, zone)
 
     def _route(self, element: Element) -> None:
         zone = self._zones[-1]
-        start, end = source, target = self._members.named(element, "src"), self._members.named(element, "dst")
+        start, end = source, target = self._netpoints.named(element, "src"), self._netpoints.named(element, "dst")
         if element.tag == "zoneRoute":
-            start, end = self._members.named(element, "gw_src"), self._members.named(element, "gw_dst")
+            start, end = self._netpoints.named(element, "gw_src"), self._netpoints.named(element, "gw_dst")
         crossed = [self._links.crossed(child) for child in element.children]
         zone.declare(source, target, Leg(start, end, tuple(there for there, _ in crossed)))
         if schema.choice(element, "symmetrical", ("YES", "NO"), "YES") == "YES" and source is not target:

@@ -1,4 +1,4 @@
-"""The elements and attributes of SimGrid platforms: which are read, and how their values are spelt."""
+"""Checks the elements and attributes of a SimGrid platform, and parses their values."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ SKIPPED = {
     **dict.fromkeys(("disk", "storage", "storage_type", "mount", "mstorage"), "disks are not modelled"),
     **dict.fromkeys(("actor", "process"), "agents are placed by the scenario"),
 }
-"""Elements that change no speed and no route, and why they are passed over."""
+"""Elements that change no speed and no route, and why they are ignored."""
 
 _REFUSED = {
     **dict.fromkeys(
@@ -35,68 +35,70 @@ _REFUSED = {
 }
 
 
-class _Form(NamedTuple):
+class _ElementSpec(NamedTuple):
     required: frozenset[str]
     allowed: frozenset[str]
     children: frozenset[str]
 
 
-def _form(required: str, optional: str = "", children: str = "") -> _Form:
-    return _Form(frozenset(required.split()), frozenset(f"{required} {optional}".split()), frozenset(children.split()))
+def _spec(required: str, optional: str = "", children: str = "") -> _ElementSpec:
+    return _ElementSpec(
+        frozenset(required.split()), frozenset(f"{required} {optional}".split()), frozenset(children.split())
+    )
 
 
 _IN_ZONE = "prop zone cluster cabinet host peer router link backbone host_link route zoneRoute trace trace_connect"
 _CLUSTER = "core sharing_policy topology topo_parameters bb_bw bb_lat bb_sharing_policy router_id limiter_link"
-_FORMS = {
-    "platform": _form("version", children="config zone cluster trace trace_connect"),
-    "config": _form("", "id", "prop"),
-    "prop": _form("id value"),
-    "zone": _form("id routing", children=_IN_ZONE),
-    "host": _form("id speed", "core pstate speed_file state_file coordinates availability state", "prop"),
-    "peer": _form("id speed bw_in bw_out", "lat coordinates speed_file state_file"),
-    "router": _form("id", "coordinates"),
-    "cluster": _form("id radical speed bw lat", f"prefix suffix {_CLUSTER} loopback_bw loopback_lat", "prop"),
-    "cabinet": _form("id radical speed bw lat", "prefix suffix"),
-    "link": _form("id bandwidth", "latency sharing_policy bandwidth_file latency_file state_file state", "prop"),
-    "backbone": _form("id bandwidth", "latency"),
-    "host_link": _form("id up down"),
-    "route": _form("src dst", "symmetrical", "link_ctn"),
-    "zoneRoute": _form("src dst gw_src gw_dst", "symmetrical", "link_ctn"),
-    "link_ctn": _form("id", "direction"),
-    "trace": _form("id", "file periodicity"),
-    "trace_connect": _form("trace element", "kind"),
+_SPECS = {
+    "platform": _spec("version", children="config zone cluster trace trace_connect"),
+    "config": _spec("", "id", "prop"),
+    "prop": _spec("id value"),
+    "zone": _spec("id routing", children=_IN_ZONE),
+    "host": _spec("id speed", "core pstate speed_file state_file coordinates availability state", "prop"),
+    "peer": _spec("id speed bw_in bw_out", "lat coordinates speed_file state_file"),
+    "router": _spec("id", "coordinates"),
+    "cluster": _spec("id radical speed bw lat", f"prefix suffix {_CLUSTER} loopback_bw loopback_lat", "prop"),
+    "cabinet": _spec("id radical speed bw lat", "prefix suffix"),
+    "link": _spec("id bandwidth", "latency sharing_policy bandwidth_file latency_file state_file state", "prop"),
+    "backbone": _spec("id bandwidth", "latency"),
+    "host_link": _spec("id up down"),
+    "route": _spec("src dst", "symmetrical", "link_ctn"),
+    "zoneRoute": _spec("src dst gw_src gw_dst", "symmetrical", "link_ctn"),
+    "link_ctn": _spec("id", "direction"),
+    "trace": _spec("id", "file periodicity"),
+    "trace_connect": _spec("trace element", "kind"),
 }
 
 
 @contextmanager
 def at_line(file: Path, line: int) -> Iterator[None]:
-    """Places the errors of a block that have no place yet."""
+    """Adds the file and line to the errors of a block that have none yet."""
     try:
         yield
     except InputError as error:
-        raise placed(error, file, line) from None
+        raise with_location(error, file, line) from None
 
 
-def placed(error: InputError, file: Path, line: int) -> InputError:
+def with_location(error: InputError, file: Path, line: int) -> InputError:
     return InputError(error.problem, error.remedy, error.file or file, error.place or f"line {line}")
 
 
 def check(element: Element, parent: str) -> None:
-    """Gives an element and its children their present names, and refuses whatever would go unread."""
+    """Renames version 3's tags and attributes in an element and its children, and refuses any that are not read."""
     tag = element.tag = OLD_TAGS.get(element.tag, element.tag)
     place = f"line {element.line}"
     if tag in SKIPPED:
         return
     if tag in _REFUSED:
         raise InputError(f"<{tag}> {_REFUSED[tag][0]}", _REFUSED[tag][1], place=place)
-    if tag not in _FORMS:
-        raise InputError(f"<{tag:.60}> is not a known element", suggest(tag[:60], _FORMS), place=place)
-    if parent and tag not in _FORMS[parent].children:
-        homes = " or ".join(f"<{name}>" for name, form in _FORMS.items() if tag in form.children) or "no element"
-        raise InputError(f"<{tag}> cannot stand in <{parent}>", f"It belongs in {homes}.", place=place)
-    form, attributes = _FORMS[tag], element.attributes
-    if not form.required <= attributes.keys() <= form.allowed or "" in attributes.values():
-        element.attributes = _checked_attributes(element, form, place)
+    if tag not in _SPECS:
+        raise InputError(f"<{tag:.60}> is not a known element", suggest(tag[:60], _SPECS), place=place)
+    if parent and tag not in _SPECS[parent].children:
+        parents = " or ".join(f"<{name}>" for name, spec in _SPECS.items() if tag in spec.children) or "no element"
+        raise InputError(f"<{tag}> cannot stand in <{parent}>", f"It belongs in {parents}.", place=place)
+    spec, attributes = _SPECS[tag], element.attributes
+    if not spec.required <= attributes.keys() <= spec.allowed or "" in attributes.values():
+        element.attributes = _checked_attributes(element, spec, place)
     check_text(element)
     for child in element.children:
         check(child, tag)
@@ -104,33 +106,31 @@ def check(element: Element, parent: str) -> None:
 
 def check_text(element: Element) -> None:
     if element.text and element.tag != "trace":
-        raise InputError(
-            f"the text {element.text[0][:99].splitlines()[0].strip()!r:.40} stands loose in <{element.tag}>",
-            "Mend the tag that it belongs to, or make it a <!-- comment -->.",
-            place=f"line {element.text_line}",
-        )
+        problem = f"the text {element.text[0][:99].splitlines()[0].strip()!r:.40} stands loose in <{element.tag}>"
+        remedy = "Correct the tag that it belongs to, or make it a <!-- comment -->."
+        raise InputError(problem, remedy, place=f"line {element.text_line}")
 
 
-def _checked_attributes(element: Element, form: _Form, place: str) -> dict[str, str]:
-    """Under their present names. An empty one is an absent one, as in SimGrid."""
+def _checked_attributes(element: Element, spec: _ElementSpec, place: str) -> dict[str, str]:
+    """The attributes under their version 4.1 names. An empty one counts as absent, as in SimGrid."""
     attributes: dict[str, str] = {}
     for written, value in element.attributes.items():
         name = _OLD_ATTRIBUTES.get(written, written)
         if name.startswith(("xmlns", "xsi:")) or not (value or element.tag == "prop"):
             continue
-        if name not in form.allowed:
+        if name not in spec.allowed:
             problem = f"the attribute '{written:.60}' of <{element.tag}> is not known or not modelled"
-            raise InputError(problem, suggest(name[:60], sorted(form.allowed)), place=place)
+            raise InputError(problem, suggest(name[:60], sorted(spec.allowed)), place=place)
         if name in attributes:
             raise InputError(f"<{element.tag}> gives '{name}' under its old name too", "Keep one.", place=place)
         attributes[name] = value
-    if missing := sorted(form.required - attributes.keys()):
+    if missing := sorted(spec.required - attributes.keys()):
         raise InputError(f"<{element.tag}> has no '{missing[0]}'", "Add that attribute.", place=place)
     return attributes
 
 
 def value(element: Element, name: str, parse: Callable[[str], _T], default: str = "") -> _T:
-    """An attribute, parsed. An error names it."""
+    """Parses an attribute, and names it in any error."""
     try:
         return parse(element.attributes.get(name, default))
     except InputError as error:
@@ -138,16 +138,13 @@ def value(element: Element, name: str, parse: Callable[[str], _T], default: str 
 
 
 def choice(element: Element, name: str, known: Collection[str], default: str = "") -> str:
-    """One of the known words, in any letter case."""
+    """An attribute that must be one of the known words, in any letter case."""
     word = element.attributes.get(name, default).strip()
     for candidate in known:
         if candidate.lower() == word.lower():
             return candidate
-    raise InputError(
-        f"{name}={word!r:.60} is not known or not modelled",
-        f"Choose from {', '.join(known)}.",
-        place=f"line {element.line}",
-    )
+    problem = f"{name}={word!r:.60} is not known or not modelled"
+    raise InputError(problem, f"Choose from {', '.join(known)}.", place=f"line {element.line}")
 
 
 latency = lru_cache(maxsize=1024)(parse_time)
@@ -166,7 +163,7 @@ def speeds(text: str) -> tuple[float, ...]:
     parts = text.split(",")
     if len({part.strip()[-1:].isdigit() for part in parts}) > 1 and parts[0].strip().isdigit():
         raise InputError(
-            f"the comma in {text!r:.60} could mark decimals or part power states",
+            f"the comma in {text!r:.60} could mark decimals or separate power states",
             "Write a decimal point, or give each state its unit.",
         )
     return tuple(parse_speed(part) for part in parts)
@@ -200,6 +197,7 @@ def coordinates(text: str) -> tuple[float, float, float]:
 
 
 def radical(text: str) -> list[range]:
+    """The numbers of a cluster's hosts."""
     ranges = []
     for part in re.split("[,;]", text):
         found = re.fullmatch(r"\s*(\d{1,15})\s*(?:-\s*(\d{1,15})\s*)?", part)

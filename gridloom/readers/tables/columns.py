@@ -1,31 +1,24 @@
-"""The columns of a sheet: found by their headings, with units from there, and read into values."""
+"""Parses whole columns of a table whose cells may be empty, or have units or dates."""
 
 from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection
 from difflib import get_close_matches
-from pathlib import Path
 
 from gridloom.model.errors import InputError
+from gridloom.model.units import counted
 from gridloom.readers.dates import looks_like_date, read_dates
-from gridloom.readers.tables.cells import (
-    DOUBTFUL_POINT,
-    doubt_of_point,
-    points_could_part_thousands,
-    thousands_mark,
-    without_thousands,
-)
-from gridloom.readers.tables.sheet import Sheet
-from gridloom.readers.warnings import remark
+from gridloom.readers.diagnostics import warning_at
+from gridloom.readers.tables.numbers import thousands_separator
+from gridloom.readers.tables.table import Table
 
 MAX_ROWS = 5_000_000
 EMPTY = frozenset(("", "-", "null", "\\n", "na", "n/a", "nan", "none"))
-ENDLESS = frozenset(("never", "unlimited", "inf"))
+INFINITE = frozenset(("never", "unlimited", "inf"))
 
-_CLOCK = re.compile(r"(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)")
+_CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
 _NOT_SECONDS = (
     (0, 3600, "days or hours"),
     (36_000, 55_000, "a spreadsheet's day numbers"),
@@ -34,82 +27,52 @@ _NOT_SECONDS = (
 )
 
 
-@dataclass(frozen=True)
-class Form:
-    """A kind of table."""
-
-    title: str
-    columns: Mapping[str, tuple[str, Callable[[object], float]]]
-    """For each, the pattern of its heading and what reads a cell."""
-    label: str
-    """The pattern of a heading above mere names or numbers of rows."""
-
-    def sheet(self, text: str, path: Path) -> Sheet:
-        return Sheet(text, path, lambda heading: self.column(heading) is not None)
-
-    def column(self, heading: str) -> tuple[str, str] | None:
-        """The column's name and its unit, from a heading such as "speed", "Run time (min)" or "memory_gb"."""
-        for name, (pattern, parse) in self.columns.items():
-            if found := re.fullmatch(rf"(?:{pattern})(?![^\W_])(?P<rest>.*)", " ".join(heading.split()), re.IGNORECASE):
-                unit = found["rest"].strip(" _-,/:()[]").removeprefix("in ")
-                try:
-                    if unit:
-                        parse(f"1 {unit}")
-                except InputError:
-                    return (name, unit) if re.fullmatch(r"\s*[(\[].*[)\]]", found["rest"]) else None
-                return name, unit
-        return None
-
-    def names(self, sheet: Sheet) -> set[str]:
-        return {column[0] for column in map(self.column, sheet.header) if column}
-
-
 class Columns:
-    """A sheet's cells by column. Each different cell is read once, and an error names its first line."""
+    """A table's cells by column. Each distinct cell is parsed once, and an error names its first line."""
 
-    def __init__(self, sheet: Sheet, form: Form, times: Collection[str] = ()) -> None:
-        """The columns of `times` may hold dates."""
-        self.sheet = sheet
-        self.warnings: list[str] = []
-        self.places: dict[str, int] = {}
-        self.units: dict[str, str] = {}
-        self.labels: dict[int, list[str]] = {}
-        """By their places."""
-        self._form = form
-        self._find()
+    def __init__(self, table: Table, times: Collection[str] = ()) -> None:
+        """The columns named in `times` may hold dates."""
+        self.table = table
         self.lines: list[int] = []
-        self.cells: dict[str, list[str]] = {name: [] for name in self.places}
-        self._fill()
-        self.distinct = {name: _first_lines(cells, self.lines) for name, cells in self.cells.items()}
-        self.dated = frozenset(name for name in times if any(map(looks_like_date, self.distinct.get(name, ()))))
-        self._dates = self._read_dates()
-        self._check_marks([cells for name, cells in self.distinct.items() if name not in self.dated])
+        self.cells: dict[str, list[str]] = {name: [] for name in table.places}
+        self.labels: dict[int, list[str]] = {k: [] for k, h in enumerate(table.header) if table.schema.is_label(h)}
+        """The columns that name or number the rows, by their places."""
+        self.warnings = self._check_header()
+        self._read_rows()
+        self.dated = frozenset(name for name in times if any(map(looks_like_date, set(self.cells.get(name, ())))))
+        dates = (item for name in sorted(self.dated) for item in self._first_lines(name).items())
+        words = EMPTY | INFINITE
+        self._dates = read_dates({cell: line for cell, line in dates if cell.lower() not in words}, table.file)
 
-    def values(self, name: str, endless: bool = False) -> list[float | None]:
-        """None for an empty cell. A date is in seconds since 1970."""
-        known: dict[str, float | None] = {}
-        mark = thousands_mark(self.distinct[name])
-        for cell, line in self.distinct[name].items():
+    def values(self, name: str, infinite: bool = False) -> list[float | None]:
+        """None for an empty cell. A date is in seconds since 1970. `infinite` allows "never" and the like."""
+        parsed: dict[str, float | None] = {}
+        distinct = self._first_lines(name)
+        thousands = "" if name in self.dated else thousands_separator(distinct)
+        for cell, line in distinct.items():
             if cell.lower() in EMPTY:
-                known[cell] = None
-            elif cell.lower() in ENDLESS and endless:
-                known[cell] = math.inf
+                parsed[cell] = None
+            elif cell.lower() in INFINITE and infinite:
+                parsed[cell] = math.inf
             elif name in self.dated and cell in self._dates:
-                known[cell] = self._dates[cell]
+                parsed[cell] = self._dates[cell]
             else:
-                known[cell] = self._parse(name, without_thousands(cell, mark), line)
-        return [known[cell] for cell in self.cells[name]]
+                parsed[cell] = self._parse(name, self.table.numbers.normalise(cell, line, distinct, thousands), line)
+        return [parsed[cell] for cell in self.cells[name]]
 
-    def required(self, name: str) -> list[float]:
+    def required(self, name: str, default: float = math.nan) -> list[float]:
+        """The values of a column that may have no empty cell, or else `default` for each row if it is absent."""
+        if name not in self.cells:
+            return [default] * len(self.lines)
         values = self.values(name)
         if None in values:
             line = self.lines[values.index(None)]
-            raise self.sheet.error(line, f"the {name} is missing", "Fill in the cell, or remove the row.")
+            raise self.table.error(line, f"the {name} is missing", "Fill in the cell, or remove the row.")
         return [value for value in values if value is not None]
 
-    def doubt_seconds(self, name: str, values: list[float | None]) -> None:
-        """Warns of a column of times whose bare numbers look like something else."""
-        if name in self.dated or self.units[name]:
+    def warn_if_not_seconds(self, name: str, values: list[float | None]) -> None:
+        """For a column of times without a unit, whose numbers look like something else."""
+        if name in self.dated or self.table.units[name]:
             return
         pairs = zip(self.cells[name], values, strict=True)
         bare = [value for cell, value in pairs if value and cell[-1].isdigit() and ":" not in cell]
@@ -117,81 +80,56 @@ class Columns:
             if bare and low <= min(bare) and max(bare) < high:
                 problem = f"the numbers under {name} are read as seconds from the start, but could be {other}"
                 remedy = f"Give the unit, as in '{name} (s)' or '{name} (d)', or write dates."
-                self.warnings.append(remark(self.sheet.file, self.sheet.header_line, problem, remedy))
+                self.warnings.append(warning_at(self.table.file, self.table.header_line, problem, remedy))
 
     def _parse(self, name: str, text: str, line: int) -> float:
         if clock := _CLOCK.fullmatch(text):  # A spreadsheet shows a length of time as 1:30:00.
+            if not clock[3]:
+                problem = f"{name}: '{text}' could be hours and minutes, or minutes and seconds"
+                raise self.table.error(line, problem, f"Write {text}:00 for the first, or give a unit.")
             text = f"{3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3])} s"
-        if re.fullmatch(r"\d+:[0-5]\d", text):
-            problem = f"{name}: '{text}' could be hours and minutes, or minutes and seconds"
-            raise self.sheet.error(line, problem, f"Write {text}:00 for the first, or give a unit.")
         try:
-            unit = self.units[name]
-            return self._form.columns[name][1](f"{text} {unit}" if unit and text[-1] in "0123456789." else text)
+            unit = self.table.units[name]
+            return self.table.schema.columns[name][1](f"{text} {unit}" if unit and text[-1] in "0123456789." else text)
         except InputError as error:
-            raise self.sheet.error(line, f"{name}: {error.problem}", error.remedy) from None
+            raise self.table.error(line, f"{name}: {error.problem}", error.remedy) from None
 
-    def _find(self) -> None:
-        sheet, form = self.sheet, self._form
-        unknown = []
-        for place, heading in enumerate(sheet.header):
-            column = form.column(heading)
-            if column is None and re.fullmatch(form.label, heading, re.IGNORECASE):
-                self.labels[place] = []
-            elif column is None:
-                unknown.append(heading)
-            elif column[0] in self.places:
-                raise sheet.error(sheet.header_line, f"two columns give the {column[0]}", "Remove or rename one.")
-            else:
-                self.places[column[0]], self.units[column[0]] = place, column[1]
-        missing = [name for name in form.columns if name not in self.places]
+    def _check_header(self) -> list[str]:
+        """Refuses repeated and misspelt headings. Returns a warning for the other unknown ones."""
+        table, known = self.table, self.table.schema.columns
+        for name in (name for name in table.names if name and name not in table.places):
+            raise table.error(table.header_line, f"two columns give the {name}", "Remove or rename one.")
+        unknown = [heading for k, heading in enumerate(table.header) if not table.names[k] and k not in self.labels]
         for heading in unknown:
             word = re.split(r"\s*[(\[]", heading)[0].lower()
-            for meant in get_close_matches(word, missing, n=1, cutoff=0.75):
+            for meant in get_close_matches(word, known.keys() - table.places.keys(), n=1, cutoff=0.75):
                 problem = f"the column {heading!r:.40} is not known"
-                raise sheet.error(sheet.header_line, problem, f"Did you mean '{meant}'? If not, remove or rename it.")
-        if unknown:
-            problem = f"these columns are not read: {', '.join(f'{heading!r:.40}' for heading in unknown[:8])}"
-            remedy = f"{form.title} has {', '.join(form.columns)}."
-            self.warnings.append(remark(sheet.file, sheet.header_line, problem, remedy))
+                raise table.error(table.header_line, problem, f"Did you mean '{meant}'? If not, remove or rename it.")
+        problem = f"these columns are not read: {', '.join(f'{heading!r:.40}' for heading in unknown[:8])}"
+        remedy = f"The known ones are {', '.join(known)}."
+        return [warning_at(table.file, table.header_line, problem, remedy)] if unknown else []
 
-    def _fill(self) -> None:
-        sheet = self.sheet
-        kept = [*((self.places[name], cells) for name, cells in self.cells.items()), *self.labels.items()]
-        for line, row in sheet.rows():
+    def _read_rows(self) -> None:
+        table, width = self.table, len(self.table.header)
+        kept = [*((table.places[name], cells) for name, cells in self.cells.items()), *self.labels.items()]
+        for line, row in table.rows(width):
+            if len(row) > width:
+                remedy = f"Name every column, and put a cell with {table.separator or ' '!r} in quotes."
+                raise table.error(line, f"the row has {counted(len(row), 'cell')}, and the header {width}", remedy)
             if len(self.lines) == MAX_ROWS:
-                raise sheet.error(line, f"there are over {MAX_ROWS:,} rows", "Keep only the part that you need.")
+                raise table.error(line, f"there are over {MAX_ROWS:,} rows", "Keep only the part that you need.")
             if all(cell.lower() in EMPTY for cell in row):
                 continue
-            if not any(row[1:]) and len(row) > 1 and all(self.places.values()):
-                raise sheet.error(line, f"the row {row[0]!r:.40} has no values", "Begin it with # if it is a remark.")
+            if not any(row[1:]) and not table.names[0]:
+                raise table.error(line, f"the row {row[0]!r:.40} has no values", "Begin it with # if it is a comment.")
             self.lines.append(line)
+            row += [""] * (width - len(row))
             for place, cells in kept:
                 cells.append(row[place])
 
-    def _read_dates(self) -> dict[str, float]:
-        cells = (item for name in sorted(self.dated) for item in self.distinct[name].items())
-        words = EMPTY | ENDLESS
-        return read_dates({cell: line for cell, line in cells if cell.lower() not in words}, self.sheet.file)
-
-    def _check_marks(self, columns: list[dict[str, int]]) -> None:
-        sheet = self.sheet
-        marked = zip(columns, map(thousands_mark, columns), strict=True)
-        cells = [(without_thousands(cell, mark), line) for column, mark in marked for cell, line in column.items()]
-        comma = next((line for cell, line in cells if "," in cell), None)
-        for column in columns if sheet.has_semicolons and not comma else ():
-            if points_could_part_thousands(column) and not thousands_mark(column):
-                first = next(cell for cell in column if "." in cell)
-                raise sheet.error(column[first], *doubt_of_point(first))
-        for cell, line in cells if comma else ():
-            if DOUBTFUL_POINT.match(cell):
-                problem = f"the point in '{cell}' could mark thousands, since a number on line {comma} has a comma"
-                raise sheet.error(line, problem, "Use one decimal mark throughout, and none for thousands.")
-
-
-def _first_lines(cells: list[str], lines: list[int]) -> dict[str, int]:
-    """Each different cell, with the line on which it first stands."""
-    first: dict[str, int] = {}
-    for cell, line in zip(cells, lines, strict=True):
-        first.setdefault(cell, line)
-    return first
+    def _first_lines(self, name: str) -> dict[str, int]:
+        """Each distinct cell of a column, with the first line that has it."""
+        first: dict[str, int] = {}
+        for cell, line in zip(self.cells[name], self.lines, strict=True):
+            first.setdefault(cell, line)
+        return first

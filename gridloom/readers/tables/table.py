@@ -1,222 +1,202 @@
-"""Tables of numbers as people save or type them: any usual separator, quotes, decimal commas, titles, comments."""
+"""Finds a table's header and separator, and splits its rows into cells.
+
+`csv` reads the quoting. `csv.Sniffer` cannot find the rest: it knows neither titles nor decimal commas.
+"""
 
 from __future__ import annotations
 
 import csv
-import math
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
 
 from gridloom.model.errors import InputError
-from gridloom.model.units import parse_number
-from gridloom.readers.tables.cells import (
-    MAX_LINE,
-    TOTALS,
-    doubt_of_point,
-    points_could_part_thousands,
-    thousands_mark,
-    without_thousands,
-)
-from gridloom.readers.warnings import remark
+from gridloom.model.units import counted
+from gridloom.readers.diagnostics import error_at, warning_at
+from gridloom.readers.tables.numbers import NumberParser
+from gridloom.readers.tables.schema import Schema
 
+MAX_HEADER_LINE = 200
 MAX_TITLES = 50
+MAX_LINE = 10_000
 
-_BLOCK = 1 << 20
-_SAMPLE = 1000
+_BLOCK = 1 << 16
 _BLANK = ' \t\N{NO-BREAK SPACE},;|"'
+# The rules, fences and row counts that database clients and Markdown put around a table.
+_DECORATION = re.compile(r'\s+|[-=+|:,;"\s]{2,}|```\w*|\(\d+ rows?\)|\d+ rows? in set.*')
 # A spreadsheet writes #N/A or #VALUE! where a value should be: those are bad cells, not comments.
-_COMMENT = re.compile(r'"?(%|#(?!N/A|[A-Z/0]+[!?]))')
-_END_COMMENT = re.compile(r"\s#(?!N/A|[A-Z/0]+[!?]).*")
-_QUOTED = re.compile(r'"[^"]*"')
-_SPACED_CELL = re.compile(r'"([^"]*)"|(\S+)')
+_COMMENT = re.compile(r'^\s*"?(%|#(?!N/A|[A-Z/0]+[!?])).*|\s#(?!N/A|[A-Z/0]+[!?]).*')
+# Where cells hold names, #1 and PC #2 are among them, and ### is a column that was too narrow.
+_COMMENT_AMONG_NAMES = re.compile(r'^\s*"?#(?!N/A|[A-Z/0]+[!?]|\d|#*"?([,;|\t]|$)).*')
+_TOTAL = re.compile(r"(grand |sub ?)?totals?(:|\s*\(.*\))?|sum:?|average:?|mean:?", re.IGNORECASE)
+_UNITS_ROW = re.compile(r"(?i)([(\[]?(ms|us|min|minutes|h|hours|d|days)[)\]]?(\W+|$)){1,9}")
+_PROSE = re.compile(r"(?i):|\b(and|of|per|the|at|in|for|by)\s")
 _WORD = re.compile(r"\W?[^\W\d_]{2}|[^\W\d_]$")
 _VALUE = re.compile(r"[-+]?([\d.]+(e[-+]?\d+)?|inf|infinity)|n/?a|nan|null|none", re.IGNORECASE)
 _ONE_COMMA_AT_MOST = re.compile(r"[^,]*(\d,\d[^,]*)?")
-_UNITS_ROW = re.compile(r"(?i)([(\[]?(ms|us|min|minutes|h|hours|d|days)[)\]]?(\W+|$)){1,9}")
-_UNIT_NOTE = re.compile(r"\s+(?=[(\[])")
 
-
-class Heading(NamedTuple):
-    """A line above the data: a title, the names of the columns, or a comment."""
-
-    line: int
-    text: str
-    comment: bool
+_Line = tuple[int, str]
+"""A line's number and its text."""
 
 
 class Table:
-    """The rows of a text, each with its line number.
+    """A text as titles, a header and rows. Every line below the header is a row or a comment, so none is lost.
 
-    Lines above the first row are headings. Below it, every line that is neither empty nor a comment is a row, so
-    that none is lost. A line that matches `keywords` is a row wherever it stands.
+    The header is the line near the top that names most of the schema's columns, and it shows the separator. A
+    positional format may have none, so its first row is the first line of numbers, and the rows show the separator.
     """
 
-    def __init__(self, text: str, file: Path, first_line: int = 1, keywords: re.Pattern[str] | None = None) -> None:
+    def __init__(self, text: str, file: Path, schema: Schema, first_line: int = 1) -> None:
         self.file = file
-        self.headings: list[Heading] = []
-        self._text = text
-        self._first_line = first_line
-        self._marks: dict[str, int] = {}
-        self._body = self._read_headings(keywords)
-        self.sample = [
-            line for _, line in islice(self._data_lines(), _SAMPLE) if not (keywords and keywords.match(line))
-        ]
-        """The first rows, unsplit."""
-        self.separator = _separator([_QUOTED.sub("0", line) for line in self.sample])
+        self.schema = schema
+        self.header: list[str] = []
+        self.header_line = 0
+        self.header_is_comment = False
+        self.separator = ""
         """Empty for white space."""
+        self.titles: list[_Line] = []
+        """In a positional format, the lines above the first row that are not comments."""
+        self.comments: list[_Line] = []
+        """In a positional format, the last comments above the first row."""
+        self.sample: list[str] = []
+        """In a positional format, the first rows, unsplit."""
+        self._text = text
+        self._first_line = self._body_line = first_line
+        self._comment = _COMMENT if schema.positional else _COMMENT_AMONG_NAMES
+        if schema.positional:
+            self._read_titles()
+            data = (line for _, line in self._lines() if not self._is_directive(line))
+            self.sample = list(islice(data, 1000))
+            self.separator = _guess_separator(self.sample)
+            self._find_header(sorted(self.titles + self.comments))
+        else:
+            top = [line for line in islice(self._lines(body=False), MAX_HEADER_LINE) if len(line[1]) <= MAX_LINE]
+            self.separator = self._find_header(top)
+            self._body_line = self.header_line + 1
+        columns = list(map(schema.column, self.header))
+        self.names = [name for name, _ in columns]
+        """For each heading, its column in the schema, or ""."""
+        self.places = {name: k for k, name in enumerate(self.names) if name and self.names.count(name) == 1}
+        self.units = dict(columns)
+        self.numbers = NumberParser(file, self.separator, self.sample)
+
+    def has(self, *names: str) -> bool:
+        """Whether the header names each of these columns once."""
+        return self.places.keys() >= set(names)
 
     def rows(self, width: int = 0) -> Iterator[tuple[int, list[str]]]:
         """Each row's line and cells. Empty cells at its end are dropped, down to `width`."""
-        for number, line in self._data_lines():
-            cells = _split(line, self.separator, width)
-            if cells and cells[0][:1].isalpha() and TOTALS.fullmatch(cells[0]):
-                raise self.error(number, f"the row '{cells[0]}' looks like a sum of the others", "Remove it.")
-            if any(cells):
-                yield number, cells
+        lines, positional = self._lines(), self.schema.positional
+        following = (line + "\n" for _, line in lines)
+        for number, line in lines:
+            try:
+                cells = _split(line, self.separator, width, following)
+            except csv.Error as error:
+                raise self.error(number, str(error), "Check the row's quotation marks.") from None
+            if not (positional and cells and cells[0][:1].isdigit()):
+                if not any(cells) or cells == self.header:
+                    continue
+                for total in filter(_TOTAL.fullmatch, cells[:1] if positional else cells):
+                    raise self.error(number, f"the row '{total}' looks like a sum of the others", "Remove it.")
+            yield number, cells
 
-    def columns(self, names: Mapping[str, str]) -> tuple[dict[str, int], int] | None:
-        """The places of some columns, and the number of all, from the last heading that names each of them once.
-
-        `names` maps a column to a pattern for its name in lower case, with `_` between words.
-        """
-        for heading in reversed(self.headings):
-            for separator in dict.fromkeys((self.separator, "\t", ",", ";", "")):
-                text = heading.text if separator else _UNIT_NOTE.sub("_", heading.text)
-                cells = ["_".join(re.findall(r"[^\W_]+|%", cell.lower())) for cell in _split(text, separator, 0)]
-                found = {
-                    name: [k for k, cell in enumerate(cells) if re.fullmatch(pattern, cell)]
-                    for name, pattern in names.items()
-                }
-                if all(len(places) == 1 for places in found.values()):
-                    return {name: places[0] for name, places in found.items()}, len(cells)
-        return None
-
-    def header(self, width: int) -> Heading | None:
-        """The last heading, if it is no comment and has as many cells as a row."""
-        last = next((heading for heading in reversed(self.headings) if not heading.comment), None)
-        return last if last and len(_split(last.text, self.separator, 0)) == width else None
-
-    def skipped(self) -> list[str]:
+    def title_warnings(self) -> list[str]:
         """A warning for each title with a number in it, which could be a damaged row."""
-        return [
-            remark(self.file, line, f"{text!r:.60} is taken as a title and skipped", "Begin it with # if it is one.")
-            for line, text, comment in self.headings
-            if not comment and re.search(r"(?<!\w)\d", text)
-        ]
+        remedy = "Begin it with # if it is one."
+        with_numbers = [(line, text) for line, text in self.titles if re.search(r"(?<!\w)\d", text)]
+        return [warning_at(self.file, n, f"{t!r:.60} is taken as a title and skipped", remedy) for n, t in with_numbers]
 
-    def number(self, cell: str, line: int, what: str) -> float:
-        """A cell's value, which must be finite and not negative."""
-        try:
-            value = float(cell)
-        except ValueError:
-            return self._otherwise_spelt(cell, line, what)
-        if not 0 <= value < math.inf:
-            cause = "negative" if value < 0 else "not a finite number"
-            raise self.error(line, f"the {what} {cell!r:.40} is {cause}", "Write a number, 0 or more.")
-        if "." in cell and "." not in self._marks:
-            self._note_mark(".", line)
-            if self.separator == ";" and points_could_part_thousands(
-                [cell, *re.findall(r"[\d.]+", " ".join(self.sample))]
-            ):
-                raise self.error(line, *doubt_of_point(cell))
-        return value
-
-    def count(self, cell: str, line: int, what: str) -> int:
-        """A cell's value, which must be plainly a whole number: 1.000 is not."""
-        value = self.number(cell, line, what)
-        if not value.is_integer() or value > 1e15 or re.fullmatch(r"[1-9]\d{0,2}\.000", cell):
-            problem = f"the {what} {cell!r:.40} is not allowed, as it is not plainly a whole number"
-            raise self.error(line, problem, "Write it without marks for thousands, and check the order of the columns.")
-        return int(value)
+    def refuse_header(self, lacking: str, remedy: str) -> None:
+        """Raises if there is a header, before a format falls back on its own order. A comment may say anything."""
+        if self.header and not self.header_is_comment:
+            problem = f"the header {','.join(self.header)!r:.60} does not name {lacking}"
+            raise self.error(self.header_line, problem, f"{remedy} Begin a title with #.")
 
     def error(self, line: int, problem: str, remedy: str) -> InputError:
-        return InputError(problem, remedy, self.file, f"line {line}")
+        return error_at(self.file, line, problem, remedy)
 
     def wrong_width(self, line: int, cells: list[str], expected: str) -> InputError:
-        between = f"'{self.separator}'" if self.separator else "white space"
-        return self.error(
-            line,
-            f"the row {' '.join(cells)!r:.60} has {len(cells)} value{'s' * (len(cells) != 1)}",
-            f"Each row needs {expected}, with {between} between values as in the other rows. Begin a remark with #.",
-        )
+        between = repr(self.separator) if self.separator else "white space"
+        remedy = f"Each row needs {expected}, with {between} between values as in the other rows."
+        problem = f"the row {' '.join(cells)!r:.60} has {counted(len(cells), 'value')}"
+        return self.error(line, problem, f"{remedy} Begin a comment with #.")
 
-    def _otherwise_spelt(self, cell: str, line: int, what: str) -> float:
-        plain = unicodedata.normalize("NFKC", cell)
-        if (mark := thousands_mark([plain])) in (",", "."):
-            self._note_mark("." if mark == "," else ",", line)
-        if (plain := without_thousands(plain)) != cell:
-            return self.number(plain, line, what)
-        if not re.fullmatch(r"\+?\d*,\d+([eE][-+]?\d+)?", cell):
-            problem = f"the {what} {cell!r:.40} is not a number" if cell else f"the {what} is missing"
-            remedy = "Write a plain number such as 1500 or 0.5, or begin the line with # if it is a remark."
-            raise self.error(line, problem, remedy)
-        try:
-            value = parse_number(cell)
-        except InputError as error:
-            raise self.error(line, error.problem, error.remedy) from None
-        self._note_mark(",", line)
-        return value
-
-    def _note_mark(self, mark: str, line: int) -> None:
-        self._marks.setdefault(mark, line)
-        if len(self._marks) > 1:
-            raise self.error(
-                line,
-                f"a number on line {self._marks['.']} has a point and one on line {self._marks[',']} a comma, "
-                "so either could mark thousands",
-                "Use one decimal mark throughout, and none for thousands.",
-            )
-
-    def _read_headings(self, keywords: re.Pattern[str] | None) -> int:
-        """Collects the headings, and returns the line of the first row."""
-        titles, number = 0, self._first_line
-        for number, line in self._lines():
-            comment = _COMMENT.match(line.lstrip()) is not None
-            if not comment and (not _is_title(line) or (keywords and keywords.match(line))):
-                return number
-            if not comment and _UNITS_ROW.fullmatch(line.strip(_BLANK)):
+    def _read_titles(self) -> None:
+        """Collects the titles and comments of a positional format, up to its first row."""
+        for number, line in self._lines(body=False):
+            if self._comment.match(line):
+                self.comments = [*self.comments[-MAX_TITLES:], (number, line)]
+            elif not _is_title(line) or self._is_directive(line):
+                break
+            elif _UNITS_ROW.fullmatch(line.strip(_BLANK)):
                 raise self.error(number, "a row of units is not read", "Give seconds and plain factors, and remove it.")
-            titles += not comment
-            if titles > MAX_TITLES:
+            elif len(self.titles) == MAX_TITLES:
                 raise self.error(number, f"the first {MAX_TITLES} lines are not rows of numbers", "Check the file.")
-            self.headings.append(Heading(number, line.lstrip(" \t#%") if comment else line, comment))
-            if len(self.headings) > 2 * MAX_TITLES:
-                self.headings.remove(next(heading for heading in self.headings if heading.comment))
-        return number + 1
+            else:
+                self.titles.append((number, line))
+            self._body_line = number + 1
 
-    def _data_lines(self) -> Iterator[tuple[int, str]]:
-        for number, line in self._lines():
-            if number < self._body:
+    def _find_header(self, top: list[_Line]) -> str:
+        """Sets the header, and returns its separator. Of equally good lines the last wins, unless it is a repeat."""
+        width = max((len(_split(row, self.separator)) for row in self.sample[:2]), default=0)
+        best, best_separator = (False, 0, False), ""
+        for number, line in top:
+            comment = self._comment.match(line) is not None
+            if comment and self.header and not (self.header_is_comment or self.schema.positional):
                 continue
-            if line.startswith("```"):
-                continue
-            if "#" not in line and "%" not in line:
-                yield number, line
-            elif not _COMMENT.match(line.lstrip()):
-                yield number, _END_COMMENT.sub("", line)
+            text = line.lstrip(" ").lstrip("#%")
+            for separator in ("\t", ";", ",", "|", ""):
+                cells = _split(text if separator else re.sub(r"\s+(?=[(\[])", "_", text), separator)
+                known = len({self.schema.column(cell)[0] for cell in cells} - {""})
+                score = (known > 1 or not comment, known, not comment)
+                better = score > best or (score == best and number > self.header_line and cells != self.header)
+                if better and self._could_be_header((number, text), comment, separator, cells, known, width):
+                    best, best_separator = score, separator
+                    self.header, self.header_line, self.header_is_comment = cells, number, comment
+        return best_separator
 
-    def _lines(self) -> Iterator[tuple[int, str]]:
-        """The lines that hold something, split off a block at a time so that the text is never copied whole."""
-        text, start, number = self._text, 0, self._first_line
+    def _could_be_header(
+        self, line: _Line, comment: bool, separator: str, cells: list[str], known: int, width: int
+    ) -> bool:
+        """A title can mention a column's name too, and any sentence splits at its spaces."""
+        if not self.schema.positional:
+            return known >= (1 if separator else max(2, len(cells) - 1))
+        if not known:
+            return [line] == self.titles[-1:] and separator == self.separator and len(cells) == width
+        if len(cells) == width:
+            return bool(separator) or not _PROSE.search(line[1])
+        return len(cells) > 1 and (known == len(cells) or (not comment and separator == (self.separator or "\t")))
+
+    def _is_directive(self, line: str) -> bool:
+        return self.schema.directive is not None and self.schema.directive.match(line) is not None
+
+    def _lines(self, body: bool = True) -> Iterator[_Line]:
+        """The lines that hold something: those of the body without comments, or else all.
+
+        They are split off a block at a time, so that the text is never copied whole.
+        """
+        text, start, number = self._text, 0, self._first_line - 1
         while start < len(text):
             end = text.find("\n", start + _BLOCK)
             end = len(text) if end < 0 else end
             for line in text[start:end].split("\n"):
-                if len(line) > MAX_LINE:
-                    raise self.error(number, f"the line has over {MAX_LINE:,} characters", "Put one row on each line.")
-                if line.strip(_BLANK) and not line.isspace():
-                    yield number, line
                 number += 1
+                if len(line) > MAX_LINE and self.schema.positional:
+                    raise self.error(number, f"the line has over {MAX_LINE:,} characters", "Put one row on each line.")
+                if body and number < self._body_line:
+                    continue
+                if body and ("#" in line or "%" in line):
+                    line = self._comment.sub("", line)
+                if (bare := line.strip(_BLANK)) and (bare[-1].isdigit() or not _DECORATION.fullmatch(bare)):
+                    yield number, line
             start = end + 1
 
 
 def _is_title(line: str) -> bool:
-    """Words, rather than a row with a slip in it."""
-    text = _END_COMMENT.sub("", line).strip(_BLANK)
+    """Whether the line is words, rather than a row of numbers with a typo in it."""
+    text = _COMMENT.sub("", line).strip(_BLANK)
     if re.match(r"[-+.]?\d|#", text):
         return False
     cells = re.split(r'[\s,;|"]+', text)
@@ -225,35 +205,37 @@ def _is_title(line: str) -> bool:
     return values < words or not (values or re.search(r"\d", text))
 
 
-def _separator(lines: list[str]) -> str:
-    """The one that most lines use. In a line with more tabs than marks, the marks are text."""
+def _guess_separator(rows: list[str]) -> str:
+    """The one that most rows use. In a row with more tabs than marks, the marks are text."""
+    lines = [re.sub(r'"[^"]*"', "0", row) if '"' in row else row for row in rows]
     for mark in ";|,":
-        using = [line for line in lines if line.count(mark) >= max(1, line.count("\t"))]
+        using = [line for line in lines if mark in line and line.count(mark) >= line.count("\t")]
         if mark == ",":
-            using = [line for line in using if not _decimal_commas(line.split())]
+            using = [line for line in using if not _has_decimal_commas(line.split())]
         if using and 2 * len(using) >= len(lines):
             return mark
     return ""
 
 
-def _decimal_commas(cells: list[str]) -> bool:
+def _has_decimal_commas(cells: list[str]) -> bool:
     return len(cells) > 1 and all(map(_ONE_COMMA_AT_MOST.fullmatch, cells))
 
 
-def _split(line: str, separator: str, width: int) -> list[str]:
-    if not separator:
-        cells = [a.strip() or b for a, b in _SPACED_CELL.findall(line)] if '"' in line else line.split()
-        if not width or len(cells) == width or "\t" not in line:
-            return cells
+def _split(line: str, separator: str, width: int = 0, following: Iterable[str] = ()) -> list[str]:
+    """A line's cells. A quoted cell with a line break in it goes on in the `following` lines."""
+    if '"' not in line:
+        cells = [cell.strip() for cell in line.split(separator)] if separator else line.split()
+    else:
+        lines = chain([line.replace("\r", " ") + "\n"], following) if separator else [" ".join(line.split())]
+        cells = [cell.strip() for cell in next(csv.reader(lines, delimiter=separator or " ", skipinitialspace=True))]
+        if any(separator in cell.partition("\n")[2] for cell in cells if "\n" in cell):
+            raise csv.Error("a quoted cell takes in the rows below it")
+    if not line.isascii():
+        cells = [unicodedata.normalize("NFKC", cell) for cell in cells]
+    if len(cells) != width:
+        while len(cells) > width and not cells[-1]:
+            cells.pop()
         # A spreadsheet's tabs can enclose an empty cell, or one with a space in it.
-        tabbed = _split(line, "\t", width)
-        return tabbed if len(tabbed) == width else cells
-    parts = (
-        next(csv.reader([line.replace("\r", " ")], delimiter=separator, skipinitialspace=True))
-        if '"' in line
-        else line.split(separator)
-    )
-    cells = [part.strip() for part in parts]
-    while len(cells) > width and not cells[-1]:
-        cells.pop()
+        if width and not separator and "\t" in line and len(tabbed := _split(line, "\t", width)) == width:
+            return tabbed
     return cells

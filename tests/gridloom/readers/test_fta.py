@@ -83,7 +83,7 @@ def test_doubtful_rows_are_named(saved, row, words):
         (TABLE + "4 0 9 3 x 1 5 NULL 0", "line 8: the stop time 'NULL' is not a number"),
         (TABLE + "4 0 NULL 3 x 1 5 6 0", "line 8: the node id is missing"),
         (TABLE + "4 0 9 3 1 1 6 7", "line 8: .* has 8 values"),
-        (TABLE.replace("event_start_time", "begin_ms"), "line 1: the header does not name"),
+        (TABLE.replace("event_start_time", "begin_ms"), "line 1: the header .* does not name"),
         (TABLE + "4 0 9 3 x 1 1099755300000 1099755400000 0", "milliseconds"),
         (HEADER, "no rows"),
         ("0 0 9 3 x 0 1 2 0", "no row gives an available period"),

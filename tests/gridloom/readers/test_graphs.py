@@ -73,7 +73,7 @@ def test_latency_follows_distance_and_a_junction_lies_between_its_neighbours(sav
         ("", "", "1 edge has a speed only in a label"),
         ("", "", "3 edges have no latency"),
         ("", "", "1 node (None) has no coordinates"),
-        ("  edge", "  node [ id 9 ]\n  edge", "1 node (9) has no way to the largest part"),
+        ("  edge", "  node [ id 9 ]\n  edge", "1 node (9) has no path to the largest part"),
         ("  edge", "  edge [ source 1 target 0 ]\n  edge", "1 edge has the same ends as another"),
         ("  edge", "  edge [ source 1 target 1 ]\n  edge", "1 edge has both ends at one node"),
         ("graph [", "graph [ directed 1", "the graph is directed"),

@@ -94,7 +94,7 @@ def test_what_may_mislead_is_a_warning(text, words):
     ("text", "message"),
     [
         ("a,0,5\n", "line 1: no header says what the columns are.*host,start,end"),
-        ("host,up,down\na,0,5\n", "line 1: the header does not name a start and an end"),
+        ("host,up,down\na,0,5\n", "line 1: the header 'host,up,down' does not name a start and an end"),
         ("host,start,end\n", "has no intervals"),
         ("host,start,end\na,22h,6h\n", "line 2: the interval ends before it starts"),
         ("host,start,end\na,9:00,17:00\n", "line 2: start: '9:00' could be hours and minutes, or minutes and seconds"),

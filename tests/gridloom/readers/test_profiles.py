@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gridloom.model.errors import InputError
-from gridloom.readers.simgrid.profiles import parse_pattern, read_profile
+from gridloom.readers.simgrid.profiles import parse_profile, read_profile
 from gridloom.scenario.hosts.availability import read_speed_profile
 
 
@@ -44,7 +44,7 @@ def test_without_a_repeat_the_last_value_stays(saved):
         ("#N/A,1\n1,1", "line 1: the time '#N/A' is not a number"),
         ("0 1\n2\n", "line 2: the row '2' has 1 value"),
         ("0 1\n1,500 1", "line 2: .*thousands or decimals"),
-        ("0;0,5\n1.500;1", "line 2: .*either could mark thousands"),
+        ("0;0,5\n1.500;1", "line 2: the point in '1.500' could mark thousands, going by a number on line 1"),
         ("time (h),value\n0,1", "line 1: .*another unit"),
         ("PERIODICTY 10\n0 1", "line 1: 'PERIODICTY 10' is not"),
         ("Loop it after 10\n0 1", "line 1: .*LOOPAFTER seconds"),
@@ -97,7 +97,7 @@ NUMBERS = st.one_of(st.floats(0, 1e15).map(str), st.integers(0, 10**25).map(str)
 def test_a_remark_which_rules_out_the_quick_way_changes_nothing(text):
     def outcome(text):
         try:
-            return parse_pattern(text, Path("p"))
+            return parse_profile(text, Path("p"))
         except InputError as error:
             return str(error)
 

@@ -17,7 +17,9 @@ MAX_AFFIX = 200
 """Characters of a cluster's prefix and suffix together, which every one of its hosts repeats."""
 
 
-class Members:
+class NetPoints:
+    """Hosts, routers and zones share one namespace. SimGrid calls each a netpoint."""
+
     def __init__(self) -> None:
         self.hosts: list[Host] = []
         self.host_points: list[Point] = []
@@ -35,14 +37,14 @@ class Members:
         return self.points[name]
 
     def add_host(self, element: Element, point: Point) -> None:
-        self._make_room(1)
+        self._check_host_limit(1)
         self.hosts.append(Host(point.name, *schema.speed_and_cores(element)))
         self.host_points.append(point)
 
     def expand(self, element: Element, zone: Zone) -> array[int]:
         """Adds the hosts of a cluster or cabinet, and returns their numbers."""
         ranges = schema.value(element, "radical", schema.radical)
-        self._make_room(sum(map(len, ranges)))
+        self._check_host_limit(sum(map(len, ranges)))
         prefix, suffix = element.attributes.get("prefix", ""), element.attributes.get("suffix", "")
         if len(prefix + suffix) > MAX_AFFIX:
             raise InputError(f"prefix and suffix have over {MAX_AFFIX} characters", "Shorten them.")
@@ -54,7 +56,7 @@ class Members:
             self.hosts.append(Host(name, speed, cores))
         return numbers
 
-    def _make_room(self, count: int) -> None:
+    def _check_host_limit(self, count: int) -> None:
         total = len(self.hosts) + count
         if total > MAX_HOSTS:
             problem = (
