@@ -131,7 +131,10 @@ class ReturnedTask(Message):
 
 
 class Register(Message):
-    """A volunteer asks for its class and deputy: when a window starts, and whenever its deputy stops answering."""
+    """A volunteer asks for its class and deputy, when a window starts and when its deputy stops answering.
+
+    Without `oracle` it also registers each `regroup`, to bring its `log` up to date.
+    """
 
     volunteer: int
     incarnation: int

@@ -22,11 +22,10 @@ from gridloom.model.settings import (
     whole,
 )
 from gridloom.model.units import DAY, parse_fraction, parse_time, parse_work
-from gridloom.protocol.sections import FileSize, TaskWork, leave_to_workload, read_timed, with_defaults
+from gridloom.protocol.sections import Count, FileSize, TaskWork, Work, leave_to_workload, read_timed, with_defaults
 from gridloom.protocol.submission import Submission
 
 PAIRINGS = ("AD-CB", "AB-CD", "AC-BD")
-MAX_TASKS = 1_000_000_000
 _JOB_KEYS = ("task", "tasks", "input", "output", "scheduler")
 
 
@@ -87,7 +86,7 @@ class GroupingSettings(VolunteerSettings, kw_only=True):
     """Group scheduling, or its baseline, in which the server itself serves all volunteers in order of arrival."""
     task: TaskWork = (16 * 60e9,)
     """The work of a task. A list is taken in turn."""
-    tasks: Annotated[int, Read(whole(1, MAX_TASKS))] | None = None
+    tasks: Count | None = None
     """The number of tasks. The run ends when all are done. `duration` is required either way. Default: unlimited."""
     input: FileSize = (0.0,)
     """The size of a task's input file, which each holder of a copy fetches."""
@@ -105,7 +104,7 @@ class GroupingSettings(VolunteerSettings, kw_only=True):
     """How often the server classifies the volunteers again. That never interrupts a copy."""
     migration: Flag = True
     """Whether a copy moves to another volunteer, with its progress, when its volunteer's window ends."""
-    migration_cost: Annotated[float, Read(parse_work)] = 30e9
+    migration_cost: Work = 30e9
     """The work that each migration adds to a copy."""
     checkpoints: Flag = False
     """Classes B and D take real tasks too. Without migration, a volunteer then keeps its copy for its next window."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import fmean
 
 from gridloom.agents.grouping.messages import SERVER
@@ -13,46 +12,36 @@ from gridloom.agents.grouping.settings import GroupingSettings
 from gridloom.model.workload import Bag, GeneratedWorkload
 from gridloom.protocol.agent import Agent
 from gridloom.protocol.message import Message
-from gridloom.protocol.system import SystemContext
+from gridloom.protocol.sections import SystemContext
 
 SECTION = "grouping"
 SERVERS = "grouping:server"
 VOLUNTEERS = "grouping:volunteer"
 
 
-@dataclass(frozen=True)
 class Setup:
-    """The read-only parameters that the server, the volunteers and the figures share."""
+    """The parameters that the server, the volunteers and the figures share. None of them changes it."""
 
-    settings: GroupingSettings
-    from_workload: bool
-    jobs: Sequence[Bag]
-    """Those of the scenario's `[workload]`, or else one job that holds all tasks."""
-    tasks_before: Sequence[float]
-    """The number of tasks before each job, and last the number of all tasks, which may be infinite."""
-    mean_task_flop: float
-    true_trust: Sequence[float]
-    """Each volunteer's true chance of a correct result. Only `oracle` uses it."""
-
-    @property
-    def tasks(self) -> float:
-        return self.tasks_before[-1]
+    def __init__(self, settings: GroupingSettings, context: SystemContext, true_trust: Sequence[float]) -> None:
+        self.settings = settings
+        self.true_trust = true_trust
+        """Each volunteer's true chance of a correct result. Only `oracle` uses it."""
+        self.mean_task_flop = fmean(settings.task) if isinstance(settings.task, tuple) else settings.task.mean()
+        self.from_workload = context.submission is not None
+        if context.submission is not None:
+            self.jobs: Sequence[Bag] = context.submission.workload.bags
+            self.tasks_before: Sequence[float] = context.submission.workload.firsts
+            """The number of tasks before each job, and last the number of all tasks, which may be infinite."""
+        else:
+            job = GeneratedWorkload(context.seed, SECTION, settings.task, settings.input, settings.output).bag(0)
+            assert job is not None
+            self.jobs, self.tasks_before = [job], [0, settings.tasks or math.inf]
+        self.tasks = self.tasks_before[-1]
 
     def locate(self, task_id: int) -> tuple[int, int]:
         """The task's job, and its place in that job."""
         job = bisect_right(self.tasks_before, task_id) - 1
         return job, task_id - int(self.tasks_before[job])
-
-
-def make_setup(settings: GroupingSettings, context: SystemContext, true_trust: Sequence[float]) -> Setup:
-    sizes = settings.task
-    mean_flop = fmean(sizes) if isinstance(sizes, tuple) else sizes.mean()
-    if context.submission is not None:
-        workload = context.submission.workload
-        return Setup(settings, True, workload.bags, workload.firsts, mean_flop, true_trust)
-    job = GeneratedWorkload(context.seed, SECTION, sizes, settings.input, settings.output, settings.tasks).bag(0)
-    assert job is not None
-    return Setup(settings, False, [job], [0, settings.tasks or math.inf], mean_flop, true_trust)
 
 
 class GroupingAgent(Agent):

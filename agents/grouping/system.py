@@ -13,33 +13,37 @@ from gridloom.agents.grouping.figures.summary import FIGURES, SummaryBuilder
 from gridloom.agents.grouping.measures import classify, true_means
 from gridloom.agents.grouping.server.agent import Server
 from gridloom.agents.grouping.settings import GroupingSettings, VolunteerSettings, read_settings
-from gridloom.agents.grouping.setup import SECTION, SERVERS, VOLUNTEERS, make_setup
+from gridloom.agents.grouping.setup import SECTION, SERVERS, VOLUNTEERS, Setup
 from gridloom.agents.grouping.volunteer.agent import Volunteer
 from gridloom.model.errors import InputError, located
 from gridloom.model.hosts.windows import WindowMeans
 from gridloom.model.memory import Footprint
-from gridloom.model.settings import frozen, read_table, without_effect
+from gridloom.model.settings import frozen, keys_of, read_table, without_effect
 from gridloom.model.units import counted
+from gridloom.protocol.figures.summary import Findings, Outcome, SummaryTable
 from gridloom.protocol.output import Rows
 from gridloom.protocol.plan import Observer, Placement
-from gridloom.protocol.sections import part_for, with_defaults
-from gridloom.protocol.system import Findings, Outcome, SummaryTable, System, SystemContext
+from gridloom.protocol.sections import SystemContext, part_for, with_defaults
+from gridloom.protocol.system import System
 
 
 class Grouping(System):
     section = SECTION
-    takes_overrides = True
+    host_keys = tuple(keys_of(VolunteerSettings))
     schedulers = ("grouping", "eager")
     hosts_key = "volunteers"
+    error_key = "errors"
+    colludes = True
     footprint = Footprint(11_000)
     endless = False
+    headlines = ("accepted",)
     metrics = METRICS
     plots = staticmethod(plots)
 
     def __init__(self, table: Mapping[str, Any], context: SystemContext) -> None:
         if context.duration_s is None:
             raise InputError("[grouping] needs a limit", 'Add duration = "8h" at the top.', place="duration")
-        self._context = context
+        self.context = context
         with located(place=SECTION):
             settings = read_settings(table, context.submission)
             self._server = context.host_of(settings.server, "server")
@@ -52,7 +56,7 @@ class Grouping(System):
             SECTION, self._hosts, common, lambda own: read_table(VolunteerSettings, with_defaults(inherited, own))
         )
         self._true_means = [true_means(context.hosts[host], context.seed, context.duration_s) for host in self._hosts]
-        self._setup = make_setup(settings, context, [1 - own.errors for own in self._volunteer_settings])
+        self._setup = Setup(settings, context, [1 - own.errors for own in self._volunteer_settings])
         addresses = {f"{VOLUNTEERS}@{context.hosts[host].name}": host for host in self._hosts}
         self._figures = SummaryBuilder(self._setup, self._server, addresses)
         self._warn_of_conflicts(settings)
@@ -95,14 +99,13 @@ class Grouping(System):
 
     @staticmethod
     def summary_tables(summary: Mapping[str, Any]) -> Sequence[SummaryTable]:
-        figures = summary.get(SECTION)
-        return [] if figures is None else [SummaryTable("Scheduling", FIGURES, {figures["scheduler"]: figures})]
+        return [SummaryTable("Scheduling", FIGURES, {summary[SECTION]["scheduler"]: summary[SECTION]})]
 
     def _true_classes(self) -> Counter[str]:
         flop, alpha_high = self._setup.mean_task_flop, self._setup.settings.alpha_high
         pairs = zip(self._hosts, self._true_means, strict=True)
         return Counter(
-            classify(means, flop / self._context.hosts[host].speed, alpha_high).class_ for host, means in pairs
+            classify(means, flop / self.context.hosts[host].speed, alpha_high).class_ for host, means in pairs
         )
 
     def _declared(self, own: VolunteerSettings, means: WindowMeans) -> WindowMeans:
@@ -121,14 +124,14 @@ class Grouping(System):
             ("max_votes", not settings.voting, "without votes or correctness"),
             ("collude", not any(own.errors for own in self._volunteer_settings), "without errors"),
         )
-        tables = {SECTION: table} | {f"hosts.{group}.{SECTION}": own for group, own in self._context.overrides.items()}
+        tables = {SECTION: table} | {f"hosts.{group}.{SECTION}": own for group, own in self.context.overrides.items()}
         for place, written in tables.items():
             for text in without_effect(place, written, *cases):
-                self._context.warn(text)
+                self.context.warn(text)
 
     def _warn_of_conflicts(self, settings: GroupingSettings) -> None:
-        warn = self._context.warn
-        if any(self._context.hosts[host].cores > 1 for host in self._hosts):
+        warn = self.context.warn
+        if any(self.context.hosts[host].cores > 1 for host in self._hosts):
             warn("a volunteer of [grouping] runs one task at a time, so it uses one core of a host that has several.")
         if settings.voting and (settings.reliability is not None or settings.copies is not None):
             warn("grouping votes on results, so its reliability and copies have no effect.")

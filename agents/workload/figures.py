@@ -12,8 +12,8 @@ from gridloom.model.hosts.host import Host
 from gridloom.model.units import counted
 from gridloom.model.workload import FiniteWorkload
 from gridloom.protocol.figures.means import Violations
-from gridloom.protocol.output import HostUse, Rows
-from gridloom.protocol.system import Figure, Findings, Outcome
+from gridloom.protocol.figures.summary import Figure, Findings, Outcome, Unknown, split_unknown
+from gridloom.protocol.output import Rows
 
 SECTION = "workload"
 FIGURES = (
@@ -40,12 +40,13 @@ FIGURES = (
     Figure("busiest_message_fraction", "busiest host's messages", "fraction"),
     Figure("busiest_byte_fraction", "busiest host's bytes", "fraction"),
 )
-NOT_ALONE = "Another system shares the run, and hosts measure all systems together. Run this one alone."
-NOT_MEASURED = "Some of the hosts' computing was not measured, as when a live node dies. Repeat the run."
+NOT_ALONE = Unknown("Another system shares the run, and hosts measure all systems together. Run this one alone.")
+NOT_MEASURED = Unknown("Some of the hosts' computing was not measured, as when a live node dies. Repeat the run.")
 _PERCENTILES = {"p50": 50, "p90": 90, "p99": 99, "max": 100}
-_WASTE = ("wasted_flop", "waste")
-_TRAFFIC = ("messages", "bytes")
-_BUSIEST = ("busiest_host", "busiest_message_fraction", "busiest_byte_fraction")
+_COSTS = (
+    *("wasted_flop", "waste", "messages", "bytes", "messages_at_least", "bytes_at_least"),
+    *("busiest_host", "busiest_message_fraction", "busiest_byte_fraction"),
+)
 _JOB_COLUMNS = (
     *("job", "arrival_s", "tasks", "tasks_done", "tasks_failed", "flop_done"),
     *("response_s", "response_at_least_s"),
@@ -57,9 +58,10 @@ def longer_run(outcome: Outcome) -> str:
     return "Lengthen duration." if outcome.complete else "Let it run to its end."
 
 
-def unfinished_reason(outcome: Outcome, left: int, tasks: int) -> str:
-    """Empty if no task is left."""
-    return f"The run ended with {left:,} of {counted(tasks, 'task')} not done. {longer_run(outcome)}" if left else ""
+def unfinished(outcome: Outcome, ended: int, tasks: int) -> Unknown | None:
+    """Stands for a figure that needs all tasks to have ended. None if they have."""
+    left = f"{tasks - ended:,} of {counted(tasks, 'task')}"
+    return None if ended == tasks else Unknown(f"The run ended with {left} not done. {longer_run(outcome)}")
 
 
 class SummaryBuilder:
@@ -75,13 +77,16 @@ class SummaryBuilder:
         self._flop, self._last_s = array("d", [0] * jobs), array("d", [0] * jobs)
         self._wrong_flop = array("d", [0] * jobs)
         self._violations = Violations()
-        self._null_reasons: dict[str, str] = {}
 
     def on_rows(self, rows: Rows) -> None:
         workload = self._workload
         for time_s, job, place, done, wrong in rows.pick("time_s", "job", "task", "done", "wrong"):
-            bag, number = workload.bags[job], workload.firsts[job] + place
-            if self._ended[number] or number >= workload.firsts[job + 1]:
+            bag = workload.bag(job) if isinstance(job, int) and job >= 0 else None
+            if bag is None or not isinstance(place, int) or not 0 <= place < (bag.count or 0):
+                self._violations.add(f"there is no task {place!r} of job {job!r}")
+                continue
+            number = workload.firsts[job] + place
+            if self._ended[number]:
                 self._violations.add(f"task {place} of job {job} ended twice")
                 continue
             self._ended[number] = True
@@ -107,7 +112,7 @@ class SummaryBuilder:
             max(0.0, min(end_s, outcome.end_s) - bag.arrival_s) if response is None else response
             for bag, response in zip(bags, responses, strict=True)
         ]
-        unfinished = unfinished_reason(outcome, left, workload.tasks)
+        unknown = unfinished(outcome, self.tasks_ended, workload.tasks)
         useful = math.fsum(self._flop) - math.fsum(self._wrong_flop)
         summary: dict[str, Any] = heading | {
             "jobs": len(bags),
@@ -118,66 +123,53 @@ class SummaryBuilder:
             "tasks_failed": sum(self._failed),
             "tasks_unfinished": left - to_come,
             "tasks_to_come": to_come,
-            **self._times(end_s - bags[0].arrival_s, responses, bounds, self._why_failed() or unfinished),
+            **self._times(end_s - bags[0].arrival_s, responses, bounds, self._given_up() or unknown),
             "useful_flop": useful,
-            **self._costs(outcome, useful, unfinished),
+            **self._costs(outcome, useful, unknown),
         }
         columns = self._done, self._failed, self._flop, responses, bounds
         rows = [[k, bag.arrival_s, bag.count, *(column[k] for column in columns)] for k, bag in enumerate(bags)]
         jobs = Rows("workload_jobs", SECTION, _JOB_COLUMNS, rows)
-        return Findings({SECTION: summary}, [jobs], [], self._violations, self._null_reasons)
+        reasons: dict[str, str] = {}
+        return Findings({SECTION: split_unknown(summary, SECTION, reasons)}, [jobs], [], self._violations, reasons)
 
-    def _why_failed(self) -> str:
-        """Empty if no task was given up."""
+    def _given_up(self) -> Unknown | None:
         if not (failed := sum(self._failed)):
-            return ""
-        jobs = counted(sum(map(bool, self._failed)), "job")
-        return f"The scheduler gave up {counted(failed, 'task')}, so {jobs} can never be done. Let it try for longer."
-
-    def _null(self, keys: Sequence[str], reason: str) -> dict[str, Any]:
-        self._null_reasons |= {f"{SECTION}.{key}": reason for key in keys}
-        return dict.fromkeys(keys)
+            return None
+        tasks, jobs = counted(failed, "task"), counted(sum(map(bool, self._failed)), "job")
+        return Unknown(f"The scheduler gave up {tasks}, so {jobs} can never be done. Let it try for longer.")
 
     def _times(
-        self, makespan_s: float, responses: Sequence[float | None], bounds: Sequence[float], reason: str
+        self, makespan_s: float, responses: Sequence[float | None], bounds: Sequence[float], unknown: Unknown | None
     ) -> dict[str, Any]:
         """A percentile is known if it is the same whether the jobs that are not done end at once or never."""
         least, most = sorted(bounds), sorted(math.inf if response is None else response for response in responses)
-        ranks = {name: math.ceil(percent * len(least) / 100) - 1 for name, percent in _PERCENTILES.items()}
-        times = {"makespan": (makespan_s, not reason), "response_mean": (fmean(least), not reason)}
-        times |= {f"response_{name}": (least[rank], least[rank] == most[rank]) for name, rank in ranks.items()}
+        times = {"makespan": (makespan_s, unknown), "response_mean": (fmean(least), unknown)}
+        for name, percent in _PERCENTILES.items():
+            rank = math.ceil(percent * len(least) / 100) - 1
+            times[f"response_{name}"] = least[rank], None if least[rank] == most[rank] else unknown
         figures: dict[str, Any] = {}
-        for name, (seconds, known) in times.items():
-            figures |= {f"{name}_s": seconds} if known else self._null([f"{name}_s"], reason)
-            figures[f"{name}_at_least_s"] = seconds
+        for name, (seconds, why_not) in times.items():
+            figures |= {f"{name}_s": why_not or seconds, f"{name}_at_least_s": seconds}
         return figures
 
-    def _costs(self, outcome: Outcome, useful: float, unfinished: str) -> dict[str, Any]:
+    def _costs(self, outcome: Outcome, useful: float, unknown: Unknown | None) -> dict[str, Any]:
         """The hosts measure these, and cannot tell one system from another, or waste from unfinished work."""
         if not outcome.alone:
-            return self._null([*_WASTE, *_TRAFFIC, *(f"{key}_at_least" for key in _TRAFFIC), *_BUSIEST], NOT_ALONE)
+            return dict.fromkeys(_COSTS, NOT_ALONE)
         hosts = list(outcome.hosts.values())
         messages, size = sum(host.messages for host in hosts), sum(host.bytes for host in hosts)
-        costs = dict.fromkeys(_WASTE) | {"messages": messages, "bytes": size}
-        costs |= {"messages_at_least": messages, "bytes_at_least": size} | self._busiest(hosts, messages, size)
+        costs: dict[str, Any] = dict.fromkeys(_COSTS) | {"messages_at_least": messages, "bytes_at_least": size}
+        costs.update(messages=unknown or messages, bytes=unknown or size)
         computed = math.fsum(host.done_flop for host in hosts)
-        if unfinished:
-            costs |= self._null([*_WASTE, *_TRAFFIC], unfinished)
-        elif computed < useful * (1 - 1e-6):
-            costs |= self._null(_WASTE, NOT_MEASURED)
+        if unknown or computed < useful * (1 - 1e-6):
+            costs["wasted_flop"] = costs["waste"] = unknown or NOT_MEASURED
         elif computed:
             wasted = computed - useful if computed > useful * (1 + 1e-9) else 0.0
-            costs |= {"wasted_flop": wasted, "waste": wasted / computed}
+            costs.update(wasted_flop=wasted, waste=wasted / computed)
+        if size:
+            counts = [host.messages + host.received_messages - host.local_messages for host in hosts]
+            sizes = [host.bytes + host.received_bytes - host.local_bytes for host in hosts]
+            costs["busiest_host"] = self._hosts[hosts[counts.index(max(counts))].host].name
+            costs.update(busiest_message_fraction=max(counts) / messages, busiest_byte_fraction=max(sizes) / size)
         return costs
-
-    def _busiest(self, hosts: Sequence[HostUse], messages: int, size: int) -> dict[str, Any]:
-        if not size:
-            return dict.fromkeys(_BUSIEST)
-        counts = [host.messages + host.received_messages - host.local_messages for host in hosts]
-        sizes = [host.bytes + host.received_bytes - host.local_bytes for host in hosts]
-        busiest = hosts[counts.index(max(counts))]
-        return {
-            "busiest_host": self._hosts[busiest.host].name,
-            "busiest_message_fraction": max(counts) / messages,
-            "busiest_byte_fraction": max(sizes) / size,
-        }

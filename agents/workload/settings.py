@@ -20,8 +20,7 @@ from gridloom.model.workload import (
     JobLog,
     listed,
 )
-from gridloom.protocol.sections import FileSize, TaskWork
-from gridloom.protocol.system import SystemContext
+from gridloom.protocol.sections import FileSize, SystemContext, TaskWork
 
 MAX_JOBS = 200_000
 MAX_TASKS = 10_000_000
@@ -42,7 +41,8 @@ def _keyword(value: object) -> str:
 
 class WorkloadSettings(Settings):
     scheduler: Annotated[str, Read(_keyword)]
-    """The scheduler that runs the jobs: `"boinc"`, `"raap"`, `"grouping"`, `"eager"` or `"discovery"`."""
+    """The scheduler that runs the jobs: `"boinc"`, `"raap"`, `"grouping"`, `"eager"`, `"discovery"`, or a system
+    of your own. See docs/systems.md#scheduling-a-workload."""
     server: Names
     """The host group, of one host, where jobs arrive and results end up. `skew` faults leave its clock alone."""
     workers: Names

@@ -14,15 +14,19 @@ from gridloom.model.errors import InputError, located
 from gridloom.model.settings import read_table
 from gridloom.model.units import REFERENCE_SPEED, format_time
 from gridloom.protocol.figures.prometheus import Chart, Metrics, Series, level
+from gridloom.protocol.figures.summary import Findings, Outcome, SummaryTable
 from gridloom.protocol.output import Rows
 from gridloom.protocol.plan import Placement
+from gridloom.protocol.sections import SystemContext
 from gridloom.protocol.submission import TASKS_TABLE, Submission
-from gridloom.protocol.system import Findings, Outcome, SummaryTable, System, SystemContext
+from gridloom.protocol.system import System
 
 
 class SharedWorkload(System):
     section = SECTION
     endless = False
+    headlines = ("makespan_s", "response_mean_s", "waste")
+    zero_if_absent = ("records_skipped.*",)
     other_tables = (TASKS_TABLE,)
     plots = staticmethod(plots)
     metrics = Metrics(
@@ -35,7 +39,7 @@ class SharedWorkload(System):
         if context.duration_s is None:
             problem = "[workload] ends with its last task, but needs a limit in case one is never done"
             raise InputError(problem, 'Add duration = "30d" at the top.', place="duration")
-        self._context = context
+        self.context = context
         with located(place=SECTION):
             settings = read_table(WorkloadSettings, table)
             context.host_of(settings.server, "server")
@@ -77,10 +81,9 @@ class SharedWorkload(System):
 
     @staticmethod
     def summary_tables(summary: Mapping[str, Any]) -> Sequence[SummaryTable]:
-        figures = summary.get(SECTION)
-        return [] if figures is None else [SummaryTable("Workload", FIGURES, {figures["scheduler"]: figures})]
+        return [SummaryTable("Workload", FIGURES, {summary[SECTION]["scheduler"]: summary[SECTION]})]
 
     @cached_property
     def _figures(self) -> SummaryBuilder:
         """Built on demand, since only the launcher needs it."""
-        return SummaryBuilder(self.submission.workload, self._context.hosts)
+        return SummaryBuilder(self.submission.workload, self.context.hosts)

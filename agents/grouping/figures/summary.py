@@ -6,16 +6,15 @@ import math
 from array import array
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 from gridloom.agents.grouping.figures.accounting import KINDS, Accounting
 from gridloom.agents.grouping.setup import SECTION, Setup
-from gridloom.agents.workload.figures import NOT_ALONE, NOT_MEASURED, longer_run, unfinished_reason
+from gridloom.agents.workload.figures import NOT_ALONE, NOT_MEASURED, longer_run, unfinished
 from gridloom.model.units import counted
 from gridloom.protocol.figures.means import Violations, ratio
+from gridloom.protocol.figures.summary import Figure, Findings, Outcome, Unknown, split_unknown
 from gridloom.protocol.output import Rows
-from gridloom.protocol.system import Figure, Findings, Outcome
 
 FIGURES = (
     Figure("accepted", "tasks accepted", "count"),
@@ -38,7 +37,7 @@ FIGURES = (
 )
 _ROUNDING = 1e-9
 _TOLERANCE = 1e-6
-"""Both are parts of all computing: what is reported as 0, and what an invariant allows for."""
+"""Both are fractions of all computing: less than the first is reported as 0, and invariants allow for the second."""
 _FROM_HOSTS = ("lost_flop", *(f"{kind}_fraction" for kind in KINDS))
 _MESSAGES = ("server_messages", "deputy_messages")
 
@@ -55,14 +54,13 @@ class SummaryBuilder:
         """When each task was first lent."""
         self._last_s = 0.0
         self._starts = array("L")
-        """For each task, its copies that were started from nothing."""
+        """For each task, the number of its copies that started with no progress."""
         self._restarted: set[int] = set()
         self._undecided: set[int] = set()
         self._deputies: set[str] = set()
         self._balance: tuple[int, ...] | None = None
         self._violations = Violations()
         self._accounting = Accounting(self._violations)
-        self._null_reasons: dict[str, str] = {}
 
     def on_rows(self, rows: Rows) -> None:
         if rows.table == "grouping_tasks":
@@ -106,7 +104,9 @@ class SummaryBuilder:
             **self._computing(outcome),
             **self._messages(outcome),
         }
-        return Findings({SECTION: summary}, [], self._warnings(summary), self._violations, self._null_reasons)
+        reasons: dict[str, str] = {}
+        summary = split_unknown(summary, SECTION, reasons)
+        return Findings({SECTION: summary}, [], self._warnings(summary), self._violations, reasons)
 
     def _on_task_row(self, time_s: float, event: str, task: int, flop: float, copies: int) -> None:
         if event == "lent":
@@ -140,50 +140,37 @@ class SummaryBuilder:
                 self._restarted.add(task)
             self._starts[task] += 1
 
-    def _null(self, keys: Sequence[str], reason: str) -> dict[str, Any]:
-        self._null_reasons |= {f"{SECTION}.{key}": reason for key in keys}
-        return dict.fromkeys(keys)
-
-    def _why_unfinished(self, outcome: Outcome) -> str:
-        """For a limited number of tasks. Empty if all have ended."""
-        tasks = int(self._setup.tasks)
-        return unfinished_reason(outcome, tasks - self.ended, tasks)
-
     def _makespan(self, outcome: Outcome) -> dict[str, Any]:
-        if self._setup.tasks == math.inf:
+        tasks, jobs = self._setup.tasks, self._setup.jobs
+        if tasks == math.inf:
             return {"makespan_s": None, "makespan_at_least_s": None}
-        reason = self._why_unfinished(outcome)
-        jobs = self._setup.jobs
-        span_s = (max(outcome.end_s, jobs[-1].arrival_s) if reason else self._last_s) - jobs[0].arrival_s
-        figures = {"makespan_s": span_s, "makespan_at_least_s": span_s}
-        if reason:
-            figures |= self._null(["makespan_s"], reason)
-        elif self._undecided:
-            reason = f"The votes left {counted(len(self._undecided), 'task')} undecided. Raise grouping.max_votes."
-            figures |= self._null(["makespan_s"], reason)
-        return figures
+        unknown = unfinished(outcome, self.ended, int(tasks))
+        span_s = (max(outcome.end_s, jobs[-1].arrival_s) if unknown else self._last_s) - jobs[0].arrival_s
+        if self._undecided and not unknown:
+            undecided = counted(len(self._undecided), "task")
+            unknown = Unknown(f"The votes left {undecided} undecided. Raise grouping.max_votes.")
+        return {"makespan_s": unknown or span_s, "makespan_at_least_s": span_s}
 
     def _per_task(self, outcome: Outcome) -> dict[str, Any]:
-        """Over all tasks or, of an unlimited supply, over those that were lent in the first half of the run."""
-        limited = self._setup.tasks < math.inf
-        cohort = int(self._setup.tasks) if limited else bisect_right(self._lent_s, outcome.end_s / 2)
+        """Over a cohort: all tasks or, of an unlimited supply, those that were lent in the first half of the run."""
+        if self._setup.tasks < math.inf:
+            cohort = int(self._setup.tasks)
+            unknown = unfinished(outcome, self.ended, cohort)
+        else:
+            cohort, remedy = bisect_right(self._lent_s, outcome.end_s / 2), longer_run(outcome)
+            unknown = None if cohort else Unknown(f"No task was lent in the first half of the run. {remedy}")
+            if left := sum(task < cohort for task in self._open):
+                tasks = f"{left:,} of the {counted(cohort, 'task')} lent in its first half"
+                unknown = Unknown(f"The run ended with {tasks} open. {remedy}")
         copies = ratio(cohort + sum(starts - 1 for starts in self._starts[:cohort] if starts), cohort)
         accepted = cohort - sum(task < cohort for task in self._undecided)
         restarted = sum(task < cohort for task in self._restarted - self._undecided)
-        figures = {
+        return {
             "cohort_tasks": cohort,
-            "copies_per_task": copies,
+            "copies_per_task": unknown or copies,
             "copies_per_task_at_least": copies,
-            "reliability": ratio(accepted - restarted, accepted),
+            "reliability": unknown or ratio(accepted - restarted, accepted),
         }
-        if limited:
-            reason = self._why_unfinished(outcome)
-        elif left := sum(task < cohort for task in self._open):
-            tasks = counted(cohort, "task")
-            reason = f"The run ended with {left:,} of the {tasks} lent in its first half open. {longer_run(outcome)}"
-        else:
-            reason = "" if cohort else f"No task was lent in the first half of the run. {longer_run(outcome)}"
-        return figures | (self._null(["copies_per_task", "reliability"], reason) if reason else {})
 
     def _check_balance(self) -> None:
         """A server that is down at the end gives no balance."""
@@ -199,7 +186,7 @@ class SummaryBuilder:
             )
 
     def _computing(self, outcome: Outcome) -> dict[str, Any]:
-        """A volunteer reports all that it computes, but for what a crash destroys. Its processor measures that."""
+        """Volunteers report all their work except what crashes destroy. That is the rest of what their hosts did."""
         uses = [outcome.hosts[host] for host in self._volunteers.values()]
         computed = math.fsum(use.done_flop for use in uses)
         flop = self._accounting.close(self._open, outcome.sum_of("test_flop"))
@@ -218,15 +205,13 @@ class SummaryBuilder:
         flop = {kind: amount if abs(amount) > _ROUNDING * reported else 0.0 for kind, amount in flop.items()}
         figures: dict[str, Any] = {f"{kind}_flop": flop[kind] for kind in KINDS}
         figures |= {f"{kind}_fraction": ratio(flop[kind], computed) for kind in KINDS}
-        if not outcome.alone:
-            return figures | self._null(_FROM_HOSTS, NOT_ALONE)
-        if destroyed < -allowed:
-            return figures | self._null(_FROM_HOSTS, NOT_MEASURED)
+        if not outcome.alone or destroyed < -allowed:
+            figures |= dict.fromkeys(_FROM_HOSTS, NOT_MEASURED if outcome.alone else NOT_ALONE)
         return figures
 
     def _messages(self, outcome: Outcome) -> dict[str, Any]:
         if not outcome.alone:
-            return self._null(_MESSAGES, NOT_ALONE)
+            return dict.fromkeys(_MESSAGES, NOT_ALONE)
         deputies = [self._volunteers[deputy] for deputy in self._deputies if deputy in self._volunteers]
         return {
             key: sum(outcome.hosts[host].messages + outcome.hosts[host].received_messages for host in hosts)

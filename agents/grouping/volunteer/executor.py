@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from gridloom.agents.grouping.messages import CORRECT, Copy, Vote
 from gridloom.agents.grouping.settings import VolunteerSettings
 from gridloom.agents.grouping.setup import GroupingAgent
+from gridloom.protocol.context import Job
 from gridloom.protocol.file_transfer import deliver, fetch
-
-if TYPE_CHECKING:
-    from gridloom.protocol.context import Job
 
 COLLUDED = 1
 """The wrong digest on which colluding volunteers agree."""

@@ -27,6 +27,11 @@ class Sleeper(gridloom.Agent):
         await self.sleep(self.params["for_s"])
 
 
+class Reporter(gridloom.Agent):
+    async def run(self):
+        self.row("workload_tasks", job=self.params["job"], task=self.params["task"], done=True, wrong=False)
+
+
 def test_these_are_all_the_schedulers():
     assert sorted(schedulers()) == sorted(SCHEDULERS)
 
@@ -135,6 +140,24 @@ def test_a_schedulers_section_overrides_its_defaults_and_is_unused_while_another
     assert raap.tables["raap_applications"][0]["bid"] == 0.5
     assert (eager["grouping"]["copies_per_task"], eager["workload"]["waste"]) == (2, pytest.approx(0.5, abs=0.01))
     assert not {"raap", "boinc"} & set(eager)
+
+
+@pytest.mark.parametrize(
+    ("job", "task", "complaint"),
+    [
+        (0, 0, "task 0 of job 0 ended twice"),
+        (0, 2, "there is no task 2 of job 0"),
+        (1, -1, "there is no task -1 of job 1"),
+        (2, 0, "there is no task 0 of job 2"),
+        (-1, 0, "there is no task 0 of job -1"),
+        ("0", 0, "there is no task 0 of job '0'"),
+        (0, 0.5, "there is no task 0.5 of job 0"),
+    ],
+)
+def test_a_report_of_a_task_that_is_not_open_fails_the_run(job, task, complaint):
+    reporter = {"agents": {"reporter": {"class": Reporter, "on": "server", "params": {"job": job, "task": task}}}}
+    with pytest.raises(gridloom.RunFailed, match=re.escape(complaint)):
+        figures("eager", jobs=2, tasks=2, task="10s", sections=reporter)
 
 
 def test_a_long_beat_is_not_refused_for_the_default_of_regroup():
