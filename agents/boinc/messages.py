@@ -1,21 +1,29 @@
-"""What BOINC clients and servers say. The client opens every exchange, and repeats it until it is answered."""
+"""BOINC's messages. The client opens every exchange, and repeats its message until the server answers."""
 
 from __future__ import annotations
 
 import math
+from typing import Final
 
 from gridloom.protocol.message import Message, encode
 
 COMMON_PLATFORM = "common"
+
+RIGHT_ANSWER: Final = "right"
+"""The answer of a task that was computed in full and without error."""
+COLLUDING_ANSWER: Final = "agreed"
+"""The wrong answer that all colluding hosts give."""
+NO_ANSWER: Final = ""
+"""Marks a task that its client will compute and never report."""
 
 
 class WorkRequest(Message):
     """Asks a server for tasks."""
 
     speed: float
-    """Of one core."""
+    """Of one core, in flop/s."""
     wanted_s: float
-    """Core-seconds."""
+    """The work asked for, in core-seconds."""
     saturation_s: float
     """How long a new task would have to wait for the host's urgent ones."""
     held: tuple[tuple[float, float, int], ...]
@@ -24,16 +32,16 @@ class WorkRequest(Message):
     """The highest task id received from this server. Anything above it that the server sent was lost."""
     cores: int = 1
     idle_cores: int = 0
-    """Those that this project's tasks could fill at once."""
+    """The idle cores that this project's tasks could fill at once."""
     memory_bytes: float = math.inf
-    """What tasks may use."""
+    """The memory that tasks may use."""
     platform: str = COMMON_PLATFORM
     on_fraction: float = 1.0
     """The part of the time since the client first started in which it could compute."""
 
 
 class Assignment(Message):
-    """One task of a reply."""
+    """One task in a `WorkReply`."""
 
     task: int
     unit: int
@@ -58,7 +66,7 @@ class Download(Message):
 
 
 class InputFile(Message):
-    """Answers a `Download`. The links carry the file's size."""
+    """Answers a `Download`. On the network it is as large as the file."""
 
     task: int
     size: int
@@ -68,7 +76,7 @@ class InputFile(Message):
 
 
 class Result(Message):
-    """The report of a finished task. Its output file travels with it."""
+    """Reports a finished task. Its output file travels with it."""
 
     task: int
     unit: int

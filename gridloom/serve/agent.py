@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
-from gridloom.agents.boinc.dispatcher import Report
-from gridloom.agents.boinc.projects import ProjectSetup
-from gridloom.agents.boinc.server import Server
-from gridloom.agents.boinc.units import UNTIED
+from gridloom.agents.boinc.server.agent import Server
+from gridloom.agents.boinc.server.transitioner import Report
+from gridloom.agents.boinc.server.units import ANY_PLATFORM
+from gridloom.agents.boinc.settings import ProjectSetup
 from gridloom.kernel.engine import Backend, Engine
 from gridloom.kernel.events.clock import Clock
 from gridloom.kernel.tasks.activity import TaskRunner
@@ -36,32 +36,32 @@ class ProjectServer(Server):
 
     def take_new_work(self) -> None:
         self.backlog.next_arrival = self.now
-        self.clerk.ring()
+        self.scheduler.wake()
 
     def take_failure(self, task: int) -> None:
-        if task in self.dispatcher.live:
-            self.dispatcher.abandon(self.dispatcher.live[task])
-            self.clerk.settle()
+        if task in self.transitioner.live:
+            self.transitioner.abandon(self.transitioner.live[task])
+            self.scheduler.commit()
 
     def withdraw(self, places: Collection[tuple[int, int]]) -> None:
         """Closes open units with no answer. Each is given by its batch and its place there."""
-        backlog, dispatcher = self.backlog, self.dispatcher
+        backlog, transitioner = self.backlog, self.transitioner
         for batch in {batch for batch, _ in places}:
-            backlog.make_all(backlog.batches[batch])
-        self.clerk.settle()
-        for unit in [unit for unit in backlog.units.values() if (unit.batch, unit.place) in places]:
+            backlog.create_all(backlog.batches[batch])
+        self.scheduler.commit()
+        for unit in [unit for unit in backlog.units.values() if (unit.batch, unit.index) in places]:
             for task in unit.live:
-                dispatcher.abandon(dispatcher.live[task])
+                transitioner.abandon(transitioner.live[task])
             unit.done = True
             backlog.complete(unit)
             backlog.requeue(unit)
-        self.clerk.settle()
+        self.scheduler.commit()
 
     def stranded_among(self, clients: Collection[str]) -> int:
         """The open units that are with nobody, and that none of these clients can get."""
-        platforms = self.dispatcher.platforms
+        platforms = self.transitioner.platforms
         return sum(
-            all(one in unit.clients or unit.platform not in (UNTIED, platforms.get(one)) for one in clients)
+            all(one in unit.clients or unit.platform not in (ANY_PLATFORM, platforms.get(one)) for one in clients)
             for unit in self.backlog.units.values()
             if unit.clients and not unit.live
         )
@@ -69,16 +69,16 @@ class ProjectServer(Server):
     def reconsider(self, flop: float) -> None:
         """Brings the open units under settings that have changed. A lower quorum can finish some."""
         for unit in [unit for unit in self.backlog.units.values() if not unit.done]:
-            unit.flop, unit.trusted, unit.need = flop, "", self.project.quorum
-            unit.platform = unit.platform if self.project.homogeneous else UNTIED
+            unit.flop, unit.trusted, unit.need = flop, "", self.project.settings.quorum
+            unit.platform = unit.platform if self.project.settings.homogeneous_redundancy else ANY_PLATFORM
             votes = Counter(answer.value for answer in unit.answers)
             answers, unit.answers = sorted(unit.answers, key=lambda answer: -votes[answer.value]), ()
-            judged = tuple(one for answer in answers for one in self.dispatcher.validator.take(unit, answer))
+            judged = tuple(one for answer in answers for one in self.transitioner.validator.add_answer(unit, answer))
             if unit.done:
                 self.backlog.complete(unit)
-                self.clerk.books.report(self.now, Report(unit, None, True, judged), answers[0].client, unit.canonical)
+                self.records.report(self.now, Report(unit, None, True, judged), answers[0].client, unit.canonical)
             self.backlog.requeue(unit)
-        self.clerk.settle()
+        self.scheduler.commit()
 
 
 class _Inputs(Workload):

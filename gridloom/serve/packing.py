@@ -36,7 +36,7 @@ def with_tasks(
         files.append(wire.FileInfo(given, f"{url}download/{given}", nbytes=unit["size"], md5_cksum=unit["md5"]))
         files.append(wire.FileInfo(made, upload_url=f"{url}upload", max_nbytes=max_output))
         disk_bytes = 2 * (release.size + unit["size"] + max_output) + SCRATCH_BYTES
-        bounds = task.flop, (limit_s + _GRACE_S) * speed, file.setup.memory_bytes, disk_bytes
+        bounds = task.flop, (limit_s + _GRACE_S) * speed, file.setup.settings.memory, disk_bytes
         units.append(wire.Workunit(name, _APP, f"{limit_s} {max_output}", *bounds, _copied(given, "in")))
         sent = state.name("task", task.task), name, platform, project.version, task.deadline
         results.append(wire.Result(*sent, _copied(made, "out"), report_immediately=True))

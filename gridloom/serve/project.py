@@ -149,7 +149,8 @@ class Project:
         state.change_fact("version", version)
         # Under another idea of who a client is, a host could confirm its own answer.
         other_answers = state.change_fact("recipe", repr((self.release.recipe, work.one_per_account)))
-        voting = file.task_flop, setup.quorum, setup.homogeneous, setup.adaptive
+        keys = setup.settings
+        voting = file.task_flop, keys.quorum, keys.homogeneous_redundancy, keys.adaptive_replication
         limits = setup.deadline_s, file.time_limit_s, work.max_output, work.max_errors
         other_terms = state.change_fact("terms", repr((voting, limits)))
         if other_answers or other_terms:

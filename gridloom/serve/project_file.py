@@ -12,7 +12,8 @@ from typing import Annotated, Any
 
 import msgspec
 
-from gridloom.agents.boinc.projects import ProjectSetup, project_setups
+from gridloom.agents.boinc.scenario.projects import project_setups
+from gridloom.agents.boinc.settings import ProjectSetup
 from gridloom.deploy.addresses import LOOPBACK, parse_address, parse_url
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.settings import (

@@ -154,8 +154,8 @@ class Scheduler:
         if len(live) >= MAX_HELD and not lost:
             return reply
         asked = _work_request(request, server.now, platform, lost[0]["id"] - 1 if lost else sys.maxsize)
-        if asked.memory_bytes < file.setup.memory_bytes:
-            reply = replace(reply, message=f"A task needs {file.setup.memory_bytes / 1e6:,.0f} MB of memory.")
+        if asked.memory_bytes < file.setup.settings.memory:
+            reply = replace(reply, message=f"A task needs {file.setup.settings.memory / 1e6:,.0f} MB of memory.")
         client = lost[0]["client"] if lost else project.client(host)
         tasks = []
         for task in server.give_work(asked, client).tasks:
@@ -163,7 +163,7 @@ class Scheduler:
                 unit = server.backlog.units[task.unit]
                 ((unit_id,),) = state.rows(
                     "UPDATE units SET number = ? WHERE batch = ? AND place = ? RETURNING id",
-                    *(unit.number, unit.batch, unit.place),
+                    *(unit.number, unit.batch, unit.index),
                 )
                 state.run(
                     "INSERT INTO tasks (id, unit, host, client, version, sent, deadline) VALUES (?, ?, ?, ?, ?, ?, ?)",

@@ -10,7 +10,7 @@ import jinja2
 from msgspec.structs import replace
 from prometheus_client import CollectorRegistry, generate_latest
 
-from gridloom.agents.boinc.metrics import METRICS
+from gridloom.agents.boinc.figures.metrics import METRICS
 from gridloom.deploy.metrics.exporter import MetricFamilies
 from gridloom.deploy.metrics.registry import Registry
 from gridloom.model.units import format_time
@@ -39,7 +39,7 @@ def status(project: Project, for_owner: bool) -> dict[str, Any]:
     facts = {
         "name": project.file.name,
         "application_version": project.version,
-        "quorum": project.file.setup.quorum,
+        "quorum": project.file.setup.settings.quorum,
         "deadline_s": project.file.setup.deadline_s,
         "units": {
             "done": units["done"] - unwritten,

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from gridloom.agents.boinc.client import Client
-from gridloom.agents.boinc.conduct import LOST
-from gridloom.agents.boinc.holdings import HeldTask
+from gridloom.agents.boinc.client.agent import Client
+from gridloom.agents.boinc.client.holdings import HeldTask
 from gridloom.agents.boinc.messages import Download, InputFile, Received, Result, WorkReply, WorkRequest
 from gridloom.protocol.agent import Agent, handles
 
@@ -21,23 +20,23 @@ class RealClient(Client):
 
     def __init__(self) -> None:
         super().__init__()
+        self.cpu.on_task_end = self._on_task_end
         self.params["session"].born(self)
         self.every(_REVIEW_S, self._review, _REVIEW_S)
 
     def end(self, task: HeldTask) -> None:
         if task.held:
-            self.runner.revise(task, 0.0)
+            self.cpu.correct_remaining(task, 0.0)
 
-    def end_task(self, task: HeldTask, outcome: str) -> None:
-        super().end_task(task, outcome)
-        if outcome == "dropped" or task._answer == LOST:
+    def _on_task_end(self, task: HeldTask, outcome: str) -> None:
+        if outcome in ("dropped", "lost"):
             self.params["session"].attachments[self.address].forsake(task.assignment.task)
 
     def _review(self) -> None:
-        self.runner.account()
+        self.cpu.account()
         for task in [task for task in self.holdings.tasks if task.running]:
             if task.held:
-                self.runner.revise(task, max(task.flop - task.cpu_s * self.speed, _LEAST_LEFT * task.flop))
+                self.cpu.correct_remaining(task, max(task.flop - task.cpu_s * self.speed, _LEAST_LEFT * task.flop))
 
 
 class Relay(Agent):

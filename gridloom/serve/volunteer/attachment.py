@@ -16,8 +16,7 @@ from typing import TypeVar
 import aiohttp
 from msgspec.structs import replace
 
-from gridloom.agents.boinc.conduct import AGREED, RIGHT
-from gridloom.agents.boinc.messages import Assignment, Result, WorkReply, WorkRequest
+from gridloom.agents.boinc.messages import COLLUDING_ANSWER, RIGHT_ANSWER, Assignment, Result, WorkReply, WorkRequest
 from gridloom.deploy.addresses import cause_of
 from gridloom.model.errors import InputError
 from gridloom.serve import wire
@@ -98,8 +97,10 @@ class Attachment:
         assert slot.outcome is not None
         try:
             if slot.outcome[0] == 0:
-                if result.answer != RIGHT:
-                    slot.output[1].write_text(AGREED if result.answer == AGREED else self._home.cpid)
+                if result.answer != RIGHT_ANSWER:
+                    slot.output[1].write_text(
+                        COLLUDING_ANSWER if result.answer == COLLUDING_ANSWER else self._home.cpid
+                    )
                 await self._insist(partial(link.upload, self._session, *slot.output))
         except (link.TaskFailed, OSError) as error:
             slot.fail(cause_of(error))

@@ -14,7 +14,7 @@ from typing import Any
 
 import aiohttp
 
-from gridloom.agents.boinc.holdings import HeldTask
+from gridloom.agents.boinc.client.holdings import HeldTask
 from gridloom.agents.boinc.messages import WorkReply, WorkRequest
 from gridloom.deploy.node.loop import LiveLoop, LiveTaskRunner
 from gridloom.deploy.node.pacer import Pacer

@@ -9,8 +9,8 @@ from typing import Any
 
 import psutil
 
-from gridloom.agents.boinc.projects import project_setups
-from gridloom.agents.boinc.volunteers import Volunteers
+from gridloom.agents.boinc.scenario.clients import ClientReader
+from gridloom.agents.boinc.scenario.projects import project_setups
 from gridloom.deploy.addresses import parse_url
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.hosts.host import Host
@@ -61,6 +61,6 @@ def read_clients(count: int, cores: int, changes: Sequence[str]) -> tuple[list[H
     grid = bare_grid(hosts, UserCode(Path.cwd()))
     (project,) = project_setups(RELAY, {"task": "1s"}, grid, 0.0)
     try:
-        return hosts, Volunteers(grid, range(count), [(project, f"{RELAY}@{hosts[0].name}")]).read(table | _PATIENT)
+        return hosts, ClientReader(grid, range(count), [(project, f"{RELAY}@{hosts[0].name}")]).read(table | _PATIENT)
     except InputError as error:
         raise InputError(error.problem, error.remedy, f"--set {error.place.removeprefix('boinc.')}") from None

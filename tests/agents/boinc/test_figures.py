@@ -7,7 +7,7 @@ from grids import figures, small_grid
 
 import gridloom
 from gridloom.agents.boinc import DebtPolicy
-from gridloom.agents.boinc.client import Client
+from gridloom.agents.boinc.client.agent import Client
 
 H = 3600
 
@@ -160,7 +160,7 @@ def test_cpu_time_that_goes_missing_fails_the_run(monkeypatch):
 
 
 def test_more_work_than_the_hosts_could_do_fails_the_run(monkeypatch):
-    monkeypatch.setattr("gridloom.agents.boinc.conduct.Conduct.fate", lambda *_: ("right", 0.5))
+    monkeypatch.setattr("gridloom.agents.boinc.client.work_fetch.draw_answer", lambda *_: ("right", 0.5))
     with pytest.raises(gridloom.RunFailed, match="flop are done, but the hosts could do"):
         gridloom.run(small_grid({"p": {"task": "1h"}}, "2h"), set={"boinc.cheat_rate": 1})
 

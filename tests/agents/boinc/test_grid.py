@@ -10,7 +10,7 @@ from outside import data_file
 
 import gridloom
 from gridloom.agents.boinc import ClientPolicy, SendPolicy
-from gridloom.agents.boinc.server import Server
+from gridloom.agents.boinc.server.agent import Server
 
 H = 3600
 

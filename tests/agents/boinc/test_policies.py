@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gridloom.agents.boinc import ClientPolicy, DebtPolicy, Holdings, Offer, Project, SendPolicy
-from gridloom.agents.boinc.lookahead import look_ahead, on_any_cores, on_one_core
+from gridloom.agents.boinc.client.rr_sim import simulate, simulate_any_cores, simulate_one_core
 from gridloom.agents.boinc.messages import Assignment, WorkRequest
-from gridloom.agents.boinc.send_policy import Availability, EarliestDeadline
+from gridloom.agents.boinc.server.send_policy import Availability, EarliestDeadline
 
 H = 3600.0
 
@@ -83,10 +83,10 @@ TASKS = st.lists(st.tuples(st.integers(0, 2), st.floats(0.01, 50), st.just(99)),
 
 
 @given(TASKS)
-def test_on_one_core_the_stepped_look_ahead_equals_the_closed_form(tasks):
+def test_simulate_one_core_the_stepped_look_ahead_equals_the_closed_form(tasks):
     policy, _ = client(ClientPolicy, [0.75, 0.25, 0], *tasks)
     holdings, found = policy.holdings, []
-    for method in (on_one_core, on_any_cores):
+    for method in (simulate_one_core, simulate_any_cores):
         method(holdings)
         found.append([*ends(policy), holdings.saturated_s / H, holdings.shortfall_s / H])
     assert found[0] == pytest.approx(found[1], abs=1e-6)
@@ -96,7 +96,7 @@ def test_on_one_core_the_stepped_look_ahead_equals_the_closed_form(tasks):
 def test_the_look_ahead_neither_makes_nor_loses_work(tasks, cores):
     policy, _ = client(ClientPolicy, [0.5, 0.3, 0.2], *tasks, cores=cores, threads=2)
     policy.holdings.extra_buffer_s = 997.6 * H
-    look_ahead(policy.holdings)
+    simulate(policy.holdings)
     assert policy.holdings.shortfall_s / H == pytest.approx(1000 * cores - sum(task[1] for task in tasks))
     assert all(task.ends_in_s >= task.remaining_s - 1e-3 for task in policy.holdings.tasks)
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gridloom
-from gridloom.agents.boinc.percentiles import percentiles, product_limit, step_of
+from gridloom.agents.boinc.figures.totals.percentiles import bin_of, percentiles, product_limit
 
 H = 3600
 TEN = {"count": 10}
@@ -163,7 +163,7 @@ def test_the_product_limit_lets_no_one_item_stand_for_many():
 def test_a_percentile_is_within_half_a_percent_of_the_exact_one(times, percent):
     steps = {}
     for time in sorted(times):
-        steps[step_of(time)] = time, steps.get(step_of(time), (0, 0.0))[1] + 1
+        steps[bin_of(time)] = time, steps.get(bin_of(time), (0, 0.0))[1] + 1
     exact = sorted(times)[math.ceil(len(times) * percent / 100) - 1]
     assert exact <= percentiles("t", list(steps.values()))[f"t_p{percent}_s"] <= exact * 1.004 + 2e-9
 

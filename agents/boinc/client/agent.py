@@ -1,0 +1,80 @@
+"""The client agent: builds the client's compiled parts, and passes the host's pauses and the run's end on to them."""
+
+from __future__ import annotations
+
+import math
+
+from gridloom.agents.boinc.client.cpu_sched import CpuScheduler
+from gridloom.agents.boinc.client.debt_policy import DebtPolicy
+from gridloom.agents.boinc.client.holdings import Holdings, Project
+from gridloom.agents.boinc.client.setup import ClientSetup
+from gridloom.agents.boinc.client.state import ClientState
+from gridloom.agents.boinc.client.state_file import StateFile
+from gridloom.agents.boinc.timing import TOLERANCE_S
+from gridloom.protocol.agent import Agent
+
+_NO_STATE_FILE = StateFile(None)
+
+
+class Client(Agent):
+    __slots__ = ("cpu", "holdings", "state")
+
+    def __init__(self) -> None:
+        setup: ClientSetup = self.params["setup"]
+        settings = setup.settings
+        projects = []
+        for index, (project, _, share, max_running) in enumerate(setup.projects):
+            own = project.settings
+            projects.append(Project(index, project.name, share, own.threads, own.memory, max_running, own.checkpoint))
+        machine = float(self.speed), self.cores, float(self.params["memory_bytes"])
+        self.holdings = Holdings(projects, *machine, settings.slice, settings.buffer, settings.extra_buffer, self._draw)
+        policy = setup.policy(self.holdings, setup.policy_params)
+        state_file = StateFile(self.store) if self.may_crash else _NO_STATE_FILE
+        state = self.state = ClientState(self.context(), setup, policy, state_file)
+        cpu = self.cpu = CpuScheduler(state, setup, self.params["platform"])
+        state_file.restore(policy, state.meter, cpu.transfers.download, cpu.transfers.upload, cpu.work_fetch.back_off)
+        if setup.warmup_s > 0 and not state_file.warmup_ended():
+            state.warming_up = True
+            self.at(setup.warmup_s, self._end_warmup)
+        cpu.resume()
+
+    def on_pause(self, kind: str) -> None:
+        self.cpu.pause(kind == "pause")
+
+    def on_resume(self) -> None:
+        self.cpu.resume()
+
+    def on_end(self) -> None:
+        now = self.cpu.account()
+        for task in self.holdings.tasks:
+            self.state.record_run(task, "overdue" if task.deadline + TOLERANCE_S < now else "held")
+        self._record_meter("end")
+
+    def _end_warmup(self) -> None:
+        state = self.state
+        self.cpu.account()
+        for task in self.holdings.tasks:
+            if task.cpu_s:
+                state.record_run(task, "held")
+                state.file.save_task(task)
+        self._record_meter("warmup")
+        state.meter.restart_monotony()
+        state.warming_up = False
+        state.file.save_warmup_ended()
+        state.file.save_accounts(state.policy, state.meter)
+
+    def _draw(self) -> float:
+        return self.random.random()
+
+    def _record_meter(self, event: str) -> None:
+        meter = self.state.meter
+        debts_s = math.fsum([project.long_debt_s for project in self.holdings.projects])
+        self.row(
+            "boinc_meters",
+            event=event,
+            on_s=meter.on_s,
+            cpu_s=meter.cpu_s,
+            monotony=meter.monotony(),
+            debts_s=debts_s if isinstance(self.state.policy, DebtPolicy) else None,
+            crashes=self.incarnation,
+        )

@@ -1,0 +1,93 @@
+"""The `debt` policy of BOINC 5 and 6 (Donassolo 2011, 2.2.1)."""
+
+from __future__ import annotations
+
+from typing import Any, Final
+
+from mypy_extensions import mypyc_attr
+
+from gridloom.agents.boinc.client.holdings import Project
+from gridloom.agents.boinc.client.policy import ClientPolicy
+from gridloom.agents.boinc.client.rr_sim import simulate
+from gridloom.agents.boinc.timing import TOLERANCE_S
+
+SHORT_DEBT_LIMIT_S: Final = 24 * 3600.0
+URGENCY_MARGIN: Final = 0.9
+LOWEST_PRIORITY: Final = -1e15
+"""Ranks a project of share 0 below any debt."""
+
+
+@mypyc_attr(allow_interpreted_subclasses=True)
+class DebtPolicy(ClientPolicy):
+    """A debt is the time that the host owes a project, in seconds of all its cores.
+
+    Short-term debt decides what runs, and long-term debt which project to ask. A project of share 0 has neither.
+    """
+
+    def charge(self, on_s: float) -> None:
+        """A project with no work to give still earns long-term debt."""
+        runnable = 0.0
+        seconds = 0.0
+        for project in self.holdings.projects:
+            if project.tasks and project.share > 0:
+                runnable += project.share
+                seconds += project.used_s
+        if seconds > 0:
+            cores = float(self.holdings.cores)
+            for project in self.holdings.projects:
+                if project.share > 0:
+                    project.long_debt_s += (seconds * project.share - project.used_s) / cores
+                    if project.tasks:
+                        project.short_debt_s += (seconds * project.share / runnable - project.used_s) / cores
+
+    def review(self, now: float) -> None:
+        holdings = self.holdings
+        total = 0.0
+        runnable = 0
+        for project in holdings.projects:
+            if project.tasks and project.share > 0:
+                total += project.short_debt_s
+                runnable += 1
+        for project in holdings.projects:
+            debt = project.short_debt_s - total / runnable if project.tasks and project.share > 0 else 0.0
+            project.short_debt_s = max(-SHORT_DEBT_LIMIT_S, min(SHORT_DEBT_LIMIT_S, debt))
+        simulate(holdings)
+        for task in holdings.tasks:
+            task.urgent = task.ends_in_s > URGENCY_MARGIN * (task.deadline - now - holdings.slice_s) + TOLERANCE_S
+
+    def priority(self, project: Project) -> float:
+        """Its short-term debt, less what the tasks picked so far will pay in a slice."""
+        paid_s = project.picked * project.threads * self.holdings.slice_s / self.holdings.cores
+        return (project.short_debt_s if project.share > 0 else LOWEST_PRIORITY) - paid_s
+
+    def fetch(self, now: float, askable: list[Project]) -> tuple[Project, float] | None:
+        """`askable` starts at a different project on each host, so keeping the first of equals favours none."""
+        holdings = self.holdings
+        idle = holdings.idle_cores() > 0
+        best: Project | None = None
+        best_score = 0.0
+        best_shortfall = 0.0
+        for project in askable:
+            debt = project.long_debt_s
+            cores = min(project.share * holdings.cores, float(project.width))
+            shortfall = max(0.0, holdings.buffer_s * cores - project.queued_s(holdings.buffer_s))
+            if not (idle and project.fillable_cores() < project.width):
+                overworked = debt < -holdings.slice_s - TOLERANCE_S
+                if shortfall <= TOLERANCE_S or overworked or any(task.urgent for task in project.tasks):
+                    continue
+            score = debt + shortfall / holdings.cores if project.share > 0 else LOWEST_PRIORITY
+            if best is None or score > best_score + TOLERANCE_S:
+                best = project
+                best_score = score
+                best_shortfall = shortfall
+        return None if best is None else (best, best_shortfall)
+
+    def back_off(self, project: Project, reconnect_s: float) -> float:
+        return reconnect_s
+
+    def save(self) -> Any:
+        return tuple([(project.short_debt_s, project.long_debt_s) for project in self.holdings.projects])
+
+    def restore(self, saved: Any) -> None:
+        for project in self.holdings.projects:
+            project.short_debt_s, project.long_debt_s = saved[project.index]

@@ -1,0 +1,30 @@
+"""What the scenario tells a client: its keys, its policy and its projects."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from gridloom.agents.boinc.client.policy import ClientPolicy
+from gridloom.agents.boinc.settings import ClientSettings, ProjectSetup
+
+
+class AttachedProject(NamedTuple):
+    project: ProjectSetup
+    server: str
+    share: float
+    """Its part of this host, from 0 to 1."""
+    max_running: int
+
+
+@dataclass(frozen=True, eq=False)
+class ClientSetup:
+    settings: ClientSettings
+    policy: type[ClientPolicy]
+    policy_params: Mapping[str, Any]
+    projects: tuple[AttachedProject, ...]
+    warmup_s: float
+    progress_row_s: float
+    """A client that is crashed when the run ends cannot record its saved progress then. So one that may crash records
+    a task at a checkpoint, whenever the task has had this much CPU time since its last row."""

@@ -1,0 +1,88 @@
+"""Saves a client's state in its `store`, and restores it after a crash, as BOINC does with client_state.xml.
+
+A crash loses only each task's progress since its last checkpoint, and the accounts since the last wake-up.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from gridloom.agents.boinc.client.holdings import HeldTask, Project
+from gridloom.agents.boinc.client.meter import Meter
+from gridloom.agents.boinc.client.policy import ClientPolicy
+from gridloom.agents.boinc.messages import Assignment, Result
+
+
+class StateFile:
+    """With None for a store it saves nothing: that is for a client that cannot crash."""
+
+    def __init__(self, store: Any) -> None:
+        self._store = store
+
+    def warmup_ended(self) -> bool:
+        return self._store is not None and "warm" in self._store
+
+    def save_warmup_ended(self) -> None:
+        if self._store is not None:
+            self._store["warm"] = True
+
+    def save_accounts(self, policy: ClientPolicy, meter: Meter) -> None:
+        if self._store is not None:
+            self._store["planner"] = policy.save(), meter.save()
+
+    def save_task(self, task: HeldTask) -> None:
+        if self._store is not None:
+            key = _key("task", task.project, task.assignment)
+            self._store[key] = task.assignment, task.ready, task._answer, task._progress()
+
+    def delete_task(self, task: HeldTask) -> None:
+        if self._store is not None:
+            del self._store[_key("task", task.project, task.assignment)]
+
+    def save_result(self, project: Project, result: Result) -> None:
+        if self._store is not None:
+            self._store[_key("result", project, result)] = result
+
+    def delete_result(self, project: Project, result: Result) -> None:
+        if self._store is not None:
+            del self._store[_key("result", project, result)]
+
+    def save_newest_task(self, project: Project) -> None:
+        if self._store is not None:
+            self._store[f"newest/{project.index}"] = project._newest_task
+
+    def save_back_off(self, project: Project, until: float) -> None:
+        if self._store is not None:
+            self._store[f"retry/{project.index}"] = until
+
+    def restore(
+        self,
+        policy: ClientPolicy,
+        meter: Meter,
+        download: Callable[[HeldTask], None],
+        upload: Callable[[Project, Result], None],
+        back_off: Callable[[Project, float], None],
+    ) -> None:
+        """The three functions start again what the crash interrupted."""
+        for key, value in () if self._store is None else self._store.items():
+            kind, *ids = key.split("/")
+            project = policy.holdings.projects[int(ids[0]) if ids else 0]
+            if kind == "planner":
+                policy.restore(value[0])
+                meter.restore(value[1])
+            elif kind == "newest":
+                project._newest_task = value
+            elif kind == "retry":
+                back_off(project, value)
+            elif kind == "result":
+                upload(project, value)
+            elif kind == "task":
+                task = policy.holdings.add(project, value[0])
+                _, task.ready, task._answer, progress = value
+                task._restore_progress(progress)
+                download(task)
+
+
+def _key(kind: str, project: Project, message: Assignment | Result) -> str:
+    return f"{kind}/{project.index}/{message.task}"

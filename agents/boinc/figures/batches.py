@@ -1,0 +1,87 @@
+"""The batches of a burst project, and which of them are a fair sample for its mean response time."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+from gridloom.agents.boinc.figures.totals.project import ProjectTotals
+from gridloom.agents.boinc.timing import TOLERANCE_S
+from gridloom.model.units import counted
+
+STUCK_FACTOR = 2
+"""A batch that has waited this many times the longest response is stuck: the finished ones do not represent it."""
+
+
+class BatchRow(NamedTuple):
+    project: str
+    batch: int
+    arrival_s: float
+    units: int | None
+    flop: float
+    units_done: int
+    done_s: float | None
+    response_s: float | None
+    warmup: bool
+    wrong_flop: float
+
+
+def batch_rows(totals: ProjectTotals, end_s: float) -> Iterator[BatchRow]:
+    project = totals.project
+    for number in itertools.count() if project.burst else ():
+        bag = project.workload.bag(number)
+        if bag is None or (arrival_s := totals.clock.true_time(bag.arrival_s)) >= end_s:
+            break
+        done, last_s, wrong_flop = totals.by_batch.get(number, (0, 0.0, 0.0))
+        done_s, response_s = (last_s, last_s - arrival_s) if done == bag.count else (None, None)
+        flop, early = project.workload.flop_of(bag), arrival_s < project.warmup_s
+        yield BatchRow(project.name, number, arrival_s, bag.count, flop, done, done_s, response_s, early, wrong_flop)
+
+
+def end_of_work(projects: Iterable[ProjectTotals], run_end_s: float) -> float:
+    """BOINC stops with the last unit of a `[workload]`. Another system may go on, and that time is in no figure."""
+    ends = [batch.done_s for one in projects if one.project.from_workload for batch in batch_rows(one, math.inf)]
+    end_s = max((math.inf if done_s is None else done_s for done_s in ends), default=math.inf)
+    return end_s if end_s < run_end_s - TOLERANCE_S else run_end_s
+
+
+def waited_s(batch: BatchRow, end_s: float) -> float:
+    """Its response time, or if it is unfinished its age."""
+    return end_s - batch.arrival_s if batch.response_s is None else batch.response_s
+
+
+def sample_batches(batches: Sequence[BatchRow], end_s: float, finite: bool) -> Sequence[BatchRow] | None:
+    """The batches of one copy that represent all, or None if none do. With `finite`, no more will come.
+
+    If some are unfinished, a batch counts only if it arrived longer before the end than any batch has had to wait.
+    So a recent one is left out whether it was quick or slow.
+    """
+    ages = [waited_s(batch, end_s) for batch in batches if batch.done_s is None]
+    if not ages:
+        return batches
+    longest_s = max((batch.response_s or 0.0 for batch in batches), default=0.0)
+    if finite or max(ages) > STUCK_FACTOR * longest_s:
+        return None
+    early = [batch for batch in batches if end_s - batch.arrival_s >= longest_s and end_s - batch.arrival_s > max(ages)]
+    return None if 2 * len(early) < len(batches) or _piling_up(batches, early) else early
+
+
+def _piling_up(batches: Sequence[BatchRow], early: Sequence[BatchRow]) -> bool:
+    """Whether the backlog never cleared in the last third of the batches, and response times have been growing."""
+    last = batches[-max(2, math.ceil(len(batches) / 3)) :]
+    if any(one.done_s is not None and one.done_s <= after.arrival_s for one, after in itertools.pairwise(last)):
+        return False
+    times = [batch.response_s or 0.0 for batch in early]
+    third = len(times) // 3
+    return third == 0 or min(times[-third:]) > 1.001 * fmean(times[:third])
+
+
+def why_unknown(name: str, batches: Sequence[BatchRow]) -> str:
+    unfinished = sum(batch.done_s is None for batch in batches)
+    return (
+        f"Project {name} has {counted(unfinished, 'unfinished batch', 'unfinished batches')} of {len(batches):,}. "
+        "Run for longer, or if batches pile up, give it less work or more hosts."
+    )

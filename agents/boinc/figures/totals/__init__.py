@@ -1,0 +1,1 @@
+"""Sums the agents' rows as they arrive, in bounded memory. These modules are compiled."""

@@ -1,0 +1,66 @@
+"""Lets BOINC schedule a scenario's `[workload]`, as one project that is tuned for turnaround, not for throughput."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from gridloom.agents.boinc.scenario.projects import project_setups
+from gridloom.agents.boinc.settings import ProjectSetup
+from gridloom.model.errors import InputError, located
+from gridloom.model.settings import as_table
+from gridloom.model.units import parse_fraction, parse_number, parse_size
+from gridloom.protocol.sections import SystemContext, leave_to_workload, value_of, with_defaults
+from gridloom.protocol.submission import Submission
+
+NAME = "workload"
+GRACE_TASKS = 2
+SLACK = 4
+"""A task is due after `GRACE_TASKS` mean tasks plus `SLACK` times its own run time, both on a core of mean speed."""
+_JOB_KEYS = ("task", "input", "output", "batch", "every", "offset", "copies", "server")
+_HOST_REMEDY = "Use error_rate, which every scheduler heeds, or remove the key."
+_TASK_REMEDY = "Remove the key, so that every scheduler gets the same tasks."
+
+
+def workload_section(table: Mapping[str, Any], submission: Submission) -> dict[str, Any]:
+    """Adds the defaults that `[boinc]` has under a workload.
+
+    The policy is `debt`, since `rec` backs off for up to a day when there is no work. The buffer is 0, since a queued
+    task would wait while other hosts are idle.
+    """
+    hosts = {"servers": submission.server, "clients": submission.workers, "projects": {}}
+    times = {"resend": submission.beat_s, "timeout": 8 * submission.beat_s}
+    return with_defaults(hosts | times | {"policy": "debt", "buffer": 0, "drop": "never"}, table)
+
+
+def workload_projects(tables: Mapping[str, Any], context: SystemContext, warmup_s: float) -> list[ProjectSetup]:
+    submission = context.submission
+    assert submission is not None
+    for name in tables.keys() - {NAME}:
+        raise InputError("[workload] is the only project", f"Set its keys in [boinc.projects.{NAME}].", place=name)
+    with located(place=NAME):
+        table = as_table(tables.get(NAME, {}))
+        leave_to_workload(_JOB_KEYS, table)
+        (project,) = project_setups(NAME, table | {"task": f"{submission.task_flop} flop"}, context, warmup_s)
+    settings = project.settings
+    reconnect_s = settings.reconnect or 2 * submission.beat_s
+    project = replace(project, workload=submission.workload, from_workload=True, reconnect_s=reconnect_s)
+    if settings.deadline:
+        return [project]
+    per_flop = project.deadline_s_per_flop if settings.slack else SLACK * submission.task_s / submission.task_flop
+    return [replace(project, deadline_s=GRACE_TASKS * submission.task_s, deadline_s_per_flop=per_flop)]
+
+
+def refuse_boinc_only_keys(tables: Mapping[str, Mapping[str, Any]], scheduler: str) -> None:
+    """If the workload selects another scheduler, refuses the keys about hosts or tasks that only BOINC models."""
+    problem = f"only BOINC models this, so {scheduler} would ignore it"
+    for place, table in tables.items():
+        for key in ("cheat_rate", "loss_rate"):
+            if value_of(place, table, key, parse_fraction, 0):
+                raise InputError(problem, _HOST_REMEDY, place=f"{place}.{key}")
+    for name, project in value_of("boinc", tables["boinc"], "projects", as_table, {}).items():
+        place = f"boinc.projects.{name}"
+        for key, parse, default in (("threads", parse_number, 1), ("memory", parse_size, 0)):
+            if value_of(place, project, key, parse, default) > default:
+                raise InputError(problem, _TASK_REMEDY, place=f"{place}.{key}")

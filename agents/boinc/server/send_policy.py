@@ -1,0 +1,97 @@
+"""Send policies decide how many tasks a host gets, and refuse those that do not suit it (Donassolo 2011, 2.2.2)."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Final
+
+import msgspec
+from mypy_extensions import mypyc_attr
+
+from gridloom.agents.boinc.messages import WorkRequest
+from gridloom.agents.boinc.timing import TOLERANCE_S, CoreSchedule
+
+_fields_of: Final[Any] = msgspec.structs.astuple
+
+
+@mypyc_attr(free_list_len=1)
+class Offer:
+    """What a send policy sees: one request for work, and the tasks added to its reply so far."""
+
+    def __init__(self, now: float, client: str, request: WorkRequest, threads: int = 1) -> None:
+        # One call is several times quicker than asking for each field.
+        speed, wanted_s, saturation_s, held, _, cores, idle_cores, _, platform, on_fraction = _fields_of(request)
+        self.now = now
+        self.client = client
+        self.speed: float = speed
+        """Of one core."""
+        self.cores: int = cores
+        self.threads: int = min(threads, self.cores)
+        """The cores that each task of this project takes on this host."""
+        self.platform: str = platform
+        self.on_fraction: float = on_fraction
+        """The part of the time in which the host has been able to compute, as its client has observed it."""
+        self.wanted_s: float = wanted_s
+        """Core-seconds, as is `added_s`."""
+        self.idle_cores: int = idle_cores
+        self.saturation_s: float = saturation_s
+        """How long a new task would wait for the host's urgent tasks, and for those added."""
+        self.held: list[tuple[float, float, int]] = list(held)
+        """The remaining seconds, the deadline and the threads of each of the host's tasks, and of those added."""
+        self.added = 0
+        self.added_s = 0.0
+
+    def add(self, run_s: float, deadline: float) -> None:
+        self.added += 1
+        self.added_s += run_s * self.threads
+        self.saturation_s += run_s * self.threads / self.cores
+        self.held.append((run_s, deadline, self.threads))
+
+
+@mypyc_attr(allow_interpreted_subclasses=True)
+class SendPolicy:
+    """The `saturation` policy. The server adds tasks to a reply while `wants_more` is true and `accepts` takes one."""
+
+    def __init__(self, params: Mapping[str, Any]) -> None:
+        self.params = params
+
+    def wants_more(self, offer: Offer) -> bool:
+        return offer.added_s < offer.wanted_s - TOLERANCE_S or offer.added * offer.threads < offer.idle_cores
+
+    def accepts(self, offer: Offer, run_s: float, deadline: float) -> bool:
+        """Whether to send a task that takes `run_s` on this host and is due at `deadline`."""
+        return offer.saturation_s + run_s <= deadline - offer.now + TOLERANCE_S
+
+
+class Fixed(SendPolicy):
+    """Sends `count` tasks, with no test, whatever the host asked for."""
+
+    def wants_more(self, offer: Offer) -> bool:
+        count: int = self.params["count"]
+        return offer.added < count
+
+    def accepts(self, offer: Offer, run_s: float, deadline: float) -> bool:
+        return True
+
+
+class EarliestDeadline(SendPolicy):
+    """Accepts a task if, with the host's tasks run in order of deadline, it and all after it end in time."""
+
+    def accepts(self, offer: Offer, run_s: float, deadline: float) -> bool:
+        schedule = CoreSchedule(offer.cores)
+        placed = False
+        for due, remaining_s, threads in sorted([(due, left_s, threads) for left_s, due, threads in offer.held]):
+            if not placed and due > deadline + TOLERANCE_S:
+                placed = True
+                if offer.now + schedule.add(run_s, offer.threads) > deadline + TOLERANCE_S:
+                    return False
+            if offer.now + schedule.add(remaining_s, threads) > due + TOLERANCE_S and placed:
+                return False
+        return placed or offer.now + schedule.add(run_s, offer.threads) <= deadline + TOLERANCE_S
+
+
+class Availability(SendPolicy):
+    """The saturation test, with every time stretched by the host's observed off time, as BOINC's scheduler does."""
+
+    def accepts(self, offer: Offer, run_s: float, deadline: float) -> bool:
+        return offer.saturation_s + run_s <= offer.on_fraction * (deadline - offer.now) + TOLERANCE_S
