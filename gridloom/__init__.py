@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from gridloom.protocol.agent import Agent, handles
     from gridloom.protocol.context import AgentContext, Callback, Job, Timer
     from gridloom.protocol.message import Message
+    from gridloom.protocol.system import System
     from gridloom.reports.report import report
     from gridloom.reports.reproduce import reproduce
     from gridloom.runs.result import FleetUnfit, Result, RunFailed, RunInterrupted
@@ -28,6 +29,7 @@ __all__ = [
     "Result",
     "RunFailed",
     "RunInterrupted",
+    "System",
     "Timer",
     "game",
     "handles",
@@ -49,6 +51,7 @@ _HOMES = {
     "Result": "runs.result",
     "RunFailed": "runs.result",
     "RunInterrupted": "runs.result",
+    "System": "protocol.system",
     "Timer": "protocol.context",
     "game": "studies.game",
     "handles": "protocol.agent",

@@ -179,7 +179,7 @@ def describe_settings(settings: Settings) -> dict[str, str]:
 
 def value_of(place: str, table: Mapping[str, Any], key: str, parse: Parse, default: Any) -> Any:
     """Reads one key, however it is spelt, from the table at `place`."""
-    with located(place=f"{place}.{key}"):
+    with located(place=place), located(place=key):
         return next((parse(value) for name, value in table.items() if fold(name) == key), default)
 
 

@@ -41,8 +41,6 @@ class System(ABC):
 
     section: ClassVar[str]
     """Its section in a scenario and its key in the summary. By default `push_gossip` for a class `PushGossip`."""
-    Settings: ClassVar[type[model_settings.Settings]] = model_settings.Settings
-    """The keys of its section."""
     host_keys: ClassVar[Sequence[str]] = ()
     """The keys that a `[hosts.NAME.<section>]` may override. With none, such a table is refused."""
     takes_overrides: ClassVar[bool] = False
@@ -71,6 +69,9 @@ class System(ABC):
     """The key for a host's chance of a wrong result. Under a workload, that chance holds for every scheduler."""
     colludes: ClassVar[bool] = False
     """The default of the key `collude`, which goes with `error_key`: whether wrong results agree with each other."""
+
+    class Settings(model_settings.Settings):
+        """The keys of its section. A subclass nests its own `Settings`, with a field for each."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

@@ -1,1 +1,1 @@
-"""The system made of users' own agents: `[agents.NAME]`."""
+"""Support for users' code: the system that runs `[agents.NAME]`, and the checks around a user's own `System`."""

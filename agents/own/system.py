@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
+from gridloom.agents.own.metrics import RECORD_SERIES, record_charts
+from gridloom.agents.own.validation import check_agent
 from gridloom.model.errors import InputError, located
 from gridloom.model.sequences import Repeated
 from gridloom.model.settings import Names, Period, read_named, read_table
 from gridloom.protocol.agent import Agent
 from gridloom.protocol.figures.default_plots import record_plots
 from gridloom.protocol.figures.plots import Plot, StoredRun
-from gridloom.protocol.figures.prometheus import Chart, Metrics, Series, growth, level, per_time, ratio
+from gridloom.protocol.figures.prometheus import Chart, Metrics, Series, level
 from gridloom.protocol.figures.snapshots import Snapshots, pooled
 from gridloom.protocol.figures.summary import Figure, Findings, Outcome, SummaryTable
 from gridloom.protocol.plan import Observer, Placement
 from gridloom.protocol.sections import ClassSettings, SystemContext
 from gridloom.protocol.system import System
 
+check_methods = check_agent
 SECTION = "agents"
 BY_LABEL = "records_by_label"
 NO_LABELS = "no labels"
@@ -33,19 +35,8 @@ _TOO_MANY_LABELS = (
 FIGURES = (Figure("count", "count", "count"), *(Figure(key, key) for key in ("sum", "mean", "min", "max")))
 METRICS = Metrics(
     "Your agents",
-    series=(
-        Series("record_count_total", "How often your agents have recorded each name.", "*", "count", labels=None),
-        Series("record_sum", "The sum of what your agents have recorded under each name.", "*", "sum", labels=None),
-        Series("snapshot", "The statistics of your agents' snapshots.", "*", labels=("agents",)),
-    ),
-    charts=(
-        Chart("Records a model second", per_time("agents_record_count_total", "name")),
-        Chart(
-            "Mean of recent records",
-            ratio(growth("agents_record_sum", "name"), growth("agents_record_count_total", "name")),
-        ),
-        Chart("Snapshots", level("agents_snapshot", "agents", "name")),
-    ),
+    [*RECORD_SERIES, Series("snapshot", "The statistics of your agents' snapshots.", "*", labels=("agents",))],
+    [*record_charts(SECTION), Chart("Snapshots", level("agents_snapshot", "agents", "name"))],
 )
 
 
@@ -120,24 +111,8 @@ class OwnAgents(System):
         hosts = self._context.hosts_of(settings.on, "on")
         with located(place="class"):
             agent = self._context.load_class(settings.source, Agent)
-            check_methods(agent)
         if agent.snapshot is not Agent.snapshot:
             self._observers.append(Snapshots(SECTION, name, settings.sample))
         elif settings.sample is not None:
             raise InputError(f"{agent.__name__} has no snapshot()", "Define one, or remove the key.", place="sample")
         return Placement(name, SECTION, agent, hosts, Repeated(settings.params, len(hosts)))
-
-
-def check_methods(agent: type[Agent]) -> None:
-    """Python would run none of these as their author meant, and would not say so."""
-    try:
-        inspect.signature(agent).bind()
-    except TypeError:
-        raise InputError(
-            f"{agent.__name__}.__init__ needs arguments", "Take none, and read settings from self.params."
-        ) from None
-    if inspect.isgeneratorfunction(agent.run) or inspect.isasyncgenfunction(agent.run):
-        raise InputError(f"{agent.__name__}.run contains yield", "Make it `async def`, and wait with `await`.")
-    for name in ("on_end", "snapshot"):
-        if inspect.iscoroutinefunction(getattr(agent, name)):
-            raise InputError(f"{agent.__name__}.{name} cannot wait", "Write `def`, not `async def`.")

@@ -7,9 +7,9 @@ from dataclasses import replace
 from itertools import zip_longest
 
 from gridloom.protocol.figures.plots import COLOURS, Plot, Section, Sheet, plain
-from gridloom.reports.stored import Stored
 from gridloom.runs.compare import compare
 from gridloom.runs.display import comparison_rows
+from gridloom.runs.stored import Stored
 
 
 def compared(a: Stored, b: Stored, only: Sequence[str]) -> tuple[list[Section], list[str]]:
@@ -38,7 +38,7 @@ def _overlaid(pair: Sequence[object], names: Sequence[str]) -> list[Plot]:
         own[0] | {"name": plain(name), "line": own[0].get("line", {}) | {"color": colour}}
         for own, name, colour in zip(mains, names, COLOURS, strict=False)
     ]
-    return [replace(a, title=a.title if len(a.traces) == 1 else mains[0][0]["name"], traces=lines)]
+    return [replace(a, title=a.title if len(a.traces) == 1 else mains[0][0].get("name", a.title), traces=lines)]
 
 
 def _side_by_side(pair: Sequence[object], names: Sequence[str]) -> list[Plot]:
@@ -46,6 +46,7 @@ def _side_by_side(pair: Sequence[object], names: Sequence[str]) -> list[Plot]:
     plots = {name: plot for name, plot in zip(names, pair, strict=True) if isinstance(plot, Plot)}
     scale = {}
     if len({plot.title for plot in plots.values()}) == 1 and all("yaxis" not in p.layout for p in plots.values()):
-        values = [y for plot in plots.values() for trace in plot.traces for y in trace["y"] if y is not None]
-        scale = {"yaxis": {"range": [1.05 * min([0, *values]), 1.05 * max([0, *values]) or 1]}}
+        values = [y for plot in plots.values() for trace in plot.traces for y in trace.get("y", [""]) if y is not None]
+        if all(isinstance(y, int | float) for y in values):
+            scale = {"yaxis": {"range": [1.05 * min([0, *values]), 1.05 * max([0, *values]) or 1]}}
     return [replace(plot, title=f"{plot.title}: {name}", layout=plot.layout | scale) for name, plot in plots.items()]

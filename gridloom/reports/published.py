@@ -7,7 +7,7 @@ from typing import Any
 
 from gridloom.protocol.figures.plots import COLOURS, Plot, Section, Sheet, Trace, line, plain, spans
 from gridloom.published.display import HEADS, by_system, claim_rows, tally
-from gridloom.reports.stored import Stored
+from gridloom.runs.stored import Stored
 
 _ROW, _GAP, _TOP, _BOTTOM = 18, 50, 66, 28
 """In pixels: a value, the room between two figures, and the margins."""

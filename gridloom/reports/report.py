@@ -13,12 +13,11 @@ from gridloom.protocol.figures.plots import Section, Sheet, prose
 from gridloom.reports.comparison import compared
 from gridloom.reports.page import render
 from gridloom.reports.published import claim_sections
-from gridloom.reports.stored import Stored
 from gridloom.reports.studies import game_sections, sweep_sections
 from gridloom.runs.display import system_tables
 from gridloom.runs.figures import reasons_in_words
 from gridloom.runs.result import Result
-from gridloom.scenario.systems import SYSTEMS
+from gridloom.runs.stored import Stored
 
 MAX_FAILURES = 10
 _MARK = b"gridloom.report"
@@ -38,14 +37,16 @@ def report(
     stored = _stored(folder, host)
     kind = "comparison" if other is not None else stored.summary.get("study", "run")
     globs = [only] if isinstance(only, str) else only
-    if host is not None and "boinc" not in stored.summary:
-        raise InputError("it picks a host of a BOINC run", "Leave it out.", place="--host")
     if globs and kind not in ("sweep", "comparison"):
         raise InputError("it picks the figures of a sweep or a comparison", "Leave it out.", place="--only")
     if other is None:
         name, page = "report.html", _single(stored, kind, globs)
     else:
         name, page = "comparison.html", _comparison(stored, _stored(other, host), globs)
+    if host is not None and not stored.host_was_read:
+        raise InputError(
+            "it picks the host for a plot such as BOINC's timeline, and there is none", "Leave it out.", place="--host"
+        )
     path = stored.folder / name if out is None else Path(out)
     _write(path, page)
     return path
@@ -59,7 +60,7 @@ def _single(stored: Stored, kind: str, only: Sequence[str]) -> str:
     summary = stored.summary
     title = f"{summary['scenario']}: {kind}"
     if kind == "run":
-        sections = [Section("Figures", list(_sheets(summary))), *stored.plot_sections()]
+        sections = [Section("Figures", list(_sheets(summary, stored.folder))), *stored.plot_sections()]
     elif kind == "reproduction":
         title, sections = "The published claims", list(claim_sections(stored))
     else:
@@ -92,10 +93,8 @@ def _warnings(summary: Mapping[str, Any]) -> list[str]:
     return [*([] if summary["complete"] else [heading]), *errors, *summary["warnings"]]
 
 
-def _sheets(summary: Mapping[str, Any]) -> Iterator[Sheet]:
-    for section in SYSTEMS:
-        for heads, rows in system_tables(section, summary):
-            yield Sheet("", heads, rows)
+def _sheets(summary: Mapping[str, Any], folder: Path) -> Iterator[Sheet]:
+    yield from (Sheet("", heads, rows) for heads, rows in system_tables(summary, folder))
     yield from prose(reasons_in_words(summary.get("null_reasons", {})))
 
 

@@ -10,8 +10,8 @@ from itertools import cycle
 from typing import Any
 
 from gridloom.protocol.figures.plots import COLOURS, NAMES, Plot, Section, Sheet, Trace, line, plain, prose
-from gridloom.reports.stored import Stored
 from gridloom.runs.figures import bound_of, first_few
+from gridloom.runs.stored import Stored
 from gridloom.studies.display import (
     FigureRows,
     Row,
@@ -30,7 +30,7 @@ _BOUND_SYMBOLS = {"at least": "triangle-up-open", "at most": "triangle-down-open
 def sweep_sections(sweep: Stored, only: Sequence[str]) -> Iterator[Section]:
     summary = sweep.summary
     keys = list(summary["vary"])
-    figures, left_out = shown_figures(list(sweep.rows("points")), only)
+    figures, left_out = shown_figures(summary, list(sweep.rows("points")), only)
     for figure in figures:
         plots = [_estimates("Mean, with its 95 % interval", keys, figure, "mean", "high")]
         if any(row["difference"] is not None for row in figure.rows):

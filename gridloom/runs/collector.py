@@ -41,7 +41,9 @@ class Collector:
     def __init__(self, scenario: Scenario, folder: Path, nodes: int, traced: bool, monitor: Monitor) -> None:
         self.tables: dict[str, Any] = {}
         """Their entries in the summary, once they are closed."""
+        self._scenario = scenario
         self._plan = scenario.plan
+        self._own_systems = scenario.own_systems
         self._systems = {system.section: system for system in scenario.systems}
         self._folder = folder
         self._nodes = nodes
@@ -95,17 +97,24 @@ class Collector:
         self._write_hosts(use)
         self._write("messages", TYPE_COLUMNS, self._traffic.by_type())
         self._monitor.end(reports)
-        alone = len({placement.system for placement in self._plan.placements}) == 1
+        warned = len(self._scenario.inputs.warnings)
         for section, system in self._systems.items():
             own = [total for total in totals if total.system == section]
-            found = system.summarize(Outcome(end_s, complete, own, use, alone))
+            found = system.summarize(Outcome(end_s, complete, own, use, self._scenario.has_one_system))
             findings.summary |= found.summary
             findings.warnings += found.warnings
             findings.violations += found.violations
             findings.null_reasons |= found.null_reasons
             for table in found.tables:
                 self._write(table.table, table.columns, table.rows)
+        findings.warnings += self._scenario.inputs.warnings[warned:]
+        if self._own_systems:
+            self._monitor.end(reports)  # Now with their final figures.
         return findings
+
+    def system_error(self) -> str:
+        """What a user's system has done wrong during the run, if anything."""
+        return next((system.error for system in self._own_systems if system.error), "")
 
     def close(self) -> None:
         if self._trace is not None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +9,8 @@ from typing import Any
 
 from gridloom.model.errors import InputError, located
 from gridloom.model.units import counted, format_time, parse_fraction, parse_number
-from gridloom.readers.text import MB, read_text
 from gridloom.runs.figures import ABOUT, RunFigures, bound_of, matching_figures, reasons_in_words
-from gridloom.runs.folder import FOLDER_FORMAT
+from gridloom.runs.stored import read_summary
 
 
 @dataclass(frozen=True)
@@ -64,24 +62,6 @@ def compare(a: Path, b: Path, part: str | None, amount: str | None, only: Sequen
     outside = sum(figure.beyond for figure in figures)
     problems = [f"The tolerance is exceeded in {outside:,} of {counted(len(figures), 'figure')}."] if outside else []
     return Comparison(about, figures, warnings, problems + unfinished)
-
-
-def read_summary(path: Path) -> dict[str, Any]:
-    """Of a run or a study."""
-    file = path / "summary.json" if path.is_dir() else path
-    remedy = "Name a run's folder or its summary.json."
-    if not file.exists():
-        raise InputError("there is no such run", remedy, path)
-    try:
-        summary = json.loads(read_text(file, 200 * MB))
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"this is not JSON ({error})", remedy, file) from None
-    if not isinstance(summary, dict) or not {"format", "complete"} <= summary.keys():
-        raise InputError("this is not the summary of a run", remedy, file)
-    if summary["format"] != FOLDER_FORMAT:
-        problem = f"this version of gridloom reads format {FOLDER_FORMAT}, not {summary['format']!r:.20}"
-        raise InputError(problem, "Upgrade gridloom.", file)
-    return summary
 
 
 def _summary(file: Path) -> dict[str, Any]:

@@ -29,7 +29,9 @@ def judge(plan: Plan, ending: RunEnd, collector: Collector) -> Verdict:
     findings = collector.summarize(ending.reports, reached_end)
     end_s = findings.summary["end_s"]
     warnings = [*ending.warnings, *(text for report in ending.reports for text in report.warnings), *findings.warnings]
-    if ending.doubt:
+    if failure is None and collector.system_error():
+        failure = Failure(collector.system_error(), end_s)
+    elif ending.doubt:
         warnings += [
             f"an invariant cannot be confirmed, as {ending.doubt}: {breach}." for breach in findings.violations
         ]

@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 import webbrowser
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
@@ -20,15 +20,19 @@ from gridloom.deploy.metrics.prometheus import sample_times, temporary_prometheu
 from gridloom.model.errors import InputError, located
 from gridloom.protocol.figures.prometheus import Metrics
 from gridloom.runs.folder import write_new_files
+from gridloom.runs.stored import saved_systems
 from gridloom.scenario.systems import SYSTEMS
 
 
-def metrics_of(sections: Iterable[str]) -> dict[str, Metrics]:
-    return {name: SYSTEMS[name].metrics for name in sections if name in SYSTEMS} | {runtime.SECTION: runtime.METRICS}
+def metrics_of(sections: Collection[str], folder: Path) -> dict[str, Metrics]:
+    """By section, with the nodes' own last. `folder` has those of the systems that are not built in."""
+    metrics = {name: SYSTEMS[name].metrics for name in sections if name in SYSTEMS}
+    metrics |= {name: saved.metrics for name, saved in saved_systems(folder, len(metrics) < len(sections)).items()}
+    return metrics | {runtime.SECTION: runtime.METRICS}
 
 
 def write_configs(folder: Path) -> list[Path]:
-    return write_new_files(folder, config_files(metrics_of(SYSTEMS)))
+    return write_new_files(folder, config_files(metrics_of(SYSTEMS, folder)))
 
 
 def export(folder: Path | None, file: Path) -> None:
@@ -48,7 +52,7 @@ def show(folder: Path | None, prometheus: str | None, listen: str | None, browse
     running = is_running(history)
     if not running and history.header.address is None and not history.has_ended():
         _say("warning: this run has not ended. To follow a virtual run as it goes, start it with --metrics.")
-    metrics_by_system = metrics_of(history.header.systems)
+    metrics_by_system = metrics_of(history.header.systems, folder)
     other = prometheus and (prometheus if "://" in prometheus else f"http://{prometheus}").rstrip("/")
 
     async def serve(page: DashboardServer) -> None:

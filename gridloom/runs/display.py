@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +11,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from gridloom.agents.own.system import OwnAgents
 from gridloom.model.units import counted, format_amount, format_time
-from gridloom.protocol.system import Figure, SummaryTable
+from gridloom.protocol.figures.summary import Figure, SummaryTable
 from gridloom.runs.compare import Comparison, Difference
 from gridloom.runs.figures import bound_of, reasons_in_words
-from gridloom.scenario.systems import SYSTEMS
+from gridloom.runs.stored import summary_tables
 
 MAX_ROWS = 40
 MAX_COLUMNS = 4
@@ -48,9 +47,8 @@ def print_summary(summary: Mapping[str, Any], folder: Path) -> None:
         lines["messages"] = f"{summary['messages']:,} sent ({size}), {summary['messages_lost']:,} lost"
         lines["digest"] = summary["digest"]
     console.print(_pairs(lines))
-    for section in filter({*summary, OwnAgents.section}.__contains__, SYSTEMS):  # The others need not be imported.
-        for heads, rows in system_tables(section, summary):
-            console.print(text_table(heads, rows, left=1))
+    for heads, rows in system_tables(summary, folder):
+        console.print(text_table(heads, rows, left=1))
     print_reasons(console, reasons_in_words(summary.get("null_reasons", {})))
     console.print(f"\nThe tables are in {shown(folder)}", soft_wrap=True)
 
@@ -153,12 +151,11 @@ def _fact(key: str, value: Any) -> tuple[str, Text | Table]:
     return label, Text(format_time(value) if name and unit == "s" else format_number(value))
 
 
-def system_tables(section: str, summary: Mapping[str, Any]) -> list[tuple[list[str], list[list[str]]]]:
-    """The heads and rows of each table of a system's figures."""
-    if section not in summary and section != OwnAgents.section:
-        return []
-    explained = {name.rpartition(".")[2] for name in summary.get("null_reasons", ()) if name.startswith(f"{section}.")}
-    return [_panel_rows(panel, explained) for panel in SYSTEMS[section].summary_tables(summary)]
+def system_tables(summary: Mapping[str, Any], folder: Path) -> Iterator[tuple[list[str], list[list[str]]]]:
+    """The heads and rows of each table of the systems' figures."""
+    reasons = summary.get("null_reasons", ())
+    for section, table in summary_tables(summary, folder):
+        yield _table_rows(table, {name.rpartition(".")[2] for name in reasons if name.startswith(f"{section}.")})
 
 
 def _is_shown(key: str, figures: Sequence[Mapping[str, Any]], explained: Container[str]) -> bool:
@@ -169,7 +166,7 @@ def _is_shown(key: str, figures: Sequence[Mapping[str, Any]], explained: Contain
     return any(own.get(key) is not None or (key in own and key in explained) for own in figures)
 
 
-def _panel_rows(panel: SummaryTable, explained: Container[str]) -> tuple[list[str], list[list[str]]]:
+def _table_rows(panel: SummaryTable, explained: Container[str]) -> tuple[list[str], list[list[str]]]:
     """Few things stand side by side with their metrics below them; many one below the other."""
     names = list(panel.rows)[:MAX_ROWS]
     metrics = [m for m in panel.figures if _is_shown(m.key, [panel.rows[name] for name in names], explained)]
@@ -193,9 +190,11 @@ def text_table(heads: Sequence[str], rows: Iterable[Sequence[str]], left: int = 
     return table
 
 
-def _figure(value: float | None, metric: Figure) -> str:
-    if value is None:
-        return "-"
+def _figure(value: object, metric: Figure) -> str:
+    if not isinstance(value, int | float):
+        return "-" if value is None else str(value)
+    if metric.unit == "bytes":
+        return format_amount(value, "B")
     if metric.unit == "fraction":
         return f"{100 * value:.1f} %"
     return format_time(value) if metric.unit == "seconds" else format_number(value)

@@ -9,15 +9,26 @@ from typing import Any, NamedTuple
 
 from gridloom.agents.own.system import BY_LABEL
 from gridloom.model.errors import InputError, suggest
+from gridloom.scenario.systems import SYSTEMS
 
 ABOUT = ("scenario", "mode", "seed", "version", "complete", "speedup", "speedup_achieved", "nodes", "digest")
 """Keys of the summary that describe the run, and are no figures."""
-_NO_FIGURES = (*ABOUT, "format", "duration_s", "timing", "tables", "warnings", "null_reasons", "error", "fleet")
+_NO_FIGURES = (
+    *ABOUT,
+    "format",
+    "duration_s",
+    "timing",
+    "tables",
+    "warnings",
+    "null_reasons",
+    "error",
+    "fleet",
+    "systems",
+)
 _DEEPEST = 8
 _NAMED = 4
 _BOUND = re.compile(r"_(at_least|at_most)(?=(_[^.]*)?$)")
 _RECORDED_TOTAL = re.compile(rf"(records|{BY_LABEL})\..*\.(count|sum)", re.DOTALL)
-_SKIPPED = "workload.records_skipped."
 
 
 class NoValue(LookupError):
@@ -50,8 +61,11 @@ class RunFigures:
             return self._values[name]
         if not self._summary["complete"] or self.reason(name) is not None:
             return None
-        if name.startswith(_SKIPPED):
-            return 0 if "workload" in self._summary else None
+        section, _, key = name.partition(".")
+        if section in self._summary and any(
+            fnmatchcase(key, glob) for glob in declared(self._summary, section, "zero_if_absent")
+        ):
+            return 0
         labels_unknown = name.startswith(BY_LABEL) and BY_LABEL not in self._summary and self._summary.get("records")
         return 0 if _RECORDED_TOTAL.fullmatch(name) and not labels_unknown else None
 
@@ -60,6 +74,13 @@ class RunFigures:
         while name and name not in self._reasons:
             name = name.rpartition(".")[0]
         return self._reasons.get(name)
+
+
+def declared(summary: Mapping[str, Any], section: str, attribute: str) -> Sequence[str]:
+    """A system's `headlines` or `zero_if_absent`: from its class if it is built in, and else from the summary."""
+    own = summary.get("systems", {}).get(section, {})
+    globs: Sequence[str] = getattr(SYSTEMS[section], attribute) if section in SYSTEMS else own.get(attribute, ())
+    return globs
 
 
 def bound_of(name: str) -> Bound | None:

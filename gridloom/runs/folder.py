@@ -16,6 +16,7 @@ import tomli_w
 from gridloom.model.errors import InputError, writing
 from gridloom.model.settings import fold
 from gridloom.scenario.build import FORMAT, Scenario
+from gridloom.scenario.changes import is_file_key
 from gridloom.scenario.usercode import source_of
 
 FOLDER_FORMAT = 1
@@ -73,7 +74,7 @@ def portable_text(scenario: Scenario, place: Callable[[Path], str] = str) -> str
             return value
         if isinstance(value, dict):
             return {name: rewrite(item, fold(name)) for name, item in value.items() if item is not None}
-        if key == "file" and isinstance(value, str) and value in scenario.inputs.named:
+        if is_file_key(key) and isinstance(value, str) and value in scenario.inputs.named:
             return place(scenario.inputs.named[value])
         if key == "class" and isinstance(value, type):
             source = source_of(value)
@@ -85,9 +86,12 @@ def portable_text(scenario: Scenario, place: Callable[[Path], str] = str) -> str
             return f"{place(scenario.code.named[file])}:{name}"
         return value
 
-    table = {key: value for key, value in scenario.document.table.items() if fold(key) not in ("format", "seed")}
+    top: dict[str, Any] = {"format": FORMAT, "seed": scenario.plan.seed}
+    if scenario.system_sources:  # Those of entry points too, so that a machine without the package names what it lacks.
+        top["systems"] = [rewrite(source, "class") for source in scenario.system_sources.values()]
+    table = {key: value for key, value in scenario.document.table.items() if fold(key) not in top}
     try:
-        return tomli_w.dumps({"format": FORMAT, "seed": scenario.plan.seed, **rewrite(table, "")})
+        return tomli_w.dumps(top | rewrite(table, ""))
     except TypeError as error:
         raise InputError(f"the scenario cannot be written as TOML ({error})", "Keep params to plain values.") from None
 

@@ -29,7 +29,7 @@ class RunWatcher:
     def carry_on(self, now: float) -> bool:
         if self._display is not None:
             self._display.show(now)
-        return not self.stop
+        return not (self.stop or self.collector.system_error())
 
     def warn(self, warnings: Iterable[str]) -> None:
         for text in dict.fromkeys(warnings) if self._speak else ():

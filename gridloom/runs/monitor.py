@@ -15,7 +15,7 @@ from gridloom.deploy.metrics.registry import Registry, parse_labels
 from gridloom.deploy.usage import memory_bytes
 from gridloom.model.errors import InputError
 from gridloom.protocol.figures.prometheus import MODEL_TIME, PREFIX
-from gridloom.protocol.output import NodeHealth, NodeReport, Progress
+from gridloom.protocol.output import NodeHealth, NodeReport, Progress, Total
 from gridloom.scenario.build import Scenario
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ class Monitor:
         """`speedup` is None on the virtual clock."""
         self.address: str | None = None
         self._scenario = scenario
+        self._own_systems = scenario.own_systems
         self._speedup = speedup
         self._metrics = {system.section: system.metrics for system in scenario.systems}
         self._metrics[runtime.SECTION] = runtime.METRICS
@@ -61,9 +62,8 @@ class Monitor:
 
     def take(self, output: Progress | NodeHealth) -> None:
         if isinstance(output, Progress):
-            self._board.add_totals(output.node, output.changed)
             self._pulses[output.node] = output
-            self._now_s = max(self._now_s, output.time_s)
+            self._add_totals(output.node, output.changed, output.time_s)
             self._publish_when_due()
             return
         earlier, self._vitals[output.node] = self._vitals.get(output.node), output
@@ -75,10 +75,9 @@ class Monitor:
 
     def end(self, reports: Sequence[NodeReport]) -> None:
         for node, report in enumerate(reports):
-            self._board.add_totals(node, report.totals)
+            self._add_totals(node, report.totals, report.end_s)
             backlog = self._pulses[node].backlog if node in self._pulses else 0
             self._pulses[node] = Progress(node, report.end_s, [], report.messages, report.bytes, report.lost, backlog)
-            self._now_s = max(self._now_s, report.end_s)
         self._publish(keep=True)
 
     def close(self) -> None:
@@ -90,6 +89,12 @@ class Monitor:
     @cached_property
     def _host_names(self) -> set[str]:
         return {host.name for host in self._scenario.plan.hosts}
+
+    def _add_totals(self, node: int, totals: Sequence[Total], time_s: float) -> None:
+        self._now_s = max(self._now_s, time_s)
+        self._board.add_totals(node, totals)
+        for system in self._own_systems:
+            system.on_totals(node, totals, self._now_s, self._scenario.has_one_system)
 
     def _serve(self, host: str, port: int) -> None:
         from gridloom.deploy.metrics.exporter import Exporter, MetricFamilies

@@ -24,6 +24,7 @@ from gridloom.runs.listener import RunWatcher, stopping_on_signals
 from gridloom.runs.monitor import Monitor
 from gridloom.runs.options import Pace, read_metrics, read_options, read_pace
 from gridloom.runs.result import Result, RunFailed, RunInterrupted, result_of
+from gridloom.runs.stored import save_systems
 from gridloom.scenario.build import Scenario, built
 from gridloom.scenario.changes import parse_changes
 from gridloom.scenario.document import Source, open_document
@@ -71,8 +72,11 @@ def run(
         live_run = stack.enter_context(_gathered(loaded, pace, progress)) if pace else None
         folder = make_folder(None if out is None else Path(out), name)
         summary = _heading(name, plan, live_run.heading() if live_run else {"mode": "virtual"})
+        if loaded.own_systems:
+            summary["systems"] = {system.section: system.about() for system in loaded.own_systems}
         write_summary(folder, summary)
         warnings = [*loaded.inputs.warnings, *keep_scenario(loaded, folder)]
+        save_systems(loaded.own_systems, folder, summary)
         monitor.begin(folder, summary["mode"])
         collector = Collector(loaded, folder, summary.get("nodes", 1), bool(options.trace), monitor)
         watcher = RunWatcher(collector, progress)
@@ -95,8 +99,10 @@ def run(
             summary["speedup_achieved"] = ending.speedup
         if ending.fleet is not None:
             summary["fleet"] |= ending.fleet
+        unsaved = save_systems(loaded.own_systems, folder, summary)
+        warnings += unsaved
         write_summary(folder, summary)
-        watcher.warn(verdict.warnings)
+        watcher.warn(verdict.warnings + unsaved)
     result = result_of(folder, summary)
     if verdict.failure is not None:
         flags = [*(pace.words() if pace else ()), *(["--encode"] if encode else ())]

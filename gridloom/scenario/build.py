@@ -3,27 +3,43 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import msgspec
 
-from gridloom.model.errors import InputError, located
+from gridloom.agents.own.checked import CheckedSystem
+from gridloom.deploy.metrics import runtime
+from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.faults import ClockFault, HostFault, MessageFault
 from gridloom.model.hosts.host import parse_plausible_memory
-from gridloom.model.settings import Period, Read, Settings, Table, as_table, file_format, fold, read_table, whole
+from gridloom.model.settings import (
+    Period,
+    Read,
+    Settings,
+    Table,
+    as_table,
+    file_format,
+    fold,
+    keys_of,
+    read_table,
+    whole,
+)
 from gridloom.model.units import format_time
+from gridloom.protocol.figures.prometheus import MODEL_TIME, Metrics
 from gridloom.protocol.plan import LONGEST_RUN_S, Plan
-from gridloom.protocol.system import System, SystemContext
+from gridloom.protocol.sections import SystemContext, value_of
+from gridloom.protocol.system import System
 from gridloom.scenario.document import Document
 from gridloom.scenario.faults import read_faults
 from gridloom.scenario.hosts.groups import HostReader
+from gridloom.scenario.hosts.keys import GroupSettings
 from gridloom.scenario.inputs import Inputs
 from gridloom.scenario.memory import check_memory
-from gridloom.scenario.sections import WORKLOAD, build_systems, loads, standing_alone, with_true_server
-from gridloom.scenario.systems import SYSTEMS
+from gridloom.scenario.sections import Sections, raw_value, split_sections
+from gridloom.scenario.systems import WORKLOAD, Systems, schedulers
 from gridloom.scenario.usercode import UserCode
 
 FORMAT = 1
@@ -50,9 +66,14 @@ class TopSettings(Settings, kw_only=True):
     """What joins the hosts. Default: a star."""
     faults: Any = ()
     """What goes wrong, each a `[[faults]]`. Default: none."""
+    systems: Any = ()
+    """Systems of your own, like `["gossip.py:Gossip"]`. Each then has its own section. See docs/systems.md. Default:
+    none."""
 
 
 class Scenario(msgspec.Struct, frozen=True):
+    """A validated scenario: its plan, its systems, and the files and code that it uses."""
+
     document: Document
     plan: Plan
     systems: list[System]
@@ -61,20 +82,35 @@ class Scenario(msgspec.Struct, frozen=True):
     code: UserCode
     memory_bytes: float
     """An estimate for the whole run."""
+    system_sources: Mapping[str, str | type]
+    """By section, the class of each system that is not built in, as the key `systems` would name it."""
+
+    @property
+    def own_systems(self) -> list[CheckedSystem]:
+        """Those of `systems` that are not built in."""
+        return [system for system in cast(list[object], self.systems) if isinstance(system, CheckedSystem)]
+
+    @property
+    def has_one_system(self) -> bool:
+        """Whether all agents belong to one system."""
+        return len({placement.system for placement in self.plan.placements}) == 1
 
 
 @contextmanager
 def built(document: Document, whole_run: bool = True) -> Iterator[Scenario]:
-    """The scenario, with users' code importable until the block ends. A node does not hold the `whole_run`."""
+    """Builds a scenario. Users' code stays importable until the block ends.
+
+    A live node holds only a part of the run, so `whole_run=False` skips the check of memory.
+    """
     with closing(UserCode(document.folder)) as code:
-        with located(file=document.label), _doubting(document.new_tables):
+        with located(file=document.label), _blaming_set(document.new_tables):
             scenario = _build(document, code, whole_run)
         yield scenario
 
 
 @contextmanager
-def _doubting(new_tables: Mapping[str, str]) -> Iterator[None]:
-    """A misspelt name in `--set` makes a new table, whose fault then seems to be the keys that it lacks."""
+def _blaming_set(new_tables: Mapping[str, str]) -> Iterator[None]:
+    """A misspelt name in `--set` makes a new table. If it lacks a required key, this suggests the right name."""
     try:
         yield
     except InputError as error:
@@ -85,30 +121,34 @@ def _doubting(new_tables: Mapping[str, str]) -> Iterator[None]:
 
 
 def _build(document: Document, code: UserCode, whole_run: bool) -> Scenario:
-    table, sections = _without_systems(document.table)
-    if "machines" in map(fold, table):
+    if "machines" in map(fold, as_table(document.table)):
         raise InputError("this is a fleet file", "Write it like: gridloom run SCENARIO --fleet fleet.toml.")
-    top = read_table(TopSettings, table, elsewhere=SYSTEMS)
-    endless = [section for section in standing_alone(sections) if SYSTEMS[section].endless]
+    known = _known_systems(document.table, code)
+    table, tables = split_sections(document.table, known)
+    top = read_table(TopSettings, table, elsewhere=known)
+    sections = Sections(tables, known)
+    endless = [section for section in sections.independent if known[section].endless]
     _check_times(top, endless)
-    if not sections:
-        raise InputError("nothing runs on the hosts", f"Add one of {', '.join(f'[{name}]' for name in SYSTEMS)}.")
+    if not tables:
+        raise InputError("nothing runs on the hosts", f"Add one of {', '.join(f'[{name}]' for name in known)}.")
     inputs = Inputs(document.folder)
     inputs.warnings += document.warnings
-    groups, overrides = _split_overrides(top.hosts, sections)
+    idle = (section for section in known.sources if not sections.may_run(section))
+    inputs.warnings += [f"{known[section].__name__} does not run, since there is no [{section}]." for section in idle]
+    groups, overrides = _split_overrides(top.hosts, known, sections)
     allowed = top.max_memory if whole_run else math.inf
-    check_fit = partial(check_memory, loads=loads(sections), allowed=allowed)
+    check_fit = partial(check_memory, loads=sections.loads(), allowed=allowed)
     hardware = HostReader(top.seed, top.duration, inputs, check_fit).read(groups, top.network or {})
     faults = read_faults(top.faults, top.seed, hardware.hosts, top.duration, inputs.warnings.append)
     host_faults = [fault for fault in faults if isinstance(fault, HostFault)]
-    clock_faults = [with_true_server(f, sections, hardware.groups) for f in faults if isinstance(f, ClockFault)]
+    clock_faults = [sections.without_server_skew(f, hardware.groups) for f in faults if isinstance(f, ClockFault)]
     common = top.seed, top.duration, hardware.hosts, hardware.groups, hardware.network
     services = code.load_class, inputs.read_kind, inputs.warnings.append
-    systems = build_systems(
-        sections,
-        lambda section: SystemContext(*common, overrides.get(section, {}), *services, host_faults, clock_faults),
+    systems = sections.build(
+        lambda section: SystemContext(*common, overrides.get(section, {}), *services, host_faults, clock_faults)
     )
-    memory_bytes = check_memory(len(hardware.hosts), hardware.groups, loads(sections, systems), allowed)
+    _check_names(systems if known.sources else ())
+    memory_bytes = check_memory(len(hardware.hosts), hardware.groups, sections.loads(systems), allowed)
     plan = Plan(
         seed=top.seed,
         duration_s=top.duration,
@@ -124,38 +164,64 @@ def _build(document: Document, code: UserCode, whole_run: bool) -> Scenario:
         observers=[observer for system in systems for observer in system.observers()],
     )
     inputs.warnings += [*code.warnings, *_unused_groups(plan)]
-    return Scenario(document, plan, systems, hardware.kind, inputs, code, memory_bytes)
+    return Scenario(document, plan, systems, hardware.kind, inputs, code, memory_bytes, known.sources)
 
 
-def _without_systems(table: object) -> tuple[dict[str, Any], dict[str, Mapping[str, Any]]]:
-    """Parts a table into its own keys and the systems' sections, which come in a fixed order."""
-    own, sections = {}, {}
-    for key, value in as_table(table).items():
-        if fold(key) not in SYSTEMS:
-            own[key] = value
-        elif fold(key) in sections:
-            raise InputError("the section is given twice, in different spellings", "Spell it one way.", place=key)
-        else:
-            with located(place=key):
-                sections[fold(key)] = as_table(value)
-    return own, {section: sections[section] for section in SYSTEMS if section in sections}
+def _known_systems(table: Mapping[str, Any], code: UserCode) -> Systems:
+    """Loads the classes in `systems`. Installed packages are searched only for a section or scheduler that is left."""
+    value_of("", table, "format", file_format(FORMAT), FORMAT)  # A newer format is refused before any code is run.
+    known, taken = Systems(), [*keys_of(TopSettings), *keys_of(GroupSettings)]
+    named = raw_value(table, "systems") or []
+    with located(place="systems"):
+        for source in named if isinstance(named, list) else [named]:
+            known.load(source, code, taken)
+    for key in sorted(table, key=fold):
+        if isinstance(table[key], Mapping) and fold(key) not in (*known, *keys_of(TopSettings)):
+            known.load_installed(fold(key), code, taken)
+            if fold(key) not in known:
+                own = f'For a system of your own, install its package, or add systems = ["{key}.py:CLASS"] at the top.'
+                raise InputError("unknown key", f"{suggest(key, [*keys_of(TopSettings), *known])} {own}", place=key)
+    scheduler = raw_value(raw_value(table, WORKLOAD), "scheduler")
+    if isinstance(scheduler, str) and fold(scheduler) not in (*known, *schedulers(known)):
+        known.load_installed(fold(scheduler), code, taken)
+    return known
 
 
 def _split_overrides(
-    groups: Mapping[str, Any], sections: Mapping[str, Any]
+    groups: Mapping[str, Any], known: Systems, sections: Sections
 ) -> tuple[dict[str, Any], dict[str, dict[str, Mapping[str, Any]]]]:
+    """The host groups without their `[hosts.NAME.<section>]` tables, and those tables by section and group."""
     plain = dict(groups)
     overrides: dict[str, dict[str, Mapping[str, Any]]] = {}
     for name, table in groups.items():
         if isinstance(table, Mapping):
             with located(place=f"hosts.{name}"):
-                plain[name], own = _without_systems(table)
+                plain[name], own = split_sections(table, known)
                 for section, override in own.items():
-                    may_run = section in sections or (WORKLOAD in sections and SYSTEMS[section].schedulers)
-                    if not (may_run and (SYSTEMS[section].host_keys or SYSTEMS[section].takes_overrides)):
-                        raise InputError("there is nothing for this to override", "Remove it.", place=section)
+                    if not (sections.may_run(section) and (known[section].host_keys or known[section].takes_overrides)):
+                        remedy = (
+                            "Remove it, or set host_keys in the class." if section in known.sources else "Remove it."
+                        )
+                        raise InputError("there is nothing for this to override", remedy, place=section)
                     overrides.setdefault(section, {})[name] = override
     return plain, overrides
+
+
+def _check_names(systems: Sequence[System]) -> None:
+    """No two placements may share a name, and no two Prometheus series."""
+    names = [(f"the series {name}", "gridloom") for name in (MODEL_TIME, *_series(runtime.SECTION, runtime.METRICS))]
+    for system in systems:
+        names += [(f"the agents' name '{placed.name}'", f"[{system.section}]") for placed in system.placements()]
+        names += [(f"the series {name}", f"[{system.section}]") for name in _series(system.section, system.metrics)]
+    owners: dict[str, str] = {}
+    for name, owner in names:
+        if name in owners:
+            raise InputError(f"{name} is already used by {owners[name]}", "Rename one.", place=owner.strip("[]"))
+        owners[name] = owner
+
+
+def _series(section: str, metrics: Metrics) -> list[str]:
+    return [f"{section}_{series.name}" for series in metrics.series]
 
 
 def _check_times(top: TopSettings, endless: list[str]) -> None:
@@ -171,7 +237,7 @@ def _check_times(top: TopSettings, endless: list[str]) -> None:
 
 
 def _unused_groups(plan: Plan) -> list[str]:
-    """A misspelt name in `--set` makes a new group, and would otherwise change nothing without a word."""
+    """A misspelt name in `--set` makes a new group, and would otherwise change nothing silently."""
     used = bytearray(len(plan.hosts))
     for placement in plan.placements:
         for host in placement.hosts:

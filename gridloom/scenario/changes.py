@@ -42,10 +42,16 @@ def spelt_out(key: object, value: Any, find: Callable[[str], str] = str) -> Any:
         value = {"class": value}
     if isinstance(value, dict) and key not in _USERS_KEYS:
         return {name: spelt_out(name, item, find) for name, item in value.items()}
+    if key == "systems" and isinstance(value, str | list):
+        return [spelt_out("class", item, find) for item in ([value] if isinstance(value, str) else value)]
     if key == "class" and isinstance(value, str) and ".py:" in value:
         file, _, name = value.rpartition(":")
         return f"{find(file)}:{name}"
-    return find(value) if key == "file" and isinstance(value, str) else value
+    return find(value) if is_file_key(key) and isinstance(value, str) else value
+
+
+def is_file_key(key: str) -> bool:
+    return key == "file" or key.endswith("_file")
 
 
 def _names_code(text: str) -> bool:

@@ -9,12 +9,12 @@ from pkgutil import resolve_name
 from typing import Any, TypeVar
 
 from gridloom.model.errors import InputError
-from gridloom.readers.text import beside
+from gridloom.readers.text import MB, beside, read_text
 
 T = TypeVar("T")
 
 _KINDS = {"applications": "jobs.applications:read_applications", "jobs": "jobs.job_file:read_jobs"}
-"""The files that systems read, which cannot import a reader themselves. No reader is imported until it is needed."""
+"""The readers that systems ask for by name, since they may not import them. Each is imported on first use."""
 
 
 class Inputs:
@@ -40,4 +40,8 @@ class Inputs:
         return found
 
     def read_kind(self, kind: str, written: str) -> Any:
-        return self.read(written, resolve_name(f"gridloom.readers.{_KINDS[kind]}"))
+        return self.read(written, _text if kind == "text" else resolve_name(f"gridloom.readers.{_KINDS[kind]}"))
+
+
+def _text(path: Path) -> str:
+    return read_text(path, 200 * MB)

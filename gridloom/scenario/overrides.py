@@ -1,4 +1,4 @@
-"""Methods of a user's class that will never run. A misspelt one would leave the built-in rule in place, silently."""
+"""Finds misspelt overrides in a user's class. Python would silently leave the built-in behaviour in place."""
 
 from __future__ import annotations
 
@@ -8,8 +8,11 @@ from collections.abc import Iterator
 from types import CodeType
 
 
-def missed_overrides(cls: type, base: type) -> Iterator[str]:
-    """A helper is told from a slip by its being named in the class's code, and a handler by its decorator's mark."""
+def missed_overrides(cls: type, base: type, attributes: bool) -> Iterator[tuple[str, str]]:
+    """The problem and remedy for each public method, or attribute, that overrides nothing and that nothing uses.
+
+    A helper is used if the class's code names it. A message handler carries the mark of its decorator.
+    """
     members = {
         name: member for owner in reversed(cls.__mro__) if _is_own(owner) for name, member in vars(owner).items()
     }
@@ -17,13 +20,18 @@ def missed_overrides(cls: type, base: type) -> Iterator[str]:
     used = {name for function in functions.values() for name in _names(function.__code__)}
     inherited = {name for owner in cls.__mro__ if not _is_own(owner) for name in dir(owner)}
     left = [name for name in dir(base) if name[0] != "_" and name not in members and callable(getattr(base, name))]
-    for name, function in functions.items():
-        if name[0] == "_" or name in inherited or name in used or vars(function):
+    if attributes:
+        used.discard("settings")  # Every system reads `self.settings`, which is no reason to set it on the class.
+        left = [name for name in dir(base) if name[0] != "_" and name not in vars(cls)]
+    for name, member in (members if attributes else functions).items():
+        if name[0] == "_" or name in inherited or name in used or (name in functions and vars(member)):
             continue
+        problem = f"gridloom never {'calls' if name in functions else 'reads'} {cls.__name__}.{name}"
+        problem += "()" * (name in functions)
         if near := difflib.get_close_matches(name, left, 1, 0.8):
-            yield f"gridloom never calls {cls.__name__}.{name}(). Did you mean '{near[0]}'?"
-        elif inherited.isdisjoint(functions) and not any(map(vars, functions.values())):
-            yield f"gridloom never calls {cls.__name__}.{name}(), and the class overrides no method of {base.__name__}."
+            yield problem, f"Did you mean '{near[0]}'?"
+        elif name in functions and inherited.isdisjoint(functions) and not any(map(vars, functions.values())):
+            yield f"{problem}, and the class overrides no method of {base.__name__}", ""
 
 
 def _is_own(cls: type) -> bool:

@@ -1,113 +1,132 @@
-"""Builds the systems of a scenario from their sections. A `[workload]` decides which scheduler runs it."""
+"""Builds the systems of a scenario from their sections. A `[workload]` selects the scheduler that runs it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from msgspec.structs import replace
 
-from gridloom.agents.own.system import OwnAgents
+from gridloom.agents.own.checked import CheckedSystem
 from gridloom.model.errors import InputError, located
 from gridloom.model.faults import ClockFault
-from gridloom.model.memory import PLAIN_AGENT
-from gridloom.model.settings import choice, fold
+from gridloom.model.settings import as_table, choice, fold
+from gridloom.protocol.sections import SystemContext
 from gridloom.protocol.submission import Submission
-from gridloom.protocol.system import System, SystemContext
+from gridloom.protocol.system import System
 from gridloom.scenario.host_errors import Section, error_rates, refuse_boinc_only, with_errors
 from gridloom.scenario.memory import Load
-from gridloom.scenario.systems import SYSTEMS, schedulers
+from gridloom.scenario.systems import WORKLOAD, Systems, schedulers
 
-if TYPE_CHECKING:
-    from gridloom.agents.workload.system import SharedWorkload
-
-WORKLOAD = "workload"
-
-Sections = Mapping[str, Mapping[str, Any]]
+ContextOf = Callable[[str], SystemContext]
 
 
-def standing_alone(sections: Sections) -> list[str]:
-    """The sections that run for their own sake. Beside a workload, a scheduler's that names no hosts does not."""
-    if WORKLOAD not in sections:
-        return list(sections)
-    chosen = _scheduler(sections)
-    return [
-        name
-        for name, table in sections.items()
-        if SYSTEMS[name] is not chosen and (not SYSTEMS[name].schedulers or SYSTEMS[name].hosts_key in map(fold, table))
-    ]
+def split_sections(table: object, systems: Systems) -> tuple[dict[str, Any], dict[str, Mapping[str, Any]]]:
+    """Splits a table into its own keys and the systems' sections, which come in a fixed order."""
+    own, sections = {}, {}
+    for key, value in as_table(table).items():
+        if fold(key) not in systems:
+            own[key] = value
+        elif fold(key) in sections:
+            raise InputError("the section is given twice, in different spellings", "Spell it one way.", place=key)
+        else:
+            with located(place=key):
+                sections[fold(key)] = as_table(value)
+    return own, {section: sections[section] for section in systems if section in sections}
 
 
-def with_true_server(fault: ClockFault, sections: Sections, groups: Mapping[str, Sequence[int]]) -> ClockFault:
-    """Jobs arrive by their server's clock and are timed by the true one, so the two must be the same."""
-    servers = {host for name in _names(_workload_key(sections, "server")) for host in groups.get(name, ())}
-    offsets = {host: offset for host, offset in fault.offsets.items() if host not in servers}
-    return ClockFault(offsets, fault.start_s, fault.end_s)
-
-
-def build_systems(sections: Sections, context_of: Callable[[str], SystemContext]) -> list[System]:
-    systems = {name: SYSTEMS[name](sections[name], context_of(name)) for name in standing_alone(sections)}
-    if WORKLOAD in systems:
-        submission = cast("SharedWorkload", systems[WORKLOAD]).submission
-        scheduler = _build_scheduler(submission, sections, context_of, systems)
-        systems[scheduler.section] = scheduler
-    return [systems[name] for name in SYSTEMS if name in systems]
-
-
-def _build_scheduler(
-    submission: Submission, sections: Sections, context_of: Callable[[str], SystemContext], alone: Container[str]
-) -> System:
-    """The section of a resting scheduler is validated by building that scheduler too, and then dropping it."""
-    with located(place="workload.scheduler"):
-        chosen = schedulers()[choice(*schedulers())(submission.scheduler)]
-    written = {name: Section(name, sections.get(name, {}), context_of(name).overrides) for name in SYSTEMS}
-    own, context = written.pop(chosen.section), context_of(chosen.section)
-    for key in own.table:
-        if fold(key) == chosen.hosts_key:
-            remedy = "Remove the key, so that every scheduler gets the same hosts."
-            raise InputError("workload.workers decides this", remedy, place=f"{chosen.section}.{key}")
-    resting = [other for name, other in written.items() if name not in alone and (other.table or other.overrides)]
-    for other in resting:
-        system = SYSTEMS[other.name]
-        as_if_chosen = replace(submission, scheduler=system.schedulers[0])
-        system(other.table, replace(context_of(other.name), submission=as_if_chosen, warn=lambda text: None))
-        if other.name == "boinc":
-            refuse_boinc_only(other, submission.scheduler)
-    submission = replace(
-        submission, error_rates=error_rates([own, *resting], context, context.hosts_of(submission.workers))
-    )
-    own = with_errors(own, resting)
-    return chosen(own.table, replace(context, overrides=own.overrides, submission=submission))
-
-
-def loads(sections: Sections, systems: Sequence[System] = ()) -> list[Load]:
-    """What runs on which groups, from the sections as they are written. A system that is built knows more closely."""
-    built = {system.section: system for system in systems}
-    found: list[Load] = []
-    for name in standing_alone(sections):
-        system, table = SYSTEMS[name], sections[name]
-        if system is OwnAgents:
-            found += [(f"{name}.{own}", _names(_written(table[own], "on")), PLAIN_AGENT) for own in table]
-        elif name != WORKLOAD:
-            found.append((name, _names(_written(table, system.hosts_key)), built.get(name, system).footprint))
-        elif chosen := _scheduler(sections):
-            found.append((name, _names(_written(table, "workers")), built.get(chosen.section, chosen).footprint))
-    return found
-
-
-def _scheduler(sections: Sections) -> type[System] | None:
-    return schedulers().get(fold(str(_workload_key(sections, "scheduler"))))
-
-
-def _workload_key(sections: Sections, key: str) -> Any:
-    return _written(sections.get(WORKLOAD), key)
-
-
-def _written(table: object, key: str) -> Any:
-    """The value before its table has been checked."""
+def raw_value(table: object, key: str) -> Any:
+    """The value of a key in a table that has not been validated yet, or None."""
     items = table.items() if isinstance(table, Mapping) else ()
     return next((value for name, value in items if fold(str(name)) == key), None)
 
 
-def _names(value: object) -> list[str]:
+class Sections:
+    """The sections of one scenario, and which of their systems run."""
+
+    def __init__(self, tables: Mapping[str, Mapping[str, Any]], systems: Systems) -> None:
+        self._tables = tables
+        self._systems = systems
+        self._workload = tables.get(WORKLOAD)
+        name = fold(str(raw_value(self._workload, "scheduler")))
+        self._selected = None if self._workload is None else schedulers(systems).get(name)
+        self.independent = [section for section in tables if self._is_independent(section)]
+        """The sections that run for their own sake, and not as a workload's scheduler."""
+
+    def may_run(self, section: str) -> bool:
+        """Under a workload every scheduler may, since `--set` can select it."""
+        return section in self._tables or (self._workload is not None and bool(self._systems[section].schedulers))
+
+    def without_server_skew(self, fault: ClockFault, groups: Mapping[str, Sequence[int]]) -> ClockFault:
+        """Jobs arrive by their server's clock and are timed by the true one, so the two must be the same."""
+        servers = {host for name in _names(self._workload, "server") for host in groups.get(name, ())}
+        offsets = {host: offset for host, offset in fault.offsets.items() if host not in servers}
+        return ClockFault(offsets, fault.start_s, fault.end_s)
+
+    def build(self, context_of: ContextOf) -> list[System]:
+        built = {name: self._build(name, self._tables[name], context_of(name)) for name in self.independent}
+        if WORKLOAD in built:
+            scheduler = self._build_scheduler(cast(Any, built[WORKLOAD]).submission, context_of, built)
+            built[scheduler.section] = scheduler
+        return [built[name] for name in self._systems if name in built]
+
+    def loads(self, built: Sequence[System] = ()) -> list[Load]:
+        """What runs on which groups. A system that is `built` knows its footprint better than its class does."""
+        footprints = {system.section: system.footprint for system in built}
+        found: list[Load] = []
+        for name in self.independent:
+            cls, key = (self._selected, "workers") if name == WORKLOAD else (self._systems[name], "")
+            if cls is not None:
+                table, key = self._tables[name], key or cls.hosts_key
+                tables = {f"{name}.{own}": table[own] for own in table} if key.startswith("*.") else {name: table}
+                footprint = footprints.get(cls.section, cls.footprint)
+                found += [(place, _names(own, key.removeprefix("*.")), footprint) for place, own in tables.items()]
+        return found
+
+    def _is_independent(self, section: str) -> bool:
+        """Beside a workload, a scheduler runs for its own sake only if its section names hosts."""
+        cls = self._systems[section]
+        if self._workload is None and cls.schedulers and not cls.hosts_key:
+            remedy = f'Add a [workload] with scheduler = "{cls.schedulers[0]}".'
+            raise InputError("this system only schedules a workload, and there is none", remedy, place=section)
+        if self._workload is None or not cls.schedulers:
+            return True
+        return cls is not self._selected and cls.hosts_key in map(fold, self._tables[section])
+
+    def _build(self, section: str, table: Mapping[str, Any], context: SystemContext) -> System:
+        cls = self._systems[section]
+        return (
+            cast(System, CheckedSystem(cls, table, context))
+            if section in self._systems.sources
+            else cls(table, context)
+        )
+
+    def _build_scheduler(self, submission: Submission, context_of: ContextOf, running: Container[str]) -> System:
+        """The section of a scheduler that is not selected is validated by building that scheduler, and dropping it."""
+        offered = schedulers(self._systems)
+        with located(place="workload.scheduler"):
+            selected = offered[choice(*offered)(submission.scheduler)].section
+        sections = {
+            name: Section(cls, self._tables.get(name, {}), context_of(name).overrides)
+            for name, cls in self._systems.items()
+        }
+        own, context = sections.pop(selected), context_of(selected)
+        for key in own.table:
+            if fold(key) == own.cls.hosts_key:
+                remedy = "Remove the key, so that every scheduler gets the same hosts."
+                raise InputError("workload.workers decides this", remedy, place=f"{selected}.{key}")
+        others = [other for name, other in sections.items() if name not in running and (other.table or other.overrides)]
+        for other in others:
+            as_if_selected = replace(submission, scheduler=other.cls.schedulers[0])
+            silent = replace(context_of(other.name), submission=as_if_selected, warn=lambda text: None)
+            self._build(other.name, other.table, silent).check_unselected(other.tables(), submission.scheduler)
+            if other.name == "boinc":
+                refuse_boinc_only(other, submission.scheduler)
+        rates = error_rates([own, *others], context, context.hosts_of(submission.workers))
+        own, submission = with_errors(own, others), replace(submission, error_rates=rates)
+        return self._build(selected, own.table, replace(context, overrides=own.overrides, submission=submission))
+
+
+def _names(table: object, key: str) -> list[str]:
+    value = raw_value(table, key)
     return [name for name in (value if isinstance(value, list) else [value]) if isinstance(name, str)]

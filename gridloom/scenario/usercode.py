@@ -14,7 +14,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from gridloom.agents.own.validation import check_agent
 from gridloom.model.errors import InputError, suggest
+from gridloom.protocol.agent import Agent
+from gridloom.protocol.system import System
 from gridloom.readers.text import beside
 from gridloom.scenario.overrides import missed_overrides
 
@@ -33,6 +36,8 @@ class UserCode:
         """Each file by the path that the scenario gives for it."""
         self.given: list[type] = []
         """The classes that the scenario holds as objects."""
+        self.packages: set[str] = set()
+        """The installed packages from which it takes a class, by `package.module:Class`."""
         self.warnings: list[str] = []
         self._folder = folder
         self._modules: dict[Path, ModuleType] = {}
@@ -41,6 +46,7 @@ class UserCode:
         self._wrote_bytecode = sys.dont_write_bytecode
 
     def load_class(self, source: object, base: type) -> Any:
+        """Loads `"file.py:Class"` or `"module:Class"`, or takes a class, and checks it against its base."""
         if isinstance(source, type):
             self.given.append(source)
         found = source if isinstance(source, type) else self._find(source, base)
@@ -48,7 +54,13 @@ class UserCode:
             raise InputError(
                 f"{source} is not a subclass of {base.__name__}", f"Define it as class X({base.__name__})."
             )
-        self.warnings += [text for text in missed_overrides(found, base) if text not in self.warnings]
+        if issubclass(found, Agent):
+            check_agent(found)
+        for problem, remedy in missed_overrides(found, base, attributes=base is System):
+            if base is System and remedy:
+                raise InputError(problem, f"{remedy} If not, start its name with _.")
+            if (text := f"{problem}. {remedy}".strip()) not in self.warnings:
+                self.warnings.append(text)
         return found
 
     def files(self) -> list[Path]:
@@ -72,7 +84,7 @@ class UserCode:
         sys.dont_write_bytecode = self._wrote_bytecode
 
     def _loaded(self) -> dict[str, Path]:
-        """Modules that this run has loaded from beside the named files. An environment inside there is not."""
+        """The modules that this run has loaded from beside the named files, outside any virtual environment."""
         loaded = {}
         for name, module in list(sys.modules.items()):
             file = getattr(module, "__dict__", {}).get("__file__")
@@ -106,6 +118,8 @@ class UserCode:
             IMPORTING.reset(mark)
         if is_file:
             self.named[where] = path
+        else:
+            self.packages.add(where.partition(".")[0])
         if not hasattr(module, name):
             classes = [key for key, item in vars(module).items() if inspect.isclass(item) and issubclass(item, base)]
             raise InputError(f"{where} has no class '{name}'", suggest(name, classes))
@@ -126,7 +140,7 @@ class UserCode:
         if not name.isidentifier() or any(other.stem == name for other in self._modules):
             name = f"_own{len(self._modules)}_{name.replace('.', '_')}"
         elif _origin(name) != path:
-            name = f"_own_{name}"  # Whether the name is taken depends on the machine, so the wire leaves this out.
+            name = f"_own_{name}"  # Whether the name is taken depends on the machine, so the codec strips this prefix.
         spec = importlib.util.spec_from_file_location(name, path)
         assert spec is not None
         module = sys.modules[name] = self._modules[path] = importlib.util.module_from_spec(spec)

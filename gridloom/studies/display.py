@@ -9,14 +9,10 @@ from typing import Any, NamedTuple
 from gridloom.agents.own.system import BY_LABEL
 from gridloom.model.units import counted
 from gridloom.runs.display import format_number, plain_console, shown, text_table
-from gridloom.runs.figures import bound_of, first_few, matching_figures
+from gridloom.runs.figures import bound_of, declared, first_few, matching_figures
 from gridloom.runs.result import Result
+from gridloom.scenario.systems import WORKLOAD
 
-HEADLINES = (
-    *("workload.makespan_s", "workload.response_mean_s", "workload.waste"),
-    *(f"boinc.projects.*.{key}" for key in ("units_per_day", "cluster_equivalence", "batch_response_mean_s", "waste")),
-    *("raap.rounds_total", "raap.completion_mean_s", "discovery.gir_mean", "grouping.accepted"),
-)
 MAX_FIGURES = 16
 MAX_POINTS = 60
 MAX_ERRORS = 5
@@ -40,7 +36,7 @@ class FigureRows(NamedTuple):
 
 def print_sweep(result: Result, only: Sequence[str]) -> None:
     summary, console = result.summary, plain_console()
-    figures, left_out = shown_figures(result.tables["points"], only)
+    figures, left_out = shown_figures(summary, result.tables["points"], only)
     for figure in figures:
         first = figure._replace(rows=figure.rows[:MAX_POINTS])
         console.print(text_table(*sweep_table(summary, first, figure.name)))
@@ -55,20 +51,25 @@ def print_sweep(result: Result, only: Sequence[str]) -> None:
     console.print(f"The tables are in {shown(result.folder)}", soft_wrap=True)
 
 
-def shown_figures(rows: Sequence[Row], only: Sequence[str]) -> tuple[list[FigureRows], list[str]]:
+def shown_figures(
+    summary: Mapping[str, Any], rows: Sequence[Row], only: Sequence[str]
+) -> tuple[list[FigureRows], list[str]]:
     """Those that `only` picks or else the headline figures, and the names of those for which there is no room."""
     by_name: dict[str, list[Row]] = {}
     for row in rows:
         by_name.setdefault(row["figure"], []).append(row)
     bounds = {bound.figure: own for name, own in by_name.items() if (bound := bound_of(name))}
-    names = matching_figures(by_name, only) if only and by_name else _headlines(by_name)
+    names = matching_figures(by_name, only) if only and by_name else _headlines(summary, by_name)
     room = len(names) if only else MAX_FIGURES
     return [FigureRows(name, by_name[name], bounds.get(name, ())) for name in names[:room]], names[room:]
 
 
-def _headlines(by_name: Mapping[str, Sequence[Row]]) -> list[str]:
-    systems = matching_figures(by_name, HEADLINES, must_match=False)
-    return [name for name in systems if name.startswith("workload.")] or systems + _records(by_name) or list(by_name)
+def _headlines(summary: Mapping[str, Any], by_name: Mapping[str, Sequence[Row]]) -> list[str]:
+    """A workload's figures are the same under every scheduler, so they stand alone."""
+    sections = dict.fromkeys(name.partition(".")[0] for name in by_name)
+    globs = [f"{section}.{glob}" for section in sections for glob in declared(summary, section, "headlines")]
+    names = matching_figures(by_name, globs, must_match=False)
+    return [name for name in names if name.startswith(f"{WORKLOAD}.")] or names + _records(by_name) or list(by_name)
 
 
 def _records(by_name: Mapping[str, Sequence[Row]]) -> list[str]:

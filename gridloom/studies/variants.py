@@ -5,14 +5,13 @@ from __future__ import annotations
 import hashlib
 import importlib.util
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from gridloom.deploy.package import source_hash
 from gridloom.model.errors import InputError, writing
-from gridloom.model.settings import fold
 from gridloom.runs.folder import input_places, portable_text
 from gridloom.scenario.build import built
 from gridloom.scenario.document import Source, open_document
@@ -60,7 +59,7 @@ def make_variant(source: Source, changes: Changes, tables: tuple[str, ...] = ())
         inputs = _hash((place.as_posix(), file) for file, place in places.items())
         files = {file: f"inputs/{inputs}/{place.relative_to('inputs').as_posix()}" for file, place in places.items()}
         text = portable_text(scenario, lambda file: f"../{files[file]}")
-        modules = sorted(set(_packages(scenario.document.table)))
+        modules = sorted(scenario.code.packages)
     # The seed is given apart, so that a study with more seeds reuses the runs of one with fewer.
     unseeded = text.replace(f"seed = {scenario.plan.seed}\n", "", 1)
     parts = [unseeded, *tables, *map(_package_hash, ("gridloom", *modules))]
@@ -86,13 +85,3 @@ def _hash(files: Iterable[tuple[str, Path]]) -> str:
         with path.open("rb") as file:
             whole.update(name.encode(errors="replace") + hashlib.file_digest(file, "sha256").digest())
     return whole.hexdigest()[:20]
-
-
-def _packages(table: Any) -> Iterator[str]:
-    """Those from which a scenario takes a class by `package.module:Class`."""
-    for key, value in table.items() if isinstance(table, Mapping) else ():
-        if fold(key) == "class" and isinstance(value, str):
-            if not (where := value.rpartition(":")[0]).endswith(".py"):
-                yield where.partition(".")[0]
-        elif fold(key) != "params":
-            yield from _packages(value)

@@ -22,11 +22,13 @@ class StoredRun(Protocol):
     """A run folder, as a system's `plots` reads it."""
 
     summary: dict[str, Any]
-    host: str | None
-    """The host that `--host` picks."""
     time_title: str
     unit_s: float
     """The title of a time axis that suits the run's length, and the seconds in its unit."""
+
+    @property
+    def host(self) -> str | None:
+        """The host that `gridloom report --host` picks."""
 
     def rows(self, table: str) -> Iterator[dict[str, Any]]:
         """The rows of a table, or none if the run has no such table."""
@@ -40,6 +42,8 @@ class StoredRun(Protocol):
 
 @dataclass(frozen=True)
 class Plot:
+    """A plot of a report. `x` and `y` are the titles of its axes. `traces` and `layout` are in Plotly's form."""
+
     title: str
     x: str
     y: str
@@ -47,6 +51,12 @@ class Plot:
     note: str = ""
     layout: dict[str, Any] = field(default_factory=dict)
     subtitle: str = ""
+
+    def __post_init__(self) -> None:
+        """A user's plot is read back from JSON, where msgspec turns these errors into its own."""
+        axes = all(isinstance(self.layout.get(axis, {}), dict) for axis in ("xaxis", "yaxis"))
+        if not (axes and isinstance(self.layout.get("height", HEIGHT), int | float)):
+            raise TypeError("in a plot's layout, xaxis and yaxis are dicts, and height is a number")
 
     @property
     def height(self) -> int:

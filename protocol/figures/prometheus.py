@@ -7,7 +7,7 @@ functions below call it `boinc_units_done_total`. In their queries, `$run` is th
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -15,20 +15,26 @@ PREFIX = "gridloom_"
 ONE_RUN = 'run="$run"'
 MODEL_TIME = "model_time_seconds_total"
 
+_Name = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z][A-Za-z0-9_]*\Z")]
+
 
 class Series(msgspec.Struct, frozen=True):
-    name: str
+    """A Prometheus series, and the record or figure that feeds it."""
+
+    name: _Name
     """One that ends in `_total` is a counter."""
     help: str
     source: str
-    """The name of a record, of an observer's figure or of a reading. `*` is any, with its name in the label `name`."""
+    """The name of a record, or of an observer's or a gauge's figure. `*` is any, with its name in the label `name`."""
     statistic: Literal["sum", "count", "figure"] = "figure"
-    """The running sum or count of a record, or else the latest figure or reading."""
+    """The running sum or count of a record, or else the latest figure."""
     labels: Sequence[str] | None = ()
     """The labels to keep; values are summed over the others. None keeps all that do not name a host or an agent."""
 
 
 class Chart(msgspec.Struct, frozen=True):
+    """A chart of the dashboard: a PromQL query against model time."""
+
     title: str
     query: str
     unit: Literal["number", "fraction", "bytes", "seconds"] = "number"
@@ -36,15 +42,19 @@ class Chart(msgspec.Struct, frozen=True):
 
 
 class Alert(msgspec.Struct, frozen=True):
-    name: str
+    """A Prometheus alert, which the dashboard shows while the run goes."""
+
+    name: _Name
     query: str
     """It fires while this has a result."""
     text: str
     for_s: int = 60
-    """In wall seconds."""
+    """The wall seconds for which the query must have a result first."""
 
 
 class Metrics(msgspec.Struct, frozen=True):
+    """All that a system declares for Prometheus. `title` heads its part of the dashboard and of a report."""
+
     title: str = ""
     series: Sequence[Series] = ()
     charts: Sequence[Chart] = ()
@@ -57,7 +67,7 @@ def level(series: str, *by: str, how: str = "sum") -> str:
 
 
 def growth(series: str, *by: str) -> str:
-    """The change over the window. Nothing resets within a run, and a sum of records may fall, so this is no `rate`."""
+    """The change over the window. It is not PromQL's `rate`, which takes a sum of records that falls for a reset."""
     return f"sum by ({', '.join(('run', *by))}) (delta({PREFIX}{series}{{{ONE_RUN}}}[$window]))"
 
 
@@ -67,5 +77,5 @@ def per_time(series: str, *by: str, seconds: float = 1) -> str:
 
 
 def ratio(part: str, whole: str) -> str:
-    """Of two queries with the same labels."""
+    """Divides two queries that have the same labels."""
     return f"{part} / ({whole} > 0)"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -14,7 +14,7 @@ from gridloom.protocol.output import HostUse, Rows, Total
 class Figure(msgspec.Struct, frozen=True):
     """How one figure of the summary is printed and charted."""
 
-    key: str
+    key: Annotated[str, msgspec.Meta(pattern=r"^[\w-]+\Z")]
     label: str
     unit: Literal["count", "number", "fraction", "seconds", "bytes"] = "number"
 
