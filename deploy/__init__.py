@@ -1,1 +1,1 @@
-"""The live runtime: node processes, their transport and their launcher."""
+"""The live runtime. A `launcher` starts `node` processes on `machines`, and `metrics` exports a run to Prometheus."""

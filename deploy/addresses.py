@@ -1,4 +1,4 @@
-"""Network addresses as people write them."""
+"""Parses and formats network addresses, and words the errors of sockets."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def parse_address(value: object, port: int | None = None) -> tuple[str, int]:
 
 
 def parse_url(value: object) -> str:
-    """With one / at its end."""
+    """Returns the URL with one / at its end."""
     pattern = r"https?://(\[[0-9a-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?(/[\w.~/-]*)?"
     found = re.fullmatch(pattern, str(value).strip(), re.ASCII | re.IGNORECASE)
     if found is None or int(found[2] or 0) > 65535:
@@ -37,12 +37,12 @@ def parse_url(value: object) -> str:
 
 
 def connectable_host(host: str) -> str:
-    """Where this machine finds what listens at `host`."""
+    """The address at which this machine can connect to a server that listens at `host`."""
     return {"0.0.0.0": LOOPBACK, "::": "::1"}.get(host, host)
 
 
 def is_loopback(address: str) -> bool:
-    """It is a host and perhaps a port, as in a URL."""
+    """`address` is a host and perhaps a port, as in a URL."""
     host = re.sub(r":\d*$", "", address).strip("[]")
     try:
         return ipaddress.ip_address(host).is_loopback

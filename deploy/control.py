@@ -1,38 +1,42 @@
-"""What a launcher and a node say to each other, over the node's standard input and output."""
+"""The control protocol between the launcher and a node, carried on the node's standard input and output.
+
+    launcher: Prepare          PeerList          Start   Poll                         Stop
+    node:            Listening         Connected              JournalEntry, Status         StoreChunk, Stopped
+
+A node can have several processes in turn, if it is restarted. Its `generation` numbers them from 0.
+"""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import IO, Any
 
 import msgspec
 
-from gridloom.deploy.launcher.lag import Skew
-from gridloom.deploy.node.journal import News
+from gridloom.deploy.frames import FrameDecoder, with_length
 from gridloom.deploy.tls import Credentials
 from gridloom.protocol.message import encode
-from gridloom.protocol.output import NodeReport
+from gridloom.protocol.output import NodeReport, Observation, Progress, Rows, Totals, TraceLines, Traffic
 from gridloom.protocol.plan import Options
 
-MAX_RECORD_BYTES = 1 << 30
 
-
-class Berth(msgspec.Struct, tag=True):
-    """A node's first record. It comes from its machine's steward."""
+class LocalConfig(msgspec.Struct, tag=True):
+    """A node's first command, and the only one that comes from its machine's supervisor."""
 
     credentials: Credentials
     stores: str
     address: str
     ports: list[int]
-    """To choose from. 0 is any."""
+    """The ports to choose from. 0 is any."""
 
 
-class Conditions(msgspec.Struct, frozen=True):
+class RunMode(msgspec.Struct, frozen=True):
     speedup: float = 1.0
     shaping: bool = True
     real_compute: bool = False
     fleet: bool = False
-    """Whether nodes and links may fail, and the run goes on."""
+    """Whether the run goes on when a node or a connection fails."""
 
     @property
     def real_time(self) -> bool:
@@ -42,26 +46,25 @@ class Conditions(msgspec.Struct, frozen=True):
 
 class Prepare(msgspec.Struct, tag=True):
     node: int
-    life: int
-    """How many processes this node has had before."""
+    generation: int
     nodes: int
-    homes: list[int]
-    conditions: Conditions
+    node_of_host: list[int]
+    mode: RunMode
     scenario: str
     options: Options
-    heard: int
-    """The serial number of the last news that the launcher has from this node."""
+    acked_serial: int
+    """The last journal entry that the launcher has from this node."""
 
 
 class Peer(msgspec.Struct, frozen=True, array_like=True):
     address: str
     port: int
-    life: int
+    generation: int
 
 
-class Roster(msgspec.Struct, tag=True):
+class PeerList(msgspec.Struct, tag=True):
     peers: list[Peer | None]
-    """None for a node that is down."""
+    """By node. None for one that is down."""
 
 
 class Start(msgspec.Struct, tag=True):
@@ -70,8 +73,8 @@ class Start(msgspec.Struct, tag=True):
     delay_s: float = 0.0
     """The wall seconds that the run has lost to nodes that could not keep up."""
     finished: dict[str, float] = {}
-    absences: list[tuple[float, float]] = []
-    """When this node's hosts were down with it."""
+    downtimes: list[tuple[float, float]] = []
+    """When this node was down, and so its hosts too."""
     skipped_starts: int = 0
 
 
@@ -82,9 +85,9 @@ class Poll(msgspec.Struct, tag=True):
     """Some node was busy up to this time, so the run lasts that long and an idle node must follow."""
     finished: dict[str, float]
     """When each system that has declared its end, on any node, did so."""
-    heard: int
+    acked_serial: int
     slow: list[int]
-    """Nodes that are not answering the launcher either, so that their silence is no partition."""
+    """Nodes that are not answering the launcher either, so their silence is not a partition."""
 
 
 class Stop(msgspec.Struct, tag=True):
@@ -93,49 +96,55 @@ class Stop(msgspec.Struct, tag=True):
     send_store: bool = False
 
 
-Order = Berth | Prepare | Roster | Start | Poll | Stop
+Command = LocalConfig | Prepare | PeerList | Start | Poll | Stop
 
 
 class Listening(msgspec.Struct, tag=True):
     port: int
-    found: int
-    """The serial number of the last news in the node's store."""
-    uptime_s: float
-    """Of its machine."""
+    stored_serial: int
+    """The last journal entry in the node's store."""
+    machine_uptime_s: float
 
 
-class Refused(msgspec.Struct, tag=True):
-    """The node could not start."""
-
+class StartFailed(msgspec.Struct, tag=True):
     text: str
 
 
 class Connected(msgspec.Struct, tag=True):
-    missing: list[int]
-    """The peers that it could not reach."""
+    unreachable: list[int]
 
 
 class Usage(msgspec.Struct):
-    """Of one process, so far."""
+    """One process's figures so far. Lag and lateness are model seconds; messages are those from or to other nodes."""
 
-    skew: Skew = msgspec.field(default_factory=Skew)
+    max_lag_s: float = 0.0
+    max_late_s: float = 0.0
+    late_s: float = 0.0
+    shortest_timeout_s: float = math.inf
+    """Of the requests that timed out."""
+    refused: int = 0
+    """Connections, frames and messages that broke the protocol or a limit."""
+    unsent_bytes: float = 0.0
+    """By how much the modelled size of messages exceeds their encoded length."""
     cpu_s: float = 0.0
     peak_mb: float = 0.0
     memory_bytes: int = 0
 
 
-class Cut(msgspec.Struct, array_like=True):
-    """A time in which a node heard nothing from a peer."""
+class Partition(msgspec.Struct, array_like=True):
+    """A period in which a node received nothing from a peer."""
 
     peer: int
-    life: int
+    generation: int
     from_s: float
     until_s: float | None = None
 
 
 class Status(msgspec.Struct, tag=True):
+    """The answer to a poll."""
+
     now_s: float
-    """The time of its last event."""
+    """The time of the node's last event."""
     reached_s: float
     """It has nothing left to do before this time."""
     idle: bool
@@ -147,51 +156,44 @@ class Status(msgspec.Struct, tag=True):
     lag_s: float
     """The worst since its last status."""
     usage: Usage
-    cuts: list[Cut]
-    """Those that last, or have ended since its last status."""
+    partitions: list[Partition]
+    """Those that still last, or have ended since its last status."""
 
 
-class StorePart(msgspec.Struct, tag=True):
+JournalOutput = Rows | TraceLines | Totals | Observation | Traffic
+CpuLoad = tuple[float, float, float, float, float]
+"""As `MonitoredCpu.load` gives it."""
+
+
+class JournalEntry(msgspec.Struct, tag=True):
+    """What the node has recorded since its last entry."""
+
+    serial: int
+    outputs: list[JournalOutput]
+    progress: Progress
+    loads: dict[int, CpuLoad]
+    """For the hosts whose load has changed."""
+    finished: dict[str, float]
+
+
+class StoreChunk(msgspec.Struct, tag=True):
     data: bytes
 
 
-class Farewell(msgspec.Struct, tag=True):
+class Stopped(msgspec.Struct, tag=True):
     report: NodeReport
     usage: Usage
 
 
-Notice = Refused | Listening | Connected | Status | News | StorePart | Farewell
+Reply = StartFailed | Listening | Connected | Status | JournalEntry | StoreChunk | Stopped
 
 
-def framed(record: msgspec.Struct) -> bytes:
-    body = encode(record)
-    return len(body).to_bytes(4) + body
+def frame(message: Command | Reply) -> bytes:
+    return with_length(encode(message))
 
 
-class Records:
-    """Finds the records in a stream that comes in pieces."""
-
-    def __init__(self, kinds: Any) -> None:
-        self._decoder = msgspec.msgpack.Decoder(kinds)
-        self._buffer = bytearray()
-
-    def feed(self, data: bytes) -> Iterator[Any]:
-        """Raises `ValueError` for what is not such a record."""
-        buffer = self._buffer
-        buffer += data
-        while len(buffer) >= 4:
-            size = int.from_bytes(buffer[:4])
-            if size > MAX_RECORD_BYTES:
-                raise ValueError(f"a record of {size:,} bytes is above the limit of {MAX_RECORD_BYTES:,}")
-            if len(buffer) < 4 + size:
-                return
-            record = self._decoder.decode(buffer[4 : 4 + size])
-            del buffer[: 4 + size]
-            yield record
-
-
-def read_records(stream: IO[bytes], kinds: Any) -> Iterator[Any]:
-    """Each record as it comes, until the stream ends. `stream` must be unbuffered."""
-    records = Records(kinds)
+def read_commands(stream: IO[bytes]) -> Iterator[Any]:
+    """Yields each command as it comes, until the stream ends. `stream` must be unbuffered."""
+    decoder = FrameDecoder(Command)
     while chunk := stream.read(1 << 16):
-        yield from records.feed(chunk)
+        yield from decoder.feed(chunk)

@@ -3,7 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Iterator
 from typing import Any
+
+import msgspec
+
+_MAX_DECODED_BYTES = 1 << 30
 
 
 class BadFrame(ConnectionError):
@@ -37,3 +42,25 @@ class FrameStream:
             return bytes(await self._reader.readexactly(size))
         except asyncio.IncompleteReadError:
             raise ConnectionResetError("the connection was closed") from None
+
+
+class FrameDecoder:
+    """Decodes frames of msgpack from bytes that arrive in chunks. It does no I/O."""
+
+    def __init__(self, types: Any) -> None:
+        self._decoder = msgspec.msgpack.Decoder(types)
+        self._buffer = bytearray()
+
+    def feed(self, data: bytes) -> Iterator[Any]:
+        """Raises `ValueError` for a frame that is too large or not of the types."""
+        buffer = self._buffer
+        buffer += data
+        while len(buffer) >= 4:
+            size = int.from_bytes(buffer[:4])
+            if size > _MAX_DECODED_BYTES:
+                raise ValueError(f"a frame of {size:,} bytes is above the limit of {_MAX_DECODED_BYTES:,}")
+            if len(buffer) < 4 + size:
+                return
+            message = self._decoder.decode(buffer[4 : 4 + size])
+            del buffer[: 4 + size]
+            yield message

@@ -1,4 +1,4 @@
-"""The installed gridloom as files."""
+"""Lists and hashes the files of the installed gridloom."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""For a process that runs agents, and takes its orders on standard input."""
+"""Standard input and output of a process that runs agents and takes its commands on them."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 def detach_stdio() -> tuple[IO[bytes], IO[bytes]]:
-    """Standard input, unbuffered, and standard output. Agents may read and print, and must not do so on these."""
+    """Returns standard input, unbuffered, and standard output. What agents then print goes to standard error."""
     pipes = os.fdopen(os.dup(0), "rb", buffering=0), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -22,14 +22,14 @@ def detach_stdio() -> tuple[IO[bytes], IO[bytes]]:
     return pipes
 
 
-def read_in_thread(orders: Iterable[T], take: Callable[[T], object]) -> threading.Thread:
-    """A thread, so that the process ends with its orders even if an agent never yields."""
+def read_in_thread(commands: Iterable[T], handle: Callable[[T], object]) -> threading.Thread:
+    """Ends the process when the commands end. It is a thread, so that this works even if an agent never yields."""
 
-    def hear() -> None:
-        for order in orders:
-            take(order)
+    def read() -> None:
+        for command in commands:
+            handle(command)
         os._exit(0)
 
-    thread = threading.Thread(target=hear, daemon=True)
+    thread = threading.Thread(target=read, daemon=True)
     thread.start()
     return thread

@@ -1,4 +1,4 @@
-"""Standard output and error that outlive their terminal or pipe, so that a run is not lost for want of a reader."""
+"""Standard output and error that discard text once their terminal or pipe is closed, so that a run goes on."""
 
 from __future__ import annotations
 

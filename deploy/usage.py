@@ -1,4 +1,4 @@
-"""What this process has used, and what it may."""
+"""This process's memory, garbage collection and limit on open files."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 _FILES_WANTED = 10_240
-_SWEEP_EVERY_S = 10.0
-_SWEEP_SHARE = 0.002
+_COLLECT_EVERY_S = 10.0
+_COLLECT_SHARE = 0.002
 
 
 def peak_mb() -> float:
@@ -39,19 +39,19 @@ def _status_bytes(label: bytes) -> int:
     return 1024 * int(Path("/proc/self/status").read_bytes().partition(label)[2].split()[0])
 
 
-class Sweeper:
-    """A run's collector is so patient that it leaves crashed agents for hours. This frees them, at a bounded cost."""
+class PeriodicCollector:
+    """Frees crashed agents at a bounded cost. A run collects garbage so seldom that they would stay for hours."""
 
     def __init__(self) -> None:
-        self._not_before = time.monotonic() + 3 * _SWEEP_EVERY_S
-        self._swept_bytes = memory_bytes()
+        self._not_before = time.monotonic() + 3 * _COLLECT_EVERY_S
+        self._collected_bytes = memory_bytes()
 
-    def sweep_if_due(self, size_bytes: int) -> None:
+    def collect_if_due(self, size_bytes: int) -> None:
         began = time.monotonic()
-        if began >= self._not_before and size_bytes > self._swept_bytes:
+        if began >= self._not_before and size_bytes > self._collected_bytes:
             gc.collect()
-            self._swept_bytes = memory_bytes()
-            self._not_before = began + max(_SWEEP_EVERY_S, (time.monotonic() - began) / _SWEEP_SHARE)
+            self._collected_bytes = memory_bytes()
+            self._not_before = began + max(_COLLECT_EVERY_S, (time.monotonic() - began) / _COLLECT_SHARE)
 
 
 def raise_open_files() -> int:

@@ -1,1 +1,1 @@
-"""The launcher, which starts the nodes of a live run, restarts lost ones and ends the run."""
+"""The launcher: `launch` starts the nodes of a live run and finds its end, and `restart` brings back lost nodes."""

@@ -1,4 +1,4 @@
-"""Starts the nodes of a live run, gives them a common start, and finds the run's end."""
+"""Runs a cluster: starts its nodes at one instant, polls them until the run is over, and collects their reports."""
 
 from __future__ import annotations
 
@@ -6,176 +6,169 @@ import itertools
 import time
 
 from gridloom.deploy import control
-from gridloom.deploy.launcher.cluster import HEAD_START_S, Company, Launch
-from gridloom.deploy.launcher.lag import LAG_LIMIT_WALL_S, Skew, came_late, fell_behind, pooled, wire_warnings
+from gridloom.deploy.launcher import lag, restart
+from gridloom.deploy.launcher.cluster import HEAD_START_S, Cluster
+from gridloom.deploy.launcher.events import handle_next_event
 from gridloom.model.units import format_time
-from gridloom.protocol.output import Failure, RunEnd, RunListener
-from gridloom.protocol.plan import Plan
+from gridloom.protocol.output import Failure, RunEnd
 
 _POLL_S = 0.05
 _POLLS_A_SECOND = 1000
-_ROUND_S = 0.5
+_POLL_TIMEOUT_S = 0.5
+_SLOW_S = 2.0
+"""A node that is silent for so long is busy, hung or out of reach. The run waits until it answers or is lost."""
 _GRACE_S = 10.0
 STANDSTILL_S = 900.0
 """The wall seconds for which the clock of a run may stand still. A hung node is found sooner."""
 
 
-def launch(job: Launch, plan: Plan, watcher: RunListener) -> RunEnd:
-    launcher = _Launcher(job, plan, watcher)
-    try:
-        try:
-            launcher.play()
-        except _Abort:
-            launcher.stop(None)
-    except KeyboardInterrupt:
-        launcher.ending.interrupted = True
-    return launcher.conclude()
-
-
 class _Abort(Exception):
-    """The run cannot go on: the user said so, or a node failed."""
+    """The run cannot go on: the user interrupted it, or a node failed."""
 
 
-class _Launcher:
-    def __init__(self, job: Launch, plan: Plan, watcher: RunListener) -> None:
-        self.ending = RunEnd([])
-        self._job = job
-        self._plan = plan
-        self._watcher = watcher
-        self._speedup = job.conditions.speedup
-        self._company = Company(job, plan, watcher)
-        self._members = self._company.members
+class Launcher:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._nodes = cluster.nodes
+        self._interrupted = False
         self._wall_s: float | None = None
         """From model time 0 until the run was found to be over."""
 
-    def play(self) -> None:
-        self._company.spawn_those_due()
-        while any(member.state != "connected" for member in self._members):
-            self._attend(_POLL_S)
-            self._company.kill_the_hung()
-        slowest_s = max(member.link.reading.round_trip_s for member in self._members)
-        self._company.origin = time.perf_counter() + HEAD_START_S + slowest_s + len(self._members) / _POLLS_A_SECOND
-        for member in self._members:
-            member.link.persistent = self._job.conditions.fleet
-            member.state, member.spoke = "up", time.monotonic()
-            member.order(control.Start(member.origin(self._company.origin)))
-        end_s = self._await_end()
-        self._wall_s = time.perf_counter() - self._company.origin
-        self.stop(end_s)
+    def run(self) -> RunEnd:
+        try:
+            try:
+                self._start()
+                end_s = self._poll_until_over()
+                self._wall_s = time.perf_counter() - self._cluster.origin
+                self._stop(end_s)
+            except _Abort:
+                self._stop(None)
+        except KeyboardInterrupt:
+            self._interrupted = True
+        return self._result()
 
-    def stop(self, end_s: float | None) -> None:
-        """A run that is cut short gives its nodes only so long to report."""
-        self._company.stopping = True
-        for member in self._members:
-            if member.state == "up" or member.outage is None:
-                member.order(control.Stop(end_s, member.link.machine.way != "local"))
-            else:
-                member.state = "down"
-        deadline = time.monotonic() + _GRACE_S
-        while any(member.state not in ("down", "done") for member in self._members):
-            if end_s is None and time.monotonic() > deadline:
-                break
-            self._company.next_event(_POLL_S)
-            if end_s is not None:
-                self._company.kill_the_hung()
-                if not self._watcher.carry_on(self._company.now_s):
-                    self.ending.interrupted = True
-                    end_s = None
+    def _start(self) -> None:
+        cluster = self._cluster
+        for node in self._nodes:
+            cluster.spawn(node)
+        while any(node.state != "connected" for node in self._nodes):
+            self._handle_event(_POLL_S)
+            restart.kill_hung_nodes(cluster)
+        slowest_s = max(node.connection.clock.round_trip_s for node in self._nodes)
+        cluster.origin = time.perf_counter() + HEAD_START_S + slowest_s + len(self._nodes) / _POLLS_A_SECOND
+        for node in self._nodes:
+            node.connection.reconnects = cluster.mode.fleet
+            node.state, node.replied_at = "up", time.monotonic()
+            node.send(control.Start(node.to_machine_clock(cluster.origin)))
 
-    def conclude(self) -> RunEnd:
-        ending, job, members, incidents = self.ending, self._job, self._members, self._company.incidents
-        ending.failure = self._company.failure
-        end_s = max((member.report.end_s for member in members if member.report), default=self._company.now_s)
-        for member in members:
-            if member.report is not None:
-                ending.reports.append(member.account.whole(member.report))
-            elif member.outage is not None:
-                ending.reports.append(member.account.stand_in(job.homes, end_s))
-        usages = [usage for member in members for usage in member.account.usages]
-        skew = pooled([usage.skew for usage in usages])
-        ending.timing = {
-            "max_lag_s": skew.max_lag_s,
-            "late_s": skew.late_s,
-            "cpu_s": sum(usage.cpu_s for usage in usages),
-            "peak_mb": sum(max(usage.peak_mb for usage in member.account.usages) for member in members),
-        }
-        wall_s = self._wall_s or time.perf_counter() - self._company.origin
-        if end_s > 0 and wall_s > 0:
-            ending.speedup = min(self._speedup, end_s / wall_s)
-        ending.warnings += incidents.warnings() + wire_warnings(skew, job.conditions.shaping)
-        if ending.failure is None and (text := self._spoilt(skew, end_s)):
-            ending.failure = Failure(text, end_s)
-        if job.conditions.fleet:
-            ending.fleet, ending.doubt = incidents.summary() | {"refused": skew.refused}, incidents.doubt
-        return ending
-
-    def _spoilt(self, skew: Skew, end_s: float) -> str:
-        """Why the figures are not those of the scenario, if they are not."""
-        incidents = self._company.incidents
-        if not self.ending.interrupted and (text := incidents.lost_for_good()):
-            return text
-        if self._job.conditions.real_time and (text := fell_behind(skew, self._speedup, end_s)):
-            return text
-        agents = sum(len(placement.hosts) for placement in self._plan.placements)
-        return "" if incidents.happened else came_late(skew, agents * end_s)
-
-    def _await_end(self) -> float:
+    def _poll_until_over(self) -> float:
         """The run is over when two polls in a row find every node settled, and none has had a message in between."""
-        company = self._company
+        cluster = self._cluster
         previous = None
-        moved = time.monotonic()
-        warned = not self._job.conditions.real_time
-        rounds = itertools.count()
+        moved_at = time.monotonic()
+        warned = not cluster.mode.real_time
+        numbers = itertools.count()
         while True:
             began = time.monotonic()
-            statuses = self._poll(next(rounds))
-            up = [member for member in self._members if member.state == "up"]
-            known = [member.status for member in up if member.status]
-            now_s = min((status.reached_s for status in known), default=company.wall_s())
-            if now_s != company.now_s:
-                company.now_s, moved = now_s, began
-            elif began - moved > STANDSTILL_S:
-                company.failure = Failure(f"its clock has stood still for {format_time(STANDSTILL_S)}.", now_s)
+            statuses = self._poll(next(numbers))
+            up = [node for node in self._nodes if node.state == "up"]
+            now_s = min((node.status.reached_s for node in up if node.status), default=cluster.wall_now())
+            if now_s != cluster.now_s:
+                cluster.now_s, moved_at = now_s, began
+            elif began - moved_at > STANDSTILL_S:
+                cluster.failure = Failure(f"its clock has stood still for {format_time(STANDSTILL_S)}.", now_s)
                 raise _Abort
-            counts = [(member.life, member.status and member.status.received) for member in self._members]
-            quiet = len(statuses) == len(up) and all(status.settled for status in statuses) and not self._awaited()
+            counts = [(node.generation, node.status and node.status.received) for node in self._nodes]
+            quiet = len(statuses) == len(up) and all(s.settled for s in statuses) and not self._expects_a_restart()
             if quiet and counts == previous:
-                if not up and not company.over():
-                    company.failure = Failure("every node is down, and none has returned.", company.now_s)
+                if not up and not cluster.is_over():
+                    cluster.failure = Failure("every node is down, and none has returned.", cluster.now_s)
                     raise _Abort
-                ran_out = self._plan.duration_s is not None and not all(status.idle for status in statuses)
-                return self._plan.horizon_s if ran_out else max((s.now_s for s in statuses), default=company.now_s)
+                ran_out = cluster.plan.duration_s is not None and not all(status.idle for status in statuses)
+                return cluster.plan.horizon_s if ran_out else max((s.now_s for s in statuses), default=cluster.now_s)
             previous = counts if quiet else None
-            if not warned and any(status.lag_s > LAG_LIMIT_WALL_S[0] * self._speedup for status in statuses):
+            if not warned and any(status.lag_s > lag.LAG_LIMIT_WALL_S[0] * cluster.mode.speedup for status in statuses):
                 warned = True
-                self._watcher.warn([f"a node is behind the clock at model time {format_time(company.now_s)}."])
-            company.kill_the_hung()
-            company.spawn_those_due()
+                cluster.listener.warn([f"a node is behind the clock at model time {format_time(cluster.now_s)}."])
+            restart.kill_hung_nodes(cluster)
+            restart.spawn_due_nodes(cluster)
             pause_s = 0.0 if quiet else max(_POLL_S, len(up) / _POLLS_A_SECOND)
             while (left := began + pause_s - time.monotonic()) > 0:
-                self._attend(left)
+                self._handle_event(left)
 
     def _poll(self, number: int) -> list[control.Status]:
-        """The answers to this poll. A node that is slow to give one holds up no other that has work."""
-        company = self._company
-        asked = [member for member in self._members if member.state == "up" and member.asked_round is None]
-        slow = company.slow_nodes()
-        for member in asked:
-            member.asked_round = number
-            times = member.origin(company.origin), company.delay_s, company.busy_until_s
-            member.order(control.Poll(*times, company.finished, member.account.heard, slow))
-        settled = all(member.status and member.status.settled for member in asked)
-        deadline = time.monotonic() + (_GRACE_S if settled else _ROUND_S)
-        while any(member.asked_round is not None for member in asked) and time.monotonic() < deadline:
-            self._attend(_POLL_S)
-        return [member.status for member in asked if member.status and member.answered_round == number]
+        """Returns the answers to this poll. A node that is slow to answer holds up no other that has work."""
+        cluster = self._cluster
+        up = [node for node in self._nodes if node.state == "up"]
+        asked = [node for node in up if node.pending_poll is None]
+        slow = [node.number for node in up if time.monotonic() - node.replied_at > _SLOW_S]
+        for node in asked:
+            node.pending_poll = number
+            times = node.to_machine_clock(cluster.origin), cluster.delay_s, cluster.busy_until_s
+            node.send(control.Poll(*times, cluster.finished, node.totals.acked_serial, slow))
+        settled = all(node.status and node.status.settled for node in asked)
+        deadline = time.monotonic() + (_GRACE_S if settled else _POLL_TIMEOUT_S)
+        while any(node.pending_poll is not None for node in asked) and time.monotonic() < deadline:
+            self._handle_event(_POLL_S)
+        return [node.status for node in asked if node.status and node.answered_poll == number]
 
-    def _awaited(self) -> bool:
-        since = time.monotonic() - self._job.crew.fleet.patience_s
-        return any(member.state != "up" and member.fell > since for member in self._members)
+    def _expects_a_restart(self) -> bool:
+        since = time.monotonic() - self._cluster.pool.fleet.patience_s
+        return any(node.state != "up" and node.lost_at > since for node in self._nodes)
 
-    def _attend(self, timeout: float) -> None:
-        self._company.next_event(timeout)
-        self.ending.interrupted = not self._watcher.carry_on(self._company.now_s)
-        if self.ending.interrupted or self._company.failure or any(member.report for member in self._members):
+    def _handle_event(self, timeout: float) -> None:
+        handle_next_event(self._cluster, timeout)
+        self._interrupted = not self._cluster.listener.carry_on(self._cluster.now_s)
+        if self._interrupted or self._cluster.failure or any(node.report for node in self._nodes):
             raise _Abort
+
+    def _stop(self, end_s: float | None) -> None:
+        """Without `end_s` the run is cut short, and its nodes have only so long to report."""
+        cluster = self._cluster
+        cluster.stopping = True
+        for node in self._nodes:
+            if node.state == "up" or node.outage is None:
+                node.send(control.Stop(end_s, node.connection.machine.access != "local"))
+            else:
+                node.state = "down"
+        deadline = time.monotonic() + _GRACE_S
+        while any(node.state not in ("down", "done") for node in self._nodes):
+            if end_s is None and time.monotonic() > deadline:
+                break
+            handle_next_event(cluster, _POLL_S)
+            if end_s is not None:
+                restart.kill_hung_nodes(cluster)
+                if not cluster.listener.carry_on(cluster.now_s):
+                    self._interrupted, end_s = True, None
+
+    def _result(self) -> RunEnd:
+        cluster, nodes, incidents = self._cluster, self._nodes, self._cluster.incidents
+        result = RunEnd([], failure=cluster.failure, interrupted=self._interrupted)
+        end_s = max((node.report.end_s for node in nodes if node.report), default=cluster.now_s)
+        for node in nodes:
+            if node.report is not None:
+                result.reports.append(node.totals.final_report(node.report))
+            elif node.outage is not None:
+                result.reports.append(node.totals.report_while_down(cluster.node_of_host, end_s))
+        usage = lag.combine([usage for node in nodes for usage in node.totals.usages])
+        peak_mb = sum(max(usage.peak_mb for usage in node.totals.usages) for node in nodes)
+        result.timing = {"max_lag_s": usage.max_lag_s, "late_s": usage.late_s, "cpu_s": usage.cpu_s, "peak_mb": peak_mb}
+        wall_s = self._wall_s or time.perf_counter() - cluster.origin
+        if end_s > 0 and wall_s > 0:
+            result.speedup = min(cluster.mode.speedup, end_s / wall_s)
+        result.warnings += incidents.warnings() + lag.wire_warnings(usage, cluster.mode.shaping)
+        if result.failure is None and (text := self._why_invalid(usage, end_s)):
+            result.failure = Failure(text, end_s)
+        if cluster.mode.fleet:
+            result.fleet, result.doubt = incidents.summary() | {"refused": usage.refused}, incidents.missing_records
+        return result
+
+    def _why_invalid(self, usage: control.Usage, end_s: float) -> str:
+        """Why the figures are not those of the scenario. Empty if they are."""
+        cluster = self._cluster
+        if not self._interrupted and (text := cluster.incidents.down_at_the_end()):
+            return text
+        if cluster.mode.real_time and (text := lag.lag_problem(usage, cluster.mode.speedup, end_s)):
+            return text
+        agents = sum(len(placement.hosts) for placement in cluster.plan.placements)
+        return "" if cluster.incidents.happened else lag.lateness_problem(usage, agents * end_s)

@@ -1,107 +1,85 @@
-"""The launcher's view of one node, through all its lives."""
+"""The launcher's record of one node, across its restarts. Times that end in `_at` are `time.monotonic()`."""
 
 from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from gridloom.deploy import control
+from gridloom.deploy.frames import FrameDecoder
 from gridloom.deploy.launcher.incidents import Outage
-from gridloom.deploy.launcher.node_totals import SKIPPED_STARTS, Account
+from gridloom.deploy.launcher.node_totals import NodeTotals
 from gridloom.deploy.machines import messages
-from gridloom.deploy.machines.connection import Link
-from gridloom.deploy.machines.pool import Crew
+from gridloom.deploy.machines.connection import MachineConnection
+from gridloom.deploy.machines.pool import MachinePool
 from gridloom.protocol.output import NodeHealth, NodeReport
 from gridloom.protocol.plan import Plan
 
-_STEADY_S = 30.0
-_LONGEST_PAUSE_S = 30.0
-_VITALS_S = 1.0
+_HEALTH_EVERY_S = 1.0
 
 
-class Member:
-    def __init__(self, node: int, crew: Crew, link: Link, plan: Plan) -> None:
-        self.node = node
-        self.link = link
-        self.account = Account(node, plan)
+class NodeHandle:
+    def __init__(self, number: int, pool: MachinePool, connection: MachineConnection, plan: Plan) -> None:
+        self.number = number
+        self.name = f"node {number} on {connection.name}"
+        self.connection = connection
+        self.totals = NodeTotals(number, plan)
         self.state: Literal["down", "starting", "connected", "up", "done"] = "down"
-        self.life = -1
+        self.generation = -1
         self.port: int | None = None
         self.status: control.Status | None = None
         self.report: NodeReport | None = None
         self.outage: Outage | None = None
-        self.asked_round: int | None = None
-        """The poll that it has yet to answer."""
-        self.answered_round = -1
-        self.spoke = self.fell = self._born = time.monotonic()
-        self.due = 0.0
-        """When to start its next process."""
-        self._crew = crew
-        self._records = control.Records(control.Notice)
-        self._pause_s = 0.0
-        self._measured = (-math.inf, 0.0)
+        self.pending_poll: int | None = None
+        self.answered_poll = -1
+        self.replied_at = self.lost_at = self.spawned_at = time.monotonic()
+        self.spawn_at = self.backoff_s = 0.0
+        self._pool = pool
+        self._last_health = (-math.inf, 0.0)
         self._lag_s = 0.0
 
     def spawn(self, stores: Path) -> None:
-        self.life += 1
+        self.generation += 1
         self.state = "starting"
-        self.spoke = self._born = time.monotonic()
-        self._records = control.Records(control.Notice)
-        self._crew.send(self.link, messages.Spawn(self.node, self.life, str(stores.absolute())))
+        self.replied_at = self.spawned_at = time.monotonic()
+        self._decoder = FrameDecoder(control.Reply)
+        self._pool.send(self.connection, messages.Spawn(self.number, self.generation, str(stores.absolute())))
 
-    def order(self, order: control.Order) -> None:
-        data = control.framed(order)
-        for first in range(0, len(data), messages.PIECE_BYTES):
-            self._crew.send(self.link, messages.Relay(self.node, self.life, data[first : first + messages.PIECE_BYTES]))
+    def kill(self) -> None:
+        self._pool.send(self.connection, messages.Kill(self.number, self.generation))
+        self.state, self.port, self.status, self.pending_poll = "down", None, None, None
+        self._last_health = (-math.inf, 0.0)
+        self.totals.usages.append(control.Usage())
 
-    def notices(self, data: bytes) -> Iterator[Any]:
-        self.spoke = time.monotonic()
-        return self._records.feed(data)
+    def send(self, command: control.Command) -> None:
+        data = control.frame(command)
+        for start in range(0, len(data), messages.CHUNK_BYTES):
+            chunk = data[start : start + messages.CHUNK_BYTES]
+            self._pool.send(self.connection, messages.Relay(self.number, self.generation, chunk))
 
-    def origin(self, own: float) -> float:
-        """The launcher's origin of model time, on this node's clock."""
-        return own + self.link.reading.counter_offset_s
+    def decode(self, data: bytes) -> list[control.Reply]:
+        self.replied_at = time.monotonic()
+        return list(self._decoder.feed(data))
 
-    def fall(self, cause: str) -> Outage | None:
-        """Ends its process. Returns the outage, if this begins one. A node that keeps dying is started less often."""
-        self._crew.send(self.link, messages.Kill(self.node, self.life))
-        now = time.monotonic()
-        steady = self.state == "up" and now - self._born > _STEADY_S
-        self.due = now + (0.0 if steady else self._pause_s)
-        self._pause_s = 0.5 if steady else min(2 * self._pause_s + 0.5, _LONGEST_PAUSE_S)
-        self.state, self.port, self.status, self.asked_round = "down", None, None, None
-        self._measured = (-math.inf, 0.0)
-        self.account.usages.append(control.Usage())
-        if self.outage is not None:
+    def as_peer(self) -> control.Peer | None:
+        if self.port is None or self.connection.problem or self.connection.info is None:
             return None
-        self.fell = now
-        self.outage = Outage(self.link.name, self.node, cause, self.account.died_s)
-        return self.outage
+        return control.Peer(self.connection.info.address, self.port, self.generation)
 
-    def judge_store(self, listening: control.Listening) -> None:
-        """A machine that lost its power may also have lost its last commits, unnoticed."""
-        outage, account = self.outage, self.account
-        if outage is not None and outage.store in ("unreached", "intact"):
-            restarted = listening.uptime_s < time.monotonic() - self.fell + 2 * messages.LEASE_S
-            outage.store = "lost" if listening.found < account.heard else "doubtful" if restarted else "intact"
-            outage.from_s = account.died_s
-            account.skipped_starts += 0 if outage.store == "intact" else SKIPPED_STARTS
+    def to_machine_clock(self, counter: float) -> float:
+        """Converts a reading of the launcher's `perf_counter` to that of the node's machine."""
+        return counter + self.connection.clock.counter_offset_s
 
-    def vitals(self, status: control.Status, speedup: float) -> NodeHealth | None:
-        """About once a second."""
+    def health(self, status: control.Status, speedup: float) -> NodeHealth | None:
+        """The node's figures for `/metrics`, about once a second. None in between."""
         self._lag_s = max(self._lag_s, status.lag_s)
-        now, (then, cpu_s) = time.monotonic(), self._measured
-        if now - then < _VITALS_S:
+        now, (then, cpu_s) = time.monotonic(), self._last_health
+        if now - then < _HEALTH_EVERY_S:
             return None
         usage, lag_s = status.usage, self._lag_s / speedup
-        self._measured, self._lag_s = (now, usage.cpu_s), 0.0
+        self._last_health, self._lag_s = (now, usage.cpu_s), 0.0
         figures = (usage.cpu_s - cpu_s) / (now - then), usage.memory_bytes, lag_s, status.unsent_bytes
-        return NodeHealth(self.node, self.link.name, True, *figures, sum(cut.until_s is None for cut in status.cuts))
-
-    def keep_store(self, folder: Path, data: bytes) -> None:
-        folder.mkdir(exist_ok=True)
-        with (folder / f"node-{self.node}.sqlite").open("ab") as file:
-            file.write(data)
+        peers_cut = sum(partition.until_s is None for partition in status.partitions)
+        return NodeHealth(self.number, self.connection.name, True, *figures, peers_cut)

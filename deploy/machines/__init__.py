@@ -1,1 +1,1 @@
-"""The machines that nodes run on: how the launcher reaches, checks and supplies them, and the steward on each."""
+"""The machines that nodes run on: how the launcher reaches, checks and supplies them, and the supervisor on each."""

@@ -1,7 +1,7 @@
-"""gridloom and its libraries, packed for a machine that has only Python.
+"""Packs gridloom and its libraries into zip files, called bundles, for a machine that has only Python.
 
 A library goes as it is installed here if its wheel suits the machine. Otherwise pip fetches the wheel of the same
-version that does, or of the last before it that runs on that Python. A parcel is named after its content, and is kept
+version that does, or of the last before it that runs on that Python. A bundle is named after its content, and is kept
 both here and on the machine.
 """
 
@@ -46,54 +46,55 @@ Python = Mapping[str, str]
 Files = Iterator[tuple[Path, str]]
 
 _FETCH_S = 600
-_ONE_AT_A_TIME = threading.Lock()
+_LOCK = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Parcel:
+class Bundle:
     name: str
     files: Callable[[Path], Files]
-    """Takes a scratch folder, and gives each file with its place in the parcel."""
+    """Takes a scratch folder, and gives each file with its place in the bundle."""
 
-    def packed(self) -> Path:
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "gridloom", "parcels")
+    def archive(self) -> Path:
+        """The zip file, which is made if it is not cached."""
+        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "gridloom", "bundles")
         path = folder / f"{self.name}.zip"
-        with _ONE_AT_A_TIME:
+        with _LOCK:
             if not path.is_file():
                 folder.mkdir(parents=True, exist_ok=True)
                 with tempfile.TemporaryDirectory(dir=folder) as scratch:
                     draft = Path(scratch, "draft.zip")
-                    with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, True, 1, strict_timestamps=False) as parcel:
+                    with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, True, 1, strict_timestamps=False) as bundle:
                         for file, place in self.files(Path(scratch)):
-                            parcel.write(file, place)
+                            bundle.write(file, place)
                     draft.replace(path)
                 for old in sorted(folder.glob("*.zip"), key=os.path.getmtime)[:-20]:
                     old.unlink(missing_ok=True)
         return path
 
 
-def parcels_for(python: Python, packages: Sequence[str]) -> list[Parcel]:
-    with _ONE_AT_A_TIME:
+def bundles_for(python: Python, packages: Sequence[str]) -> list[Bundle]:
+    with _LOCK:
         return [_gridloom(python), _libraries(python, packages)]
 
 
-def _gridloom(python: Python) -> Parcel:
+def _gridloom(python: Python) -> Bundle:
     """The compiled kernel goes along only where it will load. Elsewhere the same source runs uncompiled."""
     here = describe_python()
     alike = all(python[key] == here[key] for key in ("abi", "system", "machine"))
     compiled = alike and all(_numbers(python[key]) >= _numbers(here[key]) for key in ("libc", "macos"))
     files = package.files(".py", *[".so"] * compiled)
     places = [file.relative_to(package.PACKAGE.parent).as_posix() for file in files]
-    name = _named("gridloom", [*(place.encode() for place in places), *(file.read_bytes() for file in files)])
-    return Parcel(name, lambda scratch: zip(files, places, strict=True))
+    name = _content_name("gridloom", [*(place.encode() for place in places), *(file.read_bytes() for file in files)])
+    return Bundle(name, lambda scratch: zip(files, places, strict=True))
 
 
-def _libraries(python: Python, packages: Sequence[str]) -> Parcel:
+def _libraries(python: Python, packages: Sequence[str]) -> Bundle:
     version, platforms = _numbers(python["version"])[:2], _platforms(python)
     abi = f"cp{python['abi'].split('-')[1]}"
     suitable = {*tags.cpython_tags(version, [abi], platforms), *tags.compatible_tags(version, None, platforms)}
     copied, fetched = [], []
-    for requirement, installed in _closure([*NODE_LIBRARIES, *packages], python).values():
+    for requirement, installed in _with_dependencies([*NODE_LIBRARIES, *packages], python).values():
         if installed is None:
             fetched.append(f"{requirement.name}{requirement.specifier}")
         elif not _runs_on(installed, python):
@@ -116,10 +117,12 @@ def _libraries(python: Python, packages: Sequence[str]) -> Parcel:
 
     words = sorted(f"{d.name} {d.version} {d.read_text('RECORD')}" for d in copied)
     words += [*sorted(fetched), abi, platforms[0]] if fetched else []
-    return Parcel(_named("libraries", [word.encode() for word in words]), files)
+    return Bundle(_content_name("libraries", [word.encode() for word in words]), files)
 
 
-def _closure(names: Sequence[str], python: Python) -> dict[str, tuple[Requirement, metadata.Distribution | None]]:
+def _with_dependencies(
+    names: Sequence[str], python: Python
+) -> dict[str, tuple[Requirement, metadata.Distribution | None]]:
     """The libraries, and all that they need on that Python."""
     environment = {
         "python_version": python["version"].rpartition(".")[0],
@@ -183,5 +186,5 @@ def _numbers(text: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", text)))
 
 
-def _named(kind: str, contents: Sequence[bytes]) -> str:
+def _content_name(kind: str, contents: Sequence[bytes]) -> str:
     return f"{kind}-{hashlib.sha256(b'/'.join(contents)).hexdigest()[:24]}"

@@ -1,4 +1,4 @@
-"""The launcher's tie to one machine: it surveys the machine, follows its clock, and gets it back when it is lost."""
+"""The launcher's connection to one machine's supervisor: it sets the machine up, measures its clock and reconnects."""
 
 from __future__ import annotations
 
@@ -8,9 +8,8 @@ import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple
 
 import msgspec
 
@@ -24,109 +23,96 @@ _PING_S = 1.0
 _RETRY_S = 1.0
 
 
-@dataclass(frozen=True)
-class Opening:
-    line: FrameStream
+class Session(NamedTuple):
+    """An open connection to a new supervisor."""
+
+    frames: FrameStream
     address: str
-    """The machine's, as the line reached it."""
-    own_address: str = ""
-    """The launcher's, as the machine sees it."""
+    """The machine's, as the launcher reached it."""
+    launcher_address: str = ""
+    """As the machine sees it."""
     name: str = ""
     shipped_bytes: int = 0
 
 
-class Way(Protocol):
-    def open(self) -> AbstractAsyncContextManager[Opening]:
-        """A line to a new steward. Raises `MachineError`, or one of `messages.BROKEN`."""
+Connector = Callable[[], AbstractAsyncContextManager[Session]]
+"""Opens a session over SSH, by a join, or within this process. Raises `MachineError` or a connection error."""
+Event = messages.Reply | MachineError
+"""A `MachineError` says that the connection is lost, or could not be made."""
 
 
-class Reading(NamedTuple):
-    """Of a machine's clocks. Each is right to within half the round trip."""
+class ClockSample(NamedTuple):
+    """How far a machine's clocks are ahead of the launcher's, to within half the round trip."""
 
     round_trip_s: float
     counter_offset_s: float
     unix_offset_s: float
 
 
-@dataclass(frozen=True)
-class Ready:
-    facts: messages.Facts
-
-
-@dataclass(frozen=True)
-class Lost:
-    error: MachineError
-
-
-class Link:
+class MachineConnection:
     def __init__(
         self,
         machine: Machine,
-        way: Way,
-        survey: messages.Survey,
-        inputs: Mapping[str, Path],
-        tell: Callable[[Link, Any], Awaitable[None]],
+        connect: Connector,
+        setup: messages.SetUp,
+        files_by_hash: Mapping[str, Path],
+        emit: Callable[[MachineConnection, Event], Awaitable[None]],
     ) -> None:
         self.machine = machine
         self.name = machine.name
-        self.seat = survey.seat
-        self.persistent = False
-        """Whether to try again when it is lost."""
-        self.opening: Opening | None = None
-        self.reading = Reading(math.inf, 0.0, 0.0)
-        """The sharpest of the recent ones."""
-        self._way = way
-        self._survey = survey
-        self._inputs = inputs
-        self._tell = tell
-        self._outbox: asyncio.Queue[messages.Order] | None = None
-        self._leaving = False
+        self.reconnects = False
+        self.session: Session | None = None
+        self.clock = ClockSample(math.inf, 0.0, 0.0)
+        """The recent sample with the shortest round trip."""
+        self.info: messages.MachineInfo | None = None
+        self.problem = ""
+        """Why the machine cannot be used now. The launcher's thread sets this and `info`, as it handles events."""
+        self._connect = connect
+        self._setup = setup
+        self._files_by_hash = files_by_hash
+        self._emit = emit
+        self._outbox: asyncio.Queue[messages.Command] | None = None
 
-    def send(self, order: messages.Order) -> None:
+    def send(self, command: messages.Command) -> None:
         if self._outbox is not None:
-            self._outbox.put_nowait(order)
+            self._outbox.put_nowait(command)
 
-    def leave(self) -> bool:
-        """Returns whether there is a steward to say so to."""
-        self._leaving = True
-        self.send(messages.Leave())
+    def shut_down(self) -> bool:
+        """Returns whether there is a supervisor to tell."""
+        self.reconnects = False
+        self.send(messages.Shutdown())
         return self._outbox is not None
 
-    async def tend(self) -> None:
+    async def run(self) -> None:
         while True:
             try:
-                async with self._way.open() as opening:
-                    self.opening, self.name = opening, opening.name or self.name
-                    await self._hold(opening)
+                async with self._connect() as session:
+                    self.session, self.name = session, session.name or self.name
+                    outbox = self._outbox = asyncio.Queue()
+                    try:
+                        await messages.race(self._write(session.frames, outbox), self._read(session), self._ping())
+                    finally:
+                        self._outbox = None
                 return
             except MachineError as error:
-                await self._tell(self, Lost(error))
-            except messages.BROKEN as error:
-                cause = "fell silent" if isinstance(error, TimeoutError) else "closed the connection"
-                await self._tell(self, Lost(MachineError(f"it {cause}", "Check its power and its network.")))
-            if self._leaving or not self.persistent:
+                await self._emit(self, error)
+            except messages.CONNECTION_ERRORS as error:
+                cause = "stopped answering" if isinstance(error, TimeoutError) else "closed the connection"
+                await self._emit(self, MachineError(f"it {cause}", "Check its power and its network."))
+            if not self.reconnects:
                 return
             await asyncio.sleep(_RETRY_S)
 
-    async def _hold(self, opening: Opening) -> None:
-        outbox: asyncio.Queue[messages.Order] = asyncio.Queue()
-        self._outbox = outbox
-        try:
-            await messages.first_to_end(self._write(opening.line, outbox), self._read(opening), self._ping())
-        finally:
-            self._outbox = None
-
-    async def _write(self, line: FrameStream, outbox: asyncio.Queue[messages.Order]) -> None:
+    async def _write(self, frames: FrameStream, outbox: asyncio.Queue[messages.Command]) -> None:
         while True:
-            order = await outbox.get()
-            if isinstance(order, messages.Piece):
-                with self._inputs[order.sha256].open("rb") as file:
-                    while data := file.read(messages.PIECE_BYTES):
-                        await line.send(messages.encode(messages.Piece(order.sha256, data)))
-                        ping = messages.Ping(time.perf_counter())  # Its answer is a sign of life.
-                        await line.send(messages.encode(ping))
-            await line.send(messages.encode(order))
-            if isinstance(order, messages.Leave):
+            command = await outbox.get()
+            if isinstance(command, messages.FileChunk):  # The empty chunk that ends a file stands for all of it.
+                with self._files_by_hash[command.sha256].open("rb") as file:
+                    while data := file.read(messages.CHUNK_BYTES):
+                        await frames.send(messages.encode(messages.FileChunk(command.sha256, data)))
+                        await frames.send(messages.encode(messages.Ping(time.perf_counter())))  # Renews the lease.
+            await frames.send(messages.encode(command))
+            if isinstance(command, messages.Shutdown):
                 return
 
     async def _ping(self) -> None:
@@ -134,28 +120,29 @@ class Link:
             self.send(messages.Ping(time.perf_counter()))
             await asyncio.sleep(_PING_S)
 
-    async def _read(self, opening: Opening) -> None:
-        readings: deque[Reading] = deque(maxlen=_PINGS_KEPT)
+    async def _read(self, session: Session) -> None:
+        samples: deque[ClockSample] = deque(maxlen=_PINGS_KEPT)
+        local = self.machine.access == "local"
         while True:
-            async with asyncio.timeout(None if self.machine.way == "local" else messages.LEASE_S):
-                notice = messages.decode_notice(await opening.line.receive())
-            if isinstance(notice, messages.Pong):
-                readings.append(_reading(notice))
-                self.reading = Reading(0.0, 0.0, 0.0) if self.machine.way == "local" else min(readings)
-                if len(readings) < _FIRST_PINGS:
+            async with asyncio.timeout(None if local else messages.LEASE_S):
+                reply = messages.decode_reply(await session.frames.receive())
+            if isinstance(reply, messages.Pong):
+                samples.append(_clock_sample(reply))
+                self.clock = ClockSample(0.0, 0.0, 0.0) if local else min(samples)
+                if len(samples) < _FIRST_PINGS:
                     self.send(messages.Ping(time.perf_counter()))
-                elif len(readings) == _FIRST_PINGS:
-                    self.send(msgspec.structs.replace(self._survey, address=self.machine.listen or opening.address))
-            elif isinstance(notice, messages.Wanted):
-                for sha256 in filter(self._inputs.__contains__, notice.sha256s):
-                    self.send(messages.Piece(sha256, b""))
-            elif isinstance(notice, messages.Unfit):
-                raise MachineError(notice.problem, notice.remedy)
+                elif len(samples) == _FIRST_PINGS:
+                    self.send(msgspec.structs.replace(self._setup, address=self.machine.listen or session.address))
+            elif isinstance(reply, messages.FilesWanted):
+                for sha256 in filter(self._files_by_hash.__contains__, reply.sha256s):
+                    self.send(messages.FileChunk(sha256, b""))
+            elif isinstance(reply, messages.MachineFailed):
+                raise MachineError(reply.problem, reply.remedy)
             else:
-                await self._tell(self, Ready(notice) if isinstance(notice, messages.Facts) else notice)
+                await self._emit(self, reply)
 
 
-def _reading(pong: messages.Pong) -> Reading:
+def _clock_sample(pong: messages.Pong) -> ClockSample:
     round_trip_s = time.perf_counter() - pong.sent
     middle = round_trip_s / 2
-    return Reading(round_trip_s, pong.counter - (pong.sent + middle), pong.unix_time - (time.time() - middle))
+    return ClockSample(round_trip_s, pong.counter - (pong.sent + middle), pong.unix_time - (time.time() - middle))

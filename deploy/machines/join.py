@@ -1,8 +1,8 @@
 """Machines without SSH: the launcher's `JoinServer`, and `join`, which connects a machine to it.
 
 The two share only a secret. The machine accepts any certificate in the TLS handshake, and then each end sends a proof
-that is derived from the secret and that certificate. A man in the middle must present a certificate of his own, so
-the proof that he gets is of no use with the launcher. The machine sends its proof first, so a stranger who connects
+that is derived from the secret and that certificate. A man in the middle must present a certificate of its own, so
+the proof that it gets is of no use with the launcher. The machine sends its proof first, so a stranger who connects
 to the launcher gets nothing to test guesses against.
 """
 
@@ -21,9 +21,9 @@ from gridloom.deploy.addresses import authority, cause_of
 from gridloom.deploy.certificates import make_credentials
 from gridloom.deploy.frames import FrameStream, with_length
 from gridloom.deploy.machines import messages
-from gridloom.deploy.machines.connection import Opening
-from gridloom.deploy.machines.spec import Door, MachineError
-from gridloom.deploy.machines.supervisor import Steward, Terms
+from gridloom.deploy.machines.connection import Session
+from gridloom.deploy.machines.spec import JoinSpec, MachineError
+from gridloom.deploy.machines.supervisor import Supervisor, SupervisorConfig
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
 _RETRY_S = 1.0
@@ -43,25 +43,25 @@ def _proofs(secret: str, certificate: bytes) -> tuple[bytes, bytes]:
 class JoinSlot:
     """The place of one machine in the fleet. The first to come takes it, and only that name can take it again."""
 
-    def __init__(self, door: Door) -> None:
+    def __init__(self, spec: JoinSpec) -> None:
         self.name = ""
-        self.arrival: asyncio.Future[tuple[Opening, asyncio.Event]] | None = None
+        self.arrival: asyncio.Future[tuple[Session, asyncio.Event]] | None = None
         """Gets the machine's connection, and an event to set once it may be closed."""
-        self._door = door
+        self._spec = spec
 
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[Opening]:
+    async def open(self) -> AsyncIterator[Session]:
         self.arrival = asyncio.get_running_loop().create_future()
         try:
-            async with asyncio.timeout(None if self.name else self._door.wait_s):
-                opening, done = await self.arrival
+            async with asyncio.timeout(None if self.name else self._spec.wait_s):
+                session, done = await self.arrival
         except TimeoutError:
-            command = f"gridloom node --join {authority(self._door.address, self._door.port)}"
+            command = f"gridloom node --join {authority(self._spec.address, self._spec.port)}"
             remedy = f"Run `{command}` there with the same secret, and let that port through the firewalls."
-            raise MachineError(f"no machine took this place within {self._door.wait_s:g} s", remedy) from None
+            raise MachineError(f"no machine took this place within {self._spec.wait_s:g} s", remedy) from None
         try:
-            yield opening
-            await _wait_for_close(opening.line)
+            yield session
+            await _wait_for_close(session.frames)
         finally:
             done.set()
 
@@ -69,22 +69,22 @@ class JoinSlot:
 class JoinServer:
     """Authenticates the machines that connect, and gives each a slot."""
 
-    def __init__(self, door: Door) -> None:
-        self._door = door
+    def __init__(self, spec: JoinSpec) -> None:
+        self._spec = spec
         self._slots: list[JoinSlot] = []
         credentials = make_credentials()  # Not the nodes' own, or any machine could pose as the launcher.
-        self._machine_proof, self._own_proof = _proofs(door.secret, ssl.PEM_cert_to_DER_cert(credentials.certificate))
+        self._machine_proof, self._own_proof = _proofs(spec.secret, ssl.PEM_cert_to_DER_cert(credentials.certificate))
         self._server = tls.TlsServer(tls.make_context(credentials, server=True, verify=False), self._handle)
 
     def new_slot(self) -> JoinSlot:
-        self._slots.append(JoinSlot(self._door))
+        self._slots.append(JoinSlot(self._spec))
         return self._slots[-1]
 
     async def open(self) -> None:
         try:
-            await self._server.listen(self._door.address, self._door.port)
+            await self._server.listen(self._spec.address, self._spec.port)
         except OSError as error:
-            address = authority(self._door.address, self._door.port)
+            address = authority(self._spec.address, self._spec.port)
             problem = f"the launcher cannot listen at {address} ({cause_of(error)})"
             raise MachineError(problem, "Give `join.listen` an address of this machine and a free port.") from None
 
@@ -109,7 +109,7 @@ class JoinServer:
             remote, local = (stream.transport.get_extra_info(end)[0] for end in ("peername", "sockname"))
             slot.name, done = name, asyncio.Event()
             stream.write(with_length(self._own_proof))  # With no await, so that the slot is still free.
-            slot.arrival.set_result((Opening(frames, remote, local, name), done))
+            slot.arrival.set_result((Session(frames, remote, local, name), done))
             await done.wait()
             return
         await _wait_for_close(frames)
@@ -137,7 +137,7 @@ async def _authenticate(stream: tls.TlsStream, secret: str, name: str) -> FrameS
 
 
 async def join(
-    address: str, port: int, secret: str, name: str, terms: Terms, stay: bool, log: Callable[[str], None]
+    address: str, port: int, secret: str, name: str, config: SupervisorConfig, stay: bool, log: Callable[[str], None]
 ) -> None:
     """Serves one run, reconnecting if need be, or with `stay` one after another. Only `stay` outlasts `WrongSecret`."""
     context = tls.make_context(None, server=False, verify=False)
@@ -147,7 +147,7 @@ async def join(
             async with tls.connect(address, port, context) as stream:
                 frames = await _authenticate(stream, secret, name)
                 log(logged := f"joined the run at {authority(address, port)} as {name}")
-                over = await Steward(frames, terms).serve()
+                over = await Supervisor(frames, config).serve()
             if over and not stay:
                 log("the run is over")
                 return

@@ -1,4 +1,4 @@
-"""What a launcher and a machine's steward say to each other, and the lines that carry it."""
+"""The protocol between the launcher and a machine's supervisor."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ import msgspec
 from gridloom.deploy.tls import Credentials
 
 LEASE_S = 8.0
-"""Either side gives the other up after so long without a word."""
-PIECE_BYTES = 1 << 18
+"""Each side takes the other to be gone after so long without a message."""
+CHUNK_BYTES = 1 << 18
 MAX_BYTES = 1 << 22
 
 
@@ -19,60 +19,62 @@ class Ping(msgspec.Struct, tag=True):
     sent: float
 
 
-class Input(msgspec.Struct, array_like=True):
-    """A file that the scenario needs."""
-
+class InputFile(msgspec.Struct, array_like=True):
     path: str
     sha256: str
 
 
-class Survey(msgspec.Struct, tag=True):
+class SetUp(msgspec.Struct, tag=True):
+    """Asks the machine to get ready for a run. It answers with `MachineInfo`, once it has the input files."""
+
     run: str
-    seat: int
-    """The machine's place in the fleet. Machines may share a home folder."""
+    machine: int
+    """The machine's number, which keeps apart the files of machines that share a home folder."""
     credentials: Credentials
     address: str
     ports: list[int]
     nodes: int | None
-    inputs: list[Input]
+    inputs: list[InputFile]
 
 
-class Piece(msgspec.Struct, tag=True):
-    """Of an input. An empty one ends it."""
+class FileChunk(msgspec.Struct, tag=True):
+    """Part of an input file. An empty one ends it."""
 
     sha256: str
     data: bytes
 
 
-class Reach(msgspec.Struct, tag=True):
+class Probe(msgspec.Struct, tag=True):
+    """Asks the machine to try the ports of other machines."""
+
     targets: list[tuple[str, int]]
 
 
-class Spawn(msgspec.Struct, tag=True):
+class _ForProcess(msgspec.Struct, tag=True):
     node: int
-    life: int
+    generation: int
+
+
+class Spawn(_ForProcess):
     stores: str
     """The run folder's `stores/`. Only the launcher's own machine uses it."""
 
 
-class Relay(msgspec.Struct, tag=True):
-    """Bytes for a node's input, or from its output."""
+class Relay(_ForProcess):
+    """Bytes for a node's standard input, or from its standard output."""
 
-    node: int
-    life: int
     data: bytes
 
 
-class Kill(msgspec.Struct, tag=True):
-    node: int
-    life: int
+class Kill(_ForProcess):
+    pass
 
 
-class Leave(msgspec.Struct, tag=True):
-    """The run is over, and its files can go."""
+class Shutdown(msgspec.Struct, tag=True):
+    """The run is over, and its files can be removed."""
 
 
-Order = Ping | Survey | Piece | Reach | Spawn | Relay | Kill | Leave
+Command = Ping | SetUp | FileChunk | Probe | Spawn | Relay | Kill | Shutdown
 
 
 class Pong(msgspec.Struct, tag=True):
@@ -81,51 +83,48 @@ class Pong(msgspec.Struct, tag=True):
     unix_time: float
 
 
-class Wanted(msgspec.Struct, tag=True):
+class FilesWanted(msgspec.Struct, tag=True):
     sha256s: list[str]
 
 
-class Facts(msgspec.Struct, tag=True):
+class MachineInfo(msgspec.Struct, tag=True):
     python: str
     compiled: bool
-    source: str
-    """A hash of its gridloom's source."""
+    source_hash: str
     nodes: int
     open_files: int
     address: str
     ports: list[int]
-    """Free ones, one for each node. It listens on them until its first node starts."""
+    """Free ones, one for each node. The supervisor listens on them until its first node starts."""
 
 
-class Unfit(msgspec.Struct, tag=True):
+class MachineFailed(msgspec.Struct, tag=True):
     problem: str
     remedy: str
 
 
-class Reached(msgspec.Struct, tag=True):
-    failures: list[tuple[int, str]]
-    """The place of each target that did not answer, and why."""
+class ProbeResult(msgspec.Struct, tag=True):
+    errors: list[str]
+    """For each target, why it could not be reached. Empty if it could."""
 
 
-class Exited(msgspec.Struct, tag=True):
-    node: int
-    life: int
+class Exited(_ForProcess):
     status: int
 
 
-Notice = Pong | Wanted | Facts | Unfit | Reached | Relay | Exited
+Reply = Pong | FilesWanted | MachineInfo | MachineFailed | ProbeResult | Relay | Exited
 
 encode = msgspec.msgpack.Encoder().encode
-decode_order = msgspec.msgpack.Decoder(Order).decode
-decode_notice = msgspec.msgpack.Decoder(Notice).decode
+decode_command = msgspec.msgpack.Decoder(Command).decode
+decode_reply = msgspec.msgpack.Decoder(Reply).decode
 
-BROKEN = (OSError, EOFError, msgspec.DecodeError, UnicodeDecodeError)
-"""What ends a line. A `TimeoutError` is among them."""
+CONNECTION_ERRORS = (OSError, EOFError, msgspec.DecodeError, UnicodeDecodeError)
+"""What ends a connection. `TimeoutError` is an `OSError`."""
 
 
-async def first_to_end(*jobs: Any) -> None:
-    """Runs the coroutines until one of them returns or raises."""
-    tasks = [asyncio.ensure_future(job) for job in jobs]
+async def race(*coroutines: Any) -> None:
+    """Runs the coroutines until one of them returns or raises, and cancels the rest."""
+    tasks = [asyncio.ensure_future(coroutine) for coroutine in coroutines]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     finally:

@@ -1,5 +1,8 @@
-"""All the machines of a run. Their lines live in a thread of their own, so leases are renewed whatever the launcher
-is busy with, and the launcher itself works inside a notebook's running loop."""
+"""The connections to all the machines of a run.
+
+They have a thread and an event loop of their own. So leases are renewed whatever the launcher is busy with, and the
+launcher works inside a notebook's running loop.
+"""
 
 from __future__ import annotations
 
@@ -17,40 +20,38 @@ from gridloom.deploy.addresses import LOOPBACK
 from gridloom.deploy.certificates import make_credentials
 from gridloom.deploy.frames import FrameStream
 from gridloom.deploy.machines import messages
-from gridloom.deploy.machines.connection import Link, Opening, Way
+from gridloom.deploy.machines.connection import Connector, Event, MachineConnection, Session
 from gridloom.deploy.machines.join import JoinServer
-from gridloom.deploy.machines.spec import Fleet, Machine
-from gridloom.deploy.machines.supervisor import Steward, Terms
+from gridloom.deploy.machines.spec import Fleet, Machine, MachineError
+from gridloom.deploy.machines.supervisor import Supervisor, SupervisorConfig
 from gridloom.deploy.machines.workdir import sha256_of
 
-_EVENTS_WAITING = 256
-_GOODBYE_S = 3.0
+_MAX_QUEUED_EVENTS = 256
+_SHUTDOWN_S = 3.0
 _CLOSE_S = 60.0
 
 
-class Crew:
+class MachinePool:
     def __init__(self, fleet: Fleet, program: str, inputs: Mapping[str, Path]) -> None:
-        """`inputs` are the scenario's files, by their places on other machines."""
+        """`inputs` are the scenario's files, by their paths on other machines."""
         self.fleet = fleet
         self._program = program
-        self._events: queue.Queue[tuple[Link, Any]] = queue.Queue()
+        self._events: queue.Queue[tuple[MachineConnection, Any]] = queue.Queue()
         """Not a SimpleQueue, whose `get` can overlook its timeout and wait for ever on Python 3.11."""
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
-        self._tasks: dict[Link, asyncio.Task[None]] = {}
-        self._doorway = fleet.door and JoinServer(fleet.door)
-        self._home = _HomeWay(self, program)
+        self._tasks: dict[MachineConnection, asyncio.Task[None]] = {}
+        self._join_server = fleet.join and JoinServer(fleet.join)
         self._closing = False
-        run = secrets.token_hex(8)
-        credentials = make_credentials()
-        listed = [messages.Input(place, sha256_of(file)) for place, file in inputs.items()]
+        run, credentials = secrets.token_hex(8), make_credentials()
+        listed = [messages.InputFile(path, sha256_of(file)) for path, file in inputs.items()]
         files = {item.sha256: inputs[item.path] for item in listed}
-        self.links = []
-        for seat, machine in enumerate(fleet.machines):
-            survey = messages.Survey(run, seat, credentials, "", list(machine.ports), machine.nodes, listed)
-            self.links.append(Link(machine, self._way(machine), survey, files, self._tell))
+        self.connections: list[MachineConnection] = []
+        for number, machine in enumerate(fleet.machines):
+            setup = messages.SetUp(run, number, credentials, "", list(machine.ports), machine.nodes, listed)
+            self.connections.append(MachineConnection(machine, self._connector(machine), setup, files, self._emit))
 
-    def __enter__(self) -> Crew:
+    def __enter__(self) -> MachinePool:
         self._thread.start()
         return self
 
@@ -59,89 +60,84 @@ class Crew:
         with suppress(TimeoutError):  # Nodes end by themselves once their pipes close.
             asyncio.run_coroutine_threadsafe(self._close(), self._loop).result(_CLOSE_S)
         self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join(_GOODBYE_S)
+        self._thread.join(_SHUTDOWN_S)
         if not self._thread.is_alive():
             self._loop.close()
 
-    def call(self) -> None:
-        """Starts to reach the machines. Each then gives one event: `Ready` or `Lost`."""
+    def connect(self) -> None:
+        """Starts to connect to the machines. Each then gives one event: `MachineInfo` or `MachineError`."""
         asyncio.run_coroutine_threadsafe(self._open(), self._loop).result()
 
-    def send(self, link: Link, order: messages.Order) -> None:
-        self._loop.call_soon_threadsafe(link.send, order)
+    def send(self, connection: MachineConnection, command: messages.Command) -> None:
+        self._loop.call_soon_threadsafe(connection.send, command)
 
-    def next_event(self, timeout: float) -> tuple[Link, Any] | None:
+    def next_event(self, timeout: float) -> tuple[MachineConnection, Event] | None:
         try:
-            link, event = self._events.get(timeout=max(0.0, timeout))
+            connection, event = self._events.get(timeout=max(0.0, timeout))
         except queue.Empty:
             return None
-        if isinstance(event, BaseException):
+        if isinstance(event, Exception) and not isinstance(event, MachineError):
             raise event
-        return link, event
+        return connection, event
 
-    def _way(self, machine: Machine) -> Way:
-        if machine.way == "ssh":
-            from gridloom.deploy.machines.ssh import SshWay
+    def _connector(self, machine: Machine) -> Connector:
+        if machine.access == "ssh":
+            from gridloom.deploy.machines.ssh import SshConnector  # asyncssh is slow to import.
 
-            return SshWay(machine, self._program, self.fleet.packages)
-        return self._doorway.new_slot() if self._doorway and machine.way == "join" else self._home
+            return SshConnector(machine, self._program, self.fleet.packages).open
+        if machine.access == "join" and self._join_server:
+            return self._join_server.new_slot().open
+        return self._open_local
 
     async def _open(self) -> None:
-        if self._doorway:
-            await self._doorway.open()
-        self._tasks = {link: asyncio.create_task(self._tend(link)) for link in self.links}
+        if self._join_server:
+            await self._join_server.open()
+        self._tasks = {connection: asyncio.create_task(self._run(connection)) for connection in self.connections}
 
-    async def _tend(self, link: Link) -> None:
+    async def _run(self, connection: MachineConnection) -> None:
         try:
-            await link.tend()
-        except Exception as error:  # A fault of ours must not leave the launcher waiting.
-            self._events.put((link, error))
+            await connection.run()
+        except Exception as error:  # A bug must not leave the launcher waiting.
+            self._events.put((connection, error))
 
-    async def _tell(self, link: Link, event: object) -> None:
-        while self._events.qsize() > _EVENTS_WAITING and not self._closing:
+    async def _emit(self, connection: MachineConnection, event: Event) -> None:
+        while self._events.qsize() > _MAX_QUEUED_EVENTS and not self._closing:
             await asyncio.sleep(0.002)
-        self._events.put((link, event))
+        self._events.put((connection, event))
 
     async def _close(self) -> None:
-        if leaving := [task for link, task in self._tasks.items() if link.leave()]:
-            await asyncio.wait(leaving, timeout=_GOODBYE_S)
+        if connected := [task for connection, task in self._tasks.items() if connection.shut_down()]:
+            await asyncio.wait(connected, timeout=_SHUTDOWN_S)
         for task in self._tasks.values():
             task.cancel()
         await asyncio.gather(*self._tasks.values(), return_exceptions=True)
-        if self._doorway:
-            await self._doorway.close()
+        if self._join_server:
+            await self._join_server.close()
         await asyncio.sleep(0)
 
-    async def own_address(self) -> str:
-        """Where other machines reach this one: the end of the first line to one of them."""
-        others = [link for link in self.links if link.machine.way != "local"]
-        while True:
-            for link in others:
-                if link.opening is not None:
-                    return link.opening.own_address or LOOPBACK
-            if all(self._tasks[link].done() for link in others):
-                return LOOPBACK
-            await asyncio.sleep(0.02)
-
-
-class _HomeWay:
-    """This machine's steward is part of the launcher."""
-
-    def __init__(self, crew: Crew, program: str) -> None:
-        self._crew = crew
-        self._program = program
-
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[Opening]:
-        address = await self._crew.own_address()
+    async def _open_local(self) -> AsyncIterator[Session]:
+        """This machine's supervisor runs inside the launcher."""
+        address = await self._own_address()
         ends = [await asyncio.open_connection(sock=end) for end in socket.socketpair()]
         near, far = (FrameStream(*end, messages.MAX_BYTES) for end in ends)
-        serving = asyncio.create_task(Steward(far, Terms(self._program)).serve())
+        serving = asyncio.create_task(Supervisor(far, SupervisorConfig(self._program)).serve())
         try:
-            yield Opening(near, address)
+            yield Session(near, address)
         finally:
             serving.cancel()
             with suppress(asyncio.CancelledError):
                 await serving
             for _, writer in ends:
                 writer.transport.abort()
+
+    async def _own_address(self) -> str:
+        """Where other machines reach this one: the local end of the first connection to one of them."""
+        others = [connection for connection in self.connections if connection.machine.access != "local"]
+        while True:
+            for connection in others:
+                if connection.session is not None:
+                    return connection.session.launcher_address or LOOPBACK
+            if all(self._tasks[connection].done() for connection in others):
+                return LOOPBACK
+            await asyncio.sleep(0.02)

@@ -12,7 +12,7 @@ MAX_NODES = 256
 
 
 @dataclass(frozen=True)
-class Login:
+class SshLogin:
     """None leaves a setting to the user's SSH configuration."""
 
     user: str | None = None
@@ -26,11 +26,11 @@ class Login:
 @dataclass(frozen=True)
 class Machine:
     name: str
-    way: Literal["local", "ssh", "join"]
+    access: Literal["local", "ssh", "join"]
     table: str = ""
     """The `[machines.NAME]` that it is in."""
     address: str = ""
-    login: Login = field(default_factory=Login)
+    login: SshLogin = field(default_factory=SshLogin)
     folder: str = DEFAULT_FOLDER
     nodes: int | None = None
     """None is one for each core."""
@@ -38,12 +38,13 @@ class Machine:
     """The address of its nodes. None is the one at which the launcher reaches it."""
     ports: Sequence[int] = (0,)
     pinned: Sequence[str] = ()
+    """The host groups in its key `hosts`."""
     one_each: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
-class Door:
-    """Where machines without SSH join."""
+class JoinSpec:
+    """Where machines without SSH join, and the secret that they must have."""
 
     address: str
     port: int
@@ -59,7 +60,7 @@ class Fleet:
     patience_s: float = 120.0
     """How long the end of a run waits for a node that is down."""
     packages: Sequence[str] = ()
-    door: Door | None = None
+    join: JoinSpec | None = None
 
 
 class MachineError(Exception):

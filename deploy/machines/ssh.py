@@ -1,4 +1,4 @@
-"""Reaching a machine over SSH, with its host key checked, and starting its steward there."""
+"""Connects to a machine over SSH, checks its host key, uploads gridloom and starts the supervisor there."""
 
 from __future__ import annotations
 
@@ -17,9 +17,9 @@ from typing import Any
 from gridloom.deploy.addresses import cause_of
 from gridloom.deploy.frames import FrameStream
 from gridloom.deploy.machines import bootstrap
-from gridloom.deploy.machines.bundle import OLDEST_PYTHON, Parcel, parcels_for
-from gridloom.deploy.machines.connection import Opening
-from gridloom.deploy.machines.messages import LEASE_S, MAX_BYTES, PIECE_BYTES
+from gridloom.deploy.machines.bundle import OLDEST_PYTHON, Bundle, bundles_for
+from gridloom.deploy.machines.connection import Session
+from gridloom.deploy.machines.messages import CHUNK_BYTES, LEASE_S, MAX_BYTES
 from gridloom.deploy.machines.spec import Machine, MachineError
 
 with warnings.catch_warnings():
@@ -31,47 +31,47 @@ _ANSWER_S = 60.0
 _LOADER = "import sys;exec(bytes.fromhex(sys.stdin.buffer.readline().decode()))"
 
 
-class SshWay:
+class SshConnector:
     def __init__(self, machine: Machine, program: str, packages: Sequence[str]) -> None:
         self._machine = machine
         self._program = program
         self._packages = packages
-        self._parcels: list[Parcel] = []
+        self._bundles: list[Bundle] = []
         self._connection: Any = None
 
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[Opening]:
+    async def open(self) -> AsyncIterator[Session]:
         self._connection = connection = await self._connect()
-        printing = None
+        forwarding = None
         try:
             await self._check_python()
-            facts = json.loads((await self._finish(await self._start("facts"))).rpartition(bootstrap.MARK)[2])
-            python = facts["python"]
+            found = json.loads((await self._finish(await self._start("describe"))).rpartition(bootstrap.MARK)[2])
+            python = found["python"]
             if python["implementation"] != "cpython" or python["system"] not in ("linux", "darwin"):
                 problem = f"it has {python['implementation']} on {python['system']}"
                 raise MachineError(problem, "A machine needs CPython on Linux or macOS.")
-            self._parcels = self._parcels or await asyncio.to_thread(parcels_for, python, self._packages)
-            shipped = [await self._ship(parcel) for parcel in self._parcels if parcel.name not in facts["parcels"]]
-            process = await self._start("steward", self._program, *(parcel.name for parcel in self._parcels))
+            self._bundles = self._bundles or await asyncio.to_thread(bundles_for, python, self._packages)
+            shipped = [await self._upload(bundle) for bundle in self._bundles if bundle.name not in found["bundles"]]
+            process = await self._start("supervise", self._program, *(bundle.name for bundle in self._bundles))
             try:
                 async with asyncio.timeout(_ANSWER_S):
                     await process.stdout.readuntil(bootstrap.MARK)
             except asyncio.IncompleteReadError:
                 await self._finish(process)
                 raise
-            printing = asyncio.create_task(self._print(process.stderr))
-            address = facts["address"] or connection.get_extra_info("peername")[0]
+            forwarding = asyncio.create_task(self._forward_stderr(process.stderr))
+            address = found["address"] or connection.get_extra_info("peername")[0]
             own = (connection.get_extra_info("sockname") or [""])[0]
-            yield Opening(
+            yield Session(
                 FrameStream(process.stdout, process.stdin, MAX_BYTES), address, own, shipped_bytes=sum(shipped)
             )
             with suppress(TimeoutError):
-                await asyncio.wait_for(printing, 2)
+                await asyncio.wait_for(forwarding, 2)
         except asyncssh.Error as error:
             raise ConnectionError(error.reason) from None
         finally:
-            if printing is not None:
-                printing.cancel()
+            if forwarding is not None:
+                forwarding.cancel()
             connection.abort()
 
     async def _connect(self) -> Any:
@@ -119,13 +119,13 @@ class SshWay:
         version = re.search(r"^Python ((\d+)\.(\d+)\S*)", f"{done.stdout}\n{done.stderr}", re.MULTILINE)
         remedy = f"Install Python {oldest} or later there, or set `python` to the path of one."
         if version is None:
-            said = (done.stderr or done.stdout).strip().rpartition("\n")[2][:200] or f"status {done.exit_status}"
-            raise MachineError(f"`{python}` does not run there ({said})", remedy)
+            output = (done.stderr or done.stdout).strip().rpartition("\n")[2][:200] or f"status {done.exit_status}"
+            raise MachineError(f"`{python}` does not run there ({output})", remedy)
         if (int(version[2]), int(version[3])) < OLDEST_PYTHON:
             raise MachineError(f"its `{python}` is Python {version[1]}, which is too old", remedy)
 
     async def _start(self, verb: str, *arguments: str) -> Any:
-        """Without its site packages, a machine's Python runs only what it was sent."""
+        """Runs `bootstrap.py` there without site packages, so that its Python has only what it was sent."""
         words = shlex.join(["-I", "-S", "-c", _LOADER, verb, self._machine.folder, *arguments])
         command = f"exec {_quoted(self._machine.login.python)} {words}"
         process = await self._connection.create_process(command, encoding=None, request_pty=False)
@@ -143,19 +143,19 @@ class SshWay:
             raise MachineError(f"gridloom could not be set up there ({cause})", remedy)
         return bytes(done.stdout)
 
-    async def _ship(self, parcel: Parcel) -> int:
-        path = await asyncio.to_thread(parcel.packed)
-        process = await self._start("unpack", parcel.name)
+    async def _upload(self, bundle: Bundle) -> int:
+        path = await asyncio.to_thread(bundle.archive)
+        process = await self._start("unpack", bundle.name)
         with path.open("rb") as file, suppress(BrokenPipeError):  # Its status tells why it stopped reading.
-            while data := file.read(PIECE_BYTES):
+            while data := file.read(CHUNK_BYTES):
                 process.stdin.write(data)
                 await process.stdin.drain()
             process.stdin.write_eof()
         await self._finish(process)
         return path.stat().st_size
 
-    async def _print(self, stream: Any) -> None:
-        """What its agents print."""
+    async def _forward_stderr(self, stream: Any) -> None:
+        """Prints what its agents print."""
         with suppress(asyncssh.Error, OSError):
             while line := await stream.readline():
                 print(f"[{self._machine.name}] {line.decode(errors='replace').rstrip()}", file=sys.stderr)

@@ -1,4 +1,7 @@
-"""The one process on a machine that the launcher talks to. It starts the nodes, relays for them and outlives none."""
+"""The one process on a machine that the launcher talks to. It starts the nodes there, and relays their pipes.
+
+It kills them when it loses the launcher. It never restarts one by itself: `launcher/restart.py` decides that.
+"""
 
 from __future__ import annotations
 
@@ -8,23 +11,25 @@ import platform
 import sys
 import time
 from collections.abc import Awaitable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from gridloom.deploy import control
 from gridloom.deploy.frames import FrameStream
 from gridloom.deploy.machines import messages
-from gridloom.deploy.machines.ports import HeldPorts, unreachable
+from gridloom.deploy.machines.ports import probe, reserve_ports
 from gridloom.deploy.machines.spec import MAX_NODES, MachineError
-from gridloom.deploy.machines.workdir import Workshop
+from gridloom.deploy.machines.workdir import Workdir
 from gridloom.deploy.package import PACKAGE, source_hash
 from gridloom.deploy.usage import raise_open_files
 from gridloom.kernel.events.event import COMPILED
 
+_MAX_QUEUED_REPLIES = 16
+
 
 @dataclass(frozen=True)
-class Terms:
+class SupervisorConfig:
     """What a machine's owner decides, not the launcher."""
 
     program: str
@@ -36,159 +41,153 @@ class Terms:
     code: Path | None = None
 
 
-class Steward:
-    def __init__(self, line: FrameStream, terms: Terms) -> None:
-        self._line = line
-        self._terms = terms
-        self._notices: asyncio.Queue[messages.Notice] = asyncio.Queue()
-        self._survey: messages.Survey | None = None
-        self._workshop: Workshop | None = None
-        self._supplied = asyncio.Event()
-        self._ports = HeldPorts()
-        self._nodes: dict[tuple[int, int], asyncio.subprocess.Process] = {}
+class Supervisor:
+    def __init__(self, frames: FrameStream, config: SupervisorConfig) -> None:
+        self._frames = frames
+        self._config = config
+        self._replies: asyncio.Queue[messages.Reply] = asyncio.Queue()
+        self._reply_sent = asyncio.Event()
+        self._setup: messages.SetUp | None = None
+        self._workdir: Workdir | None = None
+        self._inputs_received = asyncio.Event()
+        self._reserved_ports = ExitStack()
+        self._processes: dict[tuple[int, int], asyncio.subprocess.Process] = {}
+        """By node and generation."""
         self._tasks: set[asyncio.Task[None]] = set()
-        self._room = asyncio.Event()
 
     async def serve(self) -> bool:
         """Returns whether the launcher has said that the run is over. Otherwise it is gone, or cut off."""
         over = False
         try:
-            with suppress(*messages.BROKEN):
-                await messages.first_to_end(self._obey(), self._report())
+            with suppress(*messages.CONNECTION_ERRORS):
+                await messages.race(self._read(), self._write())
                 over = True
         finally:
-            for key in self._nodes:
+            for key in self._processes:
                 self._kill(key)
             for task in self._tasks:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
-            for process in list(self._nodes.values()):
-                await _bury(process)
-            self._ports.release()
-            if self._workshop is not None:
-                self._workshop.close(remove=over or not self._workshop.stores.exists())
+            for process in list(self._processes.values()):
+                await _reap(process)
+            self._reserved_ports.close()
+            if self._workdir is not None:
+                self._workdir.close(remove=over or not self._workdir.stores.exists())
         return over
 
-    async def _obey(self) -> None:
+    async def _read(self) -> None:
         while True:
-            async with asyncio.timeout(None if self._terms.folder is None else messages.LEASE_S):
-                order = messages.decode_order(await self._line.receive())
-            try:
-                if isinstance(order, messages.Leave):
-                    return
-                await self._carry_out(order)
-            except (MachineError, OSError) as error:
-                self._unfit(error)
+            async with asyncio.timeout(None if self._config.folder is None else messages.LEASE_S):
+                command = messages.decode_command(await self._frames.receive())
+            if isinstance(command, messages.Shutdown):
+                return
+            await self._reporting_errors(self._execute(command))
 
-    async def _carry_out(self, order: messages.Order) -> None:
-        if isinstance(order, messages.Ping):
-            self._notices.put_nowait(messages.Pong(order.sent, time.perf_counter(), time.time()))
-        elif isinstance(order, messages.Survey) and self._survey is None:
-            self._survey = order
-            self._begin(self._look_round(order))
-        elif isinstance(order, messages.Piece) and self._workshop is not None and self._workshop.take(order):
-            self._supplied.set()
-        elif isinstance(order, messages.Reach):
-            self._begin(self._reach(order.targets[:MAX_NODES]))
-        elif isinstance(order, messages.Spawn) and self._survey is not None:
-            await self._spawn(order, self._survey)
-        elif isinstance(order, messages.Kill):
-            self._kill((order.node, order.life))
-        elif isinstance(order, messages.Relay) and (process := self._nodes.get((order.node, order.life))):
-            assert process.stdin is not None
-            if not process.stdin.is_closing():
-                process.stdin.write(order.data)
-
-    async def _report(self) -> None:
+    async def _write(self) -> None:
         while True:
-            await self._line.send(messages.encode(await self._notices.get()))
-            self._room.set()
+            await self._frames.send(messages.encode(await self._replies.get()))
+            self._reply_sent.set()
 
-    def _begin(self, job: Awaitable[None]) -> None:
-        async def guarded() -> None:
-            try:
-                await job
-            except (MachineError, OSError) as error:
-                self._unfit(error)
+    async def _execute(self, command: messages.Command) -> None:
+        if isinstance(command, messages.Ping):
+            self._replies.put_nowait(messages.Pong(command.sent, time.perf_counter(), time.time()))
+        elif isinstance(command, messages.SetUp) and self._setup is None:
+            self._setup = command
+            self._in_background(self._set_up(command))
+        elif isinstance(command, messages.FileChunk) and self._workdir and self._workdir.add_chunk(command):
+            self._inputs_received.set()
+        elif isinstance(command, messages.Probe):
+            self._in_background(self._probe(command.targets[:MAX_NODES]))
+        elif isinstance(command, messages.Spawn) and self._setup is not None:
+            await self._spawn(command, self._setup)
+        elif isinstance(command, messages.Kill):
+            self._kill((command.node, command.generation))
+        elif isinstance(command, messages.Relay):
+            process = self._processes.get((command.node, command.generation))
+            if process and process.stdin and not process.stdin.is_closing():
+                process.stdin.write(command.data)
 
-        task = asyncio.create_task(guarded())
+    async def _reporting_errors(self, job: Awaitable[None]) -> None:
+        try:
+            await job
+        except (MachineError, OSError) as error:
+            remedy = "" if isinstance(error, MachineError) else "Check the space and permissions of its `folder`."
+            self._replies.put_nowait(messages.MachineFailed(str(error).rstrip("."), remedy))
+
+    def _in_background(self, job: Awaitable[None]) -> None:
+        task = asyncio.create_task(self._reporting_errors(job))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
-    def _unfit(self, error: Exception) -> None:
-        remedy = "" if isinstance(error, MachineError) else "Check the space and permissions of its `folder`."
-        self._notices.put_nowait(messages.Unfit(str(error).rstrip("."), remedy))
-
-    async def _look_round(self, survey: messages.Survey) -> None:
-        terms = self._terms
-        if terms.folder is not None:
-            workshop = self._workshop = Workshop(terms.folder, survey.run, survey.seat, terms.code, not terms.joined)
-            await workshop.open()
-            if wanted := workshop.wanted(survey.inputs):
-                self._notices.put_nowait(messages.Wanted(wanted))
-                await self._supplied.wait()
-            await asyncio.to_thread(workshop.lay_out)
+    async def _set_up(self, setup: messages.SetUp) -> None:
+        config = self._config
+        if config.folder is not None:
+            workdir = self._workdir = Workdir(config.folder, setup.run, setup.machine, config.code, not config.joined)
+            await workdir.open()
+            if missing := workdir.missing_inputs(setup.inputs):
+                self._replies.put_nowait(messages.FilesWanted(missing))
+                await self._inputs_received.wait()
+            await asyncio.to_thread(workdir.copy_inputs)
         open_files = raise_open_files()
-        nodes = min(survey.nodes or os.cpu_count() or 1, MAX_NODES)
-        ports = self._ports.hold(survey.address, survey.ports, nodes)
-        source = source_hash() if terms.joined else ""
-        facts = platform.python_version(), COMPILED, source, nodes, open_files, survey.address, ports
-        self._notices.put_nowait(messages.Facts(*facts))
+        nodes = min(setup.nodes or os.cpu_count() or 1, MAX_NODES)
+        ports = reserve_ports(self._reserved_ports, setup.address, setup.ports, nodes)
+        software = platform.python_version(), COMPILED, source_hash() if config.joined else ""
+        self._replies.put_nowait(messages.MachineInfo(*software, nodes, open_files, setup.address, ports))
 
-    async def _reach(self, targets: list[tuple[str, int]]) -> None:
-        self._notices.put_nowait(messages.Reached(await unreachable(targets)))
+    async def _probe(self, targets: list[tuple[str, int]]) -> None:
+        self._replies.put_nowait(messages.ProbeResult(await asyncio.gather(*(probe(*target) for target in targets))))
 
-    async def _spawn(self, spawn: messages.Spawn, survey: messages.Survey) -> None:
-        self._ports.release()
-        for key, earlier in list(self._nodes.items()):
+    async def _spawn(self, spawn: messages.Spawn, setup: messages.SetUp) -> None:
+        self._reserved_ports.close()
+        for key, earlier in list(self._processes.items()):
             if key[0] == spawn.node:
                 self._kill(key)
                 while earlier.returncode is None:
                     await asyncio.sleep(0.01)
-        workshop = self._workshop
+        workdir = self._workdir
         # In a session of its own, a node does not get the terminal's Ctrl-C, and so can be stopped in order.
-        process = self._nodes[spawn.node, spawn.life] = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", *["-S"] * sys.flags.no_site, "-m", self._terms.program),
+        process = self._processes[spawn.node, spawn.generation] = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", *["-S"] * sys.flags.no_site, "-m", self._config.program),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
-            cwd=workshop.path if workshop else None,
-            env=_environment(workshop is None),
+            cwd=workdir.path if workdir else None,
+            env=_environment(local=workdir is None),
             start_new_session=True,
-            pass_fds=[workshop.lock.fileno()] if workshop and workshop.lock and sys.platform != "win32" else (),
-            limit=messages.PIECE_BYTES,
+            pass_fds=[workdir.lock.fileno()] if workdir and workdir.lock and sys.platform != "win32" else (),
+            limit=messages.CHUNK_BYTES,
         )
         assert process.stdin is not None
-        stores = str(workshop.stores) if workshop else spawn.stores
-        process.stdin.write(control.framed(control.Berth(survey.credentials, stores, survey.address, survey.ports)))
-        self._begin(self._attend(spawn, process))
+        stores = str(workdir.stores) if workdir else spawn.stores
+        process.stdin.write(control.frame(control.LocalConfig(setup.credentials, stores, setup.address, setup.ports)))
+        self._in_background(self._relay_output(spawn, process))
 
-    async def _attend(self, spawn: messages.Spawn, process: asyncio.subprocess.Process) -> None:
+    async def _relay_output(self, spawn: messages.Spawn, process: asyncio.subprocess.Process) -> None:
         assert process.stdout is not None
         while True:
             try:
                 async with asyncio.timeout(1):
-                    data = await process.stdout.read(messages.PIECE_BYTES)
+                    data = await process.stdout.read(messages.CHUNK_BYTES)
             except TimeoutError:
                 if process.returncode is None:
                     continue
                 data = b""  # A child of an agent holds the pipe open.
             if not data:
                 break
-            self._notices.put_nowait(messages.Relay(spawn.node, spawn.life, data))
-            while self._notices.qsize() > 16:
-                self._room.clear()
-                await self._room.wait()
-        await _bury(process)
-        del self._nodes[spawn.node, spawn.life]
-        self._notices.put_nowait(messages.Exited(spawn.node, spawn.life, process.returncode or 0))
+            self._replies.put_nowait(messages.Relay(spawn.node, spawn.generation, data))
+            while self._replies.qsize() > _MAX_QUEUED_REPLIES:
+                self._reply_sent.clear()
+                await self._reply_sent.wait()
+        await _reap(process)
+        del self._processes[spawn.node, spawn.generation]
+        self._replies.put_nowait(messages.Exited(spawn.node, spawn.generation, process.returncode or 0))
 
     def _kill(self, key: tuple[int, int]) -> None:
         with suppress(KeyError, ProcessLookupError):
-            self._nodes[key].kill()
+            self._processes[key].kill()
 
 
-async def _bury(process: asyncio.subprocess.Process) -> None:
-    """Waits for its end, but not for its pipes to close."""
+async def _reap(process: asyncio.subprocess.Process) -> None:
+    """Waits for the process to end, but not for its pipes to close, as `wait` would."""
     deadline = time.monotonic() + 1
     while process.returncode is None and time.monotonic() < deadline:
         await asyncio.sleep(0.002)
@@ -197,24 +196,24 @@ async def _bury(process: asyncio.subprocess.Process) -> None:
         await asyncio.sleep(0.002)
 
 
-def _environment(at_home: bool) -> dict[str, str]:
-    """The nodes import what this process imports. But a file that happens to lie here must not hide the run's own."""
+def _environment(local: bool) -> dict[str, str]:
+    """Nodes get this process's import path. Elsewhere not its working folder, whose files could hide the run's own."""
     folders = [Path(os.path.abspath(entry)) for entry in sys.path]
-    folders = [folder for folder in folders if at_home or folder != Path.cwd() or folder == PACKAGE.parent]
+    folders = [folder for folder in folders if local or folder != Path.cwd() or folder == PACKAGE.parent]
     kept = {name: value for name, value in os.environ.items() if name != "GRIDLOOM_SECRET"}
     return kept | {"PYTHONPATH": os.pathsep.join(map(str, folders))}
 
 
-def serve_over_pipes(program: str, folder: str) -> None:
-    """Runs this process as a steward, on its standard input and output."""
+def serve_over_pipes(program: str, folder: Path) -> None:
+    """Runs this process as a supervisor, on its standard input and output."""
 
     async def serve() -> None:
         loop = asyncio.get_running_loop()
         reader = asyncio.StreamReader(messages.MAX_BYTES)
         await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
         pipe, flow = await loop.connect_write_pipe(asyncio.streams.FlowControlMixin, sys.stdout)
-        line = FrameStream(reader, asyncio.StreamWriter(pipe, flow, None, loop), messages.MAX_BYTES)
-        await Steward(line, Terms(program, Path(folder))).serve()
-        os._exit(0)  # Whatever is still unwritten has nobody to go to.
+        frames = FrameStream(reader, asyncio.StreamWriter(pipe, flow, None, loop), messages.MAX_BYTES)
+        await Supervisor(frames, SupervisorConfig(program, folder)).serve()
+        os._exit(0)  # Nobody is left to read what is still unwritten.
 
     asyncio.run(serve())

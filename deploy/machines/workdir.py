@@ -16,11 +16,11 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from gridloom.deploy.machines.messages import LEASE_S, Input, Piece
+from gridloom.deploy.machines.messages import LEASE_S, FileChunk, InputFile
 from gridloom.deploy.machines.spec import MachineError
 
 KEPT_DAYS = 30
-_OURS = re.compile(r"[0-9a-f]{64}\w*|[0-9a-f]{16}-\d+|(draft-)?(gridloom|libraries)-[0-9a-f]{24}\w*")
+_OUR_NAMES = re.compile(r"[0-9a-f]{64}\w*|[0-9a-f]{16}-\d+|(draft-)?(gridloom|libraries)-[0-9a-f]{24}\w*")
 
 
 def sha256_of(path: Path) -> str:
@@ -28,19 +28,19 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-class Workshop:
-    def __init__(self, folder: Path, run: str, seat: int, code: Path | None, takes_code: bool) -> None:
-        """Unless it takes code from the launcher, it looks for Python files in `code`."""
+class Workdir:
+    def __init__(self, folder: Path, run: str, machine: int, code: Path | None, takes_code: bool) -> None:
+        """Without `takes_code`, Python files come from the folder `code` and not from the launcher."""
         if not re.fullmatch(r"[0-9a-f]{8,64}", run):
             raise MachineError("the launcher gave the run a name that is not allowed")
-        self.path = folder / "runs" / f"{run}-{seat}"
+        self.path = folder / "runs" / f"{run}-{machine}"
         self.stores = self.path / "stores"
         self.lock: IO[bytes] | None = None
-        """Held by the steward and by its nodes, so that no two processes ever have one store."""
+        """Held by the supervisor and by its nodes, so that no two processes ever have one store."""
         self._cache = folder / "inputs"
         self._code = code
         self._takes_code = takes_code
-        self._drafts: dict[str, IO[bytes]] = {}
+        self._downloads: dict[str, IO[bytes]] = {}
         self._sources: dict[Path, Path] = {}
 
     async def open(self) -> None:
@@ -57,8 +57,8 @@ class Workshop:
                 raise MachineError("the run's earlier processes there have not ended", "End them.")
             await asyncio.sleep(0.1)
 
-    def wanted(self, inputs: Sequence[Input]) -> list[str]:
-        """The hashes of the inputs that the launcher must send."""
+    def missing_inputs(self, inputs: Sequence[InputFile]) -> list[str]:
+        """Returns the hashes of the inputs that the launcher must send."""
         own: dict[str, Path] | None = None
         for item in inputs:
             path = PurePosixPath(item.path)
@@ -73,26 +73,26 @@ class Workshop:
                         "Copy the file into the folder that its `gridloom node --code` names.",
                     )
                 source = own[item.sha256]
-            elif not source.is_file() and item.sha256 not in self._drafts:
-                self._drafts[item.sha256] = source.with_name(f"{item.sha256}_{secrets.token_hex(4)}").open("xb")
+            elif not source.is_file() and item.sha256 not in self._downloads:
+                self._downloads[item.sha256] = source.with_name(f"{item.sha256}_{secrets.token_hex(4)}").open("xb")
             self._sources[self.path / path] = source
-        return list(self._drafts)
+        return list(self._downloads)
 
-    def take(self, piece: Piece) -> bool:
+    def add_chunk(self, chunk: FileChunk) -> bool:
         """Returns whether all inputs have come."""
-        if piece.sha256 not in self._drafts:
+        if chunk.sha256 not in self._downloads:
             raise MachineError("the launcher sent a file that was not asked for")
-        if piece.data:
-            self._drafts[piece.sha256].write(piece.data)
+        if chunk.data:
+            self._downloads[chunk.sha256].write(chunk.data)
             return False
-        draft = self._drafts.pop(piece.sha256)
-        draft.close()
-        if sha256_of(Path(draft.name)) != piece.sha256:
+        download = self._downloads.pop(chunk.sha256)
+        download.close()
+        if sha256_of(Path(download.name)) != chunk.sha256:
             raise MachineError("an input file changed while it was being sent", "Start the run again.")
-        os.replace(draft.name, self._cache / piece.sha256)
-        return not self._drafts
+        os.replace(download.name, self._cache / chunk.sha256)
+        return not self._downloads
 
-    def lay_out(self) -> None:
+    def copy_inputs(self) -> None:
         for target, source in self._sources.items():
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, target)
@@ -100,7 +100,7 @@ class Workshop:
                 os.utime(source)
 
     def close(self, remove: bool) -> None:
-        for file in (*self._drafts.values(), self.lock):
+        for file in (*self._downloads.values(), self.lock):
             if file is not None:
                 file.close()
         if remove:
@@ -130,5 +130,5 @@ def _prune(folder: Path) -> None:
     """Removes what gridloom has put there and no run has used for long."""
     for path in folder.glob("*"):
         with suppress(OSError):
-            if _OURS.fullmatch(path.name) and time.time() - path.stat().st_mtime > KEPT_DAYS * 86400:
+            if _OUR_NAMES.fullmatch(path.name) and time.time() - path.stat().st_mtime > KEPT_DAYS * 86400:
                 shutil.rmtree(path) if path.is_dir() else path.unlink()

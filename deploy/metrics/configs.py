@@ -1,4 +1,4 @@
-"""The exhibits as files for a Prometheus and a Grafana of the user's own."""
+"""Writes the systems' charts and alerts as configuration files for the user's own Prometheus and Grafana."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from gridloom.protocol.figures.prometheus import MODEL_TIME, ONE_RUN, PREFIX, Ch
 JOB = "gridloom"
 _UNITS = {"number": "short", "fraction": "percentunit", "bytes": "decbytes", "seconds": "s"}
 _SOURCE = {"type": "prometheus", "uid": "gridloom"}
-_MADE = "# Written by `gridloom dashboard --write`.\n"
+_BANNER = "# Written by `gridloom dashboard --write`.\n"
 
 _DATA_SOURCE = """apiVersion: 1
 datasources:
@@ -34,11 +34,11 @@ providers:
 
 def config_files(metrics_by_system: Mapping[str, Metrics]) -> dict[str, str]:
     return {
-        "prometheus.yml": _MADE + prometheus_config("127.0.0.1:9464"),
-        "alerts.yml": _MADE + alert_rules(metrics_by_system),
+        "prometheus.yml": _BANNER + prometheus_config("127.0.0.1:9464"),
+        "alerts.yml": _BANNER + alert_rules(metrics_by_system),
         "grafana/dashboards/gridloom.json": json.dumps(_dashboard(metrics_by_system), indent=1) + "\n",
-        "grafana/provisioning/dashboards/gridloom.yaml": _MADE + _PROVIDER,
-        "grafana/provisioning/datasources/gridloom.yaml": _MADE + _DATA_SOURCE,
+        "grafana/provisioning/dashboards/gridloom.yaml": _BANNER + _PROVIDER,
+        "grafana/provisioning/datasources/gridloom.yaml": _BANNER + _DATA_SOURCE,
     }
 
 

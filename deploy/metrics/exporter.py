@@ -19,6 +19,8 @@ _SCRAPE_S = 10
 
 
 class MetricFamilies(Collector):
+    """Presents a run's values to prometheus_client."""
+
     def __init__(self, metrics_by_system: Mapping[str, Metrics], run: str = "") -> None:
         self.run = run
         self.values: Values = {}

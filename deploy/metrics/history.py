@@ -1,4 +1,4 @@
-"""A run's series in its folder: a line of JSON about the run, then a line for each moment with what has changed."""
+"""`prometheus.jsonl` in a run folder: a header line, then a line for each sample with the series that changed."""
 
 from __future__ import annotations
 
@@ -21,10 +21,10 @@ class RunHeader(msgspec.Struct):
     mode: str
     systems: list[str]
     address: str | None
-    """Where `/metrics` is served while it goes."""
+    """Where `/metrics` is served while the run lasts."""
 
 
-class Moment(msgspec.Struct):
+class Sample(msgspec.Struct):
     unix_s: float
     changed: list[tuple[str, Labels, float | None]]
     """None ends a series."""
@@ -44,24 +44,26 @@ class HistoryWriter:
         changed: list[tuple[str, Labels, float | None]] = [(*key, None) for key in self._last if key not in values]
         changed += [(*key, value) for key, value in values.items() if self._last.get(key) != value]
         self._last = values
-        self._write(Moment(round(time.time(), 3), changed))
+        self._write(Sample(round(time.time(), 3), changed))
 
     def close(self) -> None:
         self._file.close()
 
-    def _write(self, record: RunHeader | Moment) -> None:
+    def _write(self, record: RunHeader | Sample) -> None:
         self._file.write(msgspec.json.encode(record) + b"\n")
         self._file.flush()
 
 
 class History:
+    """Reads the file, even while it is being written."""
+
     def __init__(self, folder: Path) -> None:
         self._path = folder / FILE
         try:
             # The last piece is empty, or a line that is still being written.
             first, *self._lines, _ = self._path.read_bytes().split(b"\n")
             self.header = msgspec.json.decode(first, type=RunHeader)
-            self.times = [moment.unix_s for moment in self._moments()]
+            self.times = [sample.unix_s for sample in self._samples()]
         except (FileNotFoundError, NotADirectoryError):
             remedy = "Name the folder that `gridloom run` printed, such as runs/NAME."
             raise InputError(f"this is not a run folder: it has no {FILE}", remedy, folder) from None
@@ -69,20 +71,20 @@ class History:
             raise InputError(f"the file is damaged ({error})", "Run the folder again.", self._path) from None
 
     def has_ended(self) -> bool:
-        """In order, that is: a run that was killed never says so."""
+        """Whether the run has written its final summary. One that was killed never does."""
         summary = self._path.with_name("summary.json")
         return not summary.is_file() or b'"timing"' in summary.read_bytes()
 
     def values(self) -> Iterator[Values]:
-        """At each of `times`."""
+        """Yields the values of all series at each of `times`."""
         values: Values = {}
-        for moment in self._moments():
-            for name, labels, value in moment.changed:
+        for sample in self._samples():
+            for name, labels, value in sample.changed:
                 if value is None:
                     values.pop((name, labels), None)
                 else:
                     values[name, labels] = value
             yield values
 
-    def _moments(self) -> Iterator[Moment]:
-        return map(msgspec.json.Decoder(Moment).decode, self._lines)
+    def _samples(self) -> Iterator[Sample]:
+        return map(msgspec.json.Decoder(Sample).decode, self._lines)

@@ -101,7 +101,7 @@ async function readClock(layout) {
 }
 
 async function showAlerts(layout) {
-  const firing = layout.going ? await ask("query", { query: layout.firing }) : [];
+  const firing = layout.running ? await ask("query", { query: layout.firing }) : [];
   const box = document.getElementById("alerts");
   box.replaceChildren();
   for (const { metric: { __name__, alertname, alertstate, ...labels } } of firing) {
@@ -121,8 +121,8 @@ async function refresh() {
     const drawn = layout.sections.flatMap((section) => section.charts.map((chart) => draw(section, chart, layout.range, clock)));
     await Promise.all([...drawn, showAlerts(layout)]);
     const reached = `${(clock.end / clock.unit[1]).toFixed(1)} ${clock.unit[0]}`;
-    state.textContent = `${layout.mode} run, ${layout.going ? "now at" : "ended at"} ${reached} of model time`;
-    again = layout.going;
+    state.textContent = `${layout.mode} run, ${layout.running ? "now at" : "ended at"} ${reached} of model time`;
+    again = layout.running;
   } catch (error) {
     state.textContent = `Not updating: ${error.message}`;
   }

@@ -1,4 +1,4 @@
-"""The dashboard's web server: the page, the list of its charts, and a way through to Prometheus."""
+"""The dashboard's web server: it serves the page and the list of charts, and passes queries on to Prometheus."""
 
 from __future__ import annotations
 
@@ -42,23 +42,25 @@ class DashboardServer:
         self._history = History(folder)
         self._metrics = metrics_by_system
         self._prometheus = prometheus
-        self._own = own
-        self._going = running
-        self._spread = not running
+        self._own_prometheus = own
+        self._running = running
+        self._spread_out = not running
 
     def layout(self) -> dict[str, Any]:
         """The charts, with queries and a range of time that are ready to ask for."""
-        if self._going:
-            self._going = is_running(self._history)
-            self._history = self._history if self._going else History(self._folder)
+        if self._running:
+            self._running = is_running(self._history)
+            self._history = self._history if self._running else History(self._folder)
         history, header = self._history, self._history.header
-        times = sample_times(history, not self._spread) or [time.time()]
-        start = times[0] if self._own else min([times[0], *history.times])
-        end = time.time() if self._going else times[-1]
-        grain = int(VIRTUAL_STEP_S) if self._spread and header.mode == "virtual" else 1  # Or samples would alias.
+        times = sample_times(history, not self._spread_out) or [time.time()]
+        start = times[0] if self._own_prometheus else min([times[0], *history.times])
+        end = time.time() if self._running else times[-1]
+        grain = int(VIRTUAL_STEP_S) if self._spread_out and header.mode == "virtual" else 1  # Or samples would alias.
         step = grain * max(1, math.ceil((end - start) / POINTS / grain))
         gap = (times[-1] - times[0]) / max(1, len(times) - 1)
-        window = math.ceil(max(_OWN_WINDOW_S if self._own else _OTHER_WINDOW_S, 4 * gap + 1, (end - start) / 50))
+        window = math.ceil(
+            max(_OWN_WINDOW_S if self._own_prometheus else _OTHER_WINDOW_S, 4 * gap + 1, (end - start) / 50)
+        )
 
         def filled(query: str) -> str:
             return query.replace("$run", header.run).replace("$window", f"{window}s")
@@ -71,7 +73,7 @@ class DashboardServer:
         return {
             "run": header.run,
             "mode": header.mode,
-            "going": self._going,
+            "running": self._running,
             "range": {"start": end - step * math.floor((end - start) / step), "end": end, "step": step},
             "clock": filled(level(MODEL_TIME, how="max")),
             "firing": filled('ALERTS{alertstate="firing",run="$run"}'),
@@ -81,13 +83,13 @@ class DashboardServer:
 
     @asynccontextmanager
     async def serving(self, host: str, port: int) -> AsyncIterator[str]:
-        """Gives its URL."""
+        """Yields the page's URL."""
         here = Path(__file__).parent
         plotly = Path(str(resources.files("plotly") / "package_data" / "plotly.min.js"))
         self._files = {"": here / "page.html", "page.js": here / "page.js", "plotly.js": plotly}
         application = web.Application()
         application.router.add_get("/layout.json", self._layout)
-        application.router.add_get("/api/v1/{kind:query|query_range}", self._ask)
+        application.router.add_get("/api/v1/{kind:query|query_range}", self._proxy_query)
         application.router.add_get(r"/{name:|page\.js|plotly\.js}", self._file)
         runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.1)
         await runner.setup()
@@ -118,7 +120,7 @@ class DashboardServer:
     async def _layout(self, request: web.Request) -> web.Response:
         return web.json_response(await asyncio.to_thread(self.layout))
 
-    async def _ask(self, request: web.Request) -> web.Response:
+    async def _proxy_query(self, request: web.Request) -> web.Response:
         try:
             async with self._session.get(self._prometheus + request.path, params=request.query) as answer:
                 return web.Response(body=await answer.read(), status=answer.status, content_type="application/json")

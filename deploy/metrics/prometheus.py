@@ -1,4 +1,4 @@
-"""A Prometheus of our own for one run: filled with the run's past, and scraping it if it is still going."""
+"""Starts a temporary Prometheus for one run, backfills it, and has it scrape the run if that is still running."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def fetch(url: str) -> bytes | None:
 
 
 def sample_times(history: History, running: bool) -> list[float]:
-    """The moments of a finished virtual run may be microseconds apart, so they are spread out, up to its end."""
+    """The samples of a finished virtual run may be microseconds apart, so they are spread out, up to its end."""
     times = history.times
     if history.header.mode != "virtual" or running or not times:
         return times
@@ -62,7 +62,7 @@ def write_openmetrics(history: History, times: Sequence[float], file: IO[bytes])
 
 @contextmanager
 def temporary_prometheus(history: History, running: bool, metrics_by_system: Mapping[str, Metrics]) -> Iterator[str]:
-    """Gives its URL. It listens on loopback, and it and its data go when the block ends."""
+    """Yields its URL, which is on loopback. The process and its data are removed when the block ends."""
     prometheus, promtool = _program("prometheus"), _program("promtool")
     with tempfile.TemporaryDirectory(prefix="gridloom-") as scratch:
         folder = Path(scratch)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from gridloom.protocol.figures.prometheus import PREFIX, Metrics, Series
 from gridloom.protocol.output import Total
 
-MAX_LINES = 500
+MAX_LABEL_SETS = 500
 """The sets of labels of one series. Further records are summed under `overflow`; further figures are left out."""
 MAX_LABEL = 200
 
@@ -29,7 +29,7 @@ class Registry:
         self._records: dict[tuple[str, str, Labels], tuple[list[tuple[Key, bool]], dict[int, tuple[int, float]]]] = {}
         """For each record: the keys that it adds its count or its sum to, and what each node has added so far."""
         self._figures: dict[object, Values] = {}
-        self._lines: Counter[str] = Counter()
+        self._label_sets: Counter[str] = Counter()
 
     def add_totals(self, node: int, totals: Iterable[Total]) -> None:
         for total in totals:
@@ -43,15 +43,15 @@ class Registry:
                 self._sums[key] += total.count - count if counts else total.sum - amount
 
     def set_figures(self, source: object, system: str, figures: Iterable[tuple[str, Labels, float]]) -> None:
-        """They replace all that this source gave before."""
+        """Replaces all the figures that this source gave before."""
         values: Values = {}
-        lines: Counter[str] = Counter()
+        label_sets: Counter[str] = Counter()
         for name, labels, value in figures:
             for series in self._metrics[system].series:
                 if series.statistic == "figure" and series.source in ("*", name) and math.isfinite(value):
                     key = self._key(system, series, name, labels)
-                    lines[key[0]] += key not in values
-                    if key in values or lines[key[0]] <= MAX_LINES:
+                    label_sets[key[0]] += key not in values
+                    if key in values or label_sets[key[0]] <= MAX_LABEL_SETS:
                         values[key] = values.get(key, 0.0) + value
         self._figures[source] = values
 
@@ -67,10 +67,10 @@ class Registry:
         for series in self._metrics[total.system].series:
             if series.statistic != "figure" and series.source in ("*", total.name):
                 key = self._key(total.system, series, total.name, total.labels)
-                for most, kept in ((MAX_LINES, ("name",)), (2 * MAX_LINES, ())):
-                    if key not in self._sums and self._lines[key[0]] >= most:
+                for most, kept in ((MAX_LABEL_SETS, ("name",)), (2 * MAX_LABEL_SETS, ())):
+                    if key not in self._sums and self._label_sets[key[0]] >= most:
                         key = key[0], (*(pair for pair in key[1] if pair[0] in kept), ("overflow", "true"))
-                self._lines[key[0]] += key not in self._sums
+                self._label_sets[key[0]] += key not in self._sums
                 self._sums.setdefault(key, 0.0)
                 targets.append((key, series.statistic == "count"))
         return targets

@@ -1,1 +1,1 @@
-"""A live node: one process that runs the agents of some hosts."""
+"""A live node: one process that runs the agents of some hosts. Start at `process`."""

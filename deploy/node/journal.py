@@ -1,4 +1,4 @@
-"""What a node has recorded and the launcher has yet to hear.
+"""The journal: what a node has recorded, kept until the launcher acknowledges it.
 
 In a fleet, each entry goes into the transaction that holds the agents' stores, and that is committed before any message
 leaves. So whenever a node dies, its stores, rows, totals and CPU times all stop at one instant between two events, and
@@ -11,101 +11,92 @@ from collections.abc import Mapping
 
 import msgspec
 
-from gridloom.deploy.node.store import SqliteDisk
+from gridloom.deploy.control import CpuLoad, JournalEntry, JournalOutput
+from gridloom.deploy.node.store import SqliteStore
 from gridloom.protocol.message import encode
-from gridloom.protocol.output import Observation, Output, Progress, Rows, Total, Totals, TraceLines, Traffic
+from gridloom.protocol.output import Output, Progress, Rows, Total, TraceLines
 from gridloom.simclock.cpu.processor import MonitoredCpu
-
-Told = Rows | TraceLines | Totals | Observation | Traffic
-Load = tuple[float, float, float, float, float]
-"""As `MonitoredCpu.load` gives it."""
 
 _ROWS_AT_ONCE = 2048
 
 
-class News(msgspec.Struct, tag=True):
-    serial: int
-    outputs: list[Told]
-    pulse: Progress
-    loads: dict[int, Load]
-    """Of the hosts whose load has changed."""
-    finished: dict[str, float]
-
-
-class Bundle:
-    """Many entries as one."""
+class MergedEntries:
+    """Merges entries, so that the launcher gets one in place of many."""
 
     def __init__(self) -> None:
         self.rows = 0
-        self._last: News | None = None
-        self._outputs: list[Told] = []
-        self._open: dict[str, Rows] = {}
+        self._last: JournalEntry | None = None
+        self._outputs: list[JournalOutput] = []
+        self._rows_by_table: dict[str, Rows] = {}
         self._totals: dict[object, Total] = {}
-        self._loads: dict[int, Load] = {}
+        self._loads: dict[int, CpuLoad] = {}
 
-    def add(self, news: News) -> None:
-        self._last = news
-        self._loads |= news.loads
-        for total in news.pulse.changed:
+    def add(self, entry: JournalEntry) -> None:
+        self._last = entry
+        self._loads |= entry.loads
+        for total in entry.progress.changed:
             self._totals[total.system, total.name, total.labels] = total
-        for output in news.outputs:
+        for output in entry.outputs:
             if isinstance(output, Rows):
                 self.rows += len(output.rows)
-                earlier = self._open.get(output.table)
+                earlier = self._rows_by_table.get(output.table)
                 if earlier is not None and (earlier.system, earlier.columns) == (output.system, output.columns):
                     earlier.rows += output.rows
                     continue
-                self._open[output.table] = output
+                self._rows_by_table[output.table] = output
             elif isinstance(output, TraceLines):
                 self.rows += output.text.count(b"\n")
             self._outputs.append(output)
 
-    def news(self) -> News | None:
+    def as_entry(self) -> JournalEntry | None:
         if self._last is None:
             return None
-        pulse = msgspec.structs.replace(self._last.pulse, changed=list(self._totals.values()))
-        return News(self._last.serial, self._outputs, pulse, self._loads, self._last.finished)
+        progress = msgspec.structs.replace(self._last.progress, changed=list(self._totals.values()))
+        return JournalEntry(self._last.serial, self._outputs, progress, self._loads, self._last.finished)
 
 
 class Journal:
-    def __init__(self, disk: SqliteDisk | None, heard: int) -> None:
-        """Without a disk, nothing outlives the process."""
-        self.found = 0 if disk is None else disk.last_entry()
+    def __init__(self, store: SqliteStore | None, acked_serial: int) -> None:
+        """Without a store, nothing outlives the process."""
+        self.stored_serial = 0 if store is None else store.last_entry()
         self.touched: set[MonitoredCpu] = set()
-        self._serial = max(heard, self.found)
-        self._disk = disk
-        self._outputs: list[Told] = []
+        """The CPUs whose load has changed since the last entry."""
+        self._serial = max(acked_serial, self.stored_serial)
+        self._store = store
+        self._outputs: list[JournalOutput] = []
         self._totals: list[Total] = []
-        self._bundle = Bundle()
-        for entry in () if disk is None else disk.entries(heard):
-            self._bundle.add(msgspec.msgpack.decode(entry, type=News))
+        self._unsent = MergedEntries()
+        for data in () if store is None else store.entries(acked_serial):
+            self._unsent.add(msgspec.msgpack.decode(data, type=JournalEntry))
 
     @property
     def full(self) -> bool:
-        """Whether there is so much to tell that it should not wait for the next poll."""
-        return bool(self._outputs) or self._bundle.rows >= _ROWS_AT_ONCE
+        """Whether it holds so much that it should be sent before the next poll."""
+        return bool(self._outputs) or self._unsent.rows >= _ROWS_AT_ONCE
 
-    def take(self, output: Output) -> None:
+    def add(self, output: Output) -> None:
         if isinstance(output, Progress):
             self._totals += output.changed
-        elif isinstance(output, Told):
+        elif isinstance(output, JournalOutput):
             self._outputs.append(output)
 
-    def write(self, pulse: Progress, hosts: Mapping[MonitoredCpu, int], finished: dict[str, float]) -> None:
+    def write(self, progress: Progress, hosts: Mapping[MonitoredCpu, int], finished: dict[str, float]) -> None:
+        """Makes an entry of what was added since the last one."""
         self._serial += 1
-        pulse.changed[:0] = self._totals
-        news = News(self._serial, self._outputs, pulse, {hosts[cpu]: cpu.load() for cpu in self.touched}, finished)
+        progress.changed[:0] = self._totals
+        loads = {hosts[cpu]: cpu.load() for cpu in self.touched}
+        entry = JournalEntry(self._serial, self._outputs, progress, loads, finished)
         self._outputs, self._totals = [], []
         self.touched.clear()
-        if self._disk is not None:
-            self._disk.add_entry(self._serial, encode(news))
-        self._bundle.add(news)
+        if self._store is not None:
+            self._store.add_entry(self._serial, encode(entry))
+        self._unsent.add(entry)
 
-    def news(self) -> News | None:
+    def take_unsent(self) -> JournalEntry | None:
         """All that was written since the last call."""
-        bundle, self._bundle = self._bundle, Bundle()
-        return bundle.news()
+        unsent, self._unsent = self._unsent, MergedEntries()
+        return unsent.as_entry()
 
-    def forget(self, heard: int) -> None:
-        if self._disk is not None:
-            self._disk.drop_entries(heard)
+    def discard_acked(self, acked_serial: int) -> None:
+        if self._store is not None:
+            self._store.drop_entries(acked_serial)

@@ -40,7 +40,7 @@ class LiveLoop(RealLoop):  # type: ignore[misc]
         self.wall_now: Callable[[], float] = lambda: 0.0
         """The wall clock as model time."""
         self.wake: Callable[[], None] = lambda: None
-        """Says that the clock has something new to do."""
+        """Tells the pacer that the clock has a new event."""
         super().__init__()
         self.set_exception_handler(lambda loop, context: on_loop_error(clock, context))
 
@@ -167,6 +167,8 @@ class AgentTask(asyncio.Task[Any]):
 
 
 class LiveTaskRunner(TaskRunner):
+    """Runs agents' coroutines as asyncio tasks."""
+
     def __init__(self, loop: LiveLoop) -> None:
         self._loop = loop
         self._timed: dict[Callable[[], object], float] = {}

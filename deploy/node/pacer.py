@@ -53,9 +53,9 @@ class Pacer:
         """No agent of this node runs before this time, whatever is in its queue."""
         self._busy_since_s = 0.0
         self._lag_s = 0.0
-        self._alarm: Any = None
-        self._awake = False
-        self._outside = Context()
+        self._timer: Any = None
+        self._scheduled = False
+        self._node_context = Context()
         loop.wall_now = lambda: min(self.wall_now(), self._safe_s)
         loop.wake = self.wake
 
@@ -73,8 +73,8 @@ class Pacer:
         if self.running:
             self.start(origin, delay_s)
 
-    def excuse(self, until_s: float) -> None:
-        """The node's hosts are down until then, so catching up to there is no lag."""
+    def skip_until(self, until_s: float) -> None:
+        """The node's hosts are down until then, so catching up to there does not count as lag."""
         self._busy_since_s = self._earliest_s = until_s
 
     def stop(self) -> None:
@@ -89,7 +89,7 @@ class Pacer:
         return max((self._earliest_s, 0), (clock.next_time(), clock.next_rank()))
 
     def woken_at(self, due_s: float) -> None:
-        """A message has reached an idle node. Its clock trails the others, and catching up to there is no lag."""
+        """A message has reached an idle node. Its clock trails the others, and catching up does not count as lag."""
         self._busy_since_s = max(self._earliest_s, due_s)
 
     def take_lag(self) -> float:
@@ -98,15 +98,15 @@ class Pacer:
         return lag_s
 
     def wake(self) -> None:
-        if not self._awake:
-            self._awake = True
-            self._loop.call_soon(self._run, context=self._outside)
+        if not self._scheduled:
+            self._scheduled = True
+            self._loop.call_soon(self._run, context=self._node_context)
 
     def _run(self) -> None:
-        self._awake = False
-        if self._alarm is not None:
-            self._alarm.cancel()
-            self._alarm = None
+        self._scheduled = False
+        if self._timer is not None:
+            self._timer.cancel()
+            self._timer = None
         if not self.running:
             return
         engine, clock = self._engine, self._engine.clock
@@ -133,7 +133,7 @@ class Pacer:
                 self._sleep_until(due)
 
     def _step(self, target: float, others: Moment, others_busy: bool) -> bool:
-        """Fires some events, if any may fire."""
+        """Fires some events, and returns whether any could fire."""
         engine, clock = self._engine, self._engine.clock
         lookahead_s = math.inf if self._sync is None else self._sync.lookahead_s
         others_s, others_rank = min(others, engine.router.forwarder.first_due)
@@ -167,4 +167,4 @@ class Pacer:
         if delay <= 0:
             self.wake()
         else:
-            self._alarm = self._loop.call_later(min(max(delay, _TICK_S), 1.0), self._run, context=self._outside)
+            self._timer = self._loop.call_later(min(max(delay, _TICK_S), 1.0), self._run, context=self._node_context)

@@ -1,4 +1,4 @@
-"""A live node: one process that hosts many agents, under the orders of a launcher."""
+"""The main program of a node: it obeys the launcher's commands, and joins the engine to the transport and journal."""
 
 from __future__ import annotations
 
@@ -19,15 +19,15 @@ import msgspec
 import psutil
 
 from gridloom.deploy import control, pipes
-from gridloom.deploy.node.cpu_load import Burners
+from gridloom.deploy.node.cpu_load import CpuLoadGenerator
 from gridloom.deploy.node.journal import Journal
 from gridloom.deploy.node.loop import LiveLoop, LiveTaskRunner
 from gridloom.deploy.node.pacer import Pacer
-from gridloom.deploy.node.store import SqliteDisk
+from gridloom.deploy.node.store import SqliteStore
 from gridloom.deploy.node.sync import NEVER, Synchroniser, lookahead
 from gridloom.deploy.node.transport import MAX_QUEUED_BYTES, Batch, Transport
 from gridloom.deploy.node.unshaped import UnshapedNetwork
-from gridloom.deploy.usage import Sweeper, memory_bytes, peak_mb
+from gridloom.deploy.usage import PeriodicCollector, memory_bytes, peak_mb
 from gridloom.kernel.engine import Backend, Engine
 from gridloom.kernel.events.clock import Clock
 from gridloom.kernel.memory import infrequent_gc
@@ -45,33 +45,33 @@ _CONNECT_S = 20.0
 _RECONNECT_S = 2.0
 _MEASURE_S = 0.5
 _NULL_S = 0.25
-"""A null message is repeated so often, for peers that have returned."""
+"""A null message is repeated this often, for peers that were restarted."""
 
 
 def serve(plan_of: Callable[[str], AbstractContextManager[Plan]]) -> None:
     """Runs this process as a node. `plan_of` builds the plan from the launcher's text."""
-    pipe, notices = pipes.detach_stdio()
-    orders = control.read_records(pipe, control.Order)
-    berth, setup = next(orders, None), next(orders, None)
-    if berth is None or setup is None:
+    pipe, replies = pipes.detach_stdio()
+    commands = control.read_commands(pipe)
+    local, setup = next(commands, None), next(commands, None)
+    if local is None or setup is None:
         return
     loop = LiveLoop(Clock())
     inbox: asyncio.Queue[Any] = asyncio.Queue()
-    listener = pipes.read_in_thread(orders, lambda order: loop.call_soon_threadsafe(inbox.put_nowait, order))
+    reader = pipes.read_in_thread(commands, lambda command: loop.call_soon_threadsafe(inbox.put_nowait, command))
     try:
         with plan_of(setup.scenario) as plan, infrequent_gc():
-            loop.run_until_complete(Node(loop, plan, berth, setup, inbox, notices).run())
+            loop.run_until_complete(Node(loop, plan, local, setup, inbox, replies).run())
     except (InputError, OSError, sqlite3.Error) as error:
-        _write(notices, control.Refused(str(error)))
+        _write(replies, control.StartFailed(str(error)))
     except MemoryError:
-        _write(notices, control.Refused(OUT_OF_MEMORY))
-    listener.join()
+        _write(replies, control.StartFailed(OUT_OF_MEMORY))
+    reader.join()
 
 
-def _write(notices: IO[bytes], notice: control.Notice) -> None:
+def _write(replies: IO[bytes], reply: control.Reply) -> None:
     try:
-        notices.write(control.framed(notice))
-        notices.flush()
+        replies.write(control.frame(reply))
+        replies.flush()
     except BrokenPipeError:
         os._exit(0)
 
@@ -81,142 +81,146 @@ class Node:
         self,
         loop: LiveLoop,
         plan: Plan,
-        berth: control.Berth,
+        local: control.LocalConfig,
         setup: control.Prepare,
         inbox: asyncio.Queue[Any],
-        notices: IO[bytes],
+        replies: IO[bytes],
     ) -> None:
         clock = self._clock = loop.clock
-        conditions = setup.conditions
-        self._plan = plan if conditions.shaping else msgspec.structs.replace(plan, network=UnshapedNetwork())
-        self._berth, self._setup, self._inbox, self._notices = berth, setup, inbox, notices
-        self._disk = SqliteDisk(Path(berth.stores, f"node-{setup.node}.sqlite"), conditions.fleet)
-        self._journal = Journal(self._disk if conditions.fleet else None, setup.heard)
+        mode = setup.mode
+        self._plan = plan if mode.shaping else msgspec.structs.replace(plan, network=UnshapedNetwork())
+        self._local, self._setup, self._inbox, self._replies = local, setup, inbox, replies
+        self._store = SqliteStore(Path(local.stores, f"node-{setup.node}.sqlite"), mode.fleet)
+        self._journal = Journal(self._store if mode.fleet else None, setup.acked_serial)
         self._hosts: dict[MonitoredCpu, int] = {}
-        self._places = (i for i, home in enumerate(setup.homes) if home == setup.node)
-        parts = clock, LiveTaskRunner(loop), LinkSharing(clock), self._cpu, self._journal.take, self._disk
-        self._engine = Engine(self._plan, setup.options, Backend(*parts, setup.node, setup.homes))
+        self._own_hosts = (i for i, node in enumerate(setup.node_of_host) if node == setup.node)
+        parts = clock, LiveTaskRunner(loop), LinkSharing(clock), self._make_cpu, self._journal.add, self._store
+        self._engine = Engine(self._plan, setup.options, Backend(*parts, setup.node, setup.node_of_host))
         self._engine.router.forwarder.other_nodes = [node for node in range(setup.nodes) if node != setup.node]
         self._sync: Synchroniser | None = None
-        if not conditions.real_time:
-            self._sync = Synchroniser(setup.node, setup.life, setup.nodes, lookahead(plan))
-        self._pacer = Pacer(loop, self._engine, conditions.speedup, plan.horizon_s, self._after_slice, self._sync)
-        self._transport = Transport(setup.node, setup.life, berth.credentials, self._receive, self._pacer.wall_now)
-        self._burners = Burners(self._hosts) if conditions.real_compute else None
+        if not mode.real_time:
+            self._sync = Synchroniser(setup.node, setup.generation, setup.nodes, lookahead(plan))
+        self._pacer = Pacer(loop, self._engine, mode.speedup, plan.horizon_s, self._after_slice, self._sync)
+        self._transport = Transport(
+            setup.node, setup.generation, local.credentials, self._receive, self._pacer.wall_now
+        )
+        self._cpu_load = CpuLoadGenerator(self._hosts) if mode.real_compute else None
         self._usage = control.Usage()
-        self._sweeper = Sweeper()
-        self._measured = self._counted = self._announced = 0.0
-        self._room = MAX_BACKLOG + 20 * len(self._engine.router.mailboxes)
-        self._deaf = setup.life > 0
-        self._greeter: asyncio.Task[None] | None = None
-        if not conditions.shaping:
+        self._collector = PeriodicCollector()
+        self._memory_measured_at = self._traffic_emitted_at = self._null_sent_at = 0.0
+        self._max_backlog = MAX_BACKLOG + 20 * len(self._engine.router.mailboxes)
+        self._hosts_down = setup.generation > 0
+        self._connecting: asyncio.Task[None] | None = None
+        if not mode.shaping:
             self._engine.router.real_time = self._pacer.wall_now
 
     async def run(self) -> None:
-        self._pass_on()
-        port = await self._transport.listen(self._berth.address, self._berth.ports)
-        _write(self._notices, control.Listening(port, self._journal.found, time.time() - psutil.boot_time()))
-        while not isinstance(order := await self._inbox.get(), control.Stop):
-            if isinstance(order, control.Roster):
-                self._transport.meet(order.peers)
-                self._follow_peers()
-                self._greeter = self._greeter or asyncio.create_task(self._greet())
-            elif isinstance(order, control.Start):
-                self._start(order)
+        self._send_journal()
+        port = await self._transport.listen(self._local.address, self._local.ports)
+        _write(self._replies, control.Listening(port, self._journal.stored_serial, time.time() - psutil.boot_time()))
+        while not isinstance(command := await self._inbox.get(), control.Stop):
+            if isinstance(command, control.PeerList):
+                self._transport.set_peers(command.peers)
+                self._update_sync_peers()
+                self._connecting = self._connecting or asyncio.create_task(self._report_connected())
+            elif isinstance(command, control.Start):
+                self._start(command)
             else:
-                self._answer(order)
-        self._finish(order)
+                self._on_poll(command)
+        self._finish(command)
 
-    def _cpu(self, clock: Clock, host: Host) -> MonitoredCpu:
+    def _make_cpu(self, clock: Clock, host: Host) -> MonitoredCpu:
         cpu = MonitoredCpu(clock, host)
-        self._hosts[cpu] = next(self._places)
-        if self._setup.conditions.fleet:
+        self._hosts[cpu] = next(self._own_hosts)
+        if self._setup.mode.fleet:
             cpu.touched = self._journal.touched
         return cpu
 
-    async def _greet(self) -> None:
-        missing = await self._transport.missing(_RECONNECT_S if self._setup.life else _CONNECT_S)
+    async def _report_connected(self) -> None:
+        unreachable = await self._transport.unreachable(_RECONNECT_S if self._setup.generation else _CONNECT_S)
         gc.freeze()  # A full collection of what is here already would show as lag.
-        _write(self._notices, control.Connected(missing))
+        _write(self._replies, control.Connected(unreachable))
 
     def _start(self, start: control.Start) -> None:
-        if start.absences:
-            since_s, until_s = start.absences[-1]
+        if start.downtimes:
+            since_s, until_s = start.downtimes[-1]
             last_s = math.nextafter(until_s, 0) if until_s <= self._plan.horizon_s else since_s
-            self._engine.replay_outages(start.absences, last_s, start.skipped_starts)
-            self._pacer.excuse(until_s)
+            self._engine.replay_outages(start.downtimes, last_s, start.skipped_starts)
+            self._pacer.skip_until(until_s)
         self._finish_systems(start.finished)
-        self._deaf = False
+        self._hosts_down = False
         self._pacer.start(start.origin, start.delay_s)
-        if self._setup.conditions.fleet:
-            self._transport.watch()
+        if self._setup.mode.fleet:
+            self._transport.start_heartbeats()
 
-    def _answer(self, poll: control.Poll) -> None:
+    def _on_poll(self, poll: control.Poll) -> None:
         self._clock.idle_until = max(self._clock.idle_until, poll.busy_until_s)
         self._finish_systems(poll.finished)
         self._transport.slow = poll.slow
-        self._follow_peers()
-        self._journal.forget(poll.heard)
-        if time.monotonic() > self._counted + _MEASURE_S:
-            self._counted = time.monotonic()
+        self._update_sync_peers()
+        self._journal.discard_acked(poll.acked_serial)
+        if time.monotonic() > self._traffic_emitted_at + _MEASURE_S:
+            self._traffic_emitted_at = time.monotonic()
             self._engine.emit_traffic()
         self._commit()
-        self._pass_on()
+        self._send_journal()
         self._transport.acknowledge()
-        if self._burners is not None:
-            self._burners.measure()
-        _write(self._notices, self._status())
-        self._sweeper.sweep_if_due(self._usage.memory_bytes)
+        if self._cpu_load is not None:
+            self._cpu_load.measure()
+        _write(self._replies, self._status())
+        self._collector.collect_if_due(self._usage.memory_bytes)
         self._pacer.correct(poll.origin, poll.delay_s)
 
     def _finish_systems(self, finished: Mapping[str, float]) -> None:
         for system, time_s in finished.items():
             self._engine.finish_system(system, time_s)
 
-    def _follow_peers(self) -> None:
+    def _update_sync_peers(self) -> None:
         if self._sync is not None:
             self._sync.set_peers(self._transport.peers())
 
     def _receive(self, peer: int, batch: Batch) -> None:
-        if self._deaf:
-            self._transport.lost += batch.messages()
+        """Hands the messages from another node to the router."""
+        if self._hosts_down:
+            self._transport.lost += batch.count()
         else:
             was_idle = self._engine.idle
-            due_s = self._engine.router.accept(batch.parcels)
+            due_s = self._engine.router.accept(batch.messages)
             if was_idle and due_s < math.inf:
                 self._pacer.woken_at(due_s)
             if batch.null is not None:
                 self._finish_systems(batch.null.finished)
         if self._sync is not None and batch.null is not None:
-            self._sync.hear(peer, batch.null)
-        elif self._sync is None and self._clock.backlog() > self._room:
-            self._fail(f"has over {self._room:,} events waiting, as messages come faster than it handles them")
+            self._sync.receive(peer, batch.null)
+        elif self._sync is None and self._clock.backlog() > self._max_backlog:
+            self._fail(f"has over {self._max_backlog:,} events waiting, as messages come faster than it handles them")
         self._pacer.wake()
 
     def _after_slice(self) -> None:
+        """The pacer calls this after each slice of events. Stores are committed before any message leaves."""
         router = self._engine.router
-        if self._burners is not None:
-            self._burners.follow(self._journal.touched)
-        if self._journal.full or (router.forwarder.outgoing and self._setup.conditions.fleet):
+        if self._cpu_load is not None:
+            self._cpu_load.update(self._journal.touched)
+        if self._journal.full or (router.forwarder.outgoing and self._setup.mode.fleet):
             self._commit()
         elif router.forwarder.outgoing:
-            self._disk.commit()
-        self._send()
+            self._store.commit()
+        self._send_batches()
         if self._journal.full:
-            self._pass_on()
+            self._send_journal()
         if self._clock.failure is not None:
             self._pacer.stop()
             self._inbox.put_nowait(control.Stop(None))
 
-    def _send(self) -> None:
-        """The slice's messages and a null message, in one batch for each peer."""
+    def _send_batches(self) -> None:
+        """Sends the messages of the last slice of events and a null message, in one batch for each peer."""
         engine, router = self._engine, self._engine.router
         targets, null = list(router.forwarder.outgoing), None
         if self._sync is not None and router.forwarder.other_nodes:
-            again = time.monotonic() > self._announced + _NULL_S
+            repeat = time.monotonic() > self._null_sent_at + _NULL_S
             state = self._pacer.next_event(), not engine.idle, router.forwarder.first_due, targets, engine.finished
-            if null := self._sync.null_message(*state, again):
-                self._announced = time.monotonic()
+            if null := self._sync.null_message(*state, repeat):
+                self._null_sent_at = time.monotonic()
         for peer in router.forwarder.other_nodes if null else targets:
             self._transport.send(peer, Batch(router.forwarder.outgoing.get(peer, []), null))
         if router.forwarder.outgoing and self._transport.overflowing:
@@ -231,11 +235,11 @@ class Node:
         progress = self._engine.progress(max(self._clock.now, self._pacer.reached_s))
         progress.lost += self._transport.lost
         self._journal.write(progress, self._hosts, dict(self._engine.finished))
-        self._disk.commit()
+        self._store.commit()
 
-    def _pass_on(self) -> None:
-        if news := self._journal.news():
-            _write(self._notices, news)
+    def _send_journal(self) -> None:
+        if entry := self._journal.take_unsent():
+            _write(self._replies, entry)
 
     def _status(self) -> control.Status:
         engine, pacer, transport, horizon_s = self._engine, self._pacer, self._transport, self._plan.horizon_s
@@ -243,19 +247,18 @@ class Node:
         settled = (engine.idle and engine.next_time() == math.inf) or at_end or self._stuck()
         lag_s = pacer.take_lag()
         progress = self._clock.now, pacer.reached_s, engine.idle, settled and transport.delivered
-        pace = pacer.delay_s, lag_s, self._used(lag_s)
-        return control.Status(*progress, transport.received, transport.unsent_bytes, *pace, transport.cuts())
+        pace = pacer.delay_s, lag_s, self._measure_usage(lag_s)
+        return control.Status(*progress, transport.received, transport.unsent_bytes, *pace, transport.partitions())
 
-    def _used(self, lag_s: float, last: bool = False) -> control.Usage:
+    def _measure_usage(self, lag_s: float, last: bool = False) -> control.Usage:
         usage, router = self._usage, self._engine.router
-        skew = usage.skew
-        skew.max_lag_s = max(skew.max_lag_s, lag_s, router.max_late_s)
-        skew.late_s, skew.max_late_s = router.late_s, router.max_late_s
-        skew.shortest_timeout_s, skew.unsent_bytes = router.shortest_timeout_s, router.forwarder.unsent_bytes
-        skew.refused = self._transport.refused + router.refused
-        usage.cpu_s = time.process_time() + (0.0 if self._burners is None else self._burners.cpu_s)
-        if last or time.monotonic() > self._measured + _MEASURE_S:
-            self._measured = time.monotonic()
+        usage.max_lag_s = max(usage.max_lag_s, lag_s, router.max_late_s)
+        usage.late_s, usage.max_late_s = router.late_s, router.max_late_s
+        usage.shortest_timeout_s, usage.unsent_bytes = router.shortest_timeout_s, router.forwarder.unsent_bytes
+        usage.refused = self._transport.refused + router.refused
+        usage.cpu_s = time.process_time() + (0.0 if self._cpu_load is None else self._cpu_load.cpu_s)
+        if last or time.monotonic() > self._memory_measured_at + _MEASURE_S:
+            self._memory_measured_at = time.monotonic()
             usage.peak_mb, usage.memory_bytes = peak_mb(), memory_bytes()
         return usage
 
@@ -271,14 +274,14 @@ class Node:
         stopped_s = self._clock.now if self._clock.failure is not None else pacer.reached_s
         report = engine.finish(stopped_s if stop.end_s is None else stop.end_s)
         report.lost += self._transport.lost
-        if self._burners is not None:
-            self._burners.close()
+        if self._cpu_load is not None:
+            self._cpu_load.close()
         self._commit()
-        self._pass_on()
-        self._journal.forget(sys.maxsize)
-        self._disk.close()
+        self._send_journal()
+        self._journal.discard_acked(sys.maxsize)
+        self._store.close()
         if stop.send_store:
-            with self._disk.path.open("rb") as file:
+            with self._store.path.open("rb") as file:
                 while data := file.read(1 << 18):
-                    _write(self._notices, control.StorePart(data))
-        _write(self._notices, control.Farewell(report, self._used(pacer.take_lag(), last=True)))
+                    _write(self._replies, control.StoreChunk(data))
+        _write(self._replies, control.Stopped(report, self._measure_usage(pacer.take_lag(), last=True)))

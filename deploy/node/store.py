@@ -9,16 +9,14 @@ from typing import Any
 
 from gridloom.protocol.codec import pack_value, unpack_value
 
-FORMAT = 1
 
-
-class SqliteDisk:
+class SqliteStore:
     """The node commits before it lets any message out, so nothing that others have seen can be lost with it."""
 
-    def __init__(self, path: Path, careful: bool) -> None:
-        """A careful one stays readable after a power cut, though it may lose its last commits."""
+    def __init__(self, path: Path, durable: bool) -> None:
+        """A durable store stays readable after a power cut, though it may lose its last commits."""
         self.path = path
-        self._careful = careful
+        self._durable = durable
         self._database: sqlite3.Connection | None = None
 
     def load(self, address: str) -> dict[str, Any]:
@@ -63,9 +61,8 @@ class SqliteDisk:
             # A commit then survives the death of the process without waiting for the disk, which would be lag.
             self._database.executescript(
                 f"""
-                PRAGMA synchronous = {"NORMAL" if self._careful else "OFF"};
+                PRAGMA synchronous = {"NORMAL" if self._durable else "OFF"};
                 PRAGMA journal_mode = WAL;
-                PRAGMA user_version = {FORMAT};
                 CREATE TABLE IF NOT EXISTS store (agent TEXT, key TEXT, value BLOB, UNIQUE (agent, key));
                 CREATE TABLE IF NOT EXISTS journal (serial INTEGER PRIMARY KEY, entry BLOB);
                 """

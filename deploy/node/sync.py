@@ -2,8 +2,8 @@
 
 Each node tells all others the time of its next event, in a null message. Any future message descends from such an
 event or from a message in transit, and takes at least the lookahead. So a node may fire whatever is due before the
-earliest of those, plus the lookahead. A null message also lists the messages sent with it, and the null messages heard
-so far, from which every node knows what is in transit between any two others.
+earliest of those, plus the lookahead. A null message also lists the messages sent with it, and the null messages
+received so far, from which every node knows what is in transit between any two others.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from gridloom.protocol.plan import Plan
 MAX_LOOKAHEAD_S = 0.1
 """`Agent.finish` takes no time, so it reaches other nodes up to the lookahead late."""
 
-_SERIALS_PER_LIFE = 1 << 40
+_SERIALS_PER_GENERATION = 1 << 40
 _ALL_SERIALS = 2**63 - 1
 
 Time = Annotated[float, msgspec.Meta(ge=0)]
@@ -33,7 +33,7 @@ class NullMessage(msgspec.Struct, array_like=True):
     next_event: Moment
     busy: bool
     """Whether the sender's agents have anything pending, so that the run goes on."""
-    heard: list[int]
+    received: list[int]
     """For each node, the serial up to which none of its messages is still to reach the sender."""
     first_due: Moment
     """The earliest of the messages that were sent with this one."""
@@ -50,32 +50,32 @@ def lookahead(plan: Plan) -> float:
 
 
 class Synchroniser:
-    """One node's view of the others. It does no I/O."""
+    """Works out from null messages how far one node may advance. It does no I/O."""
 
-    def __init__(self, node: int, life: int, nodes: int, lookahead_s: float) -> None:
+    def __init__(self, node: int, generation: int, nodes: int, lookahead_s: float) -> None:
         self.lookahead_s = lookahead_s if nodes > 1 else math.inf
         self._node = node
-        self._serial = life * _SERIALS_PER_LIFE
-        self._heard = [0] * nodes
-        self._unheard = NullMessage(0, (0.0, 0), False, [0] * nodes, NEVER, [], {})
-        self._peers = {peer: self._unheard for peer in range(nodes) if peer != node}
+        self._serial = generation * _SERIALS_PER_GENERATION
+        self._received = [0] * nodes
+        self._not_yet_heard = NullMessage(0, (0.0, 0), False, [0] * nodes, NEVER, [], {})
+        self._peers = {peer: self._not_yet_heard for peer in range(nodes) if peer != node}
         """The latest null message of each peer that is up and not cut off."""
         self._in_transit: list[tuple[int, int, Moment, list[int]]] = []
-        """The sender, its serial, the due time, and the nodes that are not known to have heard it."""
-        self._believed = (-1.0, 0), False
+        """The sender, its serial, the due time, and the nodes that are not known to have received it."""
+        self._announced = (-1.0, 0), False
         """This node's next event and whether it is busy, as the others can tell."""
         self._finished = 0
 
     def set_peers(self, peers: Collection[int]) -> None:
-        """The others are not waited for. One that is new holds the clock until it is heard."""
-        self._peers = {peer: self._peers.get(peer, self._unheard) for peer in peers}
+        """Only these are waited for. A new one holds the clock until its first null message."""
+        self._peers = {peer: self._peers.get(peer, self._not_yet_heard) for peer in peers}
 
-    def hear(self, peer: int, null: NullMessage) -> None:
+    def receive(self, peer: int, null: NullMessage) -> None:
         """Call it once the messages that came with it are queued."""
         self._peers[peer] = null
-        self._heard[peer] = null.serial
+        self._received[peer] = null.serial
         if self._node in null.targets:
-            self._believed = min(self._believed[0], null.first_due), self._believed[1]
+            self._announced = min(self._announced[0], null.first_due), self._announced[1]
         if others := [target for target in null.targets if target != self._node]:
             self._in_transit.append((peer, null.serial, null.first_due, others))
 
@@ -87,24 +87,24 @@ class Synchroniser:
             earliest, busy = min(earliest, null.next_event), busy or null.busy
         in_transit = []
         for sender, serial, due, targets in self._in_transit:
-            if targets := [peer for peer in targets if peer in peers and peers[peer].heard[sender] < serial]:
+            if targets := [peer for peer in targets if peer in peers and peers[peer].received[sender] < serial]:
                 in_transit.append((sender, serial, due, targets))
                 earliest, busy = min(earliest, due), True
         self._in_transit = in_transit
         return earliest, busy
 
     def null_message(
-        self, next_event: Moment, busy: bool, due: Moment, targets: list[int], finished: dict[str, float], again: bool
+        self, next_event: Moment, busy: bool, due: Moment, targets: list[int], finished: dict[str, float], repeat: bool
     ) -> NullMessage | None:
-        """What to send to all peers, after any messages. None if they know it all, unless it is to be said `again`."""
+        """What to send to all peers, after any messages. None if they know it all, unless `repeat`."""
         if len(finished) > self._finished:
             self._finished = len(finished)
             due, targets = min(due, (next(reversed(finished.values())), 0)), list(self._peers)
-        if not (targets or again) and self._believed == (next_event, busy):
+        if not (targets or repeat) and self._announced == (next_event, busy):
             return None
-        self._believed = next_event, busy
+        self._announced = next_event, busy
         self._serial += 1
         if targets:
             self._in_transit.append((self._node, self._serial, due, targets))
-        heard = [serial if peer in self._peers else _ALL_SERIALS for peer, serial in enumerate(self._heard)]
-        return NullMessage(self._serial, next_event, busy, heard, due, targets, dict(finished))
+        received = [serial if peer in self._peers else _ALL_SERIALS for peer, serial in enumerate(self._received)]
+        return NullMessage(self._serial, next_event, busy, received, due, targets, dict(finished))

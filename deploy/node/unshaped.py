@@ -1,4 +1,4 @@
-"""The network of a run whose messages take only their real time."""
+"""The network for `shaping = false`: no links, so a message takes only its real time."""
 
 from __future__ import annotations
 

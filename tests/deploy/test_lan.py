@@ -21,7 +21,7 @@ from outside import program
 import gridloom
 
 SPEEDUPS = {"boinc": 600, "raap": 4, "discovery": 40}
-CALM_S, ROUGH_S = 30, 105
+HEALTHY_S, FAULTY_S = 30, 105
 
 
 def scenario(system, wall_s, folder):
@@ -79,8 +79,8 @@ def finish_all(lan, runs, name):
 
 
 @pytest.fixture(scope="module")
-def calm(lan):
-    results = finish_all(lan, start_all(lan, CALM_S, "calm"), "calm")
+def healthy(lan):
+    results = finish_all(lan, start_all(lan, HEALTHY_S, "healthy"), "healthy")
     virtual = {s: gridloom.run(lan.work / f"{s}.toml", out=lan.work / f"virtual-{s}", progress=False) for s in results}
     return results, virtual
 
@@ -94,8 +94,8 @@ def calm(lan):
         ("discovery", "discovery.gir_mean", 0.3, ["--margin", "0.04"]),
     ],
 )
-def test_a_fleet_does_what_the_virtual_clock_does(lan, calm, system, figure, least, allowed):
-    fleet, virtual = calm[0][system], calm[1][system]
+def test_a_fleet_does_what_the_virtual_clock_does(lan, healthy, system, figure, least, allowed):
+    fleet, virtual = healthy[0][system], healthy[1][system]
     compared = lan.gridloom("compare", virtual.folder, fleet.folder, "--only", figure, *allowed, "--json")
     [found] = json.loads(compared.communicate()[0])["figures"]
     print(found)
@@ -104,41 +104,41 @@ def test_a_fleet_does_what_the_virtual_clock_does(lan, calm, system, figure, lea
 
 
 @pytest.mark.parametrize("case", ["pipe.toml", "backbone.toml"])
-def test_a_link_is_shared_among_the_flows_of_all_machines(lan, calm, case):
+def test_a_link_is_shared_among_the_flows_of_all_machines(lan, healthy, case):
     run = lan.gridloom("run", CASES / case, "--fleet", lan.fleet("even.toml"), "--speedup", 1000, "--out", case[:-5])
     assert run.wait(240) == 0, run.errors()
     summary = result_in(lan.work / case[:-5]).summary
     assert (summary["nodes"], differences(summary_of(CASES / case), summary)) == (3, [])
 
 
-def test_gridloom_is_shipped_once_to_machines_that_cannot_see_it(lan, calm):
+def test_gridloom_is_shipped_once_to_machines_that_cannot_see_it(lan, healthy):
     shipped = [
-        [m["shipped_bytes"] > 1e6 for m in run.summary["fleet"]["machines"].values()] for run in calm[0].values()
+        [m["shipped_bytes"] > 1e6 for m in run.summary["fleet"]["machines"].values()] for run in healthy[0].values()
     ]
     assert shipped == [[True] * 3, [False] * 3, [False] * 3]
     assert [len(list(lan.home(k).glob(".cache/gridloom/lib/*/gridloom"))) for k in range(3)] == [1] * 3
     assert lan.over_ssh(1, f"test -e {gridloom.__file__} || test -e {lan.work / 'counters.py'}") == 1
 
 
-def test_a_clock_that_is_1000_s_ahead_is_corrected(calm):
+def test_a_clock_that_is_1000_s_ahead_is_corrected(healthy):
     """Uncorrected, that machine would be 1,000 s behind, and the run would wait for it."""
-    result = calm[0]["boinc"]
+    result = healthy[0]["boinc"]
     assert result.summary["speedup_achieved"] > SPEEDUPS["boinc"] / 10
-    assert result.summary["timing"]["wall_s"] > CALM_S
+    assert result.summary["timing"]["wall_s"] > HEALTHY_S
     assert len({row["agent"] for row in result.tables["told"]}) == 3
 
 
-def test_a_run_leaves_its_stores_in_its_folder_and_nothing_on_the_machines(lan, calm):
-    assert len(list((calm[0]["raap"].folder / "stores").glob("node-?.sqlite"))) == 3
+def test_a_run_leaves_its_stores_in_its_folder_and_nothing_on_the_machines(lan, healthy):
+    assert len(list((healthy[0]["raap"].folder / "stores").glob("node-?.sqlite"))) == 3
     assert [list(lan.home(k).glob(".cache/gridloom/runs/*")) for k in range(3)] == [[]] * 3
 
 
 @pytest.fixture(scope="module")
-def rough(lan):
-    """The gateway's and servers' node is killed, two machines are parted, and then one is cut off for 30 s."""
+def faulty(lan):
+    """The gateway's and servers' node is killed, two machines are partitioned, and then one is cut off for 30 s."""
     program("prometheus")
-    runs = start_all(lan, ROUGH_S, "rough")
-    servers = [lan.gridloom("dashboard", f"rough-{system}", "--no-browser") for system in runs]
+    runs = start_all(lan, FAULTY_S, "faulty")
+    servers = [lan.gridloom("dashboard", f"faulty-{system}", "--no-browser") for system in runs]
     boards = {system: Dashboard(s.stdout.readline(), lan.prefix()) for system, s in zip(runs, servers, strict=True)}
     killed = lan.nodes(0)
     for node in killed:
@@ -154,7 +154,7 @@ def rough(lan):
     alerts = boards["boinc"].get("api/v1/query?query=ALERTS")[0]["data"]["result"]
     lan.heal()
     wait_for(lambda: all(run.errors().count("is back") == 2 for run in runs.values()), 60)
-    results = finish_all(lan, runs, "rough")
+    results = finish_all(lan, runs, "faulty")
     yield SimpleNamespace(results=results, boards=boards, killed=len(killed), alone_s=alone_s, alerts=alerts)
     for server in servers:
         server.terminate()
@@ -162,27 +162,27 @@ def rough(lan):
 
 
 @pytest.mark.parametrize("system", SPEEDUPS)
-def test_a_run_survives_a_kill_a_partition_and_a_dead_link_and_says_so(lan, rough, system):
-    summary, speedup = rough.results[system].summary, SPEEDUPS[system]
+def test_a_run_survives_a_kill_a_partition_and_a_dead_link_and_says_so(lan, faulty, system):
+    summary, speedup = faulty.results[system].summary, SPEEDUPS[system]
     fleet = summary["fleet"]
     print(summary["warnings"])
-    assert (rough.killed, summary["complete"], fleet["records_complete"]) == (3, True, True)
+    assert (faulty.killed, summary["complete"], fleet["records_complete"]) == (3, True, True)
     killed, dropped = fleet["outages"]
     assert (killed["machine"], "SIGKILL" in killed["cause"], killed["store"]) == (lan.addresses[0], True, "intact")
     assert (dropped["machine"], "dropped out" in dropped["cause"]) == (lan.addresses[2], True)
     # The clock waits until a machine is given up, after about 8 s, and until a partition is noticed, after 5 s.
     assert 10 < (dropped["until_s"] - dropped["from_s"]) / speedup < 60
-    parted = fleet["partitions"][0]
-    assert parted["machines"] == lan.addresses[:2]
-    assert 1 < (parted["until_s"] - parted["from_s"]) / speedup < 20
+    partition = fleet["partitions"][0]
+    assert partition["machines"] == lan.addresses[:2]
+    assert 1 < (partition["until_s"] - partition["from_s"]) / speedup < 20
     assert sum("counts as a crash" in text for text in summary["warnings"]) == 2
     assert not any("invariant" in text for text in summary["warnings"])
-    assert sum(row["crashes"] for row in rough.results[system].tables["hosts"]) >= 8
+    assert sum(row["crashes"] for row in faulty.results[system].tables["hosts"]) >= 8
 
 
-def test_the_systems_work_on_after_all_that(rough):
-    boinc, raap, discovery = rough.results.values()
-    back_s = {system: run.summary["fleet"]["outages"][1]["until_s"] for system, run in rough.results.items()}
+def test_the_systems_work_on_after_all_that(faulty):
+    boinc, raap, discovery = faulty.results.values()
+    back_s = {system: run.summary["fleet"]["outages"][1]["until_s"] for system, run in faulty.results.items()}
     assert_counted_exactly(boinc)
     assert len({row["client"] for row in boinc.tables["boinc_units"] if row["time_s"] > back_s["boinc"]}) > 16
     assert len({row["agent"] for row in raap.tables["raap_tasks"] if row["time_s"] > back_s["raap"]}) == 12
@@ -191,13 +191,13 @@ def test_the_systems_work_on_after_all_that(rough):
     assert (min(peers) < 20, peers[-1]) == (True, 25)
 
 
-def test_nodes_end_themselves_behind_a_silent_cut(rough):
-    assert rough.alone_s < 15
+def test_nodes_end_themselves_behind_a_silent_cut(faulty):
+    assert faulty.alone_s < 15
 
 
 @pytest.mark.parametrize("system", SPEEDUPS)
-def test_every_chart_of_a_live_run_has_data_and_the_machine_is_seen_to_leave_and_return(lan, rough, system):
-    board = rough.boards[system]
+def test_every_chart_of_a_live_run_has_data_and_the_machine_is_seen_to_leave_and_return(lan, faulty, system):
+    board = faulty.boards[system]
     charts = board.charts()
     assert [title for title, lines in charts.items() if not any(lines.values())] == []
     assert [up for up, _ in itertools.groupby(charts["Nodes", "Nodes up"][lan.addresses[2]])] == [1, 0, 1]
@@ -205,13 +205,13 @@ def test_every_chart_of_a_live_run_has_data_and_the_machine_is_seen_to_leave_and
     assert sum(*board.lines('up{job="gridloom"}')[0].values()) > 30  # These are scrapes, not the backfill.
 
 
-def test_an_alert_fires_for_the_machine_that_is_down(lan, rough):
-    firing = {(a["metric"]["alertname"], a["metric"].get("machine"), a["metric"]["alertstate"]) for a in rough.alerts}
+def test_an_alert_fires_for_the_machine_that_is_down(lan, faulty):
+    firing = {(a["metric"]["alertname"], a["metric"].get("machine"), a["metric"]["alertstate"]) for a in faulty.alerts}
     assert ("NodeDown", lan.addresses[2], "firing") in firing
 
 
-def test_chromium_draws_the_live_runs_lines(rough):
-    page, lines = rough.boards["raap"].drawn()
+def test_chromium_draws_the_live_runs_lines(faulty):
+    page, lines = faulty.boards["raap"].drawn()
     assert ("fleet run, ended at" in page, len(lines) > 10, min(lines) >= 1) == (True, True, True), lines
 
 
@@ -251,7 +251,7 @@ def test_the_check_names_each_machine_that_is_unfit_and_its_remedy(lan):
         "old": ({"python": script(lan, "old", "echo Python 3.9.2")}, "Python 3.9.2, which is too old", "set `python`"),
         "unknown": ({"known_hosts": "../ssh_config"}, "host key", "check the fingerprint"),
         "locked": ({"identity": "../host"}, "accepts none of your keys", "ssh-copy-id"),
-        "deaf": ({"port": 2222}, "connection refused", "sshd runs"),
+        "closed": ({"port": 2222}, "connection refused", "sshd runs"),
         "full": ({"ports": "22"}, "0 of its ports 22-22 are free", "Widen `ports`"),
         "tight": ({"python": script(lan, "tight", f'ulimit -n 64; exec {python} "$@"')}, "64 open files", "nofile"),
         "stuck": ({"folder": "/proc/none"}, "could not be set up", "another `folder`"),
@@ -263,11 +263,11 @@ def test_the_check_names_each_machine_that_is_unfit_and_its_remedy(lan):
     machines = {name: {"address": name, "nodes": 1, **fault[0]} for name, fault in faults.items()}
     run = lan.gridloom("run", "own-agents", "--fleet", lan.fleet("bad.toml", machines, {"config": "../aliases"}))
     assert (run.wait(240), "Traceback" in run.errors(), (lan.work / "runs").exists()) == (1, False, False)
-    told = dict(
+    reported = dict(
         line.strip().split(": ", 1) for line in run.errors().partition("nothing was started:\n")[2].splitlines()
     )
-    assert told.keys() == faults.keys() - {"fit"}
-    for name, text in told.items():
+    assert reported.keys() == faults.keys() - {"fit"}
+    for name, text in reported.items():
         assert (faults[name][1] in text, faults[name][2] in text) == (True, True), text
 
 
@@ -283,9 +283,9 @@ def test_machines_may_have_different_pythons(lan):
     """pip fetches the other one's libraries here, where there is an index. The launcher then finds them packed."""
     python = other_python()
     bootstrap = Path(gridloom.__file__).parent / "deploy" / "machines" / "bootstrap.py"
-    facts = subprocess.run([python, "-I", bootstrap, "facts", "none"], capture_output=True, text=True).stdout
-    packing = "import json, sys; from gridloom.deploy.machines.bundle import parcels_for as f; "
-    packing += "f(json.loads(sys.argv[1])['python'], ())[1].packed()"
+    facts = subprocess.run([python, "-I", bootstrap, "describe", "none"], capture_output=True, text=True).stdout
+    packing = "import json, sys; from gridloom.deploy.machines.bundle import bundles_for as f; "
+    packing += "f(json.loads(sys.argv[1])['python'], ())[1].archive()"
     command = [sys.executable, "-P", "-c", packing, facts.splitlines()[-1]]
     subprocess.run(command, check=True, env=os.environ | {"XDG_CACHE_HOME": str(lan.cache)})
     machines = {"a": {"address": lan.addresses[0]}, "b": {"address": lan.addresses[1], "python": python}}

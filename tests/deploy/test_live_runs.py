@@ -8,13 +8,13 @@ from pathlib import Path
 
 import pytest
 import tomli_w
-from fleets import here
+from fleets import local_fleet
 from shell import gridloom_command
 from stage import Actor, Note, assert_notes, pair
 
 import gridloom
 from gridloom import handles
-from gridloom.deploy.launcher import cluster, lag
+from gridloom.deploy.launcher import lag, restart
 
 
 class Reveals(Actor):
@@ -79,7 +79,7 @@ def test_a_slow_node_loses_no_message_to_an_outage():
 def test_a_busy_node_of_a_fleet_is_not_taken_for_a_partition():
     scenario = pair(Asks, Hogs, duration=60)
     scenario["agents"]["b"]["params"] = {"nap_s": 7}
-    result = gridloom.run(scenario, fleet=here(), speedup=1000)
+    result = gridloom.run(scenario, fleet=local_fleet(), speedup=1000)
     assert_notes(result, "a", [(2, "answered")])
     assert result.summary["fleet"]["partitions"] == []
 
@@ -87,7 +87,7 @@ def test_a_busy_node_of_a_fleet_is_not_taken_for_a_partition():
 @pytest.mark.parametrize("key", ["shaping = false", 'compute = "real"'])
 def test_a_run_that_is_tied_to_real_time_fails_if_it_falls_behind(key):
     with pytest.raises(gridloom.RunFailed, match=r"a node fell .* behind the clock") as failed:
-        gridloom.run(pair(Asks, Hogs, duration=60), fleet=here(top=key), speedup=100)
+        gridloom.run(pair(Asks, Hogs, duration=60), fleet=local_fleet(top=key), speedup=100)
     summary = failed.value.result.summary
     assert (summary["complete"], summary["timing"]["max_lag_s"] >= 40) == (False, True)
 
@@ -96,7 +96,7 @@ def test_a_run_on_real_cpu_fails_if_lateness_may_have_caused_a_timeout(monkeypat
     monkeypatch.setattr(lag, "LAG_LIMIT_WALL_S", (60, 60))
     monkeypatch.setattr(lag, "LATENESS_LIMIT", 1)
     with pytest.raises(gridloom.RunFailed, match="requests timed out after 3 s, perhaps only because"):
-        gridloom.run(pair(Hurries, Hogs, duration=60), fleet=here(top='compute = "real"'), speedup=50)
+        gridloom.run(pair(Hurries, Hogs, duration=60), fleet=local_fleet(top='compute = "real"'), speedup=50)
 
 
 class Hangs(Actor):
@@ -106,7 +106,7 @@ class Hangs(Actor):
 
 
 def test_a_live_run_does_not_wait_for_ever_for_a_node_that_hangs(monkeypatch):
-    monkeypatch.setattr(cluster, "HUNG_S", 0.8)
+    monkeypatch.setattr(restart, "HUNG_S", 0.8)
     with pytest.raises(gridloom.RunFailed, match="node 0 ended unexpectedly: it said nothing for 8 s"):
         gridloom.run(pair(Hangs), live=True, nodes=2, speedup=100)
 
@@ -132,14 +132,14 @@ def test_the_store_is_on_disk_before_a_later_message_arrives():
 FLOOD = """
 import asyncio, socket, psutil
 from gridloom import Agent, Message, handles
-from gridloom.deploy.node import process as node
+from gridloom.deploy.node import process
 
-node.MAX_BACKLOG = 1000
+process.MAX_BACKLOG = 1000
 
 class Drop(Message):
     pass
 
-def pester():
+def connect_as_stranger():
     [own] = [c.laddr for c in psutil.Process().net_connections() if c.status == "LISTEN"]
     for junk in (b"GET / HTTP/1.1\\r\\nHost: x\\r\\n\\r\\n", bytes(range(256)) * 100):
         with socket.create_connection(own) as stranger:
@@ -156,9 +156,9 @@ class Floods(Agent):
                 self.send(self.peers("b")[0], Drop())
             await self.sleep(0.5)
 
-class Drowns(Agent):
+class Receives(Agent):
     async def run(self):
-        await asyncio.to_thread(pester)
+        await asyncio.to_thread(connect_as_stranger)
 
     @handles(Drop)
     def take(self, drop, sender):
@@ -168,7 +168,7 @@ class Drowns(Agent):
 
 def flood(*options):
     Path("flood.py").write_text(FLOOD)
-    Path("s.toml").write_text(tomli_w.dumps(pair("flood.py:Floods", "flood.py:Drowns", {"latency": 20})))
+    Path("s.toml").write_text(tomli_w.dumps(pair("flood.py:Floods", "flood.py:Receives", {"latency": 20})))
     return json.loads(gridloom_command("run", "s.toml", *options, "--speedup", 10, "--json").stdout)
 
 
@@ -179,5 +179,5 @@ def test_a_flood_loses_nothing_and_strangers_are_refused_while_the_run_goes_on()
 
 
 def test_a_flood_fails_a_run_whose_clock_cannot_wait():
-    summary = flood("--fleet", here(top='compute = "real"'))
+    summary = flood("--fleet", local_fleet(top='compute = "real"'))
     assert (summary["complete"], "node 1 has over 1,040 events waiting" in summary["error"]["text"]) == (False, True)

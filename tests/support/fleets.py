@@ -69,7 +69,7 @@ def result_in(folder):
     return result_of(folder, summary)
 
 
-def here(nodes=2, top=""):
+def local_fleet(nodes=2, top=""):
     """Writes a fleet of this machine alone."""
     Path("fleet.toml").write_text(f"{top}\n[machines.here]\nlocal = true\nnodes = {nodes}\n")
     return "fleet.toml"
@@ -81,7 +81,7 @@ def free_port():
 
 
 def has_started(folder):
-    """Whether the run's clock is going, and its nodes have told of themselves."""
+    """Whether the run's clock is going, and its nodes have reported."""
     history = Path(folder, "prometheus.jsonl")
     return history.exists() and "gridloom_node_up" in history.read_text()
 

@@ -1,4 +1,4 @@
-"""Reading the file that `--fleet` names."""
+"""Reads and checks the file that `--fleet` names."""
 
 from __future__ import annotations
 
@@ -11,14 +11,9 @@ from typing import Any
 
 import msgspec
 
-from gridloom.deploy.machines.spec import DEFAULT_FOLDER, MAX_NODES, Door, Fleet, Login, Machine
+from gridloom.deploy.machines.spec import DEFAULT_FOLDER, MAX_NODES, Fleet, JoinSpec, Machine, SshLogin
 from gridloom.model.errors import InputError, located, suggest
-from gridloom.model.settings import (
-    fold,
-    read_named,
-    read_table,
-    whole,
-)
+from gridloom.model.settings import fold, read_named, read_table, whole
 from gridloom.readers.text import MB
 from gridloom.readers.toml import read_toml
 from gridloom.runs.live.fleet_keys import AccessSettings, FleetSettings, JoinSettings, MachineSettings
@@ -43,8 +38,8 @@ def read_fleet(path: Path) -> Fleet:
             for name in top.packages:
                 _check_package(name)
         with located(place="join"):
-            door = _door(top.join, any(machine.way == "join" for machine in machines), path.parent)
-    return Fleet(machines, top.shaping, top.compute == "real", top.patience, top.packages, door)
+            join = _join_spec(top.join, any(machine.access == "join" for machine in machines), path.parent)
+    return Fleet(machines, top.shaping, top.compute == "real", top.patience, top.packages, join)
 
 
 def fit_scenario(fleet: Fleet, document: Document) -> None:
@@ -91,7 +86,7 @@ def _machines(name: str, table: Any, common: AccessSettings, top: FleetSettings,
     machines = []
     for text in own.address:
         with located(place="address"):
-            user, host, port = _split(text.strip())
+            user, host, port = _split_address(text.strip())
         login = _login(msgspec.structs.replace(access, user=user or access.user, port=port or access.port), folder)
         label = text.strip().rpartition("@")[2]
         machines.append(
@@ -100,7 +95,7 @@ def _machines(name: str, table: Any, common: AccessSettings, top: FleetSettings,
     return machines
 
 
-def _split(text: str) -> tuple[str | None, str, int | None]:
+def _split_address(text: str) -> tuple[str | None, str, int | None]:
     """`user@host:port`, as ssh and scp have taught people to write it."""
     found = re.fullmatch(r"(?:([^\s]+)@)?(?:(\w[\w.-]*)|\[([0-9A-Fa-f:.]+)\])(?::(\d{1,5}))?", text)
     if found is not None:
@@ -110,7 +105,7 @@ def _split(text: str) -> tuple[str | None, str, int | None]:
     raise InputError(f"{text!r:.80} is not an address or an SSH alias", 'Write it like "pc1" or ["pc1", "10.0.0.2"].')
 
 
-def _login(access: AccessSettings, folder: Path) -> Login:
+def _login(access: AccessSettings, folder: Path) -> SshLogin:
     files: dict[str, Any] = {}
     for key in ("identity", "known_hosts", "config"):
         if (written := getattr(access, key)) is not None:
@@ -118,14 +113,14 @@ def _login(access: AccessSettings, folder: Path) -> Login:
             if not os.path.isfile(files[key]):
                 remedy = "Check the path, or remove the key to use your own SSH configuration."
                 raise InputError(f"there is no file {files[key]}", remedy, place=key)
-    return Login(access.user, access.port, python=access.python or "python3", **files)
+    return SshLogin(access.user, access.port, python=access.python or "python3", **files)
 
 
 def _check_all(machines: list[Machine]) -> None:
     if not 1 <= len(machines) <= MAX_NODES:
         remedy = f"List from 1 to {MAX_NODES}, in tables like [machines.room]."
         raise InputError(f"there are {len(machines):,} machines", remedy)
-    if sum(machine.way == "local" for machine in machines) > 1:
+    if sum(machine.access == "local" for machine in machines) > 1:
         raise InputError("two tables are both this machine", "Keep `local` in one.")
     name, count = Counter(machine.name for machine in machines).most_common(1)[0]
     if count > 1:
@@ -139,7 +134,7 @@ def _check_package(name: str) -> None:
         raise InputError(f"'{name}' is not installed here", "Install it first: the machines get the same version.")
 
 
-def _door(table: object, needed: bool, folder: Path) -> Door | None:
+def _join_spec(table: object, needed: bool, folder: Path) -> JoinSpec | None:
     if not needed:
         return None
     if table is None:
@@ -149,4 +144,4 @@ def _door(table: object, needed: bool, folder: Path) -> Door | None:
     if file is not None and not os.path.lexists(file):
         with located(place="secret_file"):
             make_secret(file)
-    return Door(*settings.listen, read_secret(file, "`secret_file`"), settings.wait)
+    return JoinSpec(*settings.listen, read_secret(file, "`secret_file`"), settings.wait)

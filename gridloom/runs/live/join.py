@@ -10,7 +10,7 @@ from pathlib import Path
 
 from gridloom.deploy.addresses import parse_address
 from gridloom.deploy.machines.join import NAME, WrongSecret, join
-from gridloom.deploy.machines.supervisor import Terms
+from gridloom.deploy.machines.supervisor import SupervisorConfig
 from gridloom.model.errors import InputError, located
 from gridloom.runs.live.fleet_keys import JOIN_PORT
 from gridloom.runs.live.launch import NODE_PROGRAM
@@ -29,14 +29,14 @@ def join_fleet(
     if code is not None and not code.is_dir():
         raise InputError(f"{code} is not a folder", "Name the one that holds your Python files.", place="--code")
     secret = read_secret(secret_file, "--secret-file")
-    terms = Terms(NODE_PROGRAM, folder.expanduser().absolute(), True, code)
+    config = SupervisorConfig(NODE_PROGRAM, folder.expanduser().absolute(), True, code)
     try:
-        asyncio.run(join(host, port, secret, name, terms, stay, _say))
+        asyncio.run(join(host, port, secret, name, config, stay, _log))
     except WrongSecret:
-        _say(f"error: the launcher at {address} has another secret. Copy its `secret_file` to this machine.")
+        _log(f"error: the launcher at {address} has another secret. Copy its `secret_file` to this machine.")
         return False
     return True
 
 
-def _say(text: str) -> None:
+def _log(text: str) -> None:
     print(text, file=sys.stderr, flush=True)

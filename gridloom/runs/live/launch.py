@@ -1,24 +1,26 @@
-"""A run on real processes, here or on a fleet: its machines are checked and given hosts, then it is played."""
+"""Sets up a live run, here or on a fleet: checks the machines, assigns hosts to nodes and starts the launcher."""
 
 from __future__ import annotations
 
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from gridloom.deploy.addresses import authority
-from gridloom.deploy.control import Conditions
-from gridloom.deploy.launcher.cluster import Launch
-from gridloom.deploy.launcher.launch import launch
-from gridloom.deploy.machines.check import Verdict, check, deal
-from gridloom.deploy.machines.connection import Link
-from gridloom.deploy.machines.pool import Crew
-from gridloom.deploy.machines.spec import MachineError
+from gridloom.deploy.control import RunMode
+from gridloom.deploy.launcher.cluster import Cluster
+from gridloom.deploy.launcher.launch import Launcher
+from gridloom.deploy.launcher.placement import assign_hosts
+from gridloom.deploy.machines.check import check_machines, findings
+from gridloom.deploy.machines.connection import MachineConnection
+from gridloom.deploy.machines.pool import MachinePool
+from gridloom.deploy.machines.spec import Machine, MachineError
 from gridloom.deploy.usage import raise_open_files
 from gridloom.model.errors import located
+from gridloom.model.units import counted
 from gridloom.protocol.output import RunEnd, RunListener
 from gridloom.protocol.plan import Options
 from gridloom.runs.folder import input_places, portable_text
@@ -30,25 +32,27 @@ NODE_PROGRAM = "gridloom.runs.live.node"
 
 
 class LiveRun:
-    def __init__(self, scenario: Scenario, pace: Pace, crew: Crew, texts: tuple[str, str], speak: bool) -> None:
-        self._plan, self._pace, self._crew, self._texts = scenario.plan, pace, crew, texts
-        self._verdicts = _checked(crew, pace, speak)
-        counts = [verdict.facts.nodes for verdict in self._verdicts if verdict.facts]
+    """A live run whose machines have passed the check."""
+
+    def __init__(self, scenario: Scenario, pace: Pace, pool: MachinePool, text_for: Callable[[Machine], str]) -> None:
+        self._plan, self._pace, self._pool, self._text_for = scenario.plan, pace, pool, text_for
+        hosts, counts = len(self._plan.hosts), [c.info.nodes for c in pool.connections if c.info]
         if pace.file is None:
-            self._homes, self._seats = [i % counts[0] for i in range(len(self._plan.hosts))], [0] * counts[0]
+            self._placement = [i % counts[0] for i in range(hosts)], [0] * counts[0]
         else:
-            self._homes, self._seats = deal(len(self._plan.hosts), self._plan.groups, pace.fleet.machines, counts)
-        self.nodes = len(self._seats)
-        self.machines = self._describe_machines()
+            self._placement = assign_hosts(hosts, self._plan.groups, pace.fleet.machines, counts)
+        node_of_host, machine_of_node = self._placement
+        self.nodes = len(machine_of_node)
+        nodes_on, hosts_on = Counter(machine_of_node), Counter(machine_of_node[node] for node in node_of_host)
+        self.machines = {
+            connection.name: findings(connection) | {"nodes": nodes_on[k], "hosts": hosts_on[k]}
+            for k, connection in enumerate(pool.connections)
+        }
         if unused := [name for name, figures in self.machines.items() if not figures["hosts"]]:
             scenario.inputs.warnings.append(f"the scenario has too few hosts to give any to {', '.join(unused)}.")
-        if pace.file is not None and speak:
-            from gridloom.runs.display import print_machines
-
-            print_machines(self.machines)
 
     def heading(self) -> dict[str, Any]:
-        """For the summary."""
+        """The summary's keys that say how the run was made."""
         fleet = self._pace.fleet
         heading: dict[str, Any] = {"mode": "live", "nodes": self.nodes, "speedup": self._pace.speedup}
         if self._pace.file is not None:
@@ -56,25 +60,15 @@ class LiveRun:
             heading |= {"mode": "fleet", "fleet": conditions | {"machines": self.machines}}
         return heading
 
-    def run(self, options: Options, folder: Path, watcher: RunListener) -> RunEnd:
+    def run(self, options: Options, folder: Path, listener: RunListener) -> RunEnd:
         pace = self._pace
-        conditions = Conditions(pace.speedup, pace.fleet.shaping, pace.fleet.real_compute, pace.file is not None)
-        places = self._crew, self._verdicts, self._homes, self._seats
-        return launch(Launch(*places, conditions, self._text_for, options, folder / "stores"), self._plan, watcher)
-
-    def _text_for(self, link: Link) -> str:
-        return self._texts[link.machine.way != "local"]
-
-    def _describe_machines(self) -> dict[str, dict[str, Any]]:
-        nodes, hosts = Counter(self._seats), Counter(self._seats[node] for node in self._homes)
-        return {
-            verdict.link.name: verdict.figures() | {"nodes": nodes[seat], "hosts": hosts[seat]}
-            for seat, verdict in enumerate(self._verdicts)
-        }
+        mode = RunMode(pace.speedup, pace.fleet.shaping, pace.fleet.real_compute, pace.file is not None)
+        job = self._pool, self._plan, options, mode, *self._placement
+        return Launcher(Cluster(*job, self._text_for, folder / "stores", listener)).run()
 
 
 @contextmanager
-def open_live_run(scenario: Scenario, pace: Pace, speak: bool) -> Iterator[LiveRun]:
+def open_live_run(scenario: Scenario, pace: Pace, verbose: bool) -> Iterator[LiveRun]:
     """Raises `FleetUnfit` unless every machine passes the check. No process outlives the block."""
     scenario.inputs.warnings += [
         f"live nodes import {cls.__name__} afresh from its file, and see no change made to it since. Use params."
@@ -82,37 +76,44 @@ def open_live_run(scenario: Scenario, pace: Pace, speak: bool) -> Iterator[LiveR
     ]
     with located(place="--live" if pace.file is None else "--fleet"):
         own_text = portable_text(scenario)
-    places = input_places(scenario) if any(machine.way != "local" for machine in pace.fleet.machines) else {}
+    places = input_places(scenario) if any(machine.access != "local" for machine in pace.fleet.machines) else {}
     shipped_text = portable_text(scenario, lambda path: places[path].as_posix()) if places else own_text
     raise_open_files()
-    with Crew(pace.fleet, NODE_PROGRAM, {place.as_posix(): file for file, place in places.items()}) as crew:
-        yield LiveRun(scenario, pace, crew, (own_text, shipped_text), speak)
+    verbose = verbose and pace.file is not None
+    with MachinePool(pace.fleet, NODE_PROGRAM, {place.as_posix(): file for file, place in places.items()}) as pool:
+        _check(pool, verbose)
+        run = LiveRun(scenario, pace, pool, lambda machine: own_text if machine.access == "local" else shipped_text)
+        if verbose:
+            from gridloom.runs.display import print_machines
+
+            print_machines(run.machines)
+        yield run
 
 
-def _checked(crew: Crew, pace: Pace, speak: bool) -> list[Verdict]:
-    def say(text: str) -> None:
-        if speak and pace.file is not None:
+def _check(pool: MachinePool, verbose: bool) -> None:
+    def log(text: str) -> None:
+        if verbose:
             print(text, file=sys.stderr, flush=True)
 
-    def arrived(verdict: Verdict) -> None:
-        if verdict.link.machine.way == "join" and not verdict.problem:
-            say(f"{verdict.link.name} has joined.")
+    def on_ready(connection: MachineConnection) -> None:
+        if connection.machine.access == "join":
+            log(f"{connection.name} has joined.")
 
-    say(f"Checking {len(crew.links)} machine{'s' * (len(crew.links) > 1)}. A machine's first run sends it gridloom.")
-    if door := pace.fleet.door:
-        joining = sum(machine.way == "join" for machine in pace.fleet.machines)
-        say(f"Waiting at {authority(door.address, door.port)} for {joining} of them to run `gridloom node --join`.")
+    connections = pool.connections
+    log(f"Checking {counted(len(connections), 'machine')}. A machine's first run sends it gridloom.")
+    if join := pool.fleet.join:
+        joining = sum(machine.access == "join" for machine in pool.fleet.machines)
+        log(f"Waiting at {authority(join.address, join.port)} for {joining} of them to run `gridloom node --join`.")
     try:
-        verdicts = check(crew, arrived)
+        check_machines(pool, on_ready)
     except MachineError as error:
         raise FleetUnfit(str(error), {}) from None
-    machines = {verdict.link.name: verdict.figures() for verdict in verdicts}
     unfit: dict[str, list[str]] = {}
-    for verdict in verdicts:
-        if verdict.problem:
-            unfit.setdefault(verdict.problem, []).append(verdict.link.name)
+    for connection in connections:
+        if connection.problem:
+            unfit.setdefault(connection.problem, []).append(connection.name)
     if unfit:
-        head = f"{sum(map(len, unfit.values()))} of {len(verdicts)} machines failed the check, so nothing was started:"
-        lines = [f"  {', '.join(names)}: {problem}" for problem, names in unfit.items()]
-        raise FleetUnfit("\n".join([head, *lines]), machines)
-    return verdicts
+        failed = sum(map(len, unfit.values()))
+        lines = [f"{failed} of {len(connections)} machines failed the check, so nothing was started:"]
+        lines += [f"  {', '.join(names)}: {problem}" for problem, names in unfit.items()]
+        raise FleetUnfit("\n".join(lines), {connection.name: findings(connection) for connection in connections})

@@ -1,4 +1,4 @@
-"""The program of a live node. The launcher starts it; it knows scenarios, which the live runtime does not."""
+"""The program that a node runs. It builds the plan from the scenario's text, which `deploy` cannot do."""
 
 from __future__ import annotations
 

@@ -14,7 +14,7 @@ SHORTEST_SECRET = 16
 
 
 def read_secret(file: Path | None, option: str) -> str:
-    """From the file, or else from the environment. No message ever quotes it."""
+    """Reads it from the file, or else from the environment. No error ever quotes it."""
     secret = (os.environ.get(SECRET_VARIABLE, "") if file is None else read_text(file, 4096)).strip()
     if not secret and file is None:
         raise InputError("there is no secret", f"Name its file with {option}, or set {SECRET_VARIABLE}.")

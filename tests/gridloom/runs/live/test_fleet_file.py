@@ -3,15 +3,15 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from fleets import here
+from fleets import local_fleet
 from hypothesis import given
 from hypothesis import strategies as st
 from packaging.requirements import Requirement
 from stage import Actor
 
 import gridloom
+from gridloom.deploy.launcher.placement import assign_hosts
 from gridloom.deploy.machines.bundle import NODE_LIBRARIES
-from gridloom.deploy.machines.check import deal
 from gridloom.deploy.machines.spec import Machine
 from gridloom.runs.live.fleet_file import read_fleet
 
@@ -84,22 +84,24 @@ def test_a_bad_fleet_is_refused_before_anything_starts(text, message):
 def test_hosts_are_pinned_given_one_to_each_machine_or_spread():
     machines = [Machine("desk", "ssh", pinned=["hub"]), *(Machine(n, "ssh", one_each=["pcs"]) for n in "ab")]
     groups = {"hub": [0], "pcs": [1, 2], "rest": [3, 4, 5, 6]}
-    homes, seats = deal(7, groups, machines, [1, 4, 1])
-    assert [seats[node] for node in homes] == [0, 1, 2, 0, 1, 2, 1]
-    assert seats == [0, 1, 1, 2]
+    node_of_host, machine_of_node = assign_hosts(7, groups, machines, [1, 4, 1])
+    assert [machine_of_node[node] for node in node_of_host] == [0, 1, 2, 0, 1, 2, 1]
+    assert machine_of_node == [0, 1, 1, 2]
 
 
 @given(st.integers(1, 200), st.lists(st.integers(1, 8), min_size=1, max_size=6))
 def test_spread_hosts_leave_no_node_empty_and_none_with_two_more_than_another(hosts, nodes):
-    homes, seats = deal(hosts, {"all": range(hosts)}, [Machine(str(k), "ssh") for k in range(len(nodes))], nodes)
-    loads = Counter(homes)
-    assert sorted(loads) == list(range(len(seats))) == list(range(min(hosts, sum(nodes))))
+    node_of_host, machine_of_node = assign_hosts(
+        hosts, {"all": range(hosts)}, [Machine(str(k), "ssh") for k in range(len(nodes))], nodes
+    )
+    loads = Counter(node_of_host)
+    assert sorted(loads) == list(range(len(machine_of_node))) == list(range(min(hosts, sum(nodes))))
     assert max(loads.values()) - min(loads.values()) <= 1
-    assert len(set(seats)) == min(hosts, len(nodes))
+    assert len(set(machine_of_node)) == min(hosts, len(nodes))
 
 
 def test_one_host_for_each_machine_sets_the_count_that_the_folder_keeps():
-    Path(here()).write_text(HERE + 'one_each = "h"')
+    Path(local_fleet()).write_text(HERE + 'one_each = "h"')
     result = gridloom.run(
         {"hosts": {"h": {"Count": 20}}, "agents": {"a": {"class": Actor, "on": "h"}}}, fleet="fleet.toml"
     )

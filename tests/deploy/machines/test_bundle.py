@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from gridloom.deploy.machines.bootstrap import describe_python
-from gridloom.deploy.machines.bundle import parcels_for
+from gridloom.deploy.machines.bundle import bundles_for
 
 
 def wheel(version, pythons):
@@ -33,6 +33,6 @@ def test_a_library_that_has_dropped_a_machines_python_goes_in_its_last_version_f
     monkeypatch.syspath_prepend(Path("site").resolve())
     for name, value in {"PIP_NO_INDEX": 1, "PIP_FIND_LINKS": Path.cwd(), "XDG_CACHE_HOME": Path.cwd()}.items():
         monkeypatch.setenv(name, str(value))
-    _, libraries = parcels_for({**describe_python(), "version": f"{minor}.{patch}"}, ["shiny"])
-    with zipfile.ZipFile(libraries.packed()) as parcel:
-        assert parcel.read("shiny.py") == shipped
+    _, libraries = bundles_for({**describe_python(), "version": f"{minor}.{patch}"}, ["shiny"])
+    with zipfile.ZipFile(libraries.archive()) as bundle:
+        assert bundle.read("shiny.py") == shipped

@@ -18,10 +18,10 @@ from shell import gridloom_command
 import gridloom
 from gridloom.deploy.metrics.history import History
 from gridloom.deploy.metrics.prometheus import fetch
-from gridloom.deploy.metrics.registry import MAX_LINES
+from gridloom.deploy.metrics.registry import MAX_LABEL_SETS
 from gridloom.scenario.systems import SYSTEMS
 
-SHIPPED = Path(__file__).parents[2] / "deploy" / "monitoring"
+SHIPPED = Path(__file__).parents[3] / "deploy" / "monitoring"
 NASTY = '<b>"x\\\n</b>'
 
 
@@ -50,7 +50,7 @@ def test_users_records_are_exported_without_hosts_and_within_a_limit():
     values = last_values(gridloom.run(own(times=100)).folder)
     assert values["gridloom_agents_record_sum", (("a_b", "c"), ("label_run", "mine"), ("name", NASTY))] == -2000
     tasks = [x for (name, labels), x in values.items() if name.endswith("count_total") and ("name", "task") in labels]
-    assert (len(tasks), sum(tasks)) == (MAX_LINES, 1000)
+    assert (len(tasks), sum(tasks)) == (MAX_LABEL_SETS, 1000)
     assert values["gridloom_agents_snapshot", (("agents", "a"), ("name", "value.mean"))] == 4.5
     assert not any("h-" in text for _, labels in values for _, text in labels)
 

@@ -11,13 +11,13 @@ from pathlib import Path
 import psutil
 import pytest
 import tomli_w
-from fleets import assert_counted_exactly, counters, here, result_in, wait_for
+from fleets import assert_counted_exactly, counters, local_fleet, result_in, wait_for
 from grids import figures, small_grid
 from stage import Actor, Note, pair
 
 import gridloom
 from gridloom import handles
-from gridloom.deploy.launcher import cluster
+from gridloom.deploy.launcher import restart
 
 
 def counted():
@@ -28,7 +28,7 @@ def test_stores_rows_and_records_agree_however_often_a_busy_node_is_killed(backg
     hosts = {"hub": {}, "edge": {"count": 7}}
     scenario = {"duration": "1h", "sample": 0.5, "hosts": hosts, "agents": counters(".", "hub", "edge", 2e6, 0.2)}
     Path("s.toml").write_text(tomli_w.dumps(scenario))
-    run = background("run", "s.toml", "--fleet", here(), "--out", "out")
+    run = background("run", "s.toml", "--fleet", local_fleet(), "--out", "out")
     for kill in range(4):
         wait_for(lambda enough=counted() + 300: counted() > enough, 60)  # noqa: B008
         time.sleep(random.Random(kill).random() / 10)
@@ -66,23 +66,23 @@ class DiesOnce(Actor):
         self.note(sorted(self.store))
 
 
-class HearsOnce(Actor):
+class HandlesOnce(Actor):
     @handles(Note, once=True)
-    def hear(self, note, sender):
+    def handle(self, note, sender):
         self.note(note.text)
 
 
 def test_incarnations_and_request_ids_go_on_rising_and_the_end_waits_for_the_node():
-    scenario = pair(DiesOnce, HearsOnce, faults=[{"crash": "x-0", "at": 2, "for": 1}])
-    result = gridloom.run(scenario, fleet=here(), speedup=4)
+    scenario = pair(DiesOnce, HandlesOnce, faults=[{"crash": "x-0", "at": 2, "for": 1}])
+    result = gridloom.run(scenario, fleet=local_fleet(), speedup=4)
     notes = {name: [row["what"] for row in result.tables["notes"] if row["agent"][0] == name] for name in "ab"}
     assert notes == {"a": ["0", "[]", "1", "2", "[]"], "b": ["0", "1", "2"]}
     assert result.summary["fleet"]["outages"][0]["cause"] == "its process ended with status 3"
     assert result.tables["hosts"][0]["crashes"] == 2
 
 
-class Destroys(Actor):
-    """Ends its node at a time, and spoils what the next process needs."""
+class DestroysStore(Actor):
+    """Ends its node at a time, and destroys the store that the next process needs."""
 
     async def run(self):
         if self.incarnation == 0:
@@ -94,17 +94,17 @@ class Destroys(Actor):
             os._exit(3)
 
 
-def spoilt(node, for_good):
+def run_with_destroyed_store(node, for_good):
     scenario = small_grid({"p": {"task": "20min", "deadline": "1h"}}, "24h", {"count": 5})
     scenario["hosts"] = {"server": {}, "vandal": {}, "other": {}, "volunteers": {"count": 6}}
     params = {"at": 3 * 3600, "node": node, "for_good": for_good}
-    scenario["agents"] = {"a": {"class": Destroys, "on": "vandal" if node else "other", "params": params}}
-    return gridloom.run(scenario, fleet=here(top='patience = "1s"'), speedup=8000, out="out")
+    scenario["agents"] = {"a": {"class": DestroysStore, "on": "vandal" if node else "other", "params": params}}
+    return gridloom.run(scenario, fleet=local_fleet(top='patience = "1s"'), speedup=8000, out="out")
 
 
 def test_a_node_that_never_returns_fails_the_run_and_leaves_its_figures():
     with pytest.raises(gridloom.RunFailed, match=r"node 1 on here was down from .* to the end") as failed:
-        spoilt(1, for_good=True)
+        run_with_destroyed_store(1, for_good=True)
     result = failed.value.result
     summary = result.summary
     [outage] = summary["fleet"]["outages"]
@@ -115,8 +115,8 @@ def test_a_node_that_never_returns_fails_the_run_and_leaves_its_figures():
     assert any("It did not return" in text for text in summary["warnings"])
 
 
-def test_a_lost_store_is_told_and_is_not_taken_for_a_broken_invariant():
-    summary = spoilt(0, for_good=False).summary
+def test_a_lost_store_is_reported_and_is_not_taken_for_a_broken_invariant():
+    summary = run_with_destroyed_store(0, for_good=False).summary
     assert (summary["complete"], summary["fleet"]["outages"][0]["store"]) == (True, "lost")
     assert any("cannot be confirmed" in text and "done twice" in text for text in summary["warnings"])
 
@@ -130,8 +130,8 @@ class Hangs(Actor):
 
 
 def test_a_node_that_hangs_is_started_again(monkeypatch):
-    monkeypatch.setattr(cluster, "HUNG_S", 3)
-    result = gridloom.run(pair(Hangs), fleet=here(), speedup=2)
+    monkeypatch.setattr(restart, "HUNG_S", 3)
+    result = gridloom.run(pair(Hangs), fleet=local_fleet(), speedup=2)
     assert [row["what"] for row in result.tables["notes"]] == ["through"]
     assert result.summary["fleet"]["outages"][0]["cause"] == "it said nothing for 3 s"
 
@@ -157,7 +157,7 @@ def test_real_compute_burns_real_cpu_and_jobs_are_slower_for_want_of_it():
     agents = {"a": {"class": Works, "on": "h", "params": {"seconds": 1}}}
     try:
         summary = gridloom.run(
-            {"hosts": {"h": {"count": jobs}}, "agents": agents}, fleet=here(1, 'compute = "real"')
+            {"hosts": {"h": {"count": jobs}}, "agents": agents}, fleet=local_fleet(1, 'compute = "real"')
         ).summary
     finally:
         over.set()
@@ -187,7 +187,9 @@ class Large(gridloom.Message):
 
 @pytest.mark.parametrize("nodes", [1, 2])
 def test_without_shaping_a_message_takes_only_the_real_time(nodes):
-    summary = gridloom.run(pair(Times, Answers, {"bandwidth": "1kBps"}), fleet=here(nodes, "shaping = false")).summary
+    summary = gridloom.run(
+        pair(Times, Answers, {"bandwidth": "1kBps"}), fleet=local_fleet(nodes, "shaping = false")
+    ).summary
     trips = summary["records"]["trip_s"]
     assert (trips["count"], trips["min"] > 0, trips["mean"] < 0.5, summary["timing"]["late_s"]) == (200, True, True, 0)
     assert any("stood for 200 MB more than they held" in text for text in summary["warnings"]) == (nodes == 2)
