@@ -8,7 +8,7 @@ from gridloom.protocol.figures.means import mean
 class Takeovers:
     def __init__(self) -> None:
         self._began_s: dict[int, float] = {}
-        """By group, for those under way."""
+        """When each takeover that is under way began, by group."""
         self._lasted_s: list[float] = []
 
     def begin(self, group: int, time_s: float) -> None:

@@ -35,7 +35,7 @@ class PriceTable:
 
     @property
     def rows(self) -> list[WorkerRow]:
-        """In the order of the workers' numbers."""
+        """The rows, in the order of the workers' numbers."""
         if self._rows is None:
             self._rows = [self.members[worker] for worker in sorted(self.members)]
         return self._rows

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import partial
 from typing import Annotated, Any
 
 from gridloom.model.errors import InputError
@@ -188,7 +187,7 @@ class RaapSettings(WorkerSettings, kw_only=True):
     """The longest delay under `start = "random"`."""
     task_time: Period | None = None
     """A fixed duration for every task, whatever the worker."""
-    rewards: Annotated[RewardSettings, Read(partial(read_table, RewardSettings))] = RewardSettings()
+    rewards: RewardSettings = RewardSettings()
     """What the treasury pays to workers. See docs/raap-model.md#money. Default: none."""
     qos: Annotated[QosSettings | None, Read(_qos)] = None
     """Service classes, which favour tasks that paid more. See docs/raap-model.md#execution."""
