@@ -60,7 +60,7 @@ def agents() -> bool:
 
 
 def between_nodes(caller: str) -> float:
-    """Hosts are dealt to the nodes in turn. With an odd number in each group, no agent shares a node with its echo."""
+    """Hosts go to the nodes in turn. With an odd number in each group, no agent shares a node with its echo."""
     hosts = {"left": {"count": PAIRS}, "right": {"count": PAIRS}}
     placed = {
         "echo": {"class": f"{HERE / 'chatter.py'}:Echo", "on": "left"},

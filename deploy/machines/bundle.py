@@ -78,6 +78,13 @@ def bundles_for(python: Python, packages: Sequence[str]) -> list[Bundle]:
         return [_gridloom(python), _libraries(python, packages)]
 
 
+def importable_names(packages: Sequence[str]) -> set[str]:
+    """The top-level modules that a machine can import from its bundles."""
+    found = _with_dependencies([*NODE_LIBRARIES, *packages], describe_python()).values()
+    files = (file for _, installed in found for file in (installed and installed.files) or ())
+    return {"gridloom", *(file.parts[0].partition(".")[0] for file in files)}
+
+
 def _gridloom(python: Python) -> Bundle:
     """The compiled kernel goes along only where it will load. Elsewhere the same source runs uncompiled."""
     here = describe_python()
@@ -115,9 +122,9 @@ def _libraries(python: Python, packages: Sequence[str]) -> Bundle:
             for path in (scratch / "fetched").rglob("*"):
                 yield path, path.relative_to(scratch / "fetched").as_posix()
 
-    words = sorted(f"{d.name} {d.version} {d.read_text('RECORD')}" for d in copied)
-    words += [*sorted(fetched), abi, platforms[0]] if fetched else []
-    return Bundle(_content_name("libraries", [word.encode() for word in words]), files)
+    contents = sorted(f"{d.name} {d.version} {d.read_text('RECORD')}" for d in copied)
+    contents += [*sorted(fetched), abi, platforms[0]] if fetched else []
+    return Bundle(_content_name("libraries", [text.encode() for text in contents]), files)
 
 
 def _with_dependencies(

@@ -17,9 +17,9 @@ from gridloom.deploy.launcher.placement import assign_hosts
 from gridloom.deploy.machines.check import check_machines, findings
 from gridloom.deploy.machines.connection import MachineConnection
 from gridloom.deploy.machines.pool import MachinePool
-from gridloom.deploy.machines.spec import Machine, MachineError
+from gridloom.deploy.machines.spec import Fleet, Machine, MachineError
 from gridloom.deploy.usage import raise_open_files
-from gridloom.model.errors import located
+from gridloom.model.errors import InputError, located
 from gridloom.model.units import counted
 from gridloom.protocol.output import RunEnd, RunListener
 from gridloom.protocol.plan import Options
@@ -76,6 +76,8 @@ def open_live_run(scenario: Scenario, pace: Pace, verbose: bool) -> Iterator[Liv
     ]
     with located(place="--live" if pace.file is None else "--fleet"):
         own_text = portable_text(scenario)
+        if scenario.code.packages and any(machine.access == "ssh" for machine in pace.fleet.machines):
+            _require_shipped(scenario.code.packages, pace.fleet)
     places = input_places(scenario) if any(machine.access != "local" for machine in pace.fleet.machines) else {}
     shipped_text = portable_text(scenario, lambda path: places[path].as_posix()) if places else own_text
     raise_open_files()
@@ -88,6 +90,16 @@ def open_live_run(scenario: Scenario, pace: Pace, verbose: bool) -> Iterator[Liv
 
             print_machines(run.machines)
         yield run
+
+
+def _require_shipped(packages: set[str], fleet: Fleet) -> None:
+    from gridloom.deploy.machines.bundle import importable_names
+
+    if missing := packages - importable_names(fleet.packages):
+        raise InputError(
+            f"the scenario takes a class from the package {min(missing)}, which is not sent to machines over SSH",
+            'List it in the fleet file\'s `packages`, or name the class by its file, like "mine.py:Mine".',
+        )
 
 
 def _check(pool: MachinePool, verbose: bool) -> None:

@@ -1,3 +1,4 @@
+import socket
 import tomllib
 from collections import Counter
 from pathlib import Path
@@ -79,6 +80,24 @@ def test_a_bad_fleet_is_refused_before_anything_starts(text, message):
         gridloom.run("own-agents", fleet=fleet(text))
     assert message in str(refusal.value)
     assert not Path("runs").exists()
+
+
+def test_a_class_from_an_installed_package_needs_that_package_in_the_fleet_file(monkeypatch):
+    Path("site/shiny_agents-1.dist-info").mkdir(parents=True)
+    Path("site/shiny_agents-1.dist-info/METADATA").write_text("Name: shiny-agents\nVersion: 1\n")
+    Path("site/shiny_agents-1.dist-info/RECORD").write_text("glossy.py,,\n")
+    Path("site/glossy.py").write_text("import gridloom\nclass Idle(gridloom.Agent): pass\n")
+    monkeypatch.syspath_prepend(Path("site").resolve())
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    monkeypatch.setenv("SSH_AUTH_SOCK", "")
+    scenario = {"hosts": {"h": {}}, "agents": {"a": {"class": "glossy:Idle", "on": "h"}}}
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        machines = f'[machines.a]\naddress = "127.0.0.1:{closed.getsockname()[1]}"'
+        with pytest.raises(gridloom.InputError, match="the package glossy, which is not sent to machines over SSH"):
+            gridloom.run(scenario, fleet=fleet(machines))
+        with pytest.raises(gridloom.FleetUnfit, match="SSH cannot reach it"):
+            gridloom.run(scenario, fleet=fleet(f'packages = "shiny-agents"\n{machines}'))
 
 
 def test_hosts_are_pinned_given_one_to_each_machine_or_spread():
