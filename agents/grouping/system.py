@@ -134,15 +134,12 @@ class Grouping(System):
         if any(self.context.hosts[host].cores > 1 for host in self._hosts):
             warn("a volunteer of [grouping] runs one task at a time, so it uses one core of a host that has several.")
         if settings.voting and (settings.reliability is not None or settings.copies is not None):
-            warn("grouping votes on results, so its reliability and copies have no effect.")
+            warn("grouping.reliability and grouping.copies have no effect, since voting replaces replication.")
         if settings.oracle and any(own.declare != VolunteerSettings().declare for own in self._volunteer_settings):
-            warn("grouping.oracle uses the true habits, so what volunteers declare has no effect.")
-        if settings.votes and not (settings.eager or settings.checkpoints):
+            warn("grouping.oracle uses the true means, so grouping.declare has no effect.")
+        if settings.votes and not settings.all_classes_work:
             voters = sum(count for class_, count in self._true_classes().items() if class_ in "AC")
             if 0 < voters < settings.votes:
-                few = counted(voters, "volunteer")
-                warn(f"classes A and C truly have only {few}, too few for {settings.votes} votes.")
+                warn(f"classes A and C have only {counted(voters, 'volunteer')}, too few for {settings.votes} votes.")
         if settings.correctness is not None and len(self._hosts) < settings.max_votes:
-            warn(
-                f"a task may need grouping.max_votes = {settings.max_votes} votes, which is more than there are hosts."
-            )
+            warn(f"a task may need grouping.max_votes = {settings.max_votes} votes, but there are fewer volunteers.")

@@ -6,6 +6,7 @@ import math
 from array import array
 from bisect import bisect_right
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 from gridloom.agents.grouping.figures.accounting import KINDS, Accounting
@@ -106,7 +107,7 @@ class SummaryBuilder:
         }
         reasons: dict[str, str] = {}
         summary = split_unknown(summary, SECTION, reasons)
-        return Findings({SECTION: summary}, [], self._warnings(summary), self._violations, reasons)
+        return Findings({SECTION: summary}, [], list(self._warnings(summary)), self._violations, reasons)
 
     def _on_task_row(self, time_s: float, event: str, task: int, flop: float, copies: int) -> None:
         if event == "lent":
@@ -218,16 +219,14 @@ class SummaryBuilder:
             for key, hosts in zip(_MESSAGES, ([self._server], deputies), strict=True)
         }
 
-    def _warnings(self, summary: dict[str, Any]) -> list[str]:
-        settings, warnings = self._setup.settings, []
-        if summary["targets_unreachable"]:
-            warnings.append(
-                f"for {counted(summary['targets_unreachable'], 'task')}, grouping.max_votes = {settings.max_votes} "
+    def _warnings(self, summary: dict[str, Any]) -> Iterator[str]:
+        if unreachable := summary["targets_unreachable"]:
+            yield (
+                f"for {counted(unreachable, 'task')}, grouping.max_votes = {self._setup.settings.max_votes} "
                 "votes were too few for grouping.correctness at the trust that volunteers had by then."
             )
         if self.counts["started"] < 0.9 * self.counts["copies_asked"]:
-            warnings.append(
+            yield (
                 f"only {self.counts['started']:,} of the {self.counts['copies_asked']:,} copies that were asked for "
                 "could start before their tasks were done: there were too few volunteers in their teams."
             )
-        return warnings
