@@ -13,7 +13,6 @@ from gridloom.agents.discovery.policies.best_neighbor import BN, FBN, PBN, XBN
 from gridloom.agents.discovery.policies.fixed_trees import Hierarchical, SuperPeer
 from gridloom.agents.discovery.policies.rounds import NRandom, Random
 from gridloom.agents.discovery.policies.tide import Tide
-from gridloom.agents.own.system import check_methods
 from gridloom.model.errors import InputError, suggest
 from gridloom.model.settings import fold, keys_of, without_effect
 from gridloom.protocol.sections import Policy, SystemContext, part_for
@@ -64,7 +63,6 @@ def unused_key_warnings(policy: Policy, written: Iterable[str], keys: Keys, sche
 
 
 def check_class(policy: type[Peer]) -> None:
-    check_methods(policy)
     if policy.snapshot is not Peer.snapshot:
         raise InputError(f"{policy.__name__} overrides snapshot(), which the observer reads", "Use record().")
     for name in ("lay_out", "columns", "bytes_per_origin"):

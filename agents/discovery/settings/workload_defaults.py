@@ -30,12 +30,8 @@ def time_scale(context: SystemContext, submission: Submission) -> float:
 
 
 def section_defaults(submission: Submission, scale: float) -> dict[str, Any]:
-    times = {
-        "expiry": 240 * scale,
-        "warmup": 1000 * scale,
-        "check": min(BEATS_PER_CHECK * submission.beat_s, LONGEST_S),
-    }
-    return {"peers": submission.workers, **times}
+    check_s = min(BEATS_PER_CHECK * submission.beat_s, LONGEST_S)
+    return {"peers": submission.workers, "expiry": 240 * scale, "warmup": 1000 * scale, "check": check_s}
 
 
 def scaled_keys(policy_keys: type[Keys], given: Mapping[str, Any], scale: float) -> tuple[Keys, float]:
