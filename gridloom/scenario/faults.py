@@ -1,4 +1,4 @@
-"""The `[[faults]]` section."""
+"""Reads the `[[faults]]` section: outages, partitions, message faults and clock skew."""
 
 from __future__ import annotations
 
@@ -28,28 +28,29 @@ _VERBS = (*_HOST_VERBS, "partition", "loss", "duplicate", "delay", "skew")
 
 class FaultSettings(Settings):
     suspend: Names | None = None
-    """The owners of these hosts use them: computing stops, and messages arrive."""
+    """Suspends these hosts, as if their owners were using them: computing stops, but messages still arrive."""
     pause: Names | None = None
-    """These hosts are off, and keep their memory."""
+    """Turns these hosts off. They keep their memory."""
     crash: Names | None = None
-    """These hosts are off, and lose all but their agents' `store`."""
+    """Crashes these hosts. They lose everything but their agents' `store`."""
     partition: Names | None = None
-    """No message crosses between these hosts and the others, nor does one that is on its way."""
+    """Cuts these hosts off from all others. Messages that are on their way across the cut are lost too."""
     loss: Fraction | None = None
-    """Each message is lost with this chance."""
+    """Each message is lost with this probability."""
     duplicate: Fraction | None = None
-    """Each message arrives twice with this chance."""
+    """Each message arrives twice with this probability."""
     delay: Annotated[Distribution, distribution(parse_time)] | None = None
-    """Each message takes so much longer."""
+    """Adds this delay to each message: a constant or a distribution."""
     skew: Time | None = None
-    """Each host's clock is off by its own amount, uniform within so much either way. Its agents' `now` and `at` follow
-    that clock; lengths of time and the run folder's times do not change."""
+    """Each host's clock is off by its own amount, uniform within this time either way. Its agents' `now` and `at`
+    follow that clock. Durations and the run folder's times do not change."""
     hosts: Names | None = None
-    """Limits `loss`, `duplicate` or `delay` to messages from or to these, and `skew` to their clocks. Default: all."""
+    """Limits `loss`, `duplicate` or `delay` to messages from or to these hosts, and `skew` to their clocks.
+    Default: all hosts."""
     at: Time = 0.0
-    """When it begins."""
+    """When the fault begins."""
     length: Period = msgspec.field(name="for", default=math.inf)
-    """How long it lasts. Default: until the end."""
+    """How long the fault lasts. Default: until the run ends."""
 
 
 def read_faults(
@@ -90,8 +91,8 @@ def _read_fault(settings: FaultSettings, seed: int, hosts: HostNames) -> Fault:
     if verb in _HOST_VERBS and chosen is not None:
         return HostFault(verb, chosen, start_s, end_s)
     if settings.skew is not None:
-        places = range(len(hosts.names)) if chosen is None else sorted(chosen)
-        offsets = {i: settings.skew * stream(seed, "skew", hosts.names[i], start_s).uniform(-1, 1) for i in places}
+        indexes = range(len(hosts.names)) if chosen is None else sorted(chosen)
+        offsets = {i: settings.skew * stream(seed, "skew", hosts.names[i], start_s).uniform(-1, 1) for i in indexes}
         return ClockFault(offsets, start_s, end_s)
     loss, duplicate = settings.loss or 0.0, settings.duplicate or 0.0
     return MessageFault(start_s, end_s, chosen, verb == "partition", loss, duplicate, settings.delay)

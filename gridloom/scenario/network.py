@@ -1,4 +1,4 @@
-"""The `[network]` section."""
+"""Reads the `[network]` section: a generated topology, a topology file or a SimGrid platform."""
 
 from __future__ import annotations
 
@@ -28,33 +28,36 @@ HOSTS_PER_ROUTER = 2
 MEAN_LINKS = 2.5
 MAX_MEAN_LINKS = 100
 
-_limited = positive(parse_bandwidth)
-
 
 def link_bandwidth(value: object) -> float:
     unlimited = fold(value) == "unlimited" if isinstance(value, str) else value == math.inf
-    return math.inf if unlimited else _limited(value)
+    return math.inf if unlimited else positive(parse_bandwidth)(value)
 
 
 def unit_warnings(place: str, table: Mapping[str, Any]) -> Iterator[str]:
-    """For a table's latency or bandwidth that has no unit, and is implausible in seconds or bytes a second."""
+    """Warns of a speed, latency or bandwidth that has no unit, and is implausible in the default one."""
     for key, value in table.items():
-        if fold(key) == "latency" and (bare := max(_bare_numbers(value), default=0)) > 2:
-            yield f'{place}: the latency {bare:g} is {bare:g} seconds. For milliseconds, write "{bare:g}ms".'
-        if fold(key) == "bandwidth" and (bare := min(_bare_numbers(value), default=math.inf)) <= 10_000:
-            yield f'{place}: the bandwidth {bare:g} is {bare:g} bytes/s. For megabit/s, write "{bare:g}Mbps".'
+        bare = dict(_bare_numbers(value)) if fold(key) in ("speed", "latency", "bandwidth") else {}
+        low, high = min(bare, default=math.inf), max(bare, default=0.0)
+        if fold(key) == "speed" and low < 1000:
+            yield f'{place}: the speed {bare[low]} is {low:g} flop/s. For gigaflop/s, write "{bare[low]}Gf".'
+        if fold(key) == "latency" and high > 2:
+            yield f'{place}: the latency {high:g} is {high:g} seconds. For milliseconds, write "{high:g}ms".'
+        if fold(key) == "bandwidth" and low <= 10_000:
+            yield f'{place}: the bandwidth {low:g} is {low:g} bytes/s. For megabit/s, write "{low:g}Mbps".'
 
 
-def _bare_numbers(value: object) -> Iterator[float]:
-    """Those above 0 in a constant, a list or a distribution."""
+def _bare_numbers(value: object) -> Iterator[tuple[float, object]]:
+    """The numbers above 0 without a unit in a constant, a list or a distribution, each with how it is written."""
     if isinstance(value, Mapping):
-        value = [item for key, item in value.items() if fold(key) not in ("sigma", "shape")]
+        value = [item for key, item in value.items() if fold(key) not in ("sigma", "shape", "file")]
     if isinstance(value, list | tuple):
         for item in value:
             yield from _bare_numbers(item)
     else:
         with suppress(InputError):
-            yield from filter(None, [parse_number(value)])
+            if number := parse_number(value):
+                yield number, value
 
 
 def _topology(value: object) -> Any:
@@ -71,36 +74,36 @@ class NetworkSettings(Settings):
     """A GML or GraphML topology, or a SimGrid platform, which brings its own hosts. It wins over `topology`. See
     docs/networks.md#topology-files and docs/simgrid.md."""
     bandwidth: Annotated[float, Read(link_bandwidth)] | None = None
-    """Of every link that has none of its own: between routers, and of hosts whose group gives none. Default:
-    unlimited."""
+    """The bandwidth of every link that has none of its own: links between routers, and those of hosts whose group
+    gives none. Default: unlimited."""
     latency: Time | None = None
-    """Of the same links. Default: 0."""
+    """The latency of the same links. Default: 0."""
     mean_links: Positive | None = None
-    """The parameter of the exponential topology, up to 100. Default: 2.5."""
+    """In the exponential topology, the mean of a router's random number of links, up to 100. Default: 2.5."""
     attach: Table | None = None
-    """The sites of a file that hosts attach to. See docs/networks.md#where-hosts-attach."""
+    """Which site of a topology file each group or host attaches to. See docs/networks.md#where-hosts-attach."""
 
 
-class Wiring(msgspec.Struct, frozen=True):
-    """A network for the hosts that the groups make."""
+class NetworkBuilder(msgspec.Struct, frozen=True):
+    """A network that can be built once the groups have made their hosts."""
 
     kind: str
     connect: Callable[[Sequence[str], Sequence[float], Sequence[float]], Network]
     """Takes the hosts' names, and the bandwidths and latencies of their own links."""
     bandwidth: float = math.inf
-    """Of a host's own link, where its group gives none; `latency` likewise."""
+    """The default for a host's own link, as is `latency`."""
     latency: float = 0.0
 
 
-class Ready(msgspec.Struct, frozen=True):
-    """A network that comes with its hosts, for the groups to pick from."""
+class PlatformNetwork(msgspec.Struct, frozen=True):
+    """A SimGrid platform's network and hosts. The groups pick from these hosts."""
 
     kind: str
     hosts: Sequence[Host]
     network: Network
 
 
-def read_network(table: Mapping[str, Any], seed: int, inputs: Inputs) -> Wiring | Ready:
+def read_network(table: Mapping[str, Any], seed: int, inputs: Inputs) -> NetworkBuilder | PlatformNetwork:
     settings = read_table(NetworkSettings, table)
     inputs.warnings += unit_warnings("network", table)
     link = settings.bandwidth or math.inf, settings.latency or 0.0
@@ -108,7 +111,7 @@ def read_network(table: Mapping[str, Any], seed: int, inputs: Inputs) -> Wiring 
         if settings.attach is not None:
             raise InputError("it names sites of a GML or GraphML file", "Add file, or remove it.", place="attach")
         if settings.topology != "exponential":
-            _pass_over(settings, ["mean_links"], "outside an exponential topology", inputs)
+            _warn_unused(settings, ["mean_links"], "outside an exponential topology", inputs)
         return _generated(settings, seed, *link)
     from gridloom.model.network.topologies import SiteNetwork
     from gridloom.readers.graphs.topology import Topology
@@ -117,16 +120,16 @@ def read_network(table: Mapping[str, Any], seed: int, inputs: Inputs) -> Wiring 
         content = inputs.read(settings.file, read_network_file)
     if not isinstance(content, Topology):
         keys = [key for key in NetworkSettings.__struct_fields__ if key != "file"]
-        _pass_over(settings, keys, "beside a SimGrid platform", inputs)
-        return Ready(f"the SimGrid platform {settings.file}", content.hosts, content.network)
-    _pass_over(settings, ["topology", "mean_links"], "beside network.file", inputs)
+        _warn_unused(settings, keys, "beside a SimGrid platform", inputs)
+        return PlatformNetwork(f"the SimGrid platform {settings.file}", content.hosts, content.network)
+    _warn_unused(settings, ["topology", "mean_links"], "beside network.file", inputs)
 
     def connect(names: Sequence[str], bandwidths: Sequence[float], latencies: Sequence[float]) -> Network:
         with located(place="attach"):
             sites = _attach(list(names), content, settings.attach or {}, seed)
         return SiteNetwork(content.backbone(*link), sites, Star(names, bandwidths, latencies))
 
-    return Wiring(f"the topology {settings.file}, of {counted(len(content.sites), 'site')}", connect, *link)
+    return NetworkBuilder(f"the topology {settings.file}, of {counted(len(content.sites), 'site')}", connect, *link)
 
 
 def read_network_file(path: Path) -> Topology | Platform:
@@ -139,14 +142,14 @@ def read_network_file(path: Path) -> Topology | Platform:
     return read_platform(path)
 
 
-def _pass_over(settings: NetworkSettings, keys: Sequence[str], where: str, inputs: Inputs) -> None:
-    """No error, so that one `--set` changes the kind of network."""
+def _warn_unused(settings: NetworkSettings, keys: Sequence[str], where: str, inputs: Inputs) -> None:
+    """It is no error, so that a single `--set` can change the kind of network."""
     inputs.warnings += [f"network.{key} has no effect {where}." for key in keys if getattr(settings, key) is not None]
 
 
-def _generated(settings: NetworkSettings, seed: int, bandwidth: float, latency: float) -> Wiring:
+def _generated(settings: NetworkSettings, seed: int, bandwidth: float, latency: float) -> NetworkBuilder:
     if settings.topology in (None, "star"):
-        return Wiring("a star", Star, bandwidth, latency)
+        return NetworkBuilder("a star", Star, bandwidth, latency)
     from gridloom.model.network.backbones import Backbone, Clique, Mesh, Ring
     from gridloom.model.network.topologies import SiteNetwork, exponential_trunks
 
@@ -167,25 +170,25 @@ def _generated(settings: NetworkSettings, seed: int, bandwidth: float, latency: 
 
     links = f"{format_amount(8 * bandwidth, 'bps')} and {format_time(latency)}"
     kind = f"{settings.topology}, with {HOSTS_PER_ROUTER} hosts at each router; links between routers: {links}"
-    return Wiring(kind, connect, bandwidth, latency)
+    return NetworkBuilder(kind, connect, bandwidth, latency)
 
 
-def _attach(names: list[str], topology: Topology, wishes: Mapping[str, Any], seed: int) -> list[int]:
-    """Each host's site: by the narrowest wish that names it, or else the next in a shuffled list of the sites."""
-    granted: list[dict[int, int]] = []
+def _attach(names: list[str], topology: Topology, rules: Mapping[str, Any], seed: int) -> list[int]:
+    """Each host's site: by the narrowest `attach` rule that names it, or else the next in a shuffled list of sites."""
+    assigned: list[dict[int, int]] = []
     known = HostNames(names)
-    for glob, wish in sorted(wishes.items()):
+    for glob, rule in sorted(rules.items()):
         with located(place=glob):
-            words = wish if isinstance(wish, list | tuple) else [wish]
+            words = rule if isinstance(rule, list | tuple) else [rule]
             if not words or not all(isinstance(word, str | int) for word in words):
-                raise InputError(f"{wish!r:.80} is not a site or a list of sites", "Give their labels or ids.")
+                raise InputError(f"{rule!r:.80} is not a site or a list of sites", "Give their labels or ids.")
             of_group = (k for k in known.matching(f"{glob}-*") if names[k].rpartition("-")[0] == glob)
             matched = sorted({*known.matching(glob), *of_group})
             if not matched:
                 raise InputError("no group or host has this name", suggest(glob, names))
             chosen = [topology.find(str(word)) for word in words]
-            granted.append(dict(zip(matched, cycle(chosen))))
-    sites = {host: site for wish in sorted(granted, key=len, reverse=True) for host, site in wish.items()}
+            assigned.append(dict(zip(matched, cycle(chosen))))
+    sites = {host: site for rule in sorted(assigned, key=len, reverse=True) for host, site in rule.items()}
     order = [k for k, site in enumerate(topology.sites) if site.takes_hosts]
     stream(seed, "attach").shuffle(order)
     turns = cycle(order)

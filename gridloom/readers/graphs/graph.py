@@ -50,10 +50,10 @@ class _Reader:
         self._warnings: list[str] = []
         self._sites = self._read_sites()
         self._ends = list(self._read_ends())
-        self._neighbours: list[set[int]] = [set() for _ in nodes]
+        self._adjacent: list[set[int]] = [set() for _ in nodes]
         for a, b in self._ends:
-            self._neighbours[a].add(b)
-            self._neighbours[b].add(a)
+            self._adjacent[a].add(b)
+            self._adjacent[b].add(a)
         seen: set[int] = set()
         parts = (sorted(chain(*self._bfs_layers({k}, seen))) for k in range(len(nodes)) if k not in seen)
         self._component = max(parts, key=len)
@@ -90,19 +90,16 @@ class _Reader:
 
     def _warn_of_unused(self, of_graph: Mapping[str, str], kept: Container[int]) -> int:
         """Warns of what no route will use. Returns the number of parallel edges."""
-        if cut_off := [site.name for k, site in enumerate(self._sites) if k not in kept]:
-            self._assume(
-                f"{_names_have(cut_off, 'node')} no path to the largest part of the graph", "Each is left out."
-            )
+        cut_off = [site for k, site in enumerate(self._sites) if k not in kept]
+        self._warn_of_nodes(cut_off, "no path to the largest part of the graph", "Each is left out.")
+        if of_graph.get("directed", "0") != "0":
+            remedy = "Each edge is taken for a duplex link."
+            self._warnings.append(warning_at(self._path, 0, "the graph is directed", remedy))
         loops = sum(a == b for a, b in self._ends)
         parallel = len(self._ends) - loops - len({frozenset(ends) for ends in self._ends if ends[0] != ends[1]})
-        if of_graph.get("directed", "0") != "0":
-            self._assume("the graph is directed", "Each edge is taken for a duplex link.")
-        if parallel:
-            remedy = "Between two nodes, only the edge with the least latency is used, and of those the fastest."
-            self._assume(f"{_count_have(parallel, 'edge')} the same ends as another", remedy)
-        if loops:
-            self._assume(f"{_count_have(loops, 'edge')} both ends at one node", "No route uses such an edge.")
+        remedy = "Between two nodes, only the edge with the least latency is used, and of those the fastest."
+        self._warn_of_edges(parallel, "the same ends as another", remedy)
+        self._warn_of_edges(loops, "both ends at one node", "No route uses such an edge.")
         return parallel
 
     def _read_sites(self) -> list[Site]:
@@ -133,41 +130,27 @@ class _Reader:
     def _speeds(self) -> list[float | None]:
         stated = self._stated(values.stated_speed, values.SPEED_NAMES, "10 Gbps")
         speeds = [speed or values.labelled_speed(e.attributes) for speed, e in zip(stated, self._edges, strict=True)]
-        if labelled := stated.count(None) - speeds.count(None):
-            self._assume(
-                f"{_count_have(labelled, 'edge')} a speed only in a label", "That line's nominal speed is used."
-            )
-        if None in speeds:
-            remedy = "Each gets the scenario's network.bandwidth, which is unlimited by default."
-            self._assume(f"{_count_have(speeds.count(None), 'edge')} no speed", remedy)
+        labelled = stated.count(None) - speeds.count(None)
+        self._warn_of_edges(labelled, "a speed only in a label", "That line's nominal speed is used.")
+        remedy = "Each gets the scenario's network.bandwidth, which is unlimited by default."
+        self._warn_of_edges(speeds.count(None), "no speed", remedy)
         return speeds
 
     def _latencies(self, positions: dict[int, values.Position]) -> list[float | None]:
         latencies = self._stated(values.stated_latency, values.LATENCY_NAMES, "5 ms")
-        unstated = [k for k, latency in enumerate(latencies) if latency is None]
         if len(set(positions.values())) < 2:
-            positions = {}  # One place gives no distance.
-        positioned = set(positions)
-        for layer in list(self._bfs_layers(positioned, set()))[1:]:
-            positions |= {
-                k: values.centroid(positions[neighbour] for neighbour in self._neighbours[k] if neighbour in positions)
-                for k in layer
-            }
-        derived = [k for k in unstated if self._ends[k][0] in positions]
+            positions = {}  # One position gives no distance.
+        known = set(positions)
+        for layer in list(self._bfs_layers(known, set()))[1:]:
+            positions |= {k: values.centroid(positions[n] for n in self._adjacent[k] if n in positions) for k in layer}
+        derived = [k for k, latency in enumerate(latencies) if latency is None and self._ends[k][0] in positions]
         for k in derived:
             latencies[k] = values.fibre_latency(*(positions[end] for end in self._ends[k]))
-        if derived:
-            remedy = "It is taken to be the great-circle distance at 200,000 km/s."
-            self._assume(f"{_count_have(len(derived), 'edge')} no latency", remedy)
-        if guessed := [
-            self._sites[k].name for k in sorted({end for k in derived for end in self._ends[k]} - positioned)
-        ]:
-            self._assume(
-                f"{_names_have(guessed, 'node')} no coordinates", "Each is put in the middle of its neighbours."
-            )
-        if None in latencies:
-            remedy = "Each gets the scenario's network.latency, which is 0 by default."
-            self._assume(f"{_count_have(latencies.count(None), 'edge')} neither a latency nor coordinates", remedy)
+        self._warn_of_edges(len(derived), "no latency", "It is taken to be the great-circle distance at 200,000 km/s.")
+        guessed = [self._sites[k] for k in sorted({end for k in derived for end in self._ends[k]} - known)]
+        self._warn_of_nodes(guessed, "no coordinates", "Each is put in the middle of its neighbours.")
+        remedy = "Each gets the scenario's network.latency, which is 0 by default."
+        self._warn_of_edges(latencies.count(None), "neither a latency nor coordinates", remedy)
         return latencies
 
     def _bfs_layers(self, layer: set[int], seen: set[int]) -> Iterator[set[int]]:
@@ -175,43 +158,41 @@ class _Reader:
         while layer:
             seen |= layer
             yield layer
-            layer = {neighbour for k in layer for neighbour in self._neighbours[k] if neighbour not in seen}
+            layer = {neighbour for k in layer for neighbour in self._adjacent[k] if neighbour not in seen}
 
     def _stated(self, read: Any, names: Sequence[str], example: str) -> list[float | None]:
         found = [self._value(read, edge) for edge in self._edges]
         unread = (edge for edge, value in zip(self._edges, found, strict=True) if value is None)
         if bare := [edge for edge in unread if values.first_of(edge.attributes, names)]:
-            problem = f"{_count_have(len(bare), 'edge')} a {' or '.join(names)} without a unit, which is not used"
-            self._warnings.append(warning_at(self._path, bare[0].line, problem, f'Write it like "{example}".'))
+            problem = f"a {' or '.join(names)} without a unit, which is not used"
+            self._warn_of_edges(len(bare), problem, f'Write it like "{example}".', bare[0].line)
         return found
 
     def _mark_host_sites(self, sites: list[Site]) -> list[Site]:
         """If no site would take hosts, all do."""
         if not any(site.takes_hosts for site in sites):
             return [site._replace(takes_hosts=True) for site in sites]
-        if others := [site.name for site in sites if not site.takes_hosts]:
-            remedy = "Such a node gets no hosts, unless network.attach names it."
-            self._assume(f"{_names_have(others, 'node')} the mark of a junction or an outside network", remedy)
+        others = [site for site in sites if not site.takes_hosts]
+        remedy = "Such a node gets no hosts, unless network.attach names it."
+        self._warn_of_nodes(others, "the mark of a junction or an outside network", remedy)
         return sites
 
     def _value(self, read: Any, item: Item) -> Any:
         with located(self._path, f"line {item.line}"):
             return read(item.attributes)
 
-    def _assume(self, problem: str, assumption: str) -> None:
-        self._warnings.append(warning_at(self._path, 0, problem, assumption))
+    def _warn_of_edges(self, count: int, they_have: str, remedy: str, line: int = 0) -> None:
+        if count:
+            subject = "1 edge has" if count == 1 else f"{count:,} edges have"
+            self._warnings.append(warning_at(self._path, line, f"{subject} {they_have}", remedy))
+
+    def _warn_of_nodes(self, sites: Sequence[Site], they_have: str, remedy: str) -> None:
+        if sites:
+            names = ", ".join(site.name[:40] for site in sites[:3]) + ", ..." * (len(sites) > 3)
+            subject = f"1 node ({names}) has" if len(sites) == 1 else f"{len(sites):,} nodes ({names}) have"
+            self._warnings.append(warning_at(self._path, 0, f"{subject} {they_have}", remedy))
 
 
 def _takes_hosts(attributes: Mapping[str, str]) -> bool:
     no = ("0", "0.0", "false")
     return attributes.get("internal", "1").lower() not in no and attributes.get("hyperedge", "0").lower() in no
-
-
-def _count_have(count: int, thing: str, examples: str = "") -> str:
-    return f"1 {thing}{examples} has" if count == 1 else f"{count:,} {thing}s{examples} have"
-
-
-def _names_have(names: Sequence[str], thing: str) -> str:
-    return _count_have(
-        len(names), thing, f" ({', '.join(name[:40] for name in names[:3])}{', ...' * (len(names) > 3)})"
-    )

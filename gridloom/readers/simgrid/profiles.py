@@ -101,9 +101,9 @@ def _plain_columns(text: str) -> tuple[list[float], list[float]] | None:
 
 
 def _read_rows(table: Table, repeat: _Repeat | None) -> tuple[list[float], list[float], _Repeat | None]:
-    if not table.header_is_comment and _OTHER_UNIT.search(header := ",".join(table.header)):
-        problem = f"the header {header!r:.60} names another unit"
-        raise table.error(table.header_line, problem, "Give seconds and plain factors.")
+    for line, title in table.titles:
+        if (line == table.header_line or len(title.split()) <= 3) and _OTHER_UNIT.search(title):
+            raise table.error(line, f"the header {title!r:.60} names another unit", "Give seconds and plain factors.")
     time_at, value_at, width = 0, 1, 2
     if table.has("time", "value"):
         time_at, value_at, width = table.places["time"], table.places["value"], len(table.header)

@@ -35,16 +35,16 @@ _REFUSED = {
 }
 
 
-class _ElementSpec(NamedTuple):
+class _Spec(NamedTuple):
+    """The attributes and children that an element may have."""
+
     required: frozenset[str]
     allowed: frozenset[str]
     children: frozenset[str]
 
 
-def _spec(required: str, optional: str = "", children: str = "") -> _ElementSpec:
-    return _ElementSpec(
-        frozenset(required.split()), frozenset(f"{required} {optional}".split()), frozenset(children.split())
-    )
+def _spec(required: str, optional: str = "", children: str = "") -> _Spec:
+    return _Spec(frozenset(required.split()), frozenset(f"{required} {optional}".split()), frozenset(children.split()))
 
 
 _IN_ZONE = "prop zone cluster cabinet host peer router link backbone host_link route zoneRoute trace trace_connect"
@@ -111,7 +111,7 @@ def check_text(element: Element) -> None:
         raise InputError(problem, remedy, place=f"line {element.text_line}")
 
 
-def _checked_attributes(element: Element, spec: _ElementSpec, place: str) -> dict[str, str]:
+def _checked_attributes(element: Element, spec: _Spec, place: str) -> dict[str, str]:
     """The attributes under their version 4.1 names. An empty one counts as absent, as in SimGrid."""
     attributes: dict[str, str] = {}
     for written, value in element.attributes.items():

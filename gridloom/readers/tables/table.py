@@ -189,7 +189,8 @@ class Table:
                     continue
                 if body and ("#" in line or "%" in line):
                     line = self._comment.sub("", line)
-                if (bare := line.strip(_BLANK)) and (bare[-1].isdigit() or not _DECORATION.fullmatch(bare)):
+                bare = line.strip(_BLANK)
+                if bare and ((bare[0].isdigit() and "row" not in bare) or not _DECORATION.fullmatch(bare)):
                     yield number, line
             start = end + 1
 

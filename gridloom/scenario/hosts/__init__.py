@@ -1,1 +1,1 @@
-"""The `[hosts.NAME]` sections."""
+"""Reads the `[hosts.NAME]` sections, each of which describes a group of hosts."""

@@ -1,4 +1,4 @@
-"""The keys of a host group that change over time: `availability` and `speed_profile`."""
+"""Reads the keys of a host group that change over time: `availability` and `speed_profile`."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from gridloom.model.profile import Profile
 from gridloom.model.settings import Period, Read, Settings, choice, read_table
 from gridloom.model.units import format_time, parse_number, parse_time
 from gridloom.model.values import distribution
-from gridloom.scenario.hosts.presence import SHORTEST_CYCLE_S, repeated
-from gridloom.scenario.hosts.replay import Members, replay
+from gridloom.scenario.hosts.replay import ReplayGroup, replay
+from gridloom.scenario.hosts.schedules import SHORTEST_CYCLE_S, from_timetable
 from gridloom.scenario.inputs import Inputs
 
 _Lengths = Annotated[Distribution, distribution(parse_time)]
@@ -22,16 +22,17 @@ _Lengths = Annotated[Distribution, distribution(parse_time)]
 
 class _AvailabilitySettings(Settings):
     on: _Lengths | None = None
-    """With `off`, the lengths of on and off periods in turn. Each host starts at a random point of its own cycle,
-    even with constants. See docs/populations.md#the-state-at-time-0."""
+    """The length of an on period, as a constant or a distribution. On and off periods alternate. Each host starts at a
+    random point of its own cycle, even with constants. See docs/populations.md#the-state-at-time-0."""
     off: _Lengths | None = None
-    """See `on`."""
+    """The length of an off period."""
     intervals: list[tuple[Any, Any]] | None = None
-    """Instead, the spans in which the host is on, as in `[["9h", "17h"]]`. An end may be `inf`."""
+    """A timetable in place of `on` and `off`: the spans in which the host is on, as in `[["9h", "17h"]]`.
+    An end may be `inf`."""
     period: Period | None = None
-    """Repeats `intervals`, or a table of them, so often."""
+    """The time after which `intervals`, or a table of intervals, repeats."""
     file: str | None = None
-    """Instead, a table of intervals or one of the Failure Trace Archive. Hosts take a trace's nodes in order, and start
+    """A table of intervals, or a Failure Trace Archive table, to replay. Hosts take a trace's nodes in order, and start
     over when those run out. See docs/input-files.md#tables-of-intervals and docs/input-files.md#failure-traces."""
     align: Annotated[Literal["trace", "each"], Read(choice("trace", "each"))] | None = None
     """Time 0 of a file is its first event, or with `"each"` the start of each node's first available period. Default:
@@ -42,14 +43,14 @@ class _ProfileSettings(Settings):
     points: list[tuple[Any, Any]] | None = None
     """Times, each with the factor that holds from then on, as in `[[0, 1], ["8h", 0.5]]`."""
     period: Period | None = None
-    """Repeats the points so often."""
+    """The time after which the points repeat."""
     file: str | None = None
-    """Instead, a SimGrid profile. See docs/simgrid.md#profiles."""
+    """A SimGrid profile, in place of `points`. See docs/simgrid.md#profiles."""
 
 
-def read_availability(table: object, members: Members, inputs: Inputs) -> tuple[list[Availability], bool]:
-    """Each host's, and whether that counts from `start`."""
-    settings, count = read_table(_AvailabilitySettings, table), len(members.namings[0])
+def read_availability(table: object, group: ReplayGroup, inputs: Inputs) -> tuple[list[Availability], bool]:
+    """Each host's availability, and whether it has dates that are counted from the group's `start`."""
+    settings, count = read_table(_AvailabilitySettings, table), len(group.name_columns[0])
     given = {key for key in settings.__struct_fields__ if getattr(settings, key) is not None}
     if settings.on is not None and settings.off is not None and given == {"on", "off"}:
         return [_alternating(settings.on, settings.off)] * count, False
@@ -61,7 +62,7 @@ def read_availability(table: object, members: Members, inputs: Inputs) -> tuple[
             f"the keys given ({', '.join(sorted(given)) or 'none'}) do not make one kind of availability",
             "Give on and off; or intervals, perhaps with period; or file, perhaps with align and period.",
         )
-    return replay(settings.file, settings.align, settings.period, members, inputs)
+    return replay(settings.file, settings.align, settings.period, group, inputs)
 
 
 def read_speed_profile(table: object, inputs: Inputs) -> Profile:
@@ -109,4 +110,4 @@ def _intervals(pairs: list[tuple[Any, Any]], period: float | None) -> Availabili
     if any(later < earlier for earlier, later in pairwise(edges)):
         remedy = "List each as [start, end], earliest first. Split one that passes the end of the period in two."
         raise InputError("the intervals overlap or are out of order", remedy)
-    return repeated(spans, period)
+    return from_timetable(spans, period)

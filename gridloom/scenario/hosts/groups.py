@@ -1,4 +1,4 @@
-"""The `[hosts.NAME]` sections."""
+"""Builds a run's hosts, groups and network from the `[hosts.NAME]` and `[network]` sections."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ from gridloom.model.hosts.host import Host, hosts_from
 from gridloom.model.network.routes import Network
 from gridloom.model.sequences import Chained, Mapped
 from gridloom.model.settings import read_named, read_table
-from gridloom.scenario.hosts.keys import GroupSettings
-from gridloom.scenario.hosts.values import Traits
+from gridloom.scenario.hosts.settings import GroupSettings
+from gridloom.scenario.hosts.values import HostValues
 from gridloom.scenario.inputs import Inputs
-from gridloom.scenario.network import Ready, Wiring, read_network, unit_warnings
+from gridloom.scenario.network import NetworkBuilder, PlatformNetwork, read_network, unit_warnings
 
 if TYPE_CHECKING:
     from gridloom.readers.hosts.host_table import HostTable
@@ -27,11 +27,11 @@ class Hardware(msgspec.Struct, frozen=True):
     groups: dict[str, Sequence[int]]
     network: Network
     kind: str
-    """Of network, in words."""
+    """The kind of network, in words."""
 
 
 class HostReader:
-    """`check_fit` is given the number of hosts and the groups, before any time is spent on each host."""
+    """Calls `check_fit` with the number of hosts and the groups before it builds any, so that it can fail early."""
 
     def __init__(
         self,
@@ -54,9 +54,11 @@ class HostReader:
                 raise InputError("there are no hosts", "Add a [hosts.NAME] table.")
         for name, table in groups.items():
             self._inputs.warnings += unit_warnings(f"hosts.{name}", table)
-        return self._made(settings, layout) if isinstance(layout, Wiring) else self._picked(settings, layout)
+        if isinstance(layout, NetworkBuilder):
+            return self._create(settings, layout)
+        return self._pick_from_platform(settings, layout)
 
-    def _made(self, settings: dict[str, GroupSettings], wiring: Wiring) -> Hardware:
+    def _create(self, settings: dict[str, GroupSettings], builder: NetworkBuilder) -> Hardware:
         tables = {name: self._table(name, group) for name, group in settings.items()}
         groups: dict[str, Sequence[int]] = {}
         total = 0
@@ -69,26 +71,26 @@ class HostReader:
             with located(place=f"hosts.{name}"):
                 _refuse(group, ("match",), "it picks hosts of a platform file", "Add [network] file, or use count.")
                 names.append(Mapped(f"{name}-{{}}".format, range(len(groups[name]))))
-                own = Traits(name, group, names[-1], tables[name], self._seed, self._duration_s, self._inputs)
-                hosts.append(hosts_from(names[-1], own.of_hosts()))
-                bandwidths.append(own.each("bandwidth", group.bandwidth, wiring.bandwidth))
-                latencies.append(own.each("latency", group.latency, wiring.latency))
+                own = HostValues(name, group, names[-1], tables[name], self._seed, self._duration_s, self._inputs)
+                hosts.append(hosts_from(names[-1], own.host_fields()))
+                bandwidths.append(own.per_host("bandwidth", group.bandwidth, builder.bandwidth))
+                latencies.append(own.per_host("latency", group.latency, builder.latency))
         with located(place="network"):
-            network = wiring.connect(Chained(names), Chained(bandwidths), Chained(latencies))
-        return Hardware(Chained(hosts), groups, network, wiring.kind)
+            network = builder.connect(Chained(names), Chained(bandwidths), Chained(latencies))
+        return Hardware(Chained(hosts), groups, network, builder.kind)
 
-    def _picked(self, settings: dict[str, GroupSettings], platform: Ready) -> Hardware:
+    def _pick_from_platform(self, settings: dict[str, GroupSettings], platform: PlatformNetwork) -> Hardware:
         hosts = list(platform.hosts)
         known = HostNames([host.name for host in hosts])
-        groups: dict[str, Sequence[int]] = {name: _members(name, group, known) for name, group in settings.items()}
+        groups: dict[str, Sequence[int]] = {name: _matching(name, group, known) for name, group in settings.items()}
         self._check_fit(len(hosts), groups)
         set_by: dict[tuple[int, str], str] = {}
         for name, group in settings.items():
             with located(place=f"hosts.{name}"):
                 members = groups[name]
                 names = [hosts[i].name for i in members]
-                own = Traits(name, group, names, None, self._seed, self._duration_s, self._inputs)
-                for key, values in own.of_hosts([hosts[i].availability for i in members]).items():
+                own = HostValues(name, group, names, None, self._seed, self._duration_s, self._inputs)
+                for key, values in own.host_fields([hosts[i].availability for i in members]).items():
                     for i, value in zip(members, values, strict=True):
                         if (other := set_by.setdefault((i, key), name)) != name:
                             raise InputError(f"hosts.{other} sets this for {hosts[i].name} too", "Keep one.", place=key)
@@ -104,7 +106,7 @@ class HostReader:
             return self._inputs.read(group.file, read_host_table)
 
 
-def _members(name: str, group: GroupSettings, hosts: HostNames) -> list[int]:
+def _matching(name: str, group: GroupSettings, hosts: HostNames) -> list[int]:
     with located(place=f"hosts.{name}"):
         _refuse(group, ("count", "file", "bandwidth", "latency"), "the platform file decides this", "Remove the key.")
         with located(place="match"):

@@ -29,7 +29,7 @@ SAMPLES = [
 
 
 @pytest.mark.parametrize(("text", "kind", "some_facts"), SAMPLES, ids=range(len(SAMPLES)))
-def test_kinds_are_told_by_content(saved, text, kind, some_facts):
+def test_the_kind_is_detected_from_the_content(saved, text, kind, some_facts):
     found, facts, warnings = describe_file(saved(text))
     assert (found, warnings) == (kind, [])
     assert json.loads(json.dumps(facts)).items() >= some_facts.items()
@@ -42,7 +42,7 @@ def test_two_rising_columns_could_be_either(saved):
     assert describe_file(saved("1 2\n5 3\n", "a.profile"))[2] == []
 
 
-def test_of_two_readings_that_fail_the_one_that_gets_further_is_told(saved):
+def test_if_two_readers_fail_the_error_further_down_is_reported(saved):
     with pytest.raises(InputError, match="line 3: the speed 'x' is not a number"):
         describe_file(saved("9 1.5\n1 2.5\n4 x\n"))
 
@@ -54,13 +54,13 @@ def test_prose_is_no_input(saved):
 
 def test_damaged_files_raise_only_input_errors_that_name_the_file(saved):
     rng = random.Random(3)
-    slips = ["", "", *'"<>&,;#\t\n -.0', "1e999", "1e308", "nan", "9" * 30, "é", "\x0c", "&#13;", "LOOPAFTER", '=""']
+    typos = ["", "", *'"<>&,;#\t\n -.0', "1e999", "1e308", "nan", "9" * 30, "é", "\x0c", "&#13;", "LOOPAFTER", '=""']
     errors = []
     for _ in range(1500):
         text = rng.choice([PLATFORM] * 4 + [sample[0] for sample in SAMPLES])
         for _ in range(rng.randint(1, 3)):
             at = rng.randrange(len(text) + 1)
-            text = text[:at] + rng.choice(slips) + text[at + rng.randrange(4) :]
+            text = text[:at] + rng.choice(typos) + text[at + rng.randrange(4) :]
         path = saved(text)
         try:
             json.dumps(describe_file(path), allow_nan=False)
@@ -86,6 +86,6 @@ def test_a_host_table_is_summed_up_by_column(tmp_path):
         ("40 12\n150 2.5 economy\n", "AppToAllocate.dat", "RAAP application list", 190),
     ],
 )
-def test_workloads_are_told_from_other_tables(saved, text, name, kind, tasks):
+def test_workloads_are_distinguished_from_other_tables(saved, text, name, kind, tasks):
     found, facts, _ = describe_file(saved(text, name))
     assert (found, facts["tasks"]) == (kind, tasks)

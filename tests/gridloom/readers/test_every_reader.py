@@ -25,7 +25,7 @@ SEEDS = range(30)
 ROUTINGS = ["Floyd", "Dijkstra", "DijkstraCache"]
 
 
-def saved_somehow(rng, lines, name):
+def save_in_random_style(rng, lines, name):
     lines = [part for line in lines for part in [line] + [""] * (rng.random() < 0.1)]
     text = rng.choice(["", "\ufeff"]) + rng.choice(["\n", "\r\n", "\r"]).join(lines + [""] * rng.randrange(3))
     packed = rng.random() < 0.3
@@ -34,20 +34,20 @@ def saved_somehow(rng, lines, name):
     return path
 
 
-def any_case(rng, word):
+def random_case(rng, word):
     return rng.choice([str.lower, str.upper, str.title])(word)
 
 
-def tabled(rng, header, rows):
+def write_random_table(rng, header, rows):
     separator, point = rng.choice(
         [(",", "."), (",", ","), (";", ","), (";", "."), ("\t", ","), ("\t", "."), ("|", ".")]
     )
     quote = '"' if separator == point or rng.random() < 0.3 else ""
     order = rng.sample(range(len(header)), len(header))
-    cells = [[any_case(rng, word) for word in header], *([str(c).replace(".", point) for c in row] for row in rows)]
+    cells = [[random_case(rng, word) for word in header], *([str(c).replace(".", point) for c in row] for row in rows)]
     lines = [separator.join(f"{quote}{row[k]}{quote}" for k in order) for row in cells]
     lines.insert(rng.randrange(len(lines) + 1), rng.choice(["", separator * (len(header) - 1), "# checked"]))
-    return saved_somehow(rng, [*rng.choice([[], ["Our lab"], ["Our lab" + separator, ""]]), *lines], "table.csv")
+    return save_in_random_style(rng, [*rng.choice([[], ["Our lab"], ["Our lab" + separator, ""]]), *lines], "table.csv")
 
 
 def random_rows(rng):
@@ -82,11 +82,11 @@ TABLES = {
 
 
 @pytest.mark.parametrize("kind", TABLES)
-def test_a_table_gives_back_its_rows_and_is_known_for_what_it_is(kind):
+def test_a_table_gives_back_its_rows_and_its_kind_is_detected(kind):
     header, read = TABLES[kind]
     for rng in map(random.Random, SEEDS):
         rows = random_rows(rng)
-        path = tabled(rng, header, rows)
+        path = write_random_table(rng, header, rows)
         assert (read(path), describe_file(path)[0]) == (rows, kind)
 
 
@@ -100,7 +100,7 @@ def test_a_table_gives_back_its_rows_and_is_known_for_what_it_is(kind):
 def test_a_trace_gives_back_its_periods(header, kind):
     for rng in map(random.Random, SEEDS):
         rows = [(node, start, start + length) for node, (length, start) in enumerate(random_rows(rng))]
-        path = tabled(rng, header.split(), [(node, 1, start, end) for node, start, end in rows])
+        path = write_random_table(rng, header.split(), [(node, 1, start, end) for node, start, end in rows])
         assert (periods(path), describe_file(path)[0]) == (rows, kind)
 
 
@@ -108,17 +108,20 @@ def test_a_job_log_gives_back_its_jobs():
     for rng in map(random.Random, SEEDS):
         rows, gap = random_rows(rng), rng.choice([" ", "   ", "\t", ",", ";"])
         lines = [gap.join(map(str, [k, 0, -1, run_s, count, *[-1] * 13])) for k, (count, run_s) in enumerate(rows)]
-        assert bags(saved_somehow(rng, ["; Version: 2.2", *lines], rng.choice(["log.swf", "LOG.SWF", "log"]))) == rows
+        assert (
+            bags(save_in_random_style(rng, ["; Version: 2.2", *lines], rng.choice(["log.swf", "LOG.SWF", "log"])))
+            == rows
+        )
 
 
 def gml(rng, edges):
-    nodes = [f"{any_case(rng, 'node')} [ id {k} ]" for k in range(len(edges) + 1)]
-    links = [f"edge [ {any_case(rng, 'source')} {a} target {b} LinkSpeedRaw {8 * speed} ]" for a, b, speed in edges]
+    nodes = [f"{random_case(rng, 'node')} [ id {k} ]" for k in range(len(edges) + 1)]
+    links = [f"edge [ {random_case(rng, 'source')} {a} target {b} LinkSpeedRaw {8 * speed} ]" for a, b, speed in edges]
     return ["graph [", *nodes, *links, "]"]
 
 
 def graphml(rng, edges):
-    head = f'<graphml><key id="d" for="edge" attr.name="{any_case(rng, "LinkSpeedRaw")}"/><graph>'
+    head = f'<graphml><key id="d" for="edge" attr.name="{random_case(rng, "LinkSpeedRaw")}"/><graph>'
     nodes = [f'<node id="{k}"/>' for k in range(len(edges) + 1)]
     links = [f'<edge source="{a}" target="{b}"><data key="d">{8 * speed}</data></edge>' for a, b, speed in edges]
     return [head, *nodes, *links, "</graph></graphml>"]
@@ -132,7 +135,7 @@ def random_tree(rng):
 def test_a_topology_gives_back_its_edges(write):
     for rng in map(random.Random, SEEDS):
         edges = random_tree(rng)
-        path = saved_somehow(rng, write(rng, edges), "net")
+        path = save_in_random_style(rng, write(rng, edges), "net")
         assert ([edge[:3] for edge in read_graph(path).edges], describe_file(path)[0]) == (edges, "topology")
 
 
@@ -140,12 +143,12 @@ def test_the_routes_of_a_platform_that_is_a_tree_lead_along_its_branches():
     for rng in map(random.Random, SEEDS):
         edges = random_tree(rng)
         version, zone, speed = rng.choice([("3", "AS", "power"), ("4", "AS", "speed"), ("4.1", "zone", "speed")])
-        lines = [f'<platform version="{version}"><{zone} id="z" routing="{any_case(rng, rng.choice(ROUTINGS))}">']
+        lines = [f'<platform version="{version}"><{zone} id="z" routing="{random_case(rng, rng.choice(ROUTINGS))}">']
         lines += [f'<host id="{k}" {speed}="1Gf"/>' for k in range(len(edges) + 1)]
         for a, b, bandwidth in edges:
             lines += [f'<link id="{b}" bandwidth="{bandwidth}kBps" latency="{bandwidth}{rng.choice(".,")}5 s"/>']
             lines += [f'<route src="{a}" dst="{b}"><link_ctn id="{b}"/></route>']
-        network = read_platform(saved_somehow(rng, [*lines, f"</{zone}></platform>"], "platform.xml")).network
+        network = read_platform(save_in_random_style(rng, [*lines, f"</{zone}></platform>"], "platform.xml")).network
         upwards = {0: []}
         for a, b, bandwidth in edges:
             upwards[b] = [bandwidth, *upwards[a]]
@@ -153,20 +156,22 @@ def test_the_routes_of_a_platform_that_is_a_tree_lead_along_its_branches():
             assert (route.bandwidth, route.latency) == (1000 * min(upwards[b]), sum(upwards[b]) + len(upwards[b]) / 2)
 
 
-def typed(rng, lines):
+def with_random_key_case(rng, lines):
     """TOML with its keys in any letter case."""
     keyed = (line.partition(" = ") for line in lines)
-    return [f"{any_case(rng, key)}{rng.choice(['=', ' = '])}{value}" if value else key for key, _, value in keyed]
+    return [f"{random_case(rng, key)}{rng.choice(['=', ' = '])}{value}" if value else key for key, _, value in keyed]
 
 
 def test_a_scenario_gives_back_its_hosts():
     for rng in map(random.Random, SEEDS):
         rows, lines = random_rows(rng), ["[agents.a]", 'class = "gridloom:Agent"', 'on = "g0"']
-        heading = any_case(rng, "hosts")
+        heading = random_case(rng, "hosts")
         for k, (cores, speed) in enumerate(rows):
             written = f"{speed}{rng.choice(['Gf', ' GFLOPS', ' gigaflops'])}".replace(".", rng.choice(".,"))
             lines += [f"[{heading}.g{k}]", f"cores = {cores}", f'speed = "{written}"']
-        with built(open_document(saved_somehow(rng, typed(rng, lines), "scenario.toml"))) as scenario:
+        with built(
+            open_document(save_in_random_style(rng, with_random_key_case(rng, lines), "scenario.toml"))
+        ) as scenario:
             assert [(host.cores, host.speed / 1e9) for host in scenario.plan.hosts] == rows
 
 
@@ -175,7 +180,7 @@ def test_a_fleet_file_gives_back_its_machines():
         machines, lines = [(f"pc{k}", rng.randint(1, 8), rng.randint(1, 65535)) for k in range(rng.randint(1, 9))], []
         for name, nodes, port in machines:
             lines += [f"[machines.{name}]", f'address = "{name}"', f"nodes = {nodes}", f"port = {port}"]
-        fleet = read_fleet(saved_somehow(rng, typed(rng, lines), "fleet.toml"))
+        fleet = read_fleet(save_in_random_style(rng, with_random_key_case(rng, lines), "fleet.toml"))
         assert [(machine.address, machine.nodes, machine.login.port) for machine in fleet.machines] == machines
 
 

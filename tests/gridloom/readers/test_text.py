@@ -34,7 +34,7 @@ def test_paths_that_are_no_file(tmp_path, name, cause):
 
 
 @pytest.mark.parametrize("name", ["log.gz", "log.txt"])
-def test_gzip_is_told_by_content_and_its_limit_is_of_the_unpacked_text(saved, name):
+def test_gzip_is_detected_by_content_and_the_limit_applies_to_the_unpacked_text(saved, name):
     path = saved(gzip.compress("\ufeffé\r\n".encode()) + gzip.compress(b"x" * 993), name)
     assert read_text(path, 1000) == "é\n" + "x" * 993
     with pytest.raises(InputError, match="unpacks to more than the limit of 999 bytes"):

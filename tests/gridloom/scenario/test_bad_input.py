@@ -131,7 +131,7 @@ def test_the_command_exits_2_without_a_traceback(arguments, words):
         ("seed =\xa01", "no-break space"),
         ("seed = \u201c1\u201d", "quotation mark"),
         ("My first grid", "Begin a title with #"),
-        ("; a remark", "Begin a remark with #"),
+        ("; a remark", "Begin a comment with #"),
         ("seed: 1", "Put = between"),
         ("slack = 1,5", "decimal point"),
         ("slack = .5", "Put a 0 before"),
@@ -144,7 +144,7 @@ def test_the_command_exits_2_without_a_traceback(arguments, words):
         ("format = 1", "keep one"),
     ],
 )
-def test_slips_in_a_scenario_or_a_fleet_file_are_named(line, cause):
+def test_typos_in_a_scenario_or_a_fleet_file_are_named(line, cause):
     Path("typed.toml").write_text(f"format = 1\n{line}\n", encoding="utf-8")
     for scenario, fleet in (("typed.toml", None), ("s.toml", "typed.toml")):
         with pytest.raises(gridloom.InputError, match=f"^typed.toml: .*at line 2.*{cause}"):
@@ -166,7 +166,7 @@ def test_a_very_deep_dotted_key_is_refused_in_a_change(form):
         gridloom.run("s.toml", set=[form.format("a." * 100_000 + "a")])
 
 
-def test_dots_in_texts_remarks_and_numbers_make_no_deep_key():
+def test_dots_in_strings_comments_and_numbers_make_no_deep_key():
     dots = "a." * 50
     text = f"""# {dots}\na = "\\"{dots}"\nb = '''\n{dots}a'''\nc = ""\"\n{dots}a""\"\nd = {[0.5] * 50}"""
     assert parse_toml(text, "f") == {"a": f'"{dots}', "b": f"{dots}a", "c": f"{dots}a", "d": [0.5] * 50}
@@ -274,7 +274,7 @@ def test_any_odd_value_anywhere_is_read_or_refused_as_bad_input(path, value):
     ],
 )
 def test_what_cannot_fit_in_memory_is_refused_before_a_host_is_made(monkeypatch, example, changes, message):
-    monkeypatch.setattr("gridloom.scenario.hosts.groups.Traits", None)
+    monkeypatch.setattr("gridloom.scenario.hosts.groups.HostValues", None)
     with pytest.raises(gridloom.InputError, match=message):
         gridloom.run(example, set=["max_memory=24GB", *changes.split()])
 

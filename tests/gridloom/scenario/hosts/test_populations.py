@@ -98,7 +98,7 @@ def test_generated_hosts_join_late_and_leave_for_good():
     assert statistics.fmean(row["time_s"] for row in result.tables["starts"]) == pytest.approx(15.5 * DAY, rel=0.08)
 
 
-def test_a_host_keeps_the_kinds_of_its_habit_while_it_stays():
+def test_a_host_keeps_its_kinds_of_outage_while_it_stays():
     habit = POPULATIONS["mix-4"].deal(20)[-1]
     kinds = Stay(habit, 5 * 3600, DAY).interruptions(1, "h", "suspend")
     assert list(kinds[0][1]) == [(0, 5 * 3600), (DAY, math.inf)]

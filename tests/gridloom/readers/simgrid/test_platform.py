@@ -162,7 +162,7 @@ def test_what_is_not_modelled_is_named(saved, line, words):
     assert f"line 3: {words}" in warning
 
 
-def test_like_warnings_are_gathered(saved):
+def test_warnings_of_one_kind_are_grouped(saved):
     traces = [f'<trace id="t{k}">0 1</trace>' for k in range(8)]
     (warning,) = read_platform(saved(document(HOSTS, *traces))).warnings
     assert "'t4' on line 7 and 3 more" in warning

@@ -35,7 +35,7 @@ def test_a_table_reads_the_same_however_it_was_saved(text):
     assert (table.count, table.warnings, is_host_table(text, Path())) == (2, [], True)
 
 
-def test_neither_a_repeated_header_nor_a_remark_hides_the_rows_above_it():
+def test_neither_a_repeated_header_nor_a_comment_hides_the_rows_above_it():
     assert read("name,speed\na,1Gf\n# speed, as measured\nb,2Gf\nname,speed\nc,3Gf\n").count == 3
 
 

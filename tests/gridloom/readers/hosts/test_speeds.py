@@ -71,7 +71,7 @@ def test_bad_lists(saved, text, message):
         ("Speeds in May 2024\n1\n2\n", ["line 1: 'Speeds in May 2024' is taken as a title"]),
     ],
 )
-def test_doubtful_lines_are_named(saved, text, words):
+def test_suspicious_lines_are_warned_of(saved, text, words):
     (warning,) = read_speeds(saved(text)).warnings
     assert all(part in warning for part in words), warning
 

@@ -12,6 +12,7 @@ from gridloom.model.hosts.populations import POPULATIONS
 from gridloom.model.settings import Names, Period, Read, Settings, Table, choice, fold, whole
 from gridloom.model.units import parse_fraction, parse_time
 from gridloom.model.values import Varying, varying
+from gridloom.readers.dates import parse_date
 from gridloom.scenario.network import link_bandwidth
 
 
@@ -22,61 +23,56 @@ def _count(value: object) -> int:
     return int(whole(1, MAX_HOSTS)(value))
 
 
-def _date(value: object) -> float:
-    from gridloom.readers.dates import parse_date
-
-    return parse_date(value)
-
-
 def _time_or_never(value: object) -> float:
     return math.inf if value == math.inf or fold(str(value)) == "never" else parse_time(value)
 
 
 class GroupSettings(Settings):
     count: Annotated[int, Read(_count)] | None = None
-    """Makes the hosts `NAME-0`, `NAME-1`, ... Default: 1."""
+    """How many hosts the group has. They are called `NAME-0`, `NAME-1`, ... Default: 1."""
     match: Names | None = None
-    """With a platform file, picks its hosts by a glob or a list of globs. Groups may overlap."""
+    """With a SimGrid platform, the glob or list of globs that picks the group's hosts from it. Groups may overlap."""
     file: str | None = None
-    """A table with one host a row. With `count`, each host draws a row at random. See
+    """A table with one host on each row. With `count`, each host draws a row at random. See
     docs/populations.md#your-own-hosts."""
-    start: Annotated[float, Read(_date)] | None = None
-    """The date on which the run begins, if that table or one of intervals has dates."""
+    start: Annotated[float, Read(parse_date)] | None = None
+    """The date on which the run begins, if the host table or the availability file has dates."""
     population: Annotated[str, Read(choice(*POPULATIONS))] | None = None
-    """Ready-made speeds and availability. `speed` or `availability` overrides its half. See
+    """Ready-made speeds and availability. The keys `speed` and `availability` override them. See
     docs/populations.md#ready-made-populations."""
     speed: Any = None
-    """Of one core: a speed, a list or a distribution. Or `{ file = "speeds.txt", unit = "Gf" }`, drawn by weight.
-    Default: `"1Gf"`."""
+    """The speed of one core: a constant, a list or a distribution. With `{ file = "speeds.txt", unit = "Gf" }`, each
+    host draws one of the file's speeds, by weight. Default: `"1Gf"`."""
     cores: Annotated[Varying, varying(parse_cores)] | None = None
-    """Of each host. A draw is rounded, so use a list for equal shares of 1, 2 and 4. Default: 1."""
+    """Each host's cores. A random draw is rounded, so use a list for equal shares of 1, 2 and 4. Default: 1."""
     memory: Annotated[Varying, varying(parse_plausible_memory)] | None = None
-    """Of each host. Default: unlimited."""
+    """Each host's memory. Default: unlimited."""
     speed_profile: Table | None = None
-    """A factor on the speed over time."""
+    """A factor that multiplies the speed and changes over time."""
     availability: Table | None = None
     """When the hosts are on. Default: always."""
     on_fraction: Annotated[Varying, varying(parse_fraction)] | None = None
-    """The part of the time for which each host is available, in place of `availability`."""
+    """The fraction of the time for which each host is available, in place of `availability`."""
     cycle: Period | None = None
     """With `on_fraction`, the mean length of an on and an off period together. Both are exponential. Default:
     `"1d"`."""
     joins: Annotated[Varying, varying(parse_time)] | None = None
-    """From the start of the run. Before it, the host is off, whatever its `outage`. Default: 0."""
+    """When each host joins, from the start of the run. Until then it is off, whatever its `outage`. Default: 0."""
     leaves: Annotated[Varying, varying(_time_or_never)] | None = None
-    """A time from the start of the run, after which it is off for good. Default: `"never"`."""
+    """When each host leaves for good, from the start of the run. Default: `"never"`."""
     stays: Annotated[Varying, varying(_time_or_never)] | None = None
-    """How long after joining it leaves, unless `leaves` comes first. Default: for ever."""
+    """How long each host stays after joining, unless `leaves` comes first. Default: for ever."""
     outage: Annotated[str, Read(choice("pause", "suspend", "crash"))] | None = None
-    """What being unavailable is. See docs/scenarios.md#interruptions. Default: `"pause"`."""
+    """What happens to a host while it is unavailable: `"pause"`, `"suspend"` or `"crash"`. See
+    docs/scenarios.md#interruptions. Default: `"pause"`."""
     bandwidth: Annotated[Varying, varying(link_bandwidth)] | None = None
-    """Of each host's own link. Default: the network's, or else unlimited."""
+    """The bandwidth of each host's own link. Default: the network's, or else unlimited."""
     latency: Annotated[Varying, varying(parse_time)] | None = None
-    """Of each host's own link. Default: the network's, or else 0."""
+    """The latency of each host's own link. Default: the network's, or else 0."""
 
 
 class SpeedFile(Settings):
     file: str
     """A list or a histogram of speeds. See docs/input-files.md#speed-lists."""
     unit: str
-    """That of the file's numbers, such as `"Gf"`."""
+    """The unit of the file's numbers, such as `"Gf"`."""

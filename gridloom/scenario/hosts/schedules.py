@@ -1,4 +1,4 @@
-"""When the hosts of a group are there: for a fraction of the time, in spans that repeat, or for a stay."""
+"""Builds a host's availability from `on_fraction`, from a timetable, or from `joins` and `leaves`."""
 
 from __future__ import annotations
 
@@ -17,14 +17,15 @@ SHORTEST_CYCLE_S = 1e-3
 _ABSENT = Stay(None, 0.0, 0.0)
 
 
-def part_time(fraction: float, cycle_s: float) -> Availability | None:
-    """On for that part of the time, in exponential on and off periods that take `cycle_s` together on average."""
+def from_on_fraction(fraction: float, cycle_s: float) -> Availability | None:
+    """On for that fraction of the time, in exponential on and off periods that take `cycle_s` together on average."""
     if fraction == 1:
         return None
     return alternating(Weibull(1.0, fraction * cycle_s), Weibull(1.0, (1 - fraction) * cycle_s))
 
 
-def repeated(spans: Sequence[Span], period: float | None) -> Availability:
+def from_timetable(spans: Sequence[Span], period: float | None) -> Availability:
+    """On during `spans`, which repeat if there is a period."""
     if period is None or not spans:
         return Intervals(tuple(spans))
     edges = [edge for span in spans for edge in span]
@@ -35,24 +36,24 @@ def repeated(spans: Sequence[Span], period: float | None) -> Availability:
     return Switched(Profile([(edge, float(k % 2 == 0)) for k, edge in enumerate(edges)], period, initial=0.0))
 
 
-def limited(
-    habits: Sequence[Availability | None],
+def limit_to_lifetimes(
+    availabilities: Sequence[Availability | None],
     joins: Sequence[float],
     leaves: Sequence[float],
     duration_s: float | None,
     warn: Callable[[str], None],
 ) -> list[Availability | None]:
-    """Each host's habit, from when it joins until it leaves."""
+    """Each host's availability, cut to the time between its joining and its leaving."""
     end_s = LONGEST_RUN_S if duration_s is None else duration_s
     if all(end <= start for start, end in zip(joins, leaves, strict=True)):
         raise InputError("every host leaves before it joins", "Count both times from the start of the run.")
     kept: list[Availability | None] = []
-    for habit, start, end in zip(habits, joins, leaves, strict=True):
+    for availability, start, end in zip(availabilities, joins, leaves, strict=True):
         if max(0.0, start) >= min(end, end_s):
             kept.append(_ABSENT)
         else:
-            kept.append(habit if start <= 0 and end == math.inf else Stay(habit, start, end))
-    if absent := sum(habit is _ABSENT for habit in kept):
+            kept.append(availability if start <= 0 and end == math.inf else Stay(availability, start, end))
+    if absent := sum(availability is _ABSENT for availability in kept):
         why = "take no part: they join after the run ends or leave too early"
         if absent == 1:
             why = "takes no part: it joins after the run ends or leaves too early"

@@ -46,6 +46,7 @@ def test_without_a_repeat_the_last_value_stays(saved):
         ("0 1\n1,500 1", "line 2: .*thousands or decimals"),
         ("0;0,5\n1.500;1", "line 2: the point in '1.500' could mark thousands, going by a number on line 1"),
         ("time (h),value\n0,1", "line 1: .*another unit"),
+        ("Time in ms\n0 1", "line 1: .*another unit"),
         ("PERIODICTY 10\n0 1", "line 1: 'PERIODICTY 10' is not"),
         ("Loop it after 10\n0 1", "line 1: .*LOOPAFTER seconds"),
         ("0 1\n8 0\nPERIODICITY 1", "line 3: .*ends before the last point.*LOOPAFTER 1"),
@@ -94,7 +95,7 @@ NUMBERS = st.one_of(st.floats(0, 1e15).map(str), st.integers(0, 10**25).map(str)
 
 @settings(max_examples=200)
 @given(st.lists(st.tuples(NUMBERS, NUMBERS).map(" ".join), min_size=1, max_size=3).map("\n".join))
-def test_a_remark_which_rules_out_the_quick_way_changes_nothing(text):
+def test_a_comment_that_disables_the_fast_path_changes_nothing(text):
     def outcome(text):
         try:
             return parse_profile(text, Path("p"))
@@ -122,7 +123,7 @@ def test_real_speed_profile():
 
 
 @pytest.mark.parametrize("time", ["1,200.5", "1.200,5", "1 200,5", "1\xa0200.5"])
-def test_marks_that_can_only_part_thousands_are_read(saved, time):
+def test_unambiguous_thousands_separators_are_read(saved, time):
     assert list(read_profile(saved(f"```\n0;1\n{time};2\n```")).times) == [0, 1200.5]
 
 

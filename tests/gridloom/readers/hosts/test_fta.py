@@ -70,7 +70,7 @@ def test_a_node_that_is_never_on_keeps_its_place_and_does_not_lengthen_the_span(
         ("4 1 9 3 x 1 2000 2100 0", "line 8: node 9 has rows of several components"),
     ],
 )
-def test_doubtful_rows_are_named(saved, row, words):
+def test_suspicious_rows_are_warned_of(saved, row, words):
     (warning,) = read_trace(saved(TABLE + row)).warnings
     assert words in warning
 

@@ -26,7 +26,7 @@ def write(folder, body):
     return path
 
 
-def ask(path, watcher, pairs=(), times=(), transfers=()):
+def ask_simgrid(path, watcher, pairs=(), times=(), transfers=()):
     questions = {"pairs": pairs, "times": times, "transfers": transfers}
     question = json.dumps({"platform": str(path), "watcher": watcher, **questions})
     command = [outside.simgrid_python(), str(Path(__file__).with_name("ask_simgrid.py"))]
@@ -77,7 +77,7 @@ def assert_agrees(path, simgrid_path=None, order=list):
         pairs += [(0, 0), (0, 1), (0, len(names) - 1), (len(names) - 1, 0)]
     watcher = next(host.name for host in platform.hosts if host.availability is None)
     transfers = lone_transfers(platform, pairs)
-    theirs = ask(simgrid_path or path, watcher, [(names[a], names[b]) for a, b in pairs], transfers=transfers)
+    theirs = ask_simgrid(simgrid_path or path, watcher, [(names[a], names[b]) for a, b in pairs], transfers=transfers)
     assert len(transfers) > 20
     assert arrivals(path, transfers) == pytest.approx(theirs["arrivals"], abs=1e-8)
     assert {host.name: [pytest.approx(host.speed), host.cores] for host in platform.hosts} == theirs["hosts"]
@@ -120,7 +120,7 @@ def test_real_version_3_platform_against_its_conversion(tmp_path):
     assert_agrees(path, converted)
 
 
-def tangle(rng, names, tag="route", gateways=lambda a, b: ""):
+def random_routes(rng, names, tag="route", gateways=lambda a, b: ""):
     """Links and routes that connect the names, with many ways of equal length, some of them one-way."""
     shuffled = rng.sample(names, len(names))
     pairs = {frozenset((name, rng.choice(shuffled[:k]))): "YES" for k, name in enumerate(shuffled) if k}
@@ -141,26 +141,26 @@ def tangle(rng, names, tag="route", gateways=lambda a, b: ""):
     return "\n".join(links + routes)
 
 
-def tangled_zone(rng, name, routing, size):
+def random_zone(rng, name, routing, size):
     names = [f"{name}{k}" for k in range(size)]
     members = [f'<router id="{n}"/>' if k % 5 == 4 else f'<host id="{n}" speed="1Gf"/>' for k, n in enumerate(names)]
-    return f'<zone id="{name}" routing="{routing}">{"".join(members)}\n{tangle(rng, names)}</zone>\n'
+    return f'<zone id="{name}" routing="{routing}">{"".join(members)}\n{random_routes(rng, names)}</zone>\n'
 
 
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("routing", ["Floyd", "Dijkstra", "DijkstraCache"])
-def test_ties_between_equally_short_ways(tmp_path, routing, seed):
-    path = write(tmp_path, tangled_zone(random.Random(seed), "n", routing, 60))
+def test_ties_between_equally_short_routes(tmp_path, routing, seed):
+    path = write(tmp_path, random_zone(random.Random(seed), "n", routing, 60))
     # SimGrid's Dijkstra lists the links of each declared route backwards, which changes no figure.
     assert_agrees(path, order=list if routing == "Floyd" else sorted)
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_ways_through_inner_zones_with_several_gateways(tmp_path, seed):
+def test_routes_through_inner_zones_with_several_gateways(tmp_path, seed):
     rng = random.Random(seed)
     zones = list("abcdefghij")
-    inner = "".join(tangled_zone(rng, name, "Floyd", 6) for name in zones)
-    between = tangle(rng, zones, "zoneRoute", lambda a, b: f'gw_src="{a}{rng.randrange(6)}" gw_dst="{b}4"')
+    inner = "".join(random_zone(rng, name, "Floyd", 6) for name in zones)
+    between = random_routes(rng, zones, "zoneRoute", lambda a, b: f'gw_src="{a}{rng.randrange(6)}" gw_dst="{b}4"')
     assert_agrees(write(tmp_path, f'<zone id="world" routing="Floyd">{inner}{between}</zone>'))
 
 
@@ -177,7 +177,7 @@ def test_every_kind_of_flat_cluster(tmp_path):
         for k, extra in enumerate(extras)
     )
     gateways = {f"c{k}": f"c{k}-c{k}_router.x" for k in range(5)} | {"c3": "c3-7.x"}
-    between = tangle(
+    between = random_routes(
         random.Random(0), list(gateways), "zoneRoute", lambda a, b: f'gw_src="{gateways[a]}" gw_dst="{gateways[b]}"'
     )
     assert_agrees(write(tmp_path, f'<zone id="world" routing="Floyd">{clusters}{between}</zone>'))
@@ -215,7 +215,7 @@ def test_speed_profile_that_starts_late(tmp_path, repeat):
     (tmp_path / "speed.txt").write_text(f"2 0.5\n3 2\n5 0.25\n{repeat}\n")
     path = write(tmp_path, '<zone id="z" routing="Full"><host id="a" speed="1Gf" speed_file="speed.txt"/></zone>')
     profile = read_platform(path).hosts[0].speed_profile
-    theirs = ask(path, "a", times=[("a", second + 0.5) for second in range(30)])["factors"]
+    theirs = ask_simgrid(path, "a", times=[("a", second + 0.5) for second in range(30)])["factors"]
     assert [profile.integral(second + 1.0) - profile.integral(float(second)) for second in range(30)] == theirs
 
 
