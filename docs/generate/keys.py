@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gridloom.agents.discovery.policies import POLICIES
+from gridloom.agents.discovery.settings.policy import POLICIES
 from gridloom.model.settings import Settings, keys_of
 from gridloom.scenario.systems import SYSTEMS
 
@@ -47,11 +47,11 @@ PAGES: dict[str, tuple[str, str, tuple[Part, ...]]] = {
                 "[agents.NAME]",
                 "agents.own.system:AgentSettings",
                 "It takes `class` and `params` too.",
-                "protocol.system:ClassSettings",
+                "protocol.sections:ClassSettings",
             ),
             Part(
                 "A class of yours",
-                "protocol.system:ClassSettings",
+                "protocol.sections:ClassSettings",
                 'For a policy without params, `"file.py:Class"` alone will do.',
             ),
             Part("A distribution", "model.values:_Law", "It has one law, and perhaps bounds."),
@@ -63,24 +63,24 @@ PAGES: dict[str, tuple[str, str, tuple[Part, ...]]] = {
         "Keys of BOINC",
         "docs/boinc.md and docs/boinc-model.md",
         (
-            *_overridable("boinc", "agents.boinc.system:BoincSettings", "agents.boinc.volunteers:ClientSettings"),
-            Part("[boinc.projects.NAME]", "agents.boinc.projects:ProjectSettings"),
+            *_overridable("boinc", "agents.boinc.settings:BoincSettings", "agents.boinc.settings:ClientSettings"),
+            Part("[boinc.projects.NAME]", "agents.boinc.settings:ProjectSettings"),
         ),
     ),
     "raap": (
         "Keys of JoiN and RAAP",
         "docs/raap.md",
         (
-            *_overridable("raap", "coordinator.settings:RaapSettings", "coordinator.settings:WorkerSettings"),
-            Part("[raap.applications.NAME]", "coordinator.applications:ApplicationSettings"),
-            Part("[raap.rewards]", "coordinator.settings:Rewards"),
-            Part("[raap.qos]", "coordinator.settings:Classes"),
+            *_overridable("raap", "coordinator.settings.keys:RaapSettings", "coordinator.settings.keys:WorkerSettings"),
+            Part("[raap.applications.NAME]", "coordinator.settings.applications:ApplicationSettings"),
+            Part("[raap.rewards]", "coordinator.settings.keys:RewardSettings"),
+            Part("[raap.qos]", "coordinator.settings.keys:QosSettings"),
         ),
     ),
     "discovery": (
         "Keys of discovery",
         "docs/discovery.md",
-        (Part("[discovery]", "agents.discovery.settings:DiscoverySettings"),),
+        (Part("[discovery]", "agents.discovery.settings.section:DiscoverySettings"),),
     ),
     "grouping": (
         "Keys of group scheduling",
@@ -154,7 +154,7 @@ def _section(part: Part) -> str:
 
 
 def _thesis() -> str:
-    known, thesis = keys_of(find("coordinator.settings:RaapSettings")), find("coordinator.defaults:_THESIS")
+    known, thesis = keys_of(find("coordinator.settings.keys:RaapSettings")), find("coordinator.settings.defaults:THESIS_DEFAULTS")
     rows = [(f"`{key}`", f"`{written(known[key][1](value), known[key][1])}`") for key, value in thesis.items()]
     return "## The thesis profile\n\n" + table(("Key", 'Default with `profile = "thesis"`'), rows)
 

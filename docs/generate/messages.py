@@ -18,14 +18,21 @@ PAGES = {
     "raap": (
         "Messages of JoiN and RAAP",
         "docs/raap-protocol.md",
-        {"coordinator.messages": "Parts of messages", "protocol.file_transfer": "Files"},
+        {
+            "coordinator.messages.common": "Parts and bases of messages",
+            "coordinator.messages.membership": "Joining and leases",
+            "coordinator.messages.tasks": "Running and paying for tasks",
+            "coordinator.messages.applications": "Submitting an application",
+            "coordinator.messages.groups": "Between coordinators",
+            "protocol.file_transfer": "Files",
+        },
     ),
     "discovery": (
         "Messages of discovery",
         "docs/discovery.md#records-and-messages and docs/discovery-scheduling.md",
         {
             "agents.discovery.messages": "All policies",
-            "agents.discovery.tide": "Tide",
+            "agents.discovery.policies.tide": "Tide",
             "agents.discovery.serverless.messages": "Scheduling without a server",
         },
     ),
@@ -35,7 +42,7 @@ PAGES = {
         {"agents.grouping.messages": "Parts of messages", "protocol.file_transfer": "Files"},
     ),
 }
-_NEVER_SENT = {"coordinator.exchange:Custody"}
+_NEVER_SENT = {"coordinator.gateway.gateway:MotherRecord"}
 """Values for an agent's `store`."""
 
 

@@ -15,13 +15,13 @@ from .source import ROOT, Undocumented, find
 
 REAL_SERIES = find("serve.status:_REAL_SERIES")
 PRINTED = {
-    "boinc": ("agents.boinc.figures:GRID_FIGURES", "boinc-figures.md"),
-    "boinc.groups.NAME": ("agents.boinc.figures:GROUP_FIGURES", "boinc-figures.md"),
-    "boinc.projects.NAME": ("agents.boinc.figures:PROJECT_FIGURES", "boinc-figures.md"),
-    "raap": ("coordinator.figures:GRID_FIGURES", "raap.md"),
-    "raap.applications.NAME": ("coordinator.figures:APPLICATION_FIGURES", "raap.md"),
-    "discovery": ("agents.discovery.figures:FIGURES", "discovery.md discovery-scheduling.md"),
-    "grouping": ("agents.grouping.figures:FIGURES", "grouping.md"),
+    "boinc": ("agents.boinc.figures.summary:GRID_FIGURES", "boinc-figures.md"),
+    "boinc.groups.NAME": ("agents.boinc.figures.summary:GROUP_FIGURES", "boinc-figures.md"),
+    "boinc.projects.NAME": ("agents.boinc.figures.summary:PROJECT_FIGURES", "boinc-figures.md"),
+    "raap": ("coordinator.figures.summary:GRID_FIGURES", "raap.md"),
+    "raap.applications.NAME": ("coordinator.figures.summary:APPLICATION_FIGURES", "raap.md"),
+    "discovery": ("agents.discovery.figures.summary:FIGURES", "discovery.md discovery-scheduling.md"),
+    "grouping": ("agents.grouping.figures.summary:FIGURES", "grouping.md"),
     "workload": ("agents.workload.figures:FIGURES", "workloads.md"),
     "records.NAME": ("agents.own.system:FIGURES", "running.md"),
 }

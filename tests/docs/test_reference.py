@@ -10,7 +10,7 @@ import pytest
 from generate import keys, metrics, reference, source
 
 import gridloom
-from gridloom.agents.discovery.policies import POLICIES
+from gridloom.agents.discovery.settings.policy import POLICIES
 from gridloom.model.settings import keys_of
 
 
