@@ -1,5 +1,6 @@
 import outside
 import pytest
+from manual import block
 
 from gridloom.model.errors import InputError
 from gridloom.readers.hosts.speeds import read_speeds
@@ -93,3 +94,7 @@ def test_between_semicolons_a_point_before_three_digits_could_mark_thousands(sav
     with pytest.raises(InputError, match=r"line 3: the point in '1\.500' could mark thousands"):
         read_speeds(saved("count;speed\n3;800\n2;1.500\n"))
     assert read_speeds(saved("count;speed\n2;1.500\n3;0.8\n")).values == [1.5, 0.8]
+
+
+def test_the_manuals_histogram(saved):
+    assert read_speeds(saved(block("input-files.md", "text"))).facts["mean"] == (120 * 1.5 + 30 * 4) / 150

@@ -2,12 +2,17 @@ import itertools
 import math
 import select
 import socket
+import tomllib
+from pathlib import Path
 
 import outside
 import pytest
+from manual import block
 
 from gridloom.model.errors import InputError
 from gridloom.readers.simgrid.platform import read_platform
+from gridloom.scenario.build import built
+from gridloom.scenario.document import open_document
 
 HOSTS = '<host id="a" speed="1Gf"/><host id="b" speed="2Gf"/>'
 LINK = '<link id="l" bandwidth="1MBps" latency="10ms"/>'
@@ -307,3 +312,11 @@ def test_real_peers_and_profiles():
 def test_real_platforms_that_are_refused(name, message):
     with pytest.raises(InputError, match=message):
         read_platform(outside.data_file(f"simgrid/{name}"))
+
+
+def test_the_manuals_groups_pick_their_hosts_from_a_platform():
+    names = ("Tremblay", "node-1", "Fafard", "Jupiter")
+    Path("platform.xml").write_text(document(*(f'<host id="{name}" speed="1Gf"/>' for name in names)))
+    agents = {"agents": {"a": {"class": "gridloom:Agent", "on": "server"}}}
+    with built(open_document(tomllib.loads(block("simgrid.md", "text")) | agents)) as scenario:
+        assert scenario.plan.groups == {"server": [0], "workers": [1, 3]}
