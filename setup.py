@@ -10,8 +10,10 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CCompilerError, ExecError, PlatformError
 
 COMPILED = {
-    "agents/boinc": "backlog books clerk client_policy cohorts custody debt_policy dispatcher fetcher holdings intake "
-    "keeper lookahead meter percentiles planner runner saved send_policy tally task_record units usage validator",
+    "agents/boinc": "timing",
+    "agents/boinc/client": "cpu_sched debt_policy holdings meter policy rr_sim state state_file transfers work_fetch",
+    "agents/boinc/server": "backlog records scheduler send_policy state transitioner units validator",
+    "agents/boinc/figures/totals": "client cohorts percentiles project rows",
     "model": "profile",
     "model/network": "path_trees routes topologies",
     "protocol": "agent_core codec context",
@@ -31,8 +33,8 @@ COMPILED = {
 # The next two let the compiler call the kernel's functions, and Python's, directly.
 # The last undoes mypyc's -Werror, under which a new compiler's warning would leave the install uncompiled.
 C_FLAGS = ["-ffp-contract=off", "-fvisibility=hidden", "-fno-plt", "-Wno-error"]
-PARTS = Path("gridloom/kernel/events/primitives.py")
-NATIVE = PARTS.with_name("native")
+PRIMITIVES = Path("gridloom/kernel/events/primitives.py")
+NATIVE = PRIMITIVES.with_name("native")
 
 
 class AllOrNothing(build_ext):
@@ -48,8 +50,8 @@ class AllOrNothing(build_ext):
             self.extensions = []
 
 
-def bind_parts() -> None:
-    """Has mypyc call the C twin of each function in PARTS, with no Python call and no boxed numbers between."""
+def bind_primitives() -> None:
+    """Makes mypyc call the C version of each function in PRIMITIVES, with no Python call and no boxed numbers."""
     from mypyc.ir import rtypes
     from mypyc.ir.ops import ERR_MAGIC, ERR_MAGIC_OVERLAPPING
     from mypyc.primitives.registry import function_op
@@ -61,8 +63,8 @@ def bind_parts() -> None:
         "i32": rtypes.int32_rprimitive,
         "i64": rtypes.int64_rprimitive,
     }
-    module = ".".join(PARTS.with_suffix("").parts)
-    for function in ast.parse(PARTS.read_bytes()).body:
+    module = ".".join(PRIMITIVES.with_suffix("").parts)
+    for function in ast.parse(PRIMITIVES.read_bytes()).body:
         if isinstance(function, ast.FunctionDef):
             annotations = [*(argument.annotation for argument in function.args.args), function.returns]
             *arguments, result = (unboxed.get(ast.unparse(name), rtypes.object_rprimitive) for name in annotations)
@@ -76,7 +78,7 @@ def extensions() -> list:
         return []
     from mypyc.build import mypycify
 
-    bind_parts()
+    bind_primitives()
     paths = [f"gridloom/{folder}/{name}.py" for folder, names in COMPILED.items() for name in names.split()]
     flags = ["--config-file=", "--explicit-package-bases", "--ignore-missing-imports", "--follow-imports=silent"]
     modules = mypycify([*flags, *paths], group_name="gridloom._compiled", opt_level="2", debug_level="0")

@@ -38,7 +38,7 @@ PAGES = {
     ),
     "grouping": (
         "Messages of group scheduling",
-        "docs/grouping.md#the-protocol",
+        "docs/grouping-protocol.md#a-tasks-way",
         {"agents.grouping.messages": "Parts of messages", "protocol.file_transfer": "Files"},
     ),
 }

@@ -2,10 +2,10 @@
 
 ELSEWHERE = {
     "serve.md": "gridloom/serve/test_stock_client.py",
-    "[hosts.newcomers]": "gridloom/test_populations.py",
-    "name,speed (GFLOPS)": "gridloom/test_populations.py",
-    "SELECT id": "gridloom/test_populations.py",
-    "host,start,end": "gridloom/readers/test_interval_table.py",
+    "[hosts.newcomers]": "gridloom/scenario/hosts/test_populations.py",
+    "name,speed (GFLOPS)": "gridloom/scenario/hosts/test_populations.py",
+    "SELECT id": "gridloom/scenario/hosts/test_populations.py",
+    "host,start,end": "gridloom/readers/hosts/test_interval_table.py",
 }
 """Pages, and blocks by a piece of their text, that another test runs."""
 
