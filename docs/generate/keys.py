@@ -37,10 +37,10 @@ PAGES: dict[str, tuple[str, str, tuple[Part, ...]]] = {
         "docs/scenarios.md",
         (
             Part("The top level", "scenario.build:TopSettings", f"The sections {codes(SYSTEMS)} say what runs."),
-            Part("[hosts.NAME]", "scenario.hosts.settings:GroupSettings", "A list is dealt to the hosts in equal blocks."),
+            Part("[hosts.NAME]", "scenario.hosts.keys:GroupSettings", "A list is dealt to the hosts in equal blocks."),
             Part("[hosts.NAME.availability]", "scenario.hosts.availability:_AvailabilitySettings"),
             Part("[hosts.NAME.speed_profile]", "scenario.hosts.availability:_ProfileSettings"),
-            Part("[hosts.NAME.speed]", "scenario.hosts.settings:SpeedFile"),
+            Part("[hosts.NAME.speed]", "scenario.hosts.keys:SpeedFile"),
             Part("[network]", "scenario.network:NetworkSettings"),
             Part("[[faults]]", "scenario.faults:FaultSettings", "Each has one of the keys up to `skew`, its verb."),
             Part(
