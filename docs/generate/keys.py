@@ -154,7 +154,10 @@ def _section(part: Part) -> str:
 
 
 def _thesis() -> str:
-    known, thesis = keys_of(find("coordinator.settings.keys:RaapSettings")), find("coordinator.settings.defaults:THESIS_DEFAULTS")
+    known, thesis = (
+        keys_of(find("coordinator.settings.keys:RaapSettings")),
+        find("coordinator.settings.defaults:THESIS_DEFAULTS"),
+    )
     rows = [(f"`{key}`", f"`{written(known[key][1](value), known[key][1])}`") for key, value in thesis.items()]
     return "## The thesis profile\n\n" + table(("Key", 'Default with `profile = "thesis"`'), rows)
 

@@ -35,7 +35,7 @@ from gridloom.protocol.system import System
 from gridloom.scenario.document import Document
 from gridloom.scenario.faults import read_faults
 from gridloom.scenario.hosts.groups import HostReader
-from gridloom.scenario.hosts.settings import GroupSettings
+from gridloom.scenario.hosts.keys import GroupSettings
 from gridloom.scenario.inputs import Inputs
 from gridloom.scenario.memory import check_memory
 from gridloom.scenario.sections import Sections, raw_value, split_sections

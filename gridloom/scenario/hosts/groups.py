@@ -13,7 +13,7 @@ from gridloom.model.hosts.host import Host, hosts_from
 from gridloom.model.network.routes import Network
 from gridloom.model.sequences import Chained, Mapped
 from gridloom.model.settings import read_named, read_table
-from gridloom.scenario.hosts.settings import GroupSettings
+from gridloom.scenario.hosts.keys import GroupSettings
 from gridloom.scenario.hosts.values import HostValues
 from gridloom.scenario.inputs import Inputs
 from gridloom.scenario.network import NetworkBuilder, PlatformNetwork, read_network, unit_warnings

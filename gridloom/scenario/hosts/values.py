@@ -20,9 +20,9 @@ from gridloom.model.units import DAY, REFERENCE_SPEED, counted, parse_speed
 from gridloom.model.values import Varying, read_varying
 from gridloom.protocol.sections import dealt
 from gridloom.scenario.hosts.availability import read_availability, read_speed_profile
+from gridloom.scenario.hosts.keys import GroupSettings, SpeedFile
 from gridloom.scenario.hosts.replay import ReplayGroup
 from gridloom.scenario.hosts.schedules import SHORTEST_CYCLE_S, from_on_fraction, limit_to_lifetimes
-from gridloom.scenario.hosts.settings import GroupSettings, SpeedFile
 from gridloom.scenario.inputs import Inputs
 
 if TYPE_CHECKING:
