@@ -6,38 +6,24 @@ from typing import TYPE_CHECKING, Any
 from gridloom.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from gridloom.model.errors import InputError
-    from gridloom.protocol.agent import Agent, handles
-    from gridloom.protocol.context import AgentContext, Callback, Job, Timer
-    from gridloom.protocol.message import Message
-    from gridloom.protocol.system import System
-    from gridloom.reports.report import report
-    from gridloom.reports.reproduce import reproduce
-    from gridloom.runs.result import FleetUnfit, Result, RunFailed, RunInterrupted
-    from gridloom.runs.runner import run
-    from gridloom.studies.game import game
-    from gridloom.studies.sweep import sweep
-
-__all__ = [
-    "Agent",
-    "AgentContext",
-    "Callback",
-    "FleetUnfit",
-    "InputError",
-    "Job",
-    "Message",
-    "Result",
-    "RunFailed",
-    "RunInterrupted",
-    "System",
-    "Timer",
-    "game",
-    "handles",
-    "report",
-    "reproduce",
-    "run",
-    "sweep",
-]
+    from gridloom.model.errors import InputError as InputError
+    from gridloom.protocol.agent import Agent as Agent
+    from gridloom.protocol.agent import handles as handles
+    from gridloom.protocol.context import AgentContext as AgentContext
+    from gridloom.protocol.context import Callback as Callback
+    from gridloom.protocol.context import Job as Job
+    from gridloom.protocol.context import Timer as Timer
+    from gridloom.protocol.message import Message as Message
+    from gridloom.protocol.system import System as System
+    from gridloom.reports.report import report as report
+    from gridloom.reports.reproduce import reproduce as reproduce
+    from gridloom.runs.result import FleetUnfit as FleetUnfit
+    from gridloom.runs.result import Result as Result
+    from gridloom.runs.result import RunFailed as RunFailed
+    from gridloom.runs.result import RunInterrupted as RunInterrupted
+    from gridloom.runs.runner import run as run
+    from gridloom.studies.game import game as game
+    from gridloom.studies.sweep import sweep as sweep
 
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
@@ -62,6 +48,7 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
 
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:

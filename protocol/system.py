@@ -43,7 +43,6 @@ class System(ABC):
     """Its section in a scenario and its key in the summary. By default `push_gossip` for a class `PushGossip`."""
     host_keys: ClassVar[Sequence[str]] = ()
     """The keys that a `[hosts.NAME.<section>]` may override. With none, such a table is refused."""
-    takes_overrides: ClassVar[bool] = False
     endless: ClassVar[bool] = True
     """If False, it has finished once its agents have nothing pending, and the run need not go on to `duration`."""
     footprint: Footprint = PLAIN_AGENT
@@ -83,12 +82,12 @@ class System(ABC):
         self.context = context
         with located(place=self.section):
             self.settings: Any = context.read_settings(self.Settings, table)
-        self._params = self._params_of(self.settings)
-        self._host_params: Sequence[Mapping[str, Any]] = ()
+        self.__params = self.__params_of(self.settings)
+        self.__host_params: Sequence[Mapping[str, Any]] = ()
         if context.overrides:
             hosts = range(len(context.hosts))
-            self._host_params = context.overridden(
-                self.section, hosts, self._params, lambda own: self._override(table, own)
+            self.__host_params = context.overridden(
+                self.section, hosts, self.__params, lambda own: self.__override(table, own)
             )
         with located(place=self.section):
             self.setup()
@@ -108,10 +107,10 @@ class System(ABC):
         places: Any = (on,) if isinstance(on, str) else on
         hosts = self.context.hosts_of(places) if len(places) and isinstance(places[0], str) else places
         more = frozen(params)
-        if not self._host_params:
-            return Placement(name, self.section, agent, hosts, Repeated(frozen({**self._params, **more}), len(hosts)))
-        merged = {id(own): frozen({**own, **more}) for own in {id(own): own for own in self._host_params}.values()}
-        return Placement(name, self.section, agent, hosts, [merged[id(self._host_params[host])] for host in hosts])
+        if not self.__host_params:
+            return Placement(name, self.section, agent, hosts, Repeated(frozen({**self.__params, **more}), len(hosts)))
+        merged = {id(own): frozen({**own, **more}) for own in {id(own): own for own in self.__host_params}.values()}
+        return Placement(name, self.section, agent, hosts, [merged[id(self.__host_params[host])] for host in hosts])
 
     def observers(self) -> Sequence[Observer]:
         """By default, one for the statistics of each placement whose agents have a `snapshot`."""
@@ -173,12 +172,12 @@ class System(ABC):
         """Its plots in a run's report. By default, its observers' figures and its agents' records over time."""
         return [*observer_plots(run, self.section), *record_plots(run, self.section)]
 
-    def _override(self, table: Mapping[str, Any], own: Mapping[str, Any]) -> Mapping[str, Any]:
+    def __override(self, table: Mapping[str, Any], own: Mapping[str, Any]) -> Mapping[str, Any]:
         for key in own:
             if fold(key) not in self.host_keys:
                 raise InputError("a host group cannot override this key", suggest(key, self.host_keys), place=key)
-        return self._params_of(read_table(self.Settings, with_defaults(table, own)))
+        return self.__params_of(read_table(self.Settings, with_defaults(table, own)))
 
-    def _params_of(self, settings: model_settings.Settings) -> Mapping[str, Any]:
+    def __params_of(self, settings: model_settings.Settings) -> Mapping[str, Any]:
         work = self.context.submission
         return asdict(settings) | ({"workload": work.workload, "error_rates": work.error_rates} if work else {})

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import difflib
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
 from typing import Annotated, Any, cast
@@ -12,6 +13,7 @@ import msgspec
 
 from gridloom.agents.own.metrics import with_default_metrics
 from gridloom.agents.own.validation import (
+    ATTRIBUTES,
     calling,
     check_placement,
     checked_figures,
@@ -51,6 +53,9 @@ class CheckedSystem:
         with calling(cls, "__init__"):
             self._system = cls(table, context)
         with located(place=cls.section):
+            for name in filter(vars(self._system).__contains__, ATTRIBUTES):
+                problem = f"{cls.__name__} sets self.{name}, but gridloom reads {name} from the class"
+                raise InputError(problem, "Set it in the body of the class, or use another name.")
             self._placements: list[Placement] = self._call("placements", self._check_placements, context)
             self._observers: list[Observer] = self._call("observers", self._check_observers)
         used = {host for placed in self._placements for host in placed.hosts} if context.overrides else set()
@@ -62,7 +67,7 @@ class CheckedSystem:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._system, name)
 
-    def about(self) -> dict[str, Any]:
+    def summary_entry(self) -> dict[str, Any]:
         """Its entry under `systems` in the summary: what sweeps and comparisons need to know without the class."""
         headlines = self.cls.headlines or [figure.key for figure in self.cls.figures] or ["*"]
         return {
@@ -107,7 +112,10 @@ class CheckedSystem:
 
     def summarize(self, outcome: Outcome) -> Findings:
         def checked() -> Findings:
-            return checked_findings(self._system.summarize(outcome), self.cls)
+            watched = _WatchedOutcome(*msgspec.structs.astuple(outcome))
+            findings = checked_findings(self._system.summarize(watched), self.cls)
+            findings.warnings += [f"{self.cls.__name__} {text}" for text in watched.misspelt()]
+            return findings
 
         findings: Findings = self.guarded(lambda: self._call("summarize", checked), Findings({}))
         self._so_far, self._measured = None, findings.summary.get(self.cls.section, {})
@@ -163,6 +171,26 @@ class CheckedSystem:
         with suppress(InputError), calling(self.cls, "measure"):
             return checked_figures(split_unknown(self._system.measure(outcome), "", {}), self.cls, "")
         return {}
+
+
+class _WatchedOutcome(Outcome, frozen=True):
+    """Notes the records and labels that are asked for, since a misspelt one would silently count as 0."""
+
+    asked: set[tuple[str, str]] = msgspec.field(default_factory=set)
+    """Each is a record's name, and one of its labels or ""."""
+
+    def misspelt(self) -> Iterator[str]:
+        recorded = {(total.name, label) for total in self.totals for label in ("", *dict(total.labels))}
+        unread = sorted(name for name, label in recorded - self.asked if not label)
+        for name, label in sorted(self.asked - recorded):
+            if label and (name, "") in recorded:
+                yield f"asks for the label '{label}' of the record '{name}', which has no such label."
+            elif not label and (near := difflib.get_close_matches(name, unread, 1, 0.8)):
+                yield f"asks for the record '{name}', which no agent made. Did you mean '{near[0]}'?"
+
+    def _select(self, name: str, labels: Mapping[str, object]) -> list[Total]:
+        self.asked.update((name, label) for label in ("", *labels))
+        return super()._select(name, labels)
 
 
 class _CheckedObserver(Observer):

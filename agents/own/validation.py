@@ -22,7 +22,7 @@ from gridloom.protocol.plan import Placement
 from gridloom.protocol.system import System
 
 _Name = Annotated[str, msgspec.Meta(pattern=r"^[a-z][a-z0-9_]*\Z")]
-_ATTRIBUTES: dict[str, tuple[Any, str]] = {
+ATTRIBUTES: dict[str, tuple[Any, str]] = {
     "section": (_Name, '"push_gossip"'),
     "schedulers": (list[_Name], '["my_fifo"]'),
     "figures": (list[Figure], '[Figure("delay_s", "mean delay", "seconds")]'),
@@ -74,7 +74,7 @@ def check_system(cls: type[System]) -> None:
     if inspect.isabstract(cls):
         missing = min(cls.__abstractmethods__)
         raise InputError(f"{cls.__name__} has no {missing}()", "Define it, as docs/systems.md shows.")
-    for name, (kind, example) in _ATTRIBUTES.items():
+    for name, (kind, example) in ATTRIBUTES.items():
         converted(getattr(cls, name), kind, name_of(cls, name), example)
     for name in filter(lambda name: inspect.iscoroutinefunction(getattr(cls, name)), dir(System)):
         raise InputError(f"{name_of(cls, name)} cannot wait", "Write `def`, not `async def`.")
@@ -124,7 +124,6 @@ def check_placement(placed: Placement, section: str, hosts: int, source: str) ->
         raise refuse(f"on {placed.hosts!r:.80}", f"Give host groups, or a list of distinct ints from 0 to {hosts - 1}.")
     if placed.system != section or isinstance(placed.params, Mapping) or len(placed.params) != len(placed.hosts):
         raise refuse("for another system, or without params for each host", "Use self.place().")
-    check_agent(placed.agent)
 
 
 def checked_findings(findings: object, cls: type[System]) -> Findings:

@@ -1,4 +1,4 @@
-"""The sections of two runs' report."""
+"""The sections of a report that compares two runs."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from gridloom.runs.display import comparison_rows
 from gridloom.runs.stored import Stored
 
 
-def compared(a: Stored, b: Stored, only: Sequence[str]) -> tuple[list[Section], list[str]]:
-    """Each plot stands beside the other run's of the same kind. The warnings come too."""
+def comparison_sections(a: Stored, b: Stored, only: Sequence[str]) -> tuple[list[Section], list[str]]:
+    """The sections, with each plot beside the other run's of the same kind, and the warnings."""
     found = compare(a.folder, b.folder, None, None, only)
     names = [a.folder.name, b.folder.name] if a.folder.name != b.folder.name else ["first", "second"]
     sections = [Section("Figures", [Sheet("", ["", *names, "change"], comparison_rows(found), "wide")])]
@@ -42,7 +42,7 @@ def _overlaid(pair: Sequence[object], names: Sequence[str]) -> list[Plot]:
 
 
 def _side_by_side(pair: Sequence[object], names: Sequence[str]) -> list[Plot]:
-    """On one scale, or the eye would take a tall bar and a short one for equals."""
+    """Gives both plots the same scale, or bars of different values would look equally tall."""
     plots = {name: plot for name, plot in zip(names, pair, strict=True) if isinstance(plot, Plot)}
     scale = {}
     if len({plot.title for plot in plots.values()}) == 1 and all("yaxis" not in p.layout for p in plots.values()):

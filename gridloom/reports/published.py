@@ -40,7 +40,7 @@ def _claim_plot(claim: Mapping[str, Any]) -> Plot:
     top = whole
     for place, (figure, height) in enumerate(zip(claim["figures"], heights, strict=True)):
         values, suffix = figure["values"], str(place + 1) if place else ""
-        ends = _ends(values)
+        ends = _axis_range(values)
         layout[f"xaxis{suffix}"] = {"anchor": f"y{suffix}", "range": ends, "zeroline": False, "automargin": False}
         layout[f"yaxis{suffix}"] = {
             "anchor": f"x{suffix}",
@@ -50,7 +50,7 @@ def _claim_plot(claim: Mapping[str, Any]) -> Plot:
             "ticktext": [plain(value["at"]) for value in values],
             "zeroline": False,
         }
-        words = figure["name"] + (f" (band: {figure['band']})" if figure["band"] and not _limited(values) else "")
+        words = figure["name"] + (f" (band: {figure['band']})" if figure["band"] and not _has_band(values) else "")
         spot = {"xref": "paper", "yref": "paper", "x": 0, "y": top / whole, "xanchor": "left", "yanchor": "bottom"}
         colour = {"font": {"color": "#c00"}} if figure["within_band"] is False else {}
         layout["annotations"].append({"text": plain(words), "showarrow": False, **spot, **colour})
@@ -62,11 +62,11 @@ def _claim_plot(claim: Mapping[str, Any]) -> Plot:
     return Plot(f"{claim['name']}: {claim['verdict']}", "", "", traces, f"{claim['statement']}.", layout)
 
 
-def _limited(values: Sequence[Mapping[str, Any]]) -> bool:
+def _has_band(values: Sequence[Mapping[str, Any]]) -> bool:
     return values[0]["low"] is not None or values[0]["high"] is not None
 
 
-def _ends(values: Sequence[Mapping[str, Any]]) -> list[float]:
+def _axis_range(values: Sequence[Mapping[str, Any]]) -> list[float]:
     """The axis takes in zero, so that the distance between two marks shows how much they differ."""
     marks = [0, *(value[key] or 0 for value in values for key in ("published", "measured", "low", "high"))]
     room = 0.08 * (max(marks) - min(marks)) or 1
@@ -75,7 +75,7 @@ def _ends(values: Sequence[Mapping[str, Any]]) -> list[float]:
 
 def _strip(values: Sequence[Mapping[str, Any]], ends: Sequence[float]) -> Iterator[Trace]:
     rows = list(range(len(values)))
-    if _limited(values):
+    if _has_band(values):
         lows, highs = (
             [end if value[key] is None else value[key] for value in values]
             for key, end in zip(("low", "high"), ends, strict=True)

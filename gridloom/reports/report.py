@@ -10,7 +10,7 @@ from typing import Any
 from gridloom.model.errors import InputError
 from gridloom.model.units import counted, format_time
 from gridloom.protocol.figures.plots import Section, Sheet, prose
-from gridloom.reports.comparison import compared
+from gridloom.reports.comparison import comparison_sections
 from gridloom.reports.page import render
 from gridloom.reports.published import claim_sections
 from gridloom.reports.studies import game_sections, sweep_sections
@@ -69,7 +69,7 @@ def _single(stored: Stored, kind: str, only: Sequence[str]) -> str:
 
 
 def _comparison(a: Stored, b: Stored, only: Sequence[str]) -> str:
-    sections, warnings = compared(a, b, only)
+    sections, warnings = comparison_sections(a, b, only)
     title = f"{a.folder.name} against {b.folder.name}"
     return render(title, f"{_about(a.summary)} Against: {_about(b.summary)}", warnings, sections)
 

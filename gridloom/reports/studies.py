@@ -32,10 +32,10 @@ def sweep_sections(sweep: Stored, only: Sequence[str]) -> Iterator[Section]:
     keys = list(summary["vary"])
     figures, left_out = shown_figures(summary, list(sweep.rows("points")), only)
     for figure in figures:
-        plots = [_estimates("Mean, with its 95 % interval", keys, figure, "mean", "high")]
+        plots = [_estimates_plot("Mean, with its 95 % interval", keys, figure, "mean", "high")]
         if any(row["difference"] is not None for row in figure.rows):
             plots.append(
-                _estimates("Paired difference from the first point", keys, figure, "difference", "difference_high")
+                _estimates_plot("Paired difference from the first point", keys, figure, "difference", "difference_high")
             )
         table = Sheet("", *sweep_table(summary, figure, "mean"), "wide" if len(keys) > 1 else "narrow")
         yield Section(
@@ -45,7 +45,7 @@ def sweep_sections(sweep: Stored, only: Sequence[str]) -> Iterator[Section]:
     yield Section("Notes", prose([sweep_legend(summary, figures), *rest]))
 
 
-def _estimates(title: str, keys: list[str], figure: FigureRows, mean: str, high: str) -> Plot:
+def _estimates_plot(title: str, keys: list[str], figure: FigureRows, mean: str, high: str) -> Plot:
     """Along the first key that was varied, with a line for each combination of the others. Bounds are arrowheads."""
     along, name = keys[0] if keys else "point", figure.name
     numeric = all(isinstance(row[along], int | float) for row in figure.rows)
@@ -104,12 +104,14 @@ def game_sections(game: Stored) -> Iterator[Section]:
         own = [row for row in profiles if row["others"] == others]
         shade = {"color": f"hsl({round(240 * place / (len(grid) - 1))},70%,42%)"}
         curves.append(line(f"others at {others}", grid, [row["first_ce"] for row in own], mode=_MARKS, line=shade))
-    resting = [row for row in strategies if row["equilibrium"]]
+    equilibria = [row for row in strategies if row["equilibrium"]]
     ring = {"symbol": "circle-open", "size": 16, "color": COLOURS[1], "line": {"width": 2}}
     responses = [
         line("the same", grid, grid, line={"dash": "dot", "color": "#888"}),
         line("best response", grid, values(strategies, "best_response"), mode=_MARKS, line={"color": COLOURS[0]}),
-        line("equilibrium", values(resting, "strategy"), values(resting, "strategy"), mode="markers", marker=ring),
+        line(
+            "equilibrium", values(equilibria, "strategy"), values(equilibria, "strategy"), mode="markers", marker=ring
+        ),
     ]
     consensus = [
         line(who, grid, [row[f"{who}_ce"] for row in strategies], mode=_MARKS) for who in ("players", "bystanders")
@@ -122,11 +124,11 @@ def game_sections(game: Stored) -> Iterator[Section]:
         Plot("When all play alike", key, "mean CE", consensus, layout={"xaxis": axis}),
     ]
     if not summary.get("missing_payoffs"):
-        plots.append(_front(profiles, len(summary["players"])))
+        plots.append(_pareto_plot(profiles, len(summary["players"])))
     yield Section("Best responses and the Pareto front", plots)
 
 
-def _front(profiles: list[dict[str, Any]], players: int) -> Plot:
+def _pareto_plot(profiles: list[dict[str, Any]], players: int) -> Plot:
     alone = profiles[0]["bystanders_ce"] is None
 
     def points(name: str, rows: list[dict[str, Any]], **marker: Any) -> Trace:

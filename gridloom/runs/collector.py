@@ -1,4 +1,4 @@
-"""Takes what the nodes of a run put out, and makes the tables and figures of it."""
+"""Turns the output of a run's nodes into the tables and figures of its folder."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+from gridloom.protocol.figures.summary import Findings, Outcome
 from gridloom.protocol.output import (
     HostUse,
     NodeHealth,
@@ -22,25 +23,26 @@ from gridloom.protocol.output import (
     TraceLines,
     Traffic,
 )
-from gridloom.protocol.system import Findings, Outcome
 from gridloom.runs.monitor import Monitor
-from gridloom.runs.samples import Samples
+from gridloom.runs.samples import SampleMerger
 from gridloom.runs.tables import TableWriter
-from gridloom.runs.traffic import TYPE_COLUMNS, TrafficBook
+from gridloom.runs.traffic import TYPE_COLUMNS, TrafficTotals
 from gridloom.scenario.build import Scenario
 
-_SERIES = ("time_s", "system", "name", "labels", "value")
-_RECORDS = ("system", "name", "labels", "count", "sum", "mean", "min", "max")
-_USE = ("on_s", "busy_core_s", "crashes", "messages", "bytes", "received_messages", "received_bytes")
+_SERIES_COLUMNS = ("time_s", "system", "name", "labels", "value")
+_RECORD_COLUMNS = ("system", "name", "labels", "count", "sum", "mean", "min", "max")
+_HOST_USE_COLUMNS = ("on_s", "busy_core_s", "crashes", "messages", "bytes", "received_messages", "received_bytes")
 _HOSTS_AT_ONCE = 2000
 
 _Key = tuple[str, str, tuple[tuple[str, str], ...]]
 
 
 class Collector:
+    """Writes rows and samples as they come, passes them to the systems and the monitor, and summarizes at the end."""
+
     def __init__(self, scenario: Scenario, folder: Path, nodes: int, traced: bool, monitor: Monitor) -> None:
         self.tables: dict[str, Any] = {}
-        """Their entries in the summary, once they are closed."""
+        """The summary's entry for each table. `close` fills it in."""
         self._scenario = scenario
         self._plan = scenario.plan
         self._own_systems = scenario.own_systems
@@ -50,10 +52,10 @@ class Collector:
         self._monitor = monitor
         self._writers: dict[str, TableWriter] = {}
         self._trace = (folder / "trace.jsonl").open("xb") if traced else None
-        self._samples = Samples(nodes)
-        self._traffic = TrafficBook()
+        self._samples = SampleMerger(nodes)
+        self._traffic = TrafficTotals()
         self._latest: dict[_Key, dict[int, Total]] = {}
-        self._write("series", _SERIES, [])
+        self._write("series", _SERIES_COLUMNS, [])
 
     def take(self, output: Output) -> None:
         if isinstance(output, Rows):
@@ -73,7 +75,7 @@ class Collector:
                 self._sample(parts)
 
     def summarize(self, reports: Sequence[NodeReport], complete: bool) -> Findings:
-        """The figures of the summary, `tables` apart. `reports` has one for each node that gave one."""
+        """The summary's figures, from the nodes' final reports. If a report is missing, there are no figures."""
         end_s = max((report.end_s for report in reports), default=self._samples.latest_s)
         findings = Findings({"end_s": end_s, "hosts": len(self._plan.hosts), "records": {}})
         if len(reports) < self._nodes:
@@ -91,7 +93,7 @@ class Collector:
         self._sample_totals(end_s, [Totals(node, end_s, report.totals) for node, report in enumerate(reports)])
         totals = [_merged(by_node.values()) for _, by_node in sorted(self._latest.items())]
         rows = [(t.system, t.name, _label_text(t), t.count, t.sum, t.sum / t.count, t.min, t.max) for t in totals]
-        self._write("records", _RECORDS, rows)
+        self._write("records", _RECORD_COLUMNS, rows)
         use = {host.host: host for report in reports for host in report.hosts}
         self._traffic.fill_in(use)
         self._write_hosts(use)
@@ -136,7 +138,7 @@ class Collector:
             return
         observer = self._plan.observers[first.observer]
         figures = observer.combine([observation.part for observation in parts])
-        self._write("series", _SERIES, [(first.time_s, observer.system, *figure) for figure in figures])
+        self._write("series", _SERIES_COLUMNS, [(first.time_s, observer.system, *figure) for figure in figures])
         self._monitor.observe(first.observer, observer.system, figures)
 
     def _sample_totals(self, time_s: float, parts: Sequence[Totals]) -> None:
@@ -152,7 +154,7 @@ class Collector:
             for total in (_merged(by_node.values()) for by_node in changed.values())
             for statistic in ("count", "sum")
         ]
-        self._write("series", _SERIES, rows)
+        self._write("series", _SERIES_COLUMNS, rows)
 
     def _write_hosts(self, use: dict[int, HostUse]) -> None:
         groups = [""] * len(self._plan.hosts)
@@ -165,7 +167,7 @@ class Collector:
             hosts, uses = list(islice(every_host, _HOSTS_AT_ONCE)), list(map(use.__getitem__, range(len(groups))[part]))
             columns = {"host": _each(hosts, "name"), "groups": groups[part]}
             columns |= {name: _each(hosts, name) for name in ("speed", "cores")}
-            self._table("hosts").write_columns(columns | {name: _each(uses, name) for name in _USE})
+            self._table("hosts").write_columns(columns | {name: _each(uses, name) for name in _HOST_USE_COLUMNS})
 
 
 def _each(things: Iterable[object], attribute: str) -> list[Any]:

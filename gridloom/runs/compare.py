@@ -19,8 +19,9 @@ class Difference:
     a: float | None
     b: float | None
     change: float | None
-    """As a part of the size of `a`. None if a run is incomplete, has no value or only a bound, or if `a` alone is 0."""
+    """As a fraction of `a`. None if a run is incomplete, has no value or only a bound, or if `a` alone is 0."""
     beyond: bool
+    """Whether it is beyond the tolerance."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Comparison:
 
 
 def compare(a: Path, b: Path, part: str | None, amount: str | None, only: Sequence[str]) -> Comparison:
-    """A figure is within the tolerance if it has changed by no more than that part of itself, or than that amount."""
+    """`part` and `amount` are `--tolerance` and `--margin`. A figure passes if its change is within either."""
     with located(place="--tolerance"):
         tolerance = parse_fraction(part) if part is not None else None if amount is None else 0.0
     with located(place="--margin"):

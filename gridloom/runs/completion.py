@@ -1,4 +1,4 @@
-"""Whether a run that has stopped is complete, and what there is to say of it."""
+"""Decides whether a run that has stopped is complete or has failed, and gathers its warnings."""
 
 from __future__ import annotations
 
@@ -13,27 +13,31 @@ from gridloom.runs.collector import Collector
 _MANY_HOSTS = 20_000
 
 
-class Verdict(NamedTuple):
+class RunStatus(NamedTuple):
     summary: dict[str, Any]
     """The figures, `complete` and perhaps `error`."""
     failure: Failure | None
     warnings: list[str]
 
 
-def judge(plan: Plan, ending: RunEnd, collector: Collector) -> Verdict:
+def final_status(plan: Plan, run_end: RunEnd, collector: Collector) -> RunStatus:
     if len(plan.hosts) > _MANY_HOSTS:
-        gc.collect()  # The figures then fit where the agents were.
-    failures = [report.failure for report in ending.reports if report.failure is not None]
-    failure = min(failures, key=lambda failure: failure.time_s, default=ending.failure)
-    reached_end = failure is None and not ending.interrupted
-    findings = collector.summarize(ending.reports, reached_end)
+        gc.collect()  # Frees the agents' memory, so that computing the figures does not raise the peak.
+    failures = [report.failure for report in run_end.reports if report.failure is not None]
+    failure = min(failures, key=lambda failure: failure.time_s, default=run_end.failure)
+    reached_end = failure is None and not run_end.interrupted
+    findings = collector.summarize(run_end.reports, reached_end)
     end_s = findings.summary["end_s"]
-    warnings = [*ending.warnings, *(text for report in ending.reports for text in report.warnings), *findings.warnings]
+    warnings = [
+        *run_end.warnings,
+        *(text for report in run_end.reports for text in report.warnings),
+        *findings.warnings,
+    ]
     if failure is None and collector.system_error():
         failure = Failure(collector.system_error(), end_s)
-    elif ending.doubt:
+    elif run_end.doubt:
         warnings += [
-            f"an invariant cannot be confirmed, as {ending.doubt}: {breach}." for breach in findings.violations
+            f"an invariant cannot be confirmed, as {run_end.doubt}: {violation}." for violation in findings.violations
         ]
     elif reached_end and findings.violations:
         failure = Failure("an invariant is broken: " + "; ".join(findings.violations), end_s)
@@ -42,7 +46,7 @@ def judge(plan: Plan, ending: RunEnd, collector: Collector) -> Verdict:
         summary["error"] = {"agent": failure.agent or None, "time_s": failure.time_s, "text": failure.text}
     elif reached_end:
         warnings += _missed_faults(plan, end_s)
-    return Verdict(summary, failure, warnings)
+    return RunStatus(summary, failure, warnings)
 
 
 def _missed_faults(plan: Plan, end_s: float) -> list[str]:

@@ -36,7 +36,7 @@ def write_configs(folder: Path) -> list[Path]:
 
 
 def export(folder: Path | None, file: Path) -> None:
-    history = History(_chosen(folder))
+    history = History(_run_folder(folder))
     if file.exists():
         raise InputError("the file exists, and nothing is overwritten", "Name a new one.", file)
     with file.open("xb") as opened:
@@ -45,22 +45,22 @@ def export(folder: Path | None, file: Path) -> None:
 
 def show(folder: Path | None, prometheus: str | None, listen: str | None, browser: bool) -> None:
     """Serves the page until it is interrupted."""
-    folder = _chosen(folder)
+    folder = _run_folder(folder)
     history = History(folder)
     with located(place="--listen"):
         address = (LOOPBACK, 0) if listen is None else parse_address(listen)
     running = is_running(history)
     if not running and history.header.address is None and not history.has_ended():
-        _say("warning: this run has not ended. To follow a virtual run as it goes, start it with --metrics.")
+        _print_error("warning: this run has not ended. To follow a virtual run as it goes, start it with --metrics.")
     metrics_by_system = metrics_of(history.header.systems, folder)
     other = prometheus and (prometheus if "://" in prometheus else f"http://{prometheus}").rstrip("/")
 
     async def serve(page: DashboardServer) -> None:
         async with page.serving(*address) as url:
             if other and not await page.has_data():
-                _no_data(history, running)
+                _report_no_data(history, running)
             print(url, flush=True)
-            _say(f"That is the dashboard of {folder}. Ctrl-C closes it{', but not the run' * running}.")
+            _print_error(f"That is the dashboard of {folder}. Ctrl-C closes it{', but not the run' * running}.")
             if browser:  # A browser in a terminal would hold up the page that it asks for.
                 threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
             await asyncio.Event().wait()
@@ -75,7 +75,7 @@ def show(folder: Path | None, prometheus: str | None, listen: str | None, browse
         asyncio.run(serve(DashboardServer(folder, metrics_by_system, url, not other, running)))
 
 
-def _chosen(folder: Path | None) -> Path:
+def _run_folder(folder: Path | None) -> Path:
     if folder is not None:
         return folder.parent if folder.is_file() and (folder.parent / FILE).is_file() else folder
     newest = max(Path("runs").glob(f"*/{FILE}"), key=lambda file: file.stat().st_mtime, default=None)
@@ -84,13 +84,13 @@ def _chosen(folder: Path | None) -> Path:
     return newest.parent
 
 
-def _no_data(history: History, running: bool) -> None:
+def _report_no_data(history: History, running: bool) -> None:
     problem = f"that Prometheus holds nothing of the run {history.header.run}"
     if not running:
         remedy = "Leave out --prometheus, or fill it from the file that --export writes."
         raise InputError(problem, remedy, place="--prometheus")
-    _say(f"warning: {problem} yet. It must scrape {history.header.address}.")
+    _print_error(f"warning: {problem} yet. It must scrape {history.header.address}.")
 
 
-def _say(text: str) -> None:
+def _print_error(text: str) -> None:
     print(text, file=sys.stderr, flush=True)

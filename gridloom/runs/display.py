@@ -46,7 +46,7 @@ def print_summary(summary: Mapping[str, Any], folder: Path) -> None:
         size = format_amount(summary["bytes"], "B")
         lines["messages"] = f"{summary['messages']:,} sent ({size}), {summary['messages_lost']:,} lost"
         lines["digest"] = summary["digest"]
-    console.print(_pairs(lines))
+    console.print(_key_value_table(lines))
     for heads, rows in system_tables(summary, folder):
         console.print(text_table(heads, rows, left=1))
     print_reasons(console, reasons_in_words(summary.get("null_reasons", {})))
@@ -68,7 +68,7 @@ def print_reasons(console: Console, sentences: Sequence[str]) -> None:
 
 
 def shown(path: Path) -> Path:
-    """From the working folder, if it lies there."""
+    """The path relative to the working folder, if it is inside that."""
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
@@ -111,7 +111,7 @@ def comparison_rows(comparison: Comparison) -> list[list[str]]:
 
 
 def print_facts(facts: Mapping[str, Any]) -> None:
-    plain_console().print(_pairs(facts))
+    plain_console().print(_key_value_table(facts))
 
 
 def plain_console(stderr: bool = False) -> Console:
@@ -121,24 +121,24 @@ def plain_console(stderr: bool = False) -> Console:
     return console
 
 
-def _pairs(facts: Mapping[str, Any]) -> Table:
+def _key_value_table(facts: Mapping[str, Any]) -> Table:
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", overflow="fold")
     table.add_column(overflow="fold")
     for key, value in facts.items():
-        label, cell = _fact(key, value)
+        label, cell = _format_fact(key, value)
         table.add_row(Text(label), cell)
     return table
 
 
-def _fact(key: str, value: Any) -> tuple[str, Text | Table]:
-    """A key's last word may be its unit."""
+def _format_fact(key: str, value: Any) -> tuple[str, Text | Table]:
+    """The label and the cell for one fact. The last word of its key may be its unit."""
     if isinstance(value, Mapping):
-        return key, _pairs(value)
+        return key, _key_value_table(value)
     if isinstance(value, list) and value and isinstance(value[0], Mapping):
-        table = Table(*(_fact(*item)[0] for item in value[0].items()), box=None, pad_edge=False)
+        table = Table(*(_format_fact(*item)[0] for item in value[0].items()), box=None, pad_edge=False)
         for row in value:
-            table.add_row(*(_fact(*item)[1] for item in row.items()))
+            table.add_row(*(_format_fact(*item)[1] for item in row.items()))
         return key, table
     name, _, unit = key.rpartition("_")
     label = (name if name and unit in ("s", "Bps", "bytes") else key).replace("_", " ")
@@ -166,18 +166,18 @@ def _is_shown(key: str, figures: Sequence[Mapping[str, Any]], explained: Contain
     return any(own.get(key) is not None or (key in own and key in explained) for own in figures)
 
 
-def _table_rows(panel: SummaryTable, explained: Container[str]) -> tuple[list[str], list[list[str]]]:
-    """Few things stand side by side with their metrics below them; many one below the other."""
-    names = list(panel.rows)[:MAX_ROWS]
-    metrics = [m for m in panel.figures if _is_shown(m.key, [panel.rows[name] for name in names], explained)]
-    cells = [[_figure(panel.rows[name].get(metric.key), metric) for metric in metrics] for name in names]
-    labels = [metric.label for metric in metrics]
-    side_by_side = len(metrics) > MAX_COLUMNS + 1 or names == [""]
+def _table_rows(table: SummaryTable, explained: Container[str]) -> tuple[list[str], list[list[str]]]:
+    """The heads and rows. With many figures each named thing gets a column, and with few it gets a row."""
+    names = list(table.rows)[:MAX_ROWS]
+    shown_figures = [f for f in table.figures if _is_shown(f.key, [table.rows[name] for name in names], explained)]
+    cells = [[_format_figure(table.rows[name].get(figure.key), figure) for figure in shown_figures] for name in names]
+    labels = [figure.label for figure in shown_figures]
+    side_by_side = len(shown_figures) > MAX_COLUMNS + 1 or names == [""]
     body: Sequence[Sequence[str]] = list(zip(*cells, strict=True)) if side_by_side else cells
     rows = [[head, *row] for head, row in zip(labels if side_by_side else names, body, strict=True)]
-    if len(panel.rows) > len(names):
-        rows.append([f"and {len(panel.rows) - len(names):,} more in summary.json"])
-    return [panel.title, *(names if side_by_side else labels)], rows
+    if len(table.rows) > len(names):
+        rows.append([f"and {len(table.rows) - len(names):,} more in summary.json"])
+    return [table.title, *(names if side_by_side else labels)], rows
 
 
 def text_table(heads: Sequence[str], rows: Iterable[Sequence[str]], left: int = 0, title: str | None = " ") -> Table:
@@ -190,14 +190,14 @@ def text_table(heads: Sequence[str], rows: Iterable[Sequence[str]], left: int = 
     return table
 
 
-def _figure(value: object, metric: Figure) -> str:
+def _format_figure(value: object, figure: Figure) -> str:
     if not isinstance(value, int | float):
         return "-" if value is None else str(value)
-    if metric.unit == "bytes":
+    if figure.unit == "bytes":
         return format_amount(value, "B")
-    if metric.unit == "fraction":
+    if figure.unit == "fraction":
         return f"{100 * value:.1f} %"
-    return format_time(value) if metric.unit == "seconds" else format_number(value)
+    return format_time(value) if figure.unit == "seconds" else format_number(value)
 
 
 def format_number(value: float) -> str:

@@ -1,4 +1,4 @@
-"""A run's figures by their dotted names, with what it means that one is missing."""
+"""A run's figures by their dotted names, and why a figure has no value."""
 
 from __future__ import annotations
 
@@ -32,10 +32,12 @@ _RECORDED_TOTAL = re.compile(rf"(records|{BY_LABEL})\..*\.(count|sum)", re.DOTAL
 
 
 class NoValue(LookupError):
-    """A run cannot tell a figure that is needed."""
+    """A run has no value for a figure that is needed."""
 
 
 class Bound(NamedTuple):
+    """A figure such as `makespan_at_least_s`, which a run gives even if it cannot give the figure itself."""
+
     figure: str
     """The name of the figure that it bounds."""
     words: str
@@ -43,13 +45,15 @@ class Bound(NamedTuple):
 
 
 class RunFigures:
+    """The numbers in a summary, by dotted names such as `boinc.projects.search.waste`."""
+
     def __init__(self, summary: Mapping[str, Any]) -> None:
         self._summary = summary
         self._values = dict(_leaves({key: value for key, value in summary.items() if key not in _NO_FIGURES}))
         self._reasons: Mapping[str, str] = summary.get("null_reasons", {})
 
     def names(self) -> list[str]:
-        """Of the figures that have a value, or a reason why they have none."""
+        """The figures that have a value, or a reason why they have none."""
         return [name for name, value in self._values.items() if value is not None or name in self._reasons]
 
     def has_key(self, name: str) -> bool:
@@ -70,7 +74,7 @@ class RunFigures:
         return 0 if _RECORDED_TOTAL.fullmatch(name) and not labels_unknown else None
 
     def reason(self, name: str) -> str | None:
-        """Why the run cannot tell a figure, or a table that holds it. None if it can, or the figure does not apply."""
+        """Why a figure, or a table that holds it, is null. None if it has a value or does not apply."""
         while name and name not in self._reasons:
             name = name.rpartition(".")[0]
         return self._reasons.get(name)
@@ -110,7 +114,7 @@ def matching_figures(names: Iterable[str], globs: Iterable[str], must_match: boo
 
 
 def _matches(name: str, glob: str) -> bool:
-    """A glob may stand for whole parts anywhere in a name."""
+    """A glob may match any run of whole dotted parts of a name."""
     return any(fnmatchcase(name, pattern) for pattern in (glob, f"{glob}.*", f"*.{glob}", f"*.{glob}.*"))
 
 

@@ -1,4 +1,4 @@
-"""Making the run folder, and putting in it what reruns the scenario."""
+"""Creates the run folder, and saves in it the scenario and the files that are needed to run it again."""
 
 from __future__ import annotations
 
@@ -96,8 +96,8 @@ def portable_text(scenario: Scenario, place: Callable[[Path], str] = str) -> str
         raise InputError(f"the scenario cannot be written as TOML ({error})", "Keep params to plain values.") from None
 
 
-def keep_scenario(scenario: Scenario, folder: Path) -> list[str]:
-    """Writes `scenario.toml`, and copies its files to `inputs/` as they lie to one another. Returns warnings."""
+def save_scenario(scenario: Scenario, folder: Path) -> list[str]:
+    """Writes `scenario.toml`, and copies its files to `inputs/` in the same layout. Returns warnings."""
     files = _files(scenario)
     large = [file for file in files if file.stat().st_size > MAX_COPIED_BYTES]
     copies = _places([file for file in files if file not in large])
@@ -115,7 +115,7 @@ def keep_scenario(scenario: Scenario, folder: Path) -> list[str]:
 
 
 def input_places(scenario: Scenario) -> dict[Path, Path]:
-    """For each of the scenario's files, a place under `inputs/`, where they lie to one another as they do now."""
+    """For each of the scenario's files, a path under `inputs/`. Relative paths between the files stay the same."""
     return _places(_files(scenario))
 
 

@@ -1,4 +1,4 @@
-"""What a runtime sees of the program that started it: where its output goes, and whether to carry on."""
+"""The `RunListener` that a runtime is given, and the signal handlers that make it stop the run."""
 
 from __future__ import annotations
 
@@ -16,11 +16,13 @@ from gridloom.runs.collector import Collector
 from gridloom.runs.progress import ProgressDisplay
 
 
-class RunWatcher:
-    def __init__(self, collector: Collector, speak: bool) -> None:
+class Listener:
+    """Passes a runtime's output to the collector, shows progress and warnings, and tells the runtime when to stop."""
+
+    def __init__(self, collector: Collector, verbose: bool) -> None:
         self.collector = collector
         self.stop = False
-        self._speak = speak
+        self._verbose = verbose
         self._display: ProgressDisplay | None = None
 
     def take(self, output: Output) -> None:
@@ -32,27 +34,27 @@ class RunWatcher:
         return not (self.stop or self.collector.system_error())
 
     def warn(self, warnings: Iterable[str]) -> None:
-        for text in dict.fromkeys(warnings) if self._speak else ():
+        for text in dict.fromkeys(warnings) if self._verbose else ():
             print(f"warning: {text}", file=sys.stderr)
 
     @contextmanager
-    def showing(self, plan: Plan, systems: Sequence[System]) -> Iterator[None]:
+    def showing_progress(self, plan: Plan, systems: Sequence[System]) -> Iterator[None]:
         with ExitStack() as stack:
-            self._display = stack.enter_context(ProgressDisplay(plan, systems)) if self._speak else None
+            self._display = stack.enter_context(ProgressDisplay(plan, systems)) if self._verbose else None
             yield
 
 
 @contextmanager
-def stopping_on_signals(watcher: RunWatcher) -> Iterator[None]:
+def stopping_on_signals(listener: Listener) -> Iterator[None]:
     """The first Ctrl-C or signal stops the run between two events. A second breaks into an agent that never waits.
 
-    A terminal that closes sends SIGHUP more than once, and takes no more output. Neither may cost the summary.
+    A terminal that closes sends SIGHUP more than once, and takes no more output. The summary must still be written.
     """
 
     def stop(number: int, frame: object) -> None:
-        if watcher.stop and number in (signal.SIGINT, signal.SIGTERM):
+        if listener.stop and number in (signal.SIGINT, signal.SIGTERM):
             raise KeyboardInterrupt
-        watcher.stop = True
+        listener.stop = True
 
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():

@@ -23,15 +23,15 @@ MAX_NODES = 64
 
 
 class Pace(msgspec.Struct, frozen=True):
-    """How a run on the wall clock is to go."""
+    """The options of a live run."""
 
     speedup: float
     fleet: Fleet
     file: Path | None
-    """The fleet's. Without one, the fleet is this machine alone."""
+    """The fleet file. Without one, the fleet is this machine alone."""
 
     def words(self) -> list[str]:
-        """As the command line says it."""
+        """The flags that give these options."""
         where = ["--fleet", str(self.file)] if self.file else ["--live", "--nodes", str(self.fleet.machines[0].nodes)]
         return [*where, "--speedup", f"{self.speedup:g}"]
 
@@ -71,7 +71,7 @@ def read_pace(plan: Plan, live: bool, nodes: object, speedup: object, fleet: tup
 
 
 def read_metrics(address: object, live: bool) -> tuple[str, int] | None:
-    """A live run serves them anyway, on a free port of loopback, so that a dashboard can be opened at any time."""
+    """Where to serve `/metrics`. A live run always does, so that a dashboard can be opened at any time."""
     if address is None:
         return (LOOPBACK, 0) if live else None
     with located(place="--metrics"):

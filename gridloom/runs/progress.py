@@ -43,7 +43,7 @@ class ProgressDisplay(ExitStack):
     def show(self, now: float) -> None:
         wall = time.monotonic()
         if now == 0:
-            self._began = wall  # Setting up says nothing of the pace.
+            self._began = wall  # The time for setting up would distort the estimate.
         if wall - self._shown < (LINE_EVERY_S if self._bar is None else BAR_EVERY_S):
             return
         self._shown = wall

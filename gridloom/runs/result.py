@@ -22,7 +22,7 @@ def result_of(folder: Path, summary: dict[str, Any]) -> Result:
 
 
 class RunFailed(RuntimeError):
-    """An agent raised, a node died or an invariant broke. `result` is what the run had by then."""
+    """An agent or a system raised, a node died or an invariant broke. `result` is what the run had by then."""
 
     def __init__(self, text: str, result: Result) -> None:
         super().__init__(text)

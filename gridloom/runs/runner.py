@@ -16,11 +16,10 @@ from gridloom.kernel.events.event import COMPILED
 from gridloom.model.errors import InputError, located
 from gridloom.model.units import format_time
 from gridloom.protocol.output import Failure, RunEnd
-from gridloom.protocol.plan import Plan
 from gridloom.runs.collector import Collector
-from gridloom.runs.completion import judge
-from gridloom.runs.folder import FOLDER_FORMAT, keep_scenario, make_folder, write_summary
-from gridloom.runs.listener import RunWatcher, stopping_on_signals
+from gridloom.runs.completion import final_status
+from gridloom.runs.folder import FOLDER_FORMAT, make_folder, save_scenario, write_summary
+from gridloom.runs.listener import Listener, stopping_on_signals
 from gridloom.runs.monitor import Monitor
 from gridloom.runs.options import Pace, read_metrics, read_options, read_pace
 from gridloom.runs.result import Result, RunFailed, RunInterrupted, result_of
@@ -63,65 +62,65 @@ def run(
         raise InputError("importing this file starts a run", 'Put that under if __name__ == "__main__".')
     wall, cpu = time.perf_counter(), time.process_time()
     given = [set] if isinstance(set, str) else set
-    with _opened(scenario, given, seed, fleet) as (loaded, machines), ExitStack() as stack:
-        plan, name = loaded.plan, loaded.document.name
+    with _open_scenario(scenario, given, seed, fleet) as (loaded, machines), ExitStack() as stack:
+        plan = loaded.plan
         options = read_options(plan, trace, trace_from, trace_until, encode)
         pace = read_pace(plan, live, nodes, speedup, machines)
         address = read_metrics(metrics, pace is not None)
         monitor = stack.enter_context(closing(Monitor(loaded, pace.speedup if pace else None, address)))
-        live_run = stack.enter_context(_gathered(loaded, pace, progress)) if pace else None
-        folder = make_folder(None if out is None else Path(out), name)
-        summary = _heading(name, plan, live_run.heading() if live_run else {"mode": "virtual"})
-        if loaded.own_systems:
-            summary["systems"] = {system.section: system.about() for system in loaded.own_systems}
+        live_run = stack.enter_context(_open_live_run(loaded, pace, progress)) if pace else None
+        folder = make_folder(None if out is None else Path(out), loaded.document.name)
+        summary = _first_summary(loaded, live_run.heading() if live_run else {"mode": "virtual"})
         write_summary(folder, summary)
-        warnings = [*loaded.inputs.warnings, *keep_scenario(loaded, folder)]
+        warnings = [*loaded.inputs.warnings, *save_scenario(loaded, folder)]
         save_systems(loaded.own_systems, folder, summary)
         monitor.begin(folder, summary["mode"])
         collector = Collector(loaded, folder, summary.get("nodes", 1), bool(options.trace), monitor)
-        watcher = RunWatcher(collector, progress)
-        watcher.warn(warnings)
+        listener = Listener(collector, progress)
+        listener.warn(warnings)
         if progress and (fleet is not None or metrics is not None):
             words = shlex.join(["gridloom", "dashboard", str(folder)])
             print(f"The metrics are at http://{monitor.address}/metrics. To watch: {words}", file=sys.stderr)
-        stack.enter_context(stopping_on_signals(watcher))
+        stack.enter_context(stopping_on_signals(listener))
         with closing(collector):
-            with watcher.showing(plan, loaded.systems):
-                ending = live_run.run(options, folder, watcher) if live_run else run_virtual(plan, options, watcher)
-            verdict = judge(plan, ending, collector)
-        warnings = list(dict.fromkeys(warnings + verdict.warnings))
-        summary |= verdict.summary | {
-            "timing": _timing(wall, cpu, ending),
+            with listener.showing_progress(plan, loaded.systems):
+                run_end = live_run.run(options, folder, listener) if live_run else run_virtual(plan, options, listener)
+            status = final_status(plan, run_end, collector)
+        warnings = list(dict.fromkeys(warnings + status.warnings))
+        summary |= status.summary | {
+            "timing": _timing(wall, cpu, run_end),
             "tables": collector.tables,
             "warnings": warnings,
         }
         if pace is not None:
-            summary["speedup_achieved"] = ending.speedup
-        if ending.fleet is not None:
-            summary["fleet"] |= ending.fleet
+            summary["speedup_achieved"] = run_end.speedup
+        if run_end.fleet is not None:
+            summary["fleet"] |= run_end.fleet
         unsaved = save_systems(loaded.own_systems, folder, summary)
         warnings += unsaved
         write_summary(folder, summary)
-        watcher.warn(verdict.warnings + unsaved)
+        listener.warn(status.warnings + unsaved)
     result = result_of(folder, summary)
-    if verdict.failure is not None:
+    if status.failure is not None:
         flags = [*(pace.words() if pace else ()), *(["--encode"] if encode else ())]
-        raise RunFailed(_explain(verdict.failure, _command(scenario, given, plan.seed, folder) + flags), result)
-    if ending.interrupted:
+        raise RunFailed(
+            _failure_text(status.failure, _repeat_command(scenario, given, plan.seed, folder) + flags), result
+        )
+    if run_end.interrupted:
         raise RunInterrupted(result)
     return result
 
 
 def check_fleet(scenario: Source, fleet: str | os.PathLike[str], changes: Sequence[str]) -> dict[str, dict[str, Any]]:
-    """The check alone. Returns what it found on each machine, or raises `FleetUnfit`."""
-    with _opened(scenario, changes, None, fleet) as (loaded, machines):
+    """Checks a fleet's machines and starts nothing. Returns what it found on each machine, or raises `FleetUnfit`."""
+    with _open_scenario(scenario, changes, None, fleet) as (loaded, machines):
         assert machines is not None
-        with _gathered(loaded, Pace(1.0, *machines), True) as live_run:
+        with _open_live_run(loaded, Pace(1.0, *machines), True) as live_run:
             return live_run.machines
 
 
 @contextmanager
-def _opened(
+def _open_scenario(
     scenario: Source, given: Mapping[str, Any] | Sequence[str], seed: int | None, fleet: str | os.PathLike[str] | None
 ) -> Iterator[tuple[Scenario, tuple[Fleet, Path] | None]]:
     changes = parse_changes(given)
@@ -137,28 +136,31 @@ def _opened(
         yield loaded, machines
 
 
-def _gathered(scenario: Scenario, pace: Pace, speak: bool) -> AbstractContextManager[LiveRun]:
+def _open_live_run(scenario: Scenario, pace: Pace, verbose: bool) -> AbstractContextManager[LiveRun]:
     from gridloom.runs.live.launch import open_live_run  # A virtual run needs no aiohttp.
 
-    return open_live_run(scenario, pace, speak)
+    return open_live_run(scenario, pace, verbose)
 
 
-def _heading(name: str, plan: Plan, mode: dict[str, Any]) -> dict[str, Any]:
-    versions = {"format": FOLDER_FORMAT, "version": __version__}
-    return versions | {"scenario": name, **mode, "seed": plan.seed, "complete": False, "duration_s": plan.duration_s}
+def _first_summary(scenario: Scenario, mode: dict[str, Any]) -> dict[str, Any]:
+    """What `summary.json` holds while the run goes."""
+    summary = {"format": FOLDER_FORMAT, "version": __version__, "scenario": scenario.document.name, **mode}
+    summary |= {"seed": scenario.plan.seed, "complete": False, "duration_s": scenario.plan.duration_s}
+    systems = {system.section: system.summary_entry() for system in scenario.own_systems}
+    return summary | ({"systems": systems} if systems else {})
 
 
-def _timing(wall: float, cpu: float, ending: RunEnd) -> dict[str, Any]:
-    return ending.timing | {
+def _timing(wall: float, cpu: float, run_end: RunEnd) -> dict[str, Any]:
+    return run_end.timing | {
         "wall_s": round(time.perf_counter() - wall, 3),
-        "cpu_s": round(time.process_time() - cpu + ending.timing.get("cpu_s", 0.0), 3),
-        "peak_mb": round(peak_mb() + ending.timing.get("peak_mb", 0.0), 1),
+        "cpu_s": round(time.process_time() - cpu + run_end.timing.get("cpu_s", 0.0), 3),
+        "peak_mb": round(peak_mb() + run_end.timing.get("peak_mb", 0.0), 1),
         "compiled": COMPILED,
     }
 
 
-def _command(scenario: Source, changes: object, seed: int, folder: Path) -> list[str]:
-    """The user's own command where there is one, so that it picks up their mended code."""
+def _repeat_command(scenario: Source, changes: object, seed: int, folder: Path) -> list[str]:
+    """The user's own command where there is one, so that it picks up their corrected code."""
     words = [str(folder / "scenario.toml")]
     if not isinstance(scenario, Mapping) and (isinstance(changes, Sequence) or not changes):
         sets = [word for change in changes for word in ("--set", change)] if isinstance(changes, Sequence) else []
@@ -166,7 +168,7 @@ def _command(scenario: Source, changes: object, seed: int, folder: Path) -> list
     return ["gridloom", "run", *words]
 
 
-def _explain(failure: Failure, command: list[str]) -> str:
+def _failure_text(failure: Failure, command: list[str]) -> str:
     when = f"{failure.time_s:.9g} s" + (f" ({format_time(failure.time_s)})" if failure.time_s >= 120 else "")
     joint = "\n" if "\n" in failure.text else " "
     what = f"{failure.agent or 'the run'} failed at model time {when}:{joint}{failure.text}"

@@ -1,4 +1,4 @@
-"""Gathers the nodes' parts of each sample. It does not wait for a node that is down."""
+"""Merges the nodes' parts of each sample."""
 
 from __future__ import annotations
 
@@ -9,7 +9,9 @@ from typing import Any
 from gridloom.protocol.output import NodeDown, Observation, Totals
 
 
-class Samples:
+class SampleMerger:
+    """Holds the parts of a sample until every node that is up has sent its own."""
+
     def __init__(self, nodes: int) -> None:
         self.latest_s = 0.0
         self._nodes = nodes
@@ -19,14 +21,14 @@ class Samples:
         self._absent_until_s: dict[int, float] = {}
 
     def completed_by(self, output: Totals | Observation | NodeDown) -> Iterator[list[Any]]:
-        """The parts of each sample that now has all it will get, in order of time."""
+        """Adds an output, and yields the parts of each sample that is now complete, in order of time."""
         if isinstance(output, NodeDown):
             self._absent_until_s[output.node] = output.until_s
             keys = sorted(self._waiting)
         else:
             keys = [(output.time_s, -1 if isinstance(output, Totals) else output.observer)]
             if output.time_s <= self._done_s.get(keys[0][1], -math.inf):
-                return  # A node that has returned tells of the time before it died.
+                return  # A restarted node repeats a sample from before it died.
             self._waiting.setdefault(keys[0], {})[output.node] = output
         for time_s, sampler in keys:
             parts = self._waiting[time_s, sampler]

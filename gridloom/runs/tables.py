@@ -26,6 +26,8 @@ _QUOTED = ',"\r\n'
 
 
 class TableWriter:
+    """Appends to a CSV file, and keeps track of each column's type."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.rows = 0
@@ -126,7 +128,9 @@ def _body(path: Path) -> Iterator[list[str]]:
 def _texts(cells: Sequence[Any], types: set[type]) -> Sequence[str]:
     if types <= {float, int, NoneType}:
         numbers = msgspec.json.encode(cells).decode()  # The same digits as `repr`, in a tenth of the time.
-        if numbers.count("null") == (cells.count(None) if NoneType in types else 0):  # Or else some are not finite.
+        if numbers.count("null") == (
+            cells.count(None) if NoneType in types else 0
+        ):  # Otherwise some are NaN or infinite.
             return numbers[1:-1].replace("null", "").split(",")
     if types == {str} and not any(map(str.startswith, set(cells), repeat(_ESCAPED))):
         return cells

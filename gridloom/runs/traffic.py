@@ -1,4 +1,4 @@
-"""A run's messages, by type and by host."""
+"""Adds up the message counts and bytes that the nodes report, by type and by host."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from gridloom.protocol.output import HostUse, Traffic
 TYPE_COLUMNS = ("system", "type", "count", "bytes")
 
 
-class TrafficBook:
+class TrafficTotals:
     def __init__(self) -> None:
         self._types: dict[tuple[str, str], tuple[int, float]] = {}
         self._local: dict[int, tuple[int, float]] = {}
         self._hosts = array("d")
-        """Four figures for each host, up to the last that has any."""
+        """Messages and bytes sent, then received, for each host up to the last that has any."""
 
     def add(self, traffic: Traffic) -> None:
         for system, name, count, size in traffic.types:
@@ -25,13 +25,13 @@ class TrafficBook:
         for host, count, size in traffic.local:
             earlier = self._local.get(host, (0, 0.0))
             self._local[host] = earlier[0] + count, earlier[1] + size
-        book = self._hosts
-        book.extend(repeat(0.0, 4 * (max(traffic.hosts, default=(-1,))[0] + 1) - len(book)))
+        counts = self._hosts
+        counts.extend(repeat(0.0, 4 * (max(traffic.hosts, default=(-1,))[0] + 1) - len(counts)))
         for host, sent, sent_bytes, received, received_bytes in traffic.hosts:
-            book[4 * host] += sent
-            book[4 * host + 1] += sent_bytes
-            book[4 * host + 2] += received
-            book[4 * host + 3] += received_bytes
+            counts[4 * host] += sent
+            counts[4 * host + 1] += sent_bytes
+            counts[4 * host + 2] += received
+            counts[4 * host + 3] += received_bytes
 
     def by_type(self) -> list[tuple[str, str, int, int]]:
         return [(*key, count, round(size)) for key, (count, size) in sorted(self._types.items())]

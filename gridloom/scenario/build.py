@@ -28,6 +28,7 @@ from gridloom.model.settings import (
     whole,
 )
 from gridloom.model.units import format_time
+from gridloom.protocol.agent import Agent
 from gridloom.protocol.figures.prometheus import MODEL_TIME, Metrics
 from gridloom.protocol.plan import LONGEST_RUN_S, Plan
 from gridloom.protocol.sections import SystemContext, value_of
@@ -147,7 +148,6 @@ def _build(document: Document, code: UserCode, whole_run: bool) -> Scenario:
     systems = sections.build(
         lambda section: SystemContext(*common, overrides.get(section, {}), *services, host_faults, clock_faults)
     )
-    _check_names(systems if known.sources else ())
     memory_bytes = check_memory(len(hardware.hosts), hardware.groups, sections.loads(systems), allowed)
     plan = Plan(
         seed=top.seed,
@@ -163,6 +163,11 @@ def _build(document: Document, code: UserCode, whole_run: bool) -> Scenario:
         clock_faults=clock_faults,
         observers=[observer for system in systems for observer in system.observers()],
     )
+    if known.sources:
+        _check_names(systems)
+    for placed in filter(lambda placed: placed.system in known.sources, plan.placements):
+        with located(place=placed.system):
+            code.check(placed.agent, Agent)
     inputs.warnings += [*code.warnings, *_unused_groups(plan)]
     return Scenario(document, plan, systems, hardware.kind, inputs, code, memory_bytes, known.sources)
 
@@ -198,7 +203,7 @@ def _split_overrides(
             with located(place=f"hosts.{name}"):
                 plain[name], own = split_sections(table, known)
                 for section, override in own.items():
-                    if not (sections.may_run(section) and (known[section].host_keys or known[section].takes_overrides)):
+                    if not (sections.may_run(section) and known[section].host_keys):
                         remedy = (
                             "Remove it, or set host_keys in the class." if section in known.sources else "Remove it."
                         )

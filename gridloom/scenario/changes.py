@@ -12,7 +12,7 @@ from gridloom.readers.toml import refuse_deep_keys
 
 _POLICY_KEYS = ("policy", "send", "allocator")
 _USERS_KEYS = ("params", "attach")
-"""The keys inside these are the user's own names."""
+"""The keys inside these are names that the user chooses, and are left as they are."""
 
 
 def parse_setting(text: str) -> tuple[str, Any]:
@@ -35,15 +35,15 @@ def parse_changes(given: Mapping[str, Any] | Sequence[str]) -> list[tuple[str, A
     return [parse_setting(text) for text in ([given] if isinstance(given, str) else given)]
 
 
-def spelt_out(key: object, value: Any, find: Callable[[str], str] = str) -> Any:
-    """`policy = "mine.py:X"` becomes `{ class = "mine.py:X" }`, the one form that all else reads. `find` gets paths."""
+def normalized(key: object, value: Any, find: Callable[[str], str] = str) -> Any:
+    """`policy = "mine.py:X"` becomes `{ class = "mine.py:X" }`, the form that readers expect. `find` resolves paths."""
     key = fold(str(key))
     if key in _POLICY_KEYS and (isinstance(value, type) or (isinstance(value, str) and _names_code(value))):
         value = {"class": value}
     if isinstance(value, dict) and key not in _USERS_KEYS:
-        return {name: spelt_out(name, item, find) for name, item in value.items()}
+        return {name: normalized(name, item, find) for name, item in value.items()}
     if key == "systems" and isinstance(value, str | list):
-        return [spelt_out("class", item, find) for item in ([value] if isinstance(value, str) else value)]
+        return [normalized("class", item, find) for item in ([value] if isinstance(value, str) else value)]
     if key == "class" and isinstance(value, str) and ".py:" in value:
         file, _, name = value.rpartition(":")
         return f"{find(file)}:{name}"
@@ -61,34 +61,34 @@ def _names_code(text: str) -> bool:
 def apply_change(
     table: dict[str, Any], dotted: str, value: Any, find: Callable[[str], str], warn: Callable[[str], None]
 ) -> dict[str, str]:
-    """None removes the key. `find` gets paths. Returns the tables that it adds, with what may have been meant."""
+    """Sets a dotted key, or for None removes it. Returns the tables that it adds, each with a suggested name."""
     where = f"--set {dotted}"
     *parents, last = _split_key(dotted, where)
     inner: Any = table
     added = {}
     for depth, key in enumerate(parents):
-        spelt = _existing(inner, key, where, exact="params" in parents[:depth])
-        if isinstance(inner, dict) and spelt not in inner:
+        actual_key = _actual_key(inner, key, where, exact="params" in parents[:depth])
+        if isinstance(inner, dict) and actual_key not in inner:
             others = [str(name) for name, item in inner.items() if isinstance(item, dict)]
             if others:
                 added[".".join(parents[: depth + 1])] = f"Add it, or name another table. {suggest(key, others)}"
-        inner = inner[spelt] if isinstance(inner, list) else inner.setdefault(spelt, {})
+        inner = inner[actual_key] if isinstance(inner, list) else inner.setdefault(actual_key, {})
         if not isinstance(inner, dict | list):
             raise InputError(f"'{key}' is {inner!r:.60}, which has no keys", f"Set '{key}' as a whole.", where)
-    spelt = _existing(inner, last, where, exact="params" in parents)
+    actual_key = _actual_key(inner, last, where, exact="params" in parents)
     if value is not None:
-        if "params" in parents and isinstance(inner, dict) and (doubt := _doubt_param(inner, spelt, value)):
-            warn(shortened(f"{where} {doubt}"))
+        if "params" in parents and isinstance(inner, dict) and (warning := _param_warning(inner, actual_key, value)):
+            warn(shortened(f"{where} {warning}"))
         own = any(fold(key) in _USERS_KEYS for key in parents)
-        inner[spelt] = value if own else spelt_out(last, value, find)
-    elif isinstance(inner, list) or spelt in inner:
-        del inner[spelt]
+        inner[actual_key] = value if own else normalized(last, value, find)
+    elif isinstance(inner, list) or actual_key in inner:
+        del inner[actual_key]
     else:
         raise InputError(f"there is no '{last}' to remove", suggest(last, inner), where)
     return added
 
 
-def _doubt_param(params: dict[str, Any], key: str, value: Any) -> str:
+def _param_warning(params: dict[str, Any], key: str, value: Any) -> str:
     """Nothing else checks a param, and Python takes the text "False" for true."""
     if params and key not in params:
         return f"adds a param that the scenario does not have. {suggest(key, params)}"
@@ -111,7 +111,7 @@ def _split_key(dotted: str, where: str) -> list[str]:
     return keys
 
 
-def _existing(inner: dict[str, Any] | list[Any], key: str, where: str, exact: bool) -> Any:
+def _actual_key(inner: dict[str, Any] | list[Any], key: str, where: str, exact: bool) -> Any:
     """The key as the scenario spells it, or a list's index."""
     if isinstance(inner, dict):
         return key if exact or key in inner else next((k for k in inner if fold(str(k)) == fold(key)), key)

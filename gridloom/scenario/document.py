@@ -13,7 +13,7 @@ import msgspec
 from gridloom.model.errors import InputError
 from gridloom.readers.text import beside
 from gridloom.readers.toml import MAX_DEPTH, read_toml
-from gridloom.scenario.changes import apply_change, spelt_out
+from gridloom.scenario.changes import apply_change, normalized
 
 MAX_BYTES = 20_000_000
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -22,6 +22,8 @@ Source = str | os.PathLike[str] | Mapping[str, Any]
 
 
 class Document(msgspec.Struct, frozen=True):
+    """A scenario that has not been validated yet."""
+
     table: dict[str, Any]
     name: str
     label: str
@@ -30,7 +32,7 @@ class Document(msgspec.Struct, frozen=True):
     """What its paths are relative to."""
     warnings: list[str] = msgspec.field(default_factory=list)
     new_tables: dict[str, str] = msgspec.field(default_factory=dict)
-    """Those that `--set` added beside others, by their dotted keys, each with the remedy if that was a slip."""
+    """The tables that `--set` added beside others, by dotted key, each with the remedy in case it was misspelt."""
 
 
 def example_names() -> list[str]:
@@ -46,15 +48,15 @@ def open_document(source: Source, changes: Iterable[tuple[str, Any]] = ()) -> Do
         table = _copy(read_toml(path, MAX_BYTES), str(path))
         label = path.stem if path.parent == EXAMPLES else str(path)
         document = Document(table, Path(path.name.removesuffix(".gz")).stem, label, path.absolute().parent)
-    document.table.update(spelt_out("", document.table))
-    find = partial(_typed_path, document.folder)
+    document.table.update(normalized("", document.table))
+    find = partial(_command_line_path, document.folder)
     for key, value in changes:
         added = apply_change(document.table, key, _copy(value, f"--set {key}"), find, document.warnings.append)
         document.new_tables.update(added)
     return document
 
 
-def _typed_path(folder: Path, written: str) -> str:
+def _command_line_path(folder: Path, written: str) -> str:
     """A path on the command line may also be from the working folder, as it must be for a shipped example."""
     here = beside(Path.cwd(), written)
     meant = folder == EXAMPLES or os.path.isfile(here)

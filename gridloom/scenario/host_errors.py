@@ -6,13 +6,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from gridloom.model.errors import InputError
-from gridloom.model.settings import Parse, as_table, flag, fold
-from gridloom.model.units import parse_fraction, parse_number, parse_size
+from gridloom.model.settings import Parse, flag, fold
+from gridloom.model.units import parse_fraction
 from gridloom.protocol.sections import SystemContext, value_of, with_defaults
 from gridloom.protocol.system import System
-
-_HOST_REMEDY = "Use error_rate, which every scheduler heeds, or remove the key."
-_TASK_REMEDY = "Remove the key, so that every scheduler gets the same tasks."
 
 
 class Section(NamedTuple):
@@ -43,19 +40,6 @@ class Section(NamedTuple):
             own = value_of(f"hosts.{group}.{self.name}", table, key, parse, common)
             values |= {host: own for host in context.groups[group] if host in values}
         return values
-
-
-def refuse_boinc_only(section: Section, scheduler: str) -> None:
-    hosts = [(place, table, key) for place, table in section.tables().items() for key in ("cheat_rate", "loss_rate")]
-    used = [(place, key, _HOST_REMEDY) for place, table, key in hosts if value_of(place, table, key, parse_fraction, 0)]
-    for name, project in value_of(section.name, section.table, "projects", as_table, {}).items():
-        place = f"{section.name}.projects.{name}"
-        if value_of(place, project, "threads", parse_number, 1) > 1:
-            used.append((place, "threads", _TASK_REMEDY))
-        if value_of(place, project, "memory", parse_size, 0):
-            used.append((place, "memory", _TASK_REMEDY))
-    for place, key, remedy in used:
-        raise InputError(f"only BOINC models this, so {scheduler} would ignore it", remedy, place=f"{place}.{key}")
 
 
 def error_rates(sections: Sequence[Section], context: SystemContext, workers: Sequence[int]) -> dict[str, float]:

@@ -18,6 +18,8 @@ _KINDS = {"applications": "jobs.applications:read_applications", "jobs": "jobs.j
 
 
 class Inputs:
+    """Reads a scenario's files, and lists them for the run folder and for fleets."""
+
     def __init__(self, folder: Path) -> None:
         self.named: dict[str, Path] = {}
         """Each file by the path that the scenario gives for it."""

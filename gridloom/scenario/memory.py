@@ -11,7 +11,7 @@ from gridloom.model.memory import BARE_HOST, Footprint, memory_limit
 from gridloom.model.units import counted, format_amount
 
 Load = tuple[str, Sequence[str], Footprint]
-"""A section's heading, the host groups that it names, and what it takes on them."""
+"""A section's heading, the host groups that it names, and the memory that it takes on them."""
 
 
 def check_memory(
@@ -41,6 +41,6 @@ def check_memory(
 
 
 def _size(groups: Mapping[str, Sequence[int]], names: Sequence[str]) -> int:
-    """Groups that are made are ranges, which may be too long to list. Only those picked from a platform overlap."""
+    """Generated groups are disjoint ranges, which may be too long to list. Only groups of a platform overlap."""
     named = [groups[name] for name in set(names) if name in groups]
     return sum(map(len, named)) if all(isinstance(group, range) for group in named) else len(set().union(*named))

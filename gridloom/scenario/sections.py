@@ -14,7 +14,7 @@ from gridloom.model.settings import as_table, choice, fold
 from gridloom.protocol.sections import SystemContext
 from gridloom.protocol.submission import Submission
 from gridloom.protocol.system import System
-from gridloom.scenario.host_errors import Section, error_rates, refuse_boinc_only, with_errors
+from gridloom.scenario.host_errors import Section, error_rates, with_errors
 from gridloom.scenario.memory import Load
 from gridloom.scenario.systems import WORKLOAD, Systems, schedulers
 
@@ -120,8 +120,6 @@ class Sections:
             as_if_selected = replace(submission, scheduler=other.cls.schedulers[0])
             silent = replace(context_of(other.name), submission=as_if_selected, warn=lambda text: None)
             self._build(other.name, other.table, silent).check_unselected(other.tables(), submission.scheduler)
-            if other.name == "boinc":
-                refuse_boinc_only(other, submission.scheduler)
         rates = error_rates([own, *others], context, context.hosts_of(submission.workers))
         own, submission = with_errors(own, others), replace(submission, error_rates=rates)
         return self._build(selected, own.table, replace(context, overrides=own.overrides, submission=submission))

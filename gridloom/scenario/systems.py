@@ -22,16 +22,6 @@ _BUILT_IN = {
     "agents": "agents.own.system:OwnAgents",
     WORKLOAD: "agents.workload.system:SharedWorkload",
 }
-_NOT_YET_DECLARED: dict[str, dict[str, Any]] = {
-    "boinc": {
-        "error_key": "error_rate",
-        "headlines": [
-            f"projects.*.{k}" for k in ("units_per_day", "cluster_equivalence", "batch_response_mean_s", "waste")
-        ],
-    },
-    "grouping": {"error_key": "errors", "colludes": True, "headlines": ["accepted"]},
-    WORKLOAD: {"headlines": ["makespan_s", "response_mean_s", "waste"], "zero_if_absent": ["records_skipped.*"]},
-}
 _SUMMARY_KEYS = {"agents": "records"}
 """Where a system's figures are in a summary, if not under its section."""
 _RESERVED = (
@@ -52,10 +42,7 @@ class Systems(Mapping[str, type[System]]):
         self._own: dict[str, type[System]] = {}
 
     def __getitem__(self, section: str) -> type[System]:
-        cls: type[System] = self._own.get(section) or resolve_name(f"gridloom.{_BUILT_IN[section]}")
-        for name, value in _NOT_YET_DECLARED.get(section, {}).items():
-            setattr(cls, name, value)
-        return cls
+        return self._own.get(section) or resolve_name(f"gridloom.{_BUILT_IN[section]}")
 
     def __contains__(self, section: object) -> bool:
         return section in _BUILT_IN or section in self._own

@@ -54,14 +54,18 @@ class UserCode:
             raise InputError(
                 f"{source} is not a subclass of {base.__name__}", f"Define it as class X({base.__name__})."
             )
-        if issubclass(found, Agent):
-            check_agent(found)
-        for problem, remedy in missed_overrides(found, base, attributes=base is System):
+        self.check(found, base)
+        return found
+
+    def check(self, cls: type, base: type) -> None:
+        """Refuses, or warns of, methods that would not run as their author meant."""
+        if issubclass(cls, Agent):
+            check_agent(cls)
+        for problem, remedy in missed_overrides(cls, base, attributes=base is System):
             if base is System and remedy:
                 raise InputError(problem, f"{remedy} If not, start its name with _.")
             if (text := f"{problem}. {remedy}".strip()) not in self.warnings:
                 self.warnings.append(text)
-        return found
 
     def files(self) -> list[Path]:
         """The files of the scenario's classes, and the neighbours that they import, now or later."""

@@ -54,7 +54,7 @@ def print_sweep(result: Result, only: Sequence[str]) -> None:
 def shown_figures(
     summary: Mapping[str, Any], rows: Sequence[Row], only: Sequence[str]
 ) -> tuple[list[FigureRows], list[str]]:
-    """Those that `only` picks or else the headline figures, and the names of those for which there is no room."""
+    """The figures that `only` picks, or else the headline ones, and the names of any beyond `MAX_FIGURES`."""
     by_name: dict[str, list[Row]] = {}
     for row in rows:
         by_name.setdefault(row["figure"], []).append(row)
@@ -175,7 +175,7 @@ def game_sentences(summary: Mapping[str, Any], strategies: Sequence[Row]) -> lis
 
 
 def print_failures(failures: Sequence[Row]) -> None:
-    """One run for each kind of error."""
+    """Prints one failed run for each distinct error."""
     kinds = list({failure["error"]: failure for failure in reversed(failures)}.values())[::-1]
     for failure in kinds[:MAX_ERRORS]:
         repeat = f"\nTo repeat it: {failure['repeat']}" if "repeat" in failure else ""

@@ -1,4 +1,4 @@
-"""A scenario with some keys changed, made to stand alone and named after all that decides its results."""
+"""A variant: one point of a study, as a self-contained scenario named by a hash of all that decides its results."""
 
 from __future__ import annotations
 
@@ -26,10 +26,10 @@ class Variant:
     """A hash of its text, its files and the code that runs it."""
     text: str
     files: Mapping[str, Path]
-    """By where its text expects them, from the study's folder."""
+    """Its input files, by the paths under the study's folder at which its text expects them."""
     seed: int
     tables: tuple[str, ...] = ()
-    """Those whose rows are kept with a run's summary, under `rows`."""
+    """The tables whose rows are kept with a run's summary, under `rows`."""
 
     def keep(self, folder: Path) -> None:
         """Writes it into a study's folder. Variants share the files that they have in common."""
@@ -51,7 +51,7 @@ class Variant:
 
 
 def make_variant(source: Source, changes: Changes, tables: tuple[str, ...] = ()) -> Variant:
-    """Raises `InputError` for all that a run of it would be refused for."""
+    """Validates the scenario with these changes, and raises `InputError` if a run would refuse it."""
     if IMPORTING.get():
         raise InputError("importing this file starts a study", 'Put that under if __name__ == "__main__".')
     with built(open_document(source, changes)) as scenario:
@@ -68,7 +68,7 @@ def make_variant(source: Source, changes: Changes, tables: tuple[str, ...] = ())
 
 
 def _package_hash(name: str) -> str:
-    """Of the source of an installed package or module."""
+    """A hash of the source of an installed package or module."""
     if name == "gridloom":
         return source_hash()
     spec = importlib.util.find_spec(name)

@@ -1,4 +1,4 @@
-"""What the systems' figures and invariants have in common. A figure with nothing to divide by is None."""
+"""Means and ratios that are None when there is nothing to divide by, and a capped list of violations."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ def ratio(part: float, whole: float) -> float | None:
 
 
 def mean(values: Iterable[float | None]) -> float | None:
-    """Of those that are known."""
+    """The mean of the values that are not None."""
     known = [value for value in values if value is not None]
     return statistics.fmean(known) if known else None
 
@@ -33,7 +33,7 @@ class RunningMean:
 
 
 class Violations(list[str]):
-    """The first few, since one fault may break an invariant in every row."""
+    """Keeps only the first few broken invariants, since one fault may break one in every row."""
 
     def add(self, text: str) -> None:
         if len(self) < MAX_VIOLATIONS:

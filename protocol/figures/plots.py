@@ -81,6 +81,8 @@ class Plot:
 
 @dataclass(frozen=True)
 class Sheet:
+    """A table of text in a report."""
+
     title: str
     heads: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -105,12 +107,12 @@ def first_of(most: int, count: int, things: str) -> str:
 
 
 def plain(text: object) -> str:
-    """Plotly reads tags and links in its labels, and entities as the letters that they stand for."""
+    """Escapes a label, in which Plotly would otherwise read HTML tags and links."""
     return html.escape(str(text), quote=False)
 
 
 def line(name: str, x: Sequence[Any], y: Sequence[Any], **more: Any) -> Trace:
-    """A long one is thinned evenly, and keeps its last point. One with a `mode` has marks, and loses none."""
+    """A line. A long one is thinned evenly and keeps its last point, unless a `mode` gives it markers."""
     step = 1 if "mode" in more else 1 + len(x) // MAX_POINTS
     x, y = ([*values[::-step]][::-1] for values in (x, y))
     return {"type": "scatter", "mode": "lines" if len(x) > 1 else "markers", "name": plain(name), "x": x, "y": y} | more
@@ -121,6 +123,7 @@ def bars(names: Sequence[str], values: Sequence[float | None], **more: Any) -> T
 
 
 def spans(name: str, starts: Sequence[float], ends: Sequence[float], rows: Sequence[int], **more: Any) -> Trace:
+    """Horizontal bars, as in a Gantt chart."""
     lengths = [end - start for start, end in zip(starts, ends, strict=True)]
     return {
         "type": "bar",
@@ -134,7 +137,7 @@ def spans(name: str, starts: Sequence[float], ends: Sequence[float], rows: Seque
 
 
 def time_axis(end_s: float) -> tuple[str, float]:
-    """Its title, and the seconds in its unit."""
+    """The title of a time axis for a run of this length, and the seconds in its unit."""
     units = ("days", DAY), ("hours", HOUR), ("min", 60)
     unit, seconds = next((unit for unit in units if end_s >= 3 * unit[1]), ("s", 1))
     return f"model time ({unit})", seconds

@@ -16,6 +16,7 @@ ONE_RUN = 'run="$run"'
 MODEL_TIME = "model_time_seconds_total"
 
 _Name = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z][A-Za-z0-9_]*\Z")]
+_Label = Annotated[str, msgspec.Meta(pattern=r"^(?!(run|job|instance)\Z)[A-Za-z][A-Za-z0-9_]*\Z")]
 
 
 class Series(msgspec.Struct, frozen=True):
@@ -28,7 +29,7 @@ class Series(msgspec.Struct, frozen=True):
     """The name of a record, or of an observer's or a gauge's figure. `*` is any, with its name in the label `name`."""
     statistic: Literal["sum", "count", "figure"] = "figure"
     """The running sum or count of a record, or else the latest figure."""
-    labels: Sequence[str] | None = ()
+    labels: Sequence[_Label] | None = ()
     """The labels to keep; values are summed over the others. None keeps all that do not name a host or an agent."""
 
 

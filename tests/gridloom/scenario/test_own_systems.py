@@ -382,6 +382,11 @@ PLACES = "def placements(self): return "
             "series ticks_record_sum is already used by [ticks]",
         ),
         ('def setup(self): raise InputError("too long", "Cut it.", place="period")', "ticks.period: too long. Cut it."),
+        (
+            "def setup(self): self.figures = []",
+            "ticks: Mine sets self.figures, but gridloom reads figures from the class.",
+        ),
+        ('metrics = Metrics("", [Series("a", "", "a", labels=["run"])])', "at $.series[0].labels[0]."),
         ("def __init__(self): pass", "Mine.__init__() (mine.py, line 4) failed with TypeError"),
         (PLACES + "None", "ticks: Mine.placements() (mine.py, line 4) gives None. Return a list of Placements."),
         (PLACES + 'self.place("x", Ticker, "a")', "Return a list of Placements."),
@@ -407,6 +412,20 @@ def test_a_mistake_in_the_class_refuses_the_scenario(body, message):
         variant(body + "\n" + OBSERVER)
     assert message in str(caught.value)
     assert not Path("runs").exists()
+
+
+def test_a_misspelt_record_label_or_method_of_its_agents_is_warned_of():
+    body = """figures = ()
+    def placements(self): return [self.place("ticker", Ender, self.settings.on)]
+    def measure(self, outcome):
+        return {"a": outcome.count_of("tock"), "b": outcome.sum_of("ticks"), "c": outcome.max_of("x", parity=1)}"""
+    assert variant(body, before="class Ender(Ticker):\n    def on_ends(self): pass").summary["warnings"] == [
+        "gridloom never calls Ender.on_ends(). Did you mean 'on_end'?",
+        "Mine asks for the record 'ticks', which no agent made. Did you mean 'tick'?",
+    ]
+    assert variant('figures = ()\n    def measure(self, o): return {"a": o.sum_of("tick", odd=1)}').summary[
+        "warnings"
+    ] == ["Mine asks for the label 'odd' of the record 'tick', which has no such label."]
 
 
 def test_no_key_of_a_summary_or_of_inspect_can_be_a_section():
