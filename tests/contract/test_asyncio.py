@@ -6,7 +6,7 @@ import re
 import weakref
 
 import pytest
-from stage import Actor, Note, assert_notes, pair
+from contract_agents import Actor, Note, assert_notes, pair
 
 import gridloom
 

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from stage import Actor, File, assert_notes, pair
+from contract_agents import Actor, File, assert_notes, pair
 
 
 class SendsAtTimes(Actor):

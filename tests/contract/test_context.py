@@ -1,7 +1,7 @@
 """`AgentContext`, as a user's agent uses it."""
 
 import pytest
-from stage import Actor, Note, assert_notes, pair
+from contract_agents import Actor, Note, assert_notes, pair
 
 from gridloom import AgentContext, Callback, Job, RunFailed, Timer, handles
 

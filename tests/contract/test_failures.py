@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 import pytest
-from stage import Actor, Note, pair
+from contract_agents import Actor, Note, pair
 
 import gridloom
 from gridloom import Message, handles

@@ -2,7 +2,7 @@ import asyncio
 
 import numpy as np
 import pytest
-from stage import Actor, File, Listener, Note, assert_notes, pair
+from contract_agents import Actor, File, Listener, Note, assert_notes, pair
 
 import gridloom
 

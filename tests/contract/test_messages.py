@@ -1,5 +1,5 @@
 import numpy as np
-from stage import Actor, File, Listener, Note, assert_notes, pair
+from contract_agents import Actor, File, Listener, Note, assert_notes, pair
 
 from gridloom import Message, handles
 

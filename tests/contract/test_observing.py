@@ -2,7 +2,7 @@ import json
 import time
 
 import pytest
-from stage import Actor, Listener, Note, assert_notes, pair
+from contract_agents import Actor, Listener, Note, assert_notes, pair
 
 import gridloom
 

@@ -1,7 +1,7 @@
 import asyncio
 
 import pytest
-from stage import Actor, assert_notes, pair
+from contract_agents import Actor, assert_notes, pair
 
 
 class Timers(Actor):

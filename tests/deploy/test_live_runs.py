@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 import tomli_w
+from contract_agents import Actor, Note, assert_notes, pair
 from fleets import local_fleet
 from shell import gridloom_command
-from stage import Actor, Note, assert_notes, pair
 
 import gridloom
 from gridloom import handles

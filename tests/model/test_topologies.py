@@ -3,9 +3,9 @@ from random import Random
 
 import networkx
 import pytest
+from contract_agents import Actor, File, Listener, assert_notes
 from hypothesis import given
 from hypothesis import strategies as st
-from stage import Actor, File, Listener, assert_notes
 
 import gridloom
 from gridloom.cli.inspection import inspect_file

@@ -1,4 +1,4 @@
-from stage import Actor, Note, assert_notes, pair
+from contract_agents import Actor, Note, assert_notes, pair
 
 import gridloom
 from gridloom.protocol.liveness import EpochFence, FailureDetector, Lease

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 
 import numpy as np
 import pytest
-from stage import Actor, File, Note, assert_notes, pair
+from contract_agents import Actor, File, Note, assert_notes, pair
 
 import gridloom
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import psutil
 import pytest
 import tomli_w
+from contract_agents import Actor, Note, pair
 from fleets import assert_counted_exactly, counters, local_fleet, result_in, wait_for
 from grids import figures, small_grid
-from stage import Actor, Note, pair
 
 import gridloom
 from gridloom import handles

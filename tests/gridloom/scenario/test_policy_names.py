@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import pytest
+from discovery_scenarios import peer_scenario
 from grids import small_grid
-from swarms import swarm
 
 import gridloom
 from gridloom.agents.discovery import PBN
@@ -23,7 +23,7 @@ GRID = small_grid({"p": {"task": "1h"}}, "1d")
         (GRID, "boinc.policy", "DebtPolicy"),
         (GRID, "boinc.projects.p.send", "SendPolicy"),
         ("raap-thesis", "raap.allocator", "Allocator"),
-        (swarm("tide", 5, 200), "discovery.policy", "PBN"),
+        (peer_scenario("tide", 5, 200), "discovery.policy", "PBN"),
     ],
 )
 def test_the_short_form_is_kept_as_the_long_one_and_reruns(scenario, key, name):
@@ -35,8 +35,8 @@ def test_the_short_form_is_kept_as_the_long_one_and_reruns(scenario, key, name):
 
 
 def test_a_class_itself_is_a_policy_and_params_reach_into_it():
-    own = gridloom.run(swarm(PBN, 8, 600), set={"discovery.policy.params.period": 20}).summary["discovery"]
-    named = gridloom.run(swarm("pbn", 8, 600, period=20)).summary["discovery"]
+    own = gridloom.run(peer_scenario(PBN, 8, 600), set={"discovery.policy.params.period": 20}).summary["discovery"]
+    named = gridloom.run(peer_scenario("pbn", 8, 600, period=20)).summary["discovery"]
     assert own["gir_mean"] == named["gir_mean"]
 
 
@@ -89,7 +89,7 @@ class Deaf(Peer):
 )
 def test_a_method_that_overrides_nothing_and_is_never_used_is_warned_of(name, warned):
     Path("mine.py").write_text(SLIPS)
-    scenario, key = (swarm("tide", 5, 200), "discovery.policy") if name == "Deaf" else (GRID, "boinc.policy")
+    scenario, key = (peer_scenario("tide", 5, 200), "discovery.policy") if name == "Deaf" else (GRID, "boinc.policy")
     warnings = gridloom.run(scenario, set={key: f"mine.py:{name}"}).summary["warnings"]
     assert [text for text in warnings if "never calls" in text] == warned
 

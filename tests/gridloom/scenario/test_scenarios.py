@@ -3,10 +3,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pytest
+from contract_agents import Actor, assert_notes
 from grids import small_grid
 from hypothesis import given
 from hypothesis import strategies as st
-from stage import Actor, assert_notes
 
 import gridloom
 from gridloom.model.globs import HostNames

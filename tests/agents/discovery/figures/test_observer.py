@@ -2,7 +2,7 @@ from statistics import fmean, pstdev
 
 import numpy as np
 import pytest
-from swarms import series, swarm
+from discovery_scenarios import peer_scenario, series
 
 import gridloom
 from gridloom.agents.discovery import Peer, Random
@@ -19,7 +19,7 @@ class PollsOnce(Peer):
 
 
 def three_peers(faults=(), **keys):
-    return swarm(PollsOnce, 3, 300, faults=faults, resources=[1, 3, 4], sample=60, warmup=100, **keys)
+    return peer_scenario(PollsOnce, 3, 300, faults=faults, resources=[1, 3, 4], sample=60, warmup=100, **keys)
 
 
 def test_lir_gir_giv_and_costs_by_hand():
@@ -82,7 +82,7 @@ class StampReporter(Random):
 
 @pytest.mark.parametrize("outage", ["crash", "pause"])
 def test_under_churn_the_figures_are_those_of_the_definition(outage):
-    result = gridloom.run(swarm(StampReporter, 30, 700, up_s=200, outage=outage, period=10))
+    result = gridloom.run(peer_scenario(StampReporter, 30, 700, up_s=200, outage=outage, period=10))
     stamps = {(row["peer"], row["origin"]): row["stamp"] for row in result.tables["stamps"]}
     up = {row["peer"]: row["resources"] for row in result.tables["discovery_peers"] if (row["peer"], 0) in stamps}
     lirs = [
@@ -96,7 +96,7 @@ def test_under_churn_the_figures_are_those_of_the_definition(outage):
 
 @pytest.mark.parametrize("outage", ["pause", "suspend"])
 def test_a_population_with_interruptions_of_its_own_decides_who_is_up(outage):
-    scenario = swarm(StampReporter, 60, 3000, outage=outage)
+    scenario = peer_scenario(StampReporter, 60, 3000, outage=outage)
     scenario["hosts"]["peers"]["population"] = "mix-4"
     result = gridloom.run(scenario)
     assert series(result, "peers_up")[3000] == len({row["peer"] for row in result.tables["stamps"]}) < 50

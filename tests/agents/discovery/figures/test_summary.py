@@ -1,7 +1,7 @@
 """The figures of short runs, and of runs with hosts that come late or go early."""
 
 import pytest
-from swarms import run_figures, series, swarm
+from discovery_scenarios import peer_scenario, run_figures, series
 
 import gridloom
 from gridloom.agents.discovery import Peer
@@ -10,7 +10,7 @@ COSTS = ("messages_per_host_minute", "model_bytes_per_host_minute", "encoded_byt
 
 
 def null_reasons(*arguments, **keys):
-    summary = gridloom.run(swarm(*arguments, **keys)).summary
+    summary = gridloom.run(peer_scenario(*arguments, **keys)).summary
     found = {key.removeprefix("discovery."): reason for key, reason in summary["null_reasons"].items()}
     assert set(found) == {key for key, value in summary["discovery"].items() if value is None}
     return found
@@ -48,7 +48,7 @@ def test_the_noise_of_churn_is_not_taken_for_a_drift(seed):
 
 @pytest.mark.parametrize("outage", ["suspend", "pause", "crash"])
 def test_hosts_that_have_not_joined_take_no_part_and_dilute_no_figure(outage):
-    scenario = swarm("random", 8, 1200, outage=outage, push="none")
+    scenario = peer_scenario("random", 8, 1200, outage=outage, push="none")
     scenario["hosts"]["peers"]["joins"] = [0, "1y"]
     result = gridloom.run(scenario)
     assert {*series(result, "peers_up").values(), *series(result, "peers").values()} == {4}
@@ -65,7 +65,7 @@ def test_hosts_that_have_not_joined_take_no_part_and_dilute_no_figure(outage):
 )
 def test_a_hosts_minutes_count_from_its_joining_until_it_leaves_for_good(host, faults):
     # Every message is lost, so each peer sends one poll and one push a minute.
-    scenario = swarm("random", 4, 1200, faults=[{"loss": 1}, *faults])
+    scenario = peer_scenario("random", 4, 1200, faults=[{"loss": 1}, *faults])
     scenario["hosts"]["peers"] |= host
     found = gridloom.run(scenario).summary["discovery"]
     assert (found["messages_per_host_minute"], found["peak_load"]) == pytest.approx((2, 1), abs=0.05)
@@ -80,5 +80,5 @@ class Failing(Peer):
 
 def test_a_failed_run_counts_what_was_sent_after_the_last_sample():
     with pytest.raises(gridloom.RunFailed) as failure:
-        gridloom.run(swarm(Failing, 2, 60))
+        gridloom.run(peer_scenario(Failing, 2, 60))
     assert [row["messages"] for row in failure.value.result.tables["discovery_peers"]] == [12, 12]

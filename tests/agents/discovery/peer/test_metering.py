@@ -1,5 +1,5 @@
 import pytest
-from swarms import run_figures, swarm
+from discovery_scenarios import peer_scenario, run_figures
 
 import gridloom
 from gridloom import Message, handles
@@ -26,7 +26,7 @@ class Requester(Peer):
 
 
 def test_a_policys_own_messages_are_charged():
-    rows = gridloom.run(swarm(Requester, 2, 60)).tables["discovery_peers"]
+    rows = gridloom.run(peer_scenario(Requester, 2, 60)).tables["discovery_peers"]
     assert [row["model_bytes"] for row in rows] == [24 + 2 * 12, 24 + 12]
 
 
@@ -49,4 +49,4 @@ def test_a_way_of_sending_that_would_not_be_counted_is_refused(send):
             await send(self, self.address_of(self.random_peer()), Push(self.own_record()))
 
     with pytest.raises(gridloom.RunFailed, match="would not be counted"):
-        gridloom.run(swarm(Uncounted, 2, 60))
+        gridloom.run(peer_scenario(Uncounted, 2, 60))

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from discovery_scenarios import peer_scenario
 from hypothesis import given
 from hypothesis import strategies as st
-from swarms import swarm
 
 import gridloom
 from gridloom.agents.discovery import Directory, Peer, Poll, Push, Random, Records, Reply, Table
@@ -88,7 +88,7 @@ class MalformedSender(Peer):
 
 @pytest.mark.parametrize("options", [{}, {"live": True, "nodes": 2, "speedup": 2}])
 def test_a_malformed_table_is_dropped_whole_and_counted_and_the_peer_goes_on(options):
-    result = gridloom.run(swarm(MalformedSender, 4, 3), **options)
+    result = gridloom.run(peer_scenario(MalformedSender, 4, 3), **options)
     dropped = {row["labels"]: row["count"] for row in result.tables["records"] if row["name"] == "tables_dropped"}
     assert dropped == {f"cause={cause}": 3 * len(cases) for cause, cases in BAD.items()}
     assert [(row["answered"], row["known"]) for row in result.tables["polls"]] == [(True, 2)]
@@ -102,5 +102,5 @@ class MalformedReplier(Random):
 
 
 def test_a_malformed_reply_does_not_stop_the_rounds():
-    figures = gridloom.run(swarm(MalformedReplier, 4, 600)).summary["discovery"]
+    figures = gridloom.run(peer_scenario(MalformedReplier, 4, 600)).summary["discovery"]
     assert (figures["tables_dropped"], figures["messages_per_host_minute"]) == (40, 3)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from swarms import of_kind, swarm, traced_messages
+from discovery_scenarios import of_kind, peer_scenario, traced_messages
 
 import gridloom
 from gridloom.agents.discovery import BN, PBN, Records
@@ -21,7 +21,7 @@ class ScoreReporter(PBN):
 
 
 def test_scores_repeat_control_and_failure_by_hand():
-    scenario = swarm(ScoreReporter, 8, 2, "ring", resources=[1, 2, 3, 4, 3, 1, 1, 1], b=0.1, c=0.5, beta=2)
+    scenario = peer_scenario(ScoreReporter, 8, 2, "ring", resources=[1, 2, 3, 4, 3, 1, 1, 1], b=0.1, c=0.5, beta=2)
     rows = gridloom.run(scenario).tables["seen"]
     scores, chosen, after_failure, members = (eval(row["what"], {"inf": np.inf}) for row in rows)
     expected = [-np.inf] * 8
@@ -41,14 +41,14 @@ class TargetReporter(BN):
 
 @pytest.mark.parametrize(("keys", "done"), [({}, lambda k, known: known >= 15), ({"cap": 4}, lambda k, known: k > 4)])
 def test_learning_ends_at_the_coverage_or_the_cap(keys, done):
-    rows = gridloom.run(swarm(TargetReporter, 20, 4000, epsilon=0, **keys)).tables["polls"]
+    rows = gridloom.run(peer_scenario(TargetReporter, 20, 4000, epsilon=0, **keys)).tables["polls"]
     stages = [[row["best"] for k, row in enumerate(rows) if done(k, row["known"]) == over] for over in (False, True)]
     assert sum(stages[0]) < len(stages[0]) / 2
     assert set(stages[1]) == {True}
 
 
 def test_xbn_explores_through_its_hub_and_pushes_at_random_after_a_failure():
-    messages = traced_messages(swarm("xbn", 10, 1200, epsilon=1, faults=[{"crash": "peers-3", "at": 600}]))
+    messages = traced_messages(peer_scenario("xbn", 10, 1200, epsilon=1, faults=[{"crash": "peers-3", "at": 600}]))
     assert {message.receiver for message in of_kind(messages, "Poll") if message.sender != 3} == {3}
     assert {
         message.receiver for message in of_kind(messages, "Push") if message.sender != 3 and message.time_s < 600

@@ -1,7 +1,7 @@
 from collections import Counter
 
 import networkx
-from swarms import of_kind, swarm, traced_messages
+from discovery_scenarios import of_kind, peer_scenario, traced_messages
 
 import gridloom
 from gridloom.agents.discovery import Hierarchical, SuperPeer
@@ -12,7 +12,9 @@ def parents_of(policy, count, topology, **keys):
         def on_end(self):
             self.row("tree", parent=self.layout.parents[self.index])
 
-    return [row["parent"] for row in gridloom.run(swarm(ParentReporter, count, 1, topology, **keys)).tables["tree"]]
+    return [
+        row["parent"] for row in gridloom.run(peer_scenario(ParentReporter, count, 1, topology, **keys)).tables["tree"]
+    ]
 
 
 def test_the_hierarchy_by_hand_on_a_ring():
@@ -25,7 +27,9 @@ def test_the_hierarchy_by_hand_on_a_ring():
 
 def test_the_root_is_the_most_central_peer():
     networkx.write_gml(networkx.path_graph(5), "line.gml")
-    scenario = swarm("hierarchical", 5, 60) | {"network": {"file": "line.gml", "attach": {"peers": [0, 1, 4, 2, 3]}}}
+    scenario = peer_scenario("hierarchical", 5, 60) | {
+        "network": {"file": "line.gml", "attach": {"peers": [0, 1, 4, 2, 3]}}
+    }
     assert sorted((message.sender, message.receiver) for message in of_kind(traced_messages(scenario), "Poll")) == [
         (0, 1),
         (1, 3),
@@ -41,7 +45,7 @@ def test_super_peers_lead_equal_arcs_of_a_ring_from_their_middles():
 
 
 def test_super_peers_poll_only_each_other_and_never_push():
-    messages = traced_messages(swarm("super-peer", 20, 400, super_peers=0.15))
+    messages = traced_messages(peer_scenario("super-peer", 20, 400, super_peers=0.15))
     super_peers = {message.receiver for message in of_kind(messages, "Push")}
     assert len(super_peers) == 3
     assert {message.receiver for message in of_kind(messages, "Poll")} == super_peers
@@ -50,14 +54,14 @@ def test_super_peers_poll_only_each_other_and_never_push():
 
 
 def test_too_many_super_peers_for_the_sites_are_reported():
-    warnings = gridloom.run(swarm("super-peer", 100, 60, super_peers=0.9)).summary["warnings"]
+    warnings = gridloom.run(peer_scenario("super-peer", 100, 60, super_peers=0.9)).summary["warnings"]
     assert any("there are 50 super-peers, not 90" in text for text in warnings)
 
 
 def test_a_crowded_site_is_one_part_and_metis_prints_nothing(capfd):
     networkx.write_gml(networkx.cycle_graph(10), "ring.gml")
     network = {"file": "ring.gml", "attach": {"peers-??": 0}}
-    messages = traced_messages(swarm("super-peer", 100, 60, super_peers=0.08) | {"network": network})
+    messages = traced_messages(peer_scenario("super-peer", 100, 60, super_peers=0.08) | {"network": network})
     assert (
         len(
             {message.sender for message in of_kind(messages, "Poll")}

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from discovery_scenarios import peer_scenario, run_figures, series, traced_messages
 from hypothesis import given
 from hypothesis import strategies as st
-from swarms import run_figures, series, swarm, traced_messages
 
 import gridloom
 from gridloom.agents.discovery import Tide
@@ -34,7 +34,7 @@ def test_keys_are_uniform_and_new_in_each_epoch_and_run():
 
 
 def test_an_epoch_is_one_sweep_up_and_down_that_reaches_everyone():
-    epoch = [message for message in traced_messages(swarm("tide", 40, 349)) if message.time_s >= 300]
+    epoch = [message for message in traced_messages(peer_scenario("tide", 40, 349)) if message.time_s >= 300]
     assert Counter(message.kind for message in epoch) == {"HeldPoll": 39, "Release": 39, "Poll": 1, "Reply": 1}
     assert {message.records for message in epoch if message.kind == "Release"} == {40}
     assert epoch[-1].time_s < 304.6
@@ -43,12 +43,12 @@ def test_an_epoch_is_one_sweep_up_and_down_that_reaches_everyone():
 def test_children_of_a_crashed_parent_repair_and_a_returning_peer_joins():
     held_polls = [
         message
-        for message in traced_messages(swarm("tide", 40, 349))
+        for message in traced_messages(peer_scenario("tide", 40, 349))
         if message.time_s >= 300 and message.kind == "HeldPoll"
     ]
     root = int(Sweep(1, 6, 40, 8).keys.argmin())
     orphans = sum(message.receiver == root for message in held_polls)
-    scenario = swarm("tide", 40, 349, faults=[{"crash": f"peers-{root}", "at": 290, "for": 40}])
+    scenario = peer_scenario("tide", 40, 349, faults=[{"crash": f"peers-{root}", "at": 290, "for": 40}])
     epoch = [message for message in traced_messages(scenario) if message.time_s >= 300]
     assert Counter(message.kind for message in epoch)["Release"] == 39 - orphans
     assert [(message.time_s, message.kind) for message in epoch if message.sender == root] == [(330, "Poll")]
@@ -57,7 +57,8 @@ def test_children_of_a_crashed_parent_repair_and_a_returning_peer_joins():
 
 def test_it_heals_after_a_partition():
     gir = series(
-        gridloom.run(swarm("tide", 60, 1120, faults=[{"partition": "peers-[12]?", "at": 300, "for": 600}])), "gir"
+        gridloom.run(peer_scenario("tide", 60, 1120, faults=[{"partition": "peers-[12]?", "at": 300, "for": 600}])),
+        "gir",
     )
     assert gir[896] < 0.6
     assert gir[1057] > 0.95
@@ -73,7 +74,7 @@ def test_skew_beyond_half_a_slot_hurts_and_a_longer_slot_compensates():
 
 @pytest.mark.parametrize(("faults", "warned"), [([], False), ([{"delay": 0.7}], True)])
 def test_messages_that_are_too_slow_for_the_slot_are_reported_and_churn_is_not(faults, warned):
-    warnings = gridloom.run(swarm("tide", 60, 600, up_s=600, faults=faults)).summary["warnings"]
+    warnings = gridloom.run(peer_scenario("tide", 60, 600, up_s=600, faults=faults)).summary["warnings"]
     assert any("The slot is too short" in text for text in warnings) == warned
 
 
@@ -86,12 +87,16 @@ def test_messages_that_are_too_slow_for_the_slot_are_reported_and_churn_is_not(f
     ],
 )
 def test_every_peer_keeps_sweeping_after_its_clock_jumps_or_it_is_paused(fault):
-    last = [message for message in traced_messages(swarm("tide", 20, 799, faults=[fault])) if message.time_s >= 750]
+    last = [
+        message for message in traced_messages(peer_scenario("tide", 20, 799, faults=[fault])) if message.time_s >= 750
+    ]
     assert {message.sender for message in last if message.kind in ("HeldPoll", "Poll")} == set(range(20))
 
 
 def test_its_file_runs_as_a_users_policy():
     Path("mine.py").write_text(inspect.getsource(inspect.getmodule(Tide)))
     policies = ({"class": "mine.py:Tide", "params": {"epoch": "1 min"}}, {}), ("tide", {"epoch": 60})
-    own, built_in = (gridloom.run(swarm(policy, 20, 500, up_s=600, **keys)).summary for policy, keys in policies)
+    own, built_in = (
+        gridloom.run(peer_scenario(policy, 20, 500, up_s=600, **keys)).summary for policy, keys in policies
+    )
     assert own["digest"] == built_in["digest"]

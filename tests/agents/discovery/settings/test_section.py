@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import pytest
-from swarms import swarm
+from discovery_scenarios import peer_scenario
 
 import gridloom
 from gridloom import InputError
@@ -42,7 +42,7 @@ def test_bad_input_is_refused_with_its_key(changes, message):
     [({"fanout": 3}, "discovery.fanout has no effect under the policy tide"), ({"sample": 10}, "keeps step with")],
 )
 def test_what_would_mislead_is_a_warning(keys, warning):
-    assert any(warning in text for text in gridloom.run(swarm("tide", 4, 60, **keys)).summary["warnings"])
+    assert any(warning in text for text in gridloom.run(peer_scenario("tide", 4, 60, **keys)).summary["warnings"])
 
 
 @pytest.mark.parametrize(
@@ -55,12 +55,12 @@ def test_what_would_mislead_is_a_warning(keys, warning):
     ],
 )
 def test_a_policy_that_cannot_work_as_meant_is_a_warning(policy, keys, warning):
-    assert any(warning in text for text in gridloom.run(swarm(policy, 3, 60, **keys)).summary["warnings"])
+    assert any(warning in text for text in gridloom.run(peer_scenario(policy, 3, 60, **keys)).summary["warnings"])
 
 
 @pytest.mark.parametrize(("count", "keys", "sample_s"), [(4, {}, 7), (301, {}, 37), (4, {"epoch": 70}, 9)])
 def test_the_default_sampling_keeps_out_of_step_with_the_policy(count, keys, sample_s):
-    summary = gridloom.run(swarm("Tide", count, 1, **keys)).summary
+    summary = gridloom.run(peer_scenario("Tide", count, 1, **keys)).summary
     assert (summary["discovery"]["sample_s"], summary["warnings"]) == (sample_s, [])
 
 
@@ -87,4 +87,4 @@ def test_the_list_of_systems_loads_no_heavy_library():
 )
 def test_a_policy_class_that_cannot_work_is_refused(members, problem):
     with pytest.raises(InputError, match=f"discovery.policy.class: {problem}"):
-        gridloom.run(swarm(type("Mine", (Peer,), members), 2, 60))
+        gridloom.run(peer_scenario(type("Mine", (Peer,), members), 2, 60))

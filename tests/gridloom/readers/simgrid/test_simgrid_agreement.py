@@ -10,7 +10,7 @@ from pathlib import Path
 
 import outside
 import pytest
-from stage import File, Listener
+from contract_agents import File, Listener
 
 import gridloom
 from gridloom.model.errors import InputError

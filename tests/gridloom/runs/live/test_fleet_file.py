@@ -4,11 +4,11 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from contract_agents import Actor
 from fleets import local_fleet
 from hypothesis import given
 from hypothesis import strategies as st
 from packaging.requirements import Requirement
-from stage import Actor
 
 import gridloom
 from gridloom.deploy.launcher.placement import assign_hosts

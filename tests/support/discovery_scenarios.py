@@ -16,7 +16,7 @@ class Sent(NamedTuple):
     records: int
 
 
-def swarm(policy, count, duration, topology="exponential", up_s=None, outage="crash", faults=(), **keys):
+def peer_scenario(policy, count, duration, topology="exponential", up_s=None, outage="crash", faults=(), **keys):
     """A scenario of `count` peers. With `up_s` they churn, and are up for that long on average."""
     churn = {"availability": {"on": {"exponential": up_s}, "off": {"exponential": up_s / 3}}} if up_s else {}
     return {
@@ -29,7 +29,7 @@ def swarm(policy, count, duration, topology="exponential", up_s=None, outage="cr
 
 
 def run_figures(*arguments, seed=1, **keys):
-    return gridloom.run(swarm(*arguments, **keys), seed=seed, progress=False).summary["discovery"]
+    return gridloom.run(peer_scenario(*arguments, **keys), seed=seed, progress=False).summary["discovery"]
 
 
 def series(result, name):
