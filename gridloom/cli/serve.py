@@ -50,8 +50,8 @@ def volunteer(
     if not run_application:
         problem = "a volunteer runs the project's program, which can do all that you can on this machine"
         raise InputError(problem, "If you trust the project's owner, add --run-application.")
-    from gridloom.serve.volunteer import session, wishes
+    from gridloom.serve.volunteer import preferences, runner
 
-    address, limit_s = wishes.read_url(url), wishes.read_time_limit(time_limit)
-    clients = wishes.read_clients(hosts, cores, changes)
-    session.volunteer(wishes.Wishes(address, key.strip(), *clients, limit_s, until_idle, folder))
+    address, limit_s = preferences.read_url(url), preferences.read_time_limit(time_limit)
+    clients = preferences.read_clients(hosts, cores, changes)
+    runner.volunteer(preferences.Preferences(address, key.strip(), *clients, limit_s, until_idle, folder))

@@ -14,8 +14,8 @@ from shell import gridloom_command, wait_until
 from gridloom.model.errors import InputError
 from gridloom.serve import markup, wire
 from gridloom.serve.volunteer import link
+from gridloom.serve.volunteer.preferences import read_clients, read_url
 from gridloom.serve.volunteer.slot import Slot
-from gridloom.serve.volunteer.wishes import read_clients, read_url
 
 OPTIONS = "--key", KEY, "--run-application", "--folder", "volunteer"
 MOODY = """#!/bin/sh

@@ -31,7 +31,7 @@ _PATIENT = {"resend": FOREVER_S, "timeout": FOREVER_S}
 
 
 @dataclass(frozen=True)
-class Wishes:
+class Preferences:
     url: str
     key: str
     hosts: Sequence[Host]

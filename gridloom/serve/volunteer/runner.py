@@ -28,8 +28,8 @@ from gridloom.serve.volunteer import link
 from gridloom.serve.volunteer.agents import RealClient, Relay
 from gridloom.serve.volunteer.attachment import Attachment
 from gridloom.serve.volunteer.home import Home
+from gridloom.serve.volunteer.preferences import CLIENTS, RELAY, Preferences
 from gridloom.serve.volunteer.slot import Slot
-from gridloom.serve.volunteer.wishes import CLIENTS, RELAY, Wishes
 from gridloom.simclock.cpu.processor import Cpu
 from gridloom.simclock.links.sharing import LinkSharing
 
@@ -42,7 +42,7 @@ _LAST_LOOK_S = 0.25
 class Session:
     """Sockets and processes stay outside the agents, on the real loop. They are started between two slices."""
 
-    def __init__(self, loop: LiveLoop, wishes: Wishes) -> None:
+    def __init__(self, loop: LiveLoop, wishes: Preferences) -> None:
         self.attachments: dict[str, Attachment] = {}
         self._loop = loop
         self._wishes = wishes
@@ -176,7 +176,7 @@ async def _find_scheduler(http: aiohttp.ClientSession, url: str) -> str:
             return scheduler
 
 
-def volunteer(wishes: Wishes) -> None:
+def volunteer(wishes: Preferences) -> None:
     start_logging()
     os.nice(NICENESS)
     loop = LiveLoop(Clock())
