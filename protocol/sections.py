@@ -117,7 +117,7 @@ class SystemContext(msgspec.Struct, frozen=True):
 
     def read_settings(self, cls: type[S], table: Mapping[str, Any]) -> S:
         """`read_table`, which also checks that the host groups in each key of the type `Groups` exist."""
-        settings = read_table(cls, table)
+        settings = read_table(cls, with_defaults(_nested_defaults(cls), table))
         for key, (field, parse) in keys_of(cls).items():
             if parse is _group_names:
                 self.hosts_of(getattr(settings, field.name) or (), key)
@@ -169,6 +169,19 @@ class SystemContext(msgspec.Struct, frozen=True):
                 taken.update(members)
                 values |= dict.fromkeys(members, own)
         return list(values.values())
+
+
+def _nested_defaults(cls: type[Settings]) -> dict[str, Any]:
+    """A default that is itself a `Settings`, as the table that would give it, so that its texts with units are read."""
+    nested = {key: field.default for key, (field, _) in keys_of(cls).items() if isinstance(field.default, Settings)}
+    return {
+        key: {
+            name: getattr(own, f.name)
+            for name, (f, _) in keys_of(type(own)).items()
+            if getattr(own, f.name) != f.default
+        }
+        for key, own in nested.items()
+    }
 
 
 def describe_settings(settings: Settings) -> dict[str, str]:

@@ -17,7 +17,7 @@ from gridloom.model import settings as model_settings
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.memory import PLAIN_AGENT, Footprint
 from gridloom.model.sequences import Repeated
-from gridloom.model.settings import fold, frozen, read_table
+from gridloom.model.settings import fold, frozen
 from gridloom.protocol.agent import Agent
 from gridloom.protocol.figures.default_plots import observer_plots, record_plots
 from gridloom.protocol.figures.means import MAX_VIOLATIONS
@@ -176,7 +176,7 @@ class System(ABC):
         for key in own:
             if fold(key) not in self.host_keys:
                 raise InputError("a host group cannot override this key", suggest(key, self.host_keys), place=key)
-        return self.__params_of(read_table(self.Settings, with_defaults(table, own)))
+        return self.__params_of(self.context.read_settings(self.Settings, with_defaults(table, own)))
 
     def __params_of(self, settings: model_settings.Settings) -> Mapping[str, Any]:
         work = self.context.submission

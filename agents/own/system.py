@@ -7,7 +7,6 @@ from itertools import chain
 from typing import Any
 
 from gridloom.agents.own.metrics import RECORD_SERIES, record_charts
-from gridloom.agents.own.validation import check_agent
 from gridloom.model.errors import InputError, located
 from gridloom.model.sequences import Repeated
 from gridloom.model.settings import Names, Period, read_named, read_table
@@ -21,7 +20,6 @@ from gridloom.protocol.plan import Observer, Placement
 from gridloom.protocol.sections import ClassSettings, SystemContext
 from gridloom.protocol.system import System
 
-check_methods = check_agent
 SECTION = "agents"
 BY_LABEL = "records_by_label"
 NO_LABELS = "no labels"

@@ -137,7 +137,7 @@ def _open_scenario(
 
 
 def _open_live_run(scenario: Scenario, pace: Pace, verbose: bool) -> AbstractContextManager[LiveRun]:
-    from gridloom.runs.live.launch import open_live_run  # A virtual run needs no aiohttp.
+    from gridloom.runs.live.launch import open_live_run  # A virtual run needs no cryptography.
 
     return open_live_run(scenario, pace, verbose)
 

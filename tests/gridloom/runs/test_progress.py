@@ -19,7 +19,7 @@ TASKS = {"server": "server", "task": "1h", "tasks": 100}
 def lines(monkeypatch, capsys):
     monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=count().__next__))
     monkeypatch.setattr(progress, "LINE_EVERY_S", 1)
-    monkeypatch.setattr(runtime, "_PULSE_WALL_S", -1)
+    monkeypatch.setattr(runtime, "_PROGRESS_WALL_S", -1)
 
     def run(**scenario):
         gridloom.run({"hosts": HOSTS} | scenario)

@@ -46,7 +46,7 @@ def run_limited(limit, agent, *words):
     return done.returncode, done.stderr
 
 
-def test_the_memory_check_heeds_ulimit():
+def test_the_memory_check_respects_ulimit():
     status, errors = run_limited("-v 1000000", "Hoards", "--set", "hosts.h.count=4000000")
     assert status == 2
     assert "need about 2.8 GB of memory, and ulimit -v allows 1.024 GB" in errors

@@ -10,12 +10,14 @@ from statistics import fmean
 
 import pytest
 from dashboards import Dashboard
+from fleets import free_port
 from manual import blocks
 from outside import program
-from shell import gridloom_command
+from shell import gridloom_command, wait_until
 
 import gridloom
 from gridloom.cli.inspection import inspect_file
+from gridloom.deploy.metrics.prometheus import fetch
 from gridloom.systems import Groups, Period
 
 TICKS = """
@@ -107,6 +109,16 @@ def test_keys_have_units_and_can_be_set_overridden_and_inspected():
     assert inspect_file("s.toml", changes, None, "1MB")[0]["ticks"] == facts
 
 
+def test_a_nested_table_has_units_in_its_keys_and_in_its_defaults():
+    body = """figures = ()
+    class Settings(Ticks.Settings):
+        retry: Retry = Retry(limit="1h")
+    def measure(self, outcome): return {"retry": [self.settings.retry.after, self.settings.retry.limit]}"""
+    retry = 'class Retry(Settings):\n    after: Period = "1min"\n    limit: Period = "2h"'
+    assert variant(body, before=retry).summary["ticks"]["retry"] == [60, 3600]
+    assert variant(body, "ticks.retry.after=2min", before=retry).summary["ticks"]["retry"] == [120, 7200]
+
+
 class Once(gridloom.Agent):
     async def run(self):
         await self.sleep(self.params["wait"] * self.params["factor"])
@@ -168,6 +180,20 @@ def test_figures_observers_and_metrics_are_the_same_on_both_clocks(options):
         (r"n_total\{", 9),
     ):
         assert float(re.findall(rf"gridloom_ticks_{series}.*\}} (\S+) ", exported)[-1]) == last
+
+
+def test_a_live_run_serves_its_figures_while_it_goes(background):
+    address = f"127.0.0.1:{free_port()}"
+    words = "--set", "duration=1d", "--live", "--nodes", "2", "--speedup", "20", "--metrics", address
+    background("run", "s.toml", *words)
+
+    def ticks():
+        found = re.search(
+            rb'gridloom_ticks_figure\{name="ticks.ticks".*\} (\S+)', fetch(f"http://{address}/metrics") or b""
+        )
+        return float(found[1]) if found else 0
+
+    wait_until(lambda: ticks() >= 6)
 
 
 def test_the_dashboard_charts_its_figures_as_they_grew_after_its_file_is_gone(background):
@@ -233,7 +259,7 @@ def test_its_folder_runs_again_with_its_code_and_its_data():
     assert (again["digest"], again["ticks"]) == (first.summary["digest"], FIGURES | {"names": 3})
 
 
-def test_it_can_add_tables_and_warnings_and_cannot_spoil_its_agents_rows():
+def test_it_can_add_tables_and_warnings_and_cannot_change_its_agents_rows():
     result = variant("""def on_rows(self, rows): rows.rows[0][2] = -1
     def summarize(self, outcome):
         findings = super().summarize(outcome)

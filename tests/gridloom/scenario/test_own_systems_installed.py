@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from fleets import free_port, result_in
+from lan import Lan
 from shell import gridloom_command, wait_until
 
 import gridloom
@@ -45,7 +46,10 @@ def install(name, entry_point):
     info = Path("site", f"{name}-1.0.dist-info")
     info.mkdir()
     (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
+    (info / "WHEEL").write_text("Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
     (info / "entry_points.txt").write_text(f"[gridloom.systems]\n{entry_point} = {name}.system:Census\n")
+    files = [path.relative_to("site") for folder in (Path("site", name), info) for path in folder.iterdir()]
+    (info / "RECORD").write_text("".join(f"{file.as_posix()},,\n" for file in files))
     importlib.metadata.MetadataPathFinder().invalidate_caches()
 
 
@@ -138,3 +142,22 @@ def test_a_machine_that_lacks_the_package_fails_the_run_and_names_it(background,
     assert (status, "Traceback" in errors) == (1, False)
     assert "pc1" in errors.partition("error: ")[2]
     assert "No module named 'census_pack'. Install that module" in errors
+
+
+def test_a_fleet_over_ssh_is_refused_before_any_machine_is_contacted():
+    Path("f.toml").write_text(f'[ssh]\nport = {free_port()}\n[machines.pc]\naddress = "127.0.0.1"\n')
+    with pytest.raises(gridloom.InputError, match="census_pack, which is not sent to machines over SSH"):
+        gridloom.run("s.toml", fleet="f.toml")
+
+
+def test_a_fleet_over_ssh_is_sent_the_file_and_the_package_that_its_fleet_file_lists(site, tmp_path):
+    with Lan(tmp_path / "lan", size=1) as lan:
+        (lan.work / "mine.py").write_text(
+            SYSTEM.replace("Census", "Poll").replace('"census"', '"poll"').replace('"counter"', '"asker"')
+        )
+        (lan.work / "s.toml").write_text(f'systems = ["mine.py:Poll"]\n{SCENARIO}[poll]\non = "a"\n')
+        fleet = lan.fleet(machines={"pc": {"address": lan.addresses[0], "nodes": 2}}, packages=["census_pack"])
+        run = lan.gridloom("run", "s.toml", "--fleet", fleet, "--out", "out", PYTHONPATH=str(site))
+        assert run.wait(300) == 0, run.errors()
+        summary = result_in(lan.work / "out").summary
+    assert (summary["mode"], summary["census"], summary["poll"]) == ("fleet", {"seen": 8}, {"seen": 3})

@@ -57,7 +57,7 @@ def test_a_scenario_named_without_its_ending_is_suggested():
         gridloom.run("peers")
 
 
-SLIPS = """
+MISSPELT = """
 from gridloom.agents.boinc import ClientPolicy
 from gridloom.agents.discovery import Peer
 
@@ -88,7 +88,7 @@ class Deaf(Peer):
     ],
 )
 def test_a_method_that_overrides_nothing_and_is_never_used_is_warned_of(name, warned):
-    Path("mine.py").write_text(SLIPS)
+    Path("mine.py").write_text(MISSPELT)
     scenario, key = (peer_scenario("tide", 5, 200), "discovery.policy") if name == "Deaf" else (GRID, "boinc.policy")
     warnings = gridloom.run(scenario, set={key: f"mine.py:{name}"}).summary["warnings"]
     assert [text for text in warnings if "never calls" in text] == warned
@@ -104,7 +104,7 @@ def test_a_method_that_overrides_nothing_and_is_never_used_is_warned_of(name, wa
         ("boinc.projects.brust.send=edf", "--set adds. Add it, or name another table. Did you mean 'burst'?"),
     ],
 )
-def test_a_slip_in_changing_an_example_is_told_in_the_users_terms(change, message):
+def test_a_mistake_in_set_is_reported_in_the_users_terms(change, message):
     Path("mine.py").write_text(MINE)
     with pytest.raises(gridloom.InputError, match=r"^boinc: ") as caught:
         gridloom.run("boinc", set=[change])

@@ -21,7 +21,7 @@ def hosts(group, duration=None, **top):
     return [row for row in gridloom.run(scenario).tables["hosts"] if row["groups"] != "server"]
 
 
-def test_lists_are_dealt_in_equal_blocks():
+def test_lists_are_spread_in_equal_blocks():
     rows = hosts({"count": 6, "speed": ["1Gf", "4Gf"], "cores": [1, 2, 3]})
     assert [(row["speed"] / 1e9, row["cores"]) for row in rows] == [(1, 1), (1, 1), (1, 2), (4, 2), (4, 3), (4, 3)]
 
