@@ -1,4 +1,4 @@
-"""BOINC scenarios for tests."""
+"""BOINC scenarios for tests, and ways to read their results."""
 
 
 def small_grid(projects, duration, volunteers=None, **boinc):
@@ -18,3 +18,14 @@ def base(hosts, days, send="saturation"):
 
 def figures(result, project):
     return result.summary["boinc"]["projects"][project]
+
+
+def task_rows(result, *columns):
+    """Some columns of each task, in the order of project and number."""
+    rows = sorted(result.tables["boinc_tasks"], key=lambda row: (row["project"], row["task"]))
+    return [tuple(row[column] for column in columns) for row in rows]
+
+
+def hours_of(result, table="boinc_units"):
+    """The time of each row of a table, in hours."""
+    return [row["time_s"] / 3600 for row in result.tables[table]]

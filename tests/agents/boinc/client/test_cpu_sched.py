@@ -1,42 +1,22 @@
-"""Whole runs that try the client: shares, cores, limits and checkpoints, against figures worked out by hand."""
+"""Whole runs that try CPU scheduling: shares, cores, limits, deadlines and checkpoints, against hand-worked values."""
 
 import math
 
 import pytest
-from grids import figures, small_grid
+from grids import figures, hours_of, small_grid
 
 import gridloom
 from gridloom.agents.boinc import ClientPolicy
 
 H = 3600
-both = pytest.mark.parametrize("policy", ["rec", "debt"])
-
-
-def most_at_once(result, project):
-    """The most tasks of a project that were out at one time."""
-    rows = [row for row in result.tables["boinc_tasks"] if row["project"] == project]
-    edges = sorted([(row["sent_s"], 1) for row in rows] + [(row["ended_s"] or math.inf, -1) for row in rows])
-    return max(sum(step for _, step in edges[: k + 1]) for k in range(len(edges)))
+both_policies = pytest.mark.parametrize("policy", ["rec", "debt"])
 
 
 def cpu_h(result, *projects):
     return [figures(result, project)["cpu_s"] / H for project in projects]
 
 
-def test_the_default_client_fills_both_buffers_once_it_runs_low():
-    scenario = small_grid({"p": {"task": "1h", "deadline": "9d"}}, "20h")
-    del scenario["boinc"]["policy"]
-    # 14.4 h take 15 tasks. At 13 h, 2 h are left, which is under 2.4, and 12.4 h take 13 more.
-    assert sorted(row["sent_s"] / H for row in gridloom.run(scenario).tables["boinc_tasks"]) == [0] * 15 + [13] * 13
-
-
-def test_the_rec_client_backs_off_from_a_project_without_work():
-    result = gridloom.run(small_grid({"p": {"task": "1h", "slack": 0.5}}, "100d", policy="rec"))
-    # Eight doublings take 42.5 h on average, and each wait after them a day.
-    assert figures(result, "p")["requests"] == pytest.approx(8 + 98, abs=9)
-
-
-@both
+@both_policies
 @pytest.mark.parametrize("cores", [1, 4])
 def test_unequal_shares_divide_the_cores(policy, cores):
     projects = {"big": {"task": "2h", "deadline": "9d", "share": 300}, "small": {"task": "1h", "deadline": "9d"}}
@@ -47,28 +27,14 @@ def test_unequal_shares_divide_the_cores(policy, cores):
     assert result.summary["boinc"]["share_violation"] < 0.03
 
 
-def test_a_group_attaches_to_some_projects_and_has_its_own_shares():
-    projects = {"a": {"task": "1h", "slack": 99, "copies": 2}, "b": {"task": "1h", "slack": 99}}
-    scenario = small_grid(projects, "400h", clients=["volunteers", "fans", "picky"], shares={"b": 2})
-    scenario["hosts"]["fans"] = {"boinc": {"attach": "b"}}
-    scenario["hosts"]["picky"] = {"boinc": {"attach": ["a", "b"], "shares": {"a-1": 0, "a": 6}}}
-    rows = gridloom.run(scenario).tables["boinc_clients"]
-    hours = {(row["client"].partition("@")[2], row["project"]): row["cpu_s"] / H for row in rows}
-    expected = {("volunteers-0", "a-0"): 100, ("volunteers-0", "a-1"): 100, ("volunteers-0", "b"): 200}
-    expected |= {("fans-0", "b"): 400, ("picky-0", "a-0"): 300, ("picky-0", "b"): 100}
-    assert hours == pytest.approx(expected, abs=3)
+def most_at_once(result, project):
+    """The most tasks of a project that were out at one time."""
+    rows = [row for row in result.tables["boinc_tasks"] if row["project"] == project]
+    edges = sorted([(row["sent_s"], 1) for row in rows] + [(row["ended_s"] or math.inf, -1) for row in rows])
+    return max(sum(step for _, step in edges[: k + 1]) for k in range(len(edges)))
 
 
-@both
-def test_a_project_limited_to_one_running_task_keeps_a_bounded_queue(policy):
-    project = {"task": "1h", "deadline": "30d", "max_running": 1}
-    result = gridloom.run(small_grid({"p": project}, "10d", {"cores": 8}, policy=policy, buffer="0.2d"))
-    # One core's worth of the buffer: 4.8 h, and 12 h more under rec.
-    assert most_at_once(result, "p") == {"rec": 17, "debt": 5}[policy]
-    assert (figures(result, "p")["units_done"], result.summary["boinc"]["idle_fraction"]) == (240, 7 / 8)
-
-
-@both
+@both_policies
 def test_the_cores_that_a_limited_project_cannot_fill_go_to_another(policy):
     projects = {"p": {"task": "1h", "deadline": "30d", "share": 9}, "q": {"task": "3h", "deadline": "30d"}}
     result = gridloom.run(small_grid(projects, "10d", {"cores": 4}, policy=policy, max_running={"p": 1}))
@@ -78,27 +44,7 @@ def test_the_cores_that_a_limited_project_cannot_fill_go_to_another(policy):
     assert most_at_once(result, "p") <= 16
 
 
-@both
-def test_a_project_of_share_zero_is_asked_for_one_task_for_each_idle_core(policy):
-    projects = {
-        "main": {"task": "5h", "batch": 1, "every": "9d", "slack": 9},
-        "backup": {"task": "2h", "slack": 9, "share": 0},
-    }
-    result = gridloom.run(small_grid(projects, "6.5h", {"cores": 4}, policy=policy, buffer=0))
-    sent = sorted(row["sent_s"] / H for row in result.tables["boinc_tasks"] if row["project"] == "backup")
-    assert sent == [0, 0, 0, 2, 2, 2, 4, 4, 4, 5, 6, 6, 6]
-    assert result.summary["boinc"]["idle_fraction"] == 0
-
-
-@both
-@pytest.mark.parametrize("buffer", [0, "2.4h"])
-def test_a_project_of_share_zero_is_never_asked_while_another_has_work(policy, buffer):
-    projects = {"backup": {"task": "1h", "share": 0}, "main": {"task": "1.5h", "deadline": "9d"}}
-    result = gridloom.run(small_grid(projects, "3d", {"cores": 2}, policy=policy, buffer=buffer))
-    assert (figures(result, "backup")["requests"], figures(result, "main")["units_done"]) == (0, 96)
-
-
-@both
+@both_policies
 def test_tasks_of_two_threads_and_of_one_leave_none_of_three_cores_idle(policy):
     projects = {"pairs": {"task": "5h", "threads": 2, "deadline": "9d"}, "singles": {"task": "1.3h", "deadline": "9d"}}
     result = gridloom.run(small_grid(projects, "30d", {"cores": 3}, policy=policy))
@@ -115,7 +61,7 @@ def test_a_task_takes_its_threads_or_all_the_cores(cores, done_at, idle):
     assert result.summary["boinc"]["capacity"] == cores
 
 
-@both
+@both_policies
 def test_memory_limits_what_runs_at_once_and_what_is_sent(policy):
     hosts = {"count": 3, "cores": 4, "memory": ["2GB", "4GB", "8GB"]}
     projects = {"p": {"task": "1h", "deadline": "9d", "memory": "1.9GB"}}
@@ -167,13 +113,6 @@ def test_a_host_that_is_never_on_for_a_checkpoint_period_finishes_nothing():
     assert (figures(result, "p")["units_done"], result.summary["boinc"]["wasted_fraction"]) == (0, pytest.approx(1))
 
 
-def test_sizes_drawn_from_a_distribution_keep_its_mean():
-    project = {"task": {"lognormal": {"median": "1h", "sigma": 0.5}}, "deadline": "9d"}
-    rows = gridloom.run(small_grid({"p": project}, "20d", {"cores": 2}, policy="rec")).tables["boinc_units"]
-    assert len({row["flop"] for row in rows}) == len(rows)
-    assert sum(row["flop"] for row in rows) / len(rows) == pytest.approx(math.exp(0.125) * H * 1e9, rel=0.05)
-
-
 class Greedy(ClientPolicy):
     def choose(self, now):
         return self.holdings.tasks
@@ -185,12 +124,6 @@ def test_a_policy_that_breaks_a_limit_is_named():
         gridloom.run(scenario)
 
 
-def test_a_slow_link_delivers_files_in_turn():
-    host = {"cores": 4, "bandwidth": "1Mbps", "availability": {"on": "8h", "off": "16h"}}
-    project = {"task": "1h", "input": "100MB", "deadline": "7d"}
-    assert figures(gridloom.run(small_grid({"p": project}, "2d", host, policy="rec")), "p")["units_done"] > 40
-
-
 def test_no_task_overcommits_the_cores_beside_an_urgent_one():
     projects = {"wide": {"task": "800h", "threads": 8, "deadline": "30d"}}
     projects["burst"] = {"task": "1h", "batch": 7, "every": "6h", "slack": 1.5, "send": "edf"}
@@ -199,19 +132,37 @@ def test_no_task_overcommits_the_cores_beside_an_urgent_one():
 
 
 @pytest.mark.parametrize(
-    ("hosts", "keys", "need"),
-    [
-        ({}, {"policy": "debt"}, "10.77 MB"),  # 6,450 bytes a host, 80 a project, and 1,000 for a task of each.
-        ({"cores": 8}, {"policy": "rec", "buffer": "30h", "extra_buffer": "30h"}, "22.77 MB"),  # Two tasks a core.
-        ({}, {"policy": "rec", "buffer": "100d"}, "16.77 MB"),  # Only ten tasks fit before their deadline.
-        ({"availability": {"intervals": [["2d", "3d"]]}}, {"policy": "debt"}, None),
-    ],
+    ("drop", "work", "done_at", "cpu"),
+    [("late", "2.5h", [], 2), ("late", "1.8h", [1.8], 1.8), ("never", "2.5h", [2.5], 2.5), ("hopeless", "2.5h", [], 1)],
 )
-def test_the_estimate_of_memory_counts_the_tasks_that_clients_will_hold(hosts, keys, need):
-    scenario = small_grid({"p": {"task": "30h", "copies": 4}}, "1h", {"count": 1000, **hosts}, **keys)
-    scenario["max_memory"] = "10MB"
-    if need is None:
-        assert gridloom.run(scenario).summary["complete"]
-    else:
-        with pytest.raises(gridloom.InputError, match=f"need about {need}"):
-            gridloom.run(scenario)
+def test_a_task_past_its_deadline_is_a_miss_but_its_result_counts(drop, work, done_at, cpu):
+    project = {"task": work, "batch": 1, "deadline": "1.5h", "send": "fixed"}
+    result = gridloom.run(small_grid({"p": project}, "8h", drop=drop))
+    own = figures(result, "p")
+    assert (own["tasks_sent"], own["waste"], own["miss_rate"], own["cpu_s"] / H) == (1, 1, 1, pytest.approx(cpu))
+    assert (own["units_done"], own["units_stranded"]) == (len(done_at), 1 - len(done_at))
+    assert own["batch_response_mean_at_least_s"] / H == pytest.approx(done_at[0] if done_at else 8)
+    assert own["batch_response_mean_s"] == (own["batch_response_mean_at_least_s"] if done_at else None)
+    assert any("stranded" in text for text in result.summary["warnings"]) == (not done_at)
+
+
+@pytest.mark.parametrize("outage", ["suspend", "pause", "crash"])
+@pytest.mark.parametrize(("speed", "task"), [("1Gf", "1h"), ("0.7Gf", "0.7h")])
+def test_work_that_fits_an_available_period_exactly_is_reported_in_it(outage, speed, task):
+    office = {"availability": {"intervals": [["9h", "17h"]], "period": "1d"}, "outage": outage, "speed": speed}
+    project = {"task": task, "batch": 8, "offset": "9h", "deadline": "12h"}
+    own = figures(gridloom.run(small_grid({"p": project}, "30d", office)), "p")
+    assert (own["batch_response_mean_s"], own["waste"]) == (pytest.approx(8 * H), 0)
+
+
+def test_shares_divide_the_cpu():
+    projects = {"big": {"task": "1h", "slack": 99, "share": 3}, "small": {"task": "1h", "slack": 99}}
+    result = gridloom.run(small_grid(projects, "400h"))
+    assert figures(result, "small")["cpu_s"] / H == pytest.approx(100, abs=3)
+
+
+@pytest.mark.parametrize(("kind", "done_at"), [("suspend", 5), ("pause", 5), ("crash", 6.5)])
+def test_only_a_crash_costs_a_client_its_progress(kind, done_at):
+    scenario = small_grid({"p": {"task": "3h", "batch": 1, "slack": 5}}, "9h")
+    result = gridloom.run(scenario | {"faults": [{kind: "volunteers-0", "at": "1.5h", "for": "2h"}]})
+    assert (hours_of(result), figures(result, "p")["tasks_sent"]) == ([done_at], 1)

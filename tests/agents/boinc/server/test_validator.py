@@ -11,13 +11,13 @@ import gridloom
 H = 3600
 
 
-def grid(project, duration, honest, bad=0, conduct=None, **boinc):
+def grid(project, duration, honest, bad=0, errors=None, **boinc):
     """Hosts that hold one task at a time, and are out of step with one another."""
     speed = {"uniform": ["0.9Gf", "1.1Gf"]}
     scenario = small_grid({"p": {"task": "1h", **project}}, duration, {"count": honest, "speed": speed}, **boinc)
     scenario["boinc"] |= {"buffer": 0, "slice": "1d"}
     if bad:
-        scenario["hosts"]["bad"] = {"count": bad, "speed": speed, "boinc": conduct}
+        scenario["hosts"]["bad"] = {"count": bad, "speed": speed, "boinc": errors}
         scenario["boinc"]["clients"] = ["volunteers", "bad"]
     return scenario
 

@@ -1,21 +1,18 @@
-"""The policies alone, against values worked out by hand. Times are in hours here."""
-
-import math
+"""The client policies and the round-robin simulation alone, against hand-worked values. Times are in hours here."""
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gridloom.agents.boinc import ClientPolicy, DebtPolicy, Holdings, Offer, Project, SendPolicy
+from gridloom.agents.boinc import ClientPolicy, DebtPolicy, Holdings, Project
 from gridloom.agents.boinc.client.rr_sim import simulate, simulate_any_cores, simulate_one_core
-from gridloom.agents.boinc.messages import Assignment, WorkRequest
-from gridloom.agents.boinc.server.send_policy import Availability, EarliestDeadline
+from gridloom.agents.boinc.messages import Assignment
 
 H = 3600.0
 
 
 def client(kind, shares, *tasks, cores=1, draw=0.5, **first):
-    """Each task is (project, hours of work, deadline). `first` are the traits of the first project."""
+    """Each task is (project, hours of work, deadline). `first` are keyword arguments for the first project."""
     projects = [Project(k, f"p{k}", share, **({} if k else first)) for k, share in enumerate(shares)]
     holdings = Holdings(projects, 1e9, cores, 8e9, 1 * H, 2.4 * H, 12 * H, lambda: draw)
     for k, (project, hours, deadline) in enumerate(tasks):
@@ -36,10 +33,6 @@ def chosen(policy):
     return [task.assignment.task for task in policy.choose(0.0)]
 
 
-def ends(policy):
-    return [task.ends_in_s / H for task in policy.holdings.tasks]
-
-
 def test_debts_after_two_hours():
     policy, projects = client(DebtPolicy, [0.5, 0.25, 0.25], (0, 9, 99), (1, 9, 99))
     run(policy, projects[0], 2)
@@ -58,13 +51,17 @@ def test_long_term_debts_sum_to_zero(charges, cores):
     assert sum(p.long_debt_s for p in projects) == pytest.approx(0, abs=1e-6)
 
 
-def test_the_look_ahead_gives_an_emptied_projects_part_to_the_others():
+def ends(policy):
+    return [task.ends_in_s / H for task in policy.holdings.tasks]
+
+
+def test_the_simulation_gives_an_emptied_projects_part_to_the_others():
     # At 2 : 1, project 0's first task ends at 3 h, and project 1's at 4.5 h. Project 0 then has 3 h left, alone.
     policy, _ = client(DebtPolicy, [2 / 3, 1 / 3], (0, 2, 99), (0, 4, 99), (1, 1.5, 99))
     assert ends(policy) == pytest.approx([3, 7.5, 4.5])
 
 
-def test_the_look_ahead_on_three_cores():
+def test_the_simulation_on_three_cores():
     # Project 1 can fill one core. Project 0 has two: its third task follows its first, and a core is free at 3 h.
     policy, _ = client(ClientPolicy, [0.5, 0.5], (0, 2, 99), (0, 4, 99), (0, 1, 99), (1, 20, 99), cores=3)
     assert ends(policy) == pytest.approx([2, 4, 3, 20])
@@ -72,7 +69,7 @@ def test_the_look_ahead_on_three_cores():
     assert policy.holdings.shortfall_s == pytest.approx((11.4 + 10.4) * H)
 
 
-def test_the_look_ahead_knows_of_threads_and_of_limits():
+def test_the_simulation_knows_of_threads_and_of_limits():
     tasks = (0, 4, 99), (0, 4, 99), (0, 4, 99)
     assert ends(client(ClientPolicy, [1], *tasks, cores=4, threads=2)[0]) == pytest.approx([2, 2, 4])
     assert ends(client(ClientPolicy, [1], *tasks, cores=4, max_running=1)[0]) == pytest.approx([4, 8, 12])
@@ -83,7 +80,7 @@ TASKS = st.lists(st.tuples(st.integers(0, 2), st.floats(0.01, 50), st.just(99)),
 
 
 @given(TASKS)
-def test_simulate_one_core_the_stepped_look_ahead_equals_the_closed_form(tasks):
+def test_on_one_core_the_stepped_simulation_equals_the_closed_form(tasks):
     policy, _ = client(ClientPolicy, [0.75, 0.25, 0], *tasks)
     holdings, found = policy.holdings, []
     for method in (simulate_one_core, simulate_any_cores):
@@ -93,7 +90,7 @@ def test_simulate_one_core_the_stepped_look_ahead_equals_the_closed_form(tasks):
 
 
 @given(TASKS, st.integers(2, 6))
-def test_the_look_ahead_neither_makes_nor_loses_work(tasks, cores):
+def test_the_simulation_neither_makes_nor_loses_work(tasks, cores):
     policy, _ = client(ClientPolicy, [0.5, 0.3, 0.2], *tasks, cores=cores, threads=2)
     policy.holdings.extra_buffer_s = 997.6 * H
     simulate(policy.holdings)
@@ -161,47 +158,3 @@ def test_projects_mix_on_the_cores_and_one_of_share_zero_comes_last(kind):
     tasks = [(project, 9, 999) for project in (2, 0, 0, 0, 1, 1, 1)]
     assert chosen(client(kind, [0.5, 0.5, 0], *tasks, cores=4)[0]) == [1, 4, 2, 5]
     assert chosen(client(kind, [0.5, 0.5, 0], *tasks, cores=5, max_running=1)[0]) == [1, 4, 5, 6, 0]
-
-
-def offer(saturation, *held, cores=1, threads=1, idle=0, on_fraction=1.0):
-    tasks = tuple((left * H, due * H, 1) for left, due in held)
-    request = WorkRequest(1e9, 3 * H, saturation * H, tasks, 0, cores, idle, math.inf, "any", on_fraction)
-    return Offer(10 * H, "c", request, threads)
-
-
-def test_saturation_counts_urgent_and_added_tasks():
-    policy, asked = SendPolicy({}), offer(2)
-    assert policy.accepts(asked, 2 * H, 14 * H)
-    asked.add(2 * H, 14 * H)
-    assert policy.wants_more(asked)
-    assert not policy.accepts(asked, 1 * H, 14 * H)
-    asked.add(1 * H, 20 * H)
-    assert not policy.wants_more(asked)
-
-
-def test_an_added_task_delays_the_next_by_its_part_of_the_cores_and_idle_cores_are_filled():
-    policy, asked = SendPolicy({}), offer(0, cores=8, threads=2, idle=3)
-    asked.add(4 * H, 99 * H)
-    assert (asked.saturation_s, asked.added_s, policy.wants_more(asked)) == (1 * H, 8 * H, True)
-    asked.add(4 * H, 99 * H)
-    assert not policy.wants_more(asked)
-
-
-@pytest.mark.parametrize(
-    ("held", "cores", "accepted"),
-    [
-        ([(2, 12), (3, 17)], 1, True),
-        ([(2, 12), (3, 16.9)], 1, False),  # It would make a later task late.
-        ([(2.1, 14)], 1, False),  # It goes last among equals, and is late itself.
-        ([(2, 11)], 1, True),  # An earlier task that is late anyway is no reason to refuse.
-        ([(3, 13), (3, 15)], 2, True),
-        ([(3, 13), (3, 14.9)], 2, False),
-    ],
-)
-def test_edf_protects_the_new_task_and_those_after_it(held, cores, accepted):
-    assert EarliestDeadline({}).accepts(offer(0, *held, cores=cores), 2 * H, 14 * H) is accepted
-
-
-@pytest.mark.parametrize(("on_fraction", "accepted"), [(0.75, True), (0.74, False)])
-def test_the_availability_policy_stretches_times_by_the_hosts_off_time(on_fraction, accepted):
-    assert Availability({}).accepts(offer(1, on_fraction=on_fraction), 2 * H, 14 * H) is accepted

@@ -1,4 +1,4 @@
-"""The figures, tables and warnings of whole runs, against values worked out by hand."""
+"""The figures and tables of whole runs, against values worked out by hand."""
 
 import math
 
@@ -6,8 +6,6 @@ import pytest
 from grids import figures, small_grid
 
 import gridloom
-from gridloom.agents.boinc import DebtPolicy
-from gridloom.agents.boinc.client.agent import Client
 
 H = 3600
 
@@ -41,7 +39,7 @@ def test_turnaround_percentiles_and_requests_a_second():
     result = gridloom.run(small_grid({"p": {"task": "1h", "batch": 10, "slack": 9, "send": "fixed"}}, "2h", hosts))
     own = figures(result, "p")
     assert [own[f"turnaround_p{percent}_s"] / 60 for percent in (50, 90, 99)] == pytest.approx([50, 90, 100])
-    # Each host asks twice at the start, and is then told to stay away until the last instant.
+    # Each host asks twice at the start, and is then backed off until the last instant.
     assert (own["requests_per_second"], own["reports_per_second"]) == (30 / 7200, 10 / 7200)
     means = [row["turnaround_mean_s"] / 60 for row in result.tables["boinc_hosts"]]
     assert means == pytest.approx(list(range(10, 110, 10)))
@@ -107,77 +105,3 @@ def test_the_tables_by_project_group_and_host_add_up():
         assert sums == pytest.approx([result.summary["boinc"][key]] * 4)
         assert sums[0] > 0
     assert {row["labels"] for row in result.tables["records"]} == {"project=a-0", "project=a-1", "project=b"}
-
-
-def test_results_wait_out_a_servers_outage_while_other_projects_go_on():
-    projects = {"down": {"task": "1h", "deadline": "3d", "server": "own"}, "up": {"task": "1h", "deadline": "3d"}}
-    scenario = small_grid(projects, "5d", policy="rec")
-    scenario["hosts"]["own"] = {"availability": {"intervals": [[0, "30min"], ["2d", math.inf]]}}
-    result = gridloom.run(scenario)
-    done = [row["time_s"] for row in result.tables["boinc_units"] if row["project"] == "down"]
-    assert done[:15] == [48 * H] * 15
-    assert (figures(result, "down")["waste"], result.summary["boinc"]["idle_fraction"] < 0.01) == (0, True)
-    assert result.summary["messages"] < 4000
-
-
-def test_the_availability_policy_spares_a_host_that_would_miss():
-    host = {"availability": {"on": "1h", "off": "3h"}}
-    projects = ({"task": "2h", "deadline": "4h", "send": send} for send in ("saturation", "availability"))
-    runs = (gridloom.run(small_grid({"p": project}, "9d", host)) for project in projects)
-    blind, aware = (figures(result, "p")["tasks_timed_out"] for result in runs)
-    # It is fooled only at first, when little is known of the host.
-    assert (blind > 20, aware) == (True, 2)
-
-
-class Forgiving(DebtPolicy):
-    def charge(self, on_s):
-        super().charge(on_s)
-        for project in self.holdings.projects:
-            project.long_debt_s = max(0.0, project.long_debt_s)
-
-
-def test_a_policy_of_ones_own_may_keep_its_debts_as_it_likes():
-    scenario = small_grid({"p": {"task": "1h", "copies": 2}}, "5h", policy={"class": Forgiving})
-    assert gridloom.run(scenario).tables["boinc_meters"][0]["debts_s"] > 0
-
-
-def test_debts_that_do_not_sum_to_zero_fail_the_run(monkeypatch):
-    on_end = Client.on_end
-
-    def miscount(client):
-        client.holdings.projects[0].long_debt_s += 7200
-        on_end(client)
-
-    monkeypatch.setattr(Client, "on_end", miscount)
-    with pytest.raises(gridloom.RunFailed, match="long-term debts of volunteers-0 sum to 7200 s"):
-        gridloom.run(small_grid({"p": {"task": "1h"}}, "2h"))
-
-
-def test_cpu_time_that_goes_missing_fails_the_run(monkeypatch):
-    monkeypatch.setattr(Client, "on_end", lambda self: None)
-    with pytest.raises(gridloom.RunFailed, match="volunteers-0 charged 3600 core-seconds and idled 0, but was on"):
-        gridloom.run(small_grid({"p": {"task": "1h"}}, "1.5h"))
-
-
-def test_more_work_than_the_hosts_could_do_fails_the_run(monkeypatch):
-    monkeypatch.setattr("gridloom.agents.boinc.client.work_fetch.draw_answer", lambda *_: ("right", 0.5))
-    with pytest.raises(gridloom.RunFailed, match="flop are done, but the hosts could do"):
-        gridloom.run(small_grid({"p": {"task": "1h"}}, "2h"), set={"boinc.cheat_rate": 1})
-
-
-@pytest.mark.parametrize(
-    ("project", "boinc", "words"),
-    [
-        ({"reconnect": "1h"}, {"policy": "rec"}, "reconnect has no effect on p"),
-        ({}, {"extra_buffer": "1h"}, "extra_buffer has no effect"),
-        ({}, {"collude": True}, "collude has no effect"),
-        ({"homogeneous_redundancy": True, "quorum": 2}, {}, "its hosts have one platform"),
-        ({"memory": "4GB"}, {}, "needs 4 GB of memory, and no host lets tasks use more than 3.6 GB"),
-        ({}, {"buffer": 0.1}, 'buffer is 100 ms. For days, write "0.1d"'),
-        ({"quorum": 2}, {}, "it can finish no unit"),
-        ({}, {"attach": "q"}, "no client is attached to p"),
-    ],
-)
-def test_a_setting_without_effect_is_pointed_out(project, boinc, words):
-    scenario = small_grid({"p": {"task": "1h", **project}, "q": {"task": "1h"}}, "1h", {"memory": "4GB"}, **boinc)
-    assert any(words in text for text in gridloom.run(scenario).summary["warnings"])

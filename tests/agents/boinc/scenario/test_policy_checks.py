@@ -31,7 +31,7 @@ def test_a_wrong_result_names_its_method(base, method, result, wanted):
         run(base, method, lambda *_: result)
 
 
-def test_numpy_and_generators_will_do():
+def test_numpy_values_and_generators_are_accepted():
     digest = gridloom.run(GRID).summary["digest"]
     assert run(SendPolicy, "accepts", lambda *given: np.bool_(SendPolicy.accepts(*given)))["digest"] == digest
     assert run(ClientPolicy, "choose", lambda *given: (t for t in ClientPolicy.choose(*given)))["digest"] == digest

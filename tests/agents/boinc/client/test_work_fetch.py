@@ -1,0 +1,97 @@
+"""Whole runs that try work fetch: buffers, back-off and servers that do not answer, against hand-worked values."""
+
+import math
+
+import pytest
+from grids import figures, small_grid, task_rows
+
+import gridloom
+
+H = 3600
+both_policies = pytest.mark.parametrize("policy", ["rec", "debt"])
+
+
+def test_the_default_client_fills_both_buffers_once_it_runs_low():
+    scenario = small_grid({"p": {"task": "1h", "deadline": "9d"}}, "20h")
+    del scenario["boinc"]["policy"]
+    # 14.4 h take 15 tasks. At 13 h, 2 h are left, which is under 2.4, and 12.4 h take 13 more.
+    assert sorted(row["sent_s"] / H for row in gridloom.run(scenario).tables["boinc_tasks"]) == [0] * 15 + [13] * 13
+
+
+def test_the_rec_client_backs_off_from_a_project_without_work():
+    result = gridloom.run(small_grid({"p": {"task": "1h", "slack": 0.5}}, "100d", policy="rec"))
+    # Eight doublings take 42.5 h on average, and each wait after them a day.
+    assert figures(result, "p")["requests"] == pytest.approx(8 + 98, abs=9)
+
+
+def test_a_group_attaches_to_some_projects_and_has_its_own_shares():
+    projects = {"a": {"task": "1h", "slack": 99, "copies": 2}, "b": {"task": "1h", "slack": 99}}
+    scenario = small_grid(projects, "400h", clients=["volunteers", "fans", "picky"], shares={"b": 2})
+    scenario["hosts"]["fans"] = {"boinc": {"attach": "b"}}
+    scenario["hosts"]["picky"] = {"boinc": {"attach": ["a", "b"], "shares": {"a-1": 0, "a": 6}}}
+    rows = gridloom.run(scenario).tables["boinc_clients"]
+    hours = {(row["client"].partition("@")[2], row["project"]): row["cpu_s"] / H for row in rows}
+    expected = {("volunteers-0", "a-0"): 100, ("volunteers-0", "a-1"): 100, ("volunteers-0", "b"): 200}
+    expected |= {("fans-0", "b"): 400, ("picky-0", "a-0"): 300, ("picky-0", "b"): 100}
+    assert hours == pytest.approx(expected, abs=3)
+
+
+def most_at_once(result, project):
+    """The most tasks of a project that were out at one time."""
+    rows = [row for row in result.tables["boinc_tasks"] if row["project"] == project]
+    edges = sorted([(row["sent_s"], 1) for row in rows] + [(row["ended_s"] or math.inf, -1) for row in rows])
+    return max(sum(step for _, step in edges[: k + 1]) for k in range(len(edges)))
+
+
+@both_policies
+def test_a_project_limited_to_one_running_task_keeps_a_bounded_queue(policy):
+    project = {"task": "1h", "deadline": "30d", "max_running": 1}
+    result = gridloom.run(small_grid({"p": project}, "10d", {"cores": 8}, policy=policy, buffer="0.2d"))
+    # One core's worth of the buffer: 4.8 h, and 12 h more under rec.
+    assert most_at_once(result, "p") == {"rec": 17, "debt": 5}[policy]
+    assert (figures(result, "p")["units_done"], result.summary["boinc"]["idle_fraction"]) == (240, 7 / 8)
+
+
+@both_policies
+def test_a_project_of_share_zero_is_asked_for_one_task_for_each_idle_core(policy):
+    projects = {
+        "main": {"task": "5h", "batch": 1, "every": "9d", "slack": 9},
+        "backup": {"task": "2h", "slack": 9, "share": 0},
+    }
+    result = gridloom.run(small_grid(projects, "6.5h", {"cores": 4}, policy=policy, buffer=0))
+    sent = sorted(row["sent_s"] / H for row in result.tables["boinc_tasks"] if row["project"] == "backup")
+    assert sent == [0, 0, 0, 2, 2, 2, 4, 4, 4, 5, 6, 6, 6]
+    assert result.summary["boinc"]["idle_fraction"] == 0
+
+
+@both_policies
+@pytest.mark.parametrize("buffer", [0, "2.4h"])
+def test_a_project_of_share_zero_is_never_asked_while_another_has_work(policy, buffer):
+    projects = {"backup": {"task": "1h", "share": 0}, "main": {"task": "1.5h", "deadline": "9d"}}
+    result = gridloom.run(small_grid(projects, "3d", {"cores": 2}, policy=policy, buffer=buffer))
+    assert (figures(result, "backup")["requests"], figures(result, "main")["units_done"]) == (0, 96)
+
+
+def test_a_host_that_is_never_free_to_compute_asks_for_nothing():
+    scenario = small_grid({"p": {"task": "1h"}}, "2d", {"availability": {"on": "1h", "off": "1h"}})
+    assert figures(gridloom.run(scenario | {"faults": [{"suspend": "volunteers-0"}]}), "p")["requests"] == 0
+
+
+def test_dead_servers_do_not_starve_a_live_project():
+    projects = {"alive": {"task": "1h"}, "dead": {"task": "1h", "copies": 9, "reconnect": "12min"}}
+    scenario = small_grid(projects, "100h")
+    scenario["hosts"]["server"]["count"] = 10
+    result = gridloom.run(scenario | {"faults": [{"crash": "server-[1-9]"}]})
+    assert figures(result, "alive")["units_done"] == 100
+
+
+def test_a_request_cut_off_by_the_hosts_own_pause_is_made_again_at_once():
+    scenario = small_grid({"p": {"task": "1h", "batch": 1, "slack": 2}}, "2h", {"latency": "1s"})
+    result = gridloom.run(scenario | {"faults": [{"pause": "volunteers-0", "at": "0.5s", "for": "599.5s"}]})
+    assert task_rows(result, "ended_s") == [(600 + 2 + H + 1,)]
+
+
+def test_a_reconnect_delay_survives_a_crash():
+    volunteer = {"availability": {"on": "30min", "off": "30min"}, "outage": "crash"}
+    result = gridloom.run(small_grid({"p": {"task": "1h", "slack": 0.5, "reconnect": "12h"}}, "23h", volunteer))
+    assert figures(result, "p")["requests"] == 2

@@ -1,0 +1,64 @@
+"""A server's crash loses no unit, answer or trust, and counts none twice."""
+
+import random
+
+import pytest
+from grids import figures, small_grid, task_rows
+
+import gridloom
+
+H = 3600
+
+
+def test_a_servers_crash_changes_nothing_that_it_was_not_down_for():
+    projects = {
+        "burst": {"task": {"uniform": ["1h", "3h"]}, "batch": 12, "every": "9h", "deadline": "4h", "extra_replicas": 1},
+        "steady": {"task": ["2h", "5h"], "deadline": "12h"},
+    }
+    churn = {"count": 8, "availability": {"on": {"exponential": "5h"}, "off": {"exponential": "3h"}}}
+    scenario = small_grid(projects, "4d", churn)
+    blinks = [{"crash": "server-0", "at": 1234.567 * k, "for": "1us"} for k in range(1, 270)]
+    calm, crashed = gridloom.run(scenario), gridloom.run(scenario | {"faults": blinks})
+    assert figures(calm, "burst")["tasks_timed_out"] > 10
+    assert crashed.summary["boinc"] == calm.summary["boinc"]
+    assert task_rows(crashed, "unit", "client", "sent_s") == task_rows(calm, "unit", "client", "sent_s")
+
+
+def test_a_servers_crash_keeps_its_answers_and_its_deferred_queue():
+    project = {"task": ["9h", "10min", "20min"], "batch": 450, "every": "9d", "deadline": "5h", "quorum": 2}
+    project |= {"homogeneous_redundancy": True}
+    hosts = {"count": 8, "speed": {"uniform": ["0.8Gf", "1.2Gf"]}}
+    scenario = small_grid({"p": project}, "60h", hosts, error_rate=0.1, platform=["a", "b"])
+    scenario["boinc"]["clients"] = ["volunteers", "fast"]
+    scenario["hosts"]["fast"] = {"count": 4, "speed": {"uniform": ["4Gf", "5Gf"]}, "joins": "15h"}
+    blinks = [{"crash": "server-0", "at": 2345.678 * k, "for": "1us"} for k in range(1, 90)]
+    calm, crashed = gridloom.run(scenario), gridloom.run(scenario | {"faults": blinks})
+    # The long units go to the deferred queue, whose rotation decides the order in which the fast hosts get them.
+    long_ones = [unit for unit, flop in task_rows(calm, "unit", "flop") if flop > 5 * H * 1e9]
+    assert long_ones[0] > 0
+    assert task_rows(crashed, "unit", "client", "sent_s") == task_rows(calm, "unit", "client", "sent_s")
+    assert crashed.summary["boinc"] == calm.summary["boinc"]
+
+
+def test_a_servers_crash_keeps_the_trust_that_hosts_have_earned():
+    project = {"task": "1h", "quorum": 2, "adaptive_replication": True}
+    blinks = [{"crash": "server-0", "at": 12345.678 * k, "for": "1us"} for k in range(1, 20)]
+    result = gridloom.run(small_grid({"p": project}, "60h", {"count": 4}, warmup="20h") | {"faults": blinks})
+    assert figures(result, "p")["tasks_per_unit"] < 1.2
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_every_unit_is_done_once_whatever_the_faults(seed):
+    draw = random.Random(seed)
+    faults = [{"loss": 0.3}, {"duplicate": 0.3}, {"delay": {"exponential": "3min"}}]
+    for _ in range(12):
+        victim = draw.choice(["server-0", "volunteers-[0-3]", "volunteers-[2-7]"])
+        verb = draw.choice(["crash", "pause", "suspend", "partition"])
+        faults.append({verb: victim, "at": draw.uniform(0, 20 * H), "for": draw.uniform(1, 3 * H)})
+    project = {"task": {"uniform": ["10min", "2h"]}, "batch": 40, "every": "9d", "deadline": "6h", "input": "1MB"}
+    project |= {"output": "1MB", "extra_replicas": seed % 3, "send": draw.choice(["fixed(2)", "saturation", "edf"])}
+    scenario = small_grid({"p": project}, "5d", {"count": 8, "bandwidth": "20kBps", "latency": "1s"})
+    result = gridloom.run(scenario | {"faults": faults}, seed=seed, encode=True)
+    assert sorted(row["unit"] for row in result.tables["boinc_units"]) == list(range(40))
+    pairs = task_rows(result, "unit", "client")
+    assert len(set(pairs)) == len(pairs) == figures(result, "p")["tasks_sent"]
