@@ -64,7 +64,7 @@ class Client(MotherHost):
         self._outbox.put(number, self.gateway, Submit(terms, application.name, tasks, self._will_retry))
 
     def _complete(self, number: int) -> None:
-        if not self._outbox.withdraw(number):
+        if not self._outbox.cancel(number):
             return
         self._answered.add(number)
         if self._answered.advance():

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from gridloom.coordinator.agent import CLIENT, GATEWAY, WORKERS, Sample, Setup
 from gridloom.coordinator.allocation.allocator import Allocator, Rules
 from gridloom.coordinator.allocation.baselines import ALLOCATORS
 from gridloom.coordinator.client import Client
@@ -18,13 +17,14 @@ from gridloom.coordinator.figures.summary import APPLICATION_FIGURES, GRID_FIGUR
 from gridloom.coordinator.figures.tables import WORKER_COLUMNS, ApplicationRow, application_row, worker_row
 from gridloom.coordinator.figures.tallies import Tallies
 from gridloom.coordinator.figures.utilisation import BusyTime
-from gridloom.coordinator.gateway.gateway import Gateway
+from gridloom.coordinator.gateway.agent import Gateway
 from gridloom.coordinator.group import hypercube
 from gridloom.coordinator.settings.applications import Application, from_workload, read_applications
 from gridloom.coordinator.settings.defaults import read_settings
 from gridloom.coordinator.settings.initial_prices import read_pricing
 from gridloom.coordinator.settings.keys import SECTION, RaapSettings, WorkerSettings
 from gridloom.coordinator.settings.warnings import ineffective_keys
+from gridloom.coordinator.setup import CLIENT, GATEWAY, WORKERS, Sample, Setup
 from gridloom.coordinator.volunteer import Volunteer
 from gridloom.model.errors import InputError, located
 from gridloom.model.memory import Footprint

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from gridloom.coordinator.agent import Sample
 from gridloom.coordinator.group.coordinator import Coordinator
 from gridloom.coordinator.messages.common import Answer, ToGroup, WrongView
 from gridloom.coordinator.messages.membership import Appoint, Assign, Deposed
-from gridloom.coordinator.worker.worker import Worker
+from gridloom.coordinator.setup import Sample
+from gridloom.coordinator.worker.agent import Worker
 from gridloom.protocol.agent import handles
 
 
@@ -22,7 +22,7 @@ class Volunteer(Worker):
     def on_resume(self) -> None:
         super().on_resume()
         if self._role is not None:
-            self._role.detector.pardon(self.now)
+            self._role.detector.reset_all(self.now)
 
     def on_end(self) -> None:
         super().on_end()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from gridloom.model.units import REFERENCE_SPEED, parse_number
 from gridloom.model.values import Varying
 
 MAX_BAG_TASKS = 100_000
-"""Of a job or an application, which a single message may have to list."""
+"""The most tasks in one job or application, since a single message may have to list them all."""
 PRIORITIES = ("time", "economy")
 
 
@@ -29,7 +28,7 @@ def parse_credits(value: object) -> float:
 
 
 class MarketOrder(NamedTuple):
-    """What an application asks of a market."""
+    """A RAAP application's number of tasks, its bid for each, and its priority."""
 
     tasks: int
     bid: float
@@ -44,12 +43,41 @@ class Task(NamedTuple):
 
 @dataclass(frozen=True)
 class Bag:
-    """Tasks that arrive together. They are made on demand, and the same place always gives the same task."""
+    """Tasks that arrive together. They are made on demand, and the same index always gives the same task."""
 
     arrival_s: float
     count: int | None
     """None for an endless supply."""
     task: Callable[[int], Task]
+
+
+@dataclass(frozen=True, slots=True)
+class IdenticalTasks:
+    """The `task` of a bag whose tasks are all alike."""
+
+    task: Task
+
+    def __call__(self, index: int) -> Task:
+        return self.task
+
+
+def generate_bag(
+    seed: int, name: str, sizes: Sequence[Varying], arrival_s: float, count: int | None, first_task: int = 0
+) -> Bag:
+    """`sizes` gives a task's flop, input bytes and output bytes. Lists are taken in turn, from `first_task` on."""
+
+    def task(index: int) -> Task:
+        (flop, inputs, outputs), key = sizes, (seed, name, first_task + index)
+        return Task(_size(flop, "flop", *key), _size(inputs, "input", *key), _size(outputs, "output", *key))
+
+    alike = all(isinstance(values, tuple) and len(values) == 1 for values in sizes)
+    return Bag(arrival_s, count, IdenticalTasks(task(0)) if alike else task)
+
+
+def _size(values: Varying, purpose: str, seed: int, name: str, number: int) -> float:
+    if isinstance(values, tuple):
+        return values[number % len(values)]
+    return values.draw(stream(seed, "task", name, purpose, number))
 
 
 class Workload(ABC):
@@ -70,91 +98,53 @@ class Workload(ABC):
 
 @dataclass(frozen=True)
 class GeneratedWorkload(Workload):
-    """A batch of `count` tasks every so often, or with no count one endless bag. Lists of sizes are taken in turn."""
+    """A bag of `count` tasks once in `every_s`, or with no count one endless bag."""
 
     seed: int
     name: str
     flop: Varying
-    input_bytes: Varying = (0.0,)
-    output_bytes: Varying = (0.0,)
-    count: int | None = None
-    first_s: float = 0.0
-    every_s: float = math.inf
-    before_s: float = math.inf
-    first_task: int = 0
+    input_bytes: Varying
+    output_bytes: Varying
+    count: int | None
+    first_s: float
+    every_s: float
+    before_s: float
 
     def bag(self, number: int) -> Bag | None:
-        arrival = self.first_s + number * self.every_s if number else self.first_s
-        if arrival >= self.before_s:
+        arrival_s = self.first_s + number * self.every_s if number else self.first_s
+        if arrival_s >= self.before_s:
             return None
-        first = self.first_task + number * (self.count or 0)
-        return Bag(arrival, self.count, lambda place: self._task(first + place))
+        sizes = self.flop, self.input_bytes, self.output_bytes
+        return generate_bag(self.seed, self.name, sizes, arrival_s, self.count, number * (self.count or 0))
 
     def uniform(self) -> bool:
         return isinstance(self.flop, tuple) and len(self.flop) == 1
 
-    def _task(self, number: int) -> Task:
-        return Task(
-            self._size(self.flop, "flop", number),
-            self._size(self.input_bytes, "input", number),
-            self._size(self.output_bytes, "output", number),
-        )
-
-    def _size(self, sizes: Varying, purpose: str, number: int) -> float:
-        if isinstance(sizes, tuple):
-            return sizes[number % len(sizes)]
-        return sizes.draw(stream(self.seed, "task", self.name, purpose, number))
-
 
 class FiniteWorkload(Workload):
-    """A finite workload. Its tasks are also numbered from 0, bag after bag."""
+    """Bags of known sizes, sorted by arrival. Their tasks are also numbered from 0, bag after bag."""
 
-    def __init__(self, bags: Sequence[Bag], flop: float, longest_flop: float) -> None:
-        self.bags = bags
-        self.flop = flop
-        self.longest_flop = longest_flop
-        self.firsts = [0, *accumulate(bag.count or 0 for bag in bags)]
-        """The number of each bag's first task, and then the number of all."""
-
-    @property
-    def tasks(self) -> int:
-        return self.firsts[-1]
+    def __init__(self, bags: Iterable[Bag]) -> None:
+        self.bags = sorted(bags, key=lambda bag: bag.arrival_s)
+        self.tasks_before = [0, *accumulate(bag.count or 0 for bag in self.bags)]
+        """The number of tasks before each bag, and last the number of all."""
+        self.tasks = self.tasks_before[-1]
+        sums, self.longest_flop = [], 0.0
+        for bag in self.bags:
+            assert bag.count is not None
+            alike = isinstance(bag.task, IdenticalTasks)
+            sizes = [bag.task(index).flop for index in range(1 if alike else bag.count)]
+            sums.append(bag.count * sizes[0] if alike else math.fsum(sizes))
+            self.longest_flop = max(self.longest_flop, *sizes)
+        self.flop = math.fsum(sums)
 
     def bag(self, number: int) -> Bag | None:
         return self.bags[number] if number < len(self.bags) else None
 
-    def locate(self, task: int) -> tuple[int, int]:
-        """A task's bag, and its place there."""
-        bag = bisect_right(self.firsts, task) - 1
-        return bag, task - self.firsts[bag]
-
-
-@dataclass(frozen=True, slots=True)
-class IdenticalTasks:
-    """The `task` of a bag whose tasks are all alike."""
-
-    task: Task
-
-    def __call__(self, place: int) -> Task:
-        return self.task
-
-
-def listed(bags: Iterable[Bag]) -> FiniteWorkload:
-    """Sorts the bags by their arrival, and measures them."""
-    ordered = sorted(bags, key=lambda bag: bag.arrival_s)
-    sums, longest = [], 0.0
-    for bag in ordered:
-        assert bag.count is not None
-        alike = isinstance(bag.task, IdenticalTasks)
-        sizes = [bag.task(place).flop for place in range(1 if alike else bag.count)]
-        sums.append(bag.count * sizes[0] if alike else math.fsum(sizes))
-        longest = max(longest, *sizes)
-    return FiniteWorkload(ordered, math.fsum(sums), longest)
-
 
 @dataclass(frozen=True)
 class JobLog:
-    """The records of a file of jobs, in its order: each a bag, or the reason why it is none."""
+    """The records of a file of jobs, in its order: each a bag, or the reason why it was skipped."""
 
     records: Sequence[Bag | str]
     warnings: list[str]
@@ -164,7 +154,7 @@ class JobLog:
 
     @property
     def facts(self) -> dict[str, object]:
-        bags = listed(record for record in self.records if isinstance(record, Bag))
+        bags = FiniteWorkload(record for record in self.records if isinstance(record, Bag))
         facts: dict[str, object] = {"records": len(self.records), "jobs": len(bags.bags), "tasks": bags.tasks}
         if bags.bags:
             facts["span_s"] = bags.bags[-1].arrival_s - bags.bags[0].arrival_s

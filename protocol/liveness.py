@@ -15,39 +15,39 @@ class FailureDetector(Generic[K]):
 
     def __init__(self, dead_s: float) -> None:
         self._dead_s = dead_s
-        self._heard: OrderedDict[K, float] = OrderedDict()
+        self._last_heartbeat_s: OrderedDict[K, float] = OrderedDict()
 
     def __contains__(self, peer: K) -> bool:
-        return peer in self._heard
+        return peer in self._last_heartbeat_s
 
-    def heard(self, peer: K, now: float) -> None:
+    def heartbeat(self, peer: K, now: float) -> None:
         """Records a heartbeat. A new peer is watched from then on."""
-        self._heard[peer] = now
-        self._heard.move_to_end(peer)
+        self._last_heartbeat_s[peer] = now
+        self._last_heartbeat_s.move_to_end(peer)
 
-    def forget(self, peer: K) -> None:
-        self._heard.pop(peer, None)
+    def unwatch(self, peer: K) -> None:
+        self._last_heartbeat_s.pop(peer, None)
 
-    def pardon(self, now: float) -> None:
+    def reset_all(self, now: float) -> None:
         """Restarts every peer's timeout, for use after a time in which this agent could not receive."""
-        self._heard = OrderedDict.fromkeys(self._heard, now)
+        self._last_heartbeat_s = OrderedDict.fromkeys(self._last_heartbeat_s, now)
 
-    def dead(self, now: float) -> list[K]:
-        """The peers that have been silent too long. They are no longer watched."""
+    def pop_dead(self, now: float) -> list[K]:
+        """Returns the peers that have been silent for `dead_s`, and stops watching them."""
         silent = []
-        for peer, heard_s in self._heard.items():
-            if now - heard_s < self._dead_s:
+        for peer, last_s in self._last_heartbeat_s.items():
+            if now - last_s < self._dead_s:
                 break
             silent.append(peer)
         for peer in silent:
-            del self._heard[peer]
+            del self._last_heartbeat_s[peer]
         return silent
 
 
 class Lease:
-    """The right to act, counted from when a renewal was *sent*.
+    """The right to act for `length_s`, counted from when the holder *sent* its request for a renewal.
 
-    The grantor counts silence from when that renewal arrived, so a lease shorter than its `dead_s` always lapses
+    The grantor counts silence from when that request arrived, so a lease shorter than its `dead_s` always lapses
     before it appoints another holder, however slow the messages are.
     """
 
@@ -55,10 +55,10 @@ class Lease:
         self._length_s = length_s
         self._until_s = -math.inf
 
-    def extend(self, asked_s: float) -> None:
-        self._until_s = max(self._until_s, asked_s + self._length_s)
+    def extend(self, sent_s: float) -> None:
+        self._until_s = max(self._until_s, sent_s + self._length_s)
 
-    def holds(self, now: float) -> bool:
+    def is_valid(self, now: float) -> bool:
         return now < self._until_s
 
 
@@ -68,8 +68,8 @@ class SequenceNumbers:
     def __init__(self) -> None:
         self._latest: dict[int, tuple[int, int]] = {}
 
-    def is_news(self, peer: int, incarnation: int, number: int) -> bool:
-        """Whether the message is newer than all before it. If so, it becomes the peer's latest."""
+    def accept(self, peer: int, incarnation: int, number: int) -> bool:
+        """Returns False for a stale or repeated message. Any other becomes the peer's latest."""
         if (incarnation, number) <= self._latest.get(peer, (-1, 0)):
             return False
         self._latest[peer] = incarnation, number
@@ -82,7 +82,8 @@ class EpochFence:
     def __init__(self) -> None:
         self._highest: dict[int, int] = {}
 
-    def admits(self, role: int, epoch: int) -> bool:
+    def accept(self, role: int, epoch: int) -> bool:
+        """Returns False for an epoch below the role's highest. Any other becomes the highest."""
         if epoch < self._highest.get(role, 0):
             return False
         self._highest[role] = epoch

@@ -14,11 +14,11 @@ from gridloom.protocol.message import Message
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
-ANSWERS_KEPT = 16_384
+CACHE_SIZE = 16_384
 
 
 class Outbox(Generic[K]):
-    """Sends each message now and once a period, until it is withdrawn. Nothing is sent while `allowed()` is false."""
+    """Sends each message now and once a period, until it is cancelled. Nothing is sent while `allowed()` is false."""
 
     def __init__(self, agent: Agent, period_s: float, allowed: Callable[[], bool] | None = None) -> None:
         self._agent = agent
@@ -37,7 +37,7 @@ class Outbox(Generic[K]):
 
         def send() -> None:
             if self._sent[key] >= sends:
-                self.withdraw(key)
+                self.cancel(key)
                 if give_up is not None:
                     give_up()
                 return
@@ -45,18 +45,18 @@ class Outbox(Generic[K]):
             if self._allowed is None or self._allowed():
                 self._agent.send(address, message)
 
-        self.withdraw(key)
+        self.cancel(key)
         self._sent[key] = 0
         self._timers[key] = self._agent.every(self._period_s, send, self._period_s)
         send()
 
-    def prolong(self, key: K) -> None:
+    def reset_sends(self, key: K) -> None:
         """Resets its count of sends, since its receiver is known to be working on it."""
         if key in self._sent:
             self._sent[key] = 0
 
-    def withdraw(self, key: K) -> bool:
-        """Whether it was still being sent, so that only the first of several answers counts."""
+    def cancel(self, key: K) -> bool:
+        """Stops resending. Returns whether the message was still pending, so that only its first answer counts."""
         timer = self._timers.pop(key, None)
         if timer is not None:
             timer.cancel()
@@ -65,23 +65,23 @@ class Outbox(Generic[K]):
 
     def clear(self) -> None:
         for key in list(self._timers):
-            self.withdraw(key)
+            self.cancel(key)
 
 
 class DecisionCache(Generic[K, V]):
-    """The decision for each of the latest requests, so that a duplicate gets the same one."""
+    """What was decided for each of the latest `size` requests, so that a duplicate request gets the same answer."""
 
-    def __init__(self, keep: int = ANSWERS_KEPT) -> None:
-        self._most = keep
-        self._kept: OrderedDict[K, V] = OrderedDict()
+    def __init__(self, size: int = CACHE_SIZE) -> None:
+        self._size = size
+        self._decisions: OrderedDict[K, V] = OrderedDict()
 
     def __contains__(self, key: K) -> bool:
-        return key in self._kept
+        return key in self._decisions
 
     def get(self, key: K) -> V | None:
-        return self._kept.get(key)
+        return self._decisions.get(key)
 
-    def keep(self, key: K, answer: V) -> None:
-        self._kept[key] = answer
-        if len(self._kept) > self._most:
-            self._kept.popitem(last=False)
+    def put(self, key: K, decision: V) -> None:
+        self._decisions[key] = decision
+        if len(self._decisions) > self._size:
+            self._decisions.popitem(last=False)

@@ -42,7 +42,7 @@ def true_means(host: Host, seed: int, horizon_s: float) -> WindowMeans:
     """From the host's availability model. A `pause` ends a window, and a `suspend` or a `crash` interrupts one."""
     availability = host.availability.habit if isinstance(host.availability, Stay) else host.availability
     if isinstance(availability, Windows):
-        return availability.habit(seed, host.name)
+        return availability.means(seed, host.name)
     on_s, off_s = math.inf, 0.0
     if isinstance(availability, Alternating):
         on_s, off_s = availability.on.mean(), availability.off.mean()

@@ -57,10 +57,6 @@ class Declared(Settings):
     """The mean length of its windows. Default: the true mean."""
 
 
-def _declared(table: object) -> Declared:
-    return read_table(Declared, table)
-
-
 class VolunteerSettings(Settings):
     """The keys that `[hosts.NAME.grouping]` can override."""
 
@@ -70,7 +66,7 @@ class VolunteerSettings(Settings):
     """The chance that a volunteer makes the result of a copy wrong. Each holder of a migrated copy may do so."""
     collude: Flag = True
     """Whether all wrong results agree."""
-    declare: Annotated[Declared, Read(_declared)] = Declared()
+    declare: Declared = Declared()
     """The means that a volunteer declares, which hold until it has measured its own. Default: the true means."""
 
 

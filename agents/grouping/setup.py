@@ -9,7 +9,7 @@ from statistics import fmean
 
 from gridloom.agents.grouping.messages import SERVER
 from gridloom.agents.grouping.settings import GroupingSettings
-from gridloom.model.workload import Bag, GeneratedWorkload
+from gridloom.model.workload import Bag, generate_bag
 from gridloom.protocol.agent import Agent
 from gridloom.protocol.message import Message
 from gridloom.protocol.sections import SystemContext
@@ -30,11 +30,10 @@ class Setup:
         self.from_workload = context.submission is not None
         if context.submission is not None:
             self.jobs: Sequence[Bag] = context.submission.workload.bags
-            self.tasks_before: Sequence[float] = context.submission.workload.firsts
+            self.tasks_before: Sequence[float] = context.submission.workload.tasks_before
             """The number of tasks before each job, and last the number of all tasks, which may be infinite."""
         else:
-            job = GeneratedWorkload(context.seed, SECTION, settings.task, settings.input, settings.output).bag(0)
-            assert job is not None
+            job = generate_bag(context.seed, SECTION, (settings.task, settings.input, settings.output), 0.0, None)
             self.jobs, self.tasks_before = [job], [0, settings.tasks or math.inf]
         self.tasks = self.tasks_before[-1]
 

@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from gridloom.agents.grouping.figures.observer import ClassObserver
 from gridloom.agents.grouping.figures.plots import plots
-from gridloom.agents.grouping.figures.series import METRICS, ClassObserver
+from gridloom.agents.grouping.figures.prometheus import METRICS
 from gridloom.agents.grouping.figures.summary import FIGURES, SummaryBuilder
 from gridloom.agents.grouping.measures import classify, true_means
 from gridloom.agents.grouping.server.agent import Server

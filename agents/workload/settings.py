@@ -11,15 +11,7 @@ from gridloom.model.random_streams import stream
 from gridloom.model.settings import Names, Read, Settings, Time, fold, positive, whole
 from gridloom.model.units import counted, parse_number, parse_time
 from gridloom.model.values import Varying, distribution, read_varying
-from gridloom.model.workload import (
-    MAX_BAG_TASKS,
-    Bag,
-    FiniteWorkload,
-    GeneratedWorkload,
-    IdenticalTasks,
-    JobLog,
-    listed,
-)
+from gridloom.model.workload import MAX_BAG_TASKS, Bag, FiniteWorkload, JobLog, generate_bag
 from gridloom.protocol.sections import FileSize, SystemContext, TaskWork
 
 MAX_JOBS = 200_000
@@ -95,13 +87,10 @@ def _generate(settings: WorkloadSettings, context: SystemContext) -> list[Bag]:
     if settings.every is not None and settings.jobs is None:
         raise InputError("it does not say how many jobs arrive", "Add jobs = 100, or the like.", place="every")
     sizes = settings.task, settings.input or (0.0,), settings.output or (0.0,)
-    alike = all(isinstance(size, tuple) and len(size) == 1 for size in sizes)
     arrivals = stream(context.seed, "workload", "arrivals")
     bags, time_s, first = [], settings.at, 0
     for count in _draw_counts(settings.tasks or (1.0,), settings.jobs or 1, context):
-        bag = GeneratedWorkload(context.seed, "workload", *sizes, count, time_s, first_task=first).bag(0)
-        assert bag is not None
-        bags.append(replace(bag, task=IdenticalTasks(bag.task(0))) if alike else bag)
+        bags.append(generate_bag(context.seed, "workload", sizes, time_s, count, first))
         time_s += 0.0 if settings.every is None else settings.every.draw(arrivals)
         first += count
     return bags
@@ -122,7 +111,7 @@ def _check_limits(bags: list[Bag]) -> FiniteWorkload:
     if len(bags) > MAX_JOBS or tasks > MAX_TASKS:
         remedy = f"The limits are {MAX_JOBS:,} and {MAX_TASKS:,}. Take the first few with jobs."
         raise InputError(f"there are {len(bags):,} jobs of {tasks:,} tasks", remedy)
-    workload = listed(bags)
+    workload = FiniteWorkload(bags)
     if not workload.flop:
         raise InputError("no task takes any time", "Check the run times.")
     return workload

@@ -7,9 +7,9 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any
 
-from gridloom.agents.workload.figures import FIGURES, SECTION, SummaryBuilder
 from gridloom.agents.workload.plots import plots
 from gridloom.agents.workload.settings import WorkloadSettings, read_jobs
+from gridloom.agents.workload.summary import FIGURES, SECTION, SummaryBuilder
 from gridloom.model.errors import InputError, located
 from gridloom.model.settings import read_table
 from gridloom.model.units import REFERENCE_SPEED, format_time

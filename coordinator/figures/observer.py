@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from gridloom.coordinator.agent import GATEWAY, WORKERS, Sample
 from gridloom.coordinator.settings.keys import SECTION
+from gridloom.coordinator.setup import GATEWAY, WORKERS, Sample
 from gridloom.protocol.figures.means import RunningMean
 from gridloom.protocol.plan import Observer
 

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from gridloom.coordinator.agent import Sample, Setup
 from gridloom.coordinator.allocation.prices import MICRO
 from gridloom.coordinator.figures.tallies import Tallies
+from gridloom.coordinator.setup import Sample, Setup
 from gridloom.protocol.figures.prometheus import Alert, Chart, Metrics, Series, growth, level, per_time, ratio
 
 _GROUP = ("group",)

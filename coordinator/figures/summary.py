@@ -8,10 +8,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from gridloom.coordinator.agent import Setup
 from gridloom.coordinator.allocation.prices import MICRO
 from gridloom.coordinator.figures.tables import ApplicationRow
 from gridloom.coordinator.figures.tallies import Tallies
+from gridloom.coordinator.setup import Setup
 from gridloom.model.units import counted
 from gridloom.protocol.figures.means import mean, ratio
 from gridloom.protocol.figures.summary import Figure, Outcome, Unknown

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from gridloom.coordinator.agent import WORKERS
 from gridloom.coordinator.allocation.prices import MICRO
 from gridloom.coordinator.figures.tallies import ApplicationTally, Tallies
 from gridloom.coordinator.settings.applications import Application
+from gridloom.coordinator.setup import WORKERS
 from gridloom.protocol.figures.ground_truth import Clock
 
 WORKER_COLUMNS = (

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 
-from gridloom.coordinator.agent import JoinAgent
 from gridloom.coordinator.allocation.prices import to_micro
 from gridloom.coordinator.gateway.directory import Directory, Group
 from gridloom.coordinator.gateway.ledger import Ledger
 from gridloom.coordinator.messages.common import NO_COORDINATOR, NOBODY, CoordinatorId
 from gridloom.coordinator.messages.membership import Appoint, Assign, Deposed, Join, Renew, RenewOk, Where
+from gridloom.coordinator.setup import JoinAgent
 from gridloom.protocol.liveness import FailureDetector
 
 REWARD_BEATS = 60
@@ -46,7 +46,7 @@ class Membership:
             key = f"lost/{group}"
             active_s = gateway.store.get(key, gateway.now)
             self._status[group] = GroupStatus(gateway.now, active_s, taking_over=key in gateway.store)
-            self.detector.heard(group, gateway.now)
+            self.detector.heartbeat(group, gateway.now)
         if settings.rewards.availability:
             gateway.every(REWARD_BEATS * settings.beat, self.reward_availability, REWARD_BEATS * settings.beat)
 
@@ -94,7 +94,7 @@ class Membership:
         if group is None or group.coordinator != coordinator:
             gateway.send(sender, Deposed(coordinator.group, coordinator.epoch))
             return
-        self.detector.heard(group.id, gateway.now)
+        self.detector.heartbeat(group.id, gateway.now)
         status = self._status[group.id]
         if status.renewal is None or status.renewal.number < renewal.number:
             self._reconcile(group, status, renewal.members)
@@ -110,7 +110,7 @@ class Membership:
     def tick(self) -> None:
         """Replaces silent coordinators, repeats unanswered appointments, and dissolves at most one small group."""
         directory, now = self.directory, self._gateway.now
-        for group in [directory.groups[group] for group in self.detector.dead(now)]:
+        for group in [directory.groups[group] for group in self.detector.pop_dead(now)]:
             self._remove(group.coordinator.worker)
             if not group.members and directory.can_dissolve(group):
                 self._dissolve(group)
@@ -181,7 +181,7 @@ class Membership:
         self._announce_coordinator(group)
 
     def _announce_coordinator(self, group: Group) -> None:
-        self.detector.heard(group.id, self._gateway.now)
+        self.detector.heartbeat(group.id, self._gateway.now)
         if group.coordinator.worker != NOBODY:
             self._gateway.record_event("appointed", group.id, value=group.coordinator.worker)
             self._assign(group.coordinator.worker)
@@ -200,7 +200,7 @@ class Membership:
         moved = self.directory.dissolve(group)
         if self._status.pop(group.id).taking_over:
             del self._gateway.store[f"lost/{group.id}"]
-        self.detector.forget(group.id)
+        self.detector.unwatch(group.id)
         self._gateway.record_event("dissolved", group.id)
         for receiving in dict.fromkeys(self.directory.members[worker].group for worker in moved):
             if self.directory.groups[receiving].coordinator.worker == NOBODY:

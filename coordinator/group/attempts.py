@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 
-from gridloom.coordinator.agent import JoinAgent
 from gridloom.coordinator.allocation.allocator import Award, Demand
 from gridloom.coordinator.allocation.prices import MICRO, TOLERANCE, to_micro
 from gridloom.coordinator.group.price_table import PriceTable, WorkerRow
 from gridloom.coordinator.messages.common import CoordinatorId, Grant, GrantId, Terms
 from gridloom.coordinator.messages.slot_ranges import SlotRanges, count_slots, unpack
 from gridloom.coordinator.messages.tasks import Start
+from gridloom.coordinator.setup import JoinAgent
 from gridloom.protocol.retries import Outbox
 
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import msgspec
 
-from gridloom.coordinator.agent import JoinAgent, Sample
 from gridloom.coordinator.allocation.prices import MICRO
 from gridloom.coordinator.ended_applications import EndedApplications
 from gridloom.coordinator.group.attempts import Placer
@@ -21,6 +20,7 @@ from gridloom.coordinator.messages.groups import Forward, ForwardReply, FromPeer
 from gridloom.coordinator.messages.membership import Renew, RenewOk
 from gridloom.coordinator.messages.slot_ranges import SlotRanges, pack, unpack
 from gridloom.coordinator.messages.tasks import Beat, BeatOk, DoneAck, Drop, Leave, Refused, Settle, Settled, Started
+from gridloom.coordinator.setup import JoinAgent, Sample
 from gridloom.protocol.liveness import EpochFence, FailureDetector, Lease, SequenceNumbers
 from gridloom.protocol.retries import DecisionCache, Outbox
 
@@ -43,7 +43,7 @@ class Coordinator:
         self._ended = EndedApplications()
         self.detector: FailureDetector[int] = FailureDetector(settings.dead)
         self._starts: Outbox[GrantId] = Outbox(agent, settings.resend, self._has_lease)
-        self._table = PriceTable(self._starts.withdraw)
+        self._table = PriceTable(self._starts.cancel)
         self._placer = Placer(agent, identity, self._table, self._starts)
         self._overlay = overlay = Overlay(agent, identity, self._drop_application)
         self.requests = RequestQueue(agent, identity, overlay, self._attempt, self._ready)
@@ -55,7 +55,7 @@ class Coordinator:
         self._handlers: dict[type, Callable[[Any, str], object]] = {
             Beat: self._on_beat,
             Leave: self._on_leave,
-            Started: lambda message, _: self._starts.withdraw(message.grant),
+            Started: lambda message, _: self._starts.cancel(message.grant),
             Refused: self._on_refused,
             RenewOk: self._on_renew_ok,
             Settled: self._on_settled,
@@ -73,7 +73,7 @@ class Coordinator:
         self._timer = agent.every(settings.beat, self._tick)
 
     def receive(self, message: ToGroup, sender: str) -> None:
-        if not isinstance(message, FromPeer | ForwardReply) or self._fence.admits(message.origin, message.epoch):
+        if not isinstance(message, FromPeer | ForwardReply) or self._fence.accept(message.origin, message.epoch):
             self._handlers[type(message)](message, sender)
 
     def stop(self) -> None:
@@ -106,7 +106,7 @@ class Coordinator:
             self._placer.record_prices("raap_final_prices", member, quiet=quiet)
 
     def _has_lease(self) -> bool:
-        return self._lease.holds(self._agent.now)
+        return self._lease.is_valid(self._agent.now)
 
     def _ready(self) -> bool:
         return self._has_lease() and self._agent.now >= self._rebuilt_s
@@ -122,7 +122,7 @@ class Coordinator:
 
     def _tick(self) -> None:
         agent, table = self._agent, self._table
-        for worker in self.detector.dead(agent.now):
+        for worker in self.detector.pop_dead(agent.now):
             table.remove(worker)
         self._announce_overload()
         self.requests.serve()
@@ -146,12 +146,12 @@ class Coordinator:
 
     def _on_beat(self, beat: Beat, sender: str) -> None:
         agent = self._agent
-        if not self._sequence.is_news(beat.worker, beat.incarnation, beat.number):
+        if not self._sequence.accept(beat.worker, beat.incarnation, beat.number):
             return
-        self.detector.heard(beat.worker, agent.now)
+        self.detector.heartbeat(beat.worker, agent.now)
         changed = self._table.apply_beat(beat)
         for grant in beat.running if changed else ():
-            self._starts.withdraw(grant.id)
+            self._starts.cancel(grant.id)
         for result in beat.finished:
             grant_id = result.grant.id
             if grant_id in self._settled:
@@ -168,9 +168,9 @@ class Coordinator:
                     agent.send(sender, Drop(application))
 
     def _on_leave(self, leave: Leave, sender: str) -> None:
-        if self._sequence.is_news(leave.worker, leave.incarnation, leave.number):
+        if self._sequence.accept(leave.worker, leave.incarnation, leave.number):
             self._table.remove(leave.worker)
-            self.detector.forget(leave.worker)
+            self.detector.unwatch(leave.worker)
             self._announce_overload()
 
     def _on_refused(self, refusal: Refused, sender: str) -> None:
@@ -179,9 +179,9 @@ class Coordinator:
             self._announce_overload()
 
     def _on_settled(self, answer: Settled, sender: str) -> None:
-        if self._settles.withdraw(answer.grant):
+        if self._settles.cancel(answer.grant):
             grant = self._settling.pop(answer.grant)
-            self._settled.keep(grant.id, True)
+            self._settled.put(grant.id, True)
             member = self._table.members.get(grant.worker)
             if member is not None and answer.verdict == "paid":
                 member.earned += grant.price / MICRO
@@ -201,7 +201,7 @@ class Coordinator:
             candidates = affordable or [row for row in rows if row.eligible]
             worker = min(candidates, key=lambda row: (row.tasks, -row.initial_price)).worker if candidates else None
         if worker is not None:
-            self._mother_hosts.keep(key, worker)
+            self._mother_hosts.put(key, worker)
             agent.send(agent.workers[worker], msgspec.structs.replace(start, home=self.id))
             return
         for buddy in self._overlay.buddies():
@@ -223,7 +223,7 @@ class Coordinator:
     def _on_cancel(self, cancel: Cancel, sender: str) -> None:
         self._agent.send(sender, CancelOk(cancel.application))
         if cancel.application not in self._cancels_seen:
-            self._cancels_seen.keep(cancel.application, True)
+            self._cancels_seen.put(cancel.application, True)
             self._drop_application(cancel.application)
             self._overlay.send_cancel(cancel.application, cancel.groups)
 

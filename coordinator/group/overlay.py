@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from gridloom.coordinator.agent import JoinAgent
 from gridloom.coordinator.group import hypercube
 from gridloom.coordinator.messages.common import NOBODY, CoordinatorId, View
 from gridloom.coordinator.messages.groups import CancelNotice, Hop, HopOk, NoticeId, State, StateOk
+from gridloom.coordinator.setup import JoinAgent
 from gridloom.protocol.retries import DecisionCache, Outbox
 
 
@@ -42,7 +42,7 @@ class Overlay:
         self._watchers = [view.coordinators[k] for k in hypercube.watchers(self._position, len(view.coordinators))]
         for coordinator in before:
             if coordinator not in self._watchers:
-                self._states_out.withdraw(coordinator.group)
+                self._states_out.cancel(coordinator.group)
         if self._version:
             self._send_state(coordinator for coordinator in self._watchers if coordinator not in before)
 
@@ -74,7 +74,7 @@ class Overlay:
 
     def on_state_ok(self, answer: StateOk, sender: str) -> None:
         if answer.version == (self._epoch, self._version):
-            self._states_out.withdraw(answer.origin)
+            self._states_out.cancel(answer.origin)
 
     def send_cancel(self, application: int, groups: Iterable[int] | None) -> None:
         """Tells some groups, or with None all, that an application has closed."""
@@ -87,7 +87,7 @@ class Overlay:
         self._route(hop.notice)
 
     def on_hop_ok(self, answer: HopOk, sender: str) -> None:
-        self._hops.withdraw((answer.origin, answer.notice))
+        self._hops.cancel((answer.origin, answer.notice))
 
     @property
     def _position(self) -> int:
@@ -102,7 +102,7 @@ class Overlay:
     def _route(self, notice: CancelNotice) -> None:
         if notice.id in self._seen:
             return
-        self._seen.keep(notice.id, True)
+        self._seen.put(notice.id, True)
         if notice.target in (NOBODY, self._group):
             self._on_cancel(notice.application)
         if notice.target == NOBODY:

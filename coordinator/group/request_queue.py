@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 
-from gridloom.coordinator.agent import JoinAgent
 from gridloom.coordinator.group.overlay import Overlay
 from gridloom.coordinator.messages.applications import Busy, Reply, Request, RequestId
 from gridloom.coordinator.messages.common import CoordinatorId, Terms
 from gridloom.coordinator.messages.groups import Forward, ForwardReply
 from gridloom.coordinator.messages.slot_ranges import SlotRanges, drop_first, pack, unpack
+from gridloom.coordinator.setup import JoinAgent
 from gridloom.protocol.context import Timer
 from gridloom.protocol.retries import DecisionCache, Outbox
 
@@ -110,8 +110,8 @@ class RequestQueue:
         if epoch != self._epoch:
             return
         if reply.placed is None:
-            self._forwards.prolong(number)
-        elif self._forwards.withdraw(number):
+            self._forwards.reset_sends(number)
+        elif self._forwards.cancel(number):
             pending, buddy = self._forwarded_to.pop(number)
             pending.place(reply.placed, buddy)
             self._continue_round(pending)
@@ -119,7 +119,7 @@ class RequestQueue:
     def skip_buddy(self, group: int) -> None:
         """Stops waiting for a buddy that has answered `WrongView`."""
         for number in [number for number, (_, buddy) in self._forwarded_to.items() if buddy == group]:
-            self._forwards.withdraw(number)
+            self._forwards.cancel(number)
             self._on_buddy_silent(number)
 
     def serve(self) -> None:
@@ -152,7 +152,7 @@ class RequestQueue:
 
     def _cache_reply(self, forward: Forward, placed: int | None) -> ForwardReply:
         reply = ForwardReply(forward.origin, self._group, self._epoch, (forward.epoch, forward.number), placed)
-        self._forward_replies.keep((forward.origin, forward.epoch, forward.number), reply)
+        self._forward_replies.put((forward.origin, forward.epoch, forward.number), reply)
         return reply
 
     def _continue_round(self, pending: PendingRequest) -> None:
@@ -188,7 +188,7 @@ class RequestQueue:
         self._remove(request_id)
         placed, silent = pack(pending.placed), tuple(sorted(pending.silent))
         reply = Reply(application, mother, self._group, self._epoch, number, placed, silent)
-        self._replies.keep(request_id, reply)
+        self._replies.put(request_id, reply)
         self._agent.send(pending.mother, reply)
 
     def _remove(self, request_id: RequestId) -> None:

@@ -1,9 +1,9 @@
 """Runs mother tasks inside an agent: a worker, or the client under `mother = "outside"`."""
 
-from gridloom.coordinator.agent import JoinAgent
 from gridloom.coordinator.messages.applications import Dismissed, StartMother, ToMother
 from gridloom.coordinator.messages.common import WrongView
 from gridloom.coordinator.mother.mother import Mother
+from gridloom.coordinator.setup import JoinAgent
 from gridloom.protocol.agent import handles
 from gridloom.protocol.retries import DecisionCache
 
@@ -17,14 +17,14 @@ class MotherHost(JoinAgent):
 
     def on_resume(self) -> None:
         for mother in self._mothers.values():
-            mother.detector.pardon(self.now)
+            mother.detector.reset_all(self.now)
 
     @handles(StartMother)
     def on_start_mother(self, start: StartMother, sender: str) -> None:
         key = start.terms.application, start.mother
         self._mothers_seen = self._mothers_seen or DecisionCache()
         if key not in self._mothers_seen:
-            self._mothers_seen.keep(key, True)
+            self._mothers_seen.put(key, True)
             self._mothers[key] = Mother(self, start)
 
     @handles(ToMother)

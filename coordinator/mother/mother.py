@@ -5,22 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 
-from gridloom.coordinator.agent import JoinAgent
-from gridloom.coordinator.messages.applications import (
-    Busy,
-    Close,
-    FromGroup,
-    Missing,
-    Poll,
-    Progress,
-    Reply,
-    Request,
-    StartMother,
-    Status,
-    ToMother,
-)
+from gridloom.coordinator.messages import applications as m
 from gridloom.coordinator.messages.common import NOBODY
 from gridloom.coordinator.messages.slot_ranges import SlotRanges, pack, unpack
+from gridloom.coordinator.setup import JoinAgent
 from gridloom.protocol.liveness import EpochFence, FailureDetector
 from gridloom.protocol.retries import Outbox
 
@@ -32,7 +20,7 @@ the slot has just been paid."""
 class Mother:
     """Each unsettled slot is in one of four states: wanted, in a request, placed with a group, or given up."""
 
-    def __init__(self, host: JoinAgent, start: StartMother) -> None:
+    def __init__(self, host: JoinAgent, start: m.StartMother) -> None:
         self._host = host
         self._settings = settings = host.settings
         self._terms = start.terms
@@ -56,7 +44,7 @@ class Mother:
         self._last_request = 0
         self._replied = False
         self._all_placed = False
-        self._close: Close | None = None
+        self._close: m.Close | None = None
         self._outbox: Outbox[int] = Outbox(host, settings.resend)
         self.detector: FailureDetector[int] = FailureDetector(settings.dead)
         self._timers = [
@@ -70,29 +58,29 @@ class Mother:
         for timer in self._timers:
             timer.cancel()
 
-    def receive(self, message: ToMother) -> None:
-        if self._close or (isinstance(message, FromGroup) and not self._fence.admits(message.origin, message.epoch)):
+    def receive(self, message: m.ToMother) -> None:
+        if self._close or (isinstance(message, m.FromGroup) and not self._fence.accept(message.origin, message.epoch)):
             return
-        if isinstance(message, Progress):
+        if isinstance(message, m.Progress):
             self._on_progress(message)
-        elif isinstance(message, Busy) and message.request in self._requests:
-            self.detector.heard(message.request, self._host.now)
-        elif isinstance(message, Reply) and message.request in self._requests:
+        elif isinstance(message, m.Busy) and message.request in self._requests:
+            self.detector.heartbeat(message.request, self._host.now)
+        elif isinstance(message, m.Reply) and message.request in self._requests:
             self._on_reply(message)
-        elif isinstance(message, Missing):
+        elif isinstance(message, m.Missing):
             self._on_missing(message.origin, unpack(message.slots))
 
     def _tick(self) -> None:
         if not self._close:
-            for request in self.detector.dead(self._host.now):
+            for request in self.detector.pop_dead(self._host.now):
                 self._groups_used = None
-                self._retry(self._withdraw(request))
+                self._retry(self._cancel_request(request))
             self._request_wanted()
         self.poll()
 
     def poll(self) -> None:
         """Sends the gateway a `Poll`, or repeats the `Close`."""
-        poll = Poll(*self._id, self._view_number, self._settled, self._replied)
+        poll = m.Poll(*self._id, self._view_number, self._settled, self._replied)
         self._host.send(self._host.gateway, self._close or poll)
 
     def _request_wanted(self) -> None:
@@ -103,17 +91,17 @@ class Mother:
             self._wanted.sort()
             slots, pending = self._ranges(self._wanted), tuple(self._requests)
             self._requests[self._last_request], self._wanted = self._wanted, []
-            self.detector.heard(self._last_request, self._host.now)
-            request = Request(self.home, (*self._id, self._last_request), self._terms, slots, pending)
+            self.detector.heartbeat(self._last_request, self._host.now)
+            request = m.Request(self.home, (*self._id, self._last_request), self._terms, slots, pending)
             self._outbox.put(self._last_request, self._host.workers[coordinator.worker], request)
 
     def _ranges(self, slots: Iterable[int]) -> SlotRanges:
         return pack((slot, self._generations[slot]) for slot in slots)
 
-    def _withdraw(self, request: int) -> list[int]:
+    def _cancel_request(self, request: int) -> list[int]:
         """Stops repeating a request, and returns those of its slots that are still unsettled."""
-        self._outbox.withdraw(request)
-        self.detector.forget(request)
+        self._outbox.cancel(request)
+        self.detector.unwatch(request)
         return [slot for slot in self._requests.pop(request) if slot in self._generations]
 
     def _retry(self, slots: Iterable[int]) -> None:
@@ -121,8 +109,8 @@ class Mother:
             self._generations[slot] += 1
             self._wanted.append(slot)
 
-    def _on_reply(self, reply: Reply) -> None:
-        asked = self._withdraw(reply.request)
+    def _on_reply(self, reply: m.Reply) -> None:
+        asked = self._cancel_request(reply.request)
         self._placed.update((slot, group) for slot, group in unpack(reply.placed) if slot in self._generations)
         if self._groups_used is not None:
             self._groups_used.update(reply.silent, (group for _, _, group in reply.placed))
@@ -139,13 +127,13 @@ class Mother:
             self.poll()
         self._close_if_done(aborted=bool(left) and self._settings.on_partial == "abort")
 
-    def _on_progress(self, progress: Progress) -> None:
+    def _on_progress(self, progress: m.Progress) -> None:
         if (view := progress.view) is not None and view.number > self._view_number:
             self._view_number = view.number
             self._coordinators = {coordinator.group: coordinator for coordinator in view.coordinators}
             if self.home not in self._coordinators:
                 self.home = view.coordinators[self._terms.application % len(view.coordinators)].group
-            self._fence.admits(self.home, self._coordinators[self.home].epoch)  # Shuts out earlier epochs.
+            self._fence.accept(self.home, self._coordinators[self.home].epoch)  # Shuts out earlier epochs.
         self._settled = max(self._settled, progress.first + len(progress.slots))
         for slot in progress.slots:
             self._generations.pop(slot, None)
@@ -159,7 +147,7 @@ class Mother:
         if aborted or len(self._given_up) == len(self._generations):
             groups = None if self._groups_used is None or self._requests else tuple(sorted(self._groups_used))
             abandoned = self._generations if aborted else self._given_up
-            self._close = Close(*self._id, self.home, self._ranges(sorted(abandoned)), groups)
+            self._close = m.Close(*self._id, self.home, self._ranges(sorted(abandoned)), groups)
             self._outbox.clear()
             self.poll()
 
@@ -173,7 +161,7 @@ class Mother:
             if coordinator is None or coordinator.worker == NOBODY:
                 self._on_missing(group, slots)
             else:
-                self._host.send(self._host.workers[coordinator.worker], Status(group, *self._id, pack(slots)))
+                self._host.send(self._host.workers[coordinator.worker], m.Status(group, *self._id, pack(slots)))
 
     def _on_missing(self, group: int, slots: Iterable[tuple[int, int]]) -> None:
         now = self._host.now

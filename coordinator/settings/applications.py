@@ -19,8 +19,8 @@ from gridloom.model.workload import (
     PRIORITIES,
     Bag,
     FiniteWorkload,
-    GeneratedWorkload,
     MarketOrder,
+    generate_bag,
     parse_credits,
 )
 from gridloom.protocol.sections import FileSize, SystemContext, TaskWork
@@ -130,9 +130,7 @@ def _expand(
     sizes = table.task or (0.0,), table.input, table.output
     for number, (time_s, order) in enumerate(product(times, orders * table.copies)):
         label = f"raap {name} {number}"
-        arrival_s = time_s + _delay(label, settings, context.seed)
-        bag = GeneratedWorkload(context.seed, label, *sizes, order.tasks, arrival_s).bag(0)
-        assert bag is not None
+        bag = generate_bag(context.seed, label, sizes, time_s + _delay(label, settings, context.seed), order.tasks)
         yield Application(name, order, bag, table.deadline, (table.until or math.inf) if table.every else 0.0)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from gridloom.coordinator.agent import JoinAgent
+from gridloom.coordinator.setup import JoinAgent
 from gridloom.model.units import REFERENCE_SPEED
 from gridloom.protocol.file_transfer import Transfer
 

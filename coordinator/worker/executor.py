@@ -8,12 +8,12 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 
-from gridloom.coordinator.agent import JoinAgent
 from gridloom.coordinator.allocation.prices import task_cap, to_micro
 from gridloom.coordinator.messages.common import Grant, GrantId
+from gridloom.coordinator.setup import JoinAgent
 from gridloom.model.workload import Task
 from gridloom.protocol.context import Job, Timer
-from gridloom.protocol.file_transfer import deliver, fetch
+from gridloom.protocol.file_transfer import download, upload
 
 
 @dataclass(slots=True)
@@ -54,7 +54,7 @@ class Executor:
         run = self.running[grant.id] = TaskRun(grant, task, service_class)
         self._record("start", run, starting=not task.input_bytes)
         if task.input_bytes:
-            self._transfer(run, fetch, task.input_bytes, self._on_fetched)
+            self._transfer(run, download, task.input_bytes, self._on_fetched)
         else:
             self._compute(run)
         return True
@@ -155,7 +155,7 @@ class Executor:
         self._stop_computing(run)
         if run.task.output_bytes:
             self._record("computed", run)
-            self._transfer(run, deliver, run.task.output_bytes, self._finish)
+            self._transfer(run, upload, run.task.output_bytes, self._finish)
         else:
             self._finish(run)
 

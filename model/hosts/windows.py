@@ -1,4 +1,4 @@
-"""Volunteers who offer their machines for windows of time, within which they pause and crash."""
+"""An availability model: a host is on offer during windows of time, within which it is suspended or crashes."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ CRASH_SHARE = 0.25
 
 
 class WindowMeans(NamedTuple):
-    """Mean lengths of time. Gaps between windows count in none of them."""
+    """A host's mean time up, time to recover and length of a window. Gaps between windows count in none of them."""
 
     up_s: float
     recovery_s: float
@@ -32,7 +32,7 @@ class Windows(Availability, frozen=True):
     availability: Uniform
     window: Uniform
 
-    def habit(self, seed: int, host: str) -> WindowMeans:
+    def means(self, seed: int, host: str) -> WindowMeans:
         random = stream(seed, "habit", host)
         share = self.availability.draw(random)
         up_s = MEAN_RECOVERY_S * share / (1 - share)
@@ -49,7 +49,7 @@ class Windows(Availability, frozen=True):
         return ((start, end) for start, end in spans if end > start)
 
     def _history(self, seed: int, host: str) -> Iterator[tuple[str, float, float]]:
-        means, random = self.habit(seed, host), stream(seed, "availability", host)
+        means, random = self.means(seed, host), stream(seed, "availability", host)
         in_window = random.random() < means.window_s / (means.window_s + MEAN_GAP_S)
         closed, opens = 0.0, -means.window_s * random.random() if in_window else random.expovariate(1 / MEAN_GAP_S)
         while True:
@@ -64,8 +64,9 @@ class Windows(Availability, frozen=True):
             opens = closed + random.expovariate(1 / MEAN_GAP_S)
 
 
-_STEADY, _FITFUL = Uniform(0.90, 0.99), Uniform(0.60, 0.85)
+_HIGH, _LOW = Uniform(0.90, 0.99), Uniform(0.60, 0.85)
 _LONG, _SHORT = Uniform(60 * _MINUTE, 180 * _MINUTE), Uniform(8 * _MINUTE, 15 * _MINUTE)
 
-CLASS_HABITS = Windows(_STEADY, _LONG), Windows(_STEADY, _SHORT), Windows(_FITFUL, _LONG), Windows(_FITFUL, _SHORT)
-"""Of group scheduling's classes A to D, for tasks of 16 minutes."""
+CLASS_HABITS = Windows(_HIGH, _LONG), Windows(_HIGH, _SHORT), Windows(_LOW, _LONG), Windows(_LOW, _SHORT)
+"""The models of group scheduling's classes A to D, for tasks of 16 minutes: high or low availability, in long or short
+windows."""

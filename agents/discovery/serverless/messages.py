@@ -32,7 +32,7 @@ class SchedulerSetup:
 
 
 class Scheduling(Message):
-    """The base of these messages, which do not count in discovery's costs. `task` is always an index in its `job`."""
+    """The base of these messages, which do not count in discovery's costs."""
 
 
 class Assign(Scheduling):
@@ -58,11 +58,16 @@ class Agreed(Scheduling):
     yes: bool = True
 
 
-class Offer(Scheduling):
-    """An owner offers a task to a worker. It repeats the offer to check that the worker still has the task."""
+class AboutTask(Scheduling):
+    """The base of the messages about one task. `task` is its index in its `job`."""
 
     job: int
     task: int
+
+
+class Offer(AboutTask):
+    """An owner offers a task to a worker. It repeats the offer to check that the worker still has the task."""
+
     term: int
 
 
@@ -74,36 +79,26 @@ class Answer(Scheduling):
     stamp: float
 
 
-class Ended(Scheduling):
+class Ended(AboutTask):
     """A worker tells the owner that the client has the task's result, or no longer wants it."""
 
-    job: int
-    task: int
     free_cores: int
     stamp: float
 
 
-class Drop(Scheduling):
+class Drop(AboutTask):
     """An owner tells a worker to abort its copy of a task that has ended elsewhere."""
 
-    job: int
-    task: int
 
-
-class Fetch(Scheduling):
+class Fetch(AboutTask):
     """A worker asks the client for a task's `Input`. The client refuses if the task is done or the term is stale."""
 
-    job: int
-    task: int
     term: int
     worker: int
 
 
-class Wanted(Scheduling):
+class Wanted(AboutTask):
     """A worker whose owner has stopped checking asks the client whether it still needs the task."""
-
-    job: int
-    task: int
 
 
 class Input(Scheduling):
@@ -117,11 +112,9 @@ class Input(Scheduling):
         return len(encode(self)) + round(self.file_bytes)
 
 
-class Result(Scheduling):
+class Result(AboutTask):
     """A worker sends the client a finished task's output file."""
 
-    job: int
-    task: int
     file_bytes: float
 
     def wire_size(self) -> int:

@@ -162,7 +162,7 @@ class Owner:
     def _check_lease(self, job: OwnedJob) -> None:
         """Forgets the job once its lease expires. By then the client has found another owner, unless it is down."""
         if self._jobs.get(job.number) is job:
-            if job.lease.holds(self._peer.now):
+            if job.lease.is_valid(self._peer.now):
                 self._peer.at(self._peer.now + self._setup.check_s, lambda: self._check_lease(job))
             else:
                 self._forget(job)

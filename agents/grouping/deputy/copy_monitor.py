@@ -30,11 +30,11 @@ class CopyMonitor:
 
     def tick(self) -> None:
         now, pool = self._agent.now, self._pool
-        for copy_id in self.timeouts.dead(now):
-            self._lending.requests.withdraw(copy_id)
+        for copy_id in self.timeouts.pop_dead(now):
+            self._lending.requests.cancel(copy_id)
             if not pool.requeue(copy_id):
                 self._mark_lost(copy_id)
-        for copy_id in self._pauses.dead(now):
+        for copy_id in self._pauses.pop_dead(now):
             pool.mark_stalled(copy_id)
         if not self._takeover_done and now >= self._server.takeover_ends_s:
             self._takeover_done = True
@@ -44,17 +44,17 @@ class CopyMonitor:
     def watch(self, copy: m.Copy) -> None:
         """Starts the timeout of a copy that has just been offered, unless it is borrowed."""
         if copy.id[0] == self._pool.team:
-            self.timeouts.heard(copy.id, self._agent.now)
+            self.timeouts.heartbeat(copy.id, self._agent.now)
 
     def on_running(self, running: m.RunningCopy, now: float) -> None:
         if running.copy_id[0] != self._pool.team:
             return
         if self._pool.mark_running(running):
-            self.timeouts.heard(running.copy_id, now)
+            self.timeouts.heartbeat(running.copy_id, now)
             if not running.paused:
-                self._pauses.forget(running.copy_id)
+                self._pauses.unwatch(running.copy_id)
             elif running.copy_id not in self._pauses:
-                self._pauses.heard(running.copy_id, now)
+                self._pauses.heartbeat(running.copy_id, now)
         elif self._server.has_lease() and running.task_id not in self._pool.tasks:
             self._agent.send(self._agent.volunteers[running.holders[-1]], m.Cancel(running.task_id))
 
@@ -63,12 +63,12 @@ class CopyMonitor:
         if copy.task.id not in self._pool.tasks:
             self._lending.send(m.Handover(copy.id[0], copy))
             return
-        self._lending.requests.withdraw(copy.id)
-        self.timeouts.forget(copy.id)
+        self._lending.requests.cancel(copy.id)
+        self.timeouts.unwatch(copy.id)
         if self._agent.settings.migration:
             self._pool.migrate(copy)
         elif self._agent.settings.checkpoints:
-            self._pauses.heard(copy.id, self._agent.now)
+            self._pauses.heartbeat(copy.id, self._agent.now)
         else:
             self._mark_lost(copy.id)
         self._wake()
@@ -83,7 +83,7 @@ class CopyMonitor:
                 self._server.commit(vote.task_id, [vote])
             return
         is_new = vote.copy_id not in entry.ended
-        self._lending.requests.withdraw(vote.copy_id)
+        self._lending.requests.cancel(vote.copy_id)
         if not pool.add_vote(vote):
             self._agent.send(self._agent.volunteers[vote.holders[-1]], m.ResultAck(vote.copy_id))
         if entry.decided:
@@ -96,11 +96,11 @@ class CopyMonitor:
         self._server.on_committed(answer)
         if answer.closed:
             for copy_id, live in self._pool.close(answer.task_id).items():
-                self._lending.requests.withdraw(copy_id)
+                self._lending.requests.cancel(copy_id)
                 if live.holders:
                     self._agent.send(self._agent.volunteers[live.holders[-1]], m.Cancel(answer.task_id))
 
     def _mark_lost(self, copy_id: m.CopyId) -> None:
-        self._pauses.forget(copy_id)
+        self._pauses.unwatch(copy_id)
         if holders := self._pool.mark_lost(copy_id):
             self._server.outcomes.append((holders[-1], "unfinished"))

@@ -60,7 +60,7 @@ class Lending:
 
     def on_declined(self, answer: Declined) -> None:
         """Requeues the copy, and lends that partner no more until its next notice."""
-        self.requests.withdraw(answer.copy_id)
+        self.requests.cancel(answer.copy_id)
         self._pool.requeue(answer.copy_id)
         if (partner := self._partners.get(answer.from_team)) is not None:
             partner.idle_b = partner.idle_workers = 0

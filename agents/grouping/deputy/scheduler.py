@@ -65,11 +65,11 @@ class Deputy:
         return tuple(self._pool.queued(MIGRATED))
 
     def reset_timeouts(self) -> None:
-        self._detector.pardon(self._agent.now)
-        self._monitor.timeouts.pardon(self._agent.now)
+        self._detector.reset_all(self._agent.now)
+        self._monitor.timeouts.reset_all(self._agent.now)
 
     def _tick(self) -> None:
-        for volunteer in self._detector.dead(self._agent.now):
+        for volunteer in self._detector.pop_dead(self._agent.now):
             self._remove(volunteer)
         self._monitor.tick()
         self._dispatch()
@@ -114,7 +114,7 @@ class Deputy:
 
     def _on_beat(self, beat: m.Beat) -> None:
         agent, members, state, volunteer = self._agent, self._members, beat.state, beat.volunteer
-        if not self._sequence.is_news(volunteer, beat.incarnation, beat.number):
+        if not self._sequence.accept(volunteer, beat.incarnation, beat.number):
             return
         now = agent.now
         member = members.present.get(volunteer)
@@ -124,7 +124,7 @@ class Deputy:
             self._on_new_state(member, state)
         elif state != member.state:
             self._on_new_state(member, state)
-        self._detector.heard(volunteer, now)
+        self._detector.heartbeat(volunteer, now)
         if (running := member.running) is not None:
             self._monitor.on_running(running, now)
         elif state.classification.class_ in "BD" and not (state.testing or state.paused) and now >= member.next_test_s:
@@ -140,7 +140,7 @@ class Deputy:
         member.state, offered = state, member.offered
         if offered is not None and state.last_offer == offered.id:
             member.offered = None
-            self._offers.withdraw(member.volunteer)
+            self._offers.cancel(member.volunteer)
             if not ((state.running and state.running.copy_id == offered.id) or member.has_result(offered.task.id)):
                 self._on_refused(offered)
         self._members.update(member)
@@ -155,16 +155,16 @@ class Deputy:
         if copy.id[0] == self.appointment.team:
             self._pool.requeue(copy.id)
         else:
-            self._borrowed.keep(copy.id, False)
+            self._borrowed.put(copy.id, False)
             self._lending.decline(copy.id[0], copy.id)
 
     def _remove(self, volunteer: int) -> None:
         self._members.remove(volunteer)
-        self._detector.forget(volunteer)
-        self._offers.withdraw(volunteer)
+        self._detector.unwatch(volunteer)
+        self._offers.cancel(volunteer)
 
     def _on_depart(self, depart: m.Depart) -> None:
-        if self._sequence.is_news(depart.volunteer, depart.incarnation, depart.number):
+        if self._sequence.accept(depart.volunteer, depart.incarnation, depart.number):
             member = self._members.present.get(depart.volunteer)
             self._remove(depart.volunteer)
             for vote in depart.results:
@@ -184,7 +184,7 @@ class Deputy:
     def _on_notice(self, notice: m.Notice) -> None:
         if self._lending.on_notice(notice):
             for running in notice.borrowed:
-                self._lending.requests.withdraw(running.copy_id)
+                self._lending.requests.cancel(running.copy_id)
                 self._monitor.on_running(running, self._agent.now)
             self._dispatch_soon()
 
@@ -193,7 +193,7 @@ class Deputy:
         if copy.id not in self._borrowed:
             has_lease = self._server.has_lease()
             member = self._dispatcher.find_borrower(lend, self._has_no_fresh_task()) if has_lease else None
-            self._borrowed.keep(copy.id, member is not None)
+            self._borrowed.put(copy.id, member is not None)
             if member is not None:
                 self._offer([(member, copy)])
         if self._borrowed.get(copy.id):

@@ -34,7 +34,7 @@ class ServerSession:
         self._commits: Outbox[tuple[m.CopyId, ...]] = Outbox(agent, agent.settings.beat)
 
     def has_lease(self) -> bool:
-        return self._lease.holds(self._agent.now)
+        return self._lease.is_valid(self._agent.now)
 
     def stop(self) -> None:
         self._lease = Lease(0)
@@ -100,7 +100,7 @@ class ServerSession:
             self._commits.put(key, self._agent.server, m.Commit(self._appointment.team, task_id, tuple(votes)))
 
     def on_committed(self, answer: m.Committed) -> None:
-        self._commits.withdraw(answer.copy_ids)
+        self._commits.cancel(answer.copy_ids)
         if answer.closed:
             for copy_id, volunteer in zip(answer.copy_ids, answer.voters, strict=True):
                 self._agent.send(self._agent.volunteers[volunteer], m.ResultAck(copy_id))

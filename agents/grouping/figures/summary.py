@@ -11,7 +11,7 @@ from typing import Any
 
 from gridloom.agents.grouping.figures.accounting import KINDS, Accounting
 from gridloom.agents.grouping.setup import SECTION, Setup
-from gridloom.agents.workload.figures import NOT_ALONE, NOT_MEASURED, longer_run, unfinished
+from gridloom.agents.workload.summary import NOT_ALONE, NOT_MEASURED, longer_run, unfinished
 from gridloom.model.units import counted
 from gridloom.protocol.figures.means import Violations, ratio
 from gridloom.protocol.figures.summary import Figure, Findings, Outcome, Unknown, split_unknown

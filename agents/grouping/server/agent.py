@@ -15,11 +15,11 @@ from gridloom.agents.grouping.server.registry import Registry, Team
 from gridloom.agents.grouping.server.sizing import RedundancySizer
 from gridloom.agents.grouping.server.task_table import TaskTable
 from gridloom.protocol.agent import handles
-from gridloom.protocol.file_transfer import Transfer
+from gridloom.protocol.file_transfer import FileServer
 from gridloom.protocol.submission import record_task
 
 
-class Server(DeputyHost):
+class Server(DeputyHost, FileServer):
     def __init__(self) -> None:
         super().__init__()
         self._tasks = TaskTable(self.store)
@@ -110,10 +110,6 @@ class Server(DeputyHost):
         voters = tuple([vote.holders[-1] for vote in commit.votes])
         closed = commit.task_id not in self._tasks.open
         self.send(sender, m.Committed(commit.team, commit.task_id, copy_ids, voters, closed))
-
-    @handles(Transfer)
-    def on_transfer(self, message: Transfer, sender: str) -> Transfer:
-        return message.answer()
 
     def _forward(self, commit: m.Commit, team: int, closed: bool) -> None:
         """Tells the team that has the task about the votes that another team has committed for it."""

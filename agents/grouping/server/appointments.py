@@ -38,7 +38,7 @@ class AppointmentManager:
             if team.appointment.deputy == SERVER:
                 self._appoint(team, SERVER)
             elif team.appointment.deputy != NOBODY:
-                self._detector.heard(team.id, server.now)
+                self._detector.heartbeat(team.id, server.now)
 
     def all_classes_work(self, team: Team) -> bool:
         """B and D also take real tasks at a site with no A or C, where nothing would get done otherwise."""
@@ -46,7 +46,7 @@ class AppointmentManager:
 
     def reset_timeouts(self) -> None:
         self._up_since_s = self._server.now
-        self._detector.pardon(self._server.now)
+        self._detector.reset_all(self._server.now)
 
     def register(self, registration: Register) -> None:
         volunteer = registration.volunteer
@@ -79,7 +79,7 @@ class AppointmentManager:
             return False
         self.renewals[team] = renewal
         if appointment.deputy != SERVER:
-            self._detector.heard(team, server.now)
+            self._detector.heartbeat(team, server.now)
         if last is None or (last.members, last.members_complete) != (renewal.members, renewal.members_complete):
             if renewal.members_complete:
                 self._reported_members[team].clear()
@@ -102,7 +102,7 @@ class AppointmentManager:
     def tick(self) -> None:
         """Replaces the deputies that have timed out, and repeats each `Appoint` that no renewal has confirmed."""
         teams = self._registry.teams
-        for team_id in self._detector.dead(self._server.now):
+        for team_id in self._detector.pop_dead(self._server.now):
             self._server.record("takeovers", 1)
             self._departed.add(teams[team_id].appointment.deputy)
             self._replace_deputy(teams[team_id])
@@ -167,9 +167,9 @@ class AppointmentManager:
         incarnation = server.incarnation if deputy < 0 else self._registry.volunteers[deputy].registration.incarnation
         self._registry.appoint(team, deputy, incarnation)
         self.renewals.pop(team.id, None)
-        self._detector.forget(team.id)
+        self._detector.unwatch(team.id)
         if deputy >= 0:
-            self._detector.heard(team.id, server.now)
+            self._detector.heartbeat(team.id, server.now)
         if deputy != NOBODY:
             server.row("grouping_deputies", team=team.id, epoch=old.epoch + 1, deputy=server.address_of(deputy))
             server.send(server.address_of(deputy), Appoint(team.appointment))

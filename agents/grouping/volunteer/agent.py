@@ -27,7 +27,7 @@ class Volunteer(DeputyHost):
         self._registered = False
         self._paused = False
         self._last_offer: m.CopyId | None = None
-        self._offers_seen: DecisionCache[m.CopyId, bool] = DecisionCache(keep=16)
+        self._offers_seen: DecisionCache[m.CopyId, bool] = DecisionCache(size=16)
         self._results: dict[m.CopyId, m.Vote] = {}
         self._state: m.VolunteerState | None = None
         """That of the latest beat, or None if it has changed since."""
@@ -85,7 +85,7 @@ class Volunteer(DeputyHost):
             return
         if message.copy.id not in self._offers_seen and self._executor.copy is None and not self._paused:
             self._executor.start(message.copy)
-        self._offers_seen.keep(message.copy.id, True)
+        self._offers_seen.put(message.copy.id, True)
         self._last_offer = message.copy.id
         self._unanswered = 0
         self._report_change()

@@ -11,7 +11,7 @@ from gridloom.agents.grouping.messages import CORRECT, Copy, Vote
 from gridloom.agents.grouping.settings import VolunteerSettings
 from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.context import Job
-from gridloom.protocol.file_transfer import deliver, fetch
+from gridloom.protocol.file_transfer import download, upload
 
 COLLUDED = 1
 """The wrong digest on which colluding volunteers agree."""
@@ -67,10 +67,10 @@ class Executor:
 
     async def _run(self, copy: Copy) -> None:
         agent, task = self._agent, copy.task
-        await fetch(agent, agent.server, task.input_bytes, agent.settings.beat)
+        await download(agent, agent.server, task.input_bytes, agent.settings.beat)
         self._job = agent.start(copy.remaining_flop)
         await self._job
-        await deliver(agent, agent.server, task.output_bytes, agent.settings.beat)
+        await upload(agent, agent.server, task.output_bytes, agent.settings.beat)
         self._record("finished", copy)
         self.copy = self._job = None
         self._done(Vote(copy.id, task.id, copy.digest, copy.holders))

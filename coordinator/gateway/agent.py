@@ -5,29 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Container
 
-from gridloom.coordinator.agent import CLIENT, JoinAgent, Sample
 from gridloom.coordinator.allocation.prices import to_micro
 from gridloom.coordinator.gateway.ledger import Ledger
 from gridloom.coordinator.gateway.membership import Membership
-from gridloom.coordinator.messages.applications import (
-    Accepted,
-    Cancel,
-    CancelOk,
-    Close,
-    Dismissed,
-    HostMother,
-    Poll,
-    Progress,
-    Rejected,
-    StartMother,
-    Submit,
-)
+from gridloom.coordinator.messages import applications as m
 from gridloom.coordinator.messages.common import NOBODY, CoordinatorId, Terms, WrongView
 from gridloom.coordinator.messages.membership import Join, Renew
 from gridloom.coordinator.messages.slot_ranges import pack, unpack
 from gridloom.coordinator.messages.tasks import Settle, Settled
+from gridloom.coordinator.setup import CLIENT, JoinAgent, Sample
 from gridloom.protocol.agent import handles
-from gridloom.protocol.file_transfer import Transfer
+from gridloom.protocol.file_transfer import FileServer
 from gridloom.protocol.liveness import FailureDetector
 from gridloom.protocol.message import Message
 from gridloom.protocol.retries import Outbox
@@ -47,7 +35,7 @@ class MotherRecord(Message):
     replied: bool = False
 
 
-class Gateway(JoinAgent):
+class Gateway(JoinAgent, FileServer):
     """JoiN's entry server. Its ledger, directory and mother records are in `store`, so they survive a crash."""
 
     def __init__(self) -> None:
@@ -61,12 +49,12 @@ class Gateway(JoinAgent):
         self._cancels: Outbox[int] = Outbox(self, self.settings.resend)
         self._all_ended_s = math.inf
         for application in self._ledger.escrows:
-            self._mother_detector.heard(application, self.now)
+            self._mother_detector.heartbeat(application, self.now)
         self.every(self.settings.beat, self._tick, self.settings.beat)
 
     def on_resume(self) -> None:
-        self._membership.detector.pardon(self.now)
-        self._mother_detector.pardon(self.now)
+        self._membership.detector.reset_all(self.now)
+        self._mother_detector.reset_all(self.now)
 
     def on_end(self) -> None:
         self._membership.reward_availability()
@@ -83,13 +71,13 @@ class Gateway(JoinAgent):
     def on_renew(self, renewal: Renew, sender: str) -> None:
         self._membership.renew(renewal, sender)
 
-    @handles(Submit)
-    def on_submit(self, submit: Submit, sender: str) -> None:
+    @handles(m.Submit)
+    def on_submit(self, submit: m.Submit, sender: str) -> None:
         ledger, application = self._ledger, submit.terms.application
         bid = to_micro(submit.terms.bid)
         if application in ledger.ended or application in ledger.escrows:
             self.send(
-                self._client, Accepted(application, application in ledger.ended or self._mother(application).replied)
+                self._client, m.Accepted(application, application in ledger.ended or self._mother(application).replied)
             )
         elif not ledger.can_afford(submit.account, submit.tasks * bid):
             self._reject(application, "no_funds", not (submit.will_retry and ledger.awaits_refund(submit.account)))
@@ -98,24 +86,24 @@ class Gateway(JoinAgent):
         else:
             ledger.open(application, submit.account, submit.tasks, bid)
             self._start_mother(submit.terms, 0, home)
-            self.send(self._client, Accepted(application, False))
+            self.send(self._client, m.Accepted(application, False))
 
-    @handles(Poll)
-    def on_poll(self, poll: Poll, sender: str) -> None:
+    @handles(m.Poll)
+    def on_poll(self, poll: m.Poll, sender: str) -> None:
         application = poll.application
         if self._dismiss_if_stale(application, poll.mother, sender):
             return
-        self._mother_detector.heard(application, self.now)
-        self._mother_starts.withdraw(application)
+        self._mother_detector.heartbeat(application, self.now)
+        self._mother_starts.cancel(application)
         known = self._mother(application)
         if not known.address or poll.replied > known.replied:
             replied = poll.replied or known.replied
             self.store[f"mother/{application}"] = MotherRecord(known.terms, known.incarnation, sender, replied)
             if poll.replied and self.settings.start == "sequential":
-                self.send(self._client, Accepted(application, True))
+                self.send(self._client, m.Accepted(application, True))
         slots = tuple(self._ledger.escrows[application].paid_order[poll.settled :])
         self.send(
-            sender, Progress(application, poll.mother, poll.settled, slots, self._directory.view_unless(poll.view))
+            sender, m.Progress(application, poll.mother, poll.settled, slots, self._directory.view_unless(poll.view))
         )
 
     @handles(Settle)
@@ -130,33 +118,29 @@ class Gateway(JoinAgent):
             verdict = "paid"  # The `Settle` was repeated, so it gets the same answer as before.
         self.send(sender, Settled(settle.group, grant.id, verdict))
 
-    @handles(Close)
-    def on_close(self, close: Close, sender: str) -> None:
+    @handles(m.Close)
+    def on_close(self, close: m.Close, sender: str) -> None:
         application = close.application
         if self._dismiss_if_stale(application, close.mother, sender):
             return
         self._record_unpaid_tasks(application, self._ledger.escrows[application].paid)
         self._ledger.close(application, (slot for slot, _ in unpack(close.abandoned)))
         del self.store[f"mother/{application}"]
-        self._mother_detector.forget(application)
-        self._mother_starts.withdraw(application)
-        self.send(sender, Dismissed(application, close.mother))
+        self._mother_detector.unwatch(application)
+        self._mother_starts.cancel(application)
+        self.send(sender, m.Dismissed(application, close.mother))
         if self.settings.start == "sequential":
-            self.send(self._client, Accepted(application, True))
+            self.send(self._client, m.Accepted(application, True))
         # If the `Cancel` never arrives, the groups still learn of the end from `RenewOk.ended_below`.
         group = self._directory.groups.get(close.home)
         home = self._membership.next_home(even_if_overloaded=True) if group is None else group.coordinator
         if home is not None and home.worker != NOBODY:
-            cancel = Cancel(home.group, application, close.groups)
+            cancel = m.Cancel(home.group, application, close.groups)
             self._cancels.put(application, self.workers[home.worker], cancel, self.settings.sends_until_dead)
 
-    @handles(CancelOk)
-    def on_cancel_ok(self, answer: CancelOk, sender: str) -> None:
-        self._cancels.withdraw(answer.application)
-
-    @handles(Transfer)
-    def on_transfer(self, transfer: Transfer, sender: str) -> Transfer:
-        return transfer.answer()
+    @handles(m.CancelOk)
+    def on_cancel_ok(self, answer: m.CancelOk, sender: str) -> None:
+        self._cancels.cancel(answer.application)
 
     @handles(WrongView)
     def on_wrong_view(self, message: WrongView, sender: str) -> None:
@@ -164,8 +148,8 @@ class Gateway(JoinAgent):
 
     def _tick(self) -> None:
         self._membership.tick()
-        for application in self._mother_detector.dead(self.now):
-            self._mother_detector.heard(application, self.now)
+        for application in self._mother_detector.pop_dead(self.now):
+            self._mother_detector.heartbeat(application, self.now)
             if home := self._membership.next_home(even_if_overloaded=True):
                 silent = self._mother(application)
                 self.record_event("mother_replaced", home.group, application)
@@ -186,27 +170,27 @@ class Gateway(JoinAgent):
         known = self._mother(application) if application in self._ledger.escrows else None
         if known is not None and known.incarnation == incarnation and known.address in ("", sender):
             return False
-        self.send(sender, Dismissed(application, incarnation))
+        self.send(sender, m.Dismissed(application, incarnation))
         return True
 
     def _start_mother(self, terms: Terms, incarnation: int, home: CoordinatorId, replied: bool = False) -> None:
         application = terms.application
         self.store[f"mother/{application}"] = MotherRecord(terms, incarnation, replied=replied)
-        self._mother_detector.heard(application, self.now)
+        self._mother_detector.heartbeat(application, self.now)
         escrow = self._ledger.escrows[application]
         unsettled = pack((slot, incarnation) for slot in range(escrow.tasks) if slot not in escrow.paid)
-        start = StartMother(terms, incarnation, home, unsettled, len(escrow.paid))
+        start = m.StartMother(terms, incarnation, home, unsettled, len(escrow.paid))
         if self.settings.mother == "outside":
             self._mother_starts.put(application, self._client, start)
         else:
-            self._mother_starts.put(application, self.workers[home.worker], HostMother(home.group, start, ()))
+            self._mother_starts.put(application, self.workers[home.worker], m.HostMother(home.group, start, ()))
 
     def _reject(self, application: int, reason: str, final: bool) -> None:
         if final:
             self._record_unpaid_tasks(application, ())
             self._ledger.mark_ended(application)
             self.record_event(f"rejected_{reason}", application=application)
-        self.send(self._client, Rejected(application, reason, final))
+        self.send(self._client, m.Rejected(application, reason, final))
 
     def _record_unpaid_tasks(self, application: int, paid: Container[int]) -> None:
         """Reports to the scenario's `[workload]`, if it has one, which tasks were given up."""

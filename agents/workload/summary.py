@@ -85,7 +85,7 @@ class SummaryBuilder:
             if bag is None or not isinstance(place, int) or not 0 <= place < (bag.count or 0):
                 self._violations.add(f"there is no task {place!r} of job {job!r}")
                 continue
-            number = workload.firsts[job] + place
+            number = workload.tasks_before[job] + place
             if self._ended[number]:
                 self._violations.add(f"task {place} of job {job} ended twice")
                 continue
