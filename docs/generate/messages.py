@@ -42,7 +42,7 @@ PAGES = {
         {"agents.grouping.messages": "Parts of messages", "protocol.file_transfer": "Files"},
     ),
 }
-_NEVER_SENT = {"coordinator.gateway.gateway:MotherRecord"}
+_NEVER_SENT = {"coordinator.gateway.agent:MotherRecord"}
 """Values for an agent's `store`."""
 
 

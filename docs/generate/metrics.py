@@ -22,7 +22,7 @@ PRINTED = {
     "raap.applications.NAME": ("coordinator.figures.summary:APPLICATION_FIGURES", "raap.md"),
     "discovery": ("agents.discovery.figures.summary:FIGURES", "discovery.md discovery-scheduling.md"),
     "grouping": ("agents.grouping.figures.summary:FIGURES", "grouping.md"),
-    "workload": ("agents.workload.figures:FIGURES", "workloads.md"),
+    "workload": ("agents.workload.summary:FIGURES", "workloads.md"),
     "records.NAME": ("agents.own.system:FIGURES", "running.md"),
 }
 """For each place in the summary: its printed figures, and the pages that define all of its figures."""

@@ -27,7 +27,8 @@ PROMISED = ROOT / "tests" / "docs" / "promised.txt"
 BREAK = " # break: "
 """After a line that no longer holds, and before the name under which the changelog gives the upgrade step."""
 PACKAGES = {
-    "gridloom": "agents.md running.md studies.md published.md",
+    "gridloom": "agents.md running.md studies.md published.md systems.md",
+    "gridloom.systems": "systems.md",
     "gridloom.agents.boinc": "boinc.md",
     "gridloom.agents.discovery": "discovery-own-policy.md",
     "gridloom.agents.grouping": "grouping.md",

@@ -9,7 +9,7 @@ import msgspec
 
 from gridloom.model.distributions import Clamped, Constant, Distribution, LogNormal, Weibull
 from gridloom.model.hosts.availability import Alternating, Availability, Intervals
-from gridloom.model.hosts.windows import CLASS_HABITS
+from gridloom.model.hosts.windows import CLASS_MODELS
 from gridloom.model.units import HOUR, REFERENCE_SPEED
 
 
@@ -46,5 +46,5 @@ POPULATIONS = {
         _SPEED, ((32, _pattern(0.5, 10.0, -0.5, 1.5)), (48, _pattern(0.6, 1.7, -1.0, 1.5)), (20, Intervals(())))
     ),
     "seti-pooled": Population(_SPEED, ((100, _pattern(0.393, 2.964, -0.586, 2.844)),)),
-    **{name: Population(Constant(REFERENCE_SPEED), tuple(zip(mix, CLASS_HABITS, strict=True))) for name, mix in _MIXES},
+    **{name: Population(Constant(REFERENCE_SPEED), tuple(zip(mix, CLASS_MODELS, strict=True))) for name, mix in _MIXES},
 }

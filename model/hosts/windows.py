@@ -67,6 +67,6 @@ class Windows(Availability, frozen=True):
 _HIGH, _LOW = Uniform(0.90, 0.99), Uniform(0.60, 0.85)
 _LONG, _SHORT = Uniform(60 * _MINUTE, 180 * _MINUTE), Uniform(8 * _MINUTE, 15 * _MINUTE)
 
-CLASS_HABITS = Windows(_HIGH, _LONG), Windows(_HIGH, _SHORT), Windows(_LOW, _LONG), Windows(_LOW, _SHORT)
+CLASS_MODELS = Windows(_HIGH, _LONG), Windows(_HIGH, _SHORT), Windows(_LOW, _LONG), Windows(_LOW, _SHORT)
 """The models of group scheduling's classes A to D, for tasks of 16 minutes: high or low availability, in long or short
 windows."""
