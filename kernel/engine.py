@@ -26,7 +26,7 @@ from gridloom.kernel.recording.tracer import Tracer
 from gridloom.kernel.tasks.activity import Incarnation, TaskRunner
 from gridloom.kernel.tasks.failures import failure_of
 from gridloom.kernel.tasks.jobs import Processor
-from gridloom.kernel.tasks.timers import call_at
+from gridloom.kernel.tasks.timers import AgentTimer
 from gridloom.kernel.warnings import (
     class_state,
     count_blocked,
@@ -68,9 +68,8 @@ class Engine:
         self.router = Router(clock, plan.network, backend.links, self._tracer, faults, digest, backend.node)
         self.router.encode = options.encode
         self._services = NodeServices(
-            plan, backend.runner, self.router, self._recorder, self._tracer, backend.store_backend
+            plan, backend.runner, self.router, self._recorder, self._tracer, backend.store_backend, self.finish_system
         )
-        self._services.finish = lambda system: self.finish_system(system, clock.now)
         self.finished: dict[str, float] = {}
         """When each system that has declared its end did so."""
         traced = set(matching(plan.hosts, options.trace))
@@ -111,11 +110,12 @@ class Engine:
         clock.current = None
         return False
 
-    def finish_system(self, system: str, time: float) -> None:
-        """Ends a system's agents on this node at that time, or after the event in progress."""
+    def finish_system(self, system: str, time: float | None = None) -> None:
+        """Ends a system's agents on this node at that time, or by default after the event in progress."""
         if system not in self.finished:
-            self.finished[system] = time
-            call_at(Incarnation(self.clock, self._backend.runner), time, self._stop_system, (system,), None)
+            self.finished[system] = self.clock.now if time is None else time
+            no_agent = Incarnation(self.clock, self._backend.runner)
+            AgentTimer(no_agent, partial(self._stop_system, system)).set(self.finished[system])
 
     def is_stuck(self) -> bool:
         """Whether agents still wait, although nothing on this node can wake any of them."""

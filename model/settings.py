@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, partial
-from types import MappingProxyType, UnionType
-from typing import Annotated, Any, TypeVar, Union, dataclass_transform, get_args, get_origin
+from types import MappingProxyType, NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, dataclass_transform, get_args, get_origin
 
 import msgspec
 
@@ -182,9 +182,13 @@ def _parser(annotation: Any) -> Parse:
         for note in getattr(candidate, "__metadata__", ()):
             if isinstance(note, Read):
                 return note.parse
-    for candidate in get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,):
+    options = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
+    for candidate in options:
         if get_origin(candidate) is None and isinstance(candidate, type) and issubclass(candidate, Settings):
             return partial(read_table, candidate)
+        words = get_args(candidate) if get_origin(candidate) is Literal else ()
+        if words and all(isinstance(word, str) for word in words) and all(o in (candidate, NoneType) for o in options):
+            return choice(*words)
 
     def convert(value: object) -> Any:
         try:

@@ -126,7 +126,7 @@ class Agent(AgentCore):
 
     def stream(self, purpose: str) -> Random:
         """A random stream that draws from any other stream do not disturb."""
-        return self._gridloom_context.stream(str(purpose))
+        return self._gridloom_context.stream(purpose)
 
     def peers(self, name: str) -> tuple[str, ...]:
         """The addresses of the agents placed under a name, up or not."""
@@ -153,13 +153,13 @@ class Agent(AgentCore):
 
     def at(self, time: float | str, action: Callable[[], object]) -> Timer:
         """Calls `action` at a model time, or at once if that is past. It may be `async def`."""
-        timer = self._gridloom_context.timer(_callable(action))
+        timer = self._gridloom_context.timer(action)
         timer.set(to_seconds(time) if type(time) is str else float(time))
         return timer
 
     def every(self, period: float | str, action: Callable[[], object], phase: float | str = 0) -> Timer:
         """Calls `action` in `phase` seconds and then once a period, without drift. It may be `async def`."""
-        return self._gridloom_context.every(to_seconds(period), _callable(action), to_seconds(phase))
+        return self._gridloom_context.every(to_seconds(period), action, to_seconds(phase))
 
     def finish(self) -> None:
         """Declares that this agent's system has finished: all its agents run `on_end` and stop, timers and all."""
@@ -179,9 +179,3 @@ class Agent(AgentCore):
     def log(self, text: str, /, **fields: object) -> None:
         """Writes a line to the trace, if this host is traced."""
         self._gridloom_context.log(text, fields)
-
-
-def _callable(action: Method) -> Method:
-    if not callable(action):
-        raise TypeError(f"a timer takes a function, not {action!r}: pass self.tick, not self.tick()")
-    return action

@@ -17,7 +17,7 @@ class Callback:
     """An action as an object. Compiled code calls a compiled subclass directly, which is faster than a bound method."""
 
     def __call__(self) -> object:
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} is a Callback, and must define __call__(self)")
 
 
 @trait
@@ -26,7 +26,10 @@ class Timer:
 
     @abstractmethod
     def set(self, time: float) -> None:
-        """Moves the call to this time. A timer that has fired or was cancelled can be set again."""
+        """Moves the call to this time, in seconds on the host's clock, or to now if that is past.
+
+        A timer that has fired or was cancelled can be set again. One from `every` repeats from the new time.
+        """
 
     @abstractmethod
     def cancel(self) -> None: ...
@@ -114,7 +117,7 @@ class AgentContext:
     def peers(self, name: str) -> tuple[str, ...]: ...
 
     @abstractmethod
-    def stream(self, purpose: str) -> Random: ...
+    def stream(self, purpose: object) -> Random: ...
 
     @abstractmethod
     def store(self) -> MutableMapping[str, Any]: ...
@@ -144,7 +147,8 @@ class AgentContext:
     def every(self, period: float, action: Callable[[], object], phase: float) -> Timer: ...
 
     @abstractmethod
-    def compute(self, flop: float) -> Job: ...
+    def compute(self, flop: float) -> Operation:
+        """It starts when it is awaited, or by `on_done`. For a job that can be suspended, use `start`."""
 
     @abstractmethod
     def start(self, flop: float, cores: float, weight: float) -> Job: ...

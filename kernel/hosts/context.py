@@ -1,4 +1,8 @@
-"""Implements `AgentContext`, and builds and kills the incarnations of an agent."""
+"""Implements `AgentContext`, and builds and kills the incarnations of an agent.
+
+Compiled code converts an argument to `float` by its annotation. The calls of `float()` here make uncompiled code do the
+same: a numpy.float32 that reached the clock would round all later times.
+"""
 
 from __future__ import annotations
 
@@ -17,8 +21,8 @@ from gridloom.kernel.recording.recorder import Series
 from gridloom.kernel.tasks.activity import Incarnation
 from gridloom.kernel.tasks.awaitables import Sleep
 from gridloom.kernel.tasks.failures import report_unretrieved
-from gridloom.kernel.tasks.jobs import Processor
-from gridloom.kernel.tasks.timers import AgentTimer, PeriodicTimer, call_soon
+from gridloom.kernel.tasks.jobs import CpuJob, Processor
+from gridloom.kernel.tasks.timers import AgentTimer, PeriodicTimer
 from gridloom.model.errors import suggest
 from gridloom.model.hosts.host import Host
 from gridloom.model.random_streams import stream
@@ -95,10 +99,6 @@ class KernelContext(Incarnation, AgentContext):
             self.spawn_if_awaitable(agent.run())
         self.clock.current = None
 
-    def call_hook(self, name: str, arguments: Any) -> None:
-        if self.agent is not None:
-            call_soon(self, getattr(self.agent, name), arguments, None)
-
     def endpoint(self) -> RpcEndpoint:
         endpoint = self._endpoint
         if endpoint is None:
@@ -119,6 +119,14 @@ class KernelContext(Incarnation, AgentContext):
                 if start <= self.clock.now < end:
                     offset += by
         return offset
+
+    def _job(self, flop: float, cores: float, weight: float) -> CpuJob:
+        if not (0 <= flop < math.inf and 0 < cores < math.inf and 0 < weight < math.inf):
+            raise ValueError(
+                f"a job of {flop:g} flop, cores={cores:g}, weight={weight:g}: "
+                "all must be finite, flop at least 0 and the others above 0"
+            )
+        return self.slot.processor.job(self, float(flop), float(cores), float(weight))
 
     # The rest is the interface of AgentContext.
 
@@ -148,12 +156,13 @@ class KernelContext(Incarnation, AgentContext):
             group.addresses = tuple([mailbox.address for mailbox in mailboxes])
         return group.addresses
 
-    def stream(self, purpose: str) -> Random:
+    def stream(self, purpose: object) -> Random:
+        name = str(purpose)
         streams = self.state().streams
-        random = streams.get(purpose)
+        random = streams.get(name)
         if random is None:
             # With the incarnation in the seed, an agent does not repeat its draws after a crash.
-            random = streams[purpose] = stream(self.slot.services.seed, "agent", self.address(), self.number, purpose)
+            random = streams[name] = stream(self.slot.services.seed, "agent", self.address(), self.number, name)
         return random
 
     def store(self) -> MutableMapping[str, Any]:
@@ -179,7 +188,7 @@ class KernelContext(Incarnation, AgentContext):
     def sleep(self, seconds: float) -> Operation:
         if math.isnan(seconds):
             raise ValueError("sleep(nan): the time is not a number")
-        return Sleep(self, seconds)
+        return Sleep(self, float(seconds))
 
     def soon(self, action: Callable[[], object]) -> None:
         timer = AgentTimer(self, action)
@@ -192,17 +201,15 @@ class KernelContext(Incarnation, AgentContext):
     def every(self, period: float, action: Callable[[], object], phase: float) -> Timer:
         if not (0 < period < math.inf and 0 <= phase < math.inf):
             raise ValueError(f"every({period:g}, phase={phase:g}): the period must be above 0, the phase at least 0")
-        timer = PeriodicTimer(self, action, period)
-        timer.schedule(self.clock.now + phase)
+        timer = PeriodicTimer(self, action, float(period))
+        timer.schedule(self.clock.now + float(phase))
         return timer
 
-    def compute(self, flop: float) -> Job:
-        _check_job(flop, 1.0, 1.0)
-        return self.slot.processor.job(self, float(flop), 1.0, 1.0)
+    def compute(self, flop: float) -> Operation:
+        return self._job(flop, 1.0, 1.0)
 
     def start(self, flop: float, cores: float, weight: float) -> Job:
-        _check_job(flop, cores, weight)
-        job = self.slot.processor.job(self, float(flop), float(cores), float(weight))
+        job = self._job(flop, cores, weight)
         job.open()
         return job
 
@@ -245,12 +252,11 @@ class KernelContext(Incarnation, AgentContext):
         return self.runner.stopwatch(self)
 
     def benchmark(self, work: Callable[[], object], flop: float) -> float:
-        return self.runner.benchmark(work, flop / self.host().speed)
+        return self.runner.benchmark(work, float(flop) / self.host().speed)
 
     def finish(self) -> None:
-        finish = self.slot.services.finish
-        if finish is not None and not self.dead:
-            finish(self.slot.group.system)
+        if not self.dead:
+            self.slot.services.finish_system(self.slot.group.system)
 
 
 class _RecordHandle(RecordHandle):
@@ -273,11 +279,3 @@ class _RecordHandle(RecordHandle):
 
 def _seconds(time: Any) -> float:
     return math.inf if time is None else to_seconds(time) if isinstance(time, str) else float(time)
-
-
-def _check_job(flop: float, cores: float, weight: float) -> None:
-    if not (0 <= flop < math.inf and 0 < cores < math.inf and 0 < weight < math.inf):
-        raise ValueError(
-            f"a job of {flop:g} flop, cores={cores:g}, weight={weight:g}: "
-            "all must be finite, flop at least 0 and the others above 0"
-        )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from array import array
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, Final
 
 from gridloom.kernel.events.clock import LAST, Clock
@@ -127,10 +128,12 @@ class HostState(Event):
             if context is None:
                 slot.start()
             elif before != _ON:
-                context.call_hook("on_resume", ())
+                if context.agent is not None:
+                    context.soon(context.agent.on_resume)
                 context.resume()
-        if slot.context is not None and state != _ON:
-            slot.context.call_hook("on_pause", (STATES[state],))
+        context = slot.context
+        if context is not None and context.agent is not None and state != _ON:
+            context.soon(partial(context.agent.on_pause, STATES[state]))
 
 
 class Outage(Event):

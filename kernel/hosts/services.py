@@ -24,6 +24,7 @@ class NodeServices:
         recorder: Recorder,
         tracer: Tracer,
         store_backend: StoreBackend | None,
+        finish_system: Callable[[str], None],
     ) -> None:
         self.seed: int = plan.seed
         self.horizon_s: float = plan.horizon_s
@@ -34,6 +35,7 @@ class NodeServices:
         self.recorder = recorder
         self.tracer = tracer
         self.store_backend = store_backend
+        self.finish_system = finish_system
         self.groups: dict[str, AgentGroup] = {}
         self.stored: dict[int, dict[str, Any]] = {}
         """By the slot's number, the stores that are kept in memory."""
@@ -41,8 +43,6 @@ class NodeServices:
         """By host, the start, end and offset of each span in which its clock is wrong."""
         self.forgot_await = ""
         """The address of an agent that called `compute`, `sleep` or `request` and never awaited it."""
-        self.finish: Callable[[str], None] | None = None
-        """Ends the agents of a system."""
         self.replaying = False
         """While a restarted node replays its hosts' outages, their starts are counted but build no agent."""
         self._host_names: list[str] = []

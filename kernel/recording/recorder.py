@@ -88,8 +88,10 @@ class Recorder:
         digest.number(value)
 
     def row(
-        self, time: float, address: str, system: str, table: str, columns: tuple[str, ...], values: list[object]
+        self, time: float, address: str, system: str, table: str, columns: tuple[str, ...], cells: list[object]
     ) -> None:
+        if not (isinstance(columns, tuple) and isinstance(cells, list)):
+            raise TypeError(f"row({table!r}, ...) takes a tuple of column names and a list of cells")
         layout = self._open_layouts.get(table)
         if (
             layout is None
@@ -97,14 +99,16 @@ class Recorder:
             or not (layout.columns is columns or layout.columns == columns)
         ):
             layout = self._open_layout(system, table, columns)
-        if len(values) != len(columns):
-            raise ValueError(f"row({table!r}, ...) has {len(columns)} columns and {len(values)} cells")
+        if len(cells) != len(columns):
+            raise ValueError(f"row({table!r}, ...) has {len(columns)} columns and {len(cells)} cells")
         digest = self.digest
         digest.number(time)
         digest.number(layout.number)
         digest.text(address)
-        for place, value in enumerate(values):
-            cell = values[place] = _cell(table, columns[place], value)
+        start: list[object] = [time, address]
+        row = start + cells
+        for k, value in enumerate(cells):
+            cell = row[k + 2] = _cell(table, columns[k], value)
             if isinstance(cell, str):
                 digest.text(cell)
             elif isinstance(cell, int):
@@ -113,8 +117,7 @@ class Recorder:
                 digest.number(cell)
             else:
                 digest.number(-math.inf)
-        start: list[object] = [time, address]
-        layout.rows.append(start + values)
+        layout.rows.append(row)
         if len(layout.rows) >= _BATCH:
             self._emit_rows(layout)
 
@@ -170,6 +173,7 @@ class Recorder:
         return series
 
     def _new_series(self, system: str, name: str, labels: tuple[tuple[str, str], ...]) -> Series:
+        _check_names("record", (name, *[label[0] for label in labels]))
         if len(self._series) >= MAX_SERIES:
             raise ValueError(
                 f"record({name!r}, ...) passes the limit of {MAX_SERIES:,} combinations of name and labels. "
@@ -181,6 +185,7 @@ class Recorder:
         return series
 
     def _new_layout(self, system: str, table: str, columns: tuple[str, ...]) -> Layout:
+        _check_names("row", (table, *columns))
         if not _TABLE_NAME.fullmatch(table) or table.lower() in _OWN_TABLES:
             raise ValueError(
                 f"row({table!r}, ...): a table's name becomes a file's, so use up to 80 letters, digits, _ and -, "
@@ -202,6 +207,11 @@ class Recorder:
         self.digest.text(repr((system, table, columns)))
         layout = self._layouts[(system, table, columns)] = Layout(len(self._layouts), system, table, columns)
         return layout
+
+
+def _check_names(method: str, names: tuple[object, ...]) -> None:
+    if not all(isinstance(name, str) for name in names):
+        raise TypeError(f"{method}({names[0]!r}, ...): each name must be a str, but they are {names!r:.200}")
 
 
 def _cell(table: str, name: str, value: Any) -> object:

@@ -216,6 +216,7 @@ class Waitable(Activity, Operation):
             self.finish()
 
     def on_done(self, action: Callable[[], object]) -> None:
+        check_action(action)
         self.open()
         callback = _DoneCallback(self, action)
         callback.activate()
@@ -272,6 +273,12 @@ class _DoneCallback(Activity):
         self.deactivate()
         if not self._wait.cancelled:
             self.owner.call(self._action)
+
+
+def check_action(action: object) -> None:
+    """Raises where the agent gives the action: when it is due, no line of the agent's would be in the traceback."""
+    if not (isinstance(action, Callback) or callable(action)):  # Compiled, the first test is the quicker.
+        raise TypeError(f"an action must be a function, not {action!r:.100}: pass self.tick, not self.tick()")
 
 
 def needs_a_task(result: object) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 from mypy_extensions import mypyc_attr
 
-from gridloom.kernel.tasks.activity import Activity, Incarnation
+from gridloom.kernel.tasks.activity import Activity, Incarnation, check_action
 from gridloom.protocol.context import Timer
 
 
@@ -18,11 +18,12 @@ class AgentTimer(Activity, Timer):
     """Calls an action that takes no arguments. If it returns a coroutine, that runs as a task."""
 
     def __init__(self, owner: Incarnation, action: Callable[[], object]) -> None:
+        check_action(action)
         super().__init__(owner)
         self.action = action
 
     def set(self, time: float) -> None:
-        self.schedule(self.owner.true_time(time))
+        self.schedule(self.owner.true_time(_checked_time(time)))
 
     def schedule(self, time: float) -> None:
         """Like `set`, but by the true clock and not the host's."""
@@ -46,7 +47,7 @@ class PeriodicTimer(AgentTimer):
         self._tick = 0
 
     def schedule(self, time: float) -> None:
-        self._first = time
+        self._first = max(time, self.owner.clock.now)
         self._tick = 0
         _schedule(self, time)
 
@@ -58,11 +59,9 @@ class PeriodicTimer(AgentTimer):
 
 
 class Handle(Activity):
-    """asyncio's `Handle` and `TimerHandle`. Without a context, it calls one of the agent's hooks."""
+    """asyncio's `Handle` and `TimerHandle`."""
 
-    def __init__(
-        self, owner: Incarnation, action: Callable[..., object], arguments: Any, context: Context | None
-    ) -> None:
+    def __init__(self, owner: Incarnation, action: Callable[..., object], arguments: Any, context: Context) -> None:
         super().__init__(owner)
         self._action = action
         self._arguments = arguments
@@ -81,10 +80,7 @@ class Handle(Activity):
 
     def run(self) -> None:
         self.deactivate()
-        if self._context is None:
-            self.owner.spawn_if_awaitable(self._action(*self._arguments))
-        else:
-            self._context.run(self._action, *self._arguments)
+        self._context.run(self._action, *self._arguments)
 
 
 def next_tick(first: float, period: float, tick: int, now: float) -> int:
@@ -97,24 +93,26 @@ def next_tick(first: float, period: float, tick: int, now: float) -> int:
     return tick
 
 
-def call_soon(owner: Incarnation, action: Callable[..., object], arguments: Any, context: Context | None) -> Handle:
+def call_soon(owner: Incarnation, action: Callable[..., object], arguments: Any, context: Context) -> Handle:
     handle = Handle(owner, action, arguments, context)
     handle.activate()
     owner.clock.soon(handle)
     return handle
 
 
-def call_at(
-    owner: Incarnation, time: float, action: Callable[..., object], arguments: Any, context: Context | None
-) -> Handle:
+def call_at(owner: Incarnation, time: float, action: Callable[..., object], arguments: Any, context: Context) -> Handle:
     handle = Handle(owner, action, arguments, context)
-    _schedule(handle, time)
+    _schedule(handle, _checked_time(time))
     return handle
 
 
-def _schedule(activity: Activity, time: float) -> None:
+def _checked_time(time: float) -> float:
     if math.isnan(time):
         raise ValueError("the time of a timer is not a number")
+    return float(time)
+
+
+def _schedule(activity: Activity, time: float) -> None:
     if not activity.active:
         activity.activate()
     if activity.active:  # Otherwise its agent is dead.

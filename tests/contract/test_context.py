@@ -1,5 +1,6 @@
 """`AgentContext`, as a user's agent uses it."""
 
+import numpy as np
 import pytest
 from contract_agents import Actor, Note, assert_notes, pair
 
@@ -90,3 +91,111 @@ def test_handles_and_rows_record_what_the_agents_methods_do(play):
 def test_a_row_must_fit_its_columns(play, columns, error):
     with pytest.raises(RunFailed, match=error):
         play(recording(*columns))
+
+
+class Misuses(Actor):
+    async def run(self):
+        await self.sleep(2)
+        MISUSES[self.params["how"]][0](self.context())
+        await self.sleep(1)
+
+
+MISUSES = {
+    "timer": (lambda context: context.timer(None), "pass self.tick, not self.tick()"),
+    "every": (lambda context: context.every(1, None, 5), "pass self.tick, not self.tick()"),
+    "soon": (lambda context: context.soon(None), "pass self.tick, not self.tick()"),
+    "on_done": (lambda context: context.sleep(5).on_done(None), "pass self.tick, not self.tick()"),
+    "no call": (lambda context: context.soon(Callback()), "must define __call__(self)"),
+    "text time": (lambda context: context.timer(print).set("5"), "must be real number, not str"),
+    "nan time": (lambda context: context.timer(print).set(float("nan")), "the time of a timer is not a number"),
+    "text columns": (lambda context: context.row("t", "ab", [1, 2]), "tuple"),
+    "dict of cells": (lambda context: context.row("t", ("a",), {"a": 1}), "list"),
+    "number column": (lambda context: context.row("t", (1,), [1]), "str"),
+    "number name": (lambda context: context.record(5, 1, {}), "str"),
+    "number label": (lambda context: context.record_handle("r", {5: "x"}).add(1), "str"),
+}
+
+
+@pytest.mark.parametrize("how", MISUSES)
+def test_a_wrong_argument_stops_the_run_at_once_and_says_what_is_wanted(play, how):
+    with pytest.raises(RunFailed, match="a@x-0 failed at model time 2 s") as caught:
+        play(pair(Misuses), set={"agents.a.params.how": how})
+    error = next(line for line in str(caught.value).splitlines() if "Error: " in line)
+    assert MISUSES[how][1] in error
+
+
+class SinglePrecision(Actor):
+    async def run(self):
+        context = self.context()
+        context.timer(self.note_later).set(np.float32(1))
+        ticks = context.every(np.float32(2), self.note_later, np.float32(2))
+        self.at(5, ticks.cancel)
+        context.sleep(np.float32(3)).on_done(self.note_later)
+
+    async def note_later(self):
+        await self.sleep(1e-9)
+        self.note(f"{self.now:.9f}")
+
+
+def test_a_numpy_time_does_not_round_the_clock(play):
+    assert_notes(play(pair(SinglePrecision)), "a", [(k, f"{k}.000000001") for k in (1, 2, 3, 4)])
+
+
+class Borrows(Actor):
+    def __init__(self):
+        cells = [np.float32(0.5)]
+        self.context().row("halves", ("half",), cells)
+        self.note((type(cells[0]).__name__, self.context().stream(5) is self.stream("5")))
+
+
+def test_a_row_leaves_its_cells_as_they_were_and_a_purpose_has_one_stream(play):
+    result = play(pair(Borrows))
+    assert_notes(result, "a", [(0, "('float32', True)")])
+    assert result.tables["halves"][0]["half"] == 0.5
+
+
+class Interrupted(Actor):
+    def __init__(self):
+        context = self.context()
+        self.moved, self.kept, self.dropped = (context.timer(Noting(self, n)) for n in ("moved", "kept", "dropped"))
+        if not self.incarnation:
+            for timer in (self.moved, self.kept, self.dropped):
+                timer.set(3)
+            context.start(2.5e9, 1, 1).on_done(Noting(self, "computed"))
+
+    async def run(self):
+        try:
+            await self.sleep(0 if self.incarnation else 10)
+        finally:
+            self.context().soon(Noting(self, "finally"))
+            self.context().sleep(1).on_done(self.dropped.cancel)
+            self.kept.set(11)
+
+    def on_resume(self):
+        self.moved.set(6)
+        self.dropped.cancel()
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [
+        ("pause", [(4, "kept"), (4.5, "computed"), (6, "moved"), (10, "finally"), (11, "kept")]),
+        ("crash", [(4, "finally"), (11, "kept")]),  # Both are the second incarnation's.
+    ],
+)
+def test_on_resume_can_move_an_overdue_timer_and_a_crashed_agent_can_set_none(play, kind, expected):
+    assert_notes(play(pair(Interrupted, faults=[{kind: "x-0", "at": 2, "for": 2}])), "a", expected)
+
+
+class Late(Actor):
+    async def run(self):
+        job, ticks = self.start(1e9), self.every(4, Noting(self, "tick"), phase=50)
+        await self.sleep(3)
+        job.on_done(Noting(self, "done before"))
+        job.cancel()
+        ticks.set(float("-inf"))
+        self.at(8, ticks.cancel)
+
+
+def test_what_is_already_past_is_called_now(play):
+    assert_notes(play(pair(Late)), "a", [(3, "done before"), (3, "tick"), (7, "tick")])
