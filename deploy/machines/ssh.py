@@ -62,9 +62,8 @@ class SshConnector:
             forwarding = asyncio.create_task(self._forward_stderr(process.stderr))
             address = found["address"] or connection.get_extra_info("peername")[0]
             own = (connection.get_extra_info("sockname") or [""])[0]
-            yield Session(
-                FrameStream(process.stdout, process.stdin, MAX_BYTES), address, own, shipped_bytes=sum(shipped)
-            )
+            frames = FrameStream(process.stdout, process.stdin, MAX_BYTES)
+            yield Session(frames, address, own, shipped_bytes=sum(shipped))
             with suppress(TimeoutError):
                 await asyncio.wait_for(forwarding, 2)
         except asyncssh.Error as error:

@@ -30,8 +30,8 @@ _POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' 
 
 def is_running(history: History) -> bool:
     header = history.header
-    serving = not history.has_ended() and header.address and fetch(f"http://{header.address}/metrics")
-    return f'run="{header.run}"'.encode() in (serving or b"")
+    text = not history.has_ended() and header.address and fetch(f"http://{header.address}/metrics")
+    return f'run="{header.run}"'.encode() in (text or b"")
 
 
 class DashboardServer:
@@ -58,9 +58,8 @@ class DashboardServer:
         grain = int(VIRTUAL_STEP_S) if self._spread_out and header.mode == "virtual" else 1  # Or samples would alias.
         step = grain * max(1, math.ceil((end - start) / POINTS / grain))
         gap = (times[-1] - times[0]) / max(1, len(times) - 1)
-        window = math.ceil(
-            max(_OWN_WINDOW_S if self._own_prometheus else _OTHER_WINDOW_S, 4 * gap + 1, (end - start) / 50)
-        )
+        least_s = _OWN_WINDOW_S if self._own_prometheus else _OTHER_WINDOW_S
+        window = math.ceil(max(least_s, 4 * gap + 1, (end - start) / 50))
 
         def filled(query: str) -> str:
             return query.replace("$run", header.run).replace("$window", f"{window}s")

@@ -57,8 +57,8 @@ class Synchroniser:
         self._node = node
         self._serial = generation * _SERIALS_PER_GENERATION
         self._received = [0] * nodes
-        self._not_yet_heard = NullMessage(0, (0.0, 0), False, [0] * nodes, NEVER, [], {})
-        self._peers = {peer: self._not_yet_heard for peer in range(nodes) if peer != node}
+        self._initial_null = NullMessage(0, (0.0, 0), False, [0] * nodes, NEVER, [], {})
+        self._peers = {peer: self._initial_null for peer in range(nodes) if peer != node}
         """The latest null message of each peer that is up and not cut off."""
         self._in_transit: list[tuple[int, int, Moment, list[int]]] = []
         """The sender, its serial, the due time, and the nodes that are not known to have received it."""
@@ -68,7 +68,7 @@ class Synchroniser:
 
     def set_peers(self, peers: Collection[int]) -> None:
         """Only these are waited for. A new one holds the clock until its first null message."""
-        self._peers = {peer: self._peers.get(peer, self._not_yet_heard) for peer in peers}
+        self._peers = {peer: self._peers.get(peer, self._initial_null) for peer in peers}
 
     def receive(self, peer: int, null: NullMessage) -> None:
         """Call it once the messages that came with it are queued."""

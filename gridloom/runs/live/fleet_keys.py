@@ -89,7 +89,8 @@ class FleetSettings(Settings, kw_only=True):
     """The ports that nodes listen on: a range such as `"7700-7715"`, for firewalls. A machine needs one for
     each node. Default: any free ones."""
     packages: Names = ()
-    """Further libraries that your agents import. They must be installed beside gridloom."""
+    """Further libraries to send to machines over SSH, for your agents and systems. They must be installed beside
+    gridloom."""
     ssh: Table | None = None
     """How machines are reached by SSH."""
     join: Table | None = None
