@@ -1,1 +1,1 @@
-"""Real work: a BOINC project on the wall clock, and volunteers for it. docs/serve.md is the manual."""
+"""Real work: a BOINC project's server (start at service.py), and a volunteer for it. See docs/serve.md."""

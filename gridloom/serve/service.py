@@ -1,4 +1,4 @@
-"""`gridloom serve`: opens a project, listens, and keeps its folders up to date until it is told to stop."""
+"""`gridloom serve`: opens a project, then runs its HTTP routes and its daemons until a signal stops it."""
 
 from __future__ import annotations
 
@@ -15,105 +15,95 @@ from aiohttp import web
 
 from gridloom.deploy.addresses import authority, cause_of, connectable_host, listen
 from gridloom.model.errors import located
-from gridloom.model.units import REFERENCE_SPEED, format_time
-from gridloom.serve.inputs import Inputs
-from gridloom.serve.notices import STORAGE_ERRORS, counted, log, start_logging
-from gridloom.serve.project import Project
-from gridloom.serve.project_file import read_project
-from gridloom.serve.results import Results
-from gridloom.serve.state import State
-from gridloom.serve.uploads import Uploads
-from gridloom.serve.web import Face
+from gridloom.model.units import REFERENCE_SPEED, counted, format_time
+from gridloom.serve.daemons.assimilator import assimilate, delete_unneeded_uploads
+from gridloom.serve.daemons.work_generator import WorkGenerator
+from gridloom.serve.logs import log, start_logging
+from gridloom.serve.project.project import Project
+from gridloom.serve.project.project_file import read_project
+from gridloom.serve.project.state import STORAGE_ERRORS, State
+from gridloom.serve.web.routes import Routes
 
-LOOK_S, KEEP_S = 1.0, 0.2
-_FIRST_LOOK_S = 5.0
+SCAN_PERIOD_S, HOUSEKEEPING_PERIOD_S = 1.0, 0.2
+_FIRST_SCAN_S = 5.0
 
 
 class Service:
+    """A project's routes and daemons, on one asyncio loop."""
+
     def __init__(self, project: Project) -> None:
         self.project = project
-        self._uploads = Uploads(project)
-        self._results = Results(project, self._uploads)
-        self._inputs = Inputs(project, self._results)
-        self.face = Face(project, self._uploads, self.keep)
-        self._sources = {path: _modified(path) for path in (project.file.path, *project.file.application.files)}
-        self._keeping = asyncio.Lock()
-        self._kept = -1
+        self.routes = Routes(project, self.housekeep)
+        self._generator = WorkGenerator(project)
+        self._mtimes = {path: _mtime(path) for path in (project.file.path, *project.file.application.files)}
+        self._first_pass = asyncio.Event()
+        self._housekeeping = asyncio.Lock()
+        self._changes_seen = -1
         self._was_busy = True
+        project.file.results.mkdir(parents=True, exist_ok=True)
 
-    async def look(self) -> None:
-        """At the files that the owner may have changed."""
-        await self._inputs.look()
-        for path, modified in self._sources.items():
-            if _modified(path) != modified:
-                self.project.notices.show(str(path), f"{path.name} has changed. Restart the server to use it.")
+    async def scan(self) -> None:
+        """Looks for changes to the inputs, the application and the project file."""
+        await self._generator.scan()
+        for path, mtime in self._mtimes.items():
+            if _mtime(path) != mtime:
+                self.project.warnings.set(str(path), f"{path.name} has changed. Restart the server to use it.")
 
-    async def keep(self) -> None:
-        """Times tasks out, writes results and deletes spent uploads."""
-        async with self._keeping:
-            await self._keep()
-
-    async def _keep(self) -> None:
+    async def housekeep(self) -> None:
+        """Times tasks out, writes results and deletes the uploads that are no longer needed."""
         project, state = self.project, self.project.state
-        with project.transaction():
-            pass
-        if state.changes == self._kept and not project.notices.standing:
-            return
-        changes = state.changes
-        await self._results.publish()
-        self._uploads.tidy()
-        self._kept = changes
-        units = project.counts("units")
-        busy = units["open"] > 0 or state.row("SELECT 1 FROM units WHERE state = 'done' AND NOT published") is not None
-        if self._was_busy and not busy:
-            given_up = f", and {units['failed']:,} given up" if units["failed"] else ""
-            log.info("No work is left: %s done%s. Waiting for inputs", counted(units["done"], "unit"), given_up)
-        self._was_busy = busy
+        async with self._housekeeping:
+            with project.transaction():
+                pass  # It advances the agent's clock, past any deadlines.
+            if (changes := state.changes) == self._changes_seen and not project.warnings:
+                return
+            await assimilate(project)
+            delete_unneeded_uploads(project)
+            self._changes_seen = changes
+            units = project.unit_counts()
+            if self._was_busy and not units["open"]:
+                given_up = f", and {units['failed']:,} given up" if units["failed"] else ""
+                log.info("No work is left: %s done%s. Waiting for inputs", counted(units["done"], "unit"), given_up)
+            self._was_busy = units["open"] > 0
 
     async def run(self, listener: socket.socket) -> None:
-        stop, looked = asyncio.Event(), asyncio.Event()
+        stop, generator, warnings = asyncio.Event(), self._generator, self.project.warnings
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        runner = web.AppRunner(self.face.app, access_log=None, shutdown_timeout=2.0, auto_decompress=False)
+        runner = web.AppRunner(self.routes.app, access_log=None, shutdown_timeout=2.0, auto_decompress=False)
         await runner.setup()
+        scans = self._repeat(self.scan, lambda: max(SCAN_PERIOD_S, 10 * generator.listing_s))
         try:
             async with asyncio.TaskGroup() as group:
-                looker = group.create_task(self._repeat(self.look, self._between_looks_s, looked))
+                scanner = group.create_task(scans)
                 with suppress(TimeoutError):  # A large folder goes on being read while the first units go out.
-                    await asyncio.wait_for(looked.wait(), _FIRST_LOOK_S)
-                keeper = group.create_task(self._repeat(self.keep, self._between_keeps_s, asyncio.Event()))
+                    await asyncio.wait_for(self._first_pass.wait(), _FIRST_SCAN_S)
+                passes = self._repeat(self.housekeep, lambda: HOUSEKEEPING_PERIOD_S * (10 if warnings else 1))
+                housekeeper = group.create_task(passes)
                 await web.SockSite(runner, listener).start()
                 self._announce(listener.getsockname()[1])
                 await stop.wait()
-                looker.cancel()
-                keeper.cancel()
+                scanner.cancel()
+                housekeeper.cancel()
         finally:
-            self._inputs.stop()
+            generator.cancelled.set()
             await runner.cleanup()
 
-    def _between_looks_s(self) -> float:
-        return max(LOOK_S, 10 * self._inputs.look_s)
-
-    def _between_keeps_s(self) -> float:
-        return 10 * KEEP_S if self.project.notices.standing else KEEP_S
-
-    async def _repeat(
-        self, chore: Callable[[], Awaitable[None]], pause_s: Callable[[], float], tried: asyncio.Event
-    ) -> None:
+    async def _repeat(self, daemon: Callable[[], Awaitable[None]], pause_s: Callable[[], float]) -> None:
         while True:
             try:
-                await chore()
+                await daemon()
             except STORAGE_ERRORS as error:
-                self.project.cannot_store(error)
-            tried.set()
+                self.project.warn_of_storage(error)
+            self._first_pass.set()
             await asyncio.sleep(pause_s())
 
     def _announce(self, port: int) -> None:
-        file, face = self.project.file, self.face
-        host = socket.gethostname() if connectable_host(file.listen[0]) != file.listen[0] else file.listen[0]
-        url = file.url or f"http://{authority(host, port)}/"
-        owners = "" if face.is_private else f"\nYour own status page is {url}?owner={face.owner_token}"
-        print(f"{file.name} is at {url}{owners}\nResults go to {file.results}. Ctrl-C stops it.", flush=True)
+        file, routes, host = self.project.file, self.routes, self.project.file.server.listen[0]
+        host = host if connectable_host(host) == host else socket.gethostname()
+        url = file.server.url or f"http://{authority(host, port)}/"
+        owner_link = "" if routes.is_private else f"\nYour own status page is {url}?owner={routes.owner_token}"
+        print(f"{file.name} is at {url}{owner_link}\nResults go to {file.results}. Ctrl-C stops it.", flush=True)
 
 
 def serve(path: Path, address: str | None) -> None:
@@ -122,7 +112,7 @@ def serve(path: Path, address: str | None) -> None:
     try:
         with closing(State(file.state)) as state:
             with located(file.path, "listen") if address is None else located(place="--listen"):
-                listener = listen(*file.listen)
+                listener = listen(*file.server.listen)
             project = Project(file, state)
             _warn_of_deadline(project)
             asyncio.run(Service(project).run(listener))
@@ -135,8 +125,8 @@ def _warn_of_deadline(project: Project) -> None:
     task_s, limit_s = file.task_flop / REFERENCE_SPEED, min(file.setup.deadline_s, file.time_limit_s)
     if task_s > limit_s:
         text = f"A task takes {format_time(task_s)} at 1 Gf but is given {format_time(limit_s)}, so only faster hosts"
-        project.notices.show("deadline", f"{text} can do it. Check task, deadline and time_limit.")
+        project.warnings.set("deadline", f"{text} can do it. Check task, deadline and time_limit.")
 
 
-def _modified(path: Path) -> int | None:
+def _mtime(path: Path) -> int | None:
     return os.stat(path).st_mtime_ns if os.path.exists(path) else None

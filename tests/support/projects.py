@@ -1,4 +1,4 @@
-"""Project folders, and a BOINC client that a test moves by hand. It shares no code with the server."""
+"""Project folders, and a BOINC client whose every request a test makes. It shares no code with the server."""
 
 import hashlib
 import re
@@ -14,7 +14,7 @@ LINUX = "x86_64-pc-linux-gnu"
 
 
 def write_project(folder=".", inputs=None, script=UPPER, top=None, **work):
-    """Inputs are by name, or so many."""
+    """`inputs` maps names to texts, or is a number of files."""
     folder = Path(folder).absolute()
     (folder / "inputs").mkdir(parents=True, exist_ok=True)
     (folder / "upper.sh").write_text(script)
@@ -42,10 +42,10 @@ def series(text):
     return {name: float(value) for name, value in found}
 
 
-class HandClient:
-    def __init__(self, site, cpid, key=KEY, platform=LINUX):
-        """`site` has `http`, a session, and `url`."""
-        self.site, self.cpid, self.key, self.platform = site, cpid, key, platform
+class ScriptedClient:
+    def __init__(self, project, cpid, key=KEY, platform=LINUX):
+        """`project` has `http`, a session, and `url`."""
+        self.project, self.cpid, self.key, self.platform = project, cpid, key, platform
         self.id = "0"
         self.held = {}
         self.reply = None
@@ -60,11 +60,11 @@ class HandClient:
         )
 
     async def post(self, path, body):
-        async with self.site.http.post(self.site.url + path, data=body, raise_for_status=True) as response:
+        async with self.project.http.post(self.project.url + path, data=body, raise_for_status=True) as response:
             return ElementTree.fromstring(await response.read())
 
     async def call(self, body):
-        """The tasks in the reply."""
+        """Makes a scheduler RPC, and returns the tasks in the reply."""
         reply = self.reply = await self.post("scheduler", body)
         self.id = reply.findtext("hostid", self.id)
         for name in self.named("result_ack"):
@@ -90,20 +90,25 @@ class HandClient:
         return await self.call(self.request(seconds, more=more))
 
     async def download(self, name):
-        async with self.site.http.get(f"{self.site.url}download/{name}", raise_for_status=True) as response:
+        async with self.project.http.get(f"{self.project.url}download/{name}", raise_for_status=True) as response:
             return await response.read()
 
-    async def upload(self, name, data, **claims):
-        """The status of the answer."""
-        fields = {"name": name, "nbytes": len(data), "md5_cksum": hashlib.md5(data).hexdigest(), "offset": 0} | claims
+    async def upload(self, name, data, **changes):
+        """Returns the status in the reply."""
+        fields = {
+            "name": name,
+            "nbytes": len(data),
+            "md5_cksum": hashlib.md5(data).hexdigest(),
+            "offset": 0,
+        } | changes
         head = "".join(f"<{tag}>{value}</{tag}>\n" for tag, value in fields.items())
         body = f"<data_server_request>\n<file_upload>\n{head}<data>\n".encode() + data
         return int((await self.post("upload", body)).findtext("status"))
 
-    async def report(self, task, state=5, status=0, said=""):
+    async def report(self, task, state=5, status=0, stderr=""):
         report = f"<result><name>{task.name}</name><state>{state}</state><exit_status>{status}</exit_status>"
         report += "<final_cpu_time>2</final_cpu_time><stderr_out>\n<core_client_version>7</core_client_version>"
-        report += f"\n{said}\n</stderr_out>\n</result>"
+        report += f"\n{stderr}\n</stderr_out>\n</result>"
         await self.call(self.request(reports=report))
         assert self.named("result_ack") == [task.name]
 
@@ -113,7 +118,7 @@ class HandClient:
         await self.report(task)
 
     async def work(self, output=None):
-        """Does all that it can get, and returns how many tasks that was."""
+        """Finishes all the tasks that it can get, and returns how many."""
         count = 0
         while tasks := await self.ask():
             for task in tasks:

@@ -1,1 +1,1 @@
-"""The client agent as a volunteer that really runs a project's application."""
+"""`gridloom volunteer`: the client agent of the simulations, running a project's real application."""

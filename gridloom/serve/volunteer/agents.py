@@ -1,4 +1,4 @@
-"""The client agent with real tasks, and the agent that stands where its server would."""
+"""The volunteer's two agents: the client, and a proxy that takes the place of the server agent."""
 
 from __future__ import annotations
 
@@ -7,54 +7,55 @@ from gridloom.agents.boinc.client.holdings import HeldTask
 from gridloom.agents.boinc.messages import Download, InputFile, Received, Result, WorkReply, WorkRequest
 from gridloom.protocol.agent import Agent, handles
 
-_REVIEW_S = 10.0
-_LEAST_LEFT = 0.1
-"""A task that outruns its estimate is taken to need this part of it still."""
+_ESTIMATE_PERIOD_S = 10.0
+_MIN_FRACTION_LEFT = 0.1
+"""A task that overruns its estimate is assumed to need this fraction of it still."""
 
 
 class RealClient(Client):
-    """Fetching work, choosing what runs and dropping late tasks are all its base's.
+    """Its host's modelled cores make no progress: a task ends when its process does, and `finish_task` is called.
 
-    Its host's modelled cores make no progress: a task ends when its process does, which `end` is told.
+    The base class still fetches work, chooses which tasks run, and drops late ones.
     """
 
     def __init__(self) -> None:
         super().__init__()
         self.cpu.on_task_end = self._on_task_end
-        self.params["session"].born(self)
-        self.every(_REVIEW_S, self._review, _REVIEW_S)
+        self.params["runner"].clients.append(self)
+        self.every(_ESTIMATE_PERIOD_S, self._update_estimates, _ESTIMATE_PERIOD_S)
 
-    def end(self, task: HeldTask) -> None:
+    def finish_task(self, task: HeldTask) -> None:
         if task.held:
             self.cpu.correct_remaining(task, 0.0)
 
     def _on_task_end(self, task: HeldTask, outcome: str) -> None:
         if outcome in ("dropped", "lost"):
-            self.params["session"].attachments[self.address].forsake(task.assignment.task)
+            self.params["runner"].attachments[self.address].abandon(task.assignment.task)
 
-    def _review(self) -> None:
+    def _update_estimates(self) -> None:
         self.cpu.account()
         for task in [task for task in self.holdings.tasks if task.running]:
             if task.held:
-                self.cpu.correct_remaining(task, max(task.flop - task.cpu_s * self.speed, _LEAST_LEFT * task.flop))
+                left = max(task.flop - task.cpu_s * self.speed, _MIN_FRACTION_LEFT * task.flop)
+                self.cpu.correct_remaining(task, left)
 
 
-class Relay(Agent):
-    """It answers with what the real server does, however long that takes."""
+class ServerProxy(Agent):
+    """Passes the clients' messages to the real server, and waits for its replies however long they take."""
 
     @handles(WorkRequest, once=True)
-    async def ask(self, request: WorkRequest, sender: str) -> WorkReply:
-        reply: WorkReply = await self.params["session"].ask(sender, request)
+    async def give_work(self, request: WorkRequest, sender: str) -> WorkReply:
+        reply: WorkReply = await self.params["runner"].request_work(sender, request)
         return reply
 
     @handles(Download, once=True)
-    async def fetch(self, download: Download, sender: str) -> InputFile:
-        session = self.params["session"]
-        await session.outside(session.attachments[sender].fetch, download.task)
+    async def give_file(self, download: Download, sender: str) -> InputFile:
+        runner = self.params["runner"]
+        await runner.run_io(runner.attachments[sender].download_files, download.task)
         return InputFile(download.task, 0)
 
     @handles(Result, once=True)
-    async def deliver(self, result: Result, sender: str) -> Received:
-        session = self.params["session"]
-        await session.outside(session.attachments[sender].deliver, result)
+    async def take_result(self, result: Result, sender: str) -> Received:
+        runner = self.params["runner"]
+        await runner.run_io(runner.attachments[sender].upload_and_report, result)
         return Received()

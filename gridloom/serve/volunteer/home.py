@@ -1,4 +1,4 @@
-"""The folder of one host: who it is to the project, and its scratch space."""
+"""A volunteer host's folder: its identity, the project's signing key, and scratch space for its slots."""
 
 from __future__ import annotations
 
@@ -14,14 +14,14 @@ import filelock
 
 from gridloom.deploy.addresses import is_loopback
 from gridloom.model.errors import InputError
-from gridloom.serve import durable
+from gridloom.serve.files import write_private
+from gridloom.serve.rpc.code_signing import same_key
 
 FORMAT = 1
 
 
 class Home:
-    """It takes the first folder that no running volunteer holds. So one that is started again is the same host, and
-    gets the tasks that it held again, while two that run at once are two."""
+    """Locks the first free folder: a restarted volunteer is the same host again, and two at once are two hosts."""
 
     def __init__(self, base: Path, url: str) -> None:
         project = base.expanduser().absolute() / hashlib.sha256(url.encode()).hexdigest()[:12]
@@ -32,39 +32,31 @@ class Home:
             with suppress(filelock.Timeout):
                 self._lock.acquire()
                 break
-        try:
-            _settle_format(self.folder / "format")
-        except InputError:
+        if (found := self._read_or_create("format", f"{FORMAT}\n").strip()) != str(FORMAT):
             self._lock.release()
-            raise
-        if not (self.folder / "id").exists():
-            durable.write_private(self.folder / "id", secrets.token_hex(16).encode())
-        self.cpid = (self.folder / "id").read_text()
-        self._key = self.folder / "project-key"
-        if is_loopback(urlsplit(url).netloc):  # There, one trial project follows another at the same address.
-            self._key.unlink(missing_ok=True)
+            problem = f"this version of gridloom reads format {FORMAT}, not {found or 'an empty one':.20}"
+            raise InputError(problem, "Upgrade gridloom, or choose another --folder.", self.folder / "format")
+        self.cpid = self._read_or_create("id", secrets.token_hex(16))
+        key = self.folder / "project-key"
+        if is_loopback(urlsplit(url).netloc):  # On loopback, one trial project follows another at the same address.
+            key.unlink(missing_ok=True)
+        self.project_key = key.read_text() if key.exists() else ""
+        """The first signing key that the project gave. Only applications signed with it are run."""
         self.scratch = self.folder / "scratch"
         shutil.rmtree(self.scratch, ignore_errors=True)
         self.scratch.mkdir(exist_ok=True)
 
-    @property
-    def project_key(self) -> str:
-        """The first that the project gave. Only applications signed with it are run."""
-        return self._key.read_text() if self._key.exists() else ""
-
-    def meet(self, key: str) -> None:
-        if not self._key.exists():
-            durable.write_private(self._key, key.encode())
+    def pin_key(self, key: str) -> None:
+        self.project_key = self._read_or_create("project-key", key)
+        if not same_key(self.project_key, key):
+            remedy = f"If its owner has started it afresh, delete {self.folder.parent} and join again."
+            raise InputError("the project has another signing key than when you joined", remedy)
 
     def close(self) -> None:
         shutil.rmtree(self.scratch, ignore_errors=True)
         self._lock.release()
 
-
-def _settle_format(path: Path) -> None:
-    if not path.exists():
-        durable.write_private(path, f"{FORMAT}\n".encode())
-    found = path.read_text(errors="replace").strip()
-    if found != str(FORMAT):
-        problem = f"this version of gridloom reads format {FORMAT}, not {found or 'an empty one':.20}"
-        raise InputError(problem, "Upgrade gridloom, or choose another --folder.", path)
+    def _read_or_create(self, name: str, text: str) -> str:
+        if not (self.folder / name).exists():
+            write_private(self.folder / name, text.encode())
+        return (self.folder / name).read_text(errors="replace")

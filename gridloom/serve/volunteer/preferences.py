@@ -1,4 +1,4 @@
-"""What a volunteer asked for on the command line, checked, and as the client agents are told it."""
+"""Checks the options of `gridloom volunteer`, and turns them into hosts and the client agents' parameters."""
 
 from __future__ import annotations
 
@@ -18,16 +18,14 @@ from gridloom.model.profile import Profile
 from gridloom.model.settings import fold, positive
 from gridloom.model.units import parse_time
 from gridloom.scenario.changes import parse_changes
-from gridloom.scenario.usercode import UserCode
-from gridloom.serve.stage import FOREVER_S, bare_grid
+from gridloom.serve.standalone import FOREVER_S, standalone_context
 
-CLIENTS, RELAY = "client", "project"
+CLIENT, PROXY = "client", "project"
 
 _KEYS = ("policy", "buffer", "extra_buffer", "slice", "drop", "memory_fraction", "error_rate", "loss_rate", "collude")
-_DEFAULTS = {"policy": "debt", "buffer": 0}
-"""The debt client asks again when the project wishes, where the REC client would stay away for minutes."""
-_PATIENT = {"resend": FOREVER_S, "timeout": FOREVER_S}
-"""Within one process no message is lost."""
+_DEFAULTS = {"policy": "debt", "buffer": 0, "resend": FOREVER_S, "timeout": FOREVER_S}
+"""The debt client asks again when the project wishes, where the REC client would stay away for minutes. Nothing is
+resent, since no message is lost within one process."""
 
 
 @dataclass(frozen=True)
@@ -56,11 +54,11 @@ def read_clients(count: int, cores: int, changes: Sequence[str]) -> tuple[list[H
         if fold(key) not in _KEYS or value is None:
             raise InputError("a volunteer has no such key, or it needs a value", suggest(key, _KEYS), f"--set {key}")
         table[fold(key)] = value
-    still, memory = Profile([(0.0, 0.0)], initial=0.0), float(psutil.virtual_memory().total)
-    hosts = [Host(f"host-{k}", cores=cores, speed_profile=still, memory=memory) for k in range(count)]
-    grid = bare_grid(hosts, UserCode(Path.cwd()))
-    (project,) = project_setups(RELAY, {"task": "1s"}, grid, 0.0)
+    no_progress, memory = Profile([(0.0, 0.0)], initial=0.0), float(psutil.virtual_memory().total)
+    hosts = [Host(f"host-{k}", cores=cores, speed_profile=no_progress, memory=memory) for k in range(count)]
+    context = standalone_context(hosts, Path.cwd())
+    (project,) = project_setups(PROXY, {"task": "1s"}, context, 0.0)
     try:
-        return hosts, ClientReader(grid, range(count), [(project, f"{RELAY}@{hosts[0].name}")]).read(table | _PATIENT)
+        return hosts, ClientReader(context, range(count), [(project, f"{PROXY}@{hosts[0].name}")]).read(table)
     except InputError as error:
         raise InputError(error.problem, error.remedy, f"--set {error.place.removeprefix('boinc.')}") from None

@@ -1,4 +1,7 @@
-"""One run of a real application."""
+"""Runs a task's process, and kills all that it started when it ends.
+
+uvloop's own subprocesses would inherit the volunteer's open files, and leave children behind if cancelled at the start.
+"""
 
 from __future__ import annotations
 
@@ -8,65 +11,62 @@ import signal
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from subprocess import DEVNULL, Popen
+from subprocess import DEVNULL, PIPE, Popen
+from typing import NamedTuple
 
 import psutil
 
-from gridloom.serve.markup import STDERR_KEPT
+from gridloom.serve.rpc.codec import STDERR_KEPT
 
 _PIPE_BYTES = 1 << 16
 
 
-async def run(command: Sequence[str], folder: Path, limit_s: float) -> tuple[int, str]:
-    """Its status and the end of its standard error. However this ends, so does all that the program started.
+class Outcome(NamedTuple):
+    status: int
+    stderr: str
 
-    Of the volunteer's environment, which may hold secrets, it sees only `PATH`.
-    """
-    loop, said, ended = asyncio.get_running_loop(), bytearray(), asyncio.Event()
-    environment = {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(folder), "TMPDIR": str(folder)}
-    pipe, its_end = os.pipe()
+
+async def run_process(command: Sequence[str], folder: Path, limit_s: float) -> Outcome:
+    """The process gets only `PATH` of the volunteer's environment, which may hold secrets."""
+    loop, stderr, stderr_closed = asyncio.get_running_loop(), bytearray(), asyncio.Event()
+    env = {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(folder), "TMPDIR": str(folder)}
+    process = Popen(command, cwd=folder, env=env, start_new_session=True, stdin=DEVNULL, stdout=DEVNULL, stderr=PIPE)
+    assert process.stderr is not None
+    pipe = process.stderr.fileno()
     os.set_blocking(pipe, False)
 
-    def hear() -> None:
+    def read_stderr() -> None:
         with suppress(BlockingIOError):
-            said.extend(chunk := os.read(pipe, _PIPE_BYTES))
-            del said[:-STDERR_KEPT]
+            stderr.extend(chunk := os.read(pipe, _PIPE_BYTES))
+            del stderr[:-STDERR_KEPT]
             if not chunk:
                 loop.remove_reader(pipe)
-                ended.set()
+                stderr_closed.set()
 
-    try:
-        try:
-            streams = {"stdin": DEVNULL, "stdout": DEVNULL, "stderr": its_end}
-            process = Popen(command, cwd=folder, env=environment, start_new_session=True, **streams)  # type: ignore[call-overload]
-        finally:
-            os.close(its_end)
-        loop.add_reader(pipe, hear)
+    with process:  # On exit, it closes the pipe and reaps the process.
+        loop.add_reader(pipe, read_stderr)
         try:
             async with asyncio.timeout(limit_s):
-                await _exit_of(process, ended)
+                await _wait_for_exit(process, stderr_closed)
         except TimeoutError:
-            return 124, f"gridloom: the application passed the volunteer's time limit of {limit_s:g} s"
+            return Outcome(124, f"gridloom: the application passed the volunteer's time limit of {limit_s:g} s")
         finally:
+            loop.remove_reader(pipe)
             _kill_session(process.pid)
-            process.wait()
-        hear()
-        return process.returncode, said.decode(errors="replace").strip()
-    finally:
-        loop.remove_reader(pipe)
-        os.close(pipe)
+        read_stderr()
+    return Outcome(process.returncode, stderr.decode(errors="replace").strip())
 
 
-async def _exit_of(process: Popen[bytes], hint: asyncio.Event) -> None:
-    """The end of its standard error is only a hint, since a child that it leaves behind holds that open."""
+async def _wait_for_exit(process: Popen[bytes], stderr_closed: asyncio.Event) -> None:
+    """The end of its standard error is only a hint, since a child that it leaves behind keeps the pipe open."""
     while process.poll() is None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(hint.wait(), 0.5)
+            await asyncio.wait_for(stderr_closed.wait(), 0.5)
             await asyncio.sleep(0.005)
 
 
 def _kill_session(leader: int) -> None:
-    """The launcher gives the program a process group of its own, so the leader's group is not enough."""
+    """The launcher gives the program a process group of its own, so killing the leader's group is not enough."""
     killed: set[int] = set()
     while members := {pid for pid in psutil.pids() if _session_of(pid) == leader} - killed:
         killed |= members

@@ -4,16 +4,16 @@ from pathlib import Path
 import aiohttp
 import pytest
 from aiohttp.test_utils import TestServer
-from projects import HandClient, files_in, series, write_project
+from projects import ScriptedClient, files_in, series, write_project
 
-from gridloom.serve.project import Project
-from gridloom.serve.project_file import read_project
+from gridloom.serve.project.project import Project
+from gridloom.serve.project.project_file import read_project
+from gridloom.serve.project.state import State
 from gridloom.serve.service import Service
-from gridloom.serve.state import State
 
 
-class Site:
-    """A project in the test's process and folder. Its clock and its chores move only when the test says so."""
+class InProcessProject:
+    """A project's server in the test's process and folder. Its clock and its daemons run only when the test says so."""
 
     def __init__(self, http):
         self.http = http
@@ -21,35 +21,39 @@ class Site:
         self._stack = AsyncExitStack()
 
     async def start(self, *arguments, **keys):
-        """Or starts again, with a new project file."""
+        """Starts or restarts the server, with a new project file."""
         await self.stop()
         file = read_project(write_project(".", *arguments, **keys))
         state = self._stack.enter_context(closing(State(file.state)))
         self.service = Service(Project(file, state, lambda: self.now))
-        server = await self._stack.enter_async_context(TestServer(self.service.face.app))
+        server = await self._stack.enter_async_context(TestServer(self.service.routes.app))
         self.url = str(server.make_url("/"))
-        await self.service.look()
+        await self.service.scan()
 
     async def stop(self):
         await self._stack.aclose()
 
     def client(self, *arguments, **options):
-        return HandClient(self, *arguments, **options)
+        return ScriptedClient(self, *arguments, **options)
 
-    async def notice(self):
-        await self.service.look()
-        await self.service.look()
+    async def scan_twice(self):
+        await self.service.scan()
+        await self.service.scan()
 
     async def results(self):
-        await self.service.keep()
+        await self.service.housekeep()
         return files_in(Path("results"))
 
     async def get(self, path, **options):
         async with self.http.get(self.url + path, raise_for_status=True, **options) as response:
             return await (response.json() if path.startswith("status.json") else response.text())
 
+    async def http_status(self, path, body=None):
+        async with self.http.request("GET" if body is None else "POST", self.url + path, data=body) as response:
+            return response.status
+
     async def status(self):
-        await self.service.keep()
+        await self.service.housekeep()
         return await self.get("status.json")
 
     async def counts(self, kind):
@@ -60,21 +64,21 @@ class Site:
 
 
 @pytest.fixture
-async def site():
+async def project():
     async with aiohttp.ClientSession() as http:
-        site = Site(http)
-        yield site
-        await site.stop()
+        project = InProcessProject(http)
+        yield project
+        await project.stop()
 
 
 @pytest.fixture
-def served(background):
+def start_server(background):
     """Starts `gridloom serve` as a process on a free port, or again on the one that it had."""
     address = "127.0.0.1:0"
 
-    def start(project="project.toml"):
+    def start():
         nonlocal address
-        process = background("serve", project, "--listen", address)
+        process = background("serve", "project.toml", "--listen", address)
         line = process.stdout.readline()
         assert " is at http://127.0.0.1:" in line, process.errors()
         process.url = line.split()[-1]

@@ -12,10 +12,10 @@ from types import SimpleNamespace
 import aiohttp
 import psutil
 import pytest
-from projects import HandClient, files_in, series, upper_of, write_project
+from projects import ScriptedClient, files_in, series, upper_of, write_project
 from shell import gridloom_command
 
-from gridloom.serve.signing import new_key
+from gridloom.serve.rpc.code_signing import new_key
 
 UNITS, KILLS = 72, 10
 
@@ -26,7 +26,7 @@ async def until(condition):
             await asyncio.sleep(0.001)
 
 
-async def insist(call, *arguments):
+async def retry(call, *arguments):
     while True:
         try:
             return await call(*arguments)
@@ -34,20 +34,20 @@ async def insist(call, *arguments):
             await asyncio.sleep(0.02)
 
 
-async def test_sigkill_at_random_points(served):
+async def test_sigkill_at_random_points(start_server):
     """The clients never repeat what was acknowledged, so the job ends well only if the server kept all of it."""
     write_project(inputs=UNITS // 2, quorum=2, send="fixed(2)")
-    draw, server, acknowledged, keys = random.Random(1), served(), [], set()
+    draw, server, acknowledged, keys = random.Random(1), start_server(), [], set()
 
     async def volunteer(client, honest):
         while len(list(Path("results").glob("*.txt"))) < UNITS:
-            tasks = await insist(client.ask)
+            tasks = await retry(client.ask)
             keys.add(client.reply.findtext("code_sign_key"))
             for task in tasks:
                 assert task.name not in acknowledged
-                data = await insist(client.download, task.input)
-                assert await insist(client.upload, task.output, data.upper() if honest else b"wrong") == 0
-                await insist(client.report, task)
+                data = await retry(client.download, task.input)
+                assert await retry(client.upload, task.output, data.upper() if honest else b"wrong") == 0
+                await retry(client.report, task)
                 acknowledged.append(task.name)
             await asyncio.sleep(0 if tasks else 0.1)
 
@@ -61,12 +61,12 @@ async def test_sigkill_at_random_points(served):
             server.wait()
             if kill == 2:
                 write_project(inputs=UNITS, quorum=2, send="fixed(2)")
-            server = served()
+            server = start_server()
 
     async with aiohttp.ClientSession() as http, asyncio.timeout(240):
-        site = SimpleNamespace(http=http, url=server.url)
+        project = SimpleNamespace(http=http, url=server.url)
         await asyncio.gather(
-            killer(), *(volunteer(HandClient(site, name), name != "liar") for name in ("liar", *"abc"))
+            killer(), *(volunteer(ScriptedClient(project, name), name != "liar") for name in ("liar", *"abc"))
         )
         status = await (await http.get(server.url + "status.json")).json()
         figures = series(await (await http.get(server.url + "metrics")).text())
@@ -79,13 +79,13 @@ async def test_sigkill_at_random_points(served):
     assert (status["hosts"], len(keys)) == (4, 1)
 
 
-async def test_nothing_is_acknowledged_while_the_disk_takes_nothing(served):
+async def test_nothing_is_acknowledged_while_the_disk_is_full(start_server):
     write_project(inputs=3)
-    server = served()
+    server = start_server()
     process = psutil.Process(server.pid)
     usual = process.rlimit(resource.RLIMIT_FSIZE)
     async with aiohttp.ClientSession() as http:
-        client = HandClient(SimpleNamespace(http=http, url=server.url), "a")
+        client = ScriptedClient(SimpleNamespace(http=http, url=server.url), "a")
         first, second = await client.ask(2)
         assert await client.upload(first.output, b"TEXT 0\n") == 0
         process.rlimit(resource.RLIMIT_FSIZE, (4096, usual[1]))
@@ -110,7 +110,7 @@ async def test_nothing_is_acknowledged_while_the_disk_takes_nothing(served):
     assert "Traceback" not in server.errors()
 
 
-async def test_a_state_of_format_1_still_opens(site):
+async def test_a_state_of_format_1_still_opens(project):
     """Never make the fixture again: it stands for the folders that owners have.
 
     At quorum 2, its first unit is done, the second has an answer and a live task, the third has a live task of
@@ -124,11 +124,11 @@ async def test_a_state_of_format_1_still_opens(site):
         Path(f"state/uploads/{task}-{hashlib.sha256(data).hexdigest()}").write_bytes(data)
     Path("results").mkdir()
     Path("results/000.txt").write_text("TEXT 0\n")
-    await site.start(5, quorum=2)
-    assert await site.counts("tasks") == {"valid": 2, "pending": 1, "live": 2, "failed": 1}
-    first = site.client("a")
+    await project.start(5, quorum=2)
+    assert await project.counts("tasks") == {"valid": 2, "pending": 1, "live": 2, "failed": 1}
+    first = project.client("a")
     (uploaded,) = await first.ask()
     await first.report(uploaded)
-    assert [await client.work() for client in (first, site.client("b"), site.client("c"))] == [1, 4, 1]
-    assert await site.results() == upper_of("inputs")
-    assert (await site.series())["units_done_total"] == 5
+    assert [await client.work() for client in (first, project.client("b"), project.client("c"))] == [1, 4, 1]
+    assert await project.results() == upper_of("inputs")
+    assert (await project.series())["units_done_total"] == 5

@@ -24,11 +24,11 @@ PREFERENCES = {"suspend_cpu_usage": 0, "run_if_user_active": 1, "run_on_batterie
 PREFERENCES |= {"work_buf_min_days": 0, "work_buf_additional_days": 0, "disk_min_free_gb": 0}
 
 
-def stock(island, name, *options):
+def start_stock_client(lan, name, *options):
     def elements(values):
         return "".join(f"<{tag}>{value}</{tag}>\n" for tag, value in values.items())
 
-    folder = island.work / name
+    folder = lan.work / name
     folder.mkdir()
     (folder / "cc_config.xml").write_text(
         f"<cc_config><options>\n{elements(dict.fromkeys(OPTIONS, 1))}</options></cc_config>"
@@ -37,31 +37,31 @@ def stock(island, name, *options):
         f"<global_preferences>\n{elements(PREFERENCES)}</global_preferences>"
     )
     (folder / "gui_rpc_auth.cfg").write_text("password")
-    hurry = "--sched_retry_delay_min", 1, "--sched_retry_delay_max", 2, "--pers_retry_delay_min", 1
-    command = program("boinc"), "--dir", folder, "--redirectio", *hurry, "--pers_retry_delay_max", 2, *options
-    return island.start("env", "-i", "PATH=/usr/bin:/bin", *command)
+    short_delays = "--sched_retry_delay_min", 1, "--sched_retry_delay_max", 2, "--pers_retry_delay_min", 1
+    command = program("boinc"), "--dir", folder, "--redirectio", *short_delays, "--pers_retry_delay_max", 2, *options
+    return lan.start("env", "-i", "PATH=/usr/bin:/bin", *command)
 
 
-def manager(island, *words):
-    return island.start(program("boinccmd"), "--host", "127.0.0.1:31416", "--passwd", "password", *words).stdout.read()
+def boinccmd(lan, *words):
+    return lan.start(program("boinccmd"), "--host", "127.0.0.1:31416", "--passwd", "password", *words).stdout.read()
 
 
-def serve(island):
-    server = island.gridloom("serve", "project.toml")
+def serve(lan):
+    server = lan.gridloom("serve", "project.toml")
     assert server.stdout.readline() == f"Upper case is at {URL}\n", server.errors()
     return server
 
 
-def status_of(island):
+def status_of(lan):
     ask = r"exec 3<>/dev/tcp/127.0.0.1/8080; printf 'GET /status.json HTTP/1.0\r\nHost: localhost\r\n\r\n' >&3; cat <&3"
-    return json.loads(subprocess.check_output([*island.prefix(), "bash", "-c", ask]).partition(b"\r\n\r\n")[2])
+    return json.loads(subprocess.check_output([*lan.prefix(), "bash", "-c", ask]).partition(b"\r\n\r\n")[2])
 
 
-def wait_for(island, condition):
+def wait_for(lan, condition):
     """Returns the status that meets it."""
     deadline = time.monotonic() + 180
-    while not condition(status := status_of(island)):
-        assert time.monotonic() < deadline, (status, [log.read_text() for log in island.work.glob("*/stdoutdae.txt")])
+    while not condition(status := status_of(lan)):
+        assert time.monotonic() < deadline, (status, [log.read_text() for log in lan.work.glob("*/stdoutdae.txt")])
         time.sleep(1)
     return status
 
@@ -75,24 +75,24 @@ def run_directly(command, inputs, folder):
     return outputs
 
 
-def two_stock_and_two_own_clients_finish_a_job_and_outvote_a_liar(island):
+def two_stock_and_two_own_clients_finish_a_job_and_outvote_a_liar(lan):
     script = "#!/bin/sh\nsleep 0.1\n{ tr a-z A-Z <in; cksum <in; } >out\n"
-    write_project(island.work, 10, script, quorum=2, send="fixed(3)")
-    (island.work / "inputs/empty").touch()
-    (island.work / "inputs/large ü%.bin").write_bytes(bytes(range(256)) * 12_000)
-    serve(island)
+    write_project(lan.work, 10, script, quorum=2, send="fixed(3)")
+    (lan.work / "inputs/empty").touch()
+    (lan.work / "inputs/large ü%.bin").write_bytes(bytes(range(256)) * 12_000)
+    serve(lan)
     volunteer = "volunteer", URL, "--key", KEY, "--run-application"
-    liar = island.gridloom(*volunteer, "--until-idle", "--set", "error_rate=1", "--folder", "liar")
+    liar = lan.gridloom(*volunteer, "--until-idle", "--set", "error_rate=1", "--folder", "liar")
     assert liar.stdout.read() == "Reported 12 tasks.\n", liar.errors()
     for name in ("first", "second"):
-        stock(island, name, "--no_gui_rpc", "--attach_project", URL, KEY)
-    wait_for(island, lambda status: status["hosts"] == 3)
+        start_stock_client(lan, name, "--no_gui_rpc", "--attach_project", URL, KEY)
+    wait_for(lan, lambda status: status["hosts"] == 3)
     for _ in range(2):
-        island.gridloom(*volunteer, "--folder", "own")
-    status = wait_for(island, lambda status: status["units"]["done"] == 12)
+        lan.gridloom(*volunteer, "--folder", "own")
+    status = wait_for(lan, lambda status: status["units"]["done"] == 12)
 
-    assert files_in(island.work / "results") == run_directly(
-        ["sh", island.work / "upper.sh"], island.work / "inputs", island.folder
+    assert files_in(lan.work / "results") == run_directly(
+        ["sh", lan.work / "upper.sh"], lan.work / "inputs", lan.folder
     )
     liar, *honest = status["recent_hosts"]
     assert (liar["valid"], liar["invalid"]) == (0, 12)
@@ -101,66 +101,66 @@ def two_stock_and_two_own_clients_finish_a_job_and_outvote_a_liar(island):
     assert status["tasks"]["valid"] == 24
 
 
-def a_person_signs_up_and_runs_a_program_through_failures_and_a_killed_server(island):
+def a_person_signs_up_and_runs_a_program_through_failures_and_a_killed_server(lan):
     """The program is a copy of the shell, whose script is the input."""
-    shutil.copy("/bin/sh", island.work / "program")
+    shutil.copy("/bin/sh", lan.work / "program")
     inputs = {"fine": "echo fine >out", "hangs": "sleep 600", "noisy": r"printf 'a<b & \001 ]]>\n' >&2; exit 3"}
     keys = {"command": "program", "arguments": ["in"], "time_limit": "10s", "send": "fixed(3)"}
-    write_project(island.work, inputs, top={"sign_up": True}, **keys)
-    server = serve(island)
-    stock(island, "client", "--gui_rpc_port", 31416)
-    log = island.work / "client/stdoutdae.txt"
-    wait_for(island, lambda status: log.exists() and "Initialization completed" in log.read_text())
+    write_project(lan.work, inputs, top={"sign_up": True}, **keys)
+    server = serve(lan)
+    start_stock_client(lan, "client", "--gui_rpc_port", 31416)
+    log = lan.work / "client/stdoutdae.txt"
+    wait_for(lan, lambda status: log.exists() and "Initialization completed" in log.read_text())
 
-    (key,) = re.findall(r"account key: (\w+)", manager(island, "--create_account", URL, "Ada", "long enough", "Ada"))
-    manager(island, "--project_attach", URL, key)
-    wait_for(island, lambda status: status["tasks"]["live"] == 3)
+    (key,) = re.findall(r"account key: (\w+)", boinccmd(lan, "--create_account", URL, "Ada", "long enough", "Ada"))
+    boinccmd(lan, "--project_attach", URL, key)
+    wait_for(lan, lambda status: status["tasks"]["live"] == 3)
     server.kill()
     server.wait()
-    serve(island)
-    status = wait_for(island, lambda status: status["tasks"]["live"] == 0 and status["units"]["done"])
-    assert files_in(island.work / "results") == {"fine": b"fine\n"}
+    serve(lan)
+    status = wait_for(lan, lambda status: status["tasks"]["live"] == 0 and status["units"]["done"])
+    assert files_in(lan.work / "results") == {"fine": b"fine\n"}
     errors = {failure["input"]: failure["error"] for failure in status["failures"]}
     assert "passed its time limit of 10 s" in errors["hangs"]
     assert "a<b & \\x01 ]]>" in errors["noisy"]
     assert [host["account"] for host in status["recent_hosts"]] == ["ada"]
 
 
-def a_running_program_obeys_its_volunteer_and_ends_when_its_unit_is_withdrawn(island):
+def a_running_program_obeys_its_volunteer_and_ends_when_its_unit_is_withdrawn(lan):
     def state():
         try:
-            return psutil.Process(int((island.work / "pid").read_text())).status()
+            return psutil.Process(int((lan.work / "pid").read_text())).status()
         except (OSError, ValueError, psutil.NoSuchProcess):
             return None
 
-    write_project(island.work, 1, f"#!/bin/sh\nsleep 600 &\necho $! >{shlex.quote(str(island.work))}/pid\nwait\n")
-    serve(island)
-    stock(island, "client", "--gui_rpc_port", 31416, "--attach_project", URL, KEY)
-    wait_for(island, lambda status: state() == psutil.STATUS_SLEEPING)
+    write_project(lan.work, 1, f"#!/bin/sh\nsleep 600 &\necho $! >{shlex.quote(str(lan.work))}/pid\nwait\n")
+    serve(lan)
+    start_stock_client(lan, "client", "--gui_rpc_port", 31416, "--attach_project", URL, KEY)
+    wait_for(lan, lambda status: state() == psutil.STATUS_SLEEPING)
     for mode, expected in (("never", psutil.STATUS_STOPPED), ("always", psutil.STATUS_SLEEPING)):
-        manager(island, "--set_run_mode", mode)
-        wait_for(island, lambda status, expected=expected: state() == expected)
-    (island.work / "inputs/000.txt").unlink()
-    status = wait_for(island, lambda status: state() in (None, psutil.STATUS_ZOMBIE))
+        boinccmd(lan, "--set_run_mode", mode)
+        wait_for(lan, lambda status, expected=expected: state() == expected)
+    (lan.work / "inputs/000.txt").unlink()
+    status = wait_for(lan, lambda status: state() in (None, psutil.STATUS_ZOMBIE))
     assert (status["tasks"]["aborted"], status["tasks"]["failed"]) == (1, 0)
 
 
-def the_commands_of_the_manual_work(island):
+def the_commands_of_the_manual_work(lan):
     page = (Path(__file__).parents[3] / "docs/serve.md").read_text()
     commands = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
-    shim = island.work / "gridloom"
+    shim = lan.work / "gridloom"
     shim.write_text(f'#!/bin/sh\nexec {shlex.join(COMMAND)} "$@"\n')
     shim.chmod(0o755)
-    environment = {"PATH": f"{island.work}:{os.environ['PATH']}", "HOME": str(island.work)}
+    environment = {"PATH": f"{lan.work}:{os.environ['PATH']}", "HOME": str(lan.work)}
     unproxied = [word for name in os.environ if re.search("proxy|socks", name, re.IGNORECASE) for word in ("-u", name)]
-    shell = island.start("env", *unproxied, "bash", "-ec", commands, **environment)
+    shell = lan.start("env", *unproxied, "bash", "-ec", commands, **environment)
     assert shell.wait(240) == 0, shell.errors()
     assert [line for line in shell.stdout.read().splitlines() if line.isupper()] == ["HELLO", "WORLD", "AGAIN"]
     assert "with BOINC" in shell.errors()
     assert "Traceback" not in shell.errors()
 
 
-STORIES = (
+CASES = (
     two_stock_and_two_own_clients_finish_a_job_and_outvote_a_liar,
     a_person_signs_up_and_runs_a_program_through_failures_and_a_killed_server,
     a_running_program_obeys_its_volunteer_and_ends_when_its_unit_is_withdrawn,
@@ -169,19 +169,19 @@ STORIES = (
 
 
 @pytest.fixture(scope="module")
-def endings(tmp_path_factory):
-    """The stories run at once, each in its own namespace, since they mostly wait for the client's timers."""
+def outcomes(tmp_path_factory):
+    """The cases run at once, each in its own namespace, since they mostly wait for the client's timers."""
 
-    def play(story, folder):
-        with Lan(folder / "island", size=0) as island:
-            story(island)
+    def run(case, folder):
+        with Lan(folder / "lan", size=0) as lan:
+            case(lan)
 
     program("boinc")
     require_lan()
-    with ThreadPoolExecutor(len(STORIES)) as pool:
-        return {story: pool.submit(play, story, tmp_path_factory.mktemp("stock")) for story in STORIES}
+    with ThreadPoolExecutor(len(CASES)) as pool:
+        return {case: pool.submit(run, case, tmp_path_factory.mktemp("stock")) for case in CASES}
 
 
-@pytest.mark.parametrize("story", STORIES)
-def test_with_the_stock_client(endings, story):
-    endings[story].result()
+@pytest.mark.parametrize("case", CASES)
+def test_with_the_stock_client(outcomes, case):
+    outcomes[case].result()

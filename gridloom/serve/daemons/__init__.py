@@ -1,0 +1,1 @@
+"""The server's background work: input files become units, and validated outputs become result files."""

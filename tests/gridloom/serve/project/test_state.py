@@ -1,0 +1,35 @@
+"""A state folder that is damaged, or of another format."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from gridloom.model.errors import InputError
+from gridloom.serve.project.state import State
+
+
+def run_sql(statement):
+    with closing(sqlite3.connect("state/project.sqlite")) as database:
+        database.execute(statement)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda: run_sql("PRAGMA user_version = 2"), "reads format 1, not 2. Upgrade gridloom"),
+        (lambda: run_sql("PRAGMA application_id = 0"), "not the database of a gridloom project"),
+        (lambda: Path("state/project.sqlite").write_text("not a database" * 100), "the database is damaged"),
+        (lambda: Path("state/signing-key.pem").unlink(), "the signing key is missing or damaged"),
+        (lambda: Path("state/signing-key.pem").write_text("key"), "the signing key is missing or damaged"),
+    ],
+)
+def test_a_state_that_cannot_be_used_is_refused_and_left_as_it_is(damage, message):
+    State(Path("state")).close()
+    assert Path("state/signing-key.pem").stat().st_mode & 0o077 == 0
+    damage()
+    before = Path("state/project.sqlite").read_bytes()
+    with pytest.raises(InputError, match=message):
+        State(Path("state"))
+    assert Path("state/project.sqlite").read_bytes() == before
