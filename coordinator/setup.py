@@ -1,4 +1,4 @@
-"""The base class of JoiN's agents, and the configuration that they share."""
+"""What JoiN's agents know before the run, and their base class."""
 
 from __future__ import annotations
 

@@ -19,7 +19,7 @@ __all__ = [
     "Random", "Records", "Reply", "SuperPeer", "Table", "Tide",
 ]  # fmt: skip
 
-# These hold all the names. They load on first use, as most runs import this package but only peers need numpy.
+# These hold all the names. They load on first use: any workload's run imports this package, but only peers need numpy.
 _MODULES = ("peer.keys", "peer.agent", "settings.policy")
 
 if not TYPE_CHECKING:

@@ -53,7 +53,7 @@ class Copy(Message):
     task: Task
     remaining_flop: float
     digest: int
-    """Of the result so far. One holder's error makes it wrong for good."""
+    """Stands for the result so far. One holder's error makes it wrong for good."""
     holders: tuple[int, ...]
     """The volunteers that have run it."""
     restart: bool = False
@@ -106,7 +106,7 @@ class VolunteerState(Message):
     results: tuple[Vote, ...]
     testing: bool
     tests: tuple[int, int]
-    """Those passed and those failed since its last crash."""
+    """How many test tasks it has passed and failed since its last crash."""
 
 
 class LentTask(Message):
@@ -159,7 +159,7 @@ class Renew(Message):
     """False until the deputy has collected heartbeats for `dead`."""
     outcomes_acked: int
     outcomes: tuple[tuple[int, str], ...]
-    """Those not yet acknowledged: a volunteer, and "correct", "wrong" or "unfinished"."""
+    """The outcomes not yet acknowledged: each a volunteer, and "correct", "wrong" or "unfinished"."""
     returned: tuple[ReturnedTask, ...]
 
 
@@ -284,7 +284,7 @@ class Batch(ToDeputy):
     out_of_tasks: bool
     """Whether the server has no more tasks for this team."""
     idle_elsewhere: int
-    """The idle volunteers of other teams for which it has no task."""
+    """How many volunteers of other teams are idle because the server has no task for them."""
     all_classes_work: bool
     first_group: bool
     """Whether the team belongs to the group that is served first."""

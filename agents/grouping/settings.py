@@ -167,12 +167,12 @@ def read_settings(table: Mapping[str, Any], submission: Submission | None) -> Gr
 
 
 def _dependent_defaults(given: GroupingSettings) -> dict[str, Any]:
-    """A volunteer that leaves with its copy may never come back."""
+    """Sets a `pause_limit` where a volunteer leaves with its copy, since it may never come back."""
     return {"pause_limit": DAY} if given.checkpoints and not given.migration else {}
 
 
 def _workload_defaults(submission: Submission) -> dict[str, Any]:
-    """They are the same for both schedulers, and scale with the mean task as in the published set-up."""
+    """The defaults are the same for both schedulers, and scale with the mean task as in the published set-up."""
     regroup_s = max(2 * submission.task_s, 100 * submission.beat_s)
     return {
         "server": submission.server,

@@ -60,8 +60,8 @@ class Grouping(System):
         self._setup = Setup(settings, context, [1 - own.errors for own in self._volunteer_settings])
         addresses = {f"{VOLUNTEERS}@{context.hosts[host].name}": host for host in self._hosts}
         self._figures = SummaryBuilder(self._setup, self._server, addresses)
-        self._warn_of_conflicts(settings)
-        self._warn_of_unused_keys(table, settings)
+        self._warn_about_conflicts(settings)
+        self._warn_about_ineffective_keys(table, settings)
 
     def placements(self) -> Sequence[Placement]:
         params = [
@@ -114,7 +114,7 @@ class Grouping(System):
         given = {"up_s": declared.up, "recovery_s": declared.recovery, "window_s": declared.window}
         return means._replace(**{k: v for k, v in given.items() if v is not None and not self._setup.settings.oracle})
 
-    def _warn_of_unused_keys(self, table: Mapping[str, Any], settings: GroupingSettings) -> None:
+    def _warn_about_ineffective_keys(self, table: Mapping[str, Any], settings: GroupingSettings) -> None:
         replicates = settings.reliability or settings.copies or settings.duplicate_last
         cases = (
             ("pairing group_max site test test_gap", settings.eager, "under eager scheduling"),
@@ -130,7 +130,7 @@ class Grouping(System):
             for text in without_effect(place, written, *cases):
                 self.context.warn(text)
 
-    def _warn_of_conflicts(self, settings: GroupingSettings) -> None:
+    def _warn_about_conflicts(self, settings: GroupingSettings) -> None:
         warn = self.context.warn
         if any(self.context.hosts[host].cores > 1 for host in self._hosts):
             warn("a volunteer of [grouping] runs one task at a time, so it uses one core of a host that has several.")

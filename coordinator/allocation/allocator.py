@@ -42,9 +42,10 @@ class Award(NamedTuple):
 
 
 class Allocator:
-    """Each coordinator builds its own allocator, and calls `choose` and then `adjust` for each attempt.
+    """Chooses workers for tasks, and moves their market prices. Each coordinator builds one of its own.
 
-    Both see the table as it was before the attempt. Neither is called while the group is overloaded.
+    An attempt calls `choose` and then `adjust`. Both see the table as it was before the attempt. Neither is called
+    while the group is overloaded.
     """
 
     def __init__(self, rules: Rules, params: Mapping[str, Any], random: Random) -> None:

@@ -37,6 +37,7 @@ class Row:
     worker: int
     initial_price: float
     booked: dict[Any, Any] = field(default_factory=dict, repr=False)
+    """The grants that it holds, by id."""
     exponent: int = 0
     """The market price is the load price times (1 - `market_step`) to this power."""
     wins: int = 0

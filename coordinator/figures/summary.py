@@ -146,16 +146,16 @@ class Summary:
         return figures
 
     def _unknown_if_any(self, lacking: Iterable[ApplicationRow]) -> Unknown | None:
-        """Why a figure is unknown, if these applications have no value for it. None if there are no such."""
+        """Why a figure is unknown, if these applications have no value for it. None if there are none."""
         are_open = {row.is_open for row in lacking}
         return self._lost if False in are_open else self._unfinished if are_open else None
 
     def _waited_s(self, row: ApplicationRow) -> float:
         """The time from its arrival to the end of the run. In a sequence, an application arrives only at its turn."""
         had_no_turn = self._tallies.applications[row.application].turn_s == math.inf
-        return (
-            0.0 if self._setup.settings.start == "sequential" and had_no_turn else self._outcome.end_s - row.arrival_s
-        )
+        if self._setup.settings.start == "sequential" and had_no_turn:
+            return 0.0
+        return self._outcome.end_s - row.arrival_s
 
     def _is_long_stream(self) -> bool:
         """Whether applications kept arriving to the end, and filling the grid took only a small part of the run."""

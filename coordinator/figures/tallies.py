@@ -1,10 +1,9 @@
-"""Adds up a run's rows, as they come, into one tally for each application and worker, and checks them."""
+"""Adds up a run's rows, as they come, into one tally for each application and worker, and checks invariants."""
 
 from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from gridloom.coordinator.figures.invariants import Invariants
@@ -70,10 +69,8 @@ class Tallies:
             for cells in rows.pick("time_s", *Entry._fields):
                 self._on_entry(cells[0], Entry(*cells[1:]))
         elif rows.table == "raap_tasks":
-            names = "event", "worker", "application", "slot", "running", "initial_price"
-            for time_s, incarnation, tasks, event, worker, *task in rows.pick(
-                "time_s", "incarnation", "computing", *names
-            ):
+            names = "incarnation", "computing", "event", "worker", "application", "slot", "running", "initial_price"
+            for time_s, incarnation, tasks, event, worker, *task in rows.pick("time_s", *names):
                 self.busy.add_change(worker, time_s, incarnation, tasks)
                 if event == "start":
                     self._on_start(worker, *task)
@@ -87,7 +84,9 @@ class Tallies:
         elif rows.table == "raap_final_prices":
             names = "initial_price", "group", "tasks", "load_price", "market_price", "exponent"
             for worker, quiet, initial_price, *final in rows.pick("worker", "quiet", *names):
-                self._on_final_prices(worker, quiet, initial_price, final)
+                self.workers[worker].final = tuple(final)
+                if quiet:
+                    self.invariants.check_idle(worker, int(final[1]), initial_price, final[2])
 
     def _on_entry(self, time_s: float, entry: Entry) -> None:
         self.invariants.check_entry(entry)
@@ -143,11 +142,6 @@ class Tallies:
         elif event.startswith("rejected_"):
             self.applications[application].rejection = event.removeprefix("rejected_")
             self.applications[application].closed_s = time_s
-
-    def _on_final_prices(self, worker: int, quiet: bool, initial_price: float, final: Sequence[float]) -> None:
-        self.workers[worker].final = tuple(final)
-        if quiet:
-            self.invariants.check_idle(worker, int(final[1]), initial_price, final[2])
 
 
 def _worker_of(account: str) -> int:

@@ -15,7 +15,7 @@ _NEVER = math.inf, math.inf
 
 
 class BusyTime:
-    """A worker cannot count this itself: a crash loses its count, and it does not know when the last payment is."""
+    """Busy core time. A worker cannot count it: a crash loses the count, and it cannot tell the last payment's time."""
 
     def __init__(self, context: SystemContext, hosts: Sequence[int]) -> None:
         self.settled_s = 0.0

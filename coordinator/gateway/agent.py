@@ -31,7 +31,7 @@ class MotherRecord(Message):
     terms: Terms
     incarnation: int
     address: str = ""
-    """Of the first mother task to poll with this incarnation: a repeated `HostMother` may have started two."""
+    """The address that first polled with this incarnation. A repeated `HostMother` may have started a second one."""
     replied: bool = False
 
 
@@ -76,9 +76,8 @@ class Gateway(JoinAgent, FileServer):
         ledger, application = self._ledger, submit.terms.application
         bid = to_micro(submit.terms.bid)
         if application in ledger.ended or application in ledger.escrows:
-            self.send(
-                self._client, m.Accepted(application, application in ledger.ended or self._mother(application).replied)
-            )
+            replied = application in ledger.ended or self._mother(application).replied
+            self.send(self._client, m.Accepted(application, replied))
         elif not ledger.can_afford(submit.account, submit.tasks * bid):
             self._reject(application, "no_funds", not (submit.will_retry and ledger.awaits_refund(submit.account)))
         elif (home := self._membership.next_home(even_if_overloaded=False)) is None:
@@ -102,9 +101,8 @@ class Gateway(JoinAgent, FileServer):
             if poll.replied and self.settings.start == "sequential":
                 self.send(self._client, m.Accepted(application, True))
         slots = tuple(self._ledger.escrows[application].paid_order[poll.settled :])
-        self.send(
-            sender, m.Progress(application, poll.mother, poll.settled, slots, self._directory.view_unless(poll.view))
-        )
+        view = self._directory.view_if_changed(poll.view)
+        self.send(sender, m.Progress(application, poll.mother, poll.settled, slots, view))
 
     @handles(Settle)
     def on_settle(self, settle: Settle, sender: str) -> None:

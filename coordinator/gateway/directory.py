@@ -53,7 +53,7 @@ class Directory:
         for key, value in sorted((key, value) for key, value in store.items() if key.startswith("member/")):
             self._index(int(key.removeprefix("member/")), Member(*value))
 
-    def view_unless(self, known: int) -> View | None:
+    def view_if_changed(self, known: int) -> View | None:
         """The current view, or None for an agent that already has it."""
         return None if known == self.view.number else self.view
 
@@ -124,6 +124,5 @@ class Directory:
         group.power += to_micro(member.price)
 
     def _new_view(self) -> None:
-        self.view = self._store["view"] = View(
-            self.view.number + 1, tuple(group.coordinator for group in self.positions)
-        )
+        coordinators = tuple(group.coordinator for group in self.positions)
+        self.view = self._store["view"] = View(self.view.number + 1, coordinators)

@@ -104,7 +104,7 @@ class Membership:
                     gateway.record_event("takeover", group.id, value=max(0.0, gateway.now - status.active_s))
                     del gateway.store[f"lost/{group.id}"]
                 status.active_s, status.taking_over = gateway.now, False
-        view = self.directory.view_unless(renewal.view)
+        view = self.directory.view_if_changed(renewal.view)
         gateway.send(sender, RenewOk(group.id, coordinator.epoch, renewal.sent_s, view, self._ledger.ended.below))
 
     def tick(self) -> None:

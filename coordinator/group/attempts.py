@@ -1,4 +1,4 @@
-"""One allocation attempt: it checks, books and sends the allocator's choice with no wait, to prevent double booking."""
+"""Carries out an allocator's choice. It checks, books and sends in one step, so that nothing is booked twice."""
 
 from __future__ import annotations
 

@@ -26,9 +26,9 @@ from gridloom.protocol.retries import DecisionCache, Outbox
 
 
 class Coordinator:
-    """Without a lease it still takes beats and settles results, but places nothing.
+    """Places tasks only while it holds its lease. Without one, it still takes beats and settles results.
 
-    After a takeover it only collects beats for the first `dead`, which rebuild its price table.
+    After a takeover it places nothing for the time `dead`, while the workers' beats rebuild its price table.
     """
 
     def __init__(self, agent: JoinAgent, identity: CoordinatorId, rebuild: bool) -> None:
@@ -232,7 +232,7 @@ class Coordinator:
         self._ended.add(application)
         self.requests.drop(application)
         grants = self._table.grants_of(application)
-        self._table.free(grant for grant in grants if grant not in self._table.members[grant.worker].listed)
+        self._table.free(grant for grant in grants if grant not in self._table.members[grant.worker].reported)
         for worker in dict.fromkeys(grant.worker for grant in grants):
             self._agent.send(self._agent.workers[worker], Drop(application))
         self._announce_overload()

@@ -19,7 +19,7 @@ class WorkerRow(Row):
 
     incarnation: int = 0
     ended_below: int = 0
-    listed: tuple[Grant, ...] = ()
+    reported: tuple[Grant, ...] = ()
     """The grants that its latest beat listed as running."""
     recorded: tuple[int, int] | None = None
     """Its tasks and exponent when it last got a row in `raap_prices`."""
@@ -64,12 +64,12 @@ class PriceTable:
             self._rows = None
             changed = True
         member.ended_below = beat.ended_below
-        if beat.running != member.listed:
+        if beat.running != member.reported:
             running = {grant.id for grant in beat.running}
-            self.free(grant for grant in member.listed if grant.id not in running)
+            self.free(grant for grant in member.reported if grant.id not in running)
             for grant in beat.running:
                 self.book(grant)
-            member.listed = beat.running
+            member.reported = beat.running
             changed = True
         if beat.finished:
             self.free(result.grant for result in beat.finished)

@@ -39,7 +39,7 @@ class PendingRequest:
 
 
 class RequestQueue:
-    """It never blocks on a buddy: meanwhile it serves the rest of the queue, that buddy's requests too."""
+    """Serves requests in order. While one waits for a buddy's answer it serves the others, that buddy's too."""
 
     def __init__(
         self,

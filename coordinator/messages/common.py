@@ -63,7 +63,7 @@ class ToGroup(Message):
 
 
 class Answer(ToGroup):
-    """The base of those that need no reply, and so never cause a `WrongView`."""
+    """The base of messages to a coordinator that need no reply, and so never cause a `WrongView`."""
 
 
 class WrongView(Message):

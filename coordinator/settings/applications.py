@@ -78,9 +78,7 @@ class Application:
 
 def read_applications(settings: RaapSettings, context: SystemContext) -> tuple[list[Application], dict[str, int]]:
     """The applications, and the funds of each table's account."""
-    tables: dict[str, ApplicationSettings] = read_named(
-        settings.applications, lambda _, table: read_table(ApplicationSettings, table)
-    )
+    tables = read_named(settings.applications, lambda _, table: read_table(ApplicationSettings, table))
     if not tables:
         raise InputError("there are no applications", "Add one under [raap.applications.NAME].")
     applications: list[Application] = []
@@ -122,7 +120,9 @@ def _expand(
         problem = f"it would first arrive at {format_time(first_s)}, which is not before {format_time(end_s)}"
         raise InputError(problem, "Give an earlier time, or a longer run.", place="at")
     if table.until is not None and table.every is None:
-        raise InputError("it ends the arrivals of every", "Add every, or remove it.", place="until")
+        raise InputError(
+            "it applies only to applications that arrive repeatedly", "Add every, or remove it.", place="until"
+        )
     waves = 1 if table.every is None else math.ceil(min((end_s - first_s) / table.every, room + 1))
     if waves * table.copies * len(orders) > room:
         raise InputError(f"that makes over {MAX_APPLICATIONS:,} applications", "Use fewer and larger ones.")
@@ -157,8 +157,9 @@ def _delay(label: str, settings: RaapSettings, seed: int) -> float:
 
 
 def _funds(table: ApplicationSettings, applications: Sequence[Application]) -> int:
-    funds = sum(application.escrow for application in applications) / MICRO if table.funds is None else table.funds
+    needed = sum(application.escrow for application in applications)
+    funds = needed / MICRO if table.funds is None else table.funds
     if funds > MAX_FUNDS:
         remedy = f"The limit is {MAX_FUNDS:,.0f}. Lower the bids, or set funds."
         raise InputError(f"the account would hold {funds:.3g} credits", remedy, place="funds")
-    return sum(application.escrow for application in applications) if table.funds is None else to_micro(funds)
+    return needed if table.funds is None else to_micro(funds)

@@ -50,7 +50,7 @@ def _derived_defaults(given: RaapSettings) -> dict[str, Any]:
 
 
 def _workload_defaults(submission: Submission, workers: int) -> dict[str, Any]:
-    """Mother tasks run on the client: one on a worker would request all its tasks again whenever that went off."""
+    """Mother tasks run on the client. On a worker, one would request all its tasks again after each outage."""
     beat_s = min(submission.beat_s, LONGEST_BEAT_S)
     hosts = {"gateway": submission.server, "workers": submission.workers, "applications": {}}
     return hosts | {"groups": min(MAX_GROUPS, max(1, workers // 32)), "beat": beat_s, "mother": "outside"}
@@ -64,11 +64,8 @@ def _check(settings: RaapSettings) -> None:
         problem = "a mother task would give up a request before it is sent again"
         raise InputError(problem, "Make resend shorter than dead.", place="resend")
     if settings.probe < settings.beat:
-        raise InputError(
-            "a mother task would look for lost tasks more often than workers report them",
-            "Make probe a beat or longer.",
-            place="probe",
-        )
+        problem = "a mother task would look for lost tasks more often than workers report them"
+        raise InputError(problem, "Make probe a beat or longer.", place="probe")
     if settings.group_max and settings.group_min and 2 * settings.group_min > settings.group_max + 1:
         problem = "the halves of a group that has split would be dissolved again"
         raise InputError(problem, "Keep group_min to half of group_max.", place="group_min")

@@ -20,14 +20,14 @@ MAX_UNANSWERED_BEATS = 4
 
 
 class Worker(MotherHost):
-    """Its `params` hold its initial `price` and its `cpu` score. If they are None, it measures them first."""
+    """Takes its initial `price` and `cpu` score from `params`. If they are None, it runs the benchmarks first."""
 
     _executor: Executor
 
     def __init__(self) -> None:
         super().__init__()
         self.started = False
-        """Whether it has its price and executor. Messages that come before that were meant for an earlier life."""
+        """Whether it has its price and executor. Until then, any message is for an earlier incarnation."""
         self._id = self.index, self.incarnation
         self._paused = False
         self._coordinator = NO_COORDINATOR

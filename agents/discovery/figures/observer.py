@@ -22,8 +22,9 @@ _BLOCK_CELLS = 200_000
 
 
 class GirObserver(Observer):
-    """A LIR sums over the peers that are up. Most run on other nodes, so each node asks the scenario which are up.
+    """Samples how well each peer is informed (LIR), and the mean (GIR) and standard deviation (GIV) of that.
 
+    A LIR sums over the peers that are up. Most run on other nodes, so each node asks the scenario which are up.
     If a node dies, its peers are down although the scenario says otherwise. GIR is still exact, as it is made of sums
     by origin. Each LIR is then scaled to agree with it, which is exact again once those peers' records have expired.
     """

@@ -29,7 +29,7 @@ def freshness(stamps: Array, now: float, expiry_s: float) -> Array:
 
 
 class Table:
-    """An expired record stays in the table, but is never sent."""
+    """The records of one peer, its `owner`. An expired record stays in the table, but is never sent."""
 
     def __init__(self, directory: Directory, owner: int, columns: Sequence[str] = ()) -> None:
         self.stamps: Array = np.full(directory.size, NO_RECORD, directory.stamp_type)

@@ -16,8 +16,11 @@ _DONE = -1
 
 
 class Client(Agent):
-    """It places no task itself. Its store holds `next`: the next job to arrive; `open JOB`: an open job's term and its
-    number of unfinished tasks; and `JOB TASK`: the worker that last fetched that task, or `_DONE`.
+    """Keeps an owner for each open job, and places no task itself. Its store holds:
+
+    - `next`: the next job to arrive
+    - `open JOB`: an open job's term, and its number of unfinished tasks
+    - `JOB TASK`: the worker that last fetched that task, or `_DONE`
     """
 
     def __init__(self) -> None:

@@ -57,7 +57,7 @@ class PlacedTask:
 
 
 class OwnedJob:
-    """A task that ends while it is in `waiting` stays there, and is skipped when its turn comes."""
+    """A job that this peer places. A task that ends while in `waiting` stays there, and is skipped in its turn."""
 
     def __init__(self, assign: Assign, lease: Lease) -> None:
         self.number = assign.job

@@ -49,7 +49,7 @@ def given_keys(
     return part_for(policy.cls.Keys, {**given, **policy.params})
 
 
-def unused_key_warnings(policy: Policy, written: Iterable[str], keys: Keys, scheduling: bool) -> Iterator[str]:
+def ineffective_keys(policy: Policy, written: Iterable[str], keys: Keys, scheduling: bool) -> Iterator[str]:
     """Warns of each written key of a built-in policy that has no effect, given the policy's other keys."""
     if policy.cls in POLICIES.values():
         yield from without_effect(

@@ -11,7 +11,7 @@ from gridloom.agents.discovery.peer.directory import Directory
 from gridloom.agents.discovery.peer.keys import Keys, Period
 from gridloom.agents.discovery.serverless.messages import CLIENT_AGENT, SchedulerSetup
 from gridloom.agents.discovery.serverless.scheduling_peer import with_scheduling
-from gridloom.agents.discovery.settings.policy import POLICIES, check_class, given_keys, unused_key_warnings
+from gridloom.agents.discovery.settings.policy import POLICIES, check_class, given_keys, ineffective_keys
 from gridloom.agents.discovery.settings.sampling import sampling_period
 from gridloom.agents.discovery.settings.workload_defaults import scaled_keys, section_defaults, time_scale
 from gridloom.model.errors import InputError, located
@@ -66,7 +66,7 @@ class Configuration:
         else:
             keys, scale = scaled_keys(policy.cls.Keys, given, time_scale(context, submission))
             common = with_defaults(section_defaults(submission, scale), common)
-        for text in unused_key_warnings(policy, table, keys, submission is not None):
+        for text in ineffective_keys(policy, table, keys, submission is not None):
             context.warn(text)
         self.policy_name = policy.name
         self.settings = settings = read_table(DiscoverySettings, common)

@@ -14,10 +14,13 @@ from gridloom.protocol.liveness import FailureDetector
 
 
 class CopyMonitor:
-    """It calls `wake` when it may have queued a copy, so that the deputy dispatches."""
-
     def __init__(
-        self, agent: GroupingAgent, pool: TaskPool, server: ServerSession, lending: Lending, wake: Callable[[], None]
+        self,
+        agent: GroupingAgent,
+        pool: TaskPool,
+        server: ServerSession,
+        lending: Lending,
+        dispatch: Callable[[], None],
     ) -> None:
         self.timeouts: FailureDetector[m.CopyId] = FailureDetector(agent.settings.dead)
         self._pauses: FailureDetector[m.CopyId] = FailureDetector(agent.settings.pause_limit or math.inf)
@@ -25,7 +28,8 @@ class CopyMonitor:
         self._pool = pool
         self._server = server
         self._lending = lending
-        self._wake = wake
+        self._dispatch = dispatch
+        """Called when a copy may have been queued."""
         self._takeover_done = False
 
     def tick(self) -> None:
@@ -71,7 +75,7 @@ class CopyMonitor:
             self._pauses.heartbeat(copy.id, self._agent.now)
         else:
             self._mark_lost(copy.id)
-        self._wake()
+        self._dispatch()
 
     def on_result(self, vote: m.Vote, forwarded: bool = False) -> None:
         pool, (issuer, epoch, _) = self._pool, vote.copy_id
@@ -90,7 +94,7 @@ class CopyMonitor:
             self._server.commit(vote.task_id, entry.votes)
         elif is_new and (self._takeover_done or (issuer, epoch) == (pool.team, pool.epoch)):
             pool.queue_restarts(entry)
-            self._wake()
+            self._dispatch()
 
     def on_committed(self, answer: m.Committed) -> None:
         self._server.on_committed(answer)

@@ -31,12 +31,12 @@ class Members:
     def __init__(self) -> None:
         self.present: dict[int, Member] = {}
         self.idle: dict[int, Member] = {}
-        """In the order in which they became idle."""
+        """The idle members, in the order in which they became idle."""
         self._idle_by_class: dict[str, dict[int, Member]] = {class_: {} for class_ in "ABCD"}
         self._numbers: tuple[int, ...] | None = ()
 
     def numbers(self) -> tuple[int, ...]:
-        """Cached, as each renewal lists them."""
+        """The numbers of the volunteers that are present. They are cached, as each renewal lists them."""
         if self._numbers is None:
             self._numbers = tuple(self.present)
         return self._numbers

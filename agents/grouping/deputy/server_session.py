@@ -18,7 +18,7 @@ class ServerSession:
         self.takeover_ends_s = agent.now + agent.settings.dead
         """Until then a new deputy collects heartbeats, and cannot tell which of its predecessor's copies are lost."""
         self.outcomes: list[tuple[int, str]] = []
-        """Those that the server has not acknowledged. See `Renew.outcomes`."""
+        """The volunteers' outcomes that the server has not acknowledged. See `Renew.outcomes`."""
         self._agent = agent
         self._appointment = appointment
         self._pool = pool
@@ -30,7 +30,7 @@ class ServerSession:
         self._outcomes_acked = 0
         self._idle_elsewhere = 0
         self._returned: list[tuple[int, m.ReturnedTask]] = []
-        """Each with the number of the first renewal that lists it."""
+        """The tasks that it is returning, each with the number of the first renewal that lists it."""
         self._commits: Outbox[tuple[m.CopyId, ...]] = Outbox(agent, agent.settings.beat)
 
     def has_lease(self) -> bool:

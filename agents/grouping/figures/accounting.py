@@ -28,7 +28,7 @@ class Accounting:
         """For each task, the sum and the maximum of the progress of its copies that were not lost."""
         self._useful_flop = 0.0
         self._failed_flop = 0.0
-        """Of the tasks that are undecided or have a wrong result. One copy of each is lost."""
+        """The work of the tasks that are undecided or have a wrong result. One copy of each counts as lost."""
         self._lost_flop = 0.0
         self.crashed_flop = 0.0
         """An upper bound on what volunteers computed on the copies that their crashes destroyed."""

@@ -49,7 +49,7 @@ class SummaryBuilder:
         self._setup = setup
         self._server = server
         self._volunteers = volunteers
-        """Their hosts, by address."""
+        """Each volunteer's host, by address."""
         self._open: set[int] = set()
         self._lent_s = array("d")
         """When each task was first lent."""
@@ -68,9 +68,8 @@ class SummaryBuilder:
             for cells in rows.pick("time_s", "event", "task", "flop", "copies"):
                 self._on_task_row(*cells)
         elif rows.table == "grouping_copies":
-            for cells in rows.pick(
-                "agent", "event", "incarnation", "task", "restart", "flop", "done_flop", "kept_flop"
-            ):
+            names = "agent", "event", "incarnation", "task", "restart", "flop", "done_flop", "kept_flop"
+            for cells in rows.pick(*names):
                 self._on_copy_row(*cells)
         elif rows.table == "grouping_unfinished":
             for cells in rows.pick("agent", "task", "flop", "running"):
@@ -153,7 +152,7 @@ class SummaryBuilder:
         return {"makespan_s": unknown or span_s, "makespan_at_least_s": span_s}
 
     def _per_task(self, outcome: Outcome) -> dict[str, Any]:
-        """Over a cohort: all tasks or, of an unlimited supply, those that were lent in the first half of the run."""
+        """Figures per task. With unlimited tasks, they count only those lent in the first half of the run."""
         if self._setup.tasks < math.inf:
             cohort = int(self._setup.tasks)
             unknown = unfinished(outcome, self.ended, cohort)
@@ -174,7 +173,7 @@ class SummaryBuilder:
         }
 
     def _check_balance(self) -> None:
-        """A server that is down at the end gives no balance."""
+        """Checks the server's own counts of tasks against its rows. One that is down at the end gives none."""
         if self._balance is None:
             return
         submitted, unassigned, lent, accepted, undecided = self._balance

@@ -28,7 +28,7 @@ class Team:
     """0 for the scheduling group that is served first, and 1 for the other."""
     appointment: Appointment
     outcomes_counted: int = 0
-    """Of those that its present deputy has reported."""
+    """How many of the outcomes that its present deputy has reported are counted."""
     members: dict[int, VolunteerRecord] = field(default_factory=dict)
 
     @property

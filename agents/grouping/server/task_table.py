@@ -14,7 +14,7 @@ class TaskRecord(NamedTuple):
     team: int
     """NOBODY for a task that has been recalled."""
     fresh_epoch: int
-    """The epoch whose deputy can take the task for one that has no copies yet, or 0."""
+    """The deputy of this epoch may assume that the task has no copies yet. 0 if none may."""
     serial: int
 
 

@@ -30,7 +30,7 @@ class Volunteer(DeputyHost):
         self._offers_seen: DecisionCache[m.CopyId, bool] = DecisionCache(size=16)
         self._results: dict[m.CopyId, m.Vote] = {}
         self._state: m.VolunteerState | None = None
-        """That of the latest beat, or None if it has changed since."""
+        """The state in the latest beat, or None if it has changed since."""
         self._beats = 0
         self._unanswered = 0
         self.every(self.settings.beat, self._tick, self.random.random() * self.settings.beat)

@@ -9,7 +9,7 @@ from gridloom.agents.grouping.messages import AvailabilityLog
 
 
 class AvailabilityTracker:
-    """Keeps the log in the agent's store. After a crash, it takes the last `mark_alive` for the time of the crash."""
+    """Keeps the log in the agent's store. It dates a crash to the last `mark_alive` before it."""
 
     def __init__(self, store: MutableMapping[str, Any], now: float) -> None:
         self._store = store

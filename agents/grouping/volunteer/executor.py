@@ -20,7 +20,7 @@ COLLUDED = 1
 class Executor:
     def __init__(self, agent: GroupingAgent, settings: VolunteerSettings, done: Callable[[Vote | None], None]) -> None:
         self.copy: Copy | None = None
-        """This volunteer is the last of its holders."""
+        """The running copy, with this volunteer as the last of its holders."""
         self.tests = 0, 0
         self._agent = agent
         self._settings = settings

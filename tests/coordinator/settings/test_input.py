@@ -77,7 +77,7 @@ def test_a_bad_line_is_refused_by_its_number(line, complaint):
         ({"bid": 0}, {}, "app.bid: 0 is not allowed"),
         ({"bid": float("inf")}, {}, "app.bid: "),
         ({"at": "1h"}, {}, "app.at: it would first arrive"),
-        ({"until": 9}, {}, "app.until: it ends the arrivals of every"),
+        ({"until": 9}, {}, "app.until: it applies only to applications that arrive repeatedly"),
         ({"every": "1ms"}, {}, "over 200,000 applications"),
         ({"file": "a.dat"}, {}, "app.tasks: the file gives this"),
         ({"tasks": 100_000, "bid": 1e6, "copies": 11}, {}, "app.funds: the account would hold"),
