@@ -24,7 +24,7 @@ from gridloom.protocol.figures.means import MAX_VIOLATIONS
 from gridloom.protocol.figures.plots import Plot, StoredRun
 from gridloom.protocol.figures.prometheus import Metrics
 from gridloom.protocol.figures.snapshots import Snapshots
-from gridloom.protocol.figures.summary import Figure, Findings, Outcome, SummaryTable, split_unknown
+from gridloom.protocol.figures.summary import Figure, Findings, Outcome, SummaryTable
 from gridloom.protocol.output import Rows
 from gridloom.protocol.plan import Observer, Placement
 from gridloom.protocol.sections import ClassSettings, Policy, SystemContext, describe_settings, with_defaults
@@ -154,11 +154,9 @@ class System(ABC):
 
     def summarize(self, outcome: Outcome) -> Findings:
         """Collects `measure` and `violations` at the end. Override it to add tables or warnings."""
-        reasons: dict[str, str] = {}
-        figures = split_unknown(self.measure(outcome), self.section, reasons)
-        broken = self.violations(outcome) or ()
+        figures, broken = self.measure(outcome), self.violations(outcome) or ()
         first = [broken] if isinstance(broken, str) else list(islice(broken, MAX_VIOLATIONS))
-        return Findings({self.section: figures}, violations=first, null_reasons=reasons)
+        return Findings.of(self.section, figures, violations=first)
 
     @classmethod
     def summary_tables(cls, summary: Mapping[str, Any]) -> Sequence[SummaryTable]:

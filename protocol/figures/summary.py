@@ -77,6 +77,12 @@ class Findings(msgspec.Struct):
     null_reasons: dict[str, str] = msgspec.field(default_factory=dict)
     """Why the run cannot give a figure that is null, by its dotted key in the summary. Each is one sentence."""
 
+    @classmethod
+    def of(cls, section: str, figures: Mapping[str, Any], **others: Any) -> Findings:
+        """Findings with these figures under `section`, and the reason for each `Unknown` among them."""
+        reasons: dict[str, str] = {}
+        return cls({section: split_unknown(figures, section, reasons)}, null_reasons=reasons, **others)
+
 
 def split_unknown(value: Any, name: str, reasons: dict[str, str]) -> Any:
     """Replaces each `Unknown` in the figure or table `name` by None, and adds its reason to `reasons`."""
