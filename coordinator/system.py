@@ -31,7 +31,7 @@ from gridloom.model.memory import Footprint
 from gridloom.model.settings import frozen, keys_of
 from gridloom.model.units import REFERENCE_SPEED, counted
 from gridloom.protocol.figures.ground_truth import Clock
-from gridloom.protocol.figures.summary import Findings, Outcome, SummaryTable, split_unknown
+from gridloom.protocol.figures.summary import Findings, Outcome, SummaryTable
 from gridloom.protocol.output import Rows
 from gridloom.protocol.plan import Observer, Placement
 from gridloom.protocol.sections import SystemContext
@@ -122,9 +122,8 @@ class Raap(System):
             Rows("raap_workers", SECTION, WORKER_COLUMNS, workers),
         ]
         summary = Summary(setup, tallies, rows, outcome)
-        reasons: dict[str, str] = {}
-        figures = split_unknown(summary.figures(self._market.fairness.value), SECTION, reasons)
-        return Findings({SECTION: figures}, tables, list(summary.warnings()), tallies.invariants.violations, reasons)
+        figures, warnings = summary.figures(self._market.fairness.value), list(summary.warnings())
+        return Findings.of(SECTION, figures, tables=tables, warnings=warnings, violations=tallies.invariants.violations)
 
     @staticmethod
     def summary_tables(summary: Mapping[str, Any]) -> Sequence[SummaryTable]:

@@ -11,8 +11,14 @@ from typing import Any
 from gridloom.model.hosts.host import Host
 from gridloom.model.units import counted
 from gridloom.model.workload import FiniteWorkload
+from gridloom.protocol.figures.censored import (
+    NOT_ALONE,
+    NOT_MEASURED,
+    unknown_if_unfinished,
+    with_lower_bound,
+)
 from gridloom.protocol.figures.means import Violations
-from gridloom.protocol.figures.summary import Figure, Findings, Outcome, Unknown, split_unknown
+from gridloom.protocol.figures.summary import Figure, Findings, Outcome, Unknown
 from gridloom.protocol.output import Rows
 
 SECTION = "workload"
@@ -22,26 +28,17 @@ FIGURES = (
     Figure("tasks", "tasks", "count"),
     Figure("tasks_done", "tasks done", "count"),
     Figure("tasks_wrong", "of them wrong", "count"),
-    Figure("makespan_s", "makespan", "seconds"),
-    Figure("makespan_at_least_s", "makespan, at least", "seconds"),
-    Figure("response_mean_s", "job response, mean", "seconds"),
-    Figure("response_mean_at_least_s", "job response, mean, at least", "seconds"),
-    Figure("response_p50_s", "median", "seconds"),
-    Figure("response_p50_at_least_s", "median, at least", "seconds"),
-    Figure("response_p90_s", "90th percentile", "seconds"),
-    Figure("response_p90_at_least_s", "90th percentile, at least", "seconds"),
-    Figure("response_p99_s", "99th percentile", "seconds"),
-    Figure("response_p99_at_least_s", "99th percentile, at least", "seconds"),
+    *with_lower_bound(Figure("makespan_s", "makespan", "seconds")),
+    *with_lower_bound(Figure("response_mean_s", "job response, mean", "seconds")),
+    *with_lower_bound(Figure("response_p50_s", "median", "seconds")),
+    *with_lower_bound(Figure("response_p90_s", "90th percentile", "seconds")),
+    *with_lower_bound(Figure("response_p99_s", "99th percentile", "seconds")),
     Figure("waste", "computing wasted", "fraction"),
-    Figure("messages", "messages", "count"),
-    Figure("messages_at_least", "messages, at least", "count"),
-    Figure("bytes", "bytes", "count"),
-    Figure("bytes_at_least", "bytes, at least", "count"),
+    *with_lower_bound(Figure("messages", "messages", "count")),
+    *with_lower_bound(Figure("bytes", "bytes", "count")),
     Figure("busiest_message_fraction", "busiest host's messages", "fraction"),
     Figure("busiest_byte_fraction", "busiest host's bytes", "fraction"),
 )
-NOT_ALONE = Unknown("Another system shares the run, and hosts measure all systems together. Run this one alone.")
-NOT_MEASURED = Unknown("Some of the hosts' computing was not measured, as when a live node dies. Repeat the run.")
 _PERCENTILES = {"p50": 50, "p90": 90, "p99": 99, "max": 100}
 _COSTS = (
     *("wasted_flop", "waste", "messages", "bytes", "messages_at_least", "bytes_at_least"),
@@ -51,17 +48,6 @@ _JOB_COLUMNS = (
     *("job", "arrival_s", "tasks", "tasks_done", "tasks_failed", "flop_done"),
     *("response_s", "response_at_least_s"),
 )
-
-
-def longer_run(outcome: Outcome) -> str:
-    """The remedy for a figure that unfinished work leaves unknown."""
-    return "Lengthen duration." if outcome.complete else "Let it run to its end."
-
-
-def unfinished(outcome: Outcome, ended: int, tasks: int) -> Unknown | None:
-    """Stands for a figure that needs all tasks to have ended. None if they have."""
-    left = f"{tasks - ended:,} of {counted(tasks, 'task')}"
-    return None if ended == tasks else Unknown(f"The run ended with {left} not done. {longer_run(outcome)}")
 
 
 class SummaryBuilder:
@@ -112,7 +98,7 @@ class SummaryBuilder:
             max(0.0, min(end_s, outcome.end_s) - bag.arrival_s) if response is None else response
             for bag, response in zip(bags, responses, strict=True)
         ]
-        unknown = unfinished(outcome, self.tasks_ended, workload.tasks)
+        unknown = unknown_if_unfinished(outcome, self.tasks_ended, workload.tasks)
         useful = math.fsum(self._flop) - math.fsum(self._wrong_flop)
         summary: dict[str, Any] = heading | {
             "jobs": len(bags),
@@ -130,8 +116,7 @@ class SummaryBuilder:
         columns = self._done, self._failed, self._flop, responses, bounds
         rows = [[k, bag.arrival_s, bag.count, *(column[k] for column in columns)] for k, bag in enumerate(bags)]
         jobs = Rows("workload_jobs", SECTION, _JOB_COLUMNS, rows)
-        reasons: dict[str, str] = {}
-        return Findings({SECTION: split_unknown(summary, SECTION, reasons)}, [jobs], [], self._violations, reasons)
+        return Findings.of(SECTION, summary, tables=[jobs], violations=self._violations)
 
     def _given_up(self) -> Unknown | None:
         if not (failed := sum(self._failed)):

@@ -13,6 +13,9 @@ from gridloom.coordinator.figures.tables import ApplicationRow
 from gridloom.coordinator.figures.tallies import Tallies
 from gridloom.coordinator.setup import Setup
 from gridloom.model.units import counted
+from gridloom.protocol.figures.censored import (
+    with_lower_bound,
+)
 from gridloom.protocol.figures.means import mean, ratio
 from gridloom.protocol.figures.summary import Figure, Outcome, Unknown
 
@@ -31,28 +34,23 @@ APPLICATION_FIGURES = (
     Figure("abandoned", "abandoned", "count"),
     Figure("rejected", "rejected", "count"),
     Figure("unfinished", "still waiting or running", "count"),
-    Figure("rounds_total", "rounds", "count"),
-    Figure("rounds_total_at_least", "rounds, at least", "count"),
+    *with_lower_bound(Figure("rounds_total", "rounds", "count")),
     Figure("rounds_max", "most rounds", "count"),
     Figure("tasks", "tasks", "count"),
     Figure("tasks_settled", "tasks settled", "count"),
     Figure("spent", "credits spent"),
-    Figure("placement_mean_s", "mean time to placement", "seconds"),
-    Figure("placement_mean_at_least_s", "mean time to placement, at least", "seconds"),
-    Figure("completion_mean_s", "mean time to completion", "seconds"),
-    Figure("completion_mean_at_least_s", "mean time to completion, at least", "seconds"),
+    *with_lower_bound(Figure("placement_mean_s", "mean time to placement", "seconds")),
+    *with_lower_bound(Figure("completion_mean_s", "mean time to completion", "seconds")),
 )
 GRID_FIGURES = (
     Figure("groups", "groups at the end", "count"),
-    Figure("makespan_s", "makespan", "seconds"),
-    Figure("makespan_at_least_s", "makespan, at least", "seconds"),
+    *with_lower_bound(Figure("makespan_s", "makespan", "seconds")),
     Figure("utilisation", "utilisation", "fraction"),
     Figure("fairness", "Jain's index of load"),
     Figure("buddy_fraction", "placed by buddies", "fraction"),
     Figure("duplicate_runs", "duplicate runs for each slot"),
     Figure("takeovers", "takeovers", "count"),
-    Figure("takeover_mean_s", "mean takeover time", "seconds"),
-    Figure("takeover_mean_at_least_s", "mean takeover time, at least", "seconds"),
+    *with_lower_bound(Figure("takeover_mean_s", "mean takeover time", "seconds")),
     Figure("splits", "groups split", "count"),
     Figure("dissolutions", "groups dissolved", "count"),
 )

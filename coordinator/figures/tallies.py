@@ -69,8 +69,8 @@ class Tallies:
             for cells in rows.pick("time_s", *Entry._fields):
                 self._on_entry(cells[0], Entry(*cells[1:]))
         elif rows.table == "raap_tasks":
-            names = "incarnation", "computing", "event", "worker", "application", "slot", "running", "initial_price"
-            for time_s, incarnation, tasks, event, worker, *task in rows.pick("time_s", *names):
+            columns = "incarnation", "computing", "event", "worker", "application", "slot", "running", "initial_price"
+            for time_s, incarnation, tasks, event, worker, *task in rows.pick("time_s", *columns):
                 self.busy.add_change(worker, time_s, incarnation, tasks)
                 if event == "start":
                     self._on_start(worker, *task)

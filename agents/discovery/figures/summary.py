@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from gridloom.model.units import counted, format_time
 from gridloom.protocol.figures.means import ratio
-from gridloom.protocol.figures.summary import Figure, Findings, Outcome, Unknown, split_unknown
+from gridloom.protocol.figures.summary import Figure, Findings, Outcome, Unknown
 from gridloom.protocol.output import Rows
 
 if TYPE_CHECKING:
@@ -53,9 +53,8 @@ def summarize(config: Configuration, observer: GirObserver, outcome: Outcome, ra
     if config.scheduler:
         figures |= {f"offers_{name}": outcome.count_of("offers", outcome=name) for name in _OFFER_OUTCOMES}
         figures["jobs_handed_over"] = outcome.count_of("jobs_handed_over")
-    findings = Findings({}, [_peer_rows(config, observer, all_metered)], list(_warnings(config, outcome)))
-    findings.summary[SECTION] = split_unknown(figures, SECTION, findings.null_reasons)
-    return findings
+    tables = [_peer_rows(config, observer, all_metered)]
+    return Findings.of(SECTION, figures, tables=tables, warnings=list(_warnings(config, outcome)))
 
 
 def _costs(observer: GirObserver, outcome: Outcome, ran_s: float, min_run_s: float) -> Mapping[str, object]:

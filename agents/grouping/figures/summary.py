@@ -11,20 +11,24 @@ from typing import Any
 
 from gridloom.agents.grouping.figures.accounting import KINDS, Accounting
 from gridloom.agents.grouping.setup import SECTION, Setup
-from gridloom.agents.workload.summary import NOT_ALONE, NOT_MEASURED, longer_run, unfinished
 from gridloom.model.units import counted
+from gridloom.protocol.figures.censored import (
+    NOT_ALONE,
+    NOT_MEASURED,
+    longer_run,
+    unknown_if_unfinished,
+    with_lower_bound,
+)
 from gridloom.protocol.figures.means import Violations, ratio
-from gridloom.protocol.figures.summary import Figure, Findings, Outcome, Unknown, split_unknown
+from gridloom.protocol.figures.summary import Figure, Findings, Outcome, Unknown
 from gridloom.protocol.output import Rows
 
 FIGURES = (
     Figure("accepted", "tasks accepted", "count"),
     Figure("wrong_accepted", "of them wrong", "count"),
     Figure("undecided", "tasks undecided", "count"),
-    Figure("makespan_s", "makespan", "seconds"),
-    Figure("makespan_at_least_s", "makespan, at least", "seconds"),
-    Figure("copies_per_task", "copies for each task"),
-    Figure("copies_per_task_at_least", "copies for each task, at least"),
+    *with_lower_bound(Figure("makespan_s", "makespan", "seconds")),
+    *with_lower_bound(Figure("copies_per_task", "copies for each task")),
     Figure("migrations", "migrations", "count"),
     Figure("reliability", "done without a restart", "fraction"),
     Figure("useful_fraction", "computing that was useful", "fraction"),
@@ -104,9 +108,7 @@ class SummaryBuilder:
             **self._computing(outcome),
             **self._messages(outcome),
         }
-        reasons: dict[str, str] = {}
-        summary = split_unknown(summary, SECTION, reasons)
-        return Findings({SECTION: summary}, [], list(self._warnings(summary)), self._violations, reasons)
+        return Findings.of(SECTION, summary, warnings=list(self._warnings(summary)), violations=self._violations)
 
     def _on_task_row(self, time_s: float, event: str, task: int, flop: float, copies: int) -> None:
         if event == "lent":
@@ -144,7 +146,7 @@ class SummaryBuilder:
         tasks, jobs = self._setup.tasks, self._setup.jobs
         if tasks == math.inf:
             return {"makespan_s": None, "makespan_at_least_s": None}
-        unknown = unfinished(outcome, self.ended, int(tasks))
+        unknown = unknown_if_unfinished(outcome, self.ended, int(tasks))
         span_s = (max(outcome.end_s, jobs[-1].arrival_s) if unknown else self._last_s) - jobs[0].arrival_s
         if self._undecided and not unknown:
             undecided = counted(len(self._undecided), "task")
@@ -155,7 +157,7 @@ class SummaryBuilder:
         """Figures per task. With unlimited tasks, they count only those lent in the first half of the run."""
         if self._setup.tasks < math.inf:
             cohort = int(self._setup.tasks)
-            unknown = unfinished(outcome, self.ended, cohort)
+            unknown = unknown_if_unfinished(outcome, self.ended, cohort)
         else:
             cohort, remedy = bisect_right(self._lent_s, outcome.end_s / 2), longer_run(outcome)
             unknown = None if cohort else Unknown(f"No task was lent in the first half of the run. {remedy}")
