@@ -110,7 +110,10 @@ PAGES: dict[str, tuple[str, str, tuple[Part, ...]]] = {
     "project": (
         "Keys of a project file",
         "docs/serve.md",
-        (Part("The top level", "serve.project_file:_Top"), Part("[work]", "serve.project_file:Work")),
+        (
+            Part("The top level", "serve.project.project_file:ServerSettings"),
+            Part("[work]", "serve.project.project_file:WorkSettings"),
+        ),
     ),
 }
 _HEADS = ("Key", "Takes", "Default", "Meaning")
@@ -180,7 +183,7 @@ def _policies() -> str:
 
 
 def _shared() -> str:
-    shared, usual = find("serve.project_file:_SHARED_KEYS"), find("serve.project_file:_SHARED_DEFAULTS")
+    shared, usual = find("serve.project.project_file:_SHARED_KEYS"), find("serve.project.project_file:_SHARED_DEFAULTS")
     defaults = codes(f'{key} = "{value}"' for key, value in usual.items())
     where = "[a simulated project](boinc-keys.md#boincprojectsname)"
     return f"`[work]` also takes these keys of {where}: {codes(shared)}. Here the defaults are {defaults}."

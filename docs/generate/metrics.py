@@ -13,7 +13,7 @@ from gridloom.scenario.systems import SYSTEMS
 from .markdown import codes, page, table
 from .source import ROOT, Undocumented, find
 
-REAL_SERIES = find("serve.status:_REAL_SERIES")
+REAL_SERIES = find("serve.web.status:_REAL_SERIES")
 PRINTED = {
     "boinc": ("agents.boinc.figures.summary:GRID_FIGURES", "boinc-figures.md"),
     "boinc.groups.NAME": ("agents.boinc.figures.summary:GROUP_FIGURES", "boinc-figures.md"),

@@ -10,7 +10,7 @@ from typing import Any
 from rich.padding import Padding
 from rich.text import Text
 
-from gridloom.runs.display import plain_console, shown
+from gridloom.runs.display import display_path, plain_console
 from gridloom.runs.result import Result
 
 MISSED, FAILED, UNMEASURED = "outside its band", "a run failed", "no value"
@@ -55,7 +55,7 @@ def print_claims(result: Result) -> None:
     console.print()
     for verdict, count, meaning in tally(claims):
         console.print(f"{count:>3} {verdict}: {meaning}.")
-    console.print(f"The plots are in {shown(result.folder / 'report.html')}", soft_wrap=True)
+    console.print(f"The plots are in {display_path(result.folder / 'report.html')}", soft_wrap=True)
 
 
 def claim_rows(claims: Judged, quote: str = "") -> list[list[str]]:

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
-from gridloom.protocol.figures.plots import COLOURS, Plot, Section, Sheet, plain
+from gridloom.protocol.figures.plots import COLOURS, Plot, Section, TextTable, escape_label
 from gridloom.runs.compare import compare
 from gridloom.runs.display import comparison_rows
-from gridloom.runs.stored import Stored
+from gridloom.runs.stored import StoredFolder
 
 
-def comparison_sections(a: Stored, b: Stored, only: Sequence[str]) -> tuple[list[Section], list[str]]:
+def comparison_sections(a: StoredFolder, b: StoredFolder, only: Sequence[str]) -> tuple[list[Section], list[str]]:
     """The sections, with each plot beside the other run's of the same kind, and the warnings."""
     found = compare(a.folder, b.folder, None, None, only)
     names = [a.folder.name, b.folder.name] if a.folder.name != b.folder.name else ["first", "second"]
-    sections = [Section("Figures", [Sheet("", ["", *names, "change"], comparison_rows(found), "wide")])]
+    sections = [Section("Figures", [TextTable("", ["", *names, "change"], comparison_rows(found), "wide")])]
     parts = [{section.title: section.parts for section in run.plot_sections()} for run in (a, b)]
     paired = {title: list(zip_longest(*(own.get(title, ()) for own in parts))) for title in parts[0] | parts[1]}
     if shared := [plot for pairs in paired.values() for pair in pairs for plot in _overlaid(pair, names)]:
@@ -35,7 +35,7 @@ def _overlaid(pair: Sequence[object], names: Sequence[str]) -> list[Plot]:
     if any(len(own) != 1 or own[0].get("mode") != "lines" for own in mains):
         return []
     lines = [
-        own[0] | {"name": plain(name), "line": own[0].get("line", {}) | {"color": colour}}
+        own[0] | {"name": escape_label(name), "line": own[0].get("line", {}) | {"color": colour}}
         for own, name, colour in zip(mains, names, COLOURS, strict=False)
     ]
     return [replace(a, title=a.title if len(a.traces) == 1 else mains[0][0].get("name", a.title), traces=lines)]

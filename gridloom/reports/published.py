@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from gridloom.protocol.figures.plots import COLOURS, Plot, Section, Sheet, Trace, line, plain, spans
+from gridloom.protocol.figures.plots import COLOURS, Plot, Section, TextTable, Trace, escape_label, line, spans
 from gridloom.published.display import HEADS, by_system, claim_rows, tally
-from gridloom.runs.stored import Stored
+from gridloom.runs.stored import StoredFolder
 
 _ROW, _GAP, _TOP, _BOTTOM = 18, 50, 66, 28
 """In pixels: a value, the room between two figures, and the margins."""
@@ -17,12 +17,12 @@ _MARKERS = {
 }
 
 
-def claim_sections(stored: Stored) -> Iterator[Section]:
+def claim_sections(stored: StoredFolder) -> Iterator[Section]:
     claims = stored.summary["claims"]
-    yield Section("Verdicts", [Sheet("", ["verdict", "claims", "meaning"], tally(claims), "prose")])
+    yield Section("Verdicts", [TextTable("", ["verdict", "claims", "meaning"], tally(claims), "prose")])
     for title, own in by_system(claims).items():
         plots = [_claim_plot(claim) for claim in own if claim["figures"]]
-        yield Section(title, [Sheet("", HEADS, claim_rows(own), "prose"), *plots])
+        yield Section(title, [TextTable("", HEADS, claim_rows(own), "prose"), *plots])
 
 
 def _claim_plot(claim: Mapping[str, Any]) -> Plot:
@@ -47,13 +47,13 @@ def _claim_plot(claim: Mapping[str, Any]) -> Plot:
             "domain": [(top - height) / whole, top / whole],
             "range": [len(values) - 0.4, -0.6],
             "tickvals": list(range(len(values))),
-            "ticktext": [plain(value["at"]) for value in values],
+            "ticktext": [escape_label(value["at"]) for value in values],
             "zeroline": False,
         }
         words = figure["name"] + (f" (band: {figure['band']})" if figure["band"] and not _has_band(values) else "")
         spot = {"xref": "paper", "yref": "paper", "x": 0, "y": top / whole, "xanchor": "left", "yanchor": "bottom"}
         colour = {"font": {"color": "#c00"}} if figure["within_band"] is False else {}
-        layout["annotations"].append({"text": plain(words), "showarrow": False, **spot, **colour})
+        layout["annotations"].append({"text": escape_label(words), "showarrow": False, **spot, **colour})
         for trace in _strip(values, ends):
             first = all(other["name"] != trace["name"] for other in traces)
             legend = {"showlegend": first, "legendgroup": trace["name"]}

@@ -9,7 +9,7 @@ from typing import Any
 
 from gridloom.model.errors import InputError
 from gridloom.model.units import counted, format_time
-from gridloom.protocol.figures.plots import Section, Sheet, prose
+from gridloom.protocol.figures.plots import Section, TextTable, sentence_table
 from gridloom.reports.comparison import comparison_sections
 from gridloom.reports.page import render
 from gridloom.reports.published import claim_sections
@@ -17,7 +17,7 @@ from gridloom.reports.studies import game_sections, sweep_sections
 from gridloom.runs.display import system_tables
 from gridloom.runs.figures import reasons_in_words
 from gridloom.runs.result import Result
-from gridloom.runs.stored import Stored
+from gridloom.runs.stored import StoredFolder
 
 MAX_FAILURES = 10
 _MARK = b"gridloom.report"
@@ -52,11 +52,11 @@ def report(
     return path
 
 
-def _stored(given: Folder | Result, host: str | None) -> Stored:
-    return Stored(given.folder if isinstance(given, Result) else Path(given), host)
+def _stored(given: Folder | Result, host: str | None) -> StoredFolder:
+    return StoredFolder(given.folder if isinstance(given, Result) else Path(given), host)
 
 
-def _single(stored: Stored, kind: str, only: Sequence[str]) -> str:
+def _single(stored: StoredFolder, kind: str, only: Sequence[str]) -> str:
     summary = stored.summary
     title = f"{summary['scenario']}: {kind}"
     if kind == "run":
@@ -68,7 +68,7 @@ def _single(stored: Stored, kind: str, only: Sequence[str]) -> str:
     return render(title, _about(summary), _warnings(summary), sections)
 
 
-def _comparison(a: Stored, b: Stored, only: Sequence[str]) -> str:
+def _comparison(a: StoredFolder, b: StoredFolder, only: Sequence[str]) -> str:
     sections, warnings = comparison_sections(a, b, only)
     title = f"{a.folder.name} against {b.folder.name}"
     return render(title, f"{_about(a.summary)} Against: {_about(b.summary)}", warnings, sections)
@@ -93,9 +93,9 @@ def _warnings(summary: Mapping[str, Any]) -> list[str]:
     return [*([] if summary["complete"] else [heading]), *errors, *summary["warnings"]]
 
 
-def _sheets(summary: Mapping[str, Any], folder: Path) -> Iterator[Sheet]:
-    yield from (Sheet("", heads, rows) for heads, rows in system_tables(summary, folder))
-    yield from prose(reasons_in_words(summary.get("null_reasons", {})))
+def _sheets(summary: Mapping[str, Any], folder: Path) -> Iterator[TextTable]:
+    yield from (TextTable("", heads, rows) for heads, rows in system_tables(summary, folder))
+    yield from sentence_table(reasons_in_words(summary.get("null_reasons", {})))
 
 
 def _write(path: Path, page: str) -> None:

@@ -9,9 +9,19 @@ from contextlib import suppress
 from itertools import cycle
 from typing import Any
 
-from gridloom.protocol.figures.plots import COLOURS, NAMES, Plot, Section, Sheet, Trace, line, plain, prose
+from gridloom.protocol.figures.plots import (
+    COLOURS,
+    NAMES,
+    Plot,
+    Section,
+    TextTable,
+    Trace,
+    escape_label,
+    line,
+    sentence_table,
+)
 from gridloom.runs.figures import bound_of, first_few
-from gridloom.runs.stored import Stored
+from gridloom.runs.stored import StoredFolder
 from gridloom.studies.display import (
     FigureRows,
     Row,
@@ -27,7 +37,7 @@ _MARKS = "lines+markers"
 _BOUND_SYMBOLS = {"at least": "triangle-up-open", "at most": "triangle-down-open"}
 
 
-def sweep_sections(sweep: Stored, only: Sequence[str]) -> Iterator[Section]:
+def sweep_sections(sweep: StoredFolder, only: Sequence[str]) -> Iterator[Section]:
     summary = sweep.summary
     keys = list(summary["vary"])
     figures, left_out = shown_figures(summary, list(sweep.rows("points")), only)
@@ -37,12 +47,13 @@ def sweep_sections(sweep: Stored, only: Sequence[str]) -> Iterator[Section]:
             plots.append(
                 _estimates_plot("Paired difference from the first point", keys, figure, "difference", "difference_high")
             )
-        table = Sheet("", *sweep_table(summary, figure, "mean"), "wide" if len(keys) > 1 else "narrow")
+        table = TextTable("", *sweep_table(summary, figure, "mean"), "wide" if len(keys) > 1 else "narrow")
         yield Section(
-            figure.name, [*(plot for plot in plots if plot.traces), table, *prose(sweep_notes(summary, figure))]
+            figure.name,
+            [*(plot for plot in plots if plot.traces), table, *sentence_table(sweep_notes(summary, figure))],
         )
     rest = [f"Not shown: {first_few(left_out)}. --only picks the figures."] if left_out else []
-    yield Section("Notes", prose([sweep_legend(summary, figures), *rest]))
+    yield Section("Notes", sentence_table([sweep_legend(summary, figures), *rest]))
 
 
 def _estimates_plot(title: str, keys: list[str], figure: FigureRows, mean: str, high: str) -> Plot:
@@ -56,7 +67,7 @@ def _estimates_plot(title: str, keys: list[str], figure: FigureRows, mean: str, 
         lines[", ".join(f"{key.rpartition('.')[2]} = {_label(row[key])}" for key in keys[1:])].append(place)
 
     def trace(label: str, rows: Sequence[Row], **more: Any) -> Trace:
-        x = [row[along] if numeric else plain(_label(row[along])).replace("\n", "<br>") for row in rows]
+        x = [row[along] if numeric else escape_label(_label(row[along])).replace("\n", "<br>") for row in rows]
         y = [0 if row["point"] == 0 and mean == "difference" else row[mean] for row in rows]
         halves = [None if row[high] in (None, row[mean]) else row[high] - row[mean] for row in rows]
         bars = {"array": halves, "visible": any(halves)}
@@ -87,16 +98,18 @@ def _label(value: Any) -> str:
     return str(value)
 
 
-def game_sections(game: Stored) -> Iterator[Section]:
+def game_sections(game: StoredFolder) -> Iterator[Section]:
     summary = game.summary
     if not summary["complete"]:
         return
     key, profiles, strategies = summary["key"], list(game.rows("profiles")), list(game.rows("strategies"))
     numeric = all(isinstance(row["strategy"], int | float) for row in strategies)
-    axis = {} if numeric else {"type": "category", "categoryarray": [plain(row["strategy"]) for row in strategies]}
+    axis = (
+        {} if numeric else {"type": "category", "categoryarray": [escape_label(row["strategy"]) for row in strategies]}
+    )
 
     def values(rows: list[dict[str, Any]], column: str) -> list[Any]:
-        return [row[column] if numeric or row[column] is None else plain(row[column]) for row in rows]
+        return [row[column] if numeric or row[column] is None else escape_label(row[column]) for row in rows]
 
     grid = values(strategies, "strategy")
     curves = []
@@ -117,7 +130,9 @@ def game_sections(game: Stored) -> Iterator[Section]:
         line(who, grid, [row[f"{who}_ce"] for row in strategies], mode=_MARKS) for who in ("players", "bystanders")
     ]
     heads, rows = strategy_rows(summary, strategies)
-    yield Section("Findings", [*prose(game_sentences(summary, strategies)), Sheet("", heads, rows, "wide")])
+    yield Section(
+        "Findings", [*sentence_table(game_sentences(summary, strategies)), TextTable("", heads, rows, "wide")]
+    )
     plots = [
         Plot("What one player gets by deviating", f"its {key}", "its CE", curves, layout={"xaxis": axis}),
         Plot("Best responses", f"the others' {key}", f"its {key}", responses, layout={"xaxis": axis, "yaxis": axis}),
@@ -136,7 +151,7 @@ def _pareto_plot(profiles: list[dict[str, Any]], players: int) -> Plot:
             row["first_ce"] if alone else (row["first_ce"] + (players - 1) * row["others_ce"]) / players for row in rows
         ]
         y = [row["others_ce" if alone else "bystanders_ce"] for row in rows]
-        text = [plain(f"first {row['first']}, others {row['others']}") for row in rows]
+        text = [escape_label(f"first {row['first']}, others {row['others']}") for row in rows]
         return line(name, x, y, mode="markers", marker=marker, text=text)
 
     traces = [

@@ -50,7 +50,7 @@ def print_summary(summary: Mapping[str, Any], folder: Path) -> None:
     for heads, rows in system_tables(summary, folder):
         console.print(text_table(heads, rows, left=1))
     print_reasons(console, reasons_in_words(summary.get("null_reasons", {})))
-    console.print(f"\nThe tables are in {shown(folder)}", soft_wrap=True)
+    console.print(f"\nThe tables are in {display_path(folder)}", soft_wrap=True)
 
 
 def _speedup(summary: Mapping[str, Any]) -> str:
@@ -67,7 +67,7 @@ def print_reasons(console: Console, sentences: Sequence[str]) -> None:
         console.print(f"\nsummary.json has {counted(len(sentences) - MAX_REASONS, 'more reason')}.")
 
 
-def shown(path: Path) -> Path:
+def display_path(path: Path) -> Path:
     """The path relative to the working folder, if it is inside that."""
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 

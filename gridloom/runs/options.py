@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 MAX_NODES = 64
 
 
-class Pace(msgspec.Struct, frozen=True):
+class LiveOptions(msgspec.Struct, frozen=True):
     """The options of a live run."""
 
     speedup: float
@@ -51,7 +51,9 @@ def read_options(plan: Plan, trace: str | Sequence[str], start: object, until: o
     return Options(globs, start_s, until_s, encode)
 
 
-def read_pace(plan: Plan, live: bool, nodes: object, speedup: object, fleet: tuple[Fleet, Path] | None) -> Pace | None:
+def read_live_options(
+    plan: Plan, live: bool, nodes: object, speedup: object, fleet: tuple[Fleet, Path] | None
+) -> LiveOptions | None:
     if fleet is not None and nodes is not None:
         raise InputError("a fleet's file says how many nodes each machine runs", "Set `nodes` there.", place="--nodes")
     if not live and fleet is None:
@@ -62,12 +64,12 @@ def read_pace(plan: Plan, live: bool, nodes: object, speedup: object, fleet: tup
     with located(place="--speedup"):
         factor = 1.0 if speedup is None else positive(parse_number)(speedup)
     if fleet is not None:
-        return Pace(factor, *fleet)
+        return LiveOptions(factor, *fleet)
     from gridloom.deploy.machines.spec import Fleet, Machine
 
     with located(place="--nodes"):
         count = min(os.cpu_count() or 1, len(plan.hosts), MAX_NODES) if nodes is None else whole(1, MAX_NODES)(nodes)
-    return Pace(factor, Fleet([Machine("local", "local", nodes=count)]), None)
+    return LiveOptions(factor, Fleet([Machine("local", "local", nodes=count)]), None)
 
 
 def read_metrics(address: object, live: bool) -> tuple[str, int] | None:

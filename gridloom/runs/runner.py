@@ -16,12 +16,12 @@ from gridloom.kernel.events.event import COMPILED
 from gridloom.model.errors import InputError, located
 from gridloom.model.units import format_time
 from gridloom.protocol.output import Failure, RunEnd
-from gridloom.runs.collector import Collector
-from gridloom.runs.completion import final_status
+from gridloom.runs.collection.collector import Collector
+from gridloom.runs.collection.completion import final_status
+from gridloom.runs.collection.listener import Listener, stopping_on_signals
+from gridloom.runs.collection.monitor import Monitor
 from gridloom.runs.folder import FOLDER_FORMAT, make_folder, save_scenario, write_summary
-from gridloom.runs.listener import Listener, stopping_on_signals
-from gridloom.runs.monitor import Monitor
-from gridloom.runs.options import Pace, read_metrics, read_options, read_pace
+from gridloom.runs.options import LiveOptions, read_live_options, read_metrics, read_options
 from gridloom.runs.result import Result, RunFailed, RunInterrupted, result_of
 from gridloom.runs.stored import save_systems
 from gridloom.scenario.build import Scenario, built
@@ -65,7 +65,7 @@ def run(
     with _open_scenario(scenario, given, seed, fleet) as (loaded, machines), ExitStack() as stack:
         plan = loaded.plan
         options = read_options(plan, trace, trace_from, trace_until, encode)
-        pace = read_pace(plan, live, nodes, speedup, machines)
+        pace = read_live_options(plan, live, nodes, speedup, machines)
         address = read_metrics(metrics, pace is not None)
         monitor = stack.enter_context(closing(Monitor(loaded, pace.speedup if pace else None, address)))
         live_run = stack.enter_context(_open_live_run(loaded, pace, progress)) if pace else None
@@ -115,7 +115,7 @@ def check_fleet(scenario: Source, fleet: str | os.PathLike[str], changes: Sequen
     """Checks a fleet's machines and starts nothing. Returns what it found on each machine, or raises `FleetUnfit`."""
     with _open_scenario(scenario, changes, None, fleet) as (loaded, machines):
         assert machines is not None
-        with _open_live_run(loaded, Pace(1.0, *machines), True) as live_run:
+        with _open_live_run(loaded, LiveOptions(1.0, *machines), True) as live_run:
             return live_run.machines
 
 
@@ -136,7 +136,7 @@ def _open_scenario(
         yield loaded, machines
 
 
-def _open_live_run(scenario: Scenario, pace: Pace, verbose: bool) -> AbstractContextManager[LiveRun]:
+def _open_live_run(scenario: Scenario, pace: LiveOptions, verbose: bool) -> AbstractContextManager[LiveRun]:
     from gridloom.runs.live.launch import open_live_run  # A virtual run needs no cryptography.
 
     return open_live_run(scenario, pace, verbose)

@@ -17,7 +17,7 @@ import msgspec
 
 from gridloom.agents.own.checked import CheckedSystem
 from gridloom.model.errors import InputError, writing
-from gridloom.protocol.figures.plots import Plot, Points, Section, plain, time_axis
+from gridloom.protocol.figures.plots import Plot, Points, Section, escape_label, time_axis
 from gridloom.protocol.figures.prometheus import Metrics
 from gridloom.protocol.figures.summary import SummaryTable
 from gridloom.readers.text import MB, read_text
@@ -64,7 +64,7 @@ def save_systems(systems: Sequence[CheckedSystem], folder: Path, summary: dict[s
         own = saved[system.section]
         try:
             own.tables = system.call("summary_tables", list[SummaryTable], "[SummaryTable(...)]", summary)
-            own.plots = system.call("plots", list[Plot], "[Plot(...)]", Stored(folder, summary=summary))
+            own.plots = system.call("plots", list[Plot], "[Plot(...)]", StoredFolder(folder, summary=summary))
         except InputError as error:
             warnings.append(f"the report of [{system.section}] is incomplete: {error}")
     if saved:
@@ -95,7 +95,7 @@ def summary_tables(summary: Mapping[str, Any], folder: Path) -> Iterator[tuple[s
         yield from ((section, table) for table in saved.tables)
 
 
-class Stored:
+class StoredFolder:
     """The folder of a finished run or study. It is the `StoredRun` that systems' `plots` read."""
 
     def __init__(self, path: Path, host: str | None = None, summary: dict[str, Any] | None = None) -> None:
@@ -157,4 +157,4 @@ def _as_text(value: Any) -> Any:
         return {key: _as_text(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return list(map(_as_text, value))
-    return plain(html.unescape(value)) if isinstance(value, str) else value
+    return escape_label(html.unescape(value)) if isinstance(value, str) else value

@@ -19,7 +19,7 @@ from gridloom.model.errors import InputError, suggest
 from gridloom.protocol.agent import Agent
 from gridloom.protocol.system import System
 from gridloom.readers.text import beside
-from gridloom.scenario.overrides import missed_overrides
+from gridloom.scenario.misspelt import missed_overrides
 
 IMPORTING: ContextVar[bool] = ContextVar("importing", default=False)
 """True while a user's file is being imported for a run."""
@@ -186,5 +186,5 @@ def _import_error(error: BaseException, where: str, folder: Path) -> InputError:
         own = [frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).parent == folder]
         place = f" at {Path(own[-1].filename).name}, line {own[-1].lineno}" if own else ""
         text = traceback.format_exception_only(error)[-1].strip().rstrip(".")
-    remedy = "Mend that line." if place else 'Install that module, or name a file, like "mine.py:Worker".'
+    remedy = "Fix that line." if place else 'Install that module, or name a file, like "mine.py:Worker".'
     return InputError(f"{where} fails to import{place}: {text}", remedy)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from gridloom.agents.own.system import BY_LABEL
 from gridloom.model.units import counted
-from gridloom.runs.display import format_number, plain_console, shown, text_table
+from gridloom.runs.display import display_path, format_number, plain_console, text_table
 from gridloom.runs.figures import bound_of, declared, first_few, matching_figures
 from gridloom.runs.result import Result
 from gridloom.scenario.systems import WORKLOAD
@@ -48,7 +48,7 @@ def print_sweep(result: Result, only: Sequence[str]) -> None:
         console.print(f"These are the first {MAX_POINTS} of {summary['points']:,} points.")
     if left_out:
         console.print(f"Not shown: {first_few(left_out)}. --only picks the figures.", soft_wrap=True)
-    console.print(f"The tables are in {shown(result.folder)}", soft_wrap=True)
+    console.print(f"The tables are in {display_path(result.folder)}", soft_wrap=True)
 
 
 def shown_figures(
@@ -138,7 +138,7 @@ def print_game(result: Result) -> None:
     console, strategies = plain_console(), result.tables["strategies"]
     console.print(text_table(*strategy_rows(result.summary, strategies)))
     sentences = game_sentences(result.summary, strategies)
-    console.print("\n".join(["", *sentences, f"The tables are in {shown(result.folder)}"]), soft_wrap=True)
+    console.print("\n".join(["", *sentences, f"The tables are in {display_path(result.folder)}"]), soft_wrap=True)
 
 
 def strategy_rows(summary: Mapping[str, Any], rows: Sequence[Row]) -> tuple[list[str], list[list[str]]]:

@@ -64,23 +64,28 @@ class Plot:
 
     def figure(self) -> dict[str, Any]:
         layout: dict[str, Any] = {
-            "title": {"text": plain(self.title), "font": {"size": 15}, "x": 0.02},
+            "title": {"text": escape_label(self.title), "font": {"size": 15}, "x": 0.02},
             "colorway": COLOURS,
             "margin": {"l": 60, "r": 20, "t": 45, "b": 50},
             "font": {"family": "Helvetica, Arial, sans-serif", "size": 12},
             "showlegend": any(trace.get("name") and trace.get("showlegend", True) for trace in self.traces),
         }
         if self.subtitle:
-            layout["title"]["subtitle"] = {"text": plain(self.subtitle)}
+            layout["title"]["subtitle"] = {"text": escape_label(self.subtitle)}
             layout["margin"]["t"] += 20
         layout |= self.layout
         for axis, title, more in (("xaxis", self.x, {}), ("yaxis", self.y, {"rangemode": "tozero"})):
-            layout[axis] = {"title": {"text": plain(title)}, "automargin": True, **more, **self.layout.get(axis, {})}
+            layout[axis] = {
+                "title": {"text": escape_label(title)},
+                "automargin": True,
+                **more,
+                **self.layout.get(axis, {}),
+            }
         return {"data": list(self.traces), "layout": layout}
 
 
 @dataclass(frozen=True)
-class Sheet:
+class TextTable:
     """A table of text in a report."""
 
     title: str
@@ -93,12 +98,12 @@ class Sheet:
 @dataclass(frozen=True)
 class Section:
     title: str
-    parts: Sequence[Plot | Sheet]
+    parts: Sequence[Plot | TextTable]
 
 
-def prose(sentences: Sequence[str]) -> list[Sheet]:
+def sentence_table(sentences: Sequence[str]) -> list[TextTable]:
     """A sheet with a row for each sentence, or none if there are none."""
-    return [Sheet("", [""], [[text] for text in sentences], "prose")] if sentences else []
+    return [TextTable("", [""], [[text] for text in sentences], "prose")] if sentences else []
 
 
 def first_of(most: int, count: int, things: str) -> str:
@@ -106,7 +111,7 @@ def first_of(most: int, count: int, things: str) -> str:
     return f"The first {most:,} of {count:,} {things}." if count > most else ""
 
 
-def plain(text: object) -> str:
+def escape_label(text: object) -> str:
     """Escapes a label, in which Plotly would otherwise read HTML tags and links."""
     return html.escape(str(text), quote=False)
 
@@ -115,11 +120,17 @@ def line(name: str, x: Sequence[Any], y: Sequence[Any], **more: Any) -> Trace:
     """A line. A long one is thinned evenly and keeps its last point, unless a `mode` gives it markers."""
     step = 1 if "mode" in more else 1 + len(x) // MAX_POINTS
     x, y = ([*values[::-step]][::-1] for values in (x, y))
-    return {"type": "scatter", "mode": "lines" if len(x) > 1 else "markers", "name": plain(name), "x": x, "y": y} | more
+    return {
+        "type": "scatter",
+        "mode": "lines" if len(x) > 1 else "markers",
+        "name": escape_label(name),
+        "x": x,
+        "y": y,
+    } | more
 
 
 def bars(names: Sequence[str], values: Sequence[float | None], **more: Any) -> Trace:
-    return {"type": "bar", "x": [plain(name) for name in names], "y": list(values)} | more
+    return {"type": "bar", "x": [escape_label(name) for name in names], "y": list(values)} | more
 
 
 def spans(name: str, starts: Sequence[float], ends: Sequence[float], rows: Sequence[int], **more: Any) -> Trace:
@@ -129,7 +140,7 @@ def spans(name: str, starts: Sequence[float], ends: Sequence[float], rows: Seque
         "type": "bar",
         "orientation": "h",
         "width": 0.8,
-        "name": plain(name),
+        "name": escape_label(name),
         "base": starts,
         "x": lengths,
         "y": rows,

@@ -24,7 +24,7 @@ from gridloom.model.units import counted
 from gridloom.protocol.output import RunEnd, RunListener
 from gridloom.protocol.plan import Options
 from gridloom.runs.folder import input_places, portable_text
-from gridloom.runs.options import Pace
+from gridloom.runs.options import LiveOptions
 from gridloom.runs.result import FleetUnfit
 from gridloom.scenario.build import Scenario
 
@@ -34,7 +34,9 @@ NODE_PROGRAM = "gridloom.runs.live.node"
 class LiveRun:
     """A live run whose machines have passed the check."""
 
-    def __init__(self, scenario: Scenario, pace: Pace, pool: MachinePool, text_for: Callable[[Machine], str]) -> None:
+    def __init__(
+        self, scenario: Scenario, pace: LiveOptions, pool: MachinePool, text_for: Callable[[Machine], str]
+    ) -> None:
         self._plan, self._pace, self._pool, self._text_for = scenario.plan, pace, pool, text_for
         hosts, counts = len(self._plan.hosts), [c.info.nodes for c in pool.connections if c.info]
         if pace.file is None:
@@ -68,7 +70,7 @@ class LiveRun:
 
 
 @contextmanager
-def open_live_run(scenario: Scenario, pace: Pace, verbose: bool) -> Iterator[LiveRun]:
+def open_live_run(scenario: Scenario, pace: LiveOptions, verbose: bool) -> Iterator[LiveRun]:
     """Raises `FleetUnfit` unless every machine passes the check. No process outlives the block."""
     scenario.inputs.warnings += [
         f"live nodes import {cls.__name__} afresh from its file, and see no change made to it since. Use params."

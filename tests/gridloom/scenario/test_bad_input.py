@@ -92,8 +92,8 @@ def files(in_scratch_folder):
         ("agents.a.class=mine.py:Fien", "agents.a.class: mine.py has no class", "Did you mean 'Fine'?"),
         ("agents.a.class=mine.py:Plain", "agents.a.class", "class X(Agent)"),
         ("agents.a.class=mine.py:Needy", "agents.a.class", "self.params"),
-        ("agents.a.class=broken.py:X", "broken.py, line 2: ModuleNotFoundError", "Mend that line"),
-        ("agents.a.class=syntax.py:X", "syntax.py, line 3: SyntaxError", "Mend that line"),
+        ("agents.a.class=broken.py:X", "broken.py, line 2: ModuleNotFoundError", "Fix that line"),
+        ("agents.a.class=syntax.py:X", "syntax.py, line 3: SyntaxError", "Fix that line"),
     ],
 )
 def test_an_error_names_file_key_and_remedy_before_anything_starts(change, place, remedy):

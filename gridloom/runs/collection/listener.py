@@ -12,8 +12,8 @@ from gridloom.deploy.streams import discarding_once_closed
 from gridloom.protocol.output import Output
 from gridloom.protocol.plan import Plan
 from gridloom.protocol.system import System
-from gridloom.runs.collector import Collector
-from gridloom.runs.progress import ProgressDisplay
+from gridloom.runs.collection.collector import Collector
+from gridloom.runs.collection.progress import ProgressDisplay
 
 
 class Listener:

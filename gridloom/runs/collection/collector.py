@@ -23,10 +23,10 @@ from gridloom.protocol.output import (
     TraceLines,
     Traffic,
 )
-from gridloom.runs.monitor import Monitor
-from gridloom.runs.samples import SampleMerger
+from gridloom.runs.collection.monitor import Monitor
+from gridloom.runs.collection.samples import SampleMerger
+from gridloom.runs.collection.traffic import TYPE_COLUMNS, TrafficTotals
 from gridloom.runs.tables import TableWriter
-from gridloom.runs.traffic import TYPE_COLUMNS, TrafficTotals
 from gridloom.scenario.build import Scenario
 
 _SERIES_COLUMNS = ("time_s", "system", "name", "labels", "value")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from gridloom.model.units import format_time
 from gridloom.protocol.output import Failure, RunEnd
 from gridloom.protocol.plan import Plan
-from gridloom.runs.collector import Collector
+from gridloom.runs.collection.collector import Collector
 
 _MANY_HOSTS = 20_000
 

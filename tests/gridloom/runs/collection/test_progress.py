@@ -8,7 +8,7 @@ import pytest
 
 import gridloom
 from gridloom.model.units import parse_time
-from gridloom.runs import progress
+from gridloom.runs.collection import progress
 from gridloom.simclock import runtime
 
 HOSTS = {"server": {}, "worker": {}}
