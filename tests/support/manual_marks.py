@@ -22,6 +22,7 @@ SHORTENED = {
     "boinc": "duration=3h",
     "discovery": "duration=100",
     "grouping": "duration=10min",
+    "own-system": "hosts.desks.count=20",
     "raap": "duration=12",
     "raap-thesis": "duration=12",
     "workload": "duration=20min",
