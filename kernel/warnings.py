@@ -1,4 +1,4 @@
-"""Finds mistakes in agents that raise no exception, yet change what a run's figures mean."""
+"""Finds mistakes in agents that raise no exception: shared class state, and waits that can never end."""
 
 from __future__ import annotations
 

@@ -21,7 +21,7 @@ class Distribution(msgspec.Struct, frozen=True):
 
     @abstractmethod
     def draw_residual(self, random: Random) -> float:
-        """What is left, at a random instant, of one in an endless series of such lengths. The mean must be above 0.
+        """The residual life: what is left of the current length at a random instant. The mean must be above 0.
 
         This is the equilibrium distribution: a length drawn in proportion to its size, times a uniform fraction.
         """
@@ -40,8 +40,8 @@ class Constant(Distribution, frozen=True):
         return self.value * random.random()
 
 
-class Law(Distribution, frozen=True):
-    """One that can be kept within bounds."""
+class Clampable(Distribution, frozen=True):
+    """A distribution that `Clamped` can keep within bounds."""
 
     @abstractmethod
     def capped_mean(self, cap: float) -> float:
@@ -52,7 +52,7 @@ class Law(Distribution, frozen=True):
         """The chance of a draw above a finite x above 0."""
 
 
-class Uniform(Law, frozen=True):
+class Uniform(Clampable, frozen=True):
     low: float
     high: float
 
@@ -74,7 +74,7 @@ class Uniform(Law, frozen=True):
         return self.high * math.sqrt(random.uniform((self.low / self.high) ** 2, 1.0)) * random.random()
 
 
-class Weibull(Law, frozen=True):
+class Weibull(Clampable, frozen=True):
     """Shape 1 is the exponential distribution whose mean is `scale`."""
 
     shape: float
@@ -104,7 +104,7 @@ class Weibull(Law, frozen=True):
         return self.scale * math.pow(random.gammavariate(1 + 1 / self.shape, 1.0), 1 / self.shape) * random.random()
 
 
-class LogNormal(Law, frozen=True):
+class LogNormal(Clampable, frozen=True):
     median: float
     sigma: float
 
@@ -132,7 +132,7 @@ class LogNormal(Law, frozen=True):
 class Clamped(Distribution, frozen=True):
     """Draws outside the bounds are moved onto them."""
 
-    inner: Law
+    inner: Clampable
     low: float
     high: float
 

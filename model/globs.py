@@ -12,13 +12,13 @@ from gridloom.model.errors import InputError, suggest
 
 
 class HostNames:
-    """A glob is tried only on the names that begin as it does, since a scenario may have one for each host."""
+    """Sorted names. A glob is tried only on those with its prefix, since a scenario may have a glob for each host."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self.names = names
 
     def pick(self, globs: Sequence[str]) -> list[int]:
-        """The places of the hosts that match any of the globs, in order. Each must match something."""
+        """The indices of the hosts that match any of the globs, in order. Each must match something."""
         picked: set[int] = set()
         for glob in globs:
             matched = self.matching(glob)

@@ -21,7 +21,7 @@ class Footprint(NamedTuple):
 
 BARE_HOST = Footprint(450)
 PLAIN_AGENT = Footprint(250)
-"""Both are a little under what a compiled run takes at least, so that nothing that fits is refused."""
+"""Both are a little under the least that a compiled run takes, so that nothing that fits is refused."""
 
 
 def memory_limit() -> tuple[float, str]:

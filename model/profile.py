@@ -27,7 +27,7 @@ class Profile:
         self._first_s = 0.0
         self._lead_area = 0.0
         self._cycle_area = 0.0
-        # The step last looked up. It is mostly the next one too, and many profiles do not fit in the cache.
+        # The step last looked up. The next look-up usually wants it too, and then the arrays cost no cache miss.
         self._step = 0
         self._from_s = 0.0
         self._until_s = 0.0
@@ -99,7 +99,7 @@ class Profile:
         self._enter(0)
 
     def _step_reaching(self, area: float) -> int:
-        """The last that starts below this area, or else the first."""
+        """The last step that starts below this area, or else the first."""
         if self._from_area < area:
             for k in range(self._step, min(self._step + _NEAR_STEPS, len(self._areas) - 1)):
                 following: float = self._areas[k + 1]

@@ -13,17 +13,17 @@ T = TypeVar("T")
 
 class _LazySequence(Sequence[T]):
     def __init__(self, count: int) -> None:
-        self._places = range(count)
+        self._indices = range(count)
 
     @abstractmethod
-    def _at(self, place: int) -> T: ...
+    def _at(self, index: int) -> T: ...
 
     def __getitem__(self, index: Any) -> Any:
-        place = self._places[index]
-        return list(map(self._at, place)) if isinstance(place, range) else self._at(place)
+        picked = self._indices[index]
+        return list(map(self._at, picked)) if isinstance(picked, range) else self._at(picked)
 
     def __len__(self) -> int:
-        return len(self._places)
+        return len(self._indices)
 
 
 class Repeated(_LazySequence[T]):
@@ -31,7 +31,7 @@ class Repeated(_LazySequence[T]):
         super().__init__(count)
         self.value = value
 
-    def _at(self, place: int) -> T:
+    def _at(self, index: int) -> T:
         return self.value
 
     def __iter__(self) -> Iterator[T]:
@@ -46,8 +46,8 @@ class Mapped(_LazySequence[T]):
         self._make = make
         self._columns = columns
 
-    def _at(self, place: int) -> T:
-        return self._make(*[column[place] for column in self._columns])
+    def _at(self, index: int) -> T:
+        return self._make(*[column[index] for column in self._columns])
 
     def __iter__(self) -> Iterator[T]:
         return map(self._make, *self._columns)
@@ -59,9 +59,9 @@ class Chained(_LazySequence[T]):
         self._firsts = [0, *accumulate(map(len, parts))]
         super().__init__(self._firsts[-1])
 
-    def _at(self, place: int) -> T:
-        part = bisect_right(self._firsts, place) - 1
-        return self._parts[part][place - self._firsts[part]]
+    def _at(self, index: int) -> T:
+        part = bisect_right(self._firsts, index) - 1
+        return self._parts[part][index - self._firsts[part]]
 
     def __iter__(self) -> Iterator[T]:
         return chain.from_iterable(self._parts)

@@ -74,8 +74,8 @@ def read_named(table: object, read: Callable[[str, Any], Any]) -> dict[str, Any]
 
 
 def without_effect(place: str, written: Iterable[str], *cases: tuple[str, bool, str]) -> Iterator[str]:
-    """A warning for each written key that has no effect. Each case is: keys, whether they have none, and why."""
-    reasons = {key: why for keys, idle, why in reversed(cases) if idle for key in keys.split()}
+    """A warning for each written key that has no effect. A case is (keys, whether they have no effect, why)."""
+    reasons = {key: why for keys, ignored, why in reversed(cases) if ignored for key in keys.split()}
     for key in written:
         if fold(key) in reasons:
             yield f"{place}.{key} has no effect {reasons[fold(key)]}."
@@ -179,9 +179,9 @@ def keys_of(cls: type[Settings]) -> dict[str, tuple[msgspec.structs.FieldInfo, P
 
 def _parser(annotation: Any) -> Parse:
     for candidate in (annotation, *get_args(annotation)):
-        for note in getattr(candidate, "__metadata__", ()):
-            if isinstance(note, Read):
-                return note.parse
+        for metadata in getattr(candidate, "__metadata__", ()):
+            if isinstance(metadata, Read):
+                return metadata.parse
     options = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
     for candidate in options:
         if get_origin(candidate) is None and isinstance(candidate, type) and issubclass(candidate, Settings):

@@ -6,16 +6,16 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
-from gridloom.model.distributions import Clamped, Constant, Distribution, Law, LogNormal, Uniform, Weibull
+from gridloom.model.distributions import Clampable, Clamped, Constant, Distribution, LogNormal, Uniform, Weibull
 from gridloom.model.errors import InputError, located
 from gridloom.model.settings import Read, Settings, positive, read_table
 from gridloom.model.units import parse_number
 
 Quantity = Callable[[Any], float]
 Varying = tuple[float, ...] | Distribution
-"""A constant is a list of one."""
+"""Values that are taken in turn, or drawn. A constant is a tuple of one."""
 
-_LAWS = ("uniform", "exponential", "lognormal", "weibull")
+_FAMILIES = ("uniform", "exponential", "lognormal", "weibull")
 
 
 def _within(low: float, high: float) -> Quantity:
@@ -37,9 +37,9 @@ class _LogNormal(Settings):
 
 class _Weibull(Settings):
     scale: Any
-    """L: a draw is above x with the chance exp(-(x / L)^K)."""
+    """A draw is above x with the chance exp(-(x / scale)^shape)."""
     shape: Annotated[float, Read(_within(0.05, 1000))]
-    """K."""
+    """1 gives the exponential distribution. Below 1 the tail is heavier, and above 1 lighter."""
 
 
 class _Law(Settings):
@@ -76,7 +76,7 @@ def read_varying(value: object, quantity: Quantity) -> Varying:
     try:
         return tuple(map(quantity, value))
     except InputError:  # Only then is it worth keeping track of the place.
-        return tuple(_part(f"[{k}]", item, quantity) for k, item in enumerate(value))
+        return tuple(_read_at(f"[{k}]", item, quantity) for k, item in enumerate(value))
 
 
 def read_distribution(value: object, quantity: Quantity) -> Distribution:
@@ -84,18 +84,18 @@ def read_distribution(value: object, quantity: Quantity) -> Distribution:
     if not isinstance(value, Mapping):
         return Constant(quantity(value))
     table = read_table(_Law, value)
-    given = [law for law in _LAWS if getattr(table, law) is not None]
+    given = [family for family in _FAMILIES if getattr(table, family) is not None]
     if len(given) != 1:
-        raise InputError("a distribution has exactly one law", f"Give one of {', '.join(_LAWS)}.")
+        raise InputError("a distribution must be of exactly one kind", f"Give one of {', '.join(_FAMILIES)}.")
     with located(place=given[0]):
-        law = _read_law(given[0], getattr(table, given[0]), _finite(quantity))
+        inner = _read_family(given[0], getattr(table, given[0]), _finite(quantity))
     if table.min is None and table.max is None:
-        return law
-    low = 0.0 if table.min is None else _part("min", table.min, _finite(quantity))
-    high = math.inf if table.max is None else _part("max", table.max, quantity)
+        return inner
+    low = 0.0 if table.min is None else _read_at("min", table.min, _finite(quantity))
+    high = math.inf if table.max is None else _read_at("max", table.max, quantity)
     if low > high:
         raise InputError("min is above max", "Swap them.")
-    return Clamped(law, low, high)
+    return Clamped(inner, low, high)
 
 
 def _finite(quantity: Quantity) -> Quantity:
@@ -107,20 +107,20 @@ def _finite(quantity: Quantity) -> Quantity:
     return parse
 
 
-def _read_law(name: str, value: Any, quantity: Quantity) -> Law:
+def _read_family(name: str, value: Any, quantity: Quantity) -> Clampable:
     if name == "exponential":
         return Weibull(1.0, positive(quantity)(value))
     if name == "lognormal":
         lognormal = read_table(_LogNormal, value)
-        return LogNormal(_part("median", lognormal.median, positive(quantity)), lognormal.sigma)
+        return LogNormal(_read_at("median", lognormal.median, positive(quantity)), lognormal.sigma)
     if name == "weibull":
         weibull = read_table(_Weibull, value)
-        return Weibull(weibull.shape, _part("scale", weibull.scale, positive(quantity)))
+        return Weibull(weibull.shape, _read_at("scale", weibull.scale, positive(quantity)))
     if not (isinstance(value, list | tuple) and len(value) == 2 and quantity(value[0]) <= quantity(value[1])):
         raise InputError(f"{value!r:.80} is not a range", "Write it as [lowest, highest].")
     return Uniform(quantity(value[0]), quantity(value[1]))
 
 
-def _part(place: str, value: object, quantity: Quantity) -> float:
+def _read_at(place: str, value: object, quantity: Quantity) -> float:
     with located(place=place):
         return quantity(value)

@@ -79,7 +79,7 @@ class Agent(AgentCore):
 
     @property
     def index(self) -> int:
-        """The agent's place among the agents of its name."""
+        """The agent's index among the agents of its name."""
         return self._gridloom_context.index()
 
     @property

@@ -63,7 +63,7 @@ def is_loosely_typed(cls: type[Message]) -> bool:
 
 
 def round_trip(message: Message) -> Message:
-    """The message as another process would get it. Raises if that is not as it is."""
+    """The message as another process would get it. Raises if that differs from the original."""
     TYPES[type_name(type(message))] = type(message)  # Its file may have been loaded again since.
     name, body = pack(message)
     copy = unpack(name, body)
@@ -86,7 +86,7 @@ def _same(sent: Any, copy: Any) -> bool:
 
 
 def is_hashable(value: object) -> bool:
-    """Far quicker than a walk, and false for a message with any list, dict, set or array inside."""
+    """A quick test of immutability: it is false for a message with any list, dict, set or array inside."""
     try:
         hash(value)
     except TypeError:
@@ -95,7 +95,7 @@ def is_hashable(value: object) -> bool:
 
 
 def is_plain(items: tuple[object, ...]) -> bool:
-    """Whether all are immutable, at a glance. It is quicker still than a hash, but knows only the commonest types."""
+    """Whether all are immutable. For the commonest types it is quicker still than `is_hashable`."""
     for item in items:
         if isinstance(item, tuple):
             if not is_plain(item):
@@ -144,7 +144,7 @@ def check_storable(value: object) -> None:
 
 def pack_value(value: object) -> bytes:
     """Any immutable value, with enough of its types to bring it back equal."""
-    packed: bytes = msgpack.packb(value, default=_extension)
+    packed: bytes = msgpack.packb(value, default=_to_extension)
     return packed
 
 
@@ -152,7 +152,7 @@ def unpack_value(data: bytes) -> Any:
     return msgpack.unpackb(data, use_list=False, ext_hook=_from_extension)
 
 
-def _extension(value: Any) -> object:
+def _to_extension(value: Any) -> object:
     if isinstance(value, Message):
         return msgpack.ExtType(_MESSAGE, pack_value(pack(value)))
     if isinstance(value, frozenset):
@@ -175,7 +175,7 @@ def _from_extension(code: int, data: bytes) -> object:
     return frozenset(parts) if code == _FROZENSET else _array(parts)
 
 
-def _custom(annotation: Any, plain: Any) -> object:
+def _decode_custom_type(annotation: Any, plain: Any) -> object:
     """For the annotations that msgspec does not know. It then checks that the result is of that class."""
     return _array(plain) if annotation.__name__ == "ndarray" else plain
 
@@ -192,4 +192,4 @@ _type_name: Final = lru_cache(maxsize=1024)(type_name)
 
 @lru_cache(maxsize=1024)
 def _decoder(cls: type[Message]) -> msgspec.msgpack.Decoder[Message]:
-    return msgspec.msgpack.Decoder(cls, dec_hook=_custom)
+    return msgspec.msgpack.Decoder(cls, dec_hook=_decode_custom_type)

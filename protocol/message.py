@@ -32,7 +32,7 @@ def is_array(value: object) -> bool:
     return type(value).__name__ == "ndarray"
 
 
-def _plain(value: Any) -> object:
+def _encode_numpy(value: Any) -> object:
     if is_array(value) and value.dtype.kind not in "OV":
         return value.dtype.str, value.shape, value.tobytes()
     if type(value).__module__ == "numpy" and not is_array(value):
@@ -40,6 +40,6 @@ def _plain(value: Any) -> object:
     raise TypeError(f"a {type(value).__name__} cannot be encoded")
 
 
-encode = msgspec.msgpack.Encoder(enc_hook=_plain).encode
-encode_in_order = msgspec.msgpack.Encoder(enc_hook=_plain, order="deterministic").encode
+encode = msgspec.msgpack.Encoder(enc_hook=_encode_numpy).encode
+encode_in_order = msgspec.msgpack.Encoder(enc_hook=_encode_numpy, order="deterministic").encode
 """Sorts the members of sets, so that equal messages give equal bytes in every process."""

@@ -55,7 +55,7 @@ class Progress(msgspec.Struct, tag=True):
     node: int
     time_s: float
     changed: list[Total]
-    """Since its last `Progress`."""
+    """The totals that changed since its last `Progress`."""
     messages: int
     bytes: float
     lost: int
@@ -64,6 +64,8 @@ class Progress(msgspec.Struct, tag=True):
 
 
 class Observation(msgspec.Struct, tag=True):
+    """What `Observer.reduce` gave on one node. `observer` is its index in the plan."""
+
     node: int
     time_s: float
     observer: int
@@ -78,7 +80,7 @@ class Traffic(msgspec.Struct, tag=True):
     hosts: list[tuple[int, int, float, int, float]]
     """A host, the count and bytes that it sent, and those that were addressed to it."""
     local: list[tuple[int, int, float]] = []
-    """A host, and the count and bytes of those that were both: from one of its agents to another."""
+    """A host, and the count and bytes of the messages between its own agents. `hosts` includes them."""
 
 
 class NodeHealth(msgspec.Struct, tag=True):
@@ -112,6 +114,8 @@ class Failure(msgspec.Struct):
 
 
 class HostUse(msgspec.Struct, array_like=True):
+    """One host's totals: a row of `hosts.csv`."""
+
     host: int
     on_s: float
     busy_core_s: float
@@ -119,7 +123,7 @@ class HostUse(msgspec.Struct, array_like=True):
     """What one core could have computed while the host was on."""
     crashes: int
     done_flop: float = 0.0
-    """By all its jobs, those that were cancelled or lost included."""
+    """The work of all its jobs, those that were cancelled or lost included."""
     messages: int = 0
     bytes: int = 0
     received_messages: int = 0
@@ -127,7 +131,7 @@ class HostUse(msgspec.Struct, array_like=True):
     """Addressed to it, whether or not they arrived."""
     local_messages: int = 0
     local_bytes: int = 0
-    """Those that it sent to itself. The launcher fills in these six."""
+    """Those that it sent to itself. A node leaves these six at 0, and they are filled in from `Traffic`."""
 
 
 class NodeReport(msgspec.Struct, tag=True):
@@ -150,7 +154,7 @@ class RunEnd(msgspec.Struct):
     reports: list[NodeReport]
     interrupted: bool = False
     failure: Failure | None = None
-    """One that no node could report, such as the death of a node."""
+    """A failure that no node could report, such as the death of a node."""
     warnings: list[str] = []
     timing: dict[str, float] = {}
     """Figures to add to the summary's `timing`. `cpu_s` and `peak_mb` are those of other processes."""

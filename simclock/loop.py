@@ -18,7 +18,7 @@ from gridloom.kernel.tasks.timers import call_at, call_soon
 from gridloom.protocol.output import Failure
 from gridloom.simclock.tasks import Task, Trampoline
 
-_OUTSIDE = (
+_NO_REAL_IO = (
     "an agent cannot wait for a thread, socket or process on the virtual clock, which would jump ahead meanwhile. "
     "Call the function directly and charge its time with compute() or sleep(), or use messages."
 )
@@ -34,7 +34,7 @@ class _Future(asyncio.Future[Any]):
 
 
 def _refuse(*arguments: object, **options: object) -> NoReturn:
-    raise RuntimeError(_OUTSIDE)
+    raise RuntimeError(_NO_REAL_IO)
 
 
 def _called_by_as_completed(frame: FrameType | None) -> bool:
@@ -59,8 +59,8 @@ class VirtualLoop:
         self.clock = clock
         self.runner = Trampoline(self)
         # Callbacks from no agent come from finalizers of killed ones, and must not run.
-        self._nobody = Incarnation(clock, self.runner)
-        self._nobody.dead = True
+        self._no_agent = Incarnation(clock, self.runner)
+        self._no_agent.dead = True
         self._closed = False
         self.warnings: list[str] = []
 
@@ -78,8 +78,8 @@ class VirtualLoop:
                 yield
         finally:
             self._closed = True
-            if (left := asyncio.current_task(loop)) is not None:
-                asyncio._leave_task(loop, left)
+            if (task := asyncio.current_task(loop)) is not None:
+                asyncio._leave_task(loop, task)
             asyncio._set_running_loop(outer)
             if outer_task is not None:
                 asyncio._enter_task(outer, outer_task)
@@ -101,7 +101,7 @@ class VirtualLoop:
         return self.call_at(self.clock.now + delay, callback, *arguments, context=context)
 
     def call_soon_threadsafe(self, *arguments: object, **options: object) -> None:
-        self.clock.fail(Failure(_OUTSIDE, self.clock.now))
+        self.clock.fail(Failure(_NO_REAL_IO, self.clock.now))
 
     def create_future(self) -> asyncio.Future[Any]:
         if sys._getframe(1).f_code is asyncio.wrap_future.__code__:
@@ -136,4 +136,4 @@ class VirtualLoop:
 
     def _owner(self) -> Incarnation:
         current = self.clock.current
-        return current if isinstance(current, Incarnation) else self._nobody
+        return current if isinstance(current, Incarnation) else self._no_agent

@@ -25,8 +25,10 @@ class Trampoline(TaskRunner):
     def __init__(self, loop: Any) -> None:
         self.loop = loop
         self.count: i64 = 0
+        """Numbers the tasks and futures."""
         self.stepper = primitives.new_stepper(loop)
         self.offered: Waitable | None = None
+        """What the running coroutine is about to yield, so that its task needs no type check."""
         self.bare_context = Context()
         self.spare_context: Any = Context()
         """Tasks without context variables all run in this one. The first to set one keeps it."""
@@ -35,11 +37,11 @@ class Trampoline(TaskRunner):
         task = Task(self, owner, awaitable, None, None)
         task.root = True
         if then is not None:
-            task.task_state().then = then
+            task.state().then = then
 
-    def suspend(self, wait: Waitable) -> Iterator[Any]:
-        self.offered = wait
-        return primitives.offer(self.stepper, wait)
+    def suspend(self, waitable: Waitable) -> Iterator[Any]:
+        self.offered = waitable
+        return primitives.offer(self.stepper, waitable)
 
 
 class _TaskState:
@@ -52,7 +54,7 @@ class _TaskState:
         self.future: Any = None
         self.result: object = None
         self.error: BaseException | None = None
-        self.unretrieved_error: UnretrievedException | None = None
+        self.unretrieved: UnretrievedException | None = None
         self.callbacks: list[tuple[Any, Context]] | None = None
         self.cancels = 0
         self.cancel_message: object = None
@@ -60,6 +62,8 @@ class _TaskState:
 
 @mypyc_attr(weakrefs=True)
 class Task(Activity):
+    """Stands in for `asyncio.Task`."""
+
     # On the class, since that is where `asyncio.isfuture` looks.
     _asyncio_future_blocking: bool = False
 
@@ -77,11 +81,11 @@ class Task(Activity):
         self._log_destroy_pending = False  # asyncio's own functions set this.
         self._number = runner.count
         self._coroutine = coroutine
-        self._wait: Waitable | None = awaitable if isinstance(awaitable, Waitable) else None
-        self._task_state: _TaskState | None = None
+        self._waitable: Waitable | None = awaitable if isinstance(awaitable, Waitable) else None
+        self._optional_state: _TaskState | None = None
         own_context = (copy_context() or None) if context is None else context
         if own_context is not None:
-            self.task_state().context = own_context
+            self.state().context = own_context
         if name is not None:
             self.set_name(name)
         self.activate()
@@ -94,10 +98,10 @@ class Task(Activity):
     def _runner(self) -> Trampoline:
         return cast(Trampoline, self.owner.runner)
 
-    def task_state(self) -> _TaskState:
-        if self._task_state is None:
-            self._task_state = _TaskState()
-        return self._task_state
+    def state(self) -> _TaskState:
+        if self._optional_state is None:
+            self._optional_state = _TaskState()
+        return self._optional_state
 
     def __hash__(self) -> int:
         """Sets of tasks, as in `asyncio.wait` and `TaskGroup`, then have the same order in every run."""
@@ -116,17 +120,17 @@ class Task(Activity):
         runner = self._runner
         value: object = None
         error: BaseException | None = None
-        wait = self._wait
-        if wait is not None and self._started:
-            value = wait.value()
-            error = wait.failure()
-        wait = self._wait = None
+        waitable = self._waitable
+        if waitable is not None and self._started:
+            value = waitable.value()
+            error = waitable.failure()
+        waitable = self._waitable = None
         self._started = True
         if self._must_cancel:
             self._must_cancel = False
             error = self._cancellation()
-        task_state = self._task_state
-        context = runner.spare_context if task_state is None or task_state.context is None else task_state.context
+        state = self._optional_state
+        context = runner.spare_context if state is None or state.context is None else state.context
         primitives.enter_task(runner.stepper, self)
         try:
             if error is None:
@@ -146,13 +150,13 @@ class Task(Activity):
             self._end(None, raised.with_traceback(frames.tb_next if frames is not None else None))
             return
         self._leave()
-        wait = runner.offered
-        if wait is not None and yielded is wait:
+        waitable = runner.offered
+        if waitable is not None and yielded is waitable:
             runner.offered = None
-            self._wait = wait
-            wait.attach(self)
+            self._waitable = waitable
+            waitable.attach(self)
             if self._must_cancel:
-                wait.cancel()
+                waitable.cancel()
         elif yielded is runner.stepper:
             self._return(primitives.take_result(runner.stepper))
         elif yielded is None:
@@ -163,7 +167,7 @@ class Task(Activity):
     def kill(self) -> None:
         self.deactivate()
         self._done = True
-        self.task_state().error = _CancelledError()
+        self.state().error = _CancelledError()
         primitives.enter_task(self._runner.stepper, self)
         close_coroutine(self._coroutine)
         primitives.leave_task(self._runner.stepper, self)
@@ -174,7 +178,7 @@ class Task(Activity):
             self._keep_spare_context()
 
     def _keep_spare_context(self) -> None:
-        self.task_state().context = self._runner.spare_context
+        self.state().context = self._runner.spare_context
         self._runner.spare_context = Context()
 
     def _await_future(self, future: Any) -> None:
@@ -184,12 +188,12 @@ class Task(Activity):
             raise RuntimeError("a task awaited itself")
         future._asyncio_future_blocking = False
         future.add_done_callback(self._wake, context=self._runner.bare_context)
-        self.task_state().future = future
+        self.state().future = future
         if self._must_cancel and future.cancel(self._cancel_message):
             self._must_cancel = False
 
     def _wake(self, future: object) -> None:
-        self.task_state().future = None
+        self.state().future = None
         self.run()
 
     def _return(self, result: object) -> None:
@@ -198,23 +202,23 @@ class Task(Activity):
     def _end(self, result: object, error: BaseException | None) -> None:
         self.deactivate()
         self._done = True
-        task_state = self.task_state()
-        task_state.result = result
-        task_state.error = error
+        state = self.state()
+        state.result = result
+        state.error = error
         if self.root:
             if isinstance(error, _CancelledError):
-                if not task_state.cancels:
+                if not state.cancels:
                     raise uncaught_cancellation(error)
             elif error is not None:
                 raise error
-            elif task_state.then is not None:
-                task_state.then(result)
+            elif state.then is not None:
+                state.then(result)
         elif error is not None and not isinstance(error, _CancelledError):
-            task_state.unretrieved_error = UnretrievedException(self.owner, error)
-        if task_state.callbacks is not None:
-            for callback, context in task_state.callbacks:
+            state.unretrieved = UnretrievedException(self.owner, error)
+        if state.callbacks is not None:
+            for callback, context in state.callbacks:
                 call_soon(self.owner, callback, (self,), context)
-            task_state.callbacks = None
+            state.callbacks = None
 
     def _cancellation(self) -> BaseException:
         return _CancelledError() if self._cancel_message is None else _CancelledError(self._cancel_message)
@@ -223,71 +227,71 @@ class Task(Activity):
 
     @property
     def _cancel_message(self) -> object:
-        return self.task_state().cancel_message
+        return self.state().cancel_message
 
     def cancel(self, msg: object = None) -> bool:
-        task_state = self.task_state()
-        if task_state.unretrieved_error is not None and isinstance(task_state.error, TimeoutError):
-            task_state.unretrieved_error.mark_retrieved()
+        state = self.state()
+        if state.unretrieved is not None and isinstance(state.error, TimeoutError):
+            state.unretrieved.mark_retrieved()
         if self._done:
             return False
-        task_state.cancels += 1
-        if task_state.future is not None and task_state.future.cancel(msg):
+        state.cancels += 1
+        if state.future is not None and state.future.cancel(msg):
             return True
         self._must_cancel = True
-        task_state.cancel_message = msg
-        if self._wait is not None:
-            self._wait.cancel()
+        state.cancel_message = msg
+        if self._waitable is not None:
+            self._waitable.cancel()
         return True
 
     def cancelling(self) -> int:
-        return self.task_state().cancels
+        return self.state().cancels
 
     def uncancel(self) -> int:
-        task_state = self.task_state()
-        if task_state.cancels > 0:
-            task_state.cancels -= 1
-            if task_state.cancels == 0:
+        state = self.state()
+        if state.cancels > 0:
+            state.cancels -= 1
+            if state.cancels == 0:
                 self._must_cancel = False
-        return task_state.cancels
+        return state.cancels
 
     def done(self) -> bool:
         return self._done
 
     def cancelled(self) -> bool:
-        return isinstance(self.task_state().error, _CancelledError)
+        return isinstance(self.state().error, _CancelledError)
 
     def result(self) -> object:
         error = self.exception()
         if error is not None:
             raise error
-        return self.task_state().result
+        return self.state().result
 
     def exception(self) -> BaseException | None:
         if not self._done:
             raise asyncio.InvalidStateError("the task is not done")
-        task_state = self.task_state()
-        if isinstance(task_state.error, _CancelledError):
-            raise task_state.error
-        if task_state.unretrieved_error is not None:
-            task_state.unretrieved_error.mark_retrieved()
-        return task_state.error
+        state = self.state()
+        if isinstance(state.error, _CancelledError):
+            raise state.error
+        if state.unretrieved is not None:
+            state.unretrieved.mark_retrieved()
+        return state.error
 
     def add_done_callback(self, callback: Any, *, context: Context | None = None) -> None:
         context = copy_context() if context is None else context
-        task_state = self.task_state()
+        state = self.state()
         if self._done:
             call_soon(self.owner, callback, (self,), context)
-        elif task_state.callbacks is None:
-            task_state.callbacks = [(callback, context)]
+        elif state.callbacks is None:
+            state.callbacks = [(callback, context)]
         else:
-            task_state.callbacks.append((callback, context))
+            state.callbacks.append((callback, context))
 
     def remove_done_callback(self, callback: Any) -> int:
-        task_state = self.task_state()
-        before = task_state.callbacks or []
-        task_state.callbacks = [entry for entry in before if entry[0] != callback]
-        return len(before) - len(task_state.callbacks)
+        state = self.state()
+        before = state.callbacks or []
+        state.callbacks = [entry for entry in before if entry[0] != callback]
+        return len(before) - len(state.callbacks)
 
     def get_loop(self) -> Any:
         return self._runner.loop
@@ -296,22 +300,22 @@ class Task(Activity):
         return self._coroutine
 
     def get_context(self) -> Any:
-        task_state = self.task_state()
-        if task_state.context is None:
+        state = self.state()
+        if state.context is None:
             running: object = asyncio.current_task(self._runner.loop)
             if running is self:
                 self._keep_spare_context()
             else:
-                task_state.context = Context()
-        return task_state.context
+                state.context = Context()
+        return state.context
 
     def get_name(self) -> str:
-        name = self.task_state().name
+        name = self.state().name
         return f"Task-{self._number}" if name is None else str(name)
 
     def set_name(self, name: object) -> None:
-        self.task_state().name = name
+        self.state().name = name
 
     def _make_cancelled_error(self) -> BaseException:
-        error = self.task_state().error
+        error = self.state().error
         return error if isinstance(error, _CancelledError) else self._cancellation()

@@ -26,7 +26,7 @@ class Clock:
     def __init__(self) -> None:
         self.now = 0.0
         self.current: object = None
-        """The agent whose code is running, if any."""
+        """The `Incarnation` whose code is running, if any."""
         self.pending: i64 = 0
         """The number of agents' tasks, jobs, timers, messages and starts that are still to come."""
         self.idle_until = math.inf
@@ -42,19 +42,20 @@ class Clock:
 
     def schedule(self, event: Event, time: float) -> None:
         """Queues the event for `time`, or for now if that is past. If it was queued already, it moves."""
-        self._push(event, time, 0)
+        self.schedule_ranked(event, time, 0)
 
     def schedule_first(self, event: Event, time: float) -> None:
         """Like `schedule`, but ahead of all that `schedule` queues for that time."""
-        self._push(event, time, -1)
+        self.schedule_ranked(event, time, -1)
 
     def schedule_last(self, event: Event, time: float) -> None:
         """Like `schedule`, but after all else that is queued for that time, now or later."""
-        self._push(event, time, LAST)
+        self.schedule_ranked(event, time, LAST)
 
     def schedule_ranked(self, event: Event, time: float, rank: i32) -> None:
-        """`schedule` gives rank 0."""
-        self._push(event, time, rank)
+        self.cancel(event)
+        due = event.time = time if time > self.now else self.now
+        event.ticket = primitives.push(self._queue, event, due, rank, event.working_set())
 
     def take_tied(self, rank: i32) -> Event | None:
         """Takes the next timed event out of the queue, if it is due now and has this rank."""
@@ -70,7 +71,7 @@ class Clock:
             event.ticket = -1
 
     def soon(self, event: Event) -> None:
-        """Makes the event ready."""
+        """Makes the event ready: it fires after the other ready ones, and before any timed event."""
         if self._next_ready is None:
             self._next_ready = event
         else:
@@ -85,7 +86,7 @@ class Clock:
         return primitives.next_time(self._queue) if self._next_ready is None else self.now
 
     def next_rank(self) -> int:
-        """Of the next event, but at least 0."""
+        """The rank of the next event, but at least 0."""
         if self._next_ready is not None or not primitives.queued(self._queue):
             return 0
         return max(0, int(primitives.next_rank(self._queue)))
@@ -137,8 +138,3 @@ class Clock:
             del self._ready[: self._ready_done]
             self._ready_done = 0
         return event
-
-    def _push(self, event: Event, time: float, rank: i32) -> None:
-        self.cancel(event)
-        due = event.time = time if time > self.now else self.now
-        event.ticket = primitives.push(self._queue, event, due, rank, event.working_set())

@@ -18,7 +18,7 @@ class Event:
 
     def __init__(self) -> None:
         self.ticket: i32 = -1
-        """Negative while the event is not queued."""
+        """The queue's handle for cancelling it. Negative while the event is not queued."""
         self.time = 0.0
 
     def fire(self) -> None:

@@ -27,18 +27,18 @@ def in_c() -> bool:
 class _Queue:
     def __init__(self) -> None:
         self.heap: list[tuple[float, int]] = []
-        """Cancelled entries stay behind until they are half of it."""
+        """Times and tickets. Cancelled entries stay in it until they make up half of it."""
         self.events: dict[int, Any] = {}
         self.pushes = 0
 
 
 def new_queue() -> Any:
-    """It orders events by time, then by rank (from -1 to 2**20 - 2), then as they were pushed."""
+    """A priority queue that orders events by time, then by rank (from -1 to 2**20 - 2), then as they were pushed."""
     return _Queue()
 
 
 def push(queue: Any, event: Any, time: float, rank: i32, working_set: Any) -> i32:
-    """Returns a ticket, which is not negative. In C, the working set is prefetched before the event is due."""
+    """Returns a ticket for `cancel`, never negative. In C, the working set is prefetched before the event is due."""
     queue.pushes += 1
     ticket: int = (rank + 1) * _RANK + queue.pushes
     queue.events[ticket] = event
@@ -69,7 +69,7 @@ def next_time(queue: Any) -> float:
 
 
 def next_rank(queue: Any) -> i32:
-    """Of the first event. There must be one."""
+    """The rank of the first event. There must be one."""
     next_time(queue)
     rank: int = queue.heap[0][1] // _RANK - 1
     return rank
@@ -86,12 +86,12 @@ class _Stepper:
 
 
 def new_stepper(loop: Any) -> Any:
-    """It runs the coroutines of a loop's tasks from one wait to the next."""
+    """A stepper runs the coroutines of a loop's tasks from one `await` to the next."""
     return _Stepper(loop)
 
 
 def enter_task(stepper: Any, task: Any) -> None:
-    """Makes it the one that `asyncio.current_task` gives."""
+    """Makes the task the one that `asyncio.current_task` gives."""
     asyncio._enter_task(stepper.loop, task)
 
 
@@ -99,9 +99,9 @@ def leave_task(stepper: Any, task: Any) -> None:
     asyncio._leave_task(stepper.loop, task)
 
 
-def offer(stepper: Any, wait: Any) -> Generator[Any, Any, Any]:
-    """The iterator behind `await wait`. It yields the wait, and returns what the coroutine is resumed with."""
-    return (yield wait)
+def offer(stepper: Any, waitable: Any) -> Generator[Any, Any, Any]:
+    """The iterator behind `await waitable`. It yields that, and returns what the coroutine is resumed with."""
+    return (yield waitable)
 
 
 def resume(stepper: Any, context: Context, coroutine: Any, value: Any) -> Any:
@@ -119,14 +119,14 @@ def take_result(stepper: Any) -> Any:
 
 
 def pack_float(buffer: bytearray, offset: i32, value: float) -> None:
-    """Writes the nine bytes that msgpack has for the value."""
+    """Writes the value's msgpack encoding, which has nine bytes."""
     _pack_float(buffer, offset, 0xCB, value)
 
 
 def find_working_set(root: Any) -> Any:
-    """In C, a working set: where in memory the objects lie that `root` leads to, and that few others refer to."""
+    """In C, the addresses of the objects that can be reached from `root` and are not widely shared, for prefetching."""
     return None
 
 
 def use_huge_pages(on: bool) -> None:
-    """In C and on Linux, whether Python's new objects go on huge pages."""
+    """In C and on Linux, sets whether Python's new objects go on huge pages."""

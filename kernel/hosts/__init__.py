@@ -1,1 +1,1 @@
-"""Hosts' outages, and the stores that survive them."""
+"""A node's hosts and their agents: placement, `AgentContext`, outages and stores."""

@@ -39,7 +39,7 @@ class AgentSlot(Mailbox):
         self, services: NodeServices, number: i32, group: AgentGroup, host: i32, group_size: i32, processor: Processor
     ) -> None:
         super().__init__(number, group, host, services.router.node, group_size)
-        self.crashes = False
+        self.can_crash = False
         """Whether the scenario can crash its host."""
         self.skewed = False
         """Whether its host's clock is ever wrong."""
@@ -48,13 +48,8 @@ class AgentSlot(Mailbox):
         self.processor = processor
         self.context: KernelContext | None = None
         """None until the host is first on, and after a crash."""
-        self._host: Host | None = None
-
-    def host(self) -> Host:
-        """A plan may make its hosts on demand, so one is kept only if its agent asks for it."""
-        if self._host is None:
-            self._host = self.services.hosts[self.host_index]
-        return self._host
+        self.host: Host | None = None
+        """None until the agent asks for it, since a plan may make its hosts on demand."""
 
     def start(self) -> None:
         context = self.context = KernelContext(self)
@@ -81,6 +76,8 @@ class AgentSlot(Mailbox):
 
 
 class KernelContext(Incarnation, AgentContext):
+    """An incarnation, with the agent's object and the methods that the agent calls."""
+
     def __init__(self, slot: AgentSlot) -> None:
         super().__init__(slot.services.clock, slot.services.runner)
         self.number = slot.starts
@@ -96,7 +93,7 @@ class KernelContext(Incarnation, AgentContext):
         agent.__init__()
         self.agent = agent
         if cls.run is not Agent.run:
-            self.spawn_if_awaitable(agent.run())
+            self.call(agent.run)
         self.clock.current = None
 
     def endpoint(self) -> RpcEndpoint:
@@ -113,12 +110,12 @@ class KernelContext(Incarnation, AgentContext):
         return due
 
     def _skew(self) -> float:
-        offset = 0.0
+        skew = 0.0
         if self.slot.skewed:
-            for start, end, by in self.slot.services.skews[self.slot.host_index]:
+            for start, end, offset in self.slot.services.skews[self.slot.host_index]:
                 if start <= self.clock.now < end:
-                    offset += by
-        return offset
+                    skew += offset
+        return skew
 
     def _job(self, flop: float, cores: float, weight: float) -> CpuJob:
         if not (0 <= flop < math.inf and 0 < cores < math.inf and 0 < weight < math.inf):
@@ -134,7 +131,9 @@ class KernelContext(Incarnation, AgentContext):
         return self.slot.address
 
     def host(self) -> Host:
-        return self.slot.host()
+        if self.slot.host is None:
+            self.slot.host = self.slot.services.hosts[self.slot.host_index]
+        return self.slot.host
 
     def index(self) -> int:
         return self.slot.number - self.slot.group.first
@@ -170,9 +169,11 @@ class KernelContext(Incarnation, AgentContext):
         store: Store | None = state.store
         if store is None:
             services = self.slot.services
-            disk = services.store_backend
-            values = services.stored.setdefault(self.slot.number, {}) if disk is None else disk.load(self.address())
-            store = state.store = Store(self, values, disk)
+            backend = services.store_backend
+            values = (
+                services.stored.setdefault(self.slot.number, {}) if backend is None else backend.load(self.address())
+            )
+            store = state.store = Store(self, values, backend)
         return store
 
     def may_crash(self) -> bool:
@@ -180,7 +181,7 @@ class KernelContext(Incarnation, AgentContext):
         return self.may_miss_on_end() or self.slot.services.router.encode
 
     def may_miss_on_end(self) -> bool:
-        return self.slot.crashes or self.slot.services.store_backend is not None
+        return self.slot.can_crash or self.slot.services.store_backend is not None
 
     def now(self) -> float:
         return self.clock.now + self._skew() if self.slot.skewed else self.clock.now
@@ -210,7 +211,7 @@ class KernelContext(Incarnation, AgentContext):
 
     def start(self, flop: float, cores: float, weight: float) -> Job:
         job = self._job(flop, cores, weight)
-        job.open()
+        job.ensure_started()
         return job
 
     def send(self, address: object, message: object) -> None:

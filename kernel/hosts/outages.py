@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, Final
 
-from gridloom.kernel.events.clock import LAST, Clock
+from gridloom.kernel.events.clock import LAST
 from gridloom.kernel.events.event import Event
 from gridloom.kernel.hosts.context import AgentSlot
 from gridloom.kernel.hosts.services import NodeServices
@@ -26,7 +26,7 @@ _NO_OUTAGES: Final[list[Outage]] = []
 
 
 class HostState(Event):
-    """Whether one host is on, suspended, paused or crashed. Where outages overlap, the later of those states counts.
+    """Whether one host is on, suspended, paused or crashed. Of overlapping outages, the most severe counts.
 
     An outage starts after all else that happens at its instant, and ends before all else. So work that fits
     an available period exactly gets done. Where one ends as another starts, the host is not on in between.
@@ -38,38 +38,33 @@ class HostState(Event):
         self.processor = processor
         self.slots: list[AgentSlot] = _NO_SLOTS
         self._outages: list[Outage] = _NO_OUTAGES
-        """Both stay shared and empty until there is something to put in."""
+        """To save memory, all hosts share one empty list for each of these two until they need their own."""
         self.upcoming: dict[float, list[Outage]] | None = None
-        """If there are several, those that have yet to begin, by their start."""
+        """If the host has several `Outage`s, those that have yet to begin, by their start."""
         self._traced_as = traced_as
         self._off_until = 0.0
-        self.crashes = 0
+        """The latest end of any pause or crash so far."""
+        self.crash_count = 0
         self._state = _NOT_STARTED
         self._suspends = 0
         self._pauses = 0
         self._crashes = 0
-        self._start_to_come = True
-        self.clock.pending += 1
-
-    @property
-    def clock(self) -> Clock:
-        return self.services.clock
-
-    @property
-    def horizon(self) -> float:
-        return self.services.horizon_s
+        """The outages of each kind that are in force."""
+        self._start_pending = True
+        """Whether its agents are yet to be built within the run. That counts as one in `Clock.pending`."""
+        services.clock.pending += 1
 
     def interrupt(self, kind: str, spans: Iterator[tuple[float, float]]) -> None:
-        """Adds a source of interruptions, whose spans come in order and apart. Call it once the agents are placed."""
+        """Adds a source of interruptions, whose spans are sorted and disjoint. Call it once the agents are placed."""
         if not self._outages:
             self._outages = []
         elif self.upcoming is None:
             only = self._outages[0]
             self.upcoming = {only.time: [only]} if only.is_upcoming() else {}
         for slot in self.slots:
-            slot.crashes |= kind == "crash"
+            slot.can_crash |= kind == "crash"
         self._outages.append(Outage(self, STATES.index(kind), spans))
-        self._outages[-1].wait_for_next()
+        self._outages[-1].schedule_next()
 
     def is_interrupted(self) -> bool:
         return bool(self._outages)
@@ -78,12 +73,13 @@ class HostState(Event):
         """Never starts the agents of a system again."""
         self.slots = [slot for slot in self.slots if slot.group.system != system]
         if not self.slots:
-            self.clock.pending -= int(self._start_to_come)
-            self._start_to_come = False
+            self.services.clock.pending -= int(self._start_pending)
+            self._start_pending = False
             for outage in self._outages:
                 outage.cancel_restart()
 
-    def count(self, state: int, change: int, until: float) -> None:
+    def count_outage(self, state: int, change: int, until: float) -> None:
+        """Notes that an outage begins (+1) or ends (-1). `update_state` then acts on it."""
         if state == _SUSPEND:
             self._suspends += change
         else:
@@ -100,22 +96,23 @@ class HostState(Event):
                 slot.context.pause()
 
     def update_state(self) -> None:
+        services = self.services
         before = self._state
         state = _CRASH if self._crashes else _PAUSE if self._pauses else _SUSPEND if self._suspends else _ON
         if state != before:
             self._state = state
             if self._traced_as is not None:
-                self.services.tracer.write("state", self._traced_as, {"state": STATES[state]})
+                services.tracer.write("state", self._traced_as, {"state": STATES[state]})
             self.processor.switch(state == _ON)
             for slot in self.slots:
                 self._apply_to(slot, before, state)
             if state == _PAUSE:
-                self.clock.schedule_first(self, self.clock.now)
+                services.clock.schedule_first(self, services.clock.now)
             elif state == _CRASH and before != _NOT_STARTED:
-                self.crashes += 1
-        to_come = bool(self.slots) and self.slots[0].context is None and self._off_until <= self.horizon
-        self.clock.pending += int(to_come) - int(self._start_to_come)
-        self._start_to_come = to_come
+                self.crash_count += 1
+        start_pending = bool(self.slots) and self.slots[0].context is None and self._off_until <= services.horizon_s
+        services.clock.pending += int(start_pending) - int(self._start_pending)
+        self._start_pending = start_pending
 
     def _apply_to(self, slot: AgentSlot, before: int, state: int) -> None:
         context = slot.context
@@ -124,7 +121,7 @@ class HostState(Event):
             if state == _CRASH:
                 slot.kill()
         else:
-            slot.reachable_since = min(slot.reachable_since, self.clock.now)
+            slot.reachable_since = min(slot.reachable_since, self.services.clock.now)
             if context is None:
                 slot.start()
             elif before != _ON:
@@ -137,21 +134,22 @@ class HostState(Event):
 
 
 class Outage(Event):
-    """Fires at the start and at the end of each span in turn."""
+    """One source of a host's outages. It fires at the start and at the end of each of its spans in turn."""
 
-    def __init__(self, host_state: HostState, state: int, spans: Iterator[tuple[float, float]]) -> None:
+    def __init__(self, host: HostState, state: int, spans: Iterator[tuple[float, float]]) -> None:
         super().__init__()
-        self._site = host_state
+        self._host = host
         self._state = state
         self._spans: Iterator[tuple[float, float]] | None = spans
         self._drawn: Any = None
-        """The next starts and ends, the first last."""
+        """The next starts and ends, in reverse order."""
         self._end = 0.0
         self._begun = False
         self._restarts = 0
+        """1 if the next span is a crash that counts in `Clock.pending`, and otherwise 0."""
 
-    def wait_for_next(self) -> None:
-        host_state = self._site
+    def schedule_next(self) -> None:
+        host = self._host
         if not self._drawn:
             self._draw()
             if not self._drawn:
@@ -159,54 +157,53 @@ class Outage(Event):
         start: float = self._drawn.pop()
         self._end = self._drawn.pop()
         # A crash that ends within the run starts the agents again, so they have not finished before it.
-        self._restarts = int(self._state == _CRASH and self._end <= host_state.horizon and bool(host_state.slots))
-        host_state.clock.pending += self._restarts
+        self._restarts = int(self._state == _CRASH and self._end <= host.services.horizon_s and bool(host.slots))
+        host.services.clock.pending += self._restarts
         if start > 0:
-            if host_state.upcoming is not None:
-                host_state.upcoming.setdefault(start, []).append(self)
-            host_state.clock.schedule_last(self, start)
+            if host.upcoming is not None:
+                host.upcoming.setdefault(start, []).append(self)
+            host.services.clock.schedule_last(self, start)
         else:
             self._begin()
 
     def fire(self) -> None:
-        host_state = self._site
-        if not self._begun and host_state.processor.end_job_if_due():
-            host_state.services.router.enter_cycle(0)
-            host_state.clock.schedule_last(self, self.time)
+        host = self._host
+        if not self._begun and host.processor.end_job_if_due():
+            host.services.router.enter_cycle(0)
+            host.services.clock.schedule_last(self, self.time)
             return
         ending = self._begun
         if not ending:
-            host_state.services.router.enter_cycle(
-                LAST
-            )  # What `on_pause` sends finds all that go off at this instant off.
-        if host_state.upcoming is not None:
-            for outage in host_state.upcoming.pop(self.time, []):
+            # So a message from `on_pause` arrives only after every host that goes off at this instant is off.
+            host.services.router.enter_cycle(LAST)
+        if host.upcoming is not None:
+            for outage in host.upcoming.pop(self.time, []):
                 outage._begin()
         elif not ending:
             self._begin()
         if ending:
             self._begun = False
-            host_state.count(self._state, -1, self._end)
-            self.wait_for_next()
-        host_state.update_state()
+            host.count_outage(self._state, -1, self._end)
+            self.schedule_next()
+        host.update_state()
 
     def is_upcoming(self) -> bool:
         return self.ticket >= 0 and not self._begun
 
     def working_set(self) -> object:
-        context = self._site.slots[0].context if self._site.slots else None
+        context = self._host.slots[0].context if self._host.slots else None
         return None if context is None else context.working_set
 
     def cancel_restart(self) -> None:
-        self._site.clock.pending -= self._restarts
+        self._host.services.clock.pending -= self._restarts
         self._restarts = 0
 
     def _draw(self) -> None:
-        """In batches, so that most runs can let go of the source at once: a random stream takes 2.5 kB."""
+        """Draws spans in batches, so that most runs can free their source at once: a random stream takes 2.5 kB."""
         times: list[float] = []
         while self._spans is not None and len(times) < 2 * _SPANS_AT_ONCE:
             span = next(self._spans, None)
-            if span is None or span[0] >= self._site.horizon:
+            if span is None or span[0] >= self._host.services.horizon_s:
                 self._spans = None
             else:
                 times.append(span[0])
@@ -215,10 +212,10 @@ class Outage(Event):
         self._drawn = array("d", times)
 
     def _begin(self) -> None:
-        host_state = self._site
+        host = self._host
         self._begun = True
         self.cancel_restart()
-        host_state.clock.cancel(self)
-        if self._end <= host_state.horizon:
-            host_state.clock.schedule_first(self, self._end)
-        host_state.count(self._state, 1, self._end)
+        host.services.clock.cancel(self)
+        if self._end <= host.services.horizon_s:
+            host.services.clock.schedule_first(self, self._end)
+        host.count_outage(self._state, 1, self._end)

@@ -31,20 +31,19 @@ class AgentTable(Event):
         node_of_host: Sequence[int] | None,
         traced: set[int],
     ) -> None:
-        """`node_of_host` has the node of each host, if there are several."""
         super().__init__()
         self._services = services
         self._host_states: list[HostState | None] = []
-        """By host, until all have started. After that, only those that have outages are kept."""
+        """By host, until it starts. After that a host's state is kept, in `_interrupted`, only if it has outages."""
         self._interrupted: dict[int, HostState] = {}
         self._started = 0
-        absent: list[tuple[HostState, Host]] = []
+        part_time: list[tuple[HostState, Host]] = []
         for i, host in enumerate(plan.hosts):
             host_state: HostState | None = None
             if node_of_host is None or node_of_host[i] == services.router.node:
                 host_state = HostState(services, processor(services.clock, host), host.name if i in traced else None)
                 if host.availability is not None:
-                    absent.append((host_state, host))
+                    part_time.append((host_state, host))
             self._host_states.append(host_state)
         services.clock.schedule(self, 0.0)
         group_sizes = [len(self._host_states)] * len(self._host_states)
@@ -54,13 +53,13 @@ class AgentTable(Event):
                 group_sizes[i] = size
         for placement in plan.placements:
             self._place(placement, group_sizes, node_of_host or (), traced)
-        self._unused = {
+        self._idle_processors = {
             i: host_state.processor
             for i, host_state in enumerate(self._host_states)
             if host_state is not None and not host_state.slots
         }
         """The processors of the hosts without agents."""
-        self._interrupt(plan, absent)
+        self._add_outages_and_skews(plan, part_time)
 
     def fire(self) -> None:
         host_state: HostState | None = None
@@ -77,10 +76,8 @@ class AgentTable(Event):
         self._services.clock.schedule_first(self, 0.0)
 
     def host_states(self) -> list[HostState]:
-        return [
-            *self._interrupted.values(),
-            *[host_state for host_state in self._host_states if host_state is not None],
-        ]
+        """Those that can still change: the hosts that have outages, and those that have not started."""
+        return [*self._interrupted.values(), *filter(None, self._host_states)]
 
     def slots(self, name: str) -> list[AgentSlot]:
         group = self._services.groups[name]
@@ -90,16 +87,14 @@ class AgentTable(Event):
         return _slots_among(self._services.router.mailboxes)
 
     def use(self) -> list[HostUse]:
-        processors = [self._unused.get(i) for i in range(len(self._services.hosts))]
+        processors = [self._idle_processors.get(i) for i in range(len(self._services.hosts))]
         for slot in self.all_slots():
             processors[slot.host_index] = slot.processor
         uses: list[HostUse] = []
         for i, processor in enumerate(processors):
             if processor is not None:
                 host_state = self._interrupted.get(i)
-                on_s, busy_s, capacity = processor.use()
-                crashes = 0 if host_state is None else host_state.crashes
-                uses.append(HostUse(i, on_s, busy_s, capacity, crashes, processor.flop_done()))
+                uses.append(processor.use(i, 0 if host_state is None else host_state.crash_count))
         return uses
 
     def _place(
@@ -120,11 +115,11 @@ class AgentTable(Event):
             mailbox.traced = i in traced
             mailboxes.append(mailbox)
 
-    def _interrupt(self, plan: Plan, absent: list[tuple[HostState, Host]]) -> None:
-        for own, host in absent:
+    def _add_outages_and_skews(self, plan: Plan, part_time: list[tuple[HostState, Host]]) -> None:
+        for state, host in part_time:
             assert host.availability is not None
             for kind, spans in host.availability.interruptions(plan.seed, host.name, host.outage):
-                own.interrupt(kind, spans)
+                state.interrupt(kind, spans)
         for fault in plan.host_faults:
             for i in sorted(fault.hosts):
                 host_state = self._host_states[i]

@@ -24,10 +24,10 @@ class Store(MutableMapping[str, Any]):
 
     __slots__ = ("_backend", "_owner", "_values")
 
-    def __init__(self, owner: Incarnation, values: dict[str, Any], store_backend: StoreBackend | None) -> None:
+    def __init__(self, owner: Incarnation, values: dict[str, Any], backend: StoreBackend | None) -> None:
         self._owner = owner
         self._values = values
-        self._backend = store_backend
+        self._backend = backend
 
     def __getitem__(self, key: str) -> Any:
         return self._values[key]

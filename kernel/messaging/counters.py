@@ -19,13 +19,13 @@ _encode_in_order: Final[Any] = encode_in_order
 class TypeCounter:
     """The messages of one type that one system has sent."""
 
-    def __init__(self, kind: Any) -> None:
+    def __init__(self, message_type: Any) -> None:
         self.count = 0
         self.bytes = 0.0
-        self.type_id = float(zlib.crc32(kind.__name__.encode()))
-        self.has_wire_size: bool = kind.wire_size is not Message.wire_size
+        self.type_id = float(zlib.crc32(message_type.__name__.encode()))
+        self.has_wire_size: bool = message_type.wire_size is not Message.wire_size
         self.encoded = b""
-        """The last message given to `size_of`, unless the type has its own `wire_size`."""
+        """The encoding of the last message given to `size_of`, unless the type has its own `wire_size`."""
         self._last: object = None
 
     def size_of(self, message: Any) -> float:
@@ -74,10 +74,10 @@ class TrafficCounter:
         self.bytes += size
         of_type.count += count
         of_type.bytes += size
-        self._mark(sender)
+        self._mark_unreported(sender)
         sender.sent += count
         sender.sent_bytes += size
-        self._mark(receiver)
+        self._mark_unreported(receiver)
         receiver.received += count
         receiver.received_bytes += size
         if sender.host == receiver.host:
@@ -86,20 +86,27 @@ class TrafficCounter:
 
     def report(self) -> Iterator[Traffic]:
         """What has been counted by type and by host since the last call."""
-        types = [(name, cls.__name__, t.count, t.bytes) for name, ts in self.by_system.items() for cls, t in ts.items()]
-        for by_type in self.by_system.values():
+        types = []
+        for system, by_type in self.by_system.items():
+            types += [(system, cls.__name__, counter.count, counter.bytes) for cls, counter in by_type.items()]
             by_type.clear()
         agents, self._unreported = self._unreported, []
         local = [(host, count, size) for host, (count, size) in self._local.items()]
         self._local = {}
         for first in range(0, len(agents), _HOSTS_AT_ONCE):
             hosts = []
-            for own in agents[first : first + _HOSTS_AT_ONCE]:
-                hosts.append((own.host, own.sent, own.sent_bytes, own.received, own.received_bytes))
-                own.unreported, own.sent, own.sent_bytes, own.received, own.received_bytes = False, 0, 0.0, 0, 0.0
+            for agent in agents[first : first + _HOSTS_AT_ONCE]:
+                hosts.append((agent.host, agent.sent, agent.sent_bytes, agent.received, agent.received_bytes))
+                agent.unreported, agent.sent, agent.sent_bytes, agent.received, agent.received_bytes = (
+                    False,
+                    0,
+                    0.0,
+                    0,
+                    0.0,
+                )
             yield Traffic([] if first else types, hosts, [] if first else local)
 
-    def _mark(self, agent: AgentCounter) -> None:
+    def _mark_unreported(self, agent: AgentCounter) -> None:
         if not agent.unreported:
             agent.unreported = True
             self._unreported.append(agent)

@@ -31,13 +31,14 @@ class Envelope(Transfer):
         self.message = message
         self.size = size
         self.request_id = request_id
-        """Given by the agent that asks. The request's repeats and its reply carry it too."""
+        """Chosen by the sender. A request's repeats and its reply carry the same one."""
         self.flags = flags
         self.route = route
         self.sent = 0.0
         self.first_byte = 0.0
+        """When its latency ended, and its transfer began."""
         self.delta: i32 = 0
-        """Its delta cycle, which is its rank in the queue. 0 once it has its place among the messages of that cycle."""
+        """Its delta cycle, which is its rank in the queue. 0 once the messages of that cycle have been sorted."""
 
     def takes_time(self) -> bool:
         """Whether it spends time on the links, beyond their latency."""

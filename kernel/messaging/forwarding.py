@@ -37,12 +37,14 @@ class Forwarder:
                     self._queue(envelope, due, node, "", b"")
         return shared or target_node == self._node
 
-    def _queue(self, e: Envelope, due: float, node: int, name: str, body: bytes) -> None:
+    def _queue(self, envelope: Envelope, due: float, node: int, name: str, body: bytes) -> None:
         queue = self.outgoing.get(node)
         if queue is None:
             queue = self.outgoing[node] = []
-        delta, source, target = int(e.delta), int(e.source.number), int(e.target.number)
-        queue.append((due, delta, source, target, e.size, e.request_id, e.flags, e.sent, name, body))
+        delta, source, target = int(envelope.delta), int(envelope.source.number), int(envelope.target.number)
+        queue.append(
+            (due, delta, source, target, envelope.size, envelope.request_id, envelope.flags, envelope.sent, name, body)
+        )
         first_s, first_delta = self.first_due
         if due < first_s or (due == first_s and delta < first_delta):
             self.first_due = due, delta

@@ -41,15 +41,15 @@ class AgentGroup:
     def params(self, index: int) -> Any:
         return self._params[index] if self._common_params is None else self._common_params
 
-    def counter(self, kind: type) -> TypeCounter:
-        counter = self._counters.get(kind)
+    def counter(self, message_type: type) -> TypeCounter:
+        counter = self._counters.get(message_type)
         if counter is None:
-            counter = self._counters[kind] = TypeCounter(kind)
+            counter = self._counters[message_type] = TypeCounter(message_type)
         return counter
 
 
 class NetworkState(AgentCounter):
-    """An agent's traffic, and its cached routes to and from one other host. One object saves a cache miss."""
+    """An agent's traffic, and its cached routes to and from one other host. One object for both saves a cache miss."""
 
     def __init__(self, host: i32) -> None:
         super().__init__(host)
@@ -64,6 +64,7 @@ class Mailbox:
     def __init__(self, number: i32, group: AgentGroup, host_index: i32, node: i32, group_size: i32) -> None:
         self.group = group
         self.reachable_since = math.inf
+        """Since when its host has been able to receive. Infinite while it cannot."""
         self._address: str | None = None
         self._network: NetworkState | None = None
         self.number = number

@@ -15,38 +15,38 @@ class ReplyCache:
     def __init__(self) -> None:
         self._keys: list[int] = []
         self._replies: list[Message | None] = []
-        self._places: dict[int, int] | None = None
+        self._positions: dict[int, int] | None = None
         self._oldest = 0
 
     def find(self, key: int, may_be_repeat: bool) -> int:
-        """Its place, or -1. From the first repeat on, first copies are looked up too: they may have been overtaken."""
-        if self._places is None:
+        """Its position, or -1. Once a repeat has come, first copies are looked up too: a repeat may overtake them."""
+        if self._positions is None:
             if not may_be_repeat:
                 return -1
-            self._places = {known: place for place, known in enumerate(self._keys)}
-        return self._places.get(key, -1)
+            self._positions = {known: position for position, known in enumerate(self._keys)}
+        return self._positions.get(key, -1)
 
     def add(self, key: int) -> int:
-        """Returns its place."""
-        place = len(self._keys)
-        if place < REPLIES_KEPT:
+        """Returns its position. When the buffer is full, it replaces the oldest."""
+        position = len(self._keys)
+        if position < REPLIES_KEPT:
             self._keys.append(key)
             self._replies.append(None)
         else:
-            place = self._oldest
-            self._oldest = (place + 1) % REPLIES_KEPT
-            if self._places is not None:
-                del self._places[self._keys[place]]
-            self._keys[place] = key
-            self._replies[place] = None
-        if self._places is not None:
-            self._places[key] = place
-        return place
+            position = self._oldest
+            self._oldest = (position + 1) % REPLIES_KEPT
+            if self._positions is not None:
+                del self._positions[self._keys[position]]
+            self._keys[position] = key
+            self._replies[position] = None
+        if self._positions is not None:
+            self._positions[key] = position
+        return position
 
-    def reply_at(self, place: int) -> Message | None:
+    def reply_at(self, position: int) -> Message | None:
         """None while its handler runs, or if that gave no reply."""
-        return self._replies[place]
+        return self._replies[position]
 
-    def keep(self, place: int, key: int, reply: Message) -> None:
-        if self._keys[place] == key:
-            self._replies[place] = reply
+    def set_reply(self, position: int, key: int, reply: Message) -> None:
+        if self._keys[position] == key:
+            self._replies[position] = reply

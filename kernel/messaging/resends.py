@@ -1,4 +1,4 @@
-"""Drops the repeats of a message while an earlier copy is still crossing the links: a slow transfer is not lost."""
+"""Drops the repeats of a message while an earlier copy is still crossing the links: that one is slow, not lost."""
 
 from __future__ import annotations
 

@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable
 from typing import Final
 
+import msgspec
 from mypy_extensions import i32, mypyc_attr
 
 from gridloom.kernel.events.clock import LAST, MAX_RANK, Clock
@@ -62,14 +63,16 @@ class Router:
         self.traffic = TrafficCounter()
         self.forwarder = Forwarder(node)
         self.encode = False
+        """`--encode`: every message is encoded and decoded, even within a node."""
         self.real_time: Callable[[], float] | None = None
         """With `shaping = false`, the wall clock as model time. No message is then due before it."""
         self.late_s = 0.0
         self.max_late_s = 0.0
+        """The sum and the maximum of the times by which messages from other nodes came late."""
         self.refused = 0
-        """Those three are about the messages from other nodes."""
+        """The number of messages from other nodes that named no agent or no valid delta cycle."""
         self.shortest_timeout_s = math.inf
-        """Of the requests to other nodes that timed out."""
+        """The shortest time-out that has expired on a request to another node."""
         self._by_address: dict[str, Mailbox] = {}
         self._delta: i32 = 0
         self._delta_s = 0.0
@@ -101,7 +104,7 @@ class Router:
             digest.data(counter.encoded)
         if self.encode:
             message = round_trip(message)
-        envelope = _Routed(self, source, target, message, size, request_id, flags)
+        envelope = self._wrap(source, target, message, size, request_id, flags)
         if source.traced:
             self._trace("send", source, envelope)
         if self._faults is None or source.host_index == target.host_index:
@@ -112,31 +115,33 @@ class Router:
             self._drop(envelope, "fault")
         for k, delay in enumerate(delays):
             if k:
-                envelope = _Routed(self, source, target, message, size, request_id, flags | DUPLICATE | MAYBE_SEEN)
+                envelope = self._wrap(source, target, message, size, request_id, flags | DUPLICATE | MAYBE_SEEN)
             self._launch(envelope, delay)
 
     def accept(self, messages: list[RemoteMessage]) -> float:
         """Takes messages from another node. Returns the model time at which the first of them is due here."""
         clock = self.clock
-        boxes = self.mailboxes
+        mailboxes = self.mailboxes
         arrived = -math.inf if self.real_time is None else max(clock.now, self.real_time())
         first = math.inf
         for due, delta, source, target, size, request_id, flags, sent, name, body in messages:
-            if not (0 <= source < len(boxes) and 0 <= target < len(boxes) and 0 < delta < MAX_RANK and delta != LAST):
+            if not (
+                0 <= source < len(mailboxes) and 0 <= target < len(mailboxes) and 0 < delta < MAX_RANK and delta != LAST
+            ):
                 self.refused += 1
                 continue
             due = max(due, arrived)
             message = _NO_FIELDS
-            if boxes[target].node == self.node:
+            if mailboxes[target].node == self.node:
                 try:
                     message = unpack(name, body)
                 except TypeError as error:
-                    clock.fail(Failure(str(error), sent, boxes[source].address))
+                    clock.fail(Failure(str(error), sent, mailboxes[source].address))
                     break
                 if due < clock.now:
                     self.late_s += clock.now - due
                     self.max_late_s = max(self.max_late_s, clock.now - due)
-            envelope = _Routed(self, boxes[source], boxes[target], message, size, request_id, flags | MAYBE_SEEN)
+            envelope = self._wrap(mailboxes[source], mailboxes[target], message, size, request_id, flags | MAYBE_SEEN)
             envelope.sent = sent
             envelope.delta = delta
             clock.pending += 1
@@ -148,6 +153,16 @@ class Router:
         """A message that is sent from now on, and takes no time, belongs to the cycle after this one."""
         self._delta = delta
         self._delta_s = self.clock.now
+
+    def _wrap(
+        self, source: Mailbox, target: Mailbox, message: Message, size: float, request_id: int, flags: int
+    ) -> Envelope:
+        envelope = _Routed(
+            source, target, message, size, request_id, flags, route_between(source, target, self.network)
+        )
+        envelope.sent = self.clock.now
+        envelope.router = self
+        return envelope
 
     def _launch(self, envelope: Envelope, delay: float) -> None:
         """Queues the message for the end of its latency, here and on each other node that needs it."""
@@ -181,7 +196,7 @@ class Router:
         while isinstance(tied, Envelope):
             cycle.append(tied)
             tied = clock.take_tied(delta)
-        cycle.sort(key=_place_in_cycle)
+        cycle.sort(key=_order_in_cycle)
         for member in cycle:
             member.delta = 0
             clock.schedule(member, clock.now)
@@ -235,38 +250,25 @@ class Router:
         details = {"from": envelope.source.address, "to": envelope.target.address, "bytes": envelope.size}
         if cause:
             details["cause"] = cause
-        self._tracer.message(event, at.host_name(), envelope.message, details)
+        content = {"type": type(envelope.message).__name__, "fields": msgspec.structs.asdict(envelope.message)}
+        self._tracer.write(event, at.host_name(), {**details, **content})
 
 
 @mypyc_attr(free_list_len=1)
 class _Routed(Envelope):
     """An envelope as an event of the clock and a transfer of the link model. Both call back to its router."""
 
-    def __init__(
-        self,
-        router: Router,
-        source: Mailbox,
-        target: Mailbox,
-        message: Message,
-        size: float,
-        request_id: int,
-        flags: int,
-    ) -> None:
-        super().__init__(
-            source, target, message, size, request_id, flags, route_between(source, target, router.network)
-        )
-        self.sent = router.clock.now
-        self._router = router
+    router: Router
 
     def fire(self) -> None:
         if self.delta:
-            self._router.start_cycle(self)
+            self.router.start_cycle(self)
         else:
-            self._router.start_transfer(self)
+            self.router.start_transfer(self)
 
     def delivered(self) -> None:
-        self._router.end_transfer(self)
+        self.router.end_transfer(self)
 
 
-def _place_in_cycle(envelope: Envelope) -> tuple[float, int]:
+def _order_in_cycle(envelope: Envelope) -> tuple[float, int]:
     return envelope.sent, int(envelope.source.number)

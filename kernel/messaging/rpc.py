@@ -35,14 +35,14 @@ class RpcEndpoint:
         self._last_request_id += 1
         return self._last_request_id
 
-    def expect(self, request: PendingRequest) -> None:
+    def add_request(self, request: PendingRequest) -> None:
         if self._latest is not None:
             if self._earlier is None:
                 self._earlier = {}
             self._earlier[self._latest.request_id] = self._latest
         self._latest = request
 
-    def forget(self, request: PendingRequest) -> None:
+    def remove_request(self, request: PendingRequest) -> None:
         if request is self._latest:
             self._latest = None
         elif self._earlier is not None:
@@ -63,54 +63,55 @@ class RpcEndpoint:
                 request.reply = message
                 request.finish()
                 return
-        handler = _handler_among(self.mailbox.group.handlers, type(message))
+        handler = _find_handler(self.mailbox.group.handlers, type(message))
         if handler is None:
             if is_reply:
                 return
-            kind = type(message).__name__
-            raise TypeError(f"{source.address} sent a {kind}, but no method has @handles({kind})")
+            message_type = type(message).__name__
+            raise TypeError(f"{source.address} sent a {message_type}, but no method has @handles({message_type})")
         name, once = handler
-        place = -1
+        position = -1
         if once and not is_reply:
             replies = self._replies
             if replies is None:
                 replies = self._replies = ReplyCache()
-            key = self._key(source, request_id)
-            place = replies.find(key, flags & MAYBE_SEEN != 0)
-            if place >= 0:
-                self._answer(source, request_id, flags, replies.reply_at(place), -1)
+            key = self._cache_key(source, request_id)
+            position = replies.find(key, flags & MAYBE_SEEN != 0)
+            if position >= 0:
+                self._answer(source, request_id, flags, replies.reply_at(position), -1)
                 return
-            place = replies.add(key)
+            position = replies.add(key)
         result = getattr(agent, name)(message, source.address)
         if needs_a_task(result):
-            self._answer_later(source, request_id, flags, result, place)
+            self._answer_later(source, request_id, flags, result, position)
         else:
-            self._answer(source, request_id, flags, result, place)
+            self._answer(source, request_id, flags, result, position)
 
-    def _answer_later(self, source: Mailbox, request_id: int, flags: int, awaitable: object, place: int) -> None:
+    def _answer_later(self, source: Mailbox, request_id: int, flags: int, awaitable: object, position: int) -> None:
+        """A method of its own, or else the compiled `receive` would allocate a closure for every message."""
         self.owner.runner.spawn(
-            self.owner, awaitable, lambda result: self._answer(source, request_id, flags, result, place)
+            self.owner, awaitable, lambda result: self._answer(source, request_id, flags, result, position)
         )
 
-    def _answer(self, source: Mailbox, request_id: int, flags: int, result: object, place: int) -> None:
-        """Sends what a handler returned. `place` is its place in the reply cache, or -1."""
+    def _answer(self, source: Mailbox, request_id: int, flags: int, result: object, position: int) -> None:
+        """Sends what a handler returned. `position` is where the reply cache keeps it, or -1."""
         if result is None:
             return
         reply = self.router.validator.checked(result)
         if flags & REPLY:
             self.send(source, reply, 0, REPLY)  # The id was one of this agent's own, and means nothing there.
             return
-        if place >= 0 and self._replies is not None:
-            self._replies.keep(place, self._key(source, request_id), reply)
+        if position >= 0 and self._replies is not None:
+            self._replies.set_reply(position, self._cache_key(source, request_id), reply)
         self.send(source, reply, request_id, REPLY | flags & RESENT)
 
-    def _key(self, source: Mailbox, request_id: int) -> int:
+    def _cache_key(self, source: Mailbox, request_id: int) -> int:
         return request_id * len(self.router.mailboxes) + int(source.number)
 
 
 @mypyc_attr(free_list_len=1)
 class PendingRequest(Waitable, Request):
-    """One timer serves both for the repeats and for the time-out. Either is infinite when it is not wanted."""
+    """A request whose event serves both for the resends and for the time-out. Either period may be infinite."""
 
     def __init__(self, endpoint: RpcEndpoint, target: Mailbox, message: Message, timeout: float, resend: float) -> None:
         super().__init__(endpoint.owner)
@@ -129,7 +130,7 @@ class PendingRequest(Waitable, Request):
     def begin(self) -> None:
         self.began = self.owner.clock.now
         self.request_id = self._endpoint.new_request_id()
-        self._endpoint.expect(self)
+        self._endpoint.add_request(self)
         self._send()
 
     def run(self) -> None:
@@ -148,11 +149,11 @@ class PendingRequest(Waitable, Request):
     def failure(self) -> BaseException | None:
         if not self._timed_out:
             return super().failure()
-        kind = type(self._message).__name__
-        return TimeoutError(f"{self.target.address} did not answer {kind} within {self._timeout:g} s")
+        message_type = type(self._message).__name__
+        return TimeoutError(f"{self.target.address} did not answer {message_type} within {self._timeout:g} s")
 
     def finish(self) -> None:
-        self._endpoint.forget(self)
+        self._endpoint.remove_request(self)
         super().finish()
 
     def _send(self) -> None:
@@ -168,10 +169,10 @@ class PendingRequest(Waitable, Request):
             clock.schedule(self, wake)
 
 
-def _handler_among(handlers: dict[type, tuple[str, bool]], kind: type) -> tuple[str, bool] | None:
-    handler = handlers.get(kind)
+def _find_handler(handlers: dict[type, tuple[str, bool]], message_type: type) -> tuple[str, bool] | None:
+    handler = handlers.get(message_type)
     if handler is None and handlers:
-        for base in kind.__mro__:
+        for base in message_type.__mro__:
             if base in handlers:
                 return handlers[base]
     return handler

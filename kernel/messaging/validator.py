@@ -15,24 +15,28 @@ _fields_of: Final[Any] = msgspec.structs.astuple
 class _CheckedType:
     def __init__(self, loosely_typed: bool) -> None:
         self.loosely_typed = loosely_typed
-        self.passed: object = None
-        """The last plain message. Servers send the same one again and again."""
+        self.last_passed: object = None
+        """The last message that passed the quick check. Servers send the same one again and again."""
 
 
 class MessageValidator:
     def __init__(self) -> None:
-        self._kinds: dict[type, _CheckedType] = {}
+        self._types: dict[type, _CheckedType] = {}
 
     def checked(self, message: Any) -> Any:
-        kind = self._kinds.get(type(message))
-        if kind is not None and not kind.loosely_typed and (message is kind.passed or is_plain(_fields_of(message))):
-            kind.passed = message
+        checked = self._types.get(type(message))
+        if (
+            checked is not None
+            and not checked.loosely_typed
+            and (message is checked.last_passed or is_plain(_fields_of(message)))
+        ):
+            checked.last_passed = message
             return message
         if not isinstance(message, Message):
             raise TypeError(f"only a Message can be sent or returned as a reply, not {message!r:.100}")
         check_immutable(message, "")
-        if kind is None:
-            self._kinds[type(message)] = _CheckedType(is_loosely_typed(type(message)))
-        if kind is None or kind.loosely_typed:
+        if checked is None:
+            self._types[type(message)] = _CheckedType(is_loosely_typed(type(message)))
+        if checked is None or checked.loosely_typed:
             round_trip(message)
         return message

@@ -1,1 +1,1 @@
-"""Records, table rows, traces, message counts and the digest."""
+"""Records, table rows, traces and the digest."""

@@ -13,15 +13,17 @@ from gridloom.protocol.output import Output, Rows, Total
 
 MAX_SERIES: Final = 500_000
 MAX_TABLES: Final = 200
-MAX_LAYOUTS: Final = 10_000
-_BATCH: Final = 2048
-_WHOLE: Final = 1 << 60
+MAX_COLUMN_SETS: Final = 10_000
+_BATCH_ROWS: Final = 2048
+_SMALL_INT: Final = 1 << 60
 _TABLE_NAME: Final = re.compile(r"[a-z0-9_][a-z0-9_-]{0,79}", re.IGNORECASE | re.ASCII)
-_OWN_TABLES: Final = ("hosts", "messages", "records", "series")
-_OWN_COLUMNS: Final = ("time_s", "agent")
+_RESERVED_TABLES: Final = ("hosts", "messages", "records", "series")
+_RESERVED_COLUMNS: Final = ("time_s", "agent")
 
 
 class Series:
+    """The running totals of one record name and set of labels."""
+
     def __init__(self, number: int, system: str, name: str, labels: tuple[tuple[str, str], ...]) -> None:
         self.number = float(number)
         self.system = system
@@ -38,7 +40,7 @@ class Series:
         return Total(self.system, self.name, self.labels, self.count, self.sum, self.min, self.max)
 
 
-class Layout:
+class RowBuffer:
     """The rows of one table that have the same columns, until they are emitted."""
 
     def __init__(self, number: int, system: str, table: str, columns: tuple[str, ...]) -> None:
@@ -58,8 +60,8 @@ class Recorder:
         self._series_by_key: dict[tuple[str, ...], Series] = {}
         self._last: Series | None = None
         """The latest series without labels, which is usually the next one too."""
-        self._layouts: dict[object, Layout] = {}
-        self._open_layouts: dict[str, Layout] = {}
+        self._buffers: dict[object, RowBuffer] = {}
+        self._current_buffers: dict[str, RowBuffer] = {}
 
     def series(self, system: str, name: str, labels: dict[str, object]) -> Series:
         series = self._last
@@ -92,18 +94,18 @@ class Recorder:
     ) -> None:
         if not (isinstance(columns, tuple) and isinstance(cells, list)):
             raise TypeError(f"row({table!r}, ...) takes a tuple of column names and a list of cells")
-        layout = self._open_layouts.get(table)
+        buffer = self._current_buffers.get(table)
         if (
-            layout is None
-            or layout.system is not system
-            or not (layout.columns is columns or layout.columns == columns)
+            buffer is None
+            or buffer.system is not system
+            or not (buffer.columns is columns or buffer.columns == columns)
         ):
-            layout = self._open_layout(system, table, columns)
+            buffer = self._switch_buffer(system, table, columns)
         if len(cells) != len(columns):
             raise ValueError(f"row({table!r}, ...) has {len(columns)} columns and {len(cells)} cells")
         digest = self.digest
         digest.number(time)
-        digest.number(layout.number)
+        digest.number(buffer.number)
         digest.text(address)
         start: list[object] = [time, address]
         row = start + cells
@@ -117,9 +119,9 @@ class Recorder:
                 digest.number(cell)
             else:
                 digest.number(-math.inf)
-        layout.rows.append(row)
-        if len(layout.rows) >= _BATCH:
-            self._emit_rows(layout)
+        buffer.rows.append(row)
+        if len(buffer.rows) >= _BATCH_ROWS:
+            self._emit_rows(buffer)
 
     def totals(self) -> list[Total]:
         return [series.total() for series in self._series if series.count]
@@ -140,30 +142,30 @@ class Recorder:
         return [series.total() for series in unreported]
 
     def flush(self) -> None:
-        for layout in self._open_layouts.values():
-            self._emit_rows(layout)
+        for buffer in self._current_buffers.values():
+            self._emit_rows(buffer)
 
-    def _open_layout(self, system: str, table: str, columns: tuple[str, ...]) -> Layout:
-        layout = self._layouts.get((system, table, columns)) or self._new_layout(system, table, columns)
-        previous = self._open_layouts.get(table)
-        if previous is not None and previous is not layout:
+    def _switch_buffer(self, system: str, table: str, columns: tuple[str, ...]) -> RowBuffer:
+        buffer = self._buffers.get((system, table, columns)) or self._new_buffer(system, table, columns)
+        previous = self._current_buffers.get(table)
+        if previous is not None and previous is not buffer:
             self._emit_rows(previous)  # Rows stay in order of time.
-        self._open_layouts[table] = layout
-        return layout
+        self._current_buffers[table] = buffer
+        return buffer
 
-    def _emit_rows(self, layout: Layout) -> None:
-        if layout.rows:
-            rows = layout.rows
-            layout.rows = []
-            self._emit(Rows(layout.table, layout.system, (*_OWN_COLUMNS, *layout.columns), rows))
+    def _emit_rows(self, buffer: RowBuffer) -> None:
+        if buffer.rows:
+            rows = buffer.rows
+            buffer.rows = []
+            self._emit(Rows(buffer.table, buffer.system, (*_RESERVED_COLUMNS, *buffer.columns), rows))
 
     def _series_of(self, system: str, name: str, labels: dict[str, object]) -> Series:
-        """Sorting the labels would cost more than all the rest, so a series is also kept under them as they came."""
-        spelling = [system, name]
+        """Sorting the labels would cost more than all the rest, so a series is also found by their given order."""
+        parts = [system, name]
         for label, text in labels.items():
-            spelling.append(label)
-            spelling.append(str(text))
-        key = tuple(spelling)
+            parts.append(label)
+            parts.append(str(text))
+        key = tuple(parts)
         series = self._series_by_key.get(key)
         if series is None:
             pairs = tuple(sorted(zip(key[2::2], key[3::2], strict=True)))
@@ -184,29 +186,29 @@ class Recorder:
         self._series.append(series)
         return series
 
-    def _new_layout(self, system: str, table: str, columns: tuple[str, ...]) -> Layout:
+    def _new_buffer(self, system: str, table: str, columns: tuple[str, ...]) -> RowBuffer:
         _check_names("row", (table, *columns))
-        if not _TABLE_NAME.fullmatch(table) or table.lower() in _OWN_TABLES:
+        if not _TABLE_NAME.fullmatch(table) or table.lower() in _RESERVED_TABLES:
             raise ValueError(
                 f"row({table!r}, ...): a table's name becomes a file's, so use up to 80 letters, digits, _ and -, "
-                f"and none of {', '.join(_OWN_TABLES)}"
+                f"and none of {', '.join(_RESERVED_TABLES)}"
             )
-        for other in self._open_layouts:
+        for other in self._current_buffers:
             if other != table and other.lower() == table.lower():
                 raise ValueError(f"row({table!r}, ...): on many disks that is the file of the table {other!r}")
-        if any(name in _OWN_COLUMNS for name in columns):
+        if any(name in _RESERVED_COLUMNS for name in columns):
             raise ValueError(f"row({table!r}, ...): every row gets time_s and agent; give your column another name")
         if len(set(columns)) < len(columns):
             raise ValueError(f"row({table!r}, ...) has two columns of one name")
-        too_many_tables = table not in self._open_layouts and len(self._open_layouts) >= MAX_TABLES
-        if too_many_tables or len(self._layouts) >= MAX_LAYOUTS:
+        too_many_tables = table not in self._current_buffers and len(self._current_buffers) >= MAX_TABLES
+        if too_many_tables or len(self._buffers) >= MAX_COLUMN_SETS:
             raise ValueError(
-                f"row({table!r}, ...) passes the limit of {MAX_TABLES} tables or {MAX_LAYOUTS:,} sets of columns. "
+                f"row({table!r}, ...) passes the limit of {MAX_TABLES} tables or {MAX_COLUMN_SETS:,} sets of columns. "
                 "Put what varies in a column."
             )
         self.digest.text(repr((system, table, columns)))
-        layout = self._layouts[(system, table, columns)] = Layout(len(self._layouts), system, table, columns)
-        return layout
+        buffer = self._buffers[(system, table, columns)] = RowBuffer(len(self._buffers), system, table, columns)
+        return buffer
 
 
 def _check_names(method: str, names: tuple[object, ...]) -> None:
@@ -218,7 +220,7 @@ def _cell(table: str, name: str, value: Any) -> object:
     kind = type(value)
     if kind is float or kind is str or kind is bool or value is None:
         return value
-    if kind is int and -_WHOLE <= int(value) < _WHOLE:
+    if kind is int and -_SMALL_INT <= int(value) < _SMALL_INT:
         return value
     if kind.__module__ == "numpy" and value.ndim == 0:
         return _cell(table, name, value.item())

@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 
 from gridloom.kernel.events.clock import Clock
-from gridloom.protocol.message import Message
 from gridloom.protocol.output import Output, TraceLines
 from gridloom.protocol.plan import Options
 
@@ -37,9 +36,6 @@ class Tracer:
         self._lines += line + b"\n"
         if len(self._lines) > _BATCH_BYTES:
             self.flush()
-
-    def message(self, event: str, host: str, message: Message, details: dict[str, Any]) -> None:
-        self.write(event, host, details | {"type": type(message).__name__, "fields": msgspec.structs.asdict(message)})
 
     def flush(self) -> None:
         if self._lines:

@@ -29,8 +29,8 @@ class TaskRunner:
         """Runs it as a task that nothing awaits. Its result goes to `then`; an exception stops the run."""
         raise NotImplementedError
 
-    def suspend(self, wait: Waitable) -> Iterator[Any]:
-        """The iterator behind `await wait`."""
+    def suspend(self, waitable: Waitable) -> Iterator[Any]:
+        """The iterator behind `await waitable`."""
         raise NotImplementedError
 
     def stopwatch(self, owner: Incarnation) -> float:
@@ -46,8 +46,10 @@ class IncarnationState:
     def __init__(self) -> None:
         self.store: Any = None
         self.streams: dict[str, Random] = {}
-        self.unretrieved: list[Any] | None = None
+        self.unretrieved: Any = None
+        """Its `UnretrievedException`s, as the keys of a weak dictionary."""
         self.generators: Any = None
+        """Its `AsyncGenerators`."""
 
 
 class Incarnation:
@@ -58,18 +60,20 @@ class Incarnation:
         self.runner = runner
         self.working_set: object = None
         self.newest: Activity | None = None
+        """The head of the doubly linked list of its activities."""
         self.overdue: list[Activity] | None = None
         """What fell due since the host was paused. None while it is not paused."""
         self.optional_state: IncarnationState | None = None
         self.steps: i32 = 0
         self.unawaited: i32 = 0
+        """The number of its `Waitable`s that were made but never started."""
         self.dead = False
 
     def address(self) -> str:
         return ""
 
     def true_time(self, time: float) -> float:
-        """When the host's clock will show that time."""
+        """The model time at which the host's clock, which may be skewed, shows `time`."""
         return time
 
     def state(self) -> IncarnationState:
@@ -79,11 +83,7 @@ class Incarnation:
 
     def call(self, action: Callable[[], object]) -> None:
         result = action.__call__() if isinstance(action, Callback) else action()  # The first compiles to a direct call.
-        if result is not None:
-            self.spawn_if_awaitable(result)
-
-    def spawn_if_awaitable(self, result: object) -> None:
-        if needs_a_task(result):
+        if result is not None and needs_a_task(result):
             self.runner.spawn(self, result, None)
 
     def pause(self) -> None:
@@ -131,6 +131,13 @@ class Activity(Event):
             older.newer = self
         owner.newest = self
         owner.clock.pending += 1
+
+    def schedule(self, time: float) -> None:
+        """Activates it, and queues it for that model time."""
+        if not self.active:
+            self.activate()
+        if self.active:  # Otherwise its agent is dead.
+            self.owner.clock.schedule(self, time)
 
     def deactivate(self) -> None:
         clock = self.owner.clock
@@ -181,26 +188,27 @@ class Waitable(Activity, Operation):
 
     def __init__(self, owner: Incarnation) -> None:
         super().__init__(owner)
-        self.opened = False
+        self.started = False
         self.done = False
         self.cancelled = False
         self._waiters: Activity | list[Activity] | None = None
         owner.unawaited += 1
 
     def __await__(self) -> Generator[Any, Any, Any]:
-        self.open()
+        self.ensure_started()
         steps: Any = self.owner.runner.suspend(self)
         return steps  # type: ignore[no-any-return]
 
-    def open(self) -> None:
-        if not self.opened:
-            self.opened = True
+    def ensure_started(self) -> None:
+        if not self.started:
+            self.started = True
             self.owner.unawaited -= 1
             self.activate()
             if self.active:
                 self.begin()
 
     def begin(self) -> None:
+        """Does the work of starting. It is called at most once, and not for a dead agent."""
         raise NotImplementedError
 
     def close(self) -> None:
@@ -208,8 +216,8 @@ class Waitable(Activity, Operation):
         self.cancel()
 
     def cancel(self) -> None:
-        if not self.opened:
-            self.opened = True
+        if not self.started:
+            self.started = True
             self.owner.unawaited -= 1
         if not self.done:
             self.cancelled = True
@@ -217,7 +225,7 @@ class Waitable(Activity, Operation):
 
     def on_done(self, action: Callable[[], object]) -> None:
         check_action(action)
-        self.open()
+        self.ensure_started()
         callback = _DoneCallback(self, action)
         callback.activate()
         self.attach(callback)
@@ -264,14 +272,14 @@ class Waitable(Activity, Operation):
 class _DoneCallback(Activity):
     """The call that `on_done` makes. It costs far less than a task that awaits."""
 
-    def __init__(self, wait: Waitable, action: Callable[[], object]) -> None:
-        super().__init__(wait.owner)
-        self._wait = wait
+    def __init__(self, waitable: Waitable, action: Callable[[], object]) -> None:
+        super().__init__(waitable.owner)
+        self._waitable = waitable
         self._action = action
 
     def run(self) -> None:
         self.deactivate()
-        if not self._wait.cancelled:
+        if not self._waitable.cancelled:
             self.owner.call(self._action)
 
 
@@ -283,4 +291,4 @@ def check_action(action: object) -> None:
 
 def needs_a_task(result: object) -> bool:
     """Whether a handler or an action returned something that only runs if it is awaited."""
-    return type(result) is CoroutineType or (isinstance(result, Waitable) and not result.opened)
+    return type(result) is CoroutineType or (isinstance(result, Waitable) and not result.started)

@@ -25,10 +25,10 @@ class Sleep(Waitable):
 class FutureAdapter(Activity):
     """Looks like a Future to a stock asyncio task that awaits a `Waitable`. A real Future would cost one more step."""
 
-    def __init__(self, wait: Waitable, loop: object) -> None:
-        super().__init__(wait.owner)
+    def __init__(self, waitable: Waitable, loop: object) -> None:
+        super().__init__(waitable.owner)
         self._asyncio_future_blocking = True
-        self._wait = wait
+        self._waitable = waitable
         self._loop = loop
         self._wake: Any = None
         self._context: Any = None
@@ -41,13 +41,13 @@ class FutureAdapter(Activity):
         self._wake = wake
         self._context = context
         self.activate()
-        self._wait.attach(self)
+        self._waitable.attach(self)
 
     def cancel(self, msg: object = None) -> bool:
         if not self.active:
             return False
         self._cancellation = asyncio.CancelledError() if msg is None else asyncio.CancelledError(msg)
-        self._wait.cancel()
+        self._waitable.cancel()
         return True
 
     def run(self) -> None:
@@ -72,15 +72,15 @@ class ExternalTask(Activity):
         self._kill()
 
 
-def await_as_future(wait: Waitable, loop: object) -> Generator[Any, None, object]:
-    yield FutureAdapter(wait, loop)
-    return wait.result()
+def await_as_future(waitable: Waitable, loop: object) -> Generator[Any, None, object]:
+    yield FutureAdapter(waitable, loop)
+    return waitable.result()
 
 
 def as_coroutine(awaitable: Any) -> Any:
     """A coroutine for a task to run. A `Waitable` is wrapped in one, and counts as awaited from here on."""
     if isinstance(awaitable, Waitable):
-        awaitable.open()
+        awaitable.ensure_started()
         return _awaiting(awaitable)
     if not asyncio.iscoroutine(awaitable):
         raise TypeError(f"a coroutine was expected, got {awaitable!r}")

@@ -7,6 +7,7 @@ import os
 import traceback
 import warnings
 import weakref
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from gridloom.model.errors import OUT_OF_MEMORY, InputError, describe_os_error, 
 from gridloom.protocol.output import Failure
 
 _PACKAGE = Path(__file__).parents[2]
-_KERNEL = tuple(
+_RUNTIME_FOLDERS = tuple(
     f"{root}{os.sep}{part}{os.sep}"
     for root in (_PACKAGE, _PACKAGE.name)  # Compiled frames name their files from the package down.
     for part in ("protocol", "kernel", "simclock", "deploy")
@@ -25,7 +26,7 @@ _KERNEL = tuple(
 
 
 def failure_of(error: BaseException, running: object, time: float) -> Failure:
-    """The traceback of an agent's error is cut down to the agent's own frames."""
+    """`running` is the clock's `current`. If that is an agent, the traceback keeps only the agent's own frames."""
     if isinstance(error, MemoryError):
         return Failure(OUT_OF_MEMORY, time, running.address() if isinstance(running, Incarnation) else "")
     if isinstance(error, OSError) and is_out_of_room(error):
@@ -37,7 +38,7 @@ def failure_of(error: BaseException, running: object, time: float) -> Failure:
     if not isinstance(running, Incarnation):
         text = str(error) if isinstance(error, InputError) else _text_of(report)
         return Failure(text, time)
-    report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(_KERNEL)]
+    report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(_RUNTIME_FOLDERS)]
     return Failure(_text_of(report), time, running.address())
 
 
@@ -62,14 +63,10 @@ class UnretrievedException:
         self._owner = owner
         self._time = owner.clock.now
         self._error: BaseException | None = error
-        own = owner.state()
-        if own.unretrieved is None:
-            own.unretrieved = []
-        elif len(own.unretrieved) % 64 == 0:
-            own.unretrieved = [
-                ref for ref in own.unretrieved if (unretrieved_error := ref()) and unretrieved_error._error
-            ]
-        own.unretrieved.append(weakref.ref(self))
+        state = owner.state()
+        if state.unretrieved is None:
+            state.unretrieved = weakref.WeakKeyDictionary()  # Unlike a WeakSet, it keeps their order.
+        state.unretrieved[self] = None
 
     def mark_retrieved(self) -> None:
         self._error = None
@@ -80,14 +77,12 @@ class UnretrievedException:
             self._error = None
 
 
-def report_unretrieved(unretrieved: list[Any]) -> None:
-    """For an agent that ends now. A time-out is ignored: it is no bug, and the agent had no chance to retrieve it."""
-    for ref in unretrieved:
-        unretrieved_error = ref()
-        if unretrieved_error is not None:
-            if isinstance(unretrieved_error._error, TimeoutError):
-                unretrieved_error.mark_retrieved()
-            unretrieved_error.__del__()
+def report_unretrieved(exceptions: Iterable[UnretrievedException]) -> None:
+    """Called when an agent ends. A time-out is ignored: it is no bug, and the agent had no chance to retrieve it."""
+    for exception in list(exceptions):
+        if not isinstance(exception._error, TimeoutError):
+            exception.__del__()
+        exception.mark_retrieved()
 
 
 def on_loop_error(clock: Clock, context: dict[str, Any]) -> None:

@@ -18,12 +18,13 @@ from gridloom.model.errors import warn_of_unraisable
 _FIRST_PRUNE_AT = 256
 
 
-class Generators:
+class AsyncGenerators:
     """The async generators that one incarnation has started. They are closed when it ends."""
 
     def __init__(self) -> None:
         self.started: weakref.WeakKeyDictionary[Any, None] = weakref.WeakKeyDictionary()
         self.unreachable: list[Any] = []
+        """Those that the garbage collector found. Closing them then would make the run depend on when it collects."""
 
     def close(self) -> None:
         for generator in [*self.started, *self.unreachable]:
@@ -32,7 +33,7 @@ class Generators:
 
 
 class Finalizers:
-    """Python's hooks for one run."""
+    """Python's hooks for async generators and unraisable errors, for the length of one run."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
@@ -62,7 +63,7 @@ class Finalizers:
     def _on_collection(self, phase: str, details: object) -> None:
         self._collecting = phase == "start"
 
-    def _is_repeatable(self) -> bool:
+    def _is_deterministic(self) -> bool:
         """Whether an object that is dropped now would be dropped at the same point of every run."""
         return not self._collecting and threading.get_ident() == self._thread
 
@@ -75,10 +76,10 @@ class Finalizers:
             self._owners = {key: entry for key, entry in list(self._owners.items()) if entry[0]() is not None}
             self._prune_at = _FIRST_PRUNE_AT + 2 * len(self._owners)
         self._owners[id(generator)] = weakref.ref(generator), owner
-        own = owner.state()
-        if own.generators is None:
-            own.generators = Generators()
-        own.generators.started[generator] = None
+        state = owner.state()
+        if state.generators is None:
+            state.generators = AsyncGenerators()
+        state.generators.started[generator] = None
 
     def _on_dropped(self, generator: Any) -> None:
         entry = self._owners.pop(id(generator), None)
@@ -86,7 +87,7 @@ class Finalizers:
             self._finalize_others(generator)
             return
         owner, clock = entry[1], self._clock
-        if not self._is_repeatable():
+        if not self._is_deterministic():
             if not owner.dead:
                 owner.state().generators.unreachable.append(generator)
             return
@@ -101,7 +102,7 @@ class Finalizers:
 
     def _on_unraisable(self, unraisable: Any) -> None:
         owner, error = self._clock.current, unraisable.exc_value
-        if not (isinstance(owner, Incarnation) and self._is_repeatable() and isinstance(error, Exception)):
+        if not (isinstance(owner, Incarnation) and self._is_deterministic() and isinstance(error, Exception)):
             warn_of_unraisable(unraisable)
         elif not owner.dead:
             self._clock.fail(failure_of(error, owner, self._clock.now))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from gridloom.kernel.tasks.activity import Incarnation, Waitable
 from gridloom.protocol.context import Job
+from gridloom.protocol.output import HostUse
 
 
 class CpuJob(Waitable, Job):
@@ -17,7 +18,7 @@ class Processor:
     """One host's cores. It is switched off at first."""
 
     def job(self, owner: Incarnation, flop: float, cores: float, weight: float) -> CpuJob:
-        """A job that starts when it is opened."""
+        """A job that starts when it is awaited, or by `ensure_started`."""
         raise NotImplementedError
 
     def switch(self, on: bool) -> None:
@@ -27,10 +28,6 @@ class Processor:
         """If only rounding keeps a job from ending now, makes it due now and returns True."""
         raise NotImplementedError
 
-    def use(self) -> tuple[float, float, float]:
-        """Up to now: the seconds on, the core-seconds busy, and the flop that one core could have done."""
-        raise NotImplementedError
-
-    def flop_done(self) -> float:
-        """Up to now, by all jobs, those that were cancelled or lost included."""
+    def use(self, host: int, crashes: int) -> HostUse:
+        """The host's totals up to now."""
         raise NotImplementedError

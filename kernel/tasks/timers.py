@@ -25,10 +25,6 @@ class AgentTimer(Activity, Timer):
     def set(self, time: float) -> None:
         self.schedule(self.owner.true_time(_checked_time(time)))
 
-    def schedule(self, time: float) -> None:
-        """Like `set`, but by the true clock and not the host's."""
-        _schedule(self, time)
-
     def cancel(self) -> None:
         self.deactivate()
 
@@ -49,7 +45,7 @@ class PeriodicTimer(AgentTimer):
     def schedule(self, time: float) -> None:
         self._first = max(time, self.owner.clock.now)
         self._tick = 0
-        _schedule(self, time)
+        super().schedule(time)
 
     def run(self) -> None:
         clock = self.owner.clock
@@ -102,7 +98,7 @@ def call_soon(owner: Incarnation, action: Callable[..., object], arguments: Any,
 
 def call_at(owner: Incarnation, time: float, action: Callable[..., object], arguments: Any, context: Context) -> Handle:
     handle = Handle(owner, action, arguments, context)
-    _schedule(handle, _checked_time(time))
+    handle.schedule(_checked_time(time))
     return handle
 
 
@@ -110,10 +106,3 @@ def _checked_time(time: float) -> float:
     if math.isnan(time):
         raise ValueError("the time of a timer is not a number")
     return float(time)
-
-
-def _schedule(activity: Activity, time: float) -> None:
-    if not activity.active:
-        activity.activate()
-    if activity.active:  # Otherwise its agent is dead.
-        activity.owner.clock.schedule(activity, time)

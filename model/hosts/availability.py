@@ -19,7 +19,7 @@ Span = tuple[float, float]
 class Availability(msgspec.Struct, frozen=True):
     @abstractmethod
     def periods(self, seed: int, host: str) -> Iterator[Span]:
-        """The host's available periods, by their starts. They may touch, overlap, be empty or precede 0."""
+        """The host's available periods, sorted by their starts. They may touch, overlap, be empty or precede 0."""
 
     def outages(self, seed: int, host: str) -> Iterator[Span]:
         """The gaps between the periods from time 0 on, each of positive length. The last may never end."""
@@ -62,8 +62,11 @@ class Stay(Availability, frozen=True):
     def interruptions(self, seed: int, host: str, outage: str) -> list[tuple[str, Iterator[Span]]]:
         """Before it joins and after it leaves the host is off, even if its outages only suspend it."""
         away = Stay(None, self.joins_s, self.leaves_s).outages(seed, host)
-        own = [] if self.habit is None else self.habit.interruptions(seed, host, outage)
-        return [("crash" if outage == "crash" else "pause", away), *((kind, self._within(of)) for kind, of in own)]
+        inner_outages = [] if self.habit is None else self.habit.interruptions(seed, host, outage)
+        return [
+            ("crash" if outage == "crash" else "pause", away),
+            *((kind, self._within(spans)) for kind, spans in inner_outages),
+        ]
 
     def _within(self, spans: Iterator[Span]) -> Iterator[Span]:
         for start, end in spans:
@@ -81,9 +84,9 @@ class Switched(Availability, frozen=True):
     def periods(self, seed: int, host: str) -> Iterator[Span]:
         profile = self.profile
         ends = [*profile.times[1:], profile.times[0] + profile.period if profile.period else math.inf]
-        held = {v != 0 for t, end, v in zip(profile.times, ends, profile.values, strict=True) if end > t}
+        states = {v != 0 for t, end, v in zip(profile.times, ends, profile.values, strict=True) if end > t}
         # A repeating profile that never switches would otherwise be walked for ever.
-        steps = profile.steps() if len(held) > 1 else iter([(profile.times[0], float(held.pop()))])
+        steps = profile.steps() if len(states) > 1 else iter([(profile.times[0], float(states.pop()))])
         since = 0.0 if profile.initial else None
         for time, value in steps:
             if value and since is None:
@@ -118,7 +121,7 @@ class Alternating(Availability, frozen=True):
 
 
 def alternating(on: Distribution, off: Distribution) -> Availability:
-    """Also for lengths that are always 0."""
+    """An `Alternating`, or if one of the lengths is always 0, a host that is never or always on."""
     if on.mean() and off.mean():
         return Alternating(on, off)
     return Intervals(((0.0, math.inf),) if on.mean() else ())

@@ -39,7 +39,7 @@ class Host(msgspec.Struct, frozen=True, gc=False):
 
 
 def hosts_from(names: Sequence[str], traits: Mapping[str, Sequence[Any]]) -> Sequence[Host]:
-    """From a sequence of values for any of the fields. Each host is made when it is asked for."""
+    """Hosts that are made on demand. `traits` maps a field of `Host` to its value for each host."""
     defaults = msgspec.structs.asdict(Host(""))
     columns = [traits.get(key) or Repeated(value, len(names)) for key, value in defaults.items() if key != "name"]
     return Mapped(Host, names, *columns)
@@ -50,7 +50,7 @@ def parse_cores(value: object) -> float:
 
 
 def parse_memory(value: object) -> float:
-    """Memory is never given in bits, so "8gb" is plain enough."""
+    """Memory is never given in bits, so "8gb" can only mean bytes."""
     return positive(parse_size)(re.sub("b$", "B", value.strip()) if isinstance(value, str) else value)
 
 
@@ -61,5 +61,5 @@ def parse_plausible_memory(value: object) -> float:
 
 
 def matching(hosts: Sequence[Host], globs: Sequence[str]) -> list[int]:
-    """The places of the hosts whose names match any of the globs, in order. Each must match something."""
+    """The indices of the hosts whose names match any of the globs, in order. Each must match something."""
     return HostNames([host.name for host in hosts]).pick(globs) if globs else []

@@ -21,10 +21,10 @@ class Population(msgspec.Struct, frozen=True):
     def deal(self, count: int) -> list[Availability]:
         """The availability of each of `count` hosts: in blocks, by exact proportion and not by chance."""
         ends = [(count * percent + 50) // 100 for percent in accumulate(percent for percent, _ in self.classes)]
-        dealt: list[Availability] = []
+        assigned: list[Availability] = []
         for end, (_, availability) in zip(ends, self.classes, strict=True):
-            dealt += [availability] * (end - len(dealt))
-        return dealt
+            assigned += [availability] * (end - len(assigned))
+        return assigned
 
 
 def _pattern(on_shape: float, on_scale_h: float, off_mu: float, off_sigma: float) -> Availability:

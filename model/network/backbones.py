@@ -46,14 +46,14 @@ class Backbone(ABC):
 
     @abstractmethod
     def neighbours(self) -> list[list[int]] | None:
-        """Each site's. None if all sites are neighbours."""
+        """Each site's neighbours. None if all sites are neighbours."""
 
     def _link_name(self, source: int, target: int) -> str:
         return f"{self.name(source)} > {self.name(target)}"
 
 
-class _Even(Backbone):
-    """All its links are alike."""
+class _UniformBackbone(Backbone):
+    """A backbone whose links all have one bandwidth and one latency."""
 
     def __init__(self, size: int, bandwidth: float, latency: float) -> None:
         super().__init__(size)
@@ -65,17 +65,17 @@ class _WeakLink(Link):
     """A compiled class takes no weak reference, but a subclass does."""
 
 
-class Clique(_Even):
+class Clique(_UniformBackbone):
     @cached_property
-    def _in_use(self) -> WeakValueDictionary[tuple[int, int], Link]:
-        """There are too many links to keep, and one that nothing holds has no state."""
+    def _live_links(self) -> WeakValueDictionary[tuple[int, int], Link]:
+        """There are too many links to keep, and one that no route or flow refers to has no state."""
         return WeakValueDictionary()
 
     def links(self, source: int, target: int) -> list[Link]:
-        link = self._in_use.get((source, target))
+        link = self._live_links.get((source, target))
         if link is None:
             link = _WeakLink(self._link_name(source, target), self._bandwidth, self._latency)
-            self._in_use[source, target] = link
+            self._live_links[source, target] = link
         return [link]
 
     def distances(self, source: int) -> Distances:
@@ -88,10 +88,10 @@ class Clique(_Even):
         return None
 
 
-class Ring(_Even):
+class Ring(_UniformBackbone):
     @cached_property
     def _paths(self) -> list[list[Link]]:
-        """Twice round in each direction, so that any path is one slice."""
+        """The links twice round the ring in each direction, so that any path is one slice."""
         rounds = [*range(self.size), 0], [0, *range(self.size - 1, -1, -1)]
         return [
             2 * [Link(self._link_name(a, b), self._bandwidth, self._latency) for a, b in pairwise(sites)]
@@ -119,12 +119,12 @@ class Ring(_Even):
 class Mesh(Backbone):
     """Any connected graph. The shortest path has the least latency, and then the fewest links.
 
-    A large one calls `trunks` on first use, so that a scenario with a mistake in it is refused without that work.
+    A large one calls `edges` on first use, so that a scenario with a mistake in it is refused without that work.
     """
 
-    def __init__(self, size: int, trunks: Callable[[], Sequence[BackboneLink]], names: Sequence[str] = ()) -> None:
+    def __init__(self, size: int, edges: Callable[[], Sequence[BackboneLink]], names: Sequence[str] = ()) -> None:
         super().__init__(size, names)
-        self._trunks = trunks
+        self._edges = edges
         if size <= MAX_NODES_KEPT:
             self._trees.parents(0)  # Or else a live run would fall behind at its first message.
 
@@ -154,9 +154,11 @@ class Mesh(Backbone):
 
     @cached_property
     def _out(self) -> list[dict[int, Link]]:
-        """Of parallel trunks, the one with the least latency serves, and of those the widest."""
+        """Each site's links by neighbour. Of parallel edges, the one with the least latency counts, then the widest."""
         out: list[dict[int, Link]] = [{} for _ in range(self.size)]
-        for a, b, bandwidth, latency in sorted(self._trunks(), key=lambda t: (t.latency, -t.bandwidth, t.a, t.b)):
+        for a, b, bandwidth, latency in sorted(
+            self._edges(), key=lambda edge: (edge.latency, -edge.bandwidth, edge.a, edge.b)
+        ):
             if a != b and b not in out[a]:
                 out[a][b] = Link(self._link_name(a, b), bandwidth, latency)
                 out[b][a] = Link(self._link_name(b, a), bandwidth, latency)

@@ -11,7 +11,7 @@ from gridloom.model.profile import Profile
 
 
 class LinkProfiles:
-    """Each replaces the link's own value, and None leaves it. The link is off while its `state` is 0."""
+    """One link's profiles. Each, unless None, replaces the link's own value. The link is off while `state` is 0."""
 
     def __init__(
         self, bandwidth: Profile | None = None, latency: Profile | None = None, state: Profile | None = None
@@ -23,7 +23,7 @@ class LinkProfiles:
 
 
 class RouteProfiles:
-    """Of a route with a link that changes. All is a function of time, so every node of a live run sees the same."""
+    """The profiles along a route. They depend only on time, so every node of a live run sees the same values."""
 
     def __init__(self, links: Sequence[LinkProfiles | None], nominal_latency: float) -> None:
         self.links = links

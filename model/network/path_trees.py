@@ -13,10 +13,10 @@ class PathTrees:
     def __init__(self, costs: list[list[tuple[int, int]]]) -> None:
         """For each node, its neighbours and what it costs to reach them, either way."""
         self._costs = costs
-        self._kept: dict[int, array[int]] = {}
+        self._cache: dict[int, array[int]] = {}
 
     def path(self, node: int, root: int) -> list[int]:
-        """Both ends included."""
+        """The nodes from `node` to `root`, both included."""
         parents = self.parents(root)
         nodes = [node]
         while (node := parents[node]) >= 0:
@@ -25,16 +25,16 @@ class PathTrees:
 
     def parents(self, root: int) -> array[int]:
         """Each node's neighbour on its way to the root."""
-        parents = self._kept.get(root)
+        parents = self._cache.get(root)
         if parents is None:
             keep = len(self._costs) <= MAX_NODES_KEPT
             parents = array("h" if keep else "i", self._search(root))
             if keep:
-                self._kept[root] = parents
+                self._cache[root] = parents
         return parents
 
     def _search(self, root: int) -> list[int]:
-        """Dijkstra's algorithm, one ring of nodes at a time.
+        """Dijkstra's algorithm, one ring of equally distant nodes at a time.
 
         The search in `shortest_paths.py` keeps dicts, so as to touch few nodes. For a whole tree that is much slower.
         """

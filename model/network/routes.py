@@ -40,17 +40,17 @@ class Route:
                 bandwidth = link.bandwidth
         self.latency = latency
         self.bandwidth = bandwidth
-        """That of the slowest link."""
+        """The bandwidth of its slowest link."""
         self.link_states: object = None
         """A cache for the link model."""
         self.profiles: RouteProfiles | None = None
-        """If a link changes over time. The latency and bandwidth above are then only nominal."""
+        """Set if a link changes over time. The latency and bandwidth above are then only nominal."""
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
 class Network:
     def route(self, source: int, target: int) -> Route:
-        """The route between two hosts, given by their places in the run's list of hosts."""
+        """The route between two hosts, given by their indices in the run's list of hosts."""
         raise NotImplementedError
 
     def effective_route(self, source: int, target: int) -> Route:
@@ -58,7 +58,7 @@ class Network:
         return self.route(source, target)
 
     def least_latency(self, hosts: Sequence[int]) -> float:
-        """No message from one of these hosts reaches another, or a link that hosts share, in less time."""
+        """A lower bound on the time from one of these hosts to another, or to a link that hosts share."""
         return 0.0
 
 
@@ -86,7 +86,7 @@ class Star(Network):
         return first + second
 
     def link(self, host: int, side: int) -> Link:
-        """Side 0 leaves the host, and side 1 reaches it."""
+        """The host's uplink for side 0, and its downlink for side 1."""
         if not self._links:
             self._links = [None] * (2 * len(self._names))
             self._names, self._bandwidths, self.latencies = [*self._names], [*self._bandwidths], [*self.latencies]
@@ -102,13 +102,13 @@ class CachedRoutes(Network):
 
     def __init__(self, find: Callable[[int, int], Route]) -> None:
         self._find = find
-        self._kept: dict[int, Route] = {}
+        self._cache: dict[int, Route] = {}
 
     def route(self, source: int, target: int) -> Route:
         pair = (source << 30) + target
-        route = self._kept.get(pair)
+        route = self._cache.get(pair)
         if route is None:
-            if len(self._kept) >= ROUTES_KEPT:
-                self._kept.clear()
-            route = self._kept[pair] = self._find(source, target)
+            if len(self._cache) >= ROUTES_KEPT:
+                self._cache.clear()
+            route = self._cache[pair] = self._find(source, target)
         return route

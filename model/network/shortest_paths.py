@@ -33,26 +33,27 @@ class ShortestPaths:
         self._costs = {(tail, head): cost for tail, head, cost in edges if tail != head}
         self._inward = _hanging_trees(count, self._costs)
         self._core = [node for node in range(count) if self._inward[node] < 0]
-        self._place = {node: k for k, node in enumerate(self._core)}
+        self._core_index = {node: k for k, node in enumerate(self._core)}
         self._out: _Adjacency = [[] for _ in self._core]
         self._in: _Adjacency = [[] for _ in self._core]
         # Dijkstra's algorithm reaches a node from the candidate nearest the source, then the lowest: hence this order.
         for (tail, head), cost in sorted(self._costs.items(), key=lambda edge: (-edge[1], edge[0])):
-            if tail in self._place and head in self._place:
-                self._out[self._place[tail]].append((self._place[head], cost))
-                self._in[self._place[head]].append((self._place[tail], cost))
-        self._spent: Counter[_End] = Counter()
+            if tail in self._core_index and head in self._core_index:
+                self._out[self._core_index[tail]].append((self._core_index[head], cost))
+                self._in[self._core_index[head]].append((self._core_index[tail], cost))
+        self._search_cost: Counter[_End] = Counter()
+        """The nodes that searches with each end have visited. Beyond twice the core's size, a whole tree pays."""
         self._trees: OrderedDict[_End, Sequence[int]] = OrderedDict()
 
     def path(self, source: int, target: int) -> list[int] | None:
-        """The nodes from `source` to `target`, both included; None if there is no way."""
+        """The nodes from `source` to `target`, both included; None if there is no path."""
         up, down = self._to_core(source), self._to_core(target)
         if up[-1] == down[-1]:
             while len(up) > 1 and len(down) > 1 and up[-2] == down[-2]:
                 del up[-1], down[-1]
             middle = [up[-1]]
         else:
-            middle = [self._core[k] for k in self._across_core(self._place[up[-1]], self._place[down[-1]])]
+            middle = [self._core[k] for k in self._across_core(self._core_index[up[-1]], self._core_index[down[-1]])]
         nodes = up[:-1] + middle + down[-2::-1]
         return nodes if middle and all(edge in self._costs for edge in pairwise(nodes)) else None
 
@@ -64,14 +65,14 @@ class ShortestPaths:
 
     def _across_core(self, source: int, target: int) -> list[int]:
         ends = ((source, True), (target, False))
-        end = max(ends, key=lambda end: (end in self._trees, self._spent[end]))
-        if end in self._trees or self._spent[end] > 2 * len(self._core):
+        end = max(ends, key=lambda end: (end in self._trees, self._search_cost[end]))
+        if end in self._trees or self._search_cost[end] > 2 * len(self._core):
             root, starts = end
             nodes = _follow(self._tree(end), target if starts else source, root)
             return nodes[::-1] if starts else nodes
-        ahead, behind = _Ball(source, self._out), _Ball(target, self._in)
-        depth = _on_shortest_paths(ahead, behind)
-        self._spent.update(dict.fromkeys(ends, len(ahead.distance) + len(behind.distance)))
+        forward, backward = _Search(source, self._out), _Search(target, self._in)
+        depth = _on_shortest_paths(forward, backward)
+        self._search_cost.update(dict.fromkeys(ends, len(forward.distance) + len(backward.distance)))
         return _follow(self._parents(depth, True), target, source)[::-1] if depth else []
 
     def _tree(self, end: _End) -> Sequence[int]:
@@ -80,11 +81,11 @@ class ShortestPaths:
             self._trees.move_to_end(end)
             return self._trees[end]
         if len(self._trees) >= max(2, TREE_NODES_KEPT // len(self._core)):
-            del self._spent[self._trees.popitem(last=False)[0]]
-        ball = _Ball(end[0], self._out if end[1] else self._in)
-        while ball.radii:
-            ball.grow()
-        parents = self._parents(ball.distance, end[1])
+            del self._search_cost[self._trees.popitem(last=False)[0]]
+        search = _Search(end[0], self._out if end[1] else self._in)
+        while search.radii:
+            search.grow()
+        parents = self._parents(search.distance, end[1])
         self._trees[end] = array("i", (parents.get(node, -1) for node in range(len(self._core))))
         return self._trees[end]
 
@@ -130,8 +131,8 @@ def _hanging_trees(count: int, edges: Iterable[tuple[int, int]]) -> list[int]:
     return inward
 
 
-class _Ball:
-    """A search that settles one ring of equally distant nodes at a time."""
+class _Search:
+    """Dijkstra's search from a centre. It settles one ring of equally distant nodes at a time."""
 
     def __init__(self, centre: int, edges: _Adjacency) -> None:
         self.distance = {centre: 0}
@@ -169,18 +170,20 @@ class _Ball:
         return found
 
 
-def _on_shortest_paths(ahead: _Ball, behind: _Ball) -> dict[int, int]:
+def _on_shortest_paths(forward: _Search, backward: _Search) -> dict[int, int]:
     """Every node on any shortest path between two centres, with its distance from the first."""
     bound = math.inf
-    while ahead.radii and behind.radii and ahead.radii[0] + behind.radii[0] <= bound:
-        ball, other = (ahead, behind) if len(ahead.distance) <= len(behind.distance) else (behind, ahead)
-        for node in other.distance.keys() & ball.grow():
-            bound = min(bound, ahead.distance[node] + behind.distance[node])
-    totals = {node: ahead.distance[node] + behind.distance[node] for node in ahead.distance.keys() & behind.distance}
+    while forward.radii and backward.radii and forward.radii[0] + backward.radii[0] <= bound:
+        search, other = (forward, backward) if len(forward.distance) <= len(backward.distance) else (backward, forward)
+        for node in other.distance.keys() & search.grow():
+            bound = min(bound, forward.distance[node] + backward.distance[node])
+    totals = {
+        node: forward.distance[node] + backward.distance[node] for node in forward.distance.keys() & backward.distance
+    }
     length = min(totals.values(), default=0)
     meeting = [node for node, total in totals.items() if total == length]
-    depth = {node: ahead.distance[node] for node in ahead.towards_centre(meeting, behind.edges)}
-    return depth | {node: length - behind.distance[node] for node in behind.towards_centre(meeting, ahead.edges)}
+    depth = {node: forward.distance[node] for node in forward.towards_centre(meeting, backward.edges)}
+    return depth | {node: length - backward.distance[node] for node in backward.towards_centre(meeting, forward.edges)}
 
 
 def _as_floyd(depth: dict[int, int], outward: _Adjacency) -> dict[int, int]:

@@ -16,7 +16,7 @@ class SiteNetwork(Network):
     def __init__(self, backbone: Backbone, sites: Sequence[int], access: Star) -> None:
         self.backbone = backbone
         self.sites = sites
-        """Each host's."""
+        """The site of each host."""
         self.access = access
 
     def route(self, source: int, target: int) -> Route:
@@ -40,6 +40,6 @@ def exponential_trunks(
     pairs = sorted({(min(pair), max(pair)) for pair in zip(ends[::2], ends[1::2], strict=False) if pair[0] != pair[1]})
     graph = networkx.empty_graph(size)
     graph.add_edges_from(pairs)
-    mainland, *islands = sorted(map(sorted, networkx.connected_components(graph)), key=lambda part: (-len(part), part))
-    pairs += [(random.choice(island), random.choice(mainland)) for island in islands]
+    largest, *others = sorted(map(sorted, networkx.connected_components(graph)), key=lambda part: (-len(part), part))
+    pairs += [(random.choice(component), random.choice(largest)) for component in others]
     return [BackboneLink(a, b, bandwidth, latency) for a, b in pairs]

@@ -17,7 +17,7 @@ from gridloom.model.network.shortest_paths import ShortestPaths, Ties
 
 
 class Point:
-    """A host, a router or a zone. `rank` is its place among the members of its zone."""
+    """A host, a router or a zone. `rank` is its index among the members of its zone."""
 
     __slots__ = ("name", "rank", "zone")
 
@@ -60,7 +60,7 @@ class Zone(Point):
         self.size = 0
         self.loopback = loopback
         self.place = place
-        """Where it is defined, for messages."""
+        """Where it is defined, for error messages."""
 
     def declare(self, source: Point, target: Point, leg: Leg) -> None:
         """Sets the path, in one direction, from one member to another."""

@@ -31,6 +31,7 @@ class JobClass:
         """The cores that each job has."""
         self.work = 0.0
         self.cpu_s = 0.0
+        """The flop and the core-seconds that a job would have had, had it been in the class from the start."""
 
     def size(self) -> float:
         return float(len(self.jobs))
@@ -39,19 +40,19 @@ class JobClass:
         job.job_class = self
         job.finish_tag += self.work
         job.used_s -= self.cpu_s
-        self.jobs.insert(self._place_of(job.finish_tag), job)
+        self.jobs.insert(self._index_of(job.finish_tag), job)
 
     def remove(self, job: TaggedJob) -> None:
-        place = len(self.jobs) - 1
-        if self.jobs[place] is not job:
-            place = self.jobs.index(job, self._place_of(job.finish_tag))
-        del self.jobs[place]
+        index = len(self.jobs) - 1
+        if self.jobs[index] is not job:
+            index = self.jobs.index(job, self._index_of(job.finish_tag))
+        del self.jobs[index]
         job.job_class = None
         job.finish_tag -= self.work
         job.used_s += self.cpu_s
 
-    def _place_of(self, finish_tag: float) -> int:
-        """The first place whose job ends no later than `finish_tag`."""
+    def _index_of(self, finish_tag: float) -> int:
+        """The first index whose job ends no later than `finish_tag`."""
         low = 0
         high = len(self.jobs)
         while low < high:

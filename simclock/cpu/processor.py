@@ -14,12 +14,13 @@ from gridloom.kernel.tasks.activity import Incarnation
 from gridloom.kernel.tasks.jobs import CpuJob, Processor
 from gridloom.model.hosts.host import Host
 from gridloom.model.profile import Profile
+from gridloom.protocol.output import HostUse
 from gridloom.simclock.cpu.job_classes import JobClass, TaggedJob
 
 
 @mypyc_attr(free_list_len=1)
 class SharedJob(TaggedJob):
-    """Of a host's running jobs, only the first to end is queued on the clock."""
+    """A job on a `Cpu`. Of a host's running jobs, only the first to end is queued on the clock."""
 
     def __init__(self, owner: Incarnation, cpu: Cpu, flop: float, cores: float, weight: float) -> None:
         super().__init__(owner, flop, cores, weight)
@@ -27,12 +28,12 @@ class SharedJob(TaggedJob):
 
     @property
     def remaining(self) -> float:
-        done = self._share() * self.cpu.flop_since()
+        done = self._share() * self.cpu.flop_since_update()
         return max(0.0, self.finish_tag - (done if self.job_class is None else self.job_class.work + done))
 
     @property
     def cpu_s(self) -> float:
-        used = self._share() * self.cpu.seconds_since()
+        used = self._share() * self.cpu.seconds_since_update()
         return self.used_s + (used if self.job_class is None else self.job_class.cpu_s + used)
 
     def begin(self) -> None:
@@ -64,26 +65,27 @@ class SharedJob(TaggedJob):
 
 
 class Cpu(Processor):
-    """Reading a job's progress changes no state, so watching a run cannot change its rounding."""
+    """A host's cores. Reading a job's progress changes no state, so watching a run cannot change its rounding."""
 
     def __init__(self, clock: Clock, host: Host) -> None:
         self._clock = clock
         self._speed = float(host.speed)
         self._cores = float(host.cores)
         self._profile: Profile | None = host.speed_profile
-        self._first: TaggedJob | None = None
+        self._next_to_end: TaggedJob | None = None
         """The running job that ends first."""
         self._job_classes: list[JobClass] | None = None
         """In order of cores over weight, the first to reach its cap first. None while at most one job runs."""
         self._on = False
         self._updated = 0.0
-        self._area = 0.0
+        self._integral = 0.0
         """The integral of the speed factor up to `_updated`."""
         self._busy_s = 0.0
         self._done_flop = 0.0
         """By all its jobs, up to `_updated`."""
         self._on_s = 0.0
-        self._on_area = 0.0
+        self._on_integral = 0.0
+        """Both add the value at each switch off and subtract that at each switch on, and so sum the periods on."""
 
     def job(self, owner: Incarnation, flop: float, cores: float, weight: float) -> CpuJob:
         return SharedJob(owner, self, flop, min(cores, self._cores), weight)
@@ -94,74 +96,70 @@ class Cpu(Processor):
             self._on = on
             sign = -1.0 if on else 1.0
             self._on_s += sign * self._updated
-            self._on_area += sign * self._area
-            self._plan()
+            self._on_integral += sign * self._integral
+            self._schedule_next_end()
 
     def end_job_if_due(self) -> bool:
-        first = self._first
+        first = self._next_to_end
         now = self._clock.now
         if first is None or first.ticket < 0 or not now < first.time <= now * (1 + 1e-12):
             return False
         self._clock.schedule(first, now)
         return True
 
-    def use(self) -> tuple[float, float, float]:
+    def use(self, host: int, crashes: int) -> HostUse:
         self._update()
-        if self._on:
-            return self._on_s + self._updated, self._busy_s, (self._on_area + self._area) * self._peak_speed()
-        return self._on_s, self._busy_s, self._on_area * self._peak_speed()
+        on_s = self._on_s + self._updated if self._on else self._on_s
+        on_integral = self._on_integral + self._integral if self._on else self._on_integral
+        return HostUse(host, on_s, self._busy_s, on_integral * self._peak_speed(), crashes, self._done_flop)
 
-    def flop_done(self) -> float:
-        self._update()
-        return self._done_flop
-
-    def seconds_since(self) -> float:
+    def seconds_since_update(self) -> float:
         return self._clock.now - self._updated if self._on else 0.0
 
-    def flop_since(self) -> float:
+    def flop_since_update(self) -> float:
         """What one core has done since the jobs were last brought up to date."""
-        return (self._area_now() - self._area) * self._speed if self._on else 0.0
+        return (self._integral_now() - self._integral) * self._speed if self._on else 0.0
 
     def add(self, job: SharedJob) -> None:
         self._update()
         job.running = True
-        if self._first is None:
-            self._first = job
+        if self._next_to_end is None:
+            self._next_to_end = job
         else:
             if self._job_classes is None:
-                self._classify(self._first)
+                self._classify(self._next_to_end)
             self._classify(job)
-        self._plan()
+        self._schedule_next_end()
 
     def remove(self, job: SharedJob) -> None:
         self._update()
         job.running = False
-        if job is self._first:
+        if job is self._next_to_end:
             self._clock.cancel(job)
-            self._first = None
+            self._next_to_end = None
         job_class = job.job_class
         if job_class is not None and self._job_classes is not None:
             job_class.remove(job)
             if not job_class.jobs:
                 self._job_classes.remove(job_class)
                 self._job_classes = self._job_classes or None
-            self._plan()
+            self._schedule_next_end()
 
     def _peak_speed(self) -> float:
         return self._speed
 
-    def _area_now(self) -> float:
+    def _integral_now(self) -> float:
         return self._clock.now if self._profile is None else self._profile.integral(self._clock.now)
 
     def _update(self) -> None:
         now = self._clock.now
         if now == self._updated:
             return
-        area = self._area_now()
-        first = self._first
+        integral = self._integral_now()
+        first = self._next_to_end
         if self._on and first is not None:
             seconds = now - self._updated
-            flop = (area - self._area) * self._speed
+            flop = (integral - self._integral) * self._speed
             if self._job_classes is None:
                 first.finish_tag -= first.cores * flop
                 first.used_s += first.cores * seconds
@@ -174,34 +172,33 @@ class Cpu(Processor):
                     self._busy_s += job_class.share * seconds * job_class.size()
                     self._done_flop += job_class.share * flop * job_class.size()
         self._updated = now
-        self._area = area
+        self._integral = integral
 
     def _classify(self, job: TaggedJob) -> None:
         if self._job_classes is None:
             self._job_classes = []
-        place = 0
+        index = 0
         for job_class in self._job_classes:
             if job_class.cores == job.cores and job_class.weight == job.weight:
                 job_class.add(job)
                 return
             if job_class.cores * job.weight <= job.cores * job_class.weight:
-                place += 1
-        self._job_classes.insert(place, JobClass(job.cores, job.weight))
-        self._job_classes[place].add(job)
+                index += 1
+        self._job_classes.insert(index, JobClass(job.cores, job.weight))
+        self._job_classes[index].add(job)
 
-    def _plan(self) -> None:
-        """Queues the job that ends first."""
-        first = self._first
+    def _schedule_next_end(self) -> None:
+        first = self._next_to_end
         if first is not None:
             self._clock.cancel(first)
         if self._job_classes is not None:
             needed = self._share_cores(self._job_classes)
-            first = self._first
+            first = self._next_to_end
         else:
             needed = 0.0 if first is None else first.finish_tag / first.cores
         if self._on and first is not None:
-            area = self._area + max(0.0, needed) / self._speed
-            end = area if self._profile is None or area == math.inf else self._profile.time_of(area)
+            integral = self._integral + max(0.0, needed) / self._speed
+            end = integral if self._profile is None or integral == math.inf else self._profile.time_of(integral)
             if end < math.inf:
                 self._clock.schedule(first, end)
 
@@ -213,27 +210,26 @@ class Cpu(Processor):
             weights += job_class.weight * job_class.size()
         least = math.inf
         for job_class in job_classes:
-            own = job_class.weight * job_class.size()
-            job_class.share = min(job_class.cores, free * (job_class.weight / max(weights, own)))
+            class_weight = job_class.weight * job_class.size()
+            job_class.share = min(job_class.cores, free * (job_class.weight / max(weights, class_weight)))
             free -= job_class.share * job_class.size()
-            weights -= own
-            needed = (
-                (job_class.jobs[-1].finish_tag - job_class.work) / job_class.share if job_class.share > 0 else math.inf
-            )
+            weights -= class_weight
+            remaining = job_class.jobs[-1].finish_tag - job_class.work
+            needed = remaining / job_class.share if job_class.share > 0 else math.inf
             if needed <= least:
                 least = needed
-                self._first = job_class.jobs[-1]
+                self._next_to_end = job_class.jobs[-1]
         return least
 
 
 class MonitoredCpu(Cpu):
-    """For a live node, which reports its hosts' load and may slow them to what the real cores can do."""
+    """The CPU of a live node, which reports its hosts' load and may slow them to what the real cores can do."""
 
     def __init__(self, clock: Clock, host: Host) -> None:
         super().__init__(clock, host)
         self._rated_speed = self._speed
         self.touched: set[MonitoredCpu] | None = None
-        """If it is given one, it adds itself to it whenever its load may have changed."""
+        """If this is set, the CPU adds itself to it whenever its load may have changed."""
 
     def load(self) -> tuple[float, float, float, float, float]:
         """A time; the core-seconds busy and the flop done up to it; and since then, the busy cores and their speed."""
@@ -241,15 +237,15 @@ class MonitoredCpu(Cpu):
         if self._on and self._job_classes is not None:
             for job_class in self._job_classes:
                 cores += job_class.share * job_class.size()
-        elif self._on and self._first is not None:
-            cores = self._first.cores
+        elif self._on and self._next_to_end is not None:
+            cores = self._next_to_end.cores
         return self._updated, self._busy_s, self._done_flop, cores, self._speed
 
     def throttle(self, factor: float) -> None:
-        """From now on, jobs advance at this part of the host's speed."""
+        """From now on, jobs advance at this fraction of the host's speed."""
         self._update()
         self._speed = self._rated_speed * factor
-        self._plan()
+        self._schedule_next_end()
 
     def _peak_speed(self) -> float:
         return self._rated_speed

@@ -1,4 +1,4 @@
-"""A binary heap whose items know their places, so that any of them can leave or change its key.
+"""A binary heap whose items know their positions, so that any of them can leave or change its key.
 
 Unlike the clock's queue it can be looked into, and it is the same code compiled or not, so ties fall the same way.
 """
@@ -14,7 +14,7 @@ class Item:
     def __init__(self) -> None:
         self.key = 0.0
         self.order = 0
-        self.place = -1
+        self.position = -1
         """Negative while the item is in no heap."""
 
 
@@ -29,16 +29,16 @@ class Heap(Generic[T]):
     def put(self, item: T, key: float) -> None:
         """Adds the item, or moves it if it is here already."""
         item.key = key
-        if item.place < 0:
-            item.place = len(self.items)
+        if item.position < 0:
+            item.position = len(self.items)
             self.items.append(item)
-        self._sift(item, item.place)
+        self._sift(item, item.position)
 
     def remove(self, item: T) -> None:
         last = self.items.pop()
         if last is not item:
-            self._sift(last, item.place)
-        item.place = -1
+            self._sift(last, item.position)
+        item.position = -1
 
     def _sift(self, item: T, start: int) -> None:
         items = self.items
@@ -49,7 +49,7 @@ class Heap(Generic[T]):
             if not _before(item, parent):
                 break
             items[hole] = parent
-            parent.place = hole
+            parent.position = hole
             hole = above
         if hole == start:
             size = len(items)
@@ -64,11 +64,11 @@ class Heap(Generic[T]):
                 if not _before(child, item):
                     break
                 items[hole] = child
-                child.place = hole
+                child.position = hole
                 hole = below
                 below = 2 * hole + 1
         items[hole] = item
-        item.place = hole
+        item.position = hole
 
 
 def _before(one: Item, other: Item) -> bool:

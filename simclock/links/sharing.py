@@ -2,7 +2,7 @@
 
 Every transfer starts as a free flow, at the bandwidth of its route's slowest link. If all its links have room for
 that, as they have for most messages, it costs one event and a sum on each link. Only a link without room calls for
-`solver.py`, which works on the books described in `state`.
+`solver.py`, which works on the data structures in `state.py`.
 """
 
 from __future__ import annotations
@@ -63,14 +63,14 @@ class LinkSharing(LinkModel):
         rate = math.inf
         states: list[LinkState] = []
         for k, link in enumerate(links):
-            own = profiles.links[k]
+            profile = profiles.links[k]
             if not link.shared and links.index(link) < k:
                 continue  # It caps the flow once. Its first state has no flow yet, and would be dropped as idle.
-            if own is not None and own.bandwidth is not None:
+            if profile is not None and profile.bandwidth is not None:
                 if link not in self._varying:
-                    self._varying[link] = VaryingLink(self._clock, self._solver, own.bandwidth, link.shared)
+                    self._varying[link] = VaryingLink(self._clock, self._solver, profile.bandwidth, link.shared)
                 states.append(self._varying[link].state())
-                rate = min(rate, own.peak_bandwidth)
+                rate = min(rate, profile.peak_bandwidth)
             elif link.bandwidth < math.inf:
                 states.append(self._state_of(link) if link.shared else LinkState(link.bandwidth))
                 rate = min(rate, link.bandwidth)

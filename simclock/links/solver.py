@@ -28,7 +28,7 @@ REPAIRS_PER_FLOW: Final = 10_000
 
 
 class Solver(Event):
-    """Its event comes after those already due at the instant of a change, so that it sees their changes together."""
+    """Sets the flows' rates. It fires after the events already due at the instant of a change, to see them all."""
 
     def __init__(self, clock: Clock) -> None:
         super().__init__()
@@ -37,7 +37,7 @@ class Solver(Event):
         self._unbalanced: Heap[LinkState] = Heap()
         self._changed: list[FlowGroup] = []
         self._flows = 0
-        self._on_time: Callable[[FlowGroup], None] = self._finish
+        self._on_due: Callable[[FlowGroup], None] = self._end_due_flows
 
     def overloaded(self, link: LinkState) -> None:
         """Notes that a free flow has started on a link without room for it."""
@@ -52,7 +52,7 @@ class Solver(Event):
 
     def fire(self) -> None:
         for link in self._overloaded:
-            self._make_exact(link)
+            self._tighten_all(link)
         self._overloaded.clear()
         repairs = 0
         while self._unbalanced.items:
@@ -74,7 +74,7 @@ class Solver(Event):
         if self.ticket < 0:
             self._clock.schedule(self, self._clock.now)
 
-    def _finish(self, group: FlowGroup) -> None:
+    def _end_due_flows(self, group: FlowGroup) -> None:
         """Ends the flows that are due, by the same sum that set the event. If none is, their ends were postponed."""
         now = self._clock.now
         ended: list[Flow] = []
@@ -87,7 +87,7 @@ class Solver(Event):
             return
         self._flows -= len(ended)
         if group.weight:
-            self._change(group)
+            self._mark_changed(group)
         if self._unbalanced.items:
             self._wake()
         for flow in ended:
@@ -95,7 +95,7 @@ class Solver(Event):
             flow.transfer.delivered()
 
     def _repair(self, link: LinkState) -> None:
-        if self._make_exact(link):
+        if self._tighten_all(link):
             # The groups that the free flows have joined should have their new levels first.
             self._queue_repair(link, math.inf)
             return
@@ -111,10 +111,10 @@ class Solver(Event):
             left = link.bandwidth - link.load
             if abs(group.level * group.weight - left) > tolerance:
                 self._set_level(group, left / group.weight)
-        if link.place >= 0:
+        if link.position >= 0:
             self._unbalanced.remove(link)
 
-    def _make_exact(self, link: LinkState) -> bool:
+    def _tighten_all(self, link: LinkState) -> bool:
         """Leaves a link without room only tight reservations. True if free flows had to be put into groups for that."""
         if link.has_room():
             return False
@@ -143,27 +143,27 @@ class Solver(Event):
                 lowest = level
         self._flows += 1
         remaining = free.size - free.rate * (self._clock.now - free.start)
-        self._join(Flow(free.transfer, free.number, links), self._group(bottleneck, lowest), remaining)
+        self._join(Flow(free.transfer, free.number, links), self._group_of(bottleneck, lowest), remaining)
 
     def _take_over(self, reservation: Reservation) -> None:
         """Moves the flows of a reservation into the group of the link that it is on."""
         old = reservation.group
-        new = self._group(reservation.link, reservation.rate)
-        self._change(old)
+        new = self._group_of(reservation.link, reservation.rate)
+        self._mark_changed(old)
         while reservation.hops:
             flow = reservation.hops[-1].flow
             self._leave(flow, old)
             self._join(flow, new, flow.key - old.served)
 
-    def _group(self, link: LinkState, level: float) -> FlowGroup:
+    def _group_of(self, link: LinkState, level: float) -> FlowGroup:
         """The link's group, ready for a change. If it had none, one is made at this level."""
         group = link.group
         if group is None:
-            group = link.group = FlowGroup(link, level, self._clock.now, self._on_time)
-        self._change(group)
+            group = link.group = FlowGroup(link, level, self._clock.now, self._on_due)
+        self._mark_changed(group)
         return group
 
-    def _change(self, group: FlowGroup) -> None:
+    def _mark_changed(self, group: FlowGroup) -> None:
         if not group.changed:
             group.changed = True
             group.catch_up(self._clock.now)
@@ -198,7 +198,7 @@ class Solver(Event):
                 self._queue_repair(link, link.group.level)
 
     def _set_level(self, group: FlowGroup, level: float) -> None:
-        self._change(group)
+        self._mark_changed(group)
         group.level = level
         # Backwards, because a reservation that comes loose is replaced by the last.
         for index in range(len(group.tight) - 1, -1, -1):
@@ -225,7 +225,7 @@ class Solver(Event):
 
     def _queue_repair(self, link: LinkState, level: float) -> None:
         """Queues a repair. The order only saves work: a link should not take flows that are about to slow down."""
-        if link.place < 0 or level < link.key:
+        if link.position < 0 or level < link.key:
             link.order = 1 if link.group is None else 0
             self._unbalanced.put(link, level)
 
@@ -236,7 +236,7 @@ def _worth_repairing_first(link: LinkState) -> LinkState:
         fastest = link.tight.items[0]
         other = fastest.group
         larger = link.group is None or other.weight > link.group.weight
-        if other.link.place < 0 or not larger or len(fastest.hops) <= len(other.tight):
+        if other.link.position < 0 or not larger or len(fastest.hops) <= len(other.tight):
             break
         link = other.link
     return link

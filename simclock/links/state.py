@@ -20,7 +20,7 @@ from gridloom.kernel.messaging.link_model import Transfer
 from gridloom.simclock.links.heap import Heap, Item
 
 TOLERANCE: Final = 2.0**-46
-"""The part of a link's bandwidth by which its load may be off: a few dozen roundings, so that ties stay ties."""
+"""The fraction of a link's bandwidth by which its load may be off: a few dozen roundings, so that ties stay ties."""
 COUNT_PER_BYTE: Final = 2.0**20
 """How far a group's count may exceed the size of a flow that joins it, which then keeps 32 bits in its tag."""
 
@@ -36,7 +36,7 @@ class LinkState(Item):
         self.load = 0.0
         """The rate set aside for all other flows: free ones and reservations."""
         self.users = 0
-        """How many those are."""
+        """The number of those flows."""
         self.tight: Heap[Reservation] = Heap()
         """Fastest first."""
         self.loose: list[Reservation] = []
@@ -90,7 +90,7 @@ class LinkState(Item):
             self._residue = 0.0
 
     def has_room(self) -> bool:
-        """Whether it is the bottleneck of no flow and need not start to."""
+        """Whether it is the bottleneck of no flow and is not overloaded."""
         return self.group is None and self.load - self.bandwidth <= TOLERANCE * self.bandwidth
 
 
@@ -135,22 +135,22 @@ class Hop:
     def __init__(self, flow: Flow, link: LinkState) -> None:
         self.flow = flow
         self.link = link
-        self.slot = 0
+        self.index = 0
         """Its index in its reservation's `hops`."""
 
 
 class FlowGroup(Event):
     """The flows that one link is the bottleneck of. Its event comes no later than the first of their ends."""
 
-    def __init__(self, link: LinkState, level: float, now: float, on_time: Callable[[FlowGroup], None]) -> None:
+    def __init__(self, link: LinkState, level: float, now: float, on_due: Callable[[FlowGroup], None]) -> None:
         super().__init__()
         self.link = link
         self.level = level
         self.flows: Heap[Flow] = Heap()
         self.weight = 0
-        """How many times they cross the link."""
+        """The number of times that its flows cross the link, in all."""
         self.served = 0.0
-        """The count of bytes, as it stood at the time `since`."""
+        """The bytes served to each flow, counted up to the time `since`."""
         self.since = now
         self.reservations: dict[LinkState, Reservation] = {}
         self.tight: list[Reservation] = []
@@ -158,11 +158,11 @@ class FlowGroup(Event):
         """Lowest first."""
         self.changed = False
         """Whether its event has yet to be set for a change made at this instant."""
-        self._on_time = on_time
+        self._on_due = on_due
         self._updates = 0
 
     def fire(self) -> None:
-        self._on_time(self)
+        self._on_due(self)
 
     def next_end(self) -> float:
         if not self.flows.items:
@@ -202,14 +202,14 @@ class Reservation(Item):
         self.rate = group.level
         self.hops: list[Hop] = []
         self.is_tight = True
-        self.slot = 0
+        self.index = 0
         self._append_to(group.tight)
         link.tight.put(self, -self.rate)
         group.reservations[link] = self
 
     def add(self, hop: Hop) -> None:
         count = len(self.hops)
-        hop.slot = count
+        hop.index = count
         self.hops.append(hop)
         if count:
             self.link.add_load(-self.rate * count)
@@ -218,20 +218,20 @@ class Reservation(Item):
     def remove(self, hop: Hop) -> None:
         last = self.hops.pop()
         if last is not hop:
-            self.hops[hop.slot] = last
-            last.slot = hop.slot
+            self.hops[hop.index] = last
+            last.index = hop.index
         count = len(self.hops)
         self.link.leave(self.rate * (count + 1))
         if count:
             self.link.add_load(self.rate * count)
         else:
-            self._unlist()
+            self._detach()
             del self.group.reservations[self.link]
 
     def tighten(self) -> None:
         """Reserves exactly the group's level."""
         if not self.is_tight:
-            self._unlist()
+            self._detach()
             self.is_tight = True
             self._append_to(self.group.tight)
         self._reserve(self.group.level)
@@ -240,7 +240,7 @@ class Reservation(Item):
     def loosen(self, rate: float) -> None:
         """Reserves a rate above the group's level."""
         if self.is_tight:
-            self._unlist()
+            self._detach()
             self.is_tight = False
             self._append_to(self.link.loose)
         self._reserve(rate)
@@ -253,14 +253,14 @@ class Reservation(Item):
         self.rate = rate
 
     def _append_to(self, reservations: list[Reservation]) -> None:
-        self.slot = len(reservations)
+        self.index = len(reservations)
         reservations.append(self)
 
-    def _unlist(self) -> None:
+    def _detach(self) -> None:
         heap = self.link.tight if self.is_tight else self.group.loose
         heap.remove(self)
         reservations = self.group.tight if self.is_tight else self.link.loose
         last = reservations.pop()
         if last is not self:
-            reservations[self.slot] = last
-            last.slot = self.slot
+            reservations[self.index] = last
+            last.index = self.index

@@ -1,4 +1,4 @@
-// Writes floats without making an object of each.
+// Writes a float as msgpack, without making a Python object of it.
 #include <Python.h>
 
 char gridloom_pack_float(PyObject *buffer, int32_t offset, double value) {

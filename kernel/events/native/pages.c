@@ -8,12 +8,12 @@
 
 #if defined(MADV_HUGEPAGE)
 static const size_t HUGE_PAGE = 2 << 20;
-static PyObjectArenaAllocator usual;
+static PyObjectArenaAllocator python_allocator;
 static char *unused, *unused_end;
 
-// Python's own function frees these arenas, with munmap. It also asks for its small stacks of frames here.
+// Python's own function frees these arenas, with munmap. Smaller requests are for its frame stacks.
 static void *allocate(void *context, size_t size) {
-    if (size != HUGE_PAGE / 2) return usual.alloc(context, size);
+    if (size != HUGE_PAGE / 2) return python_allocator.alloc(context, size);
     if (unused == unused_end) {
         char *start = mmap(NULL, 2 * HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (start == MAP_FAILED) return NULL;
@@ -32,11 +32,11 @@ char gridloom_use_huge_pages(char on) {
     PyObjectArenaAllocator current;
     PyObject_GetArenaAllocator(&current);
     if (on && current.alloc != allocate && current.ctx == NULL) {
-        usual = current;
+        python_allocator = current;
         current.alloc = allocate;
         PyObject_SetArenaAllocator(&current);
     } else if (!on && current.alloc == allocate) {
-        PyObject_SetArenaAllocator(&usual);
+        PyObject_SetArenaAllocator(&python_allocator);
     }
     return DONE;
 }

@@ -1,4 +1,5 @@
-// The C versions of the functions in `../primitives.py`, which says what each does. The build includes this in the compiled kernel.
+// The C versions of the functions in `../primitives.py`, which says what each does.
+// setup.py includes this header in the compiled kernel.
 #pragma once
 #include <pyconfig.h>  // It chooses the features of the system's headers, so it must come before them.
 #include <stdint.h>
@@ -21,7 +22,7 @@ int64_t gridloom_queued(PyObject *queue);
 PyObject *gridloom_new_stepper(PyObject *loop);
 char gridloom_enter_task(PyObject *stepper, PyObject *task);
 char gridloom_leave_task(PyObject *stepper, PyObject *task);
-PyObject *gridloom_offer(PyObject *stepper, PyObject *wait);
+PyObject *gridloom_offer(PyObject *stepper, PyObject *waitable);
 PyObject *gridloom_resume(PyObject *stepper, PyObject *context, PyObject *coroutine, PyObject *value);
 PyObject *gridloom_take_result(PyObject *stepper);
 

@@ -1,13 +1,14 @@
-// The event queue, in three parts. Which of them an event is in has no bearing on the order.
+// The event queue, in three parts: a timing wheel, a sorted batch and a heap. The order of events does not depend on
+// which part holds them.
 //
-// Most events wait in the wheel. Its first few move to the run, sorted, which tells what to prefetch. Those that are
-// pushed for a time that has already left the wheel, such as most messages, go into the heap.
+// Most events wait in the wheel. Its earliest few move to the batch, so that their memory can be prefetched in order.
+// An event that is pushed for a time that the wheel has already passed, as most messages are, goes into the heap.
 #include "heap.h"
 #include "wheel.h"
 #include "working_set.h"
 
 enum {
-    MOST_SORTED = 32,  // A larger bucket is first spread over finer ones.
+    MAX_SORTED = 32,  // A larger bucket is first spread over finer ones.
     LOOK_AHEAD = 3,
     RANK_SHIFT = 44,
     USUAL_HEAP = 256,
@@ -16,22 +17,22 @@ enum {
 
 typedef struct {
     PyObject_HEAD
-    Place *places;
-    size_t size, capacity, tickets_made, first_free;
-    uint64_t pushes, next_retreat;
-    PyObject *coming;  // The working set that is being prefetched.
+    Location *locations;
+    size_t size, capacity, ticket_count, first_free;
+    uint64_t pushes, next_rewind;
+    PyObject *prefetching;  // The working set that is being prefetched.
     size_t spans_done;
     Heap heap;
-    size_t run_start, run_end;
-    Entry run[MOST_SORTED + LOOK_AHEAD];
+    size_t batch_start, batch_end;
+    Entry batch[MAX_SORTED + LOOK_AHEAD];
     Wheel wheel;
 } Queue;
 
 static inline void add(Queue *queue, const Entry *entry) {
     if (entry->time > queue->wheel.edge)
-        wheel_add(&queue->wheel, entry, queue->places);
+        wheel_add(&queue->wheel, entry, queue->locations);
     else
-        heap_add(&queue->heap, entry, queue->places);
+        heap_add(&queue->heap, entry, queue->locations);
 }
 
 static void add_all(Queue *queue, Bucket bucket) {
@@ -41,36 +42,36 @@ static void add_all(Queue *queue, Bucket bucket) {
     }
 }
 
-// Moves at least one entry out of the wheel, when the run has fewer than LOOK_AHEAD.
-static void turn_wheel(Queue *queue) {
+// Moves at least one entry out of the wheel, when the batch has fewer than LOOK_AHEAD.
+static void advance_wheel(Queue *queue) {
     Wheel *wheel = &queue->wheel;
     Bucket bucket = detach(wheel, first_bucket(wheel));
-    if (bucket.count > MOST_SORTED) {
+    if (bucket.count > MAX_SORTED) {
         wheel->edge = earliest_in(wheel, bucket);
         add_all(queue, bucket);
         return;
     }
-    Entry *run = queue->run;
+    Entry *batch = queue->batch;
     size_t end = 0;
-    for (size_t k = queue->run_start; k < queue->run_end; k++) run[end++] = run[k];
+    for (size_t k = queue->batch_start; k < queue->batch_end; k++) batch[end++] = batch[k];
     while (bucket.count) {
         Entry entry = take_newest(wheel, &bucket);
         size_t hole = end++;
-        for (; hole > 0 && before(&entry, &run[hole - 1]); hole--) run[hole] = run[hole - 1];
-        run[hole] = entry;
+        for (; hole > 0 && before(&entry, &batch[hole - 1]); hole--) batch[hole] = batch[hole - 1];
+        batch[hole] = entry;
         if (entry.working_set) {
             PREFETCH(entry.working_set);
             PREFETCH((uintptr_t)entry.working_set + CACHE_LINE);
         }
     }
-    for (size_t k = 0; k < end; k++) queue->places[run[k].ticket] = IN_RUN | (Place)k;
-    queue->run_start = 0;
-    queue->run_end = end;
-    wheel->edge = run[end - 1].time;
+    for (size_t k = 0; k < end; k++) queue->locations[batch[k].ticket] = IN_BATCH | (Location)k;
+    queue->batch_start = 0;
+    queue->batch_end = end;
+    wheel->edge = batch[end - 1].time;
 }
 
 // While there were few events, the edge may have gone far ahead. This takes it back, so that the heap stays small.
-static void retreat(Queue *queue) {
+static void rewind_wheel(Queue *queue) {
     Wheel *wheel = &queue->wheel;
     Bucket buckets[BUCKETS];
     size_t bucket_count = 0, heap_size = queue->heap.size;
@@ -81,37 +82,40 @@ static void retreat(Queue *queue) {
         Entry entry = queue->heap.entries[k];
         add(queue, &entry);
     }
-    while (queue->run_start < queue->run_end) add(queue, &queue->run[queue->run_start++]);
+    while (queue->batch_start < queue->batch_end) add(queue, &queue->batch[queue->batch_start++]);
     while (bucket_count) add_all(queue, buckets[--bucket_count]);
-    queue->next_retreat = queue->pushes + 4 * queue->size;
+    queue->next_rewind = queue->pushes + 4 * queue->size;
 }
 
 // The queue must not be empty.
 static inline Entry *first_entry(Queue *queue) {
-    if (queue->run_start == queue->run_end && !queue->heap.size) turn_wheel(queue);
-    Entry *in_run = &queue->run[queue->run_start], *in_heap = queue->heap.entries;
-    return queue->run_start < queue->run_end && (!queue->heap.size || before(in_run, in_heap)) ? in_run : in_heap;
+    if (queue->batch_start == queue->batch_end && !queue->heap.size) advance_wheel(queue);
+    Entry *in_batch = &queue->batch[queue->batch_start], *in_heap = queue->heap.entries;
+    if (queue->batch_start == queue->batch_end) return in_heap;
+    return !queue->heap.size || before(in_batch, in_heap) ? in_batch : in_heap;
 }
 
-static inline Entry *entry_at(Queue *queue, Place place) {
-    Place part = place & ~INDEX;
-    return (part == IN_RUN ? queue->run : part == IN_HEAP ? queue->heap.entries : queue->wheel.entries) + (place & INDEX);
+static inline Entry *entry_at(Queue *queue, Location location) {
+    Location part = location & ~INDEX;
+    Entry *entries = part == IN_BATCH ? queue->batch : part == IN_HEAP ? queue->heap.entries : queue->wheel.entries;
+    return entries + (location & INDEX);
 }
 
-// Returns the event's reference.
-static inline PyObject *take(Queue *queue, Entry *entry, Place place) {
+// Removes the entry, and hands its reference to the event to the caller.
+static inline PyObject *take(Queue *queue, Entry *entry, Location location) {
     PyObject *event = entry->event, *working_set = entry->working_set;
     uint32_t ticket = entry->ticket;
-    size_t index = place & INDEX;
-    if ((place & ~INDEX) == IN_RUN) {
-        for (; index > queue->run_start; index--) put(queue->run, IN_RUN, index, &queue->run[index - 1], queue->places);
-        queue->run_start++;
-    } else if ((place & ~INDEX) == IN_HEAP) {
-        heap_remove(&queue->heap, index, queue->places);
+    size_t index = location & INDEX;
+    if ((location & ~INDEX) == IN_BATCH) {
+        for (; index > queue->batch_start; index--)
+            put(queue->batch, IN_BATCH, index, &queue->batch[index - 1], queue->locations);
+        queue->batch_start++;
+    } else if ((location & ~INDEX) == IN_HEAP) {
+        heap_remove(&queue->heap, index, queue->locations);
     } else {
-        wheel_remove(&queue->wheel, index, queue->places);
+        wheel_remove(&queue->wheel, index, queue->locations);
     }
-    queue->places[ticket] = FREE | (Place)queue->first_free;
+    queue->locations[ticket] = FREE | (Location)queue->first_free;
     queue->first_free = ticket;
     queue->size--;
     Py_XDECREF(working_set);
@@ -119,27 +123,28 @@ static inline PyObject *take(Queue *queue, Entry *entry, Place place) {
 }
 
 static inline void prefetch_some(Queue *queue) {
-    if (queue->coming) queue->spans_done = prefetch_spans(queue->coming, queue->spans_done, SPANS_AT_ONCE);
+    if (queue->prefetching) queue->spans_done = prefetch_spans(queue->prefetching, queue->spans_done, SPANS_AT_ONCE);
 }
 
-// After an event of the run: the next of them gets its memory while this one fires.
+// Called when an event leaves the batch. The next one's memory is prefetched while this one fires.
 static inline void look_ahead(Queue *queue) {
-    while (queue->run_end - queue->run_start < LOOK_AHEAD && queue->wheel.levels_used && queue->heap.size < USUAL_HEAP)
-        turn_wheel(queue);
-    if (queue->run_start < queue->run_end) {
-        Entry *next = &queue->run[queue->run_start];
+    while (queue->batch_end - queue->batch_start < LOOK_AHEAD && queue->wheel.levels_used &&
+           queue->heap.size < USUAL_HEAP)
+        advance_wheel(queue);
+    if (queue->batch_start < queue->batch_end) {
+        Entry *next = &queue->batch[queue->batch_start];
         prefetch_lines(line_of((char *)next->event - GC_HEADER), 3);
-        Py_XSETREF(queue->coming, Py_XNewRef(next->working_set));
+        Py_XSETREF(queue->prefetching, Py_XNewRef(next->working_set));
         queue->spans_done = 0;
     }
 }
 
-// Each part gets room for all entries, so that nothing else can run out of memory. What is never used costs none.
+// Each part gets room for all entries, so that nothing else can run out of memory. Untouched pages cost nothing.
 static int grow(Queue *queue) {
     size_t capacity = queue->capacity + queue->capacity / 2 + 16, chunks = chunks_for(capacity);
     void *block;
-    if (chunks * CHUNK > INDEX || !(block = PyMem_Realloc(queue->places, capacity * sizeof(Place)))) return 0;
-    queue->places = block;
+    if (chunks * CHUNK > INDEX || !(block = PyMem_Realloc(queue->locations, capacity * sizeof(Location)))) return 0;
+    queue->locations = block;
     if (!(block = PyMem_Malloc(capacity * sizeof(Entry)))) return 0;  // Reallocating could copy the unused room too.
     if (queue->heap.size) memcpy(block, queue->heap.entries, queue->heap.size * sizeof(Entry));
     PyMem_Free(queue->heap.entries);
@@ -163,10 +168,10 @@ int32_t gridloom_push(PyObject *self, PyObject *event, double time, int32_t rank
         return FAILED_NUMBER;
     }
     size_t ticket = queue->first_free;
-    if (queue->size++ < queue->tickets_made)
-        queue->first_free = queue->places[ticket] & INDEX;
+    if (queue->size++ < queue->ticket_count)
+        queue->first_free = queue->locations[ticket] & INDEX;
     else
-        ticket = queue->tickets_made++;
+        ticket = queue->ticket_count++;
     Entry entry = {
         .order = ((uint64_t)(rank + 1) << RANK_SHIFT) + ++queue->pushes,
         .event = Py_NewRef(event),
@@ -176,18 +181,18 @@ int32_t gridloom_push(PyObject *self, PyObject *event, double time, int32_t rank
     time += 0.0;  // That makes -0 into 0.
     memcpy(&entry.time, &time, sizeof time);
     add(queue, &entry);
-    if (queue->heap.size > 2 * USUAL_HEAP && queue->pushes > queue->next_retreat) retreat(queue);
+    if (queue->heap.size > 2 * USUAL_HEAP && queue->pushes > queue->next_rewind) rewind_wheel(queue);
     prefetch_some(queue);
     return (int32_t)ticket;
 }
 
 char gridloom_cancel(PyObject *self, int32_t ticket) {
     Queue *queue = (Queue *)self;
-    if ((size_t)ticket >= queue->tickets_made || queue->places[ticket] >= FREE) {
+    if ((size_t)ticket >= queue->ticket_count || queue->locations[ticket] >= FREE) {
         PyErr_Format(PyExc_KeyError, "no event has the ticket %d", (int)ticket);
         return FAILED;
     }
-    Py_DECREF(take(queue, entry_at(queue, queue->places[ticket]), queue->places[ticket]));
+    Py_DECREF(take(queue, entry_at(queue, queue->locations[ticket]), queue->locations[ticket]));
     return DONE;
 }
 
@@ -205,7 +210,7 @@ PyObject *gridloom_pop(PyObject *self, double until) {
     if (first == queue->heap.entries) {
         event = take(queue, first, IN_HEAP);
     } else {
-        event = take(queue, first, IN_RUN | (Place)queue->run_start);
+        event = take(queue, first, IN_BATCH | (Location)queue->batch_start);
         prefetch_neighbours(event);
         look_ahead(queue);
     }
@@ -230,21 +235,21 @@ int32_t gridloom_next_rank(PyObject *self) {
 int64_t gridloom_queued(PyObject *self) { return (int64_t)((Queue *)self)->size; }
 
 static int traverse(Queue *queue, visitproc visit, void *arg) {
-    for (size_t ticket = 0; ticket < queue->tickets_made; ticket++)
-        if (queue->places[ticket] < FREE) Py_VISIT(entry_at(queue, queue->places[ticket])->event);
+    for (size_t ticket = 0; ticket < queue->ticket_count; ticket++)
+        if (queue->locations[ticket] < FREE) Py_VISIT(entry_at(queue, queue->locations[ticket])->event);
     return 0;
 }
 
 static int clear(Queue *queue) {
     while (queue->size) Py_DECREF(gridloom_pop((PyObject *)queue, INFINITY));
-    Py_CLEAR(queue->coming);
+    Py_CLEAR(queue->prefetching);
     return 0;
 }
 
 static void dealloc(Queue *queue) {
     PyObject_GC_UnTrack(queue);
     clear(queue);
-    PyMem_Free(queue->places);
+    PyMem_Free(queue->locations);
     PyMem_Free(queue->heap.entries);
     PyMem_Free(queue->wheel.entries);
     PyMem_Free(queue->wheel.older);

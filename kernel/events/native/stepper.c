@@ -1,7 +1,7 @@
-// Runs a coroutine from one wait to the next with no generator and no StopIteration.
+// Runs a coroutine from one `await` to the next with no generator and no StopIteration.
 //
-// The stepper is itself the iterator behind every `await wait`. That needs no state for each wait: the first step of an
-// await follows `offer` at once and yields the wait, and any other step is a resumption, which returns what was sent.
+// The stepper is itself the iterator behind every `await waitable`, and needs no state for each of them. The first step
+// of an await directly follows `offer`, and yields the waitable. Any other step resumes, and returns what was sent.
 #include <Python.h>
 
 typedef struct {
@@ -12,13 +12,13 @@ typedef struct {
 static int has_no_offer(Stepper *stepper) {
     if (!stepper->offered) return 1;
     Py_CLEAR(stepper->offered);
-    PyErr_SetString(PyExc_RuntimeError, "__await__() of a wait was called, but its result was not awaited at once");
+    PyErr_SetString(PyExc_RuntimeError, "__await__() was called, but its result was not awaited at once");
     return 0;
 }
 
-PyObject *gridloom_offer(PyObject *self, PyObject *wait) {
+PyObject *gridloom_offer(PyObject *self, PyObject *waitable) {
     if (!has_no_offer((Stepper *)self)) return NULL;
-    ((Stepper *)self)->offered = Py_NewRef(wait);
+    ((Stepper *)self)->offered = Py_NewRef(waitable);
     return Py_NewRef(self);
 }
 
@@ -29,7 +29,7 @@ static PySendResult step(Stepper *stepper, PyObject *sent, PyObject **outcome) {
     return offered ? PYGEN_NEXT : PYGEN_RETURN;
 }
 
-// From Python 3.12 on, and under a tracer, `await` takes this way.
+// From Python 3.12 on, and under a tracer, `await` calls this in place of `step`.
 static PyObject *send_in(Stepper *stepper, PyObject *sent) {
     PyObject *outcome;
     if (step(stepper, sent, &outcome) == PYGEN_NEXT) return outcome;

@@ -1,4 +1,5 @@
-// Entries that are due after `edge`, unsorted in buckets, so that adding or removing one takes constant time.
+// A hierarchical timing wheel. It holds the entries that are due after `edge`, unsorted in buckets, so that adding or
+// removing one takes constant time.
 //
 // A time's bits are read as digits. An entry's bucket is given by the highest digit in which its time differs from
 // `edge`, and by its value there. So each bucket's times come before all those of the next, and `edge` can move to any
@@ -19,15 +20,15 @@ typedef struct {
     Bucket buckets[BUCKETS];
     Entry *entries;   // Chunk after chunk.
     uint32_t *older;  // By chunk: the next in its chain.
-    uint32_t chunks_made, spare_chunks, first_spare;
+    uint32_t chunk_count, spare_chunks, first_spare;
 } Wheel;
 
 #if defined(_MSC_VER)
 #include <intrin.h>
 static inline unsigned highest_bit(uint64_t bits) {
-    unsigned long place;
-    _BitScanReverse64(&place, bits);
-    return place;
+    unsigned long index;
+    _BitScanReverse64(&index, bits);
+    return index;
 }
 #else
 static inline unsigned highest_bit(uint64_t bits) { return 63 - __builtin_clzll(bits); }
@@ -35,7 +36,7 @@ static inline unsigned highest_bit(uint64_t bits) { return 63 - __builtin_clzll(
 
 static inline unsigned lowest_bit(uint64_t bits) { return highest_bit(bits & -bits); }
 
-// Enough for so many entries, however they are spread, also while they all move to other buckets.
+// The chunks that so many entries can need, however they are spread, even while they all move to other buckets.
 static inline size_t chunks_for(size_t entries) { return entries / CHUNK + 1 + 2 * Py_MIN(entries, BUCKETS); }
 
 static inline unsigned bucket_of(Wheel *wheel, uint64_t time) {
@@ -48,11 +49,11 @@ static inline unsigned first_bucket(Wheel *wheel) {
     return level * DIGITS + lowest_bit(wheel->digits_used[level]);
 }
 
-static inline void wheel_add(Wheel *wheel, const Entry *entry, Place *places) {
+static inline void wheel_add(Wheel *wheel, const Entry *entry, Location *locations) {
     unsigned number = bucket_of(wheel, entry->time);
     Bucket *bucket = &wheel->buckets[number];
     if (bucket->count % CHUNK == 0) {
-        uint32_t chunk = wheel->spare_chunks ? wheel->first_spare : wheel->chunks_made++;
+        uint32_t chunk = wheel->spare_chunks ? wheel->first_spare : wheel->chunk_count++;
         if (wheel->spare_chunks) {
             wheel->spare_chunks--;
             wheel->first_spare = wheel->older[chunk];
@@ -62,7 +63,7 @@ static inline void wheel_add(Wheel *wheel, const Entry *entry, Place *places) {
         wheel->levels_used |= (uint64_t)1 << number / DIGITS;
         wheel->digits_used[number / DIGITS] |= (uint64_t)1 << number % DIGITS;
     }
-    put(wheel->entries, IN_WHEEL, (size_t)bucket->newest * CHUNK + bucket->count++ % CHUNK, entry, places);
+    put(wheel->entries, IN_WHEEL, (size_t)bucket->newest * CHUNK + bucket->count++ % CHUNK, entry, locations);
 }
 
 static inline Entry take_newest(Wheel *wheel, Bucket *bucket) {
@@ -86,10 +87,10 @@ static inline Bucket detach(Wheel *wheel, unsigned number) {
     return bucket;
 }
 
-static inline void wheel_remove(Wheel *wheel, size_t index, Place *places) {
+static inline void wheel_remove(Wheel *wheel, size_t index, Location *locations) {
     unsigned number = bucket_of(wheel, wheel->entries[index].time);
     Entry newest = take_newest(wheel, &wheel->buckets[number]);
-    put(wheel->entries, IN_WHEEL, index, &newest, places);
+    put(wheel->entries, IN_WHEEL, index, &newest, locations);
     if (wheel->buckets[number].count == 0) detach(wheel, number);
 }
 

@@ -4,22 +4,22 @@
 #include <stddef.h>
 
 enum {
-    MOST_OBJECTS = 80,
-    MOST_SPANS = 120,  // Any more, and Python would put the working set far from the objects.
-    MOST_VISITS = 1000,
-    SHARED_ABOVE = 24,  // References. Such an object serves many agents, and is in the cache anyway.
+    MAX_OBJECTS = 80,
+    MAX_SPANS = 120,  // Any more, and Python would put the working set far from the objects.
+    MAX_VISITS = 1000,
+    SHARED_ABOVE = 24,  // An object with more references serves many agents, and is in the cache anyway.
     USUAL_ITEMS = 96,   // Bytes, of a tuple or a coroutine's frame.
-    FARTHEST = 1 << 29,
+    MAX_OFFSET = 1 << 29,
 };
 
 typedef struct {
-    PyObject *objects[MOST_OBJECTS];
+    PyObject *objects[MAX_OBJECTS];
     int count, visits;
 } Walk;
 
-static int note(PyObject *object, void *state) {
+static int visit_object(PyObject *object, void *state) {
     Walk *walk = state;
-    if (++walk->visits > MOST_VISITS || walk->count == MOST_OBJECTS) return 1;
+    if (++walk->visits > MAX_VISITS || walk->count == MAX_OBJECTS) return 1;
     if (Py_REFCNT(object) > SHARED_ABOVE || !PyObject_IS_GC(object) || PyType_Check(object) || PyFunction_Check(object))
         return 0;
     if (Py_REFCNT(object) > 1)
@@ -32,7 +32,7 @@ static int note(PyObject *object, void *state) {
 typedef struct {
     const char *start;
     size_t bytes;
-} Stretch;
+} Block;
 
 PyTypeObject WorkingSetType = {
     PyVarObject_HEAD_INIT(NULL, 0)
@@ -41,29 +41,29 @@ PyTypeObject WorkingSetType = {
     .tp_itemsize = sizeof(Span),
 };
 
-static PyObject *working_set_of(Stretch *stretches, int count) {
+static PyObject *working_set_of(Block *blocks, int count) {
     if (PyType_Ready(&WorkingSetType) < 0) return NULL;
     WorkingSet *working_set = PyObject_NewVar(WorkingSet, &WorkingSetType, count);
     for (int k = 0; working_set && k < count; k++) {
-        uintptr_t first = line_of(stretches[k].start), last = line_of(stretches[k].start + stretches[k].bytes - 1);
+        uintptr_t first = line_of(blocks[k].start), last = line_of(blocks[k].start + blocks[k].bytes - 1);
         intptr_t offset = (intptr_t)(first - line_of(working_set));
         Span following = (Span)Py_MIN(last - first, LINES_IN_SPAN - 1);
-        working_set->spans[k] = Py_ABS(offset) < FARTHEST ? (Span)offset * LINES_IN_SPAN + following : 0;
+        working_set->spans[k] = Py_ABS(offset) < MAX_OFFSET ? (Span)offset * LINES_IN_SPAN + following : 0;
     }
     return (PyObject *)working_set;
 }
 
 PyObject *gridloom_find_working_set(PyObject *root) {
     Walk walk = {{root}, PyObject_IS_GC(root), 0};
-    Stretch stretches[MOST_SPANS];
+    Block blocks[MAX_SPANS];
     int count = 0;
-    for (int k = 0; k < walk.count && count + 2 <= MOST_SPANS; k++) {
+    for (int k = 0; k < walk.count && count + 2 <= MAX_SPANS; k++) {
         PyObject *object = walk.objects[k];
         PyTypeObject *type = Py_TYPE(object);
-        stretches[count++] = (Stretch){(char *)object, type->tp_basicsize + (type->tp_itemsize ? USUAL_ITEMS : 0)};
+        blocks[count++] = (Block){(char *)object, type->tp_basicsize + (type->tp_itemsize ? USUAL_ITEMS : 0)};
         if (PyList_CheckExact(object) && PyList_GET_SIZE(object))
-            stretches[count++] = (Stretch){(char *)PySequence_Fast_ITEMS(object), PyList_GET_SIZE(object) * sizeof object};
-        if (type->tp_traverse) type->tp_traverse(object, note, &walk);
+            blocks[count++] = (Block){(char *)PySequence_Fast_ITEMS(object), PyList_GET_SIZE(object) * sizeof object};
+        if (type->tp_traverse) type->tp_traverse(object, visit_object, &walk);
     }
-    return working_set_of(stretches, count);
+    return working_set_of(blocks, count);
 }

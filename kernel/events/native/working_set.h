@@ -1,5 +1,5 @@
-// A working set lists where one agent's objects lay when it was found. The addresses are only ever prefetched, which
-// reads nothing and cannot fault, so one that is out of date costs a little time and does no harm.
+// A working set lists the addresses that one agent's objects had at the last walk. They are only ever prefetched,
+// which reads nothing and cannot fault, so one that is out of date costs a little time and does no harm.
 #pragma once
 #include <Python.h>
 
@@ -40,9 +40,9 @@ static inline void prefetch_neighbours(PyObject *object) {
 #endif
 }
 
-// Prefetches the spans from `first` on, but no more than `most`. Returns where to go on.
-static inline size_t prefetch_spans(PyObject *working_set, size_t first, size_t most) {
-    size_t end = Py_MIN((size_t)Py_SIZE(working_set), first + most);
+// Prefetches the spans from `first` on, but no more than `limit`. Returns the first that is left.
+static inline size_t prefetch_spans(PyObject *working_set, size_t first, size_t limit) {
+    size_t end = Py_MIN((size_t)Py_SIZE(working_set), first + limit);
     for (size_t k = first; k < end; k++) {
         Span span = ((WorkingSet *)working_set)->spans[k];
         prefetch_lines(line_of(working_set) + (span >> 2), span & 3);
