@@ -6,7 +6,7 @@ import gridloom
 
 
 @pytest.fixture(params=["virtual", "encoded", "live"])
-def play(request):
+def run(request):
     if request.param == "live":
         return lambda scenario, **options: gridloom.run(scenario, live=True, nodes=2, speedup=1000, **options)
     return lambda scenario, **options: gridloom.run(scenario, encode=request.param == "encoded", **options)

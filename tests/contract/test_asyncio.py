@@ -33,8 +33,8 @@ class Combinators(Actor):
             self.note(await next_done)
 
 
-def test_combinators_follow_model_time(play):
-    result = play(pair(Combinators))
+def test_combinators_follow_model_time(run):
+    result = run(pair(Combinators))
     expected = [(1, "loop time 1"), (3, "[None, 'x', None, None]"), (5, "group"), (6, "True")]
     assert_notes(result, "a", [*expected, (7, "early"), (8, "late")])
     assert result.summary["end_s"] == 8
@@ -60,8 +60,8 @@ class Timeouts(Actor):
         self.note(await asyncio.wait_for(asyncio.sleep(1, "in time"), 50))
 
 
-def test_timeouts_cancel_what_they_wait_for(play):
-    result = play(pair(Timeouts))
+def test_timeouts_cancel_what_they_wait_for(run):
+    result = run(pair(Timeouts))
     expected = [(2, "timeout"), (3, "the timed-out job no longer takes the core"), (6, "shielded"), (7, "in time")]
     assert_notes(result, "a", expected)
     assert result.summary["end_s"] == 7
@@ -84,8 +84,8 @@ class Synchronised(Actor):
             self.queue.put_nowait(LABEL.get())
 
 
-def test_queues_locks_events_and_context_variables(play):
-    assert_notes(play(pair(Synchronised)), "a", [(3, "p"), (5, "q"), (5, "unset")])
+def test_queues_locks_events_and_context_variables(run):
+    assert_notes(run(pair(Synchronised)), "a", [(3, "p"), (5, "q"), (5, "unset")])
 
 
 class Catches(Actor):
@@ -109,8 +109,8 @@ class Catches(Actor):
         raise KeyError("k")
 
 
-def test_an_exception_that_the_agent_catches_does_not_stop_the_run(play):
-    result = play(pair(Catches))
+def test_an_exception_that_the_agent_catches_does_not_stop_the_run(run):
+    result = run(pair(Catches))
     assert_notes(result, "a", [(2, "caught later"), (3, "caught from the group"), (4, "[KeyError('k')]")])
     assert result.summary["end_s"] == 4
 
@@ -135,11 +135,11 @@ class Labelled(Actor):
         return LABEL.get()
 
 
-def test_a_context_variable_reaches_only_its_task_and_those_that_it_starts(play):
-    assert_notes(play(pair(Labelled)), "a", [(0, "unset"), (2, "['p', 'q', 'unset']"), (2, "parent")])
+def test_a_context_variable_reaches_only_its_task_and_those_that_it_starts(run):
+    assert_notes(run(pair(Labelled)), "a", [(0, "unset"), (2, "['p', 'q', 'unset']"), (2, "parent")])
 
 
-class Ticks(Actor):
+class UsesGenerator(Actor):
     async def run(self):
         await getattr(self, self.params["how"])()
         await asyncio.sleep(5)
@@ -173,8 +173,8 @@ class Ticks(Actor):
         gc.collect(1)
 
 
-def ticking(how, *faults, **params):
-    scenario = pair(Ticks, faults=list(faults))
+def generator_scenario(how, *faults, **params):
+    scenario = pair(UsesGenerator, faults=list(faults))
     scenario["agents"]["a"]["params"] = {"how": how, **params}
     return scenario
 
@@ -192,18 +192,18 @@ def ticking(how, *faults, **params):
         ("leaves_in_a_cycle", [], [(6, "end")]),
     ],
 )
-def test_a_dropped_async_generator_cleans_up_as_a_task_of_its_agent(play, capfd, how, faults, expected):
-    assert_notes(play(ticking(how, *faults)), "a", expected)
+def test_a_dropped_async_generator_cleans_up_as_a_task_of_its_agent(run, capfd, how, faults, expected):
+    assert_notes(run(generator_scenario(how, *faults)), "a", expected)
     gc.collect()
     assert not re.search("Traceback|ignored", capfd.readouterr().err)
 
 
-def test_an_error_in_a_generators_cleanup_stops_the_run(play):
+def test_an_error_in_a_generators_cleanup_stops_the_run(run):
     with pytest.raises(gridloom.RunFailed, match=r"(?s)a@x-0 failed at model time 2 s.*in the cleanup"):
-        play(ticking("breaks", fails=True))
+        run(generator_scenario("breaks", fails=True))
 
 
-class Brittle:
+class FailsInDel:
     def __del__(self):
         raise KeyError("in a finalizer")
 
@@ -215,7 +215,7 @@ class Drops(Actor):
         await self.sleep(1)
 
     def an_object(self):
-        Brittle()
+        FailsInDel()
 
     def a_generator(self):
         def numbers():
@@ -240,12 +240,12 @@ class Drops(Actor):
 
 
 @pytest.mark.parametrize("how", ["an_object", "a_generator", "a_weak_reference", "a_callback", "a_future"])
-def test_an_error_that_python_would_only_print_stops_the_run(play, how):
+def test_an_error_that_python_would_only_print_stops_the_run(run, how):
     with pytest.raises(gridloom.RunFailed, match=r"(?s)a@x-0 failed at model time 2 s.*in a finalizer"):
-        play(pair(Drops), set={"agents.a.params.how": how})
+        run(pair(Drops), set={"agents.a.params.how": how})
 
 
-class Spells(Actor):
+class TimesWithUnits(Actor):
     async def run(self):
         ticker = self.every("2000ms", lambda: self.note("tick"), phase="1s")
         self.at("4s", ticker.cancel)
@@ -255,5 +255,5 @@ class Spells(Actor):
         self.note("end")
 
 
-def test_times_may_have_units(play):
-    assert_notes(play(pair(Spells)), "a", [(1, "tick"), (3, "tick"), (8, "end")])
+def test_times_may_have_units(run):
+    assert_notes(run(pair(TimesWithUnits)), "a", [(1, "tick"), (3, "tick"), (8, "end")])

@@ -10,7 +10,7 @@ class SendsAtTimes(Actor):
             self.send(self.other, File(size, f"of {time}"))
 
 
-def test_a_links_profiles_set_latency_and_bandwidth_and_its_outage_loses_messages(play):
+def test_a_links_profiles_set_latency_and_bandwidth_and_its_outage_loses_messages(run):
     Path("bandwidth").write_text("5 2000\n")
     Path("latency").write_text("1 2\n")
     Path("state").write_text("10 0\n14 1\n")
@@ -20,5 +20,5 @@ def test_a_links_profiles_set_latency_and_bandwidth_and_its_outage_loses_message
         'state_file="state"/><route src="x" dst="y"><link_ctn id="l"/></route></zone></platform>'
     )
     hosts = {name: {"match": name} for name in "xy"}
-    result = play(pair(SendsAtTimes, network={"file": "p.xml"}) | {"hosts": hosts})
+    result = run(pair(SendsAtTimes, network={"file": "p.xml"}) | {"hosts": hosts})
     assert_notes(result, "b", [(1, "of 0"), (6.5, "of 2"), (17.5, "of 15")])

@@ -23,8 +23,8 @@ class Watchdog(Actor):
         self.note((isinstance(context, AgentContext), isinstance(ticks, Timer), isinstance(self.start(0), Job)))
 
 
-def test_a_timer_can_be_moved_and_set_again(play):
-    result = play(pair(Watchdog))
+def test_a_timer_can_be_moved_and_set_again(run):
+    result = run(pair(Watchdog))
     expected = [(0, "(True, True, True)"), (3, "fired"), (8, "fired"), (9, "tick"), (12, "tick"), (22, "tick")]
     assert_notes(result, "a", expected)
     assert result.summary["end_s"] == 25
@@ -59,8 +59,8 @@ class Echo(Actor):
         return Note("pong")
 
 
-def test_jobs_and_requests_call_back_when_they_end(play):
-    result = play(pair(WithoutTasks, Echo))
+def test_jobs_and_requests_call_back_when_they_end(run):
+    result = run(pair(WithoutTasks, Echo))
     assert_notes(result, "a", [(0, "soon"), (0, "timer"), (1.5, "None"), (2, "pong"), (3, "computed")])
     assert not any("never awaited" in warning for warning in result.summary["warnings"])
 
@@ -81,16 +81,16 @@ def recording(*columns):
     return scenario
 
 
-def test_handles_and_rows_record_what_the_agents_methods_do(play):
-    result = play(recording("n", "text"))
+def test_handles_and_rows_record_what_the_agents_methods_do(run):
+    result = run(recording("n", "text"))
     assert result.summary["records"] == {"size": {"count": 2, "sum": 6, "mean": 3, "min": 2, "max": 4}}
     assert result.tables["pairs"] == [{"time_s": 0, "agent": "a@x-0", "n": 1, "text": "x"}]
 
 
 @pytest.mark.parametrize(("columns", "error"), [("abc", "3 columns and 2 cells"), ("aa", "two columns of one name")])
-def test_a_row_must_fit_its_columns(play, columns, error):
+def test_a_row_must_fit_its_columns(run, columns, error):
     with pytest.raises(RunFailed, match=error):
-        play(recording(*columns))
+        run(recording(*columns))
 
 
 class Misuses(Actor):
@@ -117,9 +117,9 @@ MISUSES = {
 
 
 @pytest.mark.parametrize("how", MISUSES)
-def test_a_wrong_argument_stops_the_run_at_once_and_says_what_is_wanted(play, how):
+def test_a_wrong_argument_stops_the_run_at_once_and_says_what_is_wanted(run, how):
     with pytest.raises(RunFailed, match="a@x-0 failed at model time 2 s") as caught:
-        play(pair(Misuses), set={"agents.a.params.how": how})
+        run(pair(Misuses), set={"agents.a.params.how": how})
     error = next(line for line in str(caught.value).splitlines() if "Error: " in line)
     assert MISUSES[how][1] in error
 
@@ -137,19 +137,19 @@ class SinglePrecision(Actor):
         self.note(f"{self.now:.9f}")
 
 
-def test_a_numpy_time_does_not_round_the_clock(play):
-    assert_notes(play(pair(SinglePrecision)), "a", [(k, f"{k}.000000001") for k in (1, 2, 3, 4)])
+def test_a_numpy_time_does_not_round_the_clock(run):
+    assert_notes(run(pair(SinglePrecision)), "a", [(k, f"{k}.000000001") for k in (1, 2, 3, 4)])
 
 
-class Borrows(Actor):
+class SharesArguments(Actor):
     def __init__(self):
         cells = [np.float32(0.5)]
         self.context().row("halves", ("half",), cells)
         self.note((type(cells[0]).__name__, self.context().stream(5) is self.stream("5")))
 
 
-def test_a_row_leaves_its_cells_as_they_were_and_a_purpose_has_one_stream(play):
-    result = play(pair(Borrows))
+def test_a_row_leaves_its_cells_as_they_were_and_a_purpose_has_one_stream(run):
+    result = run(pair(SharesArguments))
     assert_notes(result, "a", [(0, "('float32', True)")])
     assert result.tables["halves"][0]["half"] == 0.5
 
@@ -183,8 +183,8 @@ class Interrupted(Actor):
         ("crash", [(4, "finally"), (11, "kept")]),  # Both are the second incarnation's.
     ],
 )
-def test_on_resume_can_move_an_overdue_timer_and_a_crashed_agent_can_set_none(play, kind, expected):
-    assert_notes(play(pair(Interrupted, faults=[{kind: "x-0", "at": 2, "for": 2}])), "a", expected)
+def test_on_resume_can_move_an_overdue_timer_and_a_crashed_agent_can_set_none(run, kind, expected):
+    assert_notes(run(pair(Interrupted, faults=[{kind: "x-0", "at": 2, "for": 2}])), "a", expected)
 
 
 class Late(Actor):
@@ -197,5 +197,5 @@ class Late(Actor):
         self.at(8, ticks.cancel)
 
 
-def test_what_is_already_past_is_called_now(play):
-    assert_notes(play(pair(Late)), "a", [(3, "done before"), (3, "tick"), (7, "tick")])
+def test_what_is_already_past_is_called_now(run):
+    assert_notes(run(pair(Late)), "a", [(3, "done before"), (3, "tick"), (7, "tick")])

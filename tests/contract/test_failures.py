@@ -19,7 +19,7 @@ class Untyped(Message):
     items: object
 
 
-class Blunders(Actor):
+class MakesMistake(Actor):
     async def run(self):
         self.record("before", 1)
         await self.sleep(2)
@@ -92,7 +92,7 @@ class Blunders(Actor):
         await asyncio.Event().wait()
 
     @handles(Note)
-    async def hear(self, note, sender):
+    async def on_message(self, note, sender):
         raise KeyError("in the handler")
 
 
@@ -120,9 +120,9 @@ class Blunders(Actor):
         ("table_name", "a table's name"),
     ],
 )
-def test_a_blunder_stops_the_run_and_names_agent_time_and_command(play, how, words):
+def test_a_mistake_stops_the_run_and_names_agent_time_and_command(run, how, words):
     with pytest.raises(gridloom.RunFailed) as caught:
-        play(pair(Blunders), set={"agents.a.params.how": how})
+        run(pair(MakesMistake), set={"agents.a.params.how": how})
     text, result = str(caught.value), caught.value.result
     assert text.startswith("a@x-0 failed at model time 2 s:")
     assert words in text
@@ -133,10 +133,10 @@ def test_a_blunder_stops_the_run_and_names_agent_time_and_command(play, how, wor
 
 
 @pytest.mark.parametrize("host", [{}, {"availability": {"on": 3, "off": 1}}])
-def test_a_run_without_a_duration_fails_once_it_is_stuck(play, host):
-    scenario = pair(Blunders, host_a=host)
+def test_a_run_without_a_duration_fails_once_it_is_stuck(run, host):
+    scenario = pair(MakesMistake, host_a=host)
     with pytest.raises(gridloom.RunFailed, match=r"a@x-0 failed at .* can no longer happen"):
-        play(scenario, set={"agents.a.params.how": "stuck"})
+        run(scenario, set={"agents.a.params.how": "stuck"})
 
 
 class Spins(Actor):
@@ -147,23 +147,23 @@ class Spins(Actor):
         self.at(self.now, self.spin)
 
 
-def test_a_timer_that_re_arms_at_once_for_ever_is_an_error_that_names_its_agent(play):
+def test_a_timer_that_re_arms_at_once_for_ever_is_an_error_that_names_its_agent(run):
     with pytest.raises(gridloom.RunFailed, match=r"b@y-0 failed at model time 1 s: the clock has not moved"):
-        play(pair(Actor, Spins, duration=100))
+        run(pair(Actor, Spins, duration=100))
 
 
 class Careless(Actor):
     seen: ClassVar = []
 
     async def run(self):
-        self._port = 8080
+        self._port = self._context = 8080  # The runtime must not use such names.
         self.seen.append(self.address)
         self.compute(5e9)
         await self.request(self.other, Note("the listener never answers"))
 
 
-def test_mistakes_that_raise_nothing_are_warned_of(play):
-    shared, waiting, unawaited = play(pair(Careless, duration=5)).summary["warnings"][-3:]
+def test_mistakes_that_raise_nothing_are_warned_of(run):
+    shared, waiting, unawaited = run(pair(Careless, duration=5)).summary["warnings"][-3:]
     assert shared.startswith("Careless.seen is a class attribute that changed")
     assert waiting.startswith("a@x-0 has waited for a reply from b@y-0 since 0 s")
     assert unawaited.startswith("a@x-0 called compute(), sleep() or request() and never awaited it")

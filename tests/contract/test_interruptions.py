@@ -37,22 +37,22 @@ def outage(source, kind, start, end):
 
 
 @pytest.mark.parametrize("source", ["fault", "availability"])
-def test_suspend_stops_only_computing(play, source):
-    result = play(pair(Busy, Knocks, duration=9.5, **outage(source, "suspend", 3, 7.5)))
+def test_suspend_stops_only_computing(run, source):
+    result = run(pair(Busy, Knocks, duration=9.5, **outage(source, "suspend", 3, 7.5)))
     during = [(3, "suspend"), (3.5, "slept"), (4, "tick"), (5, "knock"), (6, "tick"), (7.5, "resume")]
     assert_notes(result, "a", [(2, "tick"), *during, (8, "tick"), (8.5, "computed"), (9, "knock")])
 
 
 @pytest.mark.parametrize("source", ["fault", "availability"])
-def test_pause_holds_timers_and_loses_messages(play, source):
-    result = play(pair(Busy, Knocks, duration=9.5, **outage(source, "pause", 3, 7.5)))
+def test_pause_postpones_timers_and_loses_messages(run, source):
+    result = run(pair(Busy, Knocks, duration=9.5, **outage(source, "pause", 3, 7.5)))
     back = [(7.5, "resume"), (7.5, "slept"), (7.5, "tick")]
     assert_notes(result, "a", [(2, "tick"), (3, "pause"), *back, (8, "tick"), (8.5, "computed"), (9, "knock")])
     assert_notes(result, "b", [(4, "bye")])
     assert result.tables["hosts"][0]["on_s"] == 5
 
 
-class Forgetful(Listener):
+class LosesMemory(Listener):
     in_memory = 0
 
     async def run(self):
@@ -64,20 +64,20 @@ class Forgetful(Listener):
         try:
             async with asyncio.TaskGroup() as group, asyncio.timeout(100):
                 group.create_task(self.compute(3.5e9))
-                async for _ in self.naps():
+                async for _ in self.sleeps():
                     pass
         finally:
             self.store["kept"] = 100
             self.send(self.other, Note(f"finally {self.incarnation}"))
             await self.sleep(0)
 
-    async def naps(self):
+    async def sleeps(self):
         yield await self.sleep(3.5)
 
 
 @pytest.mark.parametrize("source", ["fault", "availability"])
-def test_a_crash_leaves_only_the_store(play, source):
-    result = play(pair(Forgetful, Knocks, **outage(source, "crash", 3, 7.5)))
+def test_a_crash_leaves_only_the_store(run, source):
+    result = run(pair(LosesMemory, Knocks, **outage(source, "crash", 3, 7.5)))
     lives = [(0, "life 0, memory 1, store 1"), (7.5, "life 1, memory 1, store 2")]
     assert_notes(result, "a", [*lives, (9, "knock"), (11.5, "timer")])
     assert_notes(result, "b", [(12, "finally 1")])
@@ -85,7 +85,7 @@ def test_a_crash_leaves_only_the_store(play, source):
     assert result.tables["hosts"][0]["crashes"] == 1
 
 
-class Keeper(Actor):
+class StoresValues(Actor):
     def __init__(self):
         if self.incarnation == 0:
             array = np.arange(3).copy()
@@ -98,8 +98,10 @@ class Keeper(Actor):
             self.note(dict(self.store))
 
 
-def test_stored_values_come_back_equal_and_a_start_to_come_keeps_the_run_going(play):
-    result = play(pair(Keeper, duration=100, faults=[{"crash": "x-0", "at": 2, "for": 1}, {"crash": "x-0", "at": 50}]))
+def test_stored_values_come_back_equal_and_a_start_to_come_keeps_the_run_going(run):
+    result = run(
+        pair(StoresValues, duration=100, faults=[{"crash": "x-0", "at": 2, "for": 1}, {"crash": "x-0", "at": 50}])
+    )
     kept = {"nested": (1, ("a", None), 2.0, True, 0), "big": 2**80, "set": frozenset({3}), "array": np.arange(3)}
     assert_notes(result, "a", [(3, str(kept | {"message": (Note("kept"), b"\1")}))])
     assert result.summary["end_s"] == 3
@@ -117,27 +119,27 @@ class Hooks(Actor):
         self.note("resume")
 
 
-def test_a_host_that_starts_off_starts_its_agents_when_it_first_comes_on(play):
+def test_a_host_that_starts_off_starts_its_agents_when_it_first_comes_on(run):
     availability = {"intervals": [[2, 3]], "period": 3}
-    result = play(pair(Hooks, host_a={"availability": availability}, duration=7))
+    result = run(pair(Hooks, host_a={"availability": availability}, duration=7))
     assert_notes(result, "a", [(2, "run"), (3, "pause"), (5, "resume"), (6, "pause")])
 
 
-def test_the_gravest_of_overlapping_interruptions_counts(play):
+def test_the_most_severe_of_overlapping_interruptions_counts(run):
     faults = [
         {"suspend": "x-0", "for": 7},
         {"pause": "x-0", "at": 1, "for": 2},
         {"pause": "x-0", "at": 2, "for": 2},
         {"crash": "x-0", "at": 5, "for": 1},
     ]
-    result = play(pair(Hooks, faults=faults, duration=8))
+    result = run(pair(Hooks, faults=faults, duration=8))
     first_life = [(0, "run"), (0, "suspend"), (1, "pause"), (4, "resume"), (4, "suspend")]
     assert_notes(result, "a", [*first_life, (6, "run"), (6, "suspend"), (7, "resume")])
 
 
-def test_an_interruption_starts_last_in_its_instant_and_touching_ones_leave_no_gap(play):
+def test_an_interruption_starts_last_in_its_instant_and_touching_ones_leave_no_gap(run):
     faults = [{"pause": "x-0", "at": 4, "for": 1}, {"pause": "x-0", "at": 5, "for": 2}]
-    result = play(pair(Busy, faults=faults, duration=7))
+    result = run(pair(Busy, faults=faults, duration=7))
     at_four = [(4, "computed"), (4, "tick"), (4, "pause")]
     assert_notes(result, "a", [(2, "tick"), (3.5, "slept"), *at_four, (7, "resume"), (7, "tick")])
 
@@ -147,7 +149,7 @@ class Announces(Actor):
         self.send(self.other, Note("back"))
 
 
-class Naps(Listener):
+class Sleeps(Listener):
     async def run(self):
         await self.sleep(19)
 
@@ -155,9 +157,9 @@ class Naps(Listener):
         self.note("end")
 
 
-def test_hooks_run_on_a_node_with_nothing_pending_and_an_outage_at_the_very_end_does_not(play):
+def test_hooks_run_on_a_node_with_nothing_pending_and_an_outage_at_the_very_end_does_not(run):
     faults = [{"pause": "y-0", "at": 1, "for": 1}, {"crash": "x-0", "at": 19}]
-    assert_notes(play(pair(Naps, Announces, faults=faults)), "a", [(3, "back"), (19, "end")])
+    assert_notes(run(pair(Sleeps, Announces, faults=faults)), "a", [(3, "back"), (19, "end")])
 
 
 class SendsFiles(Actor):
@@ -167,24 +169,24 @@ class SendsFiles(Actor):
         self.send(self.other, File(1000, "whole"))
 
 
-def test_a_transfer_is_lost_if_its_receiver_was_off_for_part_of_it(play):
+def test_a_transfer_is_lost_if_its_receiver_was_off_for_part_of_it(run):
     scenario = pair(SendsFiles, host_a={"bandwidth": 1000}, faults=[{"pause": "y-0", "at": 2, "for": 1}])
-    assert_notes(play(scenario), "b", [(6, "whole")])
+    assert_notes(run(scenario), "b", [(6, "whole")])
 
 
-class Wary(Actor):
+class NotesMayCrash(Actor):
     def __init__(self):
         self.note(self.may_crash)
 
 
 @pytest.mark.parametrize("source", ["fault", "availability"])
-def test_an_agent_whose_host_will_crash_knows_that_it_may(play, source):
-    assert_notes(play(pair(Wary, duration=2, **outage(source, "crash", 1, 9))), "a", [(0, "True")])
+def test_an_agent_whose_host_will_crash_knows_that_it_may(run, source):
+    assert_notes(run(pair(NotesMayCrash, duration=2, **outage(source, "crash", 1, 9))), "a", [(0, "True")])
 
 
 @pytest.mark.parametrize(("options", "may"), [({}, False), ({"encode": True}, True), ({"live": True}, True)])
 def test_any_other_may_crash_only_live_or_in_a_run_that_checks_what_a_live_one_needs(options, may):
-    result = gridloom.run(pair(Wary, duration=0.2, **outage("fault", "pause", 0.1, 9)), **options)
+    result = gridloom.run(pair(NotesMayCrash, duration=0.2, **outage("fault", "pause", 0.1, 9)), **options)
     assert_notes(result, "a", [(0, str(may))])
 
 
@@ -197,9 +199,9 @@ class SaysGoodbye(Listener):
             self.send(peer, Note(self.host))
 
 
-def test_hosts_that_go_off_at_one_instant_are_heard_only_by_those_that_stay(play):
+def test_hosts_that_go_off_at_one_instant_reach_only_those_that_stay_on(run):
     hosts = {"x": {"count": 3}, "y": {}}
     agents = {"a": {"class": SaysGoodbye, "on": "x"}, "b": {"class": Listener, "on": "y"}}
-    result = play({"duration": 4, "hosts": hosts, "agents": agents, "faults": [{"pause": "x-*", "at": 2, "for": 1}]})
+    result = run({"duration": 4, "hosts": hosts, "agents": agents, "faults": [{"pause": "x-*", "at": 2, "for": 1}]})
     assert_notes(result, "a", [])
     assert_notes(result, "b", [(2, "x-0"), (2, "x-1"), (2, "x-2")])

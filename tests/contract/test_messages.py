@@ -12,7 +12,7 @@ class Slow(Actor):
         return Note(f"after {note.text}")
 
 
-class Impatient(Listener):
+class TimesOut(Listener):
     async def run(self):
         self.send(self.other, Note("6"))
         self.note((await self.request(self.other, Note("1"), timeout=10)).text)
@@ -22,8 +22,8 @@ class Impatient(Listener):
             self.note(error)
 
 
-def test_async_handlers_overlap_and_replies_that_nothing_awaits_go_to_the_handler(play):
-    result = play(pair(Impatient, Slow))
+def test_async_handlers_overlap_and_replies_that_nothing_awaits_go_to_the_handler(run):
+    result = run(pair(TimesOut, Slow))
     assert_notes(result, "b", [(1, "6 from a@x-0"), (1, "1 from a@x-0"), (4, "4 from a@x-0")])
     timeout = "b@y-0 did not answer Note within 2 s"
     assert_notes(result, "a", [(3, "after 1"), (5, timeout), (8, "after 6"), (9, "after 4")])
@@ -37,8 +37,8 @@ class Uploads(Actor):
         self.send(self.other, File(0, "empty"))
 
 
-def test_transfers_share_a_link_and_overtake(play):
-    result = play(pair(Uploads, host_a={"bandwidth": "1kBps"}, host_b={"bandwidth": "1MBps"}))
+def test_transfers_share_a_link_and_overtake(run):
+    result = run(pair(Uploads, host_a={"bandwidth": "1kBps"}, host_b={"bandwidth": "1MBps"}))
     assert_notes(result, "b", [(1, "empty"), (3, "short"), (5, "long")])
 
 
@@ -50,17 +50,17 @@ class FileServer(Actor):
 
 class Fetches(Actor):
     async def run(self):
-        await self.request(self.other, Free(), resend=3)
+        await self.request(self.other, EmptyNote(), resend=3)
         self.note("has it")
 
 
-class Free(Note):
+class EmptyNote(Note):
     def wire_size(self):
         return 0
 
 
-def test_a_servers_link_is_shared_by_all_clients_and_a_slow_file_is_not_sent_twice(play):
-    result = play(pair(Fetches, FileServer, host_a={"count": 4}, host_b={"bandwidth": "1kBps"}))
+def test_a_servers_link_is_shared_by_all_clients_and_a_slow_file_is_not_sent_twice(run):
+    result = run(pair(Fetches, FileServer, host_a={"count": 4}, host_b={"bandwidth": "1kBps"}))
     assert_notes(result, "a", [(10, "has it")] * 4)
     assert result.summary["bytes"] == 4 * 2000
 
@@ -75,15 +75,15 @@ class Counter(Actor):
         return Note(f"call {self.calls}")
 
 
-class Persistent(Actor):
+class Resends(Actor):
     async def run(self):
         for _ in range(2):
             self.note((await self.request(self.other, Note(), resend=1.5)).text)
 
 
-def test_a_repeated_request_is_handled_once_and_answered_from_the_cache(play):
+def test_a_repeated_request_is_handled_once_and_answered_from_the_cache(run):
     # The handler starts at 1 and replies at 3, into the loss. The repeat sent at 4.5 gets the stored answer.
-    result = play(pair(Persistent, Counter, faults=[{"loss": 1, "at": 2.5, "for": 1.5}]))
+    result = run(pair(Resends, Counter, faults=[{"loss": 1, "at": 2.5, "for": 1.5}]))
     assert_notes(result, "a", [(6.5, "call 1"), (10.5, "call 2")])
 
 
@@ -112,12 +112,12 @@ class ReadsRich(Actor):
         self.note((m.pairs, m.members, m.raw, m.inner, m.table.tolist(), m.table.dtype.name, m.table.flags.writeable))
 
 
-def test_fields_arrive_with_their_types(play):
+def test_fields_arrive_with_their_types(run):
     text = r"(((1, 'é'),), frozenset({7}), b'\x00', Inner(flag=True), [[1.5, 2.0], [3.0, 4.0]], 'float32', False)"
-    assert_notes(play(pair(SendsRich, ReadsRich)), "b", [(1, text)])
+    assert_notes(run(pair(SendsRich, ReadsRich)), "b", [(1, text)])
 
 
-class Beats(Actor):
+class SendsPeriodically(Actor):
     async def run(self):
         for k in range(6):
             self.send(self.other, Note(str(k)))
@@ -125,25 +125,27 @@ class Beats(Actor):
             await self.sleep(2)
 
     @handles(Note)
-    def hear(self, note, sender):
+    def on_message(self, note, sender):
         self.record("own", 1)
 
 
-def test_each_message_fault_acts_within_its_window(play):
+def test_each_message_fault_acts_within_its_window(run):
     faults = [
         {"loss": 1, "at": 1.5, "for": 1},
         {"duplicate": 1, "at": 3.5, "for": 1, "hosts": "y-*"},
         {"delay": 3, "at": 5.5, "for": 1},
         {"partition": "y-0", "at": 8.5, "for": 2},  # Cuts 4 and the delayed 3 on their way, and 5 as it is sent.
     ]
-    result = play(pair(Beats, faults=faults))
+    result = run(pair(SendsPeriodically, faults=faults))
     assert_notes(result, "b", [(1, "0"), (5, "2"), (5, "2")])
     assert (result.summary["messages_lost"], result.summary["records"]["own"]["count"]) == (4, 6)
     assert_notes(
-        play(pair(Beats, faults=faults[2:3])), "b", [(1, "0"), (3, "1"), (5, "2"), (9, "4"), (10, "3"), (11, "5")]
+        run(pair(SendsPeriodically, faults=faults[2:3])),
+        "b",
+        [(1, "0"), (3, "1"), (5, "2"), (9, "4"), (10, "3"), (11, "5")],
     )
 
 
-def test_a_message_is_lost_once_however_many_copies_a_fault_makes(play):
-    summary = play(pair(Beats, faults=[{"duplicate": 1}, {"pause": "y-0"}])).summary
+def test_a_message_is_lost_once_however_many_copies_a_fault_makes(run):
+    summary = run(pair(SendsPeriodically, faults=[{"duplicate": 1}, {"pause": "y-0"}])).summary
     assert (summary["messages"], summary["messages_lost"]) == (12, 6)

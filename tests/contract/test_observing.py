@@ -7,7 +7,7 @@ from contract_agents import Actor, Listener, Note, assert_notes, pair
 import gridloom
 
 
-class Introduces(Actor):
+class NotesIdentity(Actor):
     def __init__(self):
         facts = self.address, self.host, self.index, self.speed, self.cores, self.incarnation, self.params["list"]
         self.at(self.index, lambda: self.note((*facts, self.peers("a"))))
@@ -15,10 +15,10 @@ class Introduces(Actor):
         self.record("draw", self.stream("other").random(), stream="other")
 
 
-def test_an_agent_knows_its_place_and_draws_the_same_on_both_clocks(play):
-    scenario = pair(Introduces, host_a={"count": 2, "speed": ["1Gf", "3Gf"], "cores": 2})
+def test_an_agent_knows_its_identity_and_draws_the_same_on_both_clocks(run):
+    scenario = pair(NotesIdentity, host_a={"count": 2, "speed": ["1Gf", "3Gf"], "cores": 2})
     scenario["agents"]["a"]["params"] = {"list": [1, 2]}
-    result = play(scenario)
+    result = run(scenario)
     peers = ("a@x-0", "a@x-1")
     facts = [("a@x-0", "x-0", 0, 1e9, 2, 0, (1, 2), peers), ("a@x-1", "x-1", 1, 3e9, 2, 0, (1, 2), peers)]
     assert_notes(result, "a", [(0, str(facts[0])), (1, str(facts[1]))])
@@ -27,13 +27,13 @@ def test_an_agent_knows_its_place_and_draws_the_same_on_both_clocks(play):
     assert result.tables["records"] == gridloom.run(scenario).tables["records"]
 
 
-class Climbs(Actor):
+class RaisesLevel(Actor):
     level = 0
 
     def __init__(self):
-        self.every(2, self.climb, phase=1)
+        self.every(2, self.raise_level, phase=1)
 
-    def climb(self):
+    def raise_level(self):
         self.level += self.index + 1
         self.record("step", self.index + 1, host=self.host)
 
@@ -44,10 +44,10 @@ class Climbs(Actor):
         self.record("final", self.level)
 
 
-def test_observers_and_records_cover_all_nodes(play):
-    scenario = pair(Climbs, host_a={"count": 3}, duration=6, sample=4, faults=[{"crash": "x-2", "at": 4.5}])
+def test_observers_and_records_cover_all_nodes(run):
+    scenario = pair(RaisesLevel, host_a={"count": 3}, duration=6, sample=4, faults=[{"crash": "x-2", "at": 4.5}])
     scenario["agents"]["a"]["sample"] = 3
-    result = play(scenario)
+    result = run(scenario)
     series = {(row["time_s"], row["name"], row["labels"]): row["value"] for row in result.tables["series"]}
     # The sample at 3 s comes after the events of 3 s, and that at 6 s leaves out the crashed agent.
     assert [series[time, "level.mean", "agents=a"] for time in (0, 3, 6)] == [0, 4, 4.5]
@@ -60,8 +60,8 @@ def test_observers_and_records_cover_all_nodes(play):
     assert result.summary["messages"] == 0
 
 
-def test_the_end_is_sampled_too(play):
-    result = play(pair(Climbs, duration=5.5, sample=4))
+def test_the_end_is_sampled_too(run):
+    result = run(pair(RaisesLevel, duration=5.5, sample=4))
     assert [(row["time_s"], row["value"]) for row in result.tables["series"] if row["name"] == "level.sum"] == [
         (0, 0),
         (4, 2),
@@ -69,8 +69,10 @@ def test_the_end_is_sampled_too(play):
     ]
 
 
-def test_the_end_is_sampled_once_whatever_the_rounding(play):
-    times = [row["time_s"] for row in play(pair(Climbs, duration=2.9)).tables["series"] if row["name"] == "level.sum"]
+def test_the_end_is_sampled_once_whatever_the_rounding(run):
+    times = [
+        row["time_s"] for row in run(pair(RaisesLevel, duration=2.9)).tables["series"] if row["name"] == "level.sum"
+    ]
     assert times == pytest.approx([k * 2.9 / 200 for k in range(201)])
 
 
@@ -83,13 +85,13 @@ class Talks(Actor):
         self.send(self.other, Note("hi"))
 
 
-def test_a_trace_has_the_matching_hosts_events_within_its_window(play):
+def test_a_trace_has_the_matching_hosts_events_within_its_window(run):
     scenario = pair(Talks, duration=8, faults=[{"pause": "y-0", "at": 4.5, "for": 1}])
     for glob, expected in [
         ("y-*", [(3, "receive"), (4.5, "state"), (5, "lost"), (5.5, "state")]),
         ("x-0", [(2, "log"), (2, "send"), (4, "log"), (4, "send"), (5, "lost")]),
     ]:
-        result = play(scenario, trace=glob, trace_from="1.5s", trace_until=5.75)
+        result = run(scenario, trace=glob, trace_from="1.5s", trace_until=5.75)
         lines = sorted(
             map(json.loads, (result.folder / "trace.jsonl").read_text().splitlines()), key=lambda e: e["time_s"]
         )
@@ -98,7 +100,7 @@ def test_a_trace_has_the_matching_hosts_events_within_its_window(play):
     assert lines[1] == {"time_s": 2, "host": "x-0", "event": "send", **sent}
 
 
-class Calls(Actor):
+class Finishes(Actor):
     def __init__(self):
         self.every(1, lambda: self.send(self.other, Note("tick")))
         self.at(2.5, self.finish)
@@ -107,7 +109,7 @@ class Calls(Actor):
         self.note("end")
 
 
-class Hums(Listener):
+class TicksForEver(Listener):
     def __init__(self):
         self.every(1, lambda: None)
 
@@ -115,8 +117,8 @@ class Hums(Listener):
         self.record("ended", 1)
 
 
-def test_an_agent_can_finish_agents_whose_timers_never_stop(play):
-    result = play(pair(Calls, Hums, duration=1000, faults=[{"crash": "y-0", "at": 500, "for": 1}]))
+def test_an_agent_can_finish_agents_whose_timers_never_stop(run):
+    result = run(pair(Finishes, TicksForEver, duration=1000, faults=[{"crash": "y-0", "at": 500, "for": 1}]))
     assert_notes(result, "a", [(2.5, "end")])
     assert result.summary["records"]["ended"]["count"] == 1
     assert 2.5 <= result.summary["end_s"] < 30
@@ -130,29 +132,29 @@ class TellsTime(Actor):
         self.row("clocks", shown=self.now)
 
 
-def test_a_skewed_clock_moves_now_and_at_but_no_length_of_time(play):
+def test_a_skewed_clock_moves_now_and_at_but_no_length_of_time(run):
     faults = [{"skew": 3, "hosts": "x-*", "for": 20}]
-    rows = play(pair(TellsTime, TellsTime, host_a={"count": 8}, faults=faults)).tables["clocks"]
+    rows = run(pair(TellsTime, TellsTime, host_a={"count": 8}, faults=faults)).tables["clocks"]
     assert sorted(row["shown"] for row in rows) == pytest.approx([8] * 9 + [25] * 9)
     offsets = {row["agent"]: 8 - row["time_s"] for row in rows if row["time_s"] != 25}
     assert offsets.pop("b@y-0") == 0
     assert -3 <= min(offsets.values()) < 0 < max(offsets.values()) <= 3
 
 
-def nap():
+def short_work():
     time.sleep(0.01)
 
 
-class Gauges(Actor):
+class MeasuresMachine(Actor):
     async def run(self):
-        self.record("work_s", self.benchmark(nap, 6e9))
+        self.record("work_s", self.benchmark(short_work, 6e9))
         began = self.stopwatch()
         await self.sleep(2)
         self.record("sleep_s", self.stopwatch() - began)
 
 
-def test_the_machine_underneath_is_the_modelled_one_or_the_real_one(play):
-    summary = play(pair(Gauges, host_a={"speed": "2Gf"})).summary
+def test_the_machine_underneath_is_the_modelled_one_or_the_real_one(run):
+    summary = run(pair(MeasuresMachine, host_a={"speed": "2Gf"})).summary
     work_s, sleep_s = (summary["records"][name]["sum"] for name in ("work_s", "sleep_s"))
     if summary["mode"] == "virtual":
         assert (work_s, sleep_s) == (3, 2)

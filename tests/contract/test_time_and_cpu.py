@@ -20,8 +20,8 @@ class Timers(Actor):
         self.note("async action")
 
 
-def test_timers_fire_in_order_and_the_run_ends_with_the_last(play):
-    result = play(pair(Timers, duration=1000))
+def test_timers_fire_in_order_and_the_run_ends_with_the_last(run):
+    result = run(pair(Timers, duration=1000))
     ticks = [(1, "tick"), (2, "first at 2"), (2, "second at 2"), (3.5, "tick"), (5, "async action"), (6, "tick")]
     assert_notes(result, "a", [*ticks, (7, "overdue")])
     assert (result.summary["end_s"], result.summary["complete"]) == (7, True)
@@ -32,8 +32,8 @@ class Endless(Actor):
         self.every(2, lambda: self.note("tick"))
 
 
-def test_a_run_ends_at_its_duration_inclusive(play):
-    result = play(pair(Endless, duration=4))
+def test_a_run_ends_at_its_duration_inclusive(run):
+    result = run(pair(Endless, duration=4))
     assert_notes(result, "a", [(0, "tick"), (2, "tick"), (4, "tick")])
     assert result.summary["end_s"] == 4
 
@@ -45,14 +45,14 @@ class Sharing(Actor):
             job.on_done(lambda name=name, job=job: self.note(f"{name} used {job.cpu_s:.6g}"))
 
 
-def test_cores_are_shared_by_weight_up_to_each_cap(play):
+def test_cores_are_shared_by_weight_up_to_each_cap(run):
     # Of 4 cores they get 1, 1 and 2. After heavy ends, light has 3 for its last 6 Gflop.
-    result = play(pair(Sharing, host_a={"cores": 4}))
+    result = run(pair(Sharing, host_a={"cores": 4}))
     assert_notes(result, "a", [(2, "heavy used 4"), (4, "light used 8"), (6, "capped used 6")])
     assert result.tables["hosts"][0]["busy_core_s"] == pytest.approx(18)
 
 
-class Juggler(Actor):
+class SuspendsAndCancels(Actor):
     async def run(self):
         first, second = self.start(8e9), self.start(8e9)
         await self.sleep(2)
@@ -72,8 +72,8 @@ class Juggler(Actor):
         self.note(f"first has {first.remaining:.6g}")
 
 
-def test_a_job_can_be_suspended_resumed_and_cancelled(play):
-    result = play(pair(Juggler, host_a={"speed": "2Gf"}))
+def test_a_job_can_be_suspended_resumed_and_cancelled(run):
+    result = run(pair(SuspendsAndCancels, host_a={"speed": "2Gf"}))
     assert_notes(result, "a", [(2, "6e+09 left after 1"), (6, "cancelled with 4e+09"), (6, "first has 0")])
 
 
@@ -84,15 +84,15 @@ class Computes(Actor):
             self.note("done")
 
 
-def test_a_speed_profile_is_integrated(play):
+def test_a_speed_profile_is_integrated(run):
     # Each 4 s period gives 2 Gflop, then 0.5, then none.
     profile = {"points": [[0, 1], [2, 0.5], [3, 0]], "period": 4}
-    assert_notes(play(pair(Computes, host_a={"speed_profile": profile})), "a", [(4.5, "done"), (10, "done")])
+    assert_notes(run(pair(Computes, host_a={"speed_profile": profile})), "a", [(4.5, "done"), (10, "done")])
 
 
-def test_agents_of_one_host_share_its_core(play):
+def test_agents_of_one_host_share_its_core(run):
     scenario = pair(Computes, Computes, duration=7)
     scenario["agents"]["b"]["on"] = "x"
-    result = play(scenario)
+    result = run(scenario)
     assert_notes(result, "a", [(6, "done")])
     assert_notes(result, "b", [(6, "done")])

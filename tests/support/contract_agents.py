@@ -29,7 +29,7 @@ class Actor(Agent):
 class Listener(Actor):
     @handles(Note)
     @handles(File)
-    def hear(self, message, sender):
+    def on_message(self, message, sender):
         self.note(message.text)
 
 

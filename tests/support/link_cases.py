@@ -1,4 +1,4 @@
-"""Cases for link sharing, a way to play them, and plain progressive filling to check them against.
+"""Cases for link sharing, a function that runs them, and plain progressive filling to check them against.
 
 A case is `(links, flows)`. A link is `(bandwidth, shared)`. A flow is `(start, size, route)`, where the route lists
 links by index, and the start is a time or `After(n)`: the moment flow n is delivered.
@@ -68,7 +68,7 @@ def deliveries(links, flows, epoch=0.0):
     return log
 
 
-def play(links, flows, epoch=0.0):
+def sharing_ends(links, flows, epoch=0.0):
     """Each flow's end by LinkSharing."""
     return [time for _, time in sorted(deliveries(links, flows, epoch))]
 
@@ -168,8 +168,8 @@ def tree(random, count, chained=0.2):
 
     def route():
         source, target = random.choice([0, random.randrange(hosts)]), random.randrange(hosts)
-        trunks = [2 * (source % clusters), 2 * (target % clusters) + 1] if (source - target) % clusters else []
-        return [2 * (clusters + source), *trunks, 2 * (clusters + target) + 1]
+        core_links = [2 * (source % clusters), 2 * (target % clusters) + 1] if (source - target) % clusters else []
+        return [2 * (clusters + source), *core_links, 2 * (clusters + target) + 1]
 
     return links, _flows(random, count, route, ties, chained)
 

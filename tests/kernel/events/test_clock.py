@@ -40,36 +40,36 @@ def test_ready_events_run_before_timed_ones_and_the_past_means_now():
 
 
 DELAYS = {
-    "spread": lambda draw: draw.random() * 1000,
-    "in step": lambda draw: float(draw.randrange(4)),
-    "of every size": lambda draw: draw.choice([0.0, 5e-324, 10 ** draw.uniform(-12, 9), 1e300, math.inf]),
-    "near and far": lambda draw: draw.random() * draw.choice([1e-3, 1e-3, 1e4]),
+    "spread": lambda rng: rng.random() * 1000,
+    "in step": lambda rng: float(rng.randrange(4)),
+    "of every size": lambda rng: rng.choice([0.0, 5e-324, 10 ** rng.uniform(-12, 9), 1e300, math.inf]),
+    "near and far": lambda rng: rng.random() * rng.choice([1e-3, 1e-3, 1e4]),
 }
 
 
-@pytest.mark.parametrize("most", [6, 150, 3000])
+@pytest.mark.parametrize("count", [6, 150, 3000])
 @pytest.mark.parametrize("delays", DELAYS)
-def test_events_fire_by_time_then_rank_then_arrival(delays, most):
+def test_events_fire_by_time_then_rank_then_arrival(delays, count):
     """The queue fills from one far event and drains again, twice, while events move and are cancelled."""
-    draw, clock, log = random.Random(most), Clock(), []
-    events = [Noting(clock, log, name) for name in range(most)]
+    rng, clock, log = random.Random(count), Clock(), []
+    events = [Noting(clock, log, name) for name in range(count)]
     heap, keys = [], {}
-    ways = clock.schedule_first, clock.schedule, clock.schedule_last
+    schedulers = clock.schedule_first, clock.schedule, clock.schedule_last
     for arrival in range(20_000):
-        name, rank = draw.randrange(most), draw.randrange(3)
-        if draw.random() < 0.1:
+        name, rank = rng.randrange(count), rng.randrange(3)
+        if rng.random() < 0.1:
             clock.cancel(events[name])
             keys.pop(name, None)
         else:
-            keys[name] = clock.now + (DELAYS[delays](draw) if keys else 1e6), rank, arrival, name
+            keys[name] = clock.now + (DELAYS[delays](rng) if keys else 1e6), rank, arrival, name
             heapq.heappush(heap, keys[name])
-            ways[rank](events[name], keys[name][0])
+            schedulers[rank](events[name], keys[name][0])
         for _ in range(arrival // 5000 % 2 * 2 + 1):
             while heap and keys.get(heap[0][-1]) != heap[0]:
                 heapq.heappop(heap)
             time = heap[0][0] if heap else math.inf
             assert (clock.next_time(), clock.backlog()) == (time, len(keys))
-            if time < clock.now + 1e5 and draw.random() < 0.5:
+            if time < clock.now + 1e5 and rng.random() < 0.5:
                 clock.pending = 1
                 assert clock.advance(math.nextafter(time, -math.inf), 1)
                 clock.advance(time, 1)

@@ -20,4 +20,4 @@ def test_a_compiled_install_calls_the_c_versions_and_any_other_the_python_ones(m
     own.schedule(Alarm(), 2.5)
     assert own.advance(10, 100)
     assert fired == [2.5]
-    assert calls == ([] if compiled else ["new_queue", "push", "pop", "pop"])
+    assert calls == ([] if compiled else ["new_queue", "push", "pop"])

@@ -7,7 +7,7 @@ from random import Random
 import link_cases
 import outside
 import pytest
-from link_cases import After, Call, deliveries, play, progressive_filling
+from link_cases import After, Call, deliveries, progressive_filling, sharing_ends
 
 from gridloom.kernel.events.clock import Clock
 from gridloom.kernel.events.event import COMPILED
@@ -54,7 +54,7 @@ WORKED = {
 }
 
 
-@pytest.mark.parametrize("solve", [play, progressive_filling])
+@pytest.mark.parametrize("solve", [sharing_ends, progressive_filling])
 @pytest.mark.parametrize("name", WORKED)
 def test_worked_case(name, solve):
     links, flows, ends = WORKED[name]
@@ -66,7 +66,7 @@ def test_worked_case(name, solve):
 def test_agrees_with_progressive_filling(shape, count, cases):
     for seed in range(cases):
         links, flows = shape(Random(seed), count)
-        assert play(links, flows) == pytest.approx(progressive_filling(links, flows), rel=1e-11), seed
+        assert sharing_ends(links, flows) == pytest.approx(progressive_filling(links, flows), rel=1e-11), seed
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -75,7 +75,7 @@ def test_ties_broken_by_a_few_roundings_settle(shape):
         random = Random(seed)
         links, flows = shape(random, 20)
         links = [(rate * (1 + random.randint(-3, 3) * 10 ** random.randint(-16, -12)), kind) for rate, kind in links]
-        assert play(links, flows) == pytest.approx(progressive_filling(links, flows), rel=1e-11), seed
+        assert sharing_ends(links, flows) == pytest.approx(progressive_filling(links, flows), rel=1e-11), seed
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -88,7 +88,7 @@ def test_bandwidths_far_apart_agree_with_exact_fractions(shape):
             [(Fraction(rate), kind) for rate, kind in links],
             [(start if isinstance(start, After) else Fraction(start), *rest) for start, *rest in flows],
         )
-        assert play(links, flows) == pytest.approx([float(end) for end in exact], rel=1e-11, abs=0), seed
+        assert sharing_ends(links, flows) == pytest.approx([float(end) for end in exact], rel=1e-11, abs=0), seed
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -96,35 +96,39 @@ def test_agrees_with_simgrid(shape):
     python = outside.simgrid_python()
     for seed in range(6):
         links, flows = shape(Random(seed), 40)
-        assert play(links, flows) == pytest.approx(link_cases.simgrid_ends(python, links, flows), abs=1e-6), seed
+        assert sharing_ends(links, flows) == pytest.approx(link_cases.simgrid_ends(python, links, flows), abs=1e-6), (
+            seed
+        )
 
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_late_in_a_run_only_the_clocks_rounding_is_lost(shape):
     for seed in range(40):
         links, flows = shape(Random(seed), 20)
-        assert play(links, flows, LATE) == pytest.approx(play(links, flows), abs=200 * math.ulp(LATE)), seed
+        assert sharing_ends(links, flows, LATE) == pytest.approx(
+            sharing_ends(links, flows), abs=200 * math.ulp(LATE)
+        ), seed
 
 
 def test_flows_shorter_than_a_step_of_the_clock_end():
     flows = [(0, 1, [0]), (0, 2, [0]), (0, 1e12, [0]), (After(1), 1, [0]), (0.5, 1, [0])]
-    assert play(shared(1e12), flows, LATE) == [0, 0, 1, 0, 0.5]
+    assert sharing_ends(shared(1e12), flows, LATE) == [0, 0, 1, 0, 0.5]
 
 
 def test_a_link_busy_for_years_still_times_small_messages():
-    ends = play(shared(1e10), [(0, 1e20, [0])] * 4 + [(LATE, 100, [0])] * 1996)
+    ends = sharing_ends(shared(1e10), [(0, 1e20, [0])] * 4 + [(LATE, 100, [0])] * 1996)
     assert ends[4:] == pytest.approx([LATE + 100 / 5e6] * 1996, abs=math.ulp(LATE))
 
 
 def test_a_links_load_does_not_drift():
-    pipe = LinkState(1.0)
-    pipe.enter(0.1)
+    link = LinkState(1.0)
+    link.enter(0.1)
     random = Random(1)
     for _ in range(1000):
         rate = random.uniform(1e6, 1e9)
-        pipe.enter(rate)
-        pipe.leave(rate)
-    assert pipe.load == 0.1
+        link.enter(rate)
+        link.leave(rate)
+    assert link.load == 0.1
 
 
 def test_flows_that_end_together_are_delivered_in_the_order_they_started():
@@ -152,7 +156,7 @@ def test_an_error_in_a_delivery_reaches_the_caller(count):
 def test_shares_that_do_not_settle_are_an_error(monkeypatch):
     monkeypatch.setattr("gridloom.simclock.links.solver.REPAIRS_PER_FLOW", 0)
     with pytest.raises(ArithmeticError, match=r"did not settle at 2\.0 s"):
-        play(shared(1), [(0, 5, [0]), (2, 5, [0])])
+        sharing_ends(shared(1), [(0, 5, [0]), (2, 5, [0])])
 
 
 def test_messages_on_links_with_room_cost_one_event_each():
@@ -180,14 +184,14 @@ def test_finished_flows_and_idle_links_are_forgotten():
     def send(name, links, size):
         sharing.start_transfer(Call(lambda: ends.update({name: clock.now})), Route(links), size)
 
-    pipes, flows = alive(LinkState), alive(Flow, FreeFlow)
+    link_states, flows = alive(LinkState), alive(Flow, FreeFlow)
     send("free", [roomy, Link("slow", 1)], 1e6)
     send("first", [full], 1e6)
     send("second", [full], 1e6)
     for index in range(LINKS_KEPT // 20):
         send("short", [full if index % 2 else roomy, *(Link("fresh", 2) for _ in range(30))], 1.0)
         clock.advance(clock.now + 10, 100)
-    assert alive(LinkState) - pipes <= LINKS_KEPT
+    assert alive(LinkState) - link_states <= LINKS_KEPT
     assert alive(Flow, FreeFlow) - flows < 30
     send("third", [full], 1e7)
     send("late", [roomy], 99.0)
@@ -197,33 +201,33 @@ def test_finished_flows_and_idle_links_are_forgotten():
     assert ends["third"] == pytest.approx(12e6 + LINKS_KEPT // 40, rel=1e-12)
 
 
-def crowd(count, span, trunk, files=1, clusters=0, upload=False):
+def crowd(count, span, core_links, files=1, clusters=0, upload=False):
     """Clients of unequal bandwidth, the slower of which are held back by their own links for much of the time."""
     random = Random(1)
-    links = shared(*[1e4 * count] * (trunk + clusters))
+    links = shared(*[1e4 * count] * (core_links + clusters))
     flows = []
     for client in range(count // files):
         links.append((random.choice([1e4, 1e5, 10 ** random.uniform(3, 7)]), True))
-        route = [*range(trunk), *([trunk + client % clusters] if clusters else []), len(links) - 1]
+        route = [*range(core_links), *([core_links + client % clusters] if clusters else []), len(links) - 1]
         for _ in range(files):
             flows.append((random.uniform(0, span), random.uniform(1e5, 1e6), route[::-1] if upload else route))
     return links, flows
 
 
 CROWDS = {
-    "at one instant": {"span": 0, "trunk": 1},
-    "within a second": {"span": 1, "trunk": 1},
-    "uploads": {"span": 1, "trunk": 1, "upload": True},
-    "three files each": {"span": 1, "trunk": 1, "files": 3},
-    "a chain of equal links": {"span": 1, "trunk": 3},
-    "a tree of clusters": {"span": 1, "trunk": 2, "clusters": 8},
+    "at one instant": {"span": 0, "core_links": 1},
+    "within a second": {"span": 1, "core_links": 1},
+    "uploads": {"span": 1, "core_links": 1, "upload": True},
+    "three files each": {"span": 1, "core_links": 1, "files": 3},
+    "a chain of equal links": {"span": 1, "core_links": 3},
+    "a tree of clusters": {"span": 1, "core_links": 2, "clusters": 8},
 }
 
 
 @pytest.mark.parametrize("name", CROWDS)
 def test_a_crowd_agrees_with_progressive_filling(name):
     links, flows = crowd(90, **CROWDS[name])
-    assert play(links, flows) == pytest.approx(progressive_filling(links, flows), rel=1e-11)
+    assert sharing_ends(links, flows) == pytest.approx(progressive_filling(links, flows), rel=1e-11)
 
 
 @pytest.mark.skipif(COMPILED, reason="calls inside the extension cannot be counted")
@@ -233,14 +237,14 @@ def test_the_work_for_a_crowd_grows_about_as_its_size(name):
         case = crowd(count, **CROWDS[name])
         made = 0
 
-        def tally(*_):
+        def count_call(*_):
             nonlocal made
             made += 1
 
         before = sys.gettrace()
-        sys.settrace(tally)
+        sys.settrace(count_call)
         try:
-            play(*case)
+            sharing_ends(*case)
         finally:
             sys.settrace(before)
         return made

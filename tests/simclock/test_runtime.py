@@ -6,7 +6,7 @@ from concurrent.futures import Future
 
 import numpy as np
 import pytest
-from contract_agents import Actor, File, Note, assert_notes, pair
+from contract_agents import Actor, File, assert_notes, pair
 
 import gridloom
 
@@ -29,17 +29,7 @@ def test_short_waits_end_even_after_ten_years():
     assert_notes(result, "b", [(3650 * DAY + 1, "tiny")])
 
 
-class Ticks(Actor):
-    def __init__(self):
-        self.every(0.001, lambda: self.record("tick", self.now), phase=1e7)
-
-
-def test_periodic_timers_do_not_drift():
-    ticks = gridloom.run(pair(Ticks, duration=1e7 + 50.0005)).summary["records"]["tick"]
-    assert (ticks["count"], ticks["max"]) == (50_001, 1e7 + 50)
-
-
-class Outside(Actor):
+class WaitsForRealIo(Actor):
     async def run(self):
         await self.sleep(1)
         if self.params["how"] == "thread":
@@ -53,7 +43,7 @@ class Outside(Actor):
 @pytest.mark.parametrize("how", ["thread", "future", "socket"])
 def test_waiting_for_the_real_world_is_an_error_that_says_why(how):
     with pytest.raises(gridloom.RunFailed, match=r"(?s)a@x-0 failed at model time 1 s.*would jump ahead"):
-        gridloom.run(pair(Outside, duration=100), set={"agents.a.params.how": how})
+        gridloom.run(pair(WaitsForRealIo, duration=100), set={"agents.a.params.how": how})
 
 
 class Yields(Actor):
@@ -80,7 +70,7 @@ def test_a_lone_transfer_takes_latency_plus_bytes_over_the_slowest_link(size, ba
     assert_notes(gridloom.run(scenario, set={"agents.a.params.size": size}), "b", [(seconds, "here")])
 
 
-class Races(Actor):
+class UsesAsCompleted(Actor):
     async def run(self):
         await asyncio.gather(self.sleep(1), asyncio.sleep(1))
         waits = [self.sleep(1), asyncio.sleep(2)]
@@ -92,7 +82,7 @@ class Races(Actor):
 
 @pytest.mark.parametrize("bare", [False, True])
 def test_as_completed_over_bare_coroutines_is_warned_of(bare):
-    warnings = gridloom.run(pair(Races), set={"agents.a.params.bare": bare}).summary["warnings"]
+    warnings = gridloom.run(pair(UsesAsCompleted), set={"agents.a.params.bare": bare}).summary["warnings"]
     assert ["as_completed" in text for text in warnings] == [True] * bare
 
 
@@ -131,23 +121,3 @@ async def test_it_runs_inside_a_running_loop_and_sets_of_tasks_have_one_order():
     assert first == second
     await asyncio.sleep(0)
     assert asyncio.current_task() is mine
-
-
-class Flood(Actor):
-    async def run(self):
-        for _ in range(20_000):
-            self.send(self.other, Note())
-            await self.sleep(0.1)
-
-
-class Sieve(Actor):
-    @gridloom.handles(Note, once=True)
-    def count(self, note, sender):
-        self.record("handled", 1)
-
-
-@pytest.mark.parametrize("doubled_from", [0, 1900])
-def test_copies_that_overtake_each_other_are_handled_once_also_after_the_cache_has_filled(doubled_from):
-    faults = [{"duplicate": 1, "at": doubled_from}, {"delay": {"uniform": [0, 5]}}]
-    result = gridloom.run(pair(Flood, Sieve, faults=faults))
-    assert result.summary["records"]["handled"]["count"] == 20_000

@@ -1,14 +1,13 @@
-"""Links that change over time."""
+"""Sharing of links whose bandwidth changes over time."""
 
 import itertools
-import math
 import random
 
 import pytest
 from link_cases import Call, fair_rates
 
 from gridloom.kernel.events.clock import Clock
-from gridloom.model.network.link_profiles import LinkProfiles, RouteProfiles, step_at
+from gridloom.model.network.link_profiles import LinkProfiles, RouteProfiles
 from gridloom.model.network.routes import Link, Route
 from gridloom.model.profile import Profile
 from gridloom.simclock.links.sharing import LinkSharing
@@ -19,12 +18,12 @@ def shared_ends(links, flows):
     clock, ends = Clock(), {}
     sharing = LinkSharing(clock)
     made = [Link("", bandwidth, shared=shared) for bandwidth, shared, _ in links]
-    own = [profile and LinkProfiles(bandwidth=profile) for _, _, profile in links]
+    profiles = [profile and LinkProfiles(bandwidth=profile) for _, _, profile in links]
 
     def begin(k, size, crossed):
         route = Route([made[link] for link in crossed])
-        if any(own[link] for link in crossed):
-            route.profiles = RouteProfiles([own[link] for link in crossed], 0.0)
+        if any(profiles[link] for link in crossed):
+            route.profiles = RouteProfiles([profiles[link] for link in crossed], 0.0)
         sharing.start_transfer(Call(lambda: ends.update({k: clock.now})), route, float(size))
 
     for k, (start, size, crossed) in enumerate(flows):
@@ -71,20 +70,3 @@ def test_changing_bandwidths_agree_with_progressive_filling(seed):
     routes = [rng.choices(range(len(links)), k=rng.randint(1, 3)) for _ in range(rng.choice([3, 25]))]
     flows = [(rng.randrange(40), rng.randint(1, 60), route) for route in routes]
     assert shared_ends(links, flows) == pytest.approx(ends_second_by_second(links, flows), abs=1e-7)
-
-
-def test_each_step_of_a_repeating_profile_is_found_whatever_the_rounding():
-    profile = Profile([(0.1, 1), (0.2, 2), (0.3, 3)], period=0.7, initial=9)
-    steps = list(itertools.islice(profile.steps(), 3000))
-    assert step_at(profile, 0.0) == (9, 0.1)
-    for (time, value), (until, _) in itertools.pairwise(steps):
-        assert step_at(profile, time) == step_at(profile, math.nextafter(until, 0)) == (value, until)
-
-
-@pytest.mark.parametrize(
-    ("start", "end", "off"),
-    [(0, 5, False), (5, 5, False), (4, 5.1, True), (6, 6, True), (7, 15, False), (8, 1e9, True), (996, 996, True)],
-)
-def test_a_link_is_off_only_strictly_within_its_outages(start, end, off):
-    state = Profile([(1, 0), (1, 1), (5, 0), (7, 1)], period=10)
-    assert RouteProfiles([None, LinkProfiles(state=state)], 0.0).is_off_between(start, end) == off

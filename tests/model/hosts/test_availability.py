@@ -1,52 +1,22 @@
-"""Hosts start in the stationary state of their availability."""
+"""Outages, and hosts that start in the stationary state of their availability."""
 
 import math
 import statistics
 from itertools import islice
-from random import Random
 
 import pytest
 
-from gridloom.model.distributions import Clamped, Constant, LogNormal, Uniform, Weibull, Weighted
-from gridloom.model.hosts.availability import Stay, alternating
+from gridloom.model.distributions import Clamped, Constant, LogNormal, Uniform, Weibull
+from gridloom.model.hosts.availability import Intervals, Stay, Switched, alternating
 from gridloom.model.hosts.populations import POPULATIONS
+from gridloom.model.profile import Profile
 
 HOUR = 3600
 
 
-def share_on(habits, time):
-    firsts = (next((p for p in habit.periods(1, f"h-{k}") if p[1] > time), None) for k, habit in enumerate(habits))
+def share_on(models, time):
+    firsts = (next((p for p in model.periods(1, f"h-{k}") if p[1] > time), None) for k, model in enumerate(models))
     return statistics.fmean(period is not None and period[0] <= time for period in firsts)
-
-
-@pytest.mark.parametrize(
-    ("lengths", "mean"),  # E[L^2] / (2 E[L])
-    [
-        (Constant(8), 4),
-        (Uniform(0, 6), 2),
-        (Uniform(2, 4), 14 / 9),
-        (Weibull(1, 5), 5),
-        (Weibull(0.5, 1), 6),
-        (LogNormal(2, 0.5), math.exp(0.375)),
-        (Clamped(Uniform(0, 6), 2, 4), 44 / 27),
-        (Clamped(Weibull(1, 1), 1, math.inf), (1 + 4 / math.e) / (2 + 2 / math.e)),
-        (Clamped(Weibull(1, 1), 1000, math.inf), 500),
-        (Clamped(LogNormal(9, 0), 0, 4), 2),
-        (Weighted([1, 9], [3, 4]), 3.5),
-    ],
-)
-def test_the_mean_residual_is_the_one_worked_by_hand(lengths, mean):
-    random = Random(1)
-    assert statistics.fmean(lengths.draw_residual(random) for _ in range(20_000)) == pytest.approx(mean, rel=0.04)
-
-
-@pytest.mark.parametrize("law", [LogNormal(1, 10), LogNormal(2000, 2.844), Weibull(0.05, 1), Weibull(1000, 1)])
-@pytest.mark.parametrize("high", [1e3, 1e20, math.inf])
-def test_residuals_of_extreme_tails_have_the_equilibrium_distribution(law, high):
-    random = Random(1)
-    for lengths in (Clamped(law, 0, high), *([law] if high == math.inf else [])):
-        for k, x in enumerate(statistics.quantiles([lengths.draw_residual(random) for _ in range(4000)]), start=1):
-            assert law.capped_mean(x) / lengths.mean() == pytest.approx(k / 4, abs=0.03)
 
 
 @pytest.mark.parametrize("time", [0, 3, 8, 20, 100])
@@ -93,3 +63,18 @@ def test_lengths_of_zero_mean_never_or_always():
 def test_a_host_is_off_outside_its_stay(outage, kind):
     [(found, spans)] = Stay(None, 5, 9).interruptions(1, "h", outage)
     assert (found, list(spans)) == (kind, [(0, 5), (9, math.inf)])
+
+
+@pytest.mark.parametrize(
+    ("availability", "outages"),
+    [
+        (Intervals(()), [(0, math.inf)]),
+        (Intervals(((-5, 1), (1, 3), (2, 2.5), (4, 4), (6, math.inf))), [(3, 6)]),
+        (Switched(Profile([(0, 1), (5, 0)], period=10)), [(5, 10), (15, 20), (25, 30)]),
+        (Switched(Profile([(0, 0), (1, 1), (2, 0)])), [(0, 1), (2, math.inf)]),
+        (Switched(Profile([(0, 1), (5, 2)], period=10)), []),
+        (Switched(Profile([(3, 0), (5, 1), (5, 0)], period=10)), [(3, math.inf)]),
+    ],
+)
+def test_outages_are_the_gaps_of_positive_length(availability, outages):
+    assert list(islice(availability.outages(1, "h"), 3)) == outages

@@ -1,11 +1,10 @@
 import math
-from itertools import accumulate, islice
+from itertools import accumulate
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gridloom.model.hosts.availability import Intervals, Switched
 from gridloom.model.profile import Profile
 
 STEPS = st.lists(st.tuples(st.integers(0, 4), st.sampled_from([0.0, 0.25, 1.0, 3.0])), min_size=1, max_size=6)
@@ -25,21 +24,6 @@ def test_a_profiles_integral_is_the_sum_of_its_seconds_and_time_of_inverts_it(st
 
 def test_work_that_a_profile_never_allows_never_ends():
     assert Profile([(2, 0)]).time_of(2.5) == Profile([(2, 0)], period=5).time_of(2.5) == math.inf
-
-
-@pytest.mark.parametrize(
-    ("availability", "outages"),
-    [
-        (Intervals(()), [(0, math.inf)]),
-        (Intervals(((-5, 1), (1, 3), (2, 2.5), (4, 4), (6, math.inf))), [(3, 6)]),
-        (Switched(Profile([(0, 1), (5, 0)], period=10)), [(5, 10), (15, 20), (25, 30)]),
-        (Switched(Profile([(0, 0), (1, 1), (2, 0)])), [(0, 1), (2, math.inf)]),
-        (Switched(Profile([(0, 1), (5, 2)], period=10)), []),
-        (Switched(Profile([(3, 0), (5, 1), (5, 0)], period=10)), [(3, math.inf)]),
-    ],
-)
-def test_outages_are_the_gaps_of_positive_length(availability, outages):
-    assert list(islice(availability.outages(1, "h"), 3)) == outages
 
 
 @given(steps=st.lists(STEPS, min_size=1, max_size=3), asked=st.lists(st.integers(0, 200), max_size=20))

@@ -14,7 +14,7 @@ from gridloom.model.network.backbones import BackboneLink, Clique, Mesh, Ring
 from gridloom.model.network.topologies import exponential_trunks
 
 
-def passed(links):
+def sites_along(links):
     """The sites along some links, which must join up."""
     ends = [[int(name.removeprefix("router-")) for name in link.name.split(" > ")] for link in links]
     assert [end[0] for end in ends[1:]] == [end[1] for end in ends[:-1]]
@@ -29,10 +29,10 @@ def assert_shortest(backbone, graph):
         if a != b:
             links = backbone.links(a, b)
             assert (len(links), sum(link.latency for link in links)) == (hops[b], pytest.approx(lengths[a][b]))
-            sites = passed(links)
+            sites = sites_along(links)
             assert (sites[0], sites[-1]) == (a, b)
             assert networkx.is_path(graph, sites)
-            assert passed(backbone.links(b, a)) == sites[::-1]
+            assert sites_along(backbone.links(b, a)) == sites[::-1]
 
 
 @pytest.mark.parametrize("size", [2, 3, 6, 7])
@@ -46,24 +46,24 @@ def test_any_graph_routes_by_least_latency_with_or_without_kept_trees(size, seed
     random = Random(seed)
     pairs = [(k, random.randrange(k)) for k in range(1, size)]
     pairs += [(random.randrange(size), random.randrange(size)) for _ in range(size)]
-    trunks = [BackboneLink(a, b, 1, random.randrange(4)) for a, b in pairs]
-    graph = networkx.MultiGraph([(trunk.a, trunk.b, {"weight": trunk.latency}) for trunk in trunks])
+    edges = [BackboneLink(a, b, 1, random.randrange(4)) for a, b in pairs]
+    graph = networkx.MultiGraph([(edge.a, edge.b, {"weight": edge.latency}) for edge in edges])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(backbones, "MAX_NODES_KEPT", size if keeps_trees else 0)
-        assert_shortest(Mesh(size, lambda: trunks), graph)
+        assert_shortest(Mesh(size, lambda: edges), graph)
 
 
 @given(st.integers(1, 60), st.integers(0, 10**6))
 def test_an_exponential_topology_is_connected_and_simple(size, seed):
-    trunks = exponential_trunks(size, 2.5, 1, 1, Random(seed))
+    edges = exponential_trunks(size, 2.5, 1, 1, Random(seed))
     graph = networkx.empty_graph(size)
-    graph.add_edges_from(trunk[:2] for trunk in trunks)
+    graph.add_edges_from(edge[:2] for edge in edges)
     assert networkx.is_connected(graph)
-    assert (graph.number_of_edges(), networkx.number_of_selfloops(graph)) == (len(trunks), 0)
+    assert (graph.number_of_edges(), networkx.number_of_selfloops(graph)) == (len(edges), 0)
 
 
-def test_an_exponential_topology_has_the_degree_of_its_law():
-    # The mean of ceil(X) is 1 / (1 - exp(-1 / 2.5)) = 3.03, and joining the islands adds a little.
+def test_an_exponential_topology_has_the_expected_mean_degree():
+    # The mean of ceil(X) is 1 / (1 - exp(-1 / 2.5)) = 3.03, and joining the components adds a little.
     assert 2 * len(exponential_trunks(5000, 2.5, 1, 1, Random(1))) / 5000 == pytest.approx(3.06, abs=0.1)
 
 
