@@ -139,7 +139,8 @@ class Pacer:
         others_s, others_rank = min(others, engine.router.forwarder.first_due)
         safe_s = self._safe_s = others_s + lookahead_s
         if others_busy and engine.idle and clock.next_time() <= min(target, others_s):
-            clock.idle_until = max(clock.idle_until, math.nextafter(clock.next_time(), math.inf))  # The run lasts.
+            # Another node keeps the run going beyond this event, so it must fire although nothing is pending here.
+            clock.idle_until = max(clock.idle_until, math.nextafter(clock.next_time(), math.inf))
         due = engine.next_time()
         if due > min(target, safe_s) or clock.failure is not None:
             return False
