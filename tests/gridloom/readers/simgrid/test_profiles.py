@@ -134,3 +134,14 @@ def test_unambiguous_thousands_separators_are_read(saved, time):
 def test_rows_of_units_and_of_sums_are_refused(saved, text, message):
     with pytest.raises(InputError, match=message):
         read_profile(saved(text))
+
+
+@pytest.mark.parametrize("header", ["load,time", "value,when", "# load,time"])
+def test_a_header_that_hints_at_swapped_columns_is_refused(saved, header):
+    with pytest.raises(InputError, match=r"line 1: the header .* does not have the time first"):
+        read_profile(saved(f"{header}\n0.5,0\n1,10\n"))
+
+
+@pytest.mark.parametrize("text", ["time,load\n0,0.5\n10,1\n", "# CPU time\n0 0.5\n10 1\n"])
+def test_a_header_or_comment_that_names_one_column_keeps_the_usual_order(saved, text):
+    assert read_profile(saved(text))[:2] == ([0, 10], [0.5, 1])
