@@ -1,15 +1,8 @@
-"""BOINC's time series, with their dashboard charts and alerts. Unlike the summary, they include the warm-up."""
+"""BOINC's Prometheus series, dashboard charts and alerts. Unlike the summary, the series include the warm-up."""
 
-from collections.abc import Sequence
-from typing import Any
-
-from gridloom.agents.boinc.settings import SECTION
 from gridloom.model.units import DAY
 from gridloom.protocol.figures.prometheus import Alert, Chart, Metrics, Series, growth, level, per_time, ratio
-from gridloom.protocol.plan import Observer
 
-SERVER_PREFIX = "boinc:server:"
-"""A server agent's name is this followed by its project's."""
 _PROJECT = ("project",)
 _WASTE = ratio(level("boinc_tasks_timed_out_total", "project"), level("boinc_tasks_sent_total", "project"))
 
@@ -42,22 +35,3 @@ METRICS = Metrics(
     ),
     alerts=(Alert("BoincWastesTasks", f"{_WASTE} > 0.5", "Over half of a project's tasks have timed out."),),
 )
-
-
-class BacklogObserver(Observer):
-    """Samples each project's open units and live tasks."""
-
-    system = SECTION
-
-    def __init__(self, agents: Sequence[str]) -> None:
-        self.agents = agents
-
-    def reduce(self, now: float, snapshots: Sequence[tuple[str, Any]]) -> list[tuple[str, str, float]]:
-        return [
-            (name, "project=" + address.partition("@")[0].removeprefix(SERVER_PREFIX), value)
-            for address, snapshot in snapshots
-            for name, value in snapshot.items()
-        ]
-
-    def combine(self, parts: Sequence[Any]) -> list[tuple[str, str, float]]:
-        return [(name, labels, value) for part in parts for name, labels, value in part]

@@ -15,6 +15,7 @@ from gridloom.agents.boinc.figures.totals.project import ProjectTotals
 from gridloom.agents.boinc.figures.totals.rows import add_rows
 from gridloom.agents.boinc.scenario.warnings import result_warnings
 from gridloom.agents.boinc.timing import TOLERANCE_S
+from gridloom.protocol.figures.censored import with_lower_bound
 from gridloom.protocol.figures.ground_truth import Clock
 from gridloom.protocol.figures.means import Violations
 from gridloom.protocol.figures.summary import Figure, Findings, Outcome, Unknown, split_unknown
@@ -36,8 +37,7 @@ PROJECT_FIGURES = (
     Figure("wrong_accepted", "wrong answers accepted", "count"),
     Figure("turnaround_p50_s", "turnaround, median", "seconds"),
     Figure("turnaround_p99_s", "turnaround, 99 %", "seconds"),
-    Figure("batch_response_mean_s", "batch response", "seconds"),
-    Figure("batch_response_mean_at_least_s", "batch response, at least", "seconds"),
+    *with_lower_bound(Figure("batch_response_mean_s", "batch response", "seconds")),
     Figure("batches_unfinished", "batches unfinished", "count"),
     Figure("requests_per_second", "requests a second"),
     Figure("credit", "credit"),

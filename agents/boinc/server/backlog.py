@@ -16,7 +16,7 @@ UNITS_TRIED: Final = 1000
 """How many waiting units one search looks at."""
 
 SKIP_LIMIT: Final = 100
-"""A unit that so many searches have skipped moves to the deferred queue, where it cannot block the others."""
+"""A unit that this many searches have skipped moves to the deferred queue, where it cannot block the others."""
 DEFERRED_TRIED: Final = 16
 """How many deferred units each search offers first."""
 
@@ -25,6 +25,8 @@ NEW_SIZES_TRIED: Final = 16
 
 
 class UnitFilter:
+    """Says whether the host that asks should get a unit of some size. The scheduler's asks the send policy."""
+
     def accepts(self, flop: float) -> bool:
         raise NotImplementedError
 
@@ -114,6 +116,7 @@ class Backlog:
         self.enqueue(unit)
 
     def enqueue(self, unit: Unit) -> None:
+        """Moves a unit to the queue for its level, or to none. One that is done and has no live task is forgotten."""
         if unit.queue is not None:
             del unit.queue[unit.number]
             unit.queue = None

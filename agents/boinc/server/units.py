@@ -26,7 +26,7 @@ class Unit:
         self.number = number
         self.batch = batch
         self.index = 0
-        """In its batch."""
+        """Its position in its batch."""
         self.flop = flop
         self.input_bytes = input_bytes
         self.output_bytes = output_bytes
