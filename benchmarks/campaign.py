@@ -95,19 +95,22 @@ def raap_check(result: gridloom.Result, seen: Counter[str]) -> str | None:
 def grouping_scenario(seed: int) -> Scenario:
     """Deputies live on the volunteers, whose own windows and pauses go on after the storm."""
     random = Random(seed)
-    habits = {
+    availabilities = {
         "a": {"availability": {"on": {"uniform": [60, 200]}, "off": {"exponential": 20}}},
         "b": {"availability": {"on": {"uniform": [3, 9]}, "off": {"exponential": 10}}},
         "c": {"availability": {"on": {"exponential": 40}, "off": {"exponential": 10}}, "outage": "crash"},
         "d": {"availability": {"on": {"exponential": 20}, "off": {"exponential": 8}}, "outage": "suspend"},
     }
     hosts: dict[str, Any] = {"server": {"latency": "5ms"}}
-    for name, habit in habits.items():
-        hosts[name] = {"count": random.randint(5, 8) if name == "a" else random.randint(1, 4), "latency": "5ms"} | habit
+    for name, availability in availabilities.items():
+        hosts[name] = {
+            "count": random.randint(5, 8) if name == "a" else random.randint(1, 4),
+            "latency": "5ms",
+        } | availability
     hosts["d"]["grouping"] = {"declare": {"window": 10}, "errors": 0.3, "collude": random.random() < 0.5}
     grouping = {
         "server": "server",
-        "volunteers": list(habits),
+        "volunteers": list(availabilities),
         "scheduler": random.choice(("group", "group", "group", "eager")),
         "pairing": random.choice(("AD-CB", "AD-CB", "AB-CD", "AC-BD")),
         "tasks": random.randint(20, 100),

@@ -42,7 +42,7 @@ class _Weibull(Settings):
     """1 gives the exponential distribution. Below 1 the tail is heavier, and above 1 lighter."""
 
 
-class _Law(Settings):
+class _DistributionTable(Settings):
     uniform: Any = None
     """`[LOW, HIGH]`."""
     exponential: Any = None
@@ -83,7 +83,7 @@ def read_distribution(value: object, quantity: Quantity) -> Distribution:
     """A constant or a distribution."""
     if not isinstance(value, Mapping):
         return Constant(quantity(value))
-    table = read_table(_Law, value)
+    table = read_table(_DistributionTable, value)
     given = [family for family in _FAMILIES if getattr(table, family) is not None]
     if len(given) != 1:
         raise InputError("a distribution must be of exactly one kind", f"Give one of {', '.join(_FAMILIES)}.")
@@ -101,7 +101,9 @@ def read_distribution(value: object, quantity: Quantity) -> Distribution:
 def _finite(quantity: Quantity) -> Quantity:
     def parse(value: object) -> float:
         if (number := quantity(value)) == math.inf:
-            raise InputError(f"{value!r:.80} cannot stand in a law", "Give a finite value, or a list of values.")
+            raise InputError(
+                f"{value!r:.80} cannot be part of a distribution", "Give a finite value, or a list of values."
+            )
         return number
 
     return parse

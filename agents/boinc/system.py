@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import Any
 
 from gridloom.agents.boinc.client.agent import Client
-from gridloom.agents.boinc.figures.metrics import METRICS
 from gridloom.agents.boinc.figures.observer import SERVER_PREFIX, BacklogObserver
 from gridloom.agents.boinc.figures.plots import plots
+from gridloom.agents.boinc.figures.prometheus import METRICS
 from gridloom.agents.boinc.figures.summary import GRID_FIGURES, GROUP_FIGURES, PROJECT_FIGURES, Summarizer
 from gridloom.agents.boinc.scenario.clients import ClientReader
 from gridloom.agents.boinc.scenario.footprint import IDLE_CLIENT, client_footprint

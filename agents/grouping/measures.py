@@ -40,7 +40,7 @@ def trust(correct: int, wrong: int) -> float:
 
 def true_means(host: Host, seed: int, horizon_s: float) -> WindowMeans:
     """From the host's availability model. A `pause` ends a window, and a `suspend` or a `crash` interrupts one."""
-    availability = host.availability.habit if isinstance(host.availability, Stay) else host.availability
+    availability = host.availability.inner if isinstance(host.availability, Stay) else host.availability
     if isinstance(availability, Windows):
         return availability.means(seed, host.name)
     on_s, off_s = math.inf, 0.0

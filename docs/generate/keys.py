@@ -27,7 +27,7 @@ class Part:
 
 
 def _overridable(section: str, whole: str, own: str) -> tuple[Part, Part]:
-    note = f"These stand in `[{section}]` too, for all hosts. Here they override it for one group."
+    note = f"These can be in `[{section}]` too, for all hosts. Here they override it for one group."
     return Part(f"[{section}]", whole, less=own), Part(f"[hosts.NAME.{section}]", own, note)
 
 
@@ -37,7 +37,7 @@ PAGES: dict[str, tuple[str, str, tuple[Part, ...]]] = {
         "docs/scenarios.md",
         (
             Part("The top level", "scenario.build:TopSettings", f"The sections {codes(SYSTEMS)} say what runs."),
-            Part("[hosts.NAME]", "scenario.hosts.keys:GroupSettings", "A list is dealt to the hosts in equal blocks."),
+            Part("[hosts.NAME]", "scenario.hosts.keys:GroupSettings", "A list is spread over the hosts in equal blocks."),
             Part("[hosts.NAME.availability]", "scenario.hosts.availability:_AvailabilitySettings"),
             Part("[hosts.NAME.speed_profile]", "scenario.hosts.availability:_ProfileSettings"),
             Part("[hosts.NAME.speed]", "scenario.hosts.keys:SpeedFile"),
@@ -54,7 +54,7 @@ PAGES: dict[str, tuple[str, str, tuple[Part, ...]]] = {
                 "protocol.sections:ClassSettings",
                 'For a policy without params, `"file.py:Class"` alone will do.',
             ),
-            Part("A distribution", "model.values:_Law", "It has one law, and perhaps bounds."),
+            Part("A distribution", "model.values:_DistributionTable", "Give one kind of distribution, and bounds if you want them."),
             Part("lognormal", "model.values:_LogNormal"),
             Part("weibull", "model.values:_Weibull"),
         ),
@@ -178,7 +178,7 @@ def _policies() -> str:
         defaults = "<br>".join(f"{', '.join(policies)}: {default}" for default, policies in users.items())
         first = next(iter(keys.values()))
         rows.append((f"`{name}`", first.takes, defaults, first.meaning))
-    note = "They stand in `[discovery]` too. A key of another policy is a warning, so one `--set` changes the policy."
+    note = "They go in `[discovery]` too. A key of another policy is a warning, so one `--set` changes the policy."
     return f"## The policies' keys\n\n{note}\n\n" + table(("Key", "Takes", "Policies and defaults", "Meaning"), rows)
 
 

@@ -151,7 +151,7 @@ def _generated(settings: NetworkSettings, seed: int, bandwidth: float, latency: 
     if settings.topology in (None, "star"):
         return NetworkBuilder("a star", Star, bandwidth, latency)
     from gridloom.model.network.backbones import Backbone, Clique, Mesh, Ring
-    from gridloom.model.network.topologies import SiteNetwork, exponential_trunks
+    from gridloom.model.network.topologies import SiteNetwork, exponential_links
 
     mean_links = settings.mean_links or MEAN_LINKS
     if mean_links > MAX_MEAN_LINKS:
@@ -159,9 +159,7 @@ def _generated(settings: NetworkSettings, seed: int, bandwidth: float, latency: 
 
     def backbone(size: int) -> Backbone:
         if settings.topology == "exponential":
-            return Mesh(
-                size, lambda: exponential_trunks(size, mean_links, bandwidth, latency, stream(seed, "topology"))
-            )
+            return Mesh(size, lambda: exponential_links(size, mean_links, bandwidth, latency, stream(seed, "topology")))
         return (Clique if settings.topology == "clique" else Ring)(size, bandwidth, latency)
 
     def connect(names: Sequence[str], bandwidths: Sequence[float], latencies: Sequence[float]) -> Network:

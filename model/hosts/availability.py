@@ -49,12 +49,12 @@ class Intervals(Availability, frozen=True):
 class Stay(Availability, frozen=True):
     """A host that joins late or leaves for good. In between it follows another availability, or is always on."""
 
-    habit: Availability | None
+    inner: Availability | None
     joins_s: float
     leaves_s: float
 
     def periods(self, seed: int, host: str) -> Iterator[Span]:
-        for start, end in ((0.0, math.inf),) if self.habit is None else self.habit.periods(seed, host):
+        for start, end in ((0.0, math.inf),) if self.inner is None else self.inner.periods(seed, host):
             if start >= self.leaves_s:
                 return
             yield max(start, self.joins_s), min(end, self.leaves_s)
@@ -62,7 +62,7 @@ class Stay(Availability, frozen=True):
     def interruptions(self, seed: int, host: str, outage: str) -> list[tuple[str, Iterator[Span]]]:
         """Before it joins and after it leaves the host is off, even if its outages only suspend it."""
         away = Stay(None, self.joins_s, self.leaves_s).outages(seed, host)
-        inner_outages = [] if self.habit is None else self.habit.interruptions(seed, host, outage)
+        inner_outages = [] if self.inner is None else self.inner.interruptions(seed, host, outage)
         return [
             ("crash" if outage == "crash" else "pause", away),
             *((kind, self._within(spans)) for kind, spans in inner_outages),

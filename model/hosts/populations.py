@@ -18,7 +18,7 @@ class Population(msgspec.Struct, frozen=True):
     classes: tuple[tuple[int, Availability], ...]
     """Each availability pattern with its percentage of the hosts."""
 
-    def deal(self, count: int) -> list[Availability]:
+    def availabilities_for(self, count: int) -> list[Availability]:
         """The availability of each of `count` hosts: in blocks, by exact proportion and not by chance."""
         ends = [(count * percent + 50) // 100 for percent in accumulate(percent for percent, _ in self.classes)]
         assigned: list[Availability] = []

@@ -29,7 +29,7 @@ class SiteNetwork(Network):
         return self.access.least_latency(hosts)
 
 
-def exponential_trunks(
+def exponential_links(
     size: int, mean_ends: float, bandwidth: float, latency: float, random: Random
 ) -> list[BackboneLink]:
     """Each router draws its degree, and link ends are paired at random. Small components then join the largest."""

@@ -133,7 +133,7 @@ class HostValues:
                 availabilities, dated = read_availability(group.availability, replayed, self._inputs)
             self._uses_start |= dated
         elif self._population is not None:
-            availabilities = self._population.deal(count)
+            availabilities = self._population.availabilities_for(count)
         if not self._is_set("on_fraction", group.on_fraction):
             if group.cycle is not None:
                 raise InputError("it goes with on_fraction", "Add that, or remove the key.", place="cycle")

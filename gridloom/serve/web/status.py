@@ -9,7 +9,7 @@ import jinja2
 from msgspec.structs import replace
 from prometheus_client import generate_latest
 
-from gridloom.agents.boinc.figures.metrics import METRICS
+from gridloom.agents.boinc.figures.prometheus import METRICS
 from gridloom.deploy.metrics.exporter import MetricFamilies
 from gridloom.deploy.metrics.registry import Registry
 from gridloom.model.units import format_time

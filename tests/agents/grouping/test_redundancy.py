@@ -48,9 +48,9 @@ def test_a_lost_replica_is_not_replaced_while_another_runs(run_grid):
 
 
 def test_replication_follows_the_time_between_crashes(run_grid):
-    habit = {"availability": {"on": {"exponential": 125}, "off": {"exponential": 1}}, "outage": "crash"}
+    availability = {"availability": {"on": {"exponential": 125}, "off": {"exponential": 1}}, "outage": "crash"}
     result = run_grid(
-        "a" * 6, duration=50, reliability=0.8, oracle=True, hosts={"a": habit | {"grouping": {"declare": {}}}}
+        "a" * 6, duration=50, reliability=0.8, oracle=True, hosts={"a": availability | {"grouping": {"declare": {}}}}
     )
     assert {row["copies"] for row in result.tables["grouping_tasks"]} == {3}
 

@@ -36,7 +36,7 @@ def test_a_third_of_the_hosts_are_on_at_any_time(on, off, time):
 @pytest.mark.parametrize("time", [0, 600, 10 * HOUR])
 @pytest.mark.parametrize(("name", "share"), [("calibrated", 0.626), ("seti-pooled", 0.245), ("mix-4", 0.414)])
 def test_a_population_has_its_long_run_share_on_from_the_start(name, share, time):
-    assert share_on(POPULATIONS[name].deal(3000), time) == pytest.approx(share, abs=0.03)
+    assert share_on(POPULATIONS[name].availabilities_for(3000), time) == pytest.approx(share, abs=0.03)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import gridloom
 from gridloom.cli.inspection import inspect_file
 from gridloom.model.network import backbones
 from gridloom.model.network.backbones import BackboneLink, Clique, Mesh, Ring
-from gridloom.model.network.topologies import exponential_trunks
+from gridloom.model.network.topologies import exponential_links
 
 
 def sites_along(links):
@@ -55,7 +55,7 @@ def test_any_graph_routes_by_least_latency_with_or_without_kept_trees(size, seed
 
 @given(st.integers(1, 60), st.integers(0, 10**6))
 def test_an_exponential_topology_is_connected_and_simple(size, seed):
-    edges = exponential_trunks(size, 2.5, 1, 1, Random(seed))
+    edges = exponential_links(size, 2.5, 1, 1, Random(seed))
     graph = networkx.empty_graph(size)
     graph.add_edges_from(edge[:2] for edge in edges)
     assert networkx.is_connected(graph)
@@ -64,7 +64,7 @@ def test_an_exponential_topology_is_connected_and_simple(size, seed):
 
 def test_an_exponential_topology_has_the_expected_mean_degree():
     # The mean of ceil(X) is 1 / (1 - exp(-1 / 2.5)) = 3.03, and joining the components adds a little.
-    assert 2 * len(exponential_trunks(5000, 2.5, 1, 1, Random(1))) / 5000 == pytest.approx(3.06, abs=0.1)
+    assert 2 * len(exponential_links(5000, 2.5, 1, 1, Random(1))) / 5000 == pytest.approx(3.06, abs=0.1)
 
 
 class Sender(Actor):
