@@ -69,10 +69,8 @@ def _work_unit(unit: str) -> float | None:
 
 def _size_unit(unit: str) -> float | None:
     if unit.endswith("b"):
-        raise InputError(
-            f"'{unit}' could be bits or bytes",
-            f"Write '{unit[:-1]}B' for bytes or '{unit[:-1]}bit' for bits.",
-        )
+        prefix = "k" if unit == "kb" else unit[:-1].capitalize()
+        raise InputError(f"'{unit}' could be bits or bytes", f"Write '{prefix}B' for bytes or '{prefix}bit' for bits.")
     bits = _prefixed(unit.lower(), ("bit", "bits"))
     return _prefixed(unit.lower(), ("b", "byte", "bytes")) if bits is None else bits / 8
 

@@ -13,8 +13,8 @@ from gridloom.model.network.routes import Route
 from gridloom.protocol.message import Message
 
 REPLY: Final = 1
-RESENT: Final = 2
-"""It belongs to a request that is resent until it is answered."""
+MAY_RESEND: Final = 2
+"""It is a request with `resend`, whether the first copy or a later one, or the reply to such a request."""
 DUPLICATE: Final = 4
 """A `duplicate` fault made this copy."""
 MAYBE_SEEN: Final = 8

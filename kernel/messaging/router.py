@@ -15,7 +15,7 @@ from mypy_extensions import i32, mypyc_attr
 
 from gridloom.kernel.events.clock import LAST, MAX_RANK, Clock
 from gridloom.kernel.messaging.counters import TrafficCounter
-from gridloom.kernel.messaging.envelope import DUPLICATE, MAYBE_SEEN, RESENT, Envelope
+from gridloom.kernel.messaging.envelope import DUPLICATE, MAY_RESEND, MAYBE_SEEN, Envelope
 from gridloom.kernel.messaging.faults import FaultInjector
 from gridloom.kernel.messaging.forwarding import Forwarder, RemoteMessage
 from gridloom.kernel.messaging.link_model import LinkModel
@@ -205,7 +205,7 @@ class Router:
         envelope.first_byte = self.clock.now
         if not envelope.takes_time():
             self._arrive(envelope)
-        elif envelope.flags & (RESENT | DUPLICATE) != RESENT or self._resends.admit(envelope, self.clock.now):
+        elif envelope.flags & (MAY_RESEND | DUPLICATE) != MAY_RESEND or self._resends.admit(envelope, self.clock.now):
             self._links.start_transfer(envelope, envelope.route, envelope.size)
         else:  # It counts as never sent.
             self.clock.pending -= 1
@@ -216,7 +216,7 @@ class Router:
 
     def end_transfer(self, envelope: Envelope) -> None:
         self.clock.current = None  # One event of the link model may end several transfers.
-        if envelope.flags & (RESENT | DUPLICATE) == RESENT:
+        if envelope.flags & (MAY_RESEND | DUPLICATE) == MAY_RESEND:
             self._resends.arrived(envelope, self.clock.now)
         if envelope.target.node == self.node:
             self._arrive(envelope)

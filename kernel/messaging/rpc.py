@@ -7,7 +7,7 @@ from typing import Any
 
 from mypy_extensions import mypyc_attr
 
-from gridloom.kernel.messaging.envelope import MAYBE_SEEN, REPLY, RESENT
+from gridloom.kernel.messaging.envelope import MAY_RESEND, MAYBE_SEEN, REPLY
 from gridloom.kernel.messaging.mailbox import Mailbox
 from gridloom.kernel.messaging.reply_cache import ReplyCache
 from gridloom.kernel.messaging.router import Router
@@ -103,7 +103,7 @@ class RpcEndpoint:
             return
         if position >= 0 and self._replies is not None:
             self._replies.set_reply(position, self._cache_key(source, request_id), reply)
-        self.send(source, reply, request_id, REPLY | flags & RESENT)
+        self.send(source, reply, request_id, REPLY | flags & MAY_RESEND)
 
     def _cache_key(self, source: Mailbox, request_id: int) -> int:
         return request_id * len(self.router.mailboxes) + int(source.number)
@@ -161,7 +161,7 @@ class PendingRequest(Waitable, Request):
         wake = self.began + self._timeout
         flags = 0
         if self._resend < math.inf:
-            flags = RESENT | MAYBE_SEEN if self._repeats else RESENT
+            flags = MAY_RESEND | MAYBE_SEEN if self._repeats else MAY_RESEND
             self._repeats = next_tick(self.began, self._resend, self._repeats, clock.now)
             wake = min(wake, self.began + self._repeats * self._resend)
         self._endpoint.send(self.target, self._message, self.request_id, flags)

@@ -106,7 +106,7 @@ MISUSES = {
     "soon": (lambda context: context.soon(None), "pass self.tick, not self.tick()"),
     "on_done": (lambda context: context.sleep(5).on_done(None), "pass self.tick, not self.tick()"),
     "no call": (lambda context: context.soon(Callback()), "must define __call__(self)"),
-    "text time": (lambda context: context.timer(print).set("5"), "must be real number, not str"),
+    "text time": (lambda context: context.timer(print).set("5"), "must be real number, not str|float object expected"),
     "nan time": (lambda context: context.timer(print).set(float("nan")), "the time of a timer is not a number"),
     "text columns": (lambda context: context.row("t", "ab", [1, 2]), "tuple"),
     "dict of cells": (lambda context: context.row("t", ("a",), {"a": 1}), "list"),
@@ -121,7 +121,7 @@ def test_a_wrong_argument_stops_the_run_at_once_and_says_what_is_wanted(run, how
     with pytest.raises(RunFailed, match="a@x-0 failed at model time 2 s") as caught:
         run(pair(Misuses), set={"agents.a.params.how": how})
     error = next(line for line in str(caught.value).splitlines() if "Error: " in line)
-    assert MISUSES[how][1] in error
+    assert any(words in error for words in MISUSES[how][1].split("|"))  # Compiled code words some differently.
 
 
 class SinglePrecision(Actor):
