@@ -128,7 +128,7 @@ class Engine:
     def fail_as_stuck(self) -> None:
         contexts = (slot.context for slot in self._agents.all_slots())
         waiting = next(
-            (context.address() for context in contexts if context is not None and context.newest is not None), ""
+            (context.address for context in contexts if context is not None and context.newest is not None), ""
         )
         text = "it waits for something that can no longer happen. Give the wait a timeout, or the scenario a duration."
         self.clock.fail(Failure(text, self.clock.now, waiting))
@@ -266,7 +266,7 @@ class Engine:
         for _ in range(1000):
             self.clock.advance(self.clock.now, 1)
             if isinstance(self.clock.current, Incarnation):
-                steps[self.clock.current.address()] += 1
+                steps[self.clock.current.address] += 1
         return max(steps, key=steps.__getitem__, default="")
 
 

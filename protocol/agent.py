@@ -70,46 +70,46 @@ class Agent(AgentCore):
 
     @property
     def address(self) -> str:
-        return self._gridloom_context.address()
+        return self._gridloom_context.address
 
     @property
     def host(self) -> str:
         """The name of the host."""
-        return self._gridloom_context.host().name
+        return self._gridloom_context.host_model.name
 
     @property
     def index(self) -> int:
         """The agent's index among the agents of its name."""
-        return self._gridloom_context.index()
+        return self._gridloom_context.index
 
     @property
     def speed(self) -> float:
         """Flop/s of one core, before any speed profile."""
-        return self._gridloom_context.host().speed
+        return self._gridloom_context.host_model.speed
 
     @property
     def cores(self) -> int:
-        return self._gridloom_context.host().cores
+        return self._gridloom_context.host_model.cores
 
     @property
     def incarnation(self) -> int:
         """0 at first, and one more after each crash."""
-        return self._gridloom_context.incarnation()
+        return self._gridloom_context.incarnation
 
     @property
     def params(self) -> Mapping[str, Any]:
         """The scenario's `params`, read-only."""
-        return self._gridloom_context.params()
+        return self._gridloom_context.params
 
     @property
     def store(self) -> MutableMapping[str, Any]:
         """Strings to immutable values: all that survives a crash. Assignment saves."""
-        return self._gridloom_context.store()
+        return self._gridloom_context.store
 
     @property
     def may_crash(self) -> bool:
         """False if nothing can ever build this agent afresh. Use it only to skip work done for `store` alone."""
-        return self._gridloom_context.may_crash()
+        return self._gridloom_context.may_crash
 
     @property
     def random(self) -> Random:
@@ -118,7 +118,7 @@ class Agent(AgentCore):
     @property
     def traced(self) -> bool:
         """Whether `log` lines of this host are kept. Use it only to skip work done for `log` alone."""
-        return self._gridloom_context.traced()
+        return self._gridloom_context.traced
 
     def context(self) -> AgentContext:
         """The lower-level interface behind these methods, for an agent's busiest code."""

@@ -17,7 +17,7 @@ class AgentCore:
     @property
     def now(self) -> float:
         """The model time, as this host's clock shows it."""
-        return self._gridloom_context.now()
+        return self._gridloom_context.now
 
     def compute(self, flop: float) -> Coroutine[Any, Any, None]:
         """Await this to compute on one core: the short form of `await self.start(flop)`."""

@@ -94,22 +94,27 @@ class RecordHandle:
 class AgentContext:
     """All that one incarnation of an agent can ask of its runtime. `Agent.context()` returns it.
 
-    `Agent`'s methods call the ones of the same names here, and describe them. An agent's busiest code can call these
+    `Agent`'s members call the ones of the same names here, and describe them. An agent's busiest code can call these
     directly: they have no defaults, and with `on_done` and timers they need no asyncio task.
     """
 
+    @property
     @abstractmethod
     def address(self) -> str: ...
 
+    @property
     @abstractmethod
-    def host(self) -> Host: ...
+    def host_model(self) -> Host: ...
 
+    @property
     @abstractmethod
     def index(self) -> int: ...
 
+    @property
     @abstractmethod
     def incarnation(self) -> int: ...
 
+    @property
     @abstractmethod
     def params(self) -> Mapping[str, Any]: ...
 
@@ -119,16 +124,20 @@ class AgentContext:
     @abstractmethod
     def stream(self, purpose: object) -> Random: ...
 
+    @property
     @abstractmethod
     def store(self) -> MutableMapping[str, Any]: ...
 
+    @property
     @abstractmethod
     def may_crash(self) -> bool: ...
 
+    @property
     @abstractmethod
     def may_miss_on_end(self) -> bool:
         """Whether a crash can keep `on_end` from running. Unlike `may_crash`, `--encode` does not make it true."""
 
+    @property
     @abstractmethod
     def now(self) -> float: ...
 
@@ -169,6 +178,7 @@ class AgentContext:
     @abstractmethod
     def row(self, table: str, columns: tuple[str, ...], cells: list[object]) -> None: ...
 
+    @property
     @abstractmethod
     def traced(self) -> bool: ...
 

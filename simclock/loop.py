@@ -114,7 +114,7 @@ class VirtualLoop:
     def create_task(self, coro: Any, *, name: object = None, context: Context | None = None, **hints: object) -> Task:
         if not self.warnings and _called_by_as_completed(sys._getframe(1)):
             self.warnings.append(
-                f"{self._owner().address()} gave asyncio.as_completed coroutines, which it starts in no fixed order, "
+                f"{self._owner().address} gave asyncio.as_completed coroutines, which it starts in no fixed order, "
                 "so equal seeds may give different runs. Give it tasks made with asyncio.create_task."
             )
         return Task(self.runner, self._owner(), coro, name, context)

@@ -108,7 +108,7 @@ class Task(Activity):
         return self._number
 
     def __repr__(self) -> str:
-        return f"<Task {self.get_name()} of {self.owner.address()}>"
+        return f"<Task {self.get_name()} of {self.owner.address}>"
 
     def __await__(self) -> Generator[Any, None, Any]:
         if not self._done:

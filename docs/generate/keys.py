@@ -37,7 +37,9 @@ PAGES: dict[str, tuple[str, str, tuple[Part, ...]]] = {
         "docs/scenarios.md",
         (
             Part("The top level", "scenario.build:TopSettings", f"The sections {codes(SYSTEMS)} say what runs."),
-            Part("[hosts.NAME]", "scenario.hosts.keys:GroupSettings", "A list is spread over the hosts in equal blocks."),
+            Part(
+                "[hosts.NAME]", "scenario.hosts.keys:GroupSettings", "A list is spread over the hosts in equal blocks."
+            ),
             Part("[hosts.NAME.availability]", "scenario.hosts.availability:_AvailabilitySettings"),
             Part("[hosts.NAME.speed_profile]", "scenario.hosts.availability:_ProfileSettings"),
             Part("[hosts.NAME.speed]", "scenario.hosts.keys:SpeedFile"),
@@ -54,7 +56,11 @@ PAGES: dict[str, tuple[str, str, tuple[Part, ...]]] = {
                 "protocol.sections:ClassSettings",
                 'For a policy without params, `"file.py:Class"` alone will do.',
             ),
-            Part("A distribution", "model.values:_DistributionTable", "Give one kind of distribution, and bounds if you want them."),
+            Part(
+                "A distribution",
+                "model.values:_DistributionTable",
+                "Give one kind of distribution, and bounds if you want them.",
+            ),
             Part("lognormal", "model.values:_LogNormal"),
             Part("weibull", "model.values:_Weibull"),
         ),

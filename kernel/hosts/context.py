@@ -127,22 +127,27 @@ class KernelContext(Incarnation, AgentContext):
 
     # The rest is the interface of AgentContext.
 
+    @property
     def address(self) -> str:
         return self.slot.address
 
-    def host(self) -> Host:
+    @property
+    def host_model(self) -> Host:
         if self.slot.host is None:
             self.slot.host = self.slot.services.hosts[self.slot.host_index]
         return self.slot.host
 
+    @property
     def index(self) -> int:
         return self.slot.number - self.slot.group.first
 
+    @property
     def incarnation(self) -> int:
         return self.number
 
+    @property
     def params(self) -> Mapping[str, Any]:
-        params: Mapping[str, Any] = self.slot.group.params(self.index())
+        params: Mapping[str, Any] = self.slot.group.params(self.index)
         return params
 
     def peers(self, name: str) -> tuple[str, ...]:
@@ -161,28 +166,30 @@ class KernelContext(Incarnation, AgentContext):
         random = streams.get(name)
         if random is None:
             # With the incarnation in the seed, an agent does not repeat its draws after a crash.
-            random = streams[name] = stream(self.slot.services.seed, "agent", self.address(), self.number, name)
+            random = streams[name] = stream(self.slot.services.seed, "agent", self.address, self.number, name)
         return random
 
+    @property
     def store(self) -> MutableMapping[str, Any]:
         state = self.state()
         store: Store | None = state.store
         if store is None:
             services = self.slot.services
             backend = services.store_backend
-            values = (
-                services.stored.setdefault(self.slot.number, {}) if backend is None else backend.load(self.address())
-            )
+            values = services.stored.setdefault(self.slot.number, {}) if backend is None else backend.load(self.address)
             store = state.store = Store(self, values, backend)
         return store
 
+    @property
     def may_crash(self) -> bool:
         """With `--encode` it is true as well, so that everything that agents would store is checked."""
-        return self.may_miss_on_end() or self.slot.services.router.encode
+        return self.may_miss_on_end or self.slot.services.router.encode
 
+    @property
     def may_miss_on_end(self) -> bool:
         return self.slot.can_crash or self.slot.services.store_backend is not None
 
+    @property
     def now(self) -> float:
         return self.clock.now + self._skew() if self.slot.skewed else self.clock.now
 
@@ -241,6 +248,7 @@ class KernelContext(Incarnation, AgentContext):
             slot = self.slot
             slot.services.recorder.row(self.clock.now, slot.address, slot.group.system, table, columns, cells)
 
+    @property
     def traced(self) -> bool:
         return self.slot.traced
 
@@ -253,7 +261,7 @@ class KernelContext(Incarnation, AgentContext):
         return self.runner.stopwatch(self)
 
     def benchmark(self, work: Callable[[], object], flop: float) -> float:
-        return self.runner.benchmark(work, float(flop) / self.host().speed)
+        return self.runner.benchmark(work, float(flop) / self.host_model.speed)
 
     def finish(self) -> None:
         if not self.dead:

@@ -38,14 +38,14 @@ class Store(MutableMapping[str, Any]):
         check_storable(value)
         if not self._owner.dead:
             if self._backend is not None:
-                self._backend.save(self._owner.address(), key, value)
+                self._backend.save(self._owner.address, key, value)
             self._values[key] = value
 
     def __delitem__(self, key: str) -> None:
         if not self._owner.dead:
             del self._values[key]
             if self._backend is not None:
-                self._backend.delete(self._owner.address(), key)
+                self._backend.delete(self._owner.address, key)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._values)

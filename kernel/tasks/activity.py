@@ -69,6 +69,7 @@ class Incarnation:
         """The number of its `Waitable`s that were made but never started."""
         self.dead = False
 
+    @property
     def address(self) -> str:
         return ""
 

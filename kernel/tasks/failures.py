@@ -28,7 +28,7 @@ _RUNTIME_FOLDERS = tuple(
 def failure_of(error: BaseException, running: object, time: float) -> Failure:
     """`running` is the clock's `current`. If that is an agent, the traceback keeps only the agent's own frames."""
     if isinstance(error, MemoryError):
-        return Failure(OUT_OF_MEMORY, time, running.address() if isinstance(running, Incarnation) else "")
+        return Failure(OUT_OF_MEMORY, time, running.address if isinstance(running, Incarnation) else "")
     if isinstance(error, OSError) and is_out_of_room(error):
         return Failure(describe_os_error(error), time)
     with warnings.catch_warnings():
@@ -39,7 +39,7 @@ def failure_of(error: BaseException, running: object, time: float) -> Failure:
         text = str(error) if isinstance(error, InputError) else _text_of(report)
         return Failure(text, time)
     report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(_RUNTIME_FOLDERS)]
-    return Failure(_text_of(report), time, running.address())
+    return Failure(_text_of(report), time, running.address)
 
 
 def _text_of(report: traceback.TracebackException) -> str:

@@ -52,7 +52,7 @@ class CpuScheduler(CpuSchedulerBase):
         self._checkpoint_timer: Timer | None = None
         self._wake_timer = state.context.timer(self._on_wake_timer)
         """For the end of a slice, or the moment at which the client notices that its host is on."""
-        self._progress_row_s: float = setup.progress_row_s if state.context.may_miss_on_end() else math.inf
+        self._progress_row_s: float = setup.progress_row_s if state.context.may_miss_on_end else math.inf
         self.on_task_end: Callable[[HeldTask, str], None] | None = None
         """For a client with real tasks. It gets the task and its outcome."""
         self.transfers = Transfers(state, self)
@@ -60,7 +60,7 @@ class CpuScheduler(CpuSchedulerBase):
 
     def resume(self) -> None:
         """Wakes from a timer, so that a host that comes back only to be suspended gets that `pause` first."""
-        self._wake_timer.set(self._state.context.now())
+        self._wake_timer.set(self._state.context.now)
 
     def pause(self, loses_memory: bool) -> None:
         self.account()
@@ -95,7 +95,7 @@ class CpuScheduler(CpuSchedulerBase):
     def account(self) -> float:
         """Charges tasks and projects for the time since the last call, and returns the time now."""
         state = self._state
-        now = state.context.now()
+        now = state.context.now
         on_s = max(0.0, now - self._accounted_at) if state.on else 0.0
         self._accounted_at = now
         used = False

@@ -30,13 +30,13 @@ class ClientState:
         """Whether the host can compute."""
         self.needs_review = True
         """Whether the tasks or accounts have changed since the policy's last `review`."""
-        self.traced: bool = context.traced()
+        self.traced: bool = context.traced
         self.warming_up = False
         self.pauses: i64 = 0
         self.context = context
         self.policy = policy
         self.holdings = policy.holdings
-        self.meter = Meter(self.holdings, context.now())
+        self.meter = Meter(self.holdings, context.now)
         self.file = file
         self.attached: tuple[Any, ...] = setup.projects
         """The `AttachedProject` of each project, by its index."""

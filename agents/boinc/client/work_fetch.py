@@ -70,7 +70,7 @@ class WorkFetch:
         has_errors = settings.error_rate or settings.cheat_rate or settings.loss_rate
         self._error_settings: Any = settings if has_errors else None
         projects = state.holdings.projects
-        first = state.context.index() % len(projects)
+        first = state.context.index % len(projects)
         self._asking_order = projects[first:] + projects[:first]
 
     def fetch(self, now: float) -> None:
@@ -100,7 +100,7 @@ class WorkFetch:
             rpc.project._retry_at = math.inf
             rpc.in_background = True
             state.context.soon(rpc)
-            rpc = self._next_rpc(state.context.now())
+            rpc = self._next_rpc(state.context.now)
         if rpc is not None:
             request = rpc.request
             if state.traced:
@@ -185,7 +185,7 @@ class WorkFetch:
             self._transfers.download(task)
             if self._error_settings is not None:
                 draw = state.context.stream("conduct").random
-                task._answer, effort = draw_answer(self._error_settings, state.context.index(), draw)
+                task._answer, effort = draw_answer(self._error_settings, state.context.index, draw)
                 task.set_remaining(effort * task.flop)
                 task.save_progress()
             state.file.save_task(task)

@@ -46,7 +46,7 @@ class Records:
     def sent(self, now: float, tasks: list[LiveTask]) -> None:
         """A server that is crashed at the end cannot record its live tasks then, so one that may crash does so now."""
         self.count(now, "tasks_sent" if tasks else "empty_replies", len(tasks) or 1)
-        if self._context.may_miss_on_end():
+        if self._context.may_miss_on_end:
             for task in tasks:
                 cells: list[object] = [self._name, task.number, task.unit.number, task.client, task.sent, task.deadline]
                 self._context.row("boinc_sends", ("project", "task", "unit", "client", "sent_s", "deadline_s"), cells)

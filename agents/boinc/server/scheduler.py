@@ -42,8 +42,8 @@ class Scheduler:
         self._transitioner = transitioner
         self._backlog = transitioner.backlog
         self._records = records
-        self._store: Any = context.store() if context.may_crash() else None
-        self._traced: bool = context.traced()
+        self._store: Any = context.store if context.may_crash else None
+        self._traced: bool = context.traced
         self._ends_with_workload: bool = project.from_workload
         self._deadline_s: float = project.deadline_s
         self._deadline_s_per_flop: float = project.deadline_s_per_flop
@@ -85,7 +85,7 @@ class Scheduler:
 
     def catch_up(self) -> float:
         """Takes in new batches and times out overdue tasks. Returns the time now."""
-        now = self._context.now()
+        now = self._context.now
         self._backlog.admit(now)
         for task in self._transitioner.time_out(now):
             self._records.task_outcome(task, "timed_out", task.deadline, not task.unit.done)

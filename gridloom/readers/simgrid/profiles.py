@@ -105,12 +105,12 @@ def _read_rows(table: Table, repeat: _Repeat | None) -> tuple[list[float], list[
         if (line == table.header_line or len(title.split()) <= 3) and _OTHER_UNIT.search(title):
             raise table.error(line, f"the header {title!r:.60} names another unit", "Give seconds and plain factors.")
     time_at, value_at, width = 0, 1, 2
+    swapped = table.places.get("time", 0) != 0 or table.places.get("value", 1) != 1
     if table.has("time", "value"):
         time_at, value_at, width = table.places["time"], table.places["value"], len(table.header)
-    elif table.places.get("time", 0) != 0 or table.places.get("value", 1) != 1:
-        if table.separator or not table.header_is_comment:  # A comment such as "# CPU time" is no header.
-            problem = f"the header {','.join(table.header)!r:.60} does not have the time first and the value second"
-            raise table.error(table.header_line, problem, "Call the columns time and value.")
+    elif swapped and (table.separator or not table.header_is_comment):  # A comment such as "# CPU time" is no header.
+        problem = f"the header {','.join(table.header)!r:.60} does not have the time first and the value second"
+        raise table.error(table.header_line, problem, "Call the columns time and value.")
     times: list[float] = []
     values: list[float] = []
     for line, cells in table.rows(width):

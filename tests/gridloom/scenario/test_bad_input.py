@@ -64,7 +64,11 @@ def files(in_scratch_folder):
         ('hosts.volunteers.speed={file="no.txt",unit="Gf"}', "hosts.volunteers.speed.file", "Check the path"),
         ("hosts.volunteers.speed.lognormal.sigma=", "speed.lognormal.sigma: this key is required", "Add it"),
         ("hosts.volunteers.cores=[1,1.5]", "hosts.volunteers.cores[1]", "whole number"),
-        ('hosts.volunteers.stays={uniform=["1d","never"]}', "stays.uniform: 'never' cannot be part of a distribution", "finite"),
+        (
+            'hosts.volunteers.stays={uniform=["1d","never"]}',
+            "stays.uniform: 'never' cannot be part of a distribution",
+            "finite",
+        ),
         ('hosts.server.bandwidth={exponential="unlimited"}', "bandwidth.exponential: 'unlimited' cannot", "finite"),
         ("hosts.volunteers.match=*", "hosts.volunteers.match", "[network] file"),
         ("hosts.volunteers.availability.on=1h", "hosts.volunteers.availability", "Give on and off"),
