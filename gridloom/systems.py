@@ -8,7 +8,7 @@ from gridloom.protocol.figures.prometheus import Alert, Chart, Metrics, Series, 
 from gridloom.protocol.figures.summary import Figure, Findings, Outcome, SummaryTable, Unknown
 from gridloom.protocol.output import Rows
 from gridloom.protocol.plan import Observer, Placement
-from gridloom.protocol.sections import Bandwidth, Count, Groups, Size, Speed, SystemContext, Work
+from gridloom.protocol.sections import Bandwidth, Count, Groups, Size, Speed, SystemContext, Whole, Work
 from gridloom.protocol.submission import Submission, record_task, record_unchecked_task
 from gridloom.protocol.system import System
 
@@ -43,6 +43,7 @@ __all__ = [
     "SystemContext",
     "Time",
     "Unknown",
+    "Whole",
     "Work",
     "bars",
     "growth",

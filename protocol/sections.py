@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Mapping, Sequence
-from functools import partial
-from typing import Annotated, Any, NamedTuple, TypeVar, get_args
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from functools import partial, reduce
+from types import UnionType
+from typing import Annotated, Any, NamedTuple, TypeVar, Union, get_args, get_origin
 
 import msgspec
 
@@ -54,6 +55,7 @@ def _group_names(value: object) -> tuple[str, ...]:
 
 Groups = Annotated[tuple[str, ...], Read(_group_names)]
 Count = Annotated[int, Read(whole(1, 10**9))]
+Whole = Annotated[int, Read(whole(0, 10**9))]
 Size = Annotated[float, Read(parse_size)]
 Work = Annotated[float, Read(parse_work)]
 Speed = Annotated[float, Read(parse_speed)]
@@ -115,9 +117,9 @@ class SystemContext(msgspec.Struct, frozen=True):
     submission: Submission | None = None
     """The scenario's workload, if this system is to schedule it."""
 
-    def read_settings(self, cls: type[S], table: Mapping[str, Any]) -> S:
-        """`read_table`, which also checks that the host groups in each key of the type `Groups` exist."""
-        settings = read_table(cls, with_defaults(_nested_defaults(cls), table))
+    def read_settings(self, cls: type[S], *tables: Mapping[str, Any]) -> S:
+        """Reads the keys of some tables, of which a later one wins. The host groups in a `Groups` key must exist."""
+        settings = read_table(cls, _merged(cls, tables))
         for key, (field, parse) in keys_of(cls).items():
             if parse is _group_names:
                 self.hosts_of(getattr(settings, field.name) or (), key)
@@ -171,17 +173,34 @@ class SystemContext(msgspec.Struct, frozen=True):
         return list(values.values())
 
 
+def _merged(cls: type[Settings], tables: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    """Merges nested `Settings` key by key too, over their default, so that setting one key leaves the others alone."""
+    layers = [_nested_defaults(cls), *tables]
+    merged = dict(reduce(with_defaults, layers))
+    for key, value in merged.items():
+        if isinstance(value, Mapping) and (nested := _nested_class(cls, fold(key))):
+            inner = (as_table(own) for table in layers for name, own in table.items() if fold(name) == fold(key))
+            with located(place=key):
+                merged[key] = _merged(nested, inner)
+    return merged
+
+
+def _nested_class(cls: type[Settings], key: str) -> type[Settings] | None:
+    annotation = keys_of(cls)[key][0].type if key in keys_of(cls) else None
+    options = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else [annotation]
+    return next((own for own in options if isinstance(own, type) and issubclass(own, Settings)), None)
+
+
 def _nested_defaults(cls: type[Settings]) -> dict[str, Any]:
     """A default that is itself a `Settings`, as the table that would give it, so that its texts with units are read."""
-    nested = {key: field.default for key, (field, _) in keys_of(cls).items() if isinstance(field.default, Settings)}
-    return {
-        key: {
-            name: getattr(own, f.name)
-            for name, (f, _) in keys_of(type(own)).items()
-            if getattr(own, f.name) != f.default
-        }
-        for key, own in nested.items()
-    }
+    defaults = {key: field.default for key, (field, _) in keys_of(cls).items()}
+    return {key: _as_written(default) for key, default in defaults.items() if isinstance(default, Settings)}
+
+
+def _as_written(settings: Settings) -> dict[str, Any]:
+    fields = keys_of(type(settings)).items()
+    given = {key: value for key, (field, _) in fields if (value := getattr(settings, field.name)) != field.default}
+    return {key: _as_written(value) if isinstance(value, Settings) else value for key, value in given.items()}
 
 
 def describe_settings(settings: Settings) -> dict[str, str]:

@@ -27,7 +27,7 @@ from gridloom.protocol.figures.snapshots import Snapshots
 from gridloom.protocol.figures.summary import Figure, Findings, Outcome, SummaryTable
 from gridloom.protocol.output import Rows
 from gridloom.protocol.plan import Observer, Placement
-from gridloom.protocol.sections import ClassSettings, Policy, SystemContext, describe_settings, with_defaults
+from gridloom.protocol.sections import ClassSettings, Policy, SystemContext, describe_settings
 
 __all__ = ["ClassSettings", "Figure", "Findings", "Outcome", "Policy", "SummaryTable", "System", "SystemContext"]
 
@@ -82,18 +82,21 @@ class System(ABC):
         self.context = context
         with located(place=self.section):
             self.settings: Any = context.read_settings(self.Settings, table)
-        self.__params = self.__params_of(self.settings)
-        self.__host_params: Sequence[Mapping[str, Any]] = ()
+        self.__host_settings: Sequence[Any] = Repeated(self.settings, len(context.hosts))
         if context.overrides:
             hosts = range(len(context.hosts))
-            self.__host_params = context.overridden(
-                self.section, hosts, self.__params, lambda own: self.__override(table, own)
+            self.__host_settings = context.overridden(
+                self.section, hosts, self.settings, lambda own: self.__override(table, own)
             )
         with located(place=self.section):
             self.setup()
 
     def setup(self) -> None:  # noqa: B027
         """Runs once `settings` and `context` are there: for checks across keys, and for the state of `on_rows`."""
+
+    def settings_of(self, host: int) -> Any:
+        """The settings for a host, by its number: `settings` with the overrides of its group."""
+        return self.__host_settings[host]
 
     @abstractmethod
     def placements(self) -> Sequence[Placement]:
@@ -106,11 +109,15 @@ class System(ABC):
         """
         places: Any = (on,) if isinstance(on, str) else on
         hosts = self.context.hosts_of(places) if len(places) and isinstance(places[0], str) else places
-        more = frozen(params)
-        if not self.__host_params:
-            return Placement(name, self.section, agent, hosts, Repeated(frozen({**self.__params, **more}), len(hosts)))
-        merged = {id(own): frozen({**own, **more}) for own in {id(own): own for own in self.__host_params}.values()}
-        return Placement(name, self.section, agent, hosts, [merged[id(self.__host_params[host])] for host in hosts])
+        work = self.context.submission
+        more = ({"workload": work.workload, "error_rates": work.error_rates} if work else {}) | params
+        if not self.context.overrides:
+            return Placement(
+                name, self.section, agent, hosts, Repeated(frozen(asdict(self.settings) | more), len(hosts))
+            )
+        distinct = {id(own): own for own in self.__host_settings}
+        merged = {key: frozen(asdict(own) | more) for key, own in distinct.items()}
+        return Placement(name, self.section, agent, hosts, [merged[id(self.settings_of(host))] for host in hosts])
 
     def observers(self) -> Sequence[Observer]:
         """By default, one for the statistics of each placement whose agents have a `snapshot`."""
@@ -154,8 +161,14 @@ class System(ABC):
 
     def summarize(self, outcome: Outcome) -> Findings:
         """Collects `measure` and `violations` at the end. Override it to add tables or warnings."""
-        figures, broken = self.measure(outcome), self.violations(outcome) or ()
-        first = [broken] if isinstance(broken, str) else list(islice(broken, MAX_VIOLATIONS))
+        figures, broken = self.measure(outcome), self.violations(outcome)
+        if not isinstance(broken, Iterable):
+            problem = f"{type(self).__name__}.violations() gives {broken!r:.80}, so no invariant is checked"
+            raise InputError(problem, "Return a list of sentences, which is empty if all is well, or yield them.")
+        rest = filter(None, [broken] if isinstance(broken, str) else broken)
+        first = list(islice(rest, MAX_VIOLATIONS))
+        if more := sum(1 for _ in rest):
+            first.append(f"and {more:,} more")
         return Findings.of(self.section, figures, violations=first)
 
     @classmethod
@@ -170,12 +183,8 @@ class System(ABC):
         """Its plots in a run's report. By default, its observers' figures and its agents' records over time."""
         return [*observer_plots(run, self.section), *record_plots(run, self.section)]
 
-    def __override(self, table: Mapping[str, Any], own: Mapping[str, Any]) -> Mapping[str, Any]:
+    def __override(self, table: Mapping[str, Any], own: Mapping[str, Any]) -> model_settings.Settings:
         for key in own:
             if fold(key) not in self.host_keys:
                 raise InputError("a host group cannot override this key", suggest(key, self.host_keys), place=key)
-        return self.__params_of(self.context.read_settings(self.Settings, with_defaults(table, own)))
-
-    def __params_of(self, settings: model_settings.Settings) -> Mapping[str, Any]:
-        work = self.context.submission
-        return asdict(settings) | ({"workload": work.workload, "error_rates": work.error_rates} if work else {})
+        return self.context.read_settings(self.Settings, table, own)

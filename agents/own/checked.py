@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import difflib
+import random
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -19,6 +20,7 @@ from gridloom.agents.own.validation import (
     checked_figures,
     checked_findings,
     converted,
+    did_you_mean,
     listed,
     name_of,
 )
@@ -30,6 +32,8 @@ from gridloom.protocol.sections import SystemContext
 from gridloom.protocol.system import System
 
 Gauges = list[tuple[str, str, float]]
+_Query = tuple[str, str, str]
+"""A record's name, perhaps with a label, perhaps with a value of that. What is left out is empty."""
 _GAUGES = '[("name", "label=value", 1.5)]'
 _FREE_MEASURING_S = 0.5
 _MEASURING_SHARE = 0.05
@@ -50,6 +54,9 @@ class CheckedSystem:
         self._so_far: tuple[float, bool] | None = None
         self._measured: dict[str, Any] = {}
         self._began, self._measuring_s = time.monotonic(), 0.0
+        self._figure_names: set[str] = set()
+        """Those that its gauges and observers have given."""
+        shared_random = random.getstate()
         with calling(cls, "__init__"):
             self._system = cls(table, context)
         with located(place=cls.section):
@@ -58,6 +65,11 @@ class CheckedSystem:
                 raise InputError(problem, "Set it in the body of the class, or use another name.")
             self._placements: list[Placement] = self._call("placements", self._check_placements, context)
             self._observers: list[Observer] = self._call("observers", self._check_observers)
+        if random.getstate() != shared_random:
+            context.warn(
+                f"{cls.__name__} draws from the module random, so runs do not repeat, and the nodes of a live run can "
+                "disagree on its agents. Use random.Random(self.context.seed)."
+            )
         used = {host for placed in self._placements for host in placed.hosts} if context.overrides else set()
         for group in filter(lambda group: used.isdisjoint(context.groups[group]), context.overrides):
             problem = f"no host of this group works for [{cls.section}]"
@@ -104,7 +116,11 @@ class CheckedSystem:
         self.guarded(self._measure_so_far, None)
         numbers = ((key, value) for key, value in self._measured.items() if isinstance(value, int | float))
         own: Gauges = self.guarded(lambda: self.call("gauges", Gauges, _GAUGES), [])
+        self.note_figures(own)
         return own + [(f"{self.cls.section}.{key}", "source=measure", value) for key, value in numbers]
+
+    def note_figures(self, figures: Gauges) -> None:
+        self._figure_names.update(name for name, _, _ in figures)
 
     def progress(self) -> tuple[int, int] | None:
         kind = tuple[int, Annotated[int, msgspec.Meta(gt=0)]] | None
@@ -114,7 +130,8 @@ class CheckedSystem:
         def checked() -> Findings:
             watched = _WatchedOutcome(*msgspec.structs.astuple(outcome))
             findings = checked_findings(self._system.summarize(watched), self.cls)
-            findings.warnings += [f"{self.cls.__name__} {text}" for text in watched.misspelt()]
+            findings.warnings += [f"{self.cls.__name__} {text}" for text in _misspelt(watched.asked, outcome.totals)]
+            findings.warnings += self._empty_series(outcome.totals)
             return findings
 
         findings: Findings = self.guarded(lambda: self._call("summarize", checked), Findings({}))
@@ -152,6 +169,19 @@ class CheckedSystem:
         observers = listed(self._system.observers(), Observer, name_of(self.cls, "observers"))
         return [_CheckedObserver(observer, self) for observer in observers]
 
+    def _empty_series(self, totals: Sequence[Total]) -> Iterator[str]:
+        """Warns of a declared series whose source or labels seem misspelt."""
+        for series in self.cls.metrics.series:
+            subject = f"the series {series.name} of {self.cls.__name__}"
+            if series.statistic != "figure":
+                asked = {(series.source, label, "") for label in ("", *(series.labels or ()))}
+                yield from (f"{subject} {text}" for text in _misspelt(asked, totals))
+            elif series.source not in self._figure_names:
+                if any(total.name == series.source for total in totals):
+                    yield f'{subject} is empty, since \'{series.source}\' is a record. Add statistic="sum" or "count".'
+                elif hint := did_you_mean(series.source, self._figure_names):
+                    yield f"{subject} asks for the figure '{series.source}', which no gauge or observer gave. {hint}"
+
     def _measure_so_far(self) -> None:
         """A `measure` that changed its system would make the final figures depend on when it was called."""
         started = time.monotonic()
@@ -176,21 +206,34 @@ class CheckedSystem:
 class _WatchedOutcome(Outcome, frozen=True):
     """Notes the records and labels that are asked for, since a misspelt one would silently count as 0."""
 
-    asked: set[tuple[str, str]] = msgspec.field(default_factory=set)
-    """Each is a record's name, and one of its labels or ""."""
-
-    def misspelt(self) -> Iterator[str]:
-        recorded = {(total.name, label) for total in self.totals for label in ("", *dict(total.labels))}
-        unread = sorted(name for name, label in recorded - self.asked if not label)
-        for name, label in sorted(self.asked - recorded):
-            if label and (name, "") in recorded:
-                yield f"asks for the label '{label}' of the record '{name}', which has no such label."
-            elif not label and (near := difflib.get_close_matches(name, unread, 1, 0.8)):
-                yield f"asks for the record '{name}', which no agent made. Did you mean '{near[0]}'?"
+    asked: set[_Query] = msgspec.field(default_factory=set)
 
     def _select(self, name: str, labels: Mapping[str, object]) -> list[Total]:
-        self.asked.update((name, label) for label in ("", *labels))
+        self.asked.update(_queries(name, labels.items()))
         return super()._select(name, labels)
+
+
+def _queries(name: str, labels: Iterable[tuple[str, object]]) -> Iterator[_Query]:
+    yield name, "", ""
+    for label, value in labels:
+        yield from ((name, label, ""), (name, label, str(value)))
+
+
+def _misspelt(asked: set[_Query], totals: Sequence[Total]) -> Iterator[str]:
+    """A name or a value that was never recorded may just not have come up, unless it is nearly one that goes unread."""
+    recorded = {query for total in totals for query in _queries(total.name, total.labels)}
+    unread = recorded - asked
+    for name, label, value in sorted(asked - recorded):
+        if not label:
+            if hint := did_you_mean(name, (own[0] for own in unread if not own[1])):
+                yield f"asks for the record '{name}', which no agent made. {hint}"
+        elif not value:
+            if (name, "", "") in recorded:
+                yield f"asks for the label '{label}' of the record '{name}', which has no such label."
+        elif not re.search(r"\d", value):  # Numbered values, such as hosts' names, are all nearly alike.
+            values = [own[2] for own in unread if own[:2] == (name, label)]
+            if hint := did_you_mean(value, values):
+                yield f"asks for the record '{name}' with {label} = '{value}', which no agent made. {hint}"
 
 
 class _CheckedObserver(Observer):
@@ -217,4 +260,6 @@ class _CheckedObserver(Observer):
                 figures = listed(self._observer.combine(parts), tuple, name_of(self._cls, "combine"))
             return converted(figures, Gauges, name_of(self._cls, "combine"), _GAUGES)
 
-        return cast(Gauges, self._system.guarded(checked, []))
+        figures: Gauges = self._system.guarded(checked, [])
+        self._system.note_figures(figures)
+        return figures

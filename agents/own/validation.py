@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import difflib
 import inspect
 import math
 import re
+import textwrap
 import traceback
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, MutableSet, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args, get_type_hints
 
 import msgspec
 
-from gridloom.model.errors import InputError, suggest
+from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.settings import Settings, fold, keys_of
 from gridloom.protocol.agent import Agent
 from gridloom.protocol.figures.prometheus import Metrics
@@ -22,10 +25,11 @@ from gridloom.protocol.plan import Placement
 from gridloom.protocol.system import System
 
 _Name = Annotated[str, msgspec.Meta(pattern=r"^[a-z][a-z0-9_]*\Z")]
+_UNITS = ", ".join(f'"{unit}"' for unit in get_args(get_type_hints(Figure)["unit"]))
 ATTRIBUTES: dict[str, tuple[Any, str]] = {
     "section": (_Name, '"push_gossip"'),
     "schedulers": (list[_Name], '["my_fifo"]'),
-    "figures": (list[Figure], '[Figure("delay_s", "mean delay", "seconds")]'),
+    "figures": (list[Figure], f'[Figure("delay_s", "mean delay", "seconds")]. The units are {_UNITS}'),
     "metrics": (Metrics, 'Metrics("Title", series=[Series("sent_total", "Help.", "sent", "sum")])'),
     "endless": (bool, "False"),
     "hosts_key": (str, '"peers"'),
@@ -42,6 +46,11 @@ def name_of(cls: type, member: str) -> str:
     if code is None or _is_gridloom(found.__module__):
         return f"{cls.__name__}.{member}{'()' * inspect.isroutine(found)}"
     return f"{cls.__name__}.{member}() ({Path(code.co_filename).name}, line {code.co_firstlineno})"
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A hint if the word is nearly a known one, or else an empty text."""
+    return "".join(f"Did you mean '{near}'?" for near in difflib.get_close_matches(word, list(known), 1, 0.8))
 
 
 @contextmanager
@@ -67,7 +76,8 @@ def converted(value: object, kind: Any, source: str, example: str) -> Any:
         return msgspec.convert(msgspec.to_builtins(value, enc_hook=_builtin), kind)
     except (TypeError, ValueError, msgspec.ValidationError) as error:
         detail = str(error).replace("`", "")
-        raise InputError(f"{source} gives {value!r:.80}: {detail}", f"Write it like {example}.") from None
+        shown = textwrap.shorten(f"{value!r:.200}", 80, placeholder=" ...")
+        raise InputError(f"{source} gives {shown}: {detail}", f"Write it like {example}.") from None
 
 
 def check_system(cls: type[System]) -> None:
@@ -82,10 +92,26 @@ def check_system(cls: type[System]) -> None:
         raise InputError(f"{cls.__name__}.Settings has the wrong base", "Write class Settings(System.Settings).")
     with calling(cls, "Settings"):
         keys = keys_of(cls.Settings)
-    for key in filter(lambda key: key != fold(key), keys):
-        raise InputError(f"no scenario could give {cls.__name__}.Settings.{key}", f"Call it {fold(key)}.")
+    _check_keys(cls.Settings, f"{cls.__name__}.Settings")
     for key in filter(lambda key: keys and key not in keys, cls.host_keys):
         raise InputError(f"{cls.__name__}.host_keys has '{key}', which is no key", suggest(key, keys))
+
+
+def _check_keys(settings: type[Settings], name: str) -> None:
+    """msgspec takes a value without a type for a constant, which hides any key of that name. It checks no default."""
+    for key in filter(re.compile("[a-z]").match, dir(settings)):
+        value = inspect.getattr_static(settings, key)
+        if not (callable(value) or hasattr(value, "__get__")):
+            raise InputError(
+                f"{name}.{key} has no type, so it is no key", f"Write it like {key}: TYPE = {value!r:.40}."
+            )
+    for key, (field, parse) in keys_of(settings).items():
+        if key != fold(key):
+            raise InputError(f"no scenario could give {name}.{key}", f"Call it {fold(key)}.")
+        built_in = _is_gridloom(getattr(parse, "__module__", ""))  # A user's parser may take only texts.
+        if built_in and type(field.default) in (int, float) and math.isfinite(field.default):
+            with located(place=f"the default of {name}.{key}"):
+                parse(field.default)
 
 
 def check_agent(agent: type[Agent]) -> None:
@@ -122,8 +148,14 @@ def check_placement(placed: Placement, section: str, hosts: int, source: str) ->
     known = all(type(host) is int and 0 <= host < hosts for host in placed.hosts)
     if not (known and isinstance(placed.hosts, Sequence) and len(set(placed.hosts)) == len(placed.hosts)):
         raise refuse(f"on {placed.hosts!r:.80}", f"Give host groups, or a list of distinct ints from 0 to {hosts - 1}.")
-    if placed.system != section or isinstance(placed.params, Mapping) or len(placed.params) != len(placed.hosts):
+    each = len(placed.params) == len(placed.hosts) and all(isinstance(own, Mapping) for own in placed.params)
+    if placed.system != section or not each:
         raise refuse("for another system, or without params for each host", "Use self.place().")
+    for params in {id(own): own for own in placed.params}.values():
+        for key, value in params.items():
+            if isinstance(value, MutableSet | deque | bytearray | System):
+                problem = f"with a {type(value).__name__} as '{key}', which agents could change in one process only"
+                raise refuse(problem, "Give a tuple or a frozenset, and let agents report with record() or row().")
 
 
 def checked_findings(findings: object, cls: type[System]) -> Findings:

@@ -17,13 +17,21 @@ def comparison_sections(a: StoredFolder, b: StoredFolder, only: Sequence[str]) -
     found = compare(a.folder, b.folder, None, None, only)
     names = [a.folder.name, b.folder.name] if a.folder.name != b.folder.name else ["first", "second"]
     sections = [Section("Figures", [TextTable("", ["", *names, "change"], comparison_rows(found), "wide")])]
-    parts = [{section.title: section.parts for section in run.plot_sections()} for run in (a, b)]
+    parts = _parts_by_title(a), _parts_by_title(b)
     paired = {title: list(zip_longest(*(own.get(title, ()) for own in parts))) for title in parts[0] | parts[1]}
     if shared := [plot for pairs in paired.values() for pair in pairs for plot in _overlaid(pair, names)]:
         sections.insert(0, Section("Both runs", shared))
     for title, pairs in paired.items():
         sections.append(Section(title, [plot for pair in pairs for plot in _side_by_side(pair, names)]))
     return sections, found.warnings
+
+
+def _parts_by_title(run: StoredFolder) -> dict[str, list[Plot | TextTable]]:
+    """Users' systems can have the same title."""
+    parts: dict[str, list[Plot | TextTable]] = {}
+    for section in run.plot_sections():
+        parts.setdefault(section.title, []).extend(section.parts)
+    return parts
 
 
 def _overlaid(pair: Sequence[object], names: Sequence[str]) -> list[Plot]:
@@ -41,12 +49,18 @@ def _overlaid(pair: Sequence[object], names: Sequence[str]) -> list[Plot]:
     return [replace(a, title=a.title if len(a.traces) == 1 else mains[0][0].get("name", a.title), traces=lines)]
 
 
+def _spans_its_values(plot: Plot) -> bool:
+    """Whether its y axis is automatic and follows the traces' `y`. That of a stack follows their sums."""
+    plain = all(isinstance(trace.get("y"), Sequence) and "stackgroup" not in trace for trace in plot.traces)
+    return plain and "yaxis" not in plot.layout and plot.layout.get("barmode") not in ("stack", "relative")
+
+
 def _side_by_side(pair: Sequence[object], names: Sequence[str]) -> list[Plot]:
     """Gives both plots the same scale, or bars of different values would look equally tall."""
     plots = {name: plot for name, plot in zip(names, pair, strict=True) if isinstance(plot, Plot)}
     scale = {}
-    if len({plot.title for plot in plots.values()}) == 1 and all("yaxis" not in p.layout for p in plots.values()):
-        values = [y for plot in plots.values() for trace in plot.traces for y in trace.get("y", [""]) if y is not None]
+    if len({plot.title for plot in plots.values()}) == 1 and all(map(_spans_its_values, plots.values())):
+        values = [y for plot in plots.values() for trace in plot.traces for y in trace["y"] if y is not None]
         if all(isinstance(y, int | float) for y in values):
             scale = {"yaxis": {"range": [1.05 * min([0, *values]), 1.05 * max([0, *values]) or 1]}}
     return [replace(plot, title=f"{plot.title}: {name}", layout=plot.layout | scale) for name, plot in plots.items()]

@@ -9,6 +9,7 @@ import html
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
@@ -16,6 +17,7 @@ from typing import Any, cast
 import msgspec
 
 from gridloom.agents.own.checked import CheckedSystem
+from gridloom.agents.own.validation import did_you_mean
 from gridloom.model.errors import InputError, writing
 from gridloom.protocol.figures.plots import Plot, Points, Section, escape_label, time_axis
 from gridloom.protocol.figures.prometheus import Metrics
@@ -62,11 +64,15 @@ def save_systems(systems: Sequence[CheckedSystem], folder: Path, summary: dict[s
     saved, warnings = {system.section: SavedSystem(system.metrics) for system in systems}, []
     for system in filter(lambda system: system.section in summary, systems):
         own = saved[system.section]
+        run = StoredFolder(folder, summary=deepcopy(summary))  # The summary is written later, and must not change.
         try:
-            own.tables = system.call("summary_tables", list[SummaryTable], "[SummaryTable(...)]", summary)
-            own.plots = system.call("plots", list[Plot], "[Plot(...)]", StoredFolder(folder, summary=summary))
+            own.tables = system.call("summary_tables", list[SummaryTable], "[SummaryTable(...)]", run.summary)
+            own.plots = system.call("plots", list[Plot], "[Plot(...)]", run)
         except InputError as error:
             warnings.append(f"the report of [{system.section}] is incomplete: {error}")
+        for table in sorted(run.asked.difference(run.tables)):
+            if hint := did_you_mean(table, run.tables.keys() - run.asked):
+                warnings.append(f"{system.cls.__name__} plots the table '{table}', which no agent wrote. {hint}")
     if saved:
         draft = folder / "systems.draft"
         with writing(folder / _SYSTEMS_FILE):
@@ -107,6 +113,8 @@ class StoredFolder:
         self.tables = Tables(self.folder, self.summary["tables"])
         self.time_title, self.unit_s = time_axis(self.summary.get("end_s", 0.0))
         self.host_was_read = False
+        self.asked: set[str] = set()
+        """The tables whose rows were asked for."""
         self._host = host
         self._series: dict[tuple[str, str], dict[str, Points]] | None = None
 
@@ -118,15 +126,15 @@ class StoredFolder:
     def plot_sections(self) -> list[Section]:
         """The plots of each system that took part in the run, the workload's first."""
         built_in = (SYSTEMS[name] for name in sorted(built_in_sections(self.summary), key=WORKLOAD.__ne__))
-        sections = [
-            Section(cls.metrics.title, list(cast(Any, cls).plots(self))) for cls in built_in
-        ]  # They are static.
+        # A built-in system's `plots` is a static method.
+        sections = [Section(cls.metrics.title, list(cast(Any, cls).plots(self))) for cls in built_in]
         for own in saved_systems(self.folder, "systems" in self.summary).values():
             plots = [replace(plot, traces=_as_text(plot.traces), layout=_as_text(plot.layout)) for plot in own.plots]
             sections.append(Section(own.metrics.title, plots))
         return sections
 
     def rows(self, table: str) -> Iterator[dict[str, Any]]:
+        self.asked.add(table)
         if table not in self.tables:
             return
         try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
@@ -29,7 +30,7 @@ from gridloom.model.settings import (
 )
 from gridloom.model.units import format_time
 from gridloom.protocol.agent import Agent
-from gridloom.protocol.figures.prometheus import MODEL_TIME, Metrics
+from gridloom.protocol.figures.prometheus import MODEL_TIME, PREFIX, Metrics
 from gridloom.protocol.plan import LONGEST_RUN_S, Plan
 from gridloom.protocol.sections import SystemContext, value_of
 from gridloom.protocol.system import System
@@ -40,7 +41,7 @@ from gridloom.scenario.hosts.keys import GroupSettings
 from gridloom.scenario.inputs import Inputs
 from gridloom.scenario.memory import check_memory
 from gridloom.scenario.sections import Sections, raw_value, split_sections
-from gridloom.scenario.systems import WORKLOAD, Systems, schedulers
+from gridloom.scenario.systems import WORKLOAD, Systems, installed_systems, schedulers
 from gridloom.scenario.usercode import UserCode
 
 FORMAT = 1
@@ -165,6 +166,7 @@ def _build(document: Document, code: UserCode, whole_run: bool) -> Scenario:
     )
     if known.sources:
         _check_names(systems)
+        inputs.warnings += _unknown_series(systems)
     for placed in filter(lambda placed: placed.system in known.sources, plan.placements):
         with located(place=placed.system):
             code.check(placed.agent, Agent)
@@ -185,7 +187,8 @@ def _known_systems(table: Mapping[str, Any], code: UserCode) -> Systems:
             known.load_installed(fold(key), code, taken)
             if fold(key) not in known:
                 own = f'For a system of your own, install its package, or add systems = ["{key}.py:CLASS"] at the top.'
-                raise InputError("unknown key", f"{suggest(key, [*keys_of(TopSettings), *known])} {own}", place=key)
+                names = [*keys_of(TopSettings), *known, *dict(installed_systems())]
+                raise InputError("unknown key", f"{suggest(key, names)} {own}", place=key)
     scheduler = raw_value(raw_value(table, WORKLOAD), "scheduler")
     if isinstance(scheduler, str) and fold(scheduler) not in (*known, *schedulers(known)):
         known.load_installed(fold(scheduler), code, taken)
@@ -202,6 +205,8 @@ def _split_overrides(
         if isinstance(table, Mapping):
             with located(place=f"hosts.{name}"):
                 plain[name], own = split_sections(table, known)
+                for key in filter(lambda key: fold(key) not in keys_of(GroupSettings), plain[name]):
+                    raise InputError("unknown key", _group_key_remedy(name, key, known, sections), place=key)
                 for section, override in own.items():
                     if not (sections.may_run(section) and known[section].host_keys):
                         remedy = (
@@ -210,6 +215,12 @@ def _split_overrides(
                         raise InputError("there is nothing for this to override", remedy, place=section)
                     overrides.setdefault(section, {})[name] = override
     return plain, overrides
+
+
+def _group_key_remedy(group: str, key: str, known: Systems, sections: Sections) -> str:
+    overridable = [section for section in known if sections.may_run(section) and known[section].host_keys]
+    meant = [f"hosts.{group}.{section}.{key}" for section in overridable if fold(key) in known[section].host_keys]
+    return f"Did you mean {' or '.join(meant)}?" if meant else suggest(key, [*keys_of(GroupSettings), *overridable])
 
 
 def _check_names(systems: Sequence[System]) -> None:
@@ -223,6 +234,16 @@ def _check_names(systems: Sequence[System]) -> None:
         if name in owners:
             raise InputError(f"{name} is already used by {owners[name]}", "Rename one.", place=owner.strip("[]"))
         owners[name] = owner
+
+
+def _unknown_series(systems: Sequence[System]) -> Iterator[str]:
+    """Warns of a chart or an alert that would stay empty."""
+    metrics = {runtime.SECTION: runtime.METRICS} | {system.section: system.metrics for system in systems}
+    names = [MODEL_TIME, *(name for section, own in metrics.items() for name in _series(section, own))]
+    for system in filter(lambda system: isinstance(system, CheckedSystem), systems):
+        queries = " ".join(own.query for part in (system.metrics.charts, system.metrics.alerts) for own in part)
+        for name in sorted(set(re.findall(rf"\b{PREFIX}(\w+)", queries)).difference(names)):
+            yield f"[{system.section}] queries the series {name}, which this run does not have. {suggest(name, names)}"
 
 
 def _series(section: str, metrics: Metrics) -> list[str]:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-import difflib
 import inspect
+import sys
 from collections.abc import Iterator
 from types import CodeType
+
+from gridloom.agents.own.validation import did_you_mean
+from gridloom.protocol.message import Message
 
 
 def missed_overrides(cls: type, base: type, attributes: bool) -> Iterator[tuple[str, str]]:
@@ -28,10 +31,18 @@ def missed_overrides(cls: type, base: type, attributes: bool) -> Iterator[tuple[
             continue
         problem = f"gridloom never {'calls' if name in functions else 'reads'} {cls.__name__}.{name}"
         problem += "()" * (name in functions)
-        if near := difflib.get_close_matches(name, left, 1, 0.8):
-            yield problem, f"Did you mean '{near[0]}'?"
+        if hint := did_you_mean(name, left):
+            yield problem, hint
         elif name in functions and inherited.isdisjoint(functions) and not any(map(vars, functions.values())):
             yield f"{problem}, and the class overrides no method of {base.__name__}", ""
+
+
+def missed_in_messages(agent: type) -> list[tuple[str, str]]:
+    """The same for the message classes that an agent's file defines or imports. Others may call their helpers."""
+    modules = (sys.modules.get(owner.__module__) for owner in agent.__mro__ if _is_own(owner))
+    found = (item for module in modules if module for item in vars(module).values())
+    messages = (item for item in found if inspect.isclass(item) and issubclass(item, Message) and _is_own(item))
+    return [missed for cls in messages for missed in missed_overrides(cls, Message, attributes=False) if missed[1]]
 
 
 def _is_own(cls: type) -> bool:

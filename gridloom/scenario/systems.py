@@ -69,9 +69,7 @@ class Systems(Mapping[str, type[System]]):
 
     def load_installed(self, section: str, code: UserCode, taken: Iterable[str]) -> None:
         """Adds the system that an installed package registers for a section, if there is one."""
-        from importlib.metadata import entry_points  # It is slow to import, and most runs never get here.
-
-        found = {f"{e.module}:{e.attr}" for e in entry_points(group=ENTRY_POINTS) if fold(e.name) == section}
+        found = {source for name, source in installed_systems() if name == section}
         with located(place=section):
             if len(found) > 1:
                 problem = f"several installed packages register this system: {', '.join(sorted(found))}"
@@ -84,6 +82,13 @@ class Systems(Mapping[str, type[System]]):
 
 SYSTEMS = Systems()
 """The built-in ones alone."""
+
+
+def installed_systems() -> list[tuple[str, str]]:
+    """The section and the class of each system that a package registers."""
+    from importlib.metadata import entry_points  # It is slow to import, and most runs never get here.
+
+    return [(fold(entry.name), f"{entry.module}:{entry.attr}") for entry in entry_points(group=ENTRY_POINTS)]
 
 
 def schedulers(systems: Systems = SYSTEMS) -> dict[str, type[System]]:

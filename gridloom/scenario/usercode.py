@@ -19,7 +19,7 @@ from gridloom.model.errors import InputError, suggest
 from gridloom.protocol.agent import Agent
 from gridloom.protocol.system import System
 from gridloom.readers.text import beside
-from gridloom.scenario.misspelt import missed_overrides
+from gridloom.scenario.misspelt import missed_in_messages, missed_overrides
 
 IMPORTING: ContextVar[bool] = ContextVar("importing", default=False)
 """True while a user's file is being imported for a run."""
@@ -59,9 +59,11 @@ class UserCode:
 
     def check(self, cls: type, base: type) -> None:
         """Refuses, or warns of, methods that would not run as their author meant."""
+        missed = list(missed_overrides(cls, base, attributes=base is System))
         if issubclass(cls, Agent):
             check_agent(cls)
-        for problem, remedy in missed_overrides(cls, base, attributes=base is System):
+            missed += missed_in_messages(cls)
+        for problem, remedy in missed:
             if base is System and remedy:
                 raise InputError(problem, f"{remedy} If not, start its name with _.")
             if (text := f"{problem}. {remedy}".strip()) not in self.warnings:

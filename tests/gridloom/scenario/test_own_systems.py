@@ -116,7 +116,22 @@ def test_a_nested_table_has_units_in_its_keys_and_in_its_defaults():
     def measure(self, outcome): return {"retry": [self.settings.retry.after, self.settings.retry.limit]}"""
     retry = 'class Retry(Settings):\n    after: Period = "1min"\n    limit: Period = "2h"'
     assert variant(body, before=retry).summary["ticks"]["retry"] == [60, 3600]
-    assert variant(body, "ticks.retry.after=2min", before=retry).summary["ticks"]["retry"] == [120, 7200]
+    assert variant(body, "ticks.retry.after=2min", before=retry).summary["ticks"]["retry"] == [120, 3600]
+
+
+def test_a_group_overrides_one_key_of_a_nested_table_and_the_system_can_read_that():
+    body = """figures, host_keys = (), ["retry"]
+    class Settings(Ticks.Settings):
+        retry: Retry = Retry()
+        spare: Whole = 0
+    def measure(self, outcome):
+        retries = [self.settings_of(host).retry for host in (0, 2)]
+        return {"retries": [[own.after, own.backoff.limit] for own in retries]}"""
+    before = """class Backoff(Settings):\n    limit: Period = "2h"
+class Retry(Settings):\n    after: Period = "1min"\n    backoff: Backoff = Backoff()"""
+    assert variant(body, before=before).summary["ticks"]["retries"] == [[60, 7200], [60, 7200]]
+    changes = "ticks.retry.backoff.limit=5", "hosts.b.ticks.retry.after=1"
+    assert variant(body, *changes, before=before).summary["ticks"]["retries"] == [[60, 5], [1, 5]]
 
 
 class Once(gridloom.Agent):
@@ -360,6 +375,8 @@ def test_the_example_can_be_copied_out_and_gives_no_figure_too_early():
         ("hosts.a.ticks.size=1", "hosts.a.ticks.size: a host group cannot override this key. Choose from period."),
         ("hosts.a.ticks.period=0", "hosts.a.ticks.period: 0 is not allowed. Give a value above 0."),
         ("hosts.c.ticks.period=1", "hosts.c.ticks: no host of this group works for [ticks]. Name the group there."),
+        ("hosts.a.period=1", "hosts.a.period: unknown key. Did you mean hosts.a.ticks.period?"),
+        ("hosts.a.tiks.period=1", "hosts.a.tiks: unknown key. Did you mean 'ticks'?"),
         ("duration=", "duration: [ticks] never ends by itself. Add duration"),
         ("systems=", 'install its package, or add systems = ["ticks.py:CLASS"] at the top.'),
         ("tiks.on=a", "tiks: unknown key. Did you mean 'ticks'?"),
@@ -395,6 +412,11 @@ PLACES = "def placements(self): return "
         ("class Settings: pass", "Mine.Settings has the wrong base. Write class Settings(System.Settings)."),
         ("class Settings(Ticks.Settings): fanOut: int = 1", "could give Mine.Settings.fanOut. Call it fanout."),
         ("class Settings(Ticks.Settings): x: 'Nope' = 1", "NameError: name 'Nope' is not defined"),
+        ('class Settings(Ticks.Settings): period = "5s"', "Mine.Settings.period has no type, so it is no key. Write"),
+        ("class Settings(Ticks.Settings): n: Count = 0", "the default of Mine.Settings.n: 0 is not allowed."),
+        ('figures = [Figure("a", "a", "s")]', 'The units are "count", "number", "fraction", "seconds", "bytes".'),
+        (PLACES + '[self.place("x", Ticker, "a", seen=set())]', "with a set as 'seen', which agents could change"),
+        (PLACES + '[self.place("x", Ticker, "a", system=self)]', "with a Mine as 'system'"),
         ('section = "My Ticks"', "Mine.section gives 'My Ticks': Expected str matching regex"),
         ('section = "boinc"', '[boinc], is already the section of Boinc. Give the class another, as in section = "my_'),
         ('section = "speed"', "[speed], is already a key of gridloom's."),
@@ -454,6 +476,63 @@ def test_a_misspelt_record_label_or_method_of_its_agents_is_warned_of():
     ] == ["Mine asks for the label 'odd' of the record 'tick', which has no such label."]
 
 
+METRICS = "metrics = Metrics('', [{}], [{}])".format
+COLOURED = 'class Red(Ticker):\n    def tick(self): self.record("tick", 1, colour="green", host=self.host)'
+PLACES_RED = 'figures = ()\n    def placements(self): return [self.place("ticker", Red, ["a", "b"])]\n    '
+
+
+@pytest.mark.parametrize(
+    ("body", "warning"),
+    [
+        (
+            PLACES_RED + 'def measure(self, o): return {"a": o.count_of("tick", colour="gren", host="a-10")}',
+            "Mine asks for the record 'tick' with colour = 'gren', which no agent made. Did you mean 'green'?",
+        ),
+        (METRICS('Series("n", "", "tik", "sum")', ""), "series n of Mine asks for the record 'tik', which no agent"),
+        (METRICS('Series("n", "", "tick", "sum", ["party"])', ""), "series n of Mine asks for the label 'party'"),
+        (METRICS('Series("n", "", "tick")', ""), "series n of Mine is empty, since 'tick' is a record."),
+        (METRICS('Series("n", "", "tick.mean")', ""), "no gauge or observer gave. Did you mean 'ticks.mean'?"),
+        (
+            METRICS('Series("n_total", "", "tick", "sum")', 'Chart("", per_time("n_total"))'),
+            "[ticks] queries the series n_total, which this run does not have. Did you mean 'ticks_n_total'?",
+        ),
+        ('def plots(self, run): return list(run.rows("tiks"))', "table 'tiks', which no agent wrote. Did you mean"),
+        ("def setup(self): __import__('random').random()", "Mine draws from the module random"),
+    ],
+)
+def test_a_mistake_that_would_pass_silently_is_warned_of(body, warning):
+    assert [warning in text for text in variant(body, before=COLOURED).summary["warnings"]] == [True]
+
+
+def test_a_misspelt_wire_size_is_warned_of_in_a_system_and_in_plain_agents():
+    methods = "class Tick(Message):\n    def wiresize(self): return 9\n    def helper(self): pass"
+    Path("ticks.py").write_text(TICKS.replace("class Tick(Message):\n    pass", methods))
+    plain = {"systems": None, "ticks": None, "agents.ticker": {"class": "ticks.py:Ticker", "on": ["a", "b"]}}
+    for changes in ({}, plain | {"agents.ticker.params": {"period": 10, "size": 1}}):
+        warnings = gridloom.run("s.toml", set=changes).summary["warnings"]
+        assert warnings == ["gridloom never calls Tick.wiresize(). Did you mean 'wire_size'?"]
+
+
+def test_printing_and_plotting_cannot_change_its_figures():
+    body = """def summary_tables(self, summary): summary["ticks"]["odd"] *= 100; return []
+    def plots(self, run): run.summary["ticks"].pop("ticks"); return []"""
+    assert json.loads((variant(body).folder / "summary.json").read_text())["ticks"] == FIGURES
+
+
+def test_a_comparison_keeps_the_plots_of_systems_with_one_title_and_does_not_clip_a_stack():
+    body = """metrics = Metrics("Same")
+    def plots(self, run):
+        yield Plot(self.section, "", "", [bars(["a"], [1])] * 2, layout={"barmode": "stack"})
+        yield Plot("counts", "", "", [{"type": "histogram", "x": [1], "y": None}])
+class Other(Mine):
+    section, figures = "other", ()
+    def placements(self): return []"""
+    folder = variant(body, 'systems=["mine.py:Mine", "mine.py:Other"]', "other.on=a").folder
+    page = gridloom.report(folder, folder)
+    assert {"ticks: first", "other: second"} <= plots_in(page).keys()
+    assert '"range": [0' not in page.read_text(encoding="utf-8").partition('<script id="figures"')[2].split("\n")[0]
+
+
 def test_no_key_of_a_summary_or_of_inspect_can_be_a_section():
     summary = gridloom.run("s.toml", live=True, nodes=1, speedup=1000).summary
     for key in {*summary, *inspect_file("s.toml", (), None, "1MB")[0], "node"} - {"ticks"}:
@@ -492,6 +571,8 @@ OBSERVES = "def observers(self): return [Most()]\n" + OBSERVER
         ),
         ('def violations(self, outcome): yield "time ran backwards"', "an invariant is broken: time ran backwards"),
         ('def violations(self, outcome): return "time ran backwards"', "an invariant is broken: time ran backwards"),
+        ('def violations(self, outcome): ["no return"]', "Mine.violations() gives None, so no invariant is checked."),
+        ('def violations(self, outcome): return list("abcdefghijklm")', "; i; j; and 3 more"),
         (SUMMARIZES + "{}", "Mine.summarize() (mine.py, line 5) gives {}. Return a Findings"),
         (SUMMARIZES + 'Findings({"ticks": {}, "seed": 5})', "Put all its figures under 'ticks'."),
         (SUMMARIZES + 'Findings({"ticks": {}}, [Rows("../x", "", (), [])])', "gives a table called '../x'. Use up to"),

@@ -72,6 +72,11 @@ def test_an_installed_system_needs_only_its_section_and_its_run_opens_without_th
     assert (again.returncode, "systems: census_pack.system fails to import" in again.stderr) == (2, True)
 
 
+def test_a_misspelt_section_is_matched_with_the_installed_systems():
+    with pytest.raises(gridloom.InputError, match=r"sensus: unknown key. Did you mean 'census'\?"):
+        gridloom.run("s.toml", set={"census": None, "sensus": {}})
+
+
 def test_a_workload_finds_an_installed_scheduler():
     workload = {"scheduler": "census", "server": "hub", "workers": "a", "task": "1s"}
     assert gridloom.run("s.toml", set={"census": None, "workload": workload, "duration": 9}).summary["census"] == {
