@@ -254,7 +254,7 @@ class Node:
         usage, router = self._usage, self._engine.router
         usage.max_lag_s = max(usage.max_lag_s, lag_s, router.max_late_s)
         usage.late_s, usage.max_late_s = router.late_s, router.max_late_s
-        usage.shortest_timeout_s, usage.unsent_bytes = router.shortest_timeout_s, router.forwarder.unsent_bytes
+        usage.shortest_timeout_s, usage.unsent_bytes = router.shortest_timeout_s, router.forwarder.modelled_only_bytes
         usage.refused = self._transport.refused + router.refused
         usage.cpu_s = time.process_time() + (0.0 if self._cpu_load is None else self._cpu_load.cpu_s)
         if last or time.monotonic() > self._memory_measured_at + _MEASURE_S:

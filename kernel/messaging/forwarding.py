@@ -19,7 +19,7 @@ class Forwarder:
         """By node, what must be given to `Router.accept` there."""
         self.first_due = math.inf, 0
         """The time and delta cycle of the earliest outgoing message."""
-        self.unsent_bytes = 0.0
+        self.modelled_only_bytes = 0.0
         """By how much the modelled size of the messages exceeds their encoded length."""
         self._node = node
 
@@ -29,7 +29,7 @@ class Forwarder:
         shared = envelope.shares_links()
         if target_node != self._node:
             name, body = pack(envelope.message)
-            self.unsent_bytes += max(0.0, envelope.size - float(len(body)))
+            self.modelled_only_bytes += max(0.0, envelope.size - float(len(body)))
             self._queue(envelope, due, target_node, name, body)
         if shared:
             for node in self.other_nodes:
