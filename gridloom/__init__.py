@@ -26,34 +26,28 @@ if TYPE_CHECKING:
     from gridloom.studies.sweep import sweep as sweep
 
 # Imported on first use, so that the command line starts quickly.
-_HOMES = {
-    "Agent": "protocol.agent",
-    "AgentContext": "protocol.context",
-    "Callback": "protocol.context",
-    "FleetUnfit": "runs.result",
-    "InputError": "model.errors",
-    "Job": "protocol.context",
-    "Message": "protocol.message",
-    "Result": "runs.result",
-    "RunFailed": "runs.result",
-    "RunInterrupted": "runs.result",
-    "System": "protocol.system",
-    "Timer": "protocol.context",
-    "game": "studies.game",
-    "handles": "protocol.agent",
-    "report": "reports.report",
-    "reproduce": "reports.reproduce",
-    "run": "runs.runner",
-    "sweep": "studies.sweep",
+_NAMES = {
+    "model.errors": ("InputError",),
+    "protocol.agent": ("Agent", "handles"),
+    "protocol.context": ("AgentContext", "Callback", "Job", "Timer"),
+    "protocol.message": ("Message",),
+    "protocol.system": ("System",),
+    "reports.report": ("report",),
+    "reports.reproduce": ("reproduce",),
+    "runs.result": ("FleetUnfit", "Result", "RunFailed", "RunInterrupted"),
+    "runs.runner": ("run",),
+    "studies.game": ("game",),
+    "studies.sweep": ("sweep",),
 }
 
 if not TYPE_CHECKING:
-    __all__ = list(_HOMES)
+    _MODULE_OF = {name: module for module, names in _NAMES.items() for name in names}
+    __all__ = sorted(_MODULE_OF)
 
     def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
+        if name not in _MODULE_OF:
             raise AttributeError(f"module 'gridloom' has no attribute {name!r}")
-        return getattr(import_module(f"gridloom.{_HOMES[name]}"), name)
+        return getattr(import_module(f"gridloom.{_MODULE_OF[name]}"), name)
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

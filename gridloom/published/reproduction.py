@@ -16,9 +16,8 @@ from gridloom.runs.figures import NoValue, reasons_in_words
 from gridloom.runs.result import Result
 from gridloom.studies.analysis.payoffs import finite
 from gridloom.studies.pools import Pool, Trial
-from gridloom.studies.study import Study, failures_of
+from gridloom.studies.study import Outcomes, Study, failures_of
 from gridloom.studies.variants import Variant, make_variant
-from gridloom.studies.worker import Outcome
 
 _DEFAULT_FOLDER = "runs/published"
 """It does not depend on the claims selected, so that no run is made twice."""
@@ -61,7 +60,7 @@ class _Runs:
     """The runs made so far, and the values of cases that follow from them."""
 
     def __init__(self) -> None:
-        self.outcomes: dict[tuple[str, int], Outcome] = {}
+        self.outcomes: Outcomes = {}
         self._variants: dict[str, Variant] = {}
 
     def trials(self, case: Case) -> list[Trial]:

@@ -7,6 +7,8 @@ from collections.abc import Container, Iterator
 from pathlib import Path
 from xml.parsers import expat
 
+import msgspec
+
 from gridloom.model.errors import InputError
 
 MAX_DEPTH = 64
@@ -18,17 +20,14 @@ _DECLARATION = re.compile(r"\s*<\?xml\s[^<>]*\?>")
 _STANDALONE = '<?xml version="1.0" standalone="yes"?>'
 
 
-class Element:
-    __slots__ = ("attributes", "children", "line", "tag", "text", "text_line")
-
-    def __init__(self, tag: str, attributes: dict[str, str], line: int) -> None:
-        self.tag = tag
-        self.attributes = attributes
-        self.line = line
-        self.children: list[Element] = []
-        self.text: list[str] = []
-        """Its text in chunks, from the first character that is not blank. That one is on `text_line`."""
-        self.text_line = 0
+class Element(msgspec.Struct, eq=False):
+    tag: str
+    attributes: dict[str, str]
+    line: int
+    children: list[Element] = []
+    text: list[str] = []
+    """Its text in chunks, from the first character that is not blank. That one is on `text_line`."""
+    text_line: int = 0
 
 
 def stream(text: str, file: Path, containers: Container[str]) -> Iterator[tuple[Element, bool]]:

@@ -16,7 +16,7 @@ def comparison_sections(a: StoredFolder, b: StoredFolder, only: Sequence[str]) -
     """The sections, with each plot beside the other run's of the same kind, and the warnings."""
     found = compare(a.folder, b.folder, None, None, only)
     names = [a.folder.name, b.folder.name] if a.folder.name != b.folder.name else ["first", "second"]
-    sections = [Section("Figures", [TextTable("", ["", *names, "change"], comparison_rows(found), "wide")])]
+    sections = [Section("Figures", [TextTable(["", *names, "change"], comparison_rows(found), "wide")])]
     parts = _parts_by_title(a), _parts_by_title(b)
     paired = {title: list(zip_longest(*(own.get(title, ()) for own in parts))) for title in parts[0] | parts[1]}
     if shared := [plot for pairs in paired.values() for pair in pairs for plot in _overlaid(pair, names)]:

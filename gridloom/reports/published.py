@@ -19,10 +19,10 @@ _MARKERS = {
 
 def claim_sections(stored: StoredFolder) -> Iterator[Section]:
     claims = stored.summary["claims"]
-    yield Section("Verdicts", [TextTable("", ["verdict", "claims", "meaning"], tally(claims), "prose")])
+    yield Section("Verdicts", [TextTable(["verdict", "claims", "meaning"], tally(claims), "prose")])
     for title, own in by_system(claims).items():
         plots = [_claim_plot(claim) for claim in own if claim["figures"]]
-        yield Section(title, [TextTable("", HEADS, claim_rows(own), "prose"), *plots])
+        yield Section(title, [TextTable(HEADS, claim_rows(own), "prose"), *plots])
 
 
 def _claim_plot(claim: Mapping[str, Any]) -> Plot:

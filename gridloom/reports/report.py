@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +60,9 @@ def _single(stored: StoredFolder, kind: str, only: Sequence[str]) -> str:
     summary = stored.summary
     title = f"{summary['scenario']}: {kind}"
     if kind == "run":
-        sections = [Section("Figures", list(_sheets(summary, stored.folder))), *stored.plot_sections()]
+        tables = [TextTable(heads, rows) for heads, rows in system_tables(summary, stored.folder)]
+        reasons = sentence_table(reasons_in_words(summary.get("null_reasons", {})))
+        sections = [Section("Figures", [*tables, *reasons]), *stored.plot_sections()]
     elif kind == "reproduction":
         title, sections = "The published claims", list(claim_sections(stored))
     else:
@@ -91,11 +93,6 @@ def _warnings(summary: Mapping[str, Any]) -> list[str]:
     errors += [f"It failed: {summary['error']['text']}"] if "error" in summary else []
     heading = f"{len(failures):,} of its runs failed." if failures else "It is incomplete."
     return [*([] if summary["complete"] else [heading]), *errors, *summary["warnings"]]
-
-
-def _sheets(summary: Mapping[str, Any], folder: Path) -> Iterator[TextTable]:
-    yield from (TextTable("", heads, rows) for heads, rows in system_tables(summary, folder))
-    yield from sentence_table(reasons_in_words(summary.get("null_reasons", {})))
 
 
 def _write(path: Path, page: str) -> None:

@@ -47,7 +47,7 @@ def sweep_sections(sweep: StoredFolder, only: Sequence[str]) -> Iterator[Section
             plots.append(
                 _estimates_plot("Paired difference from the first point", keys, figure, "difference", "difference_high")
             )
-        table = TextTable("", *sweep_table(summary, figure, "mean"), "wide" if len(keys) > 1 else "narrow")
+        table = TextTable(*sweep_table(summary, figure, "mean"), "wide" if len(keys) > 1 else "narrow")
         yield Section(
             figure.name,
             [*(plot for plot in plots if plot.traces), table, *sentence_table(sweep_notes(summary, figure))],
@@ -130,9 +130,7 @@ def game_sections(game: StoredFolder) -> Iterator[Section]:
         line(who, grid, [row[f"{who}_ce"] for row in strategies], mode=_MARKS) for who in ("players", "bystanders")
     ]
     heads, rows = strategy_rows(summary, strategies)
-    yield Section(
-        "Findings", [*sentence_table(game_sentences(summary, strategies)), TextTable("", heads, rows, "wide")]
-    )
+    yield Section("Findings", [*sentence_table(game_sentences(summary, strategies)), TextTable(heads, rows, "wide")])
     plots = [
         Plot("What one player gets by deviating", f"its {key}", "its CE", curves, layout={"xaxis": axis}),
         Plot("Best responses", f"the others' {key}", f"its {key}", responses, layout={"xaxis": axis, "yaxis": axis}),

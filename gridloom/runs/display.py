@@ -49,7 +49,11 @@ def print_summary(summary: Mapping[str, Any], folder: Path) -> None:
     console.print(_key_value_table(lines))
     for heads, rows in system_tables(summary, folder):
         console.print(text_table(heads, rows, left=1))
-    print_reasons(console, reasons_in_words(summary.get("null_reasons", {})))
+    reasons = reasons_in_words(summary.get("null_reasons", {}))
+    for text in reasons[:MAX_REASONS]:
+        console.print(f"\n{text}", soft_wrap=True)
+    if len(reasons) > MAX_REASONS:
+        console.print(f"\nsummary.json has {counted(len(reasons) - MAX_REASONS, 'more reason')}.")
     console.print(f"\nThe tables are in {display_path(folder)}", soft_wrap=True)
 
 
@@ -58,13 +62,6 @@ def _speedup(summary: Mapping[str, Any]) -> str:
     if achieved is None:
         return f"at most {ceiling}"
     return f"{format_number(round(achieved) if achieved >= 100 else achieved)} (at most {ceiling})"
-
-
-def print_reasons(console: Console, sentences: Sequence[str]) -> None:
-    for text in sentences[:MAX_REASONS]:
-        console.print(f"\n{text}", soft_wrap=True)
-    if len(sentences) > MAX_REASONS:
-        console.print(f"\nsummary.json has {counted(len(sentences) - MAX_REASONS, 'more reason')}.")
 
 
 def display_path(path: Path) -> Path:

@@ -7,7 +7,7 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -98,9 +98,8 @@ def portable_text(scenario: Scenario, place: Callable[[Path], str] = str) -> str
 
 def save_scenario(scenario: Scenario, folder: Path) -> list[str]:
     """Writes `scenario.toml`, and copies its files to `inputs/` in the same layout. Returns warnings."""
-    files = _files(scenario)
-    large = [file for file in files if file.stat().st_size > MAX_COPIED_BYTES]
-    copies = _places([file for file in files if file not in large])
+    large = [file for file in _files(scenario) if file.stat().st_size > MAX_COPIED_BYTES]
+    copies = input_places(scenario, leave_out=large)
     try:
         text = portable_text(scenario, lambda path: copies.get(path, path).as_posix())
     except InputError as error:
@@ -114,15 +113,12 @@ def save_scenario(scenario: Scenario, folder: Path) -> list[str]:
     return [f"{file} is too large to copy, so the run folder refers to it." for file in large]
 
 
-def input_places(scenario: Scenario) -> dict[Path, Path]:
+def input_places(scenario: Scenario, leave_out: Container[Path] = ()) -> dict[Path, Path]:
     """For each of the scenario's files, a path under `inputs/`. Relative paths between the files stay the same."""
-    return _places(_files(scenario))
+    files = [file for file in _files(scenario) if file not in leave_out]
+    root = os.path.commonpath([file.parent for file in files]) if files else ""
+    return {file: Path("inputs", file.relative_to(root)) for file in files}
 
 
 def _files(scenario: Scenario) -> list[Path]:
     return list(dict.fromkeys(Path(os.path.abspath(file)) for file in [*scenario.inputs.files, *scenario.code.files()]))
-
-
-def _places(files: list[Path]) -> dict[Path, Path]:
-    root = os.path.commonpath([file.parent for file in files]) if files else ""
-    return {file: Path("inputs", file.relative_to(root)) for file in files}

@@ -7,7 +7,7 @@ import shlex
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +20,7 @@ from gridloom.runs.collection.collector import Collector
 from gridloom.runs.collection.completion import final_status
 from gridloom.runs.collection.listener import Listener, stopping_on_signals
 from gridloom.runs.collection.monitor import Monitor
+from gridloom.runs.collection.progress import ProgressDisplay
 from gridloom.runs.folder import FOLDER_FORMAT, make_folder, save_scenario, write_summary
 from gridloom.runs.options import LiveOptions, read_live_options, read_metrics, read_options
 from gridloom.runs.result import Result, RunFailed, RunInterrupted, result_of
@@ -83,7 +84,7 @@ def run(
             print(f"The metrics are at http://{monitor.address}/metrics. To watch: {words}", file=sys.stderr)
         stack.enter_context(stopping_on_signals(listener))
         with closing(collector):
-            with listener.showing_progress(plan, loaded.systems):
+            with ProgressDisplay(plan, loaded.systems) if progress else nullcontext() as listener.display:
                 run_end = live_run.run(options, folder, listener) if live_run else run_virtual(plan, options, listener)
             status = final_status(plan, run_end, collector)
         warnings = list(dict.fromkeys(warnings + status.warnings))

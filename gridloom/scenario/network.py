@@ -95,15 +95,17 @@ class NetworkBuilder(msgspec.Struct, frozen=True):
     latency: float = 0.0
 
 
-class PlatformNetwork(msgspec.Struct, frozen=True):
-    """A SimGrid platform's network and hosts. The groups pick from these hosts."""
+class Hardware(msgspec.Struct, frozen=True):
+    """A run's hosts and their network. A SimGrid platform gives both, and the groups then pick from its hosts."""
 
     kind: str
+    """The kind of network, in words."""
     hosts: Sequence[Host]
     network: Network
+    groups: dict[str, Sequence[int]] = {}
 
 
-def read_network(table: Mapping[str, Any], seed: int, inputs: Inputs) -> NetworkBuilder | PlatformNetwork:
+def read_network(table: Mapping[str, Any], seed: int, inputs: Inputs) -> NetworkBuilder | Hardware:
     settings = read_table(NetworkSettings, table)
     inputs.warnings += unit_warnings("network", table)
     link = settings.bandwidth or math.inf, settings.latency or 0.0
@@ -121,7 +123,7 @@ def read_network(table: Mapping[str, Any], seed: int, inputs: Inputs) -> Network
     if not isinstance(content, Topology):
         keys = [key for key in NetworkSettings.__struct_fields__ if key != "file"]
         _warn_unused(settings, keys, "beside a SimGrid platform", inputs)
-        return PlatformNetwork(f"the SimGrid platform {settings.file}", content.hosts, content.network)
+        return Hardware(f"the SimGrid platform {settings.file}", content.hosts, content.network)
     _warn_unused(settings, ["topology", "mean_links"], "beside network.file", inputs)
 
     def connect(names: Sequence[str], bandwidths: Sequence[float], latencies: Sequence[float]) -> Network:

@@ -30,6 +30,8 @@ from gridloom.version import __version__
 
 MAX_WARNINGS = 20
 
+Outcomes = dict[tuple[str, int], Outcome]
+"""By `Trial.key`."""
 Table = tuple[Sequence[str], Sequence[Sequence[Any]]]
 """A table's column names and its rows."""
 
@@ -82,13 +84,13 @@ class Study:
     def __exit__(self, *error: object) -> None:
         self._lock.release()
 
-    def run(self, wanted: Iterable[Trial]) -> dict[tuple[str, int], Outcome]:
+    def run(self, wanted: Iterable[Trial]) -> Outcomes:
         """Returns each trial's outcome by its key. Only complete runs are saved, so failed ones are tried again."""
         distinct = {trial.key: trial for trial in wanted}.values()
         for variant in {trial.variant.name: trial.variant for trial in distinct}.values():
             variant.keep(self._folder)
         saved = {trial.key: read_json(self._path(trial)) for trial in distinct}
-        outcomes: dict[tuple[str, int], Outcome] = {key: {"summary": own} for key, own in saved.items() if own}
+        outcomes: Outcomes = {key: {"summary": own} for key, own in saved.items() if own}
         self._reused += len(outcomes)
         if trials := [trial for trial in distinct if trial.key not in outcomes]:
             if outcomes:
@@ -148,7 +150,7 @@ class _LoadedTables(Tables):
         return (dict(zip(self._columns[name], row, strict=True)) for row in self._rows[name])
 
 
-def failures_of(outcomes: Mapping[tuple[str, int], Outcome]) -> list[dict[str, Any]]:
+def failures_of(outcomes: Outcomes) -> list[dict[str, Any]]:
     return [{"seed": seed, **outcome} for (_, seed), outcome in outcomes.items() if "error" in outcome]
 
 

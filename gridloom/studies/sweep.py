@@ -7,8 +7,7 @@ import json
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from gridloom.model.errors import InputError
 from gridloom.model.settings import fold
@@ -19,7 +18,7 @@ from gridloom.scenario.document import Source, open_document
 from gridloom.scenario.usercode import source_of
 from gridloom.studies.analysis.means import Estimate, Runs, difference_of, mean_of
 from gridloom.studies.pools import Pool, Trial
-from gridloom.studies.study import Study, Table, run_warnings, warnings_of
+from gridloom.studies.study import Outcomes, Study, Table, run_warnings, warnings_of
 from gridloom.studies.values import parse_values, plain_values, read_seeds
 from gridloom.studies.variants import Variant, make_variant
 from gridloom.studies.worker import Outcome
@@ -29,6 +28,14 @@ _ESTIMATES = ("runs", "mean", "low", "high", "pairs", "difference", "difference_
 _NOTES = ("note", "difference_note")
 
 Vary = Mapping[str, Sequence[Any]] | Sequence[str] | str
+
+
+class _Point(NamedTuple):
+    """One combination of the values, with its runs by their seeds."""
+
+    label: list[Any]
+    outcomes: Mapping[int, Outcome]
+    runs: Runs
 
 
 def sweep(
@@ -58,48 +65,36 @@ def sweep(
     chosen = read_seeds(seeds, valid[0].seed, len(valid))
     with Study("sweep", name, out, pool, progress, scenario, valid) as study:
         known = study.run(Trial(variant, seed) for seed in chosen for variant in valid)
-        outcomes: list[list[Outcome]] = [
-            [known[variant.name, seed] if isinstance(variant, Variant) else {"error": str(variant)} for seed in chosen]
-            for variant in made
-        ]
-        return study.finish(*_findings(axes, chosen, outcomes))
+        results = [_point(values, variant, chosen, known) for values, variant in zip(points, made, strict=True)]
+        return study.finish(*_findings(axes, chosen, results))
 
 
-def _findings(
-    axes: dict[str, list[Any]], seeds: list[int], outcomes: list[list[Outcome]]
-) -> tuple[dict[str, Any], dict[str, Table]]:
-    """Returns the summary and the tables. `outcomes` has a list for each point, with an item for each seed."""
-    varied = {key: [_cell(value) for value in values] for key, values in axes.items()}
-    labels = [list(label) for label in itertools.product(*varied.values())]
-    figures: list[Runs] = [
-        {seed: RunFigures(run["summary"]) if "summary" in run else None for seed, run in zip(seeds, runs, strict=True)}
-        for runs in outcomes
-    ]
-    names = list(dict.fromkeys(name for runs in figures for run in runs.values() if run for name in run.names()))
-    rows, missing = _point_rows(labels, figures, names)
-    failures = [
-        {"point": point, "seed": seed, **run}
-        for point, runs in enumerate(outcomes)
-        for seed, run in zip(seeds, runs, strict=True)
-        if "error" in run
-    ]
+def _point(values: Mapping[str, Any], variant: Variant | InputError, seeds: list[int], known: Outcomes) -> _Point:
+    own = {s: known[variant.name, s] if isinstance(variant, Variant) else {"error": str(variant)} for s in seeds}
+    runs = {seed: RunFigures(run["summary"]) if "summary" in run else None for seed, run in own.items()}
+    return _Point(list(map(_cell, values.values())), own, runs)
+
+
+def _findings(axes: dict[str, Any], seeds: list[int], points: list[_Point]) -> tuple[dict[str, Any], dict[str, Table]]:
+    """Returns the summary and the tables."""
+    names = list(dict.fromkeys(name for own in points for run in own.runs.values() if run for name in run.names()))
+    rows, missing = _point_rows(points, names)
+    every = [(k, seed, run) for k, point in enumerate(points) for seed, run in point.outcomes.items()]
+    warnings = run_warnings((run for _, _, run in every), lambda text: _points_with_warning(points, text))
     summary = {
-        "vary": varied,
+        "vary": {key: list(map(_cell, values)) for key, values in axes.items()},
         "seeds": seeds,
-        "points": len(labels),
-        "runs": len(labels) * len(seeds),
-        "failures": failures,
+        "points": len(points),
+        "runs": len(every),
+        "failures": [{"point": k, "seed": seed, **run} for k, seed, run in every if "error" in run],
         "missing_means": missing,
-        "warnings": [
-            *_no_effect_warning(figures, names),
-            *run_warnings(itertools.chain(*outcomes), partial(_points_with_warning, labels, outcomes)),
-        ],
+        "warnings": [*_no_effect_warning(points, names), *warnings],
     }
-    summaries = [run["summary"] for run in itertools.chain(*outcomes) if "summary" in run]
+    summaries = [run["summary"] for _, _, run in every if "summary" in run]
     if systems := {name: about for own in summaries for name, about in own.get("systems", {}).items()}:
         summary["systems"] = systems  # Names the headline figures of users' own systems.
     return summary, {
-        "runs": _runs_table(list(axes), labels, seeds, outcomes, figures, names),
+        "runs": _runs_table(list(axes), points, names),
         "points": (["point", *axes, "figure", *_ESTIMATES, *_NOTES], rows),
     }
 
@@ -149,26 +144,19 @@ def _as_text(value: Any) -> str:
     return f"{source[0].name}:{source[1]}" if source else value.__name__
 
 
-def _points_with_warning(labels: list[list[Any]], outcomes: list[list[Outcome]], text: str) -> str:
+def _points_with_warning(points: list[_Point], text: str) -> str:
     """Names the points that have a warning, unless all of them have it."""
-    warned = [label for label, runs in zip(labels, outcomes, strict=True) if any(text in warnings_of(r) for r in runs)]
+    warned = [point.label for point in points if any(text in warnings_of(run) for run in point.outcomes.values())]
     named = "; ".join(", ".join(map(str, label)) for label in warned[:3]) + "; ..." * (len(warned) > 3)
-    return f" (at {named})" if len(warned) < len(labels) else ""
+    return f" (at {named})" if len(warned) < len(points) else ""
 
 
-def _runs_table(
-    keys: list[str],
-    labels: list[list[Any]],
-    seeds: list[int],
-    outcomes: list[list[Outcome]],
-    figures: Sequence[Runs],
-    names: list[str],
-) -> Table:
+def _runs_table(keys: list[str], points: list[_Point], names: list[str]) -> Table:
     rows = []
-    for point, label in enumerate(labels):
-        for seed, run in zip(seeds, outcomes[point], strict=True):
+    for k, point in enumerate(points):
+        for seed, run in point.outcomes.items():
             about = run.get("summary", {}).get("digest"), run.get("error")
-            rows.append([point, *label, seed, *about, *_values(figures[point][seed], names)])
+            rows.append([k, *point.label, seed, *about, *_values(point.runs[seed], names)])
     # A key that is varied may also be a figure, and its column comes first.
     return ["point", *keys, "seed", "digest", "error", *(f"{n} (figure)" if n in keys else n for n in names)], rows
 
@@ -177,14 +165,12 @@ def _values(run: RunFigures | None, names: list[str]) -> list[float | None]:
     return [None if run is None else run.value(name) for name in names]
 
 
-def _point_rows(
-    labels: list[list[Any]], figures: Sequence[Runs], names: list[str]
-) -> tuple[list[list[Any]], list[dict[str, Any]]]:
+def _point_rows(points: list[_Point], names: list[str]) -> tuple[list[list[Any]], list[dict[str, Any]]]:
     """The rows of `points.csv`, and for each point and reason the figures that have no mean."""
-    firsts = {name: mean_of(name, figures[0]) for name in names}
+    firsts = {name: mean_of(name, points[0].runs) for name in names}
     rows = []
     missing: dict[tuple[int, str], list[str]] = {}
-    for point, (label, runs) in enumerate(zip(labels, figures, strict=True)):
+    for point, (label, _, runs) in enumerate(points):
         for name in names:
             mean = mean_of(name, runs)
             difference, why_not = difference_of(firsts[name], mean) if point else (Estimate(0), None)
@@ -194,13 +180,13 @@ def _point_rows(
     return rows, [{"point": point, "figures": own, "reason": reason} for (point, reason), own in missing.items()]
 
 
-def _no_effect_warning(figures: Sequence[Runs], names: list[str]) -> Iterator[str]:
+def _no_effect_warning(points: list[_Point], names: list[str]) -> Iterator[str]:
     """Warns if all points have the same figures. That proves nothing if a run failed or has an unknown figure."""
 
     def known_values(runs: Runs) -> list[list[float | None]] | None:
         known = all(run is not None and not any(map(run.reason, names)) for run in runs.values())
         return [_values(run, names) for run in runs.values()] if known else None
 
-    first = known_values(figures[0])
-    if len(figures) > 1 and first is not None and all(known_values(runs) == first for runs in figures[1:]):
+    first = known_values(points[0].runs)
+    if len(points) > 1 and first is not None and all(known_values(point.runs) == first for point in points[1:]):
         yield "every point has the same figures, so what is varied has no effect."

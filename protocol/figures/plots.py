@@ -88,7 +88,6 @@ class Plot:
 class TextTable:
     """A table of text in a report."""
 
-    title: str
     heads: Sequence[str]
     rows: Sequence[Sequence[str]]
     style: Literal["narrow", "wide", "prose"] = "narrow"
@@ -102,8 +101,8 @@ class Section:
 
 
 def sentence_table(sentences: Sequence[str]) -> list[TextTable]:
-    """A sheet with a row for each sentence, or none if there are none."""
-    return [TextTable("", [""], [[text] for text in sentences], "prose")] if sentences else []
+    """A table with a row for each sentence, or none if there are none."""
+    return [TextTable([""], [[text] for text in sentences], "prose")] if sentences else []
 
 
 def first_of(most: int, count: int, things: str) -> str:

@@ -41,10 +41,10 @@ class AttachedProfiles:
     def __init__(self, file: Path, warnings: GroupedWarnings) -> None:
         self.files = [file]
         self.warnings: list[str] = []
+        self.connections: list[Element] = []
         self._file = file
         self._warnings = warnings
         self._traces: dict[str, Element] = {}
-        self._connections: list[Element] = []
         self._sources: dict[_Key, tuple[int, _Source]] = {}
         self._initial: dict[_Key, tuple[int, float]] = {}
         self._parsed_files: dict[_Source, profiles.ParsedProfile] = {}
@@ -70,18 +70,15 @@ class AttachedProfiles:
             raise InputError(f"the trace '{name}' needs either a file or points of its own", "Give one of the two.")
         self._traces[name] = element
 
-    def connect(self, element: Element) -> None:
-        self._connections.append(element)
-
     def attach(self, hosts: list[Host], links: Links, version3: bool) -> dict[Link, LinkProfiles]:
         """Replaces the hosts that have profiles, and returns those of links."""
-        if not (self._sources or self._initial or self._connections or self._traces):
+        if not (self._sources or self._initial or self.connections or self._traces):
             return {}
         places = {host.name: k for k, host in enumerate(hosts)}
-        for connection in self._connections:
+        for connection in self.connections:
             with schema.at_line(self._file, connection.line):
                 self._resolve_connection(connection, places, links)
-        connected = {connection.attributes["trace"] for connection in self._connections}
+        connected = {connection.attributes["trace"] for connection in self.connections}
         for name, trace in self._traces.items():
             if name not in connected:
                 self._warnings.add(trace.line, f"'{name}'", "a trace has no effect", "Attach it with <trace_connect>.")

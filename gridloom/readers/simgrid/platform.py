@@ -101,7 +101,7 @@ class _Builder:
             "route": self._route,
             "zoneRoute": self._route,
             "trace": self._profiles.trace,
-            "trace_connect": self._profiles.connect,
+            "trace_connect": self._profiles.connections.append,
         }
 
     def handle(self, element: Element) -> None:

@@ -46,7 +46,6 @@ class Collector:
         self._scenario = scenario
         self._plan = scenario.plan
         self._own_systems = scenario.own_systems
-        self._systems = {system.section: system for system in scenario.systems}
         self._folder = folder
         self._nodes = nodes
         self._monitor = monitor
@@ -55,14 +54,14 @@ class Collector:
         self._samples = SampleMerger(nodes)
         self._traffic = TrafficTotals()
         self._latest: dict[_Key, dict[int, Total]] = {}
-        self._write("series", _SERIES_COLUMNS, [])
+        self._table("series").write(_SERIES_COLUMNS, [])
 
     def take(self, output: Output) -> None:
         if isinstance(output, Rows):
-            for section, system in self._systems.items():
-                if section == output.system or output.table in system.other_tables:
+            for system in self._scenario.systems:
+                if system.section == output.system or output.table in system.other_tables:
                     system.on_rows(output)
-            self._write(output.table, output.columns, output.rows)
+            self._table(output.table).write(output.columns, output.rows)
         elif isinstance(output, TraceLines):
             assert self._trace is not None
             self._trace.write(output.text)
@@ -93,22 +92,22 @@ class Collector:
         self._sample_totals(end_s, [Totals(node, end_s, report.totals) for node, report in enumerate(reports)])
         totals = [_merged(by_node.values()) for _, by_node in sorted(self._latest.items())]
         rows = [(t.system, t.name, _label_text(t), t.count, t.sum, t.sum / t.count, t.min, t.max) for t in totals]
-        self._write("records", _RECORD_COLUMNS, rows)
+        self._table("records").write(_RECORD_COLUMNS, rows)
         use = {host.host: host for report in reports for host in report.hosts}
         self._traffic.fill_in(use)
         self._write_hosts(use)
-        self._write("messages", TYPE_COLUMNS, self._traffic.by_type())
+        self._table("messages").write(TYPE_COLUMNS, self._traffic.by_type())
         self._monitor.end(reports)
         warned = len(self._scenario.inputs.warnings)
-        for section, system in self._systems.items():
-            own = [total for total in totals if total.system == section]
+        for system in self._scenario.systems:
+            own = [total for total in totals if total.system == system.section]
             found = system.summarize(Outcome(end_s, complete, own, use, self._scenario.has_one_system))
             findings.summary |= found.summary
             findings.warnings += found.warnings
             findings.violations += found.violations
             findings.null_reasons |= found.null_reasons
             for table in found.tables:
-                self._write(table.table, table.columns, table.rows)
+                self._table(table.table).write(table.columns, table.rows)
         findings.warnings += self._scenario.inputs.warnings[warned:]
         if self._own_systems:
             self._monitor.end(reports)  # Now with their final figures.
@@ -123,9 +122,6 @@ class Collector:
             self._trace.close()
         self.tables = {name: writer.close() for name, writer in sorted(self._writers.items())}
 
-    def _write(self, table: str, columns: tuple[str, ...], rows: Sequence[Sequence[Any]]) -> None:
-        self._table(table).write(columns, rows)
-
     def _table(self, name: str) -> TableWriter:
         if name not in self._writers:
             self._writers[name] = TableWriter(self._folder / f"{name}.csv")
@@ -138,7 +134,7 @@ class Collector:
             return
         observer = self._plan.observers[first.observer]
         figures = observer.combine([observation.part for observation in parts])
-        self._write("series", _SERIES_COLUMNS, [(first.time_s, observer.system, *figure) for figure in figures])
+        self._table("series").write(_SERIES_COLUMNS, [(first.time_s, observer.system, *own) for own in figures])
         self._monitor.observe(first.observer, observer.system, figures)
 
     def _sample_totals(self, time_s: float, parts: Sequence[Totals]) -> None:
@@ -154,7 +150,7 @@ class Collector:
             for total in (_merged(by_node.values()) for by_node in changed.values())
             for statistic in ("count", "sum")
         ]
-        self._write("series", _SERIES_COLUMNS, rows)
+        self._table("series").write(_SERIES_COLUMNS, rows)
 
     def _write_hosts(self, use: dict[int, HostUse]) -> None:
         groups = [""] * len(self._plan.hosts)

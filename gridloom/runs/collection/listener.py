@@ -5,13 +5,11 @@ from __future__ import annotations
 import signal
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from gridloom.deploy.streams import discarding_once_closed
 from gridloom.protocol.output import Output
-from gridloom.protocol.plan import Plan
-from gridloom.protocol.system import System
 from gridloom.runs.collection.collector import Collector
 from gridloom.runs.collection.progress import ProgressDisplay
 
@@ -20,28 +18,22 @@ class Listener:
     """Passes a runtime's output to the collector, shows progress and warnings, and tells the runtime when to stop."""
 
     def __init__(self, collector: Collector, verbose: bool) -> None:
-        self.collector = collector
         self.stop = False
+        self.display: ProgressDisplay | None = None
+        self._collector = collector
         self._verbose = verbose
-        self._display: ProgressDisplay | None = None
 
     def take(self, output: Output) -> None:
-        self.collector.take(output)
+        self._collector.take(output)
 
     def carry_on(self, now: float) -> bool:
-        if self._display is not None:
-            self._display.show(now)
-        return not (self.stop or self.collector.system_error())
+        if self.display is not None:
+            self.display.show(now)
+        return not (self.stop or self._collector.system_error())
 
     def warn(self, warnings: Iterable[str]) -> None:
         for text in dict.fromkeys(warnings) if self._verbose else ():
             print(f"warning: {text}", file=sys.stderr)
-
-    @contextmanager
-    def showing_progress(self, plan: Plan, systems: Sequence[System]) -> Iterator[None]:
-        with ExitStack() as stack:
-            self._display = stack.enter_context(ProgressDisplay(plan, systems)) if self._verbose else None
-            yield
 
 
 @contextmanager

@@ -9,51 +9,34 @@ import msgspec
 
 from gridloom.model.errors import InputError, located
 from gridloom.model.globs import HostNames
-from gridloom.model.hosts.host import Host, hosts_from
-from gridloom.model.network.routes import Network
+from gridloom.model.hosts.host import hosts_from
 from gridloom.model.sequences import Chained, Mapped
 from gridloom.model.settings import read_named, read_table
 from gridloom.scenario.hosts.keys import GroupSettings
 from gridloom.scenario.hosts.values import HostValues
 from gridloom.scenario.inputs import Inputs
-from gridloom.scenario.network import NetworkBuilder, PlatformNetwork, read_network, unit_warnings
+from gridloom.scenario.network import Hardware, NetworkBuilder, read_network, unit_warnings
 
 if TYPE_CHECKING:
     from gridloom.readers.hosts.host_table import HostTable
 
 
-class Hardware(msgspec.Struct, frozen=True):
-    hosts: Sequence[Host]
-    groups: dict[str, Sequence[int]]
-    network: Network
-    kind: str
-    """The kind of network, in words."""
-
-
-class HostReader:
-    """Calls `check_fit` with the number of hosts and the groups before it builds any, so that it can fail early."""
-
-    def __init__(
-        self,
-        seed: int,
-        duration_s: float | None,
-        inputs: Inputs,
-        check_fit: Callable[[int, Mapping[str, Sequence[int]]], object],
-    ) -> None:
-        self._check_fit = check_fit
-        self._seed = seed
-        self._duration_s = duration_s
-        self._inputs = inputs
+class HostReader(msgspec.Struct, frozen=True):
+    seed: int
+    duration_s: float | None
+    inputs: Inputs
+    check_fit: Callable[[int, Mapping[str, Sequence[int]]], object]
+    """Gets the number of hosts and the groups before any host is built, so that it can fail early."""
 
     def read(self, groups: Mapping[str, Any], network: Mapping[str, Any]) -> Hardware:
         with located(place="network"):
-            layout = read_network(network, self._seed, self._inputs)
+            layout = read_network(network, self.seed, self.inputs)
         with located(place="hosts"):
             settings: dict[str, GroupSettings] = read_named(groups, lambda _, table: read_table(GroupSettings, table))
             if not settings:
                 raise InputError("there are no hosts", "Add a [hosts.NAME] table.")
         for name, table in groups.items():
-            self._inputs.warnings += unit_warnings(f"hosts.{name}", table)
+            self.inputs.warnings += unit_warnings(f"hosts.{name}", table)
         if isinstance(layout, NetworkBuilder):
             return self._create(settings, layout)
         return self._pick_from_platform(settings, layout)
@@ -65,37 +48,37 @@ class HostReader:
         for name, table in tables.items():
             groups[name] = range(total, total + (settings[name].count or (table.count if table else 1)))
             total += len(groups[name])
-        self._check_fit(total, groups)
+        self.check_fit(total, groups)
         names, hosts, bandwidths, latencies = [], [], [], []
         for name, group in settings.items():
             with located(place=f"hosts.{name}"):
                 _refuse(group, ("match",), "it picks hosts of a platform file", "Add [network] file, or use count.")
                 names.append(Mapped(f"{name}-{{}}".format, range(len(groups[name]))))
-                own = HostValues(name, group, names[-1], tables[name], self._seed, self._duration_s, self._inputs)
+                own = HostValues(name, group, names[-1], tables[name], self.seed, self.duration_s, self.inputs)
                 hosts.append(hosts_from(names[-1], own.host_fields()))
                 bandwidths.append(own.per_host("bandwidth", group.bandwidth, builder.bandwidth))
                 latencies.append(own.per_host("latency", group.latency, builder.latency))
         with located(place="network"):
             network = builder.connect(Chained(names), Chained(bandwidths), Chained(latencies))
-        return Hardware(Chained(hosts), groups, network, builder.kind)
+        return Hardware(builder.kind, Chained(hosts), network, groups)
 
-    def _pick_from_platform(self, settings: dict[str, GroupSettings], platform: PlatformNetwork) -> Hardware:
+    def _pick_from_platform(self, settings: dict[str, GroupSettings], platform: Hardware) -> Hardware:
         hosts = list(platform.hosts)
         known = HostNames([host.name for host in hosts])
         groups: dict[str, Sequence[int]] = {name: _matching(name, group, known) for name, group in settings.items()}
-        self._check_fit(len(hosts), groups)
+        self.check_fit(len(hosts), groups)
         set_by: dict[tuple[int, str], str] = {}
         for name, group in settings.items():
             with located(place=f"hosts.{name}"):
                 members = groups[name]
                 names = [hosts[i].name for i in members]
-                own = HostValues(name, group, names, None, self._seed, self._duration_s, self._inputs)
+                own = HostValues(name, group, names, None, self.seed, self.duration_s, self.inputs)
                 for key, values in own.host_fields([hosts[i].availability for i in members]).items():
                     for i, value in zip(members, values, strict=True):
                         if (other := set_by.setdefault((i, key), name)) != name:
                             raise InputError(f"hosts.{other} sets this for {hosts[i].name} too", "Keep one.", place=key)
                         hosts[i] = msgspec.structs.replace(hosts[i], **{key: value})
-        return Hardware(hosts, groups, platform.network, platform.kind)
+        return Hardware(platform.kind, hosts, platform.network, groups)
 
     def _table(self, name: str, group: GroupSettings) -> HostTable | None:
         if group.file is None:
@@ -103,7 +86,7 @@ class HostReader:
         from gridloom.readers.hosts.host_table import read_host_table
 
         with located(place=f"hosts.{name}.file"):
-            return self._inputs.read(group.file, read_host_table)
+            return self.inputs.read(group.file, read_host_table)
 
 
 def _matching(name: str, group: GroupSettings, hosts: HostNames) -> list[int]:
