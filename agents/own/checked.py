@@ -16,6 +16,7 @@ from gridloom.agents.own.metrics import with_default_metrics
 from gridloom.agents.own.validation import (
     ATTRIBUTES,
     calling,
+    check_footprint,
     check_placement,
     checked_figures,
     checked_findings,
@@ -63,7 +64,10 @@ class CheckedSystem:
             for name in filter(vars(self._system).__contains__, ATTRIBUTES):
                 problem = f"{cls.__name__} sets self.{name}, but gridloom reads {name} from the class"
                 raise InputError(problem, "Set it in the body of the class, or use another name.")
+            check_footprint(self._system)
             self._placements: list[Placement] = self._call("placements", self._check_placements, context)
+            # The default `observers` and `describe` ask again, and a second call could choose other hosts.
+            vars(self._system)["placements"] = self.placements
             self._observers: list[Observer] = self._call("observers", self._check_observers)
         if random.getstate() != shared_random:
             context.warn(
@@ -123,8 +127,8 @@ class CheckedSystem:
         self._figure_names.update(name for name, _, _ in figures)
 
     def progress(self) -> tuple[int, int] | None:
-        kind = tuple[int, Annotated[int, msgspec.Meta(gt=0)]] | None
-        return cast("tuple[int, int] | None", self.guarded(lambda: self.call("progress", kind, "(3, 100)"), None))
+        tasks = self.guarded(lambda: self.call("progress", tuple[int, int] | None, "(3, 100)"), None)
+        return tasks if tasks and tasks[1] > 0 else None  # A total that is counted from rows is 0 at first.
 
     def summarize(self, outcome: Outcome) -> Findings:
         def checked() -> Findings:

@@ -17,6 +17,7 @@ from typing import Annotated, Any, get_args, get_type_hints
 import msgspec
 
 from gridloom.model.errors import InputError, located, suggest
+from gridloom.model.memory import Footprint
 from gridloom.model.settings import Settings, fold, keys_of
 from gridloom.protocol.agent import Agent
 from gridloom.protocol.figures.prometheus import Metrics
@@ -86,6 +87,7 @@ def check_system(cls: type[System]) -> None:
         raise InputError(f"{cls.__name__} has no {missing}()", "Define it, as docs/systems.md shows.")
     for name, (kind, example) in ATTRIBUTES.items():
         converted(getattr(cls, name), kind, name_of(cls, name), example)
+    check_footprint(cls)
     for name in filter(lambda name: inspect.iscoroutinefunction(getattr(cls, name)), dir(System)):
         raise InputError(f"{name_of(cls, name)} cannot wait", "Write `def`, not `async def`.")
     if not (isinstance(cls.Settings, type) and issubclass(cls.Settings, Settings)):
@@ -95,6 +97,16 @@ def check_system(cls: type[System]) -> None:
     _check_keys(cls.Settings, f"{cls.__name__}.Settings")
     for key in filter(lambda key: keys and key not in keys, cls.host_keys):
         raise InputError(f"{cls.__name__}.host_keys has '{key}', which is no key", suggest(key, keys))
+    if keys and cls.hosts_key and cls.hosts_key not in keys:
+        raise InputError(
+            f"{cls.__name__}.hosts_key is '{cls.hosts_key}', which is no key", suggest(cls.hosts_key, keys)
+        )
+
+
+def check_footprint(system: System | type[System]) -> None:
+    """It is the one attribute that `setup` may set too."""
+    if not isinstance(system.footprint, Footprint):
+        raise InputError(f"the footprint is {system.footprint!r:.80}", "Write it like Footprint(bytes_per_host).")
 
 
 def _check_keys(settings: type[Settings], name: str) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from typing import Annotated, Any, cast
@@ -34,6 +34,7 @@ from gridloom.protocol.figures.prometheus import MODEL_TIME, PREFIX, Metrics
 from gridloom.protocol.plan import LONGEST_RUN_S, Plan
 from gridloom.protocol.sections import SystemContext, value_of
 from gridloom.protocol.system import System
+from gridloom.scenario.changes import is_file_key
 from gridloom.scenario.document import Document
 from gridloom.scenario.faults import read_faults
 from gridloom.scenario.hosts.groups import HostReader
@@ -166,7 +167,7 @@ def _build(document: Document, code: UserCode, whole_run: bool) -> Scenario:
     )
     if known.sources:
         _check_names(systems)
-        inputs.warnings += _unknown_series(systems)
+        inputs.warnings += [*_unknown_series(systems), *_unread_files(tables, known.sources, inputs)]
     for placed in filter(lambda placed: placed.system in known.sources, plan.placements):
         with located(place=placed.system):
             code.check(placed.agent, Agent)
@@ -244,6 +245,14 @@ def _unknown_series(systems: Sequence[System]) -> Iterator[str]:
         queries = " ".join(own.query for part in (system.metrics.charts, system.metrics.alerts) for own in part)
         for name in sorted(set(re.findall(rf"\b{PREFIX}(\w+)", queries)).difference(names)):
             yield f"[{system.section}] queries the series {name}, which this run does not have. {suggest(name, names)}"
+
+
+def _unread_files(tables: Mapping[str, Mapping[str, Any]], own: Container[str], inputs: Inputs) -> Iterator[str]:
+    """Warns of a file that a user's system opens by itself. A study would reuse its runs after the file has changed."""
+    for section in filter(own.__contains__, tables):
+        for key, value in tables[section].items():
+            if is_file_key(fold(key)) and value and isinstance(value, str) and value not in inputs.named:
+                yield f"run folders, fleets and studies lack {section}.{key}. Use context.read_file in setup()."
 
 
 def _series(section: str, metrics: Metrics) -> list[str]:

@@ -70,7 +70,9 @@ def sweep(
 
 
 def _point(values: Mapping[str, Any], variant: Variant | InputError, seeds: list[int], known: Outcomes) -> _Point:
-    own = {s: known[variant.name, s] if isinstance(variant, Variant) else {"error": str(variant)} for s in seeds}
+    own: dict[int, Outcome] = {
+        seed: known[variant.name, seed] if isinstance(variant, Variant) else {"error": str(variant)} for seed in seeds
+    }
     runs = {seed: RunFigures(run["summary"]) if "summary" in run else None for seed, run in own.items()}
     return _Point(list(map(_cell, values.values())), own, runs)
 

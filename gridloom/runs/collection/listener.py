@@ -5,6 +5,7 @@ from __future__ import annotations
 import signal
 import sys
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -12,6 +13,9 @@ from gridloom.deploy.streams import discarding_once_closed
 from gridloom.protocol.output import Output
 from gridloom.runs.collection.collector import Collector
 from gridloom.runs.collection.progress import ProgressDisplay
+
+_SAME_SIGNAL_S = 0.2
+"""Signals this close together count as one: `timeout` signals its child and then the whole process group."""
 
 
 class Listener:
@@ -42,11 +46,14 @@ def stopping_on_signals(listener: Listener) -> Iterator[None]:
 
     A terminal that closes sends SIGHUP more than once, and takes no more output. The summary must still be written.
     """
+    first_at = 0.0
 
     def stop(number: int, frame: object) -> None:
-        if listener.stop and number in (signal.SIGINT, signal.SIGTERM):
+        nonlocal first_at
+        if not listener.stop:
+            listener.stop, first_at = True, time.monotonic()
+        elif number in (signal.SIGINT, signal.SIGTERM) and time.monotonic() - first_at > _SAME_SIGNAL_S:
             raise KeyboardInterrupt
-        listener.stop = True
 
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():

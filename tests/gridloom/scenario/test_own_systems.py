@@ -18,6 +18,8 @@ from shell import gridloom_command, wait_until
 import gridloom
 from gridloom.cli.inspection import inspect_file
 from gridloom.deploy.metrics.prometheus import fetch
+from gridloom.scenario.build import built
+from gridloom.scenario.document import open_document
 from gridloom.systems import Groups, Period
 
 TICKS = """
@@ -417,6 +419,9 @@ PLACES = "def placements(self): return "
         ('figures = [Figure("a", "a", "s")]', 'The units are "count", "number", "fraction", "seconds", "bytes".'),
         (PLACES + '[self.place("x", Ticker, "a", seen=set())]', "with a set as 'seen', which agents could change"),
         (PLACES + '[self.place("x", Ticker, "a", system=self)]', "with a Mine as 'system'"),
+        ('footprint, hosts_key = 5, "on"', "the footprint is 5. Write it like Footprint(bytes_per_host)."),
+        ("def setup(self): self.footprint = 5", "the footprint is 5."),
+        ('hosts_key = "onn"', "Mine.hosts_key is 'onn', which is no key. Did you mean 'on'?"),
         ('section = "My Ticks"', "Mine.section gives 'My Ticks': Expected str matching regex"),
         ('section = "boinc"', '[boinc], is already the section of Boinc. Give the class another, as in section = "my_'),
         ('section = "speed"', "[speed], is already a key of gridloom's."),
@@ -511,6 +516,30 @@ def test_a_misspelt_wire_size_is_warned_of_in_a_system_and_in_plain_agents():
     for changes in ({}, plain | {"agents.ticker.params": {"period": 10, "size": 1}}):
         warnings = gridloom.run("s.toml", set=changes).summary["warnings"]
         assert warnings == ["gridloom never calls Tick.wiresize(). Did you mean 'wire_size'?"]
+
+
+def test_a_file_that_it_opens_by_itself_is_warned_of():
+    Path("names.txt").touch()
+    body = 'class Settings(Ticks.Settings): names_file: str = ""\n    def setup(self): '
+    for read, warnings in (("open({}).close()", 1), ('self.context.read_file("text", {})', 0)):
+        found = variant(body + read.format("self.settings.names_file"), "ticks.names_file=names.txt").summary
+        assert ["studies lack ticks.names_file" in text for text in found["warnings"]] == [True] * warnings
+
+
+def test_placements_is_called_once_so_what_it_notes_is_what_runs():
+    body = """figures = ()
+    def setup(self): self.left = [0, 1, 2]
+    def placements(self):
+        self.chosen = self.left.pop()
+        return [self.place("ticker", Ticker, [self.chosen])]
+    def measure(self, outcome): return {"chosen": self.chosen, "sent": outcome.hosts[self.chosen].messages}"""
+    assert variant(body).summary["ticks"] == {"chosen": 2, "sent": 3}
+
+
+def test_progress_may_have_no_tasks_yet():
+    variant("def progress(self): return 0, 0")
+    with built(open_document("s.toml", [("systems", "mine.py:Mine")])) as scenario:
+        assert (scenario.systems[0].progress(), scenario.own_systems[0].error) == (None, "")
 
 
 def test_printing_and_plotting_cannot_change_its_figures():
