@@ -25,8 +25,8 @@ _NO_FIGURES = (
     "fleet",
     "systems",
 )
-_DEEPEST = 8
-_NAMED = 4
+_MAX_DEPTH = 8
+_MAX_NAMED = 4
 _BOUND = re.compile(r"_(at_least|at_most)(?=(_[^.]*)?$)")
 _RECORDED_TOTAL = re.compile(rf"(records|{BY_LABEL})\..*\.(count|sum)", re.DOTALL)
 
@@ -66,9 +66,8 @@ class RunFigures:
         if not self._summary["complete"] or self.reason(name) is not None:
             return None
         section, _, key = name.partition(".")
-        if section in self._summary and any(
-            fnmatchcase(key, glob) for glob in declared(self._summary, section, "zero_if_absent")
-        ):
+        globs = declared_globs(self._summary, section, "zero_if_absent") if section in self._summary else ()
+        if any(fnmatchcase(key, glob) for glob in globs):
             return 0
         labels_unknown = name.startswith(BY_LABEL) and BY_LABEL not in self._summary and self._summary.get("records")
         return 0 if _RECORDED_TOTAL.fullmatch(name) and not labels_unknown else None
@@ -80,7 +79,7 @@ class RunFigures:
         return self._reasons.get(name)
 
 
-def declared(summary: Mapping[str, Any], section: str, attribute: str) -> Sequence[str]:
+def declared_globs(summary: Mapping[str, Any], section: str, attribute: str) -> Sequence[str]:
     """A system's `headlines` or `zero_if_absent`: from its class if it is built in, and else from the summary."""
     own = summary.get("systems", {}).get(section, {})
     globs: Sequence[str] = getattr(SYSTEMS[section], attribute) if section in SYSTEMS else own.get(attribute, ())
@@ -101,8 +100,8 @@ def reasons_in_words(reasons: Mapping[str, str]) -> list[str]:
     return [f"No value for {first_few(names)}: {reason}" for reason, names in figures.items()]
 
 
-def first_few(names: Sequence[str], joint: str = ", ") -> str:
-    return joint.join(names[:_NAMED]) + f" and {len(names) - _NAMED:,} more" * (len(names) > _NAMED)
+def first_few(names: Sequence[str], separator: str = ", ") -> str:
+    return separator.join(names[:_MAX_NAMED]) + f" and {len(names) - _MAX_NAMED:,} more" * (len(names) > _MAX_NAMED)
 
 
 def matching_figures(names: Iterable[str], globs: Iterable[str], must_match: bool = True) -> list[str]:
@@ -120,7 +119,7 @@ def _matches(name: str, glob: str) -> bool:
 
 def _leaves(table: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[str, float | None]]:
     for key, value in table.items():
-        if isinstance(value, Mapping) and len(path) < _DEEPEST:
+        if isinstance(value, Mapping) and len(path) < _MAX_DEPTH:
             yield from _leaves(value, (*path, key))
         elif value is None or isinstance(value, int | float):
             yield ".".join((*path, key)), value

@@ -30,7 +30,7 @@ class LiveOptions(msgspec.Struct, frozen=True):
     file: Path | None
     """The fleet file. Without one, the fleet is this machine alone."""
 
-    def words(self) -> list[str]:
+    def flags(self) -> list[str]:
         """The flags that give these options."""
         where = ["--fleet", str(self.file)] if self.file else ["--live", "--nodes", str(self.fleet.machines[0].nodes)]
         return [*where, "--speedup", f"{self.speedup:g}"]

@@ -103,10 +103,9 @@ def run(
         listener.warn(status.warnings + unsaved)
     result = result_of(folder, summary)
     if status.failure is not None:
-        flags = [*(pace.words() if pace else ()), *(["--encode"] if encode else ())]
-        raise RunFailed(
-            _failure_text(status.failure, _repeat_command(scenario, given, plan.seed, folder) + flags), result
-        )
+        flags = [*(pace.flags() if pace else ()), *(["--encode"] if encode else ())]
+        command = _repeat_command(scenario, given, plan.seed, folder) + flags
+        raise RunFailed(_failure_text(status.failure, command), result)
     if run_end.interrupted:
         raise RunInterrupted(result)
     return result
@@ -171,6 +170,6 @@ def _repeat_command(scenario: Source, changes: object, seed: int, folder: Path) 
 
 def _failure_text(failure: Failure, command: list[str]) -> str:
     when = f"{failure.time_s:.9g} s" + (f" ({format_time(failure.time_s)})" if failure.time_s >= 120 else "")
-    joint = "\n" if "\n" in failure.text else " "
-    what = f"{failure.agent or 'the run'} failed at model time {when}:{joint}{failure.text}"
+    separator = "\n" if "\n" in failure.text else " "
+    what = f"{failure.agent or 'the run'} failed at model time {when}:{separator}{failure.text}"
     return f"{what}\nTo repeat it: {shlex.join(command)}"

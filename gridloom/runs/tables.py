@@ -128,9 +128,8 @@ def _body(path: Path) -> Iterator[list[str]]:
 def _texts(cells: Sequence[Any], types: set[type]) -> Sequence[str]:
     if types <= {float, int, NoneType}:
         numbers = msgspec.json.encode(cells).decode()  # The same digits as `repr`, in a tenth of the time.
-        if numbers.count("null") == (
-            cells.count(None) if NoneType in types else 0
-        ):  # Otherwise some are NaN or infinite.
+        empty = cells.count(None) if NoneType in types else 0
+        if numbers.count("null") == empty:  # Otherwise some are NaN or infinite.
             return numbers[1:-1].replace("null", "").split(",")
     if types == {str} and not any(map(str.startswith, set(cells), repeat(_ESCAPED))):
         return cells

@@ -106,13 +106,13 @@ def built(document: Document, whole_run: bool = True) -> Iterator[Scenario]:
     A live node holds only a part of the run, so `whole_run=False` skips the check of memory.
     """
     with closing(UserCode(document.folder)) as code:
-        with located(file=document.label), _blaming_set(document.new_tables):
+        with located(file=document.label), _hinting_at_misspelt_set(document.new_tables):
             scenario = _build(document, code, whole_run)
         yield scenario
 
 
 @contextmanager
-def _blaming_set(new_tables: Mapping[str, str]) -> Iterator[None]:
+def _hinting_at_misspelt_set(new_tables: Mapping[str, str]) -> Iterator[None]:
     """A misspelt name in `--set` makes a new table. If it lacks a required key, this suggests the right name."""
     try:
         yield

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from gridloom.agents.own.system import BY_LABEL
 from gridloom.model.units import counted
 from gridloom.runs.display import display_path, format_number, plain_console, text_table
-from gridloom.runs.figures import bound_of, declared, first_few, matching_figures
+from gridloom.runs.figures import bound_of, declared_globs, first_few, matching_figures
 from gridloom.runs.result import Result
 from gridloom.scenario.systems import WORKLOAD
 
@@ -67,7 +67,7 @@ def shown_figures(
 def _headlines(summary: Mapping[str, Any], by_name: Mapping[str, Sequence[Row]]) -> list[str]:
     """A workload's figures are the same under every scheduler, so they stand alone."""
     sections = dict.fromkeys(name.partition(".")[0] for name in by_name)
-    globs = [f"{section}.{glob}" for section in sections for glob in declared(summary, section, "headlines")]
+    globs = [f"{name}.{glob}" for name in sections for glob in declared_globs(summary, name, "headlines")]
     names = matching_figures(by_name, globs, must_match=False)
     return [name for name in names if name.startswith(f"{WORKLOAD}.")] or names + _records(by_name) or list(by_name)
 

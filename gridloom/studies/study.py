@@ -88,7 +88,7 @@ class Study:
         """Returns each trial's outcome by its key. Only complete runs are saved, so failed ones are tried again."""
         distinct = {trial.key: trial for trial in wanted}.values()
         for variant in {trial.variant.name: trial.variant for trial in distinct}.values():
-            variant.keep(self._folder)
+            variant.write(self._folder)
         saved = {trial.key: read_json(self._path(trial)) for trial in distinct}
         outcomes: Outcomes = {key: {"summary": own} for key, own in saved.items() if own}
         self._reused += len(outcomes)
@@ -144,10 +144,9 @@ class _LoadedTables(Tables):
         super().__init__(folder, entries)
         stored = Tables(folder, entries)
         self._rows = {name: [tuple(row.values()) for row in stored.rows(name)] for name in entries}
-        self._columns = {name: list(entry["columns"]) for name, entry in entries.items()}
 
     def rows(self, name: str) -> Iterator[dict[str, Any]]:
-        return (dict(zip(self._columns[name], row, strict=True)) for row in self._rows[name])
+        return (dict(zip(self._entries[name]["columns"], row, strict=True)) for row in self._rows[name])
 
 
 def failures_of(outcomes: Outcomes) -> list[dict[str, Any]]:

@@ -31,7 +31,7 @@ class Variant:
     tables: tuple[str, ...] = ()
     """The tables whose rows are kept with a run's summary, under `rows`."""
 
-    def keep(self, folder: Path) -> None:
+    def write(self, folder: Path) -> None:
         """Writes it into a study's folder. Variants share the files that they have in common."""
         for place, file in self.files.items():
             if not (folder / place).is_file():
