@@ -9,6 +9,7 @@ import asyncio
 import os
 import signal
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
@@ -28,7 +29,7 @@ class Outcome(NamedTuple):
 
 async def run_process(command: Sequence[str], folder: Path, limit_s: float) -> Outcome:
     """The process gets only `PATH` of the volunteer's environment, which may hold secrets."""
-    loop, stderr, stderr_closed = asyncio.get_running_loop(), bytearray(), asyncio.Event()
+    loop, stderr = asyncio.get_running_loop(), bytearray()
     env = {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(folder), "TMPDIR": str(folder)}
     process = Popen(command, cwd=folder, env=env, start_new_session=True, stdin=DEVNULL, stdout=DEVNULL, stderr=PIPE)
     assert process.stderr is not None
@@ -41,13 +42,12 @@ async def run_process(command: Sequence[str], folder: Path, limit_s: float) -> O
             del stderr[:-STDERR_KEPT]
             if not chunk:
                 loop.remove_reader(pipe)
-                stderr_closed.set()
 
-    with process:  # On exit, it closes the pipe and reaps the process.
+    with process, ThreadPoolExecutor(1) as thread:  # Not the shared pool, whose few threads could all be waiting.
         loop.add_reader(pipe, read_stderr)
         try:
             async with asyncio.timeout(limit_s):
-                await _wait_for_exit(process, stderr_closed)
+                await loop.run_in_executor(thread, process.wait)  # A child that it leaves may keep the pipe open.
         except TimeoutError:
             return Outcome(124, f"gridloom: the application passed the volunteer's time limit of {limit_s:g} s")
         finally:
@@ -55,14 +55,6 @@ async def run_process(command: Sequence[str], folder: Path, limit_s: float) -> O
             _kill_session(process.pid)
         read_stderr()
     return Outcome(process.returncode, stderr.decode(errors="replace").strip())
-
-
-async def _wait_for_exit(process: Popen[bytes], stderr_closed: asyncio.Event) -> None:
-    """The end of its standard error is only a hint, since a child that it leaves behind keeps the pipe open."""
-    while process.poll() is None:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(stderr_closed.wait(), 0.5)
-            await asyncio.sleep(0.005)
 
 
 def _kill_session(leader: int) -> None:
