@@ -11,7 +11,7 @@ from gridloom.kernel.engine import Backend, Engine
 from gridloom.model.hosts.host import Host
 from gridloom.model.units import YEAR
 from gridloom.protocol.plan import Options, Placement, Plan
-from gridloom.protocol.system import SystemContext
+from gridloom.protocol.sections import SystemContext
 from gridloom.scenario.usercode import UserCode
 
 FOREVER_S = 1000 * YEAR

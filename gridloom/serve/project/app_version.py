@@ -23,7 +23,7 @@ class SignedFile(NamedTuple):
     size: int
     signature: str
     open_name: str | None
-    """Its name in a task's slot. None for the launcher."""
+    """Its name in a task's slot. None for launcher.sh."""
 
 
 class AppVersion:

@@ -14,9 +14,9 @@ from msgspec import inspect
 from gridloom.serve.rpc.messages import DATA_MARK, DataServerRequest, Element, FileUpload, SchedulerRequest
 
 MAX_BODY_BYTES = 32_000_000
-"""Of a scheduler request or reply. Most of a large request is what applications wrote to their standard error."""
+"""The limit on a scheduler request or reply. Most of a large request is the standard error of its tasks."""
 MAX_XML_BYTES = 4_000_000
-"""Of a message without those standard errors."""
+"""The limit on a message without those standard errors."""
 MAX_ELEMENTS = 100_000
 STDERR_KEPT = 2000
 
@@ -35,11 +35,11 @@ _type_info = cache(inspect.type_info)
 
 
 class Malformed(ValueError):
-    pass
+    """A message cannot be read."""
 
 
 class TooLarge(Malformed):
-    pass
+    """A message is above one of the limits."""
 
 
 def encode(message: Element) -> bytes:

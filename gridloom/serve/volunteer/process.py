@@ -58,7 +58,7 @@ async def run_process(command: Sequence[str], folder: Path, limit_s: float) -> O
 
 
 def _kill_session(leader: int) -> None:
-    """The launcher gives the program a process group of its own, so killing the leader's group is not enough."""
+    """launcher.sh gives the program a process group of its own, so killing the leader's group is not enough."""
     killed: set[int] = set()
     while members := {pid for pid in psutil.pids() if _session_of(pid) == leader} - killed:
         killed |= members

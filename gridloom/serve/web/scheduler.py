@@ -25,7 +25,7 @@ SCRATCH_BYTES = 10e9
 
 _APP, _API_VERSION = "application", "7.20.5"
 _GRACE_S = 180.0
-"""The launcher enforces the time limit. The client's own limit comes later, and must not be under two minutes."""
+"""launcher.sh enforces the time limit. The client's own limit comes later, and must not be under two minutes."""
 _SEEN_PRECISION_S = 60.0
 _DROPPED = (200, 202, 203)
 """The stock client's statuses for a task that was too late to start, or that the server or the volunteer aborted."""
