@@ -1,4 +1,4 @@
-"""Parses and formats network addresses, and words the errors of sockets."""
+"""Parses and formats network addresses, and describes the errors of sockets and files."""
 
 from __future__ import annotations
 

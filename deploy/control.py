@@ -8,8 +8,9 @@ A node can have several processes in turn, if it is restarted. Its `generation` 
 
 from __future__ import annotations
 
+import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
 import msgspec
@@ -18,17 +19,7 @@ from gridloom.deploy.frames import FrameDecoder, with_length
 from gridloom.deploy.tls import Credentials
 from gridloom.protocol.message import encode
 from gridloom.protocol.output import NodeReport, Observation, Progress, Rows, Totals, TraceLines, Traffic
-from gridloom.protocol.plan import Options
-
-
-class LocalConfig(msgspec.Struct, tag=True):
-    """A node's first command, and the only one that comes from its machine's supervisor."""
-
-    credentials: Credentials
-    stores: str
-    address: str
-    ports: list[int]
-    """The ports to choose from. 0 is any."""
+from gridloom.protocol.plan import Options, Plan
 
 
 class RunMode(msgspec.Struct, frozen=True):
@@ -51,9 +42,14 @@ class Prepare(msgspec.Struct, tag=True):
     node_of_host: list[int]
     mode: RunMode
     scenario: str
+    placements_hash: str
     options: Options
     acked_serial: int
     """The last journal entry that the launcher has from this node."""
+    credentials: Credentials
+    address: str
+    ports: Sequence[int]
+    """The ports to choose from. 0 is any."""
 
 
 class Peer(msgspec.Struct, frozen=True, array_like=True):
@@ -96,7 +92,7 @@ class Stop(msgspec.Struct, tag=True):
     send_store: bool = False
 
 
-Command = LocalConfig | Prepare | PeerList | Start | Poll | Stop
+Command = Prepare | PeerList | Start | Poll | Stop
 
 
 class Listening(msgspec.Struct, tag=True):
@@ -121,10 +117,10 @@ class Usage(msgspec.Struct):
     max_late_s: float = 0.0
     late_s: float = 0.0
     shortest_timeout_s: float = math.inf
-    """Of the requests that timed out."""
+    """The shortest timeout among the requests that timed out."""
     refused: int = 0
     """Connections, frames and messages that broke the protocol or a limit."""
-    unsent_bytes: float = 0.0
+    modelled_only_bytes: float = 0.0
     """By how much the modelled size of messages exceeds their encoded length."""
     cpu_s: float = 0.0
     peak_mb: float = 0.0
@@ -154,7 +150,7 @@ class Status(msgspec.Struct, tag=True):
     unsent_bytes: int
     delay_s: float
     lag_s: float
-    """The worst since its last status."""
+    """Its worst lag since its last status, in model seconds."""
     usage: Usage
     partitions: list[Partition]
     """Those that still last, or have ended since its last status."""
@@ -162,7 +158,7 @@ class Status(msgspec.Struct, tag=True):
 
 JournalOutput = Rows | TraceLines | Totals | Observation | Traffic
 CpuLoad = tuple[float, float, float, float, float]
-"""As `MonitoredCpu.load` gives it."""
+"""A host's load: since when, its busy core-seconds and flop until then, and its busy cores and speed since."""
 
 
 class JournalEntry(msgspec.Struct, tag=True):
@@ -186,6 +182,12 @@ class Stopped(msgspec.Struct, tag=True):
 
 
 Reply = StartFailed | Listening | Connected | Status | JournalEntry | StoreChunk | Stopped
+
+
+def placements_hash(plan: Plan) -> str:
+    """Each node builds the plan anew, and must put every agent on the same host as the launcher."""
+    placements = [(placement.name, list(map(int, placement.hosts))) for placement in plan.placements]
+    return hashlib.sha256(encode(placements)).hexdigest()
 
 
 def frame(message: Command | Reply) -> bytes:

@@ -30,8 +30,12 @@ class FrameStream:
         self._writer = writer
         self._max_bytes = max_bytes
 
-    async def send(self, data: bytes) -> None:
+    def send_nowait(self, data: bytes) -> None:
         self._writer.write(with_length(data))
+
+    async def send(self, data: bytes) -> None:
+        """Waits while the other end is behind with its reading."""
+        self.send_nowait(data)
         await self._writer.drain()
 
     async def receive(self) -> bytes:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gridloom.deploy import control
+from gridloom.deploy.certificates import make_credentials
 from gridloom.deploy.launcher.incidents import Incidents
 from gridloom.deploy.launcher.node_handle import NodeHandle
 from gridloom.deploy.machines.pool import MachinePool
@@ -34,7 +35,7 @@ class Cluster:
 
     def __post_init__(self) -> None:
         connections = [self.pool.connections[machine] for machine in self.machine_of_node]
-        self.nodes = [NodeHandle(k, self.pool, connection, self.plan) for k, connection in enumerate(connections)]
+        self.nodes = [NodeHandle(k, connection, self.plan) for k, connection in enumerate(connections)]
         self.incidents = Incidents()
         self.failure: Failure | None = None
         self.origin = math.inf
@@ -42,6 +43,8 @@ class Cluster:
         self.now_s = self.busy_until_s = self.delay_s = 0.0
         self.finished: dict[str, float] = {}
         self.stopping = False
+        self._placements_hash = control.placements_hash(self.plan)
+        self._credentials = make_credentials()
 
     @property
     def started(self) -> bool:
@@ -58,9 +61,11 @@ class Cluster:
     def spawn(self, node: NodeHandle) -> None:
         """Starts a process for the node, and sends it the scenario."""
         node.spawn(self.stores)
-        text, acked = self.scenario_text(node.connection.machine), node.totals.acked_serial
+        machine, acked = node.connection.machine, node.totals.acked_serial
         place = node.number, node.generation, len(self.nodes), self.node_of_host
-        node.send(control.Prepare(*place, self.mode, text, self.options, acked))
+        scenario = self.scenario_text(machine), self._placements_hash, self.options
+        server = self._credentials, node.connection.address, machine.ports
+        node.send(control.Prepare(*place, self.mode, *scenario, acked, *server))
 
     def send_peer_list(self) -> None:
         peers = [node.as_peer() for node in self.nodes]

@@ -17,7 +17,7 @@ def handle_next_event(cluster: Cluster, timeout: float) -> None:
         return
     connection, event = received
     if isinstance(event, messages.MachineInfo):
-        connection.info, connection.problem = event, ""
+        connection.problem = ""
     elif isinstance(event, MachineError):
         connection.problem = str(event)
         for node in cluster.nodes:
@@ -73,8 +73,7 @@ def _on_reply(cluster: Cluster, node: NodeHandle, reply: control.Reply) -> None:
 
 
 def _on_status(cluster: Cluster, node: NodeHandle, status: control.Status) -> None:
-    node.answered_poll = -1 if node.pending_poll is None else node.pending_poll
-    node.status, node.pending_poll, node.totals.usages[-1] = status, None, status.usage
+    node.status, node.poll_pending, node.totals.usages[-1] = status, False, status.usage
     cluster.busy_until_s = max(cluster.busy_until_s, status.now_s if status.idle else status.reached_s)
     cluster.delay_s = max(cluster.delay_s, status.delay_s)
     for partition in status.partitions:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import time
 
 from gridloom.deploy import control
@@ -67,10 +66,9 @@ class Launcher:
         previous = None
         moved_at = time.monotonic()
         warned = not cluster.mode.real_time
-        numbers = itertools.count()
         while True:
             began = time.monotonic()
-            statuses = self._poll(next(numbers))
+            statuses = self._poll()
             up = [node for node in self._nodes if node.state == "up"]
             now_s = min((node.status.reached_s for node in up if node.status), default=cluster.wall_now())
             if now_s != cluster.now_s:
@@ -96,21 +94,21 @@ class Launcher:
             while (left := began + pause_s - time.monotonic()) > 0:
                 self._handle_event(left)
 
-    def _poll(self, number: int) -> list[control.Status]:
+    def _poll(self) -> list[control.Status]:
         """Returns the answers to this poll. A node that is slow to answer holds up no other that has work."""
         cluster = self._cluster
         up = [node for node in self._nodes if node.state == "up"]
-        asked = [node for node in up if node.pending_poll is None]
+        asked = [node for node in up if not node.poll_pending]
         slow = [node.number for node in up if time.monotonic() - node.replied_at > _SLOW_S]
         for node in asked:
-            node.pending_poll = number
+            node.poll_pending = True
             times = node.to_machine_clock(cluster.origin), cluster.delay_s, cluster.busy_until_s
             node.send(control.Poll(*times, cluster.finished, node.totals.acked_serial, slow))
         settled = all(node.status and node.status.settled for node in asked)
         deadline = time.monotonic() + (_GRACE_S if settled else _POLL_TIMEOUT_S)
-        while any(node.pending_poll is not None for node in asked) and time.monotonic() < deadline:
+        while any(node.poll_pending for node in asked) and time.monotonic() < deadline:
             self._handle_event(_POLL_S)
-        return [node.status for node in asked if node.status and node.answered_poll == number]
+        return [node.status for node in asked if node.status and not node.poll_pending]
 
     def _expects_a_restart(self) -> bool:
         since = time.monotonic() - self._cluster.pool.fleet.patience_s

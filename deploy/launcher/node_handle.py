@@ -13,7 +13,6 @@ from gridloom.deploy.launcher.incidents import Outage
 from gridloom.deploy.launcher.node_totals import NodeTotals
 from gridloom.deploy.machines import messages
 from gridloom.deploy.machines.connection import MachineConnection
-from gridloom.deploy.machines.pool import MachinePool
 from gridloom.protocol.output import NodeHealth, NodeReport
 from gridloom.protocol.plan import Plan
 
@@ -21,7 +20,7 @@ _HEALTH_EVERY_S = 1.0
 
 
 class NodeHandle:
-    def __init__(self, number: int, pool: MachinePool, connection: MachineConnection, plan: Plan) -> None:
+    def __init__(self, number: int, connection: MachineConnection, plan: Plan) -> None:
         self.number = number
         self.name = f"node {number} on {connection.name}"
         self.connection = connection
@@ -32,11 +31,9 @@ class NodeHandle:
         self.status: control.Status | None = None
         self.report: NodeReport | None = None
         self.outage: Outage | None = None
-        self.pending_poll: int | None = None
-        self.answered_poll = -1
+        self.poll_pending = False
         self.replied_at = self.lost_at = self.spawned_at = time.monotonic()
         self.spawn_at = self.backoff_s = 0.0
-        self._pool = pool
         self._last_health = (-math.inf, 0.0)
         self._lag_s = 0.0
 
@@ -45,11 +42,11 @@ class NodeHandle:
         self.state = "starting"
         self.replied_at = self.spawned_at = time.monotonic()
         self._decoder = FrameDecoder(control.Reply)
-        self._pool.send(self.connection, messages.Spawn(self.number, self.generation, str(stores.absolute())))
+        self.connection.send(messages.Spawn(self.number, self.generation, str(stores.absolute())))
 
     def kill(self) -> None:
-        self._pool.send(self.connection, messages.Kill(self.number, self.generation))
-        self.state, self.port, self.status, self.pending_poll = "down", None, None, None
+        self.connection.send(messages.Kill(self.number, self.generation))
+        self.state, self.port, self.status, self.poll_pending = "down", None, None, False
         self._last_health = (-math.inf, 0.0)
         self.totals.usages.append(control.Usage())
 
@@ -57,16 +54,16 @@ class NodeHandle:
         data = control.frame(command)
         for start in range(0, len(data), messages.CHUNK_BYTES):
             chunk = data[start : start + messages.CHUNK_BYTES]
-            self._pool.send(self.connection, messages.Relay(self.number, self.generation, chunk))
+            self.connection.send(messages.Relay(self.number, self.generation, chunk))
 
     def decode(self, data: bytes) -> list[control.Reply]:
         self.replied_at = time.monotonic()
         return list(self._decoder.feed(data))
 
     def as_peer(self) -> control.Peer | None:
-        if self.port is None or self.connection.problem or self.connection.info is None:
+        if self.port is None or self.connection.problem:
             return None
-        return control.Peer(self.connection.info.address, self.port, self.generation)
+        return control.Peer(self.connection.address, self.port, self.generation)
 
     def to_machine_clock(self, counter: float) -> float:
         """Converts a reading of the launcher's `perf_counter` to that of the node's machine."""

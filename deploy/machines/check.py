@@ -16,7 +16,7 @@ from gridloom.deploy.tls import MAX_UNAUTHENTICATED
 from gridloom.model.units import format_time
 
 CHECK_S = 1800.0
-"""For a machine to be set up, and to answer. The time to join comes on top."""
+"""How long a machine has to be set up and to answer, beyond `join.wait`."""
 _SPARE_FILES = 64
 
 
@@ -34,7 +34,7 @@ def check_machines(pool: MachinePool, on_ready: Callable[[MachineConnection], No
     for connection, info in ready.items():
         connection.problem = _problem(connection.machine, info, nodes)
     if len(ready) > 1:
-        _probe_all_pairs(pool, {c: (info.address, info.ports[0]) for c, info in ready.items() if not c.problem})
+        _probe_all_pairs(pool, {c: (c.address, info.ports[0]) for c, info in ready.items() if not c.problem})
 
 
 def findings(connection: MachineConnection) -> dict[str, Any]:
@@ -43,7 +43,7 @@ def findings(connection: MachineConnection) -> dict[str, Any]:
     if info is None or connection.session is None:
         return {"problem": connection.problem}
     return {
-        "address": info.address,
+        "address": connection.address,
         "python": info.python,
         "compiled": info.compiled,
         "nodes": info.nodes,
@@ -87,7 +87,7 @@ def _probe_all_pairs(pool: MachinePool, addresses: Mapping[MachineConnection, tu
     connections = list(addresses)
     later = {connection: connections[k + 1 :] for k, connection in enumerate(connections)}
     for connection in connections:
-        pool.send(connection, messages.Probe([addresses[target] for target in later[connection]]))
+        connection.send(messages.Probe([addresses[target] for target in later[connection]]))
     for connection, event in _first_events(pool, connections):
         errors = event.errors if isinstance(event, messages.ProbeResult) else []
         for target, error in zip(later[connection], errors, strict=False):

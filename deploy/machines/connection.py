@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -28,9 +28,9 @@ class Session(NamedTuple):
 
     frames: FrameStream
     address: str
-    """The machine's, as the launcher reached it."""
+    """The address at which the launcher reached the machine."""
     launcher_address: str = ""
-    """As the machine sees it."""
+    """The address at which the machine sees the launcher."""
     name: str = ""
     shipped_bytes: int = 0
 
@@ -60,6 +60,8 @@ class MachineConnection:
     ) -> None:
         self.machine = machine
         self.name = machine.name
+        self.address = ""
+        """Where its nodes listen."""
         self.reconnects = False
         self.session: Session | None = None
         self.clock = ClockSample(math.inf, 0.0, 0.0)
@@ -74,8 +76,9 @@ class MachineConnection:
         self._outbox: asyncio.Queue[messages.Command] | None = None
 
     def send(self, command: messages.Command) -> None:
-        if self._outbox is not None:
-            self._outbox.put_nowait(command)
+        """Any thread may call this. The command is dropped unless the machine is connected."""
+        if (outbox := self._outbox) is not None:
+            self._loop.call_soon_threadsafe(outbox.put_nowait, command)
 
     def shut_down(self) -> bool:
         """Returns whether there is a supervisor to tell."""
@@ -84,13 +87,15 @@ class MachineConnection:
         return self._outbox is not None
 
     async def run(self) -> None:
+        self._loop = asyncio.get_running_loop()
         while True:
             try:
                 async with self._connect() as session:
                     self.session, self.name = session, session.name or self.name
+                    self.address = self.machine.listen or session.address
                     outbox = self._outbox = asyncio.Queue()
                     try:
-                        await messages.race(self._write(session.frames, outbox), self._read(session), self._ping())
+                        await _race(self._write(session.frames, outbox), self._read(session.frames), self._ping())
                     finally:
                         self._outbox = None
                 return
@@ -120,19 +125,19 @@ class MachineConnection:
             self.send(messages.Ping(time.perf_counter()))
             await asyncio.sleep(_PING_S)
 
-    async def _read(self, session: Session) -> None:
+    async def _read(self, frames: FrameStream) -> None:
         samples: deque[ClockSample] = deque(maxlen=_PINGS_KEPT)
         local = self.machine.access == "local"
         while True:
             async with asyncio.timeout(None if local else messages.LEASE_S):
-                reply = messages.decode_reply(await session.frames.receive())
+                reply = messages.decode_reply(await frames.receive())
             if isinstance(reply, messages.Pong):
                 samples.append(_clock_sample(reply))
                 self.clock = ClockSample(0.0, 0.0, 0.0) if local else min(samples)
                 if len(samples) < _FIRST_PINGS:
                     self.send(messages.Ping(time.perf_counter()))
                 elif len(samples) == _FIRST_PINGS:
-                    self.send(msgspec.structs.replace(self._setup, address=self.machine.listen or session.address))
+                    self.send(msgspec.structs.replace(self._setup, address=self.address))
             elif isinstance(reply, messages.FilesWanted):
                 for sha256 in filter(self._files_by_hash.__contains__, reply.sha256s):
                     self.send(messages.FileChunk(sha256, b""))
@@ -146,3 +151,15 @@ def _clock_sample(pong: messages.Pong) -> ClockSample:
     round_trip_s = time.perf_counter() - pong.sent
     middle = round_trip_s / 2
     return ClockSample(round_trip_s, pong.counter - (pong.sent + middle), pong.unix_time - (time.time() - middle))
+
+
+async def _race(*coroutines: Any) -> None:
+    """Runs the coroutines until one of them returns or raises, and cancels the rest."""
+    tasks = [asyncio.ensure_future(coroutine) for coroutine in coroutines]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    next(task for task in tasks if task in done).result()

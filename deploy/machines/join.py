@@ -19,7 +19,7 @@ from contextlib import asynccontextmanager, suppress
 from gridloom.deploy import tls
 from gridloom.deploy.addresses import authority, cause_of
 from gridloom.deploy.certificates import make_credentials
-from gridloom.deploy.frames import FrameStream, with_length
+from gridloom.deploy.frames import FrameStream
 from gridloom.deploy.machines import messages
 from gridloom.deploy.machines.connection import Session
 from gridloom.deploy.machines.spec import JoinSpec, MachineError
@@ -31,11 +31,11 @@ _PROOF_BYTES = 32
 
 
 class WrongSecret(ConnectionError):
-    pass
+    """The machine and the launcher have different secrets."""
 
 
 def _proofs(secret: str, certificate: bytes) -> tuple[bytes, bytes]:
-    """The machine's and the launcher's. scrypt makes each guess costly for someone who poses as the launcher."""
+    """Returns the machine's proof and the launcher's. scrypt slows the guesses of someone who poses as a launcher."""
     key = hashlib.scrypt(secret.encode(errors="replace"), salt=certificate, n=1 << 14, r=8, p=1, dklen=2 * _PROOF_BYTES)
     return key[:_PROOF_BYTES], key[_PROOF_BYTES:]
 
@@ -108,7 +108,7 @@ class JoinServer:
             self._server.admit(stream)
             remote, local = (stream.transport.get_extra_info(end)[0] for end in ("peername", "sockname"))
             slot.name, done = name, asyncio.Event()
-            stream.write(with_length(self._own_proof))  # With no await, so that the slot is still free.
+            frames.send_nowait(self._own_proof)  # With no await, so that the slot is still free.
             slot.arrival.set_result((Session(frames, remote, local, name), done))
             await done.wait()
             return

@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-import asyncio
-from typing import Any
-
 import msgspec
-
-from gridloom.deploy.tls import Credentials
 
 LEASE_S = 8.0
 """Each side takes the other to be gone after so long without a message."""
@@ -30,7 +25,6 @@ class SetUp(msgspec.Struct, tag=True):
     run: str
     machine: int
     """The machine's number, which keeps apart the files of machines that share a home folder."""
-    credentials: Credentials
     address: str
     ports: list[int]
     nodes: int | None
@@ -93,7 +87,6 @@ class MachineInfo(msgspec.Struct, tag=True):
     source_hash: str
     nodes: int
     open_files: int
-    address: str
     ports: list[int]
     """Free ones, one for each node. The supervisor listens on them until its first node starts."""
 
@@ -120,15 +113,3 @@ decode_reply = msgspec.msgpack.Decoder(Reply).decode
 
 CONNECTION_ERRORS = (OSError, EOFError, msgspec.DecodeError, UnicodeDecodeError)
 """What ends a connection. `TimeoutError` is an `OSError`."""
-
-
-async def race(*coroutines: Any) -> None:
-    """Runs the coroutines until one of them returns or raises, and cancels the rest."""
-    tasks = [asyncio.ensure_future(coroutine) for coroutine in coroutines]
-    try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-    next(task for task in tasks if task in done).result()

@@ -17,7 +17,6 @@ from pathlib import Path
 from typing import Any
 
 from gridloom.deploy.addresses import LOOPBACK
-from gridloom.deploy.certificates import make_credentials
 from gridloom.deploy.frames import FrameStream
 from gridloom.deploy.machines import messages
 from gridloom.deploy.machines.connection import Connector, Event, MachineConnection, Session
@@ -43,12 +42,12 @@ class MachinePool:
         self._tasks: dict[MachineConnection, asyncio.Task[None]] = {}
         self._join_server = fleet.join and JoinServer(fleet.join)
         self._closing = False
-        run, credentials = secrets.token_hex(8), make_credentials()
+        run = secrets.token_hex(8)
         listed = [messages.InputFile(path, sha256_of(file)) for path, file in inputs.items()]
         files = {item.sha256: inputs[item.path] for item in listed}
         self.connections: list[MachineConnection] = []
         for number, machine in enumerate(fleet.machines):
-            setup = messages.SetUp(run, number, credentials, "", list(machine.ports), machine.nodes, listed)
+            setup = messages.SetUp(run, number, "", list(machine.ports), machine.nodes, listed)
             self.connections.append(MachineConnection(machine, self._connector(machine), setup, files, self._emit))
 
     def __enter__(self) -> MachinePool:
@@ -67,9 +66,6 @@ class MachinePool:
     def connect(self) -> None:
         """Starts to connect to the machines. Each then gives one event: `MachineInfo` or `MachineError`."""
         asyncio.run_coroutine_threadsafe(self._open(), self._loop).result()
-
-    def send(self, connection: MachineConnection, command: messages.Command) -> None:
-        self._loop.call_soon_threadsafe(connection.send, command)
 
     def next_event(self, timeout: float) -> tuple[MachineConnection, Event] | None:
         try:
@@ -125,11 +121,9 @@ class MachinePool:
         try:
             yield Session(near, address)
         finally:
-            serving.cancel()
-            with suppress(asyncio.CancelledError):
-                await serving
             for _, writer in ends:
                 writer.transport.abort()
+            await serving  # Cancelling it could break off its reaping of the nodes.
 
     async def _own_address(self) -> str:
         """Where other machines reach this one: the local end of the first connection to one of them."""

@@ -154,7 +154,7 @@ class SshConnector:
         return path.stat().st_size
 
     async def _forward_stderr(self, stream: Any) -> None:
-        """Prints what its agents print."""
+        """Prints what the machine's agents print, after its name."""
         with suppress(asyncssh.Error, OSError):
             while line := await stream.readline():
                 print(f"[{self._machine.name}] {line.decode(errors='replace').rstrip()}", file=sys.stderr)

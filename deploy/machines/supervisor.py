@@ -14,8 +14,8 @@ from collections.abc import Awaitable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
-from gridloom.deploy import control
 from gridloom.deploy.frames import FrameStream
 from gridloom.deploy.machines import messages
 from gridloom.deploy.machines.ports import probe, reserve_ports
@@ -25,15 +25,13 @@ from gridloom.deploy.package import PACKAGE, source_hash
 from gridloom.deploy.usage import raise_open_files
 from gridloom.kernel.events.event import COMPILED
 
-_MAX_QUEUED_REPLIES = 16
-
 
 @dataclass(frozen=True)
 class SupervisorConfig:
     """What a machine's owner decides, not the launcher."""
 
     program: str
-    """The module that a node runs."""
+    """The module that a node runs. Its one argument is the folder for its store."""
     folder: Path | None = None
     """For the run's files. None on the launcher's own machine, where they stay where the user has them."""
     joined: bool = False
@@ -45,9 +43,7 @@ class Supervisor:
     def __init__(self, frames: FrameStream, config: SupervisorConfig) -> None:
         self._frames = frames
         self._config = config
-        self._replies: asyncio.Queue[messages.Reply] = asyncio.Queue()
-        self._reply_sent = asyncio.Event()
-        self._setup: messages.SetUp | None = None
+        self._state: Literal["new", "setting up", "ready"] = "new"
         self._workdir: Workdir | None = None
         self._inputs_received = asyncio.Event()
         self._reserved_ports = ExitStack()
@@ -60,7 +56,7 @@ class Supervisor:
         over = False
         try:
             with suppress(*messages.CONNECTION_ERRORS):
-                await messages.race(self._read(), self._write())
+                await self._read()
                 over = True
         finally:
             for key in self._processes:
@@ -83,23 +79,22 @@ class Supervisor:
                 return
             await self._reporting_errors(self._execute(command))
 
-    async def _write(self) -> None:
-        while True:
-            await self._frames.send(messages.encode(await self._replies.get()))
-            self._reply_sent.set()
+    def _reply(self, reply: messages.Reply) -> None:
+        """It does not wait for the launcher to read, or the loss of the launcher could go unnoticed."""
+        self._frames.send_nowait(messages.encode(reply))
 
     async def _execute(self, command: messages.Command) -> None:
         if isinstance(command, messages.Ping):
-            self._replies.put_nowait(messages.Pong(command.sent, time.perf_counter(), time.time()))
-        elif isinstance(command, messages.SetUp) and self._setup is None:
-            self._setup = command
+            self._reply(messages.Pong(command.sent, time.perf_counter(), time.time()))
+        elif isinstance(command, messages.SetUp) and self._state == "new":
+            self._state = "setting up"
             self._in_background(self._set_up(command))
         elif isinstance(command, messages.FileChunk) and self._workdir and self._workdir.add_chunk(command):
             self._inputs_received.set()
         elif isinstance(command, messages.Probe):
             self._in_background(self._probe(command.targets[:MAX_NODES]))
-        elif isinstance(command, messages.Spawn) and self._setup is not None:
-            await self._spawn(command, self._setup)
+        elif isinstance(command, messages.Spawn) and self._state == "ready":
+            await self._spawn(command)
         elif isinstance(command, messages.Kill):
             self._kill((command.node, command.generation))
         elif isinstance(command, messages.Relay):
@@ -112,7 +107,7 @@ class Supervisor:
             await job
         except (MachineError, OSError) as error:
             remedy = "" if isinstance(error, MachineError) else "Check the space and permissions of its `folder`."
-            self._replies.put_nowait(messages.MachineFailed(str(error).rstrip("."), remedy))
+            self._reply(messages.MachineFailed(str(error).rstrip("."), remedy))
 
     def _in_background(self, job: Awaitable[None]) -> None:
         task = asyncio.create_task(self._reporting_errors(job))
@@ -125,19 +120,20 @@ class Supervisor:
             workdir = self._workdir = Workdir(config.folder, setup.run, setup.machine, config.code, not config.joined)
             await workdir.open()
             if missing := workdir.missing_inputs(setup.inputs):
-                self._replies.put_nowait(messages.FilesWanted(missing))
+                self._reply(messages.FilesWanted(missing))
                 await self._inputs_received.wait()
             await asyncio.to_thread(workdir.copy_inputs)
         open_files = raise_open_files()
         nodes = min(setup.nodes or os.cpu_count() or 1, MAX_NODES)
         ports = reserve_ports(self._reserved_ports, setup.address, setup.ports, nodes)
         software = platform.python_version(), COMPILED, source_hash() if config.joined else ""
-        self._replies.put_nowait(messages.MachineInfo(*software, nodes, open_files, setup.address, ports))
+        self._reply(messages.MachineInfo(*software, nodes, open_files, ports))
+        self._state = "ready"
 
     async def _probe(self, targets: list[tuple[str, int]]) -> None:
-        self._replies.put_nowait(messages.ProbeResult(await asyncio.gather(*(probe(*target) for target in targets))))
+        self._reply(messages.ProbeResult(await asyncio.gather(*(probe(*target) for target in targets))))
 
-    async def _spawn(self, spawn: messages.Spawn, setup: messages.SetUp) -> None:
+    async def _spawn(self, spawn: messages.Spawn) -> None:
         self._reserved_ports.close()
         for key, earlier in list(self._processes.items()):
             if key[0] == spawn.node:
@@ -145,9 +141,10 @@ class Supervisor:
                 while earlier.returncode is None:
                     await asyncio.sleep(0.01)
         workdir = self._workdir
+        stores = workdir.stores if workdir else spawn.stores
         # In a session of its own, a node does not get the terminal's Ctrl-C, and so can be stopped in order.
         process = self._processes[spawn.node, spawn.generation] = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", *["-S"] * sys.flags.no_site, "-m", self._config.program),
+            *(sys.executable, "-P", *["-S"] * sys.flags.no_site, "-m", self._config.program, stores),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             cwd=workdir.path if workdir else None,
@@ -156,9 +153,6 @@ class Supervisor:
             pass_fds=[workdir.lock.fileno()] if workdir and workdir.lock and sys.platform != "win32" else (),
             limit=messages.CHUNK_BYTES,
         )
-        assert process.stdin is not None
-        stores = str(workdir.stores) if workdir else spawn.stores
-        process.stdin.write(control.frame(control.LocalConfig(setup.credentials, stores, setup.address, setup.ports)))
         self._in_background(self._relay_output(spawn, process))
 
     async def _relay_output(self, spawn: messages.Spawn, process: asyncio.subprocess.Process) -> None:
@@ -173,13 +167,10 @@ class Supervisor:
                 data = b""  # A child of an agent holds the pipe open.
             if not data:
                 break
-            self._replies.put_nowait(messages.Relay(spawn.node, spawn.generation, data))
-            while self._replies.qsize() > _MAX_QUEUED_REPLIES:
-                self._reply_sent.clear()
-                await self._reply_sent.wait()
+            await self._frames.send(messages.encode(messages.Relay(spawn.node, spawn.generation, data)))
         await _reap(process)
         del self._processes[spawn.node, spawn.generation]
-        self._replies.put_nowait(messages.Exited(spawn.node, spawn.generation, process.returncode or 0))
+        self._reply(messages.Exited(spawn.node, spawn.generation, process.returncode or 0))
 
     def _kill(self, key: tuple[int, int]) -> None:
         with suppress(KeyError, ProcessLookupError):

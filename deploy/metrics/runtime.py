@@ -7,12 +7,12 @@ from gridloom.protocol.figures.prometheus import Alert, Chart, Metrics, Series, 
 SECTION = "node"
 _HELP = {
     "up": "Whether the node's process is running and within reach.",
-    "cpu_cores": "The cores that the node uses, with those that it burns for real computing.",
+    "cpu_cores": "The cores that the node uses, including those of its spinning processes.",
     "memory_bytes": "The resident size of the node's process.",
     "lag_seconds": "How far the node has lately been behind the clock, in wall seconds. A virtual run never is.",
     "queue_events": "The timers, jobs and messages in the node's queue.",
     "unsent_bytes": "Sent to other nodes, and not yet known to have arrived.",
-    "peers_cut": "The nodes that are up, but that this one cannot hear.",
+    "peers_cut": "The nodes that are up, but that this one cannot reach.",
     "messages_total": "The messages that the node's agents have sent.",
     "sent_bytes_total": "The size of those messages, as the link model charges it.",
     "messages_lost_total": "The messages lost to faults, to hosts that were off, and to the real network.",
@@ -34,7 +34,7 @@ METRICS = Metrics(
     ),
     alerts=(
         Alert("NodeDown", f"{level('node_up', 'machine', how='min')} == 0", "A node is down, and its hosts too.", 15),
-        Alert("NodesCutOff", f"{level('node_peers_cut', 'machine')} > 0", "Some nodes cannot hear each other.", 15),
+        Alert("NodesCutOff", f"{level('node_peers_cut', 'machine')} > 0", "Some nodes cannot reach each other.", 15),
         Alert(
             "NodeBehindTheClock",
             f"{level('node_lag_seconds', 'machine', how='max')} > 0.25",

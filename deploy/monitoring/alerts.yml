@@ -32,7 +32,7 @@ groups:
         expr: "sum by (run, machine) (gridloom_node_peers_cut{run!=\"\"}) > 0"
         for: 15s
         annotations:
-          summary: "Some nodes cannot hear each other."
+          summary: "Some nodes cannot reach each other."
       - alert: NodeBehindTheClock
         expr: "max by (run, machine) (gridloom_node_lag_seconds{run!=\"\"}) > 0.25"
         for: 15s

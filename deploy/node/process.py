@@ -48,19 +48,21 @@ _NULL_S = 0.25
 """A null message is repeated this often, for peers that were restarted."""
 
 
-def serve(plan_of: Callable[[str], AbstractContextManager[Plan]]) -> None:
+def serve(plan_of: Callable[[str], AbstractContextManager[Plan]], stores: Path) -> None:
     """Runs this process as a node. `plan_of` builds the plan from the launcher's text."""
     pipe, replies = pipes.detach_stdio()
     commands = control.read_commands(pipe)
-    local, setup = next(commands, None), next(commands, None)
-    if local is None or setup is None:
+    if (setup := next(commands, None)) is None:
         return
     loop = LiveLoop(Clock())
     inbox: asyncio.Queue[Any] = asyncio.Queue()
     reader = pipes.read_in_thread(commands, lambda command: loop.call_soon_threadsafe(inbox.put_nowait, command))
     try:
         with plan_of(setup.scenario) as plan, infrequent_gc():
-            loop.run_until_complete(Node(loop, plan, local, setup, inbox, replies).run())
+            if control.placements_hash(plan) != setup.placements_hash:
+                remedy = "In a system's placements(), draw only from random.Random(self.context.seed), and sort sets."
+                raise InputError("it placed the agents on other hosts than the launcher did", remedy)
+            loop.run_until_complete(Node(loop, plan, stores, setup, inbox, replies).run())
     except (InputError, OSError, sqlite3.Error) as error:
         _write(replies, control.StartFailed(str(error)))
     except MemoryError:
@@ -81,7 +83,7 @@ class Node:
         self,
         loop: LiveLoop,
         plan: Plan,
-        local: control.LocalConfig,
+        stores: Path,
         setup: control.Prepare,
         inbox: asyncio.Queue[Any],
         replies: IO[bytes],
@@ -89,8 +91,8 @@ class Node:
         clock = self._clock = loop.clock
         mode = setup.mode
         self._plan = plan if mode.shaping else msgspec.structs.replace(plan, network=UnshapedNetwork())
-        self._local, self._setup, self._inbox, self._replies = local, setup, inbox, replies
-        self._store = SqliteStore(Path(local.stores, f"node-{setup.node}.sqlite"), mode.fleet)
+        self._setup, self._inbox, self._replies = setup, inbox, replies
+        self._store = SqliteStore(stores / f"node-{setup.node}.sqlite", mode.fleet)
         self._journal = Journal(self._store if mode.fleet else None, setup.acked_serial)
         self._hosts: dict[MonitoredCpu, int] = {}
         self._own_hosts = (i for i, node in enumerate(setup.node_of_host) if node == setup.node)
@@ -102,7 +104,7 @@ class Node:
             self._sync = Synchroniser(setup.node, setup.generation, setup.nodes, lookahead(plan))
         self._pacer = Pacer(loop, self._engine, mode.speedup, plan.horizon_s, self._after_slice, self._sync)
         self._transport = Transport(
-            setup.node, setup.generation, local.credentials, self._receive, self._pacer.wall_now
+            setup.node, setup.generation, setup.credentials, self._receive, self._pacer.wall_now
         )
         self._cpu_load = CpuLoadGenerator(self._hosts) if mode.real_compute else None
         self._usage = control.Usage()
@@ -116,7 +118,7 @@ class Node:
 
     async def run(self) -> None:
         self._send_journal()
-        port = await self._transport.listen(self._local.address, self._local.ports)
+        port = await self._transport.listen(self._setup.address, self._setup.ports)
         _write(self._replies, control.Listening(port, self._journal.stored_serial, time.time() - psutil.boot_time()))
         while not isinstance(command := await self._inbox.get(), control.Stop):
             if isinstance(command, control.PeerList):
@@ -254,7 +256,8 @@ class Node:
         usage, router = self._usage, self._engine.router
         usage.max_lag_s = max(usage.max_lag_s, lag_s, router.max_late_s)
         usage.late_s, usage.max_late_s = router.late_s, router.max_late_s
-        usage.shortest_timeout_s, usage.unsent_bytes = router.shortest_timeout_s, router.forwarder.modelled_only_bytes
+        usage.shortest_timeout_s = router.shortest_timeout_s
+        usage.modelled_only_bytes = router.forwarder.modelled_only_bytes
         usage.refused = self._transport.refused + router.refused
         usage.cpu_s = time.process_time() + (0.0 if self._cpu_load is None else self._cpu_load.cpu_s)
         if last or time.monotonic() > self._memory_measured_at + _MEASURE_S:
@@ -263,7 +266,7 @@ class Node:
         return usage
 
     def _stuck(self) -> bool:
-        """A run with a duration just waits for its end. Threads, which a live agent may await, are not stuck."""
+        """Whether its agents wait for ever. Never in a run with a duration, nor while they may await a thread."""
         return self._plan.duration_s is None and threading.active_count() <= 2 and self._engine.is_stuck()
 
     def _finish(self, stop: control.Stop) -> None:

@@ -24,7 +24,7 @@ from gridloom.kernel.messaging.envelope import DUPLICATE
 from gridloom.protocol.codec import MAX_MESSAGE_BYTES
 
 MAX_QUEUED_BYTES = 256 * 1024 * 1024
-"""For each peer. More fails the run."""
+"""The run fails if more than this is waiting for one peer."""
 HEARTBEAT_S = 1.0
 MAX_MISSED_HEARTBEATS = 4
 """Heartbeats are counted rather than seconds, so a node that was itself held up blames no peer."""

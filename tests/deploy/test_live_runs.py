@@ -181,3 +181,23 @@ def test_a_flood_loses_nothing_and_strangers_are_refused_while_the_run_goes_on()
 def test_a_flood_fails_a_run_whose_clock_cannot_wait():
     summary = flood("--fleet", local_fleet(top='compute = "real"'))
     assert (summary["complete"], "node 1 has over 1,040 events waiting" in summary["error"]["text"]) == (False, True)
+
+
+UNSTEADY = """
+import sys
+from gridloom import Agent, System
+
+class Unsteady(System):
+    def placements(self):
+        in_a_node = sys.modules["__main__"].__file__.endswith("node.py")
+        return [self.place("a", Agent, [1 if in_a_node else 0])]
+"""
+
+
+def test_a_system_that_places_its_agents_differently_in_a_node_fails_the_run():
+    Path("own.py").write_text(UNSTEADY)
+    scenario = {"duration": 5, "systems": ["own.py:Unsteady"], "hosts": {"h": {"count": 2}}, "unsteady": {}}
+    Path("s.toml").write_text(tomli_w.dumps(scenario))
+    done = gridloom_command("run", "s.toml", "--live", "--nodes", 2, "--speedup", 100)
+    assert (done.returncode, "on other hosts than the launcher did" in done.stderr) == (1, True), done.stderr
+    assert "that handles pid" not in done.stderr  # What asyncio says of a node that was never reaped.

@@ -124,7 +124,7 @@ class Lan:
 
     def nodes(self, k):
         with suppress(psutil.Error):
-            return [process for process in self.processes(k) if process.cmdline()[-1] == "gridloom.runs.live.node"]
+            return [one for one in self.processes(k) if one.cmdline()[-3:-1] == ["-m", "gridloom.runs.live.node"]]
         return []
 
     def cut(self, a, b):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from typing import Annotated
 
 from gridloom.deploy.addresses import parse_address
@@ -20,10 +21,6 @@ def _ports(value: object) -> tuple[int, ...]:
     if not 0 < first <= last <= min(65535, first + MAX_PORTS - 1):
         raise InputError(f"{value!r:.80} is not a range of up to {MAX_PORTS:,} ports", 'Write it like "7700-7715".')
     return tuple(range(first, last + 1))
-
-
-def _listen_address(value: object) -> tuple[str, int]:
-    return parse_address(value, JOIN_PORT)
 
 
 class AccessSettings(Settings):
@@ -68,7 +65,7 @@ class MachineSettings(AccessSettings):
 
 
 class JoinSettings(Settings):
-    listen: Annotated[tuple[str, int], Read(_listen_address)]
+    listen: Annotated[tuple[str, int], Read(partial(parse_address, port=JOIN_PORT))]
     """The launcher's `HOST` or `HOST:PORT`, at which machines join. The usual port is 7600."""
     secret_file: str | None = None
     """The file with the shared secret. It is made if it is missing. Default: the secret is `$GRIDLOOM_SECRET`."""

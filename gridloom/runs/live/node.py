@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from gridloom.deploy.node.process import serve
 from gridloom.protocol.plan import Plan
@@ -19,4 +21,4 @@ def _plan(text: str) -> Iterator[Plan]:
 
 
 if __name__ == "__main__":
-    serve(_plan)
+    serve(_plan, stores=Path(sys.argv[1]))
