@@ -29,8 +29,6 @@ from gridloom.protocol.output import Rows
 from gridloom.protocol.plan import Observer, Placement
 from gridloom.protocol.sections import ClassSettings, Policy, SystemContext, describe_settings
 
-__all__ = ["ClassSettings", "Figure", "Findings", "Outcome", "Policy", "SummaryTable", "System", "SystemContext"]
-
 
 class System(ABC):
     """A section of the scenario, the agents that it places, and the figures that it makes of their records.
