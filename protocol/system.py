@@ -27,7 +27,7 @@ from gridloom.protocol.figures.snapshots import Snapshots
 from gridloom.protocol.figures.summary import Figure, Findings, Outcome, SummaryTable
 from gridloom.protocol.output import Rows
 from gridloom.protocol.plan import Observer, Placement
-from gridloom.protocol.sections import ClassSettings, Policy, SystemContext, describe_settings
+from gridloom.protocol.sections import SystemContext, describe_settings
 
 
 class System(ABC):
