@@ -30,7 +30,7 @@ from gridloom.model.errors import InputError, located
 from gridloom.model.memory import Footprint
 from gridloom.model.settings import frozen, keys_of
 from gridloom.model.units import REFERENCE_SPEED, counted
-from gridloom.protocol.figures.ground_truth import Clock
+from gridloom.protocol.figures.ground_truth import HostClock
 from gridloom.protocol.figures.summary import Findings, Outcome, SummaryTable
 from gridloom.protocol.output import Rows
 from gridloom.protocol.plan import Observer, Placement
@@ -114,7 +114,7 @@ class Raap(System):
         return gauges(self._setup, self._tallies)
 
     def summarize(self, outcome: Outcome) -> Findings:
-        setup, tallies, clock = self._setup, self._tallies, Clock(self.context, self._client)
+        setup, tallies, clock = self._setup, self._tallies, HostClock(self.context, self._client)
         rows = [application_row(k, a, tallies.applications[k], clock) for k, a in enumerate(setup.applications)]
         workers = [worker_row(k, self.context.hosts[host].name, tallies) for k, host in enumerate(self._workers)]
         tables = [

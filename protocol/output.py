@@ -175,5 +175,5 @@ class RunListener(Protocol):
     def warn(self, warnings: Iterable[str]) -> None:
         """Tells the user at once. What the summary should keep goes in the `RunEnd`."""
 
-    def carry_on(self, now: float) -> bool:
+    def should_continue(self, now: float) -> bool:
         """Called several times a wall second with the model time. False asks the run to stop."""

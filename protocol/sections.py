@@ -154,7 +154,7 @@ class SystemContext(msgspec.Struct, frozen=True):
             raise InputError(error.problem, f'{error.remedy} Or name a class of yours, like "mine.py:Mine".') from None
         return Policy(name, built_in[name], frozen({}))
 
-    def overridden(
+    def per_host(
         self, section: str, hosts: Sequence[int], common: T, read: Callable[[Mapping[str, Any]], T]
     ) -> list[T]:
         """A value for each host: `read` of its group's `[hosts.NAME.<section>]` if there is one, or else `common`."""
@@ -221,19 +221,19 @@ def with_defaults(defaults: Mapping[str, Any], table: Mapping[str, Any]) -> dict
     return {key: value for key, value in defaults.items() if fold(key) not in given} | dict(table)
 
 
-def part_for(cls: type[Settings], table: Mapping[str, Any]) -> dict[str, Any]:
+def subtable_for(cls: type[Settings], table: Mapping[str, Any]) -> dict[str, Any]:
     """The part of a table that `cls` has keys for."""
     return {key: value for key, value in table.items() if fold(key) in keys_of(cls)}
 
 
-def leave_to_workload(keys: Container[str], table: Mapping[str, Any]) -> None:
+def refuse_workload_keys(keys: Container[str], table: Mapping[str, Any]) -> None:
     """Refuses the keys of a scheduler's section that a `[workload]` replaces."""
     for key in table:
         if fold(key) in keys:
             raise InputError("[workload] decides this", "Remove the key.", place=key)
 
 
-def read_timed(cls: type[S], table: Mapping[str, Any], following: Callable[[S], Mapping[str, Any]]) -> S:
+def read_heartbeat_settings(cls: type[S], table: Mapping[str, Any], following: Callable[[S], Mapping[str, Any]]) -> S:
     """Reads settings whose `dead` and `lease` default to multiples of `beat`. `following` derives other defaults."""
     given: Any = read_table(cls, table)
     dead_s = given.dead if "dead" in map(fold, table) else DEAD_BEATS * given.beat
@@ -242,7 +242,7 @@ def read_timed(cls: type[S], table: Mapping[str, Any], following: Callable[[S], 
     return settings
 
 
-def dealt(values: Sequence[T], hosts: int, key: str, warn: Callable[[str], None]) -> list[T]:
+def split_evenly(values: Sequence[T], hosts: int, key: str, warn: Callable[[str], None]) -> list[T]:
     """Spreads a list over the hosts in equal blocks: [a, b] over four hosts is a, a, b, b."""
     if len(values) > hosts:
         warn(f"{key} lists {len(values):,} values for {counted(hosts, 'host')}, so some go unused.")

@@ -83,7 +83,7 @@ class System(ABC):
         self.__host_settings: Sequence[Any] = Repeated(self.settings, len(context.hosts))
         if context.overrides:
             hosts = range(len(context.hosts))
-            self.__host_settings = context.overridden(
+            self.__host_settings = context.per_host(
                 self.section, hosts, self.settings, lambda own: self.__override(table, own)
             )
         with located(place=self.section):

@@ -34,7 +34,7 @@ def run_virtual(plan: Plan, options: Options, listener: RunListener) -> RunEnd:
                 if time.monotonic() - reported > _PROGRESS_WALL_S:
                     listener.take(engine.progress(clock.now))
                     reported = time.monotonic()
-                if not listener.carry_on(clock.now):
+                if not listener.should_continue(clock.now):
                     interrupted = True
                     break
         except KeyboardInterrupt:

@@ -25,7 +25,7 @@ from gridloom.model.units import format_time
 from gridloom.protocol.figures.summary import Findings, Outcome, SummaryTable
 from gridloom.protocol.output import Rows
 from gridloom.protocol.plan import Observer, Placement
-from gridloom.protocol.sections import SystemContext, part_for
+from gridloom.protocol.sections import SystemContext, subtable_for
 from gridloom.protocol.system import System
 
 _HEADLINES = ("units_per_day", "cluster_equivalence", "batch_response_mean_s", "waste")
@@ -47,7 +47,7 @@ class Boinc(System):
         self._context = context
         table = table if context.submission is None else workload_section(table, context.submission)
         with located(place=SECTION):
-            if misplaced := part_for(ProjectSettings, table).keys() - part_for(BoincSettings, table).keys():
+            if misplaced := subtable_for(ProjectSettings, table).keys() - subtable_for(BoincSettings, table).keys():
                 raise InputError("this is a key of a project", "Put it in [boinc.projects.NAME].", place=min(misplaced))
             settings = read_table(BoincSettings, table)
             hosts = context.hosts_of(settings.servers, "servers")

@@ -15,7 +15,7 @@ from gridloom.agents.discovery.serverless.messages import CLIENT_AGENT
 from gridloom.model.errors import located
 from gridloom.model.memory import Footprint
 from gridloom.model.units import counted, format_time
-from gridloom.protocol.figures.ground_truth import Clock
+from gridloom.protocol.figures.ground_truth import HostClock
 from gridloom.protocol.figures.summary import Findings, Outcome, SummaryTable
 from gridloom.protocol.plan import Observer, Placement
 from gridloom.protocol.sections import SystemContext
@@ -79,7 +79,7 @@ class Discovery(System):
     def summarize(self, outcome: Outcome) -> Findings:
         context, ran_s = self.context, outcome.end_s
         if context.submission is not None and outcome.count_of("finished_s"):  # A workload may end before the run does.
-            server_clock = Clock(context, context.host_of(context.submission.server))
+            server_clock = HostClock(context, context.host_of(context.submission.server))
             ran_s = min(ran_s, server_clock.true_time(outcome.sum_of("finished_s")))
         return summarize(self._config, self._observer, outcome, ran_s)
 

@@ -22,7 +22,15 @@ from gridloom.model.settings import (
     whole,
 )
 from gridloom.model.units import DAY, parse_fraction, parse_time, parse_work
-from gridloom.protocol.sections import Count, FileSize, TaskWork, Work, leave_to_workload, read_timed, with_defaults
+from gridloom.protocol.sections import (
+    Count,
+    FileSize,
+    TaskWork,
+    Work,
+    read_heartbeat_settings,
+    refuse_workload_keys,
+    with_defaults,
+)
 from gridloom.protocol.submission import Submission
 
 PAIRINGS = ("AD-CB", "AB-CD", "AC-BD")
@@ -150,11 +158,11 @@ class GroupingSettings(VolunteerSettings, kw_only=True):
 
 def read_settings(table: Mapping[str, Any], submission: Submission | None) -> GroupingSettings:
     if submission is not None:
-        leave_to_workload(_JOB_KEYS, table)
+        refuse_workload_keys(_JOB_KEYS, table)
         defaults = _workload_defaults(submission)
         beat_s = read_table(GroupingSettings, with_defaults(defaults, table)).beat
         table = with_defaults(defaults | {"regroup": max(defaults["regroup"], beat_s)}, table)
-    settings = read_timed(GroupingSettings, table, _dependent_defaults)
+    settings = read_heartbeat_settings(GroupingSettings, table, _dependent_defaults)
     for fixed, target in (("copies", "reliability"), ("votes", "correctness")):
         if (getattr(settings, fixed) or 0) > getattr(settings, f"max_{fixed}"):
             raise InputError(f"it is above max_{fixed}", f"Raise max_{fixed} too.", place=fixed)

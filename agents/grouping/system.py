@@ -24,7 +24,7 @@ from gridloom.model.units import counted
 from gridloom.protocol.figures.summary import Findings, Outcome, SummaryTable
 from gridloom.protocol.output import Rows
 from gridloom.protocol.plan import Observer, Placement
-from gridloom.protocol.sections import SystemContext, part_for, with_defaults
+from gridloom.protocol.sections import SystemContext, subtable_for, with_defaults
 from gridloom.protocol.system import System
 
 
@@ -51,9 +51,9 @@ class Grouping(System):
             self._hosts = context.hosts_of(settings.volunteers, "volunteers")
             if (settings.votes or 0) > len(self._hosts):
                 raise InputError("there are fewer volunteers than votes", "Ask for fewer.", place="votes")
-        inherited = part_for(VolunteerSettings, table)
+        inherited = subtable_for(VolunteerSettings, table)
         common: VolunteerSettings = settings
-        self._volunteer_settings = context.overridden(
+        self._volunteer_settings = context.per_host(
             SECTION, self._hosts, common, lambda own: read_table(VolunteerSettings, with_defaults(inherited, own))
         )
         self._true_means = [true_means(context.hosts[host], context.seed, context.duration_s) for host in self._hosts]

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from gridloom.coordinator.group.hypercube import dimension
-from gridloom.protocol.figures.plots import COLOURS, Plot, StoredRun, first_of, line, spans
+from gridloom.protocol.figures.plots import COLOURS, Plot, StoredRun, line, spans, truncation_note
 
 MAX_GROUPS = 10
 MAX_APPLICATIONS = 200
@@ -20,7 +20,7 @@ def plots(run: StoredRun) -> Iterator[Plot]:
         series = run.series("raap", name)
         labels = sorted(series, key=lambda label: int(label.partition("=")[2]))
         traces = [line(label.replace("=", " "), *series[label]) for label in labels[:MAX_GROUPS]]
-        note = first_of(MAX_GROUPS, len(labels), "groups")
+        note = truncation_note(MAX_GROUPS, len(labels), "groups")
         yield Plot(title, run.time_title, "credits, mean over a group's workers", traces, note)
     yield _applications(run)
     if run.summary["raap"]["groups"] <= MAX_CUBE:
@@ -46,7 +46,7 @@ def _applications(run: StoredRun) -> Plot:
             ends = [(start_s + length_s) / run.unit_s for _, start_s, length_s in drawn]
             traces.append(spans(name, starts, ends, [number for number, _, _ in drawn], marker={"color": colour}))
     layout = {"barmode": "overlay", "yaxis": {"autorange": "reversed"}}
-    note = first_of(MAX_APPLICATIONS, run.summary["tables"]["raap_applications"]["rows"], "applications")
+    note = truncation_note(MAX_APPLICATIONS, run.summary["tables"]["raap_applications"]["rows"], "applications")
     return Plot("Applications", run.time_title, "application", traces, note, layout)
 
 

@@ -9,7 +9,7 @@ from gridloom.coordinator.allocation.prices import MICRO
 from gridloom.coordinator.figures.tallies import ApplicationTally, Tallies
 from gridloom.coordinator.settings.applications import Application
 from gridloom.coordinator.setup import WORKERS
-from gridloom.protocol.figures.ground_truth import Clock
+from gridloom.protocol.figures.ground_truth import HostClock
 
 WORKER_COLUMNS = (
     *("worker", "host", "initial_price", "runs", "most_running", "tasks_paid", "earned", "rewards"),
@@ -45,7 +45,7 @@ class ApplicationRow(NamedTuple):
         return self.state in ("waiting", "running")
 
 
-def application_row(number: int, application: Application, tally: ApplicationTally, clock: Clock) -> ApplicationRow:
+def application_row(number: int, application: Application, tally: ApplicationTally, clock: HostClock) -> ApplicationRow:
     arrival_s = tally.turn_s if tally.turn_s < math.inf else clock.true_time(application.bag.arrival_s)
     whole = tally.settled == application.order.tasks
     done_s = tally.paid_s if whole else None

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 
 from gridloom.model.hosts.availability import Span
-from gridloom.protocol.figures.ground_truth import NOT_COMPUTING, outages, time_between
+from gridloom.protocol.figures.ground_truth import NOT_COMPUTING, outages, time_outside
 from gridloom.protocol.figures.means import ratio
 from gridloom.protocol.sections import SystemContext
 
@@ -38,7 +38,7 @@ class BusyTime:
             worker.apply_changes(end_s)
             worker.count_until(end_s)
         offered = math.fsum(
-            context.hosts[host].cores * time_between(outages(context, host, NOT_COMPUTING), start_s, end_s)
+            context.hosts[host].cores * time_outside(outages(context, host, NOT_COMPUTING), start_s, end_s)
             for host in self._hosts
         )
         return ratio(math.fsum(worker.busy_core_s for worker in self._workers.values()), offered)

@@ -8,7 +8,7 @@ from typing import Any
 from gridloom.coordinator.settings.keys import MAX_GROUPS, RaapSettings, check_one_price_source
 from gridloom.model.errors import InputError, located
 from gridloom.model.settings import fold
-from gridloom.protocol.sections import leave_to_workload, read_timed, with_defaults
+from gridloom.protocol.sections import read_heartbeat_settings, refuse_workload_keys, with_defaults
 from gridloom.protocol.submission import Submission
 
 SHORTEST_S = 1e-6
@@ -31,13 +31,13 @@ THESIS_DEFAULTS = {
 
 def read_settings(table: Mapping[str, Any], submission: Submission | None, workers: int) -> RaapSettings:
     if submission is not None:
-        leave_to_workload(("task_time", "speed", "start", "spread", "applications"), table)
+        refuse_workload_keys(("task_time", "speed", "start", "spread", "applications"), table)
         table = with_defaults(_workload_defaults(submission, workers), table)
     else:
         for key in table:
             if fold(key) in ("bid", "priority"):
                 raise InputError("it applies only to a [workload]", "Move it to an application.", place=key)
-    settings = read_timed(RaapSettings, table, _derived_defaults)
+    settings = read_heartbeat_settings(RaapSettings, table, _derived_defaults)
     _check(settings)
     return settings
 

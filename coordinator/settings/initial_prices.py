@@ -11,7 +11,7 @@ from gridloom.model.hosts.host import Host
 from gridloom.model.random_streams import stream
 from gridloom.model.settings import read_table
 from gridloom.model.units import REFERENCE_SPEED, counted
-from gridloom.protocol.sections import SystemContext, dealt
+from gridloom.protocol.sections import SystemContext, split_evenly
 
 
 class Pricing(NamedTuple):
@@ -30,7 +30,7 @@ def read_pricing(common: WorkerSettings, context: SystemContext, workers: Sequen
         return common if own == WorkerSettings() else own
 
     by_table: dict[int, tuple[WorkerSettings, list[int]]] = {}
-    for host, own in zip(workers, context.overridden(SECTION, workers, common, read_own), strict=True):
+    for host, own in zip(workers, context.per_host(SECTION, workers, common, read_own), strict=True):
         by_table.setdefault(id(own), (own, []))[1].append(host)
     pricing: dict[int, Pricing] = {}
     for own, members in by_table.values():
@@ -45,12 +45,12 @@ def read_pricing(common: WorkerSettings, context: SystemContext, workers: Sequen
 def _prices_for(settings: WorkerSettings, hosts: Sequence[Host], context: SystemContext) -> list[Pricing]:
     prices = settings.prices or "model"
     if settings.scores is not None:
-        machines = dealt(settings.scores, len(hosts), "raap.scores", context.warn)
+        machines = split_evenly(settings.scores, len(hosts), "raap.scores", context.warn)
         return [Pricing(initial_price(scores), cpu_score(scores)) for scores in machines]
     if isinstance(prices, str):
         return [_modelled(host) if prices == "model" else Pricing(None, None) for host in hosts]
     if isinstance(prices, tuple):
-        given = dealt(prices, len(hosts), "raap.prices", context.warn)
+        given = split_evenly(prices, len(hosts), "raap.prices", context.warn)
     else:
         given = [max(TOLERANCE, prices.draw(stream(context.seed, "price", host.name))) for host in hosts]
     return [Pricing(price, price) for price in given]

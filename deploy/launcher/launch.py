@@ -116,7 +116,7 @@ class Launcher:
 
     def _handle_event(self, timeout: float) -> None:
         handle_next_event(self._cluster, timeout)
-        self._interrupted = not self._cluster.listener.carry_on(self._cluster.now_s)
+        self._interrupted = not self._cluster.listener.should_continue(self._cluster.now_s)
         if self._interrupted or self._cluster.failure or any(node.report for node in self._nodes):
             raise _Abort
 
@@ -136,7 +136,7 @@ class Launcher:
             handle_next_event(cluster, _POLL_S)
             if end_s is not None:
                 restart.kill_hung_nodes(cluster)
-                if not cluster.listener.carry_on(cluster.now_s):
+                if not cluster.listener.should_continue(cluster.now_s):
                     self._interrupted, end_s = True, None
 
     def _result(self) -> RunEnd:

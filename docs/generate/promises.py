@@ -220,7 +220,7 @@ def _routes() -> Lines:
 
 
 def _fixtures() -> Iterator[str]:
-    """So that no test of a stored format is mended by changing what it opens. A fixture may move."""
+    """So that no test of a stored format is made to pass by changing what it opens. A fixture may move."""
     for fixture in (ROOT / "tests").rglob("format-[0-9]*"):
         yield f"stored {fixture.name} {fingerprint(fixture)}"
 

@@ -10,8 +10,8 @@ from itertools import cycle
 from typing import Any
 
 from gridloom.protocol.figures.plots import (
+    CATEGORY_AXIS,
     COLOURS,
-    NAMES,
     Plot,
     Section,
     TextTable,
@@ -83,7 +83,7 @@ def _estimates_plot(title: str, keys: list[str], figure: FigureRows, mean: str, 
             traces.append(trace(", ".join(filter(None, (label, bound.words))), bounds, mode="markers", marker=marker))
     if all(value is None for one in traces for value in one["y"]):
         traces = []
-    layout = {} if numeric else NAMES | {"scattermode": "group", "scattergap": 0.7}
+    layout = {} if numeric else CATEGORY_AXIS | {"scattermode": "group", "scattergap": 0.7}
     # The whole name is longer than the axis. A plot that is saved alone needs it, so it stands under the title.
     return Plot(title, along, name.rpartition(".")[2], traces, layout=layout, subtitle=name)
 

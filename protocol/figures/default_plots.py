@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import islice
 
-from gridloom.protocol.figures.plots import COLOURS, Plot, StoredRun, first_of, line
+from gridloom.protocol.figures.plots import COLOURS, Plot, StoredRun, line, truncation_note
 
 MAX_PLOTS = 12
 
@@ -13,7 +13,7 @@ MAX_PLOTS = 12
 def record_plots(run: StoredRun, system: str) -> Iterator[Plot]:
     """For each recorded name, the mean of the values in each sampling period."""
     names = _recorded(run, system)
-    unplotted = first_of(MAX_PLOTS, len(names), "records have a plot")
+    unplotted = truncation_note(MAX_PLOTS, len(names), "records have a plot")
     for name in names[:MAX_PLOTS]:
         counts, sums = (run.series(system, f"{name}.{part}") for part in ("count", "sum"))
         traces = []
@@ -21,7 +21,7 @@ def record_plots(run: StoredRun, system: str) -> Iterator[Plot]:
             (times, count), total = counts[label], sums[label][1]
             steps = zip(count, [0.0, *count], total, [0.0, *total], strict=False)
             traces.append(line(label, times, [(new - old) / (n - m) if n > m else None for n, m, new, old in steps]))
-        note = f"{first_of(len(COLOURS), len(counts), 'sets of labels')} {unplotted}".strip()
+        note = f"{truncation_note(len(COLOURS), len(counts), 'sets of labels')} {unplotted}".strip()
         yield Plot(name, run.time_title, "mean since the sample before", traces, note)
 
 
@@ -35,7 +35,10 @@ def observer_plots(run: StoredRun, system: str) -> Iterator[Plot]:
     for name in names[:MAX_PLOTS]:
         lines = run.series(system, name)
         traces = [line(labels, *lines[labels]) for labels in islice(lines, len(COLOURS))]
-        notes = first_of(len(COLOURS), len(lines), "sets of labels"), first_of(MAX_PLOTS, len(names), "figures")
+        notes = (
+            truncation_note(len(COLOURS), len(lines), "sets of labels"),
+            truncation_note(MAX_PLOTS, len(names), "figures"),
+        )
         yield Plot(name, run.time_title, name, traces, " ".join(notes).strip())
 
 

@@ -22,7 +22,7 @@ def outages(context: SystemContext, place: int, kinds: Container[str]) -> Iterat
     return iter(heapq.merge(faults, *(spans for kind, spans in own if kind in kinds)))
 
 
-def time_between(gaps: Iterable[Span], start_s: float, end_s: float) -> float:
+def time_outside(gaps: Iterable[Span], start_s: float, end_s: float) -> float:
     """The seconds from start to end that lie in none of the gaps."""
     seconds = 0.0
     for opens_s, closes_s in gaps:
@@ -33,7 +33,7 @@ def time_between(gaps: Iterable[Span], start_s: float, end_s: float) -> float:
     return seconds + max(0.0, end_s - start_s)
 
 
-class Clock:
+class HostClock:
     """Converts the readings of one host's clock, which `skew` faults shift, to true time."""
 
     def __init__(self, context: SystemContext, place: int) -> None:

@@ -105,7 +105,7 @@ def sentence_table(sentences: Sequence[str]) -> list[TextTable]:
     return [TextTable([""], [[text] for text in sentences], "prose")] if sentences else []
 
 
-def first_of(most: int, count: int, things: str) -> str:
+def truncation_note(most: int, count: int, things: str) -> str:
     """The note for a plot that leaves some out."""
     return f"The first {most:,} of {count:,} {things}." if count > most else ""
 
@@ -153,5 +153,5 @@ def time_axis(end_s: float) -> tuple[str, float]:
     return f"model time ({unit})", seconds
 
 
-NAMES = {"xaxis": {"type": "category"}}
+CATEGORY_AXIS = {"xaxis": {"type": "category"}}
 """The layout for bars whose names could pass for numbers or dates."""

@@ -13,7 +13,7 @@ from gridloom.agents.boinc.figures.projects import ProjectFigures
 from gridloom.agents.boinc.figures.totals.client import Account, ClientTotals
 from gridloom.agents.boinc.figures.totals.cohorts import NEGLIGIBLE, TaskEstimate, TaskSums
 from gridloom.model.units import REFERENCE_SPEED
-from gridloom.protocol.figures.ground_truth import NOT_COMPUTING, outages, time_between
+from gridloom.protocol.figures.ground_truth import NOT_COMPUTING, outages, time_outside
 from gridloom.protocol.figures.means import ratio
 from gridloom.protocol.figures.summary import Unknown
 from gridloom.protocol.output import HostUse
@@ -101,9 +101,9 @@ def use_until(end_s: float, use: HostUse, context: SystemContext) -> HostUse:
     def area(time_s: float) -> float:
         return time_s if host.speed_profile is None else host.speed_profile.integral(min(time_s, end_s))
 
-    on_s = time_between(outages(context, use.host, NOT_COMPUTING), 0.0, end_s)
+    on_s = time_outside(outages(context, use.host, NOT_COMPUTING), 0.0, end_s)
     gaps = ((area(opens_s), area(closes_s)) for opens_s, closes_s in outages(context, use.host, NOT_COMPUTING))
-    flop = host.speed * time_between(gaps, 0.0, area(end_s))
+    flop = host.speed * time_outside(gaps, 0.0, area(end_s))
     # The scenario does not show the death of a live node.
     return replace(use, on_s=min(on_s, use.on_s), capacity_flop=min(flop, use.capacity_flop))
 

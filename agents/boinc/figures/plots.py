@@ -8,7 +8,7 @@ from itertools import islice
 
 from gridloom.model.errors import InputError, suggest
 from gridloom.model.units import DAY
-from gridloom.protocol.figures.plots import COLOURS, NAMES, Plot, StoredRun, bars, line, spans, time_axis
+from gridloom.protocol.figures.plots import CATEGORY_AXIS, COLOURS, Plot, StoredRun, bars, line, spans, time_axis
 
 BINS = 40
 MAX_TASKS = 120
@@ -27,7 +27,7 @@ def _by_project(run: StoredRun, key: str, title: str, axis: str, scale: int, col
     values = [None if own[key] is None else scale * own[key] for own in projects.values()]
     missing = {name: reasons[figure] for name in projects if (figure := f"boinc.projects.{name}.{key}") in reasons}
     note = f"No value for {', '.join(missing)}: {next(iter(missing.values()))}" if missing else ""
-    return Plot(title, "project", axis, [bars(list(projects), values, marker={"color": colour})], note, NAMES)
+    return Plot(title, "project", axis, [bars(list(projects), values, marker={"color": colour})], note, CATEGORY_AXIS)
 
 
 def _throughput(run: StoredRun) -> Plot:

@@ -16,7 +16,7 @@ from gridloom.agents.boinc.figures.totals.rows import add_rows
 from gridloom.agents.boinc.scenario.warnings import result_warnings
 from gridloom.agents.boinc.timing import TOLERANCE_S
 from gridloom.protocol.figures.censored import with_lower_bound
-from gridloom.protocol.figures.ground_truth import Clock
+from gridloom.protocol.figures.ground_truth import HostClock
 from gridloom.protocol.figures.means import Violations
 from gridloom.protocol.figures.summary import Figure, Findings, Outcome, Unknown, split_unknown
 from gridloom.protocol.output import Rows
@@ -73,7 +73,7 @@ class Summarizer:
         self._totals: dict[str, ProjectTotals] = {}
         for server in servers:
             project = server.params[0]["setup"]
-            self._totals[project.name] = ProjectTotals(project, Clock(context, server.hosts[0]), context.duration_s)
+            self._totals[project.name] = ProjectTotals(project, HostClock(context, server.hosts[0]), context.duration_s)
         groups_of = _groups_by_host(context, self._groups)
         self._clients: dict[str, ClientTotals] = {}
         for index, params in zip(clients.hosts, clients.params, strict=True):

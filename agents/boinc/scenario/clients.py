@@ -14,7 +14,7 @@ from gridloom.agents.boinc.scenario.policy_checks import with_checked_results
 from gridloom.agents.boinc.settings import SECTION, ClientSettings, ProjectSetup, parse_limit, parse_share
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.settings import fold, frozen, read_table
-from gridloom.protocol.sections import SystemContext, part_for
+from gridloom.protocol.sections import SystemContext, subtable_for
 
 PROGRESS_ROWS = 1000
 """The most rows of progress that one task writes in a run. See `ClientSetup.progress_row_s`."""
@@ -34,10 +34,10 @@ class ClientReader:
     def read(self, table: Mapping[str, Any]) -> list[Mapping[str, Any]]:
         """The params of the clients, in the order of their hosts."""
         context = self._context
-        inherited = {fold(key): value for key, value in part_for(ClientSettings, table).items()}
+        inherited = {fold(key): value for key, value in subtable_for(ClientSettings, table).items()}
         with located(place=SECTION):
             common = self._setup(inherited)
-        setups = context.overridden(SECTION, self._hosts, common, lambda own: self._setup(_merged(inherited, own)))
+        setups = context.per_host(SECTION, self._hosts, common, lambda own: self._setup(_merged(inherited, own)))
 
         @cache
         def params(setup: ClientSetup, memory: float, platform: int) -> Any:

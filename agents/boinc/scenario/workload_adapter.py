@@ -11,7 +11,7 @@ from gridloom.agents.boinc.settings import ProjectSetup
 from gridloom.model.errors import InputError, located
 from gridloom.model.settings import as_table
 from gridloom.model.units import parse_fraction, parse_number, parse_size
-from gridloom.protocol.sections import SystemContext, leave_to_workload, value_of, with_defaults
+from gridloom.protocol.sections import SystemContext, refuse_workload_keys, value_of, with_defaults
 from gridloom.protocol.submission import Submission
 
 NAME = "workload"
@@ -41,7 +41,7 @@ def workload_projects(tables: Mapping[str, Any], context: SystemContext, warmup_
         raise InputError("[workload] is the only project", f"Set its keys in [boinc.projects.{NAME}].", place=name)
     with located(place=NAME):
         table = as_table(tables.get(NAME, {}))
-        leave_to_workload(_JOB_KEYS, table)
+        refuse_workload_keys(_JOB_KEYS, table)
         (project,) = project_setups(NAME, table | {"task": f"{submission.task_flop} flop"}, context, warmup_s)
     settings = project.settings
     reconnect_s = settings.reconnect or 2 * submission.beat_s

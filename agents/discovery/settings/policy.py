@@ -15,7 +15,7 @@ from gridloom.agents.discovery.policies.rounds import NRandom, Random
 from gridloom.agents.discovery.policies.tide import Tide
 from gridloom.model.errors import InputError, suggest
 from gridloom.model.settings import fold, keys_of, without_effect
-from gridloom.protocol.sections import Policy, SystemContext, part_for
+from gridloom.protocol.sections import Policy, SystemContext, subtable_for
 
 POLICIES: dict[str, type[Peer]] = {
     "random": Random,
@@ -46,7 +46,7 @@ def given_keys(
     for key in policy.params:
         if fold(key) not in own and (near := difflib.get_close_matches(fold(key), own, 1, 0.75)):
             context.warn(f"discovery.policy.params.{key} is not a key of {policy.name}. Did you mean '{near[0]}'?")
-    return part_for(policy.cls.Keys, {**given, **policy.params})
+    return subtable_for(policy.cls.Keys, {**given, **policy.params})
 
 
 def ineffective_keys(policy: Policy, written: Iterable[str], keys: Keys, scheduling: bool) -> Iterator[str]:

@@ -19,7 +19,7 @@ from gridloom.model.random_streams import stream
 from gridloom.model.settings import Names, Settings, Time, fold, keys_of, read_table, whole
 from gridloom.model.units import format_time
 from gridloom.model.values import Varying, varying
-from gridloom.protocol.sections import SystemContext, dealt, part_for, with_defaults
+from gridloom.protocol.sections import SystemContext, split_evenly, subtable_for, with_defaults
 
 MAX_RESOURCES = 1_000_000
 MAX_ROUNDS = 10_000_000_000
@@ -53,7 +53,7 @@ class Configuration:
     def __init__(self, table: Mapping[str, Any], context: SystemContext) -> None:
         assert context.duration_s is not None
         submission = context.submission
-        common = part_for(DiscoverySettings, table)
+        common = subtable_for(DiscoverySettings, table)
         with located(place="policy"):
             named = next((common[key] for key in common if fold(key) == "policy"), "pbn" if submission else "tide")
             policy = context.read_policy(named, POLICIES, Peer)
@@ -120,7 +120,7 @@ def _scheduler_setup(settings: DiscoverySettings, context: SystemContext) -> Sch
 
 def _resources(given: Varying | None, names: Sequence[str], context: SystemContext) -> list[int]:
     if isinstance(given, tuple):
-        return list(map(int, dealt(given, len(names), "discovery.resources", context.warn)))
+        return list(map(int, split_evenly(given, len(names), "discovery.resources", context.warn)))
     streams = (stream(context.seed, "discovery", "resources", name) for name in names)
     if given is None:
         return [random.randint(1, 20) for random in streams]

@@ -30,7 +30,7 @@ class Listener:
     def take(self, output: Output) -> None:
         self._collector.take(output)
 
-    def carry_on(self, now: float) -> bool:
+    def should_continue(self, now: float) -> bool:
         if self.display is not None:
             self.display.show(now)
         return not (self.stop or self._collector.system_error())

@@ -18,7 +18,7 @@ from gridloom.model.sequences import Repeated
 from gridloom.model.settings import fold, positive, read_table
 from gridloom.model.units import DAY, REFERENCE_SPEED, counted, parse_speed
 from gridloom.model.values import Varying, read_varying
-from gridloom.protocol.sections import dealt
+from gridloom.protocol.sections import split_evenly
 from gridloom.scenario.hosts.availability import read_availability, read_speed_profile
 from gridloom.scenario.hosts.keys import GroupSettings, SpeedFile
 from gridloom.scenario.hosts.replay import ReplayGroup
@@ -176,7 +176,7 @@ class HostValues:
             return array("d", (values.draw(stream(self._seed, purpose, name)) for name in names))
         if len(values) == 1:
             return Repeated(values[0], len(names))
-        return dealt(values, len(names), purpose, self._warn)
+        return split_evenly(values, len(names), purpose, self._warn)
 
     def _warn(self, text: str) -> None:
         self._inputs.warnings.append(f"hosts.{self._name}: {text}")

@@ -70,8 +70,8 @@ def test_what_has_no_effect_is_warned_of():
         "faults[0] is at 20 s, after the run ends at 15 s, so it has no effect.",
         "no agent runs on hosts.hh.",
     ]
-    slips = ["agents.master.params.chunk=5", "hosts.hub.speed=2", "faults.1={crash='hub-0',at='1h'}"]
-    assert gridloom.run("own-agents", set=slips).summary["warnings"] == [
+    typos = ["agents.master.params.chunk=5", "hosts.hub.speed=2", "faults.1={crash='hub-0',at='1h'}"]
+    assert gridloom.run("own-agents", set=typos).summary["warnings"] == [
         "--set agents.master.params.chunk adds a param that the scenario does not have. Did you mean 'chunks'?",
         'hosts.hub: the speed 2 is 2 flop/s. For gigaflop/s, write "2Gf".',
         "the agents had finished before the fault at 60 min.",

@@ -12,7 +12,7 @@ from gridloom.agents.boinc.messages import RIGHT_ANSWER
 from gridloom.agents.boinc.settings import ProjectSetup
 from gridloom.agents.boinc.timing import TOLERANCE_S
 from gridloom.model.units import counted
-from gridloom.protocol.figures.ground_truth import Clock
+from gridloom.protocol.figures.ground_truth import HostClock
 from gridloom.protocol.output import Total
 
 _REPLIES: Final = ("tasks_sent", "tasks_resent", "empty_replies")
@@ -82,7 +82,7 @@ class BitSet:
 class ProjectTotals:
     """The totals of one copy of a project. Public attributes leave out the warm-up, unless they say otherwise."""
 
-    def __init__(self, project: ProjectSetup, clock: Clock, duration_s: float) -> None:
+    def __init__(self, project: ProjectSetup, clock: HostClock, duration_s: float) -> None:
         self.project = project
         self.clock = clock
         """Its server's clock. Every time in its rows but `time_s` is by that clock."""

@@ -99,8 +99,8 @@ def test_generated_hosts_join_late_and_leave_for_good():
 
 
 def test_a_host_keeps_its_kinds_of_outage_while_it_stays():
-    habit = POPULATIONS["mix-4"].availabilities_for(20)[-1]
-    kinds = Stay(habit, 5 * 3600, DAY).interruptions(1, "h", "suspend")
+    availability = POPULATIONS["mix-4"].availabilities_for(20)[-1]
+    kinds = Stay(availability, 5 * 3600, DAY).interruptions(1, "h", "suspend")
     assert list(kinds[0][1]) == [(0, 5 * 3600), (DAY, math.inf)]
     crashes = list(dict(kinds[1:])["crash"])
     assert 5 * 3600 <= crashes[0][0] < crashes[-1][1] <= DAY
