@@ -5,7 +5,7 @@ import pytest
 import gridloom
 
 
-@pytest.fixture(params=["virtual", "encoded", "live"])
+@pytest.fixture(params=[pytest.param("virtual", marks=pytest.mark.quick), "encoded", "live"])
 def run(request):
     if request.param == "live":
         return lambda scenario, **options: gridloom.run(scenario, live=True, nodes=2, speedup=1000, **options)

@@ -7,6 +7,8 @@ from markets import market
 
 import gridloom
 
+pytestmark = pytest.mark.quick
+
 
 def test_applications_come_every_so_often_or_from_a_file():
     Path("AppToAllocate.dat").write_text("# tasks bid\n4 12\n\n2 3.5 economy\n")

@@ -13,6 +13,8 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from gridloom.deploy import tls
 from gridloom.deploy.certificates import make_credentials
 
+pytestmark = pytest.mark.quick
+
 
 def test_a_certificate_is_valid_whatever_a_machines_clock_says():
     certificate = x509.load_pem_x509_certificate(make_credentials().certificate.encode())

@@ -15,6 +15,8 @@ from shell import gridloom_command
 import gridloom
 from gridloom.serve.volunteer.home import Home
 
+pytestmark = pytest.mark.quick
+
 STORED = Path(__file__).with_name("format-1")
 
 

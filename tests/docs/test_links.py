@@ -5,6 +5,8 @@ from generate import reference
 from generate.markdown import headings
 from manual import PAGES
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize("path", [*PAGES.values(), *sorted(reference.FOLDER.glob("*.md"))], ids=lambda path: path.name)
 def test_links_lead_somewhere(path):

@@ -13,6 +13,8 @@ import gridloom
 from gridloom.agents.discovery.settings.policy import POLICIES
 from gridloom.model.settings import keys_of
 
+pytestmark = pytest.mark.quick
+
 
 def test_the_reference_is_up_to_date():
     stored = {path.name: path.read_text(encoding="utf-8") for path in reference.FOLDER.glob("*.md")}
@@ -24,7 +26,7 @@ def test_the_reference_is_up_to_date():
     [
         (
             "scenario.faults",
-            '"""When it begins."""',
+            '"""When the fault begins."""',
             "",
             "FaultSettings.at in gridloom/scenario/faults.py has no meaning",
         ),

@@ -8,6 +8,8 @@ from gridloom.model.distributions import Clamped, Constant, LogNormal, Uniform, 
 from gridloom.model.units import parse_number
 from gridloom.model.values import read_distribution
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize(
     ("table", "mean"),

@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 from gridloom.model.profile import Profile
 
+pytestmark = pytest.mark.quick
+
 STEPS = st.lists(st.tuples(st.integers(0, 4), st.sampled_from([0.0, 0.25, 1.0, 3.0])), min_size=1, max_size=6)
 
 

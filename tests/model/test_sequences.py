@@ -4,6 +4,8 @@ from hypothesis import strategies as st
 
 from gridloom.model.sequences import Chained, Mapped, Repeated
 
+pytestmark = pytest.mark.quick
+
 
 @given(st.lists(st.integers(0, 4), max_size=4), st.slices(12))
 def test_a_lazy_sequence_behaves_as_a_list(counts, part):

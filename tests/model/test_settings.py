@@ -5,6 +5,8 @@ import pytest
 from gridloom import InputError
 from gridloom.model.settings import Period, Settings, read_table
 
+pytestmark = pytest.mark.quick
+
 
 class Retry(Settings):
     after: Period = "1min"

@@ -3,6 +3,8 @@ import pytest
 from gridloom import InputError
 from gridloom.model.units import parse_bandwidth, parse_fraction, parse_size, parse_speed, parse_time, parse_work
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize(
     ("parse", "spellings", "value"),

@@ -1,8 +1,11 @@
+import pytest
 from contract_agents import Actor, Note, assert_notes, pair
 
 import gridloom
 from gridloom.protocol.liveness import EpochFence, FailureDetector, Lease
 from gridloom.protocol.retries import CACHE_SIZE, DecisionCache, Outbox
+
+pytestmark = pytest.mark.quick
 
 
 def test_a_detector_reports_each_silent_peer_once():

@@ -10,6 +10,8 @@ from contract_agents import Actor, File, assert_notes, pair
 
 import gridloom
 
+pytestmark = pytest.mark.quick
+
 DAY = 86400
 
 

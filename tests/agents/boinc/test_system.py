@@ -9,6 +9,8 @@ from outside import data_file
 import gridloom
 from gridloom.agents.boinc import ClientPolicy, SendPolicy
 
+pytestmark = pytest.mark.quick
+
 
 class FastOnly(SendPolicy):
     def accepts(self, offer, run_s, deadline):

@@ -7,6 +7,8 @@ import pytest
 from gridloom.agents.grouping.measures import classify, credibility, trust
 from gridloom.model.hosts.windows import WindowMeans
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize(
     ("alpha", "window", "class_"), [(0.95, 60, "A"), (0.95, 15, "B"), (0.7, 40, "C"), (0.7, 20, "D"), (0.875, 20, "A")]

@@ -9,6 +9,8 @@ from gridloom.agents.grouping import copies_needed, votes_needed
 from gridloom.agents.grouping.messages import Vote
 from gridloom.agents.grouping.redundancy import UNDECIDED, tally, vote_error
 
+pytestmark = pytest.mark.quick
+
 
 def test_copies_for_a_reliability():
     assert [copies_needed(16, up, gamma, 9) for up in (60, 20) for gamma in (0.8, 0.99)] == [2, 4, 3, 8]

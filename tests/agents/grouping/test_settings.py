@@ -6,6 +6,8 @@ import pytest
 
 import gridloom
 
+pytestmark = pytest.mark.quick
+
 
 def test_a_group_overrides_a_key_however_the_section_spells_it(run_grid):
     result = run_grid("a", hosts={"a": {"grouping": {"errors": 0}}}, tasks=1, Errors=1)

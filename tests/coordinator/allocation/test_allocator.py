@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from gridloom.coordinator import Allocator, Award, Demand, Row, Rules, initial_price
 from gridloom.coordinator.allocation.baselines import ALLOCATORS
 
+pytestmark = pytest.mark.quick
+
 PUBLISHED = Rules(host_cap=False, trim=False, k_min=None, k_max=None)
 
 

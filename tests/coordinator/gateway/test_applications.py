@@ -7,6 +7,8 @@ from markets import FIVE_PRICES, column, events, market, run_seven_tasks, runs
 
 import gridloom
 
+pytestmark = pytest.mark.quick
+
 
 def test_money_goes_into_escrow_to_the_workers_and_back():
     result = gridloom.run(market({"tasks": 7, "bid": 25, "task": "2s"}, prices=FIVE_PRICES), encode=True)

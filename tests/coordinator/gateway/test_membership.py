@@ -5,6 +5,8 @@ from markets import SEVEN_TASKS, column, events, market, run_seven_tasks, runs
 
 import gridloom
 
+pytestmark = pytest.mark.quick
+
 
 def members(result):
     groups = {}

@@ -6,6 +6,8 @@ from markets import FIVE_PRICES, events, market, run_seven_tasks, runs
 import gridloom
 from gridloom.coordinator import Allocator, Award
 
+pytestmark = pytest.mark.quick
+
 
 def test_what_home_cannot_hold_goes_to_its_buddies_in_order_and_no_further():
     scenario = market({"tasks": 16, "bid": 2}, 8, prices=2, groups=8, group_min="off", task_time=30, max_rounds=3)

@@ -5,6 +5,8 @@ from markets import FIVE_PRICES, events, market, run_seven_tasks, runs
 
 import gridloom
 
+pytestmark = pytest.mark.quick
+
 
 def test_the_mother_lives_on_the_least_loaded_highest_priced_affordable_worker():
     def mother(bid):

@@ -7,6 +7,8 @@ from markets import market
 import gridloom
 from gridloom.readers.jobs.applications import read_applications
 
+pytestmark = pytest.mark.quick
+
 APP = {"tasks": 2, "bid": 3, "task": "1s"}
 CLEAN = [(40, 12, ""), (150, 2.5, "economy")]
 

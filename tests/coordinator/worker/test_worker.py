@@ -6,6 +6,8 @@ from markets import column, market, run_seven_tasks, runs
 import gridloom
 from gridloom.coordinator import Allocator, Award
 
+pytestmark = pytest.mark.quick
+
 
 def seconds_of_tasks(result):
     began = {(row["application"], row["slot"]): row["time_s"] for row in runs(result)}

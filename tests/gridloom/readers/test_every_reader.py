@@ -21,6 +21,8 @@ from gridloom.runs.live.fleet_file import read_fleet
 from gridloom.scenario.build import built
 from gridloom.scenario.document import open_document
 
+pytestmark = pytest.mark.quick
+
 SEEDS = range(30)
 ROUTINGS = ["Floyd", "Dijkstra", "DijkstraCache"]
 

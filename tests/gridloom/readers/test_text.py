@@ -5,6 +5,8 @@ import pytest
 from gridloom.model.errors import InputError
 from gridloom.readers.text import read_text
 
+pytestmark = pytest.mark.quick
+
 
 def test_byte_order_mark_and_line_endings_leave_no_trace(saved):
     assert read_text(saved("\ufeffé\r\nb\rc\n"), 100) == "é\nb\nc\n"

@@ -8,6 +8,8 @@ from shell import gridloom_command
 import gridloom
 from gridloom.runs.compare import compare
 
+pytestmark = pytest.mark.quick
+
 
 def summary(name, complete=True, **figures):
     Path(name).write_text(json.dumps({"format": 1, "complete": complete, "timing": {"wall_s": len(name)}, **figures}))

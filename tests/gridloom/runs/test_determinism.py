@@ -8,7 +8,7 @@ from shell import gridloom_command
 
 import gridloom
 
-SOURCE = Path(__file__).parents[2]
+SOURCE = Path(__file__).parents[3]
 
 
 @pytest.fixture(params=["boinc", "boinc-rec", "own-agents"])

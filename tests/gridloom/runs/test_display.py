@@ -4,6 +4,8 @@ import pytest
 
 from gridloom.runs.display import print_summary
 
+pytestmark = pytest.mark.quick
+
 TIMING = {"wall_s": 1, "cpu_s": 1, "peak_mb": 1, "compiled": True, "max_lag_s": 2}
 LIVE = {"scenario": "s", "mode": "live", "seed": 1, "complete": True, "end_s": 60, "hosts": 1, "records": {}}
 

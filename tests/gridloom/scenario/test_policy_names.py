@@ -9,6 +9,8 @@ from grids import small_grid
 import gridloom
 from gridloom.agents.discovery import PBN
 
+pytestmark = pytest.mark.quick
+
 MINE = """
 from gridloom.agents.boinc import DebtPolicy, SendPolicy
 from gridloom.agents.discovery import PBN

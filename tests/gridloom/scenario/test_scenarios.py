@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 import gridloom
 from gridloom.model.globs import HostNames
 
+pytestmark = pytest.mark.quick
+
 IDLE = {"a": {"class": "gridloom:Agent", "on": "h"}}
 
 

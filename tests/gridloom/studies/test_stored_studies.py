@@ -11,6 +11,8 @@ from grids import small_grid
 
 import gridloom
 
+pytestmark = pytest.mark.quick
+
 STORED = Path(__file__).with_name("format-1")
 DUEL = small_grid({"p": {"copies": 2, "task": "1h"}, "q": {"task": "1h"}}, "5d", buffer=0)
 FEW = {"agents.master.params.chunks": 10}

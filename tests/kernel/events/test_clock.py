@@ -9,6 +9,8 @@ import pytest
 from gridloom.kernel.events.clock import Clock
 from gridloom.kernel.events.event import Event
 
+pytestmark = pytest.mark.quick
+
 
 class Noting(Event):
     def __init__(self, clock, log, name, then=lambda: None):

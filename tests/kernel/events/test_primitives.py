@@ -1,6 +1,10 @@
 """setup.py binds the C primitives through a private table of mypyc's, so a new mypy could ignore it in silence."""
 
+import pytest
+
 from gridloom.kernel.events import clock, event, primitives
+
+pytestmark = pytest.mark.quick
 
 
 def test_a_compiled_install_calls_the_c_versions_and_any_other_the_python_ones(monkeypatch):

@@ -4,6 +4,8 @@ import pytest
 
 import gridloom
 
+pytestmark = pytest.mark.quick
+
 
 class Ticking(gridloom.Agent):
     async def run(self):

@@ -3,6 +3,8 @@ from contract_agents import Actor, Note, pair
 
 import gridloom
 
+pytestmark = pytest.mark.quick
+
 
 class Flood(Actor):
     async def run(self):

@@ -1,6 +1,9 @@
+import pytest
 from contract_agents import Actor, pair
 
 import gridloom
+
+pytestmark = pytest.mark.quick
 
 
 class Ticks(Actor):

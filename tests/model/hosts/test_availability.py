@@ -11,6 +11,8 @@ from gridloom.model.hosts.availability import Intervals, Stay, Switched, alterna
 from gridloom.model.hosts.populations import POPULATIONS
 from gridloom.model.profile import Profile
 
+pytestmark = pytest.mark.quick
+
 HOUR = 3600
 
 

@@ -6,6 +6,8 @@ import pytest
 from gridloom.model.network.link_profiles import LinkProfiles, RouteProfiles, step_at
 from gridloom.model.profile import Profile
 
+pytestmark = pytest.mark.quick
+
 
 def test_each_step_of_a_repeating_profile_is_found_whatever_the_rounding():
     profile = Profile([(0.1, 1), (0.2, 2), (0.3, 3)], period=0.7, initial=9)

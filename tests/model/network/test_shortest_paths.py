@@ -8,6 +8,8 @@ import pytest
 from gridloom.model.network import shortest_paths
 from gridloom.model.network.shortest_paths import ShortestPaths
 
+pytestmark = pytest.mark.quick
+
 
 def floyd_warshall(count, edges):
     cost = {(a, b): c for a, b, c in edges}

@@ -13,6 +13,8 @@ from gridloom.model.network import backbones
 from gridloom.model.network.backbones import BackboneLink, Clique, Mesh, Ring
 from gridloom.model.network.topologies import exponential_links
 
+pytestmark = pytest.mark.quick
+
 
 def sites_along(links):
     """The sites along some links, which must join up."""

@@ -4,6 +4,8 @@ from gridloom.model.errors import InputError
 from gridloom.model.network.routes import Link
 from gridloom.model.network.zones import FullZone, Leg, PathZone, Point, Spoke, StarZone, VivaldiZone, Zone, find_route
 
+pytestmark = pytest.mark.quick
+
 LOOPBACK = Link("loopback", 1e10)
 
 

@@ -4,6 +4,8 @@ from hypothesis import strategies as st
 
 import gridloom
 
+pytestmark = pytest.mark.quick
+
 
 class Starts(gridloom.Agent):
     def __init__(self):

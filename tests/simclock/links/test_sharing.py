@@ -15,6 +15,8 @@ from gridloom.model.network.routes import Link, Route
 from gridloom.simclock.links.sharing import LINKS_KEPT, LinkSharing
 from gridloom.simclock.links.state import Flow, FreeFlow, LinkState
 
+pytestmark = pytest.mark.quick
+
 SHAPES = [link_cases.mesh, link_cases.star, link_cases.tree]
 LATE = 3e8
 

@@ -12,6 +12,8 @@ from gridloom.model.network.routes import Link, Route
 from gridloom.model.profile import Profile
 from gridloom.simclock.links.sharing import LinkSharing
 
+pytestmark = pytest.mark.quick
+
 
 def shared_ends(links, flows):
     """A link is (bandwidth, shared, profile or None), and a flow (start, size, links)."""

@@ -8,6 +8,8 @@ from gridloom.agents.boinc import ClientPolicy, DebtPolicy, Holdings, Project
 from gridloom.agents.boinc.client.rr_sim import simulate, simulate_any_cores, simulate_one_core
 from gridloom.agents.boinc.messages import Assignment
 
+pytestmark = pytest.mark.quick
+
 H = 3600.0
 
 

@@ -8,6 +8,8 @@ from outside import data_file
 
 import gridloom
 
+pytestmark = pytest.mark.quick
+
 H = 3600
 
 

@@ -7,6 +7,8 @@ from grids import figures, small_grid, task_rows
 
 import gridloom
 
+pytestmark = pytest.mark.quick
+
 H = 3600
 both_policies = pytest.mark.parametrize("policy", ["rec", "debt"])
 

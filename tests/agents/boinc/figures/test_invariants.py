@@ -8,6 +8,8 @@ from gridloom.agents.boinc import DebtPolicy
 from gridloom.agents.boinc.client.agent import Client
 from gridloom.agents.boinc.server.agent import Server
 
+pytestmark = pytest.mark.quick
+
 
 class Forgiving(DebtPolicy):
     def charge(self, on_s):

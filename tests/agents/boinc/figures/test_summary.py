@@ -7,6 +7,8 @@ from grids import figures, small_grid
 
 import gridloom
 
+pytestmark = pytest.mark.quick
+
 H = 3600
 
 

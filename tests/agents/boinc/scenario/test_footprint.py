@@ -5,6 +5,8 @@ from grids import small_grid
 
 import gridloom
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize(
     ("hosts", "keys", "need"),

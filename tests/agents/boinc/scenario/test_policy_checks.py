@@ -9,6 +9,8 @@ from grids import small_grid
 import gridloom
 from gridloom.agents.boinc import ClientPolicy, SendPolicy
 
+pytestmark = pytest.mark.quick
+
 GRID = small_grid({"p": {"task": "1h", "deadline": "2d"}}, "5h", policy="rec")
 
 

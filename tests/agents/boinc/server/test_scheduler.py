@@ -7,6 +7,8 @@ from grids import figures, hours_of, small_grid, task_rows
 
 import gridloom
 
+pytestmark = pytest.mark.quick
+
 H = 3600
 
 

@@ -8,6 +8,8 @@ from gridloom.agents.boinc import Offer, SendPolicy
 from gridloom.agents.boinc.messages import WorkRequest
 from gridloom.agents.boinc.server.send_policy import Availability, EarliestDeadline
 
+pytestmark = pytest.mark.quick
+
 H = 3600.0
 
 

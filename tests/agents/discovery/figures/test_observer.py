@@ -9,6 +9,8 @@ from gridloom.agents.discovery import Peer, Random
 from gridloom.scenario.build import built
 from gridloom.scenario.document import open_document
 
+pytestmark = pytest.mark.quick
+
 
 class PollsOnce(Peer):
     """At the start, peer 0 polls peer 1."""

@@ -6,6 +6,8 @@ from discovery_scenarios import peer_scenario, run_figures, series
 import gridloom
 from gridloom.agents.discovery import Peer
 
+pytestmark = pytest.mark.quick
+
 COSTS = ("messages_per_host_minute", "model_bytes_per_host_minute", "encoded_bytes_per_host_minute", "peak_load")
 
 

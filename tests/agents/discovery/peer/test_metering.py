@@ -5,6 +5,8 @@ import gridloom
 from gridloom import Message, handles
 from gridloom.agents.discovery import Peer, Push, Records
 
+pytestmark = pytest.mark.quick
+
 
 class Ask(Message):
     tables: tuple[Push, ...] = ()

@@ -8,6 +8,8 @@ import gridloom
 from gridloom.agents.discovery import Directory, Peer, Poll, Push, Random, Records, Reply, Table
 from gridloom.model.network.routes import Star
 
+pytestmark = pytest.mark.quick
+
 SIZE = 6
 
 

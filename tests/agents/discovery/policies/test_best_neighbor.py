@@ -5,6 +5,8 @@ from discovery_scenarios import of_kind, peer_scenario, traced_messages
 import gridloom
 from gridloom.agents.discovery import BN, PBN, Records
 
+pytestmark = pytest.mark.quick
+
 
 class ScoreReporter(PBN):
     async def run(self):

@@ -1,10 +1,13 @@
 from collections import Counter
 
 import networkx
+import pytest
 from discovery_scenarios import of_kind, peer_scenario, traced_messages
 
 import gridloom
 from gridloom.agents.discovery import Hierarchical, SuperPeer
+
+pytestmark = pytest.mark.quick
 
 
 def parents_of(policy, count, topology, **keys):

@@ -7,6 +7,8 @@ from discovery_scenarios import of_kind, peer_scenario, run_figures, traced_mess
 import gridloom
 from gridloom.agents.discovery.settings.policy import POLICIES
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize(
     ("policy", "period", "polls", "pushes"),

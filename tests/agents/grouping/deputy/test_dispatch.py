@@ -6,6 +6,8 @@ import pytest
 
 import gridloom
 
+pytestmark = pytest.mark.quick
+
 
 def test_only_a_and_c_get_real_work_and_the_others_get_tests(run_grid):
     result = run_grid("abcd", tasks=4)

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.quick
+
 
 def test_a_departure_migrates_the_copy_to_the_other_groups_b_at_a_cost(run_grid):
     result = run_grid("aaabc", {"pause": "a-2", "at": 60}, tasks=4)

@@ -8,6 +8,8 @@ from gridloom.agents.grouping.server.task_table import TaskTable
 from gridloom.agents.grouping.volunteer.executor import Executor
 from gridloom.protocol.figures.means import Violations
 
+pytestmark = pytest.mark.quick
+
 KINDS = ("useful", "lost", "redundant", "test", "open")
 
 

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize(("pairing", "teams"), [("AB-CD", [0, 0, 1, 1]), ("AC-BD", [0, 1, 0, 1])])
 def test_the_rejected_pairings(run_grid, pairing, teams):

@@ -1,9 +1,13 @@
 """A volunteer's own measurements replace what it declares."""
 
+import pytest
+
 from gridloom.agents.grouping.measures import estimate_means
 from gridloom.agents.grouping.messages import Register
 from gridloom.agents.grouping.volunteer.availability import AvailabilityTracker
 from gridloom.model.hosts.windows import WindowMeans
+
+pytestmark = pytest.mark.quick
 
 
 def test_five_observations_replace_the_declared_means():

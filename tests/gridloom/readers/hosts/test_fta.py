@@ -7,6 +7,8 @@ import pytest
 from gridloom.model.errors import InputError
 from gridloom.readers.hosts.availability import read_trace
 
+pytestmark = pytest.mark.quick
+
 HEADER = (
     "event_id component_id node_id platform_id node_name event_type event_start_time event_stop_time event_end_reason"
 )

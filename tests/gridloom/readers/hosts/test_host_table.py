@@ -7,6 +7,8 @@ import pytest
 from gridloom.model.errors import InputError
 from gridloom.readers.hosts.host_table import is_host_table, read_host_table
 
+pytestmark = pytest.mark.quick
+
 EXPECTED = {"speed": [3.25e9, 1.5e9], "cores": [8, 2], "memory": [16e9, None], "on_fraction": [0.95, 0.3]}
 
 

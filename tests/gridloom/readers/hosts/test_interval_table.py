@@ -12,6 +12,8 @@ from gridloom.model.errors import InputError
 from gridloom.scenario.build import built
 from gridloom.scenario.document import open_document
 
+pytestmark = pytest.mark.quick
+
 HOUR = 3600
 FIRST, SECOND = [(HOUR, 2 * HOUR), (5 * HOUR, math.inf)], [(0, 1.5 * HOUR)]
 

@@ -5,6 +5,8 @@ from manual import block
 from gridloom.model.errors import InputError
 from gridloom.readers.hosts.speeds import read_speeds
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize(
     "text",

@@ -8,6 +8,8 @@ from outside import data_file
 from gridloom import InputError
 from gridloom.readers.jobs.job_file import read_jobs
 
+pytestmark = pytest.mark.quick
+
 CLEAN = [(0, 4, 5400e9, 2e6), (90, 1, 30e9, 0)]
 
 

@@ -11,6 +11,8 @@ from gridloom.model.errors import InputError
 from gridloom.readers.simgrid.profiles import parse_profile, read_profile
 from gridloom.scenario.hosts.availability import read_speed_profile
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize(
     "text",

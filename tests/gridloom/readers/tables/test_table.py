@@ -10,6 +10,8 @@ from gridloom.readers.tables.columns import Columns
 from gridloom.readers.tables.schema import Schema
 from gridloom.readers.tables.table import Table
 
+pytestmark = pytest.mark.quick
+
 COLUMNS = {"time": ("time", parse_time), "value": ("value|speed|factor", parse_number)}
 POSITIONAL, NAMED = Schema(COLUMNS, positional=True), Schema(COLUMNS, labels="name|#|")
 

@@ -11,6 +11,8 @@ from gridloom.model.units import parse_time
 from gridloom.runs.collection import progress
 from gridloom.simclock import runtime
 
+pytestmark = pytest.mark.quick
+
 HOSTS = {"server": {}, "worker": {}}
 TASKS = {"server": "server", "task": "1h", "tasks": 100}
 

@@ -16,6 +16,8 @@ from gridloom.deploy.machines.bundle import NODE_LIBRARIES
 from gridloom.deploy.machines.spec import Machine
 from gridloom.runs.live.fleet_file import read_fleet
 
+pytestmark = pytest.mark.quick
+
 
 def fleet(text):
     Path("f.toml").write_text(text)

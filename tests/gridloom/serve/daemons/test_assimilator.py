@@ -3,7 +3,10 @@
 import os
 from pathlib import Path
 
+import pytest
 from projects import upper_of
+
+pytestmark = pytest.mark.quick
 
 
 async def test_a_result_that_cannot_be_written_waits_and_blocks_no_other(project):

@@ -3,9 +3,12 @@
 import os
 from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from projects import files_in, upper_of
+
+pytestmark = pytest.mark.quick
 
 
 def touch(path):

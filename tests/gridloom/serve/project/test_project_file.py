@@ -11,6 +11,8 @@ from gridloom.model.errors import InputError
 from gridloom.serve.project.application import own_platform
 from gridloom.serve.project.project_file import read_project
 
+pytestmark = pytest.mark.quick
+
 
 def test_a_file_as_people_type_it_and_its_defaults():
     path = write_project("p")

@@ -2,7 +2,10 @@
 
 from pathlib import Path
 
+import pytest
 from projects import KEY, UPPER, files_in, upper_of
+
+pytestmark = pytest.mark.quick
 
 
 async def test_no_quorum_mixes_two_versions_of_the_application(project):

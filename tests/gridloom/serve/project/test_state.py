@@ -9,6 +9,8 @@ import pytest
 from gridloom.model.errors import InputError
 from gridloom.serve.project.state import State
 
+pytestmark = pytest.mark.quick
+
 
 def run_sql(statement):
     with closing(sqlite3.connect("state/project.sqlite")) as database:

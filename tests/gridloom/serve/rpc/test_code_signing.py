@@ -3,9 +3,12 @@
 import hashlib
 from xml.etree import ElementTree
 
+import pytest
 from outside import data_file
 
 from gridloom.serve.rpc.code_signing import is_signed
+
+pytestmark = pytest.mark.quick
 
 
 def test_a_signature_that_the_stock_client_accepted_is_understood():

@@ -4,8 +4,11 @@ import asyncio
 import io
 import re
 
+import pytest
 from outside import data_file
 from projects import KEY
+
+pytestmark = pytest.mark.quick
 
 
 async def test_the_stock_clients_own_requests_are_read_even_when_they_are_not_xml(project):

@@ -8,6 +8,8 @@ from projects import KEY, OTHER_KEY
 
 from gridloom.model.errors import InputError
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize("key", ["", "f" * 32, KEY[:-1], OTHER_KEY])
 async def test_an_unknown_or_banned_key_gets_nothing(project, key):

@@ -6,6 +6,8 @@ import aiohttp
 import pytest
 from projects import OTHER_KEY, files_in, upper_of
 
+pytestmark = pytest.mark.quick
+
 
 async def test_a_result_needs_its_quorum_and_a_wrong_host_is_outvoted(project):
     await project.start(3, quorum=2)

@@ -3,6 +3,10 @@
 import re
 from pathlib import Path
 
+import pytest
+
+pytestmark = pytest.mark.quick
+
 
 async def test_the_page_escapes_remote_text_and_shows_names_only_to_the_owner(project):
     await project.start({"<i>secret": "a"}, top={"name": "<scheduler>x</scheduler>"})

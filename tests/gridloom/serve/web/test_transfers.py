@@ -3,7 +3,10 @@
 import asyncio
 from pathlib import Path
 
+import pytest
 from projects import files_in
+
+pytestmark = pytest.mark.quick
 
 
 async def test_only_the_files_of_a_task_can_be_downloaded(project):

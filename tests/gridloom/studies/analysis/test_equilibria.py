@@ -2,6 +2,8 @@ import pytest
 
 from gridloom.studies.analysis.equilibria import Payoff, best_response, pareto_front, response_path
 
+pytestmark = pytest.mark.quick
+
 
 def symmetric_game(rows):
     """`rows[s][d]` is what a player gets by d against s. The other, who plays s against d, gets `rows[d][s]`."""

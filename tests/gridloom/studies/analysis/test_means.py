@@ -3,6 +3,8 @@ import pytest
 from gridloom.runs.figures import RunFigures
 from gridloom.studies.analysis.means import difference_of, mean_of
 
+pytestmark = pytest.mark.quick
+
 
 def point(*figures):
     """A run for each response: a number, a lower bound in a list, or None where it does not apply."""

@@ -1,7 +1,11 @@
 import math
 
+import pytest
+
 from gridloom.studies.analysis.equilibria import Payoff
 from gridloom.studies.analysis.payoffs import findings, tables_of
+
+pytestmark = pytest.mark.quick
 
 
 def analysed(bound):
