@@ -44,6 +44,9 @@ class AgentSlot(Mailbox):
         """Whether the scenario can crash its host."""
         self.skewed = False
         """Whether its host's clock is ever wrong."""
+        self.will_resume = False
+        """Whether its host is off, and the agent has an `on_resume` that will run before the run's end."""
+        self._resume_pending = False
         self.starts: i32 = 0
         self.services = services
         self.processor = processor
@@ -58,9 +61,23 @@ class AgentSlot(Mailbox):
         if not self.services.replaying:
             context.build_agent()
 
+    def expect_resume(self, expected: bool) -> None:
+        """An agent may put its work aside until `on_resume`. That call counts in `Clock.pending` if the agent had
+        something to do when its host went off, or has had a message since. An idle agent's would never let a run end.
+        """
+        context = self.context
+        self.will_resume = expected and context is not None and self.group.agent_class.on_resume is not Agent.on_resume
+        if not self.will_resume or (context is not None and context.newest is not None and not context.serving):
+            self._count_resume()
+
+    def _count_resume(self) -> None:
+        self.services.clock.pending += int(self.will_resume) - int(self._resume_pending)
+        self._resume_pending = self.will_resume
+
     def kill(self) -> None:
         context = self.context
         if context is not None:
+            self.expect_resume(False)
             self.context = None
             if context.unawaited > 0 and not self.services.forgot_await:
                 self.services.forgot_await = self.address
@@ -74,6 +91,8 @@ class AgentSlot(Mailbox):
 
     def deliver(self, source: Mailbox, message: Message, request_id: int, flags: int) -> None:
         context = self.context
+        if self.will_resume:
+            self._count_resume()
         if flags & PACKET:
             self.services.runner.stdlib.network(self).receive(self, source, message, request_id)
         elif context is not None:  # Otherwise its system has finished.

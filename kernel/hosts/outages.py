@@ -44,6 +44,7 @@ class HostState(Event):
         self._traced_as = traced_as
         self._off_until = 0.0
         """The latest end of any pause or crash so far."""
+        self._suspended_until = 0.0
         self.crash_count = 0
         self._state = _NOT_STARTED
         self._suspends = 0
@@ -89,6 +90,7 @@ class HostState(Event):
     def count_outage(self, state: int, change: int, until: float) -> None:
         """Notes that an outage begins (+1) or ends (-1). `update_state` then acts on it."""
         if state == _SUSPEND:
+            self._suspended_until = max(self._suspended_until, until)
             self._suspends += change
         else:
             self._off_until = max(self._off_until, until)
@@ -107,13 +109,16 @@ class HostState(Event):
         services = self.services
         before = self._state
         state = _CRASH if self._crashes else _PAUSE if self._pauses else _SUSPEND if self._suspends else _ON
+        resumes = state != _ON and max(self._off_until, self._suspended_until) <= services.horizon_s
+        for slot in self.slots:
+            slot.expect_resume(resumes)
         if state != before:
             self._state = state
             if self._traced_as is not None:
                 services.tracer.write("state", self._traced_as, {"state": STATES[state]})
             self.processor.switch(state == _ON)
             for slot in self.slots:
-                self._apply_to(slot, before, state)
+                self._apply_to(slot, before, state, resumes)
             if state == _PAUSE:
                 services.clock.schedule_first(self, services.clock.now)
             elif state == _CRASH and before != _NOT_STARTED:
@@ -122,7 +127,7 @@ class HostState(Event):
         services.clock.pending += int(start_pending) - int(self._start_pending)
         self._start_pending = start_pending
 
-    def _apply_to(self, slot: AgentSlot, before: int, state: int) -> None:
+    def _apply_to(self, slot: AgentSlot, before: int, state: int, resumes: bool) -> None:
         context = slot.context
         if state >= _PAUSE:
             if before < _PAUSE:
@@ -134,6 +139,7 @@ class HostState(Event):
             slot.reachable_since = min(slot.reachable_since, self.services.clock.now)
             if context is None:
                 slot.start()
+                slot.expect_resume(resumes)
             elif before != _ON:
                 if context.agent is not None:
                     context.soon(context.agent.on_resume)

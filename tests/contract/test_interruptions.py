@@ -205,3 +205,38 @@ def test_hosts_that_go_off_at_one_instant_reach_only_those_that_stay_on(run):
     result = run({"duration": 4, "hosts": hosts, "agents": agents, "faults": [{"pause": "x-*", "at": 2, "for": 1}]})
     assert_notes(result, "a", [])
     assert_notes(result, "b", [(2, "x-0"), (2, "x-1"), (2, "x-2")])
+
+
+class PutsAside(Listener):
+    """Has nothing pending while its host is off, as a BOINC client."""
+
+    def __init__(self):
+        self.alarm = self.at(5, lambda: self.note("alarm"))
+
+    def on_pause(self, kind):
+        self.alarm.cancel()
+
+    def on_resume(self):
+        self.note("resume")
+
+
+class IdleWithHook(Listener):
+    def on_resume(self):
+        self.note("resume")
+
+
+@pytest.mark.parametrize("source", ["fault", "availability"])
+@pytest.mark.parametrize("kind", ["suspend", "pause"])
+def test_a_run_waits_for_the_resume_of_an_agent_that_was_busy(run, source, kind):
+    result = run(pair(PutsAside, Actor, duration=100, **outage(source, kind, 3, 20)))
+    assert_notes(result, "a", [(20, "resume")])
+    assert result.summary["end_s"] == 20
+
+
+@pytest.mark.parametrize(
+    ("agent", "kind", "until", "end_s"),
+    [(IdleWithHook, "suspend", 20, 20), (IdleWithHook, "pause", 20, 9), (PutsAside, "suspend", 200, 9)],
+)
+def test_a_run_waits_for_a_resume_after_a_message_but_not_for_one_past_its_duration(run, agent, kind, until, end_s):
+    result = run(pair(agent, Knocks, duration=100, **outage("fault", kind, 3, until)))
+    assert result.summary["end_s"] == end_s
