@@ -51,13 +51,19 @@ def read_table(cls: type[S], table: object, elsewhere: Iterable[str] = ()) -> S:
             if field.name in values:
                 raise InputError("the key is given twice, in different spellings", "Remove one.")
             values[field.name] = parse(value)
-    for key, (field, parse) in fields.items():
-        if field.required and field.name not in values:
-            raise InputError("this key is required", "Add it.", place=key)
-        if isinstance(field.default, str) and field.name not in values:
+    for key in _keys_without_a_plain_default(cls):
+        field, parse = fields[key]
+        if field.name not in values:
             with located(place=key):
+                if field.required:
+                    raise InputError("this key is required", "Add it.")
                 values[field.name] = parse(field.default)
     return cls(**values)
+
+
+@cache
+def _keys_without_a_plain_default(cls: type[Settings]) -> list[str]:
+    return [key for key, (field, _) in keys_of(cls).items() if field.required or isinstance(field.default, str)]
 
 
 def read_named(table: object, read: Callable[[str, Any], Any]) -> dict[str, Any]:
