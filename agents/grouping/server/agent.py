@@ -169,7 +169,7 @@ class Server(DeputyHost, FileServer):
 
     def _next_task(self, team: Team) -> m.Task:
         job, place = self.setup.locate(self._tasks.created)
-        flop, input_bytes, output_bytes = self.setup.jobs[job].task(place)
+        flop, input_bytes, output_bytes = self.setup.jobs[job].task(place)[:3]
         copies, votes, reachable = self._sizer.size(team, flop)
         if not reachable:
             self.record("targets_unreachable", 1)
