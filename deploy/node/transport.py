@@ -41,12 +41,21 @@ _HEADER = struct.Struct("<QQ")
 _Amount = Annotated[float, msgspec.Meta(ge=0)]
 _Number = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 
+Fragment = tuple[_Number, _Number, bytes]
+"""Part of a message's fields: the receiver's buffer for them, the offset there, and the bytes."""
+
 
 class Batch(msgspec.Struct, array_like=True):
     """Each of `messages` is a `RemoteMessage`, here with the bounds that decoding checks."""
 
     messages: list[tuple[_Amount, _Number, _Number, _Number, _Amount, _Number, _Number, _Amount, str, bytes]]
     null: NullMessage | None = None
+    receipt: tuple[_Number, float, float] | None = None
+    """A `mark`, and when it arrived. From here on the fields are for `unshaped.py`, in batches without messages."""
+    mark: tuple[_Number, float] | None = None
+    """How many bytes of flows have been sent, and when."""
+    fragments: list[Fragment] = []
+    padding: bytes = b""
 
     def count(self) -> int:
         """Its messages as `messages_lost` counts them: no duplicates, and none that only shares links."""
@@ -217,7 +226,7 @@ class Transport:
 
     def _drop(self, number: int) -> None:
         channel = self._channels.pop(number)
-        self.lost += channel.abandon()
+        self._abandon(channel)
         self._partitions = [partition for partition in self._partitions if partition is not channel.partition]
         if channel.connector is not None:
             channel.connector.cancel()
@@ -225,15 +234,21 @@ class Transport:
     async def _send_heartbeats(self) -> None:
         while True:
             await asyncio.sleep(HEARTBEAT_S)
-            for number, channel in self._channels.items():
-                channel.send_ack()
-                channel.missed_heartbeats = 0 if number in self.slow else channel.missed_heartbeats + 1
-                if channel.missed_heartbeats > MAX_MISSED_HEARTBEATS:
-                    channel.missed_heartbeats = 0
-                    self.lost += channel.abandon()
-                    if channel.partition is None:
-                        channel.partition = Partition(number, channel.peer.generation, max(0.0, channel.received_at_s))
-                        self._partitions.append(channel.partition)
+            for channel in self._channels.values():
+                self._beat(channel)
+
+    def _beat(self, channel: Channel) -> None:
+        channel.send_ack()
+        channel.missed_heartbeats = 0 if channel.number in self.slow else channel.missed_heartbeats + 1
+        if channel.missed_heartbeats > MAX_MISSED_HEARTBEATS:
+            channel.missed_heartbeats = 0
+            self._abandon(channel)
+            if channel.partition is None:
+                channel.partition = Partition(channel.number, channel.peer.generation, max(0.0, channel.received_at_s))
+                self._partitions.append(channel.partition)
+
+    def _abandon(self, channel: Channel) -> None:
+        self.lost += channel.abandon()
 
     async def _accept(self, stream: tls.TlsStream) -> None:
         frames = stream.frames(MAX_FRAME_BYTES)

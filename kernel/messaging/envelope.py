@@ -25,6 +25,10 @@ ORDERED: Final = 32
 """Such messages with the same sender, receiver and id are one flow: they cross the links one after another."""
 SENDER_OFF: Final = 64
 """It is no message. It tells another node that the sender's host has gone off."""
+STREAMED: Final = 128
+"""With `shaping = false`, its bytes have been crossing the real network since it was sent."""
+FRAGMENTED: Final = 256
+"""Its fields were among those bytes. The receiver's transport puts them back."""
 
 
 class Envelope(Transfer):

@@ -22,6 +22,8 @@ class Forwarder:
         """The time and delta cycle of the earliest outgoing message."""
         self.modelled_only_bytes = 0.0
         """By how much the modelled size of the messages exceeds their encoded length."""
+        self.streams = False
+        """`shaping = false`: any message may take time on the real network."""
         self._node = node
         self._senders: set[int] = set()
         """The agents of which other nodes may have a transfer under way."""
@@ -30,7 +32,7 @@ class Forwarder:
         """Queues the message for each node that needs it. Returns whether this node needs it too."""
         target_node = int(envelope.target.node)
         shared = envelope.shares_links()
-        if envelope.source.may_go_off and envelope.takes_time():
+        if self.streams or (envelope.source.may_go_off and envelope.takes_time()):
             self._senders.add(int(envelope.source.number))
         if target_node != self._node:
             name, body = pack(envelope.message)

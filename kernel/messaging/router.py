@@ -18,7 +18,15 @@ from mypy_extensions import i32, i64, mypyc_attr
 from gridloom.kernel.events.clock import LAST, MAX_RANK, Clock
 from gridloom.kernel.messaging.counters import TrafficCounter
 from gridloom.kernel.messaging.departures import Departures
-from gridloom.kernel.messaging.envelope import DUPLICATE, MAY_RESEND, MAYBE_SEEN, ORDERED, SENDER_OFF, Envelope
+from gridloom.kernel.messaging.envelope import (
+    DUPLICATE,
+    MAY_RESEND,
+    MAYBE_SEEN,
+    ORDERED,
+    SENDER_OFF,
+    STREAMED,
+    Envelope,
+)
 from gridloom.kernel.messaging.faults import FaultInjector
 from gridloom.kernel.messaging.forwarding import Forwarder, RemoteMessage
 from gridloom.kernel.messaging.link_model import LinkModel
@@ -152,19 +160,17 @@ class Router:
             ):
                 self.refused += 1
                 continue
-            due = max(due, arrived)
+            first_byte = due
+            due = arrived + (due - sent) if flags & STREAMED else max(due, arrived)
             message = _NO_FIELDS
             if mailboxes[target].node == self.node:
-                try:
-                    message = unpack(name, body)
-                except TypeError as error:
-                    clock.fail(Failure(str(error), sent, mailboxes[source].address))
-                    break
+                message = self._unpack(name, body, sent, mailboxes[source])
                 if due < clock.now:
                     self.late_s += clock.now - due
                     self.max_late_s = max(self.max_late_s, clock.now - due)
             envelope = self._wrap(mailboxes[source], mailboxes[target], message, size, request_id, flags | MAYBE_SEEN)
             envelope.sent = sent
+            envelope.first_byte = first_byte
             envelope.delta = delta
             if envelope.takes_time():
                 self.departures.add(envelope)
@@ -172,6 +178,26 @@ class Router:
             clock.schedule_ranked(envelope, due, delta)
             first = min(first, due)
         return first
+
+    def drop_remote(self, message: RemoteMessage, cause: str) -> None:
+        """For a message to another node that is lost before its last byte has left this one."""
+        self._drop(self._envelope_of(message), cause)
+
+    def discard_repeat(self, message: RemoteMessage) -> None:
+        """For a message to another node, of which an earlier copy is still crossing the real network."""
+        self._uncount(self._envelope_of(message))
+
+    def _envelope_of(self, message: RemoteMessage) -> Envelope:
+        _, _, source, target, size, request_id, flags, sent, name, body = message
+        content = self._unpack(name, body, sent, self.mailboxes[source])
+        return self._wrap(self.mailboxes[source], self.mailboxes[target], content, size, request_id, flags)
+
+    def _unpack(self, name: str, body: bytes, sent: float, source: Mailbox) -> Message:
+        try:
+            return unpack(name, body)
+        except TypeError as error:
+            self.clock.fail(Failure(str(error), sent, source.address))
+            return _NO_FIELDS
 
     def enter_cycle(self, delta: i32) -> None:
         """A message that is sent from now on, and takes no time, belongs to the cycle after this one."""
@@ -232,7 +258,8 @@ class Router:
             clock.schedule(member, clock.now)
 
     def start_transfer(self, envelope: Envelope) -> None:
-        envelope.first_byte = self.clock.now
+        if not envelope.flags & STREAMED:
+            envelope.first_byte = self.clock.now
         if envelope.flags & ORDERED and envelope.route.bandwidth < math.inf:
             waiting = self.flows.get(_flow_of(envelope))
             if waiting is not None:
@@ -244,12 +271,16 @@ class Router:
             self._arrive(envelope)
         elif envelope.flags & (MAY_RESEND | DUPLICATE) != MAY_RESEND or self._resends.admit(envelope, self.clock.now):
             self._cross(envelope)
-        else:  # It counts as never sent.
+        else:
             self._retire(envelope)
-            source, target = envelope.source, envelope.target
-            if target.node == self.node:
-                counter = source.group.counter(type(envelope.message))
-                self.traffic.add(source.network(), target.network(), counter, -1, -envelope.size)
+            if envelope.target.node == self.node:
+                self._uncount(envelope)
+
+    def _uncount(self, envelope: Envelope) -> None:
+        """A repeat that is discarded counts as never sent."""
+        source, target = envelope.source, envelope.target
+        counter = source.group.counter(type(envelope.message))
+        self.traffic.add(source.network(), target.network(), counter, -1, -envelope.size)
 
     def _cross(self, envelope: Envelope) -> None:
         self._links.start_transfer(envelope, envelope.route, envelope.size)
