@@ -1,15 +1,18 @@
-"""Work as every scheduler receives it: bags of tasks, each task with its own size and files."""
+"""Work as every scheduler receives it: jobs of tasks, their sizes and files, and the dependencies between them."""
 
 from __future__ import annotations
 
+import copy
 import math
 from abc import ABC, abstractmethod
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from itertools import accumulate
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from operator import add
+from typing import NamedTuple, Self
 
+from gridloom.model.dependencies import Parents, remaining_paths, topological_order
 from gridloom.model.errors import InputError
 from gridloom.model.random_streams import stream
 from gridloom.model.units import REFERENCE_SPEED, parse_number
@@ -36,19 +39,62 @@ class MarketOrder(NamedTuple):
 
 
 class Task(NamedTuple):
+    """Files pass through the server: a task downloads all its inputs from it, and uploads all its outputs to it."""
+
     flop: float
+    """The work of all its threads together."""
     input_bytes: float = 0.0
+    """All that it reads, including what its parents wrote. Workers keep no files, so each reader downloads its own."""
     output_bytes: float = 0.0
+    """All that it writes. A file counts once, however many tasks read it."""
+    threads: int = 1
+    memory_bytes: float = 0.0
+    name: str = ""
+
+
+def reference_seconds(task: Task) -> float:
+    """Its run time on the reference machine, with a core for each thread."""
+    return task.flop / task.threads / REFERENCE_SPEED
+
+
+class After(NamedTuple):
+    """No task of a job may start until `delay_s` after all tasks of another job are done."""
+
+    job: int
+    """The other job's position in the list that holds both."""
+    delay_s: float = 0.0
 
 
 @dataclass(frozen=True)
 class Bag:
-    """Tasks that arrive together. They are made on demand, and the same index always gives the same task."""
+    """A job: tasks that arrive together. They are made on demand, and the same index always gives the same task."""
 
     arrival_s: float
     count: int | None
     """None for an endless supply."""
     task: Callable[[int], Task]
+    _: KW_ONLY
+    name: str = ""
+    after: tuple[After, ...] = ()
+    parents: Parents = ()
+    """For each task, the indexes of the tasks of this job that must be done before it. Empty if none has any."""
+
+    @classmethod
+    def of(cls, tasks: Sequence[Task], parents: Parents = (), arrival_s: float = 0.0, name: str = "") -> Bag:
+        """A job of listed tasks, such as a workflow. `parents` has no repeats and no cycle."""
+        return cls(arrival_s, len(tasks), tasks.__getitem__, name=name, parents=parents if any(parents) else ())
+
+    def distinct_tasks(self) -> Iterable[Task]:
+        """All its tasks, or only one if they are known to be alike."""
+        return map(self.task, range(1 if isinstance(self.task, IdenticalTasks) else self.count or 0))
+
+    def remaining_paths(self, seconds: Callable[[Task], float]) -> list[float]:
+        """For each task, the time from its start to the end of the last task of this job that depends on it."""
+        lengths = [seconds(self.task(index)) for index in range(self.count or 0)]
+        return remaining_paths(self.parents, lengths) if self.parents else lengths
+
+    def longest_path(self, seconds: Callable[[Task], float]) -> float:
+        return max(self.remaining_paths(seconds) if self.parents else map(seconds, self.distinct_tasks()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,41 +168,117 @@ class GeneratedWorkload(Workload):
 
 
 class FiniteWorkload(Workload):
-    """Bags of known sizes, sorted by arrival. Their tasks are also numbered from 0, bag after bag."""
+    """Jobs of known sizes, sorted by arrival. Their tasks are also numbered from 0, job after job."""
 
     def __init__(self, bags: Iterable[Bag]) -> None:
-        self.bags = sorted(bags, key=lambda bag: bag.arrival_s)
-        self.tasks_before = [0, *accumulate(bag.count or 0 for bag in self.bags)]
+        listed = list(bags)
+        order = sorted(range(len(listed)), key=lambda job: listed[job].arrival_s)
+        self.bags: list[Bag] = []
+        self.tasks_before = [0]
         """The number of tasks before each bag, and last the number of all."""
-        self.tasks = self.tasks_before[-1]
-        sums, self.longest_flop = [], 0.0
-        for bag in self.bags:
-            assert bag.count is not None
-            alike = isinstance(bag.task, IdenticalTasks)
-            sizes = [bag.task(index).flop for index in range(1 if alike else bag.count)]
-            sums.append(bag.count * sizes[0] if alike else math.fsum(sizes))
-            self.longest_flop = max(self.longest_flop, *sizes)
-        self.flop = math.fsum(sums)
+        self.tasks = self.edges = 0
+        """A dependency between two jobs is one edge."""
+        self.longest_flop = self.most_memory_bytes = 0.0
+        self.most_threads = 1
+        self.flop = math.fsum([self._add(bag) for bag in _select(listed, order)])
 
     def bag(self, number: int) -> Bag | None:
         return self.bags[number] if number < len(self.bags) else None
 
+    def append(self, bag: Bag) -> None:
+        """Adds a job that arrives during the run. It gets the next number, whatever its arrival."""
+        self.flop += self._add(bag)
+
+    def copy(self) -> Self:
+        """One to which jobs can be appended without changing this one."""
+        twin = copy.copy(self)
+        twin.bags, twin.tasks_before = [*self.bags], [*self.tasks_before]
+        return twin
+
+    def locate(self, number: int) -> tuple[int, int]:
+        """A task's job, and its index in that."""
+        job = bisect_right(self.tasks_before, number) - 1
+        return job, number - self.tasks_before[job]
+
+    def task(self, number: int) -> Task:
+        job, index = self.locate(number)
+        return self.bags[job].task(index)
+
+    def name_of(self, job: int, index: int) -> str:
+        """A task as messages name it, such as `task mAdd of job 0`."""
+        bag = self.bags[job]
+        return f"task {bag.task(index).name or index} of job {bag.name or job}"
+
+    def job_order(self) -> list[int]:
+        """The jobs, each after those that it depends on."""
+        return topological_order([[after.job for after in bag.after] for bag in self.bags])
+
+    def paths_after(self, spans: Sequence[float]) -> list[float]:
+        """For each job, the longest path of delays and jobs that follows it, if each job takes its `spans`."""
+        paths = [0.0] * len(self.bags)
+        for job in reversed(self.job_order()):
+            for parent, delay_s in self.bags[job].after:
+                paths[parent] = max(paths[parent], delay_s + spans[job] + paths[job])
+        return paths
+
+    def critical_path_s(self, seconds: Callable[[Task], float] = reference_seconds) -> float:
+        """The longest chain of dependent tasks, with the delays between jobs. Arrivals and files take no time."""
+        spans = [bag.longest_path(seconds) for bag in self.bags]
+        return max(map(add, spans, self.paths_after(spans)), default=0.0)
+
+    def _add(self, bag: Bag) -> float:
+        """Returns the job's flop."""
+        assert bag.count is not None
+        self.bags.append(bag)
+        self.tasks += bag.count
+        self.tasks_before.append(self.tasks)
+        self.edges += len(bag.after) + sum(map(len, bag.parents))
+        sizes = []
+        for task in bag.distinct_tasks():
+            sizes.append(task.flop)
+            self.most_threads = max(self.most_threads, task.threads)
+            self.most_memory_bytes = max(self.most_memory_bytes, task.memory_bytes)
+        self.longest_flop = max(self.longest_flop, *sizes)
+        return bag.count * sizes[0] if len(sizes) == 1 else math.fsum(sizes)
+
+
+def _select(records: Sequence[Bag] | Mapping[int, Bag], chosen: Sequence[int]) -> list[Bag]:
+    """The chosen jobs, whose `after` is renumbered to match. Dependencies on the others are dropped."""
+    bags = [records[job] for job in chosen]
+    if not any(bag.after for bag in bags):
+        return bags
+    new = {job: place for place, job in enumerate(chosen)}
+    return [
+        replace(bag, after=tuple(After(new[job], delay_s) for job, delay_s in bag.after if job in new)) for bag in bags
+    ]
+
 
 @dataclass(frozen=True)
 class JobLog:
-    """The records of a file of jobs, in its order: each a bag, or the reason why it was skipped."""
+    """The records of a file of jobs, in its order: each a job, or the reason why it was skipped.
+
+    A job's `after` has positions in `records`, and forms no cycle.
+    """
 
     records: Sequence[Bag | str]
     warnings: list[str]
+
+    def jobs(self, first: int | None = None) -> list[Bag]:
+        """The jobs among the first records, without their dependencies on any other record."""
+        bags = {place: record for place, record in enumerate(self.records[:first]) if isinstance(record, Bag)}
+        return _select(bags, list(bags))
 
     def skipped(self, first: int | None = None) -> dict[str, int]:
         return dict(Counter(record for record in self.records[:first] if isinstance(record, str)))
 
     @property
     def facts(self) -> dict[str, object]:
-        bags = FiniteWorkload(record for record in self.records if isinstance(record, Bag))
+        """Times are those of the reference machine. `work_s` and `mean_task_s` are on one of its cores."""
+        bags = FiniteWorkload(self.jobs())
         facts: dict[str, object] = {"records": len(self.records), "jobs": len(bags.bags), "tasks": bags.tasks}
         if bags.bags:
             facts["span_s"] = bags.bags[-1].arrival_s - bags.bags[0].arrival_s
             facts["mean_task_s"] = bags.flop / bags.tasks / REFERENCE_SPEED
+        if bags.edges:
+            facts.update(edges=bags.edges, work_s=bags.flop / REFERENCE_SPEED, critical_path_s=bags.critical_path_s())
         return facts | ({"skipped": self.skipped()} if self.skipped() else {})

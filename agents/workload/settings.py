@@ -67,7 +67,7 @@ def read_jobs(settings: WorkloadSettings, context: SystemContext) -> tuple[Finit
             raise InputError("it generates jobs, but they come from a file", "Remove the key, or file.", place=key)
     with located(place="file"):
         log: JobLog = context.read_file("jobs", settings.file)
-        bags = [record for record in log.records[: settings.jobs] if isinstance(record, Bag)]
+        bags = log.jobs(settings.jobs)
         skipped = log.skipped(settings.jobs)
         reasons = ", ".join(f"{count:,} with {reason}" for reason, count in skipped.items())
         if not bags:

@@ -205,7 +205,7 @@ class BatchPart:
     def peek(self) -> Unit:
         unit = self._upcoming
         if unit is None:
-            flop, input_bytes, output_bytes = self._task(self.created)
+            flop, input_bytes, output_bytes = self._task(self.created)[:3]
             unit = self._upcoming = Unit(
                 NOT_CREATED, self.batch, self.app, flop, round(input_bytes), round(output_bytes)
             )
