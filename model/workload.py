@@ -185,12 +185,14 @@ class FiniteWorkload(Workload):
     def bag(self, number: int) -> Bag | None:
         return self.bags[number] if number < len(self.bags) else None
 
-    def append(self, bag: Bag) -> None:
-        """Adds a job that arrives during the run. It gets the next number, whatever its arrival."""
-        self.flop += self._add(bag)
+    def extend(self, bags: Iterable[Bag]) -> None:
+        """Adds jobs during the run. They get the next numbers whatever their arrival, and `after` counts within them."""
+        first = len(self.bags)
+        for bag in bags:
+            self.flop += self._add(replace(bag, after=tuple(After(first + job, delay) for job, delay in bag.after)))
 
     def copy(self) -> Self:
-        """One to which jobs can be appended without changing this one."""
+        """One to which jobs can be added without changing this one."""
         twin = copy.copy(self)
         twin.bags, twin.tasks_before = [*self.bags], [*self.tasks_before]
         return twin

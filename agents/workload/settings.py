@@ -11,8 +11,9 @@ from gridloom.model.random_streams import stream
 from gridloom.model.settings import Names, Read, Settings, Time, fold, positive, whole
 from gridloom.model.units import counted, parse_number, parse_time
 from gridloom.model.values import Varying, distribution, read_varying
-from gridloom.model.workload import MAX_BAG_TASKS, Bag, FiniteWorkload, JobLog, generate_bag
+from gridloom.model.workload import MAX_BAG_TASKS, Bag, JobLog, generate_bag
 from gridloom.protocol.sections import FileSize, SystemContext, TaskWork
+from gridloom.protocol.submission import ScenarioWorkload
 
 MAX_JOBS = 200_000
 MAX_TASKS = 10_000_000
@@ -58,7 +59,7 @@ class WorkloadSettings(Settings):
     """The size of each task's output file. Default: 0."""
 
 
-def read_jobs(settings: WorkloadSettings, context: SystemContext) -> tuple[FiniteWorkload, dict[str, int]]:
+def read_jobs(settings: WorkloadSettings, context: SystemContext) -> tuple[ScenarioWorkload, dict[str, int]]:
     """Returns the workload, and the number of its file's records that were skipped for each reason."""
     if settings.file is None:
         return _check_limits(_generate(settings, context)), {}
@@ -106,12 +107,12 @@ def _draw_counts(tasks: Varying, jobs: int, context: SystemContext) -> list[int]
     return [min(max(1, count), MAX_BAG_TASKS) for count in drawn]
 
 
-def _check_limits(bags: list[Bag]) -> FiniteWorkload:
+def _check_limits(bags: list[Bag]) -> ScenarioWorkload:
     tasks = sum(bag.count or 0 for bag in bags)
     if len(bags) > MAX_JOBS or tasks > MAX_TASKS:
         remedy = f"The limits are {MAX_JOBS:,} and {MAX_TASKS:,}. Take the first few with jobs."
         raise InputError(f"there are {len(bags):,} jobs of {tasks:,} tasks", remedy)
-    workload = FiniteWorkload(bags)
+    workload = ScenarioWorkload(bags)
     if not workload.flop:
         raise InputError("no task takes any time", "Check the run times.")
     return workload
