@@ -186,7 +186,7 @@ class FiniteWorkload(Workload):
         return self.bags[number] if number < len(self.bags) else None
 
     def extend(self, bags: Iterable[Bag]) -> None:
-        """Adds jobs during the run. They get the next numbers whatever their arrival, and `after` counts within them."""
+        """Adds jobs during the run. They get the next numbers whatever their arrival. `after` counts within them."""
         first = len(self.bags)
         for bag in bags:
             self.flop += self._add(replace(bag, after=tuple(After(first + job, delay) for job, delay in bag.after)))

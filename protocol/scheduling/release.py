@@ -82,7 +82,7 @@ class Release:
             self._release_job(heappop(self._due)[1])
 
     def rank(self, number: int) -> float:
-        """Minus the longest remaining path, or else the job's arrival. The lowest goes first, then the lowest number."""
+        """Minus the longest remaining path, or else the job's arrival. The lowest goes first."""
         job, index = self.workload.locate(number)
         bag = self.workload.bags[job]
         if not self._by_path:
