@@ -42,6 +42,11 @@ PAGES = {
         "docs/grouping-protocol.md#a-tasks-way",
         {"agents.grouping.messages": "Parts of messages", "protocol.file_transfer": "Files"},
     ),
+    "workload": (
+        "Messages of submitted jobs",
+        "docs/workflows.md#submit-jobs-during-a-run",
+        {"protocol.scheduling.messages": "Submitting a job"},
+    ),
 }
 _NEVER_SENT = {"coordinator.gateway.agent:MotherRecord"}
 """Values for an agent's `store`."""
