@@ -47,7 +47,10 @@ class Room(NamedTuple):
 
     def holding(self, tasks: Iterable[Needs]) -> Room:
         """The same host with exactly these tasks on it."""
-        cores, used_bytes = 0, 0.0
+        return Room(self.cores, self.memory_bytes).adding(tasks)
+
+    def adding(self, tasks: Iterable[Needs]) -> Room:
+        cores, used_bytes = self.used_cores, self.used_bytes
         for task in tasks:
             cores += self.cores_for(task)
             used_bytes += task.memory_bytes
