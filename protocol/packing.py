@@ -23,6 +23,21 @@ class Needs(Protocol):
     def memory_bytes(self) -> float: ...
 
 
+class Shape(NamedTuple):
+    """A task's threads and memory, without its work and files."""
+
+    threads: int = 1
+    memory_bytes: float = 0.0
+
+
+SERIAL = Shape()
+"""The shape of a task that takes one core and no memory to speak of."""
+
+
+def shape_of(task: Needs) -> Shape:
+    return Shape(task.threads, float(task.memory_bytes))
+
+
 class Room(NamedTuple):
     """A host's cores and memory, and how much of each its tasks take. `Room(host.cores, host.memory)` is idle."""
 
