@@ -120,8 +120,6 @@ class Usage(msgspec.Struct):
     """The shortest timeout among the requests that timed out."""
     refused: int = 0
     """Connections, frames and messages that broke the protocol or a limit."""
-    modelled_only_bytes: float = 0.0
-    """By how much the modelled size of messages exceeds their encoded length."""
     cpu_s: float = 0.0
     peak_mb: float = 0.0
     memory_bytes: int = 0

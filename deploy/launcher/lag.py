@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from gridloom.deploy.control import Usage
-from gridloom.model.units import counted, format_amount, format_time
+from gridloom.model.units import counted, format_time
 
 LAG_LIMIT = 0.01
 """How far a run that is tied to real time may fall behind, as a part of its length, but within `LAG_LIMIT_WALL_S`."""
@@ -14,7 +14,6 @@ LATENESS_LIMIT = 0.01
 """The part of the agents' time that may go to waiting for late messages."""
 TIMEOUT_LIMIT = 0.25
 """How late a message may be, as a part of a timeout that ran out."""
-MODELLED_ONLY_WARNING_BYTES = 1e6
 
 
 def combine(usages: Sequence[Usage]) -> Usage:
@@ -25,7 +24,6 @@ def combine(usages: Sequence[Usage]) -> Usage:
         sum(usage.late_s for usage in usages),
         min(usage.shortest_timeout_s for usage in usages),
         sum(usage.refused for usage in usages),
-        sum(usage.modelled_only_bytes for usage in usages),
         sum(usage.cpu_s for usage in usages),
     )
 
@@ -59,14 +57,9 @@ def lateness_problem(usage: Usage, agent_s: float) -> str:
     return ""
 
 
-def wire_warnings(usage: Usage, shaping: bool) -> list[str]:
+def wire_warnings(usage: Usage) -> list[str]:
     texts = []
     if usage.refused:
         refused = counted(usage.refused, "connection or frame", "connections or frames")
         texts.append(f"nodes refused {refused} that lacked the run's certificate or broke a limit.")
-    if not shaping and usage.modelled_only_bytes > MODELLED_ONLY_WARNING_BYTES:
-        texts.append(
-            f"messages between nodes stood for {format_amount(usage.modelled_only_bytes, 'B')} more than they held. "
-            "With shaping off, only what a message holds takes time on the network, not its wire_size()."
-        )
     return texts

@@ -154,7 +154,7 @@ class Launcher:
         wall_s = self._wall_s or time.perf_counter() - cluster.origin
         if end_s > 0 and wall_s > 0:
             result.speedup = min(cluster.mode.speedup, end_s / wall_s)
-        result.warnings += incidents.warnings() + lag.wire_warnings(usage, cluster.mode.shaping)
+        result.warnings += incidents.warnings() + lag.wire_warnings(usage)
         if result.failure is None and (text := self._why_invalid(usage, end_s)):
             result.failure = Failure(text, end_s)
         if cluster.mode.fleet:

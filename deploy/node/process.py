@@ -25,7 +25,7 @@ from gridloom.deploy.node.pacer import Pacer
 from gridloom.deploy.node.store import SqliteStore
 from gridloom.deploy.node.sync import NEVER, Synchroniser, lookahead
 from gridloom.deploy.node.transport import MAX_QUEUED_BYTES, Batch, Transport
-from gridloom.deploy.node.unshaped import UnshapedNetwork
+from gridloom.deploy.node.unshaped import StreamingTransport, UnshapedNetwork
 from gridloom.deploy.usage import PeriodicCollector, memory_bytes, peak_mb
 from gridloom.kernel.engine import Backend, Engine
 from gridloom.kernel.events.clock import Clock
@@ -108,9 +108,9 @@ class Node:
         if not mode.real_time:
             self._sync = Synchroniser(setup.node, setup.generation, setup.nodes, lookahead(plan))
         self._pacer = Pacer(loop, self._engine, mode.speedup, plan.horizon_s, self._after_slice, self._sync)
-        self._transport = Transport(
-            setup.node, setup.generation, setup.credentials, self._receive, self._pacer.wall_now
-        )
+        ends = setup.node, setup.generation, setup.credentials, self._receive, self._pacer.wall_now
+        streams = self._engine.router, mode.speedup, plan.horizon_s
+        self._transport = Transport(*ends) if mode.shaping else StreamingTransport(*ends, *streams)
         self._cpu_load = CpuLoadGenerator(self._hosts) if mode.real_compute else None
         self._usage = control.Usage()
         self._collector = PeriodicCollector()
@@ -118,8 +118,6 @@ class Node:
         self._max_backlog = MAX_BACKLOG + 20 * len(self._engine.router.mailboxes)
         self._hosts_down = setup.generation > 0
         self._connecting: asyncio.Task[None] | None = None
-        if not mode.shaping:
-            self._engine.router.real_time = self._pacer.wall_now
 
     async def run(self) -> None:
         self._send_journal()
@@ -262,7 +260,6 @@ class Node:
         usage.max_lag_s = max(usage.max_lag_s, lag_s, router.max_late_s)
         usage.late_s, usage.max_late_s = router.late_s, router.max_late_s
         usage.shortest_timeout_s = router.shortest_timeout_s
-        usage.modelled_only_bytes = router.forwarder.modelled_only_bytes
         usage.refused = self._transport.refused + router.refused
         usage.cpu_s = time.process_time() + (0.0 if self._cpu_load is None else self._cpu_load.cpu_s)
         if last or time.monotonic() > self._memory_measured_at + _MEASURE_S:
