@@ -26,13 +26,24 @@ class HostFault(msgspec.Struct, frozen=True):
 
 
 class HostFaults(list[HostFault]):
-    """A list that only grows, and can say quickly which of many faults are on one host."""
+    """A list that can say quickly which of many faults are on one host. Change it by `append` or `replace_all`."""
 
     def __init__(self, faults: Iterable[HostFault] = ()) -> None:
         super().__init__(faults)
         self._indexed = 0
         self._by_host: dict[int, list[HostFault]] = {}
         self._on_many: list[HostFault] = []
+        self._replaced = 0
+
+    @property
+    def version(self) -> int:
+        """It rises with every change."""
+        return self._replaced + len(self)
+
+    def replace_all(self, faults: Iterable[HostFault]) -> None:
+        self._replaced = self.version + 1
+        self[:] = faults
+        self._indexed, self._by_host, self._on_many = 0, {}, []
 
     def on(self, host: int) -> list[HostFault]:
         for fault in self[self._indexed :]:

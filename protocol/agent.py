@@ -64,6 +64,9 @@ class Agent(AgentCore):
     def on_end(self) -> None:
         """Runs when the run ends, unless the agent is lost in a crash just then. It can only record."""
 
+    def on_hosts_added(self) -> None:
+        """Runs when `gridloom ctl` has added hosts. It may only read `peers` again."""
+
     def snapshot(self) -> Any:
         """What an observer sees of this agent. It must change nothing."""
         return None

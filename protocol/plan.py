@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 
 from gridloom.model.distributions import Distribution
-from gridloom.model.faults import ClockFault, Fault, FaultRule, HostFault, MessageFault, Occurrence
-from gridloom.model.hosts.host import Host
+from gridloom.model.faults import ClockFault, Fault, FaultRule, HostFaults, MessageFault, Occurrence
+from gridloom.model.hosts.host import MAX_HOSTS, Host
 from gridloom.model.network.routes import Network
 from gridloom.model.units import YEAR
 from gridloom.protocol.agent import Agent
@@ -63,7 +63,9 @@ class Trigger(msgspec.Struct, frozen=True):
     after: Distribution | None
 
 
-class Plan(msgspec.Struct, frozen=True):
+class Plan(msgspec.Struct):
+    """Only `gridloom ctl` replaces a field, while the run's clock is held."""
+
     seed: int
     duration_s: float | None
     hosts: Sequence[Host]
@@ -74,7 +76,7 @@ class Plan(msgspec.Struct, frozen=True):
     """False if the run ends as soon as no agent has anything pending."""
     sample_s: float | None = None
     """The period of the time series. None, for a run of unknown length, lets it grow with the run."""
-    host_faults: list[HostFault] = []
+    host_faults: HostFaults = msgspec.field(default_factory=HostFaults)
     message_faults: list[MessageFault] = []
     clock_faults: list[ClockFault] = []
     """Faults that are injected during the run are appended. The systems' figures read these same lists."""
@@ -86,6 +88,8 @@ class Plan(msgspec.Struct, frozen=True):
     end_checks: Sequence[Check] = ()
     shuffle: bool = False
     """Whether simultaneous events fire in an order that is drawn from the seed. Only a virtual run can do that."""
+    first_added: int = MAX_HOSTS
+    """The hosts from this number on are those of the groups with `adds_to`."""
 
     @property
     def has_checks(self) -> bool:
@@ -93,6 +97,12 @@ class Plan(msgspec.Struct, frozen=True):
 
     def faults(self) -> list[Fault]:
         return [*self.host_faults, *self.message_faults, *self.clock_faults]
+
+    def take_faults(self, other: Plan) -> None:
+        """The lists stay the same objects, since observers and figures hold them."""
+        self.host_faults.replace_all(other.host_faults)
+        self.message_faults[:], self.clock_faults[:] = other.message_faults, other.clock_faults
+        self.occurrences[:] = other.occurrences
 
     @property
     def horizon_s(self) -> float:

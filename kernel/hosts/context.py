@@ -159,7 +159,7 @@ class KernelContext(Incarnation, AgentContext):
 
     @property
     def index(self) -> int:
-        return self.slot.number - self.slot.group.first
+        return self.slot.group.index_of(self.slot.number)
 
     @property
     def incarnation(self) -> int:
@@ -176,8 +176,7 @@ class KernelContext(Incarnation, AgentContext):
         if group is None:
             raise ValueError(f"no agents are placed under the name {name!r}. {suggest(name, services.groups)}")
         if group.addresses is None:
-            mailboxes = services.router.mailboxes[group.first : group.first + group.count]
-            group.addresses = tuple([mailbox.address for mailbox in mailboxes])
+            group.addresses = tuple([mailbox.address for mailbox in group.members(services.router.mailboxes)])
         return group.addresses
 
     def stream(self, purpose: object) -> Random:

@@ -41,7 +41,7 @@ class HostState(Event):
         """To save memory, all hosts share one empty list for each of these two until they need their own."""
         self.upcoming: dict[float, list[Outage]] | None = None
         """If the host has several `Outage`s, those that have yet to begin, by their start."""
-        self._traced_as = traced_as
+        self.traced_as = traced_as
         self._off_until = 0.0
         """The latest end of any pause or crash so far."""
         self._suspended_until = 0.0
@@ -63,6 +63,31 @@ class HostState(Event):
             self.upcoming = {only.time: [only]} if only.is_upcoming() else {}
         self._outages.append(Outage(self, STATES.index(kind), spans))
         self._outages[-1].schedule_next()
+
+    def shorten(self, kind: str, start_s: float, end_s: float, new_end_s: float) -> None:
+        """Gives a fault's outage an earlier end that is still to come. If that is its start, it never begins."""
+        outage = next((own for own in self._outages if own.is_only(STATES.index(kind), start_s, end_s)), None)
+        if outage is None:
+            return
+        if outage.is_upcoming():
+            outage.withdraw()
+            if new_end_s > start_s:
+                self.interrupt(kind, iter([(start_s, new_end_s)]))
+        else:
+            outage.end_at(new_end_s)
+            self._off_until = max([own.in_force_until(False) for own in self._outages])
+            self._suspended_until = max([own.in_force_until(True) for own in self._outages])
+            if self._state != _NOT_STARTED:
+                self.update_state()
+
+    def end_run_at(self, end_s: float) -> None:
+        """No outage begins as a run ends."""
+        for outage in self._outages:
+            if outage.is_upcoming() and outage.time >= end_s:
+                outage.withdraw()
+
+    def state(self) -> str:
+        return STATES[max(self._state, _ON)]
 
     def expect(self, kind: str) -> None:
         """Prepares the host for interruptions of a kind, which may be added later."""
@@ -114,8 +139,8 @@ class HostState(Event):
             slot.expect_resume(resumes)
         if state != before:
             self._state = state
-            if self._traced_as is not None:
-                services.tracer.write("state", self._traced_as, {"state": STATES[state]})
+            if self.traced_as is not None:
+                services.tracer.write("state", self.traced_as, {"state": STATES[state]})
             self.processor.switch(state == _ON)
             for slot in self.slots:
                 self._apply_to(slot, before, state, resumes)
@@ -206,6 +231,29 @@ class Outage(Event):
 
     def is_upcoming(self) -> bool:
         return self.ticket >= 0 and not self._begun
+
+    def is_only(self, state: int, start_s: float, end_s: float) -> bool:
+        """Whether all that is left of it is this span. Two that have begun and end together are interchangeable."""
+        if (self._state, self._end) != (state, end_s) or self._drawn or self._spans is not None:
+            return False
+        if self._begun:
+            return start_s <= self._host.services.clock.now
+        return self.ticket >= 0 and self.time == start_s
+
+    def in_force_until(self, as_suspend: bool) -> float:
+        return self._end if self._begun and (self._state == _SUSPEND) == as_suspend else 0.0
+
+    def end_at(self, end_s: float) -> None:
+        self._end = end_s
+        self._host.services.clock.schedule_first(self, end_s)
+
+    def withdraw(self) -> None:
+        """Call it only while it is upcoming."""
+        upcoming = self._host.upcoming
+        if upcoming is not None:
+            upcoming[self.time].remove(self)
+        self._host.services.clock.cancel(self)
+        self.cancel_restart()
 
     def working_set(self) -> object:
         context = self._host.slots[0].context if self._host.slots else None

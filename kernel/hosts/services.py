@@ -51,6 +51,9 @@ class NodeServices:
         """While a restarted node replays its hosts' outages, their starts are counted but build no agent."""
         self._host_names: list[str] = []
 
+    def set_hosts(self, hosts: Sequence[Host]) -> None:
+        self.hosts, self._host_names = hosts, []
+
     def host_names(self) -> list[str]:
         """Read all at once: where a plan makes its hosts on demand, iterating is far faster than indexing."""
         if not self._host_names:

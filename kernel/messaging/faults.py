@@ -19,6 +19,11 @@ class FaultInjector:
         self._seed = seed
         self._in_force = InForce()
         self._streams: dict[str, Random] = {}
+        self.replace_all(faults)
+
+    def replace_all(self, faults: Sequence[MessageFault]) -> None:
+        """The senders' random streams go on where they are."""
+        self._faults, self._partitions, self._partition_starts, self._in_force = [], [], [], InForce()
         for fault in faults:
             self.add(fault)
 

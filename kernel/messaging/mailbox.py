@@ -20,7 +20,7 @@ from gridloom.protocol.plan import Placement
 
 
 class AgentGroup:
-    """The agents of one name. Their mailboxes have the `count` numbers from `first` on."""
+    """The agents of one name. Their mailboxes have the `count` numbers from `first` on, and then those in `added`."""
 
     def __init__(
         self, placement: Placement, first: int, host_names: Callable[[], list[str]], counters: dict[type, TypeCounter]
@@ -32,13 +32,29 @@ class AgentGroup:
         self._params: Any = placement.params
         self._common_params: Any = self._params.value if isinstance(self._params, Repeated) else None
         self.first = first
-        self.count = len(placement.hosts)
+        self.count = 0
+        self.added: dict[int, int] = {}
+        """By its mailbox's number, the index of each agent on an added host."""
+        self.added_params: dict[int, Any] = {}
+        """By index."""
         self.host_names = host_names
         self._counters = counters
         self.addresses: tuple[str, ...] | None = None
         """None until an agent asks for them."""
 
+    def members(self, mailboxes: list[Mailbox]) -> list[Mailbox]:
+        own = mailboxes[self.first : self.first + self.count]
+        if self.added:
+            own += [mailboxes[number] for number in sorted(self.added, key=self.index_of)]
+        return own
+
+    def index_of(self, number: int) -> int:
+        index = number - self.first
+        return index if index < self.count else self.added[number]
+
     def params(self, index: int) -> Any:
+        if index >= self.count:
+            return self.added_params[index]
         return self._params[index] if self._common_params is None else self._common_params
 
     def counter(self, message_type: type) -> TypeCounter:

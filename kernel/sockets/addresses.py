@@ -45,7 +45,7 @@ class Resolver:
     """The name service. It takes no time, and no fault touches it."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        self._names = names
+        self.names = names
         self._hosts = {name.lower(): i for i, name in enumerate(names)} | {name: i for i, name in enumerate(names)}
 
     def resolve(self, name: str | bytes) -> str:
@@ -58,7 +58,7 @@ class Resolver:
             plain = text.rpartition("@")[2].lower().removesuffix(".")
             host = self._hosts.get(plain if plain in self._hosts or f"{plain}-1" in self._hosts else f"{plain}-0")
         if host is None:
-            remedy = suggest(f"{text}-0" if f"{text}-0" in self._hosts else text, self._names)
+            remedy = suggest(f"{text}-0" if f"{text}-0" in self._hosts else text, self.names)
             raise socket.gaierror(socket.EAI_NONAME, f"No host is called {text!r:.100}. {remedy}")
         return ip_of(host)
 
@@ -74,7 +74,7 @@ class Resolver:
         if ip == ANY or is_loopback(ip):
             return own_host
         host = -1 if ":" in ip else int.from_bytes(socket.inet_aton(ip)) - _FIRST
-        if 0 <= host < len(self._names):
+        if 0 <= host < len(self.names):
             return host
         if ip == "255.255.255.255" or ipaddress.ip_address(ip).is_multicast:
             refuse(f"sending to {ip}", "There is no broadcast or multicast. Send to each of the agent's peers().")
@@ -83,7 +83,7 @@ class Resolver:
     def name_at(self, name: str, own_host: int) -> str:
         ip = self.resolve(name)
         try:
-            return "localhost" if is_loopback(ip) else self._names[self.host_at(ip, own_host)]
+            return "localhost" if is_loopback(ip) else self.names[self.host_at(ip, own_host)]
         except OSError:
             raise socket.herror(1, "Unknown host") from None
 

@@ -23,7 +23,8 @@ class SocketNetwork:
 
     def __init__(self, services: NodeServices) -> None:
         self.router = services.router
-        self.resolver = Resolver(services.host_names())
+        self._host_names = services.host_names
+        self._resolver = Resolver(self._host_names())
         self.streams: dict[tuple[int, int], Any] = {}
         """By the client's mailbox number and the id of the packets that it receives, each end of a connection."""
         self.descriptors = itertools.count(FIRST_FD)
@@ -31,6 +32,12 @@ class SocketNetwork:
         """By host, type and port."""
         self._ports_given: dict[int, int] = {}
         self._mailboxes: dict[str, dict[int, Mailbox]] = {}
+
+    @property
+    def resolver(self) -> Resolver:
+        if self._resolver.names is not self._host_names():  # Hosts have been added.
+            self._resolver, self._mailboxes = Resolver(self._host_names()), {}
+        return self._resolver
 
     def mailbox_on(self, host: int, system: str) -> Mailbox | None:
         """Where a packet for a port of a host goes: to its first agent, of the sender's system if it has any."""

@@ -61,6 +61,9 @@ class Network:
         """A lower bound on the time from one of these hosts to another, or to a link that hosts share."""
         return 0.0
 
+    def extend(self, larger: Network) -> None:
+        """Takes the further hosts of a network that is otherwise the same. Links that are in use stay as they are."""
+
 
 class Star(Network):
     """Each host has a duplex link of its own to a hub without limits. A host reaches itself at once."""
@@ -94,6 +97,13 @@ class Star(Network):
     def least_latency(self, hosts: Sequence[int]) -> float:
         first, second = sorted([math.inf, math.inf, *[self.latencies[host] for host in hosts]])[:2]
         return first + second
+
+    def extend(self, larger: Network) -> None:
+        assert isinstance(larger, Star)
+        self._names, self._bandwidths, self.latencies = [*larger._names], [*larger._bandwidths], [*larger.latencies]
+        self._uploads = None if larger._uploads is None else [*larger._uploads]
+        self._ideal = larger._ideal
+        self._links += [None] * (2 * len(self._names) - len(self._links))
 
     def link(self, host: int, side: int) -> Link:
         """The host's uplink for side 0, and its downlink for side 1."""

@@ -28,6 +28,11 @@ class SiteNetwork(Network):
     def least_latency(self, hosts: Sequence[int]) -> float:
         return self.access.least_latency(hosts)
 
+    def extend(self, larger: Network) -> None:
+        assert isinstance(larger, SiteNetwork)
+        self.sites = larger.sites
+        self.access.extend(larger.access)
+
 
 def exponential_links(
     size: int, mean_ends: float, bandwidth: float, latency: float, random: Random

@@ -37,9 +37,9 @@ class OutageCursor:
 
     def first_after(self, time_s: float) -> Span:
         """The first outage that has not ended by `time_s`, which must not decrease from call to call."""
-        if self._known < len(self._faults):
+        if self._known < self._faults.version:
             self._spans = _fault_spans(self._faults, self._place, self._kinds)[::-1]
-            self._known = len(self._faults)
+            self._known = self._faults.version
         while self._spans and self._spans[-1][1] <= time_s:
             self._spans.pop()
         while self._own_next[1] <= time_s:

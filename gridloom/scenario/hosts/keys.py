@@ -41,6 +41,9 @@ def _availability(value: object) -> Mapping[str, Any] | str:
 class GroupSettings(Settings):
     count: Annotated[int, Read(_count)] | None = None
     """How many hosts the group has. They are called `NAME-0`, `NAME-1`, ... Default: 1."""
+    adds_to: str | None = None
+    """The name of another group. These hosts count among its members, and so run what it runs, but the defaults that
+    follow from its hosts stay as they were. Default: none."""
     match: Names | None = None
     """With a SimGrid platform, the glob or list of globs that picks the group's hosts from it. Groups may overlap."""
     file: str | None = None
