@@ -72,12 +72,12 @@ class Submission(msgspec.Struct, frozen=True):
 
 def record_start(worker: Agent, task: int, input_bytes: float) -> None:
     """A worker calls it when it begins to compute a copy of the task of that number, with the input that it has."""
-    worker.context().row(RUNS_TABLE, _RUN_COLUMNS, [task, "start", input_bytes])
+    Agent.context(worker).row(RUNS_TABLE, _RUN_COLUMNS, [task, "start", input_bytes])
 
 
 def record_computed(worker: Agent, task: int, output_bytes: float) -> None:
     """A worker calls it when it has computed a copy of the task to its end, with the output that it will upload."""
-    worker.context().row(RUNS_TABLE, _RUN_COLUMNS, [task, "computed", output_bytes])
+    Agent.context(worker).row(RUNS_TABLE, _RUN_COLUMNS, [task, "computed", output_bytes])
 
 
 def record_task(agent: Agent, job: int, task: int, done: bool = True, wrong: bool = False, cause: str = "") -> None:
