@@ -15,6 +15,7 @@ from gridloom.model.network.routes import Network, Route
 from gridloom.model.units import counted, format_amount, format_time, parse_size
 from gridloom.readers.describe import describe_file
 from gridloom.readers.graphs.topology import Topology
+from gridloom.readers.kinds import FLEET, SCENARIO, recognise
 from gridloom.readers.text import suffix
 from gridloom.scenario.build import Scenario, built
 from gridloom.scenario.changes import parse_changes
@@ -29,7 +30,8 @@ def inspect_file(
 ) -> tuple[Facts, list[str]]:
     """Returns the facts as nested dicts, and the warnings."""
     path = Path(source)
-    if suffix(path) == ".toml" or not os.path.isfile(path):
+    found = recognise(path) if os.path.isfile(path) else SCENARIO
+    if found == SCENARIO or (suffix(path) == ".toml" and found != FLEET):
         with built(open_document(source, parse_changes(changes))) as scenario:
             plan = scenario.plan
             facts = _scenario(scenario) if route is None else _route(plan.hosts, plan.network, route, size)

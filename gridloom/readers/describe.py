@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from gridloom.model.errors import InputError
-from gridloom.readers.boinc import client_state, host_export
-from gridloom.readers.boinc.markup import root_tag
+from gridloom.readers import kinds
+from gridloom.readers.boinc import client_state
 from gridloom.readers.diagnostics import warning_at
 from gridloom.readers.graphs import graph
 from gridloom.readers.hosts import availability, fta, host_table, speeds
@@ -31,8 +31,16 @@ _READERS: dict[str, Callable[[Path], Any]] = {
     "BOINC host export": host_table.read_hosts,
     "BOINC client state": client_state.read_client_state,
     "job log": job_file.read_jobs,
+    "workflow": job_file.read_jobs,
     "RAAP application list": applications.read_applications,
 }
+_RECOGNISED = {
+    kinds.PLATFORM: "SimGrid platform",
+    kinds.TOPOLOGY: "topology",
+    kinds.WFFORMAT: "workflow",
+    kinds.DAX: "workflow",
+}
+_USES = {kinds.JOBS: "job log", kinds.HOSTS: "BOINC host export", kinds.CLIENT_STATE: "BOINC client state"}
 
 
 def describe_file(path: Path) -> tuple[str, dict[str, object], list[str]]:
@@ -53,11 +61,10 @@ def describe_file(path: Path) -> tuple[str, dict[str, object], list[str]]:
 
 def _likely_kinds(path: Path) -> list[str]:
     """The likeliest first. There are several only for columns of numbers without a header."""
-    root = root_tag(path)
-    if root in client_state.ROOTS:
-        return ["BOINC client state"]
-    if root in (*host_export.ROOTS, "hosts_deleted", "users", "teams"):
-        return ["BOINC host export"]
+    if kind := kinds.recognise(path):
+        if kind not in _RECOGNISED and kind.use not in _USES:
+            raise kinds.misplaced(path, kind, "an input file")
+        return [_RECOGNISED.get(kind) or _USES[kind.use]]
     if graph.is_graph(path):
         return ["topology"]
     text = read_text(path, availability.LIMIT_BYTES)

@@ -18,7 +18,7 @@ def warning_at(file: Path, line: int, problem: str, remedy: str) -> str:
 
 def list_cases(cases: list[tuple[int, str]]) -> str:
     """Names the first five of some (line, subject) pairs. The first has no line, as the warning begins with it."""
-    named = [cases[0][1], *(f"{subject} on line {line}" for line, subject in cases[1:5])]
+    named = [cases[0][1], *(f"{subject} on line {line}" if line else subject for line, subject in cases[1:5])]
     return ", ".join(named) + (f" and {len(cases) - 5:,} more" if len(cases) > 5 else "")
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gridloom.model.errors import InputError
+from gridloom.readers.kinds import SETTINGS, reads
 from gridloom.readers.text import read_text
 
 MAX_DEPTH = 32
@@ -33,6 +34,7 @@ _COMMON_MISTAKES = (
 """Each has a pattern for the bad line, with its strings and comments removed, and a remedy."""
 
 
+@reads(SETTINGS)
 def read_toml(path: Path, limit_bytes: int) -> dict[str, Any]:
     return parse_toml(read_text(path, limit_bytes), path)
 

@@ -18,6 +18,7 @@ from gridloom.model.network.routes import Network, Star
 from gridloom.model.random_streams import stream
 from gridloom.model.settings import Positive, Read, Settings, Table, Time, choice, fold, positive, read_table
 from gridloom.model.units import counted, format_amount, format_time, parse_bandwidth, parse_number
+from gridloom.readers.kinds import NETWORK, reads
 from gridloom.scenario.inputs import Inputs
 
 if TYPE_CHECKING:
@@ -140,6 +141,7 @@ def read_network(table: Mapping[str, Any], seed: int, inputs: Inputs) -> Network
     return NetworkBuilder(kind, connect, *link, settings.upload)
 
 
+@reads(NETWORK)
 def read_network_file(path: Path) -> Topology | Platform:
     from gridloom.readers.graphs.graph import is_graph, read_graph
 

@@ -12,12 +12,13 @@ from gridloom.model.errors import InputError, located
 from gridloom.model.hosts.host import Gpus, parse_cores, parse_disk, parse_gpu_kind, parse_gpus, parse_memory
 from gridloom.model.settings import positive
 from gridloom.model.units import parse_bandwidth, parse_fraction, parse_number, parse_speed, parse_time
-from gridloom.readers.boinc import client_state, host_export
+from gridloom.readers.boinc import host_export
 from gridloom.readers.boinc.host_columns import TARGETS
 from gridloom.readers.boinc.markup import root_tag
 from gridloom.readers.diagnostics import warning_at
 from gridloom.readers.hosts import boinc_hosts
 from gridloom.readers.hosts.host_list import HostTable
+from gridloom.readers.kinds import HOSTS, SACCT, misplaced, reads, recognise
 from gridloom.readers.tables.columns import Columns
 from gridloom.readers.tables.schema import Schema
 from gridloom.readers.tables.table import Table
@@ -66,16 +67,16 @@ def is_host_table(text: str, path: Path) -> bool:
     return bool({*Table(text, path, SCHEMA).names} - {"speed", "user", *boinc_hosts.DATES, ""})
 
 
+@reads(HOSTS)
 def read_hosts(path: Path) -> HostTable:
     """A host table or a BOINC project's export, whichever the file is."""
     root = root_tag(path)
     if root in host_export.ROOTS:
         return boinc_hosts.read_host_export(path)
-    if root in client_state.ROOTS:
-        remedy = "It holds your account keys, so no run may copy it. Make a scenario with: gridloom init --from FILE"
-        raise InputError("this is a BOINC client's state, not a list of hosts", remedy, path)
+    if recognise(path) == SACCT:  # It has a column NCPUS too.
+        raise misplaced(path, SACCT, HOSTS)
     if root:
-        remedy = "Give a host table, or a BOINC project's stats/host.gz. A SimGrid platform goes under [network]."
+        remedy = "Give a host table, or a BOINC project's stats/host.gz."
         raise InputError(f"this XML file holds <{root:.40}>, not <hosts>", remedy, path)
     return read_host_table(path)
 

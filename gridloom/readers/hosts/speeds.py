@@ -11,6 +11,7 @@ from pathlib import Path
 from gridloom.model.errors import InputError
 from gridloom.model.units import parse_number
 from gridloom.readers.diagnostics import list_cases, warning_at
+from gridloom.readers.kinds import reads
 from gridloom.readers.tables.schema import Schema
 from gridloom.readers.tables.table import Table
 from gridloom.readers.text import MB, read_text
@@ -38,6 +39,7 @@ class SpeedList:
     facts: dict[str, object]
 
 
+@reads("a speed list")
 def read_speeds(path: Path) -> SpeedList:
     table = Table(read_text(path, LIMIT_BYTES), path, SCHEMA)
     if not table.sample:

@@ -1,1 +1,1 @@
-"""Readers of job logs, job tables and RAAP application lists."""
+"""Readers of workflows, job logs, job tables and RAAP application lists."""

@@ -9,6 +9,7 @@ from gridloom.model.errors import InputError
 from gridloom.model.settings import choice, fold, positive
 from gridloom.model.units import parse_number
 from gridloom.model.workload import MAX_BAG_TASKS, PRIORITIES, MarketOrder, parse_credits
+from gridloom.readers.kinds import reads
 from gridloom.readers.tables.schema import Schema
 from gridloom.readers.tables.table import Table
 from gridloom.readers.text import MB, read_text
@@ -33,6 +34,7 @@ class ApplicationList:
     facts: dict[str, object]
 
 
+@reads("a RAAP application list")
 def read_applications(path: Path) -> ApplicationList:
     table = Table(read_text(path, LIMIT_BYTES), path, SCHEMA)
     names = list(SCHEMA.columns)

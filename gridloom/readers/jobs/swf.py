@@ -1,65 +1,106 @@
-"""Reads the Standard Workload Format (SWF) of the Parallel Workloads Archive. Each processor of a job is a task."""
+"""Reads a job log in the Standard Workload Format (SWF) or the Grid Workloads Format. Each processor is a task."""
 
 from __future__ import annotations
 
-import math
-import re
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from gridloom.model.errors import InputError
-from gridloom.model.units import REFERENCE_SPEED
-from gridloom.model.workload import MAX_BAG_TASKS, Bag, IdenticalTasks, JobLog, Task
-from gridloom.readers.tables.schema import Schema
-from gridloom.readers.tables.table import Table
-from gridloom.readers.text import MB, suffix
+from gridloom.model.dependencies import link_by_name
+from gridloom.model.errors import located
+from gridloom.model.workload import MAX_BAG_TASKS, After, Bag, IdenticalTasks, JobLog, Task
+from gridloom.readers.diagnostics import GroupedWarnings
+from gridloom.readers.jobs.log_layout import GWF_ONLY, SWF_FIELDS, Layout
+from gridloom.readers.tables.columns import EMPTY
 
-FIELDS = 18
-_USED = {"submit time": 1, "run time": 3, "processors": 4, "requested processors": 7, "status": 10}
+_UNKNOWN = -1.0
 _PARTIAL = (2, 3, 4)
 """The statuses of the pieces of a job that was swapped out. Another record sums them up."""
+_PART = "part of another record"
+_LARGEST = 1e15
 
 
-def is_swf(text: str, path: Path) -> bool:
-    """By its name, or by a first row of 18 values that is not under the header of a table of jobs."""
-    if suffix(path) == ".swf":
-        return True
-    with suppress(InputError):
-        table = _table(text[:MB], path)
-        headed = any(re.search(r"(?i)\b(work|tasks)\b", title) for _, title in table.titles + table.comments)
-        return not headed and len(next(table.rows(), (0, []))[1]) == FIELDS
-    return False
-
-
-def read_swf(text: str, path: Path) -> JobLog:
-    table = _table(text, path)
+def read_log(text: str, path: Path, speed: float) -> JobLog:
+    layout, notes = Layout(text, path), GroupedWarnings(path)
     records: list[Bag | str] = []
-    for line, cells in table.rows():
-        if len(cells) != FIELDS:
-            raise table.wrong_width(line, cells, f"the format's {FIELDS} fields, with -1 for an unknown one")
-        submit_s, run_s, given, requested, status = (_field(table, cells[k], line, name) for name, k in _USED.items())
-        processors = given if given > 0 else requested
+    names, lines, preceding = [], [], {}
+    unread = [(name, place) for name, place in layout.places.items() if name in GWF_ONLY]
+    for line, cells in layout.table.rows(layout.width):
+        row = _Row(layout, line, cells)
+        record = row.job(speed)
+        if record != _PART and (parent := row.label("preceding job")):
+            preceding[len(records)] = parent, max(0.0, row.number("think time"))
+        for name, place in unread:
+            if place < len(cells) and cells[place].lower() not in ("-1", "0", "unitary", ""):
+                notes.add(
+                    line, f"{cells[place]:.20}", f"{name} is not modelled", "Each job runs by itself, on any host."
+                )
+        names.append(record.name if isinstance(record, Bag) else "" if record == _PART else row.label("job"))
+        records.append(record)
+        lines.append(line)
+    # Jobs are numbered from 1, so some logs write 0 for no job.
+    if "0" not in names or preceding.get(names.index("0"), ("",))[0] == "0":
+        preceding = {job: link for job, link in preceding.items() if link[0] != "0"}
+    if preceding:
+        with located(path):
+            wanted = (preceding.get(job, ())[:1] for job in range(len(records)))
+            parents = link_by_name(names, wanted, lambda job: f"line {lines[job]}", "job")
+        for job, (_, think_s) in preceding.items():
+            if isinstance(bag := records[job], Bag):
+                records[job] = replace(bag, after=(After(parents[job][0], think_s),))
+    return JobLog(records, layout.warnings + notes.messages())
+
+
+class _Row:
+    __slots__ = ("_cells", "_layout", "_line")
+
+    def __init__(self, layout: Layout, line: int, cells: list[str]) -> None:
+        self._layout, self._line, self._cells = layout, line, cells
+        # A number more than in the other rows comes from a stray separator, or from two rows on one line.
+        stray = len(cells) > layout.width and (layout.named or not layout.has_extra_fields)
+        if len(cells) < layout.width or (stray and cells[layout.width].lstrip("-")[:1].isdigit()):
+            whose = "the header's" if layout.named else "the format's"
+            fields = layout.width if layout.named else SWF_FIELDS
+            raise layout.table.wrong_width(line, cells, f"{whose} {fields} fields, with -1 for an unknown one")
+
+    def job(self, speed: float) -> Bag | str:
+        """Or the reason why the record is skipped."""
+        submit_s, run_s, given = self.number("submit time"), self.number("run time"), self.number("processors")
+        processors = given if given > 0 else self.number("requested processors")
         if processors > MAX_BAG_TASKS or not processors.is_integer():
             remedy = f"Give a whole number up to {MAX_BAG_TASKS:,}."
-            raise table.error(line, f"a job cannot have {processors:g} processors", remedy)
-        if status in _PARTIAL:
-            records.append("part of another record")
-        elif min(submit_s, run_s, processors - 1) < 0:
-            records.append(f"no {'submit time' if submit_s < 0 else 'run time' if run_s < 0 else 'processors'}")
-        else:
-            records.append(Bag(submit_s, int(processors), IdenticalTasks(Task(run_s * REFERENCE_SPEED))))
-    return JobLog(records, table.title_warnings())
+            raise self._layout.table.error(self._line, f"a job cannot have {processors:g} processors", remedy)
+        if not self._cell("status").isalpha() and self.number("status") in _PARTIAL:
+            return _PART
+        for name, value in (("submit time", submit_s), ("run time", run_s)):
+            if value < 0:
+                return f"no {name}" if value == _UNKNOWN else f"a negative {name}"
+        if processors < 1:
+            return "no processors"
+        used = self.number("memory")
+        task = Task(run_s * speed, memory_bytes=used if used > 0 else max(0.0, self.number("requested memory")))
+        return Bag(submit_s, int(processors), IdenticalTasks(task), name=self.label("job"))
+
+    def number(self, name: str) -> float:
+        cell = self._cell(name)
+        if cell == "-1" or cell.lower() in EMPTY:
+            return _UNKNOWN
+        table = self._layout.table
+        value = table.numbers.parse(cell.removeprefix("-"), self._line, name)
+        if value > _LARGEST:
+            raise table.error(self._line, f"the {name} {cell!r:.40} is too large", "Check its unit.")
+        return -value if cell[0] == "-" else value * self._layout.scales.get(name, 1.0)
+
+    def label(self, name: str) -> str:
+        """A job's number, however a spreadsheet has formatted it. Empty if it is unknown."""
+        cell = self._cell(name)
+        return "" if cell[:1] == "-" or cell.lower() in EMPTY else plain_id(cell)
+
+    def _cell(self, name: str) -> str:
+        place = self._layout.places.get(name)
+        return "" if place is None else self._cells[place]
 
 
-def _table(text: str, path: Path) -> Table:
-    """Without the format's comments, which begin with a semicolon."""
-    return Table(re.sub(r'(?m)^[ \t]*"?;(?![; ]*$|-?\d+;).*', "", text), path, Schema({}, positional=True))
-
-
-def _field(table: Table, cell: str, line: int, name: str) -> float:
-    if cell.startswith("-1") and re.fullmatch(r"-1([.,]0*)?", cell):
-        return -1.0
-    value = table.numbers.parse(cell, line, name)
-    if not math.isfinite(value * REFERENCE_SPEED):
-        raise table.error(line, f"the {name} {cell!r:.40} is too large", "Write it in seconds.")
-    return value
+def plain_id(cell: str) -> str:
+    """7, 007 and 7.0 are the same job."""
+    whole, _, decimals = cell.replace(",", ".").partition(".")
+    return whole.lstrip("0") or "0" if whole.isdigit() and decimals in ("", "0", "00") else cell

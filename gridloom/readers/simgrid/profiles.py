@@ -13,6 +13,7 @@ from gridloom.model.errors import InputError
 from gridloom.model.profile import Profile
 from gridloom.model.units import parse_number
 from gridloom.readers.diagnostics import error_at, warning_at
+from gridloom.readers.kinds import reads
 from gridloom.readers.tables.schema import Schema
 from gridloom.readers.tables.table import Table
 from gridloom.readers.text import MB, read_text
@@ -60,6 +61,7 @@ class ParsedProfile(NamedTuple):
         return Profile.of_columns(self.times, self.values, self.period, initial)
 
 
+@reads("a profile")
 def read_profile(path: Path, version3: bool = False) -> ParsedProfile:
     return parse_profile(read_text(path, LIMIT_BYTES), path, version3=version3)
 

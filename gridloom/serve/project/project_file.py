@@ -34,8 +34,8 @@ from gridloom.model.settings import (
     whole,
 )
 from gridloom.model.units import parse_size
-from gridloom.readers.text import MB, read_text
-from gridloom.readers.toml import parse_toml
+from gridloom.readers.text import MB
+from gridloom.readers.toml import read_toml
 from gridloom.serve.logs import printable
 from gridloom.serve.project.application import Application, read_application
 from gridloom.serve.standalone import standalone_context
@@ -157,7 +157,7 @@ class ProjectFile:
 
 def read_project(path: Path, listen: str | None = None) -> ProjectFile:
     path = path / "project.toml" if os.path.isdir(path) else path
-    table = parse_toml(read_text(path, 10 * MB), path)
+    table = read_toml(path, 10 * MB)
     folder = path.absolute().parent
     with located(place="--listen"):
         overrides = {} if listen is None else {"listen": _listen(listen)}

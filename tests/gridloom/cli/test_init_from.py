@@ -221,7 +221,7 @@ def test_a_state_reads_the_same_however_it_was_saved():
         (state(*[project("p")] * 201), "over 200 projects"),
         (state(*(f"<t{k}>" for k in range(101))), "never closed"),
         (state(project("p"), *(tag("app_version", plan_class=k) for k in range(101))), "100 plan classes"),
-        ("<platform/>", "this XML file holds <platform>"),
+        ("<platform/>", "this file is a SimGrid platform, not a list of hosts"),
     ],
     ids=range(6),
 )

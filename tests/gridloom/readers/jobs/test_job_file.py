@@ -83,7 +83,7 @@ def test_records_that_cannot_run_are_counted_by_reason():
     assert log.skipped(2) == {"no run time": 1}
 
 
-@pytest.mark.parametrize("line", ["1 2 3\n", record(run="ten"), record(run=-5), record(processors=2.5)])
+@pytest.mark.parametrize("line", ["1 2 3\n", record(run="ten"), record(processors=2.5)])
 def test_a_bad_record_is_refused_with_its_line(line):
     with pytest.raises(InputError, match="line 3: "):
         read("; a log\n" + record() + line, "log.swf")

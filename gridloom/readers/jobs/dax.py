@@ -1,0 +1,150 @@
+"""Reads a workflow in Pegasus's DAX, versions 2 and 3, with the run times and sizes that its generator adds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from gridloom.model.errors import InputError, suggest
+from gridloom.model.units import parse_number
+from gridloom.model.workload import JobLog
+from gridloom.readers.diagnostics import GroupedWarnings, error_at
+from gridloom.readers.jobs.workflow import ListedTask, check_count, workflow_job
+from gridloom.readers.xml import Element, stream
+
+_Values = dict[str, tuple[str, int]]
+"""An element's attributes, metadata and profiles, each with its line."""
+
+_RUN_TIME = ("runtime", "pegasus.runtime", "pegasus.job.runtime", "time")
+_CORES = ("cores", "num_cores", "numcores", "num_procs", "numprocs", "pegasus.cores", "condor.request_cpus")
+_MEMORY_MIB = ("pegasus.memory", "condor.request_memory")
+_SIZE = ("size", "stat.size")
+_NOT_MODELLED = (
+    *("pegasus.nodes", "pegasus.gpus", "pegasus.diskspace", "pegasus.clusters.size", "pegasus.clusters.num"),
+    *("condor.priority", "condor.requirements", "condor.request_gpus", "condor.request_disk"),
+    *("dagman.priority", "dagman.retry", "dagman.category", "globus.count", "globus.maxwalltime"),
+    *("hints.execution.site", "selector.execution.site"),
+)
+_LINKS = {"input": "r", "output": "w", "inout": "rw", "checkpoint": "w", "none": ""}
+_WITHOUT_EFFECT = (
+    "filename",
+    "metadata",
+    "invoke",
+    "transformation",
+    "argument",
+    "profile",
+    "stdin",
+    "stdout",
+    "stderr",
+)
+
+
+def read_dax(text: str, path: Path, speed: float) -> JobLog:
+    reader = _Reader(path)
+    elements = stream(text, path, ())
+    root = next(elements)[0]
+    if _tag(root) != "adag":
+        raise error_at(path, root.line, f"the root is <{root.tag:.60}>, not <adag>", "Keep only the <adag>.")
+    for element, _ in elements:
+        if element is not root:
+            reader.add(element)
+    return workflow_job(_values(root).get("name", ("", 0))[0], reader.tasks(), path, speed, reader.notes)
+
+
+class _Reader:
+    def __init__(self, path: Path) -> None:
+        self.notes = GroupedWarnings(path)
+        self._path = path
+        self._tasks: list[ListedTask] = []
+        self._edges: list[tuple[str, str, int]] = []
+        """Each has a child, a parent and a line."""
+        self._sizes: dict[str, float | None] = {}
+        self._executables: dict[tuple[str, ...], _Values] = {}
+
+    def add(self, element: Element) -> None:
+        tag, values = _tag(element), _values(element)
+        if tag == "job":
+            self._tasks.append(self._job(element, self._executables.get(_program(values), {}) | values))
+            check_count(len(self._tasks), self._path)
+        elif tag == "child":
+            child = self._required(element, values, "ref")
+            for parent in self._children(element, "parent"):
+                self._edges.append((child, self._required(parent, _values(parent), "ref"), parent.line))
+        elif tag == "file":
+            self._sizes[self._required(element, values, "name")] = self._number(values, _SIZE)
+        elif tag == "executable":
+            self._executables[_program(values)] = values
+        elif tag in ("dax", "dag"):
+            problem = f"<{tag}> runs a workflow from another file, which is not read"
+            raise error_at(self._path, element.line, problem, "Put its jobs in this file.")
+        else:
+            self._skip(element)
+
+    def tasks(self) -> list[ListedTask]:
+        by_name = {task.name: task for task in self._tasks}
+        for child, parent, line in self._edges:
+            for role, name in (("child", child), ("parent", parent)):
+                if name not in by_name:
+                    raise error_at(self._path, line, f"the {role} '{name}' is no job's id", suggest(name, by_name))
+            by_name[child].parents.append(parent)
+        return self._tasks
+
+    def _job(self, element: Element, values: _Values) -> ListedTask:
+        task = ListedTask(self._required(element, values, "id"), f"line {element.line}", element.line)
+        task.run_s, task.cores = self._number(values, _RUN_TIME), self._number(values, _CORES) or 1.0
+        task.memory_bytes = (self._number(values, _MEMORY_MIB) or 0.0) * 2**20
+        for key in (key for key in values if key in _NOT_MODELLED):
+            self.notes.add(values[key][1], task.name, f"the profile {key} is not modelled", "The job runs without it.")
+        for use in self._children(element, "uses"):
+            values = _values(use)
+            file = self._required(use, values, "file" if "file" in values else "name")
+            link, size = self._required(use, values, "link").lower(), self._number(values, _SIZE)
+            if link not in _LINKS:
+                raise error_at(self._path, use.line, f"the link '{link}' is not known", suggest(link, _LINKS))
+            for access in _LINKS[link]:
+                (task.inputs if access == "r" else task.outputs)[file] = self._sizes.get(file) if size is None else size
+        return task
+
+    def _children(self, element: Element, tag: str) -> Iterator[Element]:
+        for child in element.children:
+            if _tag(child) == tag:
+                yield child
+            else:
+                self._skip(child)
+
+    def _skip(self, element: Element) -> None:
+        if _tag(element) not in _WITHOUT_EFFECT:
+            self.notes.add(element.line, f"<{element.tag:.40}>", "DAX has no such element here", "It is skipped.")
+
+    def _required(self, element: Element, values: _Values, key: str) -> str:
+        if not (text := values.get(key, ("", 0))[0]):
+            raise error_at(self._path, element.line, f"<{element.tag}> has no {key}", f'Add {key}="...".')
+        return text
+
+    def _number(self, values: _Values, keys: tuple[str, ...]) -> float | None:
+        for key in keys:
+            if key in values:
+                text, line = values[key]
+                try:
+                    return -parse_number(text[1:]) if text.startswith("-") else parse_number(text)
+                except InputError as error:
+                    raise error_at(self._path, line, f"{key}: {error.problem}", error.remedy) from None
+        return None
+
+
+def _tag(element: Element) -> str:
+    return element.tag.rpartition(":")[2].lower()
+
+
+def _values(element: Element) -> _Values:
+    values = {}
+    for child in element.children:
+        if _tag(child) in ("profile", "metadata"):
+            own = {key.lower(): text for key, text in child.attributes.items()}
+            key = f"{own.get('namespace', '')}.{own.get('key', '')}".lstrip(".").lower()
+            values[key] = "".join(child.text).strip(), child.line
+    return values | {key.lower(): (text.strip(), element.line) for key, text in element.attributes.items()}
+
+
+def _program(values: _Values) -> tuple[str, ...]:
+    return tuple(values[key][0] for key in ("namespace", "name") if key in values)
