@@ -27,8 +27,9 @@ def pytest_runtest_call():
 
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
-    """Runs leave their folders in the working folder."""
+    """Runs leave their folders in the working folder, and detached ones are listed in the user's state folder."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path.with_name(f"{tmp_path.name}-state")))
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import time
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -85,6 +86,9 @@ class History:
                 else:
                     values[name, labels] = value
             yield values
+
+    def latest(self) -> Values:
+        return next(iter(deque(self.values(), 1)), {})
 
     def _samples(self) -> Iterator[Sample]:
         return map(msgspec.json.Decoder(Sample).decode, self._lines)

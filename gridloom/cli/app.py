@@ -13,6 +13,7 @@ from typing import Any
 
 import click
 
+from gridloom.cli.detached import attach, continue_detached, ps
 from gridloom.cli.options import BAD_INPUT, FAILED, INTERRUPTED, PATH, changes_option, json_option, only_option
 from gridloom.cli.serve import serve, volunteer
 from gridloom.cli.studies import game, hunt, report, reproduce, sweep
@@ -30,7 +31,7 @@ class _InterruptibleGroup(click.Group):
 
 @click.group(
     cls=_InterruptibleGroup,
-    commands=[sweep, hunt, game, reproduce, report, serve, volunteer],
+    commands=[ps, attach, sweep, hunt, game, reproduce, report, serve, volunteer],
     context_settings={"show_default": True, "max_content_width": 120},
 )
 @click.version_option(__version__, message="gridloom %(version)s", help="Print the version.")
@@ -49,6 +50,7 @@ def app() -> None:
 @click.option("--nodes", metavar="N", type=int, help="The number of processes for --live; by default one per core.")
 @click.option("--fleet", metavar="FILE", type=PATH, help="Run live on the machines that this fleet file lists.")
 @click.option("--check", is_flag=True, help="Only check that the machines of --fleet are ready.")
+@click.option("--detach", is_flag=True, help="Return once the run has started, and leave it going without a terminal.")
 @click.option("--speedup", metavar="K", type=float, help="In a live run, let up to K model seconds pass per second.")
 @click.option("--seed", metavar="N", type=int, help="Use this seed, not the scenario's.")
 @changes_option
@@ -59,7 +61,7 @@ def app() -> None:
 @click.option("--until", "trace_until", metavar="TIME", help="End the trace at this model time.")
 @click.option("--encode", is_flag=True, help="Serialise every message, to find fields of the wrong type.")
 @click.option("--metrics", metavar="HOST:PORT", help="Serve /metrics for Prometheus at this address.")
-def run(scenario: str, check: bool, changes: Sequence[str], as_json: bool, **options: Any) -> None:
+def run(scenario: str, check: bool, detach: bool, changes: Sequence[str], as_json: bool, **options: Any) -> None:
     """Run a scenario, and print its summary.
 
     SCENARIO is a scenario file, a run folder or the name of an example.
@@ -69,6 +71,9 @@ def run(scenario: str, check: bool, changes: Sequence[str], as_json: bool, **opt
     from gridloom.runs import runner
     from gridloom.runs.result import FleetUnfit, RunFailed, RunInterrupted
 
+    if detach:
+        _refuse_with("--check", {"--detach": True if check else None})
+        continue_detached(as_json)
     status, message = 0, ""
     try:
         if check:
@@ -88,6 +93,8 @@ def run(scenario: str, check: bool, changes: Sequence[str], as_json: bool, **opt
         message = f"error: {failure}\nThe incomplete run is in {result.folder}"
     except RunInterrupted as interruption:
         result, status, message = interruption.result, INTERRUPTED, f"interrupted: {interruption}"
+    if detach:  # `attach` reads the summary and the error from the folder.
+        sys.exit(status)
     with discarding_once_closed():
         if as_json:
             print(json.dumps(result.summary, indent=2), flush=True)

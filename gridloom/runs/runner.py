@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -21,10 +22,11 @@ from gridloom.runs.collection.collector import Collector
 from gridloom.runs.collection.completion import final_status
 from gridloom.runs.collection.listener import Listener, stopping_on_signals
 from gridloom.runs.collection.monitor import Monitor
-from gridloom.runs.collection.progress import ProgressDisplay
+from gridloom.runs.collection.progress import Estimate, ProgressDisplay
 from gridloom.runs.folder import FOLDER_FORMAT, make_folder, save_drawn_faults, save_scenario, write_summary
 from gridloom.runs.options import LiveOptions, read_live_options, read_metrics, read_options
 from gridloom.runs.result import Result, RunFailed, RunInterrupted, result_of
+from gridloom.runs.status import StatusWriter
 from gridloom.runs.stored import save_systems
 from gridloom.scenario.build import Scenario, built
 from gridloom.scenario.changes import parse_changes
@@ -36,6 +38,9 @@ from gridloom.version import __version__
 if TYPE_CHECKING:
     from gridloom.deploy.machines.spec import Fleet
     from gridloom.runs.live.launch import LiveRun
+
+ON_DETACHED_FOLDER: ContextVar[Callable[[Path], None] | None] = ContextVar("on_detached_folder", default=None)
+"""Is set in the process of a detached run, and is given the run's folder as soon as that has a state."""
 
 
 def run(
@@ -73,7 +78,8 @@ def run(
             if progress and (fleet is not None or metrics is not None):
                 words = shlex.join(["gridloom", "dashboard", str(folder)])
                 print(f"The metrics are at http://{monitor.address}/metrics. To watch: {words}", file=sys.stderr)
-            with ProgressDisplay(plan, loaded.systems) if progress else nullcontext() as listener.display:
+            shown = progress and ON_DETACHED_FOLDER.get() is None
+            with ProgressDisplay() if shown else nullcontext() as listener.display:
                 return live_run.run(options, folder, listener) if live_run else run_virtual(plan, options, listener)
 
         job = Job(loaded, options, monitor, execute, own_command(scenario, set, plan.seed), began)
@@ -99,23 +105,33 @@ class Job(NamedTuple):
 
 
 def run_into_folder(job: Job, out: str | os.PathLike[str] | None, progress: bool) -> Result:
+    name = job.scenario.document.name
+    folder = make_folder(None if out is None else Path(out), name)
+    with StatusWriter(folder, name, job.heading["mode"]) as state:
+        return _run_in(folder, job, state, progress)
+
+
+def _run_in(folder: Path, job: Job, state: StatusWriter, progress: bool) -> Result:
     scenario = job.scenario
-    folder = make_folder(None if out is None else Path(out), scenario.document.name)
     summary = _first_summary(scenario, job.heading)
     write_summary(folder, summary)
+    if on_folder := ON_DETACHED_FOLDER.get():
+        on_folder(folder)
     warnings = [*scenario.inputs.warnings, *save_scenario(scenario, folder)]
     save_systems(scenario.own_systems, folder, summary)
     job.monitor.begin(folder, summary["mode"])
     collector = Collector(scenario, folder, summary.get("nodes", 1), bool(job.options.trace), job.monitor)
-    listener = Listener(collector, progress)
+    listener = Listener(collector, Estimate(scenario.plan, scenario.systems), state, progress)
     listener.warn(warnings)
     with stopping_on_signals(listener):
         with closing(collector):
             run_end = job.execute(folder, listener)
+            state.set_state("finishing")
             status = final_status(scenario.plan, run_end, collector)
         save_drawn_faults(scenario.plan, folder)
         warnings = list(dict.fromkeys(warnings + status.warnings))
         summary |= status.summary | {
+            "duration_s": scenario.plan.duration_s,
             "timing": _timing(*job.began, run_end),
             "tables": collector.tables,
             "warnings": warnings,
@@ -129,10 +145,14 @@ def run_into_folder(job: Job, out: str | os.PathLike[str] | None, progress: bool
         write_summary(folder, summary)
         listener.warn(text for text in status.warnings + unsaved if text not in listener.warned)
     result = result_of(folder, summary)
+    state.status.model_s = summary["end_s"]
     if status.failure is not None:
         command = job.command or ["gridloom", "run", str(folder / "scenario.toml")]
         flags = [*job.flags, *(["--encode"] if job.options.encode else ())]
-        raise RunFailed(failure_text(status.failure, command + flags), result)
+        text = failure_text(status.failure, command + flags)
+        state.set_state("failed", text)
+        raise RunFailed(text, result)
+    state.set_state("interrupted" if run_end.interrupted else "ended")
     if run_end.interrupted:
         raise RunInterrupted(result)
     return result

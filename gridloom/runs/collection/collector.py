@@ -47,7 +47,6 @@ class Collector:
         """The summary's entry for each table. `close` fills it in."""
         self._scenario = scenario
         self._plan = scenario.plan
-        self._own_systems = scenario.own_systems
         self._folder = folder
         self._nodes = nodes
         self._monitor = monitor
@@ -111,13 +110,13 @@ class Collector:
             for table in found.tables:
                 self._table(table.table).write(table.columns, table.rows)
         findings.warnings += self._scenario.inputs.warnings[warned:]
-        if self._own_systems:
+        if self._scenario.own_systems:
             self._monitor.end(reports)  # Now with their final figures.
         return findings
 
     def system_error(self) -> str:
         """What a user's system has done wrong during the run, if anything."""
-        return next((system.error for system in self._own_systems if system.error), "")
+        return next((system.error for system in self._scenario.own_systems if system.error), "")
 
     def close(self) -> None:
         if self._trace is not None:

@@ -11,9 +11,10 @@ from contextlib import ExitStack, contextmanager
 
 from gridloom.deploy.streams import discarding_once_closed
 from gridloom.kernel.stdlib.patches import unpatched
-from gridloom.protocol.output import Output
+from gridloom.protocol.output import Output, Rows
 from gridloom.runs.collection.collector import Collector
-from gridloom.runs.collection.progress import ProgressDisplay
+from gridloom.runs.collection.progress import Estimate, ProgressDisplay
+from gridloom.runs.status import StatusWriter
 
 _SAME_SIGNAL_S = 0.2
 """Signals this close together count as one: `timeout` signals its child and then the whole process group."""
@@ -26,24 +27,43 @@ class StopRequest:
 class Listener(StopRequest):
     """Passes a runtime's output to the collector, shows progress and warnings, and tells the runtime when to stop."""
 
-    def __init__(self, collector: Collector, verbose: bool) -> None:
+    def __init__(self, collector: Collector, estimate: Estimate, status: StatusWriter, verbose: bool) -> None:
         self.warned: set[str] = set()
         self.display: ProgressDisplay | None = None
         self._collector = collector
+        self._estimate = estimate
+        self._status = status
         self._verbose = verbose
+        self._now = 0.0
 
     def take(self, output: Output) -> None:
         self._collector.take(output)
+        if isinstance(output, Rows) and output.table == "ctl_actions":
+            for _, action in output.pick("time_s", "action"):
+                self._on_action(action)
 
     def should_continue(self, now: float) -> bool:
-        if self.display is not None:
-            self.display.show(now)
+        now = self._now = max(now, self._now)  # A node that returns reports 0 until it has caught up.
+        if now == 0:
+            self._estimate.restart(now)  # The time for setting up would distort it.
+        if self._status.is_due(now):
+            self._status.advance(now, *self._estimate.describe(now))
+        if self.display is not None and self.display.is_due():
+            part, text = self._estimate.describe(now)
+            status = self._status.status
+            self.display.show(part, status.describe() if status.state == "paused" else text)
         return not (self.stop or self._collector.system_error())
 
     def warn(self, warnings: Iterable[str]) -> None:
         for text in dict.fromkeys(warnings) if self._verbose else ():
             self.warned.add(text)
             print(f"warning: {text}", file=sys.stderr)
+
+    def _on_action(self, action: str) -> None:
+        if action in ("pause", "resume", "stop"):
+            self._status.set_state("paused" if action == "pause" else "running")
+        if action in ("resume", "speedup"):
+            self._estimate.restart(self._now)
 
 
 @contextmanager

@@ -37,7 +37,6 @@ class Monitor:
         """`speedup` is None on the virtual clock."""
         self.address: str | None = None
         self._scenario = scenario
-        self._own_systems = scenario.own_systems
         self._speedup = speedup
         self._metrics = {system.section: system.metrics for system in scenario.systems}
         self._metrics[runtime.SECTION] = runtime.METRICS
@@ -93,7 +92,7 @@ class Monitor:
     def _add_totals(self, node: int, totals: Sequence[Total], time_s: float) -> None:
         self._now_s = max(self._now_s, time_s)
         self._registry.add_totals(node, totals)
-        for system in self._own_systems:
+        for system in self._scenario.own_systems:
             system.on_totals(node, totals, self._now_s, self._scenario.has_one_system)
 
     def _serve(self, host: str, port: int) -> None:
@@ -113,7 +112,7 @@ class Monitor:
             position, span, least, most = self._now_s, duration_s or self._now_s, 0.0, self._scenario.plan.horizon_s
         else:
             position, least, most = wall - self._started, 1.0, _LONGEST_GAP_S
-            span = max(position, (duration_s or 0.0) / self._speedup)
+            span = position
         save = position >= self._next_saved
         if save:
             self._next_saved = position + min(max(least, span / HISTORY_POINTS), most)
