@@ -110,11 +110,14 @@ class IdenticalTasks:
 def generate_bag(
     seed: int, name: str, sizes: Sequence[Varying], arrival_s: float, count: int | None, first_task: int = 0
 ) -> Bag:
-    """`sizes` gives a task's flop, input bytes and output bytes. Lists are taken in turn, from `first_task` on."""
+    """`sizes` gives the first three or five fields of a `Task`. Lists are taken in turn, from `first_task` on."""
 
     def task(index: int) -> Task:
-        (flop, inputs, outputs), key = sizes, (seed, name, first_task + index)
-        return Task(_size(flop, "flop", *key), _size(inputs, "input", *key), _size(outputs, "output", *key))
+        key = seed, name, first_task + index
+        own = _size(sizes[0], "flop", *key), _size(sizes[1], "input", *key), _size(sizes[2], "output", *key)
+        if len(sizes) == 3:
+            return Task(*own)
+        return Task(*own, max(1, round(_size(sizes[3], "threads", *key))), _size(sizes[4], "memory", *key))
 
     alike = all(isinstance(values, tuple) and len(values) == 1 for values in sizes)
     return Bag(arrival_s, count, IdenticalTasks(task(0)) if alike else task)
@@ -137,7 +140,7 @@ class Workload(ABC):
 
     def flop_of(self, bag: Bag) -> float:
         assert bag.count is not None
-        if self.uniform():
+        if self.uniform() or isinstance(bag.task, IdenticalTasks):
             return bag.count * bag.task(0).flop
         return math.fsum(bag.task(k).flop for k in range(bag.count))
 
@@ -201,6 +204,9 @@ class FiniteWorkload(Workload):
         """A task's job, and its index in that."""
         job = bisect_right(self.tasks_before, number) - 1
         return job, number - self.tasks_before[job]
+
+    def numbers(self, job: int) -> range:
+        return range(self.tasks_before[job], self.tasks_before[job + 1])
 
     def task(self, number: int) -> Task:
         job, index = self.locate(number)

@@ -108,7 +108,7 @@ class SystemContext(msgspec.Struct, frozen=True):
     """This system's `[hosts.NAME.<section>]` tables, by group."""
     load_class: Callable[[object, type], Any]
     """Loads the class that a `class` key names, and checks that it has the given base."""
-    read_file: Callable[[str, str], Any]
+    read_file: Callable[..., Any]
     """Reads a file of a kind ("text", "jobs" or "applications") at the path in a key called `file` or `*_file`."""
     warn: Callable[[str], None]
     host_faults: HostFaults = msgspec.field(default_factory=HostFaults)

@@ -27,22 +27,23 @@ class Inputs:
         """Those, and the files that they name in turn."""
         self.warnings: list[str] = []
         self._folder = folder
-        self._read: dict[tuple[Path, object], Any] = {}
+        self._read: dict[tuple[Path, object, object], Any] = {}
 
-    def read(self, written: str, reader: Callable[[Path], T]) -> T:
+    def read(self, written: str, reader: Callable[..., T], *options: object) -> T:
         """Reads a file once, however often the scenario names it."""
         if "\0" in written:
             raise InputError("a path cannot hold a zero byte", "Remove it.")
         path = self.named[written] = Path(os.path.realpath(beside(self._folder, written)))
-        if (path, reader) not in self._read:
-            content = self._read[path, reader] = reader(path)
+        if (path, reader, options) not in self._read:
+            content = self._read[path, reader, options] = reader(path, *options)
             self.files += getattr(content, "files", [path])
             self.warnings += getattr(content, "warnings", [])
-        found: T = self._read[path, reader]
+        found: T = self._read[path, reader, options]
         return found
 
-    def read_kind(self, kind: str, written: str) -> Any:
-        return self.read(written, _text if kind == "text" else resolve_name(f"gridloom.readers.{_KINDS[kind]}"))
+    def read_kind(self, kind: str, written: str, *options: object) -> Any:
+        reader = _text if kind == "text" else resolve_name(f"gridloom.readers.{_KINDS[kind]}")
+        return self.read(written, reader, *options)
 
 
 def _text(path: Path) -> str:

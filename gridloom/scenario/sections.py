@@ -65,6 +65,7 @@ class Sections:
         if WORKLOAD in built:
             scheduler = self._build_scheduler(cast(Any, built[WORKLOAD]).submission, context_of, built)
             built[scheduler.section] = scheduler
+            cast(Any, built[WORKLOAD]).attach(scheduler)
         return [built[name] for name in self._systems if name in built]
 
     def loads(self, built: Sequence[System] = ()) -> list[Load]:

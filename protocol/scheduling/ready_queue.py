@@ -125,7 +125,7 @@ class ReadyQueue:
         job = self._submitted[submitted.key]
         if job not in self._ends_s:
             await self._waiters[job].wait()
-        numbers = self._release.numbers(job)
+        numbers = self.workload.numbers(job)
         failed = tuple(number - numbers.start for number in numbers if self._release.states[number] == FAILED)
         return JobEnded(job, self._ends_s[job] - self.workload.bags[job].arrival_s, failed)
 
@@ -163,9 +163,10 @@ class ReadyQueue:
     def _take_in(self, source: SubmitJob | int) -> None:
         """`source` is a submitted job, or a position in the workload's `later`. The row tells the launcher of it."""
         later, text = (source, "") if isinstance(source, int) else (None, msgspec.json.encode(source).decode())
-        self._agent.row(SUBMISSIONS_TABLE, job=len(self.workload.bags), later=later, submitted=text)
-        self._save(f"intake/{self._intakes}", (source, self._agent.now))
-        self._add(source, self._agent.now)
+        now = self._agent.now
+        self._agent.row(SUBMISSIONS_TABLE, job=len(self.workload.bags), arrival_s=now, later=later, submitted=text)
+        self._save(f"intake/{self._intakes}", (source, now))
+        self._add(source, now)
 
     def _add(self, source: SubmitJob | int, arrival_s: float) -> None:
         self._intakes += 1

@@ -134,15 +134,12 @@ class Release:
         while jobs:
             for later, _ in self.dependants.pop(jobs.pop(), ()):
                 jobs.append(later)
-                for other in self.numbers(later) if self.tasks_left[later] else ():
+                for other in self.workload.numbers(later) if self.tasks_left[later] else ():
                     self._set(other, FAILED)
                     yield other
 
-    def numbers(self, job: int) -> range:
-        return range(self.workload.tasks_before[job], self.workload.tasks_before[job + 1])
-
     def is_done(self, job: int) -> bool:
-        numbers = self.numbers(job)
+        numbers = self.workload.numbers(job)
         return self.states.count(DONE, numbers.start, numbers.stop) == len(numbers)
 
     def _head(self, level: float) -> tuple[float, int, int] | None:
@@ -204,7 +201,7 @@ class Release:
     def _release_job(self, job: int) -> None:
         if not self.tasks_left[job]:
             return
-        bag, numbers, states = self.workload.bags[job], self.numbers(job), self.states
+        bag, numbers, states = self.workload.bags[job], self.workload.numbers(job), self.states
         first, end = numbers.start, numbers.stop
         if not bag.parents and (isinstance(bag.task, IdenticalTasks) or not (self._by_path or self._memory_matters())):
             self.ready += states.count(WAITING, first, end)
