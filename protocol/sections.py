@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import partial, reduce
 from types import UnionType
@@ -11,7 +12,7 @@ import msgspec
 
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.faults import ClockFault, HostFaults
-from gridloom.model.hosts.host import Host
+from gridloom.model.hosts.host import MAX_HOSTS, Host
 from gridloom.model.network.routes import Network
 from gridloom.model.settings import (
     Parse,
@@ -116,6 +117,8 @@ class SystemContext(msgspec.Struct, frozen=True):
     """The faults are for observers and figures. No agent may learn of them. More may be added during the run."""
     submission: Submission | None = None
     """The scenario's workload, if this system is to schedule it."""
+    first_added: int = MAX_HOSTS
+    """The hosts from this number on are those of the groups with `adds_to`."""
 
     def read_settings(self, cls: type[S], *tables: Mapping[str, Any]) -> S:
         """Reads the keys of some tables, of which a later one wins. The host groups in a `Groups` key must exist."""
@@ -126,13 +129,19 @@ class SystemContext(msgspec.Struct, frozen=True):
         return settings
 
     def hosts_of(self, groups: Sequence[str], key: str = "") -> Sequence[int]:
-        """The hosts of some groups, each once. An error names `key` as its place."""
+        """The hosts of some groups, each once, and added ones last. An error names `key` as its place."""
         for name in groups:
             if name not in self.groups:
                 raise InputError(f"there is no host group '{name}'", suggest(name, self.groups), place=key)
         if len(groups) == 1:
             return self.groups[groups[0]]  # Mostly a range, which takes no memory.
-        return list(dict.fromkeys(host for name in groups for host in self.groups[name]))
+        hosts = dict.fromkeys(host for name in groups for host in self.groups[name])
+        return sorted(hosts, key=lambda host: max(host, self.first_added - 1))
+
+    def own_hosts_of(self, groups: Sequence[str], key: str = "") -> Sequence[int]:
+        """Without added hosts, unless there are no others. Defaults follow from these, so added hosts change none."""
+        hosts = self.hosts_of(groups, key)
+        return hosts[: bisect_left(hosts, self.first_added)] or hosts
 
     def host_of(self, groups: Sequence[str], key: str = "") -> int:
         hosts = self.hosts_of(groups, key)

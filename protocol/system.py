@@ -45,6 +45,8 @@ class System(ABC):
     """If False, it has finished once its agents have nothing pending, and the run need not go on to `duration`."""
     footprint: Footprint = PLAIN_AGENT
     """The least memory that its agents take on the hosts of `hosts_key`. `setup` may raise it for its settings."""
+    accepts_hosts: ClassVar[bool] = False
+    """Whether `gridloom ctl` may add hosts, although its agents use `peers`, or their `params` cannot be compared."""
 
     figures: ClassVar[Sequence[Figure]] = ()
     """The labels and units of what `measure` returns."""
@@ -134,6 +136,9 @@ class System(ABC):
         `tables` has its section and its overrides, by their dotted places. They are valid.
         """
         return
+
+    def on_hosts_added(self, larger: Any) -> None:  # noqa: B027
+        """Runs on a live node, and gets the same system as built with the hosts that `gridloom ctl` has added."""
 
     def on_rows(self, rows: Rows) -> None:  # noqa: B027
         """Receives its agents' rows as they come, for figures and invariants. It should keep little."""

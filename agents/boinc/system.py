@@ -39,6 +39,7 @@ class Boinc(System):
     host_keys = tuple(keys_of(ClientSettings))
     schedulers = ("boinc",)
     hosts_key = "clients"
+    accepts_hosts = True
     error_key = "error_rate"
     footprint = IDLE_CLIENT
     headlines = tuple(f"projects.*.{key}" for key in _HEADLINES)

@@ -50,7 +50,6 @@ class ClientState:
         """Whether the host can compute."""
         self.needs_review = True
         """Whether the tasks or accounts have changed since the policy's last `review`."""
-        self.traced: bool = context.traced
         self.is_debt: bool = setup.is_debt
         self.warming_up = False
         self.pauses: i64 = 0
@@ -64,6 +63,10 @@ class ClientState:
         self.servers: tuple[str, ...] = setup.servers
         self._resend: Any = setup.settings.resend
         self._reviewed_at = 0.0
+
+    @property
+    def traced(self) -> bool:
+        return self.context.traced
 
     def review(self, now: float) -> None:
         """Brings the policy up to date. Call it before each decision."""

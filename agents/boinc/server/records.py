@@ -38,12 +38,15 @@ class Records:
     def __init__(self, server: Agent, project: ProjectSetup) -> None:
         self._server = server
         self._context: AgentContext = server.context()
-        self.traced: bool = self._context.traced
         self._name: str = project.name
         self._handles: dict[str, RecordHandle] = {}
         self._from_workload: bool = project.from_workload
         self._warmup_s: float = project.warmup_s
         self._late_credit: bool = project.server_rules.late_credit
+
+    @property
+    def traced(self) -> bool:
+        return self._context.traced
 
     def add(self, name: str, value: float) -> None:
         handle = self._handles.get(name)
