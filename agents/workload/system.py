@@ -68,7 +68,8 @@ class SharedWorkload(System):
             typical = workload if workload.bags else typical_jobs(settings, context.seed)
             if not typical.flop:
                 raise InputError("no task takes any time", "Check the run times.")
-        speed, cores = fmean(host.speed for host in self._workers), max(host.cores for host in self._workers)
+        own = [context.hosts[host] for host in context.own_hosts_of(settings.workers)]
+        speed, cores = fmean(host.speed for host in own), max(host.cores for host in own)
         task_flop, beat_s = typical.flop / typical.tasks, max(1.0, mean_flop_per_core(typical, cores) / speed / 50)
         hosts = settings.server, settings.workers
         self.submission = Submission(settings.scheduler, workload, *hosts, task_flop, task_flop / speed, beat_s)
