@@ -1,12 +1,15 @@
 """The messages between the server, the deputies and the volunteers.
 
 A *team* is the volunteers of one deputy: a scheduling group, or a part of a large one. Volunteers, teams and tasks are
-numbered from 0.
+numbered from 0. Links charge for each byte, so messages speak of cores, threads and memory only where those matter.
 """
 
 from __future__ import annotations
 
+import math
+
 from gridloom.protocol.message import Message
+from gridloom.protocol.packing import Room
 
 NOBODY = -1
 SERVER = -2
@@ -35,15 +38,66 @@ class Classification(Message):
     service_s: float
 
 
+class Work(Message):
+    """The work of a task that has several threads or needs memory."""
+
+    flop: float
+    threads: int
+    memory_bytes: float
+
+
 class Task(Message):
     """A task, with the number of copies or votes that it needs. `votes` is 0 without voting."""
 
     id: int
-    flop: float
+    work: float | Work
+    """A number is the flop of a task of one thread that needs no memory."""
     input_bytes: int
     output_bytes: int
     copies: int
     votes: int
+
+    @property
+    def flop(self) -> float:
+        return self.work.flop if isinstance(self.work, Work) else self.work
+
+    @property
+    def threads(self) -> int:
+        return self.work.threads if isinstance(self.work, Work) else 1
+
+    @property
+    def memory_bytes(self) -> float:
+        return self.work.memory_bytes if isinstance(self.work, Work) else 0.0
+
+
+class IdleCores(Message):
+    """The idle cores of some volunteers. Without `rooms`, it is sent as the bare count."""
+
+    count: int
+    rooms: tuple[Room, ...] = ()
+    """The roomiest of those volunteers. A deputy lists them once it has met a task with `Work`."""
+
+    @staticmethod
+    def of(sent: int | IdleCores) -> IdleCores:
+        return sent if isinstance(sent, IdleCores) else IdleCores(sent)
+
+    @property
+    def compact(self) -> int | IdleCores:
+        return self if self.rooms else self.count
+
+    @property
+    def memory_bytes(self) -> float:
+        return max([room.memory_bytes for room in self.rooms], default=math.inf)
+
+    def can_start(self, task: Task) -> bool:
+        return self.count > 0 and (not self.rooms or any(room.fits_now(task) for room in self.rooms))
+
+    def less(self, task: Task, copies: int = 1) -> IdleCores:
+        cores = max([room.cores_for(task) for room in self.rooms], default=task.threads)
+        return IdleCores(max(0, self.count - copies * cores), self.rooms)
+
+
+NO_CORES = IdleCores(0)
 
 
 class Copy(Message):
@@ -101,6 +155,7 @@ class VolunteerState(Message):
     classification: Classification
     paused: bool
     running: RunningCopy | None
+    """A `MultiCoreBeat` lists the copies itself."""
     last_offer: CopyId | None
     """The copy of the latest `Run` that it received."""
     results: tuple[Vote, ...]
@@ -150,8 +205,8 @@ class Renew(Message):
     appointment: Appointment
     number: int
     sent_s: float
-    wanted: int
-    """The number of idle volunteers that need a task."""
+    wanted: int | IdleCores
+    """The idle cores that need a task."""
     seen_serial: int
     """The `serial` of the latest `Batch` that it received."""
     members: tuple[int, ...]
@@ -164,7 +219,7 @@ class Renew(Message):
 
 
 class Commit(Message):
-    """A deputy sends the votes that decide a task, and the server recounts them."""
+    """A deputy sends the votes that decide a task, or to which it can add none. The server recounts them."""
 
     team: int
     task_id: int
@@ -251,6 +306,13 @@ class Beat(ToDeputy):
     wants_answer: bool
 
 
+class MultiCoreBeat(Beat):
+    """The heartbeat of a volunteer that has several cores."""
+
+    copies: tuple[RunningCopy, ...]
+    room: Room
+
+
 class Depart(ToDeputy):
     """A volunteer's window ends. It is sent once: if it is lost, the deputy takes the departure for a crash."""
 
@@ -258,11 +320,12 @@ class Depart(ToDeputy):
     incarnation: int
     number: int
     copy: Copy | None
+    """Each of its further copies goes ahead in a `Handover`."""
     results: tuple[Vote, ...]
 
 
 class Handover(ToDeputy):
-    """A deputy returns a borrowed copy, whose volunteer has departed, to the team that issued it."""
+    """A copy whose volunteer departs. If the copy is borrowed, the deputy returns it to the team that issued it."""
 
     copy: Copy
 
@@ -283,8 +346,8 @@ class Batch(ToDeputy):
     tasks: tuple[LentTask, ...]
     out_of_tasks: bool
     """Whether the server has no more tasks for this team."""
-    idle_elsewhere: int
-    """How many volunteers of other teams are idle because the server has no task for them."""
+    idle_elsewhere: int | IdleCores
+    """The cores of other teams that are idle because the server has no task for them."""
     all_classes_work: bool
     first_group: bool
     """Whether the team belongs to the group that is served first."""
@@ -320,13 +383,13 @@ class FromPartner(ToDeputy):
 
 
 class Notice(FromPartner):
-    """A partner reports its idle volunteers, and the receiver's copies that its team is running."""
+    """A partner reports its idle cores, and the receiver's copies that its team is running."""
 
     number: int
-    idle_b: int
-    """Idle volunteers of class B."""
-    idle_workers: int
-    """Idle volunteers that take any copy, if it has no fresh task for them."""
+    idle_b: int | IdleCores
+    """Those of class B."""
+    idle_workers: int | IdleCores
+    """Those of the volunteers that take any copy, if it has no fresh task for them."""
     has_migrated: bool
     """Whether migrated copies wait in its own queue."""
     borrowed: tuple[RunningCopy, ...]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from gridloom.agents.grouping.figures.observer import ClassObserver
@@ -20,9 +21,10 @@ from gridloom.model.errors import InputError, located
 from gridloom.model.hosts.windows import WindowMeans
 from gridloom.model.memory import Footprint
 from gridloom.model.settings import frozen, keys_of, read_table, without_effect
-from gridloom.model.units import counted
+from gridloom.model.units import counted, format_amount
 from gridloom.protocol.figures.summary import Findings, Outcome, SummaryTable
 from gridloom.protocol.output import Rows
+from gridloom.protocol.packing import Room, Shape
 from gridloom.protocol.plan import Observer, Placement
 from gridloom.protocol.sections import SystemContext, subtable_for, with_defaults
 from gridloom.protocol.system import System
@@ -33,6 +35,7 @@ class Grouping(System):
     host_keys = tuple(keys_of(VolunteerSettings))
     schedulers = ("grouping", "eager")
     hosts_key = "volunteers"
+    accepts_hosts = True
     error_key = "errors"
     colludes = True
     footprint = Footprint(11_000)
@@ -57,9 +60,13 @@ class Grouping(System):
             SECTION, self._hosts, common, lambda own: read_table(VolunteerSettings, with_defaults(inherited, own))
         )
         self._true_means = [true_means(context.hosts[host], context.seed, context.duration_s) for host in self._hosts]
-        self._setup = Setup(settings, context, [1 - own.errors for own in self._volunteer_settings])
+        room = cache(Room)
+        rooms = [room(host.cores, host.memory) for host in map(context.hosts.__getitem__, self._hosts)]
+        self._setup = Setup(settings, context, rooms, [1 - own.errors for own in self._volunteer_settings])
+        if settings.votes and self._setup.workload is not None:
+            self._refuse_too_few_voters(settings.votes, self._setup.workload.most_memory_bytes)
         addresses = {f"{VOLUNTEERS}@{context.hosts[host].name}": host for host in self._hosts}
-        self._figures = SummaryBuilder(self._setup, self._server, addresses)
+        self._figures = SummaryBuilder(self._setup, self._server, addresses, context.hosts)
         self._warn_about_conflicts(settings)
         self._warn_about_ineffective_keys(table, settings)
 
@@ -77,13 +84,17 @@ class Grouping(System):
         return [ClassObserver(self._setup.settings.beat)]
 
     def describe(self) -> Mapping[str, str]:
-        settings, classes = self._setup.settings, self._true_classes()
+        settings, classes, tasks = self._setup.settings, self._true_classes(), self._figures.arrivals.tasks()
         return {
             "scheduler": f"{settings.scheduler}, {'with' if settings.migration else 'without'} migration",
             "volunteers": f"{len(self._hosts):,}",
             "true classes": ", ".join(f"{classes[class_]:,} {class_}" for class_ in "ABCD"),
-            "tasks": "unlimited" if self._setup.tasks == math.inf else f"{self._setup.tasks:,}",
+            "tasks": "unlimited" if tasks == math.inf else f"{tasks:,}",
         }
+
+    def on_hosts_added(self, larger: Grouping) -> None:
+        self._setup.true_trust, self._setup.hardware = larger._setup.true_trust, larger._setup.hardware
+        self._figures.volunteers, self._figures.hosts = larger._figures.volunteers, larger._figures.hosts
 
     def on_rows(self, rows: Rows) -> None:
         self._figures.on_rows(rows)
@@ -102,11 +113,17 @@ class Grouping(System):
     def summary_tables(summary: Mapping[str, Any]) -> Sequence[SummaryTable]:
         return [SummaryTable("Scheduling", FIGURES, {summary[SECTION]["scheduler"]: summary[SECTION]})]
 
+    def _refuse_too_few_voters(self, votes: int, memory_bytes: float) -> None:
+        if (hosts := self._setup.hardware.hosts_for(Shape(1, memory_bytes))) < votes:
+            size = format_amount(memory_bytes, "B")
+            problem = f"a task needs {size} of memory, which only {counted(hosts, 'volunteer has', 'volunteers have')}"
+            raise InputError(problem, "Ask for fewer votes, or give more hosts that memory.", place=f"{SECTION}.votes")
+
     def _true_classes(self) -> Counter[str]:
-        flop, alpha_high = self._setup.mean_task_flop, self._setup.settings.alpha_high
-        pairs = zip(self._hosts, self._true_means, strict=True)
+        setup, hosts = self._setup, self.context.hosts
         return Counter(
-            classify(means, flop / self.context.hosts[host].speed, alpha_high).class_ for host, means in pairs
+            classify(means, setup.mean_task_s(volunteer, hosts[host].speed), setup.settings.alpha_high).class_
+            for volunteer, (host, means) in enumerate(zip(self._hosts, self._true_means, strict=True))
         )
 
     def _declared(self, own: VolunteerSettings, means: WindowMeans) -> WindowMeans:
@@ -132,8 +149,6 @@ class Grouping(System):
 
     def _warn_about_conflicts(self, settings: GroupingSettings) -> None:
         warn = self.context.warn
-        if any(self.context.hosts[host].cores > 1 for host in self._hosts):
-            warn("a volunteer of [grouping] runs one task at a time, so it uses one core of a host that has several.")
         if settings.voting and (settings.reliability is not None or settings.copies is not None):
             warn("grouping.reliability and grouping.copies have no effect, since voting replaces replication.")
         if settings.oracle and any(own.declare != VolunteerSettings().declare for own in self._volunteer_settings):

@@ -8,20 +8,31 @@ from dataclasses import dataclass
 
 from gridloom.agents.grouping.deputy.members import Members
 from gridloom.agents.grouping.deputy.task_pool import MIGRATED, WAITING, TaskPool
-from gridloom.agents.grouping.messages import NOBODY, Appointment, Copy, CopyId, Declined, Lend, Notice, ToDeputy
+from gridloom.agents.grouping.messages import (
+    NO_CORES,
+    NOBODY,
+    Appointment,
+    Copy,
+    CopyId,
+    Declined,
+    IdleCores,
+    Lend,
+    Notice,
+    ToDeputy,
+)
 from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.retries import Outbox
 
 
 @dataclass
 class Partner:
-    """A deputy of the other group, and its latest `Notice`, less the volunteers that have been used since."""
+    """A deputy of the other group, and its latest `Notice`, less the cores that have been used since."""
 
     appointment: Appointment
     notice_s: float = -math.inf
     number: int = 0
-    idle_b: int = 0
-    idle_workers: int = 0
+    idle_b: IdleCores = NO_CORES
+    idle_workers: IdleCores = NO_CORES
     has_migrated: bool = False
 
 
@@ -33,7 +44,7 @@ class Lending:
         self._members = members
         self._first_group = True
         self._partners: dict[int, Partner] = {}
-        self._last_status: tuple[int, int, bool] | None = None
+        self._last_status: tuple[int | IdleCores, int | IdleCores, bool] | None = None
         self._notices = 0
 
     def set_partners(self, appointments: tuple[Appointment, ...], first_group: bool) -> None:
@@ -54,7 +65,7 @@ class Lending:
         partner = self._partners.get(notice.from_team)
         if partner is None or partner.appointment.epoch != notice.epoch or notice.number <= partner.number:
             return False
-        status = notice.idle_b, notice.idle_workers, notice.has_migrated
+        status = IdleCores.of(notice.idle_b), IdleCores.of(notice.idle_workers), notice.has_migrated
         self._partners[notice.from_team] = Partner(partner.appointment, self._agent.now, notice.number, *status)
         return True
 
@@ -63,7 +74,7 @@ class Lending:
         self.requests.cancel(answer.copy_id)
         self._pool.requeue(answer.copy_id)
         if (partner := self._partners.get(answer.from_team)) is not None:
-            partner.idle_b = partner.idle_workers = 0
+            partner.idle_b = partner.idle_workers = NO_CORES
 
     def decline(self, team: int, copy_id: CopyId) -> None:
         self.send(Declined(team, self._pool.team, self._pool.epoch, copy_id))
@@ -74,22 +85,20 @@ class Lending:
 
     def lend_to_class_b(self, watch: Callable[[Copy], None]) -> None:
         for partner in self._alive():
-            while partner.idle_b and self._lend(partner, MIGRATED, watch):
-                partner.idle_b -= 1
+            partner.idle_b = self._lend(partner, partner.idle_b, (MIGRATED,), watch)
 
     def lend_to_workers(self, watch: Callable[[Copy], None]) -> None:
         for partner in self._alive():
-            while partner.idle_workers and any(self._lend(partner, queue, watch) for queue in (WAITING, MIGRATED)):
-                partner.idle_workers -= 1
+            partner.idle_workers = self._lend(partner, partner.idle_workers, (WAITING, MIGRATED), watch)
 
-    def notify(self, idle_workers: int, force: bool) -> None:
+    def notify(self, idle_workers: IdleCores, force: bool) -> None:
         """Sends each partner a `Notice`. Without `force`, it does so only if the status has changed."""
-        status = self._members.count_idle("B"), idle_workers, self._pool.has_queued(MIGRATED)
+        status = self._members.idle_cores("B").compact, idle_workers.compact, self._pool.has_queued(MIGRATED)
         if not self._partners or (status == self._last_status and not force):
             return
         self._last_status = status
         self._notices += 1
-        copies = [running for member in self._members.present.values() if (running := member.running) is not None]
+        copies = [running for member in self._members.present.values() for running in member.running]
         for team in self._partners:
             borrowed = tuple([running for running in copies if running.copy_id[0] == team])
             self.send(Notice(team, self._pool.team, self._pool.epoch, self._notices, *status, borrowed))
@@ -98,10 +107,19 @@ class Lending:
         since_s = self._agent.now - self._agent.settings.dead
         return [partner for partner in self._partners.values() if partner.notice_s > since_s]
 
-    def _lend(self, partner: Partner, queue: int, watch: Callable[[Copy], None]) -> bool:
-        if (copy := self._pool.take(queue, lambda copy: True, None)) is not None:
-            excluded = tuple(sorted(self._pool.excluded(copy).difference(copy.holders)))
-            lend = Lend(partner.appointment.team, self._pool.team, self._pool.epoch, copy, excluded)
-            self.requests.put(copy.id, self._agent.address_of(partner.appointment.deputy), lend)
-            watch(copy)
-        return copy is not None
+    def _lend(
+        self, partner: Partner, idle: IdleCores, queues: tuple[int, ...], watch: Callable[[Copy], None]
+    ) -> IdleCores:
+        """Lends the copies that these idle cores can start, and returns the cores that are left."""
+
+        def can_start(copy: Copy) -> bool:
+            return idle.can_start(copy.task)
+
+        for queue in queues:
+            while idle.count and (copy := self._pool.take(queue, can_start, None)):
+                excluded = tuple(sorted(self._pool.excluded(copy).difference(copy.holders)))
+                lend = Lend(partner.appointment.team, self._pool.team, self._pool.epoch, copy, excluded)
+                self.requests.put(copy.id, self._agent.address_of(partner.appointment.deputy), lend)
+                watch(copy)
+                idle = idle.less(copy.task)
+        return idle

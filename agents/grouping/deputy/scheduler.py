@@ -31,13 +31,14 @@ class Deputy:
         self._lending = Lending(agent, pool, members)
         self._monitor = monitor = CopyMonitor(agent, pool, self._server, self._lending, self._dispatch_soon)
         self._detector: FailureDetector[int] = FailureDetector(settings.dead)
-        self._offers: Outbox[int] = Outbox(agent, settings.beat, self._server.has_lease)
+        self._offers: Outbox[tuple[int, m.CopyId]] = Outbox(agent, settings.beat, self._server.has_lease)
         self._sequence = SequenceNumbers()
         self._borrowed: DecisionCache[m.CopyId, bool] = DecisionCache()
         self._dispatch_pending = False
         self._stopped = False
         self.handlers: dict[type, Callable[[Any], object]] = {
             m.Beat: self._on_beat,
+            m.MultiCoreBeat: self._on_beat,
             m.Depart: self._on_depart,
             m.Handover: lambda message: monitor.on_handover(message.copy),
             m.Result: lambda message: monitor.on_result(message.vote, forwarded=True),
@@ -73,7 +74,9 @@ class Deputy:
             self._remove(volunteer)
         self._monitor.tick()
         self._dispatch()
-        self._server.return_unserved()
+        if self._settings.voting:
+            self._server.report_stuck_votes(self._dispatcher.idle_workers().count > 0)
+        self._server.return_unserved(self._dispatcher.largest_worker)
         self._server.renew(self._dispatcher.tasks_wanted())
         self._notify_partners(force=True)
 
@@ -103,14 +106,15 @@ class Deputy:
         return self._server.out_of_tasks or self._dispatcher.is_full()
 
     def _notify_partners(self, force: bool) -> None:
-        self._lending.notify(self._dispatcher.idle_workers() if self._has_no_fresh_task() else 0, force)
+        self._lending.notify(self._dispatcher.idle_workers() if self._has_no_fresh_task() else m.NO_CORES, force)
 
     def _offer(self, matches: Iterable[Match]) -> None:
         for member, copy in matches:
-            member.offered = copy
+            member.offered[copy.id] = copy
             self._members.update(member)
             self._monitor.watch(copy)
-            self._offers.put(member.volunteer, self._agent.volunteers[member.volunteer], m.Run(self.appointment, copy))
+            address = self._agent.volunteers[member.volunteer]
+            self._offers.put((member.volunteer, copy.id), address, m.Run(self.appointment, copy))
 
     def _on_beat(self, beat: m.Beat) -> None:
         agent, members, state, volunteer = self._agent, self._members, beat.state, beat.volunteer
@@ -120,28 +124,30 @@ class Deputy:
         member = members.present.get(volunteer)
         if member is None or member.incarnation != beat.incarnation:
             self._remove(volunteer)
-            member = members.add(volunteer, beat.incarnation, state)
-            self._on_new_state(member, state)
-        elif state != member.state:
-            self._on_new_state(member, state)
+            member = members.add(volunteer, beat.incarnation, state, agent.setup.hardware.rooms[volunteer])
+            self._on_new_state(member, beat)
+        elif member.differs_from(beat):
+            self._on_new_state(member, beat)
         self._detector.heartbeat(volunteer, now)
-        if (running := member.running) is not None:
+        for running in member.running:
             self._monitor.on_running(running, now)
-        elif state.classification.class_ in "BD" and not (state.testing or state.paused) and now >= member.next_test_s:
+        is_busy = member.running or state.testing or state.paused
+        if not is_busy and state.classification.class_ in "BD" and now >= member.next_test_s:
             self._send_test(member)
         for vote in state.results:
             self._monitor.on_result(vote)
         if beat.wants_answer and self._server.has_lease():
             agent.send(agent.volunteers[volunteer], m.BeatOk(self.appointment.team, self.appointment.epoch))
 
-    def _on_new_state(self, member: Member, state: m.VolunteerState) -> None:
+    def _on_new_state(self, member: Member, beat: m.Beat) -> None:
+        state = beat.state
         for outcome, before, after in zip(("correct", "wrong"), member.state.tests, state.tests, strict=True):
             self._server.outcomes += [(member.volunteer, outcome)] * (after - before)
-        member.state, offered = state, member.offered
-        if offered is not None and state.last_offer == offered.id:
-            member.offered = None
-            self._offers.cancel(member.volunteer)
-            if not ((state.running and state.running.copy_id == offered.id) or member.has_result(offered.task.id)):
+        member.read(beat)
+        if state.last_offer is not None and (offered := member.offered.pop(state.last_offer, None)) is not None:
+            self._offers.cancel((member.volunteer, offered.id))
+            started = any(running.copy_id == offered.id for running in member.reported)
+            if not (started or member.has_result(offered.task.id)):
                 self._on_refused(offered)
         self._members.update(member)
         self._dispatch_soon()
@@ -159,9 +165,11 @@ class Deputy:
             self._lending.decline(copy.id[0], copy.id)
 
     def _remove(self, volunteer: int) -> None:
+        if (member := self._members.present.get(volunteer)) is not None:
+            for copy_id in member.offered:
+                self._offers.cancel((volunteer, copy_id))
         self._members.remove(volunteer)
         self._detector.unwatch(volunteer)
-        self._offers.cancel(volunteer)
 
     def _on_depart(self, depart: m.Depart) -> None:
         if self._sequence.accept(depart.volunteer, depart.incarnation, depart.number):
@@ -171,8 +179,10 @@ class Deputy:
                 self._monitor.on_result(vote)
             if depart.copy is not None:
                 self._monitor.on_handover(depart.copy)
-            elif member is not None and member.offered is not None and not depart.results:
-                self._on_refused(member.offered)
+            if member is not None and not depart.results:
+                for copy in member.offered.values():
+                    if depart.copy is None or copy.id != depart.copy.id:
+                        self._on_refused(copy)
             self._dispatch_soon()
 
     def _on_batch(self, batch: m.Batch) -> None:
@@ -190,6 +200,7 @@ class Deputy:
 
     def _on_lend(self, lend: m.Lend) -> None:
         copy = lend.copy
+        self._members.meet(copy.task)
         if copy.id not in self._borrowed:
             has_lease = self._server.has_lease()
             member = self._dispatcher.find_borrower(lend, self._has_no_fresh_task()) if has_lease else None

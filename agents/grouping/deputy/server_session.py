@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from itertools import islice
+from collections.abc import Callable
 
 from gridloom.agents.grouping import messages as m
 from gridloom.agents.grouping.deputy.members import Members
 from gridloom.agents.grouping.deputy.task_pool import TaskPool
 from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.liveness import Lease
+from gridloom.protocol.packing import Room
 from gridloom.protocol.retries import Outbox
 
 
@@ -28,9 +29,13 @@ class ServerSession:
         self._awaiting_batch = False
         self._seen_serial = -1
         self._outcomes_acked = 0
-        self._idle_elsewhere = 0
+        self._idle_elsewhere = m.NO_CORES
+        self._asked_bytes = 0.0
+        """The most memory of the idle volunteers in its latest renewal."""
         self._returned: list[tuple[int, m.ReturnedTask]] = []
         """The tasks that it is returning, each with the number of the first renewal that lists it."""
+        self._stuck_s: dict[int, float] = {}
+        """Since when each task has waited for a voter while volunteers were idle."""
         self._commits: Outbox[tuple[m.CopyId, ...]] = Outbox(agent, agent.settings.beat)
 
     def has_lease(self) -> bool:
@@ -40,31 +45,50 @@ class ServerSession:
         self._lease = Lease(0)
         self._commits.clear()
 
-    def fetch(self, wanted: int) -> None:
-        """Asks for tasks at once, unless the server has none or an answer is already on its way."""
-        if wanted and not (self.out_of_tasks or self._awaiting_batch):
+    def fetch(self, wanted: m.IdleCores) -> None:
+        """Asks for tasks at once, unless the server has none that fit or an answer is already on its way."""
+        has_more_memory = wanted.rooms and wanted.memory_bytes > self._asked_bytes
+        if wanted.count and not self._awaiting_batch and (has_more_memory or not self.out_of_tasks):
             self.renew(wanted)
 
-    def return_unserved(self) -> None:
-        """Returns the tasks for which this team has no volunteer, one for each idle volunteer of another team."""
-        for entry in list(islice(self._pool.unserved(), self._idle_elsewhere if self.has_lease() else 0)):
+    def return_unserved(self, largest_worker: Callable[[], Room]) -> None:
+        """Returns the tasks that wait here while another team could start them, and those that fit no worker."""
+        elsewhere = self._idle_elsewhere
+        if not (self.has_lease() and (elsewhere.count or self._members.list_rooms)):
+            return
+        largest = largest_worker()
+        for entry in list(self._pool.unserved()):
+            if elsewhere.can_start(entry.task):
+                elsewhere = elsewhere.less(entry.task)
+            elif largest.fits_when_idle(entry.task):
+                continue
             self._pool.close(entry.task.id)
             migrated = tuple([copy for copy in entry.queued if copy.holders])
             returned = m.ReturnedTask(entry.task.id, self._seen_serial, entry.fresh, migrated)
             self._returned.append((self._renewals + 1, returned))
 
+    def report_stuck_votes(self, has_idle_worker: bool) -> None:
+        """Commits the votes of each task that no idle volunteer could take for `dead`, in case no voter is left."""
+        now, before, self._stuck_s = self._agent.now, self._stuck_s, {}
+        for entry in self._pool.unserved() if has_idle_worker else ():
+            since_s = before.get(entry.task.id, now)
+            if entry.votes and now - since_s >= self._agent.settings.dead:
+                self.commit(entry.task.id, entry.votes)
+            else:
+                self._stuck_s[entry.task.id] = since_s
+
     def returned_copies(self) -> list[m.Copy]:
         return [copy for _, returned in self._returned for copy in returned.migrated]
 
-    def renew(self, wanted: int) -> None:
+    def renew(self, wanted: m.IdleCores) -> None:
         agent = self._agent
         self._renewals += 1
-        self._awaiting_batch = True
+        self._awaiting_batch, self._asked_bytes = True, wanted.memory_bytes
         renewal = m.Renew(
             appointment=self._appointment,
             number=self._renewals,
             sent_s=agent.now,
-            wanted=wanted,
+            wanted=wanted.compact,
             seen_serial=self._seen_serial,
             members=self._members.numbers(),
             members_complete=agent.now >= self.takeover_ends_s,
@@ -79,7 +103,8 @@ class ServerSession:
         if batch.epoch != self._appointment.epoch or batch.serial < self._seen_serial:
             return False
         self._lease.extend(batch.sent_s)
-        self._awaiting_batch, self.out_of_tasks, self._idle_elsewhere = False, batch.out_of_tasks, batch.idle_elsewhere
+        self._awaiting_batch, self.out_of_tasks = False, batch.out_of_tasks
+        self._idle_elsewhere = m.IdleCores.of(batch.idle_elsewhere)
         self._returned = [(number, task) for number, task in self._returned if number > batch.number]
         if batch.outcomes_acked > self._outcomes_acked:
             del self.outcomes[: batch.outcomes_acked - self._outcomes_acked]
@@ -87,6 +112,7 @@ class ServerSession:
         if batch.serial > self._seen_serial:
             self._seen_serial = batch.serial
             for lent in batch.tasks:
+                self._members.meet(lent.task)
                 entry = self._pool.add(lent.task, lent.fresh)
                 for copy in lent.migrated:
                     self._pool.migrate(copy)

@@ -65,12 +65,12 @@ class TaskPool:
 
     def has_queued(self, queue: int) -> bool:
         copies = self._queues[queue]
-        while copies and not self._is_needed(copies[0]):
+        while copies and not self.is_queued(copies[0]):
             copies.popleft()
         return bool(copies)
 
     def queued(self, queue: int) -> Iterator[Copy]:
-        return filter(self._is_needed, self._queues[queue])
+        return filter(self.is_queued, self._queues[queue])
 
     def offered(self) -> Iterator[Copy]:
         """The copies that have been issued, and that no volunteer has been seen to run yet."""
@@ -82,18 +82,19 @@ class TaskPool:
         if not entry.task.votes:
             return set()
         holders = [vote.holders for vote in entry.votes] + [live.holders for live in entry.live.values()]
-        return set().union(*holders, *(other.holders for other in entry.queued if other is not copy))
+        # Progress that was handed over twice is queued twice, and its holders may continue either.
+        waiting = {holder for other in entry.queued for holder in other.holders}.difference(copy.holders)
+        return waiting.union(*holders)
 
     def take(self, queue: int, can_run: Callable[[Copy], bool], volunteer: int | None) -> Copy | None:
         """Issues the queue's first copy that the volunteer can run. With None, the copy goes to a partner."""
-        if not self.has_queued(queue):
+        copies, passed = self._queues[queue], []
+        while self.has_queued(queue) and not can_run(copies[0]):
+            passed.append(copies.popleft())
+        copy = copies.popleft() if copies else None
+        copies.extendleft(reversed(passed))
+        if copy is None:
             return None
-        copies = self._queues[queue]
-        place = next((k for k, copy in enumerate(copies) if self._is_needed(copy) and can_run(copy)), None)
-        if place is None:
-            return None
-        copy = copies[place]
-        del copies[place]
         entry = self.tasks[copy.task.id]
         entry.queued = [other for other in entry.queued if other is not copy]
         entry.fresh = False
@@ -176,7 +177,7 @@ class TaskPool:
             for _ in range(max(1, entry.task.votes - len(entry.votes)) - expected):
                 self._enqueue(WAITING, _new_copy(entry.task, restart=True))
 
-    def _is_needed(self, copy: Copy) -> bool:
+    def is_queued(self, copy: Copy) -> bool:
         entry = self.tasks.get(copy.task.id)
         # A task that was returned and lent again may have left copies behind in a queue.
         return entry is not None and not entry.decided and any(other is copy for other in entry.queued)

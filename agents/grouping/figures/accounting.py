@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from array import array
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Container
 
 from gridloom.protocol.figures.means import Violations
@@ -17,8 +17,9 @@ class Accounting:
 
     def __init__(self, violations: Violations) -> None:
         self._violations = violations
-        self._running: dict[str, tuple[int, float, float]] = {}
-        """By volunteer: its incarnation, its task's flop, and the progress with which it took the copy."""
+        self._incarnations: dict[str, int] = {}
+        self._running: defaultdict[str, dict[int, tuple[float, float]]] = defaultdict(dict)
+        """By volunteer and task: the task's flop, and the progress with which the volunteer took the copy."""
         self._handovers: Counter[tuple[int, float]] = Counter()
         """By task and progress: how often that progress was handed over, less how often it was resumed."""
         self._waiting: set[tuple[int, float]] = set()
@@ -33,17 +34,21 @@ class Accounting:
         self.crashed_flop = 0.0
         """An upper bound on what volunteers computed on the copies that their crashes destroyed."""
 
-    def begin_copy(self, volunteer: str, incarnation: int, task: int, flop: float, done: float) -> None:
-        if volunteer in self._running:
-            if self._running[volunteer][0] == incarnation:
-                self._violations.add(f"{volunteer} ran two copies at once")
+    def begin_copy(self, volunteer: str, cores: int, incarnation: int, task: int, flop: float, done: float) -> None:
+        if self._incarnations.get(volunteer) != incarnation:
+            self._incarnations[volunteer] = incarnation
             self._count_crash(volunteer)
-        self._running[volunteer] = incarnation, flop, done
+        running = self._running[volunteer]
+        if task in running:
+            self._violations.add(f"{volunteer} ran two copies of task {task} at once")
+        elif len(running) >= cores:
+            self._violations.add(f"{volunteer} ran more copies at once than it has cores")
+        running[task] = flop, done
         self._count_handover(task, done, -1)
 
     def end_copy(self, volunteer: str, event: str, task: int, done: float, kept: float) -> None:
         """`kept` is the progress that a handover passes on."""
-        self._running.pop(volunteer, None)
+        self._running[volunteer].pop(task, None)
         if event in ("handed_over", "abandoned"):
             self._lost_flop += done - kept
             self._count_handover(task, kept, 1)
@@ -94,9 +99,9 @@ class Accounting:
                 del self._handovers[task, done]
 
     def _count_crash(self, volunteer: str) -> None:
-        _, flop, done = self._running.pop(volunteer)
-        self._lost_flop += done
-        self.crashed_flop += flop - done
+        for flop, done in self._running.pop(volunteer, {}).values():
+            self._lost_flop += done
+            self.crashed_flop += flop - done
 
     def _settle_handovers(self, open_tasks: Container[int]) -> None:
         """Progress that nobody resumed is open or lost. Progress that two volunteers resumed counts only once."""

@@ -6,11 +6,13 @@ import math
 from array import array
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from gridloom.agents.grouping.figures.accounting import KINDS, Accounting
+from gridloom.agents.grouping.figures.arrivals import Arrivals
 from gridloom.agents.grouping.setup import SECTION, Setup
+from gridloom.model.hosts.host import Host
 from gridloom.model.units import counted
 from gridloom.protocol.figures.censored import (
     NOT_ALONE,
@@ -48,15 +50,18 @@ _MESSAGES = ("server_messages", "deputy_messages")
 
 
 class SummaryBuilder:
-    def __init__(self, setup: Setup, server: int, volunteers: dict[str, int]) -> None:
+    def __init__(self, setup: Setup, server: int, volunteers: dict[str, int], hosts: Sequence[Host]) -> None:
         self.counts: Counter[str] = Counter()
         self._setup = setup
         self._server = server
-        self._volunteers = volunteers
+        self.volunteers = volunteers
         """Each volunteer's host, by address."""
+        self.hosts = hosts
         self._open: set[int] = set()
         self._lent_s = array("d")
-        """When each task was first lent."""
+        """When each task was first lent, in that order."""
+        self._was_lent = bytearray()
+        self.arrivals = Arrivals(setup)
         self._last_s = 0.0
         self._starts = array("L")
         """For each task, the number of its copies that started with no progress."""
@@ -82,6 +87,8 @@ class SummaryBuilder:
             self._deputies.update(deputy for deputy, _ in rows.pick("deputy", "team"))
         elif rows.table == "grouping_balance":
             (self._balance,) = rows.pick("submitted", "unassigned", "lent", "accepted", "undecided")
+        else:
+            self.arrivals.on_rows(rows)
 
     @property
     def accepted(self) -> int:
@@ -112,9 +119,12 @@ class SummaryBuilder:
 
     def _on_task_row(self, time_s: float, event: str, task: int, flop: float, copies: int) -> None:
         if event == "lent":
-            if task != len(self._lent_s) and task not in self._open:
-                self._violations.add(f"task {task} was lent out of turn, or after it had ended")
-            self._lent_s.extend([time_s] * (task + 1 - len(self._lent_s)))
+            self._was_lent.extend(bytes(max(0, task + 1 - len(self._was_lent))))
+            if not self._was_lent[task]:
+                self._was_lent[task] = True
+                self._lent_s.append(time_s)
+            elif task not in self._open:
+                self._violations.add(f"task {task} was lent after it had ended")
             self._open.add(task)
             return
         if task not in self._open:
@@ -133,7 +143,8 @@ class SummaryBuilder:
     ) -> None:
         self.counts[event] += 1
         if event in ("started", "resumed"):
-            self._accounting.begin_copy(agent, incarnation, task, flop, done)
+            cores = self.hosts[self.volunteers[agent]].cores
+            self._accounting.begin_copy(agent, cores, incarnation, task, flop, done)
         else:
             self._accounting.end_copy(agent, event, task, done, kept)
         if event == "started":
@@ -143,30 +154,31 @@ class SummaryBuilder:
             self._starts[task] += 1
 
     def _makespan(self, outcome: Outcome) -> dict[str, Any]:
-        tasks, jobs = self._setup.tasks, self._setup.jobs
-        if tasks == math.inf:
+        tasks, arrivals_s = self.arrivals.tasks(), [arrival_s for arrival_s, _ in self.arrivals.jobs()]
+        if not 0 < tasks < math.inf:
             return {"makespan_s": None, "makespan_at_least_s": None}
-        unknown = unknown_if_unfinished(outcome, self.ended, int(tasks))
-        span_s = (max(outcome.end_s, jobs[-1].arrival_s) if unknown else self._last_s) - jobs[0].arrival_s
+        unknown = unknown_if_unfinished(outcome, self.ended + self.arrivals.never_released, int(tasks))
+        span_s = (max(outcome.end_s, *arrivals_s) if unknown else self._last_s) - min(arrivals_s)
         if self._undecided and not unknown:
             undecided = counted(len(self._undecided), "task")
-            unknown = Unknown(f"The votes left {undecided} undecided. Raise grouping.max_votes.")
+            unknown = Unknown(f"The votes left {undecided} undecided. Raise grouping.max_votes, or add volunteers.")
         return {"makespan_s": unknown or span_s, "makespan_at_least_s": span_s}
 
     def _per_task(self, outcome: Outcome) -> dict[str, Any]:
         """Figures per task. With unlimited tasks, they count only those lent in the first half of the run."""
-        if self._setup.tasks < math.inf:
-            cohort = int(self._setup.tasks)
+        if (count := self.arrivals.tasks()) < math.inf:
+            end, cohort = int(count), int(count) - self.arrivals.never_released
             unknown = unknown_if_unfinished(outcome, self.ended, cohort)
         else:
-            cohort, remedy = bisect_right(self._lent_s, outcome.end_s / 2), longer_run(outcome)
+            end = cohort = bisect_right(self._lent_s, outcome.end_s / 2)
+            remedy = longer_run(outcome)
             unknown = None if cohort else Unknown(f"No task was lent in the first half of the run. {remedy}")
             if left := sum(task < cohort for task in self._open):
                 tasks = f"{left:,} of the {counted(cohort, 'task')} lent in its first half"
                 unknown = Unknown(f"The run ended with {tasks} open. {remedy}")
-        copies = ratio(cohort + sum(starts - 1 for starts in self._starts[:cohort] if starts), cohort)
-        accepted = cohort - sum(task < cohort for task in self._undecided)
-        restarted = sum(task < cohort for task in self._restarted - self._undecided)
+        copies = ratio(cohort + sum(starts - 1 for starts in self._starts[:end] if starts), cohort)
+        accepted = cohort - sum(task < end for task in self._undecided)
+        restarted = sum(task < end for task in self._restarted - self._undecided)
         return {
             "cohort_tasks": cohort,
             "copies_per_task": unknown or copies,
@@ -189,7 +201,7 @@ class SummaryBuilder:
 
     def _computing(self, outcome: Outcome) -> dict[str, Any]:
         """Volunteers report all their work except what crashes destroy. That is the rest of what their hosts did."""
-        uses = [outcome.hosts[host] for host in self._volunteers.values()]
+        uses = [outcome.hosts[host] for host in self.volunteers.values()]
         computed = math.fsum(use.done_flop for use in uses)
         flop = self._accounting.close(self._open, outcome.sum_of("test_flop"))
         reported = math.fsum(flop.values())
@@ -214,7 +226,7 @@ class SummaryBuilder:
     def _messages(self, outcome: Outcome) -> dict[str, Any]:
         if not outcome.alone:
             return dict.fromkeys(_MESSAGES, NOT_ALONE)
-        deputies = [self._volunteers[deputy] for deputy in self._deputies if deputy in self._volunteers]
+        deputies = [self.volunteers[deputy] for deputy in self._deputies if deputy in self.volunteers]
         return {
             key: sum(outcome.hosts[host].messages + outcome.hosts[host].received_messages for host in hosts)
             for key, hosts in zip(_MESSAGES, ([self._server], deputies), strict=True)

@@ -3,32 +3,35 @@
 from __future__ import annotations
 
 import math
-from bisect import bisect_right
-from functools import partial
 
 from gridloom.agents.grouping import messages as m
 from gridloom.agents.grouping.deputy.host import DeputyHost
 from gridloom.agents.grouping.measures import credibility, trust
 from gridloom.agents.grouping.redundancy import UNDECIDED, independent_votes, tally
 from gridloom.agents.grouping.server.appointments import AppointmentManager
-from gridloom.agents.grouping.server.registry import Registry, Team
-from gridloom.agents.grouping.server.sizing import RedundancySizer
+from gridloom.agents.grouping.server.lender import Lender
+from gridloom.agents.grouping.server.registry import Registry
+from gridloom.agents.grouping.server.supply import OwnTasks, Supply, count_ready
 from gridloom.agents.grouping.server.task_table import TaskTable
 from gridloom.protocol.agent import handles
 from gridloom.protocol.file_transfer import FileServer
-from gridloom.protocol.submission import record_task
+from gridloom.protocol.scheduling.ready_queue import SchedulerAgent
 
 
-class Server(DeputyHost, FileServer):
+class Server(DeputyHost, FileServer, SchedulerAgent):
     def __init__(self) -> None:
         super().__init__()
-        self._tasks = TaskTable(self.store)
+        self._tasks = tasks = TaskTable(self.store, self.setup)
         self._registry = Registry(self.store, self.setup)
-        self._appointments = AppointmentManager(self, self._registry, self._tasks.recall)
-        self._sizer = RedundancySizer(self.setup, self._registry)
-        self._arrived = 0.0
-        """The number of tasks that have arrived."""
-        self._admit_jobs(0.0)
+        self._appointments = AppointmentManager(self, self._registry, tasks.recall)
+        self._supply: Supply
+        if self.setup.workload is None:
+            self._supply = OwnTasks(self.setup.own_tasks, tasks, self)
+        else:
+            self._supply = self.open_queue(self.setup.workload, self._on_ready, held=tasks.open)
+        self._lender = Lender(self, self._supply, tasks, self._registry, self._appointments)
+        self._waiting: set[int] = set()
+        """The teams that have been told that there is no task for them."""
         self.every(self.settings.beat, self._tick, self.settings.beat)
         self.every(self.settings.regroup, self._appointments.regroup, -self.now % self.settings.regroup)
 
@@ -41,9 +44,9 @@ class Server(DeputyHost, FileServer):
         tasks = self._tasks
         for copy in tasks.migrated_copies():
             self.record_unfinished(copy.task.id, copy.done_flop)
-        submitted = self._arrived if self._arrived < math.inf else tasks.created
+        ready = 0 if count_ready(self._supply) == math.inf else int(count_ready(self._supply))
         counts = {"lent": tasks.lent(), "accepted": tasks.accepted, "undecided": tasks.undecided}
-        self.row("grouping_balance", submitted=int(submitted), unassigned=int(tasks.unassigned(submitted)), **counts)
+        self.row("grouping_balance", submitted=tasks.created + ready, unassigned=tasks.recalled() + ready, **counts)
         for volunteer, record in sorted(self._registry.volunteers.items()):
             self.row(
                 "grouping_volunteers",
@@ -78,10 +81,12 @@ class Server(DeputyHost, FileServer):
         team = self._registry.teams[appointment.team]
         self._registry.count_reported_outcomes(team, renewal)
         for returned in renewal.returned:
-            self._reassign(returned, appointment)
+            self._lender.reassign(returned, appointment)
         out_of_tasks = False
         if not tasks.lent_since(appointment, renewal.seen_serial):
-            out_of_tasks = self._lend(team, renewal.wanted)
+            out_of_tasks = self._lender.lend(team, m.IdleCores.of(renewal.wanted))
+        if out_of_tasks:
+            self._waiting.add(team.id)
         batch = m.Batch(
             team=team.id,
             epoch=appointment.epoch,
@@ -90,8 +95,8 @@ class Server(DeputyHost, FileServer):
             serial=tasks.serial,
             tasks=tasks.lent_since(appointment, renewal.seen_serial),
             out_of_tasks=out_of_tasks,
-            idle_elsewhere=sum(other.wanted for other in self._starved(except_team=team.id)),
-            all_classes_work=self._appointments.all_classes_work(team),
+            idle_elsewhere=self._lender.idle_elsewhere(team.id).compact,
+            all_classes_work=self._lender.all_classes_work(team),
             first_group=team.group == 0,
             partners=tuple([partner.appointment for partner in self._registry.partners(team)]),
             outcomes_acked=team.outcomes_counted,
@@ -101,9 +106,14 @@ class Server(DeputyHost, FileServer):
     @handles(m.Commit)
     def on_commit(self, commit: m.Commit, sender: str) -> None:
         if (record := self._tasks.open.get(commit.task_id)) is not None:
-            digest = tally(commit.votes, record.task.votes, self.settings.max_votes)
+            task, votes = record.task, independent_votes(commit.votes)
+            digest = tally(votes, task.votes, self.settings.max_votes)
+            if digest is None:
+                votes = self._tasks.collect_votes(task.id, votes)
+                if not self._lender.has_voter_left(task, votes):
+                    digest = tally(votes, task.votes, max_votes=len(votes))
             if digest is not None:
-                self._close(record.task, digest, commit)
+                self._close(task, digest, votes, commit.team)
             if record.team not in (m.NOBODY, commit.team):
                 self._forward(commit, record.team, closed=digest is not None)
         copy_ids = tuple([vote.copy_id for vote in commit.votes])
@@ -121,74 +131,25 @@ class Server(DeputyHost, FileServer):
             for vote in commit.votes:
                 self.send(self.address_of(deputy), m.Result(team, vote))
 
-    def _admit_jobs(self, due_s: float) -> None:
-        """Makes the tasks of the jobs that have arrived available, and sets a timer for the next job."""
-        jobs = self.setup.jobs
-        arrived = bisect_right(jobs, max(due_s, self.now), key=lambda job: job.arrival_s)
-        self._arrived = self.setup.tasks_before[arrived]
-        if arrived < len(jobs):
-            self.at(jobs[arrived].arrival_s, partial(self._admit_jobs, jobs[arrived].arrival_s))
-        for team, renewal in self._appointments.renewals.items():
-            self.send(self.address_of(renewal.appointment.deputy), m.WorkReady(team))
+    def _on_ready(self) -> None:
+        """Tells every deputy of a bag that arrives. A workflow releases tasks far more often, so only some hear."""
+        tell_all = self.setup.workload is not None and self.setup.workload.is_plain
+        for team in self._appointments.renewals:
+            if tell_all or team in self._waiting:
+                self._lender.wake(team)
+        self._waiting.clear()
 
     def _tick(self) -> None:
-        self._sizer.team_means.cache_clear()
+        self._lender.sizer.team_means.cache_clear()
         self._appointments.tick()
-        self._finish_if_done()
 
-    def _finish_if_done(self) -> None:
-        if self._tasks.accepted + self._tasks.undecided == self.setup.tasks:
-            self.finish()
-
-    def _starved(self, except_team: int) -> list[m.Renew]:
-        """The latest renewals of the teams that have idle volunteers, while the server has no task for them."""
-        if self._tasks.unassigned(self._arrived):
-            return []
-        return [r for team, r in self._appointments.renewals.items() if r.wanted and team != except_team]
-
-    def _reassign(self, returned: m.ReturnedTask, appointment: m.Appointment) -> None:
-        """Lends a returned task to a team with idle volunteers or, if there is none, to the same team again."""
-        if self._tasks.is_new_return(returned, appointment.team):
-            if starved := self._starved(except_team=appointment.team):
-                appointment = starved[0].appointment
-                self._appointments.set_wanted(appointment.team, starved[0].wanted - 1)
-                self.send(self.address_of(appointment.deputy), m.WorkReady(appointment.team))
-            self._tasks.reassign(returned, appointment)
-
-    def _lend(self, team: Team, wanted: int) -> bool:
-        """Returns whether no task is left for this team. Enough are reserved for the first group's idle members."""
-        tasks, teams = self._tasks, self._registry.teams
-        renewals = self._appointments.renewals.items() if team.group == 1 else ()
-        reserved = sum(renewal.wanted for other, renewal in renewals if teams[other].group == 0)
-        while wanted > 0 and tasks.unassigned(self._arrived) > reserved:
-            task = tasks.lend_recalled(team.id) or tasks.lend_new(self._next_task(team), team.appointment)
-            self._record("lent", task, team.id)
-            wanted -= max(task.copies, task.votes)
-        self._appointments.set_wanted(team.id, max(0, wanted))
-        return tasks.unassigned(self._arrived) <= reserved
-
-    def _next_task(self, team: Team) -> m.Task:
-        job, place = self.setup.locate(self._tasks.created)
-        flop, input_bytes, output_bytes = self.setup.jobs[job].task(place)[:3]
-        copies, votes, reachable = self._sizer.size(team, flop)
-        if not reachable:
-            self.record("targets_unreachable", 1)
-        return m.Task(self._tasks.created, flop, round(input_bytes), round(output_bytes), copies, votes)
-
-    def _close(self, task: m.Task, digest: int, commit: m.Commit) -> None:
+    def _close(self, task: m.Task, digest: int, votes: list[m.Vote], team: int) -> None:
         accepted = digest != UNDECIDED
         self._tasks.close(task.id, accepted)
-        votes = independent_votes(commit.votes)
         if accepted and task.votes > 1:
             for vote in votes:
                 if len(vote.holders) == 1:  # A copy that has migrated counts for none of its holders.
                     self._registry.count_outcome(vote.holders[0], "correct" if vote.digest == digest else "wrong")
         event = "undecided" if not accepted else "accepted" if digest == m.CORRECT else "accepted_wrong"
-        self._record(event, task, commit.team, len(votes))
-        if self.setup.from_workload:
-            record_task(self, *self.setup.locate(task.id), accepted, wrong=event == "accepted_wrong")
-        self._finish_if_done()
-
-    def _record(self, event: str, task: m.Task, team: int, votes_cast: int | None = None) -> None:
-        sizes = {"flop": task.flop, "copies": task.copies, "votes": task.votes}
-        self.row("grouping_tasks", event=event, task=task.id, team=team, **sizes, cast=votes_cast)
+        self.record_task_event(event, task, team, len(votes))
+        self._supply.end(task.id, accepted, wrong=event == "accepted_wrong")

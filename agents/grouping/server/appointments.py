@@ -5,10 +5,19 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import cache
 
-from msgspec.structs import replace
-
-from gridloom.agents.grouping.messages import NOBODY, SERVER, Appoint, Assign, Deposed, Register, Renew, Resign
+from gridloom.agents.grouping.messages import (
+    NOBODY,
+    SERVER,
+    Appoint,
+    Assign,
+    Deposed,
+    IdleCores,
+    Register,
+    Renew,
+    Resign,
+)
 from gridloom.agents.grouping.server.registry import Registry, Team
 from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.liveness import FailureDetector
@@ -21,6 +30,10 @@ class AppointmentManager:
     def __init__(self, server: GroupingAgent, registry: Registry, on_team_empty: Callable[[int], None]) -> None:
         self.renewals: dict[int, Renew] = {}
         """By team, the latest renewal of its present deputy."""
+        self.wanted: dict[int, IdleCores] = {}
+        """By team, the idle cores of that renewal for which it has not been lent a task."""
+        self.memories = cache(self._memories)
+        """Cached until the next review, as it visits every volunteer."""
         self._server = server
         self._settings = server.settings
         self._registry = registry
@@ -40,9 +53,8 @@ class AppointmentManager:
             elif team.appointment.deputy != NOBODY:
                 self._detector.heartbeat(team.id, server.now)
 
-    def all_classes_work(self, team: Team) -> bool:
-        """B and D also take real tasks at a site with no A or C, where nothing would get done otherwise."""
-        return self._settings.all_classes_work or team.site not in self._sites_with_a_or_c
+    def has_a_or_c(self, site: str) -> bool:
+        return site in self._sites_with_a_or_c
 
     def reset_timeouts(self) -> None:
         self._up_since_s = self._server.now
@@ -77,7 +89,7 @@ class AppointmentManager:
         last = self.renewals.get(team)
         if last is not None and last.number >= renewal.number:
             return False
-        self.renewals[team] = renewal
+        self.renewals[team], self.wanted[team] = renewal, IdleCores.of(renewal.wanted)
         if appointment.deputy != SERVER:
             self._detector.heartbeat(team, server.now)
         if last is None or (last.members, last.members_complete) != (renewal.members, renewal.members_complete):
@@ -85,9 +97,6 @@ class AppointmentManager:
                 self._reported_members[team].clear()
             self._reported_members[team].update(renewal.members)
         return True
-
-    def set_wanted(self, team: int, wanted: int) -> None:
-        self.renewals[team] = replace(self.renewals[team], wanted=wanted)
 
     def resign(self, resignation: Resign) -> None:
         team = self._registry.teams[resignation.appointment.team]
@@ -118,9 +127,22 @@ class AppointmentManager:
         recent = self._server.now - self._registered_s.get(volunteer, -math.inf) < self._settings.dead
         return recent or volunteer in self._reported_members[self._registry.volunteers[volunteer].team]
 
+    def _memories(self, site: str, classes: str) -> list[float]:
+        """The memory of each of the site's volunteers of these classes that is present, the largest first."""
+        present = (
+            volunteer
+            for volunteer, record in self._registry.volunteers.items()
+            if record.classification.class_ in classes and record.registration.site == site
+            if self._is_present(volunteer)
+        )
+        return sorted(
+            (self._server.setup.hardware.rooms[volunteer].memory_bytes for volunteer in present), reverse=True
+        )
+
     def _review(self) -> None:
         """Gives each team a deputy of the best class that is free, and takes the tasks of an empty team back."""
         self._review_pending = False
+        self.memories.cache_clear()
         knows_who_is_present = self._server.now - self._up_since_s >= self._settings.dead
         sites = set()
         for team in sorted(self._registry.teams, key=lambda team: team.group):
@@ -167,6 +189,7 @@ class AppointmentManager:
         incarnation = server.incarnation if deputy < 0 else self._registry.volunteers[deputy].registration.incarnation
         self._registry.appoint(team, deputy, incarnation)
         self.renewals.pop(team.id, None)
+        self.wanted.pop(team.id, None)
         self._detector.unwatch(team.id)
         if deputy >= 0:
             self._detector.heartbeat(team.id, server.now)

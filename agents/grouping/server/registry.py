@@ -97,7 +97,7 @@ class Registry:
     def _classify(self, record: VolunteerRecord) -> bool:
         """Moves the volunteer to the group of its class. Returns whether its classification has changed."""
         settings, registration = self._settings, record.registration
-        task_s = self._setup.mean_task_flop / registration.speed
+        task_s = self._setup.mean_task_s(registration.volunteer, registration.speed)
         classification = classify(estimate_means(registration), task_s, settings.alpha_high)
         if classification == record.classification:
             return False

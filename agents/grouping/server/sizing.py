@@ -10,6 +10,7 @@ from gridloom.agents.grouping.measures import estimate_means, trust
 from gridloom.agents.grouping.redundancy import copies_needed, votes_needed
 from gridloom.agents.grouping.server.registry import Registry, Team
 from gridloom.agents.grouping.setup import Setup
+from gridloom.model.workload import Task
 
 
 class RedundancySizer:
@@ -19,7 +20,7 @@ class RedundancySizer:
         self.team_means = cache(self._team_means)
         """Cached, as it visits every member. The server clears the cache each beat."""
 
-    def size(self, team: Team, flop: float) -> tuple[int, int, bool]:
+    def size(self, team: Team, task: Task) -> tuple[int, int, bool]:
         """The copies, the votes (0 without voting), and whether `max_votes` are enough for `correctness`."""
         settings = self._setup.settings
         if settings.votes is not None:
@@ -29,12 +30,13 @@ class RedundancySizer:
             largest_odd = settings.max_votes - 1 + settings.max_votes % 2
             return 1, votes or largest_odd, votes is not None
         if settings.reliability is not None:
-            speed, up_s, _ = self.team_means(team.id)
-            return copies_needed(flop / speed, up_s, settings.reliability, settings.max_copies), 0, True
+            speed, up_s, _, cores = self.team_means(team.id)
+            task_s = task.flop / speed / min(task.threads, cores)
+            return copies_needed(task_s, up_s, settings.reliability, settings.max_copies), 0, True
         return settings.copies or 1, 0, True
 
-    def _team_means(self, team: int) -> tuple[float, float, float]:
-        """The mean speed, time up between crashes, and trust of the volunteers that run the team's tasks."""
+    def _team_means(self, team: int) -> tuple[float, float, float, float]:
+        """The mean speed, time up between crashes, trust and cores of the volunteers that run the team's tasks."""
         settings, members = self._setup.settings, list(self._registry.teams[team].members.values())
         workers = [record for record in members if settings.all_classes_work or record.classification.class_ in "AC"]
         workers = workers or members or list(self._registry.volunteers.values())
@@ -43,4 +45,6 @@ class RedundancySizer:
             trusts = [self._setup.true_trust[record.registration.volunteer] for record in workers]
         else:
             trusts = [trust(record.outcomes["correct"], record.outcomes["wrong"]) for record in workers]
-        return fmean(record.registration.speed for record in workers), fmean(ups) if ups else math.inf, fmean(trusts)
+        speed = fmean(record.registration.speed for record in workers)
+        cores = fmean(self._setup.hardware.rooms[record.registration.volunteer].cores for record in workers)
+        return speed, fmean(ups) if ups else math.inf, fmean(trusts), cores

@@ -9,6 +9,7 @@ from gridloom.agents.grouping.deputy.host import DeputyHost
 from gridloom.agents.grouping.volunteer.availability import AvailabilityTracker
 from gridloom.agents.grouping.volunteer.executor import Executor
 from gridloom.protocol.agent import handles
+from gridloom.protocol.packing import Room
 from gridloom.protocol.retries import DecisionCache
 
 ASK_AFTER_BEATS = 3
@@ -27,10 +28,12 @@ class Volunteer(DeputyHost):
         self._registered = False
         self._paused = False
         self._last_offer: m.CopyId | None = None
-        self._offers_seen: DecisionCache[m.CopyId, bool] = DecisionCache(size=16)
+        self._offers_seen: DecisionCache[m.CopyId, bool] = DecisionCache(size=16 * self.cores)
         self._results: dict[m.CopyId, m.Vote] = {}
         self._state: m.VolunteerState | None = None
         """The state in the latest beat, or None if it has changed since."""
+        self._load: tuple[tuple[m.RunningCopy, ...], Room] | None = None
+        """What a `MultiCoreBeat` adds to that state."""
         self._beats = 0
         self._unanswered = 0
         self.every(self.settings.beat, self._tick, self.random.random() * self.settings.beat)
@@ -59,14 +62,14 @@ class Volunteer(DeputyHost):
     def on_end(self) -> None:
         super().on_end()
         self._executor.stop_test()
-        if (copy := self._executor.copy) is not None:
+        for copy in self._executor.copies.values():
             self.record_unfinished(copy.task.id, self._executor.done_flop(copy), running=True)
 
     def snapshot(self) -> tuple[str, bool] | None:
         """Its class and whether it has a copy. None while it cannot work."""
         if self._paused or self._assignment is None:
             return None
-        return self._assignment.classification.class_, self._executor.copy is not None
+        return self._assignment.classification.class_, bool(self._executor.copies)
 
     @handles(m.Assign)
     def on_assign(self, message: m.Assign, sender: str) -> None:
@@ -83,7 +86,7 @@ class Volunteer(DeputyHost):
         own = None if self._assignment is None else self._assignment.appointment
         if own is None or message.appointment.team != own.team or message.appointment.epoch < own.epoch:
             return
-        if message.copy.id not in self._offers_seen and self._executor.copy is None and not self._paused:
+        if message.copy.id not in self._offers_seen and not self._paused and self._executor.can_start(message.copy):
             self._executor.start(message.copy)
         self._offers_seen.put(message.copy.id, True)
         self._last_offer = message.copy.id
@@ -107,8 +110,8 @@ class Volunteer(DeputyHost):
 
     @handles(m.Cancel)
     def on_cancel(self, message: m.Cancel, sender: str) -> None:
-        if self._executor.copy is not None and self._executor.copy.task.id == message.task_id:
-            self._executor.stop("cancelled")
+        if message.task_id in self._executor.copies:
+            self._executor.stop(message.task_id, "cancelled")
             self._report_change()
 
     def _register(self) -> None:
@@ -139,37 +142,44 @@ class Volunteer(DeputyHost):
         if assignment is None or assignment.appointment.deputy == m.NOBODY:
             return
         if self._state is None:
-            copy = executor.copy
-            running = None if copy is None else m.RunningCopy(copy.id, copy.task.id, copy.holders, self._paused)
+            copies = [m.RunningCopy(c.id, c.task.id, c.holders, self._paused) for c in executor.copies.values()]
+            self._load = (tuple(copies), executor.room()) if self.cores > 1 else None
+            running = copies[0] if copies and self._load is None else None
             work = running, self._last_offer, tuple(self._results.values()), executor.testing, executor.tests
             self._state = m.VolunteerState(assignment.classification, self._paused, *work)
         self._beats += 1
         appointment, (volunteer, incarnation) = assignment.appointment, self._identity
-        wants_answer = self._unanswered >= ASK_AFTER_BEATS
-        beat = m.Beat(appointment.team, volunteer, incarnation, self._beats, self._state, wants_answer)
+        fields = appointment.team, volunteer, incarnation, self._beats, self._state, self._unanswered >= ASK_AFTER_BEATS
+        beat = m.Beat(*fields) if self._load is None else m.MultiCoreBeat(*fields, *self._load)
         self.send(self.address_of(appointment.deputy), beat)
 
     def _depart(self) -> None:
-        executor, settings, copy = self._executor, self.settings, self._executor.copy
-        executor.stop_test()
-        if copy is not None:
-            remaining = min(copy.task.flop, copy.task.flop - executor.done_flop(copy) + settings.migration_cost)
-            copy = replace(copy, remaining_flop=remaining)
-            if settings.migration:
-                executor.stop("handed_over", kept_flop=copy.done_flop)
-            elif not settings.checkpoints:
-                executor.stop("abandoned")
+        self._executor.stop_test()
+        copies = [self._give_up(copy) for copy in list(self._executor.copies.values())]
         self._registered = False
         self._state = None
         if self._assignment is not None and self._assignment.appointment.deputy != m.NOBODY:
             self._beats += 1
             team, deputy = self._assignment.appointment.team, self._assignment.appointment.deputy
-            depart = m.Depart(team, *self._identity, self._beats, copy, tuple(self._results.values()))
-            if deputy == self.index:
-                self.deliver_to_deputy(depart, self.address)  # At once, so that its `Resign` includes the copy.
-            else:
-                self.send(self.address_of(deputy), depart)
-            if copy is not None and settings.migration and deputy not in (self.index, m.SERVER):
-                self.send(self.server, m.Progress(copy))
+            last = copies[-1] if copies else None
+            depart = m.Depart(team, *self._identity, self._beats, last, tuple(self._results.values()))
+            for message in (*(m.Handover(team, copy) for copy in copies[:-1]), depart):
+                if deputy == self.index:
+                    self.deliver_to_deputy(message, self.address)  # At once, so that its `Resign` includes the copy.
+                else:
+                    self.send(self.address_of(deputy), message)
+            if self.settings.migration and deputy not in (self.index, m.SERVER):
+                for copy in copies:
+                    self.send(self.server, m.Progress(copy))
         for team in list(self.deputies):
             self.resign(team, leaving=True)
+
+    def _give_up(self, copy: m.Copy) -> m.Copy:
+        """Returns the copy as the next holder would get it. With checkpoints and no migration, it also stays here."""
+        executor, settings, flop = self._executor, self.settings, copy.task.flop
+        copy = replace(copy, remaining_flop=min(flop, flop - executor.done_flop(copy) + settings.migration_cost))
+        if settings.migration:
+            executor.stop(copy.task.id, "handed_over", kept_flop=copy.done_flop)
+        elif not settings.checkpoints:
+            executor.stop(copy.task.id, "abandoned")
+        return copy

@@ -56,7 +56,7 @@ def test_progress_that_two_volunteers_resume_was_computed_once(fate, lost, redun
         ("c", 40, fate, 70, 0),
         ("a", 0, "handed_over", 45, 40),
     ):
-        accounting.begin_copy(volunteer, 0, 0, 100, took)
+        accounting.begin_copy(volunteer, 1, 0, 0, 100, took)
         accounting.end_copy(volunteer, event, 0, done, kept)
     accounting.end_task(100, correct=True)
     assert accounting.close((), 0) == {"useful": 100, "lost": lost, "redundant": redundant, "test": 0, "open": 0}

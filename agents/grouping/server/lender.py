@@ -1,0 +1,122 @@
+"""Decides which tasks the server lends to which team."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from gridloom.agents.grouping import messages as m
+from gridloom.agents.grouping.deputy.members import roomiest
+from gridloom.agents.grouping.server.appointments import AppointmentManager
+from gridloom.agents.grouping.server.registry import Registry, Team
+from gridloom.agents.grouping.server.sizing import RedundancySizer
+from gridloom.agents.grouping.server.supply import Supply, count_ready
+from gridloom.agents.grouping.server.task_table import TaskTable
+from gridloom.agents.grouping.setup import GroupingAgent
+
+
+class Lender:
+    def __init__(
+        self,
+        server: GroupingAgent,
+        supply: Supply,
+        tasks: TaskTable,
+        registry: Registry,
+        appointments: AppointmentManager,
+    ) -> None:
+        self.sizer = RedundancySizer(server.setup, registry)
+        self._server = server
+        self._supply = supply
+        self._tasks = tasks
+        self._registry = registry
+        self._appointments = appointments
+
+    def unassigned(self) -> float:
+        return count_ready(self._supply) + self._tasks.recalled()
+
+    def lend(self, team: Team, wanted: m.IdleCores) -> bool:
+        """Returns whether no task is left for this team. Enough are reserved for the first group's idle cores."""
+        tasks, teams, memory_bytes = self._tasks, self._registry.teams, wanted.memory_bytes
+        others = self._appointments.wanted.items() if team.group == 1 else ()
+        reserved = sum(idle.count for other, idle in others if teams[other].group == 0 and self._has_task_for(idle))
+        while (has_task := self.unassigned() > reserved and self._has_task_for(wanted)) and wanted.count:
+            task = tasks.lend_recalled(team.appointment, memory_bytes)
+            task = task or tasks.lend_new(self._next_task(team, memory_bytes), team.appointment)
+            self._server.record_task_event("lent", task, team.id)
+            wanted = wanted.less(task, max(task.copies, task.votes))
+        self._appointments.wanted[team.id] = wanted
+        return not has_task
+
+    def idle_elsewhere(self, team: int) -> m.IdleCores:
+        starved = self._starved(except_team=team).values()
+        rooms = roomiest([room for idle in starved for room in idle.rooms]) if all(i.rooms for i in starved) else ()
+        return m.IdleCores(sum(idle.count for idle in starved), rooms)
+
+    def reassign(self, returned: m.ReturnedTask, appointment: m.Appointment) -> None:
+        """Lends a returned task to a team that can start it or, if there is none, to the same team again.
+
+        A task that needs memory stays here in that case, for the first team that has enough.
+        """
+        if not self._tasks.is_new_return(returned, appointment.team):
+            return
+        task, appointments = self._tasks.open[returned.task_id].task, self._appointments
+        for team, idle in self._starved(except_team=appointment.team).items():
+            if idle.can_start(task):
+                appointments.wanted[team] = idle.less(task)
+                self.wake(team)
+                self._tasks.reassign(returned, appointments.renewals[team].appointment)
+                return
+        self._tasks.reassign(returned, None if task.memory_bytes else appointment)
+
+    def wake(self, team: int) -> None:
+        deputy = self._appointments.renewals[team].appointment.deputy
+        self._server.send(self._server.address_of(deputy), m.WorkReady(team))
+
+    def all_classes_work(self, team: Team) -> bool:
+        """B and D take tasks too at a site whose A and C are absent, or lack the memory for a task that is due."""
+        appointments = self._appointments
+        if self._server.settings.all_classes_work or not appointments.has_a_or_c(team.site):
+            return True
+        if not self._server.setup.hardware.memory_varies:
+            return False
+        workers, others = appointments.memories(team.site, "AC"), appointments.memories(team.site, "BD")
+        if not (workers and others):
+            return False
+        due = list(self._tasks.needs)
+        if (number := self._supply.peek(others[0])) is not None:
+            due.append((self._server.setup.hardware.least_memory(self._supply.task(number)), 1))
+        return any(0 < size <= others[0] and (len(workers) < hosts or workers[hosts - 1] < size) for size, hosts in due)
+
+    def has_voter_left(self, task: m.Task, votes: Iterable[m.Vote]) -> bool:
+        """Whether any volunteer that had no part in these votes could cast another, present or not."""
+        holders, registry = {holder for vote in votes for holder in vote.holders}, self._registry
+        for volunteer, room in enumerate(self._server.setup.hardware.rooms):
+            if volunteer not in holders and room.fits_when_idle(task):
+                record = registry.volunteers.get(volunteer)
+                if (
+                    record is None
+                    or record.classification.class_ in "AC"
+                    or self.all_classes_work(registry.teams[record.team])
+                ):
+                    return True
+        return False
+
+    def _has_task_for(self, idle: m.IdleCores) -> bool:
+        memory_bytes = idle.memory_bytes
+        return self._tasks.first_recalled(memory_bytes) is not None or self._supply.peek(memory_bytes) is not None
+
+    def _starved(self, except_team: int) -> dict[int, m.IdleCores]:
+        """By team, the cores that are idle while the server has no task for them."""
+        wanted = self._appointments.wanted.items()
+        return {
+            team: idle for team, idle in wanted if idle.count and team != except_team and not self._has_task_for(idle)
+        }
+
+    def _next_task(self, team: Team, memory_bytes: float) -> m.Task:
+        number = self._supply.take(memory_bytes)
+        task = self._supply.task(number)
+        copies, votes, reachable = self.sizer.size(team, task)
+        if not reachable:
+            self._server.record("targets_unreachable", 1)
+        is_serial = task.threads == 1 and not task.memory_bytes
+        work = task.flop if is_serial else m.Work(task.flop, task.threads, task.memory_bytes)
+        return m.Task(number, work, round(task.input_bytes), round(task.output_bytes), copies, votes)
