@@ -6,6 +6,7 @@ the peak that tracemalloc sees during another reading.
 
 import argparse
 import gzip
+import json
 import random
 import resource
 import sys
@@ -120,6 +121,51 @@ def jobs(size, draw):
     yield from (f"{60 * k},{draw(1, 64)},{draw(1, 9999)}" for k in range(size))
 
 
+def dependent_jobs(size, draw):
+    yield "id,work (s),threads,depends_on"
+    yield from (f"j{k},{draw(1, 9999)},{draw(1, 8)},{' '.join(parents_of(k, draw, 'j'))}" for k in range(size))
+
+
+def parents_of(task, draw, prefix="t"):
+    return sorted({f"{prefix}{draw(max(0, task - 100), task - 1)}" for _ in range(3)}) if task else []
+
+
+def dax(size, draw):
+    parents = [parents_of(k, draw) for k in range(size)]
+    yield '<adag version="2.1">'
+    for k in range(size):
+        yield f'<job id="t{k}" name="step" runtime="{draw(1, 999)}"><uses file="t{k}.out" link="output" size="99"/>'
+        yield "".join(f'<uses file="{parent}.out" link="input" size="99"/>' for parent in parents[k]) + "</job>"
+    for k in range(1, size):
+        yield f'<child ref="t{k}">' + "".join(f'<parent ref="{parent}"/>' for parent in parents[k]) + "</child>"
+    yield "</adag>"
+
+
+def wfformat(size, draw):
+    tasks = [{"name": "step", "id": f"t{k}", "parents": parents_of(k, draw), "children": []} for k in range(size)]
+    for task in tasks:
+        task |= {"inputFiles": [f"{parent}.out" for parent in task["parents"]], "outputFiles": [f"{task['id']}.out"]}
+        for parent in task["parents"]:
+            tasks[int(parent[1:])]["children"].append(task["id"])
+    files = [{"id": f"t{k}.out", "sizeInBytes": draw(1, 10**9)} for k in range(size)]
+    runs = [{"id": f"t{k}", "runtimeInSeconds": draw(1, 999), "command": {"program": "step"}} for k in range(size)]
+    workflow = {"specification": {"tasks": tasks, "files": files}, "execution": {"tasks": runs}}
+    yield json.dumps({"schemaVersion": "1.5", "workflow": workflow})
+
+
+def batsim(size, draw):
+    listed = [{"id": k, "subtime": k, "res": draw(1, 64), "profile": str(k), "walltime": 9999} for k in range(size)]
+    profiles = {k: {"type": "delay", "delay": draw(1, 9999)} for k in range(size)}
+    yield json.dumps({"nb_res": 64, "jobs": listed, "profiles": profiles})
+
+
+def sacct(size, draw):
+    yield "JobID|Submit|Elapsed|NCPUS|ReqMem|MaxRSS|State"
+    for k in range(size):
+        common = f"{datetime(2024, 1, 1) + timedelta(minutes=k):%FT%T}|0{draw(0, 9)}:{draw(10, 59)}:00|{draw(1, 64)}"
+        yield f"{k}|{common}|4G||COMPLETED\n{k}.batch|{common}||{draw(1, 10**6)}K|COMPLETED"
+
+
 def applications(size, draw):
     return (f"{draw(1, 99)} {draw(1, 20)}" for _ in range(size))
 
@@ -153,6 +199,11 @@ KINDS = {
     "Speed list": (speeds, read_speeds, 10_000, "speeds"),
     "Job log, gzipped": (log, read_jobs, 20_000, "jobs"),
     "Job table": (jobs, read_jobs, 10_000, "jobs"),
+    "Job table with dependencies": (dependent_jobs, read_jobs, 10_000, "jobs"),
+    "DAX workflow": (dax, read_jobs, 10_000, "tasks"),
+    "WfFormat workflow": (wfformat, read_jobs, 10_000, "tasks"),
+    "Batsim workload": (batsim, read_jobs, 10_000, "jobs"),
+    "sacct listing": (sacct, read_jobs, 10_000, "jobs, each with a step"),
     "Application list": (applications, read_applications, 1000, "applications"),
     "Scenario, with its plan": (scenario, read_scenario, 200, "groups and faults"),
     "Fleet file": (fleet, read_fleet, 25, "machines"),

@@ -31,14 +31,16 @@ _READERS: dict[str, Callable[[Path], Any]] = {
     "BOINC host export": host_table.read_hosts,
     "BOINC client state": client_state.read_client_state,
     "job log": job_file.read_jobs,
-    "workflow": job_file.read_jobs,
+    **dict.fromkeys(("WfFormat workflow", "DAX workflow", "Batsim workload", "sacct listing"), job_file.read_jobs),
     "RAAP application list": applications.read_applications,
 }
 _RECOGNISED = {
     kinds.PLATFORM: "SimGrid platform",
     kinds.TOPOLOGY: "topology",
-    kinds.WFFORMAT: "workflow",
-    kinds.DAX: "workflow",
+    kinds.WFFORMAT: "WfFormat workflow",
+    kinds.DAX: "DAX workflow",
+    kinds.BATSIM: "Batsim workload",
+    kinds.SACCT: "sacct listing",
 }
 _USES = {kinds.JOBS: "job log", kinds.HOSTS: "BOINC host export", kinds.CLIENT_STATE: "BOINC client state"}
 
@@ -68,6 +70,8 @@ def _likely_kinds(path: Path) -> list[str]:
     if graph.is_graph(path):
         return ["topology"]
     text = read_text(path, availability.LIMIT_BYTES)
+    if not text.strip():
+        raise InputError("the file is empty", "Fetch or save it again.", path)
     if re.match(r"\s*<", text) or suffix(path) == ".xml":
         return ["SimGrid platform"]
     if job_file.is_job_file(text, path):

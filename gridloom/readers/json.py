@@ -18,6 +18,7 @@ T = TypeVar("T")
 _MISTAKES = (
     (r"$", "The file may be cut short. Fetch or save it again."),
     (r",?\s*[\]}]", "Remove the comma before the closing bracket."),
+    (r"```", "Remove the lines of Markdown around it."),
     (r"//|/\*|#", "Remove the comment: JSON has none."),
     ("['\u2018\u201c]", "Put each key and text in straight double quotes."),
     (r"-?(NaN|Infinity)|None|True|False", "Write a number, null, true or false."),
@@ -43,7 +44,7 @@ def respell_keys(text: str, keys: Collection[str], objects: Collection[str]) -> 
 
     `objects` are the keys whose values are objects. Any other key of an object may be a name, and stays.
     """
-    found = set(re.findall(r'"([\w -]{1,30})"(?=\s*:)', text)) - {*keys, *objects}
+    found = {key[1] for key in re.finditer(r'"([\w -]{1,30}+)"(?=\s*:)', text)} - {*keys, *objects}
     folded = {_fold(key): key for key in (*keys, *objects)}
     odd = "|".join(key for key in found if _fold(key) in folded)
 
@@ -71,6 +72,6 @@ def _syntax_error(text: str, file: Path, message: str) -> InputError:
         at = len(text.encode()[: int(byte[1]) if byte else 0].decode(errors="ignore"))
     rest = text[at : at + 100].strip()
     remedy = next((remedy for pattern, remedy in _MISTAKES if re.match(pattern, rest)), "Correct the text there.")
-    cause = message.removeprefix("JSON is malformed: ").lower()
+    cause = re.sub(r"JSON is malformed: | \(byte \d+\)", "", message).lower()
     near = f", at {rest.splitlines()[0]!r:.40}" if rest else ""
     return error_at(file, text.count("\n", 0, at) + 1, f"the JSON is malformed: {cause}{near}", remedy)

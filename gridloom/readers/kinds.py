@@ -95,7 +95,7 @@ _XML_ROOT = r"(?s)(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE(?:[^>\[]|\[.*?\])*+>)*+<(
 _JSON = r'\s*(\{\s*["}]|\[\s*(\{|\[\s*[-\d{\[]|-?\d[\d.eE+-]*\s*[,\]]|"[^"\n]*"\s*,))'
 _JSON_KEYS = (
     (r"(?i)[\"']cwlVersion[\"']\s*:", _CWL),
-    (r"(?i)[\"']workflow[\"']\s*:\s*\{(?s:.*)[\"'](specification|tasks|jobs|makespan\w*)[\"']\s*:", WFFORMAT),
+    (r"(?is)\A(?>.*?[\"']workflow[\"']\s*:\s*\{).*?[\"'](specification|tasks|jobs|makespan\w*)[\"']\s*:", WFFORMAT),
     (r"(?i)[\"'](subtime|nb_res)[\"']\s*:|\"profiles\"\s*:\s*\{\s*\"[^\"]*\"\s*:\s*\{[^{}]*\"(delay|cpu)\"", BATSIM),
     (r'(?i)"slurm"\s*:\s*\{', Kind("Slurm's output in JSON", f"List the jobs with: {SACCT_COMMAND}")),
 )
@@ -127,7 +127,7 @@ _TEXTS = (
     (SACCT_HEADER, SACCT),
     (r"\A(\s*+[;#].*+)*+\s*+(-?[\d.]++[ \t]++){11}(\S++[ \t]++){6}\S", JOB_LOG),
     (
-        r"\A\s*\d+[_\d]*[| ].*[| ](COMPLETED|FAILED|CANCELLED|TIMEOUT|RUNNING|PENDING)\b",
+        r"\A\s*\d[_\d]*+[| ].*[| ](COMPLETED|FAILED|CANCELLED|TIMEOUT|RUNNING|PENDING)\b",
         Kind("a listing of Slurm's sacct without its header", f"List the jobs with: {SACCT_COMMAND}"),
     ),
 )

@@ -174,7 +174,7 @@ def _loads(texts: dict[str, msgspec.Raw], path: Path, speed: float) -> dict[str,
 
 
 def _load(profile: _Profile, steps: list[_Load], speed: float) -> _Load:
-    kind, cpu = _TYPES.get(profile.type.lower()), profile.cpu
+    kind, cpu = _TYPES.get(profile.type.strip().lower()), profile.cpu
     if profile.generation_strategy not in _STRATEGIES:
         problem = f"the generation_strategy '{profile.generation_strategy}' is not known"
         raise InputError(problem, suggest(profile.generation_strategy, _STRATEGIES))

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
-from gridloom.model.errors import InputError, suggest
+from gridloom.model.errors import located, suggest
 from gridloom.model.units import parse_number
 from gridloom.model.workload import JobLog
 from gridloom.readers.diagnostics import GroupedWarnings, error_at
 from gridloom.readers.jobs.workflow import ListedTask, check_count, workflow_job
 from gridloom.readers.xml import Element, stream
 
-_Values = dict[str, tuple[str, int]]
-"""An element's attributes, metadata and profiles, each with its line."""
+_Values = dict[str, str]
+"""An element's attributes, metadata and profiles."""
 
 _RUN_TIME = ("runtime", "pegasus.runtime", "pegasus.job.runtime", "time")
 _CORES = ("cores", "num_cores", "numcores", "num_procs", "numprocs", "pegasus.cores", "condor.request_cpus")
@@ -43,12 +44,12 @@ def read_dax(text: str, path: Path, speed: float) -> JobLog:
     reader = _Reader(path)
     elements = stream(text, path, ())
     root = next(elements)[0]
-    if _tag(root) != "adag":
+    if _local(root.tag) != "adag":
         raise error_at(path, root.line, f"the root is <{root.tag:.60}>, not <adag>", "Keep only the <adag>.")
     for element, _ in elements:
         if element is not root:
             reader.add(element)
-    return workflow_job(_values(root).get("name", ("", 0))[0], reader.tasks(), path, speed, reader.notes)
+    return workflow_job(_values(root).get("name", ""), reader.tasks(), path, speed, reader.notes)
 
 
 class _Reader:
@@ -62,7 +63,7 @@ class _Reader:
         self._executables: dict[tuple[str, ...], _Values] = {}
 
     def add(self, element: Element) -> None:
-        tag, values = _tag(element), _values(element)
+        tag, values = _local(element.tag), _values(element)
         if tag == "job":
             self._tasks.append(self._job(element, self._executables.get(_program(values), {}) | values))
             check_count(len(self._tasks), self._path)
@@ -71,7 +72,7 @@ class _Reader:
             for parent in self._children(element, "parent"):
                 self._edges.append((child, self._required(parent, _values(parent), "ref"), parent.line))
         elif tag == "file":
-            self._sizes[self._required(element, values, "name")] = self._number(values, _SIZE)
+            self._sizes[self._required(element, values, "name")] = self._number(element, values, _SIZE)
         elif tag == "executable":
             self._executables[_program(values)] = values
         elif tag in ("dax", "dag"):
@@ -91,14 +92,14 @@ class _Reader:
 
     def _job(self, element: Element, values: _Values) -> ListedTask:
         task = ListedTask(self._required(element, values, "id"), f"line {element.line}", element.line)
-        task.run_s, task.cores = self._number(values, _RUN_TIME), self._number(values, _CORES) or 1.0
-        task.memory_bytes = (self._number(values, _MEMORY_MIB) or 0.0) * 2**20
+        task.run_s, task.cores = self._number(element, values, _RUN_TIME), self._number(element, values, _CORES) or 1.0
+        task.memory_bytes = (self._number(element, values, _MEMORY_MIB) or 0.0) * 2**20
         for key in (key for key in values if key in _NOT_MODELLED):
-            self.notes.add(values[key][1], task.name, f"the profile {key} is not modelled", "The job runs without it.")
+            self.notes.add(element.line, task.name, f"the profile {key} is not modelled", "The job runs without it.")
         for use in self._children(element, "uses"):
             values = _values(use)
             file = self._required(use, values, "file" if "file" in values else "name")
-            link, size = self._required(use, values, "link").lower(), self._number(values, _SIZE)
+            link, size = self._required(use, values, "link").lower(), self._number(use, values, _SIZE)
             if link not in _LINKS:
                 raise error_at(self._path, use.line, f"the link '{link}' is not known", suggest(link, _LINKS))
             for access in _LINKS[link]:
@@ -107,44 +108,47 @@ class _Reader:
 
     def _children(self, element: Element, tag: str) -> Iterator[Element]:
         for child in element.children:
-            if _tag(child) == tag:
+            if _local(child.tag) == tag:
                 yield child
             else:
                 self._skip(child)
 
     def _skip(self, element: Element) -> None:
-        if _tag(element) not in _WITHOUT_EFFECT:
+        if _local(element.tag) not in _WITHOUT_EFFECT:
             self.notes.add(element.line, f"<{element.tag:.40}>", "DAX has no such element here", "It is skipped.")
 
     def _required(self, element: Element, values: _Values, key: str) -> str:
-        if not (text := values.get(key, ("", 0))[0]):
+        if not (text := values.get(key, "").strip()):
             raise error_at(self._path, element.line, f"<{element.tag}> has no {key}", f'Add {key}="...".')
         return text
 
-    def _number(self, values: _Values, keys: tuple[str, ...]) -> float | None:
+    def _number(self, element: Element, values: _Values, keys: tuple[str, ...]) -> float | None:
         for key in keys:
             if key in values:
-                text, line = values[key]
                 try:
-                    return -parse_number(text[1:]) if text.startswith("-") else parse_number(text)
-                except InputError as error:
-                    raise error_at(self._path, line, f"{key}: {error.problem}", error.remedy) from None
+                    return float(values[key])
+                except ValueError:
+                    with located(self._path, f"line {element.line}: {key}"):
+                        return parse_number(values[key])
         return None
 
 
-def _tag(element: Element) -> str:
-    return element.tag.rpartition(":")[2].lower()
+@lru_cache(100)
+def _local(tag: str) -> str:
+    return tag.rpartition(":")[2].lower()
 
 
 def _values(element: Element) -> _Values:
-    values = {}
+    values = element.attributes
+    if not "".join(values).islower():
+        values = {key.lower(): text for key, text in values.items()}
     for child in element.children:
-        if _tag(child) in ("profile", "metadata"):
-            own = {key.lower(): text for key, text in child.attributes.items()}
+        if _local(child.tag) in ("profile", "metadata"):
+            own = _values(child)
             key = f"{own.get('namespace', '')}.{own.get('key', '')}".lstrip(".").lower()
-            values[key] = "".join(child.text).strip(), child.line
-    return values | {key.lower(): (text.strip(), element.line) for key, text in element.attributes.items()}
+            values.setdefault(key, "".join(child.text).strip())
+    return values
 
 
 def _program(values: _Values) -> tuple[str, ...]:
-    return tuple(values[key][0] for key in ("namespace", "name") if key in values)
+    return tuple(values[key] for key in ("namespace", "name") if key in values)

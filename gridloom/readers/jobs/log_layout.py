@@ -87,11 +87,20 @@ class Layout:
         self.named = False
         """Whether the header names each field of a row."""
         self.scales = {"memory": 1024.0, "requested memory": 1024.0}
+        self._warn_of_points()
         if headed:
             self._follow_header(len(first))
         if len(first) > SWF_FIELDS and not (self._grid or self.named):
             problem = f"the fields after SWF's {SWF_FIELDS} are not read"
             self.warnings.append(warning_at(path, line, problem, "Check that they come last in each row."))
+
+    def _warn_of_points(self) -> None:
+        """A spreadsheet may have written 1200 as 1.200. Any other number with a point shows that it has not."""
+        rows = "\n".join(self.table.sample)
+        pointed = re.findall(r"(?<![\w.])\d+\.[\d.]+", rows)
+        if "\t" in rows and pointed and all(re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cell) for cell in pointed):
+            problem = f"the point in '{pointed[0]}' is read as a decimal point, but could mark thousands"
+            self.warnings.append(warning_at(self.table.file, 0, problem, "If it does, remove such marks."))
 
     def _is_gwf(self, line: int, first: list[str], headed: bool) -> bool:
         """Fields 17 and 18 are sites in GWF, and a dependency in SWF."""

@@ -10,17 +10,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from gridloom.model.errors import InputError
+from gridloom.model.units import counted
 from gridloom.model.workload import MAX_BAG_TASKS, Bag, IdenticalTasks, JobLog, Task
 from gridloom.readers.dates import read_dates
 from gridloom.readers.diagnostics import GroupedWarnings, error_at
 from gridloom.readers.kinds import SACCT_COMMAND, SACCT_HEADER
+from gridloom.readers.tables.columns import MAX_ROWS
 
 _AGAIN = f"List the jobs with: {SACCT_COMMAND}"
 _ALIASES = {"jobidraw": "jobid", "alloccpus": "ncpus", "allocnodes": "nnodes", "elapsedraw": "elapsed"}
 _UNKNOWN = frozenset(("", "unknown", "none", "invalid", "n/a", "nan", "0?"))
-_RULE = re.compile(r"[-=+|\s]+")
+_RULE = re.compile(r"[-=+|\s]+|```\w*")
 _DURATION = re.compile(r"(?:(\d{1,6})-)?(?:(\d{1,6}):)?(\d{1,6}):([0-5]\d(?:\.\d{1,9})?)")
-_AMOUNT = re.compile(r"(\d{1,18}(?:[.,]\d{1,9})?) ?([KMGTP]?)(?:i?B)?([cn]?)", re.IGNORECASE)
+_AMOUNT = re.compile(r"(\d{1,18}(?:[.,]\d{1,9})?(?:e\+?\d\d?)?) ?([KMGTP]?)(?:i?B)?([cn]?)", re.IGNORECASE)
 _SKIPPED_STATES = {"PENDING": "no start yet", "RUNNING": "no end yet", "SUSPENDED": "no end yet"}
 
 
@@ -36,7 +38,8 @@ def read_sacct(text: str, path: Path, speed: float) -> JobLog:
     if arrival != "submit":
         instead = f"jobs arrive at their {arrival.title()}" if arrival else "all jobs arrive at once"
         notes.add(listing.line, instead, "there is no column Submit", _AGAIN)
-    times = _times(rows, {arrival, "eligible", *(() if "elapsed" in columns else ("start", "end"))}, path)
+    dated = {arrival, "eligible", *(() if "elapsed" in columns else ("start", "end"))}
+    times = _times([row for row in rows if "." not in row.get("jobid")], sorted(dated & columns), path)
     records: list[Bag | str] = []
     latest: dict[str, int] = {}
     seen, used = set(), dict[int, float]()
@@ -59,9 +62,9 @@ def read_sacct(text: str, path: Path, speed: float) -> JobLog:
     return JobLog(records, notes.messages())
 
 
-def _times(rows: list[_Row], columns: set[str], path: Path) -> dict[str, float]:
+def _times(rows: list[_Row], columns: list[str], path: Path) -> dict[str, float]:
     """The seconds since 1970 of each cell. `SLURM_TIME_FORMAT=%s` prints them as they are."""
-    lines = {cell: row.line for row in reversed(rows) for name in sorted(columns) if (cell := row.get(name))}
+    lines = {cell: row.line for row in reversed(rows) for name in columns if (cell := row.get(name))}
     seconds = {cell: float(cell) for cell in lines if re.fullmatch(r"\d{9,10}(\.0*)?", cell)}
     return seconds | read_dates({cell: lines[cell] for cell in reversed(lines) if cell not in seconds}, path)
 
@@ -78,7 +81,7 @@ class _Listing:
         self._separator = max("|\t;,", key=self._header.count) if re.search(r"[|\t;,]", self._header) else ""
         self.spreadsheet = self._separator not in ("|", "")
         rule = next((line for line in self._lines if line.strip()), "")
-        fixed = not self._separator and _RULE.fullmatch(rule)
+        fixed = not self._separator and _RULE.fullmatch(rule) and "-" in rule
         self._spans = [dashes.span() for dashes in re.finditer("-+", rule)] if fixed else []
         header = [re.sub(r"[\W_]", "", cell).lower() for cell in self._split(self._header)]
         # A field and its alias say the same, but JobIDRaw hides arrays. Elapsed is cut from 100 days on.
@@ -86,6 +89,8 @@ class _Listing:
 
     def rows(self) -> Iterator[tuple[int, dict[str, str]]]:
         width = len(self.names)
+        if len(self._lines) > MAX_ROWS:
+            raise error_at(self._path, 0, f"there are over {MAX_ROWS:,} rows", "List a shorter period, or add -X.")
         for number, line in enumerate(self._lines, self.line + 1):
             if not line.strip(' \t,;|"') or line == self._header or line[0] == "#" or _RULE.fullmatch(line):
                 continue
@@ -98,7 +103,9 @@ class _Listing:
             if len(cells) > width and self._separator == "|" and "jobname" in self.names:
                 del cells[(at := self.names.index("jobname")) : at + len(cells) - width]
             if len(cells) != width:
-                problem = f"the row {line.strip()!r:.60} has {len(cells)} fields, and the header {width}"
+                problem = f"the row {line.strip()!r:.60} has {counted(len(cells), 'field')}, and the header {width}"
+                if self._spans:
+                    problem = f"the row {line.strip()!r:.60} does not line up with the dashes under the header"
                 raise error_at(self._path, number, problem, f"Begin a comment with #. {_AGAIN}")
             yield number, {name: cell for name, cell in zip(self.names, cells, strict=True) if name in _Row.FIELDS}
 
@@ -131,6 +138,8 @@ class _Row:
 
     def job_id(self) -> str:
         name = self.get("jobid")
+        if "jobid" in self._cells and not (re.search(r"\d", name) and name.isprintable()):
+            raise self._error(f"{name!r:.40} is not a JobID", "Remove the row if it is not a job.")
         if name.endswith("+") and not re.search(r"[.\[]", name):
             raise self._error(f"the JobID {name!r:.40} is cut short, so it could be a job or a step", _AGAIN)
         return name
@@ -175,7 +184,7 @@ class _Row:
         return self._duration(self.get("cputimeraw")) / cpus if cpus and self.get("cputimeraw") else None
 
     def _duration(self, cell: str) -> float:
-        if re.fullmatch(r"\d{1,12}([.,]0*)?", cell):
+        if re.fullmatch(r"\d{1,12}([.,]0*)?|\d([.,]\d{1,15})?[eE]\+0\d", cell):
             return float(cell.replace(",", "."))
         found = _DURATION.fullmatch(cell)
         if found is None or (not found[2] and (found[1] or self._spreadsheet)):

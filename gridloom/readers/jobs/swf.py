@@ -69,6 +69,11 @@ class _Row:
         if processors > MAX_BAG_TASKS or not processors.is_integer():
             remedy = f"Give a whole number up to {MAX_BAG_TASKS:,}."
             raise self._layout.table.error(self._line, f"a job cannot have {processors:g} processors", remedy)
+        if submit_s > 1e11:
+            problem = f"the submit time {submit_s:g} s is after more than 3,000 years"
+            raise self._layout.table.error(
+                self._line, problem, "Times are seconds: convert them if they are milliseconds."
+            )
         if not self._cell("status").isalpha() and self.number("status") in _PARTIAL:
             return _PART
         for name, value in (("submit time", submit_s), ("run time", run_s)):
@@ -82,7 +87,7 @@ class _Row:
 
     def number(self, name: str) -> float:
         cell = self._cell(name)
-        if cell == "-1" or cell.lower() in EMPTY:
+        if cell in ("-1", "\N{MINUS SIGN}1") or cell.lower() in EMPTY:
             return _UNKNOWN
         table = self._layout.table
         value = table.numbers.parse(cell.removeprefix("-"), self._line, name)
@@ -93,7 +98,7 @@ class _Row:
     def label(self, name: str) -> str:
         """A job's number, however a spreadsheet has formatted it. Empty if it is unknown."""
         cell = self._cell(name)
-        return "" if cell[:1] == "-" or cell.lower() in EMPTY else plain_id(cell)
+        return "" if cell[:1] in "-\N{MINUS SIGN}" or cell.lower() in EMPTY else plain_id(cell)
 
     def _cell(self, name: str) -> str:
         place = self._layout.places.get(name)

@@ -30,7 +30,7 @@ class _Task(msgspec.Struct, rename="camel", gc=False):
     """The keys of a task in any version, and in either list."""
 
     id: _Id = ""
-    name: _Id = ""
+    name: _Id | None = None
     type: str = "compute"
     parents: tuple[_Id, ...] | None = None
     children: tuple[_Id, ...] | None = None
@@ -121,12 +121,15 @@ def _separate(graph: _Part, run: _Part, path: Path) -> list[ListedTask]:
 
 def _combined(tasks: Sequence[_Task], path: Path) -> list[ListedTask]:
     """In version 1.4, tasks refer to each other by name. Some writers repeat names, and use the ids."""
-    by_name = len({task.name for task in tasks} - {""}) == len(tasks)
+    names = [task.name for task in tasks if task.name]
+    by_name = len(set(names)) == len(names)
     listed = []
     for number, task in enumerate(tasks):
-        own = _named(task.name if by_name or task.id == "" else task.id, f"workflow.tasks[{number}]", path)
+        own = _named(
+            task.name if task.name and (by_name or task.id == "") else task.id, f"workflow.tasks[{number}]", path
+        )
         for file in task.files or ():
-            if (link := file.link.lower()) not in ("input", "output"):
+            if (link := file.link.strip().lower()) not in ("input", "output"):
                 problem = f"the file '{file.name}' has the link '{file.link}'"
                 raise InputError(problem, "Write input or output.", path, own.place)
             (own.inputs if link == "input" else own.outputs)[f"{file.path}{file.name}"] = file.size_in_bytes
@@ -135,8 +138,8 @@ def _combined(tasks: Sequence[_Task], path: Path) -> list[ListedTask]:
     return listed
 
 
-def _named(name: _Id, place: str, path: Path) -> ListedTask:
-    if name == "":
+def _named(name: _Id | None, place: str, path: Path) -> ListedTask:
+    if name in ("", None):
         raise InputError("the task has neither an id nor a name", "Add one.", path, place)
     return ListedTask(str(name), place)
 

@@ -52,12 +52,28 @@ def test_prose_is_no_input(saved):
         describe_file(saved("Dear reader,\nhello.\n"))
 
 
-def test_damaged_files_raise_only_input_errors_that_name_the_file(saved):
+WORKLOADS = [
+    '<adag><job id="a" runtime="1" cores="2"><uses file="f" link="output" size="3"/></job><job id="b" runtime="2"/>'
+    '<child ref="b"><parent ref="a"/></child></adag>',
+    '{"workflow": {"tasks": [{"name": "a", "runtimeInSeconds": 1, "cores": 2, "children": ["b"]}, {"name": "b", '
+    '"runtimeInSeconds": 2, "avgCPU": 9, "files": [{"name": "f", "link": "input", "sizeInBytes": 3}]}]}}',
+    '{"jobs": [{"id": 1, "subtime": 0, "res": 2, "profile": "s", "deps": []}], "profiles": {"s": {"type": "composed", '
+    '"repeat": 2, "seq": ["v"]}, "v": {"type": "parallel", "cpu": [1, 2]}}}',
+    "JobID|Submit|Elapsed|NCPUS|ReqMem|MaxRSS\n7|2024-03-01T10:00:00|1-00:01:00|2|1Gc|\n7.batch||00:01:00|2||9K\n",
+    "JobID Elapsed  NCPUS\n----- -------- -----\n7     00:01:00     2\n",
+    "1 0 0 600 1 -1 9 1 900 -1 1 1 1 1 1 -1 -1 -1\n2 0 0 600 1 -1 -1 1 900 -1 1 1 1 1 1 -1 1 30\n",
+    "JobID,RunTime,SubmitTime,NProcs,Status\n1,60,0,2,1\n",
+    "id,runtime,threads,memory,depends_on\na,1h,2,1GB,\nb,1h,1,,a\n",
+]
+
+
+@pytest.mark.parametrize("texts", [[PLATFORM] * 4 + [sample[0] for sample in SAMPLES], WORKLOADS])
+def test_damaged_files_raise_only_input_errors_that_name_the_file(saved, texts):
     rng = random.Random(3)
     typos = ["", "", *'"<>&,;#\t\n -.0', "1e999", "1e308", "nan", "9" * 30, "é", "\x0c", "&#13;", "LOOPAFTER", '=""']
     errors = []
     for _ in range(1500):
-        text = rng.choice([PLATFORM] * 4 + [sample[0] for sample in SAMPLES])
+        text = rng.choice(texts)
         for _ in range(rng.randint(1, 3)):
             at = rng.randrange(len(text) + 1)
             text = text[:at] + rng.choice(typos) + text[at + rng.randrange(4) :]

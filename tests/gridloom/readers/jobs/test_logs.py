@@ -81,6 +81,11 @@ def test_a_header_gives_the_order_of_the_fields(saved, header):
         assert log.warnings == []
 
 
+def test_a_point_that_could_mark_thousands_is_named(saved):
+    (warning,) = read_jobs(saved(record(1, run="1.200").replace(" ", "\t"))).warnings
+    assert "'1.200' is read as a decimal point" in warning
+
+
 def test_a_unit_in_the_header_counts(saved):
     lines = [SWF_HEADERS[0].replace("Run Time", "Run Time (min)"), CHAIN[0].replace(" ", ",")]
     assert read_jobs(saved("\n".join(lines))).facts["mean_task_s"] == 36_000
@@ -127,9 +132,10 @@ def test_a_run_time_is_that_of_all_threads_and_work_is_their_sum(saved):
         ("id,work,depends_on\na,1h,b\nb,1h,a\n", "line 2: the dependencies form a cycle"),
         ("id,work,depends_on\na,1h,\na,1h,\nb,1h,a\n", "line 4: .*more than one job"),
         ("work,depends_on\n1h,\n1h,1\n", "line 1: depends_on names jobs, but no column does"),
+        (GWF_ROWS[0].replace("024", "024000"), "line 1: .*milliseconds"),
         ("work,memory\n1h,16\n", "line 2: the memory is only 16 bytes"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_bad_file_is_refused_with_its_line(saved, text, complaint):
     with pytest.raises(InputError, match=complaint):

@@ -89,7 +89,7 @@ def test_each_format_gives_the_same_workflow(saved, content):
     log = read_jobs(saved(content))
     assert (graph_of(log), log.warnings) == ((TASKS, [[], [0], [0]]), [])
     kind, facts, _ = describe_file(saved(content))
-    assert (kind, facts["work_s"], facts["critical_path_s"]) == ("workflow", 42.5, 12)
+    assert (kind.split()[1], facts["work_s"], facts["critical_path_s"]) == ("workflow", 42.5, 12)
     assert graph_of(read_jobs(saved(content), 3e9))[0][1].flop == 120e9
 
 
