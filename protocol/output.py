@@ -170,6 +170,8 @@ class RunEnd(msgspec.Struct):
     """What the summary says of the machines."""
     doubt: str = ""
     """Why some of what agents stored or recorded may be missing, so that invariants cannot be judged."""
+    machines: list[str] = []
+    """In a fleet, for each host: the machines that it ran on, in order, with ; between them."""
 
 
 class RunListener(Protocol):

@@ -9,20 +9,19 @@ from gridloom.deploy.launcher import restart
 from gridloom.deploy.launcher.cluster import Cluster
 from gridloom.deploy.launcher.node_handle import NodeHandle
 from gridloom.deploy.machines import messages
-from gridloom.deploy.machines.spec import MachineError
+from gridloom.deploy.machines.spec import ConnectionLost, MachineError
 
 
 def handle_next_event(cluster: Cluster, timeout: float) -> None:
     if not (received := cluster.pool.next_event(timeout)):
         return
     connection, event = received
-    if isinstance(event, messages.MachineInfo):
-        connection.problem = ""
-    elif isinstance(event, MachineError):
-        connection.problem = str(event)
+    if isinstance(event, MachineError):
+        if not isinstance(event, ConnectionLost) and connection.machine.joins:
+            cluster.listener.warn([f"{connection.name} is refused: {event}"])
         for node in cluster.nodes:
             if node.connection is connection:
-                restart.on_node_lost(cluster, node, f"its machine dropped out: {event.problem}")
+                restart.on_node_lost(cluster, node, f"its machine dropped out: {event.problem}", crashed=False)
                 node.spawn_at = 0.0  # No back-off: the node was not at fault.
     elif isinstance(event, messages.Relay | messages.Exited) and 0 <= event.node < len(cluster.nodes):
         node = cluster.nodes[event.node]
@@ -79,7 +78,7 @@ def _on_status(cluster: Cluster, node: NodeHandle, status: control.Status) -> No
     for partition in status.partitions:
         other = cluster.nodes[partition.peer]
         if other.generation == partition.generation and other.state == "up":
-            machines = node.connection.name, other.connection.name
+            machines = node.machine, other.machine
             cluster.incidents.add_partition(node.number, node.generation, machines, partition)
     if health := node.health(status, cluster.mode.speedup):
         cluster.listener.take(health)

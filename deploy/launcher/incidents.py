@@ -24,18 +24,21 @@ class Outage(msgspec.Struct):
     until_s: float | None = None
     store: Literal["intact", "doubtful", "lost", "unreached"] = "unreached"
     """Unless it is intact, the last things that the node's agents recorded may be missing too."""
+    replaced_by: str | None = None
+    """The machine on which it returned, if that is another."""
 
     def describe(self) -> str:
         span = "to the end" if self.until_s is None else f"to {format_time(self.until_s)}"
         store = {
             "intact": "Their stores and records are intact",
-            "doubtful": "The machine has restarted, so their last stores and records may be missing",
-            "lost": "Their stores were missing or out of date when it returned",
+            "doubtful": "The machine has restarted or is another, so their last stores and records may be missing",
+            "lost": "Their stores were missing or out of date when it returned, and their last records may be missing",
             "unreached": "It did not return, so their last records may be missing",
         }
+        moved = f" It returned on {self.replaced_by}." if self.replaced_by else ""
         return (
             f"node {self.node} on {self.machine} was down from {format_time(self.from_s)} {span} ({self.cause}), "
-            f"which counts as a crash of its hosts. {store[self.store]}."
+            f"which counts as a crash of its hosts.{moved} {store[self.store]}."
         )
 
 

@@ -22,11 +22,19 @@ _HEALTH_EVERY_S = 1.0
 class NodeHandle:
     def __init__(self, number: int, connection: MachineConnection, plan: Plan) -> None:
         self.number = number
-        self.name = f"node {number} on {connection.name}"
         self.connection = connection
+        self.machine = connection.name
+        """The name of the machine of its last process. Another may have taken that one's place since."""
+        self.machines = [self.machine]
+        """Those on which its hosts have run, in order."""
         self.totals = NodeTotals(number, plan)
         self.state: Literal["down", "starting", "connected", "up", "done"] = "down"
         self.generation = -1
+        self.store_generation = 0
+        """The last of its processes to have opened its store."""
+        self.booted_at = -math.inf
+        """When the machine of that process booted."""
+        self.crashes_in_a_row = 0
         self.port: int | None = None
         self.status: control.Status | None = None
         self.report: NodeReport | None = None
@@ -37,12 +45,19 @@ class NodeHandle:
         self._last_health = (-math.inf, 0.0)
         self._lag_s = 0.0
 
+    @property
+    def name(self) -> str:
+        return f"node {self.number} on {self.machine}"
+
     def spawn(self, stores: Path) -> None:
         self.generation += 1
+        self.machine = self.connection.name
         self.state = "starting"
         self.replied_at = self.spawned_at = time.monotonic()
         self._decoder = FrameDecoder(control.Reply)
-        self.connection.send(messages.Spawn(self.number, self.generation, str(stores.absolute())))
+        self.connection.send(
+            messages.Spawn(self.number, self.generation, str(stores.absolute()), self.store_generation)
+        )
 
     def kill(self) -> None:
         self.connection.send(messages.Kill(self.number, self.generation))
@@ -79,4 +94,4 @@ class NodeHandle:
         self._last_health, self._lag_s = (now, usage.cpu_s), 0.0
         figures = (usage.cpu_s - cpu_s) / (now - then), usage.memory_bytes, lag_s, status.unsent_bytes
         peers_cut = sum(partition.until_s is None for partition in status.partitions)
-        return NodeHealth(self.number, self.connection.name, True, *figures, peers_cut)
+        return NodeHealth(self.number, self.machine, True, *figures, peers_cut)

@@ -15,7 +15,8 @@ import msgspec
 
 from gridloom.deploy.frames import FrameStream
 from gridloom.deploy.machines import messages
-from gridloom.deploy.machines.spec import Machine, MachineError
+from gridloom.deploy.machines.spec import ConnectionLost, Machine, MachineError
+from gridloom.deploy.package import source_hash
 
 _FIRST_PINGS = 8
 _PINGS_KEPT = 30
@@ -63,17 +64,23 @@ class MachineConnection:
         self.address = ""
         """Where its nodes listen."""
         self.reconnects = False
+        """Whether it tries again after any error. A place is also offered again if its connection is only lost."""
         self.session: Session | None = None
         self.clock = ClockSample(math.inf, 0.0, 0.0)
         """The recent sample with the shortest round trip."""
         self.info: messages.MachineInfo | None = None
         self.problem = ""
-        """Why the machine cannot be used now. The launcher's thread sets this and `info`, as it handles events."""
+        """Why the machine cannot be used now. The launcher's thread sets this and `info`, as it takes events."""
         self._connect = connect
         self._setup = setup
         self._files_by_hash = files_by_hash
         self._emit = emit
+        self._closing = False
         self._outbox: asyncio.Queue[messages.Command] | None = None
+
+    @property
+    def ready(self) -> bool:
+        return self.info is not None and not self.problem
 
     def send(self, command: messages.Command) -> None:
         """Any thread may call this. The command is dropped unless the machine is connected."""
@@ -82,7 +89,7 @@ class MachineConnection:
 
     def shut_down(self) -> bool:
         """Returns whether there is a supervisor to tell."""
-        self.reconnects = False
+        self._closing = True
         self.send(messages.Shutdown())
         return self._outbox is not None
 
@@ -96,17 +103,24 @@ class MachineConnection:
                     outbox = self._outbox = asyncio.Queue()
                     try:
                         await _race(self._write(session.frames, outbox), self._read(session.frames), self._ping())
+                    except MachineError as error:
+                        if self.machine.joins:  # Or it would take the place again and again.
+                            session.frames.send_nowait(messages.encode(messages.Shutdown(str(error))))
+                        raise
                     finally:
                         self._outbox = None
                 return
             except MachineError as error:
                 await self._emit(self, error)
+                again = self.reconnects
             except messages.CONNECTION_ERRORS as error:
                 cause = "stopped answering" if isinstance(error, TimeoutError) else "closed the connection"
-                await self._emit(self, MachineError(f"it {cause}", "Check its power and its network."))
-            if not self.reconnects:
+                await self._emit(self, ConnectionLost(f"it {cause}", "Check its power and its network."))
+                again = self.reconnects or self.machine.joins
+            if again and not self.machine.joins:
+                await asyncio.sleep(_RETRY_S)
+            if self._closing or not again:
                 return
-            await asyncio.sleep(_RETRY_S)
 
     async def _write(self, frames: FrameStream, outbox: asyncio.Queue[messages.Command]) -> None:
         while True:
@@ -143,6 +157,8 @@ class MachineConnection:
                     self.send(messages.FileChunk(sha256, b""))
             elif isinstance(reply, messages.MachineFailed):
                 raise MachineError(reply.problem, reply.remedy)
+            elif isinstance(reply, messages.MachineInfo) and self.machine.joins and reply.source_hash != source_hash():
+                raise MachineError("its gridloom is not the same as the launcher's", "Install the same one on both.")
             else:
                 await self._emit(self, reply)
 

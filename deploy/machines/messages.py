@@ -52,6 +52,8 @@ class _ForProcess(msgspec.Struct, tag=True):
 class Spawn(_ForProcess):
     stores: str
     """The run folder's `stores/`. Only the launcher's own machine uses it."""
+    store_generation: int = 0
+    """The last of the node's processes to have opened its store. A store that only earlier ones had is out of date."""
 
 
 class Relay(_ForProcess):
@@ -66,6 +68,9 @@ class Kill(_ForProcess):
 
 class Shutdown(msgspec.Struct, tag=True):
     """The run is over, and its files can be removed."""
+
+    refusal: str = ""
+    """If it is given, the run goes on without this machine, for this reason."""
 
 
 Command = Ping | SetUp | FileChunk | Probe | Spawn | Relay | Kill | Shutdown

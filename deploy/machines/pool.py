@@ -14,16 +14,19 @@ import threading
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gridloom.deploy.addresses import LOOPBACK
 from gridloom.deploy.frames import FrameStream
 from gridloom.deploy.machines import messages
 from gridloom.deploy.machines.connection import Connector, Event, MachineConnection, Session
-from gridloom.deploy.machines.join import JoinServer
+from gridloom.deploy.machines.join import JoinServer, Place
 from gridloom.deploy.machines.spec import Fleet, Machine, MachineError
 from gridloom.deploy.machines.supervisor import Supervisor, SupervisorConfig
 from gridloom.deploy.machines.workdir import sha256_of
+
+if TYPE_CHECKING:
+    from gridloom.deploy.machines.slurm import SlurmJob
 
 _MAX_QUEUED_EVENTS = 256
 _SHUTDOWN_S = 3.0
@@ -40,12 +43,22 @@ class MachinePool:
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._tasks: dict[MachineConnection, asyncio.Task[None]] = {}
-        self._join_server = fleet.join and JoinServer(fleet.join)
+        self._join_servers = {"join": JoinServer(fleet.join, self._names)} if fleet.join else {}
+        self._slurm_job: SlurmJob | None = None
+        if fleet.slurm:
+            from gridloom.deploy.machines import slurm
+
+            places = [machine for machine in fleet.machines if machine.access == "slurm"]
+            self._slurm_job = slurm.SlurmJob(fleet.slurm, places, program, self._names)
+            self._join_servers["slurm"] = self._slurm_job.server
+        self._places: dict[str, Place] = {}
         self._closing = False
         run = secrets.token_hex(8)
         listed = [messages.InputFile(path, sha256_of(file)) for path, file in inputs.items()]
         files = {item.sha256: inputs[item.path] for item in listed}
         self.connections: list[MachineConnection] = []
+        self.spares: list[MachineConnection] = []
+        """The places that were vacant at the end of the check, which moves them here from `connections`."""
         for number, machine in enumerate(fleet.machines):
             setup = messages.SetUp(run, number, "", list(machine.ports), machine.nodes, listed)
             self.connections.append(MachineConnection(machine, self._connector(machine), setup, files, self._emit))
@@ -63,9 +76,20 @@ class MachinePool:
         if not self._thread.is_alive():
             self._loop.close()
 
+    @property
+    def failure(self) -> str:
+        """Why the fleet as a whole cannot go on. Empty if it can."""
+        return self._slurm_job.failure if self._slurm_job else ""
+
     def connect(self) -> None:
-        """Starts to connect to the machines. Each then gives one event: `MachineInfo` or `MachineError`."""
+        """Starts to connect to the machines. Each gives `MachineInfo` or `MachineError`; a vacant place, nothing."""
         asyncio.run_coroutine_threadsafe(self._open(), self._loop).result()
+
+    def is_vacant(self, connection: MachineConnection) -> bool:
+        return connection.machine.joins and not self._places[connection.machine.name].taken
+
+    def waits_for_joins(self) -> bool:
+        return any(server.is_waiting() for server in self._join_servers.values())
 
     def next_event(self, timeout: float) -> tuple[MachineConnection, Event] | None:
         try:
@@ -74,20 +98,32 @@ class MachinePool:
             return None
         if isinstance(event, Exception) and not isinstance(event, MachineError):
             raise event
+        if isinstance(event, messages.MachineInfo):
+            connection.info, connection.problem = event, ""
+        elif isinstance(event, MachineError):
+            connection.problem = str(event)
         return connection, event
+
+    def _names(self) -> set[str]:
+        return {connection.name for connection in self._tasks}
 
     def _connector(self, machine: Machine) -> Connector:
         if machine.access == "ssh":
             from gridloom.deploy.machines.ssh import SshConnector  # asyncssh is slow to import.
 
             return SshConnector(machine, self._program, self.fleet.packages).open
-        if machine.access == "join" and self._join_server:
-            return self._join_server.new_slot().open
+        if machine.joins:
+            place = self._places[machine.name] = self._join_servers[machine.access].new_place(machine)
+            return place.open
         return self._open_local
 
     async def _open(self) -> None:
-        if self._join_server:
-            await self._join_server.open()
+        for server in self._join_servers.values():
+            await server.open()
+        if self.fleet.join:
+            self._join_servers["join"].expect()
+        if self._slurm_job:
+            await self._slurm_job.submit()
         self._tasks = {connection: asyncio.create_task(self._run(connection)) for connection in self.connections}
 
     async def _run(self, connection: MachineConnection) -> None:
@@ -107,8 +143,10 @@ class MachinePool:
         for task in self._tasks.values():
             task.cancel()
         await asyncio.gather(*self._tasks.values(), return_exceptions=True)
-        if self._join_server:
-            await self._join_server.close()
+        for server in self._join_servers.values():
+            await server.close()
+        if self._slurm_job:
+            await self._slurm_job.release(orderly=bool(connected))
         await asyncio.sleep(0)
 
     @asynccontextmanager
@@ -132,6 +170,7 @@ class MachinePool:
             for connection in others:
                 if connection.session is not None:
                     return connection.session.launcher_address or LOOPBACK
-            if all(self._tasks[connection].done() for connection in others):
+            waiting = self.waits_for_joins() and not any(connection.problem for connection in others)
+            if not waiting and all(self._tasks[c].done() or self.is_vacant(c) for c in others):
                 return LOOPBACK
             await asyncio.sleep(0.02)

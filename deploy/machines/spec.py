@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+ANY_ADDRESS = "0.0.0.0"
 DEFAULT_FOLDER = "~/.cache/gridloom"
 MAX_NODES = 256
 
@@ -26,7 +27,7 @@ class SshLogin:
 @dataclass(frozen=True)
 class Machine:
     name: str
-    access: Literal["local", "ssh", "join"]
+    access: Literal["local", "ssh", "join", "slurm"]
     table: str = ""
     """The `[machines.NAME]` that it is in."""
     address: str = ""
@@ -40,6 +41,13 @@ class Machine:
     pinned: Sequence[str] = ()
     """The host groups in its key `hosts`."""
     one_each: Sequence[str] = ()
+    least: int = 0
+    """If it joins: how many machines its table needs. The table has a `Machine` for each that it may have."""
+
+    @property
+    def joins(self) -> bool:
+        """Whether this is a place, which any machine with the secret can take."""
+        return self.access in ("join", "slurm")
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,23 @@ class JoinSpec:
     port: int
     secret: str = field(repr=False)
     wait_s: float = 300.0
+    settle_s: float = 10.0
+    """Once the fleet has its least size, how long it waits for each further machine."""
+
+
+@dataclass(frozen=True)
+class SlurmSpec:
+    """How Slurm is asked for machines."""
+
+    python: str
+    address: str
+    port: int
+    wait_s: float
+    """The longest wait in the queue."""
+    folder: str = ""
+    job_options: Sequence[str] = ()
+    """Options of srun that apply only to a new allocation."""
+    options: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -61,6 +86,7 @@ class Fleet:
     """How long the end of a run waits for a node that is down."""
     packages: Sequence[str] = ()
     join: JoinSpec | None = None
+    slurm: SlurmSpec | None = None
 
 
 class MachineError(Exception):
@@ -69,3 +95,7 @@ class MachineError(Exception):
     def __init__(self, problem: str, remedy: str = "") -> None:
         super().__init__(f"{problem}. {remedy}".strip())
         self.problem = problem
+
+
+class ConnectionLost(MachineError):
+    """The machine is gone or cut off, though it may be fit."""

@@ -35,12 +35,18 @@ class SupervisorConfig:
     folder: Path | None = None
     """For the run's files. None on the launcher's own machine, where they stay where the user has them."""
     joined: bool = False
-    """A machine that has joined takes no code from the launcher, but finds it in `code`."""
+    """A machine that has joined has a gridloom of its own, which the launcher must check."""
+    takes_code: bool = True
+    """Whether it takes Python files from the launcher. Otherwise it finds them in `code`."""
     code: Path | None = None
+    cores: int | None = None
+    """How many of the machine's cores it may use. None is all."""
 
 
 class Supervisor:
     def __init__(self, frames: FrameStream, config: SupervisorConfig) -> None:
+        self.refusal = ""
+        """Why this machine cannot take part in the run, if that has been found."""
         self._frames = frames
         self._config = config
         self._state: Literal["new", "setting up", "ready"] = "new"
@@ -57,7 +63,7 @@ class Supervisor:
         try:
             with suppress(*messages.CONNECTION_ERRORS):
                 await self._read()
-                over = True
+                over = not self.refusal
         finally:
             for key in self._processes:
                 self._kill(key)
@@ -76,6 +82,7 @@ class Supervisor:
             async with asyncio.timeout(None if self._config.folder is None else messages.LEASE_S):
                 command = messages.decode_command(await self._frames.receive())
             if isinstance(command, messages.Shutdown):
+                self.refusal = command.refusal
                 return
             await self._reporting_errors(self._execute(command))
 
@@ -117,14 +124,14 @@ class Supervisor:
     async def _set_up(self, setup: messages.SetUp) -> None:
         config = self._config
         if config.folder is not None:
-            workdir = self._workdir = Workdir(config.folder, setup.run, setup.machine, config.code, not config.joined)
+            workdir = self._workdir = Workdir(config.folder, setup.run, setup.machine, config.code, config.takes_code)
             await workdir.open()
             if missing := workdir.missing_inputs(setup.inputs):
                 self._reply(messages.FilesWanted(missing))
                 await self._inputs_received.wait()
             await asyncio.to_thread(workdir.copy_inputs)
         open_files = raise_open_files()
-        nodes = min(setup.nodes or os.cpu_count() or 1, MAX_NODES)
+        nodes = min(setup.nodes or config.cores or os.cpu_count() or 1, MAX_NODES)
         ports = reserve_ports(self._reserved_ports, setup.address, setup.ports, nodes)
         software = platform.python_version(), COMPILED, source_hash() if config.joined else ""
         self._reply(messages.MachineInfo(*software, nodes, open_files, ports))
@@ -141,6 +148,8 @@ class Supervisor:
                 while earlier.returncode is None:
                     await asyncio.sleep(0.01)
         workdir = self._workdir
+        if workdir:
+            workdir.prepare_store(spawn.node, spawn.generation, spawn.store_generation)
         stores = workdir.stores if workdir else spawn.stores
         # In a session of its own, a node does not get the terminal's Ctrl-C, and so can be stopped in order.
         process = self._processes[spawn.node, spawn.generation] = await asyncio.create_subprocess_exec(

@@ -37,6 +37,7 @@ class Workdir:
         self.stores = self.path / "stores"
         self.lock: IO[bytes] | None = None
         """Held by the supervisor and by its nodes, so that no two processes ever have one store."""
+        self._run = run
         self._cache = folder / "inputs"
         self._code = code
         self._takes_code = takes_code
@@ -99,6 +100,24 @@ class Workdir:
             if source.parent == self._cache:
                 os.utime(source)
 
+    def prepare_store(self, node: int, generation: int, store_generation: int) -> None:
+        """Leaves in `stores` the node's current store or none, and notes which of its processes has it.
+
+        A node that has run elsewhere meanwhile must not go on from the store that it left here. If machines share
+        their folder, its current store may be that of a machine that is gone.
+        """
+        if _generation(self.stores, node) < store_generation:
+            self.stores.mkdir(exist_ok=True)
+            for file in list(self.stores.glob(f"node-{node}.*")):
+                file.unlink()
+            for other in self.path.parent.glob(f"{self._run}-*/stores"):
+                if _generation(other, node) >= store_generation:
+                    with (other.parent / "lock").open("wb") as lock:
+                        for file in list(other.glob(f"node-{node}.*")) if _try_lock(lock) else ():
+                            file.rename(self.stores / file.name)
+                    break
+        (self.stores / f"node-{node}.generation").write_text(str(generation))
+
     def close(self, remove: bool) -> None:
         for file in (*self._downloads.values(), self.lock):
             if file is not None:
@@ -109,6 +128,14 @@ class Workdir:
     def _own_code(self) -> dict[str, Path]:
         files = () if self._code is None else self._code.rglob("*")
         return {sha256_of(file): file for file in files if _is_code(PurePosixPath(file.name)) and file.is_file()}
+
+
+def _generation(stores: Path, node: int) -> int:
+    """The last of the node's processes that was given the store in this folder. -1 if none was."""
+    try:
+        return int((stores / f"node-{node}.generation").read_text())
+    except (FileNotFoundError, ValueError):
+        return -1
 
 
 def _is_code(path: PurePosixPath) -> bool:

@@ -122,6 +122,7 @@ PAGES: dict[str, tuple[str, str, tuple[Part, ...]]] = {
             Part("[machines.NAME]", "runs.live.fleet_keys:MachineSettings", less="runs.live.fleet_keys:AccessSettings"),
             Part("[ssh]", "runs.live.fleet_keys:AccessSettings", "A machine's table overrides any of these."),
             Part("[join]", "runs.live.fleet_keys:JoinSettings"),
+            Part("[slurm]", "runs.live.fleet_keys:SlurmSettings"),
         ),
     ),
     "project": (

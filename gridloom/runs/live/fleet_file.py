@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,12 +12,21 @@ from typing import Any
 
 import msgspec
 
-from gridloom.deploy.machines.spec import DEFAULT_FOLDER, MAX_NODES, Fleet, JoinSpec, Machine, SshLogin
+from gridloom.deploy.machines.spec import (
+    ANY_ADDRESS,
+    DEFAULT_FOLDER,
+    MAX_NODES,
+    Fleet,
+    JoinSpec,
+    Machine,
+    SlurmSpec,
+    SshLogin,
+)
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.settings import fold, read_named, read_table, whole
 from gridloom.readers.text import MB
 from gridloom.readers.toml import read_toml
-from gridloom.runs.live.fleet_keys import AccessSettings, FleetSettings, JoinSettings, MachineSettings
+from gridloom.runs.live.fleet_keys import AccessSettings, FleetSettings, JoinSettings, MachineSettings, SlurmSettings
 from gridloom.runs.live.secret import make_secret, read_secret
 from gridloom.scenario.document import Document
 
@@ -39,7 +49,9 @@ def read_fleet(path: Path) -> Fleet:
                 _check_package(name)
         with located(place="join"):
             join = _join_spec(top.join, any(machine.access == "join" for machine in machines), path.parent)
-    return Fleet(machines, top.shaping, top.compute == "real", top.patience, top.packages, join)
+        with located(place="slurm"):
+            slurm = _slurm_spec(top.slurm or {}, any(machine.access == "slurm" for machine in machines))
+    return Fleet(machines, top.shaping, top.compute == "real", top.patience, top.packages, join, slurm)
 
 
 def fit_scenario(fleet: Fleet, document: Document) -> None:
@@ -68,21 +80,26 @@ def fit_scenario(fleet: Fleet, document: Document) -> None:
 
 def _machines(name: str, table: Any, common: AccessSettings, top: FleetSettings, folder: Path) -> list[Machine]:
     own = read_table(MachineSettings, table)
-    if bool(own.address) + bool(own.join) + own.local != 1:
-        remedy = 'Give one of address = "pc1" for SSH, join = 3 for machines that join, or local = true.'
+    if bool(own.address) + bool(own.join) + bool(own.slurm) + own.local != 1:
+        remedy = 'Give one of address = "pc1" for SSH, join = 3 for machines that join, slurm = 3, or local = true.'
         raise InputError("it is not clear which machines these are", remedy)
     given = {key: value for key in AccessSettings.__struct_fields__ if (value := getattr(own, key)) is not None}
     if given and not own.address:
         raise InputError("only a machine with an address is reached by SSH", "Remove the key.", place=next(iter(given)))
-    if own.listen is not None and (len(own.address) > 1 or (own.join or 0) > 1):
+    least, greatest = own.join or own.slurm or (0, 0)
+    if own.one_each and least < greatest:
+        remedy = "Give the table one size, or pin the group with `hosts`."
+        raise InputError("the number of hosts must be known before machines join", remedy, place="one_each")
+    if own.listen is not None and max(len(own.address), greatest) > 1:
         raise InputError("it is the address of one machine", "Give that machine a table of its own.", place="listen")
     access = msgspec.structs.replace(common, **given)
     rest: dict[str, Any] = {"table": name, "nodes": own.nodes, "listen": own.listen, "ports": own.ports or top.ports}
     rest |= {"pinned": own.hosts, "one_each": tuple(dict.fromkeys(own.one_each))}
     if own.local:
         return [Machine(name, "local", **rest)]
-    if own.join:
-        return [Machine(f"{name} {k + 1} of {own.join}", "join", **rest) for k in range(own.join)]
+    if greatest:
+        names = (f"{name} {k + 1} of {greatest}" for k in range(greatest))
+        return [Machine(place, "join" if own.join else "slurm", least=least, **rest) for place in names]
     machines = []
     for text in own.address:
         with located(place="address"):
@@ -122,6 +139,8 @@ def _check_all(machines: list[Machine]) -> None:
         raise InputError(f"there are {len(machines):,} machines", remedy)
     if sum(machine.access == "local" for machine in machines) > 1:
         raise InputError("two tables are both this machine", "Keep `local` in one.")
+    if len({machine.table for machine in machines if machine.access == "slurm"}) > 1:
+        raise InputError("two tables ask Slurm for machines, and a fleet is one job", "Keep `slurm` in one.")
     name, count = Counter(machine.name for machine in machines).most_common(1)[0]
     if count > 1:
         raise InputError(f"'{name}' is listed twice", "Keep one; `nodes` says how many processes it runs.")
@@ -144,4 +163,13 @@ def _join_spec(table: object, needed: bool, folder: Path) -> JoinSpec | None:
     if file is not None and not os.path.lexists(file):
         with located(place="secret_file"):
             make_secret(file)
-    return JoinSpec(*settings.listen, read_secret(file, "`secret_file`"), settings.wait)
+    return JoinSpec(*settings.listen, read_secret(file, "`secret_file`"), settings.wait, settings.settle)
+
+
+def _slurm_spec(table: object, needed: bool) -> SlurmSpec | None:
+    own = read_table(SlurmSettings, table)
+    if not needed:
+        return None
+    job = [f"--{key}={value}" for key in ("partition", "account", "time") if (value := getattr(own, key))]
+    python, listen = os.path.expanduser(own.python or sys.executable), own.listen or (ANY_ADDRESS, 0)
+    return SlurmSpec(python, *listen, own.wait, own.folder or "", job, own.options)

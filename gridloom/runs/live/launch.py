@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -43,7 +43,7 @@ class LiveRun:
         if pace.file is None:
             self._placement = [i % counts[0] for i in range(hosts)], [0] * counts[0]
         else:
-            self._placement = assign_hosts(hosts, self._plan.groups, pace.fleet.machines, counts)
+            self._placement = assign_hosts(hosts, self._plan.groups, [c.machine for c in pool.connections], counts)
         node_of_host, machine_of_node = self._placement
         self.nodes = len(machine_of_node)
         nodes_on, hosts_on = Counter(machine_of_node), Counter(machine_of_node[node] for node in node_of_host)
@@ -68,7 +68,11 @@ class LiveRun:
         mode = RunMode(pace.speedup, pace.fleet.shaping, pace.fleet.real_compute, pace.file is not None)
         job = self._pool, self._plan, options, mode, *self._placement
         checks = CheckingListener(self._plan, self.nodes, listener) if self._plan.has_checks else None
-        run_end = Launcher(Cluster(*job, self._text_for, folder / "stores", checks or listener)).run()
+        cluster = Cluster(*job, self._text_for, folder / "stores", checks or listener)
+        run_end = Launcher(cluster).run()
+        if run_end.fleet is not None:
+            by_node = [";".join(node.machines) for node in cluster.nodes]
+            run_end.machines = [by_node[node] for node in cluster.node_of_host]
         return run_end if checks is None else checks.finish(run_end)
 
 
@@ -115,24 +119,34 @@ def _require_shipped(packages: set[str], fleet: Fleet) -> None:
         )
 
 
+def _size(machines: Sequence[Machine], access: str) -> str:
+    places = [machine for machine in machines if machine.access == access]
+    least = sum({machine.table: machine.least for machine in places}.values())
+    return f"{least} to " * (least < len(places)) + counted(len(places), "machine")
+
+
 def _check(pool: MachinePool, verbose: bool) -> None:
     def log(text: str) -> None:
         if verbose:
             print(text, file=sys.stderr, flush=True)
 
     def on_ready(connection: MachineConnection) -> None:
-        if connection.machine.access == "join":
+        if connection.machine.joins:
             log(f"{connection.name} has joined.")
 
-    connections = pool.connections
-    log(f"Checking {counted(len(connections), 'machine')}. A machine's first run sends it gridloom.")
+    machines = pool.fleet.machines
+    if given := sum(not machine.joins for machine in machines):
+        log(f"Checking {counted(given, 'machine')}. A machine's first run sends it gridloom.")
     if join := pool.fleet.join:
-        joining = sum(machine.access == "join" for machine in pool.fleet.machines)
-        log(f"Waiting at {authority(join.address, join.port)} for {joining} of them to run `gridloom node --join`.")
+        where = authority(join.address, join.port)
+        log(f"Waiting at {where} for {_size(machines, 'join')} to run `gridloom node --join`.")
+    if pool.fleet.slurm:
+        log(f"Asking Slurm for {_size(machines, 'slurm')}.")
     try:
         check_machines(pool, on_ready)
     except MachineError as error:
         raise FleetUnfit(str(error), {}) from None
+    connections = pool.connections
     unfit: dict[str, list[str]] = {}
     for connection in connections:
         if connection.problem:

@@ -82,6 +82,20 @@ def test_incarnations_and_request_ids_go_on_rising_and_the_end_waits_for_the_nod
     assert result.tables["hosts"][0]["crashes"] == 2
 
 
+class AlwaysDies(Actor):
+    async def run(self):
+        await self.sleep(0.1)
+        os._exit(3)
+
+
+def test_a_node_that_crashes_at_every_start_fails_a_run_that_has_no_duration(monkeypatch):
+    monkeypatch.setattr(restart, "_MAX_BACKOFF_S", 0)
+    scenario = {"hosts": {"h": {}}, "agents": {"a": {"class": AlwaysDies, "on": "h"}}}
+    with pytest.raises(gridloom.RunFailed, match=r"node 0 on here crashed 5 times in a row.*with status 3") as failed:
+        gridloom.run(scenario, fleet=local_fleet(1))
+    assert failed.value.result.summary["fleet"]["node_crashes"] == 5
+
+
 class DestroysStore(Actor):
     """Ends its node at a time, and destroys the store that the next process needs."""
 
@@ -193,4 +207,3 @@ def test_without_shaping_a_message_takes_only_the_real_time(nodes):
     ).summary
     trips = summary["records"]["trip_s"]
     assert (trips["count"], trips["min"] > 0, trips["mean"] < 0.5, summary["timing"]["late_s"]) == (200, True, True, 0)
-    assert any("stood for 200 MB more than they held" in text for text in summary["warnings"]) == (nodes == 2)

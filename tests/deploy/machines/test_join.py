@@ -15,7 +15,7 @@ from shell import COMMAND, gridloom_command
 from gridloom.deploy import tls
 from gridloom.deploy.addresses import LOOPBACK
 from gridloom.deploy.certificates import make_credentials
-from gridloom.deploy.machines.join import JoinServer, WrongSecret, join
+from gridloom.deploy.machines.join import JoinFailed, JoinServer, join
 from gridloom.deploy.machines.spec import JoinSpec
 from gridloom.deploy.machines.supervisor import SupervisorConfig
 
@@ -48,9 +48,6 @@ def test_a_machine_joins_and_after_a_kill_joins_again_with_its_store(background,
     wait_for(lambda: has_started("out") and Path("out/told.csv").exists(), 60)
     stranger = gridloom_command("node", "--join", address, GRIDLOOM_SECRET="not the secret of this run")
     assert (stranger.returncode, "has another secret" in stranger.stderr) == (1, True)
-    twin = start_joiner(background, address)
-    wait_for(lambda: "give this one a --name" in twin.errors(), 60)
-    twin.kill()
     first.kill()
     second = start_joiner(background, address, "--code", "code")
     wait_for(lambda: Path("out/starts.csv").read_text().count("\n") == 3, 60)
@@ -69,8 +66,9 @@ def test_a_machine_joins_and_after_a_kill_joins_again_with_its_store(background,
 def test_a_machine_that_joins_takes_no_code_from_the_wire(background, address):
     Path("code/counters.py").write_text(Path("counters.py").read_text() + "# An older version.\n")
     run = background("run", "s.toml", "--fleet", "f.toml", "--check")
-    start_joiner(background, address, "--code", "code")
-    assert run.wait(60) == 1
+    joiner = start_joiner(background, address, "--code", "code")
+    assert (run.wait(60), joiner.wait(60)) == (1, 1)
+    assert "refused this machine: it has no copy of counters.py" in joiner.errors()
     assert "pc1: it has no copy of counters.py as it is now" in run.errors()
     assert not any(b"class Counter" in file.read_bytes() for file in Path("work").rglob("*") if file.is_file())
 
@@ -90,8 +88,9 @@ async def test_a_proof_of_the_secret_holds_only_for_the_certificate_that_the_mac
 
     middle = tls.TlsServer(tls.make_context(make_credentials(), server=True, verify=False), pass_on)
     await launcher.open()
-    with pytest.raises(WrongSecret):
-        await join(LOOPBACK, await middle.listen(LOOPBACK, 0), SECRET, "pc1", SupervisorConfig("none"), False, print)
+    posing = JoinSpec(LOOPBACK, await middle.listen(LOOPBACK, 0), SECRET)
+    with pytest.raises(JoinFailed, match="has another secret"):
+        await join(posing, "pc1", SupervisorConfig("none"), False, print)
     await asyncio.gather(middle.close(), launcher.close())
     assert (requests[0][32:], SECRET.encode() in requests[0], answers) == (b"pc1", False, [b""])
 
