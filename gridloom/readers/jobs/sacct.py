@@ -150,6 +150,8 @@ class _Row:
         if state in _SKIPPED_STATES:
             return _SKIPPED_STATES[state]
         cpus = self._amount("ncpus") if "ncpus" in self._cells else self._resource("cpu") or self._amount("reqcpus")
+        if not cpus and "ncpus" not in self._cells and self.get("alloctres").endswith("+"):
+            raise self._error("AllocTRES is cut short before the number of CPUs", _AGAIN)
         run_s = self._run_s(times, cpus)
         unstarted = "[" in self.get("jobid") or ("start" in self._cells and not self.get("start"))
         if unstarted or run_s is None or run_s < 0 or (not run_s and state.startswith("CANCEL")):

@@ -1,9 +1,11 @@
 """GWF, and SWF's headers, extra fields and dependencies. Also the dependencies of job tables."""
 
+import csv
 import random
 
 import pytest
 
+import gridloom
 from gridloom import InputError
 from gridloom.model.workload import After, Task
 from gridloom.readers.describe import describe_file
@@ -114,6 +116,21 @@ def test_a_preceding_job_is_its_whole_record_and_0_is_none(saved):
 def test_depends_on_as_people_write_it(saved, text):
     log = read_jobs(saved(text))
     assert ([[after.job for after in job.after] for job in log.records], log.warnings) == ([[], [0], [0, 1]], [])
+
+
+@pytest.mark.parametrize(
+    ("text", "first_s", "second_s"),
+    [("\n".join(CHAIN), 600, 30 + 600), ("id,work,tasks,depends_on\na,10h,1,\nb,1h,1,a\n", 36_000, 3600)],
+    ids=["SWF", "table"],
+)
+def test_a_job_runs_after_the_one_that_it_depends_on(saved, tmp_path, text, first_s, second_s):
+    workload = {"scheduler": "eager", "server": "server", "workers": "pc", "file": str(saved(text))}
+    scenario = {"duration": "1d", "hosts": {"server": {}, "pc": {"count": 4}}, "workload": workload}
+    gridloom.run(scenario, out=tmp_path / "run", progress=False)
+    rows = csv.DictReader((tmp_path / "run/workload_jobs.csv").read_text().splitlines())
+    first, second = (float(row["response_s"]) for row in rows)
+    assert first_s <= first <= 1.05 * first_s
+    assert second_s - 1e-6 <= second - first <= 1.05 * second_s
 
 
 def test_a_run_time_is_that_of_all_threads_and_work_is_their_sum(saved):

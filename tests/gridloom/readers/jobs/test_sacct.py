@@ -98,6 +98,7 @@ def test_what_is_not_modelled_is_named(saved, text, warning):
         (LISTING.replace("2024-03-01T10:00:00", "Ystday 10:00"), "line 2: 'Ystday 10:00' is not a date"),
         (LISTING.replace("16G", "lots"), "line 2: the reqmem 'lots'"),
         (LISTING + "Total" + "|" * 9, "line 11: 'Total' is not a JobID"),
+        ("JobID Elapsed AllocTRES\n7 00:01:00 billing=1+", "line 2: AllocTRES is cut short"),
         (LISTING + "12|a\n", "line 11: .* has 2 fields, and the header 10"),
         ("JobID,Elapsed,NCPUS\n7,1:30,1", "line 2: the run time '1:30' is not plainly"),
     ],
