@@ -19,7 +19,7 @@ datasources:
     uid: gridloom
     type: prometheus
     access: proxy
-    url: http://127.0.0.1:9090
+    url: {url}
     jsonData:
       timeInterval: 2s
 """
@@ -32,13 +32,15 @@ providers:
 """
 
 
-def config_files(metrics_by_system: Mapping[str, Metrics]) -> dict[str, str]:
+def config_files(
+    metrics_by_system: Mapping[str, Metrics], target: str = "127.0.0.1:9464", prometheus: str = "http://127.0.0.1:9090"
+) -> dict[str, str]:
     return {
-        "prometheus.yml": _BANNER + prometheus_config("127.0.0.1:9464"),
+        "prometheus.yml": _BANNER + prometheus_config(target),
         "alerts.yml": _BANNER + alert_rules(metrics_by_system),
         "grafana/dashboards/gridloom.json": json.dumps(_dashboard(metrics_by_system), indent=1) + "\n",
         "grafana/provisioning/dashboards/gridloom.yaml": _BANNER + _PROVIDER,
-        "grafana/provisioning/datasources/gridloom.yaml": _BANNER + _DATA_SOURCE,
+        "grafana/provisioning/datasources/gridloom.yaml": _BANNER + _DATA_SOURCE.format(url=prometheus),
     }
 
 
