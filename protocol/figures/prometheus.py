@@ -11,9 +11,31 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from gridloom.model.units import DAY
+
 PREFIX = "gridloom_"
 ONE_RUN = 'run="$run"'
 MODEL_TIME = "model_time_seconds_total"
+MAX_STEPS = 120
+_STEPS_S = (
+    0.001,
+    0.005,
+    0.01,
+    0.05,
+    0.1,
+    0.5,
+    1.0,
+    5.0,
+    10.0,
+    30.0,
+    60.0,
+    300.0,
+    600.0,
+    1800.0,
+    3600.0,
+    10800.0,
+    21600.0,
+)
 
 _Name = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z][A-Za-z0-9_]*\Z")]
 _Label = Annotated[str, msgspec.Meta(pattern=r"^(?!(run|job|instance)\Z)[A-Za-z][A-Za-z0-9_]*\Z")]
@@ -60,6 +82,25 @@ class Metrics(msgspec.Struct, frozen=True):
     series: Sequence[Series] = ()
     charts: Sequence[Chart] = ()
     alerts: Sequence[Alert] = ()
+
+
+def chart_step(span_s: float) -> float:
+    """The length of a chart's steps, for a run of that model time.
+
+    Each length divides the next, so samples that were taken for one also serve a longer one. They are round, so that
+    what happens every minute, hour or day falls evenly into the steps.
+    """
+    step_s = next((step_s for step_s in _STEPS_S if span_s <= MAX_STEPS * step_s), DAY)
+    while span_s > MAX_STEPS * step_s:
+        step_s *= 2
+    return step_s
+
+
+def next_chart_time(now: float, duration_s: float | None, endless: bool) -> float:
+    """When a run next saves its series. One that may end long before its `duration` begins with shorter steps."""
+    least_s = 100.0 if duration_s is None else duration_s if endless else duration_s / 128
+    step_s = chart_step(max(least_s, now))
+    return (round(now / step_s, 6) // 1 + 1) * step_s
 
 
 def level(series: str, *by: str, how: str = "sum") -> str:
