@@ -10,6 +10,7 @@ import msgspec
 
 from gridloom.model.workload import Bag, FiniteWorkload
 from gridloom.protocol.agent import Agent
+from gridloom.protocol.context import AgentContext
 
 TASKS_TABLE = "workload_tasks"
 RUNS_TABLE = "workload_runs"
@@ -70,14 +71,18 @@ class Submission(msgspec.Struct, frozen=True):
     """The chance that a result is wrong, by host name, where it is above 0."""
 
 
-def record_start(worker: Agent, task: int, input_bytes: float) -> None:
+def record_start(worker: Agent | AgentContext, task: int, input_bytes: float) -> None:
     """A worker calls it when it begins to compute a copy of the task of that number, with the input that it has."""
-    Agent.context(worker).row(RUNS_TABLE, _RUN_COLUMNS, [task, "start", input_bytes])
+    _context_of(worker).row(RUNS_TABLE, _RUN_COLUMNS, [task, "start", input_bytes])
 
 
-def record_computed(worker: Agent, task: int, output_bytes: float) -> None:
+def record_computed(worker: Agent | AgentContext, task: int, output_bytes: float) -> None:
     """A worker calls it when it has computed a copy of the task to its end, with the output that it will upload."""
-    Agent.context(worker).row(RUNS_TABLE, _RUN_COLUMNS, [task, "computed", output_bytes])
+    _context_of(worker).row(RUNS_TABLE, _RUN_COLUMNS, [task, "computed", output_bytes])
+
+
+def _context_of(worker: Agent | AgentContext) -> AgentContext:
+    return Agent.context(worker) if isinstance(worker, Agent) else worker
 
 
 def record_task(agent: Agent, job: int, task: int, done: bool = True, wrong: bool = False, cause: str = "") -> None:

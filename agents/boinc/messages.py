@@ -87,6 +87,8 @@ class WorkRequest(Message, omit_defaults=True):
     """The disk space that is free for new tasks."""
     user: str = ""
     """The host's owner. Empty if that has no other host."""
+    used_bytes: int = 0
+    """The memory that its tasks of a `[workload]` need."""
 
 
 class Assignment(Message, omit_defaults=True):
@@ -106,6 +108,9 @@ class Assignment(Message, omit_defaults=True):
     """The index of its application in the project, and of its version in the application."""
     gpu: str = ""
     """The kind of GPU that it is for. Empty for the CPU."""
+    threads: int = 0
+    memory_bytes: int = 0
+    """What a task of a `[workload]` needs. With 0, its application's value holds."""
 
 
 class WorkReply(Message, omit_defaults=True):

@@ -29,6 +29,7 @@ from gridloom.model.settings import (
 from gridloom.model.values import Varying
 from gridloom.model.workload import Workload
 from gridloom.protocol.sections import FileSize, Size, TaskWork
+from gridloom.protocol.submission import ScenarioWorkload
 
 MAX_PROJECTS = 200
 MAX_BATCHES = 1_000_000
@@ -257,6 +258,8 @@ class ProjectSetup:
     """The hosts that its `server` key names."""
     from_workload: bool = False
     """Whether its units are the tasks of a `[workload]`."""
+    fed: ScenarioWorkload | None = None
+    """That workload, if its tasks must come from a ready queue. Plain bags are batches like any other."""
 
     @property
     def burst(self) -> bool:

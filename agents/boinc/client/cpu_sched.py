@@ -23,6 +23,7 @@ from gridloom.agents.boinc.client.work_fetch import WorkFetch
 from gridloom.agents.boinc.messages import FAILED, NO_ANSWER, Result
 from gridloom.agents.boinc.timing import TOLERANCE_S
 from gridloom.protocol.context import Callback, Timer
+from gridloom.protocol.submission import record_computed, record_start
 
 REPORT_WITHIN_S: Final = 3600.0
 REPORT_BEFORE_S: Final = 86400.0
@@ -44,6 +45,7 @@ class CpuScheduler(CpuSchedulerBase):
         self._drops: bool = drop != "never"
         self._drops_started: bool = drop != "unstarted"
         self._drops_hopeless: bool = drop == "hopeless"
+        self._for_workload: bool = any(attached.project.from_workload for attached in setup.projects)
         self._state = state
         self._holdings = state.holdings
         self._active: list[ActiveTask] = []
@@ -196,6 +198,8 @@ class CpuScheduler(CpuSchedulerBase):
             latest = task.deadline - max(REPORT_BEFORE_S, self._holdings.buffer_s)
             due = min(self._accounted_at + self.report_within_s, latest)
             self.deliver(task.project, result, due, assignment.output_bytes if result.answer else 0)
+        if self._for_workload and result is not None and result.answer:
+            record_computed(state.context, assignment.unit, assignment.output_bytes)
         state.file.delete_task(task)
         state.record_run(task, outcome)
         if state.traced:
@@ -240,6 +244,8 @@ class CpuScheduler(CpuSchedulerBase):
 
     def _start(self, task: HeldTask, now: float) -> None:
         state = self._state
+        if self._for_workload and not task.started and state.file.save_began(task):
+            record_start(state.context, task.assignment.unit, task.assignment.input_bytes if task.ready else 0)
         begin_slice(task, now, self._holdings.slice_s)
         self._active.append(start(task, self, state.context, self._holdings.speed))
         if state.traced:

@@ -143,7 +143,8 @@ class HeldTask:
     """
 
     def __init__(self, project: Project, assignment: Assignment, resource: Resource, cpu: Resource, order: i64) -> None:
-        _, _, flop, deadline, input_bytes, _, estimate_flop, app_index, version_index, _ = fields_of(assignment)
+        fields = fields_of(assignment)
+        _, _, flop, deadline, input_bytes, _, estimate_flop, app_index, version_index, _, threads, own_bytes = fields
         app = project._apps[app_index]
         version = app.versions[version_index]
         self.project = project
@@ -161,14 +162,17 @@ class HeldTask:
         self.slice_ends = 0.0
         """While it runs, when it has had its slice and has saved a checkpoint."""
         self.deadline: float = deadline
-        self.threads: int = 0 if resource.index else min(version.threads, cpu.count)
+        self.threads: int = 0 if resource.index else min(threads or version.threads, cpu.count)
         """0 for a GPU task."""
         self._threads = float(self.threads)
         self.instances: float = min(version.gpus, float(resource.count)) if resource.index else self._threads
         """How many of its resource's processors it takes."""
         self.cpus: float = min(version.cpus, float(cpu.count)) if resource.index else self._threads
         """The cores that it keeps busy."""
-        self.memory_bytes: float = app.memory_bytes
+        self._own_bytes: int = own_bytes
+        self._has_own_needs: bool = threads > 0 or own_bytes > 0
+        """Whether its threads or memory are its own. The project's next task is then not expected to be like it."""
+        self.memory_bytes: float = max(app.memory_bytes, float(self._own_bytes))
         self.checkpoint_s: float = app.checkpoint_s
         self._efficiency: float = version.efficiency
         self.rate: float = resource.speed * self.instances * self._efficiency
@@ -302,6 +306,8 @@ class Holdings:
         """Gives a number from 0 to 1, from the client's own random stream."""
         self.tasks: list[HeldTask] = []
         """Oldest first."""
+        self._own_bytes = 0
+        """The memory of the tasks that have their own."""
         self._arrivals: i64 = 0
         for project in projects:
             app = project._apps[0]
@@ -330,7 +336,9 @@ class Holdings:
         project.tasks.append(task)
         project._threads_held += task.threads
         self.tasks.append(task)
-        self._describe(project, task.threads or project.threads, task.memory_bytes, task.checkpoint_s)
+        self._own_bytes += task._own_bytes
+        if not task._has_own_needs:
+            self._describe(project, task.threads or project.threads, task.memory_bytes, task.checkpoint_s)
         return task
 
     def remove(self, task: HeldTask) -> None:
@@ -338,6 +346,7 @@ class Holdings:
         task.project.tasks.remove(task)
         task.project._threads_held -= task.threads
         self.tasks.remove(task)
+        self._own_bytes -= task._own_bytes
 
     def idle_cores(self) -> int:
         """The cores that the held CPU tasks cannot fill, even once their files have arrived."""

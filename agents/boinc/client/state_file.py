@@ -45,6 +45,16 @@ class StateFile:
         if self._store is not None:
             del self._store[_key("task", task.project, task.assignment)]
             self._store.pop(_key("input", task.project, task.assignment), None)
+            self._store.pop(_key("began", task.project, task.assignment), None)
+
+    def save_began(self, task: HeldTask) -> bool:
+        """Returns False if the task had begun before a crash."""
+        if self._store is None:
+            return True
+        key = _key("began", task.project, task.assignment)
+        is_new = key not in self._store
+        self._store[key] = True
+        return is_new
 
     def save_result(self, project: Project, result: Result, due: float, left_bytes: int) -> None:
         if self._store is not None:

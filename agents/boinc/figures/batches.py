@@ -38,8 +38,12 @@ def batch_rows(totals: ProjectTotals, end_s: float) -> Iterator[BatchRow]:
     project = totals.project
     for number in itertools.count() if project.burst else ():
         bag = project.workload.bag(number)
-        if bag is None or (arrival_s := totals.clock.true_time(bag.arrival_s)) >= end_s:
+        if bag is None:
             break
+        if (arrival_s := totals.clock.true_time(bag.arrival_s)) >= end_s:
+            if project.fed is None:
+                break
+            continue  # Jobs that came during the run follow.
         own = totals.batches.get(number) or BatchTotals()
         done_s = own.last_s if own.done + own.failed == bag.count else None
         response_s = None if done_s is None else done_s - arrival_s
@@ -57,7 +61,8 @@ def end_of_work(projects: Collection[ProjectTotals], clients_ended_s: float, run
     finite = (one for one in projects if one.project.from_workload or one.project.batches)
     end_s = max(map(last_unit_s, finite), default=math.inf)
     margin_s = TOLERANCE_S
-    if any(one.project.batches for one in projects):
+    fed = [one.project.fed for one in projects if one.project.fed is not None]
+    if any(one.project.batches for one in projects) or any(own.is_open or own.later for own in fed):
         end_s, margin_s = max(end_s, clients_ended_s), max(margin_s, LAST_REPLIES * run_end_s)
     return end_s if end_s < run_end_s - margin_s else run_end_s
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from gridloom.agents.boinc.figures.batches import BatchRow, batch_rows, end_of_work, last_unit_s
@@ -20,6 +21,7 @@ from gridloom.protocol.figures.means import Violations
 from gridloom.protocol.figures.summary import Findings, Outcome, Unknown, split_unknown
 from gridloom.protocol.output import Rows
 from gridloom.protocol.plan import Placement
+from gridloom.protocol.scheduling.known_jobs import KnownJobs
 from gridloom.protocol.sections import SystemContext
 
 
@@ -33,8 +35,12 @@ class Summarizer:
         self._context = context
         self._groups = list(dict.fromkeys(groups))
         self._totals: dict[str, ProjectTotals] = {}
+        self._jobs: KnownJobs | None = None
         for server in servers:
             project = server.params[0]["setup"]
+            if project.fed is not None:
+                self._jobs = KnownJobs(project.fed)
+                project = replace(project, workload=self._jobs.workload)
             self._totals[project.name] = ProjectTotals(project, HostClock(context, server.hosts[0]), context.duration_s)
         groups_of = _groups_by_host(context, self._groups)
         self._clients: dict[str, ClientTotals] = {}
@@ -43,6 +49,8 @@ class Summarizer:
             self._clients[f"{clients.name}@{host.name}"] = ClientTotals(index, host, params["setup"], groups_of[index])
 
     def on_rows(self, rows: Rows) -> None:
+        if self._jobs is not None:
+            self._jobs.on_rows(rows)
         add_rows(rows, self._totals, self._clients)
 
     def summarize(self, outcome: Outcome) -> Findings:

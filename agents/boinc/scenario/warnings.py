@@ -32,6 +32,7 @@ def settings_warnings(
     homogeneous = any(app.homogeneous_redundancy for app in apps)
     client_params = list({id(params): params for params in clients}.values())
     setups: Counter[ClientSetup] = Counter(params["setup"] for params in clients)
+    has_memory = any(app.memory_bytes for app in apps) or any(project.fed is not None for project in projects)
     for setup in setups:
         if setup.settings.collude and not (setup.settings.error_rate or setup.settings.cheat_rate):
             yield "collude has no effect on hosts that give no wrong answers: set error_rate or cheat_rate too."
@@ -39,7 +40,7 @@ def settings_warnings(
             yield "extra_buffer has no effect on the debt client."
         if setup.settings.platform != defaults.platform and not (own_send or homogeneous):
             yield "platform has no effect unless a project has homogeneous_redundancy."
-        if setup.settings.memory_fraction != defaults.memory_fraction and not any(app.memory_bytes for app in apps):
+        if setup.settings.memory_fraction != defaults.memory_fraction and not has_memory:
             yield "memory_fraction has no effect unless a project gives the memory that its tasks need."
         times = {"buffer": setup.settings.buffer, "extra_buffer": setup.settings.extra_buffer, "warmup": setup.warmup_s}
         for key, seconds in times.items():

@@ -21,7 +21,7 @@ SLACK = 4
 _JOB_KEYS = ("task", "input", "output", "batch", "every", "offset", "copies", "server", "batches", "apps")
 _UNIT_LIMITS = ("max_error_tasks", "max_total_tasks", "max_success_tasks")
 _HOST_REMEDY = "Use error_rate, which every scheduler heeds, or remove the key."
-_TASK_REMEDY = "Remove the key, so that every scheduler gets the same tasks."
+_TASK_REMEDY = "Remove the key, or give threads and memory in [workload], so that every scheduler gets the same tasks."
 
 
 def workload_section(table: Mapping[str, Any], submission: Submission) -> dict[str, Any]:
@@ -32,7 +32,12 @@ def workload_section(table: Mapping[str, Any], submission: Submission) -> dict[s
     """
     hosts = {"servers": submission.server, "clients": submission.workers, "projects": {}}
     times = {"resend": submission.beat_s, "timeout": 8 * submission.beat_s}
-    return with_defaults(hosts | times | {"policy": "debt", "buffer": 0, "drop": "never"}, table)
+    memory = {"memory_fraction": 1} if _needs_queue(submission) else {}
+    return with_defaults(hosts | times | memory | {"policy": "debt", "buffer": 0, "drop": "never"}, table)
+
+
+def _needs_queue(submission: Submission) -> bool:
+    return not submission.workload.is_plain or submission.workload.most_memory_bytes > 0
 
 
 def workload_projects(
@@ -57,7 +62,8 @@ def workload_projects(
         per_flop = app.deadline_s_per_flop if settings.slack else SLACK * submission.task_s / submission.task_flop
         app = replace(app, deadline_s=GRACE_TASKS * submission.task_s, deadline_s_per_flop=per_flop)
     reconnect_s = settings.reconnect or 2 * submission.beat_s
-    return [replace(project, apps=(app,), workload=submission.workload, from_workload=True, reconnect_s=reconnect_s)]
+    project = replace(project, apps=(app,), workload=submission.workload, from_workload=True, reconnect_s=reconnect_s)
+    return [replace(project, fed=submission.workload) if _needs_queue(submission) else project]
 
 
 def refuse_boinc_only_keys(tables: Mapping[str, Mapping[str, Any]], scheduler: str) -> None:

@@ -5,16 +5,18 @@ from __future__ import annotations
 from gridloom.agents.boinc.messages import Download, InputFile, Received, Result, Upload, WorkReply, WorkRequest
 from gridloom.agents.boinc.project_settings import ProjectSetup, Rules
 from gridloom.agents.boinc.server.backlog import Backlog
+from gridloom.agents.boinc.server.feeder import Feeder
 from gridloom.agents.boinc.server.hosts import Hosts
 from gridloom.agents.boinc.server.policy.base import ServerPolicy
 from gridloom.agents.boinc.server.policy.runner import PolicyRunner
 from gridloom.agents.boinc.server.records import Records
 from gridloom.agents.boinc.server.scheduler import Scheduler
-from gridloom.agents.boinc.server.state import StateStore
+from gridloom.agents.boinc.server.state import StateStore, stored_units
 from gridloom.agents.boinc.server.transitioner import Transitioner
 from gridloom.agents.boinc.server.validator import Validator
-from gridloom.protocol.agent import Agent, handles
+from gridloom.protocol.agent import handles
 from gridloom.protocol.message import Message
+from gridloom.protocol.scheduling.ready_queue import SchedulerAgent
 
 RESEND_S = 60.0
 
@@ -25,7 +27,7 @@ class LastBatchEnded(Message):
     """From the server of a project with `batches` to those of the others. The last of them to end ends the run."""
 
 
-class Server(Agent):
+class Server(SchedulerAgent):
     """Its params are its `setup` and, if that has `batches`, its `peers`: the servers of the other such projects."""
 
     extended_state = True
@@ -36,13 +38,16 @@ class Server(Agent):
         project, rules = self.project, self.project.server_rules
         has_policy = issubclass(project.policy, ServerPolicy)
         for_gpus = any(version.gpu for app in project.apps for version in app.versions)
-        self.backlog = Backlog(project, has_policy)
+        queue = None
+        if project.fed is not None:
+            queue = self.open_queue(project.fed, lambda: self.scheduler.wake(), stored_units(self.store))
+        self.backlog = Backlog(project, project.workload if queue is None else queue.workload, has_policy)
         hosts = Hosts(self.backlog.apps, rules, has_policy or for_gpus or len(project.apps) > 1 or rules != Rules())
         counts_valid = has_policy or rules.reliable is not None or any(app.adaptive for app in self.backlog.apps)
         self.transitioner = Transitioner(self.backlog, Validator(counts_valid, self.random.random), hosts, rules)
         state = StateStore(self.transitioner, self.store if self.may_crash else None, self.extended_state)
         state.restore()
-        self.records = Records(self, project)
+        self.records = Records(self, project, queue)
         self.scheduler = Scheduler(self.context(), project, self.transitioner, self.records, state)
         if has_policy:
             runner = PolicyRunner(self.context(), project, self.transitioner, self.scheduler)
@@ -50,7 +55,9 @@ class Server(Agent):
         else:
             self.scheduler.search.policy = project.policy(project.policy_params)
         self._ended = False
-        if project.from_workload:
+        if queue is not None:
+            self.backlog.feeder = Feeder(queue, self.backlog)
+        elif project.from_workload:
             self.scheduler.on_last_batch = self.finish
         elif project.ends_in_time:
             self.scheduler.on_last_batch = self._tell_peers

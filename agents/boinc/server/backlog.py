@@ -7,14 +7,14 @@ import math
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import Final
+from typing import Any, Final
 
 from gridloom.agents.boinc.project_settings import ProjectSetup
 from gridloom.agents.boinc.server.refusals import UNRELIABLE
 from gridloom.agents.boinc.server.search import Search
 from gridloom.agents.boinc.server.units import ANY_PLATFORM, App, Batch, BatchPart, Unit
 from gridloom.agents.boinc.server.work_generator import app_bags
-from gridloom.model.workload import Bag
+from gridloom.model.workload import Bag, Workload
 
 UNITS_TRIED: Final = 1000
 """How many waiting units one search looks at."""
@@ -46,7 +46,7 @@ class Backlog:
     replicas follow: by how many the unit has out, then by batch, then by their wait.
     """
 
-    def __init__(self, project: ProjectSetup, lists_started: bool) -> None:
+    def __init__(self, project: ProjectSetup, workload: Workload, lists_started: bool) -> None:
         self.apps: list[App] = [App(index, app) for index, app in enumerate(project.apps)]
         self.queues: list[AppQueues] = [AppQueues() for _ in self.apps]
         self.batches: dict[int, Batch] = {}
@@ -66,7 +66,10 @@ class Backlog:
         self.changed_units: list[Unit] = []
         self.changed_batches: list[Batch] = []
         self.next_arrival = 0.0
+        self.feeder: Any = None
+        """The `Feeder`, if the units come from a ready queue. It then opens the batches and creates the units."""
         self._endless: Batch | None = None
+        self._workload = workload
         self._project = project
         self._lists_started = lists_started
         self._most_replicas = 0
@@ -75,8 +78,11 @@ class Backlog:
 
     def admit(self, now: float) -> Batch | None:
         """Takes in the next batch, if it has arrived."""
+        if self.feeder is not None:
+            fed: Batch | None = self.feeder.admit(now)
+            return fed
         if self.next_arrival <= now:
-            bag = self._project.workload.bag(self.next_batch)
+            bag = self._workload.bag(self.next_batch)
             self.next_arrival = math.inf if bag is None else bag.arrival_s
         if self.next_arrival > now:
             return None
@@ -87,7 +93,7 @@ class Backlog:
 
     def bag(self, number: int) -> Bag:
         """Of a batch that has arrived."""
-        bag = self._project.workload.bag(number)
+        bag = self._workload.bag(number)
         assert bag is not None
         return bag
 
@@ -115,6 +121,8 @@ class Backlog:
         """Whether any unit waits for a task, or has yet to be created."""
         if self._queued or self._endless is not None:
             return True
+        if self.feeder is not None:
+            return len(self.feeder.queue) > 0
         for batch in self.batches.values():
             for part in batch.parts:
                 if part.created < part.count:
@@ -155,18 +163,26 @@ class Backlog:
                 search.causes |= UNRELIABLE
             if queues.deferred:
                 yield from _while_wanted(search, app, islice(_for_platform(platform, queues.deferred), DEFERRED_TRIED))
-        for part in self._parts(search):
-            if part.unsent:
-                yield from _while_wanted(search, part.app, part.unsent.values())
-            while part.created < part.count and search.wants(part.app):
-                yield self.create(part)
-            for lacks in range(part.app.quorum, 0, -1):
-                if lacks in part.waiting:
-                    yield from _while_wanted(search, part.app, _for_platform(platform, part.waiting[lacks]))
+        if self.feeder is not None:
+            yield from self.feeder.in_order(search, self._queued > 0)
+        else:
+            for part in self._parts(search):
+                if part.unsent:
+                    yield from _while_wanted(search, part.app, part.unsent.values())
+                while part.created < part.count and search.wants(part.app):
+                    yield self.create(part)
+                if part.waiting:
+                    yield from _while_wanted(search, part.app, self.lacking(part, platform))
         for replicas in range(self._most_replicas):
             for part in self._parts(search):
                 if -replicas in part.waiting:
                     yield from _while_wanted(search, part.app, _for_platform(platform, part.waiting[-replicas]))
+
+    def lacking(self, part: BatchPart, platform: str) -> Iterator[Unit]:
+        """The part's units that have been sent before, and lack a task for their quorum."""
+        for lacks in range(part.app.quorum, 0, -1):
+            if lacks in part.waiting:
+                yield from _for_platform(platform, part.waiting[lacks])
 
     def note_skipped(self, skipped: list[Unit], counts: bool) -> None:
         """Moves skipped deferred units to the back of their queue. If `counts`, the others come closer to deferral."""
@@ -235,11 +251,13 @@ class Backlog:
                 del self.batches[batch.number]
 
     def create(self, part: BatchPart) -> Unit:
-        unit = part.take()
-        unit.number = self.next_unit
+        return self.add(part.take(), self.next_unit)
+
+    def add(self, unit: Unit, number: int) -> Unit:
+        unit.number = number
         self.next_unit += 1
-        self.units[unit.number] = unit
-        self.changed_batches.append(self.batches[part.batch])
+        self.units[number] = unit
+        self.changed_batches.append(self.batches[unit.batch])
         self.requeue(unit)
         return unit
 

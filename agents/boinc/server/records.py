@@ -11,6 +11,7 @@ from gridloom.agents.boinc.server.units import Answer, LiveTask, Unit
 from gridloom.agents.boinc.server.validator import credit
 from gridloom.protocol.agent import Agent
 from gridloom.protocol.context import AgentContext, RecordHandle
+from gridloom.protocol.scheduling.ready_queue import ReadyQueue
 from gridloom.protocol.submission import record_task
 
 _REFUSED: Final = [f"refused_{cause}" for cause in CAUSES]
@@ -35,8 +36,9 @@ _FAILED_COLUMNS: Final[tuple[str, ...]] = (
 
 
 class Records:
-    def __init__(self, server: Agent, project: ProjectSetup) -> None:
+    def __init__(self, server: Agent, project: ProjectSetup, queue: ReadyQueue | None) -> None:
         self._server = server
+        self._queue = queue
         self._context: AgentContext = server.context()
         self._name: str = project.name
         self._handles: dict[str, RecordHandle] = {}
@@ -144,7 +146,9 @@ class Records:
 
     def _unit_done(self, unit: Unit, last: Answer, judged: tuple[Answer, ...]) -> None:
         self.add("units_done", 1.0)
-        if self._from_workload:
+        if self._queue is not None:
+            self._queue.end(unit.number, wrong=unit.canonical != RIGHT_ANSWER)
+        elif self._from_workload:
             record_task(self._server, unit.batch, unit.index, wrong=unit.canonical != RIGHT_ANSWER)
         sent, tasks, late, trusted = unit.first_sent, len(unit.clients), not last.on_time, bool(unit.trusted)
         right = _right(judged)

@@ -13,7 +13,8 @@ from gridloom.agents.boinc.settings import NO_LIMIT
 
 
 class Results:
-    def __init__(self, transitioner: Transitioner, records: Records, rules: Rules) -> None:
+    def __init__(self, transitioner: Transitioner, records: Records, rules: Rules, repeats: bool) -> None:
+        """With `repeats`, a host may have had several tasks of a unit."""
         self.listener: Any = None
         """The `PolicyRunner`, if the project has a server policy."""
         self._transitioner = transitioner
@@ -21,6 +22,8 @@ class Results:
         self._records = records
         self._cancel_needless: bool = rules.cancel_needless
         self._late_credit: bool = rules.late_credit
+        self._one_per_user: bool = rules.one_per_user
+        self._repeats = repeats
 
     def take(self, now: float, client: str, result: Result) -> None:
         number: int = result.task
@@ -39,10 +42,15 @@ class Results:
         if unit is None:
             return
         was_open = not unit.done
+        sender = self._user_of(client) if self._repeats else ""
+        if status == SUCCESS and sender in unit.answered:
+            status = CANCELLED
         if status != SUCCESS:
             if task is not None:
                 self._lose(now, task, status, on_time)
         elif on_time or self._counts_late(unit, number, task):
+            if self._repeats:
+                unit.answered += (sender,)
             self._answer(now, unit, task, Answer(number, client, result.answer, on_time), result)
         if was_open and unit.done:
             self._unit_ended(now, unit)
@@ -66,6 +74,11 @@ class Results:
         cancels[task.number] = started or cancels.get(task.number, False)
         if self._records.traced:
             self._records.trace("cancel", task, {"started": cancels[task.number]})
+
+    def _user_of(self, client: str) -> str:
+        """Of whom only one answer to a unit counts."""
+        host = self._hosts.by_name.get(client) if self._one_per_user else None
+        return host.user if host is not None and host.user else client
 
     def _counts_late(self, unit: Unit, number: int, task: LiveTask | None) -> bool:
         """A late answer counts once if its unit is open. For credit, it is also judged after that."""

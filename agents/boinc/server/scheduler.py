@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Final
 
 from gridloom.agents.boinc.messages import Result, WorkReply, WorkRequest
 from gridloom.agents.boinc.project_settings import ProjectSetup
@@ -21,6 +21,8 @@ from gridloom.agents.boinc.server.transitioner import Transitioner
 from gridloom.agents.boinc.server.units import LiveTask, Unit
 from gridloom.protocol.context import AgentContext
 
+RESERVE_RECONNECTS: Final = 2.0
+
 
 class Scheduler:
     def __init__(
@@ -32,7 +34,8 @@ class Scheduler:
         state: StateStore,
     ) -> None:
         self.search = Search(project.server_rules, transitioner.hosts, transitioner.validator.consecutive_valid)
-        self.results = Results(transitioner, records, project.server_rules)
+        self.search.repeats, self.search.reserve_s = project.from_workload, RESERVE_RECONNECTS * project.reconnect_s
+        self.results = Results(transitioner, records, project.server_rules, project.from_workload)
         self.runner: Any = None
         """The `PolicyRunner`, if the project has a server policy."""
         self.on_last_batch: Callable[[], None] | None = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Final
 
 from mypy_extensions import mypyc_attr
@@ -59,6 +60,16 @@ class Choice:
         self.reliable = False
         self.open = False
         """Whether the next task may be of it."""
+        self._unit_threads = 0
+
+    def set_threads(self, threads: int) -> None:
+        """For a unit with threads of its own, or with 0 for one without."""
+        offer = self.processor.offer
+        if threads != self._unit_threads and not offer.gpu:
+            self._unit_threads = threads
+            self.threads = min(threads or self.version.threads, offer.cores)
+            self.usage = float(self.threads)
+            self.rate = offer.speed * self.usage * self.version.efficiency
 
     def offer(self) -> Offer:
         offer = self.processor.offer
@@ -74,6 +85,11 @@ class Search:
         self.policy = SendPolicy({})
         self.own_deadline: Any = None
         """Where a server policy sets deadlines: a function from a unit, a choice, a run time and a deadline to one."""
+        self.repeats = False
+        """Whether a host that has given no answer to a unit may get it again, if no other host takes it."""
+        self.reserve_s = 0.0
+        """How long a host stays reserved for a unit, unless it asks again."""
+        self.memory_bytes = 0.0
         self.platform = ""
         self.user = ""
         """The host's owner, if that may get only one task of a unit."""
@@ -103,6 +119,7 @@ class Search:
         self._processors: list[Processor] = []
         self._cpu: Processor | None = None
         self._disk_bytes = 0.0
+        self._used_bytes = 0
         self._added = 0
         self._most = 0
         self._wanted = 0
@@ -132,9 +149,9 @@ class Search:
             if gpu.wanted_s > 0 or gpu.idle > 0:
                 asked.append(Processor(Offer(now, client, request).for_gpu(gpu), self._max_gpu_in_progress, live))
         self.choices.clear()
-        memory_bytes: float = request.memory_bytes
+        self.memory_bytes, self._used_bytes = request.memory_bytes, request.used_bytes
         for app in apps:
-            if not app.fits(memory_bytes):
+            if not app.fits(self.memory_bytes):
                 self.causes |= MEMORY
             elif not self._add_choices(app, asked):
                 self.causes |= VERSION
@@ -176,14 +193,17 @@ class Search:
     def takes(self, unit: Unit) -> bool:
         """Whether the host gets the unit, in the fastest version that passes. A refusal holds for all equal units."""
         app = unit.app
-        if self._client in unit.clients or (self.user != "" and self.user in unit.users):
+        had_it = self._client in unit.clients or (self.user != "" and self.user in unit.users)
+        if had_it and not (self.repeats and self._may_repeat(unit)):
             self.causes |= OTHER_HOSTS
             return False
+        if unit.memory_bytes > 0 and unit.memory_bytes > self.memory_bytes:
+            return self._refuse(app, MEMORY, False)
         if unit.disk_bytes() > self._disk_bytes:
             return self._refuse(app, DISK, app.same_files)
         for choice in self.choices:
             if self.takes_as(unit, choice):
-                return True
+                return (unit.threads == 0 and unit.memory_bytes == 0) or self._has_room(unit, choice)
         if unit.retries:
             return self._refuse(app, POLICY if self.is_reliable(app) else UNRELIABLE, False)
         return self._refuse(
@@ -194,6 +214,7 @@ class Search:
         app = unit.app
         if choice.app is not app or not choice.open or (unit.retries > 0 and not choice.reliable):
             return False
+        choice.set_threads(unit.threads)
         offer, run_s = choice.offer(), unit.estimate_flop * choice.scale / choice.rate
         allowed_s = app.deadline_s + app.deadline_s_per_flop * unit.estimate_flop
         deadline = self._now + allowed_s
@@ -210,6 +231,7 @@ class Search:
         """Gives the task the terms on which its unit was taken, and counts it against the request and the limits."""
         choice = self.choice
         assert choice is not None
+        choice.set_threads(task.unit.threads)
         offer = choice.offer()
         task.version, task.gpu, task.run_s, task.scale = choice.version.index, offer.gpu, self.run_s, choice.scale
         offer.add(self.run_s, self.deadline)
@@ -218,8 +240,30 @@ class Search:
         choice.processor.room -= 1
         self._added += 1
         self._disk_bytes -= task.unit.disk_bytes()
+        self._used_bytes += task.unit.memory_bytes
+        task.unit.repeat_at, task.unit.reserved_until = math.inf, 0.0
         if self._host is not None and choice.record is not None:
             self._hosts.task_sent(self._host, choice.record, self._now)
+
+    def _may_repeat(self, unit: Unit) -> bool:
+        """Once the unit has been on offer for as long as its deadline, with no task out."""
+        if unit.live or (self.user or self._client) in unit.answered:
+            return False
+        allowed_s = unit.app.deadline_s + unit.app.deadline_s_per_flop * unit.estimate_flop
+        unit.repeat_at = min(unit.repeat_at, self._now + allowed_s)
+        return self._now >= unit.repeat_at
+
+    def _has_room(self, unit: Unit, choice: Choice) -> bool:
+        """A host that keeps no buffer gets only what it can start at once, by the rules of `protocol/packing.py`."""
+        offer = choice.offer()
+        has_cores = offer.gpu != "" or offer.filled + choice.usage <= offer.idle_cores + 1e-9
+        has_memory = self._used_bytes + unit.memory_bytes <= self.memory_bytes
+        if offer.wanted_s > 0 or (has_cores and has_memory):
+            return True
+        reserves = unit.reserved_host == self._client or unit.reserved_until <= self._now
+        if reserves:
+            unit.reserved_host, unit.reserved_until = self._client, self._now + self.reserve_s
+        return self._refuse(unit.app, POLICY if has_memory else MEMORY, reserves)
 
     def _add_choices(self, app: App, asked: list[Processor]) -> bool:
         before, host = len(self.choices), self._host

@@ -6,12 +6,16 @@ stored format. They hold all that a project of one application has under the the
 
 from __future__ import annotations
 
-from collections.abc import MutableMapping
+from collections.abc import Iterable, MutableMapping
 from typing import Any
 
 from gridloom.agents.boinc.server.hosts import Average, HostState
 from gridloom.agents.boinc.server.transitioner import TIMED_OUT, Transitioner
 from gridloom.agents.boinc.server.units import Answer, Batch, LiveTask, Unit
+
+
+def stored_units(store: Iterable[str]) -> list[int]:
+    return [int(key.removeprefix("unit/")) for key in store if key.startswith("unit/")]
 
 
 class StateStore:
@@ -121,6 +125,8 @@ class StateStore:
         if self._extended:
             packed.append((unit.estimate_flop, unit.extra_replicas, unit.failed, unit.errors, unit.retries, unit.users))
             packed += [unit.app.index, tuple([self._pack_task(task) for task in unit.overdue])]
+            if unit.threads or unit.memory_bytes or unit.answered:
+                packed.append((unit.threads, unit.memory_bytes, unit.answered))
         return tuple(packed)
 
     def _unpack_unit(self, packed: Any, tasks: list[LiveTask]) -> Unit:
@@ -139,6 +145,8 @@ class StateStore:
             unit.overdue = tuple([_unpack_task(task, unit) for task in packed[8]])
             for task in unit.overdue:
                 task.status, task.late = TIMED_OUT, True
+            if len(packed) > 9:
+                unit.threads, unit.memory_bytes, unit.answered = packed[9]
         return unit
 
     def _pack_answer(self, answer: Answer) -> Any:

@@ -10,6 +10,7 @@ from gridloom.agents.boinc.app_settings import MAX_VERSIONS
 from gridloom.agents.boinc.messages import Assignment
 from gridloom.agents.boinc.project_settings import ANY_GPU, Application, Version
 from gridloom.agents.boinc.server.work_generator import AppBag
+from gridloom.model.workload import Task
 
 ANY_PLATFORM: Final = ""
 """The platform of a unit that homogeneous redundancy has not tied to one."""
@@ -93,6 +94,9 @@ class Unit:
         self.estimate_flop = flop
         self.input_bytes = input_bytes
         self.output_bytes = output_bytes
+        self.threads = 0
+        self.memory_bytes = 0
+        """What a task of a `[workload]` needs. With 0, its application's value holds."""
         self.need = app.quorum
         """How many more agreeing answers would finish it."""
         self.extra_replicas = app.extra_replicas
@@ -117,9 +121,16 @@ class Unit:
         self.retries = 0
         """How many of the tasks that it lacks are retries, which go to reliable hosts."""
         self.clients: tuple[str, ...] = ()
-        """Every client that has had a task of it. None gets a second."""
+        """Every client that has had a task of it. None gets a second, except under a `[workload]`."""
         self.users: tuple[str, ...] = ()
         """Likewise, under `one_per_user`, the users who own several hosts."""
+        self.answered: tuple[str, ...] = ()
+        """Under a `[workload]`, the clients or users whose answer has counted."""
+        self.repeat_at = math.inf
+        """From then on, the others of `clients` may get it again."""
+        self.reserved_host = ""
+        self.reserved_until = 0.0
+        """The client that gets no later unit until it has room for this one."""
         self.queue_order = 0
         """A sequence number: when it last went to the back of a queue."""
         self.deferred = False
@@ -136,6 +147,10 @@ class Unit:
 
     def may_have_task(self) -> bool:
         return not self.is_over(len(self.clients) + 1, self.app.max_total_tasks, self.app.tasks_per_replica)
+
+    def set_needs(self, task: Task) -> None:
+        self.threads = task.threads if task.threads > 1 else 0
+        self.memory_bytes = math.floor(task.memory_bytes)
 
     def disk_bytes(self) -> float:
         return max(self.app.disk_bytes, float(self.input_bytes + self.output_bytes))
@@ -181,6 +196,8 @@ class LiveTask:
             unit.app.index,
             self.version,
             self.gpu,
+            unit.threads,
+            unit.memory_bytes,
         )
 
 
@@ -205,13 +222,16 @@ class BatchPart:
     def peek(self) -> Unit:
         unit = self._upcoming
         if unit is None:
-            flop, input_bytes, output_bytes = self._task(self.created)[:3]
-            unit = self._upcoming = Unit(
-                NOT_CREATED, self.batch, self.app, flop, round(input_bytes), round(output_bytes)
-            )
-            unit.index = self._first_index + self.created
-            if self._estimates is not None:
-                unit.estimate_flop = self._estimates(self.created).flop
+            unit = self._upcoming = self.unit_at(self.created)
+        return unit
+
+    def unit_at(self, index: int) -> Unit:
+        task = self._task(index)
+        unit = Unit(NOT_CREATED, self.batch, self.app, task.flop, round(task.input_bytes), round(task.output_bytes))
+        unit.index = self._first_index + index
+        unit.set_needs(task)
+        if self._estimates is not None:
+            unit.estimate_flop = self._estimates(index).flop
         return unit
 
     def take(self) -> Unit:
