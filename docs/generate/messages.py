@@ -50,10 +50,11 @@ PAGES = {
 }
 _NEVER_SENT = {"coordinator.gateway.agent:MotherRecord"}
 """Values for an agent's `store`."""
+_IN_NO_RUN_FOLDER = "runs.calibration."
 
 
 def pages() -> Iterator[tuple[str, str]]:
-    names = descendants("Message") - _NEVER_SENT
+    names = {name for name in descendants("Message") - _NEVER_SENT if not name.startswith(_IN_NO_RUN_FOLDER)}
     listed = {module for _, _, sources in PAGES.values() for module in sources}
     if missing := sorted(name for name in names if name.partition(":")[0] not in listed):
         raise Undocumented(f"no page lists {', '.join(missing)}. Add the module in docs/generate/messages.py.")
