@@ -87,8 +87,6 @@ class WorkRequest(Message, omit_defaults=True):
     """The disk space that is free for new tasks."""
     user: str = ""
     """The host's owner. Empty if that has no other host."""
-    used_bytes: int = 0
-    """The memory that its tasks of a `[workload]` need."""
 
 
 class Assignment(Message, omit_defaults=True):
@@ -108,9 +106,6 @@ class Assignment(Message, omit_defaults=True):
     """The index of its application in the project, and of its version in the application."""
     gpu: str = ""
     """The kind of GPU that it is for. Empty for the CPU."""
-    threads: int = 0
-    memory_bytes: int = 0
-    """What a task of a `[workload]` needs. With 0, its application's value holds."""
 
 
 class WorkReply(Message, omit_defaults=True):
@@ -122,6 +117,20 @@ class WorkReply(Message, omit_defaults=True):
     """The host's tasks that are no longer needed. It gives up those that have not started."""
     cancel: tuple[int, ...] = ()
     """The tasks that it gives up even if they have started."""
+
+
+class SizedAssignment(Assignment):
+    """A task of a `[workload]` whose tasks have threads or memory of their own."""
+
+    threads: int = 0
+    memory_bytes: int = 0
+    """For both, 0 stands for its application's value."""
+
+
+class SizedWorkReply(WorkReply):
+    """The `WorkReply` of such a workload."""
+
+    tasks: tuple[SizedAssignment, ...]
 
 
 class Download(Message):

@@ -144,7 +144,10 @@ class HeldTask:
 
     def __init__(self, project: Project, assignment: Assignment, resource: Resource, cpu: Resource, order: i64) -> None:
         fields = fields_of(assignment)
-        _, _, flop, deadline, input_bytes, _, estimate_flop, app_index, version_index, _, threads, own_bytes = fields
+        threads = own_bytes = 0
+        if type(assignment) is not Assignment:  # A `SizedAssignment`.
+            fields, threads, own_bytes = fields[:-2], fields[-2], fields[-1]
+        _, _, flop, deadline, input_bytes, _, estimate_flop, app_index, version_index, _ = fields
         app = project._apps[app_index]
         version = app.versions[version_index]
         self.project = project
@@ -169,10 +172,9 @@ class HeldTask:
         """How many of its resource's processors it takes."""
         self.cpus: float = min(version.cpus, float(cpu.count)) if resource.index else self._threads
         """The cores that it keeps busy."""
-        self._own_bytes: int = own_bytes
         self._has_own_needs: bool = threads > 0 or own_bytes > 0
         """Whether its threads or memory are its own. The project's next task is then not expected to be like it."""
-        self.memory_bytes: float = max(app.memory_bytes, float(self._own_bytes))
+        self.memory_bytes: float = max(app.memory_bytes, float(own_bytes))
         self.checkpoint_s: float = app.checkpoint_s
         self._efficiency: float = version.efficiency
         self.rate: float = resource.speed * self.instances * self._efficiency
@@ -306,8 +308,6 @@ class Holdings:
         """Gives a number from 0 to 1, from the client's own random stream."""
         self.tasks: list[HeldTask] = []
         """Oldest first."""
-        self._own_bytes = 0
-        """The memory of the tasks that have their own."""
         self._arrivals: i64 = 0
         for project in projects:
             app = project._apps[0]
@@ -336,7 +336,6 @@ class Holdings:
         project.tasks.append(task)
         project._threads_held += task.threads
         self.tasks.append(task)
-        self._own_bytes += task._own_bytes
         if not task._has_own_needs:
             self._describe(project, task.threads or project.threads, task.memory_bytes, task.checkpoint_s)
         return task
@@ -346,7 +345,6 @@ class Holdings:
         task.project.tasks.remove(task)
         task.project._threads_held -= task.threads
         self.tasks.remove(task)
-        self._own_bytes -= task._own_bytes
 
     def idle_cores(self) -> int:
         """The cores that the held CPU tasks cannot fill, even once their files have arrived."""

@@ -95,7 +95,6 @@ class SchedulerOp:
             gpus,
             UNLIMITED if self._disk_bytes == math.inf else self._free_disk_bytes(),
             self._user,
-            holdings._own_bytes,
         )
 
     def _free_disk_bytes(self) -> float:

@@ -37,7 +37,8 @@ def workload_section(table: Mapping[str, Any], submission: Submission) -> dict[s
 
 
 def _needs_queue(submission: Submission) -> bool:
-    return not submission.workload.is_plain or submission.workload.most_memory_bytes > 0
+    workload = submission.workload
+    return not workload.is_plain or workload.most_threads > 1 or workload.most_memory_bytes > 0
 
 
 def workload_projects(

@@ -1,4 +1,4 @@
-"""The feeder: makes work units of the ready tasks of a `[workload]` that has dependencies, memory or later jobs."""
+"""The feeder: makes work units of the ready tasks of a `[workload]` that is more than plain bags."""
 
 from __future__ import annotations
 

@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable
 from typing import Any, Final
 
-from gridloom.agents.boinc.messages import Result, WorkReply, WorkRequest
+from gridloom.agents.boinc.messages import Result, SizedWorkReply, WorkReply, WorkRequest
 from gridloom.agents.boinc.project_settings import ProjectSetup
 from gridloom.agents.boinc.server.hosts import HostState
 from gridloom.agents.boinc.server.records import Records
@@ -35,6 +35,7 @@ class Scheduler:
     ) -> None:
         self.search = Search(project.server_rules, transitioner.hosts, transitioner.validator.consecutive_valid)
         self.search.repeats, self.search.reserve_s = project.from_workload, RESERVE_RECONNECTS * project.reconnect_s
+        self.search.sized = project.fed is not None
         self.results = Results(transitioner, records, project.server_rules, project.from_workload)
         self.runner: Any = None
         """The `PolicyRunner`, if the project has a server policy."""
@@ -149,10 +150,14 @@ class Scheduler:
             host.cancels = {number: started for number, started in cancels.items() if number in live}
             unstarted = tuple([number for number, started in cancels.items() if not started])
             others = tuple([number for number, started in cancels.items() if started])
-            return WorkReply(tuple([task.assignment() for task in tasks]), self._reconnect_s, unstarted, others)
-        if not tasks:
-            return self._empty_reply
-        return WorkReply(tuple([task.assignment() for task in tasks]), self._reconnect_s)
+            return self._reply_with(tasks, unstarted, others)
+        return self._reply_with(tasks, (), ()) if tasks else self._empty_reply
+
+    def _reply_with(self, tasks: list[LiveTask], unstarted: tuple[int, ...], others: tuple[int, ...]) -> WorkReply:
+        if self.search.sized and any(task.unit.threads > 0 or task.unit.memory_bytes > 0 for task in tasks):
+            sized = tuple([task.sized_assignment() for task in tasks])
+            return SizedWorkReply(sized, self._reconnect_s, unstarted, others)
+        return WorkReply(tuple([task.assignment() for task in tasks]), self._reconnect_s, unstarted, others)
 
 
 def _asks(request: WorkRequest) -> bool:

@@ -87,6 +87,8 @@ class Search:
         """Where a server policy sets deadlines: a function from a unit, a choice, a run time and a deadline to one."""
         self.repeats = False
         """Whether a host that has given no answer to a unit may get it again, if no other host takes it."""
+        self.sized = False
+        """Whether units may have threads or memory of their own."""
         self.reserve_s = 0.0
         """How long a host stays reserved for a unit, unless it asks again."""
         self.memory_bytes = 0.0
@@ -149,7 +151,8 @@ class Search:
             if gpu.wanted_s > 0 or gpu.idle > 0:
                 asked.append(Processor(Offer(now, client, request).for_gpu(gpu), self._max_gpu_in_progress, live))
         self.choices.clear()
-        self.memory_bytes, self._used_bytes = request.memory_bytes, request.used_bytes
+        self.memory_bytes = request.memory_bytes
+        self._used_bytes = sum([task.unit.memory_bytes for task in live]) if self.sized else 0
         for app in apps:
             if not app.fits(self.memory_bytes):
                 self.causes |= MEMORY

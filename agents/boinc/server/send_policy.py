@@ -21,7 +21,7 @@ class Offer:
 
     def __init__(self, now: float, client: str, request: WorkRequest, threads: int = 1) -> None:
         fields = fields_of(request)
-        speed, wanted_s, saturation_s, held, _, cores, idle_cores, _, platform, on_fraction, _, _, _, _, _ = fields
+        speed, wanted_s, saturation_s, held, _, cores, idle_cores, _, platform, on_fraction, _, _, _, _ = fields
         self.now = now
         self.client = client
         self.gpu = ""

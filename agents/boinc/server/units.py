@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from collections import OrderedDict
-from typing import Final
+from typing import Any, Final
 
 from gridloom.agents.boinc.app_settings import MAX_VERSIONS
-from gridloom.agents.boinc.messages import Assignment
+from gridloom.agents.boinc.messages import Assignment, SizedAssignment, fields_of
 from gridloom.agents.boinc.project_settings import ANY_GPU, Application, Version
 from gridloom.agents.boinc.server.work_generator import AppBag
 from gridloom.model.workload import Task
@@ -196,9 +196,11 @@ class LiveTask:
             unit.app.index,
             self.version,
             self.gpu,
-            unit.threads,
-            unit.memory_bytes,
         )
+
+    def sized_assignment(self) -> SizedAssignment:
+        fields: Any = (*fields_of(self.assignment()), self.unit.threads, self.unit.memory_bytes)
+        return SizedAssignment(*fields)
 
 
 class BatchPart:
