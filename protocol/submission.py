@@ -47,6 +47,11 @@ class ScenarioWorkload(FiniteWorkload):
         """Whether all tasks are known beforehand, and are ready on their arrival, in the order of their numbers."""
         return not (self.edges or self.is_open or self.later or self.order == "longest_path")
 
+    @property
+    def may_need_memory(self) -> bool:
+        """Whether any task needs memory, or one that comes later may."""
+        return self.most_memory_bytes > 0 or self.is_open or bool(self.later)
+
     def add_later(self, jobs: LaterJobs) -> None:
         """During a run, every process must add the same jobs in the same order, no later than their `at_s`."""
         self.later.append(jobs)
