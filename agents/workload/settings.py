@@ -45,7 +45,7 @@ def _keyword(value: object) -> str:
 
 class JobSettings(Settings):
     file: str | None = None
-    """A workflow, a log or a table of jobs. See docs/workloads.md#files."""
+    """A workflow, a log or a table of jobs. See docs/workload-files.md."""
     reference_speed: Speed | None = None
     """The speed of a core on which the file's run times were measured. Default: 1 Gf."""
     jobs: Annotated[int, Read(whole(0, MAX_JOBS))] | None = None
