@@ -84,7 +84,7 @@ class Grouping(System):
         return [ClassObserver(self._setup.settings.beat)]
 
     def describe(self) -> Mapping[str, str]:
-        settings, classes, tasks = self._setup.settings, self._true_classes(), self._figures.arrivals.tasks()
+        settings, classes, tasks = self._setup.settings, self._true_classes(), self._figures.arrivals.tasks
         return {
             "scheduler": f"{settings.scheduler}, {'with' if settings.migration else 'without'} migration",
             "volunteers": f"{len(self._hosts):,}",

@@ -30,6 +30,15 @@ def grouping_finishes(world):
     assert_at_rest(world, world.rows("grouping_tasks")[-1]["time_s"], world.rows("grouping_balance"))
 
 
+def grouping_ends_its_workload(world):
+    """A task may fail only if the votes left it, or one on which it depends, undecided."""
+    rows, events = world.rows("workload_tasks"), world.rows("grouping_tasks")
+    assert len(rows) == WORKLOAD_TASKS, f"tasks were lost: only {len(rows)} have ended"
+    failed = sum(not (row["done"] or row["cause"]) for row in rows)
+    assert failed == sum(row["event"] == "undecided" and row["votes"] > 0 for row in events), "a task was given up"
+    assert_at_rest(world, rows[-1]["time_s"], world.rows("grouping_balance"))
+
+
 def every_task_is_done(world):
     done = {(row["job"], row["task"]) for row in world.rows("workload_tasks") if row["done"]}
     assert len(done) == WORKLOAD_TASKS, f"tasks were lost: only {sorted(done)} are done"

@@ -22,7 +22,32 @@ _GROUPING = {
     "grouping.oracle": ("false", "false", "true"),
     "grouping.group_max": (2, 200),
     "hosts.d.grouping.collude": ("true", "false"),
+    "hosts.a.cores": (1, 1, 4, "[1, 2, 8]"),
+    "hosts.b.cores": (1, 4),
+    "hosts.c.cores": (1, 3),
+    "hosts.d.cores": (1, 2),
 }
+_GROUPING_WORKLOAD = {
+    "workload.server": ("server",),
+    "workload.workers": ('["a", "b", "c", "d"]',),
+    "workload.task": ('{ uniform = ["1s", "6s"] }',),
+    "workload.jobs": (2,),
+    "workload.every": (0, "5s"),
+    "workload.tasks": (4,),
+    "workload.shape": ("bag", "chain", "fork_join", "layered"),
+    "workload.input": (0, "10kB"),
+    "workload.output": (0, "10kB"),
+    "workload.threads": (1, "[1, 4, 2]"),
+    "workload.memory": (0, '["1GB", "3GB", 0, "1GB", "2GB"]'),
+    "hosts.a.memory": ("4GB", '["1GB", "3GB", "4GB"]', '["1GB", "2GB", "4GB"]'),
+    "hosts.b.memory": ("4GB", "8GB"),
+    "hosts.c.memory": ("1GB", "4GB"),
+    "hosts.d.memory": ("3GB",),
+    "end_checks": ('["checks.py:grouping_ends_its_workload"]',),
+    "duration": ("10min",),
+    **{f"grouping.{key}": ("",) for key in ("server", "volunteers", "task", "tasks")},  # Removes them.
+}
+_SET_BY_WORKLOAD = ("grouping.input", "grouping.output", "grouping.scheduler")
 _REDUNDANCY = (
     (),
     (),
@@ -62,6 +87,9 @@ SYSTEMS = {
 def draw_settings(name: str, random: Random) -> tuple[Path, list[str]]:
     """The system's scenario, and changes to it as `--set` takes them."""
     scenario, choices = SYSTEMS[name]
+    if scenario == "grouping" and random.random() < 0.6:
+        choices = {key: values for key, values in choices.items() if key not in _SET_BY_WORKLOAD}
+        choices |= _GROUPING_WORKLOAD | {"workload.scheduler": (name,)}
     changes = [f"{key}={random.choice(values)}" for key, values in choices.items()]
     if random.random() < 0.15:  # Volunteers are paused and suspended more often than they crash.
         changes.append("hunt.without=crash partition cut")

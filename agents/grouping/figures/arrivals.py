@@ -1,40 +1,36 @@
-"""How many tasks a run has and when they arrive, which a workload's submissions change while it runs."""
+"""How many tasks a run has and when they arrive, which submissions to a workload change while it runs."""
 
 from __future__ import annotations
 
 import math
 
-import msgspec
-
 from gridloom.agents.grouping.setup import Setup
 from gridloom.protocol.output import Rows
-from gridloom.protocol.scheduling.messages import SubmitJob
-from gridloom.protocol.submission import SUBMISSIONS_TABLE, TASKS_TABLE
+from gridloom.protocol.scheduling.known_jobs import KnownJobs
+from gridloom.protocol.submission import TASKS_TABLE
 
 
 class Arrivals:
     def __init__(self, setup: Setup) -> None:
-        self.never_released = 0
-        """The tasks that failed because a task on which they depend did."""
-        self._setup = setup
-        self._submitted: list[tuple[float, float]] = []
+        self.never_released: set[tuple[int, int]] = set()
+        """The job and index of each task that failed because one on which it depends did."""
+        self._own_tasks = setup.settings.tasks or math.inf
+        self._known = None if setup.workload is None else KnownJobs(setup.workload)
+
+    @property
+    def tasks(self) -> float:
+        return self._own_tasks if self._known is None else self._known.workload.tasks
+
+    def times_s(self) -> list[float]:
+        return [0.0] if self._known is None else [bag.arrival_s for bag in self._known.workload.bags]
 
     def on_rows(self, rows: Rows) -> None:
         if rows.table == TASKS_TABLE:
-            self.never_released += sum(bool(cause) for cause, _ in rows.pick("cause", "task"))
-        elif rows.table == SUBMISSIONS_TABLE:
-            for time_s, text in rows.pick("time_s", "submitted"):
-                if text:
-                    self._submitted.append((time_s, len(msgspec.json.decode(text, type=SubmitJob).tasks)))
+            self.never_released.update((job, task) for job, task, cause in rows.pick("job", "task", "cause") if cause)
+        elif self._known is not None:
+            self._known.on_rows(rows)
 
-    def jobs(self) -> list[tuple[float, float]]:
-        """Each job's arrival and its number of tasks, which may be infinite."""
-        workload = self._setup.workload
-        if workload is None:
-            bags = [self._setup.own_tasks]
-        else:
-            bags = [*workload.bags, *(bag for later in workload.later for bag in later.bags)]
-        return [(bag.arrival_s, math.inf if bag.count is None else bag.count) for bag in bags] + self._submitted
-
-    def tasks(self) -> float:
-        return sum(count for _, count in self.jobs())
+    def close(self) -> None:
+        """Adds the jobs that had not come by the end of the run."""
+        if self._known is not None:
+            self._known.add_remaining()

@@ -100,6 +100,7 @@ class SummaryBuilder:
 
     def summarize(self, outcome: Outcome) -> Findings:
         counts, settings = self.counts, self._setup.settings
+        self.arrivals.close()
         self._check_balance()
         summary: dict[str, Any] = {
             "scheduler": settings.scheduler,
@@ -154,10 +155,10 @@ class SummaryBuilder:
             self._starts[task] += 1
 
     def _makespan(self, outcome: Outcome) -> dict[str, Any]:
-        tasks, arrivals_s = self.arrivals.tasks(), [arrival_s for arrival_s, _ in self.arrivals.jobs()]
+        tasks, arrivals_s = self.arrivals.tasks, self.arrivals.times_s()
         if not 0 < tasks < math.inf:
             return {"makespan_s": None, "makespan_at_least_s": None}
-        unknown = unknown_if_unfinished(outcome, self.ended + self.arrivals.never_released, int(tasks))
+        unknown = unknown_if_unfinished(outcome, self.ended + len(self.arrivals.never_released), int(tasks))
         span_s = (max(outcome.end_s, *arrivals_s) if unknown else self._last_s) - min(arrivals_s)
         if self._undecided and not unknown:
             undecided = counted(len(self._undecided), "task")
@@ -166,8 +167,8 @@ class SummaryBuilder:
 
     def _per_task(self, outcome: Outcome) -> dict[str, Any]:
         """Figures per task. With unlimited tasks, they count only those lent in the first half of the run."""
-        if (count := self.arrivals.tasks()) < math.inf:
-            end, cohort = int(count), int(count) - self.arrivals.never_released
+        if (count := self.arrivals.tasks) < math.inf:
+            end, cohort = int(count), int(count) - len(self.arrivals.never_released)
             unknown = unknown_if_unfinished(outcome, self.ended, cohort)
         else:
             end = cohort = bisect_right(self._lent_s, outcome.end_s / 2)
