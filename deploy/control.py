@@ -3,6 +3,7 @@
     launcher: Prepare          PeerList          Start   Poll                         Stop
     node:            Listening         Connected              JournalEntry, Status         StoreChunk, Stopped
 
+`Steer`, `Revise` and `Query` may come at any time after `Prepare`. The next `Status` has the serial of the last.
 A node can have several processes in turn, if it is restarted. Its `generation` numbers them from 0.
 """
 
@@ -50,6 +51,8 @@ class Prepare(msgspec.Struct, tag=True):
     address: str
     ports: Sequence[int]
     """The ports to choose from. 0 is any."""
+    revision: int = 0
+    """The serial of the last `Revise`, which `scenario` already has."""
 
 
 class Peer(msgspec.Struct, frozen=True, array_like=True):
@@ -92,7 +95,33 @@ class Stop(msgspec.Struct, tag=True):
     send_store: bool = False
 
 
-Command = Prepare | PeerList | Start | Poll | Stop
+class Steer(msgspec.Struct, tag=True):
+    serial: int
+    origin: float
+    speedup: float
+    hold_s: float
+    """The clock stands still just before this time."""
+    followed: list[int]
+    """The hosts whose trace lines are to come with each status."""
+
+
+class Revise(msgspec.Struct, tag=True):
+    """A scenario that gives the same run before `at_s`, where the clock is held."""
+
+    serial: int
+    at_s: float
+    scenario: str
+    placements_hash: str
+    node_of_host: list[int]
+
+
+class Query(msgspec.Struct, tag=True):
+    serial: int
+    address: str | None
+    """Asks for this agent's state. None asks for the names whose `peers` have been read."""
+
+
+Command = Prepare | PeerList | Start | Poll | Stop | Steer | Revise | Query
 
 
 class Listening(msgspec.Struct, tag=True):
@@ -152,6 +181,11 @@ class Status(msgspec.Struct, tag=True):
     usage: Usage
     partitions: list[Partition]
     """Those that still last, or have ended since its last status."""
+    serial: int = 0
+    answer: bytes = b""
+    """JSON, if there has been a `Query` since its last status."""
+    followed: tuple[bytes, int] = b"", 0
+    """The trace lines of the followed hosts since then, and the number that were left out."""
 
 
 JournalOutput = Rows | TraceLines | Totals | Observation | Traffic

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import time
+from collections.abc import Callable
 
 from gridloom.deploy import control
 from gridloom.deploy.launcher import lag, restart
 from gridloom.deploy.launcher.cluster import HEAD_START_S, Cluster
 from gridloom.deploy.launcher.events import handle_next_event
+from gridloom.deploy.launcher.steering import Steering
 from gridloom.model.units import format_time
 from gridloom.protocol.output import Failure, RunEnd
 
@@ -26,19 +29,24 @@ class _Abort(Exception):
 
 
 class Launcher:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, steer: Callable[[Steering], None] = lambda steering: None) -> None:
+        """`steer` is called between two polls."""
         self._cluster = cluster
+        self._steer = steer
+        self._steering = Steering(cluster, self._poll_once)
+        self._began = math.inf
         self._nodes = cluster.nodes
         self._interrupted = False
         self._wall_s: float | None = None
-        """From model time 0 until the run was found to be over."""
+        """From model time 0 until the run was found to be over, without the time for which its clock was held."""
 
     def run(self) -> RunEnd:
         try:
             try:
                 self._start()
                 end_s = self._poll_until_over()
-                self._wall_s = time.perf_counter() - self._cluster.origin
+                self._wall_s = self._running_s()
+                self._steer(self._steering)  # For the last lines of followed hosts.
                 self._stop(end_s)
             except _Abort:
                 self._stop(None)
@@ -55,6 +63,7 @@ class Launcher:
             restart.kill_hung_nodes(cluster)
         slowest_s = max(node.connection.clock.round_trip_s for node in self._nodes)
         cluster.origin = time.perf_counter() + HEAD_START_S + slowest_s + len(self._nodes) / _POLLS_A_SECOND
+        self._began = cluster.origin
         for node in self._nodes:
             node.connection.reconnects = cluster.mode.fleet
             node.state, node.replied_at = "up", time.monotonic()
@@ -67,11 +76,12 @@ class Launcher:
         moved_at = time.monotonic()
         warned = not cluster.mode.real_time
         while True:
+            self._steer(self._steering)
             began = time.monotonic()
             statuses = self._poll()
             up = [node for node in self._nodes if node.state == "up"]
             now_s = min((node.status.reached_s for node in up if node.status), default=cluster.wall_now())
-            if now_s != cluster.now_s:
+            if now_s != cluster.now_s or self._steering.paused:
                 cluster.now_s, moved_at = now_s, began
             elif began - moved_at > STANDSTILL_S:
                 cluster.failure = Failure(f"its clock has stood still for {format_time(STANDSTILL_S)}.", now_s)
@@ -94,6 +104,16 @@ class Launcher:
             while (left := began + pause_s - time.monotonic()) > 0:
                 self._handle_event(left)
 
+    def _poll_once(self) -> None:
+        """For `Steering`, which waits for the nodes."""
+        self._handle_event(0.002)
+        self._poll()
+        restart.kill_hung_nodes(self._cluster)
+        restart.spawn_due_nodes(self._cluster)
+
+    def _running_s(self) -> float:
+        return time.perf_counter() - self._began - self._cluster.held_wall_s
+
     def _poll(self) -> list[control.Status]:
         """Returns the answers to this poll. A node that is slow to answer holds up no other that has work."""
         cluster = self._cluster
@@ -102,6 +122,8 @@ class Launcher:
         slow = [node.number for node in up if time.monotonic() - node.replied_at > _SLOW_S]
         for node in asked:
             node.poll_pending = True
+            if node.status and any(node.status.followed):
+                cluster.followed_lines.append(node.status.followed)
             times = node.to_machine_clock(cluster.origin), cluster.delay_s, cluster.busy_until_s
             node.send(control.Poll(*times, cluster.finished, node.totals.acked_serial, slow))
         settled = all(node.status and node.status.settled for node in asked)
@@ -151,9 +173,9 @@ class Launcher:
         usage = lag.combine([usage for node in nodes for usage in node.totals.usages])
         peak_mb = sum(max(usage.peak_mb for usage in node.totals.usages) for node in nodes)
         result.timing = {"max_lag_s": usage.max_lag_s, "late_s": usage.late_s, "cpu_s": usage.cpu_s, "peak_mb": peak_mb}
-        wall_s = self._wall_s or time.perf_counter() - cluster.origin
+        wall_s = self._wall_s or self._running_s()
         if end_s > 0 and wall_s > 0:
-            result.speedup = min(cluster.mode.speedup, end_s / wall_s)
+            result.speedup = min(cluster.top_speedup, end_s / wall_s)
         result.warnings += incidents.warnings() + lag.wire_warnings(usage)
         if result.failure is None and (text := self._why_invalid(usage, end_s)):
             result.failure = Failure(text, end_s)

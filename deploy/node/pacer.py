@@ -46,6 +46,8 @@ class Pacer:
         self._after_slice = after_slice
         self._sync = sync
         self._origin = math.inf
+        self._limit_s = math.inf
+        """While the clock is held, the last time at which an event may fire."""
         self._safe_s = math.inf if sync is None else 0.0
         """No message from another node can be due before this time."""
         self._earliest_s = 0.0
@@ -72,6 +74,13 @@ class Pacer:
         if self.running:
             self.start(origin, delay_s)
 
+    def steer(self, origin: float, speedup: float, hold_s: float) -> None:
+        self._speedup, self._limit_s = speedup, math.nextafter(hold_s, 0)
+        self.correct(origin, self.delay_s)
+
+    def end_at(self, horizon_s: float) -> None:
+        self._horizon_s = horizon_s
+
     def skip_until(self, until_s: float) -> None:
         """The node's hosts are down until then, so catching up to there does not count as lag."""
         self._busy_since_s = self._earliest_s = until_s
@@ -80,7 +89,7 @@ class Pacer:
         self._origin = math.inf
 
     def wall_now(self) -> float:
-        return (perf_counter() - self._origin - self.delay_s) * self._speedup
+        return min((perf_counter() - self._origin - self.delay_s) * self._speedup, self._limit_s)
 
     def next_event(self) -> Moment:
         """The earliest moment at which this node could send a message, unless one reaches it."""
@@ -126,8 +135,8 @@ class Pacer:
         self._after_slice()
         if moved:
             self.wake()
-        elif target < self._horizon_s and (others_busy or not engine.idle):
-            due = min(engine.next_time(), clock.next_time(), self._horizon_s)
+        elif target < min(self._horizon_s, self._limit_s) and (others_busy or not engine.idle):
+            due = min(engine.next_time(), clock.next_time(), self._horizon_s, self._limit_s)
             if due > target:  # Otherwise it waits for another node, whose null message wakes it.
                 self._sleep_until(due)
 

@@ -41,6 +41,8 @@ class NullMessage(msgspec.Struct, array_like=True):
     """The nodes that those went to."""
     finished: dict[str, Time]
     """When each system that has declared its end did so."""
+    revision: int = 0
+    """That of the sender's scenario."""
 
 
 def lookahead(plan: Plan) -> float:
@@ -52,8 +54,9 @@ def lookahead(plan: Plan) -> float:
 class Synchroniser:
     """Works out from null messages how far one node may advance. It does no I/O."""
 
-    def __init__(self, node: int, generation: int, nodes: int, lookahead_s: float) -> None:
+    def __init__(self, node: int, generation: int, nodes: int, lookahead_s: float, revision: int = 0) -> None:
         self.lookahead_s = lookahead_s if nodes > 1 else math.inf
+        self._revision, self._revised = revision, (0.0, 0)
         self._node = node
         self._serial = generation * _SERIALS_PER_GENERATION
         self._received = [0] * nodes
@@ -70,6 +73,12 @@ class Synchroniser:
         """Only these are waited for. A new one holds the clock until its first null message."""
         self._peers = {peer: self._peers.get(peer, self._initial_null) for peer in peers}
 
+    def revise(self, revision: int, at_s: float, lookahead_s: float) -> None:
+        """A revised scenario gives any node new events from `at_s` on, of which its earlier null messages know none."""
+        self.lookahead_s = lookahead_s if len(self._received) > 1 else math.inf
+        self._revision, self._revised = revision, (math.nextafter(at_s, 0), 0)
+        self._announced = (-1.0, 0), False
+
     def receive(self, peer: int, null: NullMessage) -> None:
         """Call it once the messages that came with it are queued."""
         self._peers[peer] = null
@@ -85,6 +94,8 @@ class Synchroniser:
         earliest, busy = NEVER, False
         for null in peers.values():
             earliest, busy = min(earliest, null.next_event), busy or null.busy
+            if null.revision < self._revision:
+                earliest = min(earliest, self._revised)
         in_transit = []
         for sender, serial, due, targets in self._in_transit:
             if targets := [peer for peer in targets if peer in peers and peers[peer].received[sender] < serial]:
@@ -107,4 +118,4 @@ class Synchroniser:
         if targets:
             self._in_transit.append((self._node, self._serial, due, targets))
         received = [serial if peer in self._peers else _ALL_SERIALS for peer, serial in enumerate(self._received)]
-        return NullMessage(self._serial, next_event, busy, received, due, targets, dict(finished))
+        return NullMessage(self._serial, next_event, busy, received, due, targets, dict(finished), self._revision)

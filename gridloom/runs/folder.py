@@ -104,19 +104,29 @@ def portable_text(scenario: Scenario, place: Callable[[Path], str] = str) -> str
 
 def save_scenario(scenario: Scenario, folder: Path) -> list[str]:
     """Writes `scenario.toml`, and copies its files to `inputs/` in the same layout. Returns warnings."""
-    large = [file for file in _files(scenario) if file.stat().st_size > MAX_COPIED_BYTES]
-    copies = input_places(scenario, leave_out=large)
+    copies = copied_places(scenario)
     try:
-        text = portable_text(scenario, lambda path: copies.get(path, path).as_posix())
+        write_scenario(scenario, copies, folder)
     except InputError as error:
         return [f"the run folder cannot rerun this scenario: {error}"]
     for file, copy in copies.items():
         (folder / copy).parent.mkdir(parents=True, exist_ok=True)
         with writing(folder / copy):
             shutil.copyfile(file, folder / copy)
-    with writing(folder / "scenario.toml"):
-        (folder / "scenario.toml").write_text(text, encoding="utf-8")
+    large = (file for file in _files(scenario) if file not in copies)
     return [f"{file} is too large to copy, so the run folder refers to it." for file in large]
+
+
+def copied_places(scenario: Scenario) -> dict[Path, Path]:
+    """Where a run folder has its copies of the scenario's files."""
+    return input_places(scenario, [file for file in _files(scenario) if file.stat().st_size > MAX_COPIED_BYTES])
+
+
+def write_scenario(scenario: Scenario, copies: Mapping[Path, Path], folder: Path) -> None:
+    text = portable_text(scenario, lambda path: copies.get(path, path).as_posix())
+    with writing(folder / "scenario.toml"):
+        (folder / "scenario.draft").write_text(text, encoding="utf-8")
+    (folder / "scenario.draft").replace(folder / "scenario.toml")
 
 
 def save_drawn_faults(plan: Plan, folder: Path) -> None:

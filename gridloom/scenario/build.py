@@ -33,6 +33,7 @@ from gridloom.model.settings import (
 from gridloom.model.units import format_time
 from gridloom.protocol.agent import Agent
 from gridloom.protocol.figures.prometheus import MODEL_TIME, PREFIX, Metrics
+from gridloom.protocol.output import Rows
 from gridloom.protocol.plan import LONGEST_RUN_S, Plan
 from gridloom.protocol.sections import SystemContext, value_of
 from gridloom.protocol.system import System
@@ -40,6 +41,7 @@ from gridloom.scenario.changes import is_file_key
 from gridloom.scenario.checks import load_check, load_checks, refuse_misplaced_checks
 from gridloom.scenario.document import Document
 from gridloom.scenario.faults import FaultReader
+from gridloom.scenario.hosts.added import first_added
 from gridloom.scenario.hosts.groups import HostReader
 from gridloom.scenario.hosts.keys import GroupSettings
 from gridloom.scenario.hunt import HuntSettings, read_hunt
@@ -87,8 +89,8 @@ class TopSettings(Settings, kw_only=True):
     none."""
 
 
-class Scenario(msgspec.Struct, frozen=True):
-    """A validated scenario: its plan, its systems, and the files and code that it uses."""
+class Scenario(msgspec.Struct):
+    """A validated scenario: its plan, its systems, and the files and code that it uses. `gridloom ctl` changes it."""
 
     document: Document
     plan: Plan
@@ -111,8 +113,14 @@ class Scenario(msgspec.Struct, frozen=True):
 
     @property
     def has_one_system(self) -> bool:
-        """Whether all agents belong to one system."""
-        return len({placement.system for placement in self.plan.placements}) == 1
+        """Whether all agents belong to one system. The agent that takes in a workload's jobs does not count."""
+        return len({placement.system for placement in self.plan.placements} - {WORKLOAD}) == 1
+
+    def give_rows(self, rows: Rows) -> None:
+        """To each system that reads them."""
+        for system in self.systems:
+            if system.section == rows.system or rows.table in system.other_tables:
+                system.on_rows(rows)
 
 
 @contextmanager
@@ -130,14 +138,32 @@ def build(document: Document, code: UserCode, whole_run: bool = True) -> Scenari
         return _build(document, code, Inputs(document.folder), whole_run)
 
 
-def rebuilt(scenario: Scenario, keys: Mapping[str, Any]) -> Scenario:
-    """The scenario with other top-level keys, for another run. It reads no file again, and does not check memory."""
+def rebuilt(scenario: Scenario, keys: Mapping[str, Any], checks_memory: bool = False) -> Scenario:
+    """The scenario with other top-level keys, for another run. It reads no file again."""
     table = {key: value for key, value in scenario.document.table.items() if fold(key) not in keys}
     table |= {key: value for key, value in keys.items() if value is not None}
     inputs = copy(scenario.inputs)
     inputs.warnings = []
     with located(file=scenario.document.label):
-        return _build(msgspec.structs.replace(scenario.document, table=table), scenario.code, inputs, False)
+        return _build(msgspec.structs.replace(scenario.document, table=table), scenario.code, inputs, checks_memory)
+
+
+def plan_with_faults(scenario: Scenario, tables: object) -> Plan:
+    """Its plan with another `[[faults]]` section. That is far quicker than `rebuilt`, as it builds no system."""
+    reader = scenario.faults.empty_copy()
+    reader.read_all(tables)
+    return msgspec.structs.replace(scenario.plan, **_faults_of(reader))
+
+
+def _faults_of(reader: FaultReader) -> dict[str, Any]:
+    """As the fields of a `Plan`."""
+    faults = [occurrence.fault() for occurrence in reader.occurrences]
+    return {
+        "host_faults": HostFaults(fault for fault in faults if isinstance(fault, HostFault)),
+        "message_faults": [fault for fault in faults if isinstance(fault, MessageFault)],
+        "clock_faults": [fault for fault in faults if isinstance(fault, ClockFault)],
+        "occurrences": reader.occurrences,
+    }
 
 
 @contextmanager
@@ -172,15 +198,15 @@ def _build(document: Document, code: UserCode, inputs: Inputs, whole_run: bool) 
     check_fit = partial(check_memory, loads=sections.loads(), allowed=allowed)
     hardware = HostReader(top.seed, top.duration, inputs, check_fit).read(groups, top.network or {})
     true_clocks, load = sections.true_clocks(hardware.groups), partial(load_check, code=code)
-    reader = FaultReader(top.seed, hardware.hosts, top.duration, true_clocks, load, inputs.warnings.append)
+    added = first_added(groups, hardware.groups)
+    reader = FaultReader(top.seed, hardware.hosts, top.duration, true_clocks, load, inputs.warnings.append, added)
     reader.read_all(top.faults)
-    faults = [occurrence.fault() for occurrence in reader.occurrences]
-    host_faults = HostFaults(fault for fault in faults if isinstance(fault, HostFault))
-    clock_faults = [fault for fault in faults if isinstance(fault, ClockFault)]
+    faults = _faults_of(reader)
+    truth = faults["host_faults"], faults["clock_faults"]
     common = top.seed, top.duration, hardware.hosts, hardware.groups, hardware.network
     services = code.load_class, inputs.read_kind, inputs.warnings.append
     systems = sections.build(
-        lambda section: SystemContext(*common, overrides.get(section, {}), *services, host_faults, clock_faults)
+        lambda section: SystemContext(*common, overrides.get(section, {}), *services, *truth, first_added=added)
     )
     memory_bytes = check_memory(len(hardware.hosts), hardware.groups, sections.loads(systems), allowed)
     plan = Plan(
@@ -192,15 +218,13 @@ def _build(document: Document, code: UserCode, inputs: Inputs, whole_run: bool) 
         placements=[placement for system in systems for placement in system.placements()],
         endless=any(getattr(system, "endless", True) for system in systems if system.section in endless),
         sample_s=top.sample or (top.duration and top.duration / SAMPLES),
-        host_faults=host_faults,
-        message_faults=[fault for fault in faults if isinstance(fault, MessageFault)],
-        clock_faults=clock_faults,
         observers=[observer for system in systems for observer in system.observers()],
-        occurrences=reader.occurrences,
         triggers=reader.triggers,
         invariants=load_checks("invariants", top.invariants, code),
         end_checks=load_checks("end_checks", top.end_checks, code),
         shuffle=top.shuffle,
+        first_added=added,
+        **faults,
     )
     if known.sources:
         _check_names(systems)

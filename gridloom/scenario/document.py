@@ -43,16 +43,16 @@ def example_names() -> list[str]:
 def open_document(source: Source, changes: Iterable[tuple[str, Any]] = ()) -> Document:
     """`changes` are dotted keys with their new values. None removes a key."""
     if isinstance(source, Mapping):
-        document = Document(_copy(source, "scenario"), "scenario", "scenario", Path.cwd())
+        document = Document(plain_copy(source, "scenario"), "scenario", "scenario", Path.cwd())
     else:
         path = _find(os.fspath(source))
-        table = _copy(read_toml(path, MAX_BYTES), str(path))
+        table = plain_copy(read_toml(path, MAX_BYTES), str(path))
         label = path.stem if path.parent == EXAMPLES else str(path)
         document = Document(table, Path(path.name.removesuffix(".gz")).stem, label, path.absolute().parent)
     document.table.update({key: normalized_at_top(key, value) for key, value in document.table.items()})
     find = partial(_command_line_path, document.folder)
     for key, value in changes:
-        added = apply_change(document.table, key, _copy(value, f"--set {key}"), find, document.warnings.append)
+        added = apply_change(document.table, key, plain_copy(value, f"--set {key}"), find, document.warnings.append)
         document.new_tables.update(added)
     return document
 
@@ -60,7 +60,7 @@ def open_document(source: Source, changes: Iterable[tuple[str, Any]] = ()) -> Do
 def with_fault(document: Document, fault: Mapping[str, Any]) -> Document:
     """The scenario with one more `[[faults]]` table."""
     table = {"faults" if fold(key) == "faults" else key: value for key, value in document.table.items()}
-    table["faults"] = [*table.get("faults", ()), _copy(fault, "")]
+    table["faults"] = [*table.get("faults", ()), plain_copy(fault, "")]
     return msgspec.structs.replace(document, table=table)
 
 
@@ -85,15 +85,15 @@ def _find(source: str) -> Path:
     return EXAMPLES / f"{source}.toml"
 
 
-def _copy(value: Any, file: str, depth: int = 0) -> Any:
+def plain_copy(value: Any, file: str, depth: int = 0) -> Any:
     if depth > MAX_DEPTH:
         raise InputError(f"tables and lists are nested more than {MAX_DEPTH} deep", "Flatten them.", file)
     if type(value) in (float, int, str):
         return value
     if isinstance(value, Mapping):
-        return {key: _copy(item, file, depth + 1) for key, item in value.items()}
+        return {key: plain_copy(item, file, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_copy(item, file, depth + 1) for item in value]
+        return [plain_copy(item, file, depth + 1) for item in value]
     if type(value).__module__ == "numpy":
-        return _copy(value.tolist(), file, depth + 1)
+        return plain_copy(value.tolist(), file, depth + 1)
     return os.fspath(value) if isinstance(value, os.PathLike) else value

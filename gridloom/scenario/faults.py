@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
@@ -17,6 +18,7 @@ from gridloom.model.distributions import Constant, Distribution
 from gridloom.model.errors import InputError, located
 from gridloom.model.faults import HOST_VERBS, MAX_OCCURRENCES, FaultRule, Occurrence
 from gridloom.model.globs import HostNames
+from gridloom.model.hosts.availability import Stay
 from gridloom.model.hosts.host import MAX_HOSTS, Host
 from gridloom.model.settings import Fraction, Names, Read, Settings, Time, fold, positive, read_table, whole
 from gridloom.model.units import format_time, parse_time
@@ -98,6 +100,7 @@ class FaultReader:
         true_clocks: frozenset[int],
         load_check: Callable[[object], Check],
         warn: Callable[[str], None],
+        first_added: int = MAX_HOSTS,
     ) -> None:
         self.occurrences: list[Occurrence] = []
         self.triggers: list[Trigger] = []
@@ -109,6 +112,7 @@ class FaultReader:
         self._true_clocks = true_clocks
         self._load_check = load_check
         self._warn = warn
+        self._first_added = min(first_added, len(hosts))
         self._rules_named: Counter[str] = Counter()
         self._tables_read = self._hits = 0
 
@@ -130,6 +134,7 @@ class FaultReader:
         rule = self._rule(settings, table)
         starts = _starts(settings, rule)
         first_s = next(starts)
+        rule = self._without_later_hosts(rule, first_s)
         if isinstance(_first_start(settings, rule), Constant):
             self._check_start(first_s, rule)
         self._tables_read += 1
@@ -150,8 +155,30 @@ class FaultReader:
         """A reader that reads the next table as this one would, and leaves this one as it is."""
         scratch = copy(self)
         scratch.occurrences, scratch.triggers, scratch._rules_named = self.occurrences[:], [], self._rules_named.copy()
-        scratch._names, scratch._warn = self._names, lambda text: None
+        scratch._names, scratch._joins, scratch._warn = self._names, self._joins, lambda text: None
         return scratch
+
+    def empty_copy(self) -> FaultReader:
+        """A reader for the same hosts that has read no table."""
+        empty = self.scratch_copy()
+        empty.occurrences, empty._rules_named, empty._tables_read, empty._hits = [], Counter(), 0, 0
+        return empty
+
+    def _without_later_hosts(self, rule: FaultRule, start_s: float) -> FaultRule:
+        """Hosts that are added after a fault has first begun must not change whom it has hit and drawn."""
+        count = next((i for i, joins_s in self._joins.items() if joins_s > start_s), None)
+        if count is None:
+            return rule
+        hosts = None if rule.hosts is None else rule.hosts[: bisect_left(rule.hosts, count)]
+        if hosts is not None and not hosts:
+            return rule
+        return msgspec.structs.replace(rule, hosts=hosts, host_names=rule.host_names[:count])
+
+    @cached_property
+    def _joins(self) -> dict[int, float]:
+        """When each added host joins."""
+        stays = {i: self._hosts[i].availability for i in range(self._first_added, len(self._hosts))}
+        return {i: stay.joins_s for i, stay in stays.items() if isinstance(stay, Stay)}
 
     @cached_property
     def _names(self) -> HostNames:

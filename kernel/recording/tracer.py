@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
@@ -19,23 +19,26 @@ class Tracer:
         self._clock = clock
         self.from_s = options.trace_from_s
         self._until_s = options.trace_until_s
+        self.tap: Callable[[str, str, Mapping[str, Any]], bool] | None = None
+        """Sees each event first, and returns whether it belongs in the trace."""
         self._emit = emit
         self._encoder = msgspec.json.Encoder(enc_hook=repr)
         self._lines = bytearray()
 
     def write(self, event: str, host: str, details: dict[str, Any]) -> None:
-        now = self._clock.now
-        if not self.from_s <= now <= self._until_s:
-            return
-        head = {"time_s": now, "host": host, "event": event}
+        if (self.tap is None or self.tap(event, host, details)) and self.from_s <= self._clock.now <= self._until_s:
+            self._lines += self.line(event, host, details)
+            if len(self._lines) > _BATCH_BYTES:
+                self.flush()
+
+    def line(self, event: str, host: str, details: Mapping[str, Any]) -> bytes:
+        head = {"time_s": self._clock.now, "host": host, "event": event}
         try:
-            line = self._encoder.encode(head | details)
+            line = self._encoder.encode({**head, **details})
         except (TypeError, ValueError, RecursionError):
             # Tracing must not fail a run that works untraced, whatever an agent logs.
             line = self._encoder.encode(head | {name: ascii(value) for name, value in details.items()})
-        self._lines += line + b"\n"
-        if len(self._lines) > _BATCH_BYTES:
-            self.flush()
+        return line + b"\n"
 
     def flush(self) -> None:
         if self._lines:

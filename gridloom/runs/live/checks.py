@@ -14,6 +14,7 @@ from gridloom.kernel.checks.world import RunState
 from gridloom.model.faults import healed_at
 from gridloom.protocol.output import Failure, NodeDown, Output, Progress, Rows, RunEnd, RunListener
 from gridloom.protocol.plan import Plan
+from gridloom.runs.control.requests import ACTIONS_TABLE
 
 _ORDER_NOTE = "Several agents wrote rows at this instant. If they are on different nodes, their order is not fixed."
 
@@ -22,6 +23,7 @@ class CheckingListener:
     """Holds rows back until every node is past their time, and then calls the checks once for each instant."""
 
     def __init__(self, plan: Plan, nodes: int, listener: RunListener) -> None:
+        self._plan = plan
         self._listener = listener
         self._run = RunState(
             [placement.name for placement in plan.placements], healed_at(plan.faults(), plan.horizon_s)
@@ -36,7 +38,9 @@ class CheckingListener:
 
     def take(self, output: Output) -> None:
         self._listener.take(output)
-        if isinstance(output, Rows):
+        if isinstance(output, Rows) and output.table == ACTIONS_TABLE:
+            self._run.healed_at = healed_at(self._plan.faults(), self._plan.horizon_s)
+        elif isinstance(output, Rows):
             for cells in output.rows:
                 heapq.heappush(self._waiting, (cells[0], next(self._serials), output.table, output.columns, cells))
         elif isinstance(output, Progress | NodeDown):

@@ -6,19 +6,57 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from gridloom.deploy.node.process import serve
+from gridloom.deploy.node.process import Plans, serve
+from gridloom.model.settings import fold
 from gridloom.protocol.plan import Plan
 from gridloom.readers.toml import parse_toml
-from gridloom.scenario.build import built
-from gridloom.scenario.document import open_document
+from gridloom.scenario.build import Scenario, built, plan_with_faults, rebuilt
+from gridloom.scenario.document import Document, open_document
+from gridloom.scenario.systems import WORKLOAD
+
+
+class Revisions:
+    """Builds the scenario again as `gridloom ctl` changes it, and tells the systems whose agents are running."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._latest = scenario
+        self._running = [scenario]
+        """The agents of added hosts have the `params` of the scenario that added them."""
+
+    def plan_of(self, text: str) -> Plan:
+        old, table = self._latest, {fold(key): value for key, value in _document(text).table.items()}
+        built_from = {fold(key): value for key, value in old.document.table.items()}
+        changed = {key: value for key, value in table.items() if value != built_from.get(key)}
+        if changed.keys() <= {"faults"}:
+            return plan_with_faults(old, table.get("faults", ()))
+        new = self._latest = rebuilt(old, changed)
+        for running in self._running:
+            for system, newer in zip(running.systems, new.systems, strict=True):
+                if "hosts" in changed:
+                    system.on_hosts_added(newer)
+                if system.section == WORKLOAD:
+                    _add_jobs(system, newer)
+        self._running += [new] * ("hosts" in changed)
+        return new.plan
+
+
+def _add_jobs(running: Any, newer: Any) -> None:
+    workload = running.submission.workload
+    for jobs in newer.submission.workload.later[len(workload.later) :]:
+        workload.add_later(jobs)
+
+
+def _document(text: str) -> Document:
+    return open_document(parse_toml(text, "scenario"))
 
 
 @contextmanager
-def _plan(text: str) -> Iterator[Plan]:
-    with built(open_document(parse_toml(text, "scenario")), whole_run=False) as scenario:
-        yield scenario.plan
+def _plans(text: str) -> Iterator[Plans]:
+    with built(_document(text), whole_run=False) as scenario:
+        yield scenario.plan, Revisions(scenario).plan_of
 
 
 if __name__ == "__main__":
-    serve(_plan, stores=Path(sys.argv[1]))
+    serve(_plans, stores=Path(sys.argv[1]))
