@@ -88,8 +88,12 @@ def _likely_kinds(path: Path) -> list[str]:
         return ["SimGrid profile"]
     if Table(text, path, applications.SCHEMA).has("tasks", "bid"):
         return ["RAAP application list"]
-    if len(rows[0]) > 3 or fta.has_event_header(Table(text, path, fta.SCHEMA)):
+    if len(rows[0]) == 9 or fta.has_event_header(Table(text, path, fta.SCHEMA)):
         return ["Failure Trace Archive table"]
+    if len(rows[0]) > 3:
+        problem = f"the first row has {len(rows[0])} values, and no header names columns that are known"
+        remedy = "Without a header, a failure trace has 9 values in a row, an SWF log 18 and a GWF log 29."
+        raise InputError(problem, remedy, path)
     if suffix(path) in (".profile", ".trace") or re.search(r"(?i)loop_?after|periodicity", text[-1000:]):
         return ["SimGrid profile"]
     if len(rows[0]) == 1 or Table(text, path, speeds.SCHEMA).has("speed"):

@@ -100,7 +100,7 @@ _JSON_KEYS = (
     (r'(?i)"slurm"\s*:\s*\{', Kind("Slurm's output in JSON", f"List the jobs with: {SACCT_COMMAND}")),
 )
 SACCT_HEADER = (
-    r"(?im)^(?!.*\b(work|task|run[ _]?time)\b)(?=.*\b(job[ _]?id(raw)?|alloc[ _]?cpus|ncpus)\b)"
+    r"(?im)^(?!.*\b(work|tasks?|processors|run[ _]?time)\b)(?=.*\b(job[ _]?id(raw)?|alloc[ _]?cpus|ncpus)\b)"
     r"(?=.*\b(elapsed(raw)?|cputimeraw|exitcode|alloctres)\b|(?=.*\bjob[ _]?id).*\b(alloccpus|ncpus)\b).*"
 )
 _TEXTS = (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -93,7 +94,7 @@ class _Reader:
     def _job(self, element: Element, values: _Values) -> ListedTask:
         task = ListedTask(self._required(element, values, "id"), f"line {element.line}", element.line)
         task.run_s, task.cores = self._number(element, values, _RUN_TIME), self._number(element, values, _CORES) or 1.0
-        task.memory_bytes = (self._number(element, values, _MEMORY_MIB) or 0.0) * 2**20
+        task.memory_bytes = self._memory(element, values)
         for key in (key for key in values if key in _NOT_MODELLED):
             self.notes.add(element.line, task.name, f"the profile {key} is not modelled", "The job runs without it.")
         for use in self._children(element, "uses"):
@@ -105,6 +106,13 @@ class _Reader:
             for access in _LINKS[link]:
                 (task.inputs if access == "r" else task.outputs)[file] = self._sizes.get(file) if size is None else size
         return task
+
+    def _memory(self, element: Element, values: _Values) -> float:
+        """In MiB, unless it has one of HTCondor's units, which are powers of 1,024 too."""
+        for key in (key for key in _MEMORY_MIB if key in values):
+            if found := re.fullmatch(r"(?i)(\d+\.?\d*) *([KMGT])B?", values[key]):
+                return float(found[1]) * float(1024 ** " KMGT".index(found[2].upper()))
+        return (self._number(element, values, _MEMORY_MIB) or 0.0) * 2**20
 
     def _children(self, element: Element, tag: str) -> Iterator[Element]:
         for child in element.children:

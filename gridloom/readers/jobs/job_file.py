@@ -9,6 +9,7 @@ from gridloom.model.errors import InputError
 from gridloom.model.units import REFERENCE_SPEED
 from gridloom.model.workload import JobLog
 from gridloom.readers import kinds
+from gridloom.readers.diagnostics import warning_at
 from gridloom.readers.jobs.batsim import read_batsim
 from gridloom.readers.jobs.dax import read_dax
 from gridloom.readers.jobs.job_table import is_job_table, read_job_table
@@ -41,4 +42,6 @@ def read_jobs(path: Path, speed: float = REFERENCE_SPEED) -> JobLog:
     log = read(text, path, speed)
     if not log.records:
         raise InputError("the file has no jobs", "Give at least one.", path)
+    if all(isinstance(record, str) for record in log.records):
+        log.warnings.append(warning_at(path, 0, "no record is a job that can run", "Check the order of the fields."))
     return log

@@ -33,7 +33,7 @@ def _parse_memory(cell: object) -> float:
 SCHEMA = Schema(
     {
         "arrival": ("(arrival|submit)( ?time)?", parse_time),
-        "tasks": ("tasks|processors|count", _parse_count),
+        "tasks": ("tasks|processors|n?procs?|count", _parse_count),
         "work": ("work|run ?time|task", parse_work),
         "input": ("input( ?size)?", parse_size),
         "output": ("output( ?size)?", parse_size),

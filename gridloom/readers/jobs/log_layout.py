@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gridloom.model.errors import InputError
 from gridloom.model.units import parse_number, parse_size, parse_time
+from gridloom.readers.dates import looks_like_date
 from gridloom.readers.diagnostics import warning_at
 from gridloom.readers.tables.schema import Schema
 from gridloom.readers.tables.table import Table
@@ -51,6 +52,7 @@ GWF_ONLY = {"JobStructure": 18, "UsedNetwork": 20, "UsedLocalDiskSpace": 21, "Re
 
 _COMMENT = re.compile(r'(?m)^[ \t]*"?;(?![; ]*$|-?\d+;)(.{0,2000}).*')
 _TEXT_WITH_MARKS = re.compile(r"(?m)^([ \t]*(?:[-+.\d]++[ \t]++){11})(.*[,;|].*)")
+_NUMBERED_HEADER = re.compile(r'\A(?:""|)[,;\t]?(?:"?[A-Za-z_]{0,9}\d\d?"?(?:[,;\t ]|$)){18}$', re.MULTILINE)
 _NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
 
 
@@ -64,7 +66,7 @@ def is_log(text: str, path: Path) -> bool:
         if any(re.search(r"(?i)\b(work|tasks)\b", title) for _, title in table.titles):
             return False
         if table.has("submit time", "run time") and re.search(r"(?i)\bnprocs?\b", " ".join(table.header)):
-            return True
+            return not any(map(looks_like_date, first))
         if table.header and not table.header_is_comment and len(first) != SWF_FIELDS:
             return len(first) > SWF_FIELDS and table.has("submit time", "run time", "wait time")
         return len(first) == SWF_FIELDS or (len(first) > SWF_FIELDS and all(map(_NUMBER.fullmatch, first[:11])))
@@ -90,6 +92,9 @@ class Layout:
         self._warn_of_points()
         if headed:
             self._follow_header(len(first))
+        if table.header and not table.header_is_comment and not table.has("submit time", "run time"):
+            problem = "the header does not name the submit time and the run time, so the format's order is assumed"
+            self.warnings.append(warning_at(path, table.header_line, problem, "Name them if the order is another."))
         if len(first) > SWF_FIELDS and not (self._grid or self.named):
             problem = f"the fields after SWF's {SWF_FIELDS} are not read"
             self.warnings.append(warning_at(path, line, problem, "Check that they come last in each row."))
@@ -162,8 +167,17 @@ class Layout:
 
 def _table(text: str, path: Path) -> Table:
     """SWF's comments begin with a semicolon. Lists in a row's later fields must not pass for separators."""
-    text = _COMMENT.sub(r"#\1", text)
+    text = _NUMBERED_HEADER.sub(_name_fields, _COMMENT.sub(r"#\1", text), count=1)
     return Table(_TEXT_WITH_MARKS.sub(_without_marks, text), path, _SCHEMA)
+
+
+def _name_fields(header: re.Match[str]) -> str:
+    """R calls the columns V1 to V18, and pandas 0 to 17."""
+    numbers = sorted(map(int, re.findall(r"\d+", header[0])))
+    if numbers[0] > 1 or numbers != list(range(numbers[0], numbers[0] + SWF_FIELDS)):
+        return header[0]
+    names = {place + numbers[0]: name.replace(" ", "_") for name, place in _SWF.items()}
+    return re.sub(r"[A-Za-z_]*(\d+)", lambda cell: names.get(int(cell[1]), "other"), header[0])
 
 
 def _without_marks(row: re.Match[str]) -> str:

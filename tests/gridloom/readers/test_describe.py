@@ -47,6 +47,11 @@ def test_if_two_readers_fail_the_error_further_down_is_reported(saved):
         describe_file(saved("9 1.5\n1 2.5\n4 x\n"))
 
 
+def test_rows_of_an_unknown_width_are_not_blamed_on_one_format(saved):
+    with pytest.raises(InputError, match=r"has 17 values.*an SWF log 18"):
+        describe_file(saved("1 0 0 60 4" + " -1" * 12))
+
+
 def test_prose_is_no_input(saved):
     with pytest.raises(InputError, match="no rows of numbers"):
         describe_file(saved("Dear reader,\nhello.\n"))

@@ -28,6 +28,7 @@ SWF_HEADERS = [
     "Queue Number,Partition Number,Preceding Job Number,Think Time from Preceding Job",
     "job_id,submit,wait,run_time,num_procs,avg_cpu,used_mem,req_procs,req_time,req_mem,status,user,group,exe,queue,"
     "partition,prev_job,think_time",
+    ",".join(f"V{k + 1}" for k in range(18)),
 ]
 CHAIN = ["1 0 0 600 1 -1 -1 1 900 -1 1 1 1 1 1 -1 -1 -1", "2 0 0 600 1 -1 -1 1 900 -1 1 1 1 1 1 -1 1 30"]
 
@@ -70,7 +71,7 @@ def test_a_negative_run_time_skips_its_record_only(saved):
     assert (facts["jobs"], facts["tasks"], facts["skipped"]) == (1, 2, {"a negative run time": 1})
 
 
-@pytest.mark.parametrize("header", SWF_HEADERS, ids=["long", "short"])
+@pytest.mark.parametrize("header", SWF_HEADERS, ids=["long", "short", "R"])
 def test_a_header_gives_the_order_of_the_fields(saved, header):
     for rng in map(random.Random, range(10)):
         order, mark = rng.sample(range(18), 18), rng.choice(",;\t")
@@ -81,6 +82,19 @@ def test_a_header_gives_the_order_of_the_fields(saved, header):
             (1, 600e9, (After(0, 30),)),
         ]
         assert log.warnings == []
+
+
+def test_a_log_that_pandas_has_saved(saved):
+    lines = [",".join(["", *map(str, range(18))]), *(f"{k},{row.replace(' ', ',')}" for k, row in enumerate(CHAIN))]
+    _, facts, warnings = describe_file(saved("\n".join(lines)))
+    assert (facts["jobs"], facts["critical_path_s"], warnings) == (2, 1230, [])
+
+
+def test_an_unknown_header_and_a_log_without_jobs_are_named(saved):
+    header, empty = read_jobs(
+        saved(" ".join("abcdefghijklmnopqr").replace(" ", ",") + "\n" + record(1, run=-1).replace(" ", ","))
+    ).warnings
+    assert ("format's order is assumed" in header, "no record is a job that can run" in empty) == (True, True)
 
 
 def test_a_point_that_could_mark_thousands_is_named(saved):

@@ -32,7 +32,7 @@ DAX3 = """<d:adag xmlns:d="http://pegasus.isi.edu/schema/DAX" version="3.6">
 <d:job id="split"><d:profile namespace="pegasus" key="runtime">2</d:profile><d:uses name="in" link="input"/>
 <d:uses name="a" link="output" size="30"/></d:job>
 <d:job id="left" name="wide"><d:metadata key="time">10</d:metadata><d:argument>-i <d:file name="a"/></d:argument>
-<d:profile namespace="condor" key="request_memory">1024</d:profile>
+<d:profile namespace="condor" key="request_memory">1 GB</d:profile>
 <d:uses name="a" link="input" size="5"/><d:uses name="c" link="inout" size="5"/></d:job>
 <d:job ID="right" Runtime="0,5"><d:uses name="a" link="Input" size="20"/><d:uses name="in" link="input"/></d:job>
 <d:child ref="left"><d:parent ref="split"/></d:child><d:child ref="right"><d:parent ref="split"/></d:child>
