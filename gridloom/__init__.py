@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from gridloom.reports.hunt import hunt as hunt
     from gridloom.reports.report import report as report
     from gridloom.reports.reproduce import reproduce as reproduce
+    from gridloom.runs.control.client import Control as Control
     from gridloom.runs.result import FleetUnfit as FleetUnfit
     from gridloom.runs.result import Result as Result
     from gridloom.runs.result import RunFailed as RunFailed
@@ -41,6 +42,7 @@ _NAMES = {
     "reports.hunt": ("hunt",),
     "reports.report": ("report",),
     "reports.reproduce": ("reproduce",),
+    "runs.control.client": ("Control",),
     "runs.result": ("FleetUnfit", "Result", "RunFailed", "RunInterrupted"),
     "runs.runner": ("run",),
     "runs.simulation.simulation": ("Simulation",),
