@@ -90,12 +90,14 @@ def _context_of(worker: Agent | AgentContext) -> AgentContext:
     return Agent.context(worker) if isinstance(worker, Agent) else worker
 
 
-def record_task(agent: Agent, job: int, task: int, done: bool = True, wrong: bool = False, cause: str = "") -> None:
+def record_task(
+    agent: Agent, job: int, task: int, done: bool = True, wrong: bool = False, name: str = "", cause: str = ""
+) -> None:
     """Call it once for each task, when its result is accepted or it is given up. `task` is its index in its job.
 
     `cause` names another task whose failure made this one fail.
     """
-    agent.row(TASKS_TABLE, job=job, task=task, done=done, wrong=wrong, cause=cause)
+    agent.row(TASKS_TABLE, job=job, task=task, done=done, wrong=wrong, name=name, cause=cause)
 
 
 def record_unchecked_task(agent: Agent, job: int, task: int, worker: str) -> None:

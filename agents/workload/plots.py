@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
+from gridloom.agents.workload.gantt import gantt_chart
 from gridloom.model.units import counted
 from gridloom.protocol.figures.plots import Plot, StoredRun, line, time_axis
 
@@ -15,7 +16,7 @@ _STEPS = {"shape": "hv"}
 def plots(run: StoredRun) -> Iterator[Plot]:
     end_s = run.summary["end_s"]
     jobs = list(run.rows("workload_jobs"))
-    submitted = [job for job in jobs if job["arrival_s"] <= end_s]
+    submitted = sorted((job for job in jobs if job["arrival_s"] <= end_s), key=lambda job: job["arrival_s"])
     arrived = [0, *accumulate(job["tasks"] for job in submitted)]
     done = sorted(row["time_s"] / run.unit_s for row in run.rows("workload_tasks") if row["done"])
     times = [0, *(job["arrival_s"] / run.unit_s for job in submitted), end_s / run.unit_s]
@@ -26,6 +27,7 @@ def plots(run: StoredRun) -> Iterator[Plot]:
     yield Plot("Tasks", run.time_title, "tasks", traces)
     if any(job["response_s"] is not None for job in jobs):
         yield _responses(jobs, end_s)
+    yield from gantt_chart(run)
 
 
 def _responses(jobs: Sequence[Mapping[str, Any]], end_s: float) -> Plot:

@@ -97,13 +97,13 @@ class ReadyQueue:
         if release.states[number] == WAITING:
             raise ValueError(f"{workload.name_of(job, index)} cannot end, since it has not been released")
         ready, ended = release.ready - (release.states[number] == READY), [number]
-        record_task(self._agent, job, index, done, wrong)
+        record_task(self._agent, job, index, done, wrong, self.task(number).name)
         if done:
             release.complete(number, self._agent.now)
         else:
             cause = workload.name_of(job, index)
             for other in release.fail(number):
-                record_task(self._agent, *workload.locate(other), done=False, cause=cause)
+                record_task(self._agent, *workload.locate(other), done=False, name=self.task(other).name, cause=cause)
                 ended.append(other)
         self._save_ended(ended)
         if not release.tasks_left[job]:
