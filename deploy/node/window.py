@@ -33,7 +33,9 @@ class Window:
         self._last_receipt_at = 0.0
         self._acknowledged_at = -math.inf
         self._target_s = _MIN_TARGET_S
-        self._start_interval(-math.inf)
+        self._began, self._bytes, self._byte_seconds, self._standing_s = 0.0, 0, 0.0, math.inf
+        """Of the current interval: its start, the bytes that have arrived, those times their round trips, and the
+        shortest queue."""
 
     @property
     def in_flight(self) -> int:
@@ -46,7 +48,9 @@ class Window:
 
     @property
     def chunk(self) -> int:
-        return int(min(max(self.size / 4, MIN_WINDOW_BYTES / 2), MAX_CHUNK_BYTES))
+        """A quarter of the bytes that are meant to be queued."""
+        queued = self.size * self._target_s / (self._target_s + self._least_round_trip_s)
+        return int(min(max(queued / 4, MIN_WINDOW_BYTES / 2), MAX_CHUNK_BYTES))
 
     def on_send(self, size: int, now: float) -> None:
         if now > self._acknowledged_at + _INTERVAL_S and not self.in_flight:

@@ -20,8 +20,6 @@ class Forwarder:
         """By node, what must be given to `Router.accept` there."""
         self.first_due = math.inf, 0
         """The time and delta cycle of the earliest outgoing message."""
-        self.modelled_only_bytes = 0.0
-        """By how much the modelled size of the messages exceeds their encoded length."""
         self.streams = False
         """`shaping = false`: any message may take time on the real network."""
         self._node = node
@@ -36,7 +34,6 @@ class Forwarder:
             self._senders.add(int(envelope.source.number))
         if target_node != self._node:
             name, body = pack(envelope.message)
-            self.modelled_only_bytes += max(0.0, envelope.size - float(len(body)))
             self._queue(envelope, due, target_node, name, body)
         if shared:
             for node in self.other_nodes:
