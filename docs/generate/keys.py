@@ -125,6 +125,14 @@ PAGES: dict[str, tuple[str, str, tuple[Part, ...]]] = {
             Part("[slurm]", "runs.live.fleet_keys:SlurmSettings"),
         ),
     ),
+    "calibration": (
+        "Keys of a calibration file",
+        "docs/calibrating.md",
+        (
+            Part("The top level", "scenario.hosts.calibration:CalibrationSettings"),
+            Part("[measured.NAME]", "scenario.hosts.calibration:MeasuredMachine"),
+        ),
+    ),
     "project": (
         "Keys of a project file",
         "docs/serve.md",

@@ -19,9 +19,11 @@ from gridloom.scenario.hosts.rows import draw_rows, select_rows
 from gridloom.scenario.hosts.values import HostValues
 from gridloom.scenario.inputs import Inputs
 from gridloom.scenario.network import Hardware, NetworkBuilder, read_network, unit_warnings
+from gridloom.scenario.sections import raw_value
 
 if TYPE_CHECKING:
     from gridloom.readers.hosts.host_list import HostTable
+    from gridloom.scenario.hosts.calibration import Calibration
 
 
 class HostReader(msgspec.Struct, frozen=True):
@@ -33,16 +35,25 @@ class HostReader(msgspec.Struct, frozen=True):
 
     def read(self, groups: Mapping[str, Any], network: Mapping[str, Any]) -> Hardware:
         with located(place="network"):
-            layout = read_network(network, self.seed, self.inputs)
+            layout = self._read_network(network)
         with located(place="hosts"):
             settings: dict[str, GroupSettings] = read_named(groups, lambda _, table: read_table(GroupSettings, table))
             if not settings:
                 raise InputError("there are no hosts", "Add a [hosts.NAME] table.")
         for name, table in groups.items():
             self.inputs.warnings += unit_warnings(f"hosts.{name}", table)
+        if not isinstance(layout, NetworkBuilder | Hardware):
+            settings, layout = layout.apply(settings, self.seed, self.inputs)
         if isinstance(layout, NetworkBuilder):
             return self._create(settings, layout)
         return self._pick_from_platform(settings, layout)
+
+    def _read_network(self, network: Mapping[str, Any]) -> NetworkBuilder | Hardware | Calibration:
+        if not str(raw_value(network, "file")).lower().endswith(".toml"):
+            return read_network(network, self.seed, self.inputs)
+        from gridloom.scenario.hosts.calibration import calibration_in
+
+        return calibration_in(network, self.inputs)
 
     def _create(self, settings: dict[str, GroupSettings], builder: NetworkBuilder) -> Hardware:
         tables = {name: self._table(name, group) for name, group in settings.items()}
