@@ -103,9 +103,10 @@ class Router:
         """By sender, receiver and id, the `ORDERED` messages that wait behind one that is crossing the links."""
 
     def find(self, address: object) -> Mailbox:
-        if not self._by_address:
-            self._by_address = {mailbox.address: mailbox for mailbox in self.mailboxes}
         mailbox = self._by_address.get(address) if isinstance(address, str) else None
+        if mailbox is None and len(self._by_address) < len(self.mailboxes):
+            self._by_address = {mailbox.address: mailbox for mailbox in self.mailboxes}
+            return self.find(address)
         if mailbox is None:
             raise ValueError(f"no agent has the address {address!r:.100}. {suggest(str(address), self._by_address)}")
         return mailbox

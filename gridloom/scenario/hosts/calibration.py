@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from math import inf
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
@@ -141,13 +142,17 @@ class Calibration(msgspec.Struct, frozen=True):
         measured = self.machines.values()
         machines = [Machine("", "local", pinned=own.hosts, one_each=own.one_each) for own in measured]
         node_of_host, machine_of_node = assign_hosts(len(names), groups, machines, [own.nodes for own in measured])
-        return self._network(names, [machine_of_node[node] for node in node_of_host], seed)
+        added = [f"host {host}" for host in range(len(names), len(own_links.latencies))]
+        return self._network([*names, *added], [machine_of_node[node] for node in node_of_host], seed)
 
     def _network(self, names: Sequence[str], sites: Sequence[int], seed: int) -> Network:
+        """Hosts of groups with `adds_to` come last, and get their sites later. They take the machines' mean jitter."""
         machines, random = list(self.machines.values()), stream(seed, "jitter")
         downs, ups = [own.bandwidth for own in machines], [own.upload or own.bandwidth for own in machines]
         star = Star(list(self.machines), downs, [own.latency for own in machines], ups)
-        jitters = [random.random() * machines[site].jitter for site in sites]
+        bounds = [machines[site].jitter for site in sites]
+        bounds += [fmean(own.jitter for own in machines)] * (len(names) - len(sites))
+        jitters = [random.random() * bound for bound in bounds]
         return SiteNetwork(Switch(star, list(self.machines)), sites, Star(names, [inf] * len(names), jitters))
 
 

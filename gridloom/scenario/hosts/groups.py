@@ -14,6 +14,7 @@ from gridloom.model.hosts.host import hosts_from
 from gridloom.model.network.routes import Star
 from gridloom.model.sequences import Chained, Mapped
 from gridloom.model.settings import read_named, read_table
+from gridloom.scenario.hosts.added import added_last, attach_added, with_added
 from gridloom.scenario.hosts.keys import GroupSettings
 from gridloom.scenario.hosts.rows import draw_rows, select_rows
 from gridloom.scenario.hosts.values import HostValues
@@ -45,7 +46,7 @@ class HostReader(msgspec.Struct, frozen=True):
         if not isinstance(layout, NetworkBuilder | Hardware):
             settings, layout = layout.apply(settings, self.seed, self.inputs)
         if isinstance(layout, NetworkBuilder):
-            return self._create(settings, layout)
+            return self._create(added_last(settings), layout)
         return self._pick_from_platform(settings, layout)
 
     def _read_network(self, network: Mapping[str, Any]) -> NetworkBuilder | Hardware | Calibration:
@@ -62,7 +63,8 @@ class HostReader(msgspec.Struct, frozen=True):
         for name, table in tables.items():
             groups[name] = range(total, total + (settings[name].count or (table.count if table else 1)))
             total += len(groups[name])
-        self.check_fit(total, groups)
+        members = with_added(groups, settings)
+        self.check_fit(total, members)
         names, hosts, downs, ups, latencies = [], [], [], [], []
         for name, group in settings.items():
             with located(place=f"hosts.{name}"):
@@ -80,9 +82,11 @@ class HostReader(msgspec.Struct, frozen=True):
         if builder.upload is not None and all(group.bandwidth or group.upload for group in settings.values()):
             self.inputs.warnings.append("network.upload has no effect, since every group has its bandwidth or upload.")
         uploads = None if all(map(operator.is_, ups, downs)) else Chained(ups)
+        first = Chained(names[: sum(group.adds_to is None for group in settings.values())])
         with located(place="network"):
-            network = builder.connect(Chained(names), Star(Chained(names), Chained(downs), Chained(latencies), uploads))
-        return Hardware(builder.kind, Chained(hosts), network, groups)
+            network = builder.connect(first, Star(Chained(names), Chained(downs), Chained(latencies), uploads))
+        attach_added(network, groups, settings)
+        return Hardware(builder.kind, Chained(hosts), network, members)
 
     def _pick_from_platform(self, settings: dict[str, GroupSettings], platform: Hardware) -> Hardware:
         hosts = list(platform.hosts)
@@ -116,7 +120,7 @@ class HostReader(msgspec.Struct, frozen=True):
 
 def _matching(name: str, group: GroupSettings, hosts: HostNames) -> list[int]:
     with located(place=f"hosts.{name}"):
-        keys = "count", "file", "active_within", "bandwidth", "upload", "latency"
+        keys = "count", "adds_to", "file", "active_within", "bandwidth", "upload", "latency"
         _refuse(group, keys, "the platform file decides this", "Remove the key.")
         with located(place="match"):
             if group.match is None:
