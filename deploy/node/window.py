@@ -28,7 +28,7 @@ class Window:
         self.size = 2.0 * MIN_WINDOW_BYTES
         self.sent = self.acknowledged = 0
         self.receipts = 0
-        self.round_trip_s = 0.0
+        self.round_trip_s = self._mean_round_trip_s = 0.0
         self._least_round_trip_s = self._least_return_s = math.inf
         self._last_receipt_at = 0.0
         self._acknowledged_at = -math.inf
@@ -49,7 +49,7 @@ class Window:
     @property
     def chunk(self) -> int:
         """A quarter of the bytes that are meant to be queued."""
-        queued = self.size * self._target_s / (self._target_s + self._least_round_trip_s)
+        queued = self.size * self._target_s / max(self._target_s, self._mean_round_trip_s)
         return int(min(max(queued / 4, MIN_WINDOW_BYTES / 2), MAX_CHUNK_BYTES))
 
     def on_send(self, size: int, now: float) -> None:
@@ -80,7 +80,8 @@ class Window:
     def _adjust(self, rate: float, flows: int) -> None:
         """Slower flows aim at a longer queue. So senders that meet at one queue tend to equal rates for each flow."""
         self._target_s = min(_MIN_TARGET_S + math.sqrt(_TARGET_BYTES * flows / rate), _MAX_TARGET_S)
-        size = rate * (self._byte_seconds / self._bytes - self._standing_s + self._target_s)
+        self._mean_round_trip_s = self._byte_seconds / self._bytes
+        size = rate * (self._mean_round_trip_s - self._standing_s + self._target_s)
         if self._standing_s > self._target_s:
             self.size = max(size, self.size / 2, MIN_WINDOW_BYTES)
         else:
