@@ -53,7 +53,7 @@ class StreamingTransport(Transport):
         super().__init__(node, generation, credentials, self._on_batch, now)
         self.speedup = speedup
         """Sizes are divided by it, so that a transfer takes the same model time at any speedup."""
-        self._deliver, self._router, self._horizon_s = receive, router, horizon_s
+        self._deliver, self._router, self.horizon_s = receive, router, horizon_s
         router.real_time, router.forwarder.streams = now, True
         self._flows: defaultdict[int, Flows] = defaultdict(Flows)
         self._active: dict[int, Flows] = {}
@@ -73,7 +73,7 @@ class StreamingTransport(Transport):
     @property
     def delivered(self) -> bool:
         """A flow does not outlast the run."""
-        return super().delivered and (not self._active or self._now() > self._horizon_s)
+        return super().delivered and (not self._active or self._now() > self.horizon_s)
 
     def send(self, peer: int, batch: Batch) -> None:
         flows, small, padding = self._flows[peer], [], 0.0
@@ -155,7 +155,7 @@ class StreamingTransport(Transport):
         for peer, receipt in self._receipts.items():
             super().send(peer, Batch([], receipt=receipt))
         self._receipts.clear()
-        while self._now() <= self._horizon_s:
+        while self._now() <= self.horizon_s:
             for peer in list(self._active):
                 self._send_owed(peer)
             with_room = (flows for flows in self._active.values() if flows.window.in_flight < flows.window.size)
