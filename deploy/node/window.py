@@ -13,6 +13,7 @@ MIN_WINDOW_BYTES = 1 << 13
 MAX_WINDOW_BYTES = 1 << 24
 MAX_CHUNK_BYTES = 1 << 18
 
+_MIN_CHUNK_BYTES = MIN_WINDOW_BYTES // 2
 _INTERVAL_S = 0.1
 _MIN_TARGET_S, _MAX_TARGET_S = 0.005, 0.1
 _TARGET_BYTES = 100.0
@@ -50,7 +51,7 @@ class Window:
     def chunk(self) -> int:
         """A quarter of the bytes that are meant to be queued."""
         queued = self.size * self._target_s / max(self._target_s, self._mean_round_trip_s)
-        return int(min(max(queued / 4, MIN_WINDOW_BYTES / 2), MAX_CHUNK_BYTES))
+        return int(min(max(queued / 4, _MIN_CHUNK_BYTES), MAX_CHUNK_BYTES))
 
     def on_send(self, size: int, now: float) -> None:
         if now > self._acknowledged_at + _INTERVAL_S and not self.in_flight:
@@ -79,13 +80,15 @@ class Window:
 
     def _adjust(self, rate: float, flows: int) -> None:
         """Slower flows aim at a longer queue. So senders that meet at one queue tend to equal rates for each flow."""
-        self._target_s = min(_MIN_TARGET_S + math.sqrt(_TARGET_BYTES * flows / rate), _MAX_TARGET_S)
+        target_s = min(_MIN_TARGET_S + math.sqrt(_TARGET_BYTES * flows / rate), _MAX_TARGET_S)
+        self._target_s = max(target_s, 1.5 * _MIN_CHUNK_BYTES / rate)  # The time to send a chunk looks like a queue.
         self._mean_round_trip_s = self._byte_seconds / self._bytes
-        size = rate * (self._mean_round_trip_s - self._standing_s + self._target_s)
-        if self._standing_s > self._target_s:
-            self.size = max(size, self.size / 2, MIN_WINDOW_BYTES)
+        change, in_flight = rate * (self._target_s - self._standing_s), rate * self._mean_round_trip_s
+        if change < 0:  # Whole chunks are in flight, so a window within two chunks of that was the one in force.
+            used = min(max(self.size, in_flight - 2 * self.chunk), in_flight + 2 * self.chunk)
+            self.size = max(used + change, self.size / 2, MIN_WINDOW_BYTES)
         else:
-            self.size = min(max(size, self.size), MAX_WINDOW_BYTES)
+            self.size = min(max(self.size, min(self.size, in_flight + self.chunk) + change), MAX_WINDOW_BYTES)
 
     def _start_interval(self, now: float) -> None:
         self._began, self._bytes, self._byte_seconds, self._standing_s = now, 0, 0.0, math.inf
