@@ -119,7 +119,11 @@ _TEXTS = (
     ),
     (r"^#(SBATCH|PBS) +-", Kind("a batch script", "Give a log of the jobs that ran, or a table of jobs.")),
     (r"^\d\d/\d\d/\d{4} [\d:]{8};[A-Z];", Kind("a PBS accounting log", "Convert it to SWF or to a table of jobs.")),
-    (r"\A#!|^(from [\w.]+ import |import [\w.]+$)", Kind("a program", _FORMATS)),
+    (
+        r"^(from [\w.]+ import |import [\w.]+$)",
+        Kind("a Python program", 'A scenario names a class in it, as in class = "mine.py:Name".', "code"),
+    ),
+    (r"\A#!", Kind("a script", _FORMATS)),
     (r"^Topology: *\( *\d+ Nodes", Kind("a BRITE topology", "Give the graph in GML or GraphML.")),
     (r"<adag[\s>]", DAX),
     (r"<platform[\s>]", PLATFORM),

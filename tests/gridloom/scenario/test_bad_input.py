@@ -89,7 +89,7 @@ def files(in_scratch_folder):
         ("hosts.volunteers.memory=8", "hosts.volunteers.memory: that is 8 bytes", '"8GB"'),
         ("hosts.volunteers.on_fraction=0.5", "hosts.volunteers.on_fraction", "Keep one"),
         ("hosts.volunteers.leaves=2", "hosts.volunteers.leaves: every host leaves before it joins", "Count both"),
-        ("hosts.server.file=mine.py", "hosts.server.file", "Begin with a header"),
+        ("hosts.server.file=mine.py", "hosts.server.file", "names a class in it"),
         ("faults.0.crash=volunteers", "faults[0].crash: 'volunteers' matches no host", "'volunteers-*'"),
         ("faults.0.loss=0.1", "faults[0]: a fault has one verb", "Give one of"),
         ("agents.a.class=none.py:X", "agents.a.class: there is no file", "relative to the scenario"),
@@ -113,7 +113,7 @@ def test_an_error_names_file_key_and_remedy_before_anything_starts(change, place
     ("arguments", "words"),
     [
         (["none.toml"], "none.toml: there is no such file or example"),
-        (["mine.py"], "at line 1"),
+        (["mine.py"], "this file is a Python program"),
         (["s.toml", "--set", "hosts.server.sped=1"], "s.toml: hosts.server.sped: unknown key. Did you mean 'speed'?"),
         (["s.toml", "--set", "seed"], "--set seed: there is no value"),
         (["s.toml", "--trace", "nobody*"], "--trace: 'nobody*' matches no host"),
