@@ -34,8 +34,8 @@ class ServerSession:
         """The most memory of the idle volunteers in its latest renewal."""
         self._returned: list[tuple[int, m.ReturnedTask]] = []
         """The tasks that it is returning, each with the number of the first renewal that lists it."""
-        self._stuck_s: dict[int, float] = {}
-        """Since when each task has waited for a voter while volunteers were idle."""
+        self._stuck_s: dict[int, tuple[float, float]] = {}
+        """The first and the latest time at which each task waited for a voter while volunteers were idle."""
         self._commits: Outbox[tuple[m.CopyId, ...]] = Outbox(agent, agent.settings.beat)
 
     def has_lease(self) -> bool:
@@ -68,14 +68,17 @@ class ServerSession:
             self._returned.append((self._renewals + 1, returned))
 
     def report_stuck_votes(self, has_idle_worker: bool) -> None:
-        """Commits the votes of each task that no idle volunteer could take for `dead`, in case no voter is left."""
-        now, before, self._stuck_s = self._agent.now, self._stuck_s, {}
+        """Commits the votes of each task that no idle volunteer could take for `dead`, in case no voter is left.
+
+        Such a task may go to other teams and come back meanwhile.
+        """
+        now, dead = self._agent.now, self._agent.settings.dead
+        self._stuck_s = {task_id: span for task_id, span in self._stuck_s.items() if now - span[1] < dead}
         for entry in self._pool.unserved() if has_idle_worker else ():
-            since_s = before.get(entry.task.id, now)
-            if entry.votes and now - since_s >= self._agent.settings.dead:
+            first_s, _ = self._stuck_s.get(entry.task.id, (now, now))
+            self._stuck_s[entry.task.id] = first_s, now
+            if entry.votes and now - first_s >= dead:
                 self.commit(entry.task.id, entry.votes)
-            else:
-                self._stuck_s[entry.task.id] = since_s
 
     def returned_copies(self) -> list[m.Copy]:
         return [copy for _, returned in self._returned for copy in returned.migrated]

@@ -59,13 +59,15 @@ class Lender:
         if not self._tasks.is_new_return(returned, appointment.team):
             return
         task, appointments = self._tasks.open[returned.task_id].task, self._appointments
-        for team, idle in self._starved(except_team=appointment.team).items():
-            if idle.can_start(task):
-                appointments.wanted[team] = idle.less(task)
-                self.wake(team)
-                self._tasks.reassign(returned, appointments.renewals[team].appointment)
-                return
-        self._tasks.reassign(returned, None if task.memory_bytes else appointment)
+        starved = self._starved(except_team=appointment.team)
+        if teams := [team for team, idle in starved.items() if idle.can_start(task)]:
+            # A task that needs voters visits the teams in turn, since two of them might pass it back and forth.
+            team = min(teams, key=lambda team: (team < appointment.team, team)) if task.votes else teams[0]
+            appointments.wanted[team] = starved[team].less(task)
+            self.wake(team)
+            self._tasks.reassign(returned, appointments.renewals[team].appointment)
+        else:
+            self._tasks.reassign(returned, None if task.memory_bytes else appointment)
 
     def wake(self, team: int) -> None:
         deputy = self._appointments.renewals[team].appointment.deputy

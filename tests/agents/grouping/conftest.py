@@ -1,6 +1,7 @@
 """Whole runs of a few volunteers, for times worked out by hand. A task takes 100 s, and a message no time."""
 
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -49,5 +50,20 @@ def run_grid(declared):
         keys = {"server": "server", "volunteers": list(groups), "task": "100s", "migration_cost": "5s", "test": "10s"}
         scenario = {"duration": duration, "hosts": {"server": {}, **groups}, "faults": list(faults)}
         return GridRun(scenario | {"grouping": keys | grouping})
+
+    return run
+
+
+@pytest.fixture
+def run_jobs(declared):
+    def run(hosts, jobs, *faults, scheduler="grouping", duration=5000, **grouping):
+        """A group of `hosts` is of the class that its name begins with. `jobs` has rows of a table, or keys."""
+        groups = {name: keys | {"grouping": {"declare": declared[name[0]]}} for name, keys in hosts.items()}
+        if isinstance(jobs, list):
+            Path("jobs.csv").write_text("\n".join(["arrival,tasks,work,threads,memory", *jobs]))
+            jobs = {"file": "jobs.csv"}
+        workload = {"scheduler": scheduler, "server": "server", "workers": list(groups)} | jobs
+        scenario = {"duration": duration, "hosts": {"server": {}, **groups}, "faults": list(faults)}
+        return GridRun(scenario | {"workload": workload, "grouping": {"beat": 2} | grouping})
 
     return run

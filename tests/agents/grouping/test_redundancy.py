@@ -83,6 +83,23 @@ def test_wrong_results_win_if_they_agree_and_leave_a_task_undecided_if_not(run_g
     assert ("grouping.makespan_s" in result.summary["null_reasons"]) == (not collude)
 
 
+def test_a_task_is_undecided_once_every_volunteer_has_had_a_part_in_its_votes(run_grid):
+    """A hunt found this: migration had used up the voters, and the task waited for ever."""
+    faults = {"pause": "a-0", "at": 10, "for": 5}, {"crash": "a-2", "for": 5}, {"suspend": "a-0", "at": 15, "for": 10}
+    result = run_grid("aaa", *faults, scheduler="eager", tasks=1, votes=3, errors=1, collude=False)
+    assert result.figures("undecided", "open") == (1, 0)
+    assert result.summary["end_s"] < 250
+
+
+@pytest.mark.parametrize(
+    ("classes", "group_max"), [("aaa", 200), ("aaad", 200), ("aaaa", 1), ("aac", 200), ("a" * 12, 1)]
+)
+def test_votes_that_never_agree_end_with_the_last_volunteer_that_may_vote(run_grid, classes, group_max):
+    result = run_grid(classes, tasks=1, votes=3, errors=1, collude=False, group_max=group_max)
+    assert result.figures("undecided", "open") == (1, 0)
+    assert result.tables["grouping_tasks"][-1]["cast"] == len(classes.replace("d", ""))
+
+
 def test_votes_are_sized_by_trust_which_newcomers_lack(run_grid):
     known = run_grid("a" * 7, tasks=1, correctness=True, errors=0.1, oracle=True, max_votes=7)
     new = run_grid("a" * 7, tasks=1, correctness=True, errors=0.1, max_votes=7)
