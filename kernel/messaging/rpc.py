@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, Final
 
 from mypy_extensions import mypyc_attr
 
@@ -15,6 +15,9 @@ from gridloom.kernel.tasks.activity import Incarnation, Waitable, needs_a_task
 from gridloom.kernel.tasks.timers import next_tick
 from gridloom.protocol.context import Request
 from gridloom.protocol.message import Message
+
+_MAX_AGENTS: Final = 1 << 26
+"""Not the number that there are, which rises when hosts are added."""
 
 
 class RpcEndpoint:
@@ -106,7 +109,7 @@ class RpcEndpoint:
         self.send(source, reply, request_id, REPLY | flags & MAY_RESEND)
 
     def _cache_key(self, source: Mailbox, request_id: int) -> int:
-        return request_id * len(self.router.mailboxes) + int(source.number)
+        return request_id * _MAX_AGENTS + int(source.number)
 
 
 @mypyc_attr(free_list_len=1)
