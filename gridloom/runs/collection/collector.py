@@ -59,9 +59,7 @@ class Collector:
 
     def take(self, output: Output) -> None:
         if isinstance(output, Rows):
-            for system in self._scenario.systems:
-                if system.section == output.system or output.table in system.other_tables:
-                    system.on_rows(output)
+            self._scenario.give_rows(output)
             self._table(output.table).write(output.columns, output.rows)
         elif isinstance(output, TraceLines):
             assert self._trace is not None
@@ -74,7 +72,7 @@ class Collector:
             for parts in self._samples.completed_by(output):
                 self._sample(parts)
 
-    def summarize(self, reports: Sequence[NodeReport], complete: bool) -> Findings:
+    def summarize(self, reports: Sequence[NodeReport], complete: bool, machines: Sequence[str] = ()) -> Findings:
         """The summary's figures, from the nodes' final reports. If a report is missing, there are no figures."""
         end_s = max((report.end_s for report in reports), default=self._samples.latest_s)
         findings = Findings({"end_s": end_s, "hosts": len(self._plan.hosts), "records": {}})
@@ -96,7 +94,7 @@ class Collector:
         self._table("records").write(_RECORD_COLUMNS, rows)
         use = {host.host: host for report in reports for host in report.hosts}
         self._traffic.fill_in(use)
-        self._write_hosts(use)
+        self._write_hosts(use, machines)
         self._table("messages").write(TYPE_COLUMNS, self._traffic.by_type())
         self._monitor.end(reports)
         warned = len(self._scenario.inputs.warnings)
@@ -153,7 +151,7 @@ class Collector:
         ]
         self._table("series").write(_SERIES_COLUMNS, rows)
 
-    def _write_hosts(self, use: dict[int, HostUse]) -> None:
+    def _write_hosts(self, use: dict[int, HostUse], machines: Sequence[str]) -> None:
         groups = [""] * len(self._plan.hosts)
         for name, members in self._plan.groups.items():
             for i in members:
@@ -172,6 +170,8 @@ class Collector:
                 columns["disk"] = [None if host.disk == math.inf else host.disk for host in hosts]
             if "user" in given:
                 columns["user"] = [host.user or None for host in hosts]
+            if machines:
+                columns["machine"] = list(machines[part])
             self._table("hosts").write_columns(columns)
 
 

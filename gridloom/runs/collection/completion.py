@@ -28,7 +28,7 @@ def final_status(plan: Plan, run_end: RunEnd, collector: Collector) -> RunStatus
         failures.append(run_end.failure)
     failure = min(failures, key=lambda failure: failure.time_s, default=run_end.failure)
     reached_end = failure is None and not run_end.interrupted
-    findings = collector.summarize(run_end.reports, reached_end)
+    findings = collector.summarize(run_end.reports, reached_end, run_end.machines)
     end_s = findings.summary["end_s"]
     warnings = [
         *run_end.warnings,
