@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -14,6 +15,7 @@ from gridloom.model.hosts.host import hosts_from
 from gridloom.model.network.routes import Star
 from gridloom.model.sequences import Chained, Mapped
 from gridloom.model.settings import read_named, read_table
+from gridloom.readers.text import suffix
 from gridloom.scenario.hosts.added import added_last, attach_added, with_added
 from gridloom.scenario.hosts.keys import GroupSettings
 from gridloom.scenario.hosts.rows import draw_rows, select_rows
@@ -50,7 +52,7 @@ class HostReader(msgspec.Struct, frozen=True):
         return self._pick_from_platform(settings, layout)
 
     def _read_network(self, network: Mapping[str, Any]) -> NetworkBuilder | Hardware | Calibration:
-        if not str(raw_value(network, "file")).lower().endswith(".toml"):
+        if suffix(Path(str(raw_value(network, "file")))) != ".toml":
             return read_network(network, self.seed, self.inputs)
         from gridloom.scenario.hosts.calibration import calibration_in
 

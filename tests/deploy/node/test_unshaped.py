@@ -33,7 +33,7 @@ class File(Message):
     def wire_size(self):
         return self.size
 
-DATA = bytes(range(250)) * 1900
+DATA = bytes(range(250)) * 1300
 
 class Receiver(Agent):
     @handles(File)
@@ -53,7 +53,7 @@ class Sender(Agent):
         await self.sleep(0.5)
         self.send(steady, File("small", 100))
         await self.sleep(5.5)
-        await self.request(steady, File("request", 100, 2_000_000), resend=0.25)
+        await self.request(steady, File("request", 100, 2_000_000), resend=0.3)
         self.row("arrived", name="reply", whole=True)
         self.send(steady, File("endless", 10**10))
         await self.sleep(1)
@@ -82,7 +82,7 @@ def test_transfers_share_a_limited_link_and_end_or_are_lost_as_in_the_model():
     virtual = gridloom.run("s.toml", set=["network.file=lab.toml"])
     assert first_arrivals(virtual) == pytest.approx(EXPECTED_S, abs=0.01)
 
-    run = [*COMMAND, "run", "s.toml", "--fleet", local_fleet(2, "shaping = false"), "--speedup", "2", "--out", "out"]
+    run = [*COMMAND, "run", "s.toml", "--fleet", local_fleet(2, "shaping = false"), "--speedup", "3", "--out", "out"]
     link = f"{program('ip')} link set lo mtu 1500 up && {program('tc')} qdisc add dev lo root tbf rate 9mbit {BUCKET}"
     subprocess.run(["unshare", "-n", "sh", "-c", f"{link} && exec {shlex.join(run)}"], timeout=120, check=False)
     real = result_in(Path("out"))  # On a busy machine it may have lagged, and so failed.
