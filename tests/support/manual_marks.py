@@ -15,6 +15,7 @@ NOT_RUN = {
     r"^python benchmarks/": "it takes minutes",
     r"^gridloom (reproduce(?! --list)|game|sweep raap)": "it takes minutes or hours",
     r"^(dask|\$EDITOR|gridloom node)|--dask|scenario\.toml --fleet": "it needs other machines",
+    r"^gridloom calibrate|network\.file=lab\.toml": "it needs other machines, or their calibration",
     r"^(promtool|gridloom dashboard(?!.*--export))": "it needs Prometheus, with which tests/deploy tries the same",
 }
 """Commands, with the reason. Those of gridloom are still parsed, and their scenarios built if they are at hand."""
