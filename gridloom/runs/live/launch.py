@@ -23,6 +23,7 @@ from gridloom.model.errors import InputError, located
 from gridloom.model.units import counted
 from gridloom.protocol.output import RunEnd, RunListener
 from gridloom.protocol.plan import Options
+from gridloom.runs.control.controller import controlling
 from gridloom.runs.folder import input_places, portable_text
 from gridloom.runs.live.checks import CheckingListener
 from gridloom.runs.options import LiveOptions
@@ -38,6 +39,7 @@ class LiveRun:
     def __init__(
         self, scenario: Scenario, pace: LiveOptions, pool: MachinePool, text_for: Callable[[Machine], str]
     ) -> None:
+        self._scenario = scenario
         self._plan, self._pace, self._pool, self._text_for = scenario.plan, pace, pool, text_for
         hosts, counts = len(self._plan.hosts), [c.info.nodes for c in pool.connections if c.info]
         if pace.file is None:
@@ -68,8 +70,9 @@ class LiveRun:
         mode = RunMode(pace.speedup, pace.fleet.shaping, pace.fleet.real_compute, pace.file is not None)
         job = self._pool, self._plan, options, mode, *self._placement
         checks = CheckingListener(self._plan, self.nodes, listener) if self._plan.has_checks else None
-        cluster = Cluster(*job, self._text_for, folder / "stores", checks or listener)
-        run_end = Launcher(cluster).run()
+        with controlling(self._scenario, folder, self.nodes, checks or listener) as controller:
+            cluster = Cluster(*job, self._text_for, folder / "stores", controller.listener)
+            run_end = Launcher(cluster, controller.serve).run()
         if run_end.fleet is not None:
             by_node = [";".join(node.machines) for node in cluster.nodes]
             run_end.machines = [by_node[node] for node in cluster.node_of_host]
@@ -92,16 +95,20 @@ def open_live_run(scenario: Scenario, pace: LiveOptions, verbose: bool) -> Itera
         if scenario.plan.triggers:
             remedy = "Run it on the virtual clock, and put the faults of that run's faults.toml in its place."
             raise InputError("a fault with when cannot run live", remedy)
-        own_text = portable_text(scenario)
+        portable_text(scenario)  # It refuses what nodes cannot be sent.
         if scenario.code.packages and any(machine.access == "ssh" for machine in pace.fleet.machines):
             _require_shipped(scenario.code.packages, pace.fleet)
     places = input_places(scenario) if any(machine.access != "local" for machine in pace.fleet.machines) else {}
-    shipped_text = portable_text(scenario, lambda path: places[path].as_posix()) if places else own_text
+
+    def text_for(machine: Machine) -> str:
+        """`gridloom ctl` may have changed the scenario since the last call."""
+        return portable_text(scenario, str if machine.access == "local" else lambda path: places[path].as_posix())
+
     raise_open_files()
     verbose = verbose and pace.file is not None
     with MachinePool(pace.fleet, NODE_PROGRAM, {place.as_posix(): file for file, place in places.items()}) as pool:
         _check(pool, verbose)
-        run = LiveRun(scenario, pace, pool, lambda machine: own_text if machine.access == "local" else shipped_text)
+        run = LiveRun(scenario, pace, pool, text_for)
         if verbose:
             from gridloom.runs.display import print_machines
 
