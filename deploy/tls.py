@@ -60,6 +60,8 @@ class TlsStream:
         self.transport = writer.transport
         self.bytes_allowed: int | None = None
         """How many more bytes the other end may send. None is no limit."""
+        self.on_data: Callable[[], None] = lambda: None
+        """Called for each record that has been decrypted."""
         self._reader, self._writer = reader, writer
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self.tls = context.wrap_bio(self._incoming, self._outgoing, context.protocol == ssl.PROTOCOL_TLS_SERVER)
@@ -79,6 +81,7 @@ class TlsStream:
             if not (data := await self._complete(lambda: self.tls.read(_RECORD_BYTES))):
                 raise ConnectionResetError("the connection was closed")
             self._decrypted += data
+            self.on_data()
         wanted = self._decrypted[:size]
         del self._decrypted[:size]
         return wanted

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import count
 
-from gridloom.deploy.node.transport import Fragment
+from gridloom.deploy.node.channel import Fragment
 from gridloom.deploy.node.window import Window
 from gridloom.kernel.messaging.envelope import FRAGMENTED, ORDERED, STREAMED
 from gridloom.kernel.messaging.forwarding import RemoteMessage

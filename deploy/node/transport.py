@@ -9,18 +9,16 @@ from __future__ import annotations
 
 import asyncio
 import struct
-from collections import deque
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from typing import Annotated
 
 import msgspec
 
 from gridloom.deploy import tls
 from gridloom.deploy.control import Partition, Peer
 from gridloom.deploy.frames import BadFrame, FrameStream
-from gridloom.deploy.node.sync import NullMessage
-from gridloom.kernel.messaging.envelope import DUPLICATE
+from gridloom.deploy.node.channel import Batch as Batch
+from gridloom.deploy.node.channel import Channel
 from gridloom.protocol.codec import MAX_MESSAGE_BYTES
 
 MAX_QUEUED_BYTES = 256 * 1024 * 1024
@@ -38,75 +36,7 @@ _HELLO = struct.Struct("<4Q")
 _HEADER = struct.Struct("<QQ")
 """The frame's serial number, or 0 if it only acknowledges; and the last serial number received."""
 
-_Amount = Annotated[float, msgspec.Meta(ge=0)]
-_Number = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
-
-Fragment = tuple[_Number, _Number, bytes]
-"""Part of a message's fields: the receiver's buffer for them, the offset there, and the bytes."""
-
-
-class Batch(msgspec.Struct, array_like=True):
-    """Each of `messages` is a `RemoteMessage`, here with the bounds that decoding checks."""
-
-    messages: list[tuple[_Amount, _Number, _Number, _Number, _Amount, _Number, _Number, _Amount, str, bytes]]
-    null: NullMessage | None = None
-    receipt: tuple[_Number, float, float] | None = None
-    """A `mark`, and when it arrived. From here on the fields are for `unshaped.py`, in batches without messages."""
-    mark: tuple[_Number, float] | None = None
-    """How many bytes of flows have been sent, and when."""
-    fragments: list[Fragment] = []
-    padding: bytes = b""
-
-    def count(self) -> int:
-        """Its messages as `messages_lost` counts them: no duplicates, and none that only shares links."""
-        return sum(1 for message in self.messages if message[8] and not message[6] & DUPLICATE)
-
-
 _BATCHES = msgspec.msgpack.Decoder(Batch)
-
-Frame = tuple[int, int, bytes]
-"""Its serial number, how many messages it holds, and its batch."""
-
-
-class Channel:
-    """The queues and counters for one process of one peer. They outlast a connection."""
-
-    def __init__(self, number: int, peer: Peer) -> None:
-        self.number = number
-        self.peer = peer
-        self.unsent: deque[Frame] = deque()
-        self.unacknowledged: deque[Frame] = deque()
-        self.queued_bytes = 0
-        self.last_serial = 0
-        self.last_with_messages = 0
-        self.last_received = 0
-        self.bytes_to_ack = 0
-        self.ack_due = False
-        self.missed_heartbeats = 0
-        self.received_at_s = 0.0
-        self.partition: Partition | None = None
-        self.has_work = asyncio.Event()
-        self.connected = asyncio.Event()
-        self.reader: asyncio.Task[None] | None = None
-        self.connector: asyncio.Task[None] | None = None
-
-    def send_ack(self) -> None:
-        self.ack_due = True
-        self.has_work.set()
-
-    def has_undelivered(self) -> bool:
-        oldest = self.unacknowledged or self.unsent
-        return bool(oldest) and oldest[0][0] <= self.last_with_messages
-
-    def abandon(self) -> int:
-        """Ends the connection, and returns how many messages were still on their way."""
-        if self.reader is not None:
-            self.reader.cancel()
-        count = sum(frame[1] for frames in (self.unsent, self.unacknowledged) for frame in frames)
-        self.unsent.clear()
-        self.unacknowledged.clear()
-        self.queued_bytes = 0
-        return count
 
 
 class Transport:
@@ -203,13 +133,16 @@ class Transport:
         await self._server.close()
 
     def send(self, peer: int, batch: Batch) -> None:
+        self._queue(peer, batch)
+
+    def _queue(self, peer: int, batch: Batch) -> None:
         channel = self._channels.get(peer)
         messages = batch.messages
         if channel is None or channel.partition is not None:
             self.lost += batch.count()
         elif len(body := self._encode(batch)) > _FRAME_BYTES and len(messages) > 1:
-            self.send(peer, Batch(messages[: len(messages) // 2]))
-            self.send(peer, Batch(messages[len(messages) // 2 :], batch.null))
+            self._queue(peer, Batch(messages[: len(messages) // 2]))
+            self._queue(peer, Batch(messages[len(messages) // 2 :], batch.null))
         else:
             channel.last_serial += 1
             if messages:
@@ -251,12 +184,11 @@ class Transport:
         self.lost += channel.abandon()
 
     async def _accept(self, stream: tls.TlsStream) -> None:
-        frames = stream.frames(MAX_FRAME_BYTES)
-        hello = await frames.receive()
+        hello = await stream.frames(MAX_FRAME_BYTES).receive()
         self._server.admit(stream)
         for number, channel in self._channels.items():
             if hello == _HELLO.pack(number, channel.peer.generation, self._node, self._generation):
-                await self._exchange(channel, frames)
+                await self._exchange(channel, stream)
                 return
 
     async def _connect(self, channel: Channel) -> None:
@@ -265,14 +197,17 @@ class Transport:
         while True:
             with suppress(OSError):
                 async with tls.connect(peer.address, peer.port, self._client_context) as stream:
-                    pause, frames = _RECONNECT_S[0], stream.frames(MAX_FRAME_BYTES)
-                    await frames.send(_HELLO.pack(self._node, self._generation, channel.number, peer.generation))
-                    await self._exchange(channel, frames)
+                    pause = _RECONNECT_S[0]
+                    hello = _HELLO.pack(self._node, self._generation, channel.number, peer.generation)
+                    await stream.frames(MAX_FRAME_BYTES).send(hello)
+                    await self._exchange(channel, stream)
             await asyncio.sleep(pause)
             pause = min(2 * pause, _RECONNECT_S[1])
 
-    async def _exchange(self, channel: Channel, frames: FrameStream) -> None:
+    async def _exchange(self, channel: Channel, stream: tls.TlsStream) -> None:
         """Sends and receives frames. Returns when the connection breaks, is replaced or is abandoned."""
+        frames = stream.frames(MAX_FRAME_BYTES)
+        stream.on_data = channel.heard  # On a slow link, one large frame can outlast the heartbeats.
         if channel.reader is not None:
             channel.reader.cancel()
         channel.unsent.extendleft(reversed(channel.unacknowledged))
@@ -301,7 +236,7 @@ class Transport:
     def _on_frame(self, channel: Channel, frame: bytes) -> None:
         serial, acknowledged = _HEADER.unpack_from(frame)
         batch = _BATCHES.decode(memoryview(frame)[_HEADER.size :]) if serial > channel.last_received else None
-        channel.missed_heartbeats = 0
+        channel.heard()
         channel.received_at_s = self._now()
         channel.connected.set()
         if channel.partition is not None:

@@ -13,9 +13,10 @@ from collections.abc import Callable
 
 from gridloom.deploy import tls
 from gridloom.deploy.frames import BadFrame
+from gridloom.deploy.node.channel import Batch, Channel
 from gridloom.deploy.node.flows import SMALL_BYTES, Flows
 from gridloom.deploy.node.loop import perf_counter
-from gridloom.deploy.node.transport import MAX_QUEUED_BYTES, Batch, Channel, Transport
+from gridloom.deploy.node.transport import MAX_QUEUED_BYTES, Transport
 from gridloom.kernel.messaging.envelope import DUPLICATE, FRAGMENTED, MAY_RESEND, REPLY, SENDER_OFF
 from gridloom.kernel.messaging.forwarding import RemoteMessage
 from gridloom.kernel.messaging.router import Router
@@ -88,12 +89,12 @@ class StreamingTransport(Transport):
                 small.append(message)
                 padding += size - len(message[9])
         while reachable and padding > _SMALL_BATCH_BYTES:
-            super().send(peer, Batch([], padding=bytes(_SMALL_BATCH_BYTES)))
+            self._queue(peer, Batch([], padding=bytes(_SMALL_BATCH_BYTES)))
             padding -= _SMALL_BATCH_BYTES
         if padding >= 1:
-            super().send(peer, Batch([], padding=bytes(int(padding))))
+            self._queue(peer, Batch([], padding=bytes(int(padding))))
         if small:
-            super().send(peer, Batch(small))
+            self._queue(peer, Batch(small))
 
     def _add_flow(self, peer: int, message: RemoteMessage, size: float) -> None:
         while self._crossed and self._crossed[0][0] < perf_counter():
@@ -139,7 +140,7 @@ class StreamingTransport(Transport):
         super()._beat(channel)
         window = self._flows[channel.number].window
         if window.in_flight or window.receipts < _FIRST_RECEIPTS:
-            super().send(channel.number, Batch([], mark=(window.sent, perf_counter())))
+            self._queue(channel.number, Batch([], mark=(window.sent, perf_counter())))
 
     def _schedule(self) -> None:
         if not self._scheduled:
@@ -153,7 +154,7 @@ class StreamingTransport(Transport):
         """
         self._scheduled = False
         for peer, receipt in self._receipts.items():
-            super().send(peer, Batch([], receipt=receipt))
+            self._queue(peer, Batch([], receipt=receipt))
         self._receipts.clear()
         while self._now() <= self.horizon_s:
             for peer in list(self._active):
@@ -173,9 +174,9 @@ class StreamingTransport(Transport):
             fragments, padding, messages = flows.take(budget)
             flows.owed -= budget
             window.on_send(padding + sum(len(data) for _, _, data in fragments), now)
-            super().send(peer, Batch([], mark=(window.sent, now), fragments=fragments, padding=bytes(padding)))
+            self._queue(peer, Batch([], mark=(window.sent, now), fragments=fragments, padding=bytes(padding)))
             if messages:
-                super().send(peer, Batch(messages))
+                self._queue(peer, Batch(messages))
                 self._router.clock.pending -= len(messages)
                 arrived_at = now + 2 * window.round_trip_s + _REPEAT_MARGIN_S
                 self._crossed += ((arrived_at, key) for key in map(_repeat_key, messages) if key)

@@ -1,4 +1,5 @@
 import asyncio
+import itertools
 import struct
 import zlib
 from contextlib import suppress
@@ -189,6 +190,24 @@ async def test_a_silent_peer_is_cut_off_and_what_is_sent_to_it_meanwhile_is_lost
         pair[0].send(1, Batch([message(4)]))
         await until(lambda: inboxes[1])
     assert (numbers(inboxes[1]), pair[0].lost) == ([4], 3)
+
+
+async def test_a_peer_is_not_cut_off_while_one_large_frame_is_arriving(nodes):
+    """A heartbeat is due for every 40 kB that cross."""
+    pair, peers, inboxes = nodes
+    async with Relay(peers[1].port) as relay:
+        await connect(pair, [peers[0], relay.peer])
+        beats = itertools.count()
+
+        def beat_now_and_then(data):
+            if next(beats) % 10 == 0:
+                pair[1]._beat(pair[1]._channels[0])
+            return data
+
+        relay.change = beat_now_and_then
+        pair[0].send(1, Batch([message(1, 1_000_000)]))
+        await until(lambda: inboxes[1] or pair[1].partitions())
+    assert (numbers(inboxes[1]), pair[1].partitions()) == ([1], [])
 
 
 async def test_a_queue_above_its_limit_is_noticed_and_empties_as_the_peer_acknowledges(nodes, monkeypatch):

@@ -124,6 +124,16 @@ async def test_flows_go_on_through_broken_connections(nodes):
     assert (len(relay.tasks) > 4, len(relay.seen) > 2_012_000) == (True, True)
 
 
+async def test_more_flows_than_fit_into_a_frame_end_together_and_cross_once(nodes):
+    pair, peers, inbox, _ = nodes
+    async with Relay(peers[1].port) as relay:
+        for node in pair:
+            node.set_peers([peers[0], relay.peer])
+        pair[0].send(1, Batch([message(k, 2000, bytes(1000)) for k in range(1500)]))
+        await until(lambda: len(inbox) == 1500)
+    assert (len(relay.seen), [own[5] for own in inbox]) == (pytest.approx(3.1e6, abs=1e5), list(range(1500)))
+
+
 async def test_a_partition_ends_the_flows_under_way_and_later_ones_cross(nodes, monkeypatch):
     monkeypatch.setattr(transport, "HEARTBEAT_S", 0.1)
     monkeypatch.setattr(transport.tls, "HANDSHAKE_S", 0.5)
