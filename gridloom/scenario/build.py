@@ -179,6 +179,8 @@ def _hinting_at_misspelt_set(new_tables: Mapping[str, str]) -> Iterator[None]:
 
 
 def _build(document: Document, code: UserCode, inputs: Inputs, whole_run: bool) -> Scenario:
+    if {"measured", "hosts"}.intersection(map(fold, as_table(document.table))) == {"measured"}:
+        raise InputError("this is a calibration", "Write it like: gridloom run SCENARIO --set network.file=lab.toml.")
     if "machines" in map(fold, as_table(document.table)):
         raise InputError("this is a fleet file", "Write it like: gridloom run SCENARIO --fleet fleet.toml.")
     known = _known_systems(document.table, code)
