@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
+from operator import itemgetter
 
 from msgspec.structs import replace
 
@@ -107,16 +108,20 @@ class Injector:
         services.clock.current = None
 
     def _revise_outages(self, old: Counter[HostFault], new: Counter[HostFault]) -> None:
-        """An outage that is gone is shortened to one that has come with the same start, or else withdrawn."""
+        """An outage that is gone is shortened to one that has come with the same start, or else withdrawn.
+
+        Outages that end together do so in the order of their starts. One that has come with a start in the past is
+        within another of its kind, and changes nothing.
+        """
         before, after = self._spans(old - new), self._spans(new - old)
         come: dict[tuple[int, str, float], list[float]] = {}
         for i, kind, start_s, end_s in (after - before).elements():
             come.setdefault((i, kind, start_s), []).append(end_s)
-        for i, kind, start_s, end_s in (before - after).elements():
+        for i, kind, start_s, end_s in sorted((before - after).elements(), key=itemgetter(2)):
             ends = come.get((i, kind, start_s))
             self.states[i].shorten(kind, start_s, end_s, ends.pop() if ends else start_s)
         for (i, kind, start_s), ends in come.items():
-            for end_s in ends:
+            for end_s in ends if start_s > self.services.clock.now else ():
                 self.states[i].interrupt(kind, iter([(start_s, end_s)]))
 
     def _spans(self, faults: Counter[HostFault]) -> Counter[tuple[int, str, float, float]]:
