@@ -33,13 +33,13 @@ def _functions() -> None:
         x = math.log(math.sqrt(math.pow(x, 2.5)) + 2.0)
 
 
-_REFERENCE_S: dict[Callable[[], None], float] = {_empty: 0.0125, _arithmetic: 0.01, _functions: 0.005}
+REFERENCE_S: dict[Callable[[], None], float] = {_empty: 0.0125, _arithmetic: 0.01, _functions: 0.005}
 """The seconds that one run of each benchmark takes on the reference machine."""
 
 
 async def measure_scores(worker: JoinAgent) -> list[float]:
     """Three processor scores and the link's score, each relative to the reference machine."""
-    scores = [RUNS * s / worker.benchmark(work, RUNS * s * REFERENCE_SPEED) for work, s in _REFERENCE_S.items()]
+    scores = [RUNS * s / worker.benchmark(work, RUNS * s * REFERENCE_SPEED) for work, s in REFERENCE_S.items()]
     await worker.sleep(worker.random.random() * worker.settings.beat)  # Workers that start together would queue.
     trips: list[float] = []
     timeout_s = worker.settings.resend
