@@ -40,6 +40,7 @@ class Discovery(System):
             self._config = Configuration(table, context)
         self.footprint = self.footprint._replace(per_pair=self._config.bytes_per_origin)
         self.context = context
+        self.warmup_s = self._config.settings.warmup
         self._observer = GirObserver(self._config, context)
 
     def placements(self) -> Sequence[Placement]:

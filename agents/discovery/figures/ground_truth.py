@@ -28,8 +28,8 @@ class Membership:
 
     def up(self, now: float) -> Array:
         """Whether each peer is up. A paused or crashed one is down, but a suspended one still answers, so it is up."""
-        if self._faults_known < len(self._context.host_faults):  # Some may be injected during the run.
-            self._faults_known = len(self._context.host_faults)
+        if self._faults_known < self._context.host_faults.version:  # They may change during the run.
+            self._faults_known = self._context.host_faults.version
             self._outage_end.fill(-math.inf)
         for peer in np.flatnonzero(self._outage_end <= now).tolist():
             self._outage_start[peer], self._outage_end[peer] = self._outages[peer].first_after(now)
@@ -62,19 +62,21 @@ class SkewCorrection:
     def __init__(self, context: SystemContext, hosts: Sequence[int], expiry_s: float) -> None:
         self._context, self._hosts, self._expiry_s = context, hosts, expiry_s
         self._faults: list[tuple[float, float, Array]] = []
+        self._known: list[object] = []
 
-    def _read_new_faults(self) -> None:
-        self._faults += [
+    def _read_faults(self) -> None:
+        self._known = list(self._context.clock_faults)
+        self._faults = [
             (f.start_s, f.end_s, np.array([f.offsets.get(h, 0.0) for h in self._hosts]))
-            for f in self._context.clock_faults[len(self._faults) :]
+            for f in self._context.clock_faults
         ]
         self._changes = sorted({0.0, math.inf, *(time for fault in self._faults for time in fault[:2])})
         self._lookback_s = self._expiry_s + 2 * sum(float(abs(fault[2]).max()) for fault in self._faults)
 
     def true_times(self, stamps: Array, now: float) -> Array:
         """The last axis is the origin. A clock that was set back shows some times twice; the earlier one is taken."""
-        if len(self._faults) < len(self._context.clock_faults):
-            self._read_new_faults()
+        if self._known != list(self._context.clock_faults):
+            self._read_faults()
         if not self._faults:
             return stamps
         rounding_s = 2 * float(np.spacing(stamps.dtype.type(now + self._lookback_s)))
