@@ -6,7 +6,6 @@ from collections import defaultdict, deque
 
 from gridloom.coordinator.ended_applications import EndedApplications
 from gridloom.coordinator.messages.applications import Accepted, Rejected, Submit
-from gridloom.coordinator.messages.common import Terms
 from gridloom.coordinator.mother.host import MotherHost
 from gridloom.protocol.agent import handles
 from gridloom.protocol.retries import Outbox
@@ -57,11 +56,10 @@ class Client(MotherHost):
         self._in_flight[queue] += 1
         number = self._waiting[queue].popleft()
         application = self.setup.applications[number]
-        tasks, bid, priority = application.order
         if self._sequential:
             self.record_event("turn", application=number)
-        terms = Terms(number, bid, priority, application.deadline_s)
-        self._outbox.put(number, self.gateway, Submit(terms, application.name, tasks, self._will_retry))
+        submit = Submit(application.terms(number), application.name, application.order.tasks, self._will_retry)
+        self._outbox.put(number, self.gateway, submit)
 
     def _complete(self, number: int) -> None:
         if not self._outbox.cancel(number):

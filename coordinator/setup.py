@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from random import Random
 
 from gridloom.coordinator.allocation.allocator import Allocator
-from gridloom.coordinator.settings.applications import Application
+from gridloom.coordinator.settings.applications import Application, Batching
 from gridloom.coordinator.settings.keys import RaapSettings
 from gridloom.protocol.agent import Agent
 
@@ -26,8 +26,10 @@ class Setup:
     applications: Sequence[Application]
     """The client submits them. A worker reads only the sizes of tasks, and the gateway only how many there are."""
     funds: Mapping[str, int]
-    from_workload: bool
-    """Whether the applications are the jobs of a `[workload]`."""
+    tracks_memory: bool
+    """Whether any task may need memory."""
+    batching: Batching | None = None
+    """If it is set, `applications` is empty."""
 
 
 class JoinAgent(Agent):
@@ -37,6 +39,9 @@ class JoinAgent(Agent):
         self.setup: Setup = self.params["setup"]
         self.settings = self.setup.settings
         self.gateway = self.peers(GATEWAY)[0]
+        self.workers = self.peers(WORKERS)
+
+    def on_hosts_added(self) -> None:
         self.workers = self.peers(WORKERS)
 
     def record_event(

@@ -8,6 +8,7 @@ from typing import Any
 
 from gridloom.coordinator.allocation.allocator import Allocator, Rules
 from gridloom.coordinator.allocation.baselines import ALLOCATORS
+from gridloom.coordinator.allocation.prices import to_micro
 from gridloom.coordinator.client import Client
 from gridloom.coordinator.figures.invariants import Invariants
 from gridloom.coordinator.figures.observer import MarketObserver
@@ -19,7 +20,15 @@ from gridloom.coordinator.figures.tallies import Tallies
 from gridloom.coordinator.figures.utilisation import BusyTime
 from gridloom.coordinator.gateway.agent import Gateway
 from gridloom.coordinator.group import hypercube
-from gridloom.coordinator.settings.applications import Application, from_workload, read_applications
+from gridloom.coordinator.settings.applications import (
+    MAX_FUNDS,
+    WORKLOAD,
+    Application,
+    Batching,
+    from_workload,
+    needs_batches,
+    read_applications,
+)
 from gridloom.coordinator.settings.defaults import read_settings
 from gridloom.coordinator.settings.initial_prices import read_pricing
 from gridloom.coordinator.settings.keys import SECTION, RaapSettings, WorkerSettings
@@ -48,6 +57,7 @@ class Raap(System):
     headlines = ("rounds_total", "completion_mean_s")
     schedulers = ("raap",)
     hosts_key = "workers"
+    accepts_hosts = True
     footprint = Footprint(7_500)
     endless = False
     metrics = METRICS
@@ -60,7 +70,8 @@ class Raap(System):
         self.context = context
         submission = context.submission
         with located(place=SECTION):
-            settings = read_settings(table, submission, len(context.hosts_of(submission.workers if submission else ())))
+            workers = context.own_hosts_of(submission.workers if submission else ())
+            settings = read_settings(table, submission, len(workers))
             self._gateway = context.host_of(settings.gateway, "gateway")
             self._client = context.host_of(settings.client or settings.gateway, "client")
             self._workers = context.hosts_of(settings.workers, "workers")
@@ -69,16 +80,25 @@ class Raap(System):
             self._check_groups(settings)
         self._pricing = read_pricing(settings, context, self._workers)
         with located(place=SECTION):
-            applications, funds = self._read_applications(settings)
+            applications, funds, batching = self._read_applications(settings)
         make_allocator = partial(self._allocator.cls, _rules(settings), self._allocator.params)
-        self._setup = Setup(settings, make_allocator, applications, funds, submission is not None)
-        self._tallies = Tallies(Invariants(applications, funds, settings.host_cap), BusyTime(context, self._workers))
+        tracks_memory = submission is not None and submission.workload.may_need_memory
+        self._setup = Setup(settings, make_allocator, applications, funds, tracks_memory, batching)
+        submitted = list(applications)
+        cores = [context.hosts[host].cores for host in self._workers]
+        self._tallies = Tallies(
+            batching,
+            submitted,
+            Invariants(submitted, funds, settings.host_cap, cores),
+            BusyTime(context, self._workers),
+        )
         self._market = MarketObserver(settings.probe)
         scores = zip(self._workers, self._pricing, strict=True)
         priced_at_speed = all(cpu == context.hosts[host].speed / REFERENCE_SPEED for host, (_, cpu) in scores)
         for text in ineffective_keys(table, settings, self._allocator, len(self._workers), priced_at_speed):
             context.warn(text)
-        if applications[-1].bag.arrival_s / settings.beat * len(self._workers) > MANY_BEATS:
+        bags = batching.workload.bags if batching else [applications[-1].bag]
+        if bags and bags[-1].arrival_s / settings.beat * len(self._workers) > MANY_BEATS:
             context.warn(f"the workers will send over {MANY_BEATS:,.0f} heartbeats. For long tasks, raise raap.beat.")
 
     def placements(self) -> Sequence[Placement]:
@@ -86,7 +106,7 @@ class Raap(System):
         common = [frozen({"setup": self._setup, "error_rates": submission.error_rates if submission else {}})]
         params = [frozen({"setup": self._setup, "price": price, "cpu": cpu}) for price, cpu in self._pricing]
         return [
-            Placement(GATEWAY, SECTION, Gateway, [self._gateway], common),
+            Placement(GATEWAY, SECTION, self._gateway_class(), [self._gateway], common),
             Placement(WORKERS, SECTION, Volunteer, self._workers, params),
             Placement(CLIENT, SECTION, Client, [self._client], common),
         ]
@@ -98,13 +118,14 @@ class Raap(System):
         settings, applications = self._setup.settings, self._setup.applications
         prices = [price for price, _ in self._pricing if price is not None]
         buddies = counted(hypercube.dimension(settings.groups), "buddy", "buddies")
+        tasks = counted(sum(application.order.tasks for application in applications), "task")
         return {
             "profile": settings.profile,
             "allocator": self._allocator.name,
             "workers": f"{len(self._workers):,}",
             "prices": f"{min(prices):.4g} to {max(prices):.4g}" if prices else "measured at the start",
             "groups": f"{settings.groups:,}, each with {buddies}",
-            "applications": f"{len(applications):,}, of {counted(sum(a.order.tasks for a in applications), 'task')}",
+            "applications": "batches of ready tasks" if self._setup.batching else f"{len(applications):,}, of {tasks}",
         }
 
     def on_rows(self, rows: Rows) -> None:
@@ -115,7 +136,7 @@ class Raap(System):
 
     def summarize(self, outcome: Outcome) -> Findings:
         setup, tallies, clock = self._setup, self._tallies, HostClock(self.context, self._client)
-        rows = [application_row(k, a, tallies.applications[k], clock) for k, a in enumerate(setup.applications)]
+        rows = [application_row(k, a, tallies.applications[k], clock) for k, a in enumerate(tallies.submitted)]
         workers = [worker_row(k, self.context.hosts[host].name, tallies) for k, host in enumerate(self._workers)]
         tables = [
             Rows("raap_applications", SECTION, ApplicationRow._fields, [list(row) for row in rows]),
@@ -132,13 +153,25 @@ class Raap(System):
             SummaryTable("RAAP applications", APPLICATION_FIGURES, summary[SECTION]["applications"]),
         ]
 
-    def _read_applications(self, settings: RaapSettings) -> tuple[list[Application], dict[str, int]]:
+    def _gateway_class(self) -> type[Gateway]:
+        if self.context.submission is None:
+            return Gateway
+        from gridloom.coordinator.gateway.workload import BatchGateway, JobGateway
+
+        return BatchGateway if self._setup.batching else JobGateway
+
+    def _read_applications(self, settings: RaapSettings) -> tuple[list[Application], dict[str, int], Batching | None]:
         """By default a workload bids enough for any worker."""
         if self.context.submission is None:
             with located(place="applications"):
-                return read_applications(settings, self.context)
-        bid = settings.bid or max(price or BENCHMARK_BID for price, _ in self._pricing)
-        return from_workload(self.context.submission.workload, bid, settings.priority)
+                return *read_applications(settings, self.context), None
+        own = self._pricing[: len(self.context.own_hosts_of(settings.workers))]
+        bid = settings.bid or max(price or BENCHMARK_BID for price, _ in own)
+        workload = self.context.submission.workload
+        if not needs_batches(workload):
+            return *from_workload(workload, bid, settings.priority), None
+        fewest_cores = min(self.context.hosts[host].cores for host in self._workers)
+        return [], {WORKLOAD: to_micro(MAX_FUNDS)}, Batching(workload, bid, settings.priority, fewest_cores)
 
     def _check_groups(self, settings: RaapSettings) -> None:
         workers, groups = len(self._workers), settings.groups

@@ -9,6 +9,7 @@ from random import Random
 from typing import Any, NamedTuple
 
 from gridloom.coordinator.allocation.prices import TOLERANCE, Row, task_cap
+from gridloom.protocol.packing import SERIAL
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Demand(NamedTuple):
 
 
 class Award(NamedTuple):
-    """Some tasks for one worker, at `price` each."""
+    """Some tasks for one worker, at `price` for each core that one takes."""
 
     row: Row
     tasks: int
@@ -52,6 +53,8 @@ class Allocator:
         self.rules = rules
         self.params = params
         self.random = random
+        self.shape = SERIAL
+        """The threads and memory of each task of the current attempt."""
 
     def market_price(self, row: Row) -> float:
         return row.load_price * (1 - self.rules.market_step) ** row.exponent
@@ -60,7 +63,18 @@ class Allocator:
         """How many more tasks the worker may get in this attempt; infinite if there is no cap."""
         if not row.eligible:
             return 0
-        return task_cap(row.initial_price) - row.tasks if self.rules.host_cap else math.inf
+        host, shape = row.host, self.shape
+        room = math.inf
+        if self.rules.host_cap:
+            room = (task_cap(row.initial_price, host.cores) - row.threads) // host.cores_for(shape)
+        if shape.memory_bytes and host.memory_bytes < math.inf:
+            free_bytes = host.memory_bytes - host.holding(grant.shape for grant in row.booked.values()).used_bytes
+            room = min(room, max(0, math.floor(free_bytes / shape.memory_bytes + TOLERANCE)))
+        return room
+
+    def offer(self, row: Row) -> float:
+        """The worker's load price, times the number of tasks that its least loaded cores can take."""
+        return row.load_price * max(1, row.open_cores // row.host.cores_for(self.shape))
 
     def choose(self, rows: Sequence[Row], demand: Demand) -> Sequence[Award]:
         """Decides which workers get how many tasks. The coordinator forwards the rest to its buddies."""
@@ -68,7 +82,7 @@ class Allocator:
         left = tasks = self._performance_test(rows, demand, offered)
         awards = []
         for row, price in chosen:
-            share = math.ceil(tasks * row.load_price / offered - TOLERANCE)
+            share = math.ceil(tasks * self.offer(row) / offered - TOLERANCE)
             count = int(min(share, left, self.room(row)))
             if count > 0:
                 awards.append(Award(row, count, price))
@@ -101,13 +115,13 @@ class Allocator:
         return [(row, price) for row, price in priced if price <= bid + TOLERANCE]
 
     def gather(self, rows: Sequence[Row], demand: Demand) -> tuple[list[tuple[Row, float]], float]:
-        """The chosen workers in order of priority, each with its market price, and the sum of their load prices."""
+        """The chosen workers in order of priority, each with its market price, and the sum of their offers."""
         sign = 1 if demand.priority == "time" else -1
         affordable = self.affordable(rows, demand.bid)
-        affordable.sort(key=lambda pair: (-sign * round(pair[1], 9), pair[0].tasks, sign * pair[0].worker))
+        affordable.sort(key=lambda pair: (-sign * round(pair[1], 9), pair[0].per_core, sign * pair[0].worker))
         offered = 0.0
         for count, (row, _) in enumerate(affordable, start=1):
-            offered += row.load_price
+            offered += self.offer(row)
             if offered >= demand.tasks * demand.bid - TOLERANCE:
                 return affordable[:count], offered
         return affordable, offered

@@ -31,28 +31,35 @@ class Moneyless(FixedPrices):
         """Yields the worker for each task in turn. `given` counts the picks so far."""
         raise NotImplementedError
 
+    def threads_after(self, row: Row, given: int) -> int:
+        return row.threads + given * row.host.cores_for(self.shape)
+
+    def share_after(self, row: Row, given: int) -> float:
+        """The worker's load price once it has `given` more tasks."""
+        return row.initial_price / (self.threads_after(row, given) // row.host.cores + 1)
+
 
 class EqualCounts(Moneyless):
-    """JoiN's rule before RAAP: each task goes to the worker with the fewest."""
+    """JoiN's rule before RAAP: each task goes to the worker with the fewest for each core."""
 
-    def rank(self, row: Row, tasks: int) -> float:
+    def rank(self, row: Row, given: int) -> float:
         """The worker with the lowest rank gets the next task."""
-        return tasks
+        return self.threads_after(row, given) / row.host.cores
 
     def picks(self, rows: list[Row], given: Counter[Row]) -> Iterator[Row]:
-        heap = sorted((self.rank(row, row.tasks), row.worker, row) for row in rows)
+        heap = sorted((self.rank(row, 0), row.worker, row) for row in rows)
         while heap:
             row = heapq.heappop(heap)[2]
             yield row
             if given[row] < self.room(row):
-                heapq.heappush(heap, (self.rank(row, row.tasks + given[row]), row.worker, row))
+                heapq.heappush(heap, (self.rank(row, given[row]), row.worker, row))
 
 
 class Greedy(EqualCounts):
     """Each task goes to the worker on which it gets the largest share."""
 
-    def rank(self, row: Row, tasks: int) -> float:
-        return -row.initial_price / (tasks + 1)
+    def rank(self, row: Row, given: int) -> float:
+        return -self.share_after(row, given)
 
 
 class AtRandom(Moneyless):
@@ -62,8 +69,7 @@ class AtRandom(Moneyless):
 
     def picks(self, rows: list[Row], given: Counter[Row]) -> Iterator[Row]:
         def share(index: int) -> float:
-            row = rows[index]
-            return row.initial_price / (row.tasks + given[row] + 1)
+            return self.share_after(rows[index], given[rows[index]])
 
         while rows:
             index = max(self.random.sample(range(len(rows)), min(self.choices, len(rows))), key=share)

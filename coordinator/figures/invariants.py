@@ -5,21 +5,23 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 
-from gridloom.coordinator.allocation.prices import task_cap, to_micro
+from gridloom.coordinator.allocation.prices import task_cap
 from gridloom.coordinator.gateway.ledger import TREASURY, Entry, client_account
 from gridloom.coordinator.settings.applications import Application
 from gridloom.protocol.figures.means import Violations
 
 
 class Invariants:
-    def __init__(self, applications: Sequence[Application], funds: Mapping[str, int], host_cap: bool) -> None:
+    def __init__(
+        self, applications: Sequence[Application], funds: Mapping[str, int], host_cap: bool, cores: Sequence[int]
+    ) -> None:
         self.violations = Violations()
         self._applications = applications
-        self._host_cap = host_cap
+        self._host_cap, self._cores = host_cap, cores
         self._balances = {client_account(name): amount for name, amount in funds.items()}
         self._paid: dict[int, set[int]] = {}
         """The paid slots of each open application."""
-        self._opened = bytearray(len(applications))
+        self._opened: set[int] = set()
 
     def check_entry(self, entry: Entry) -> None:
         balances = self._balances
@@ -35,9 +37,9 @@ class Invariants:
         if entry.application is None:
             return
         if entry.kind == "escrow":
-            if self._opened[entry.application]:
+            if entry.application in self._opened:
                 self.violations.add(f"application {entry.application} was opened twice")
-            self._opened[entry.application] = True
+            self._opened.add(entry.application)
             self._paid[entry.application] = set()
         elif entry.application not in self._paid:
             self.violations.add(f"money moved for application {entry.application} while it was not open")
@@ -54,7 +56,7 @@ class Invariants:
             )
 
     def check_cap(self, worker: int, tasks: int, initial_price: float) -> None:
-        if self._host_cap and tasks > task_cap(initial_price):
+        if self._host_cap and tasks > task_cap(initial_price, self._cores[worker]):
             self.violations.add(f"worker {worker} ran {tasks} tasks at once, above its price of {initial_price:g}")
 
     def check_idle(self, worker: int, tasks: int, initial_price: float, load_price: float) -> None:
@@ -65,10 +67,10 @@ class Invariants:
         self.violations.add(f"a task of worker {worker:.0f} was still booked after it was settled")
 
     def _check_payment(self, application: int, slot: int, amount: int) -> None:
-        order = self._applications[application].order
+        own = self._applications[application]
         if slot in self._paid[application]:
             self.violations.add(f"slot {slot} of application {application} was paid twice")
-        if amount > to_micro(order.bid) or not 0 <= slot < order.tasks:
+        if amount > own.task_bid or not 0 <= slot < own.order.tasks:
             self.violations.add(f"slot {slot} of application {application} was paid more than was bid for it")
         self._paid[application].add(slot)
 

@@ -54,8 +54,9 @@ def gauges(setup: Setup, tallies: Tallies) -> list[Sample]:
     settled: Counter[str] = Counter(dict.fromkeys(setup.funds, 0))
     spent: Counter[str] = Counter()
     for number, tally in tallies.applications.items():
-        settled[setup.applications[number].name] += tally.settled
-        spent[setup.applications[number].name] += tally.spent
+        if tally.settled:
+            settled[tallies.submitted[number].name] += tally.settled
+            spent[tallies.submitted[number].name] += tally.spent
     return [
         ("takeovers", "", tallies.events["takeover"]),
         *(("tasks_settled", f"client={name}", count) for name, count in settled.items()),

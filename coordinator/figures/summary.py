@@ -74,6 +74,9 @@ class Summary:
             remedy = "Raise duration."
         left = sum(row.is_open for row in rows)
         self._unfinished = Unknown(f"{left:,} of {whole} had not ended when the run did. {remedy}") if left else None
+        self._to_come = setup.batching is not None and not tallies.events["workload_ended"]
+        if self._to_come:
+            self._unfinished = Unknown(f"The workload had not ended when the run did. {remedy}")
         self._lost = Unknown(
             f"{sum(not row.is_open and row.state != 'finished' for row in rows):,} of {whole} ended abandoned or "
             'rejected. With "retry" for raap.on_partial and raap.on_rejected, and enough funds, none does.'
@@ -81,8 +84,8 @@ class Summary:
 
     def figures(self, fairness: float | None) -> dict[str, Any]:
         tallies, events, rows, end_s = self._tallies, self._tallies.events, self._rows, self._outcome.end_s
-        first_s = min(row.arrival_s for row in rows)
-        last_s = end_s if self._unfinished else max(row.ended_s or 0.0 for row in rows)
+        first_s = min((row.arrival_s for row in rows), default=end_s)
+        last_s = end_s if self._unfinished else max((row.ended_s or 0.0 for row in rows), default=end_s)
         no_makespan = self._unknown_if_any(row for row in rows if row.state != "finished")
         no_averages = None if self._is_long_stream() else self._unfinished
         no_totals = self._unknown_if_any(row for row in self._arrived if row.is_open)
@@ -145,7 +148,7 @@ class Summary:
 
     def _unknown_if_any(self, lacking: Iterable[ApplicationRow]) -> Unknown | None:
         """Why a figure is unknown, if these applications have no value for it. None if there are none."""
-        are_open = {row.is_open for row in lacking}
+        are_open = {row.is_open for row in lacking} | ({True} if self._to_come else set())
         return self._lost if False in are_open else self._unfinished if are_open else None
 
     def _waited_s(self, row: ApplicationRow) -> float:
@@ -158,7 +161,7 @@ class Summary:
     def _is_long_stream(self) -> bool:
         """Whether applications kept arriving to the end, and filling the grid took only a small part of the run."""
         end_s, firsts = self._outcome.end_s, [own[0] for own in self._by_name.values() if own]
-        streams = [row for row in firsts if self._setup.applications[row.application].repeats_until_s >= end_s]
+        streams = [row for row in firsts if self._tallies.submitted[row.application].repeats_until_s >= end_s]
         if not streams:
             return False
         limit_s = (end_s - min(row.arrival_s for row in streams)) / STREAM_LENGTHS

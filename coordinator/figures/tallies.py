@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field
 
 from gridloom.coordinator.figures.invariants import Invariants
 from gridloom.coordinator.figures.takeovers import Takeovers
 from gridloom.coordinator.figures.utilisation import BusyTime
 from gridloom.coordinator.gateway.ledger import Entry
+from gridloom.coordinator.settings.applications import Application, Batching, batch_application
 from gridloom.protocol.output import Rows
+from gridloom.protocol.packing import Shape
 
 
 @dataclass(slots=True)
 class ApplicationTally:
     turn_s: float = math.inf
-    """When the client submitted it, under `start = "sequential"`."""
+    """When the client submitted it, under `start = "sequential"`, or when the gateway made it as a batch."""
     accepted_s: float | None = None
     placed_s: float = math.inf
     paid_s: float | None = None
@@ -49,6 +51,9 @@ class WorkerTally:
 
 @dataclass
 class Tallies:
+    batching: Batching | None
+    submitted: list[Application]
+    """The scenario's applications, or a workflow's batches so far."""
     invariants: Invariants
     busy: BusyTime
     applications: defaultdict[int, ApplicationTally] = field(default_factory=lambda: defaultdict(ApplicationTally))
@@ -63,11 +68,18 @@ class Tallies:
         default_factory=lambda: defaultdict(lambda: (set(), set()))
     )
     """The groups and workers that each open application has paid."""
+    _entries: deque[tuple[float, Entry]] = field(default_factory=deque)
+    """The ledger's rows that have come before the row of their batch."""
 
     def on_rows(self, rows: Rows) -> None:
         if rows.table == "raap_ledger":
-            for cells in rows.pick("time_s", *Entry._fields):
-                self._on_entry(cells[0], Entry(*cells[1:]))
+            self._entries.extend((cells[0], Entry(*cells[1:])) for cells in rows.pick("time_s", *Entry._fields))
+            self._replay_ledger()
+        elif rows.table == "raap_batches" and self.batching is not None:
+            for time_s, number, threads, tasks in rows.pick("time_s", "application", "threads", "tasks"):
+                self.submitted.append(batch_application(self.batching, len(tasks.split()), Shape(threads), time_s))
+                self.applications[number].turn_s = time_s
+            self._replay_ledger()
         elif rows.table == "raap_tasks":
             columns = "incarnation", "computing", "event", "worker", "application", "slot", "running", "initial_price"
             for time_s, incarnation, tasks, event, worker, *task in rows.pick("time_s", *columns):
@@ -87,6 +99,11 @@ class Tallies:
                 self.workers[worker].final = tuple(final)
                 if quiet:
                     self.invariants.check_idle(worker, int(final[1]), initial_price, final[2])
+
+    def _replay_ledger(self) -> None:
+        entries = self._entries
+        while entries and ((application := entries[0][1].application) is None or application < len(self.submitted)):
+            self._on_entry(*entries.popleft())
 
     def _on_entry(self, time_s: float, entry: Entry) -> None:
         self.invariants.check_entry(entry)

@@ -9,7 +9,7 @@ from gridloom.coordinator.allocation.prices import to_micro
 from gridloom.coordinator.gateway.ledger import Ledger
 from gridloom.coordinator.gateway.membership import Membership
 from gridloom.coordinator.messages import applications as m
-from gridloom.coordinator.messages.common import NOBODY, CoordinatorId, Terms, WrongView
+from gridloom.coordinator.messages.common import NOBODY, CoordinatorId, Grant, Terms, WrongView
 from gridloom.coordinator.messages.membership import Join, Renew
 from gridloom.coordinator.messages.slot_ranges import pack, unpack
 from gridloom.coordinator.messages.tasks import Settle, Settled
@@ -19,7 +19,6 @@ from gridloom.protocol.file_transfer import FileServer
 from gridloom.protocol.liveness import FailureDetector
 from gridloom.protocol.message import Message
 from gridloom.protocol.retries import Outbox
-from gridloom.protocol.submission import record_task, record_unchecked_task
 
 SHUTDOWN_TIMEOUTS = 4
 """After the last application, the gateway waits at most this many times `dead` for all groups to learn of the end."""
@@ -47,6 +46,7 @@ class Gateway(JoinAgent, FileServer):
         self._mother_detector: FailureDetector[int] = FailureDetector(self.settings.dead)
         self._mother_starts: Outbox[int] = Outbox(self, self.settings.resend)
         self._cancels: Outbox[int] = Outbox(self, self.settings.resend)
+        self._applications = len(self.setup.applications)
         self._all_ended_s = math.inf
         for application in self._ledger.escrows:
             self._mother_detector.heartbeat(application, self.now)
@@ -74,7 +74,7 @@ class Gateway(JoinAgent, FileServer):
     @handles(m.Submit)
     def on_submit(self, submit: m.Submit, sender: str) -> None:
         ledger, application = self._ledger, submit.terms.application
-        bid = to_micro(submit.terms.bid)
+        bid = to_micro(submit.terms.bid) * submit.terms.shape.threads
         if application in ledger.ended or application in ledger.escrows:
             replied = application in ledger.ended or self._mother(application).replied
             self.send(self._client, m.Accepted(application, replied))
@@ -109,8 +109,7 @@ class Gateway(JoinAgent, FileServer):
         ledger, rewards, grant = self._ledger, self.settings.rewards, settle.result.grant
         verdict = ledger.settle(grant, settle.result.digest)
         if verdict == "paid":
-            if self.setup.from_workload:
-                record_unchecked_task(self, grant.application, grant.slot, self.workers[grant.worker])
+            self._record_paid_task(grant)
             ledger.reward(grant.worker, to_micro(rewards.task + rewards.on_time * settle.result.on_time))
         elif verdict == "duplicate" and ledger.escrows[grant.application].paid[grant.slot].id == grant.id:
             verdict = "paid"  # The `Settle` was repeated, so it gets the same answer as before.
@@ -152,12 +151,14 @@ class Gateway(JoinAgent, FileServer):
                 silent = self._mother(application)
                 self.record_event("mother_replaced", home.group, application)
                 self._start_mother(silent.terms, silent.incarnation + 1, home, silent.replied)
-        total = len(self.setup.applications)
-        if self._ledger.ended.below == total:
+        if self._ledger.ended.below == self._applications and self._has_all_applications():
             self._all_ended_s = min(self._all_ended_s, self.now)
             timed_out = self.now >= self._all_ended_s + SHUTDOWN_TIMEOUTS * self.settings.dead
-            if timed_out or self._membership.all_know_ended(total):
+            if timed_out or self._membership.all_know_ended(self._applications):
                 self.finish()
+
+    def _has_all_applications(self) -> bool:
+        return True
 
     def _mother(self, application: int) -> MotherRecord:
         record: MotherRecord = self.store[f"mother/{application}"]
@@ -190,8 +191,8 @@ class Gateway(JoinAgent, FileServer):
             self.record_event(f"rejected_{reason}", application=application)
         self.send(self._client, m.Rejected(application, reason, final))
 
+    def _record_paid_task(self, grant: Grant) -> None:
+        """The gateways of a `[workload]` report to it here."""
+
     def _record_unpaid_tasks(self, application: int, paid: Container[int]) -> None:
-        """Reports to the scenario's `[workload]`, if it has one, which tasks were given up."""
-        for slot in range(self.setup.applications[application].order.tasks if self.setup.from_workload else 0):
-            if slot not in paid:
-                record_task(self, application, slot, done=False)
+        """The same for the tasks that are given up when an application ends."""

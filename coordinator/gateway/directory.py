@@ -8,15 +8,24 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
 
-from gridloom.coordinator.allocation.prices import to_micro
-from gridloom.coordinator.messages.common import NOBODY, CoordinatorId, View
+from gridloom.coordinator.allocation.prices import task_cap, to_micro
+from gridloom.coordinator.messages.common import NOBODY, CoordinatorId, Machine, View
 
 
 @dataclass
 class Member:
     group: int
-    price: float
+    machine: Machine
     incarnation: int
+
+    @property
+    def power(self) -> int:
+        return to_micro(self.machine.price) * self.machine.cores
+
+    @property
+    def places(self) -> int:
+        """How many one-thread tasks it can hold."""
+        return task_cap(self.machine.price, self.machine.cores)
 
 
 @dataclass
@@ -24,7 +33,7 @@ class Group:
     coordinator: CoordinatorId
     members: dict[int, Member] = field(default_factory=dict)
     power: int = 0
-    """Its workers' initial prices, summed in micro-credits so that ties are exact."""
+    """The initial prices of its workers' cores, summed in micro-credits so that ties are exact."""
 
     @property
     def id(self) -> int:
@@ -32,7 +41,7 @@ class Group:
 
     def by_price(self) -> list[int]:
         """Its workers, from the highest initial price down."""
-        return sorted(self.members, key=lambda worker: (-self.members[worker].price, worker))
+        return sorted(self.members, key=lambda worker: (-self.members[worker].machine.price, worker))
 
 
 class Directory:
@@ -43,6 +52,8 @@ class Directory:
         self._round_robin = join == "round_robin"
         self.group_max = math.inf if group_max is None else group_max
         self._turn = 0
+        self.on_change: Callable[[Member, int], None] = lambda member, sign: None
+        """Is told of each worker that comes, with 1, or goes, with -1."""
         if "view" not in store:
             store["view"] = View(1, tuple(CoordinatorId(group, 0, NOBODY, 0) for group in range(groups)))
             store["groups_made"] = groups
@@ -51,7 +62,8 @@ class Directory:
         self.groups = {group.id: group for group in self.positions}
         self.members: dict[int, Member] = {}
         for key, value in sorted((key, value) for key, value in store.items() if key.startswith("member/")):
-            self._index(int(key.removeprefix("member/")), Member(*value))
+            group, machine, incarnation = value
+            self._index(int(key.removeprefix("member/")), Member(group, Machine(*machine), incarnation))
 
     def view_if_changed(self, known: int) -> View | None:
         """The current view, or None for an agent that already has it."""
@@ -65,18 +77,19 @@ class Directory:
         self._turn += 1
         return groups[(self._turn - 1) % len(groups)]
 
-    def admit(self, worker: int, price: float, incarnation: int, group: Group) -> None:
+    def admit(self, worker: int, machine: Machine, incarnation: int, group: Group) -> None:
         """Adds a worker to a group, taking it out of any other."""
         self.remove(worker)
-        self._store[f"member/{worker}"] = group.id, price, incarnation
-        self._index(worker, Member(group.id, price, incarnation))
+        self._store[f"member/{worker}"] = group.id, tuple(machine), incarnation
+        self._index(worker, Member(group.id, machine, incarnation))
 
     def remove(self, worker: int) -> None:
         member = self.members.pop(worker, None)
         if member is not None:
             group = self.groups[member.group]
             del group.members[worker], self._store[f"member/{worker}"]
-            group.power -= to_micro(member.price)
+            group.power -= member.power
+            self.on_change(member, -1)
 
     def appoint(self, group: Group) -> None:
         """Starts a new epoch, with the group's highest-priced worker as coordinator, or none if it is empty."""
@@ -116,12 +129,13 @@ class Directory:
     def _move(self, workers: Iterable[int], destination: Callable[[], Group]) -> None:
         for worker in workers:
             member = self.members[worker]
-            self.admit(worker, member.price, member.incarnation, destination())
+            self.admit(worker, member.machine, member.incarnation, destination())
 
     def _index(self, worker: int, member: Member) -> None:
         group = self.groups[member.group]
         self.members[worker] = group.members[worker] = member
-        group.power += to_micro(member.price)
+        group.power += member.power
+        self.on_change(member, 1)
 
     def _new_view(self) -> None:
         coordinators = tuple(group.coordinator for group in self.positions)

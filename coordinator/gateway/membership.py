@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from gridloom.coordinator.allocation.prices import to_micro
 from gridloom.coordinator.gateway.directory import Directory, Group
 from gridloom.coordinator.gateway.ledger import Ledger
-from gridloom.coordinator.messages.common import NO_COORDINATOR, NOBODY, CoordinatorId
+from gridloom.coordinator.messages.common import NO_COORDINATOR, NOBODY, CoordinatorId, Machine
 from gridloom.coordinator.messages.membership import Appoint, Assign, Deposed, Join, Renew, RenewOk, Where
 from gridloom.coordinator.setup import JoinAgent
 from gridloom.protocol.liveness import FailureDetector
@@ -79,7 +79,7 @@ class Membership:
         former = directory.groups.get(join.group) if isinstance(join, Where) else None
         group = (former or directory.pick_group()) if member is None else directory.groups[member.group]
         if member is None or member.incarnation < join.incarnation:
-            self._admit(worker, join.price, join.incarnation, group)
+            self._admit(worker, Machine.of(join.machine), join.incarnation, group)
         self._status[group.id].expected[worker] = self._gateway.now
         restarted = group.coordinator.worker == worker and group.coordinator.incarnation < join.incarnation
         if restarted or group.coordinator.worker == NOBODY:
@@ -152,10 +152,10 @@ class Membership:
                 del status.expected[worker]
                 self._remove(worker)
 
-    def _admit(self, worker: int, price: float, incarnation: int, group: Group) -> None:
+    def _admit(self, worker: int, machine: Machine, incarnation: int, group: Group) -> None:
         if self._settings.rewards.availability:
             self._gateway.store.setdefault(f"rewarded/{worker}", self._gateway.now)
-        self.directory.admit(worker, price, incarnation, group)
+        self.directory.admit(worker, machine, incarnation, group)
 
     def _remove(self, worker: int) -> None:
         if self._settings.rewards.availability and worker in self.directory.members:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
@@ -9,10 +10,12 @@ from itertools import islice
 from gridloom.coordinator.allocation.allocator import Award, Demand
 from gridloom.coordinator.allocation.prices import MICRO, TOLERANCE, to_micro
 from gridloom.coordinator.group.price_table import PriceTable, WorkerRow
+from gridloom.coordinator.group.reservations import Reservations
 from gridloom.coordinator.messages.common import CoordinatorId, Grant, GrantId, Terms
 from gridloom.coordinator.messages.slot_ranges import SlotRanges, count_slots, unpack
 from gridloom.coordinator.messages.tasks import Start
 from gridloom.coordinator.setup import JoinAgent
+from gridloom.protocol.packing import SERIAL, Shape
 from gridloom.protocol.retries import Outbox
 
 
@@ -25,6 +28,7 @@ class Placer:
         self._id = identity
         self._table = table
         self._starts = starts
+        self.reservations = Reservations(table, agent.settings.dead + agent.settings.retry_gap)
         self._attempts = 0
         self._grants = 0
 
@@ -32,20 +36,25 @@ class Placer:
         """Returns how many slots were placed, counted from the first. `round_number` is None at a buddy."""
         agent, table = self._agent, self._table
         demand = Demand(count_slots(slots), terms.bid, terms.priority)
-        awards: Sequence[Award] = ()
-        overloaded = table.overloaded
-        if not overloaded:
-            rows = tuple(table.rows)
-            awards = self._checked(self.allocator.choose(rows, demand), demand)
-            self.allocator.adjust(rows, demand, awards)
+        self.allocator.shape = terms.shape
+        # The gateway has just tested a new batch for overload. Its ready tasks thus fare like those of one large job.
+        overloaded = table.overloaded and not (agent.setup.batching and round_number == 1)
         placed = cost = 0
         unplaced = unpack(slots)
-        for row, count, price in awards:
-            amount = min(to_micro(price), to_micro(terms.bid))
-            for slot in islice(unplaced, count):
-                self._grant(table.members[row.worker], terms, slot, amount)
-            placed += count
-            cost += count * amount
+        for rows in self._candidates(terms, overloaded):
+            left = demand._replace(tasks=demand.tasks - placed)
+            if not left.tasks:
+                break
+            awards = self._checked(self.allocator.choose(rows, left), left)
+            self.allocator.adjust(rows, left, awards)
+            for row, count, price in awards:
+                amount = min(to_micro(price), to_micro(terms.bid)) * row.host.cores_for(terms.shape)
+                for slot in islice(unplaced, count):
+                    self._grant(table.members[row.worker], terms, slot, amount)
+                placed += count
+                cost += count * amount
+        if terms.shape != SERIAL:
+            self.reservations.update(terms, placed, demand.tasks, agent.now)
         self._attempts += 1
         agent.row(
             "raap_attempts",
@@ -77,10 +86,27 @@ class Placer:
             exponent=member.exponent,
         )
 
+    def _candidates(self, terms: Terms, overloaded: bool) -> list[Sequence[WorkerRow]]:
+        """The sets of workers that the allocator is offered in turn.
+
+        Tasks with threads or memory are offered only workers with room: the one reserved for them, even in an
+        overloaded group, and then the others by how many of their threads they can run at once.
+        """
+        own, unreserved = self.reservations.split(terms.application, self._agent.now)
+        others = [] if overloaded else unreserved
+        if terms.shape == SERIAL:
+            return [tuple(others)] if others else []
+        tiers: dict[float, list[WorkerRow]] = {}
+        for row in (*own, *others):
+            if self.allocator.room(row) > 0:
+                tiers.setdefault(math.inf if row in own else row.host.cores_for(terms.shape), []).append(row)
+        return [tuple(tiers[width]) for width in sorted(tiers, reverse=True)]
+
     def _grant(self, member: WorkerRow, terms: Terms, slot: tuple[int, int], price: int) -> None:
         self._grants += 1
         grant_id = self._id.group, self._id.epoch, self._grants
-        grant = Grant(grant_id, terms.application, *slot, member.worker, price, self._agent.now + terms.deadline_s)
+        required = terms.requirement if isinstance(terms.requirement, Shape) else self._agent.now + terms.requirement
+        grant = Grant(grant_id, terms.application, *slot, member.worker, price, required)
         self._table.book(grant)
         self._starts.put(grant_id, self._agent.workers[member.worker], Start(grant, member.incarnation))
 

@@ -46,7 +46,7 @@ class Coordinator:
         self._table = PriceTable(self._starts.cancel)
         self._placer = Placer(agent, identity, self._table, self._starts)
         self._overlay = overlay = Overlay(agent, identity, self._drop_application)
-        self.requests = RequestQueue(agent, identity, overlay, self._attempt, self._ready)
+        self.requests = RequestQueue(agent, identity, overlay, self._table, self._attempt, self._ready)
         self._settles: Outbox[GrantId] = Outbox(agent, settings.resend)
         self._settling: dict[GrantId, Grant] = {}
         self._settled: DecisionCache[GrantId, bool] = DecisionCache()
@@ -100,7 +100,8 @@ class Coordinator:
 
     def record_final_prices(self) -> None:
         """A worker is `quiet` once both it and the coordinator know that every application has ended."""
-        total = len(self._agent.setup.applications)
+        setup = self._agent.setup
+        total = None if setup.batching else len(setup.applications)
         for member in self._table.rows if self._has_lease() else ():
             quiet = min(member.ended_below, self._ended.below) == total
             self._placer.record_prices("raap_final_prices", member, quiet=quiet)
@@ -231,6 +232,7 @@ class Coordinator:
         """A task that a worker has listed stays booked until a beat shows that it has stopped."""
         self._ended.add(application)
         self.requests.drop(application)
+        self._placer.reservations.cancel(application)
         grants = self._table.grants_of(application)
         self._table.free(grant for grant in grants if grant not in self._table.members[grant.worker].reported)
         for worker in dict.fromkeys(grant.worker for grant in grants):

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from gridloom.coordinator.allocation.prices import TOLERANCE, Row
-from gridloom.coordinator.messages.common import Grant, GrantId
+from gridloom.coordinator.messages.common import Grant, GrantId, Machine
 from gridloom.coordinator.messages.tasks import Beat
+from gridloom.protocol.packing import Shape
 
 _SCALE = 1 << 40
 """Load prices are multiplied by this and summed as integers, so that the running sum never drifts."""
@@ -28,6 +29,7 @@ class WorkerRow(Row):
 class PriceTable:
     def __init__(self, on_freed: Callable[[GrantId], object]) -> None:
         self.members: dict[int, WorkerRow] = {}
+        self._cores = 0
         self._on_freed = on_freed
         self._by_application: dict[int, dict[GrantId, Grant]] = {}
         self._load_sum = 0
@@ -42,7 +44,12 @@ class PriceTable:
 
     @property
     def overloaded(self) -> bool:
-        return not self.members or self._load_sum < (1 - TOLERANCE) * _SCALE * len(self.members)
+        """Whether the mean load price of the group's cores is below 1."""
+        return not self.members or self._load_sum < (1 - TOLERANCE) * _SCALE * self._cores
+
+    def has_memory(self, shape: Shape) -> bool:
+        """Whether any of the group's workers could hold such a task."""
+        return not shape.memory_bytes or any(row.host.fits_when_idle(shape) for row in self.rows)
 
     def applications(self) -> list[int]:
         return list(self._by_application)
@@ -59,7 +66,10 @@ class PriceTable:
         changed = bool(beat.finished)
         if member is None or member.incarnation != beat.incarnation:
             self.remove(beat.worker)
-            member = self.members[beat.worker] = WorkerRow(beat.worker, beat.price, incarnation=beat.incarnation)
+            machine = Machine.of(beat.machine)
+            member = WorkerRow(beat.worker, machine.price, host=machine.room, incarnation=beat.incarnation)
+            self.members[beat.worker] = member
+            self._cores += member.host.cores
             self._load_sum += _scaled_load(member)
             self._rows = None
             changed = True
@@ -80,6 +90,7 @@ class PriceTable:
         if member is not None:
             self.free(list(member.booked.values()))
             self._load_sum -= _scaled_load(member)
+            self._cores -= member.host.cores
             del self.members[worker]
             self._rows = None
 
@@ -88,6 +99,7 @@ class PriceTable:
         if grant.id not in member.booked:
             self._load_sum -= _scaled_load(member)
             member.booked[grant.id] = grant
+            member.extra_threads += member.host.cores_for(grant.shape) - 1
             self._load_sum += _scaled_load(member)
             self._by_application.setdefault(grant.application, {})[grant.id] = grant
 
@@ -97,6 +109,7 @@ class PriceTable:
             if member is not None and grant.id in member.booked:
                 self._load_sum -= _scaled_load(member)
                 del member.booked[grant.id]
+                member.extra_threads -= member.host.cores_for(grant.shape) - 1
                 self._load_sum += _scaled_load(member)
                 own = self._by_application[grant.application]
                 del own[grant.id]
@@ -106,4 +119,8 @@ class PriceTable:
 
 
 def _scaled_load(member: WorkerRow) -> int:
-    return round(member.load_price * _SCALE)
+    """The sum of the load prices of its cores. Those that are not the least loaded have one more thread."""
+    cores = member.host.cores
+    level, fuller = divmod(member.threads, cores)
+    lighter_price, fuller_price = member.initial_price / (level + 1), member.initial_price / (level + 2)
+    return (cores - fuller) * round(lighter_price * _SCALE) + fuller * round(fuller_price * _SCALE)

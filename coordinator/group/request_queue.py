@@ -10,7 +10,8 @@ from functools import partial
 from itertools import islice
 
 from gridloom.coordinator.group.overlay import Overlay
-from gridloom.coordinator.messages.applications import Busy, Reply, Request, RequestId
+from gridloom.coordinator.group.price_table import PriceTable
+from gridloom.coordinator.messages.applications import Busy, NoMemory, Reply, Request, RequestId
 from gridloom.coordinator.messages.common import CoordinatorId, Terms
 from gridloom.coordinator.messages.groups import Forward, ForwardReply
 from gridloom.coordinator.messages.slot_ranges import SlotRanges, drop_first, pack, unpack
@@ -46,6 +47,7 @@ class RequestQueue:
         agent: JoinAgent,
         coordinator: CoordinatorId,
         overlay: Overlay,
+        table: PriceTable,
         attempt: Callable[[Terms, SlotRanges, int | None], int],
         ready: Callable[[], bool],
     ) -> None:
@@ -53,6 +55,7 @@ class RequestQueue:
         self._settings = agent.settings
         self._group, self._epoch = coordinator.group, coordinator.epoch
         self._overlay = overlay
+        self._table = table
         self._attempt = attempt
         self._ready = ready
         self._queue: deque[PendingRequest | tuple[Forward, str]] = deque()
@@ -163,8 +166,10 @@ class RequestQueue:
             if address := self._overlay.address_if_available(buddy):
                 self._forward(pending, buddy, address)
                 return
-        if not pending.unplaced or pending.rounds >= self._settings.max_rounds:
-            self._reply(pending)
+        if pending.unplaced and not self._table.has_memory(pending.request.terms.shape):
+            self._reply(pending, NoMemory)
+        elif not pending.unplaced or pending.rounds >= self._settings.max_rounds:
+            self._reply(pending, Reply)
         elif self._settings.retry_gap:
             self._agent.at(self._agent.now + self._settings.retry_gap, lambda: self._enqueue(pending))
         else:
@@ -183,11 +188,11 @@ class RequestQueue:
         pending.silent.add(buddy)
         self._continue_round(pending)
 
-    def _reply(self, pending: PendingRequest) -> None:
+    def _reply(self, pending: PendingRequest, kind: type[Reply]) -> None:
         application, mother, number = request_id = pending.request.id
         self._remove(request_id)
         placed, silent = pack(pending.placed), tuple(sorted(pending.silent))
-        reply = Reply(application, mother, self._group, self._epoch, number, placed, silent)
+        reply = kind(application, mother, self._group, self._epoch, number, placed, silent)
         self._replies.put(request_id, reply)
         self._agent.send(pending.mother, reply)
 

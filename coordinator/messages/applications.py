@@ -133,6 +133,10 @@ class Reply(FromGroup):
     """Buddies that did not answer, but may have started tasks."""
 
 
+class NoMemory(Reply):
+    """Answers a `Request` after one round, if no worker of the home group has the memory for its tasks."""
+
+
 class Status(ToGroup):
     """A mother task asks a coordinator whether its group still holds these slots."""
 

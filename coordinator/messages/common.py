@@ -4,12 +4,32 @@ A *slot* is a task's index in its application. Its *generation* rises each time 
 A group's *epoch* rises each time it gets a new coordinator.
 """
 
+import math
+from typing import NamedTuple
+
 from gridloom.protocol.message import Message
+from gridloom.protocol.packing import SERIAL, Room, Shape
 
 NOBODY = -1
 
 GrantId = tuple[int, int, int]
 """The group and epoch of the coordinator that made the grant, and that coordinator's serial number for it."""
+
+
+class Machine(NamedTuple):
+    """A worker's initial price, cores and memory. One with a single core and no limit that matters sends its price."""
+
+    price: float
+    cores: int = 1
+    memory_bytes: float = math.inf
+
+    @classmethod
+    def of(cls, sent: "float | Machine") -> "Machine":
+        return sent if isinstance(sent, Machine) else cls(sent)
+
+    @property
+    def room(self) -> Room:
+        return Room(self.cores, self.memory_bytes)
 
 
 class CoordinatorId(Message):
@@ -35,13 +55,18 @@ class View(Message):
 
 
 class Terms(Message):
-    """An application's bid, priority and deadline."""
+    """An application's bid for each core that a task takes, its priority, and what its tasks require."""
 
     application: int
     bid: float
     priority: str
-    deadline_s: float
-    """Counted from a task's placement. It decides the `on_time` reward."""
+    requirement: float | Shape
+    """The seconds from a task's placement within which it earns the `on_time` reward. A workload's tasks have no such
+    deadline, and may have threads and memory in its place."""
+
+    @property
+    def shape(self) -> Shape:
+        return self.requirement if isinstance(self.requirement, Shape) else SERIAL
 
 
 class Grant(Message):
@@ -53,7 +78,15 @@ class Grant(Message):
     generation: int
     worker: int
     price: int
-    due_s: float
+    requirement: float | Shape
+    """The time at which it is due, or its threads and memory, as in `Terms`."""
+
+    @property
+    def shape(self) -> Shape:
+        return self.requirement if isinstance(self.requirement, Shape) else SERIAL
+
+    def is_on_time(self, now: float) -> bool:
+        return isinstance(self.requirement, Shape) or now <= self.requirement
 
 
 class ToGroup(Message):

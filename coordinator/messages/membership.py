@@ -1,6 +1,6 @@
 """Messages between the gateway and workers or coordinators: joining, appointments and leases."""
 
-from gridloom.coordinator.messages.common import Answer, CoordinatorId, View
+from gridloom.coordinator.messages.common import Answer, CoordinatorId, Machine, View
 from gridloom.protocol.message import Message
 
 
@@ -9,7 +9,8 @@ class Join(Message):
 
     worker: int
     incarnation: int
-    price: float
+    machine: float | Machine
+    """Its initial price, alone or with its cores and memory."""
 
 
 class Where(Join):

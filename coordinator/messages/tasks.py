@@ -1,7 +1,7 @@
 """Messages between a coordinator and its workers, and those that take a result on to the gateway for payment."""
 
-from gridloom.coordinator.messages.common import Answer, Grant, GrantId, ToGroup
-from gridloom.protocol.message import Message
+from gridloom.coordinator.messages.common import Answer, Grant, GrantId, Machine, ToGroup
+from gridloom.protocol.message import Message, encode
 
 
 class Result(Message):
@@ -13,12 +13,12 @@ class Result(Message):
 
 
 class Beat(ToGroup):
-    """A worker's heartbeat to its coordinator, with its initial price and all its tasks."""
+    """A worker's heartbeat to its coordinator, with its `machine` as in `Join`, and all its tasks."""
 
     worker: int
     incarnation: int
     number: int
-    price: float
+    machine: float | Machine
     running: tuple[Grant, ...]
     finished: tuple[Result, ...]
     ended_below: int
@@ -58,6 +58,25 @@ class Refused(Answer):
     """Answers a `Start`: the worker will not run the task."""
 
     grant: Grant
+
+
+class FetchTask(Message):
+    """A worker asks the gateway for a task of a workflow's batch."""
+
+    application: int
+    slot: int
+
+
+class TaskInput(Message):
+    """Answers a `FetchTask` with the task's number in the workload, its work, and its input file."""
+
+    number: int
+    flop: float
+    input_bytes: float
+    output_bytes: float
+
+    def wire_size(self) -> int:
+        return len(encode(self)) + round(self.input_bytes)
 
 
 class Drop(Message):

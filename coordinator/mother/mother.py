@@ -115,7 +115,11 @@ class Mother:
         if self._groups_used is not None:
             self._groups_used.update(reply.silent, (group for _, _, group in reply.placed))
         left = [slot for slot in asked if slot not in self._placed]
-        if self._settings.on_partial == "retry":
+        moves = isinstance(reply, m.NoMemory)
+        if moves and reply.origin == self.home:
+            groups = list(self._coordinators)
+            self.home = groups[(groups.index(self.home) + 1) % len(groups)]
+        if moves or self._settings.on_partial == "retry":
             self._wanted += left
         else:
             self._given_up.update(left)
@@ -125,7 +129,7 @@ class Mother:
         if not self._replied:
             self._replied = True
             self.poll()
-        self._close_if_done(aborted=bool(left) and self._settings.on_partial == "abort")
+        self._close_if_done(aborted=bool(left) and not moves and self._settings.on_partial == "abort")
 
     def _on_progress(self, progress: m.Progress) -> None:
         if (view := progress.view) is not None and view.number > self._view_number:

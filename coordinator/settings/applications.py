@@ -9,6 +9,7 @@ from itertools import product, takewhile
 from typing import Annotated
 
 from gridloom.coordinator.allocation.prices import MICRO, to_micro
+from gridloom.coordinator.messages.common import Terms
 from gridloom.coordinator.settings.keys import RaapSettings
 from gridloom.model.errors import InputError, located
 from gridloom.model.random_streams import stream
@@ -19,17 +20,24 @@ from gridloom.model.workload import (
     PRIORITIES,
     Bag,
     FiniteWorkload,
+    IdenticalTasks,
     MarketOrder,
+    Task,
     generate_bag,
     parse_credits,
 )
+from gridloom.protocol.packing import SERIAL, Shape, shape_of
 from gridloom.protocol.sections import FileSize, SystemContext, TaskWork
+from gridloom.protocol.submission import ScenarioWorkload
 
 MAX_APPLICATIONS = 200_000
 MAX_TASKS = 100_000_000
 MAX_FUNDS = 1e12
 OPENING_BEATS = 5
 """By default the first applications arrive after this many beats, so that the workers have joined."""
+WORKLOAD = "workload"
+"""The account that pays for a workload's tasks."""
+_UNKNOWN_TASKS = IdenticalTasks(Task(math.nan))
 
 
 class ApplicationSettings(Settings):
@@ -70,10 +78,46 @@ class Application:
     deadline_s: float
     repeats_until_s: float = 0.0
     """Until when its table's applications keep arriving, or 0 if they arrive once."""
+    shape: Shape = SERIAL
+    """The threads and memory of each of its tasks."""
+    first_task: int | None = None
+    """The number of its first task in the `[workload]`, if it is a job of that."""
+
+    @property
+    def task_bid(self) -> int:
+        return to_micro(self.order.bid) * self.shape.threads
 
     @property
     def escrow(self) -> int:
-        return self.order.tasks * to_micro(self.order.bid)
+        return self.order.tasks * self.task_bid
+
+    def terms(self, number: int) -> Terms:
+        return Terms(
+            number, self.order.bid, self.order.priority, self.deadline_s if self.shape == SERIAL else self.shape
+        )
+
+
+@dataclass(frozen=True)
+class Batching:
+    """A workload whose tasks the gateway makes into applications during the run."""
+
+    workload: ScenarioWorkload
+    bid: float
+    priority: str
+    fewest_cores: int
+
+
+def needs_batches(workload: ScenarioWorkload) -> bool:
+    """A job can be an application only if all its tasks are ready on its arrival, and have one shape."""
+    has_shapes = workload.most_threads > 1 or workload.most_memory_bytes > 0
+    mixed = (len({shape_of(task) for task in bag.distinct_tasks()}) > 1 for bag in workload.bags)
+    return not workload.is_plain or (has_shapes and any(mixed))
+
+
+def batch_application(batching: Batching, tasks: int, shape: Shape, arrival_s: float) -> Application:
+    """Only the gateway knows the work and files of its tasks."""
+    order = MarketOrder(tasks, batching.bid, batching.priority)
+    return Application(WORKLOAD, order, Bag(arrival_s, tasks, _UNKNOWN_TASKS), math.inf, shape=shape)
 
 
 def read_applications(settings: RaapSettings, context: SystemContext) -> tuple[list[Application], dict[str, int]]:
@@ -95,13 +139,16 @@ def read_applications(settings: RaapSettings, context: SystemContext) -> tuple[l
 
 def from_workload(workload: FiniteWorkload, bid: float, priority: str) -> tuple[list[Application], dict[str, int]]:
     applications = [
-        Application("workload", MarketOrder(bag.count or 0, bid, priority), bag, math.inf) for bag in workload.bags
+        Application(
+            WORKLOAD, MarketOrder(bag.count or 0, bid, priority), bag, math.inf, 0.0, shape_of(bag.task(0)), first
+        )
+        for bag, first in zip(workload.bags, workload.tasks_before, strict=False)
     ]
     funds = sum(application.escrow for application in applications)
     if funds > MAX_FUNDS * MICRO:
         remedy = f"The limit is {MAX_FUNDS:,.0f}. Lower it, or the workers' prices, whose highest is its default."
         raise InputError(f"the workload's tasks would take {funds / MICRO:.3g} credits", remedy, place="bid")
-    return applications, {"workload": funds}
+    return applications, {WORKLOAD: funds}
 
 
 def _expand(

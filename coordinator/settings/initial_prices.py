@@ -15,23 +15,24 @@ from gridloom.protocol.sections import SystemContext, split_evenly
 
 
 class Pricing(NamedTuple):
-    """A worker's initial price and processor score. Both are None if it measures them itself."""
+    """A worker's initial price and processor score, for one core. Both are None if it measures them itself."""
 
     price: float | None
     cpu: float | None
 
 
 def read_pricing(common: WorkerSettings, context: SystemContext, workers: Sequence[int]) -> list[Pricing]:
-    """A list of values is divided among the workers of the table that gives it."""
+    """A list of values is divided among the workers of the table that gives it, and anew among each added group."""
 
     def read_own(table: Mapping[str, Any]) -> WorkerSettings:
         own = read_table(WorkerSettings, table)
         check_one_price_source(own)
         return common if own == WorkerSettings() else own
 
-    by_table: dict[int, tuple[WorkerSettings, list[int]]] = {}
+    by_table: dict[object, tuple[WorkerSettings, list[int]]] = {}
+    added = {host: name for name, hosts in context.groups.items() if hosts[0] >= context.first_added for host in hosts}
     for host, own in zip(workers, context.per_host(SECTION, workers, common, read_own), strict=True):
-        by_table.setdefault(id(own), (own, []))[1].append(host)
+        by_table.setdefault((id(own), added.get(host)), (own, []))[1].append(host)
     pricing: dict[int, Pricing] = {}
     for own, members in by_table.values():
         pricing.update(zip(members, _prices_for(own, [context.hosts[host] for host in members], context), strict=True))
@@ -58,4 +59,4 @@ def _prices_for(settings: WorkerSettings, hosts: Sequence[Host], context: System
 
 def _modelled(host: Host) -> Pricing:
     cpu = host.speed / REFERENCE_SPEED
-    return Pricing(initial_price([cpu * host.cores] * 3 + [1.0]), cpu)
+    return Pricing(initial_price([cpu] * 3 + [1.0]), cpu)

@@ -2,11 +2,20 @@
 
 from __future__ import annotations
 
+import math
 import zlib
 
 from gridloom.coordinator.allocation.prices import cpu_score, initial_price
 from gridloom.coordinator.ended_applications import EndedApplications
-from gridloom.coordinator.messages.common import NO_COORDINATOR, NOBODY, CoordinatorId, Grant, GrantId, WrongView
+from gridloom.coordinator.messages.common import (
+    NO_COORDINATOR,
+    NOBODY,
+    CoordinatorId,
+    Grant,
+    GrantId,
+    Machine,
+    WrongView,
+)
 from gridloom.coordinator.messages.membership import Join, Where
 from gridloom.coordinator.messages.tasks import Beat, BeatOk, DoneAck, Drop, Leave, Refused, Result, Start, Started
 from gridloom.coordinator.mother.host import MotherHost
@@ -23,6 +32,7 @@ class Worker(MotherHost):
     """Takes its initial `price` and `cpu` score from `params`. If they are None, it runs the benchmarks first."""
 
     _executor: Executor
+    _machine: float | Machine
 
     def __init__(self) -> None:
         super().__init__()
@@ -44,12 +54,14 @@ class Worker(MotherHost):
         if price is None:
             began_s = self.now
             scores = await measure_scores(self)
-            if began_s < self.setup.applications[0].bag.arrival_s < self.now:
+            if any(began_s < first.bag.arrival_s < self.now for first in self.setup.applications[:1]):
                 self.record_event("benchmark_late")
             price, cpu = initial_price(scores), cpu_score(scores)
         slowdown = self.speed / (cpu * REFERENCE_SPEED) if self.settings.speed == "price" else 1.0
         self.record_event("started", value=price)
-        self._executor = Executor(self, price, slowdown, self._on_task_done)
+        machine = Machine(price, self.cores, self.context().host_model.memory if self.setup.tracks_memory else math.inf)
+        self._machine = price if machine == Machine(price) else machine
+        self._executor = Executor(self, machine, slowdown, self._on_task_done)
         self._executor.set_paused(self._paused)
         self.started = True
         self.every(self.settings.beat, self._tick, self.random.random() * self.settings.beat)
@@ -77,8 +89,8 @@ class Worker(MotherHost):
             self._executor.record_usage()
 
     def load(self) -> float | None:
-        """Its running tasks divided by its initial price, or None while it is not working."""
-        return len(self._executor.running) / self._executor.price if self.started and not self._paused else None
+        """Its tasks on each core divided by its initial price, or None while it is not working."""
+        return self._executor.taken / self.cores / self._executor.price if self.started and not self._paused else None
 
     def report_to(self, coordinator: CoordinatorId) -> None:
         """Follows an assignment from the gateway."""
@@ -133,7 +145,7 @@ class Worker(MotherHost):
     def _ask_gateway(self) -> None:
         """Asks for a group or, if it has one, for that group's current coordinator."""
         if not self._paused:
-            group, identity = self._coordinator.group, (*self._id, self._executor.price)
+            group, identity = self._coordinator.group, (*self._id, self._machine)
             self.send(self.gateway, Join(*identity) if group == NOBODY else Where(*identity, group))
 
     def _drop(self, application: int) -> None:
@@ -154,7 +166,7 @@ class Worker(MotherHost):
 
     def _on_task_done(self, grant: Grant) -> None:
         digest = zlib.crc32(b"%d %d" % (grant.application, grant.slot))
-        self._finished[grant.id] = Result(grant, digest, self.now <= grant.due_s)
+        self._finished[grant.id] = Result(grant, digest, grant.is_on_time(self.now))
         self._beat_soon()
 
     def _beat_soon(self) -> None:
@@ -169,7 +181,7 @@ class Worker(MotherHost):
         if coordinator.worker != NOBODY and not self._paused:
             self._beats += 1
             tasks = tuple([run.grant for run in executor.running.values()]), tuple(self._finished.values())
-            beat = Beat(coordinator.group, *self._id, self._beats, executor.price, *tasks, self._ended.below)
+            beat = Beat(coordinator.group, *self._id, self._beats, self._machine, *tasks, self._ended.below)
             self.send(self.workers[coordinator.worker], beat)
 
     def _leave(self) -> None:

@@ -30,12 +30,12 @@ def test_without_the_ledgers_check_of_each_slot_a_hunt_finds_a_double_payment(mo
             lambda *_: None,
             "booked after it was settled.*after every application has ended",
         ),
-        (executor, "task_cap", lambda price: 99, "tasks at once, above its price"),
+        (executor, "task_cap", lambda price, cores: 99, "tasks at once, above its price"),
     ],
 )
 def test_each_broken_invariant_fails_the_run(monkeypatch, owner, name, fault, breach):
     monkeypatch.setattr(owner, name, fault)
-    monkeypatch.setattr("gridloom.coordinator.allocation.allocator.task_cap", lambda price: 99)
+    monkeypatch.setattr("gridloom.coordinator.allocation.allocator.task_cap", lambda price, cores: 99)
     app = {"tasks": 3 if name == "task_cap" else 2, "bid": 2} | ({"funds": 1} if name == "can_afford" else {})
     with pytest.raises(gridloom.RunFailed, match=f"an invariant is broken.*{breach}"):
         gridloom.run(market(app, 1, prices=2, task_time=1))

@@ -61,7 +61,7 @@ def test_prices_come_from_the_model_a_benchmark_or_a_groups_own_key():
     scenario["hosts"]["measured"] = {"speed": "3Gf", "latency": "30ms", "raap": {"prices": "benchmark"}}
     scenario["raap"]["workers"] = ["workers", "measured"]
     prices = column(gridloom.run(scenario), "raap_workers", "initial_price")
-    assert prices == pytest.approx([(6**2 + 1) ** 0.5, (3**2 + (10 / 40) ** 2) ** 0.5])
+    assert prices == pytest.approx([(3**2 + 1) ** 0.5, (3**2 + (10 / 40) ** 2) ** 0.5])
 
 
 def test_live_workers_price_the_real_machine_and_settle_every_task():
