@@ -3,106 +3,155 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
+from collections.abc import Iterator
 
 from gridloom.agents.discovery.messages import PEER_AGENTS
-from gridloom.agents.discovery.serverless import messages
-from gridloom.agents.discovery.serverless.messages import Agreed, Assign, Fetch, Input, Renew, Result, Wanted
-from gridloom.protocol.agent import Agent, handles
-from gridloom.protocol.submission import record_unchecked_task
+from gridloom.agents.discovery.serverless import messages as m
+from gridloom.protocol.agent import handles
+from gridloom.protocol.packing import SERIAL, shape_of
+from gridloom.protocol.scheduling.ready_queue import SchedulerAgent
+from gridloom.protocol.scheduling.window import Window
 
 TRIES_PER_DOUBLING = 20
 MAX_DOUBLINGS = 6
-_DONE = -1
+PLACES_PER_CORE = 4
+"""Of a workflow, the owners hold at most this many tasks for each core, since each open job costs messages."""
 
 
-class Client(Agent):
+class OpenJob:
+    """A job of which some tasks are ready and have not ended."""
+
+    monitor: asyncio.Task[None]
+
+    def __init__(self) -> None:
+        self.tasks: dict[int, int] = {}
+        """The number in the workload of each of those, by its index."""
+        self.news: list[int] = []
+        """The indexes of those that the owner may not know of."""
+        self.has_news = asyncio.Event()
+
+
+class Client(SchedulerAgent):
     """Keeps an owner for each open job, and places no task itself. Its store holds:
 
-    - `next`: the next job to arrive
-    - `open JOB`: an open job's term, and its number of unfinished tasks
-    - `JOB TASK`: the worker that last fetched that task, or `_DONE`
+    - `term JOB`: the job's latest term
+    - `worker NUMBER`: the worker that last fetched that task, until it ends
     """
 
     def __init__(self) -> None:
-        self._setup: messages.SchedulerSetup = self.params["setup"]
-        self._jobs = self._setup.workload.bags
-        self._monitors: dict[int, asyncio.Task[None]] = {}
+        self._setup: m.SchedulerSetup = self.params["setup"]
+        self._open: dict[int, OpenJob] = {}
+        workload, hosts = self._setup.workload, self._setup.hosts
+        held = sorted(int(key.split()[1]) for key in self.store if key.startswith("worker "))
+        self._queue = self.open_queue(workload, self._hand_out, held, self._finish)
+        self._window: Window | None = None
+        if not workload.is_plain:
+            self._window = Window(self._queue, workload.worker_memories, min(host.cores for host in hosts), held)
+            for host in hosts:
+                self._window.add_places(PLACES_PER_CORE * host.cores, host.memory_bytes)
+        self._held = held
 
     async def run(self) -> None:
-        for job in sorted(int(key.split()[1]) for key in self.store if key.startswith("open")):
-            self._monitors[job] = asyncio.create_task(self._monitor_owner(job))
-        for job in range(self.store.get("next", 0), len(self._jobs)):
-            await self.sleep(max(0.0, self._jobs[job].arrival_s - self.now))
-            self.store["next"], self.store[f"open {job}"] = job + 1, (0, len(self._tasks(job)))
-            self._monitors[job] = asyncio.create_task(self._monitor_owner(job))
+        for number in sorted([*self._held, *self._take()]):
+            self._add(number)
 
-    @handles(Fetch)
-    def serve_input(self, fetch: Fetch, sender: str) -> Input | Agreed:
-        if not self._is_wanted(fetch.job, fetch.task) or fetch.term != self.store[f"open {fetch.job}"][0]:
-            return Agreed(False)
-        self.store[f"{fetch.job} {fetch.task}"] = fetch.worker
-        task = self._jobs[fetch.job].task(fetch.task)
-        return Input(task.flop, task.output_bytes, task.input_bytes)
+    @handles(m.Fetch)
+    def serve_input(self, fetch: m.Fetch, sender: str) -> m.Input | m.Agreed:
+        number = self._wanted(fetch)
+        if number is None or fetch.term != self.store.get(f"term {fetch.job}"):
+            return m.Agreed(False)
+        self.store[f"worker {number}"] = fetch.worker
+        task = self._queue.task(number)
+        return m.Input(task.flop, task.output_bytes, task.input_bytes)
 
-    @handles(Wanted)
-    def answer_wanted(self, wanted: Wanted, sender: str) -> Agreed:
-        return Agreed(self._is_wanted(wanted.job, wanted.task))
+    @handles(m.Wanted)
+    def answer_wanted(self, wanted: m.Wanted, sender: str) -> m.Agreed:
+        return m.Agreed(self._wanted(wanted) is not None)
 
-    @handles(Result)
-    def accept_result(self, result: Result, sender: str) -> Agreed:
-        job = result.job
-        if self._is_wanted(job, result.task):
-            record_unchecked_task(self, job, result.task, sender)
-            term, left = self.store[f"open {job}"]
-            self.store[f"open {job}"], self.store[f"{job} {result.task}"] = (term, left - 1), _DONE
-            if left == 1:
-                self._close(job)
-        return Agreed()
+    @handles(m.Result)
+    def accept_result(self, result: m.Result, sender: str) -> m.Agreed:
+        if (number := self._wanted(result)) is not None:
+            job = self._open[result.job]
+            del job.tasks[result.task], self.store[f"worker {number}"]
+            self._queue.end_unchecked(number, sender)
+            if self._window is not None:
+                self._window.release(number)
+                self._hand_out()
+            if not job.tasks:
+                self._open.pop(result.job).monitor.cancel()
+        return m.Agreed()
 
-    def _tasks(self, job: int) -> range:
-        return range(self._jobs[job].count or 0)
+    def _wanted(self, about: m.AboutTask) -> int | None:
+        """The task's number, unless it has ended."""
+        return self._open[about.job].tasks.get(about.task) if about.job in self._open else None
 
-    def _is_wanted(self, job: int, task: int) -> bool:
-        return f"open {job}" in self.store and self.store.get(f"{job} {task}") != _DONE
+    def _finish(self) -> None:
+        self.record("finished_s", self.now)
+        self.finish()
 
-    def _close(self, job: int) -> None:
-        for key in (f"open {job}", *(f"{job} {task}" for task in self._tasks(job))):
-            del self.store[key]
-        if job in self._monitors:
-            self._monitors.pop(job).cancel()
-        if len(self.store) == 1 and self.store["next"] == len(self._jobs):
-            self.record("finished_s", self.now)
-            self.finish()
+    def _take(self) -> Iterator[int]:
+        return self._window.take() if self._window else (self._queue.take() for _ in range(len(self._queue)))
+
+    def _hand_out(self) -> None:
+        for number in self._take():
+            self._add(number)
+
+    def _add(self, number: int) -> None:
+        job, index = self._queue.workload.locate(number)
+        if (own := self._open.get(job)) is None:
+            own = self._open[job] = OpenJob()
+            own.monitor = asyncio.create_task(self._monitor_owner(job))
+        own.tasks[index] = number
+        own.news.append(index)
+        own.has_news.set()
+
+    def _listed(self, index: int, number: int) -> int | m.Listed:
+        workload = self._queue.workload
+        has_shapes = workload.most_threads > 1 or workload.most_memory_bytes
+        shape = shape_of(workload.task(number)) if has_shapes else SERIAL
+        if self._window is None:
+            return index if shape == SERIAL else m.Listed(index, number, 0.0, shape)
+        return m.Listed(index, number, self._queue.rank(number), shape)
 
     async def _monitor_owner(self, job: int) -> None:
         """Gives the job an owner, and a new one whenever that stops answering or has lost the job."""
-        setup = self._setup
+        setup, own = self._setup, self._open[job]
         while True:
             owner, term = await self._assign(job)
             misses = 0
-            while misses < messages.MAX_MISSED_CHECKS:
-                await self.sleep(setup.check_s)
+            while misses < m.MAX_MISSED_CHECKS:
+                if misses:
+                    await self.sleep(setup.check_s)
+                elif not own.news:
+                    own.has_news.clear()
+                    with contextlib.suppress(TimeoutError):
+                        await asyncio.wait_for(own.has_news.wait(), setup.check_s)
+                told = len(own.news)
+                waiting = tuple(self._listed(index, own.tasks[index]) for index in own.news if index in own.tasks)
+                renew = m.Extend(job, term, waiting) if waiting else m.Renew(job, term)
                 try:
-                    renewed = await self.request(owner, Renew(job, term), setup.timeout_s, setup.resend_s)
-                    misses = 0 if renewed.yes else messages.MAX_MISSED_CHECKS
+                    renewed = await self.request(owner, renew, setup.timeout_s, setup.resend_s)
+                    misses = 0 if renewed.yes else m.MAX_MISSED_CHECKS
+                    del own.news[:told]
                 except TimeoutError:
                     misses += 1
 
     async def _assign(self, job: int) -> tuple[str, int]:
         """Tries random peers until one answers. The timeout grows, in case the task list is too long for the link."""
-        tries = 0
+        own, tries = self._open[job], 0
         while True:
-            term, left = self.store[f"open {job}"]
-            self.store[f"open {job}"] = term + 1, left
-            states = [(task, self.store.get(f"{job} {task}")) for task in self._tasks(job)]
-            waiting = tuple(task for task, state in states if state is None)
-            running = tuple((task, state) for task, state in states if state not in (None, _DONE))
+            term = self.store[f"term {job}"] = self.store.get(f"term {job}", 0) + 1
+            own.news.clear()
+            states = [(self._listed(*task), self.store.get(f"worker {task[1]}")) for task in own.tasks.items()]
+            waiting = tuple(task for task, worker in states if worker is None)
+            running = tuple((task, worker) for task, worker in states if worker is not None)
             owner = self.random.choice(self.peers(PEER_AGENTS))
             timeout_s = self._setup.timeout_s * 2 ** min(tries // TRIES_PER_DOUBLING, MAX_DOUBLINGS)
             try:
-                await self.request(owner, Assign(job, term + 1, waiting, running), timeout_s, timeout_s / 3)
+                await self.request(owner, m.Assign(job, term, waiting, running), timeout_s, timeout_s / 3)
             except TimeoutError:
                 tries += 1
                 continue
             self.record("jobs_handed_over", 1)
-            return owner, term + 1
+            return owner, term

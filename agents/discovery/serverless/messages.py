@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from gridloom.model.workload import FiniteWorkload
 from gridloom.protocol.message import Message, encode
+from gridloom.protocol.packing import Room, Shape
+from gridloom.protocol.submission import ScenarioWorkload
 
 CLIENT_AGENT = "discovery:client"
 MAX_MISSED_CHECKS = 3
@@ -16,10 +19,14 @@ MAX_MISSED_CHECKS = 3
 class SchedulerSetup:
     """What the client and all peers are given at the start."""
 
-    workload: FiniteWorkload
+    workload: ScenarioWorkload
+    hosts: Sequence[Room]
+    """Each peer's cores and memory."""
     client: str
     check_s: float
     timeout_s: float
+    tracks_memory: bool
+    """Whether tasks may need memory, of which some peer has a limit."""
 
     @property
     def resend_s(self) -> float:
@@ -31,6 +38,23 @@ class SchedulerSetup:
         return (MAX_MISSED_CHECKS + 1) * (self.check_s + self.timeout_s)
 
 
+class Load(NamedTuple):
+    """What a worker reports in place of its free cores alone, if memory matters."""
+
+    free_cores: int
+    used_bytes: float
+
+
+class Listed(NamedTuple):
+    """What stands for a task in place of its index alone, if it has a rank, threads or memory."""
+
+    task: int
+    number: int
+    """Its number in the workload."""
+    rank: float
+    shape: Shape
+
+
 class Scheduling(Message):
     """The base of these messages, which do not count in discovery's costs."""
 
@@ -40,8 +64,8 @@ class Assign(Scheduling):
 
     job: int
     term: int
-    waiting: tuple[int, ...]
-    running: tuple[tuple[int, int], ...]
+    waiting: tuple[int | Listed, ...]
+    running: tuple[tuple[int | Listed, int], ...]
     """The tasks that an earlier owner placed, each with the worker that fetched its input."""
 
 
@@ -50,6 +74,12 @@ class Renew(Scheduling):
 
     job: int
     term: int
+
+
+class Extend(Renew):
+    """A `Renew` that also gives the owner more of the job's tasks, which have become ready."""
+
+    waiting: tuple[int | Listed, ...]
 
 
 class Agreed(Scheduling):
@@ -71,18 +101,42 @@ class Offer(AboutTask):
     term: int
 
 
+class ListedOffer(Offer):
+    """The `Offer` of a task that the owner got as `Listed`."""
+
+    number: int
+    shape: Shape
+
+
+class Reserve(Scheduling):
+    """An owner asks a worker to take no other task until it has room for this shape. It repeats that once a check."""
+
+    shape: Shape
+
+
+class Unreserve(Scheduling):
+    """An owner no longer needs the worker that it has reserved."""
+
+
 class Answer(Scheduling):
-    """A worker accepts or refuses an `Offer`, and reports its free cores."""
+    """A worker accepts or refuses an `Offer` or a `Reserve`, and reports its free cores."""
 
     taken: bool
-    free_cores: int
+    free: int | Load
+    stamp: float
+
+
+class Freed(Scheduling):
+    """A worker tells the owner that has reserved it that it now has the room."""
+
+    free: int | Load
     stamp: float
 
 
 class Ended(AboutTask):
     """A worker tells the owner that the client has the task's result, or no longer wants it."""
 
-    free_cores: int
+    free: int | Load
     stamp: float
 
 

@@ -19,6 +19,7 @@ from gridloom.model.random_streams import stream
 from gridloom.model.settings import Names, Settings, Time, fold, keys_of, read_table, whole
 from gridloom.model.units import format_time
 from gridloom.model.values import Varying, varying
+from gridloom.protocol.packing import Room
 from gridloom.protocol.sections import SystemContext, split_evenly, subtable_for, with_defaults
 
 MAX_RESOURCES = 1_000_000
@@ -74,8 +75,9 @@ class Configuration:
         self.longest_period_s = max(keys.periods(), default=0.0)
         self._check(policy.cls, keys, context)
         self.peer_class: type[Peer] = policy.cls
-        if submission is not None:  # A lone peer has nobody to discover, so it runs no policy.
-            self.peer_class = with_scheduling(policy.cls if len(self.hosts) > 1 else Peer)
+        self.scheduler = _scheduler_setup(settings, context, self.hosts)
+        if self.scheduler is not None:  # A lone peer has nobody to discover, so it runs no policy.
+            self.peer_class = with_scheduling(policy.cls if len(self.hosts) > 1 else Peer, self.scheduler.tracks_memory)
         with located(place="sample"):
             self.sample_s = sampling_period(settings.sample, keys.periods(), len(self.hosts), scale, context)
         names = [context.hosts[host].name for host in self.hosts]
@@ -90,7 +92,6 @@ class Configuration:
             duration_s=context.duration_s,
         )
         layout = self.peer_class.lay_out(keys, self.directory, context.warn)
-        self.scheduler = _scheduler_setup(settings, context)
         self.peer_setup = PeerSetup(self.directory, keys, layout, policy.params, self.scheduler)
         table_bytes = self.directory.stamp_type.itemsize + 4 * len(self.peer_class.columns(keys))
         self.bytes_per_origin = table_bytes + self.peer_class.bytes_per_origin(keys)
@@ -108,14 +109,19 @@ class Configuration:
             raise InputError(problem, "Lengthen it, or shorten the run.")
 
 
-def _scheduler_setup(settings: DiscoverySettings, context: SystemContext) -> SchedulerSetup | None:
+def _scheduler_setup(
+    settings: DiscoverySettings, context: SystemContext, peers: Sequence[int]
+) -> SchedulerSetup | None:
     if settings.check is None:  # Under a workload it has a default.
         return None
     if context.submission is None:
         context.warn("discovery.check has no effect unless the peers schedule a workload.")
         return None
     client = f"{CLIENT_AGENT}@{context.hosts[context.host_of(context.submission.server)].name}"
-    return SchedulerSetup(context.submission.workload, client, settings.check, settings.timeout)
+    workload = context.submission.workload
+    hosts = [Room(context.hosts[host].cores, context.hosts[host].memory) for host in peers]
+    tracks_memory = workload.may_need_memory and workload.worker_memories[0] < math.inf
+    return SchedulerSetup(workload, hosts, client, settings.check, settings.timeout, tracks_memory)
 
 
 def _resources(given: Varying | None, names: Sequence[str], context: SystemContext) -> list[int]:

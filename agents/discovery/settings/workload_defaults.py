@@ -10,6 +10,7 @@ import msgspec
 
 from gridloom.agents.discovery.peer.keys import Keys
 from gridloom.model.settings import fold, read_table
+from gridloom.model.units import REFERENCE_SPEED
 from gridloom.protocol.sections import SystemContext, with_defaults
 from gridloom.protocol.submission import Submission
 
@@ -24,8 +25,10 @@ def time_scale(context: SystemContext, submission: Submission) -> float:
     """The factor on the thesis's times: a round every two beats, but at most `MAX_ROUNDS` in the workload."""
     workload = submission.workload
     cores = sum(context.hosts[host].cores for host in context.hosts_of(submission.workers))
-    busy_s = max(workload.longest_flop, workload.flop / cores) * submission.task_s / submission.task_flop
-    period_s = max(12.0, 2 * submission.beat_s, (workload.bags[-1].arrival_s + busy_s) / MAX_ROUNDS)
+    path_flop = workload.critical_path_s() * REFERENCE_SPEED if workload.edges else workload.longest_flop
+    busy_s = max(path_flop, workload.flop / cores) * submission.task_s / submission.task_flop
+    last_s = workload.bags[-1].arrival_s if workload.bags else 0.0
+    period_s = max(12.0, 2 * submission.beat_s, (last_s + busy_s) / MAX_ROUNDS)
     return math.ceil(min(period_s, LONGEST_S) / 6) / 10  # Whole seconds for every built-in period.
 
 
