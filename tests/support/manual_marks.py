@@ -29,6 +29,7 @@ SHORTENED = {
     "own-system": "hosts.desks.count=20",
     "raap": "duration=12",
     "raap-thesis": "duration=12",
+    "workflow": "duration=20min",
     "workload": "duration=20min",
     "project.toml": "duration=241h",
     "mine/scenario.toml": "duration=30",
