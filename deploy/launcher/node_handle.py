@@ -25,8 +25,9 @@ class NodeHandle:
         self.connection = connection
         self.machine = connection.name
         """The name of the machine of its last process. Another may have taken that one's place since."""
-        self.machines = [self.machine]
-        """Those on which its hosts have run, in order."""
+        self.moves: list[tuple[str, int]] = []
+        """Each other machine on which it came back, with the number of hosts that the run had then."""
+        self._first_machine = self.machine
         self.totals = NodeTotals(number, plan)
         self.state: Literal["down", "starting", "connected", "up", "done"] = "down"
         self.generation = -1
@@ -48,6 +49,11 @@ class NodeHandle:
     @property
     def name(self) -> str:
         return f"node {self.number} on {self.machine}"
+
+    def machines_of(self, host: int) -> list[str]:
+        """Those on which one of its hosts has run, in order. The host may have been added after a move."""
+        earlier = [machine for machine, hosts in self.moves if hosts <= host]
+        return [(earlier or [self._first_machine])[-1], *(machine for machine, hosts in self.moves if hosts > host)]
 
     def spawn(self, stores: Path) -> None:
         self.generation += 1

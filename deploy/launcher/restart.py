@@ -31,6 +31,8 @@ MAX_CRASHES_IN_A_ROW = 5
 """So many processes of one node that each crash soon after their start fail the run."""
 MAX_KILLS_IN_A_ROW = 20
 """The same if they get SIGKILL, which may be a test of the agents and not a want of memory."""
+LONGEST_OUTAGE = 10
+"""Times `patience`, in a run without a duration. Its other agents might wait for the node's for ever."""
 _STABLE_S = 30.0
 """A process that lasted so long is replaced at once. After a shorter one, the back-off doubles."""
 _MAX_BACKOFF_S = 30.0
@@ -82,8 +84,12 @@ def spawn_due_nodes(cluster: Cluster) -> None:
     if cluster.pool.failure:
         cluster.failure = cluster.failure or Failure(cluster.pool.failure, cluster.now_s)
         return
+    longest_s = math.inf if cluster.plan.duration_s else LONGEST_OUTAGE * max(cluster.pool.fleet.patience_s, _STABLE_S)
     for node in cluster.nodes:
-        if node.state == "down" and time.monotonic() >= node.spawn_at:
+        if node.outage is not None and time.monotonic() - node.lost_at > longest_s:
+            text = f"has been down for {format_time(longest_s)} ({node.outage.cause}), and the run has no duration"
+            cluster.fail(node, f"{text}. Replace its machine sooner, or raise `patience`")
+        elif node.state == "down" and time.monotonic() >= node.spawn_at:
             node.connection = node.connection if node.connection.ready else _next_machine(cluster, node)
             if node.connection.ready:
                 node.connection.reconnects = True
@@ -128,7 +134,8 @@ def resume(cluster: Cluster, node: NodeHandle, outage: Outage) -> None:
     outage.until_s = back_s if back_s <= cluster.plan.horizon_s else None
     if node.machine != outage.machine:
         outage.replaced_by = node.machine
-        node.machines += [node.machine] * (outage.until_s is not None)
+        if outage.until_s is not None:
+            node.moves.append((node.machine, len(cluster.node_of_host)))
     node.state, node.outage = "up", None
     past = cluster.delay_s, cluster.finished, node.totals.downtimes, node.totals.skipped_starts
     node.send(control.Start(node.to_machine_clock(cluster.origin), *past))

@@ -74,8 +74,7 @@ class LiveRun:
             cluster = Cluster(*job, self._text_for, folder / "stores", controller.listener)
             run_end = Launcher(cluster, controller.serve).run()
         if run_end.fleet is not None:
-            by_node = [";".join(node.machines) for node in cluster.nodes]
-            run_end.machines = [by_node[node] for node in cluster.node_of_host]
+            run_end.machines = [";".join(cluster.nodes[k].machines_of(i)) for i, k in enumerate(cluster.node_of_host)]
         return run_end if checks is None else checks.finish(run_end)
 
 

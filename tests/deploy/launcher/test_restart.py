@@ -96,6 +96,19 @@ def test_a_node_that_crashes_at_every_start_fails_a_run_that_has_no_duration(mon
     assert failed.value.result.summary["fleet"]["node_crashes"] == 5
 
 
+class Ticks(Actor):
+    async def run(self):
+        while True:
+            await self.sleep(1)
+
+
+def test_a_node_that_stays_down_fails_a_run_that_nothing_else_would_end(monkeypatch):
+    monkeypatch.setattr(restart, "LONGEST_OUTAGE", 0)
+    agents = {"a": {"class": AlwaysDies, "on": "x"}, "b": {"class": Ticks, "on": "y"}}
+    with pytest.raises(gridloom.RunFailed, match=r"node 0 on here has been down for .* no duration"):
+        gridloom.run({"hosts": {"x": {}, "y": {}}, "agents": agents}, fleet=local_fleet())
+
+
 class DestroysStore(Actor):
     """Ends its node at a time, and destroys the store that the next process needs."""
 
