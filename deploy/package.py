@@ -11,9 +11,9 @@ PACKAGE = Path(os.path.abspath(__file__)).parents[1]
 
 
 def files(*suffixes: str) -> list[Path]:
-    """In a checkout, most of them are behind symbolic links."""
+    """Without suffixes, all of them. In a checkout, most of them are behind symbolic links."""
     found = (Path(folder, name) for folder, _, names in os.walk(PACKAGE, followlinks=True) for name in names)
-    return sorted(file for file in found if file.suffix in suffixes)
+    return sorted(file for file in found if not suffixes or file.suffix in suffixes)
 
 
 @functools.cache

@@ -17,6 +17,10 @@ def describe_examples() -> dict[str, str]:
 
 def copy_example(name: str, folder: Path) -> list[Path]:
     """Returns the files written, the scenario first. If any of them exists, it writes none."""
+    return write_new_files(folder, example_texts(name))
+
+
+def example_texts(name: str) -> dict[str, str]:
     if name not in example_names():
         raise InputError(f"there is no example '{name}'", suggest(name, example_names()), place="--example")
     scenario = _text(f"{name}.toml")
@@ -24,7 +28,7 @@ def copy_example(name: str, folder: Path) -> list[Path]:
     texts |= {file: _text(file) for file in re.findall(r'"(\w+\.py):', scenario)}
     if (EXAMPLES / "fleets" / f"{name}.toml").is_file():
         texts["fleet.toml"] = _text(f"fleets/{name}.toml")
-    return write_new_files(folder, texts)
+    return texts
 
 
 def _text(file: str) -> str:
