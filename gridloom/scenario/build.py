@@ -148,11 +148,14 @@ def rebuilt(scenario: Scenario, keys: Mapping[str, Any], checks_memory: bool = F
         return _build(msgspec.structs.replace(scenario.document, table=table), scenario.code, inputs, checks_memory)
 
 
-def plan_with_faults(scenario: Scenario, tables: object) -> Plan:
-    """Its plan with another `[[faults]]` section. That is far quicker than `rebuilt`, as it builds no system."""
+def with_faults(scenario: Scenario, tables: object) -> Scenario:
+    """With another `[[faults]]` section. It is far quicker than `rebuilt`, but its systems know only the old faults."""
     reader = scenario.faults.empty_copy()
     reader.read_all(tables)
-    return msgspec.structs.replace(scenario.plan, **_faults_of(reader))
+    table = {key: value for key, value in scenario.document.table.items() if fold(key) != "faults"}
+    document = msgspec.structs.replace(scenario.document, table=table | {"faults": tables})
+    plan = msgspec.structs.replace(scenario.plan, **_faults_of(reader))
+    return msgspec.structs.replace(scenario, document=document, plan=plan, faults=reader)
 
 
 def _faults_of(reader: FaultReader) -> dict[str, Any]:

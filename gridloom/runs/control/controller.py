@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import itertools
 import queue
 from collections import Counter
@@ -21,7 +22,7 @@ from gridloom.runs.control.logs import Followers
 from gridloom.runs.control.server import Call, serving
 from gridloom.runs.control.spool import Spool
 from gridloom.runs.folder import copied_places, write_scenario
-from gridloom.scenario.build import Scenario
+from gridloom.scenario.build import Scenario, rebuilt
 
 MIN_SPEEDUP, MAX_SPEEDUP = 1e-6, 1e9
 _COLUMNS = ("time_s", "action", "text")
@@ -34,7 +35,10 @@ def controlling(scenario: Scenario, folder: Path, nodes: int, listener: RunListe
     with closing(Spool(listener, folder)) as spool:
         with serving(folder) as calls:
             yield (controller := Controller(scenario, folder, nodes, spool, calls))
-        controller.renew_systems()
+        try:
+            controller.renew_systems()
+        except InputError as error:  # A user's system may refuse faults that were added.
+            listener.warn([f"the run cannot be replayed, as its scenario is no longer valid: {error}"])
 
 
 class Controller:
@@ -44,8 +48,8 @@ class Controller:
         self.listener = spool
         """The launcher must give its output to this."""
         self._scenario = scenario
-        self._newer: Scenario | None = None
-        """The scenario as it was last built, if its systems have yet to take the place of the old ones."""
+        self._changed = False
+        """Whether the scenario has changed since its systems were built."""
         self._folder = folder
         self._nodes = nodes
         self._calls = calls
@@ -72,12 +76,17 @@ class Controller:
 
     def renew_systems(self) -> None:
         """Replaces the systems by those of the changed scenario, so that the figures are the ones of its replay."""
-        scenario, plan, newer = self._scenario, self._scenario.plan, self._newer
-        if newer is not None:
-            self._newer = None
+        if self._changed:
+            scenario, plan, newer, self._changed = (
+                self._scenario,
+                self._scenario.plan,
+                rebuilt(self._scenario, {}),
+                False,
+            )
             self.listener.replay(newer, self._nodes)
             scenario.systems[:], scenario.inputs, plan.observers = newer.systems, newer.inputs, newer.plan.observers
             plan.host_faults, plan.clock_faults = newer.plan.host_faults, newer.plan.clock_faults
+            gc.collect()  # Otherwise the old systems would stay for long: the command line collects seldom.
 
     def _answer(self, request: requests.Request, steering: Steering) -> object:
         match request:
@@ -94,17 +103,17 @@ class Controller:
             raise InputError('a run with shaping = false or compute = "real" is tied to real time, and keeps its pace')
         if isinstance(request, requests.Pause if steering.paused else requests.Resume):
             return {"time_s": views.time_of(steering), "action": None, "warnings": []}
-        warned = set(self._scenario.inputs.warnings if self._newer is None else self._newer.inputs.warnings)
+        warned = set(self._scenario.inputs.warnings)
         try:
             at_s = steering.hold(later=isinstance(request, requests.Heal | requests.Stop))
             text, details = self._act(request, at_s, steering)
-        finally:
-            steering.release(None)
-        if speedup is not None:
-            steering.release(speedup)
-        warnings = [] if self._newer is None else [own for own in self._newer.inputs.warnings if own not in warned]
+        except InputError:
+            steering.release()
+            raise
+        steering.release(speedup)
         if isinstance(request, requests.AddHosts | requests.Submit):
             self.renew_systems()
+        warnings = [own for own in self._scenario.inputs.warnings if own not in warned]
         if text:
             row = [at_s, text.split()[0], text[:_MAX_TEXT] + "..." * (len(text) > _MAX_TEXT)]
             self.listener.take(Rows(requests.ACTIONS_TABLE, "ctl", _COLUMNS, [row]))
@@ -165,7 +174,7 @@ class Controller:
             write_scenario(new, self._copies, self._folder)
         except OSError as error:
             raise InputError(f"the action cannot be recorded: {describe_os_error(error).rstrip('.')}") from None
-        scenario, plan, self._newer = self._scenario, self._scenario.plan, new
+        scenario, plan, self._changed = self._scenario, self._scenario.plan, True
         scenario.document, scenario.faults = new.document, new.faults
         plan.duration_s, plan.hosts, plan.groups = new.plan.duration_s, new.plan.hosts, new.plan.groups
         plan.network, plan.placements, plan.first_added = new.plan.network, new.plan.placements, new.plan.first_added

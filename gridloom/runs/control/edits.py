@@ -9,13 +9,15 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+import tomli_w
+
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.faults import HOST_VERBS, Occurrence
 from gridloom.model.hosts.host import matching
 from gridloom.model.settings import fold, keys_of
 from gridloom.model.units import format_time
 from gridloom.protocol.plan import Placement
-from gridloom.scenario.build import Scenario, rebuilt
+from gridloom.scenario.build import Scenario, rebuilt, with_faults
 from gridloom.scenario.changes import is_file_key
 from gridloom.scenario.document import plain_copy
 from gridloom.scenario.faults import fixed_table
@@ -40,7 +42,7 @@ def with_fault(scenario: Scenario, at_s: float, table: Mapping[str, Any]) -> Sce
     _refuse_the_past(reader.last_start_s, at_s)
     if not occurrences or reader.last_start_s >= scenario.plan.horizon_s:
         raise InputError("the run ends before the fault begins", "Give an earlier time.", place="at")
-    return _rebuilt(scenario, faults=[*_faults(scenario), table])
+    return with_faults(scenario, [*_faults(scenario), table])
 
 
 def healed(scenario: Scenario, at_s: float, globs: Sequence[str]) -> tuple[Scenario, list[str]]:
@@ -60,7 +62,7 @@ def healed(scenario: Scenario, at_s: float, globs: Sequence[str]) -> tuple[Scena
                 raise InputError(problem, "It can only end as a whole: name all its hosts, or none.")
             tables.append(fixed_table(Occurrence(first.rule, spared, first.start_s, first.length_s)))
         tables[k] = _without(tables[k], {"until"}) | {"until": at_s}
-    return (_rebuilt(scenario, faults=tables) if texts else scenario), texts
+    return (with_faults(scenario, tables) if texts else scenario), texts
 
 
 def begun_faults(scenario: Scenario, now_s: float) -> dict[int, list[Occurrence]]:
@@ -74,7 +76,7 @@ def begun_faults(scenario: Scenario, now_s: float) -> dict[int, list[Occurrence]
 
 
 def with_hosts(
-    scenario: Scenario, at_s: float, count: object, like: str | None, name: str | None, table: Mapping[str, Any]
+    scenario: Scenario, at_s: float, count: int, like: str | None, name: str | None, table: Mapping[str, Any]
 ) -> tuple[Scenario, str, str]:
     """Adds a group that joins then, with the keys of the group `like`. Also returns its name and its `adds_to`."""
     groups, sizes = dict(raw_value(scenario.document.table, "hosts")), scenario.plan.groups
@@ -171,6 +173,12 @@ def _faults(scenario: Scenario) -> list[Any]:
 def _checked(scenario: Scenario, table: Mapping[str, Any]) -> dict[str, Any]:
     """A copy of a caller's table. The nodes and the run folder have only the files that the run started with."""
     copy: dict[str, Any] = plain_copy({key: value for key, value in table.items() if value is not None}, "")
+    try:
+        tomli_w.dumps(copy)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"it cannot be written in a scenario ({error})", "Give numbers, texts, lists and tables."
+        ) from None
     for key, value in _items(copy):
         with located(place=key):
             if is_file_key(fold(key)) and not (isinstance(value, str) and value in scenario.inputs.named):

@@ -36,7 +36,7 @@ class Heal(msgspec.Struct, tag=True):
 
 
 class AddHosts(msgspec.Struct, tag=True):
-    count: Any
+    count: int
     group: str | None
     name: str | None
     table: dict[str, Any]
@@ -60,7 +60,7 @@ class Where(msgspec.Struct, tag=True):
 
 
 class Speedup(msgspec.Struct, tag=True):
-    factor: Any
+    factor: float | str
 
 
 class Pause(msgspec.Struct, tag=True):

@@ -12,7 +12,7 @@ from gridloom.deploy.node.process import Plans, serve
 from gridloom.model.settings import fold
 from gridloom.protocol.plan import Plan
 from gridloom.readers.toml import parse_toml
-from gridloom.scenario.build import Scenario, built, plan_with_faults, rebuilt
+from gridloom.scenario.build import Scenario, built, rebuilt, with_faults
 from gridloom.scenario.document import Document, open_document
 from gridloom.scenario.systems import WORKLOAD
 
@@ -30,7 +30,7 @@ class Revisions:
         built_from = {fold(key): value for key, value in old.document.table.items()}
         changed = {key: value for key, value in table.items() if value != built_from.get(key)}
         if changed.keys() <= {"faults"}:
-            return plan_with_faults(old, table.get("faults", ()))
+            return with_faults(old, table.get("faults", ())).plan
         new = self._latest = rebuilt(old, changed)
         for running in self._running:
             for system, newer in zip(running.systems, new.systems, strict=True):

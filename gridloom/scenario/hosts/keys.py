@@ -43,7 +43,7 @@ class GroupSettings(Settings):
     """How many hosts the group has. They are called `NAME-0`, `NAME-1`, ... Default: 1."""
     adds_to: str | None = None
     """The name of another group. These hosts count among its members, and so run what it runs, but the defaults that
-    follow from its hosts stay as they were. Default: none."""
+    follow from its hosts stay as they were. See docs/control.md#more-hosts. Default: none."""
     match: Names | None = None
     """With a SimGrid platform, the glob or list of globs that picks the group's hosts from it. Groups may overlap."""
     file: str | None = None
