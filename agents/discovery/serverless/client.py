@@ -53,7 +53,8 @@ class Client(SchedulerAgent):
         self._held = held
 
     async def run(self) -> None:
-        for number in sorted([*self._held, *self._take()]):
+        numbers = [*self._held, *self._take()]
+        for number in numbers if self._window else sorted(numbers):
             self._add(number)
 
     @handles(m.Fetch)
