@@ -92,7 +92,6 @@ def spawn_due_nodes(cluster: Cluster) -> None:
         elif node.state == "down" and time.monotonic() >= node.spawn_at:
             node.connection = node.connection if node.connection.ready else _next_machine(cluster, node)
             if node.connection.ready:
-                node.connection.reconnects = True
                 cluster.spawn(node)
 
 

@@ -85,13 +85,13 @@ def _set_aside_vacant_places(pool: MachinePool) -> None:
     sizes = Counter(connection.machine.table for connection in pool.connections if connection.info)
     for connection in pool.connections:
         machine = connection.machine
+        connection.reconnects = machine.joins  # From now on, an unfit machine only leaves its place to the next.
         if connection.info or connection.problem:
             continue
         if sizes[machine.table] < machine.least and not failed:
             sizes[machine.table] += 1
             connection.problem = _not_taken(machine, pool.fleet)
         else:
-            connection.reconnects = True
             pool.spares.append(connection)
     pool.connections = [connection for connection in pool.connections if connection not in pool.spares]
 

@@ -202,10 +202,8 @@ async def join(launcher: JoinSpec, name: str, config: SupervisorConfig, stay: bo
             if over and not stay:
                 log("the run is over")
                 return
-            text, full_since = (
-                "the run is over" if over else "the launcher is gone, so the nodes have been ended",
-                math.inf,
-            )
+            text = "the run is over" if over else "the launcher is gone, so the nodes have been ended"
+            full_since = math.inf
             if supervisor.refusal:
                 refusal, pause_s = f"the launcher at {where} refused this machine: {supervisor.refusal}", _NOTICE_S
                 text = refusal
@@ -217,9 +215,7 @@ async def join(launcher: JoinSpec, name: str, config: SupervisorConfig, stay: bo
             if isinstance(error, WrongSecret):
                 refusal = f"the launcher at {where} has another secret. Copy its `secret_file` to this machine."
             elif time.monotonic() - full_since > _NOTICE_S:
-                refusal = (
-                    f"the run at {where} has all the machines that it wants. With --stay this one waits for a place."
-                )
+                refusal = f"the run at {where} has all the machines that it wants. To wait for a place, add --stay."
         if refusal and not stay:
             raise JoinFailed(refusal)
         if text != logged:

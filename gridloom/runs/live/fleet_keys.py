@@ -53,7 +53,7 @@ def _size(value: object) -> tuple[int, int]:
 
 def _line(value: object) -> str:
     if not isinstance(value, str) or not value.strip() or not value.isprintable():
-        raise InputError(f"{value!r:.80} is not a line of text", "Write it in quotes, or leave the key out.")
+        raise InputError(f"{value!r:.80} is not a line of text", "Write one in quotes, or leave the key out.")
     return value.strip()
 
 
@@ -124,7 +124,8 @@ class MachineSettings(AccessSettings):
     one_each: Names = ()
     """Host groups that get one host on each of these machines. This sets their `count`."""
     nodes: Annotated[int, Read(whole(1, MAX_NODES))] | None = None
-    """Node processes on each machine. One that would have no host is not started. Default: one for each core."""
+    """Node processes on each machine. One that would have no host is not started. Default: one for each core, or
+    under Slurm for each CPU of its task."""
     listen: str | None = None
     """The address at which other machines reach this one. Default: the one at which the launcher does."""
     ports: Annotated[tuple[int, ...], Read(_ports)] | None = None

@@ -42,7 +42,7 @@ def site(tmp_path_factory):
         batch = "sbatch", "--wait", "--nodes=1", "--ntasks=2", "--job-name=batch", "--output=batch.log"
         commands = {
             "whole": words("whole", "market.toml", {"slurm": "2-5", "nodes": 2}, [f"--comment={COMMENT}"], time="90s"),
-            "killed": words("killed", "long.toml", {"slurm": 1}),
+            "killed": words("killed", "long.toml", {"slurm": 1}, folder=str(lan.home(0))),
             "cancelled": words("cancelled", "long.toml", {"slurm": 1}),
             "queued": words("queued", "market.toml", {"slurm": 1}, partition="closed"),
             "impatient": words("impatient", "market.toml", {"slurm": 1}, partition="closed", wait="1s"),
