@@ -8,11 +8,14 @@ from random import Random
 
 from gridloom.kernel.messaging.in_force import InForce
 from gridloom.model.faults import MessageFault
+from gridloom.model.network.routes import Network
 from gridloom.model.random_streams import stream
 
 
 class FaultInjector:
-    def __init__(self, faults: Sequence[MessageFault], seed: int) -> None:
+    def __init__(self, faults: Sequence[MessageFault], seed: int, lossy: Network | None = None) -> None:
+        """`lossy` is the network, if its own links lose messages."""
+        self._lossy = lossy
         self._faults: list[MessageFault] = []
         self._partitions: list[MessageFault] = []
         self._partition_starts: list[float] = []
@@ -43,11 +46,14 @@ class FaultInjector:
         """The extra delay of each copy of a message that gets through: none if it is dropped, two if duplicated."""
         delays = [0.0]
         acting = [self._faults[k] for k in self._in_force.at(now) if self._faults[k].acts_on(source, target)]
-        if not acting:
+        loss = 0.0 if self._lossy is None else self._lossy.loss(source, target)
+        if not acting and not loss:
             return delays
         random = self._streams.get(sender)
         if random is None:
             random = self._streams[sender] = stream(self._seed, "faults", sender)
+        if loss and random.random() < loss:
+            return []
         for fault in acting:
             if fault.partition or (fault.loss > 0 and random.random() < fault.loss):
                 return []

@@ -61,6 +61,13 @@ class Network:
         """A lower bound on the time from one of these hosts to another, or to a link that hosts share."""
         return 0.0
 
+    def loses_messages(self) -> bool:
+        return False
+
+    def loss(self, source: int, target: int) -> float:
+        """The chance that a message between two hosts is lost on the way, apart from any fault."""
+        return 0.0
+
     def extend(self, larger: Network) -> None:
         """Takes the further hosts of a network that is otherwise the same. Links that are in use stay as they are."""
 
