@@ -16,6 +16,7 @@ NOT_RUN = {
     r"^gridloom (reproduce(?! --list)|game|sweep raap)": "it takes minutes or hours",
     r"^(dask|\$EDITOR|gridloom node)|--dask|scenario\.toml --fleet": "it needs other machines",
     r"^gridloom calibrate|network\.file=lab\.toml": "it needs other machines, or their calibration",
+    r"^(\w+=\w+ )*docker": "it needs Docker, under which benchmarks/compose.py runs the same",
     r"^(promtool|gridloom dashboard(?!.*--export))": "it needs Prometheus, with which tests/deploy tries the same",
 }
 """Commands, with the reason. Those of gridloom are still parsed, and their scenarios built if they are at hand."""
