@@ -74,8 +74,8 @@ class NetworkSettings(Settings):
     """`"star"`, `"exponential"`, `"clique"` or `"ring"`. See docs/networks.md#generated-topologies. Default:
     `"star"`."""
     file: str | None = None
-    """A GML or GraphML topology, or a SimGrid platform, which brings its own hosts. It wins over `topology`. See
-    docs/networks.md#topology-files and docs/simgrid.md."""
+    """A GML or GraphML topology, a fleet's calibration, or a SimGrid platform, which brings its own hosts. It wins over
+    `topology`. See docs/networks.md#topology-files, docs/calibrating.md and docs/simgrid.md."""
     bandwidth: Annotated[float, Read(link_bandwidth)] | None = None
     """The bandwidth of every link that has none of its own: links between routers, and those of hosts whose group
     gives none. Default: unlimited."""
