@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 from gridloom.model.errors import InputError
@@ -61,14 +61,42 @@ class Zone(Point):
         self.loopback = loopback
         self.place = place
         """Where it is defined, for error messages."""
+        self.bypasses: dict[tuple[Point, Point], Leg] = {}
+        """Routes that replace its own: between two of its hosts, or between two zones anywhere in it."""
 
     def declare(self, source: Point, target: Point, leg: Leg) -> None:
         """Sets the path, in one direction, from one member to another."""
         raise InputError(f"the zone '{self.name}' takes no routes", "Give it Full, Floyd or Dijkstra routing.")
 
+    def declare_bypass(self, source: Point, target: Point, leg: Leg) -> None:
+        _check_leg(source, target, leg)
+        if self.bypasses.setdefault((source, target), leg) != leg:
+            raise InputError(f"there are two bypass routes from '{source.name}' to '{target.name}'", "Remove one.")
+
     def legs(self, source: Point, target: Point) -> list[Leg] | None:
         """The path from one member to another, if there is one."""
         return [Leg(source, target, [self.loopback])] if source is target else None
+
+    def bypass(self, source: Point, target: Point) -> Leg | None:
+        """For two hosts or routers whose innermost common zone this is. The zones nearest to them count first."""
+        if source.zone is target.zone:
+            pairs = [(source, target)]
+        else:
+            a, b = (lineage[1 : lineage.index(self)] for lineage in (source.lineage(), target.lineage()))
+            depths = sorted(product(range(len(a)), range(len(b))), key=lambda pair: (max(pair), min(pair)))
+            pairs = [(a[i], b[j]) for i, j in depths]
+        return next((self.bypasses[pair] for pair in pairs if pair in self.bypasses), None)
+
+
+def _check_leg(source: Point, target: Point, leg: Leg) -> None:
+    for member, gateway in ((source, leg.start), (target, leg.end)):
+        if isinstance(gateway, Zone) or member not in gateway.lineage():
+            raise InputError(
+                f"the gateway '{gateway.name}' is not a host or router in '{member.name}'",
+                "Name one that is, in the gw_src or gw_dst of a zoneRoute.",
+            )
+    if not leg.links:
+        raise InputError(f"the route from '{source.name}' to '{target.name}' has no links", "List at least one.")
 
 
 class FullZone(Zone):
@@ -81,19 +109,13 @@ class FullZone(Zone):
         self._declared: dict[tuple[Point, Point], Leg] = {}
 
     def declare(self, source: Point, target: Point, leg: Leg) -> None:
-        for member, gateway in ((source, leg.start), (target, leg.end)):
+        for member in (source, target):
             if member.zone is not self:
                 raise InputError(
                     f"'{member.name}' is not directly in the zone '{self.name}'",
                     "A route joins two members of the zone that declares it; join zones with a zoneRoute.",
                 )
-            if isinstance(gateway, Zone) or member not in gateway.lineage():
-                raise InputError(
-                    f"the gateway '{gateway.name}' is not a host or router in '{member.name}'",
-                    "Name one that is, in the gw_src or gw_dst of a zoneRoute.",
-                )
-        if not leg.links:
-            raise InputError(f"the route from '{source.name}' to '{target.name}' has no links", "List at least one.")
+        _check_leg(source, target, leg)
         if self._declared.setdefault((source, target), leg) != leg:
             raise InputError(
                 f"there are two different routes from '{source.name}' to '{target.name}'",
@@ -152,12 +174,15 @@ class Spoke(NamedTuple):
 class StarZone(Zone):
     """A path goes up the source's spoke and down the target's, and crosses no link twice.
 
-    A member without a spoke, such as a cluster's router, is at the centre.
+    A member without a spoke, such as a cluster's router, is at the centre. An inner zone is entered at its gateway.
     """
+
+    remedy = "Give each zone in it a router called router_ and the zone's id; in a Vivaldi zone, with coordinates."
 
     def __init__(self, name: str, zone: Zone | None, loopback: Link, place: str = "") -> None:
         super().__init__(name, zone, loopback, place)
         self.spokes: dict[Point, Spoke] = {}
+        self.gateways: dict[Point, Point] = {}
         self.make_spoke: Callable[[Point], Spoke] = lambda point: Spoke()
         """Called once for a member that is not in `spokes`, so that idle hosts of a cluster need no links."""
 
@@ -165,7 +190,10 @@ class StarZone(Zone):
         first, second = self._spoke(source), self._spoke(target)
         if source is target and first.loopback:
             return [Leg(source, target, first.loopback)]
-        return [Leg(source, target, list(dict.fromkeys((*first.up, *second.down))), self._delay(source, target))]
+        start, end = self.gateways.get(source, source), self.gateways.get(target, target)
+        if isinstance(start, Zone) or isinstance(end, Zone):
+            return None
+        return [Leg(start, end, list(dict.fromkeys((*first.up, *second.down))), self._delay(start, end))]
 
     def _spoke(self, point: Point) -> Spoke:
         if point not in self.spokes:
@@ -182,7 +210,7 @@ class VivaldiZone(StarZone):
     def __init__(self, name: str, zone: Zone | None, loopback: Link, place: str = "") -> None:
         super().__init__(name, zone, loopback, place)
         self.coordinates: dict[Point, tuple[float, float, float]] = {}
-        """x, y and height of every member, in milliseconds."""
+        """x, y and height of every member or its gateway, in milliseconds."""
 
     def _delay(self, source: Point, target: Point) -> float:
         a, b = self.coordinates[source], self.coordinates[target]
@@ -211,6 +239,14 @@ def _walk(source: Point, target: Point, links: list[Link]) -> float:
             (a, b) for a, b in zip(reversed(source.lineage()), reversed(target.lineage()), strict=False) if a is not b
         )
     assert a.zone is not None
+    if a.zone.bypasses and (bypass := a.zone.bypass(source, target)):
+        if source.zone is target.zone:
+            links += bypass.links
+            return 0.0
+        # SimGrid routes to and from these gateways even if they are the ends themselves.
+        extra_latency = _walk(source, bypass.start, links)
+        links += bypass.links
+        return extra_latency + _walk(bypass.end, target, links)
     legs = a.zone.legs(a, b)
     if legs is None:
         raise _NoRoute(a.zone, a, b)

@@ -1,31 +1,45 @@
-"""The Cluster and Vivaldi zones of a SimGrid platform, in which each host has links of its own."""
+"""The clusters of a SimGrid platform, and its Cluster and Vivaldi zones, in which each host has links of its own."""
 
 from __future__ import annotations
 
+from functools import cache, partial
+
 from gridloom.model.errors import InputError
+from gridloom.model.network.cluster_zones import Shape, ShapedZone
 from gridloom.model.network.routes import Link
-from gridloom.model.network.zones import Point, Spoke, StarZone
+from gridloom.model.network.zones import Point, Spoke, StarZone, VivaldiZone, Zone
 from gridloom.readers.diagnostics import GroupedWarnings
 from gridloom.readers.simgrid import schema
+from gridloom.readers.simgrid.cluster_shapes import parse_shape
 from gridloom.readers.simgrid.links import ClusterWiring, Links, duplex
 from gridloom.readers.simgrid.netpoints import NetPoints
 from gridloom.readers.xml import Element
 
 
 class StarZones:
-    """Gives the hosts of such zones their links. These zones do not nest, so at most one is open."""
+    """Gives the hosts of such zones their links."""
 
     def __init__(self, netpoints: NetPoints, links: Links, warnings: GroupedWarnings) -> None:
         self.private_links = 0
         self._netpoints = netpoints
         self._links = links
         self._warnings = warnings
-        self._backbone: Link | None = None
-        self._bare_hosts: list[tuple[int, Point]] = []
+        self._backbones: dict[Zone, Link] = {}
+        self._members: dict[Zone | None, list[tuple[int, Point]]] = {}
+        """The plain hosts and the inner zones of each such zone, with their lines."""
+        self._routers: dict[Point, Point] = {}
+        """Of each flat cluster."""
+        self._coordinates: dict[Point, Element] = {}
+        self._shapes: dict[type[Shape], Shape] = {}
+        """The last of each topology."""
 
-    def host(self, element: Element, point: Point) -> None:
-        """A plain <host> has no links until a <host_link> names it."""
-        self._bare_hosts.append((element.line, point))
+    def member(self, element: Element, point: Point) -> None:
+        """A plain <host> or an inner zone has no links until a <host_link> names it."""
+        self._members.setdefault(point.zone, []).append((element.line, point))
+
+    def router(self, element: Element, point: Point) -> None:
+        if "coordinates" in element.attributes:
+            self._coordinates[point] = element
 
     def peer(self, element: Element, zone: StarZone, point: Point) -> None:
         up, down = (schema.value(element, way, schema.bandwidth) for way in ("bw_out", "bw_in"))
@@ -36,12 +50,32 @@ class StarZones:
 
     def cluster(self, element: Element, zone: StarZone) -> None:
         attributes = element.attributes
-        wiring = ClusterWiring(element, self._links, self._warnings)
+        wiring = ClusterWiring(element, self._warnings)
+        wiring.add_backbone(element, self._links)
         numbers = self._netpoints.expand(element, zone)
         usual = f"{attributes.get('prefix', '')}{zone.name}_router{attributes.get('suffix', '')}"
-        router = self._netpoints.register(Point(attributes.get("router_id", usual), zone))
+        router = self._routers[zone] = self._netpoints.register(Point(attributes.get("router_id", usual), zone))
         zone.make_spoke = lambda point: Spoke() if point is router else wiring.spoke(numbers[point.rank])
-        self.private_links += len(numbers) * wiring.links_per_host
+        self.private_links += wiring.count_links(len(numbers), len(numbers))
+
+    def shaped_cluster(self, element: Element, zone: ShapedZone, topology: str) -> None:
+        shape = zone.shape = schema.value(element, "topo_parameters", partial(parse_shape, topology))
+        listed = sum(map(len, schema.value(element, "radical", schema.radical)))
+        if listed < shape.hosts:
+            problem = f"this {topology} has {shape.hosts:,} hosts, but its radical numbers only {listed:,}"
+            raise InputError(problem, "Change radical or topo_parameters.")
+        if listed > shape.hosts:
+            problem = "as in SimGrid, the numbers in radical beyond a topology's size make no hosts"
+            self._warnings.add(element.line, f"'{zone.name}'", problem, "Change radical or topo_parameters.")
+        if element.attributes.keys() & {"bb_bw", "bb_lat", "router_id"}:
+            problem = "as in SimGrid, only a flat cluster has a backbone and a router"
+            self._warnings.add(element.line, f"'{zone.name}'", problem, "Other zones reach this one through a host.")
+        if before := self._shapes.get(type(shape)):
+            shape.first_host, shape.first_cable = before.first_host + before.hosts, before.first_cable + before.cables
+        self._shapes[type(shape)] = shape
+        wiring, numbers = ClusterWiring(element, self._warnings), self._netpoints.expand(element, zone, shape.hosts)
+        zone.cabling, zone.own_loopback = wiring.cabling(), cache(lambda rank: wiring.loopback(numbers[rank]))
+        self.private_links += wiring.count_links(shape.hosts, shape.cables, shape.switches)
 
     def cabinet(self, element: Element, zone: StarZone) -> None:
         first = len(self._netpoints.hosts)
@@ -52,10 +86,10 @@ class StarZones:
             self._add_private_links(zone, point, bandwidth, bandwidth, latency)
 
     def backbone(self, element: Element, zone: StarZone) -> None:
-        if self._backbone is not None:
+        if zone in self._backbones:
             raise InputError(f"the zone '{zone.name}' has two backbones", "Keep one.")
         self._links.define(element)
-        self._backbone = self._links.named(element.attributes["id"])
+        self._backbones[zone] = self._links.named(element.attributes["id"])
 
     def host_link(self, element: Element, zone: StarZone) -> None:
         point = self._netpoints.named(element, "id")
@@ -65,13 +99,29 @@ class StarZones:
         zone.spokes[point] = Spoke((up,), (down,))
 
     def close(self, zone: StarZone) -> None:
-        for line, point in self._bare_hosts:
-            if point not in zone.spokes:
+        for line, point in self._members.pop(zone, ()):
+            if isinstance(point, Zone):
+                self._connect(zone, point, line)
+            elif point not in zone.spokes:
                 problem = "a host without links of its own has unlimited bandwidth"
                 self._warnings.add(line, f"'{point.name}'", problem, "Give it a <host_link>, or make it a <peer>.")
-        if backbone := self._backbone:
+        if backbone := self._backbones.get(zone):
             zone.spokes = {point: Spoke((*s.up, backbone), (backbone, *s.down)) for point, s in zone.spokes.items()}
-        self._backbone, self._bare_hosts = None, []
+
+    def _connect(self, zone: StarZone, inner: Zone, line: int) -> None:
+        """Without a gateway, an inner zone has no route to the others."""
+        gateway = self._netpoints.points.get(f"router_{inner.name}") or self._routers.get(inner)
+        if gateway is None or inner not in gateway.lineage()[1:]:
+            return
+        if isinstance(zone, VivaldiZone):
+            if gateway not in self._coordinates:
+                return
+            zone.coordinates[gateway] = schema.value(self._coordinates[gateway], "coordinates", schema.coordinates)
+        elif zone not in self._backbones and inner not in zone.spokes:
+            problem = "a zone in a Cluster zone without a backbone reaches the others without limit"
+            self._warnings.add(line, f"'{inner.name}'", problem, "Add a <backbone>, or give it a <host_link>.")
+        zone.gateways[inner] = gateway
+        zone.spokes.setdefault(inner, Spoke())
 
     def _add_private_links(self, zone: StarZone, point: Point, up: float, down: float, latency: float) -> None:
         links = duplex(f"link_{point.name}", up, down, latency)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from gridloom.model.errors import InputError, suggest
+from gridloom.model.network.cluster_zones import Cabling
 from gridloom.model.network.routes import Link
 from gridloom.model.network.zones import Spoke
 from gridloom.model.units import parse_bandwidth
@@ -11,7 +12,6 @@ from gridloom.readers.simgrid import schema
 from gridloom.readers.xml import Element
 
 _DUPLEX = ("SPLITDUPLEX", "FULLDUPLEX")
-_TOPOLOGIES = ("FLAT", "FAT_TREE", "TORUS", "DRAGONFLY")
 _POLICIES = ("SHARED", "FATPIPE", *_DUPLEX)
 
 
@@ -78,15 +78,10 @@ class Links:
 
 
 class ClusterWiring:
-    """The links of a flat <cluster>, under SimGrid's names for them."""
+    """The links of a <cluster>, under SimGrid's names for them."""
 
-    def __init__(self, element: Element, links: Links, warnings: GroupedWarnings) -> None:
+    def __init__(self, element: Element, warnings: GroupedWarnings) -> None:
         self._name = name = element.attributes["id"]
-        if (topology := schema.choice(element, "topology", _TOPOLOGIES, "FLAT")) != "FLAT":
-            raise InputError(
-                f"the {topology} topology of the cluster '{name}' is not modelled, so its routes would be wrong",
-                "Remove topology and topo_parameters for a flat cluster, or write out its links in a Floyd zone.",
-            )
         self._bandwidth = schema.value(element, "bw", schema.bandwidth)
         self._latency = schema.value(element, "lat", schema.latency)
         self._limit = schema.value(element, "limiter_link", parse_bandwidth, "0")
@@ -96,10 +91,22 @@ class ClusterWiring:
         if policy == "FATPIPE":
             problem = "as in SimGrid, the hosts' links of a FATPIPE cluster are SHARED"
             warnings.add(element.line, f"'{name}'", problem, "Only a backbone or a <link> can be a FATPIPE.")
+        self._backbone: list[Link] = []
+
+    def add_backbone(self, element: Element, links: Links) -> None:
         shared = schema.choice(element, "bb_sharing_policy", ("SHARED", "FATPIPE"), "SHARED") == "SHARED"
-        backbone = _optional_link(element, "bb")
-        self._backbone = [links.add(Link(f"{name}_backbone", backbone[0], backbone[1], shared))] if backbone else []
-        self.links_per_host = 1 + self._duplex + bool(self._limit) + bool(self._loopback)
+        if backbone := _optional_link(element, "bb"):
+            self._backbone = [links.add(Link(f"{self._name}_backbone", backbone[0], backbone[1], shared))]
+
+    def count_links(self, hosts: int, cables: int, switches: int = 0) -> int:
+        return cables * (1 + self._duplex) + (hosts + switches) * bool(self._limit) + hosts * bool(self._loopback)
+
+    def cabling(self) -> Cabling:
+        return Cabling(self._name, self._bandwidth, self._latency, self._duplex, self._limit)
+
+    def loopback(self, number: int) -> tuple[Link, ...]:
+        name = f"{self._name}_link_{number}_loopback"
+        return (Link(name, self._loopback[0], self._loopback[1], False),) if self._loopback else ()
 
     def spoke(self, number: int) -> Spoke:
         name = f"{self._name}_link_{number}"
@@ -108,8 +115,7 @@ class ClusterWiring:
         else:
             up = down = Link(name, self._bandwidth, self._latency)
         limiter = [Link(f"{name}_limiter", self._limit)] if self._limit else []
-        loopback = [Link(f"{name}_loopback", self._loopback[0], self._loopback[1], False)] if self._loopback else []
-        return Spoke((*limiter, up, *self._backbone), (*self._backbone, down, *limiter), tuple(loopback))
+        return Spoke((*limiter, up, *self._backbone), (*self._backbone, down, *limiter), self.loopback(number))
 
 
 def _optional_link(element: Element, prefix: str) -> tuple[float, float] | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from array import array
-from itertools import chain
+from itertools import chain, islice
 
 from gridloom.model.errors import InputError, suggest
 from gridloom.model.hosts.host import MAX_HOSTS, Host
@@ -41,15 +41,15 @@ class NetPoints:
         self.hosts.append(Host(point.name, *schema.speed_and_cores(element)))
         self.host_points.append(point)
 
-    def expand(self, element: Element, zone: Zone) -> array[int]:
-        """Adds the hosts of a cluster or cabinet, and returns their numbers."""
+    def expand(self, element: Element, zone: Zone, most: int | None = None) -> array[int]:
+        """Adds the hosts of a cluster or cabinet, or only the first few, and returns their numbers."""
         ranges = schema.value(element, "radical", schema.radical)
-        self._check_host_limit(sum(map(len, ranges)))
+        self._check_host_limit(most or sum(map(len, ranges)))
         prefix, suffix = element.attributes.get("prefix", ""), element.attributes.get("suffix", "")
         if len(prefix + suffix) > MAX_AFFIX:
             raise InputError(f"prefix and suffix have over {MAX_AFFIX} characters", "Shorten them.")
         speed, cores = schema.speed_and_cores(element)
-        numbers = array("q", chain.from_iterable(ranges))
+        numbers = array("q", islice(chain.from_iterable(ranges), most))
         for number in numbers:
             name = f"{prefix}{number}{suffix}"
             self.host_points.append(self.register(Point(name, zone)))

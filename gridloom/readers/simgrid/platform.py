@@ -8,15 +8,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from gridloom.model.errors import InputError
 from gridloom.model.hosts.host import Host
+from gridloom.model.network.cluster_zones import ShapedZone
 from gridloom.model.network.link_profiles import RouteProfiles
 from gridloom.model.network.routes import CachedRoutes, Link, Network, Route
 from gridloom.model.network.zones import FullZone, Leg, PathZone, Point, StarZone, VivaldiZone, Zone, find_route
 from gridloom.readers.diagnostics import GroupedWarnings
 from gridloom.readers.simgrid import schema
 from gridloom.readers.simgrid.attached_profiles import AttachedProfiles
+from gridloom.readers.simgrid.cluster_shapes import TOPOLOGIES
 from gridloom.readers.simgrid.clusters import StarZones
 from gridloom.readers.simgrid.links import Links
 from gridloom.readers.simgrid.netpoints import NetPoints
@@ -24,6 +27,8 @@ from gridloom.readers.text import MB, read_text
 from gridloom.readers.xml import Element, stream
 
 LIMIT_BYTES = 500 * MB
+
+Z = TypeVar("Z", bound=Zone)
 
 _VERSIONS = {"3": "3", "3.0": "3", "4": "4", "4.0": "4", "4.1": "4.1"}
 _ROUTINGS: dict[str, Callable[[str, Zone | None, Link, str], Zone]] = {
@@ -85,6 +90,7 @@ class _Builder:
         self._star_zones = StarZones(self._netpoints, self._links, self._warnings)
         self._counts: Counter[str] = Counter()
         self._routings: Counter[str] = Counter()
+        self._flat_clusters = 0
         self._handlers: dict[str, Callable[[Element], object]] = {
             "platform": self._root,
             "config": self._config,
@@ -92,7 +98,7 @@ class _Builder:
             "zone": self._zone,
             "host": self._host,
             "peer": self._peer,
-            "router": self._member,
+            "router": self._router,
             "cluster": self._cluster,
             "cabinet": partial(self._in_cluster_zone, self._star_zones.cabinet),
             "link": self._link,
@@ -100,6 +106,8 @@ class _Builder:
             "host_link": partial(self._in_cluster_zone, self._star_zones.host_link),
             "route": self._route,
             "zoneRoute": self._route,
+            "bypassRoute": self._bypass,
+            "bypassZoneRoute": self._bypass,
             "trace": self._profiles.trace,
             "trace_connect": self._profiles.connections.append,
         }
@@ -132,9 +140,9 @@ class _Builder:
             "zones": counts["zone"],
             "routing": dict(self._routings),
             "clusters": counts["cluster"],
-            "routers": counts["router"] + counts["cluster"],
+            "routers": counts["router"] + self._flat_clusters,
             "links": len(self._links.plain) + self._star_zones.private_links,
-            "routes": counts["route"] + counts["zoneRoute"],
+            "routes": sum(counts[tag] for tag in ("route", "zoneRoute", "bypassRoute", "bypassZoneRoute")),
             "speed_profiles": sum(host.speed_profile is not None for host in hosts),
             "state_profiles": sum(host.availability is not None for host in hosts),
             "links_with_profiles": len(varying),
@@ -170,18 +178,17 @@ class _Builder:
     def _zone(self, element: Element) -> None:
         routing = schema.choice(element, "routing", _ROUTINGS)
         self._routings[routing] += 1
-        self._zones.append(self._new_zone(element, routing))
+        self._zones.append(self._new_zone(element, _ROUTINGS[routing]))
 
-    def _new_zone(self, element: Element, routing: str) -> Zone:
+    def _new_zone(self, element: Element, make: Callable[[str, Zone | None, Link, str], Z]) -> Z:
         parent = self._zones[-1] if self._zones else None
         if parent is None and self._netpoints.points:
             remedy = "Put them all in one <zone>, and join them with <zoneRoute>."
             raise InputError("a second zone or cluster stands directly in <platform>", remedy)
-        if isinstance(parent, StarZone):
-            remedy = "Give the outer zone Full, Floyd or Dijkstra routing."
-            raise InputError("a zone or cluster inside a Vivaldi or Cluster zone is not modelled", remedy)
-        zone = _ROUTINGS[routing](element.attributes["id"], parent, self._loopback, f"line {element.line}")
+        zone = make(element.attributes["id"], parent, self._loopback, f"line {element.line}")
         self._netpoints.register(zone)
+        if isinstance(parent, StarZone):
+            self._star_zones.member(element, zone)
         return zone
 
     def _member(self, element: Element) -> Point:
@@ -190,6 +197,9 @@ class _Builder:
         if isinstance(zone, VivaldiZone):
             zone.coordinates[point] = schema.value(element, "coordinates", schema.coordinates)
         return point
+
+    def _router(self, element: Element) -> None:
+        self._star_zones.router(element, self._member(element))
 
     def _link(self, element: Element) -> None:
         self._links.define(element)
@@ -200,7 +210,7 @@ class _Builder:
         self._netpoints.add_host(element, point)
         self._profiles.add_attributes("host", element)
         if element.tag == "host" and isinstance(self._zones[-1], StarZone):
-            self._star_zones.host(element, point)
+            self._star_zones.member(element, point)
 
     def _peer(self, element: Element) -> None:
         zone = self._zones[-1]
@@ -210,9 +220,12 @@ class _Builder:
         self._star_zones.peer(element, zone, self._netpoints.host_points[-1])
 
     def _cluster(self, element: Element) -> None:
-        zone = self._new_zone(element, "Cluster")
-        assert isinstance(zone, StarZone)
-        self._star_zones.cluster(element, zone)
+        topology = schema.choice(element, "topology", TOPOLOGIES, "FLAT")
+        if topology == "FLAT":
+            self._flat_clusters += 1
+            self._star_zones.cluster(element, self._new_zone(element, StarZone))
+        else:
+            self._star_zones.shaped_cluster(element, self._new_zone(element, ShapedZone), topology)
 
     def _in_cluster_zone(self, handle: Callable[[Element, StarZone], None], element: Element) -> None:
         zone = self._zones[-1]
@@ -220,11 +233,23 @@ class _Builder:
             raise InputError(f"<{element.tag}> is modelled only in a Cluster zone", 'Give its zone routing="Cluster".')
         handle(element, zone)
 
+    def _ends(self, element: Element) -> list[Point]:
+        """A route's source and target, and then their gateways."""
+        names = ("src", "dst", "gw_src", "gw_dst") if "gw_src" in element.attributes else ("src", "dst") * 2
+        return [self._netpoints.named(element, name) for name in names]
+
+    def _bypass(self, element: Element) -> None:
+        zone, (source, target, start, end) = self._zones[-1], self._ends(element)
+        links = tuple(self._links.crossed(child)[0] for child in element.children)
+        zone.declare_bypass(source, target, Leg(start, end, links))
+        common = next(point for point in start.lineage()[1:] if point in end.lineage())
+        if common is not zone or zone.bypass(start, end) is None:
+            problem = "as in SimGrid, a bypass route has no effect outside the innermost zone that holds both its ends"
+            remedy = "Move it there. Between hosts of different zones, use a bypassZoneRoute."
+            self._warnings.add(element.line, f"'{source.name}' to '{target.name}'", problem, remedy)
+
     def _route(self, element: Element) -> None:
-        zone = self._zones[-1]
-        start, end = source, target = self._netpoints.named(element, "src"), self._netpoints.named(element, "dst")
-        if element.tag == "zoneRoute":
-            start, end = self._netpoints.named(element, "gw_src"), self._netpoints.named(element, "gw_dst")
+        zone, (source, target, start, end) = self._zones[-1], self._ends(element)
         crossed = [self._links.crossed(child) for child in element.children]
         zone.declare(source, target, Leg(start, end, tuple(there for there, _ in crossed)))
         if schema.choice(element, "symmetrical", ("YES", "NO"), "YES") == "YES" and source is not target:

@@ -16,7 +16,7 @@ from gridloom.readers.xml import Element
 
 _T = TypeVar("_T")
 
-OLD_TAGS = {"AS": "zone", "ASroute": "zoneRoute"}
+OLD_TAGS = {"AS": "zone", "ASroute": "zoneRoute", "bypassASroute": "bypassZoneRoute"}
 _OLD_ATTRIBUTES = {"power": "speed", "availability_file": "speed_file"}
 
 SKIPPED = {
@@ -26,10 +26,6 @@ SKIPPED = {
 """Elements that change no speed and no route, and why they are ignored."""
 
 _REFUSED = {
-    **dict.fromkeys(
-        ("bypassRoute", "bypassZoneRoute", "bypassASroute"),
-        ("is not modelled, and routes would be wrong without it", "Replace it with ordinary routes."),
-    ),
     "include": ("is not read", "Paste the included file in its place."),
     "random": ("is not modelled", "Write fixed speeds, or draw them in the scenario."),
 }
@@ -53,7 +49,7 @@ _SPECS = {
     "platform": _spec("version", children="config zone cluster trace trace_connect"),
     "config": _spec("", "id", "prop"),
     "prop": _spec("id value"),
-    "zone": _spec("id routing", children=_IN_ZONE),
+    "zone": _spec("id routing", children=f"{_IN_ZONE} bypassRoute bypassZoneRoute"),
     "host": _spec("id speed", "core pstate speed_file state_file coordinates availability state", "prop"),
     "peer": _spec("id speed bw_in bw_out", "lat coordinates speed_file state_file"),
     "router": _spec("id", "coordinates"),
@@ -64,6 +60,8 @@ _SPECS = {
     "host_link": _spec("id up down"),
     "route": _spec("src dst", "symmetrical", "link_ctn"),
     "zoneRoute": _spec("src dst gw_src gw_dst", "symmetrical", "link_ctn"),
+    "bypassRoute": _spec("src dst", children="link_ctn"),
+    "bypassZoneRoute": _spec("src dst gw_src gw_dst", children="link_ctn"),
     "link_ctn": _spec("id", "direction"),
     "trace": _spec("id", "file periodicity"),
     "trace_connect": _spec("trace element", "kind"),

@@ -176,14 +176,15 @@ def test_warnings_of_one_kind_are_grouped(saved):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        (CLUSTER.format('radical="1-4" topology="TORUS"'), "the TORUS topology .* is not modelled"),
-        (CLUSTER.format('radical="1-4" topology="DRAGONFLY"'), "the DRAGONFLY topology"),
+        (CLUSTER.format('radical="1-4" topology="TORUS" topo_parameters="2,3"'), "this TORUS has 6 hosts, but .* 4"),
+        (CLUSTER.format('radical="1-4" topology="FAT_TREE" topo_parameters="2;4;1;1"'), "topo_parameters: .*FAT_TREE"),
+        (CLUSTER.format('radical="1-4" topology="DRAGONFLY" topo_parameters="2,1;1,1;1,1;2"'), ".* 2 groups needs"),
         (CLUSTER.format('radical="4-1"'), "radical: '4-1' is not a number or a rising range"),
         (CLUSTER.format('radical="1-3,3"'), "the name 'n3' is used twice"),
         (CLUSTER.format('radical="1-999999999999"'), "this makes 1,000,000,000,001 hosts, which need about .* TB"),
         (CLUSTER.format('radical="1" bb_lat="1ms"'), "bb_lat makes a link that has no bandwidth"),
         (CLUSTER.format('radical="1" state_file="x"'), "the attribute 'state_file' of <cluster>"),
-        ('<bypassRoute src="a" dst="b"/>', "<bypassRoute> is not modelled"),
+        ('<bypassRoute src="a" dst="b"/>', "the route from 'a' to 'b' has no links"),
         ('<include file="x"/>', "<include> is not read"),
         ('<zone id="y" routing="Wifi"/>', "routing='Wifi' is not known or not modelled"),
         ('<link id="m" bandwidth="1" sharing_policy="WIFI"/>', "sharing_policy='WIFI'"),
@@ -206,7 +207,6 @@ def test_warnings_of_one_kind_are_grouped(saved):
         ('<host id="c" speed="1" state_file="absent"/>', ".*absent: there is no such file"),
         ('<peer id="p" speed="1" bw_in="1" bw_out="1"/>', "<peer> needs a Vivaldi zone"),
         ('<zone id="v" routing="Vivaldi"><router id="r"/></zone>', "coordinates: '' is not x, y and height"),
-        ('<zone id="v" routing="Vivaldi"><zone id="u" routing="Full"/></zone>', "a zone or cluster inside a Vivaldi"),
         (ROUTE.replace('"b"', '"bb"'), "dst: no 'bb' is defined above. Did you mean 'b'"),
         (ROUTE.replace('"l"', '"ll"'), "no link 'll' is defined above"),
         ('<route src="a" dst="b"/>', "the route from 'a' to 'b' has no links"),
@@ -305,7 +305,6 @@ def test_real_peers_and_profiles():
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("cluster_fat_tree.xml", "line 11: the FAT_TREE topology"),
         ("v3_failures/small_platform_with_failures.xml", "line 10: .*no space before the attribute 'state_file'"),
     ],
 )
@@ -320,3 +319,50 @@ def test_the_manuals_groups_pick_their_hosts_from_a_platform():
     agents = {"agents": {"a": {"class": "gridloom:Agent", "on": "server"}}}
     with built(open_document(tomllib.loads(block("simgrid.md", "text")) | agents)) as scenario:
         assert scenario.plan.groups == {"server": [0], "workers": [1, 3]}
+
+
+def test_what_simgrid_ignores_in_a_cluster_or_a_bypass_route_is_named(saved):
+    torus = CLUSTER.format('radical="1-5" topology="TORUS" topo_parameters="2,2" bb_bw="1MBps"')
+    bypass = '<bypassRoute src="n1" dst="n2"><link_ctn id="l"/></bypassRoute>'
+    platform = read_platform(saved(document(torus, LINK, bypass)))
+    assert (len(platform.hosts), names(platform.network.route(0, 1))) == (4, ["c_link_from_0_to_1_UP"])
+    for warning, words in zip(
+        platform.warnings, ["make no hosts", "only a flat cluster", "has no effect"], strict=True
+    ):
+        assert words in warning
+
+
+def test_a_large_cluster_makes_only_the_links_that_are_used(saved):
+    dragonfly = CLUSTER.format('radical="1-20000" topology="DRAGONFLY" topo_parameters="1,1;1,1;20000,1;1"')
+    platform = read_platform(saved(document(dragonfly)))
+    assert platform.facts["links"] == 2 * (20_000 + 20_000 * 19_999 // 2)
+    assert platform.network.route(0, 19_999).latency == pytest.approx(0.003)
+
+
+def test_zones_in_a_vivaldi_zone_meet_at_their_routers(saved):
+    def site(name, place):
+        members = f'<host id="{name}0" speed="1Gf"/><router id="router_{name}" coordinates="{place}"/>'
+        route = f'<route src="{name}0" dst="router_{name}"><link_ctn id="l{name}"/></route>'
+        link = LINK.replace('"l"', f'"l{name}"')
+        return f'<zone id="{name}" routing="Full">{members}{link}{route}</zone>'
+
+    peer = '<peer id="p" speed="1Gf" coordinates="0 4 0" bw_in="1kBps" bw_out="2kBps"/>'
+    text = document(site("a", "0 0 1"), site("b", "3 4 2"), peer, CLUSTER.format('radical="1"'), routing="Vivaldi")
+    network = read_platform(saved(text)).network
+    assert (names(network.route(0, 1)), network.route(0, 1).latency) == (["la", "lb"], pytest.approx(0.028))
+    assert (names(network.route(2, 1)), network.route(2, 1).latency) == (["link_p_UP", "lb"], pytest.approx(0.015))
+    with pytest.raises(InputError, match=r"no route from 'a0' to 'n1'.*a router called router_"):
+        network.route(0, 3)
+
+
+def test_clusters_in_a_cluster_zone_meet_on_its_backbone(saved):
+    inner = """<zone id="y" routing="Cluster"><router id="router_y"/><backbone id="own" bandwidth="3MBps"/>
+        <cabinet id="k" prefix="k" suffix="" radical="1" speed="1Gf" bw="1MBps" lat="0"/></zone>"""
+    spine = '<backbone id="spine" bandwidth="5kBps"/>'
+    platform = read_platform(saved(document(spine, CLUSTER.format('radical="1"'), inner, routing="Cluster")))
+    assert (names(platform.network.route(0, 1)), platform.warnings) == (
+        ["c_link_1_UP", "spine", "own", "link_k1_DOWN"],
+        [],
+    )
+    (warning,) = read_platform(saved(document(CLUSTER.format('radical="1"'), inner, routing="Cluster"))).warnings
+    assert "without a backbone" in warning

@@ -99,6 +99,9 @@ def assert_agrees(path, simgrid_path=None, order=list):
     [
         "g5k.xml",
         "cluster_backbone.xml",
+        "cluster_torus.xml",
+        "cluster_fat_tree.xml",
+        "cluster_dragonfly.xml",
         "small_platform.xml",
         "small_platform_failures.xml",
         "small_platform_profile.xml",
@@ -181,6 +184,55 @@ def test_every_kind_of_flat_cluster(tmp_path):
         random.Random(0), list(gateways), "zoneRoute", lambda a, b: f'gw_src="{gateways[a]}" gw_dst="{gateways[b]}"'
     )
     assert_agrees(write(tmp_path, f'<zone id="world" routing="Floyd">{clusters}{between}</zone>'))
+
+
+SHAPES = {
+    "TORUS": {"5": 5, "4,4": 16, "2,3,4": 24, "6,1,3": 18},
+    "FAT_TREE": {"1;6;2;1": 6, "2;4,3;2,3;2,1": 12, "3;2,3,4;1,2,2;3,2,3": 24, "3;3,2,4;1,2,1;2,3,2": 24},
+    "DRAGONFLY": {"1,1;1,1;3,2;2": 6, "2,2;2,3;2,1;2": 16, "3,1;3,2;3,4;1": 27, "2,3;1,1;4,2;2": 16},
+}
+
+
+@pytest.mark.parametrize("turn", range(2))
+@pytest.mark.parametrize("topology", SHAPES)
+def test_several_shapes_of_each_cluster_topology(tmp_path, topology, turn):
+    """They share a platform, since SimGrid numbers hosts and links on from one cluster to the next."""
+    loopback = 'loopback_bw="9MBps" loopback_lat="2us"'
+    extras = [loopback, 'sharing_policy="SHARED" limiter_link="3MBps"', f'limiter_link="1.5MBps" {loopback}']
+    clusters = "".join(
+        f'<cluster id="c{k}" prefix="c{k}-" suffix="" radical="99,1-{hosts - 1}" speed="1Gf" bw="2MBps" lat="5us" '
+        f'topology="{topology}" topo_parameters="{shape}" {extras[(k + turn) % 3]}/>'
+        for k, (shape, hosts) in enumerate(SHAPES[topology].items())
+    )
+    names = [f"c{k}" for k in range(4)]
+    between = random_routes(random.Random(0), names, "zoneRoute", lambda a, b: f'gw_src="{a}-2" gw_dst="{b}-2"')
+    assert_agrees(write(tmp_path, f'<zone id="world" routing="Floyd">{clusters}{between}</zone>'))
+
+
+def test_bypass_routes_between_hosts_and_between_zones_at_any_depth(tmp_path):
+    rng = random.Random(0)
+
+    def bypass(tag, a, b, gateways=""):
+        return f'<{tag} src="{a}" dst="{b}" {gateways}><link_ctn id="by{rng.randrange(9)}"/></{tag}>'
+
+    def outer(name, zones, body):
+        ends = {zone: zone.lower()[0] for zone in zones}
+        routes = random_routes(rng, zones, "zoneRoute", lambda a, b: f'gw_src="{ends[a]}0" gw_dst="{ends[b]}0"')
+        return f'<zone id="{name}" routing="Floyd">{body}{routes}</zone>'
+
+    links = "".join(f'<link id="by{k}" bandwidth="{k + 1}MBps" latency="{k}ms"/>' for k in range(9))
+    own = {
+        name: bypass("bypassRoute", f"{name}1", f"{name}0") + bypass("bypassRoute", f"{name}2", f"{name}3")
+        for name in "abcd"
+    }
+    inner = {name: random_zone(rng, name, "Floyd", 4).replace("</zone>", own[name] + "</zone>") for name in own}
+    inner["a"] = inner["a"].replace("<link ", f"{links}<link ", 1)
+    body = outer("AB", ["a", "b"], inner["a"] + inner["b"]) + outer("CD", ["c", "d"], inner["c"] + inner["d"])
+    ends = [("a", "c", "a1", "c2"), ("a", "CD", "a2", "d1"), ("AB", "d", "b1", "d3"), ("CD", "b", "d2", "b2")]
+    across = "".join(bypass("bypassZoneRoute", a, b, f'gw_src="{x}" gw_dst="{y}"') for a, b, x, y in ends)
+    path = write(tmp_path, outer("world", ["AB", "CD"], body).removesuffix("</zone>") + across + "</zone>")
+    assert_agrees(path)
+    assert read_platform(path).warnings == []
 
 
 def test_cluster_zone_with_cabinets_and_host_links(tmp_path):
