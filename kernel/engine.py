@@ -69,7 +69,8 @@ class Engine:
         self._backend = backend
         self.recorder = Recorder(self._emit)
         self._tracer = Tracer(clock, options, self._emit)
-        faults = FaultInjector(plan.message_faults, plan.seed) if plan.message_faults else None
+        lossy = plan.network if plan.network.loses_messages() else None
+        faults = FaultInjector(plan.message_faults, plan.seed, lossy) if plan.message_faults or lossy else None
         digest = self.recorder.digest
         self.router = Router(clock, plan.network, backend.links, self._tracer, faults, digest, backend.node)
         self.router.encode = options.encode

@@ -126,11 +126,12 @@ def _check_fleet(scenario: str, fleet: Path | None, changes: Sequence[str], as_j
 @click.option("--name", metavar="NAME", help="This machine's name in the fleet; by default its host name.")
 @click.option("--folder", metavar="DIR", type=PATH, default="~/.cache/gridloom", help="Where to keep working files.")
 @click.option("--stay", is_flag=True, help="After a run, wait for the next one instead of exiting.")
-def node(join: str, secret_file: Path | None, code: Path | None, name: str | None, folder: Path, stay: bool) -> None:
+@click.option("--wait", metavar="TIME", help="Give up after so long in no run: by default 10min, or with --stay off.")
+def node(join: str, **options: Any) -> None:
     """Join this machine to a fleet, without SSH."""
     from gridloom.runs.live.join import join_fleet
 
-    if not join_fleet(join, secret_file, code, name, folder, stay):
+    if not join_fleet(join, **options):
         sys.exit(FAILED)
 
 
@@ -203,7 +204,8 @@ def compare(a: Path, b: Path, tolerance: str | None, margin: str | None, only: S
     help="Write the scenario of a BOINC client_state.xml, a project's host.gz or a host table instead.",
 )
 @click.option("--list", "show", is_flag=True, help="Only list the examples.")
-def init(folder: Path, example: str, source: Path | None, show: bool) -> None:
+@click.option("--deploy", type=click.Choice(["compose"], False), help="Also write the files to run it in containers.")
+def init(folder: Path, example: str, source: Path | None, show: bool, deploy: str | None) -> None:
     """Copy an example scenario for you to edit, or write one from a file.
 
     It writes scenario.toml and the example's other files to FOLDER, by default the current one.
@@ -213,9 +215,17 @@ def init(folder: Path, example: str, source: Path | None, show: bool) -> None:
     if show:
         print("\n".join(f"{name:<16}{text}" for name, text in describe_examples().items()))
         return
+    named = click.get_current_context().get_parameter_source("example") is not click.core.ParameterSource.DEFAULT
+    if deploy is not None:
+        from gridloom.cli.compose import write_compose_project
+
+        if source is not None:
+            raise click.UsageError("Run init with --from first, and then with --deploy.")
+        print(write_compose_project(folder, example if named else None))
+        return
     if source is None:
         files = copy_example(example, folder)
-    elif click.get_current_context().get_parameter_source("example") is not click.core.ParameterSource.DEFAULT:
+    elif named:
         raise click.UsageError("Give --example or --from, not both.")
     else:
         from gridloom.cli.from_file import write_scenario_from
