@@ -21,7 +21,8 @@ from gridloom.deploy.launcher.node_handle import NodeHandle
 from gridloom.model.errors import InputError
 
 _LEAD_S = 0.02
-"""Wall seconds for a hold to reach the nodes."""
+"""Wall seconds for a hold to reach the nodes of a run that is tied to real time. Others are held where they are, since
+they may be far behind the wall clock."""
 _PATIENCE_S = 90.0
 """Longer than a fleet takes to give up a hung node."""
 
@@ -38,7 +39,8 @@ class Steering:
         cluster, deadline = self.cluster, time.monotonic() + _PATIENCE_S
         at_s = cluster.hold_s
         if not self.paused:
-            at_s = self._round_time_after(cluster.wall_now() + _LEAD_S * cluster.mode.speedup)
+            ahead_s = cluster.wall_now() + _LEAD_S * cluster.mode.speedup
+            at_s = self._round_time_after(ahead_s if cluster.mode.real_time else cluster.now_s)
         elif later:
             at_s = self._round_time_after(at_s)
         while at_s < cluster.plan.horizon_s:
@@ -112,7 +114,7 @@ class Steering:
         self._poll()
 
     def _round_time_after(self, time_s: float) -> float:
-        """A multiple of a power of ten that passes in 1 to 10 ms, so that the scenario reads well."""
-        digits = 2 - math.floor(math.log10(self.cluster.mode.speedup))
+        """A multiple of a power of ten that passes in 10 ms at most, so that the scenario reads well."""
+        digits = max(0, 2 - math.floor(math.log10(self.cluster.mode.speedup)))
         rounded = round(time_s + 0.6 * 10.0**-digits, digits)
         return max(rounded, math.nextafter(time_s, math.inf))
