@@ -213,9 +213,10 @@ class FiniteWorkload(Workload):
         return self.bags[job].task(index)
 
     def name_of(self, job: int, index: int) -> str:
-        """A task as messages name it, such as `task mAdd of job 0`."""
+        """A task as messages name it, such as `task mAdd of job 0`. A job's only task goes by the job's name."""
         bag = self.bags[job]
-        return f"task {bag.task(index).name or index} of job {bag.name or job}"
+        task = bag.task(index).name or (index if bag.count != 1 else "")
+        return f"job {bag.name or job}" if task == "" else f"task {task} of job {bag.name or job}"
 
     def job_order(self) -> list[int]:
         """The jobs, each after those that it depends on."""

@@ -1,9 +1,9 @@
 """A user's scheduler on a ready queue, and what a run says when a scheduler breaks the order."""
 
+import asyncio
 from pathlib import Path
 
 import pytest
-from workflow_grids import grid
 
 import gridloom
 from gridloom.systems import SchedulerAgent, record_computed, record_start, record_task, submit
@@ -15,13 +15,17 @@ class Serial(SchedulerAgent):
     """It computes the tasks itself. `mistake` makes it break one rule."""
 
     def __init__(self):
-        self.queue = self.open_queue(self.params["workload"], self.drain)
+        self.ready = asyncio.Event()
+        self.queue = self.open_queue(self.params["workload"], self.ready.set)
 
-    async def drain(self):
+    async def run(self):
         mistake = self.params["mistake"]
         if mistake == "early":
             record_start(self, 1, 1000)
-        while self.queue:
+        while True:
+            while not self.queue:
+                self.ready.clear()
+                await self.ready.wait()
             number = self.queue.take()
             task = self.queue.task(number)
             if mistake != "silent":
@@ -54,7 +58,8 @@ class Own(gridloom.System):
 
 def scenario(mistake, **keys):
     Path("jobs.csv").write_text(JOBS)
-    return grid("own", 1, **keys or {"file": "jobs.csv"}) | {"systems": [Own], "own": {"mistake": mistake}}
+    workload = {"scheduler": "own", "server": "hub", "workers": "hub"} | (keys or {"file": "jobs.csv"})
+    return {"duration": "1h", "hosts": {"hub": {}}, "workload": workload, "systems": [Own], "own": {"mistake": mistake}}
 
 
 def test_a_scheduler_on_the_queue_runs_a_workflow():
@@ -66,9 +71,9 @@ def test_a_scheduler_on_the_queue_runs_a_workflow():
 @pytest.mark.parametrize(
     ("mistake", "text"),
     [
-        ("early", "task 0 of job b started at 0 s, but it depends on task 0 of job a, which ended at 60 s"),
-        ("no input", "task 0 of job b started with 0 B of its 1 kB of input"),
-        ("accepts first", "task 0 of job b started at 400 s, but it depends on task 0 of job a, which ended at 500 s"),
+        ("early", "job b started at 0 s, but it depends on job a, which ended at 60 s"),
+        ("no input", "job b started with 0 B of its 1 kB of input"),
+        ("accepts first", "job b started at 400 s, but it depends on job a, which ended at 500 s"),
     ],
 )
 def test_an_early_start_fails_the_run(mistake, text):
@@ -92,7 +97,7 @@ def test_a_task_that_is_given_up_fails_its_dependants_by_name():
     found = result.summary["workload"]
     assert (found["tasks_done"], found["tasks_failed"], found["makespan_s"]) == (1, 3, None)
     assert result.summary["warnings"] == [
-        "task 0 of job a was given up, so what depends on it failed: task 0 of job b, task 0 of job c."
+        "job a was given up, so what depends on it failed: job b, job c."
     ]
     assert "gave up 1 task, so 3 jobs" in result.summary["null_reasons"]["workload.makespan_s"]
 
@@ -104,7 +109,7 @@ class Submitter(gridloom.Agent):
 
 
 def test_a_submitted_job_returns_its_failed_tasks():
-    agents = {"agents": {"user": {"class": Submitter, "on": "server"}}}
+    agents = {"agents": {"user": {"class": Submitter, "on": "hub"}}}
     result = gridloom.run(scenario("gives up", open=True, jobs=0, task="1m") | agents)
     assert [(row["failed"], row["done"]) for row in result.tables["ended"]] == [("(0, 1)", False)]
 

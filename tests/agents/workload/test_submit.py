@@ -83,7 +83,7 @@ MISTAKES = {
     "there are no tasks": ([],),
     "must be a list": ("1m",),
     "task 1 is not valid": (["1m", -1],),
-    "task 0 is not valid: '1 parsec'": (["1 parsec"],),
+    "task 0 is not valid: 'parsec'": (["1 parsec"],),
     "needs at least one thread": ([Task(1, threads=0)],),
     "task '0' depends on '1', which depends on '0'": ([1, 1], {0: [1], 1: [0]}),
     "Did you mean 'split'": (DIAMOND, {1: ["splt"]}),

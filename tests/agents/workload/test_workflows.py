@@ -34,7 +34,7 @@ def test_jobs_wait_for_each_other_and_the_figures_are_those_worked_by_hand(sched
     assert 1 <= found["makespan_over_bound"] < 1.15
     assert found["bytes_moved"] == 2_001_000 + 2 * 4e6 + 3 * 6e6 + 2e6 < found["bytes"]
     path = [row["name"] for row in result.tables["workload_critical_path"]]
-    assert path == ["task 0 of job first", "task 0 of job right", "task 0 of job last"]
+    assert path == ["task 0 of job first", "job right", "job last"]
     assert result.summary["warnings"] == []
 
 
@@ -49,7 +49,7 @@ def test_no_task_starts_before_its_files_could_have_arrived_through_churn_and_cr
     assert early_starts(result, bag, LINK_BPS / 1000) != []
 
 
-@pytest.mark.parametrize(("name", "scheduler"), zip([*REAL, *REAL], SCHEDULERS, strict=False))
+@pytest.mark.parametrize(("name", "scheduler"), [*zip([*REAL, *REAL], SCHEDULERS, strict=False)])
 def test_real_workflows_keep_their_order(name, scheduler):
     file = data_file(f"workflows/{name}")
     result = gridloom.run(grid(scheduler, 3, {"cores": 8, "bandwidth": f"{LINK_BPS}Bps"}, file=str(file)))
@@ -113,12 +113,12 @@ def test_shapes():
         ({"shape": "ring", "tasks": 3}, "workload.shape: 'ring' is not known"),
         ({"shape": "chain", "tasks": 3, "width": 2}, "workload.width: only the shape fork_join or layered"),
         ({"shape": "layered", "tasks": 100_000, "width": 9000, "fan_in": 9000}, "up to 900,000,000 dependencies"),
-        ({"memory": "9GB"}, "task 0 of job 0 needs 9 GB of memory, and no worker has more than 8 GB"),
+        ({"memory": "9GB"}, "job 0 needs 9 GB of memory, and no worker has more than 8 GB"),
         ({"threads": 0}, "workload.threads"),
         ({"reference_speed": "2Gf"}, "workload.reference_speed: it scales a file's run times"),
         ({"jobs": 0}, "workload.jobs: there are no jobs"),
         ({"later": {"more": {"task": "1h", "at": "1y"}}}, "workload.later.more.at: the first job would arrive after"),
-        ({"later": {"more": {"task": "1h", "memory": "1TB"}}}, "workload.later.more: task 0 of job more needs 1 TB"),
+        ({"later": {"more": {"task": "1h", "memory": "1TB"}}}, "workload.later.more: job more needs 1 TB"),
     ],
 )
 def test_bad_keys_are_refused_with_their_place(keys, text):
