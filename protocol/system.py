@@ -47,6 +47,8 @@ class System(ABC):
     """The least memory that its agents take on the hosts of `hosts_key`. `setup` may raise it for its settings."""
     accepts_hosts: ClassVar[bool] = False
     """Whether `gridloom ctl` may add hosts, although its agents use `peers`, or their `params` cannot be compared."""
+    warmup_s = 0.0
+    """The model time that its figures leave out, which its charts mark."""
 
     figures: ClassVar[Sequence[Figure]] = ()
     """The labels and units of what `measure` returns."""

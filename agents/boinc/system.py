@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from gridloom.agents.boinc.client.agent import Client
-from gridloom.agents.boinc.figures.observer import SERVER_PREFIX, BacklogObserver
+from gridloom.agents.boinc.figures.observer import SERVER_PREFIX, BacklogObserver, MeanBacklogObserver
 from gridloom.agents.boinc.figures.plots import plots
 from gridloom.agents.boinc.figures.printed import summary_tables
 from gridloom.agents.boinc.figures.prometheus import METRICS
@@ -65,6 +65,7 @@ class Boinc(System):
             self._projects = read(settings.projects, context, settings.warmup, rules)
         finite = [project.ends_in_time for project in self._projects if project.batches]
         self.endless = not (finite and all(finite))
+        self.warmup_s = settings.warmup
         self._groups = [*settings.clients, *context.overrides]
         self._servers, addresses = _place_servers(self._projects, hosts, context)
         params = ClientReader(context, clients, list(zip(self._projects, addresses, strict=True))).read(table)
@@ -77,7 +78,8 @@ class Boinc(System):
         return [*self._servers, self._clients]
 
     def observers(self) -> Sequence[Observer]:
-        return [BacklogObserver([server.name for server in self._servers])]
+        servers, duration_s = [server.name for server in self._servers], self._context.duration_s or 0.0
+        return [BacklogObserver(servers), MeanBacklogObserver(servers, duration_s, self.endless)]
 
     def describe(self) -> Mapping[str, str]:
         facts = {"clients": f"{len(self._clients.hosts):,}"}

@@ -87,8 +87,9 @@ class Server(SchedulerAgent):
             self.finish()
         return _RECEIVED
 
-    def snapshot(self) -> dict[str, int]:
-        return {"units_open": self.backlog.open_units(), "tasks_live": len(self.transitioner.live)}
+    def snapshot(self) -> dict[str, object]:
+        levels = {"units_open": self.backlog.open_units(), "tasks_live": len(self.transitioner.live)}
+        return {**levels, "integrals": self.records.integrals()}
 
     def on_end(self) -> None:
         self.scheduler.results.listener = self.scheduler.runner = None

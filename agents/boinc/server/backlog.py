@@ -75,6 +75,8 @@ class Backlog:
         self._most_replicas = 0
         self._queued = 0
         """How many units are in a queue."""
+        self._open = 0
+        """The open units, apart from those that an endless batch has created."""
 
     def admit(self, now: float) -> Batch | None:
         """Takes in the next batch, if it has arrived."""
@@ -100,6 +102,7 @@ class Backlog:
     def open_batch(self, number: int) -> Batch:
         bag = self.bag(number)
         batch = self.batches[number] = Batch(number, bag.count, [])
+        self._open += 0 if batch.endless else batch.count
         first_index = 0
         for app, source in zip(self.apps, app_bags(self._project, number, bag), strict=True):
             part = BatchPart(number, app, source, first_index)
@@ -112,10 +115,7 @@ class Backlog:
         return batch
 
     def open_units(self) -> int:
-        count = 0
-        for batch in self.batches.values():
-            count += (self.next_unit if batch.endless else batch.count) - batch.done
-        return count
+        return self._open + (0 if self._endless is None else self.next_unit)
 
     def can_send(self) -> bool:
         """Whether any unit waits for a task, or has yet to be created."""
@@ -243,6 +243,7 @@ class Backlog:
         self.count_done(batch, batch.parts[unit.app.index], 1)
 
     def count_done(self, batch: Batch, part: BatchPart, units: int) -> None:
+        self._open -= units
         batch.done += units
         part.done += units
         if units and not batch.endless and part.done == part.count:

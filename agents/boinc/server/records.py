@@ -45,6 +45,23 @@ class Records:
         self._from_workload: bool = project.from_workload
         self._warmup_s: float = project.warmup_s
         self._late_credit: bool = project.server_rules.late_credit
+        self._started: float = self._context.now
+        self._levels_at: float = self._started
+        self._units_open = self._tasks_live = 0
+        self._seconds = self._unit_s = self._task_s = 0.0
+
+    def set_levels(self, now: float, units_open: int, tasks_live: int) -> None:
+        self._seconds, self._unit_s, self._task_s = self._integrals(now)
+        self._levels_at, self._units_open, self._tasks_live = now, units_open, tasks_live
+
+    def integrals(self) -> list[float]:
+        """When the server started, the seconds since, and the integrals of its open units and live tasks over those."""
+        return [self._started, *self._integrals(self._context.now)]
+
+    def _integrals(self, now: float) -> tuple[float, float, float]:
+        passed_s = max(0.0, now - self._levels_at)  # The clock may have been set back.
+        unit_s, task_s = passed_s * float(self._units_open), passed_s * float(self._tasks_live)
+        return self._seconds + passed_s, self._unit_s + unit_s, self._task_s + task_s
 
     @property
     def traced(self) -> bool:

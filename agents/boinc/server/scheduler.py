@@ -96,6 +96,7 @@ class Scheduler:
     def commit(self) -> None:
         """Saves what has changed, before any reply leaves, and sets the timer for the next batch or deadline."""
         self._state.save_changes()
+        self._records.set_levels(self._context.now, self._backlog.open_units(), len(self._transitioner.live))
         if self.runner is not None:
             self.runner.save()
         on_last_batch = self.on_last_batch
