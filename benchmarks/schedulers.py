@@ -1,4 +1,4 @@
-"""The five schedulers on the `workload` example, with paired seeds: python benchmarks/schedulers.py"""
+"""The five schedulers on bags and on workflows, with paired seeds: python benchmarks/schedulers.py [EXAMPLE...]"""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import gridloom
 SCHEDULERS = ("boinc", "raap", "grouping", "eager", "discovery")
 COLUMNS = {
     "Makespan, h": ("makespan_s", 1 / 3600, 1),
+    "Over its bound": ("makespan_over_bound", 1, 2),
     "Mean response, min": ("response_mean_s", 1 / 60, 0),
     "90th percentile, min": ("response_p90_s", 1 / 60, 0),
     "Waste, %": ("waste", 100, 1),
@@ -17,12 +18,12 @@ COLUMNS = {
 }
 
 
-def main() -> None:
-    result = gridloom.sweep("workload", {"workload.scheduler": SCHEDULERS}, seeds=20)
+def compare(example: str) -> None:
+    result = gridloom.sweep(example, {"workload.scheduler": SCHEDULERS}, seeds=20)
     if result.summary["failures"]:
         sys.exit(f"Some runs failed: see {result.folder}")
     points = {(row["workload.scheduler"], row["figure"]): row for row in result.tables["points"]}
-    print(f"| Scheduler | {' | '.join(COLUMNS)} |\n" + "|---" * (len(COLUMNS) + 1) + "|")
+    print(f"\n| `{example}` under | {' | '.join(COLUMNS)} |\n" + "|---" * (len(COLUMNS) + 1) + "|")
     for scheduler in SCHEDULERS:
         cells = []
         for key, scale, digits in COLUMNS.values():
@@ -32,4 +33,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    for name in sys.argv[1:] or ("workload", "workflow"):
+        compare(name)

@@ -20,7 +20,7 @@ def grid(scheduler, workers=4, host=None, duration="30d", faults=(), **workload)
 
 
 def faulty_grid(scheduler, seed, span_s, **workload):
-    """Workers come and go, and they and the server crash, a few times within `span_s`. Messages are lost and repeated."""
+    """Workers come and go, and they and the server crash, a few times within `span_s`. Some messages are lost."""
     rng = random.Random(seed)
     host = {
         "cores": rng.choice([1, 2, 4]),

@@ -7,7 +7,7 @@ from gridloom.agents.workload.gantt import MAX_BARS, MAX_ROWS, gantt_chart
 
 
 def chart(tables):
-    run = SimpleNamespace(unit_s=60, time_title="min", rows=lambda name: iter(tables[name] if name in tables else ()))
+    run = SimpleNamespace(unit_s=60, time_title="min", rows=lambda name: iter(tables.get(name, ())))
     (plot,) = gantt_chart(run)
     return plot, {trace["name"]: trace for trace in plot.traces}
 
