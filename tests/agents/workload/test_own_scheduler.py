@@ -96,9 +96,7 @@ def test_a_task_that_is_given_up_fails_its_dependants_by_name():
     result = gridloom.run(scenario("gives up"))
     found = result.summary["workload"]
     assert (found["tasks_done"], found["tasks_failed"], found["makespan_s"]) == (1, 3, None)
-    assert result.summary["warnings"] == [
-        "job a was given up, so what depends on it failed: job b, job c."
-    ]
+    assert result.summary["warnings"] == ["job a was given up, so what depends on it failed: job b, job c."]
     assert "gave up 1 task, so 3 jobs" in result.summary["null_reasons"]["workload.makespan_s"]
 
 
