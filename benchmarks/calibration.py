@@ -46,10 +46,10 @@ def compare(lan: Any, mbit: float, options: argparse.Namespace) -> bool:
     lab = f"lab-{mbit:g}.toml"
     found = output_of(lan, "calibrate", "--fleet", "fleet.toml", "--out", lab, "--trial", options.trial)
     upload = found["machines"][lan.addresses[0]]["upload_Bps"]["median"]
-    predicted = [predicted_units(lan, seed, [f"network.file={lab}"]) for seed in range(1, SEEDS + 1)]
-    real, loads = [], []
+    predicted = [predicted_units(lan, seed, [*options.set, f"network.file={lab}"]) for seed in range(1, SEEDS + 1)]
+    real, loads, changes = [], [], [f"--set={change}" for change in options.set]
     for _ in range(options.runs):
-        real.append(units(output_of(lan, "run", "scenario.toml", "--fleet", "fleet.toml")))
+        real.append(units(output_of(lan, "run", "scenario.toml", "--fleet", "fleet.toml", *changes)))
         loads.append(os.getloadavg()[1])
     mean = statistics.mean(predicted)
     print(
@@ -65,6 +65,7 @@ def main() -> int:
     parser.add_argument("mbit", nargs="*", type=float, default=[5, 10, 50], help="the limits, in Mbit/s")
     parser.add_argument("--runs", type=int, default=1, help="fleet runs for each limit")
     parser.add_argument("--trial", default="2s", help="as for gridloom calibrate")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change the scenario")
     parser.add_argument("--unpinned", action="store_true", help="let two volunteers share the server's machine")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Lan(Path(folder, "lan")) as lan:
