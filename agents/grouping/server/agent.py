@@ -110,8 +110,10 @@ class Server(DeputyHost, FileServer, SchedulerAgent):
             digest = tally(votes, task.votes, self.settings.max_votes)
             if digest is None:
                 votes = self._tasks.collect_votes(task.id, votes)
-                if not self._lender.has_voter_left(task, votes):
+                if next(self._lender.voters_left(task, votes), None) is None:
                     digest = tally(votes, task.votes, max_votes=len(votes))
+                elif record.team == commit.team:
+                    self._lender.pass_to_voters(task, votes, commit.team)
             if digest is not None:
                 self._close(task, digest, votes, commit.team)
             if record.team not in (m.NOBODY, commit.team):

@@ -106,7 +106,7 @@ class AppointmentManager:
             self._replace_deputy(team)
 
     def regroup(self) -> None:
-        self._assign(filter(self._is_present, self._registry.regroup()))
+        self._assign(filter(self.is_present, self._registry.regroup()))
 
     def tick(self) -> None:
         """Replaces the deputies that have timed out, and repeats each `Appoint` that no renewal has confirmed."""
@@ -120,24 +120,22 @@ class AppointmentManager:
                 self._server.send(self._server.address_of(team.appointment.deputy), Appoint(team.appointment))
         self._review()
 
-    def _is_present(self, volunteer: int) -> bool:
+    def is_present(self, volunteer: int) -> bool:
         """Whether it has registered within `dead`, or its deputy lists it."""
         if volunteer in self._departed:
             return False
         recent = self._server.now - self._registered_s.get(volunteer, -math.inf) < self._settings.dead
         return recent or volunteer in self._reported_members[self._registry.volunteers[volunteer].team]
 
-    def _memories(self, site: str, classes: str) -> list[float]:
-        """The memory of each of the site's volunteers of these classes that is present, the largest first."""
-        present = (
-            volunteer
-            for volunteer, record in self._registry.volunteers.items()
-            if record.classification.class_ in classes and record.registration.site == site
-            if self._is_present(volunteer)
-        )
-        return sorted(
-            (self._server.setup.hardware.rooms[volunteer].memory_bytes for volunteer in present), reverse=True
-        )
+    def _memories(self, site: str) -> tuple[list[float], float]:
+        """The memory of each present A or C of the site, the largest first, and the most that any B or D there has."""
+        rooms, workers, others = self._server.setup.hardware.rooms, [], 0.0
+        for volunteer, record in self._registry.volunteers.items():
+            if record.registration.site == site and record.classification.class_ in "BD":
+                others = max(others, rooms[volunteer].memory_bytes)
+            elif record.registration.site == site and self.is_present(volunteer):
+                workers.append(rooms[volunteer].memory_bytes)
+        return sorted(workers, reverse=True), others
 
     def _review(self) -> None:
         """Gives each team a deputy of the best class that is free, and takes the tasks of an empty team back."""
@@ -150,8 +148,8 @@ class AppointmentManager:
             if self._settings.eager:
                 if deputy == NOBODY:
                     self._appoint(team, SERVER)
-            elif any(map(self._is_present, team.members)):
-                if any(self._is_present(k) for k, r in team.members.items() if r.classification.class_ in "AC"):
+            elif any(map(self.is_present, team.members)):
+                if any(self.is_present(k) for k, r in team.members.items() if r.classification.class_ in "AC"):
                     sites.add(team.site)
                 if self._rank(deputy) > 0 and self._rank(best := self._best_candidate(team)) < self._rank(deputy):
                     self._appoint(team, best)
@@ -174,13 +172,13 @@ class AppointmentManager:
             (record.classification.class_, -record.classification.availability, -record.registration.speed, volunteer)
             for volunteer, record in self._registry.volunteers.items()
             if record.classification.class_ in "AC" and record.registration.site == team.site
-            if volunteer not in deputies and self._is_present(volunteer)
+            if volunteer not in deputies and self.is_present(volunteer)
         )
         return min(candidates, default=(SERVER,))[-1]
 
     def _replace_deputy(self, team: Team) -> None:
         """Appoints the successor of a deputy that is known to have stopped."""
-        self._appoint(team, self._best_candidate(team) if any(map(self._is_present, team.members)) else NOBODY)
+        self._appoint(team, self._best_candidate(team) if any(map(self.is_present, team.members)) else NOBODY)
 
     def _appoint(self, team: Team, deputy: int) -> None:
         server, old = self._server, team.appointment
@@ -196,7 +194,7 @@ class AppointmentManager:
         if deputy != NOBODY:
             server.row("grouping_deputies", team=team.id, epoch=old.epoch + 1, deputy=server.address_of(deputy))
             server.send(server.address_of(deputy), Appoint(team.appointment))
-            self._assign(filter(self._is_present, team.members))
+            self._assign(filter(self.is_present, team.members))
 
     def _assign(self, volunteers: Iterable[int]) -> None:
         for volunteer in volunteers:

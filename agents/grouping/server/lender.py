@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from gridloom.agents.grouping import messages as m
 from gridloom.agents.grouping.deputy.members import roomiest
@@ -80,27 +80,38 @@ class Lender:
             return True
         if not self._server.setup.hardware.memory_varies:
             return False
-        workers, others = appointments.memories(team.site, "AC"), appointments.memories(team.site, "BD")
+        workers, others = appointments.memories(team.site)
         if not (workers and others):
             return False
         due = list(self._tasks.needs)
-        if (number := self._supply.peek(others[0])) is not None:
+        if (number := self._supply.peek(others)) is not None:
             due.append((self._server.setup.hardware.least_memory(self._supply.task(number)), 1))
-        return any(0 < size <= others[0] and (len(workers) < hosts or workers[hosts - 1] < size) for size, hosts in due)
+        return any(0 < size <= others and (len(workers) < hosts or workers[hosts - 1] < size) for size, hosts in due)
 
-    def has_voter_left(self, task: m.Task, votes: Iterable[m.Vote]) -> bool:
-        """Whether any volunteer that had no part in these votes could cast another, present or not."""
+    def voters_left(self, task: m.Task, votes: Iterable[m.Vote]) -> Iterator[int]:
+        """The volunteers that had no part in these votes and could cast another, present or not."""
         holders, registry = {holder for vote in votes for holder in vote.holders}, self._registry
         for volunteer, room in enumerate(self._server.setup.hardware.rooms):
             if volunteer not in holders and room.fits_when_idle(task):
                 record = registry.volunteers.get(volunteer)
-                if (
-                    record is None
-                    or record.classification.class_ in "AC"
-                    or self.all_classes_work(registry.teams[record.team])
-                ):
-                    return True
-        return False
+                is_worker = record is None or record.classification.class_ in "AC"
+                if is_worker or (record is not None and self.all_classes_work(registry.teams[record.team])):
+                    yield volunteer
+
+    def pass_to_voters(self, task: m.Task, votes: Iterable[m.Vote], team: int) -> None:
+        """Lends a task to a team that has a voter for it, if its own has none. That may be too full to ask for it.
+
+        Its former deputy goes on committing its votes, which are forwarded.
+        """
+        appointments, records, other = self._appointments, self._registry.volunteers, None
+        for volunteer in self.voters_left(task, votes):
+            if volunteer in records and appointments.is_present(volunteer):
+                if records[volunteer].team == team:
+                    return
+                other = other or appointments.renewals.get(records[volunteer].team)
+        if other is not None:
+            self._tasks.move(task, other.appointment.team)
+            self.wake(other.appointment.team)
 
     def _has_task_for(self, idle: m.IdleCores) -> bool:
         memory_bytes = idle.memory_bytes

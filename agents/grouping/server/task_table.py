@@ -85,9 +85,12 @@ class TaskTable:
             return None
         return self._assign(record.task, appointment.team, appointment.epoch if record.fresh_epoch else 0)
 
+    def move(self, task: Task, team: int) -> None:
+        self._assign(task, team, 0)
+
     def recall(self, team: int) -> None:
         for task_id in list(self._by_team[team]):
-            self._assign(self.open[task_id].task, NOBODY, 0)
+            self.move(self.open[task_id].task, NOBODY)
 
     def is_new_return(self, returned: ReturnedTask, team: int) -> bool:
         record = self.open.get(returned.task_id)

@@ -100,6 +100,10 @@ def test_votes_that_never_agree_end_with_the_last_volunteer_that_may_vote(run_gr
     assert result.tables["grouping_tasks"][-1]["cast"] == len(classes.replace("d", ""))
 
 
+def test_teams_that_are_full_of_tasks_which_they_cannot_decide_vote_on_each_others(run_grid):
+    assert run_grid("aaa", tasks=8, votes=3, group_max=1, beat=5, duration=3000).figures("accepted") == (8,)
+
+
 def test_votes_are_sized_by_trust_which_newcomers_lack(run_grid):
     known = run_grid("a" * 7, tasks=1, correctness=True, errors=0.1, oracle=True, max_votes=7)
     new = run_grid("a" * 7, tasks=1, correctness=True, errors=0.1, max_votes=7)
