@@ -17,9 +17,8 @@ def run(scheduler, hosts, jobs="", faults=(), sections=None, **workload):
         workload |= {"file": "jobs.csv", "at": "2min"}  # By then the workers know each other.
     groups = {name: {"latency": "5ms"} | keys for name, keys in {"server": {}, **hosts}.items()}
     section = {"scheduler": scheduler, "server": "server", "workers": list(hosts)} | workload
-    result = gridloom.run(
-        {"duration": "1d", "hosts": groups, "workload": section, "faults": list(faults)} | (sections or {})
-    )
+    sections = {"discovery": {"sample": 997}} | (sections or {})
+    result = gridloom.run({"duration": "1d", "hosts": groups, "workload": section, "faults": list(faults)} | sections)
     assert result.summary["workload"]["tasks_done"] == result.summary["workload"]["tasks"]
     return result
 
