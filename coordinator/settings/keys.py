@@ -99,7 +99,7 @@ class WorkerSettings(Settings):
     """The keys that `[hosts.NAME.raap]` can override."""
 
     prices: Annotated[str | Varying | None, Read(_prices)] = None
-    """The workers' initial prices: `"model"`, `"benchmark"`, a number, a distribution, or a list whose values go to
+    """The price of a worker's core: `"model"`, `"benchmark"`, a number, a distribution, or a list whose values go to
     equal blocks of workers. See docs/raap.md#prices. Default: `"model"`."""
     scores: Annotated[tuple[tuple[float, ...], ...] | None, Read(_scores)] = None
     """Instead of `prices`: three processor scores and a link score, or a list of such lists."""
@@ -115,7 +115,7 @@ class RaapSettings(WorkerSettings, kw_only=True):
     applications: Table
     """The applications, each as a `[raap.applications.NAME]` table."""
     bid: Annotated[float, Read(positive(parse_credits))] | None = None
-    """The bid for the jobs of a `[workload]`. Default: the highest initial price."""
+    """What a `[workload]`'s task bids for each core that it takes. Default: the highest initial price."""
     priority: Annotated[str, Read(choice(*PRIORITIES))] = "time"
     """The priority of the jobs of a `[workload]`."""
     client: Names | None = None
@@ -132,7 +132,7 @@ class RaapSettings(WorkerSettings, kw_only=True):
     group_min: _Size = 8
     """A group with fewer workers than this dissolves. At most half of `group_max`, and the default shrinks to fit."""
     join: Annotated[str, Read(choice("least_power", "round_robin"))] = "least_power"
-    """Which group a new worker joins: the one with the lowest sum of initial prices, or each in turn."""
+    """Which group a new worker joins: the one whose cores have the lowest sum of prices, or each in turn."""
     allocator: Any = "raap"
     """`"raap"`, a baseline, or a class of yours. See docs/raap.md#other-allocators."""
     market_step: Annotated[float, Read(_market_step)] = 0.1
@@ -149,7 +149,7 @@ class RaapSettings(WorkerSettings, kw_only=True):
     max_rounds: Annotated[int, Read(whole(1, 100_000))] = 100
     """The most rounds for one request. A new request after a failure counts from zero. T in the dissertation."""
     host_cap: Flag = True
-    """Whether a worker holds no more tasks than its initial price, rounded down."""
+    """Whether a worker holds no more tasks for each core than its initial price, rounded down."""
     trim: Flag = True
     """Whether a group places part of a request that is too large for it, instead of nothing."""
     k_min: Annotated[int | None, or_off(whole(-10_000, 0))] = -13
