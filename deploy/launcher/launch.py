@@ -81,8 +81,8 @@ class Launcher:
             statuses = self._poll()
             up = [node for node in self._nodes if node.state == "up"]
             now_s = min((node.status.reached_s for node in up if node.status), default=cluster.wall_now())
-            if now_s != cluster.now_s or self._steering.paused:
-                cluster.now_s, moved_at = now_s, began
+            if now_s > cluster.now_s or self._steering.paused:  # A restarted node reports 0 until it has caught up.
+                cluster.now_s, moved_at = max(now_s, cluster.now_s), began
             elif began - moved_at > STANDSTILL_S:
                 cluster.failure = Failure(f"its clock has stood still for {format_time(STANDSTILL_S)}.", now_s)
                 raise _Abort

@@ -40,7 +40,9 @@ class Steering:
         at_s = cluster.hold_s
         if not self.paused:
             ahead_s = cluster.wall_now() + _LEAD_S * cluster.mode.speedup
-            at_s = self._round_time_after(ahead_s if cluster.mode.real_time else cluster.now_s)
+            at_s = self._round_time_after(
+                ahead_s if cluster.mode.real_time else max(cluster.now_s, cluster.busy_until_s)
+            )
         elif later:
             at_s = self._round_time_after(at_s)
         while at_s < cluster.plan.horizon_s:
@@ -48,7 +50,7 @@ class Steering:
             statuses = self._statuses(deadline, math.nextafter(at_s, 0))
             furthest_s = max((max(status.now_s, status.reached_s) for status in statuses), default=0.0)
             if furthest_s >= at_s:
-                at_s = self._round_time_after(furthest_s)
+                at_s = cluster.hold_s = self._round_time_after(furthest_s)  # So far the clock has not stood still.
             elif statuses and all(status.settled for status in statuses):
                 break
             else:

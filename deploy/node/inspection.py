@@ -50,6 +50,13 @@ class _Walk:
         self._open: set[int] = set()
 
     def plain(self, value: Any, depth: int) -> Any:
+        """A value that cannot be read must not end the node."""
+        try:
+            return self._plain(value, depth)
+        except Exception:
+            return f"<{type(value).__name__}>"
+
+    def _plain(self, value: Any, depth: int) -> Any:
         self._left -= 1
         if type(value).__module__ == "numpy":
             value = value[: MAX_ITEMS + 1].tolist() if getattr(value, "ndim", 0) == 1 else _scalar(value)

@@ -97,7 +97,7 @@ class Pacer:
         return max((self._earliest_s, 0), (clock.next_time(), clock.next_rank()))
 
     def woken_at(self, due_s: float) -> None:
-        """A message has reached an idle node. Its clock trails the others, and catching up does not count as lag."""
+        """A message or a revision has come. The node's clock may trail the others, and catching up is no lag."""
         self._busy_since_s = max(self._earliest_s, due_s)
 
     def take_lag(self) -> float:

@@ -19,10 +19,10 @@ import psutil
 
 from gridloom.deploy import control, pipes
 from gridloom.deploy.node.cpu_load import CpuLoadGenerator
-from gridloom.deploy.node.inspection import Follower, answer
 from gridloom.deploy.node.journal import Journal
 from gridloom.deploy.node.loop import LiveLoop, LiveTaskRunner
 from gridloom.deploy.node.pacer import Pacer
+from gridloom.deploy.node.steering import NodeSteering, check_placements
 from gridloom.deploy.node.store import SqliteStore
 from gridloom.deploy.node.sync import NEVER, Synchroniser, lookahead
 from gridloom.deploy.node.transport import MAX_QUEUED_BYTES, Batch, Transport
@@ -64,7 +64,7 @@ def serve(plans_of: Callable[[str], AbstractContextManager[Plans]], stores: Path
     reader = pipes.read_in_thread(commands, lambda command: loop.call_soon_threadsafe(inbox.put_nowait, command))
     try:
         with plans_of(setup.scenario) as plans, infrequent_gc():
-            _check_placements(plans[0], setup.placements_hash)
+            check_placements(plans[0], setup.placements_hash)
             runner = LiveTaskRunner(loop)
             runner.stdlib = StandardLibrary(loop, loop.clock)
             with runner.stdlib.installed():
@@ -74,12 +74,6 @@ def serve(plans_of: Callable[[str], AbstractContextManager[Plans]], stores: Path
     except MemoryError:
         _write(replies, control.StartFailed(OUT_OF_MEMORY))
     reader.join()
-
-
-def _check_placements(plan: Plan, launchers_hash: str) -> None:
-    if control.placements_hash(plan) != launchers_hash:
-        remedy = "In a system's placements(), draw only from random.Random(self.context.seed), and sort sets."
-        raise InputError("it placed the agents on other hosts than the launcher did", remedy)
 
 
 def _write(replies: IO[bytes], reply: control.Reply) -> None:
@@ -102,7 +96,7 @@ class Node:
         replies: IO[bytes],
     ) -> None:
         clock = self._clock = loop.clock
-        mode, (plan, self._revised_plan) = setup.mode, plans
+        mode, (plan, plan_of) = setup.mode, plans
         self._plan = plan if mode.shaping else msgspec.structs.replace(plan, network=UnshapedNetwork())
         self._setup, self._inbox, self._replies, self._runner = setup, inbox, replies, runner
         self._store = SqliteStore(stores / f"node-{setup.node}.sqlite", mode.fleet)
@@ -112,14 +106,11 @@ class Node:
         parts = clock, runner, LinkSharing(clock), self._make_cpu, self._journal.add, self._store
         self._engine = Engine(self._plan, setup.options, Backend(*parts, setup.node, setup.node_of_host))
         self._engine.router.forwarder.other_nodes = [node for node in range(setup.nodes) if node != setup.node]
-        self._injector = self._engine.allow_injection()
-        self._follower = Follower(self._injector, setup.options.trace)
-        self._followed: list[int] = []
-        self._serial, self._answer = 0, b""
         self._sync: Synchroniser | None = None
         if not mode.real_time:
             self._sync = Synchroniser(setup.node, setup.generation, setup.nodes, lookahead(plan), setup.revision)
         self._pacer = Pacer(loop, self._engine, mode.speedup, plan.horizon_s, self._after_slice, self._sync)
+        self._steering = NodeSteering(setup, self._engine.allow_injection(), self._pacer, self._sync, plan_of)
         ends = setup.node, setup.generation, setup.credentials, self._receive, self._pacer.wall_now
         streams = self._engine.router, mode.speedup, plan.horizon_s
         self._transport = Transport(*ends) if mode.shaping else StreamingTransport(*ends, *streams)
@@ -191,32 +182,9 @@ class Node:
         self._pacer.correct(poll.origin, poll.delay_s)
 
     def _on_steering(self, command: control.Steer | control.Revise | control.Query) -> None:
-        self._serial = command.serial
-        if isinstance(command, control.Query):
-            self._answer = answer(self._injector, command.address)
-        elif isinstance(command, control.Revise):
-            self._revise(command)
-        else:
-            self._pacer.steer(command.origin, command.speedup, command.hold_s)
-            if command.followed != self._followed:
-                self._followed = command.followed
-                self._follower.follow(self._followed)
-
-    def _revise(self, revise: control.Revise) -> None:
-        plan = self._revised_plan(revise.scenario)
-        _check_placements(plan, revise.placements_hash)
-        added = revise.node_of_host[len(self._setup.node_of_host) :]
-        self._setup.node_of_host += added
-        self._injector.revise(plan)
-        if added:
-            self._follower.follow(self._followed)
-            self._max_backlog = MAX_BACKLOG + 20 * len(self._engine.router.mailboxes)
-        self._pacer.end_at(plan.horizon_s)
+        self._steering.obey(command)
         if isinstance(self._transport, StreamingTransport):
-            self._transport.horizon_s = plan.horizon_s
-        if self._sync is not None:
-            self._sync.revise(revise.serial, revise.at_s, lookahead(plan))
-        self._pacer.wake()
+            self._transport.horizon_s = self._plan.horizon_s
 
     def _finish_systems(self, finished: Mapping[str, float]) -> None:
         for system, time_s in finished.items():
@@ -296,9 +264,7 @@ class Node:
         progress = self._clock.now, pacer.reached_s, engine.idle, settled and transport.delivered
         pace = pacer.delay_s, lag_s, self._measure_usage(lag_s)
         status = control.Status(*progress, transport.received, transport.unsent_bytes, *pace, transport.partitions())
-        status.serial, status.answer, status.followed = self._serial, self._answer, self._follower.take_lines()
-        self._answer = b""
-        return status
+        return self._steering.fill_in(status)
 
     def _measure_usage(self, lag_s: float, last: bool = False) -> control.Usage:
         usage, router = self._usage, self._engine.router
