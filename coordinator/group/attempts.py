@@ -89,8 +89,8 @@ class Placer:
     def _candidates(self, terms: Terms, overloaded: bool) -> list[Sequence[WorkerRow]]:
         """The sets of workers that the allocator is offered in turn.
 
-        Tasks with threads or memory are offered only workers with room: the one reserved for them, even in an
-        overloaded group, and then the others by how many of their threads they can run at once.
+        Tasks with threads or memory are offered the worker reserved for them, even in an overloaded group, and then
+        the others by how many of their threads they can run at once. One that only seems to have room is left out.
         """
         own, unreserved = self.reservations.split(terms.application, self._agent.now)
         others = [] if overloaded else unreserved
@@ -98,7 +98,7 @@ class Placer:
             return [tuple(others)] if others else []
         tiers: dict[float, list[WorkerRow]] = {}
         for row in (*own, *others):
-            if self.allocator.room(row) > 0:
+            if self.allocator.room(row) > 0 or (not row.eligible and row.host.fits_when_idle(terms.shape)):
                 tiers.setdefault(math.inf if row in own else row.host.cores_for(terms.shape), []).append(row)
         return [tuple(tiers[width]) for width in sorted(tiers, reverse=True)]
 

@@ -75,3 +75,10 @@ def test_after_a_crash_of_the_gateway_no_task_is_in_two_batches(mother):
     batches = " ".join(map(str, column(result, "raap_batches", "tasks")))
     assert sorted(map(int, batches.split())) == list(range(9))
     assert result.summary["raap"]["tasks_settled"] == 9
+
+
+def test_memory_that_is_never_short_moves_no_task():
+    keys = {"jobs": 3, "every": 7, "tasks": 20, "task": {"exponential": "30s"}}
+    hosts = {"count": 4, "speed": ["1Gf", "1Gf", "2Gf", "12Gf"]}
+    plain, sized = (run(hosts, **keys, **more).tables["raap_tasks"] for more in ({}, {"memory": "1GB"}))
+    assert sized == plain
