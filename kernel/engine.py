@@ -59,6 +59,8 @@ class Backend(msgspec.Struct, frozen=True):
     """The node of each host, if there are several."""
     runs_checks: bool = False
     """Whether the engine calls the plan's checks. Those of a live run are called where the nodes' rows meet."""
+    charted: bool = False
+    """Whether it emits its progress at the times of a chart's steps. A live node does so far more often."""
 
 
 class Engine:
@@ -81,7 +83,7 @@ class Engine:
         """When each system that has declared its end did so."""
         traced = set(matching(plan.hosts, options.trace))
         self._agents = AgentTable(plan, self._services, backend.processor, backend.node_of_host, traced)
-        self._sampler = Sampler(plan, clock, self._agents)
+        self._sampler = Sampler(plan, clock, self._agents, backend.charted)
         self._stalls = StallDetector(clock, len(self.router.mailboxes))
         self._classes = [placement.agent for placement in plan.placements]
         self._class_state = class_state(self._classes)
@@ -292,6 +294,7 @@ class Engine:
                 self._observe(k, time)
             else:
                 backend.emit(self.progress(time))
+            if k == len(self._plan.observers):
                 backend.emit(Totals(backend.node, time, self.recorder.changed_totals()))
 
     def _observe(self, k: int, time: float) -> None:

@@ -9,18 +9,21 @@ from typing import Any
 
 from gridloom.kernel.events.clock import Clock
 from gridloom.kernel.hosts.placement import AgentTable
+from gridloom.protocol.figures.prometheus import next_chart_time
 from gridloom.protocol.plan import Plan
 
 
 class Sampler:
-    """Its samplers are numbered: first the plan's observers, and last that of the records."""
+    """Its samplers are numbered: first the plan's observers, then that of the records, and perhaps the charts'."""
 
-    def __init__(self, plan: Plan, clock: Clock, agents: AgentTable) -> None:
+    def __init__(self, plan: Plan, clock: Clock, agents: AgentTable, charted: bool) -> None:
         self._observers = plan.observers
         self._clock = clock
         self._agents = agents
         periods = [*(observer.period_s or plan.sample_s for observer in plan.observers), plan.sample_s]
         self._times = [_sample_times(period, plan.horizon_s) for period in periods]
+        if charted:
+            self._times.append(_chart_times(plan))
         self._due = [next(times) for times in self._times]
         self._observed_s = [-1.0] * len(plan.observers)
 
@@ -65,3 +68,10 @@ def _sample_times(period: float | None, horizon: float) -> Iterator[float]:
     for k in itertools.count(1):
         yield time if time < horizon * (1 - 1e-12) else math.inf
         time = time + max(1.0, time // 20) if period is None else k * period
+
+
+def _chart_times(plan: Plan) -> Iterator[float]:
+    time = 0.0
+    while True:
+        time = next_chart_time(time, plan.duration_s, plan.endless)
+        yield time if time < plan.horizon_s * (1 - 1e-12) else math.inf

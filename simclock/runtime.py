@@ -21,7 +21,7 @@ _PROGRESS_WALL_S = 1.0
 
 
 def run_virtual(plan: Plan, options: Options, listener: RunListener) -> RunEnd:
-    run = VirtualRun(plan)
+    run = VirtualRun(plan, charted=True)
     with run.running():
         run.start(options, listener.take)
         return run.finish(interrupted=not run.advance(plan.horizon_s, listener.should_continue))
@@ -32,8 +32,9 @@ class VirtualRun:
 
     engine: Engine
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, charted: bool = False) -> None:
         self.plan = plan
+        self._charted = charted
         self.clock = Clock(plan.seed if plan.shuffle else None)
         self._loop = VirtualLoop(self.clock)
         self._next_check_s = 0.0 if plan.duration_s is None else plan.horizon_s
@@ -47,7 +48,9 @@ class VirtualRun:
         """Builds the engine. No agent runs yet."""
         clock = self.clock
         self._emit = emit
-        backend = Backend(clock, self._loop.runner, LinkSharing(clock), Cpu, emit, stores, runs_checks=True)
+        backend = Backend(
+            clock, self._loop.runner, LinkSharing(clock), Cpu, emit, stores, runs_checks=True, charted=self._charted
+        )
         self.engine = Engine(self.plan, options, backend)
 
     def advance(self, until_s: float, should_continue: Callable[[float], bool], last_sample: bool = True) -> bool:

@@ -6,11 +6,23 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from gridloom.protocol.figures.prometheus import MODEL_TIME, ONE_RUN, PREFIX, Chart, Metrics, level
+from gridloom.protocol.figures.prometheus import (
+    MARKS,
+    MARKS_ACTIVE,
+    MODEL_TIME,
+    ONE_RUN,
+    PREFIX,
+    Chart,
+    Metrics,
+    growth,
+    level,
+)
 
 JOB = "gridloom"
 _UNITS = {"number": "short", "fraction": "percentunit", "bytes": "decbytes", "seconds": "s"}
 _SOURCE = {"type": "prometheus", "uid": "gridloom"}
+_ANNOTATIONS = ("Warm-up", "warm-up", "#8a94a3"), ("Faults", "fault", "red"), ("ctl", "ctl", "purple")
+_ANNOTATION_STEP = "$__interval"
 _BANNER = "# Written by `gridloom dashboard --write`.\n"
 
 _DATA_SOURCE = """apiVersion: 1
@@ -44,11 +56,11 @@ def config_files(
     }
 
 
-def prometheus_config(target: str | None, every_s: int = 2) -> str:
-    text = f"global:\n  scrape_interval: {every_s}s\n  evaluation_interval: 2s\nrule_files:\n  - alerts.yml\n"
-    if target is not None:
-        text += f"scrape_configs:\n  - job_name: {JOB}\n    static_configs:\n      - targets: [{json.dumps(target)}]\n"
-    return text
+def prometheus_config(target: str, every_s: int = 2) -> str:
+    text = f"global:\n  scrape_interval: {every_s}s\n  evaluation_interval: {every_s}s\nrule_files:\n  - alerts.yml\n"
+    return (
+        text + f"scrape_configs:\n  - job_name: {JOB}\n    static_configs:\n      - targets: [{json.dumps(target)}]\n"
+    )
 
 
 def alert_rules(metrics_by_system: Mapping[str, Metrics]) -> str:
@@ -82,8 +94,17 @@ def _dashboard(metrics_by_system: Mapping[str, Metrics]) -> dict[str, Any]:
         "refresh": "5s",
         "time": {"from": "now-1h", "to": "now"},
         "templating": {"list": [run, window]},
+        "annotations": {"list": [_annotation(*own) for own in _ANNOTATIONS]},
         "panels": [{"id": number, **panel} for number, panel in enumerate(panels, start=1)],
     }
+
+
+def _annotation(name: str, kind: str, colour: str) -> dict[str, Any]:
+    """Grafana makes a region of the consecutive points of each line. What began and ended between two still counts."""
+    begun = growth(MARKS, "what").replace("$window", _ANNOTATION_STEP)
+    query = f"{level(MARKS_ACTIVE, 'what')} > 0 or {begun} > 0".replace(ONE_RUN, f'{ONE_RUN},kind="{kind}"')
+    shown = {"name": name, "datasource": _SOURCE, "enable": True, "iconColor": colour}
+    return shown | {"expr": query, "step": _ANNOTATION_STEP, "titleFormat": name, "textFormat": "{{what}}"}
 
 
 def _panel(chart: Chart) -> dict[str, Any]:

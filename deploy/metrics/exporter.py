@@ -12,10 +12,12 @@ from prometheus_client.registry import Collector, CollectorRegistry
 
 from gridloom.deploy.addresses import family_of
 from gridloom.deploy.metrics.registry import Values
-from gridloom.protocol.figures.prometheus import MODEL_TIME, PREFIX, Metrics
+from gridloom.protocol.figures.prometheus import PREFIX, RUN_SERIES, Metrics
 
 MAX_SCRAPERS = 16
 _SCRAPE_S = 10
+_KINDS = {"total": "counter", "sum": "summary"}
+"""By the last word of a name. A sum of records may fall, as that of a summary's observations may."""
 
 
 class MetricFamilies(Collector):
@@ -25,19 +27,19 @@ class MetricFamilies(Collector):
         self.run = run
         self.values: Values = {}
         """Replace it whole, so that a scrape sees one moment."""
-        self.unix_s: float | None = None
         self._help = {
             f"{PREFIX}{name}_{s.name}": s.help for name, metrics in metrics_by_system.items() for s in metrics.series
         }
-        self._help[PREFIX + MODEL_TIME] = "How far the run has come."
+        self._help |= {PREFIX + name: text for name, text in RUN_SERIES.items()}
 
     def collect(self) -> Iterator[Metric]:
         families: dict[str, Metric] = {}
         for (name, labels), value in self.values.items():
             if name not in families:
-                kind = "counter" if name.endswith("_total") else "gauge"
-                families[name] = Metric(name.removesuffix("_total"), self._help.get(name, ""), kind)
-            families[name].add_sample(name, {"run": self.run, **dict(labels)}, value, self.unix_s)
+                stem, _, suffix = name.rpartition("_")
+                family = (stem, _KINDS[suffix]) if suffix in _KINDS else (name, "gauge")
+                families[name] = Metric(family[0], self._help.get(name, ""), family[1])
+            families[name].add_sample(name, {"run": self.run, **dict(labels)}, value)
         yield from families.values()
 
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
@@ -14,6 +15,9 @@ from gridloom.deploy.metrics.registry import Labels, Values
 from gridloom.model.errors import InputError
 
 FILE = "prometheus.jsonl"
+
+Changes = list[tuple[str, Labels, float | None]]
+"""None stands for a series that has no value."""
 
 
 class RunHeader(msgspec.Struct):
@@ -25,10 +29,37 @@ class RunHeader(msgspec.Struct):
     """Where `/metrics` is served while the run lasts."""
 
 
-class Sample(msgspec.Struct):
+class Mark(msgspec.Struct, frozen=True):
+    """A span or an instant of model time that the charts show. It is saved when it begins, and again when it ends."""
+
+    kind: Literal["warm-up", "fault", "ctl"]
+    what: str
+    """The section of a warm-up, the verb of a fault, or the action."""
+    text: str
+    start_s: float
+    end_s: float | None = None
+
+
+class Means(msgspec.Struct):
+    """The means of some gauges over a span of model time, where their values in the samples would not tell them."""
+
+    start_s: float
+    end_s: float
+    values: Changes
+
+
+class Sample(msgspec.Struct, omit_defaults=True):
     unix_s: float
-    changed: list[tuple[str, Labels, float | None]]
-    """None ends a series."""
+    changed: Changes
+    means: list[Means] = []
+    marks: list[Mark] = []
+
+    def apply_to(self, values: Values) -> None:
+        for name, labels, value in self.changed:
+            if value is None:
+                values.pop((name, labels), None)
+            else:
+                values[name, labels] = value
 
 
 def run_label(folder: Path) -> str:
@@ -41,11 +72,11 @@ class HistoryWriter:
         self._last: Values = {}
         self._write(header)
 
-    def add(self, values: Values) -> None:
-        changed: list[tuple[str, Labels, float | None]] = [(*key, None) for key in self._last if key not in values]
+    def add(self, values: Values, means: Sequence[Means], marks: Sequence[Mark]) -> None:
+        changed: Changes = [(*key, None) for key in self._last if key not in values]
         changed += [(*key, value) for key, value in values.items() if self._last.get(key) != value]
         self._last = values
-        self._write(Sample(round(time.time(), 3), changed))
+        self._write(Sample(round(time.time(), 3), changed, list(means), list(marks)))
 
     def close(self) -> None:
         self._file.close()
@@ -61,34 +92,47 @@ class History:
     def __init__(self, folder: Path) -> None:
         self._path = folder / FILE
         try:
-            # The last piece is empty, or a line that is still being written.
-            first, *self._lines, _ = self._path.read_bytes().split(b"\n")
+            with self._path.open("rb") as file:
+                first = file.readline()
             self.header = msgspec.json.decode(first, type=RunHeader)
-            self.times = [sample.unix_s for sample in self._samples()]
         except (FileNotFoundError, NotADirectoryError):
             remedy = "Name the folder that `gridloom run` printed, such as runs/NAME."
             raise InputError(f"this is not a run folder: it has no {FILE}", remedy, folder) from None
         except ValueError as error:
-            raise InputError(f"the file is damaged ({error})", "Run the folder again.", self._path) from None
+            raise self._damaged(error) from None
+        self._start = self._offset = len(first)
 
-    def has_ended(self) -> bool:
-        """Whether the run has written its final summary. One that was killed never does."""
-        summary = self._path.with_name("summary.json")
-        return not summary.is_file() or b'"timing"' in summary.read_bytes()
+    def new_samples(self) -> Iterator[Sample]:
+        """Those that no earlier call has given."""
+        for offset, sample in self._samples_from(self._offset):
+            self._offset = offset
+            yield sample
+
+    def samples(self) -> Iterator[Sample]:
+        return (sample for _, sample in self._samples_from(self._start))
 
     def values(self) -> Iterator[Values]:
-        """Yields the values of all series at each of `times`."""
+        """Yields the values of all series at each sample."""
         values: Values = {}
-        for sample in self._samples():
-            for name, labels, value in sample.changed:
-                if value is None:
-                    values.pop((name, labels), None)
-                else:
-                    values[name, labels] = value
+        for sample in self.samples():
+            sample.apply_to(values)
             yield values
 
     def latest(self) -> Values:
         return next(iter(deque(self.values(), 1)), {})
 
-    def _samples(self) -> Iterator[Sample]:
-        return map(msgspec.json.Decoder(Sample).decode, self._lines)
+    def _samples_from(self, offset: int) -> Iterator[tuple[int, Sample]]:
+        decode = msgspec.json.Decoder(Sample).decode
+        with self._path.open("rb") as file:
+            file.seek(offset)
+            for line in file:
+                if not line.endswith(b"\n"):  # It is still being written.
+                    return
+                offset += len(line)
+                try:
+                    yield offset, decode(line)
+                except ValueError as error:
+                    raise self._damaged(error) from None
+
+    def _damaged(self, error: ValueError) -> InputError:
+        return InputError(f"the file is damaged ({error})", "Run the folder again.", self._path)

@@ -2,14 +2,16 @@
 
 const REFRESH_MS = 2000;
 const MOST_IN_LEGEND = 12;
+const MOST_SHADED = 20;
+const MOST_IN_HOVER = 8;
 const COLOURS = ["#2b6cb0", "#dd6b20", "#2f855a", "#c53030", "#6b46c1", "#8c6d46", "#d53f8c", "#4a5568", "#a3a313", "#0987a0"];
-const TIME_UNITS = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]];
-const AXES = {
-  number: {},
-  fraction: { tickformat: ".2~%" },
-  bytes: { tickformat: ".3~s", ticksuffix: "B" },
-  seconds: { tickformat: ".3~s", ticksuffix: "s" },
+const TIME_UNITS = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1], ["ms", 1e-3], ["µs", 1e-6]];
+const MARKS = {
+  "warm-up": { colour: "#8a94a3", name: "warm-up" },
+  fault: { colour: "#d93a1f", name: "fault", symbol: "triangle-down" },
+  ctl: { colour: "#7b3fc4", name: "ctl action", symbol: "diamond" },
 };
+const BAD_STATES = ["stalled", "failed", "interrupted", "killed"];
 
 const cards = new Map();
 const colours = new Map();
@@ -18,15 +20,14 @@ function element(tag, parent, text = "", className = "") {
   return parent.appendChild(Object.assign(document.createElement(tag), { textContent: text, className }));
 }
 
-async function ask(kind, parameters) {
-  const answer = await (await fetch(`api/v1/${kind}?${new URLSearchParams(parameters)}`)).json();
-  if (answer.status !== "success") throw new Error(answer.error);
-  return answer.data.result;
+async function get(name) {
+  const answer = await fetch(name);
+  if (!answer.ok) throw new Error(await answer.text());
+  return answer.json();
 }
 
-function nameOf(metric) {
-  return Object.entries(metric)
-    .filter(([label]) => label !== "run")
+function nameOf(labels) {
+  return Object.entries(labels)
     .map(([label, value]) => (/^\d+$/.test(value) ? `${label} ${value}` : value))
     .join(" ");
 }
@@ -42,89 +43,171 @@ function colourOf(section, name) {
   return own.get(name);
 }
 
-function makeCards(layout) {
-  const main = document.querySelector("main");
-  for (const section of layout.sections) {
-    element("h2", main, section.title);
-    const charts = element("div", main, "", "charts");
-    for (const chart of section.charts) {
-      const card = element("section", charts, "", "chart");
-      element("h3", card, chart.title);
-      cards.set(`${section.title}/${chart.title}`, [element("div", card, "", "plot"), element("div", card, "", "note")]);
-    }
-  }
+function timeUnit(seconds, least = 3) {
+  return TIME_UNITS.find(([, size]) => seconds >= least * size) ?? ["s", 1];
 }
 
-async function draw(section, chart, range, clock) {
-  const [plot, note] = cards.get(`${section.title}/${chart.title}`);
-  let lines = [];
-  try {
-    lines = await ask("query_range", { query: chart.query, ...range });
-    note.textContent = lines.length ? "" : "No data";
-  } catch (error) {
-    note.textContent = error.message;
+function timeText(seconds, least = 2) {
+  const [name, size] = timeUnit(seconds, least);
+  return `${Number((seconds / size).toPrecision(4))} ${name}`;
+}
+
+function cardsOf(section) {
+  if (!cards.has(section.name)) {
+    const main = document.querySelector("main");
+    element("h2", main, section.title);
+    const charts = element("div", main, "", "charts");
+    cards.set(section.name, section.charts.map((chart) => {
+      const card = element("section", charts, "", "chart");
+      element("h3", card, chart.title);
+      return [element("div", card, "", "plot"), element("div", card, "", "note")];
+    }));
   }
-  const traces = lines.map((line) => {
-    const values = new Map(line.values);
-    const name = nameOf(line.metric);
+  return cards.get(section.name);
+}
+
+// The axis of a chart's values, and what they are divided by.
+function valueAxis(chart, largest) {
+  if (chart.unit === "fraction") return [{ tickformat: ".2~%" }, 1];
+  if (chart.unit === "bytes") return [{ tickformat: ".3~s", ticksuffix: "B" }, 1];
+  const plain = { exponentformat: largest < 1e7 && largest > 1e-5 ? "none" : "e", separatethousands: true, hoverformat: ",.4~r" };
+  if (chart.unit !== "seconds") return [plain, 1];
+  const [name, size] = timeUnit(largest);
+  return [{ ...plain, exponentformat: "none", ticksuffix: ` ${name}` }, size];
+}
+
+// Each value is drawn level across its step. A point in the middle has the text for the pointer.
+function steps(edges, values) {
+  return {
+    x: values.flatMap((_, k) => [edges[k], (edges[k] + edges[k + 1]) / 2, edges[k + 1]]),
+    y: values.flatMap((value) => [value, value, value]),
+  };
+}
+
+// A symbol at the top for the faults, and one for the actions, that begin within each step.
+function markTraces(drawing, size) {
+  const end = drawing.edges_s.at(-1);
+  return ["fault", "ctl"].map((kind) => {
+    const near = new Map();
+    for (const mark of drawing.marks.filter((mark) => mark.kind === kind)) {
+      const place = Math.round((100 * mark.start_s) / end);
+      (near.get(place) ?? near.set(place, []).get(place)).push(mark);
+    }
+    const describe = (mark) => asText(`${mark.text}, at ${timeText(mark.start_s)}`)
+      + (mark.end_s > mark.start_s ? ` for ${timeText(mark.end_s - mark.start_s)}` : "");
+    const more = (marks) => (marks.length > MOST_IN_HOVER ? [`and ${marks.length - MOST_IN_HOVER} more`] : []);
     return {
-      name: asText(name),
-      x: clock.stamps.map((stamp) => clock.at.get(stamp) / clock.unit[1]),
-      y: clock.stamps.map((stamp) => (Number.isFinite(Number(values.get(stamp))) ? Number(values.get(stamp)) : null)),
-      mode: "lines",
-      line: { width: 1.5, color: colourOf(section.title, name) },
-      stackgroup: chart.stacked ? "all" : undefined,
+      meta: kind,
+      x: [...near.values()].map(([first]) => Math.min(first.start_s, end) / size),
+      y: [...near.values()].map(() => 1),
+      text: [...near.values()].map((marks) => [...marks.slice(0, MOST_IN_HOVER).map(describe), ...more(marks)].join("<br>")),
+      yaxis: "y2",
+      mode: "markers",
+      marker: { symbol: MARKS[kind].symbol, color: MARKS[kind].colour, size: 8 },
+      hovertemplate: "%{text}<extra></extra>",
+      showlegend: false,
+      cliponaxis: false,
     };
+  }).filter((trace) => trace.x.length);
+}
+
+// The warm-up is shaded, and so are faults. Those that are many, or last the whole run, get only a strip at the top.
+function markShapes(drawing, section, size) {
+  const end = drawing.edges_s.at(-1);
+  const spans = [];
+  const marks = drawing.marks.toSorted((a, b) => a.start_s - b.start_s);
+  const throughout = (mark) => mark.start_s === 0 && (mark.end_s ?? end) >= end;
+  const faults = marks.filter((mark) => mark.kind === "fault");
+  for (const mark of faults.filter((mark) => !throughout(mark))) {
+    const until = mark.end_s ?? end;
+    if (spans.length && mark.start_s <= spans.at(-1)[1] + end / 1000) spans.at(-1)[1] = Math.max(spans.at(-1)[1], until);
+    else spans.push([mark.start_s, until]);
+  }
+  const shape = (kind, from, until, style) => ({
+    name: kind, type: "rect", yref: "paper", x0: from / size, x1: Math.min(until, end) / size, y0: 0, y1: 1,
+    layer: "below", fillcolor: MARKS[kind].colour, opacity: 0.12, line: { width: 0 }, ...style,
   });
+  const actions = marks.filter((mark) => mark.kind === "ctl");
+  const dotted = { type: "line", opacity: 0.7, line: { width: 1, dash: "dot", color: MARKS.ctl.colour } };
+  return [
+    ...marks.filter((mark) => mark.kind === "warm-up" && mark.what === section.name)
+      .map((mark) => shape("warm-up", 0, mark.end_s ?? end, { opacity: 0.22 })),
+    ...spans.map(([from, until]) => shape("fault", from, until, spans.length > MOST_SHADED ? { y0: 0.95, opacity: 0.5 } : {})),
+    ...(faults.some(throughout) ? [shape("fault", 0, end, { y0: 0.985, opacity: 0.5 })] : []),
+    ...(actions.length > MOST_SHADED ? [] : actions.map((mark) => shape("ctl", mark.start_s, mark.start_s, dotted))),
+  ];
+}
+
+function draw(drawing, section, chart, [plot, note]) {
+  const end = drawing.edges_s.at(-1);
+  const [unit, size] = timeUnit(end);
+  const largest = Math.max(0, ...chart.lines.map((line) => Math.max(...line.values.map(Math.abs))));
+  const [yaxis, divisor] = valueAxis(chart, largest);
+  const traces = chart.lines.map((line) => ({
+    name: asText(nameOf(line.labels)),
+    ...steps(drawing.edges_s.map((time) => time / size), line.values.map((value) => (value === null ? null : value / divisor))),
+    mode: "lines",
+    line: { width: 1.5, color: colourOf(section.name, nameOf(line.labels)), simplify: false },
+  }));
   traces.sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
-  const axis = { gridcolor: "#eceef1", zerolinecolor: "#c6cbd2", automargin: true, visible: lines.length > 0 };
-  const flat = traces.every((trace) => trace.y.every((y) => !y));
-  await Plotly.react(plot, traces, {
-    margin: { l: 50, r: 14, t: 8, b: 26 },
+  if (chart.stacked) stack(traces);
+  note.textContent = chart.error || (traces.length ? "" : "No data");
+  const axis = { gridcolor: "#eceef1", zerolinecolor: "#c6cbd2", automargin: true, visible: traces.length > 0 };
+  return Plotly.react(plot, traces.length ? [...traces, ...markTraces(drawing, size)] : [], {
+    margin: { l: 50, r: 14, t: 10, b: 26 },
     font: { family: "system-ui, sans-serif", size: 11 },
-    xaxis: { ...axis, ticksuffix: ` ${clock.unit[0]}`, range: [0, clock.end / clock.unit[1] || 1] },
-    yaxis: { ...axis, ...AXES[chart.unit], rangemode: "tozero", ...(flat ? { range: [0, 1] } : {}) },
+    xaxis: { ...axis, ticksuffix: ` ${unit}`, exponentformat: "none", hoverformat: ",.4~r", range: [0, end / size] },
+    yaxis: { ...axis, ...yaxis, rangemode: "tozero", ...(largest ? {} : { range: [0, chart.unit === "bytes" ? 1000 : 1] }) },
+    yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
+    shapes: traces.length ? markShapes(drawing, section, size) : [],
     showlegend: traces.length <= MOST_IN_LEGEND && traces.some((trace) => trace.name),
     legend: { orientation: "h", traceorder: "normal", x: 0, y: -0.16, yanchor: "top" },
     hovermode: traces.length <= MOST_IN_LEGEND ? "x unified" : "closest",
-    uirevision: "kept",
+    uirevision: unit,
   }, { displayModeBar: false, responsive: true });
 }
 
-// Prometheus knows only the wall clock. The run's own clock is a series, and every chart is drawn against that.
-async function readClock(layout) {
-  const [line] = await ask("query_range", { query: layout.clock, ...layout.range });
-  const at = new Map((line?.values ?? []).map(([stamp, value]) => [stamp, Number(value)]));
-  const stamps = [...at.keys()].filter((stamp, k, all) => k + 1 === all.length || at.get(all[k + 1]) !== at.get(stamp));
-  const end = at.get(stamps.at(-1)) ?? 0;
-  return { at, stamps, end, unit: TIME_UNITS.find(([, seconds]) => end >= 3 * seconds) ?? TIME_UNITS.at(-1) };
+// Plotly's own stacking cannot draw steps, which have two values at one time.
+function stack(traces) {
+  traces.forEach((trace, k) => Object.assign(trace, {
+    customdata: trace.y,
+    hovertemplate: "%{customdata:,.4~r}",
+    fill: "tonexty",
+    y: trace.y.map((value, i) => (value ?? 0) + (k ? traces[k - 1].y[i] : 0)),
+  }));
 }
 
-async function showAlerts(layout) {
-  const firing = layout.running ? await ask("query", { query: layout.firing }) : [];
-  const box = document.getElementById("alerts");
-  box.replaceChildren();
-  for (const { metric: { __name__, alertname, alertstate, ...labels } } of firing) {
-    element("p", box, [nameOf(labels), layout.alerts[alertname] ?? alertname].filter(Boolean).join(": "));
+function showKey(drawing) {
+  const key = document.getElementById("key");
+  const [first, second] = drawing.edges_s;
+  key.textContent = second ? `in steps of ${timeText(second - first, 1)}` : "";
+  for (const [kind, { colour, name }] of Object.entries(MARKS)) {
+    if (drawing.marks.some((mark) => mark.kind === kind)) element("span", key, name).style.setProperty("--colour", colour);
   }
 }
 
+function showState(run) {
+  document.title = `${run.run} · ${run.state} · gridloom`;
+  document.getElementById("run").textContent = run.run;
+  const bad = BAD_STATES.includes(run.state);
+  Object.assign(document.getElementById("state"), { textContent: `${run.mode} run, ${run.text}`, className: bad ? "bad" : "" });
+  const box = document.getElementById("alerts");
+  box.replaceChildren();
+  if (bad && !run.going) element("p", box, `${run.error ?? `The run was ${run.state}.`}\nNothing is running now, and the charts end early.`);
+  for (const alert of run.alerts) element("p", box, [nameOf(alert.labels), alert.text].filter(Boolean).join(": "));
+}
+
 async function refresh() {
-  const state = document.getElementById("state");
   let again = true;
   try {
-    const layout = await (await fetch("layout.json")).json();
-    document.title = `${layout.run} · gridloom`;
-    document.getElementById("run").textContent = layout.run;
-    if (!cards.size) makeCards(layout);
-    const clock = await readClock(layout);
-    const drawn = layout.sections.flatMap((section) => section.charts.map((chart) => draw(section, chart, layout.range, clock)));
-    await Promise.all([...drawn, showAlerts(layout)]);
-    const reached = `${(clock.end / clock.unit[1]).toFixed(1)} ${clock.unit[0]}`;
-    state.textContent = `${layout.mode} run, ${layout.running ? "now at" : "ended at"} ${reached} of model time`;
-    again = layout.running;
+    const run = await get("state.json");
+    showState(run);
+    const drawing = await get("charts.json");
+    showKey(drawing);
+    await Promise.all(drawing.sections.flatMap((section) => cardsOf(section).map((card, k) => draw(drawing, section, section.charts[k], card))));
+    again = run.going;
   } catch (error) {
-    state.textContent = `Not updating: ${error.message}`;
+    Object.assign(document.getElementById("state"), { textContent: `Not updating: ${error.message}`, className: "bad" });
   }
   if (again) setTimeout(refresh, REFRESH_MS);
 }

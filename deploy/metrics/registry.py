@@ -42,8 +42,8 @@ class Registry:
             for key, counts in targets:
                 self._sums[key] += total.count - count if counts else total.sum - amount
 
-    def set_figures(self, source: object, system: str, figures: Iterable[tuple[str, Labels, float]]) -> None:
-        """Replaces all the figures that this source gave before."""
+    def set_figures(self, source: object, system: str, figures: Iterable[tuple[str, Labels, float]]) -> Values:
+        """Replaces all the figures that this source gave before. Returns its series."""
         values: Values = {}
         label_sets: Counter[str] = Counter()
         for name, labels, value in figures:
@@ -54,6 +54,7 @@ class Registry:
                     if key in values or label_sets[key[0]] <= MAX_LABEL_SETS:
                         values[key] = values.get(key, 0.0) + value
         self._figures[source] = values
+        return values
 
     def values(self) -> Values:
         values = dict(self._sums)

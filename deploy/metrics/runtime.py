@@ -2,7 +2,17 @@
 
 from __future__ import annotations
 
-from gridloom.protocol.figures.prometheus import Alert, Chart, Metrics, Series, level, per_time
+from gridloom.protocol.figures.prometheus import (
+    CLOCK_HELD,
+    MODEL_TIME,
+    Alert,
+    Chart,
+    Metrics,
+    Series,
+    growth,
+    level,
+    per_time,
+)
 
 SECTION = "node"
 _HELP = {
@@ -33,6 +43,12 @@ METRICS = Metrics(
         Chart("Peers cut off", level("node_peers_cut", "machine", how="max")),
     ),
     alerts=(
+        Alert(
+            "ClockStopped",
+            f"{growth(MODEL_TIME).replace('$window', '10s')} == 0 unless {level(CLOCK_HELD)} == 1",
+            "The run's clock stands still: a node is silent, or an agent is busy or in a loop.",
+            20,
+        ),
         Alert("NodeDown", f"{level('node_up', 'machine', how='min')} == 0", "A node is down, and its hosts too.", 15),
         Alert("NodesCutOff", f"{level('node_peers_cut', 'machine')} > 0", "Some nodes cannot reach each other.", 15),
         Alert(

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from gridloom.deploy.metrics import runtime
-from gridloom.protocol.figures.prometheus import MODEL_TIME, PREFIX, Metrics, Series
+from gridloom.protocol.figures.prometheus import PREFIX, RUN_SERIES, Metrics, Series
 from gridloom.runs.figures import bound_of
 from gridloom.scenario.systems import SYSTEMS
 
@@ -58,8 +58,10 @@ def pages() -> Iterator[tuple[str, str]]:
 def _series() -> Iterator[str]:
     yield (
         f"See docs/dashboards.md#metrics. Every name starts with `{PREFIX}`, and one that ends in `_total` is a "
-        f"counter. Beside these there is `{MODEL_TIME}`, the run's clock."
+        "counter."
     )
+    yield "## The run"
+    yield table(("Series", "Meaning"), [(f"`{name}`", text) for name, text in RUN_SERIES.items()])
     for section, metrics in metrics_by_system().items():
         yield f"## {metrics.title}"
         yield _table(section, metrics.series)

@@ -8,18 +8,20 @@ import sys
 import threading
 import webbrowser
 from collections.abc import Collection
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from gridloom.deploy.addresses import LOOPBACK, parse_address
+from gridloom.deploy.metrics import prometheus as programs
 from gridloom.deploy.metrics import runtime
+from gridloom.deploy.metrics.charts import Charts
 from gridloom.deploy.metrics.configs import config_files
 from gridloom.deploy.metrics.history import FILE, History
-from gridloom.deploy.metrics.page import DashboardServer, is_running
-from gridloom.deploy.metrics.prometheus import sample_times, temporary_prometheus, write_openmetrics
+from gridloom.deploy.metrics.page import DashboardServer, RunState
 from gridloom.model.errors import InputError, located
 from gridloom.protocol.figures.prometheus import Metrics
 from gridloom.runs.folder import write_new_files
+from gridloom.runs.status import read_status
 from gridloom.runs.stored import saved_systems
 from gridloom.scenario.systems import SYSTEMS
 
@@ -40,7 +42,7 @@ def export(folder: Path | None, file: Path) -> None:
     if file.exists():
         raise InputError("the file exists, and nothing is overwritten", "Name a new one.", file)
     with file.open("xb") as opened:
-        write_openmetrics(history, sample_times(history, running=False), opened)
+        programs.export(history, opened)
 
 
 def show(folder: Path | None, prometheus: str | None, listen: str | None, browser: bool) -> None:
@@ -49,18 +51,24 @@ def show(folder: Path | None, prometheus: str | None, listen: str | None, browse
     history = History(folder)
     with located(place="--listen"):
         address = (LOOPBACK, 0) if listen is None else parse_address(listen)
-    running = is_running(history)
-    if not running and history.header.address is None and not history.has_ended():
-        _print_error("warning: this run has not ended. To follow a virtual run as it goes, start it with --metrics.")
+    going = read_status(folder).going
     metrics_by_system = metrics_of(history.header.systems, folder)
     other = prometheus and (prometheus if "://" in prometheus else f"http://{prometheus}").rstrip("/")
 
+    if not other:
+        programs.find_program("prometheus")
+
+    def read_state() -> RunState:
+        status = read_status(folder)
+        text = f"running, {status.progress}" if status.state == "running" else status.describe()
+        return RunState(status.state, status.going, text, status.error)
+
     async def serve(page: DashboardServer) -> None:
         async with page.serving(*address) as url:
-            if other and not await page.has_data():
-                _report_no_data(history, running)
+            if not (await page.drawing()).sections and other:
+                _report_no_data(history, going)
             print(url, flush=True)
-            _print_error(f"That is the dashboard of {folder}. Ctrl-C closes it{', but not the run' * running}.")
+            _print_error(f"That is the dashboard of {folder}. Ctrl-C closes it{', but not the run' * going}.")
             if browser:  # A browser in a terminal would hold up the page that it asks for.
                 threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
             await asyncio.Event().wait()
@@ -68,11 +76,12 @@ def show(folder: Path | None, prometheus: str | None, listen: str | None, browse
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
             signal.signal(getattr(signal, name), signal.default_int_handler)
-    with (
-        suppress(KeyboardInterrupt),
-        nullcontext(other) if other else temporary_prometheus(history, running, metrics_by_system) as url,
-    ):
-        asyncio.run(serve(DashboardServer(folder, metrics_by_system, url, not other, running)))
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        alerting = other or None
+        if going and not other and history.header.address:
+            alerting = stack.enter_context(programs.alerting_prometheus(history.header.address, metrics_by_system))
+        charts = Charts(history, metrics_by_system, other or None)
+        asyncio.run(serve(DashboardServer(history.header, metrics_by_system, charts, read_state, alerting)))
 
 
 def _run_folder(folder: Path | None) -> Path:
@@ -84,9 +93,9 @@ def _run_folder(folder: Path | None) -> Path:
     return newest.parent
 
 
-def _report_no_data(history: History, running: bool) -> None:
+def _report_no_data(history: History, going: bool) -> None:
     problem = f"that Prometheus holds nothing of the run {history.header.run}"
-    if not running:
+    if not (going and history.header.address):
         remedy = "Leave out --prometheus, or fill it from the file that --export writes."
         raise InputError(problem, remedy, place="--prometheus")
     _print_error(f"warning: {problem} yet. It must scrape {history.header.address}.")

@@ -126,7 +126,7 @@ def _run_in(folder: Path, job: Job, state: StatusWriter, progress: bool) -> Resu
     with stopping_on_signals(listener):
         with closing(collector):
             run_end = job.execute(folder, listener)
-            state.set_state("finishing")
+            listener.set_state("finishing")
             status = final_status(scenario.plan, run_end, collector)
         save_drawn_faults(scenario.plan, folder)
         warnings = list(dict.fromkeys(warnings + status.warnings))

@@ -16,6 +16,13 @@ from gridloom.model.units import DAY
 PREFIX = "gridloom_"
 ONE_RUN = 'run="$run"'
 MODEL_TIME = "model_time_seconds_total"
+CLOCK_HELD, MARKS, MARKS_ACTIVE = "clock_held", "marks_total", "marks_active"
+RUN_SERIES = {
+    MODEL_TIME: "How far the run has come.",
+    CLOCK_HELD: "1 while the clock is meant to stand still: the run is paused, or is computing its figures.",
+    MARKS: "The warm-ups, faults and `ctl` actions that have begun, by `kind` and `what`.",
+    MARKS_ACTIVE: "Those that are in effect.",
+}
 MAX_STEPS = 120
 _STEPS_S = (
     0.001,
@@ -104,13 +111,17 @@ def next_chart_time(now: float, duration_s: float | None, endless: bool) -> floa
 
 
 def level(series: str, *by: str, how: str = "sum") -> str:
-    """The value now, with a line for each value of the labels `by`."""
-    return f"{how} by ({', '.join(('run', *by))}) ({PREFIX}{series}{{{ONE_RUN}}})"
+    """The value now, with a line for each value of the labels `by`. The filter drops the NaN of an ended series."""
+    return f"{how} by ({', '.join(('run', *by))}) ({PREFIX}{series}{{{ONE_RUN}}} > -Inf)"
 
 
 def growth(series: str, *by: str) -> str:
-    """The change over the window. It is not PromQL's `rate`, which takes a sum of records that falls for a reset."""
-    return f"sum by ({', '.join(('run', *by))}) (delta({PREFIX}{series}{{{ONE_RUN}}}[$window]))"
+    """The exact change over the window, from 0 for a series that began in it.
+
+    PromQL's `delta` and `rate` extrapolate and miss a first value, and `rate` takes a sum that falls for a reset.
+    """
+    now = f"{PREFIX}{series}{{{ONE_RUN}}}"
+    return f"sum by ({', '.join(('run', *by))}) ({now} - {now} offset $window or {now})"
 
 
 def per_time(series: str, *by: str, seconds: float = 1) -> str:

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 import tomli_w
-from dashboards import Dashboard
+from dashboards import Dashboard, browser
 from fleets import assert_counted_exactly, counters, has_started, result_in, wait_for
 from lan import LAUNCHER, Lan
 from live_checks import CASES, differences, summary_of
@@ -151,7 +151,7 @@ def faulty(lan):
     lan.isolate(2)
     alone_s = wait_for(lambda: not lan.processes(2), 30)
     time.sleep(30 - alone_s)
-    alerts = boards["boinc"].get("api/v1/query?query=ALERTS")[0]["data"]["result"]
+    alerts = boards["boinc"].get("state.json")["alerts"]
     lan.heal()
     wait_for(lambda: all(run.errors().count("is back") == 2 for run in runs.values()), 60)
     results = finish_all(lan, runs, "faulty")
@@ -200,19 +200,20 @@ def test_every_chart_of_a_live_run_has_data_and_the_machine_is_seen_to_leave_and
     board = faulty.boards[system]
     charts = board.charts()
     assert [title for title, lines in charts.items() if not any(lines.values())] == []
-    assert [up for up, _ in itertools.groupby(charts["Nodes", "Nodes up"][lan.addresses[2]])] == [1, 0, 1]
-    assert max(charts["Nodes", "Peers cut off"][lan.addresses[1]]) >= 1
-    assert sum(*board.lines('up{job="gridloom"}')[0].values()) > 30  # These are scrapes, not the backfill.
+    assert [up for up, _ in itertools.groupby(map(round, charts["Nodes", "Nodes up"][lan.addresses[2]]))] == [1, 0, 1]
+    assert max(charts["Nodes", "Peers cut off"][lan.addresses[1]]) > 0
 
 
 def test_an_alert_fires_for_the_machine_that_is_down(lan, faulty):
-    firing = {(a["metric"]["alertname"], a["metric"].get("machine"), a["metric"]["alertstate"]) for a in faulty.alerts}
-    assert ("NodeDown", lan.addresses[2], "firing") in firing
+    assert {"labels": {"machine": lan.addresses[2]}, "text": "A node is down, and its hosts too."} in faulty.alerts
 
 
-def test_chromium_draws_the_live_runs_lines(faulty):
-    page, lines = faulty.boards["raap"].drawn()
-    assert ("fleet run, ended at" in page, len(lines) > 10, min(lines) >= 1) == (True, True, True), lines
+def test_chromium_draws_the_live_runs_lines_and_its_outages(lan, faulty):
+    with browser(lan.prefix()) as page:
+        plots = page.open(faulty.boards["raap"].url).plots()
+        assert page.text("#state").startswith("fleet run, ended at")
+    assert (len(plots) > 10, min(plot.paths for plot in plots.values()) >= 1) == (True, True)
+    assert f"on {lan.addresses[2]} is down" in "".join(plots["Nodes", "Nodes up"].marks["fault"])
 
 
 def test_no_process_outlives_a_killed_launcher_even_behind_a_cut_and_none_shows_the_secret(lan):

@@ -22,6 +22,11 @@ def _or_zero(query: str) -> str:
     return f"{query} or on (run, project) 0 * {_SENT}"
 
 
+def _mean(series: str) -> str:
+    """The folder of an earlier release has only the values at instants."""
+    return f"{level(f'{series}_mean', 'project')} or {level(series, 'project')}"
+
+
 def _a_day(series_by_label: Mapping[str, str]) -> str:
     """A line for each project and series."""
     rates = {label: per_time(f"boinc_{name}_total", "project", seconds=DAY) for label, name in series_by_label.items()}
@@ -51,6 +56,8 @@ METRICS = Metrics(
         _sum("gpu_s", "GPU time that clients have charged.", "gpu_seconds"),
         Series("units_open", "Work units that wait for a result.", "units_open", labels=_PROJECT),
         Series("tasks_live", "Tasks that are out with clients.", "tasks_live", labels=_PROJECT),
+        Series("units_open_mean", "`units_open`, as a mean since the last sample.", "units_open_mean", labels=_PROJECT),
+        Series("tasks_live_mean", "`tasks_live`, as a mean since the last sample.", "tasks_live_mean", labels=_PROJECT),
     ),
     charts=(
         Chart("Units done a model day", per_time("boinc_units_done_total", "project", seconds=DAY)),
@@ -61,8 +68,8 @@ METRICS = Metrics(
             "seconds",
         ),
         Chart("Tasks sent a model day", per_time("boinc_tasks_sent_total", "project", seconds=DAY)),
-        Chart("Units open", level("boinc_units_open", "project")),
-        Chart("Tasks live", level("boinc_tasks_live", "project")),
+        Chart("Units open", _mean("boinc_units_open")),
+        Chart("Tasks live", _mean("boinc_tasks_live")),
         Chart("Cores busy, by the tasks that ended", _or_zero(per_time("boinc_cpu_seconds_total", "project"))),
         Chart("GPUs busy, by the tasks that ended", _or_zero(per_time("boinc_gpu_seconds_total", "project"))),
         Chart("Tasks and units given up a model day", _a_day({name.replace("_", " "): name for name in _GIVEN_UP})),

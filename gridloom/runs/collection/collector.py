@@ -49,7 +49,7 @@ class Collector:
         self._plan = scenario.plan
         self._folder = folder
         self._nodes = nodes
-        self._monitor = monitor
+        self.monitor = monitor
         self._writers: dict[str, TableWriter] = {}
         self._trace = (folder / "trace.jsonl").open("xb") if traced else None
         self._samples = SampleMerger(nodes)
@@ -65,7 +65,7 @@ class Collector:
             assert self._trace is not None
             self._trace.write(output.text)
         elif isinstance(output, Progress | NodeHealth):
-            self._monitor.take(output)
+            self.monitor.take(output)
         elif isinstance(output, Traffic):
             self._traffic.add(output)
         else:
@@ -96,7 +96,7 @@ class Collector:
         self._traffic.fill_in(use)
         self._write_hosts(use, machines)
         self._table("messages").write(TYPE_COLUMNS, self._traffic.by_type())
-        self._monitor.end(reports)
+        self.monitor.end(reports)
         warned = len(self._scenario.inputs.warnings)
         for system in self._scenario.systems:
             own = [total for total in totals if total.system == system.section]
@@ -109,7 +109,7 @@ class Collector:
                 self._table(table.table).write(table.columns, table.rows)
         findings.warnings += self._scenario.inputs.warnings[warned:]
         if self._scenario.own_systems:
-            self._monitor.end(reports)  # Now with their final figures.
+            self.monitor.end(reports)  # Now with their final figures.
         return findings
 
     def system_error(self) -> str:
@@ -134,7 +134,7 @@ class Collector:
         observer = self._plan.observers[first.observer]
         figures = observer.combine([observation.part for observation in parts])
         self._table("series").write(_SERIES_COLUMNS, [(first.time_s, observer.system, *own) for own in figures])
-        self._monitor.observe(first.observer, observer.system, figures)
+        self.monitor.observe(first.time_s, first.observer, observer.system, figures)
 
     def _sample_totals(self, time_s: float, parts: Sequence[Totals]) -> None:
         changed = {}

@@ -14,7 +14,7 @@ from gridloom.kernel.stdlib.patches import unpatched
 from gridloom.protocol.output import Output, Rows
 from gridloom.runs.collection.collector import Collector
 from gridloom.runs.collection.progress import Estimate, ProgressDisplay
-from gridloom.runs.status import StatusWriter
+from gridloom.runs.status import State, StatusWriter
 
 _SAME_SIGNAL_S = 0.2
 """Signals this close together count as one: `timeout` signals its child and then the whole process group."""
@@ -39,8 +39,8 @@ class Listener(StopRequest):
     def take(self, output: Output) -> None:
         self._collector.take(output)
         if isinstance(output, Rows) and output.table == "ctl_actions":
-            for _, action in output.pick("time_s", "action"):
-                self._on_action(action)
+            for action in output.pick("time_s", "action", "text"):
+                self._on_action(*action)
 
     def should_continue(self, now: float) -> bool:
         now = self._now = max(now, self._now)  # A node that returns reports 0 until it has caught up.
@@ -59,9 +59,14 @@ class Listener(StopRequest):
             self.warned.add(text)
             print(f"warning: {text}", file=sys.stderr)
 
-    def _on_action(self, action: str) -> None:
+    def set_state(self, state: State) -> None:
+        self._status.set_state(state)
+        self._collector.monitor.hold_clock(state != "running")
+
+    def _on_action(self, time_s: float, action: str, text: str) -> None:
+        self._collector.monitor.add_action(time_s, action, text)
         if action in ("pause", "resume", "stop"):
-            self._status.set_state("paused" if action == "pause" else "running")
+            self.set_state("paused" if action == "pause" else "running")
         if action in ("resume", "speedup"):
             self._estimate.restart(self._now)
 

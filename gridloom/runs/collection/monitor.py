@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -11,23 +12,26 @@ from typing import TYPE_CHECKING
 from gridloom.deploy.addresses import authority, cause_of, connectable_host
 from gridloom.deploy.metrics import runtime
 from gridloom.deploy.metrics.history import HistoryWriter, RunHeader, run_label
-from gridloom.deploy.metrics.registry import Registry, parse_labels
+from gridloom.deploy.metrics.registry import Registry, Values, parse_labels
 from gridloom.deploy.usage import memory_bytes
 from gridloom.model.errors import InputError
-from gridloom.protocol.figures.prometheus import MODEL_TIME, PREFIX
+from gridloom.protocol.figures.prometheus import CLOCK_HELD, MODEL_TIME, PREFIX, next_chart_time
 from gridloom.protocol.output import NodeHealth, NodeReport, Progress, Total
+from gridloom.runs.collection.gauge_means import GaugeMeans
+from gridloom.runs.collection.marks import Marks
 from gridloom.scenario.build import Scenario
 
 if TYPE_CHECKING:
     from gridloom.deploy.metrics.exporter import Exporter, MetricFamilies
 
-HISTORY_POINTS = 1000
-"""About how many points in time the folder's history has, however long the run."""
+_SAVE_GAPS_S = 1.0, 120.0
+"""The least and most wall time between the samples that are saved for the sake of a run that is being watched.
+Prometheus shows a gap between samples that are five minutes apart."""
+_SAVE_GAP_SHARE = 0.002
+"""Between those, the gap as a part of the wall time so far."""
 _PUBLISH_S = 0.5
 _CPU_WINDOW_S = 0.05
 """The shortest time over which CPU use can be measured."""
-_LONGEST_GAP_S = 120.0
-"""Prometheus shows a gap between samples that are five minutes apart."""
 
 
 class Monitor:
@@ -45,10 +49,13 @@ class Monitor:
         self._serving: tuple[MetricFamilies, Exporter] | None = None
         self._progress: dict[int, Progress] = {}
         self._health: dict[int, NodeHealth] = {}
-        self._published_nodes: dict[int, object] = {}
-        self._now_s = 0.0
+        self._published_nodes: dict[int, tuple[object, Values]] = {}
+        self._means: defaultdict[object, GaugeMeans] = defaultdict(GaugeMeans)
+        self._marks = Marks(scenario)
+        self._held = False
+        self._now_s = self._saved_s = self._next_saved_s = 0.0
         self._started = time.monotonic()
-        self._published = self._next_saved = 0.0
+        self._published = self._saved = 0.0
         self._cpu = self._started, time.process_time()
         if address is not None:
             self._serve(*address)
@@ -67,10 +74,21 @@ class Monitor:
             return
         earlier, self._health[output.node] = self._health.get(output.node), output
         if earlier is not None and earlier.up != output.up:
+            self._marks.set_node(f"node {output.node} on {output.machine}", output.up, self._now_s)
             self._publish(save=True)
 
-    def observe(self, observer: int, system: str, figures: Sequence[tuple[str, str, float]]) -> None:
-        self._registry.set_figures(observer, system, ((name, parse_labels(text), x) for name, text, x in figures))
+    def observe(self, time_s: float, observer: int, system: str, figures: Sequence[tuple[str, str, float]]) -> None:
+        own = ((name, parse_labels(text), value) for name, text, value in figures)
+        self._means[observer].add(time_s, self._registry.set_figures(observer, system, own))
+
+    def add_action(self, time_s: float, action: str, text: str) -> None:
+        self._marks.add_action(time_s, action, text)
+        self._publish(save=True)
+
+    def hold_clock(self, held: bool) -> None:
+        self._held = held
+        if self._serving is not None:
+            self._publish(save=False)
 
     def end(self, reports: Sequence[NodeReport]) -> None:
         for node, report in enumerate(reports):
@@ -107,15 +125,11 @@ class Monitor:
         self.address = authority(connectable_host(host), self._serving[1].port)
 
     def _publish_when_due(self) -> None:
-        wall, duration_s = time.monotonic(), self._scenario.plan.duration_s
-        if self._speedup is None:
-            position, span, least, most = self._now_s, duration_s or self._now_s, 0.0, self._scenario.plan.horizon_s
-        else:
-            position, least, most = wall - self._started, 1.0, _LONGEST_GAP_S
-            span = position
-        save = position >= self._next_saved
+        wall, plan = time.monotonic(), self._scenario.plan
+        gap_s = min(max(_SAVE_GAPS_S[0], _SAVE_GAP_SHARE * (wall - self._started)), _SAVE_GAPS_S[1])
+        save = self._now_s >= self._next_saved_s or wall > self._saved + gap_s
         if save:
-            self._next_saved = position + min(max(least, span / HISTORY_POINTS), most)
+            self._next_saved_s = next_chart_time(self._now_s, plan.duration_s, plan.endless)
         if save or (self._serving is not None and wall > self._published + _PUBLISH_S):
             self._publish(save)
 
@@ -127,16 +141,24 @@ class Monitor:
         if self._speedup is None and (not self._health or self._published > self._cpu[0] + _CPU_WINDOW_S):
             self._health[0] = self._own_health()
         for node, health in self._health.items():
-            labels = ("machine", health.machine), ("node", str(node))
-            figures = _node_figures(health, self._progress.get(node))
-            if self._published_nodes.get(node) != (labels, figures):
-                self._published_nodes[node] = labels, figures
-                self._registry.set_figures((node,), runtime.SECTION, ((name, labels, x) for name, x in figures.items()))
-        values = self._registry.values() | {(PREFIX + MODEL_TIME, ()): self._now_s}
+            self._means[node,].add(self._now_s, self._node_values(node, health))
+        self._marks.advance(self._now_s)
+        values = self._registry.values() | self._marks.values()
+        values |= {(PREFIX + MODEL_TIME, ()): self._now_s, (PREFIX + CLOCK_HELD, ()): float(self._held)}
         if self._serving is not None:
             self._serving[0].values = values
         if save and self._history is not None:
-            self._history.add(values)
+            means = (own.take(self._saved_s, self._now_s, values) for own in self._means.values())
+            self._history.add(values, list(filter(None, means)), self._marks.take_unsaved())
+            self._saved, self._saved_s = self._published, self._now_s
+
+    def _node_values(self, node: int, health: NodeHealth) -> Values:
+        labels = ("machine", health.machine), ("node", str(node))
+        figures = _node_figures(health, self._progress.get(node))
+        if node not in self._published_nodes or self._published_nodes[node][0] != (labels, figures):
+            own = ((name, labels, value) for name, value in figures.items())
+            self._published_nodes[node] = (labels, figures), self._registry.set_figures((node,), runtime.SECTION, own)
+        return self._published_nodes[node][1]
 
     def _own_health(self) -> NodeHealth:
         (then, cpu_s), self._cpu = self._cpu, (time.monotonic(), time.process_time())

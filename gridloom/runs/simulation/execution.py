@@ -51,7 +51,7 @@ class Execution:
         with self.active():
             self.scenario = build(document, self._code)
             self.files = {file: stamp_of(file) for file in (*self.scenario.inputs.files, *self._code.files())}
-        self._run = VirtualRun(self.scenario.plan)
+        self._run = VirtualRun(self.scenario.plan, charted=True)
         self._tables: defaultdict[str, Table] = defaultdict(Table)
         self._outputs_read = 0
         self._fired_s = 0.0

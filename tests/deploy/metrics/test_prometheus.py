@@ -1,24 +1,25 @@
-"""What a run exports, and the dashboard of a virtual run."""
+"""What a run exports, and the files for a Prometheus and a Grafana of the user's own."""
 
 import json
 import socket
 import subprocess
 import urllib.request
 from pathlib import Path
+from urllib.parse import urlencode
 
-import psutil
 import pytest
 import tomli_w
-from dashboards import Dashboard
 from fleets import counters, free_port, wait_for
 from outside import program
 from prometheus_client.parser import text_string_to_metric_families
 from shell import gridloom_command
 
 import gridloom
+from gridloom.deploy.metrics import runtime
 from gridloom.deploy.metrics.history import History
 from gridloom.deploy.metrics.prometheus import fetch
 from gridloom.deploy.metrics.registry import MAX_LABEL_SETS
+from gridloom.protocol.figures.prometheus import level
 from gridloom.scenario.systems import SYSTEMS
 
 SHIPPED = Path(__file__).parents[3] / "deploy" / "monitoring"
@@ -41,13 +42,8 @@ def own(**params):
     return {"duration": params["times"], "hosts": {"h": {"count": 10}}, "agents": agents}
 
 
-def last_values(folder):
-    *_, values = History(folder).values()
-    return values
-
-
 def test_users_records_are_exported_without_hosts_and_within_a_limit():
-    values = last_values(gridloom.run(own(times=100)).folder)
+    values = History(gridloom.run(own(times=100)).folder).latest()
     assert values["gridloom_agents_record_sum", (("a_b", "c"), ("label_run", "mine"), ("name", NASTY))] == -2000
     tasks = [x for (name, labels), x in values.items() if name.endswith("count_total") and ("name", "task") in labels]
     assert (len(tasks), sum(tasks)) == (MAX_LABEL_SETS, 1000)
@@ -74,6 +70,9 @@ def test_a_long_virtual_run_serves_its_metrics_as_it_goes(background):
     assert run.poll() is None
     [count] = seen[max(seen)]
     assert 10 * (max(seen) - 1) <= count <= 10 * max(seen)
+    text = fetch(f"http://127.0.0.1:{port}/metrics", 60)
+    linted = subprocess.run([program("promtool"), "check", "metrics"], input=text, capture_output=True)
+    assert (b"gridloom_agents_record_sum{" in text, linted.returncode, linted.stderr) == (True, 0, b"")
 
 
 def test_an_address_that_is_taken_is_refused_before_the_run():
@@ -82,56 +81,13 @@ def test_an_address_that_is_taken_is_refused_before_the_run():
     assert not Path("runs").exists()
 
 
-CASES = {
-    "boinc": ("boinc", {"duration": "20d", "hosts.volunteers.count": 40}),
-    "raap": ("raap", {}),
-    "discovery": ("discovery", {"hosts.peers.count": 40, "duration": "1000s"}),
-    "grouping": ("grouping", {"duration": "3h"}),
-    "workload": ("workload", {"workload.scheduler": "eager", "workload.jobs": 10}),
-    "agents": (own(times=50), {}),
-}
-
-
-@pytest.fixture
-def dashboard(background):
-    program("prometheus")
-
-    def start(*words):
-        server = background("dashboard", *words, "--no-browser")
-        return Dashboard(server.stdout.readline() or server.errors()), server
-
-    return start
-
-
-@pytest.mark.parametrize("system", CASES)
-def test_every_chart_of_a_backfilled_virtual_run_has_data(dashboard, system):
-    result = gridloom.run(CASES[system][0], set=CASES[system][1])
-    board, _ = dashboard()
-    charts = board.charts()
-    assert len(charts) > len(SYSTEMS[system].metrics.charts) > 0
-    assert [title for title, lines in charts.items() if not any(lines.values())] == []
-    [messages] = board.lines("sum(gridloom_node_messages_total)")
-    assert messages[""][-1] == result.summary["messages"]
-    if system == "boinc":
-        burst = result.summary["boinc"]["projects"]["burst"]
-        timed_out = burst["tasks_timed_out"] / burst["tasks_sent"]
-        assert charts["BOINC", "Waste so far, at least"]["burst"][-1] == pytest.approx(timed_out)
-    if system == "agents":
-        assert charts["Your agents", "Records a model second"][NASTY][10:190] == pytest.approx([10] * 180)
-
-
-def test_chromium_draws_lines_and_users_names_stay_text_and_prometheus_ends_with_the_page(dashboard):
-    board, server = dashboard(gridloom.run(own(times=50)).folder)
-    page, lines = board.drawn()
-    assert (len(lines), min(lines), "virtual run, ended at 50.0 s" in page) == (12, 1, True)
-    assert '&lt;b&gt;"x' in page.partition('class="legendtext"')[2]
-    [prometheus] = psutil.Process(server.pid).children()
-    server.terminate()
-    assert (server.wait(30), prometheus.is_running()) == (0, False)
-
-
 def test_a_prometheus_of_the_users_own_takes_the_shipped_files_and_an_export(dashboard):
-    gridloom.run(own(times=50), out="a")
+    """The faults are a long one, and one that is over between two samples. At 25 s a series ends."""
+    faults = [{"loss": 0.5, "at": 10, "for": 10}, {"duplicate": 0.5, "at": 30.1, "for": 0.01}]
+    scenario = own(times=50) | {"faults": [*faults, {"crash": "spare-0", "at": 25}]}
+    scenario["hosts"]["spare"] = {}
+    scenario["agents"]["b"] = scenario["agents"]["a"] | {"on": "spare"}
+    gridloom.run(scenario, out="a")
     gridloom.run(own(times=50), out="b")
     assert gridloom_command("dashboard", "a", "--export", "a.txt").returncode == 0
     subprocess.run([program("promtool"), "tsdb", "create-blocks-from", "openmetrics", "a.txt", "data"], check=True)
@@ -148,13 +104,47 @@ def test_a_prometheus_of_the_users_own_takes_the_shipped_files_and_an_export(das
         try:
             wait_for(lambda: fetch(f"http://{address}/-/ready"), 60)
             board, _ = dashboard("a", "--prometheus", address)
-            assert all(any(lines.values()) for lines in board.charts().values())
+            charts = board.charts()
+            assert all(any(lines.values()) for lines in charts.values())
+            edges = board.get("charts.json")["edges_s"]
+            rates = charts["Your agents", "Records a model second"][NASTY]  # It has none before its first record.
+            steps = zip(edges[::-1], edges[-2::-1], rates[::-1], strict=False)
+            assert sum((end - start) * rate for end, start, rate in steps) == pytest.approx(525, abs=1)
+            *_, last = History(Path("a")).samples()
+
+            def ask(query):
+                span = {"start": int(last.unix_s) - 600, "end": int(last.unix_s), "step": 5}
+                query = query.replace("$run", "a").replace("$__interval", "5s")
+                answer = json.loads(fetch(f"http://{address}/api/v1/query_range?{urlencode(span | {'query': query})}"))
+                return {line["metric"].get("what"): line["values"] for line in answer["data"]["result"]}
+
+            assert "NaN" not in {value for _, value in ask(level("agents_snapshot", how="avg"))[None]}
+            annotations = json.loads((SHIPPED / "grafana/dashboards/gridloom.json").read_text())["annotations"]["list"]
+            points = {own["name"]: {what: len(at) for what, at in ask(own["expr"]).items()} for own in annotations}
+            assert points == {"Warm-up": {}, "Faults": {"loss": 20, "duplicate": 1, "crash": 51}, "ctl": {}}
             done = gridloom_command("dashboard", "b", "--prometheus", address)
             assert (done.returncode, "holds nothing of the run b" in done.stderr) == (2, True)
             groups = json.load(urllib.request.urlopen(f"http://{address}/api/v1/rules"))["data"]["groups"]
             assert {"NodeDown", "RaapOverloaded"} < {rule["name"] for group in groups for rule in group["rules"]}
         finally:
             prometheus.kill()
+
+
+def test_promtool_accepts_the_shipped_files_and_a_stopped_clock_alerts_unless_it_is_held():
+    def case(held, alerts):
+        values = {"model_time_seconds_total": "0+5x10 50x60", "clock_held": f"{held}x70"}
+        series = [{"series": f'gridloom_{name}{{run="r"}}', "values": text} for name, text in values.items()]
+        checks = [{"eval_time": "15s", "exp_alerts": []}, {"eval_time": "60s", "exp_alerts": alerts}]
+        checks = [check | {"alertname": "ClockStopped"} for check in checks]
+        return {"interval": "1s", "input_series": series, "alert_rule_test": checks}
+
+    [text] = [alert.text for alert in runtime.METRICS.alerts if alert.name == "ClockStopped"]
+    cases = [case(0, [{"exp_labels": {"run": "r"}, "exp_annotations": {"summary": text}}]), case(1, [])]
+    tests = {"rule_files": [str(SHIPPED / "alerts.yml")], "evaluation_interval": "2s", "tests": cases}
+    Path("tests.yml").write_text(json.dumps(tests))
+    for words in (["check", "config", "--lint-fatal", SHIPPED / "prometheus.yml"], ["test", "rules", "tests.yml"]):
+        done = subprocess.run([program("promtool"), *words], capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_the_shipped_files_are_those_of_todays_charts():
