@@ -13,6 +13,7 @@ from typing import Any
 
 import click
 
+from gridloom.cli.calibrate import calibrate
 from gridloom.cli.ctl import ctl
 from gridloom.cli.detached import attach, continue_detached, ps
 from gridloom.cli.options import BAD_INPUT, FAILED, INTERRUPTED, PATH, changes_option, json_option, only_option
@@ -32,7 +33,7 @@ class _InterruptibleGroup(click.Group):
 
 @click.group(
     cls=_InterruptibleGroup,
-    commands=[ps, attach, ctl, sweep, hunt, game, reproduce, report, serve, volunteer],
+    commands=[ps, attach, ctl, sweep, hunt, game, reproduce, report, serve, volunteer, calibrate],
     context_settings={"show_default": True, "max_content_width": 120},
 )
 @click.version_option(__version__, message="gridloom %(version)s", help="Print the version.")

@@ -133,6 +133,37 @@ def test_a_run_leaves_its_stores_in_its_folder_and_nothing_on_the_machines(lan, 
     assert [list(lan.home(k).glob(".cache/gridloom/runs/*")) for k in range(3)] == [[]] * 3
 
 
+def test_a_detached_run_is_steered_and_its_replay_has_its_figures(lan):
+    workers = {"count": 12, "speed": {"uniform": ["1Gf", "3Gf"]}, "latency": "20ms", "bandwidth": "20Mbps"}
+    workload = {"scheduler": "boinc", "server": "hub", "workers": "workers", "tasks": 40, "task": "10min", "open": True}
+    table = {"duration": "30d", "hosts": {"hub": {"latency": "2ms"}, "workers": workers}, "workload": workload}
+    (lan.work / "steered.toml").write_text(tomli_w.dumps(table))
+    words = ["steered.toml", "--fleet", "fleet.toml", "--speedup", "20", "--out", "steered", "--detach"]
+    assert (run := lan.gridloom("run", *words)).wait(240) == 0, run.errors()
+    actions = "fault crash=workers-3 for=30s", "fault partition=workers-[45] for=10min", "add-hosts 10"
+    for action in (*actions, "submit tasks=60 task=5min", "speedup 500"):
+        assert (ctl := lan.gridloom("ctl", "steered", *action.split())).wait(120) == 0, ctl.errors()
+    folder, thief = lan.work / "steered", lan.work / "thief"
+    shutil.copytree(folder, thief, ignore=shutil.ignore_patterns("stores", "*.draft"))
+    access = json.loads((thief / "control.json").read_text())
+    for token in ("", "0" * 64):
+        (thief / "control.json").write_text(json.dumps(access | {"token": token}))
+        for attempt in (gridloom.Control(thief).status, gridloom.Control(thief).stop):
+            with pytest.raises(gridloom.InputError, match="the token is wrong"):
+                attempt()
+    wait_for(lambda: "100 of 100 tasks ended" in (folder / "status.json").read_text(), 240)
+    assert gridloom.Control(folder).stop()["state"] == "ended"
+    live, replay = result_in(folder), gridloom.run(folder, out=lan.work / "replay", progress=False)
+    figures = [
+        [one.summary["workload"][key] for key in ("makespan_s", "response_mean_s", "waste")] for one in (live, replay)
+    ]
+    print(figures)
+    assert (live.summary["workload"]["tasks_done"], live.summary["hosts"]) == (100, 23)
+    assert figures[0] == pytest.approx(figures[1], rel=1e-9)
+    added = [row for row in live.tables["hosts"] if row["host"].startswith("added1")]
+    assert len({row["machine"] for row in added if row["busy_core_s"]}) > 1
+
+
 @pytest.fixture(scope="module")
 def faulty(lan):
     """The gateway's and servers' node is killed, two machines are partitioned, and then one is cut off for 30 s."""
