@@ -15,6 +15,7 @@ const BAD_STATES = ["stalled", "failed", "interrupted", "killed"];
 
 const cards = new Map();
 const colours = new Map();
+let drawn = "";
 
 function element(tag, parent, text = "", className = "") {
   return parent.appendChild(Object.assign(document.createElement(tag), { textContent: text, className }));
@@ -23,7 +24,7 @@ function element(tag, parent, text = "", className = "") {
 async function get(name) {
   const answer = await fetch(name);
   if (!answer.ok) throw new Error(await answer.text());
-  return answer.json();
+  return answer.text();
 }
 
 function nameOf(labels) {
@@ -186,6 +187,11 @@ function showKey(drawing) {
   }
 }
 
+function drawAll(drawing) {
+  showKey(drawing);
+  return Promise.all(drawing.sections.flatMap((section) => cardsOf(section).map((card, k) => draw(drawing, section, section.charts[k], card))));
+}
+
 function showState(run) {
   document.title = `${run.run} · ${run.state} · gridloom`;
   document.getElementById("run").textContent = run.run;
@@ -200,11 +206,11 @@ function showState(run) {
 async function refresh() {
   let again = true;
   try {
-    const run = await get("state.json");
+    const run = JSON.parse(await get("state.json"));
     showState(run);
-    const drawing = await get("charts.json");
-    showKey(drawing);
-    await Promise.all(drawing.sections.flatMap((section) => cardsOf(section).map((card, k) => draw(drawing, section, section.charts[k], card))));
+    const text = await get("charts.json");
+    if (text !== drawn) await drawAll(JSON.parse(text));
+    drawn = text;
     again = run.going;
   } catch (error) {
     Object.assign(document.getElementById("state"), { textContent: `Not updating: ${error.message}`, className: "bad" });

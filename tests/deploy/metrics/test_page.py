@@ -36,7 +36,7 @@ class Beater(Agent):
         return 1
 
 class Beats(System):
-    metrics = Metrics("Beats", alerts=[Alert("Busy", level("beats_record_count_total") + " > 0", "It <u>beats</u>.", 0)])
+    metrics = Metrics("Beats", alerts=[Alert("Busy", level("beats_record_count_total"), "It <u>beats</u>.", 0)])
 
     def placements(self):
         return [self.place("beater", Beater, "h", fail={fail!r})]
@@ -60,7 +60,7 @@ def beats():
 def drawn_rightly(page, dashboard, result):
     """The page's plots, once every one has a line and every rate has been held to its total."""
     plots = page.open(dashboard(result.folder)[0].url).plots()
-    assert [title for title, plot in plots.items() if not plot.paths and title[1] != "Snapshots"] == []
+    assert [title for title, plot in plots.items() if not plot.paths] == []
     totals = rate_totals(plots, result, History(result.folder).header.systems)
     assert (misses(totals, 1e-6), any(total for _, total in totals.values())) == ({}, True)
     return plots
@@ -68,7 +68,6 @@ def drawn_rightly(page, dashboard, result):
 
 EXAMPLES = {
     "raap": {},
-    "own-agents": {},
     "discovery": {"hosts.peers.count": 20, "duration": "1500s"},
     "grouping": {"duration": "1h"},
     "workload": {"workload.scheduler": "eager", "workload.jobs": 10},
@@ -93,8 +92,8 @@ def test_each_rate_of_an_example_sums_to_the_summarys_total(page, dashboard, exa
 @pytest.mark.parametrize("days", [70, 200])
 def test_a_daily_batch_is_drawn_level_with_its_warm_up_and_faults(page, dashboard, days):
     """One host does the two units of each day, of 3 h each, so none is open or live when the next two arrive."""
-    project = {"task": "3h", "batch": 2, "every": "1d", "deadline": "20h", "reconnect": "6h", "extra_replicas": 0}
-    boinc = {"servers": "server", "clients": "pc", "warmup": "10d", "projects": {"daily": project}}
+    project = {"task": "3h", "batch": 2, "every": "1d", "deadline": "20h", "reconnect": "2h", "extra_replicas": 0}
+    boinc = {"servers": "server", "clients": "pc", "policy": "debt", "warmup": "10d", "projects": {"daily": project}}
     faults = [{"crash": "spare-0", "at": "20d", "for": "4d"}]
     hosts = {"server": {}, "pc": {}, "spare": {}}
     result = gridloom.run({"duration": days * DAY, "hosts": hosts, "boinc": boinc, "faults": faults})

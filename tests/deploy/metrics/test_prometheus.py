@@ -19,7 +19,7 @@ from gridloom.deploy.metrics import runtime
 from gridloom.deploy.metrics.history import History
 from gridloom.deploy.metrics.prometheus import fetch
 from gridloom.deploy.metrics.registry import MAX_LABEL_SETS
-from gridloom.protocol.figures.prometheus import level
+from gridloom.protocol.figures.prometheus import MODEL_TIME, level
 from gridloom.scenario.systems import SYSTEMS
 
 SHIPPED = Path(__file__).parents[3] / "deploy" / "monitoring"
@@ -113,7 +113,7 @@ def test_a_prometheus_of_the_users_own_takes_the_shipped_files_and_an_export(das
             *_, last = History(Path("a")).samples()
 
             def ask(query):
-                span = {"start": int(last.unix_s) - 600, "end": int(last.unix_s), "step": 5}
+                span = {"start": int(last.unix_s) - 3000, "end": int(last.unix_s), "step": 5}
                 query = query.replace("$run", "a").replace("$__interval", "5s")
                 answer = json.loads(fetch(f"http://{address}/api/v1/query_range?{urlencode(span | {'query': query})}"))
                 return {line["metric"].get("what"): line["values"] for line in answer["data"]["result"]}
@@ -121,7 +121,9 @@ def test_a_prometheus_of_the_users_own_takes_the_shipped_files_and_an_export(das
             assert "NaN" not in {value for _, value in ask(level("agents_snapshot", how="avg"))[None]}
             annotations = json.loads((SHIPPED / "grafana/dashboards/gridloom.json").read_text())["annotations"]["list"]
             points = {own["name"]: {what: len(at) for what, at in ask(own["expr"]).items()} for own in annotations}
-            assert points == {"Warm-up": {}, "Faults": {"loss": 20, "duplicate": 1, "crash": 51}, "ctl": {}}
+            clock = [float(value) for _, value in ask(level(MODEL_TIME))[None]]
+            lossy, crashed = (sum(start <= now < end for now in clock) for start, end in ((10, 20), (25, 99)))
+            assert points == {"Warm-up": {}, "Faults": {"loss": lossy, "duplicate": 1, "crash": crashed}, "ctl": {}}
             done = gridloom_command("dashboard", "b", "--prometheus", address)
             assert (done.returncode, "holds nothing of the run b" in done.stderr) == (2, True)
             groups = json.load(urllib.request.urlopen(f"http://{address}/api/v1/rules"))["data"]["groups"]
