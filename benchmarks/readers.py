@@ -57,6 +57,13 @@ def graphml(size, draw):
     yield "</graph></graphml>"
 
 
+def brite(size, draw):
+    yield f"Topology: ( {size} Nodes, {size - 1} Edges )\nNodes: ( {size} )"
+    yield from (f"{k} {draw(0, 999)} {draw(0, 999)} 2 2 -1 RT_NODE" for k in range(size))
+    yield f"Edges: ( {size - 1} )"
+    yield from (f"{k} {draw(0, k - 1)} {k} 9.0 {draw(1, 99)}.5 10.0 -1 -1 E_RT U" for k in range(1, size))
+
+
 def profile(size, draw):
     return (f"{60 * k} {draw(1, 99) / 100}" for k in range(size))
 
@@ -189,6 +196,7 @@ KINDS = {
     "SimGrid platform": (platform, read_platform, 2000, "hosts and routes"),
     "GML": (gml, read_graph, 1000, "nodes"),
     "GraphML": (graphml, read_graph, 1000, "nodes"),
+    "BRITE": (brite, read_graph, 1000, "nodes"),
     "Profile": (profile, read_profile, 10_000, "points"),
     "Failure trace, gzipped": (events, read_trace, 50_000, "rows"),
     "Table of intervals": (intervals, read_trace, 10_000, "rows with dates"),

@@ -11,7 +11,7 @@ from typing import Any
 
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.hosts.host import Gpus, Host
-from gridloom.model.network.routes import Network, Route
+from gridloom.model.network.routes import Link, Network, Route
 from gridloom.model.units import counted, format_amount, format_time, parse_size
 from gridloom.readers.describe import describe_file
 from gridloom.readers.graphs.topology import Topology
@@ -111,17 +111,23 @@ def _route(hosts: Sequence[Host], network: Network, ends: tuple[str, str], size:
     for name in ends:
         if name not in indexes:
             raise InputError(f"there is no host '{name}'", suggest(name, indexes), place="--route")
-    return _route_facts(network.route(indexes[ends[0]], indexes[ends[1]]), ends, size)
+    source, target = (indexes[name] for name in ends)
+    return _route_facts(network.route(source, target), network.loss(source, target), ends, size)
 
 
 def _between_sites(topology: Topology, ends: tuple[str, str], size: str) -> Facts:
     with located(place="--route"):
         a, b = map(topology.find, ends)
     backbone = topology.backbone(math.inf, 0.0)
-    return _route_facts(Route([] if a == b else backbone.links(a, b)), (backbone.name(a), backbone.name(b)), size)
+    links, names = backbone.links(a, b), (backbone.name(a), backbone.name(b))
+    if upload := topology.sites[a].upload:
+        links.insert(0, Link(f"a host at {names[0]} up", upload))
+    if download := topology.sites[b].download:
+        links.append(Link(f"a host at {names[1]} down", download))
+    return _route_facts(Route(links), backbone.loss(a, b), names, size)
 
 
-def _route_facts(route: Route, ends: tuple[str, str], size: str) -> Facts:
+def _route_facts(route: Route, loss: float, ends: tuple[str, str], size: str) -> Facts:
     with located(place="--size"):
         size_bytes = parse_size(size)
     limited = route.bandwidth < math.inf
@@ -139,6 +145,7 @@ def _route_facts(route: Route, ends: tuple[str, str], size: str) -> Facts:
             for link, kinds in zip(route.links, _changing_properties(route), strict=True)
         ],
         "latency_s": route.latency,
+        **({"loss": loss} if loss else {}),
         "slowest_link": min(route.links, key=lambda link: link.bandwidth).name if limited else "none",
         "bandwidth_Bps": route.bandwidth if limited else "unlimited",
         "transfer_size_bytes": size_bytes,

@@ -124,10 +124,10 @@ _TEXTS = (
         Kind("a Python program", 'A scenario names a class in it, as in class = "mine.py:Name".', "code"),
     ),
     (r"\A#!", Kind("a script", _FORMATS)),
-    (r"^Topology: *\( *\d+ Nodes", Kind("a BRITE topology", "Give the graph in GML or GraphML.")),
+    (r'(?i)^[ \t"]*(Topology: *\( *\d+ Nodes|Nodes: *\( *\d+ *\))', TOPOLOGY),
     (r"<adag[\s>]", DAX),
     (r"<platform[\s>]", PLATFORM),
-    (r"(?i:<graphml\b|^[ \t]*graph\s*\[)", TOPOLOGY),
+    (r"(?i:<graphml\b|\bgraph\s*\[)", TOPOLOGY),
     (SACCT_HEADER, SACCT),
     (r"\A(\s*+[;#].*+)*+\s*+(-?[\d.]++[ \t]++){11}(\S++[ \t]++){6}\S", JOB_LOG),
     (

@@ -74,8 +74,8 @@ class NetworkSettings(Settings):
     """`"star"`, `"exponential"`, `"clique"` or `"ring"`. See docs/networks.md#generated-topologies. Default:
     `"star"`."""
     file: str | None = None
-    """A GML or GraphML topology, a fleet's calibration, or a SimGrid platform, which brings its own hosts. It wins over
-    `topology`. See docs/networks.md#topology-files, docs/calibrating.md and docs/simgrid.md."""
+    """A GML, GraphML or BRITE topology, a fleet's calibration, or a SimGrid platform, which brings its own hosts. It
+    wins over `topology`. See docs/networks.md#topology-files, docs/calibrating.md and docs/simgrid.md."""
     bandwidth: Annotated[float, Read(link_bandwidth)] | None = None
     """The bandwidth of every link that has none of its own: links between routers, and those of hosts whose group
     gives none. Default: unlimited."""
@@ -96,7 +96,7 @@ class NetworkBuilder(msgspec.Struct, frozen=True):
     connect: Callable[[Sequence[str], Star], Network]
     """Takes the hosts' names, and their own links."""
     bandwidth: float = math.inf
-    """The default for a host's own link, as are the next two."""
+    """The default for a host's own link, as are the next two. NaN leaves it to `connect`."""
     latency: float = 0.0
     upload: float | None = None
 
@@ -117,11 +117,11 @@ def read_network(table: Mapping[str, Any], seed: int, inputs: Inputs) -> Network
     link = settings.bandwidth or math.inf, settings.latency or 0.0
     if settings.file is None:
         if settings.attach is not None:
-            raise InputError("it names sites of a GML or GraphML file", "Add file, or remove it.", place="attach")
+            raise InputError("it names sites of a topology file", "Add file, or remove it.", place="attach")
         if settings.topology != "exponential":
             _warn_unused(settings, ["mean_links"], "outside an exponential topology", inputs)
         return _generated(settings, seed, *link)
-    from gridloom.model.network.topologies import SiteNetwork
+    from gridloom.model.network.graph_network import GraphNetwork
     from gridloom.readers.graphs.topology import Topology
 
     with located(place="file"):
@@ -135,9 +135,12 @@ def read_network(table: Mapping[str, Any], seed: int, inputs: Inputs) -> Network
     def connect(names: Sequence[str], access: Star) -> Network:
         with located(place="attach"):
             sites = _attach(list(names), content, settings.attach or {}, seed)
-        return SiteNetwork(content.backbone(*link), sites, access)
+        defaults = [(site.upload or settings.upload or link[0], site.download or link[0]) for site in content.sites]
+        return GraphNetwork(content.backbone(*link), sites, access, defaults)
 
     kind = f"the topology {settings.file}, of {counted(len(content.sites), 'site')}"
+    if any(site.upload or site.download for site in content.sites):
+        return NetworkBuilder(kind, connect, math.nan, link[1])
     return NetworkBuilder(kind, connect, *link, settings.upload)
 
 

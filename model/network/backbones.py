@@ -27,6 +27,8 @@ class BackboneLink(NamedTuple):
     b: int
     bandwidth: float
     latency: float
+    loss: float = 0.0
+    """The chance that a message which crosses it is lost."""
 
 
 class Backbone(ABC):
@@ -119,23 +121,37 @@ class Ring(_UniformBackbone):
 class Mesh(Backbone):
     """Any connected graph. The shortest path has the least latency, and then the fewest links.
 
+    An edge from a site to itself is the path between the hosts at that site.
+
     A large one calls `edges` on first use, so that a scenario with a mistake in it is refused without that work.
     """
 
     def __init__(self, size: int, edges: Callable[[], Sequence[BackboneLink]], names: Sequence[str] = ()) -> None:
         super().__init__(size, names)
         self._edges = edges
+        self._losses: dict[Link, float] = {}
+        self._loops: dict[int, Link] = {}
         if size <= MAX_NODES_KEPT:
             self._trees.parents(0)  # Or else a live run would fall behind at its first message.
 
     def links(self, source: int, target: int) -> list[Link]:
+        out = self._out
+        if source == target:
+            return [self._loops[source]] if source in self._loops else []
         low, high = (source, target) if source < target else (target, source)
         search = self._on_demand if self.size > MAX_NODES_KEPT else self._trees
         sites = search.path(high, low) or []
         if source == low:
             sites.reverse()
-        out = self._out
         return [out[a][b] for a, b in pairwise(sites)]
+
+    @cached_property
+    def lossy(self) -> bool:
+        return any(edge.loss for edge in self._edges())
+
+    def loss(self, source: int, target: int) -> float:
+        """The chance that a message is lost on some link of the path."""
+        return 1 - math.prod(1 - self._losses.get(link, 0.0) for link in self.links(source, target))
 
     def distances(self, source: int) -> Distances:
         import numpy
@@ -147,6 +163,8 @@ class Mesh(Backbone):
         ahead[source] = source
         while (ahead != source).any():  # Each round doubles the stretch that every site has summed.
             hops, latency, ahead = hops + hops[ahead], latency + latency[ahead], ahead[ahead]
+        if source in self._loops:
+            hops[source], latency[source] = 1, self._loops[source].latency
         return hops, latency
 
     def neighbours(self) -> list[list[int]]:
@@ -156,12 +174,18 @@ class Mesh(Backbone):
     def _out(self) -> list[dict[int, Link]]:
         """Each site's links by neighbour. Of parallel edges, the one with the least latency counts, then the widest."""
         out: list[dict[int, Link]] = [{} for _ in range(self.size)]
-        for a, b, bandwidth, latency in sorted(
+        for a, b, bandwidth, latency, loss in sorted(
             self._edges(), key=lambda edge: (edge.latency, -edge.bandwidth, edge.a, edge.b)
         ):
-            if a != b and b not in out[a]:
-                out[a][b] = Link(self._link_name(a, b), bandwidth, latency)
-                out[b][a] = Link(self._link_name(b, a), bandwidth, latency)
+            if b in out[a] or (a == b and a in self._loops):
+                continue
+            links = [Link(self._link_name(*ends), bandwidth, latency) for ends in dict.fromkeys([(a, b), (b, a)])]
+            if a == b:
+                self._loops[a] = links[0]
+            else:
+                out[a][b], out[b][a] = links
+            if loss:
+                self._losses.update(dict.fromkeys(links, loss))
         return out
 
     @cached_property

@@ -10,12 +10,14 @@ from typing import NamedTuple
 
 from gridloom.model.errors import InputError
 from gridloom.model.settings import positive
-from gridloom.model.units import parse_bandwidth, parse_number, parse_time
+from gridloom.model.units import parse_bandwidth, parse_fraction, parse_number, parse_size, parse_time
 
 EARTH_RADIUS_M = 6_371_000
 FIBRE_M_PER_S = 2e8
 SPEED_NAMES = ("bandwidth", "capacity")
 LATENCY_NAMES = ("latency", "delay")
+UPLOAD_NAMES = ("hostbandwidthup", "bandwidthup")
+DOWNLOAD_NAMES = ("hostbandwidthdown", "bandwidthdown")
 
 Position = tuple[float, float, float]
 """A unit vector from the Earth's centre."""
@@ -79,6 +81,20 @@ def stated_speed(attributes: Mapping[str, str]) -> float | None:
     if attributes.get("linkspeedraw"):
         return positive(parse_number)(attributes["linkspeedraw"]) / 8
     return _with_unit(first_of(attributes, SPEED_NAMES), positive(parse_bandwidth))
+
+
+def stated_loss(attributes: Mapping[str, str]) -> float:
+    return parse_fraction(attributes.get("packetloss") or 0)
+
+
+def host_bandwidths(attributes: Mapping[str, str]) -> list[float | None]:
+    """Up and down, in bytes a second. Shadow leaves out "a second", as in "8 Mbit"."""
+    texts = (first_of(attributes, names) for names in (UPLOAD_NAMES, DOWNLOAD_NAMES))
+    return [_with_unit(t, positive(parse_bandwidth if t.lower().endswith(("ps", "/s")) else parse_size)) for t in texts]
+
+
+def is_above_zero(text: str) -> bool:
+    return re.match(r"[0.,]*[1-9]", text) is not None
 
 
 def labelled_speed(attributes: Mapping[str, str]) -> float | None:

@@ -1,4 +1,4 @@
-"""Reads a GML or GraphML file, such as the Internet Topology Zoo's, into a `Topology`. It warns of each assumption."""
+"""Reads a GML, GraphML or BRITE file into a `Topology`. It warns of each assumption."""
 
 from __future__ import annotations
 
@@ -13,41 +13,49 @@ from gridloom.model.errors import InputError, located
 from gridloom.readers.diagnostics import error_at, warning_at
 from gridloom.readers.graphs import attributes as values
 from gridloom.readers.graphs.attributes import Item
+from gridloom.readers.graphs.brite import HEADING, read_brite
 from gridloom.readers.graphs.gml import read_gml
 from gridloom.readers.graphs.graphml import read_graphml
 from gridloom.readers.graphs.topology import Edge, Site, Topology
-from gridloom.readers.text import MB, read_head, read_text, suffix
+from gridloom.readers.kinds import TOPOLOGY, recognise
+from gridloom.readers.text import MB, read_text, suffix
 
 LIMIT_BYTES = 100 * MB
 
 
 def is_graph(path: Path) -> bool:
-    """By its name, or else by how it begins."""
-    return suffix(path) in (".gml", ".graphml") or bool(re.search(rb"(?i)<graphml\b|\bgraph\s*\[", read_head(path)))
+    """By its name, or else by its content."""
+    return suffix(path) in (".gml", ".graphml", ".brite") or recognise(path) == TOPOLOGY
 
 
 def read_graph(path: Path) -> Topology:
     text = read_text(path, LIMIT_BYTES)
-    form, read = ("GraphML", read_graphml) if re.match(r"\s*<", text) else ("GML", read_gml)
+    warnings: list[str] = []
+    if re.match(r"\s*<", text):
+        form, found = "GraphML", read_graphml(text, path)
+    elif re.search(HEADING, text[:MB]) or suffix(path) == ".brite":
+        form, found = "BRITE", read_brite(text, path, warnings)
+    else:
+        form, found = "GML", read_gml(text, path)
     items: dict[str, list[Item]] = {"graph": [], "node": [], "edge": []}
-    for item in read(text, path):
+    for item in found:
         items[item.kind].append(item)
     if len(items["graph"]) > 1:
         raise error_at(path, items["graph"][1].line, "this is a second graph", "Keep one in each file.")
     if not items["node"]:
-        raise InputError("the file has no nodes", "Give a graph in GML or GraphML.", path)
+        raise InputError("the file has no nodes", "Give a graph in GML, GraphML or BRITE.", path)
     attributes = items["graph"][0].attributes if items["graph"] else {}
-    return _Reader(path, items["node"], items["edge"]).read(form, attributes)
+    return _Reader(path, items["node"], items["edge"], warnings).read(form, attributes)
 
 
 class _Reader:
     """Builds the topology of the graph's largest connected component."""
 
-    def __init__(self, path: Path, nodes: list[Item], edges: list[Item]) -> None:
+    def __init__(self, path: Path, nodes: list[Item], edges: list[Item], warnings: list[str]) -> None:
         self._path = path
         self._nodes = nodes
         self._edges = edges
-        self._warnings: list[str] = []
+        self._warnings = warnings
         self._sites = self._read_sites()
         self._ends = list(self._read_ends())
         self._adjacent: list[set[int]] = [set() for _ in nodes]
@@ -65,10 +73,13 @@ class _Reader:
         without_position = len(self._nodes) - len(positions)
         speeds, latencies = self._speeds(), self._latencies(positions)
         numbers = {old: new for new, old in enumerate(self._component)}
+        losses = self._losses()
         edges = [
-            Edge(numbers[a], numbers[b], speed, latency)
-            for (a, b), speed, latency in zip(self._ends, speeds, latencies, strict=True)
-            if a in numbers
+            Edge(numbers[a], numbers[b], speed, latency, loss)
+            for edge, (a, b), speed, latency, loss in zip(
+                self._edges, self._ends, speeds, latencies, losses, strict=True
+            )
+            if a in numbers and not self._is_idle_loop(edge)
         ]
         sites = self._mark_host_sites([self._sites[k] for k in self._component])
         parallel = self._warn_of_unused(of_graph, numbers)
@@ -86,6 +97,10 @@ class _Reader:
             "fastest_edge_Bps": max(filter(None, speeds), default="unknown"),
             "longest_edge_s": max(known, default="unknown"),
         }
+        if rates := [rate for site in sites for rate in (site.upload, site.download) if rate]:
+            facts |= {"slowest_host_link_Bps": min(rates), "fastest_host_link_Bps": max(rates)}
+        if any(losses):
+            facts["highest_edge_loss"] = max(losses)
         return Topology(sites, edges, facts, self._warnings)
 
     def _warn_of_unused(self, of_graph: Mapping[str, str], kept: Container[int]) -> int:
@@ -99,8 +114,32 @@ class _Reader:
         parallel = len(self._ends) - loops - len({frozenset(ends) for ends in self._ends if ends[0] != ends[1]})
         remedy = "Between two nodes, only the edge with the least latency is used, and of those the fastest."
         self._warn_of_edges(parallel, "the same ends as another", remedy)
-        self._warn_of_edges(loops, "both ends at one node", "No route uses such an edge.")
+        remedy = "No route uses such an edge, unless it has a latency or a loss."
+        self._warn_of_edges(sum(map(self._is_idle_loop, self._edges)), "both ends at one node", remedy)
         return parallel
+
+    def _is_idle_loop(self, edge: Item) -> bool:
+        own = edge.attributes
+        return own["source"] == own["target"] and values.stated_latency(own) is None and not values.stated_loss(own)
+
+    def _losses(self) -> list[float]:
+        """Also warns of Shadow's attributes that are not used."""
+        losses = [self._value(values.stated_loss, edge) for edge in self._edges]
+        remedy = "It is taken as the chance of losing a whole message, of any size."
+        self._warn_of_edges(sum(map(bool, losses)), "a packet loss", remedy)
+        jitters = sum(values.is_above_zero(edge.attributes.get("jitter", "")) for edge in self._edges)
+        self._warn_of_edges(jitters, "a jitter, which is not modelled", "A fault with a delay can stand in for it.")
+        pairs = list(zip(self._sites, (node.attributes for node in self._nodes), strict=True))
+        lossy = [site for site, own in pairs if values.is_above_zero(own.get("packetloss", ""))]
+        self._warn_of_nodes(lossy, "a packet loss, which is not used", "Give it to the edges.")
+        bare = [
+            site
+            for site, own in pairs
+            if (values.first_of(own, values.UPLOAD_NAMES) and not site.upload)
+            or (values.first_of(own, values.DOWNLOAD_NAMES) and not site.download)
+        ]
+        self._warn_of_nodes(bare, "a bandwidth without a unit, which is not used", 'Write it like "100 Mbit".')
+        return losses
 
     def _read_sites(self) -> list[Site]:
         lines: dict[str, int] = {}
@@ -113,7 +152,13 @@ class _Reader:
         labels = [values.first_of(node.attributes, ("label", "name", "id")) for node in self._nodes]
         uses = Counter(labels)
         return [
-            Site(own, label, label if uses[label] == 1 else f"{label} #{own}", _takes_hosts(node.attributes))
+            Site(
+                own,
+                label,
+                label if uses[label] == 1 else f"{label} #{own}",
+                _takes_hosts(node.attributes),
+                *self._value(values.host_bandwidths, node),
+            )
             for own, label, node in zip(lines, labels, self._nodes, strict=True)
         ]
 
@@ -133,7 +178,8 @@ class _Reader:
         labelled = stated.count(None) - speeds.count(None)
         self._warn_of_edges(labelled, "a speed only in a label", "That line's nominal speed is used.")
         remedy = "Each gets the scenario's network.bandwidth, which is unlimited by default."
-        self._warn_of_edges(speeds.count(None), "no speed", remedy)
+        if not any(site.upload or site.download for site in self._sites):  # Shadow limits only the hosts.
+            self._warn_of_edges(speeds.count(None), "no speed", remedy)
         return speeds
 
     def _latencies(self, positions: dict[int, values.Position]) -> list[float | None]:

@@ -16,6 +16,9 @@ class Site(NamedTuple):
     name: str
     """The label, with the id where that is needed to tell it from others."""
     takes_hosts: bool
+    upload: float | None = None
+    download: float | None = None
+    """The bandwidths of each host at the site, if the file gives them."""
 
 
 class Edge(NamedTuple):
@@ -23,6 +26,7 @@ class Edge(NamedTuple):
     b: int
     bandwidth: float | None
     latency: float | None
+    loss: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -36,8 +40,8 @@ class Topology:
         """Edges without a bandwidth or a latency get these. Of parallel edges, one with a known bandwidth wins."""
         known = {(*sorted(edge[:2]), edge.latency) for edge in self.edges if edge.bandwidth}
         links = [
-            BackboneLink(a, b, speed or bandwidth, latency if delay is None else delay)
-            for a, b, speed, delay in self.edges
+            BackboneLink(a, b, speed or bandwidth, latency if delay is None else delay, loss)
+            for a, b, speed, delay, loss in self.edges
             if speed or (*sorted((a, b)), delay) not in known
         ]
         return Mesh(len(self.sites), lambda: links, [site.name for site in self.sites])

@@ -48,7 +48,7 @@ def test_any_graph_routes_by_least_latency_with_or_without_kept_trees(size, seed
     random = Random(seed)
     pairs = [(k, random.randrange(k)) for k in range(1, size)]
     pairs += [(random.randrange(size), random.randrange(size)) for _ in range(size)]
-    edges = [BackboneLink(a, b, 1, random.randrange(4)) for a, b in pairs]
+    edges = [BackboneLink(a, b, 1, random.randrange(4)) for a, b in pairs if a != b]
     graph = networkx.MultiGraph([(edge.a, edge.b, {"weight": edge.latency}) for edge in edges])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(backbones, "MAX_NODES_KEPT", size if keeps_trees else 0)
