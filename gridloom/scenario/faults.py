@@ -115,6 +115,8 @@ class FaultReader:
         self._first_added = min(first_added, len(hosts))
         self._rules_named: Counter[str] = Counter()
         self._tables_read = self._hits = 0
+        self._matched: dict[tuple[str, ...], list[int]] = {}
+        """Faults with the same globs share one list of hosts."""
 
     def read_all(self, tables: object) -> None:
         if not isinstance(tables, list | tuple):
@@ -235,7 +237,9 @@ class FaultReader:
     def _matching(self, settings: FaultSettings, key: str) -> list[int] | None:
         with located(place=key):
             globs = getattr(settings, key)
-            return None if globs is None else self._names.pick(globs)
+            if globs is not None and globs not in self._matched:
+                self._matched[globs] = self._names.pick(globs)
+            return self._matched.get(globs)
 
 
 def is_fixed(rule: FaultRule) -> bool:

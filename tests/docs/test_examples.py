@@ -12,6 +12,7 @@ from pathlib import Path
 import manual_marks as marks
 import pytest
 from manual import PAGES, ROOT, block, blocks
+from shell import gridloom_command
 
 import gridloom
 from gridloom.cli.app import app
@@ -54,7 +55,11 @@ def follow_command(line, shorten):
     else:
         assert program == "gridloom", f"Nothing runs `{line}`. Give it a mark in tests/support/manual_marks.py."
         short = shorten and words[0] == "run" and marks.SHORTENED.get(words[1])
-        call(*words, *(["--set", short] if short else []))
+        words += ["--set", short] if short else []
+        if "--detach" in words:  # It forks.
+            assert (done := gridloom_command(*words)).returncode == 0, done.stderr
+        else:
+            call(*words)
 
 
 def follow_toml(example, used):

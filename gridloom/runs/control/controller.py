@@ -181,6 +181,7 @@ class Controller:
         plan.take_faults(new.plan)
         steering.cluster.node_of_host += nodes_of_added or []
         steering.revise()
+        gc.collect(0)  # Writing a scenario leaves a cycle that holds it.
 
 
 def _read_speedup(factor: object) -> float:

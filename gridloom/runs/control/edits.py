@@ -141,12 +141,13 @@ def with_jobs(
 
 def ended(scenario: Scenario, at_s: float) -> Scenario:
     """The scenario with that duration. Sampling periods that followed from the old one are written out."""
-    keys: dict[str, Any] = {"duration": at_s, "sample": scenario.plan.sample_s}
-    new = _rebuilt(scenario, **keys)
-    for old, observer in zip(scenario.plan.observers, new.plan.observers, strict=True):
+    new = _rebuilt(scenario, duration=at_s, sample=scenario.plan.sample_s)
+    for old, observer in zip(scenario.plan.observers, new.plan.observers, strict=False):
         if observer.period_s != old.period_s:
-            keys[old.system] = {**(raw_value(scenario.document.table, old.system) or {}), "sample": old.period_s}
-    return new if len(keys) == 2 else _rebuilt(scenario, **keys)
+            section = raw_value(scenario.document.table, old.system) or {}
+            with suppress(InputError):  # It has no such key if its samples are only for charts.
+                new = _rebuilt(new, **{old.system: {**section, "sample": old.period_s}})
+    return new
 
 
 def as_words(table: Mapping[str, Any]) -> str:

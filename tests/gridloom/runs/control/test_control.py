@@ -22,6 +22,7 @@ from shell import COMMAND, wait_until
 import gridloom
 from gridloom import Control, InputError
 from gridloom.cli.ctl import ctl
+from gridloom.scenario.document import EXAMPLES
 
 
 def command(folder, *words):
@@ -203,6 +204,20 @@ def test_actions_outlive_a_node(background):
     assert len({row["agent"] for row in told}) == 2
     assert min(row["time_s"] for row in told) >= on_s
     assert_counted_exactly(result)
+
+
+def test_hosts_are_refused_once_peers_were_read_and_a_stop_in_the_warm_up_interrupts(background):
+    table = {"duration": "2d", "hosts": {"hub": {}, "node": {"count": 3}}}
+    table["agents"] = {"node": {"class": f"{EXAMPLES / 'election.py'}:Node", "on": "node"}}
+    project = {"task": "1h", "deadline": "1d"}
+    table["boinc"] = {"servers": "hub", "clients": "node", "warmup": "1d", "projects": {"steady": project}}
+    Path("both.toml").write_text(tomli_w.dumps(table))
+    process = background("run", "both.toml", "--live", "--nodes", 1, "--out", "run")
+    wait_until(Path("run/control.json").exists)
+    assert 'agents have read peers("node")' in refusal(Control("run").add_hosts, 1)
+    stopped = Control("run").stop()
+    assert (stopped["state"], process.wait(60)) == ("interrupted", 130)
+    assert "the warm-up takes the whole run" in stopped["warnings"][0]
 
 
 def test_a_virtual_run_only_answers_status_and_stop(background):
