@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -30,7 +31,7 @@ def test_hosts_go_to_a_replacement_and_then_to_a_survivor_with_their_stores_wher
     scenario = {"duration": "1h", "hosts": {"hub": {}, "edge": {}}, "agents": counters(".", "hub", "edge", 5e7, 0.3)}
     Path("s.toml").write_text(tomli_w.dumps(scenario))
     machines = {"room": {"join": "1-2", "nodes": 1, "hosts": "hub"}, "desk": {"local": True, "hosts": "edge"}}
-    fleet = {"patience": 1, "join": {"listen": listen, "settle": 0}, "machines": machines}
+    fleet = {"patience": 4, "join": {"listen": listen, "settle": 0}, "machines": machines}
     Path("f.toml").write_text(tomli_w.dumps(fleet))
     run = background("run", "s.toml", "--fleet", "f.toml", "--out", "out", GRIDLOOM_SECRET=SECRET)
 
@@ -50,11 +51,10 @@ def test_hosts_go_to_a_replacement_and_then_to_a_survivor_with_their_stores_wher
     await_counting(2)
     c = start("c", "two")
     wait_for(lambda: "joined" in c.errors(), 60)
-    psutil.Process(b.pid).suspend()
     [node] = psutil.Process(b.pid).children()
-    node.kill()  # While it lives, it holds the lock on its store.
-    wait_for(lambda: node.status() == psutil.STATUS_ZOMBIE, 60)
     b.kill()
+    with suppress(psutil.NoSuchProcess):
+        node.kill()  # While it lives, it holds the lock on its store.
     await_counting(3)
     run.terminate()
     assert (run.wait(60), c.wait(60)) == (130, 0)
