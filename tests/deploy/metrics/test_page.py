@@ -95,7 +95,7 @@ def test_a_daily_batch_is_drawn_level_with_its_warm_up_and_faults(page, dashboar
     project = {"task": "3h", "batch": 2, "every": "1d", "deadline": "20h", "reconnect": "2h", "extra_replicas": 0}
     boinc = {"servers": "server", "clients": "pc", "policy": "debt", "warmup": "10d", "projects": {"daily": project}}
     faults = [{"crash": "spare-0", "at": "20d", "for": "4d"}]
-    hosts = {"server": {}, "pc": {}, "spare": {}}
+    hosts = {"server": {}, "pc": {"latency": "10ms"}, "spare": {}}
     result = gridloom.run({"duration": days * DAY, "hosts": hosts, "boinc": boinc, "faults": faults})
     plots = drawn_rightly(page, dashboard, result)
     done = plots["BOINC", "Units done a model day"]
