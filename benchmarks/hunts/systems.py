@@ -55,24 +55,32 @@ _REDUNDANCY = (
     ("grouping.reliability=0.9",),
     ("grouping.votes=3", "grouping.max_votes=3"),
 )
-_DISCOVERY = {
-    "discovery.policy": ("tide", "random", "n-random", "hierarchical", "super-peer", "bn", "fbn", "pbn", "xbn"),
-    "hosts.workers.cores": (1, 2),
+_WORKFLOW = {
+    "hosts.workers.cores": (1, 2, "[1, 4]"),
+    "hosts.workers.memory": ("4GB", '["2GB", "4GB"]', '["1GB", "1GB", "2GB", "4GB"]'),
+    **{key: _GROUPING_WORKLOAD[key] for key in ("workload.shape", "workload.threads", "workload.memory")},
 }
-_BOINC = {
+_RAAP_WORKLOAD = _WORKFLOW | {
+    "workload.scheduler": ("raap",),
+    "raap.groups": (1, 2),
+    "raap.group_min": (1, 2),
+    "raap.mother": ("inside", "outside"),
+    "raap.max_rounds": (5, 100),
+    "raap.prices": ("model", "model", 3),
+}
+_DISCOVERY = _WORKFLOW | {
+    "discovery.policy": ("tide", "random", "n-random", "hierarchical", "super-peer", "bn", "fbn", "pbn", "xbn"),
+}
+_BOINC = _WORKFLOW | {
     "workload.scheduler": ("boinc",),
     "end_checks": ('["checks.py:every_task_is_done", "checks.py:credit_is_granted_once"]',),
     "duration": ("3d",),  # A client backs off for up to a day.
     "hunt.recovery": ("4317min",),
+    "hosts.workers.memory": ("4GB", '["2GB", "4GB"]'),  # A quorum needs two hosts that can hold each task.
+    "boinc.rules": ("thesis", "boinc"),
     "boinc.projects.workload.quorum": (1, 1, 2),
     "boinc.projects.workload.extra_replicas": (0, 0, 1),
-    "hosts.workers.cores": (1, 2),
 }
-# BOINC's rules send no host a second task of a unit, so a few hosts that all miss short deadlines strand it by design.
-_RULES = (
-    ("boinc.rules=thesis",),
-    ("boinc.rules=boinc", "hosts.workers.count=9", "boinc.projects.workload.deadline=2min"),
-)
 
 SYSTEMS = {
     "raap": ("raap", _RAAP),
@@ -90,9 +98,10 @@ def draw_settings(name: str, random: Random) -> tuple[Path, list[str]]:
     if scenario == "grouping" and random.random() < 0.6:
         choices = {key: values for key, values in choices.items() if key not in _SET_BY_WORKLOAD}
         choices |= _GROUPING_WORKLOAD | {"workload.scheduler": (name,)}
+    if name == "raap" and random.random() < 0.5:
+        scenario, choices = "workload", _RAAP_WORKLOAD
     changes = [f"{key}={random.choice(values)}" for key, values in choices.items()]
     if random.random() < 0.15:  # Volunteers are paused and suspended more often than they crash.
         changes.append("hunt.without=crash partition cut")
     changes += random.choice(_REDUNDANCY) if scenario == "grouping" else ()
-    changes += random.choice(_RULES) if name.startswith("boinc") else ()
     return Path(__file__).with_name(f"{scenario}.toml"), changes
