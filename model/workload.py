@@ -140,7 +140,7 @@ class Workload(ABC):
 
     def flop_of(self, bag: Bag) -> float:
         assert bag.count is not None
-        if self.uniform() or isinstance(bag.task, IdenticalTasks):
+        if self.uniform():
             return bag.count * bag.task(0).flop
         return math.fsum(bag.task(k).flop for k in range(bag.count))
 
@@ -183,7 +183,11 @@ class FiniteWorkload(Workload):
         """A dependency between two jobs is one edge."""
         self.longest_flop = self.most_memory_bytes = 0.0
         self.most_threads = 1
-        self.flop = math.fsum([self._add(bag) for bag in _select(listed, order)])
+        self.job_flop: list[float] = []
+        self.job_longest_flop: list[float] = []
+        for bag in _select(listed, order):
+            self._add(bag)
+        self.flop = math.fsum(self.job_flop)
 
     def bag(self, number: int) -> Bag | None:
         return self.bags[number] if number < len(self.bags) else None
@@ -192,12 +196,14 @@ class FiniteWorkload(Workload):
         """Adds jobs during the run. They get the next numbers whatever their arrival. `after` counts within them."""
         first = len(self.bags)
         for bag in bags:
-            self.flop += self._add(replace(bag, after=tuple(After(first + job, delay) for job, delay in bag.after)))
+            self._add(replace(bag, after=tuple(After(first + job, delay) for job, delay in bag.after)))
+            self.flop += self.job_flop[-1]
 
     def copy(self) -> Self:
         """One to which jobs can be added without changing this one."""
         twin = copy.copy(self)
         twin.bags, twin.tasks_before = [*self.bags], [*self.tasks_before]
+        twin.job_flop, twin.job_longest_flop = [*self.job_flop], [*self.job_longest_flop]
         return twin
 
     def locate(self, number: int) -> tuple[int, int]:
@@ -235,8 +241,7 @@ class FiniteWorkload(Workload):
         spans = [bag.longest_path(seconds) for bag in self.bags]
         return max(map(add, spans, self.paths_after(spans)), default=0.0)
 
-    def _add(self, bag: Bag) -> float:
-        """Returns the job's flop."""
+    def _add(self, bag: Bag) -> None:
         assert bag.count is not None
         self.bags.append(bag)
         self.tasks += bag.count
@@ -247,8 +252,9 @@ class FiniteWorkload(Workload):
             sizes.append(task.flop)
             self.most_threads = max(self.most_threads, task.threads)
             self.most_memory_bytes = max(self.most_memory_bytes, task.memory_bytes)
-        self.longest_flop = max(self.longest_flop, *sizes)
-        return bag.count * sizes[0] if len(sizes) == 1 else math.fsum(sizes)
+        self.job_flop.append(bag.count * sizes[0] if len(sizes) == 1 else math.fsum(sizes))
+        self.job_longest_flop.append(max(sizes))
+        self.longest_flop = max(self.longest_flop, self.job_longest_flop[-1])
 
 
 def _select(records: Sequence[Bag] | Mapping[int, Bag], chosen: Sequence[int]) -> list[Bag]:

@@ -25,7 +25,10 @@ class Bounds:
             fastest[host.cores] = max(fastest.get(host.cores, 0.0), speed)
             self._capacity += speed * host.cores
         self._rate = cache(lambda threads: max(speed * min(threads, cores) for cores, speed in fastest.items()))
-        self._spans = [bag.longest_path(self._seconds) for bag in workload.bags]
+        self._spans = [
+            bag.longest_path(self._seconds) if bag.parents or workload.most_threads > 1 else flop / self._rate(1)
+            for bag, flop in zip(workload.bags, workload.job_longest_flop, strict=True)
+        ]
         after = workload.paths_after(self._spans)
         self._paths = [span + rest for span, rest in zip(self._spans, after, strict=True)]
         self.critical_path_s = max(self._paths)
@@ -33,11 +36,11 @@ class Bounds:
     def makespan_s(self) -> float:
         """After each arrival there is still that job's longest path, and the work of all jobs from then on."""
         workload, flop, end_s = self._workload, 0.0, 0.0
-        latest_first = sorted(zip(workload.bags, self._paths, strict=True), key=lambda job: -job[0].arrival_s)
-        for bag, path_s in latest_first:
-            flop += workload.flop_of(bag)
-            end_s = max(end_s, bag.arrival_s + max(path_s, flop / self._capacity))
-        return end_s - latest_first[-1][0].arrival_s
+        jobs = sorted(zip((bag.arrival_s for bag in workload.bags), self._paths, workload.job_flop, strict=True))
+        for arrival_s, path_s, own_flop in reversed(jobs):
+            flop += own_flop
+            end_s = max(end_s, arrival_s + max(path_s, flop / self._capacity))
+        return end_s - jobs[0][0]
 
     def critical_tasks(self) -> Iterator[tuple[int, int, float]]:
         """The job, the index and the seconds of each task on one critical path, in order."""

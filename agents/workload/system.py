@@ -84,7 +84,8 @@ class SharedWorkload(System):
         if placed is None and workload.is_plain:
             self.context.warn(f"tasks have threads or memory, which {name} may ignore. {_USE_A_QUEUE}")
         elif placed is None or list(placed.hosts) != [self._server]:
-            needs = "dependencies" if workload.edges else "an order" if workload.order else "jobs that come later"
+            more = workload.is_open or workload.later
+            needs = "dependencies" if workload.edges else "jobs that come later" if more else "an order of its own"
             raise InputError(f"{name} cannot run a workload with {needs}", _USE_A_QUEUE, place="workload.scheduler")
         elif workload.is_open:
             address = f"{placed.name}@{self.context.hosts[self._server].name}"
@@ -109,7 +110,8 @@ class SharedWorkload(System):
             facts["dependencies"] = f"{workload.edges:,}; on the reference machine a critical path of {path}"
         if workload.later or workload.is_open:
             listed = counted(sum(len(jobs.bags) for jobs in workload.later), "listed job")
-            facts["during the run"] = listed + ", and any that are submitted" * workload.is_open
+            parts = [listed] * bool(workload.later) + ["jobs that are submitted"] * workload.is_open
+            facts["during the run"] = ", and ".join(parts)
         return facts | {"default beat": format_time(submission.beat_s)}
 
     def on_rows(self, rows: Rows) -> None:
