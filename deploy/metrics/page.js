@@ -8,8 +8,8 @@ const COLOURS = ["#2b6cb0", "#dd6b20", "#2f855a", "#c53030", "#6b46c1", "#8c6d46
 const TIME_UNITS = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1], ["ms", 1e-3], ["µs", 1e-6]];
 const MARKS = {
   "warm-up": { colour: "#8a94a3", name: "warm-up" },
-  fault: { colour: "#d93a1f", name: "fault", symbol: "triangle-down" },
-  ctl: { colour: "#7b3fc4", name: "ctl action", symbol: "diamond" },
+  fault: { colour: "#d93a1f", name: "fault", symbol: "triangle-down", height: 1 },
+  ctl: { colour: "#7b3fc4", name: "ctl action", symbol: "diamond", height: 0 },
 };
 const BAD_STATES = ["stalled", "failed", "interrupted", "killed"];
 
@@ -85,7 +85,7 @@ function steps(edges, values) {
   };
 }
 
-// A symbol at the top for the faults, and one for the actions, that begin within each step.
+// One symbol for the faults, and one for the actions, that begin within each hundredth of the run.
 function markTraces(drawing, size) {
   const end = drawing.edges_s.at(-1);
   return ["fault", "ctl"].map((kind) => {
@@ -100,7 +100,7 @@ function markTraces(drawing, size) {
     return {
       meta: kind,
       x: [...near.values()].map(([first]) => Math.min(first.start_s, end) / size),
-      y: [...near.values()].map(() => 1),
+      y: [...near.values()].map(() => MARKS[kind].height),
       text: [...near.values()].map((marks) => [...marks.slice(0, MOST_IN_HOVER).map(describe), ...more(marks)].join("<br>")),
       yaxis: "y2",
       mode: "markers",
@@ -199,7 +199,7 @@ function showState(run) {
   Object.assign(document.getElementById("state"), { textContent: `${run.mode} run, ${run.text}`, className: bad ? "bad" : "" });
   const box = document.getElementById("alerts");
   box.replaceChildren();
-  if (bad && !run.going) element("p", box, `${run.error ?? `The run was ${run.state}.`}\nNothing is running now, and the charts end early.`);
+  if (bad && !run.going) element("p", box, `${run.error ?? `The run was ${run.state}.`}\nNone of its nodes is running now.`);
   for (const alert of run.alerts) element("p", box, [nameOf(alert.labels), alert.text].filter(Boolean).join(": "));
 }
 

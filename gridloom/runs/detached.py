@@ -15,10 +15,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from gridloom.deploy.metrics import runtime
 from gridloom.deploy.metrics.history import FILE as HISTORY_FILE
 from gridloom.deploy.metrics.history import History
 from gridloom.model.errors import InputError
-from gridloom.protocol.figures.prometheus import MODEL_TIME, PREFIX
+from gridloom.protocol.figures.prometheus import MODEL_TIME, PREFIX, RUN_SERIES
 from gridloom.runs.collection.progress import ProgressDisplay
 from gridloom.runs.runner import ON_DETACHED_FOLDER
 from gridloom.runs.status import RunStatus, read_status
@@ -35,19 +36,25 @@ class Detached:
         self.folder: Path | None = None
         self._pid, self._pipe = pid, pipe
         self._output = _Follower(output)
+        self._interrupted = False
 
     def wait_until_started(self) -> int | None:
         """Shows its output meanwhile, and passes Ctrl-C on. Returns its exit status if it has exited by then."""
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: os.kill(self._pid, signal.SIGINT))
+            signal.signal(number, self._interrupt)
         while True:
             exited, status = os.waitpid(self._pid, os.WNOHANG)
             self._learn_folder()
             started = self.folder is not None and read_status(self.folder).state in ("running", "paused", "stalled")
             self._output.show_new()
-            if exited or started:
+            if exited or (started and not self._interrupted):
                 return os.waitstatus_to_exitcode(status) if exited else None
             time.sleep(_POLL_S)
+
+    def _interrupt(self, number: int, frame: object) -> None:
+        self._interrupted = True
+        with suppress(ProcessLookupError):
+            os.kill(self._pid, signal.SIGINT)
 
     def _learn_folder(self) -> None:
         with suppress(BlockingIOError):
@@ -166,12 +173,15 @@ def _runs_in(place: Path) -> Iterator[tuple[Path, RunStatus]]:
 
 
 def figures_so_far(folder: Path) -> dict[str, Any] | None:
-    """The latest values of a run's Prometheus series, with their model time. None before the first."""
+    """The latest values of the systems' series and of the nodes' counters, summed. None before the first sample."""
     values = History(folder).latest() if (folder / HISTORY_FILE).is_file() else {}
     if not values:
         return None
-    model_s = values.pop((PREFIX + MODEL_TIME, ()))
     series: dict[str, dict[str, float]] = {}
     for (name, labels), value in sorted(values.items()):
-        series.setdefault(name.removeprefix(PREFIX), {})[";".join(map("=".join, labels))] = value
-    return {"partial": True, "model_s": model_s, "series": series}
+        name = name.removeprefix(PREFIX)
+        of_node = name.startswith(f"{runtime.SECTION}_")
+        if name not in RUN_SERIES and (name.endswith("_total") or not of_node):
+            own, key = series.setdefault(name, {}), "" if of_node else ";".join(map("=".join, labels))
+            own[key] = own.get(key, 0.0) + value
+    return {"partial": True, "model_s": values[PREFIX + MODEL_TIME, ()], "series": series}

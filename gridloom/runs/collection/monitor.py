@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -44,7 +43,8 @@ class Monitor:
         self._speedup = speedup
         self._metrics = {system.section: system.metrics for system in scenario.systems}
         self._metrics[runtime.SECTION] = runtime.METRICS
-        self._registry = Registry(self._metrics, lambda name: name in self._host_names)
+        self._registry = Registry(self._metrics, self._is_host)
+        self._host_names: set[str] = set()
         self._history: HistoryWriter | None = None
         self._serving: tuple[MetricFamilies, Exporter] | None = None
         self._progress: dict[int, Progress] = {}
@@ -103,9 +103,11 @@ class Monitor:
         if self._serving is not None:
             self._serving[1].close()
 
-    @cached_property
-    def _host_names(self) -> set[str]:
-        return {host.name for host in self._scenario.plan.hosts}
+    def _is_host(self, name: str) -> bool:
+        hosts = self._scenario.plan.hosts
+        if len(self._host_names) != len(hosts):  # `ctl` may add some.
+            self._host_names = {host.name for host in hosts}
+        return name in self._host_names
 
     def _add_totals(self, node: int, totals: Sequence[Total], time_s: float) -> None:
         self._now_s = max(self._now_s, time_s)

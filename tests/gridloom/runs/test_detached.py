@@ -101,6 +101,15 @@ def test_each_way_to_stop_has_its_state_and_exit_status(monkeypatch):
     assert (early.returncode, early.stderr.count("AssertionError: told to fail")) == (1, 1)
 
 
+def test_ctrl_c_before_the_clock_has_moved_stops_the_run(background):
+    Path("ticker.py").write_text(AGENT.replace("self.sleep(1)", "self.sleep(0); time.sleep(0.001)") + "import time")
+    starting = background("run", "s.toml", "--detach", "--out", "out")
+    wait_until(lambda: "hello" in starting.errors())
+    assert state_of("out") == "starting"
+    starting.send_signal(signal.SIGINT)
+    assert (starting.wait(60), state_of("out")) == (130, "interrupted")
+
+
 def test_bad_input_and_an_unfit_fleet_are_reported_in_the_terminal():
     done = gridloom_command("run", "s.toml", "--detach", "--set", "duraton=1")
     assert (done.returncode, done.stdout, "duration" in done.stderr) == (2, "", True)
