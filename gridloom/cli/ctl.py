@@ -21,8 +21,7 @@ _EVENTS = ("log", "state", "send", "receive", "lost")
 
 @click.group()
 @click.argument("run", type=PATH)
-@json_option
-def ctl(run: Path, as_json: bool) -> None:
+def ctl(run: Path) -> None:
     """Steer a live run, and look into it.
 
     RUN is its folder. Each action goes into the scenario there, which `gridloom run RUN` replays on the virtual clock.
@@ -42,7 +41,7 @@ def _verb(show: Callable[[Any], None]) -> Callable[[Callable[..., Any]], click.C
             answer = function(Control(group.params["run"]), **options)
             for text in answer.get("warnings", ()) if isinstance(answer, dict) else ():
                 print(f"warning: {text}", file=sys.stderr)
-            if not (as_json or group.params["as_json"]):
+            if not as_json:
                 show(answer)
             elif isinstance(answer, dict | list):
                 print(json.dumps(answer, indent=2))

@@ -35,7 +35,7 @@ class Control:
     """Steers the live run that is writing a folder. See docs/control.md.
 
     Each method returns what `gridloom ctl --json` prints. A request that is refused raises `InputError`, and has
-    changed nothing. That of an action has the model time at which it takes effect as `time_s`.
+    changed nothing. For an action, `time_s` is the model time at which it takes effect.
     """
 
     def __init__(self, run: str | os.PathLike[str]) -> None:

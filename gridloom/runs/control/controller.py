@@ -18,6 +18,7 @@ from gridloom.model.settings import positive
 from gridloom.model.units import parse_number
 from gridloom.protocol.output import Rows, RunListener
 from gridloom.runs.control import edits, requests, views
+from gridloom.runs.control.ending import ended
 from gridloom.runs.control.logs import Followers
 from gridloom.runs.control.server import Call, serving
 from gridloom.runs.control.spool import Spool
@@ -161,7 +162,7 @@ class Controller:
         """A scenario may not be valid with so short a duration, as within its warm-up. It is then interrupted."""
         self._stopping, steering.paused = True, False
         try:
-            self._revise(edits.ended(self._scenario, at_s), steering)
+            self._revise(ended(self._scenario, at_s), steering)
         except InputError as error:
             self.listener.stop = True
             why = InputError(error.problem, place=error.place)

@@ -139,17 +139,6 @@ def with_jobs(
     return new, name
 
 
-def ended(scenario: Scenario, at_s: float) -> Scenario:
-    """The scenario with that duration. Sampling periods that followed from the old one are written out."""
-    new = _rebuilt(scenario, duration=at_s, sample=scenario.plan.sample_s)
-    for old, observer in zip(scenario.plan.observers, new.plan.observers, strict=False):
-        if observer.period_s != old.period_s:
-            section = raw_value(scenario.document.table, old.system) or {}
-            with suppress(InputError):  # It has no such key if its samples are only for charts.
-                new = _rebuilt(new, **{old.system: {**section, "sample": old.period_s}})
-    return new
-
-
 def as_words(table: Mapping[str, Any]) -> str:
     """A table as it is given on the command line."""
     texts = {key: value if isinstance(value, str) else json.dumps(value, default=str) for key, value in table.items()}

@@ -12,6 +12,7 @@ from gridloom.deploy.node.store import SqliteStore
 from gridloom.protocol.output import Rows
 from gridloom.protocol.plan import Options
 from gridloom.runs.control import edits
+from gridloom.runs.control.ending import ended
 from gridloom.runs.folder import portable_text
 from gridloom.runs.live.node import Revisions
 from gridloom.scenario.build import built, rebuilt
@@ -93,7 +94,7 @@ def test_every_action_is_exact_under_every_scheduler(scheduler):
         150: heal(),
         160: submit(tasks=5, task="30s"),
         210: fault(crash="hub-0", for_=15),
-        700: edits.ended,
+        700: ended,
     }
     if scheduler == "raap":
         actions = {40: actions.pop(90), **actions}
@@ -107,6 +108,15 @@ def test_every_action_is_exact_under_every_scheduler(scheduler):
     assert steered.end_s == 700
     assert len(steered.hosts) == (7 if scheduler == "discovery" else 12)
     assert all(use.busy_core_s > 0 for use in steered.hosts[7:10])
+
+
+def test_a_market_gives_added_hosts_work_and_keeps_its_funds_when_it_is_stopped():
+    stream = {"tasks": 24, "bid": 60, "task": "2s", "every": "5s"}
+    raap = {"gateway": "hub", "workers": "edge", "prices": [10, 20, 30], "applications": {"a stream": stream}}
+    table = {"duration": 600, "hosts": {"hub": {}, "edge": {"count": 8, "latency": "20ms"}}, "raap": raap}
+    steered, straight, _ = steered_and_straight(table, {12: add_hosts(4), 41: ended})
+    assert steered == straight
+    assert all(use.busy_core_s > 0 for use in steered.hosts[9:])
 
 
 @pytest.mark.parametrize("topology", ["ring", "exponential"])
