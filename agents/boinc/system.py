@@ -79,7 +79,8 @@ class Boinc(System):
 
     def observers(self) -> Sequence[Observer]:
         servers, duration_s = [server.name for server in self._servers], self._context.duration_s or 0.0
-        return [BacklogObserver(servers), MeanBacklogObserver(servers, duration_s, self.endless)]
+        endless = self.endless and self._context.submission is None
+        return [BacklogObserver(servers), MeanBacklogObserver(servers, duration_s, endless)]
 
     def describe(self) -> Mapping[str, str]:
         facts = {"clients": f"{len(self._clients.hosts):,}"}
