@@ -10,7 +10,7 @@ from gridloom.agents.boinc.project_settings import ProjectSetup
 from gridloom.agents.boinc.scenario.projects import project_setups
 from gridloom.model.errors import InputError, located
 from gridloom.model.settings import as_table, fold
-from gridloom.model.units import parse_fraction, parse_number, parse_size
+from gridloom.model.units import counted, format_amount, parse_fraction, parse_number, parse_size
 from gridloom.protocol.sections import SystemContext, refuse_workload_keys, value_of, with_defaults
 from gridloom.protocol.submission import Submission
 
@@ -57,6 +57,7 @@ def workload_projects(
         table |= {"task": f"{submission.task_flop} flop"} | dict.fromkeys(_UNIT_LIMITS, "off")
         (project,) = project_setups(NAME, table, context, warmup_s, rules)
     settings, (app,) = project.settings, project.apps
+    _refuse_too_few_hosts(app.quorum, submission, context)
     same_estimates = submission.workload.uniform() if app.estimate is None else app.same_estimates
     app = replace(app, same_estimates=same_estimates, same_files=False)
     if not settings.deadline:
@@ -65,6 +66,18 @@ def workload_projects(
     reconnect_s = settings.reconnect or 2 * submission.beat_s
     project = replace(project, apps=(app,), workload=submission.workload, from_workload=True, reconnect_s=reconnect_s)
     return [replace(project, fed=submission.workload) if _needs_queue(submission) else project]
+
+
+def _refuse_too_few_hosts(quorum: int, submission: Submission, context: SystemContext) -> None:
+    """Each answer of a quorum comes from another host, which needs the memory for the task."""
+    workload = submission.workload
+    later = (task.memory_bytes for jobs in workload.later for bag in jobs.bags for task in bag.distinct_tasks())
+    most_bytes = max([workload.most_memory_bytes, *later]) if quorum > 1 else 0
+    if most_bytes:
+        able = sum(context.hosts[host].memory >= most_bytes for host in context.hosts_of(submission.workers))
+        if able < quorum:
+            problem = f"a task needs {format_amount(most_bytes, 'B')}, and fits only {counted(able, 'worker')}"
+            raise InputError(problem, "Lower the quorum, or give more workers that memory.", place=f"{NAME}.quorum")
 
 
 def refuse_boinc_only_keys(tables: Mapping[str, Mapping[str, Any]], scheduler: str) -> None:

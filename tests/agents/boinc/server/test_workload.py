@@ -65,3 +65,9 @@ def test_a_host_with_two_tasks_of_a_unit_makes_no_quorum_alone(crash):
     result = run({"count": 2, "cores": 2}, {"projects": {"workload": project}}, faults, task="2h", at=0)
     assert result.summary["workload"]["makespan_s"] > 22 * 3600
     assert set(Counter(row["client"] for row in result.tables["boinc_results"]).values()) == {1}
+
+
+def test_a_quorum_that_too_few_hosts_have_the_memory_for_is_refused():
+    host, boinc = {"count": 2, "memory": ["1GB", "4GB"]}, {"projects": {"workload": {"quorum": 2}}}
+    with pytest.raises(gridloom.InputError, match=r"workload\.quorum: a task needs 3 GB, and fits only 1 worker"):
+        run(host, boinc, task="1m", memory="3GB")
