@@ -21,7 +21,7 @@ _SAVE_AS_TEXT = "Save it as plain text or CSV in UTF-8. Unpack it first if it is
 _KEEP_LESS = "Check that it is the right file, or keep only the part that you need."
 
 
-def read_text(path: Path, limit_bytes: int) -> str:
+def read_text(path: Path, limit_bytes: int, allow_zeros: bool = False) -> str:
     """The file's text, unpacked if it is gzipped, without a byte-order mark and with each line end a line feed."""
     data = b"".join(read_blocks(path, limit_bytes))
     try:
@@ -29,7 +29,7 @@ def read_text(path: Path, limit_bytes: int) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise error_at(path, line, "the file is not UTF-8 text", _SAVE_AS_TEXT) from None
-    if "\0" in text:  # UTF-16 without a byte-order mark is valid UTF-8.
+    if "\0" in text and not allow_zeros:  # UTF-16 without a byte-order mark is valid UTF-8.
         line = text.count("\n", 0, text.index("\0")) + 1
         raise error_at(path, line, "the file is not UTF-8 text: it holds a zero byte", _SAVE_AS_TEXT)
     return text

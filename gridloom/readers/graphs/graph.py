@@ -18,7 +18,7 @@ from gridloom.readers.graphs.gml import read_gml
 from gridloom.readers.graphs.graphml import read_graphml
 from gridloom.readers.graphs.topology import Edge, Site, Topology
 from gridloom.readers.kinds import TOPOLOGY, recognise
-from gridloom.readers.text import MB, read_text, suffix
+from gridloom.readers.text import MB, read_head, read_text, suffix
 
 LIMIT_BYTES = 100 * MB
 
@@ -29,7 +29,8 @@ def is_graph(path: Path) -> bool:
 
 
 def read_graph(path: Path) -> Topology:
-    text = read_text(path, LIMIT_BYTES)
+    # BRITE's generator in C++ ends the line of each model with a zero byte.
+    text = read_text(path, LIMIT_BYTES, allow_zeros=read_head(path).startswith(b"Topology:"))
     warnings: list[str] = []
     if re.match(r"\s*<", text):
         form, found = "GraphML", read_graphml(text, path)

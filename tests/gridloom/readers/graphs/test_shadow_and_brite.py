@@ -99,8 +99,9 @@ def test_what_is_not_used_is_named(saved, old, new, words):
         BRITE.replace("\t\t\t", "\t").replace("\t", ","),
         BRITE.replace("\t", ";").replace(".", ","),
         BRITE[BRITE.index("Nodes:") :].replace("( ", "("),
+        BRITE.replace("\nNodes:", "\0\nNodes:"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_brite_gives_milliseconds_and_megabits(saved, content):
     topology = read_graph(saved(content))
