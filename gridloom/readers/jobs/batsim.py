@@ -25,17 +25,22 @@ _TYPES = {
     spelling: kind
     for kind, spellings in {
         "delay": "DelayProfile delay",
-        "vector": "ParallelTaskProfile parallel msg_par",
-        "each": "ParallelTaskHomogeneousProfile parallel_homogeneous msg_par_hg",
+        "vector": "ParallelTaskProfile ptask parallel msg_par",
+        "each": "ParallelTaskHomogeneousProfile ptask_homogeneous parallel_homogeneous msg_par_hg",
         "total": "parallel_homogeneous_total msg_par_hg_tot",
-        "storage": "ParallelTaskOnStorageHomogeneousProfile parallel_homogeneous_pfs",
-        "staging": "ParallelTaskDataStagingBetweenStoragesProfile data_staging",
-        "sequence": "SequentialCompositionProfile composed",
-        "trace": "TraceReplayProfile smpi usage_trace",
+        "storage": "ParallelTaskOnStorageHomogeneousProfile ptask_on_storage_homogeneous parallel_homogeneous_pfs "
+        "msg_par_hg_pfs",
+        "staging": "ParallelTaskDataStagingBetweenStoragesProfile ptask_data_staging_between_storages data_staging",
+        "sequence": "SequentialCompositionProfile sequential_composition composed",
+        "trace": "TraceReplayProfile trace_replay smpi usage_trace",
     }.items()
     for spelling in spellings.lower().split()
 }
-_STRATEGIES = {"DefinedAmountsUsedForEachValue": False, "DefinedAmountsSpreadUniformly": True}
+_STRATEGIES = {
+    **dict.fromkeys(("DefinedAmountsUsedForEachValue", "defined_amount_used_for_each_value"), False),
+    **dict.fromkeys(("DefinedAmountsSpreadUniformly", "defined_amount_spread_uniformly"), True),
+}
+"""Whether the resources divide the amounts."""
 _NOT_MODELLED = {
     "com": ("the traffic between a job's resources (com) is not modelled", "Its tasks only compute."),
     "staging": ("staging between storages is not modelled", "It takes no time."),
@@ -50,12 +55,13 @@ class _Extra(msgspec.Struct):
 
     dependencies: list[_Id] | None = None
     deps: list[_Id] | None = None
+    depends_on: list[_Id] | None = None
 
 
 class _Job(_Extra, kw_only=True):
     id: _Id
     subtime: _Amount
-    res: Annotated[int, msgspec.Meta(ge=1, le=MAX_BAG_TASKS)]
+    res: Annotated[int, msgspec.Meta(ge=0, le=MAX_BAG_TASKS)]
     profile: _Id
     walltime: float | None = None
     extra_data: str | _Extra | None = None
@@ -110,8 +116,8 @@ def read_batsim(text: str, path: Path, speed: float) -> JobLog:
         if profile not in loads:
             problem = f"job '{name}' has the profile '{profile}', which is not defined"
             raise InputError(problem, suggest(profile, loads), path, f"jobs[{number}]")
-        if loads[profile].skipped:
-            records.append(loads[profile].skipped)
+        if loads[profile].skipped or not job.res:  # A job that only stages data needs no resources.
+            records.append(loads[profile].skipped or "no processors")
             continue
         if (profile, job.res) not in made:
             with located(path, f"jobs[{number}]"):
@@ -133,13 +139,13 @@ def _name(job: _Id) -> str:
 
 def _parents(job: _Job) -> list[str]:
     extra = job.extra_data if isinstance(job.extra_data, _Extra) else _Extra()
-    if isinstance(job.extra_data, str) and ('"dependencies"' in job.extra_data or '"deps"' in job.extra_data):
+    if isinstance(job.extra_data, str) and any(f'"{key}"' in job.extra_data for key in _Extra.__struct_fields__):
         try:
             extra = msgspec.json.decode(job.extra_data, type=_Extra)
         except (msgspec.DecodeError, RecursionError) as error:
             problem = f"the dependencies in the extra_data of job '{job.id}' cannot be read: {error}"
             raise InputError(problem, "Give a JSON object in which they are a list of ids.") from None
-    return [_name(parent) for own in (job, extra) for parent in own.dependencies or own.deps or ()]
+    return [_name(parent) for own in (job, extra) for parent in own.dependencies or own.deps or own.depends_on or ()]
 
 
 def _tasks(load: _Load, resources: int) -> list[Task]:

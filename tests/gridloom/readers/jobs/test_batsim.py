@@ -33,6 +33,13 @@ def workload(profile, *jobs):
         (PROFILES["each"], [(10, 0, 0)] * 2),
         ({"type": "parallel_homogeneous_total", "cpu": 10, "com": 0}, [(5, 0, 0)] * 2),
         ({"type": "ParallelTaskHomogeneousProfile", "cpu": 10} | SPREAD, [(5, 0, 0)] * 2),
+        ({"type": "ptask", "cpu": [6, 0]}, [(6, 0, 0), (0, 0, 0)]),
+        (
+            {"type": "ptask_homogeneous", "cpu": 10, "generation_strategy": "defined_amount_spread_uniformly"},
+            [(5, 0, 0)] * 2,
+        ),
+        ({"type": "sequential_composition", "repeat": 10**9, "seq": ["each"]}, [(1e10, 0, 0)] * 2),
+        (PROFILES["read"] | {"type": "msg_par_hg_pfs"}, [(0, 7, 3)] * 2),
         (PROFILES["read"] | SPREAD, [(0, 3.5, 1.5)] * 2),
         ({"type": "composed", "repeat": 3, "seq": ["read", "first", "each", "first"]}, [(66, 21, 9), (30, 21, 9)]),
     ],
@@ -75,13 +82,18 @@ def test_a_job_whose_work_the_file_does_not_give_is_skipped(saved, kind, reason)
     assert read_jobs(saved(workload({"type": kind}, {}, {"profile": "wait"}))).skipped() == {reason: 1}
 
 
+def test_a_job_without_resources_is_skipped(saved):
+    assert read_jobs(saved(workload({"type": "data_staging"}, {"res": 0}, {}))).skipped() == {"no processors": 1}
+
+
 @pytest.mark.parametrize(
     ("profile", "job", "complaint"),
     [
         (PROFILES["wait"], {"profile": "wiat"}, r"jobs\[0\]: .*'wiat', which is not defined. Did you mean 'wait'"),
-        (PROFILES["wait"], {"deps": [9]}, r"jobs\[0\]: job '0' depends on '9', but no job"),
+        (PROFILES["wait"], {"depends_on": [9]}, r"jobs\[0\]: job '0' depends on '9', but no job"),
         (PROFILES["wait"], {"deps": [0]}, r"jobs\[0\]: the dependencies form a cycle"),
-        (PROFILES["wait"], {"res": 0}, r"jobs\[0\].res: expected 'int' >= 1"),
+        (PROFILES["wait"], {"res": -1}, r"jobs\[0\].res: expected 'int' >= 0"),
+        ({"type": "composed", "seq": ["read"] * 200, "repeat": 10**15}, {}, r"jobs\[0\]: .* too large"),
         (PROFILES["first"], {"res": 3}, r"jobs\[0\]: the job has 3 resources, but .* 2"),
         ({"type": "delay"}, {}, "profiles.p: a profile of type delay needs a delay"),
         ({"type": "delay", "delay": -1}, {}, "profiles.p.delay: expected"),
