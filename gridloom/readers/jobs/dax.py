@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -25,7 +26,7 @@ _NOT_MODELLED = (
     *("pegasus.nodes", "pegasus.gpus", "pegasus.diskspace", "pegasus.clusters.size", "pegasus.clusters.num"),
     *("condor.priority", "condor.requirements", "condor.request_gpus", "condor.request_disk"),
     *("dagman.priority", "dagman.retry", "dagman.category", "globus.count", "globus.maxwalltime"),
-    *("hints.execution.site", "selector.execution.site"),
+    *("globus.maxmemory", "globus.hostcount", "pegasus.ppn", "hints.execution.site", "selector.execution.site"),
 )
 _LINKS = {"input": "r", "output": "w", "inout": "rw", "checkpoint": "w", "none": ""}
 _WITHOUT_EFFECT = (
@@ -58,24 +59,32 @@ class _Reader:
         self.notes = GroupedWarnings(path)
         self._path = path
         self._tasks: list[ListedTask] = []
-        self._edges: list[tuple[str, str, int]] = []
-        """Each has a child, a parent and a line."""
+        self._by_name: dict[str, ListedTask] = {}
+        self._early_edges: list[tuple[str, str, int]] = []
+        """Those that stand above one of their jobs. Each has a child, a parent and a line."""
         self._sizes: dict[str, float | None] = {}
-        self._executables: dict[tuple[str, ...], _Values] = {}
+        self._executables: dict[tuple[str | None, ...], dict[str, _Values]] = {}
+        """By namespace and name, and then by version."""
 
     def add(self, element: Element) -> None:
         tag, values = _local(element.tag), _values(element)
         if tag == "job":
-            self._tasks.append(self._job(element, self._executables.get(_program(values), {}) | values))
+            task = self._job(element, self._executable(values) | values if self._executables else values)
+            self._tasks.append(task)
+            self._by_name[task.name] = task
             check_count(len(self._tasks), self._path)
         elif tag == "child":
             child = self._required(element, values, "ref")
-            for parent in self._children(element, "parent"):
-                self._edges.append((child, self._required(parent, _values(parent), "ref"), parent.line))
+            for edge in self._children(element, "parent"):
+                parent = self._required(edge, _values(edge), "ref")
+                if child in self._by_name and parent in self._by_name:
+                    self._by_name[child].parents.append(self._by_name[parent].name)
+                else:
+                    self._early_edges.append((child, parent, edge.line))
         elif tag == "file":
             self._sizes[self._required(element, values, "name")] = self._number(element, values, _SIZE)
         elif tag == "executable":
-            self._executables[_program(values)] = values
+            self._executables.setdefault(_program(values), {})[values.get("version", "1.0")] = values
         elif tag in ("dax", "dag"):
             problem = f"<{tag}> runs a workflow from another file, which is not read"
             raise error_at(self._path, element.line, problem, "Put its jobs in this file.")
@@ -83,13 +92,17 @@ class _Reader:
             self._skip(element)
 
     def tasks(self) -> list[ListedTask]:
-        by_name = {task.name: task for task in self._tasks}
-        for child, parent, line in self._edges:
+        by_name = self._by_name
+        for child, parent, line in self._early_edges:
             for role, name in (("child", child), ("parent", parent)):
                 if name not in by_name:
                     raise error_at(self._path, line, f"the {role} '{name}' is no job's id", suggest(name, by_name))
             by_name[child].parents.append(parent)
         return self._tasks
+
+    def _executable(self, job: _Values) -> _Values:
+        versions = self._executables.get(_program(job), {})
+        return next(iter(versions.values())) if len(versions) == 1 else versions.get(job.get("version", "1.0"), {})
 
     def _job(self, element: Element, values: _Values) -> ListedTask:
         task = ListedTask(self._required(element, values, "id"), f"line {element.line}", element.line)
@@ -99,7 +112,7 @@ class _Reader:
             self.notes.add(element.line, task.name, f"the profile {key} is not modelled", "The job runs without it.")
         for use in self._children(element, "uses"):
             values = _values(use)
-            file = self._required(use, values, "file" if "file" in values else "name")
+            file = sys.intern(self._required(use, values, "file" if "file" in values else "name"))
             link, size = self._required(use, values, "link").lower(), self._number(use, values, _SIZE)
             if link not in _LINKS:
                 raise error_at(self._path, use.line, f"the link '{link}' is not known", suggest(link, _LINKS))
@@ -158,5 +171,5 @@ def _values(element: Element) -> _Values:
     return values
 
 
-def _program(values: _Values) -> tuple[str, ...]:
-    return tuple(values[key] for key in ("namespace", "name") if key in values)
+def _program(values: _Values) -> tuple[str | None, ...]:
+    return values.get("namespace"), values.get("name")

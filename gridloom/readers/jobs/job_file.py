@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from pathlib import Path
 
+from gridloom.kernel.memory import infrequent_gc
 from gridloom.model.errors import InputError
 from gridloom.model.units import REFERENCE_SPEED
 from gridloom.model.workload import JobLog
@@ -39,7 +40,8 @@ def read_jobs(path: Path, speed: float = REFERENCE_SPEED) -> JobLog:
     """`speed` is that of the cores on which the file's run times were measured."""
     text = read_text(path, LIMIT_BYTES)
     read = _READERS.get(kinds.recognise(path)) or (read_log if is_log(text, path) else read_job_table)
-    log = read(text, path, speed)
+    with infrequent_gc():
+        log = read(text, path, speed)
     if not log.records:
         raise InputError("the file has no jobs", "Give at least one.", path)
     if all(isinstance(record, str) for record in log.records):

@@ -54,17 +54,23 @@ def workflow_job(name: str, listed: Sequence[ListedTask], path: Path, speed: flo
 
 def _task(task: ListedTask, path: Path, speed: float, notes: GroupedWarnings) -> Task:
     def amount(value: float, what: str, most: float) -> float:
+        if 0 <= value <= most:
+            return value
         if not abs(value) <= most:
             problem = f"task '{task.name}' cannot have a {what} of {value:g}"
             raise InputError(problem, f"Give a number up to {most:g}.", path, task.place)
-        if value < 0:  # Pegasus's generator draws some.
-            notes.add(task.line, task.name, f"a negative {what} is taken as 0", "Correct it if it matters.")
-        return max(value, 0.0)
+        # Pegasus's generator draws some.
+        notes.add(task.line, task.name, f"a negative {what} is taken as 0", "Correct it if it matters.")
+        return 0.0
 
     def total(files: dict[str, float | None]) -> float:
-        for name in (name for name, size in files.items() if size is None):
-            notes.add(task.line, name, "a file without a size is taken as empty", "Give its size if it matters.")
-        return math.fsum(amount(size, "file size", SIZES[1]) for size in files.values() if size)
+        size_bytes = 0.0
+        for name, size in files.items():
+            if size is None:
+                notes.add(task.line, name, "a file without a size is taken as empty", "Give its size if it matters.")
+            else:
+                size_bytes += amount(size, "file size", SIZES[1])
+        return size_bytes
 
     if task.run_s is None:
         remedy = "A workflow that only describes its tasks cannot be replayed. Give each its run time in seconds."

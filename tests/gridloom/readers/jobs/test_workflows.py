@@ -66,6 +66,13 @@ def wfformat_14():
     return json.dumps({"workflow": {"tasks": tasks}, "schemaVersion": "1.4"})
 
 
+def test_a_dax_job_takes_the_profiles_of_its_own_version_and_edges_may_come_first(saved):
+    program = '<executable name="a" version="{0}"><profile namespace="pegasus" key="runtime">{0}</profile></executable>'
+    jobs = '<job id="x" name="a" version="2"/><job id="y" name="a" version="3"/>'
+    text = f'<adag>{program.format(2)}{program.format(3)}<child ref="y"><parent ref="x"/></child>{jobs}</adag>'
+    assert read_jobs(saved(text)).facts["critical_path_s"] == 5
+
+
 def graph_of(log):
     (job,) = log.records
     return [job.task(k) for k in range(job.count)], [list(own) for own in job.parents]
