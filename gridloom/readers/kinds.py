@@ -100,10 +100,13 @@ _JSON_KEYS = (
     (r'(?i)"slurm"\s*:\s*\{', Kind("Slurm's output in JSON", f"List the jobs with: {SACCT_COMMAND}")),
 )
 SACCT_HEADER = (
-    r"(?im)^(?!.*\b(work|tasks?|processors|run[ _]?time)\b)(?=.*\b(job[ _]?id(raw)?|alloc[ _]?cpus|ncpus)\b)"
+    r"(?im)^(?!.*(\b(work|tasks?|processors|run[ _]?time|sacct)\b|[=:]|--|\\$))"
+    r"(?=.*\b(job[ _]?id(raw)?|alloc[ _]?cpus|ncpus)\b)"
     r"(?=.*\b(elapsed(raw)?|cputimeraw|exitcode|alloctres)\b|(?=.*\bjob[ _]?id).*\b(alloccpus|ncpus)\b).*"
 )
 _TEXTS = (
+    # First, because its comments may say anything.
+    (r"\A(\s*+[;#].*+)*+\s*+(-?[\d.]++[ \t]++){11}(\S++[ \t]++){6}\S", JOB_LOG),
     (r"\Aversion https://git-lfs", Kind("a Git LFS pointer", "Fetch the file itself with: git lfs pull")),
     (r"^\[hosts[.\]]", SCENARIO),
     (r"^\[machines[.\]]", FLEET),
@@ -129,7 +132,6 @@ _TEXTS = (
     (r"<platform[\s>]", PLATFORM),
     (r"(?i:<graphml\b|\bgraph\s*\[)", TOPOLOGY),
     (SACCT_HEADER, SACCT),
-    (r"\A(\s*+[;#].*+)*+\s*+(-?[\d.]++[ \t]++){11}(\S++[ \t]++){6}\S", JOB_LOG),
     (
         r"\A\s*\d[_\d]*+[| ].*[| ](COMPLETED|FAILED|CANCELLED|TIMEOUT|RUNNING|PENDING)\b",
         Kind("a listing of Slurm's sacct without its header", f"List the jobs with: {SACCT_COMMAND}"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from gridloom.model.errors import InputError
@@ -48,11 +49,15 @@ _SCHEMA = Schema(
 _COMMON = {"job": 0, "submit time": 1, "wait time": 2, "run time": 3, "processors": 4, "memory": 6}
 _COMMON |= {"requested processors": 7, "requested memory": 9, "status": 10}
 _SWF = _COMMON | {"preceding job": 16, "think time": 17}
+_UNMEASURED = ("job", "preceding job", "wait time")
 GWF_ONLY = {"JobStructure": 18, "UsedNetwork": 20, "UsedLocalDiskSpace": 21, "ReqPlatform": 23, "ReqResources": 26}
 
 _COMMENT = re.compile(r'(?m)^[ \t]*"?;(?![; ]*$|-?\d+;)(.{0,2000}).*')
 _TEXT_WITH_MARKS = re.compile(r"(?m)^([ \t]*(?:[-+.\d]++[ \t]++){11})(.*[,;|].*)")
 _NUMBERED_HEADER = re.compile(r'\A(?:""|)[,;\t]?(?:"?[A-Za-z_]{0,9}\d\d?"?(?:[,;\t ]|$)){18}$', re.MULTILINE)
+_OF_JOB_TABLES = re.compile(r"(?i)(?<![a-z])(input|output|threads|per.task|dep(end|s)|after|parent|predecessor)")
+_WITH_UNIT = re.compile(r"[\d.,]+( ?[a-zA-Z]+|:[\d:.]+)")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 _NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
 
 
@@ -65,8 +70,11 @@ def is_log(text: str, path: Path) -> bool:
         first = next(table.rows(), (0, []))[1]
         if any(re.search(r"(?i)\b(work|tasks)\b", title) for _, title in table.titles):
             return False
-        if table.has("submit time", "run time") and re.search(r"(?i)\bnprocs?\b", " ".join(table.header)):
-            return not any(map(looks_like_date, first))
+        header = " ".join(table.header)
+        if table.has("submit time", "run time") and re.search(r"(?i)\bnprocs?\b", header):
+            times = [cell for name, cell in zip(table.names, first, strict=False) if name.endswith(" time")]
+            in_seconds = not any(looks_like_date(cell) or _WITH_UNIT.fullmatch(cell) for cell in times)
+            return in_seconds and (len(first) >= SWF_FIELDS or not _OF_JOB_TABLES.search(header))
         if table.header and not table.header_is_comment and len(first) != SWF_FIELDS:
             return len(first) > SWF_FIELDS and table.has("submit time", "run time", "wait time")
         return len(first) == SWF_FIELDS or (len(first) > SWF_FIELDS and all(map(_NUMBER.fullmatch, first[:11])))
@@ -80,7 +88,8 @@ class Layout:
         self.table = table = _table(text, path)
         self.warnings = table.title_warnings()
         line, first = next(table.rows(len(table.header)), (0, []))
-        headed = any(table.names) and not (table.header_is_comment and len(table.places) < 5)
+        remark = table.header_is_comment and (len(table.places) < 5 or len(table.header) < SWF_FIELDS <= len(first))
+        headed = any(table.names) and not remark
         self._grid = self._is_gwf(line, first, headed)
         self.places = _COMMON | GWF_ONLY if self._grid else _SWF
         self.width = SWF_FIELDS
@@ -89,9 +98,9 @@ class Layout:
         self.named = False
         """Whether the header names each field of a row."""
         self.scales = {"memory": 1024.0, "requested memory": 1024.0}
-        self._warn_of_points()
         if headed:
             self._follow_header(len(first))
+        self._refuse_ambiguous_points()
         if table.header and not table.header_is_comment and not table.has("submit time", "run time"):
             problem = "the header does not name the submit time and the run time, so the format's order is assumed"
             self.warnings.append(warning_at(path, table.header_line, problem, "Name them if the order is another."))
@@ -99,13 +108,20 @@ class Layout:
             problem = f"the fields after SWF's {SWF_FIELDS} are not read"
             self.warnings.append(warning_at(path, line, problem, "Check that they come last in each row."))
 
-    def _warn_of_points(self) -> None:
-        """A spreadsheet may have written 1200 as 1.200. Any other number with a point shows that it has not."""
-        rows = "\n".join(self.table.sample)
-        pointed = re.findall(r"(?<![\w.])\d+\.[\d.]+", rows)
-        if "\t" in rows and pointed and all(re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cell) for cell in pointed):
-            problem = f"the point in '{pointed[0]}' is read as a decimal point, but could mark thousands"
-            self.warnings.append(warning_at(self.table.file, 0, problem, "If it does, remove such marks."))
+    def _refuse_ambiguous_points(self) -> None:
+        """A spreadsheet that separates by tabs may write 1200 as 1.200. Numbers like 0.5 or 1200 show it has not."""
+        table = self.table
+        sample = "\n".join(table.sample)
+        if "\t" not in sample or not all(map(_THOUSANDS.fullmatch, re.findall(r"(?<![\w.])\d+\.[\d.]+", sample))):
+            return
+        rows = list(islice(table.rows(self.width), len(table.sample)))
+        for name in (name for name in self.places if name in _SWF and name not in _UNMEASURED):
+            column = {cells[self.places[name]]: line for line, cells in rows[::-1] if self.places[name] < len(cells)}
+            marked = [(line, cell) for cell, line in column.items() if _THOUSANDS.fullmatch(cell)]
+            if marked and not any(re.match(r"\d{4}", cell) for cell in column):
+                line, cell = min(marked)
+                problem = f"the point in the {name} '{cell}' could mark thousands"
+                raise table.error(line, problem, "Remove it if it does. Otherwise add a zero after the last digit.")
 
     def _is_gwf(self, line: int, first: list[str], headed: bool) -> bool:
         """Fields 17 and 18 are sites in GWF, and a dependency in SWF."""

@@ -19,11 +19,23 @@ from gridloom.readers.tables.columns import MAX_ROWS
 
 _AGAIN = f"List the jobs with: {SACCT_COMMAND}"
 _ALIASES = {"jobidraw": "jobid", "alloccpus": "ncpus", "allocnodes": "nnodes", "elapsedraw": "elapsed"}
+_ALIASES |= {"cputime": "cputimeraw", "reqtres": "alloctres", "reqgres": "allocgres"}
 _UNKNOWN = frozenset(("", "unknown", "none", "invalid", "n/a", "nan", "0?"))
 _RULE = re.compile(r"[-=+|\s]+|```\w*")
 _DURATION = re.compile(r"(?:(\d{1,6})-)?(?:(\d{1,6}):)?(\d{1,6}):([0-5]\d(?:\.\d{1,9})?)")
 _AMOUNT = re.compile(r"(\d{1,18}(?:[.,]\d{1,9})?(?:e\+?\d\d?)?) ?([KMGTP]?)(?:i?B)?([cn]?)", re.IGNORECASE)
-_SKIPPED_STATES = {"PENDING": "no start yet", "RUNNING": "no end yet", "SUSPENDED": "no end yet"}
+_FREE_TEXT = ("jobname", "constraints", "submitline", "comment", "admincomment", "systemcomment", "extra", "workdir")
+_SHAPES = {
+    **dict.fromkeys(("jobid", "submit", "eligible", "start", "end"), re.compile(r"\d.*")),
+    **dict.fromkeys(("ncpus", "reqcpus", "nnodes", "ntasks", "reqmem", "maxrss"), _AMOUNT),
+    **dict.fromkeys(("elapsed", "elapsedraw", "cputimeraw"), re.compile(r"[-\d:.]+")),
+    "state": re.compile(r"[A-Z_]+( by \d+)?"),
+    "alloctres": re.compile(r".*=.*"),
+    **dict.fromkeys(("cluster", "allocgres"), re.compile(".*")),
+}
+"""The fields that are read, and what their values look like."""
+_SKIPPED_STATES = {"PEN": "no start yet", "RUN": "no end yet", "SUS": "no end yet"}
+"""By their first letters, since a narrow column cuts them short."""
 
 
 def read_sacct(text: str, path: Path, speed: float) -> JobLog:
@@ -38,6 +50,8 @@ def read_sacct(text: str, path: Path, speed: float) -> JobLog:
     if arrival != "submit":
         instead = f"jobs arrive at their {arrival.title()}" if arrival else "all jobs arrive at once"
         notes.add(listing.line, instead, "there is no column Submit", _AGAIN)
+    for name in (name for name in listing.names if name.startswith("depend")):
+        notes.add(listing.line, name, "a column that sacct does not print is not read", "Use a job table for these.")
     dated = {arrival, "eligible", *(() if "elapsed" in columns else ("start", "end"))}
     times = _times([row for row in rows if "." not in row.get("jobid")], sorted(dated & columns), path)
     records: list[Bag | str] = []
@@ -57,7 +71,7 @@ def read_sacct(text: str, path: Path, speed: float) -> JobLog:
             if isinstance(records[-1], Bag):
                 row.name_what_is_not_modelled(times, notes)
     for job, total in used.items():
-        if total and isinstance(bag := records[job], Bag) and bag.count:
+        if 0 < total < math.inf and isinstance(bag := records[job], Bag) and bag.count:
             records[job] = replace(bag, task=IdenticalTasks(bag.task(0)._replace(memory_bytes=total / bag.count)))
     return JobLog(records, notes.messages())
 
@@ -83,9 +97,14 @@ class _Listing:
         rule = next((line for line in self._lines if line.strip()), "")
         fixed = not self._separator and _RULE.fullmatch(rule) and "-" in rule
         self._spans = [dashes.span() for dashes in re.finditer("-+", rule)] if fixed else []
-        header = [re.sub(r"[\W_]", "", cell).lower() for cell in self._split(self._header)]
+        headings = self._split(self._header)
+        header = [re.sub(r"[\W_]", "", cell).lower() for cell in headings]
         # A field and its alias say the same, but JobIDRaw hides arrays. Elapsed is cut from 100 days on.
         self.names = [name if _ALIASES.get(name) in header else _ALIASES.get(name, name) for name in header]
+        self._read = [(k, name) for k, name in enumerate(self.names) if name in _SHAPES]
+        for cell in headings:
+            if (unit := re.match(r"(\w+) *[(\[]", cell)) and _ALIASES.get(unit[1].lower(), unit[1].lower()) in _SHAPES:
+                raise error_at(path, self.line, f"the unit in the header {cell!r:.40} is not read", _AGAIN)
 
     def rows(self) -> Iterator[tuple[int, dict[str, str]]]:
         width = len(self.names)
@@ -98,16 +117,30 @@ class _Listing:
                 cells = self._split(line)
             except csv.Error as error:
                 raise error_at(self._path, number, str(error), "Check the row's quotation marks.") from None
-            while len(cells) > width and not cells[-1] and (self.spreadsheet or "jobname" not in self.names):
+            if len(cells) > width and self._separator == "|":
+                cells = self._without_bars_in_text(cells)
+            while len(cells) > width and not cells[-1]:
                 cells.pop()
-            if len(cells) > width and self._separator == "|" and "jobname" in self.names:
-                del cells[(at := self.names.index("jobname")) : at + len(cells) - width]
             if len(cells) != width:
                 problem = f"the row {line.strip()!r:.60} has {counted(len(cells), 'field')}, and the header {width}"
                 if self._spans:
                     problem = f"the row {line.strip()!r:.60} does not line up with the dashes under the header"
                 raise error_at(self._path, number, problem, f"Begin a comment with #. {_AGAIN}")
-            yield number, {name: cell for name, cell in zip(self.names, cells, strict=True) if name in _Row.FIELDS}
+            yield number, self._fields(cells)
+
+    def _fields(self, cells: list[str]) -> dict[str, str]:
+        """Those that are read. An unknown value is empty."""
+        return {name: "" if cells[k].lower() in _UNKNOWN else cells[k] for k, name in self._read}
+
+    def _without_bars_in_text(self, cells: list[str]) -> list[str]:
+        """A name, a constraint or a command may hold bars. The cells stay as they are unless just one reading fits."""
+        extra = len(cells) - len(self.names)
+        readings = {}
+        for at in (k for k, name in enumerate(self.names) if name in _FREE_TEXT):
+            fields = self._fields(kept := cells[:at] + cells[at + extra :])
+            if all(shape.fullmatch(fields[name]) for name, shape in _SHAPES.items() if fields.get(name)):
+                readings[tuple(fields.values())] = kept
+        return next(iter(readings.values())) if len(readings) == 1 else cells
 
     def _split(self, line: str) -> list[str]:
         if self._separator == "|" and '"' not in self._header:
@@ -123,18 +156,13 @@ class _Listing:
 
 
 class _Row:
-    FIELDS = frozenset(
-        "jobid cluster submit eligible start end elapsed elapsedraw cputimeraw ncpus reqcpus nnodes ntasks alloctres "  # noqa: SIM905
-        "reqmem maxrss state".split()
-    )
     __slots__ = ("_cells", "_path", "_spreadsheet", "line")
 
     def __init__(self, path: Path, line: int, cells: dict[str, str], spreadsheet: bool) -> None:
         self._path, self.line, self._cells, self._spreadsheet = path, line, cells, spreadsheet
 
     def get(self, name: str) -> str:
-        cell = self._cells.get(name, "")
-        return "" if cell.lower() in _UNKNOWN else cell
+        return self._cells.get(name, "")
 
     def job_id(self) -> str:
         name = self.get("jobid")
@@ -147,14 +175,14 @@ class _Row:
     def job(self, arrival: str, times: dict[str, float], speed: float) -> Bag | str:
         """Or the reason why the record is skipped."""
         state = self.get("state").upper()
-        if state in _SKIPPED_STATES:
-            return _SKIPPED_STATES[state]
+        if state[:3] in _SKIPPED_STATES:
+            return _SKIPPED_STATES[state[:3]]
         cpus = self._amount("ncpus") if "ncpus" in self._cells else self._resource("cpu") or self._amount("reqcpus")
         if not cpus and "ncpus" not in self._cells and self.get("alloctres").endswith("+"):
             raise self._error("AllocTRES is cut short before the number of CPUs", _AGAIN)
         run_s = self._run_s(times, cpus)
         unstarted = "[" in self.get("jobid") or ("start" in self._cells and not self.get("start"))
-        if unstarted or run_s is None or run_s < 0 or (not run_s and state.startswith("CANCEL")):
+        if unstarted or run_s is None or run_s < 0 or (not run_s and state.startswith("CAN")):
             return "no run time"
         if "end" in self._cells and not self.get("end"):
             return "no end yet"
@@ -166,14 +194,18 @@ class _Row:
         return Bag(times.get(self.get(arrival), 0.0), int(cpus), IdenticalTasks(task), name=self.get("jobid"))
 
     def used_memory(self) -> float:
-        """Of a step. MaxRSS is that of its largest process, so it says nothing of the whole without their number."""
-        single = self.get("jobid").endswith(".batch") and self.get("nnodes") in ("", "1")
-        return self._amount("maxrss") * (self._amount("ntasks") or single)
+        """Of a step. MaxRSS is that of its largest process, so without their number there is no bound."""
+        largest = self._amount("maxrss")
+        single = re.search(r"\.(ba|ex)", self.get("jobid")) or self.get("ncpus") == "1"
+        return largest and largest * (self._amount("ntasks") or (1 if single else math.inf))
 
     def name_what_is_not_modelled(self, times: dict[str, float], notes: GroupedWarnings) -> None:
         name = f"job {self.get('jobid')}"
-        if "gres/" in self.get("alloctres"):
+        if "gres/" in self.get("alloctres") or re.search(":[1-9]", self.get("allocgres")):
             notes.add(self.line, name, "GPUs and other generic resources are not modelled", "Only the CPUs count.")
+        unplaced = not (self.get("nnodes") or self._resource("mem")) and self.get("ncpus") != "1"
+        if unplaced and self.get("reqmem").endswith("n") and self._amount("reqmem"):
+            notes.add(self.line, name, "ReqMem is for each node, and without NNodes a job is taken to have one", _AGAIN)
         if times.get(self.get("eligible"), 0) > times.get(self.get("submit"), math.inf) + 60:
             problem = "a job was held or waited for another, and sacct does not say which"
             notes.add(self.line, name, problem, "It may start from its Submit on.")

@@ -18,6 +18,9 @@ _PARTIAL = (2, 3, 4)
 _PART = "part of another record"
 _LARGEST = 1e15
 
+_Links = dict[int, tuple[str, float]]
+"""For some records, the preceding job's number and the think time."""
+
 
 def read_log(text: str, path: Path, speed: float) -> JobLog:
     layout, notes = Layout(text, path), GroupedWarnings(path)
@@ -37,10 +40,7 @@ def read_log(text: str, path: Path, speed: float) -> JobLog:
         names.append(record.name if isinstance(record, Bag) else "" if record == _PART else row.label("job"))
         records.append(record)
         lines.append(line)
-    # Jobs are numbered from 1, so some logs write 0 for no job.
-    if "0" not in names or preceding.get(names.index("0"), ("",))[0] == "0":
-        preceding = {job: link for job, link in preceding.items() if link[0] != "0"}
-    if preceding:
+    if preceding := _within_log(preceding, names, lines, notes):
         with located(path):
             wanted = (preceding.get(job, ())[:1] for job in range(len(records)))
             parents = link_by_name(names, wanted, lambda job: f"line {lines[job]}", "job")
@@ -48,6 +48,22 @@ def read_log(text: str, path: Path, speed: float) -> JobLog:
             if isinstance(bag := records[job], Bag):
                 records[job] = replace(bag, after=(After(parents[job][0], think_s),))
     return JobLog(records, layout.warnings + notes.messages())
+
+
+def _within_log(preceding: _Links, names: list[str], lines: list[int], notes: GroupedWarnings) -> _Links:
+    """Jobs are numbered in order from 1. Some logs write 0 for no job, and an excerpt names jobs that it leaves out."""
+    known, kept = set(names), {}
+    zero_is_none = "0" not in known or preceding.get(names.index("0"), ("",))[0] == "0"
+    for job, (parent, think_s) in preceding.items():
+        own = names[job]
+        if parent == "0" and zero_is_none:
+            continue
+        if parent not in known and (parent + own).isdigit() and (len(parent), parent) < (len(own), own):
+            problem = "an earlier job that a job depends on is not in the log"
+            notes.add(lines[job], f"{own} on {parent}", problem, "Such a job may start from its submit time on.")
+        else:
+            kept[job] = parent, think_s
+    return kept
 
 
 class _Row:

@@ -97,9 +97,41 @@ def test_an_unknown_header_and_a_log_without_jobs_are_named(saved):
     assert ("format's order is assumed" in header, "no record is a job that can run" in empty) == (True, True)
 
 
-def test_a_point_that_could_mark_thousands_is_named(saved):
-    (warning,) = read_jobs(saved(record(1, run="1.200").replace(" ", "\t"))).warnings
-    assert "'1.200' is read as a decimal point" in warning
+@pytest.mark.parametrize("other", ["0.5", "1200"])
+def test_a_point_between_tabs_is_decimal_if_another_number_shows_it(saved, other):
+    log = read_jobs(saved((record(1, run="1.200") + record(2, run=other)).replace(" ", "\t")))
+    assert (log.records[0].task(0).flop, log.warnings) == (1.2e9, [])
+
+
+@pytest.mark.parametrize(
+    "comment",
+    [
+        "; Note: converted from sacct -P -o JobID,Submit,Elapsed,NCPUS",
+        "; JobID Submit Wait Elapsed NCPUS",
+        "; job submit run procs status",
+    ],
+)
+def test_a_comment_that_names_fields_is_only_a_comment(saved, comment):
+    assert describe_file(saved("\n".join([comment, *CHAIN])))[1]["critical_path_s"] == 1230
+
+
+def test_an_excerpt_drops_its_dependencies_on_earlier_jobs(saved):
+    log = read_jobs(saved(record(10, 9) + record(12, 11) + record(13, 12)))
+    (warning,) = log.warnings
+    assert [job.after for job in log.records] == [(), (), (After(1),)]
+    assert "line 1: an earlier job that a job depends on is not in the log: 10 on 9, 12 on 11 on line 2" in warning
+
+
+@pytest.mark.parametrize(
+    ("text", "task"),
+    [
+        ("submit,runtime,nprocs,input (MB),threads\n0,10,3,2,4\n", Task(40e9, 2e6, threads=4)),
+        ("submit,runtime,nprocs\n0,10 min,3\n", Task(600e9)),
+    ],
+)
+def test_a_table_with_nprocs_is_not_taken_for_gwf(saved, text, task):
+    (job,) = read_jobs(saved(text)).records
+    assert (job.count, job.task(0)) == (3, task)
 
 
 def test_a_unit_in_the_header_counts(saved):
@@ -165,8 +197,10 @@ def test_a_run_time_is_that_of_all_threads_and_work_is_their_sum(saved):
         ("work,depends_on\n1h,\n1h,1\n", "line 1: depends_on names jobs, but no column does"),
         (GWF_ROWS[0].replace("024", "024000"), "line 1: .*milliseconds"),
         ("work,memory\n1h,16\n", "line 2: the memory is only 16 bytes"),
+        ((record(1) + record(2, run="1.200")).replace(" ", "\t"), "line 2: the point in the run time '1.200' could"),
+        ("\n".join(GWF).replace(" 600 ", " #DIV/0! "), "line 2: the run time '#DIV/0!' is not a number"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_bad_file_is_refused_with_its_line(saved, text, complaint):
     with pytest.raises(InputError, match=complaint):

@@ -28,7 +28,9 @@ JOBS = [("7", 0, 4, 93_630, 0.5), ("8_1", 60, 2, 600, 3), ("8_2", 60, 1024, 5, 0
 
 def fixed_width():
     lines = [b" ".join(cell.encode().rjust(19) for cell in row).decode() + " " for row in ROWS]
-    return "\n".join(["$ sacct -a", lines[0], ("-" * 19 + " ") * len(ROWS[0]), *lines[1:]])
+    return "\n".join(
+        ["$ sacct -a -o JobID,JobName,Submit,Elapsed,AllocCPUS", lines[0], ("-" * 19 + " ") * len(ROWS[0]), *lines[1:]]
+    )
 
 
 def spreadsheet():
@@ -62,12 +64,25 @@ def test_each_layout_gives_the_same_jobs(saved, text):
     [
         "JobIDRaw|Submit|ElapsedRaw|NCPUS|ReqMem\n7|1709287200|90|2|2048",
         "JobID|Submit|Elapsed|AllocTRES\n7|2024-03-01T10:00:00|01:30|billing=9,cpu=2,mem=2G,node=1",
+        "JobID|Submit|CPUTime|ReqTRES|NCPUS\n7|2024-03-01T10:00:00|00:03:00|cpu=1,mem=2G|2",
+        "JobID Submit Elapsed NCPUS ReqMem State\n7 1709287200 01:30 2 2G COMP+\n8 1709287200 01:30 2 2G RUNN+",
         "JobID|Submit|CPUTimeRAW|NCPUS|ReqMem\n7|2024-03-01T10:00:00|180|2|1Gc",
         "JobID|Submit|Start|End|NCPUS|ReqMem\n7|1709287200|2024-03-01T23:59:00|2024-03-02T00:00:30|2|2G",
     ],
 )
 def test_other_fields_that_say_the_same(saved, text):
     assert jobs(read_jobs(saved(text))) == [("7", 0, 2, 90, 1)]
+
+
+def test_a_bar_in_a_constraint_does_not_shift_the_fields(saved):
+    header = "JobID|JobName|NNodes|NCPUS|ElapsedRaw|Constraints|Submit\n"
+    log = read_jobs(saved(header + "7|a|1|2|90|amd|intel|1709287200\n8|a|b|1|2|90||1709287200"))
+    assert jobs(log) == [("7", 0, 2, 90, 0), ("8", 0, 2, 90, 0)]
+
+
+def test_the_batch_script_does_not_stand_for_steps_whose_memory_is_unknown(saved):
+    text = "JobID|Elapsed|NCPUS|ReqMem|MaxRSS\n7|01:00|64|128G|\n7.batch|01:00|32||5000K\n7.0|01:00|64||1G"
+    assert jobs(read_jobs(saved(text))) == [("7", 0, 64, 60, 2)]
 
 
 def test_overlapping_listings_give_each_job_once(saved):
@@ -80,6 +95,9 @@ def test_overlapping_listings_give_each_job_once(saved):
     [
         ("JobID|Elapsed|NCPUS\n7|00:01:00|1", "no column Submit: all jobs arrive at once"),
         ("JobID|Submit|Elapsed|AllocTRES\n7|1709287200|00:01:00|cpu=1,gres/gpu=2", "line 2: GPUs .*: job 7"),
+        ("JobID|Submit|Elapsed|NCPUS|ReqMem\n7|1709287200|00:01:00|64|4Gn", "ReqMem is for each node"),
+        ("JobID|Submit|Elapsed|NCPUS|AllocGRES\n7|1709287200|00:01:00|1|gpu:2", "line 2: GPUs .*: job 7"),
+        ("JobID,Submit,Elapsed,NCPUS,Dependency\n7,1709287200,00:01:00,1,6", "is not read: dependency"),
         ("JobID|Submit|Eligible|Elapsed|NCPUS\n7|1709287200|1709297200|00:01:00|1", "held or waited for another"),
     ],
 )
@@ -100,6 +118,7 @@ def test_what_is_not_modelled_is_named(saved, text, warning):
         (LISTING + "Total" + "|" * 9, "line 11: 'Total' is not a JobID"),
         ("JobID Elapsed AllocTRES\n7 00:01:00 billing=1+", "line 2: AllocTRES is cut short"),
         (LISTING + "12|a\n", "line 11: .* has 2 fields, and the header 10"),
+        ("JobID,Elapsed,NCPUS,ReqMem (GB)\n7,00:01:00,1,4", "line 1: the unit in the header 'ReqMem"),
         ("JobID,Elapsed,NCPUS\n7,1:30,1", "line 2: the run time '1:30' is not plainly"),
     ],
 )
