@@ -42,7 +42,8 @@ def continue_detached(as_json: bool) -> None:
     if status.state not in _EXIT_STATUS:
         how = "is going. To follow it" if status.going else "has already ended. For its summary"
         print(f"The run {how}: {shlex.join(['gridloom', 'attach', str(child.folder)])}", file=sys.stderr)
-    _exit_as(child.folder, status)
+    _exit_if_incomplete(child.folder, status)
+    sys.exit(0)
 
 
 @click.command()
@@ -103,16 +104,18 @@ def attach(folder: Path | None, as_json: bool) -> None:
         print(json.dumps(summary, indent=2))
     elif "timing" in summary and status.state != "failed":
         print_summary(summary, folder)
-    _exit_as(folder, status)
+    _exit_if_incomplete(folder, status)
 
 
-def _exit_as(folder: Path, status: RunStatus) -> None:
+def _exit_if_incomplete(folder: Path, status: RunStatus) -> None:
+    if status.state not in _EXIT_STATUS:
+        return
     if status.state == "interrupted":
         print(f"interrupted: the incomplete run is in {folder}", file=sys.stderr)
-    elif status.state in _EXIT_STATUS:
+    else:
         cause = status.error or f"the run was {status.describe()}."
         print(f"error: {cause}\nThe incomplete run is in {folder}", file=sys.stderr)
-    sys.exit(_EXIT_STATUS.get(status.state, 0))
+    sys.exit(_EXIT_STATUS[status.state])
 
 
 def _entry(folder: Path, status: RunStatus) -> dict[str, Any]:

@@ -60,6 +60,7 @@ class Listener(StopRequest):
             print(f"warning: {text}", file=sys.stderr)
 
     def set_state(self, state: State) -> None:
+        self._status.status.model_s = self._now
         self._status.set_state(state)
         self._collector.monitor.hold_clock(state != "running")
 

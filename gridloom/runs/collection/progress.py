@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 BAR_EVERY_S = 0.2
 LINE_EVERY_S = 10.0
+_LEAST_ELAPSED_S = 1.0
 
 
 class Estimate:
@@ -45,8 +46,8 @@ class Estimate:
                 part, before, left = ended / total, began_tasks[0] / total if began_tasks else 0.0, "about {} left"
         else:
             text += f" of {format_time(duration_s)}"
-        if part > before:
-            text += ", " + left.format(format_time(round((time.monotonic() - began) * (1 - part) / (part - before))))
+        if part > before and (elapsed_s := time.monotonic() - began) >= _LEAST_ELAPSED_S:
+            text += ", " + left.format(format_time(round(elapsed_s * (1 - part) / (part - before))))
         return part, text
 
     def _tasks(self) -> tuple[int, int] | None:

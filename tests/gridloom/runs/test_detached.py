@@ -102,7 +102,7 @@ def test_each_way_to_stop_has_its_state_and_exit_status(monkeypatch):
 
 
 def test_ctrl_c_before_the_clock_has_moved_stops_the_run(background):
-    Path("ticker.py").write_text(AGENT.replace("self.sleep(1)", "self.sleep(0); time.sleep(0.001)") + "import time")
+    Path("ticker.py").write_text(AGENT.replace("self.sleep(1)", "self.sleep(0); sum(range(5000))"))
     starting = background("run", "s.toml", "--detach", "--out", "out")
     wait_until(lambda: "hello" in starting.errors())
     assert state_of("out") == "starting"

@@ -1,4 +1,4 @@
-"""The estimate of the time left, on a wall clock that moves a second with each line that is shown."""
+"""The estimate of the time left, on a wall clock that moves a second in each model minute."""
 
 import re
 from types import SimpleNamespace
@@ -9,7 +9,6 @@ import gridloom
 from gridloom.model.units import parse_time
 from gridloom.runs.collection import progress
 from gridloom.runs.collection.listener import Listener
-from gridloom.simclock import runtime
 
 pytestmark = pytest.mark.quick
 
@@ -18,16 +17,22 @@ TASKS = {"server": "server", "task": "1h", "tasks": 100}
 
 
 @pytest.fixture
-def lines(monkeypatch):
-    shown = []
-    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=shown.__len__))
+def halfway(monkeypatch):
+    """Runs a scenario. Returns the line that is shown halfway, and the wall time that was then really left."""
+    walls, shown, usual = [0.0], {}, Listener.should_continue
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: walls[-1]))
     monkeypatch.setattr(progress, "LINE_EVERY_S", 0)
-    monkeypatch.setattr(progress.ProgressDisplay, "show", lambda self, part, text: shown.append(text))
-    monkeypatch.setattr(runtime, "_PROGRESS_WALL_S", -1)
+    monkeypatch.setattr(progress.ProgressDisplay, "show", lambda self, part, text: shown.update({walls[-1]: text}))
 
-    def run(**scenario):
-        gridloom.run({"hosts": HOSTS} | scenario)
-        return shown
+    def run(reported=lambda now: now, **scenario):
+        def should_continue(listener, now):
+            walls.append(now / 60)
+            return usual(listener, reported(now))
+
+        monkeypatch.setattr(Listener, "should_continue", should_continue)
+        end = gridloom.run({"hosts": HOSTS} | scenario).summary["end_s"] / 60
+        wall = min(shown, key=lambda wall: abs(wall - end / 2))
+        return shown[wall], pytest.approx(end - wall, rel=0.1)
 
     return run
 
@@ -39,29 +44,15 @@ def lines(monkeypatch):
         {"grouping": TASKS | {"volunteers": "worker", "beat": 72}},
     ],
 )
-def test_the_time_left_follows_the_tasks_and_not_a_distant_limit(lines, section):
-    shown = lines(duration="1y", **section)
-    middle = len(shown) // 2
-    left = re.fullmatch(r"model time [\d.]+ \w+, \d+ of 100 tasks ended, about (.+) left", shown[middle])[1]
-    assert parse_time(left) == pytest.approx(len(shown) - middle, rel=0.1)
+def test_the_time_left_follows_the_tasks_and_not_a_distant_limit(halfway, section):
+    line, left = halfway(duration="1y", **section)
+    assert parse_time(re.fullmatch(r"model time [\d.]+ \w+, \d+ of 100 tasks ended, about (.+) left", line)[1]) == left
 
 
-def test_a_limit_that_comes_before_the_last_task_bounds_the_time_left(lines):
-    shown = lines(duration="50h", workload=TASKS | {"scheduler": "eager", "workers": "worker"})
-    middle = len(shown) // 2
-    assert parse_time(re.search(r"ended, (.+) left at most", shown[middle])[1]) == pytest.approx(
-        len(shown) - middle, rel=0.1
-    )
+@pytest.mark.parametrize("relapse", [False, True])
+def test_a_limit_bounds_the_time_left_also_after_a_node_has_returned_and_reported_time_0(halfway, relapse):
+    def reported(now):
+        return 0.0 if relapse and 20 * 3600 < now < 22 * 3600 else now
 
-
-def test_a_node_that_returns_and_reports_time_0_leaves_the_time_left_alone(lines, monkeypatch):
-    usual = Listener.should_continue
-
-    def relapsing(listener, now):
-        return usual(listener, 0.0 if 20 * 3600 < now < 22 * 3600 else now)
-
-    monkeypatch.setattr(Listener, "should_continue", relapsing)
-    shown = lines(duration="50h", workload=TASKS | {"scheduler": "eager", "workers": "worker"})
-    middle = len(shown) // 2
-    left = re.search(r"ended, (.+) left at most", shown[middle])[1]
-    assert parse_time(left) == pytest.approx(len(shown) - middle, rel=0.1)
+    line, left = halfway(reported, duration="50h", workload=TASKS | {"scheduler": "eager", "workers": "worker"})
+    assert parse_time(re.search(r"ended, (.+) left at most", line)[1]) == left
