@@ -96,13 +96,13 @@ def spawn_due_nodes(cluster: Cluster) -> None:
 
 
 def _next_machine(cluster: Cluster, node: NodeHandle) -> MachineConnection:
-    """Where a node goes whose place is vacant. It stays for a while, as its machine may return with its store.
+    """Where a node goes whose machine is not ready. It stays for a while, as its machine may return with its store.
 
-    It then moves to the machine of its table with the fewest nodes. One that has some takes it only if the table still
-    has its least size.
+    If its place is then vacant, it moves to the machine of its table with the fewest nodes. One that has some takes it
+    only if the table still has its least size.
     """
     pool, own = cluster.pool, node.connection.machine
-    if not own.joins or time.monotonic() < node.lost_at + pool.fleet.patience_s / 4:
+    if not pool.is_vacant(node.connection) or time.monotonic() < node.lost_at + pool.fleet.patience_s / 4:
         return node.connection
     ready = [c for c in (*pool.connections, *pool.spares) if c.ready and c.machine.table == own.table]
     nodes_on = Counter(other.connection for other in cluster.nodes)

@@ -51,12 +51,12 @@ class Workdir:
         os.utime(self.path)
         for folder in (self._cache, self.path.parent, self._cache.parent / "lib"):
             _prune(folder)
-        self.lock = (self.path / "lock").open("wb")
         deadline = time.monotonic() + 2 * LEASE_S
-        while not _try_lock(self.lock):
+        while (lock := _lock(self.path)) is None:
             if time.monotonic() > deadline:
                 raise MachineError("the run's earlier processes there have not ended", "End them.")
             await asyncio.sleep(0.1)
+        self.lock = lock
 
     def missing_inputs(self, inputs: Sequence[InputFile]) -> list[str]:
         """Returns the hashes of the inputs that the launcher must send."""
@@ -104,7 +104,7 @@ class Workdir:
         """Leaves in `stores` the node's current store or none, and notes which of its processes has it.
 
         A node that has run elsewhere meanwhile must not go on from the store that it left here. If machines share
-        their folder, its current store may be that of a machine that is gone.
+        their folder, its current store may be that of a machine that is gone, whose other nodes move at the same time.
         """
         if _generation(self.stores, node) < store_generation:
             self.stores.mkdir(exist_ok=True)
@@ -112,9 +112,10 @@ class Workdir:
                 file.unlink()
             for other in self.path.parent.glob(f"{self._run}-*/stores"):
                 if _generation(other, node) >= store_generation:
-                    with (other.parent / "lock").open("wb") as lock:
-                        for file in list(other.glob(f"node-{node}.*")) if _try_lock(lock) else ():
-                            file.rename(self.stores / file.name)
+                    if lock := _lock(other.parent, shared=True):
+                        with lock:
+                            for file in list(other.glob(f"node-{node}.*")):
+                                file.rename(self.stores / file.name)
                     break
         (self.stores / f"node-{node}.generation").write_text(str(generation))
 
@@ -122,7 +123,7 @@ class Workdir:
         for file in (*self._downloads.values(), self.lock):
             if file is not None:
                 file.close()
-        if remove:
+        if remove and self.lock is not None:
             shutil.rmtree(self.path, ignore_errors=True)
 
     def _own_code(self) -> dict[str, Path]:
@@ -142,15 +143,19 @@ def _is_code(path: PurePosixPath) -> bool:
     return path.name.lower().endswith((*importlib.machinery.all_suffixes(), ".pyw", ".pyd", ".zip", ".pth"))
 
 
-def _try_lock(file: IO[bytes]) -> bool:
+def _lock(folder: Path, shared: bool = False) -> IO[bytes] | None:
+    """None if another process holds the lock. That one may remove the folder as it ends."""
+    folder.mkdir(mode=0o700, exist_ok=True)
+    file = (folder / "lock").open("w+b")
     if sys.platform != "win32":
         import fcntl
 
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
         except BlockingIOError:
-            return False
-    return True
+            file.close()
+            return None
+    return file
 
 
 def _prune(folder: Path) -> None:

@@ -2,8 +2,9 @@
 
 import asyncio
 import math
-from contextlib import suppress
+import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -12,6 +13,7 @@ from fleets import counters, free_port, result_in, wait_for
 from shell import gridloom_command
 
 from gridloom.deploy.addresses import LOOPBACK
+from gridloom.deploy.launcher import restart
 from gridloom.deploy.machines import join, supervisor
 from gridloom.deploy.machines.check import check_machines
 from gridloom.deploy.machines.pool import MachinePool
@@ -52,9 +54,10 @@ def test_hosts_go_to_a_replacement_and_then_to_a_survivor_with_their_stores_wher
     c = start("c", "two")
     wait_for(lambda: "joined" in c.errors(), 60)
     [node] = psutil.Process(b.pid).children()
+    b.send_signal(signal.SIGSTOP)
+    node.kill()  # While it lives, it holds the lock on its store.
+    wait_for(lambda: node.status() == psutil.STATUS_ZOMBIE, 60)
     b.kill()
-    with suppress(psutil.NoSuchProcess):
-        node.kill()  # While it lives, it holds the lock on its store.
     await_counting(3)
     run.terminate()
     assert (run.wait(60), c.wait(60)) == (130, 0)
@@ -69,13 +72,14 @@ def test_hosts_go_to_a_replacement_and_then_to_a_survivor_with_their_stores_wher
     assert len({row["incarnation"] for row in starts}) == 3
 
 
-async def test_a_node_never_goes_on_from_a_store_that_it_left_behind_or_that_is_in_use():
-    async def opened(folder, machine):
-        workdir = Workdir(Path(folder), "12345678", machine, None, False)
-        await workdir.open()
-        return workdir
+async def opened(machine):
+    workdir = Workdir(Path("shared"), "12345678", machine, None, False)
+    await workdir.open()
+    return workdir
 
-    first, neighbour = await opened("one", 0), await opened("one", 1)
+
+async def test_a_node_never_goes_on_from_a_store_that_it_left_behind_or_that_is_in_use():
+    first, neighbour = await opened(0), await opened(1)
     first.prepare_store(3, 0, 0)
     (store := first.stores / "node-3.sqlite").touch()
     first.prepare_store(3, 1, 0)
@@ -85,6 +89,35 @@ async def test_a_node_never_goes_on_from_a_store_that_it_left_behind_or_that_is_
     assert list(Path().rglob("*.sqlite")) == []
     first.close(remove=True)
     neighbour.close(remove=True)
+
+
+async def test_two_machines_take_over_stores_from_a_lost_one_at_the_same_time(monkeypatch):
+    lost, first, second = [await opened(machine) for machine in range(3)]
+    for node in (0, 1):
+        lost.prepare_store(node, 0, 0)
+        (lost.stores / f"node-{node}.sqlite").touch()
+    lost.close(remove=False)
+
+    def rename_after_the_second(file, target):
+        patch.undo()
+        second.prepare_store(1, 1, 0)
+        file.rename(target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "rename", rename_after_the_second)
+        first.prepare_store(0, 1, 0)
+    assert sorted(Path().rglob("*.sqlite")) == [first.stores / "node-0.sqlite", second.stores / "node-1.sqlite"]
+    first.close(remove=True)
+    second.close(remove=True)
+
+
+async def test_a_machine_that_waits_for_a_places_folder_gets_one_though_the_last_machine_removes_it():
+    last, waiting = await opened(0), asyncio.create_task(opened(0))
+    await asyncio.sleep(0)
+    last.close(remove=True)
+    (workdir := await waiting).prepare_store(0, 0, 0)
+    assert sorted(file.name for file in workdir.path.iterdir()) == ["lock", "stores"]
+    workdir.close(remove=True)
 
 
 class Joins:
@@ -132,6 +165,40 @@ async def test_namesakes_get_places_one_that_left_is_replaced_and_one_too_many_i
         with pytest.raises(join.JoinFailed, match="has all the machines that it wants"):
             await fleet.machine("late")
     await asyncio.gather(*twins)
+
+
+async def test_a_node_waits_for_the_machine_that_is_being_set_up_in_its_place_and_does_not_move(brisk, monkeypatch):
+    """On the spare it would have no store, as the new machine holds the lock on the place's folder."""
+    may_go_on, open_workdir, spawned_on = asyncio.Event(), Workdir.open, []
+
+    async def open_slowly(workdir):
+        await may_go_on.wait()
+        await open_workdir(workdir)
+
+    async def until(condition):
+        while not condition():
+            pool.next_event(0)
+            await asyncio.sleep(0.01)
+
+    async with asyncio.timeout(60), Joins(1, 2) as fleet:
+        checking, first, pool = fleet.check(), fleet.machine("first"), fleet.pool
+        await checking
+        [place], machines = pool.connections, [fleet.machine("spare")]
+        await until(lambda: pool.spares[0].ready)
+        monkeypatch.setattr(Workdir, "open", open_slowly)
+        first.cancel()
+        await until(lambda: not place.ready)
+        machines.append(fleet.machine("new"))
+        await until(lambda: not pool.is_vacant(place))
+        node = SimpleNamespace(connection=place, state="down", outage=None, spawn_at=0, lost_at=-math.inf)
+        cluster = SimpleNamespace(pool=pool, nodes=[node], plan=SimpleNamespace(duration_s=1))
+        cluster.spawn = lambda node: spawned_on.append(node.connection.name)
+        restart.spawn_due_nodes(cluster)
+        may_go_on.set()
+        await until(lambda: place.ready)
+        restart.spawn_due_nodes(cluster)
+    await asyncio.gather(*machines)
+    assert spawned_on == ["new"]
 
 
 async def test_a_fleet_below_its_least_size_fails_for_the_places_that_it_lacks():
