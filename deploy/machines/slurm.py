@@ -17,7 +17,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from gridloom.deploy.machines.join import JoinServer
-from gridloom.deploy.machines.spec import JoinSpec, Machine, MachineError, SlurmSpec
+from gridloom.deploy.machines.spec import JoinSpec, Machine, MachineError, SlurmSpec, environment_without_secret
 from gridloom.model.units import counted, format_time
 
 JOIN_S = 300.0
@@ -59,7 +59,7 @@ class SlurmJob:
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
-            env={name: value for name, value in os.environ.items() if name != "GRIDLOOM_SECRET"},
+            env=environment_without_secret(),
             start_new_session=True,  # Ctrl-C is for the launcher, which stops the nodes in order.
         )
         assert self._srun.stdin is not None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,11 @@ from typing import Literal
 ANY_ADDRESS = "0.0.0.0"
 DEFAULT_FOLDER = "~/.cache/gridloom"
 MAX_NODES = 256
+SECRET_VARIABLE = "GRIDLOOM_SECRET"
+
+
+def environment_without_secret() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name != SECRET_VARIABLE}
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from typing import Literal
 from gridloom.deploy.frames import FrameStream
 from gridloom.deploy.machines import messages
 from gridloom.deploy.machines.ports import probe, reserve_ports
-from gridloom.deploy.machines.spec import MAX_NODES, MachineError
+from gridloom.deploy.machines.spec import MAX_NODES, MachineError, environment_without_secret
 from gridloom.deploy.machines.workdir import Workdir
 from gridloom.deploy.package import PACKAGE, source_hash
 from gridloom.deploy.usage import raise_open_files
@@ -200,8 +200,7 @@ def _environment(local: bool) -> dict[str, str]:
     """Nodes get this process's import path. Elsewhere not its working folder, whose files could hide the run's own."""
     folders = [Path(os.path.abspath(entry)) for entry in sys.path]
     folders = [folder for folder in folders if local or folder != Path.cwd() or folder == PACKAGE.parent]
-    kept = {name: value for name, value in os.environ.items() if name != "GRIDLOOM_SECRET"}
-    return kept | {"PYTHONPATH": os.pathsep.join(map(str, folders))}
+    return environment_without_secret() | {"PYTHONPATH": os.pathsep.join(map(str, folders))}
 
 
 def serve_over_pipes(program: str, folder: Path) -> None:

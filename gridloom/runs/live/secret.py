@@ -6,10 +6,10 @@ import os
 import secrets
 from pathlib import Path
 
+from gridloom.deploy.machines.spec import SECRET_VARIABLE
 from gridloom.model.errors import InputError
 from gridloom.readers.text import read_text
 
-SECRET_VARIABLE = "GRIDLOOM_SECRET"
 SHORTEST_SECRET = 16
 
 
