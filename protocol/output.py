@@ -169,7 +169,7 @@ class RunEnd(msgspec.Struct):
     fleet: dict[str, Any] | None = None
     """What the summary says of the machines."""
     doubt: str = ""
-    """Why some of what agents stored or recorded may be missing, so that invariants cannot be judged."""
+    """Says whose stores or records may be missing, which can break an invariant."""
     machines: list[str] = []
     """In a fleet, for each host: the machines that it ran on, in order, with ; between them."""
 
