@@ -47,7 +47,7 @@ class JobSettings(Settings):
     file: str | None = None
     """A workflow, a log or a table of jobs. See docs/workload-files.md."""
     reference_speed: Speed | None = None
-    """The speed of a core on which the file's run times were measured. Default: 1 Gf."""
+    """The speed of a core on which the file's run times were measured. Default: the 1 Gf reference machine's."""
     jobs: Annotated[int, Read(whole(0, MAX_JOBS))] | None = None
     """How many jobs to generate, or how many of the file's first records to take. With 0, all jobs come during the
     run, and `task` says what a typical task is. Default: all of a file; else 1."""
@@ -73,7 +73,7 @@ class JobSettings(Settings):
     width: Annotated[int, Read(whole(1, MAX_BAG_TASKS))] | None = None
     """The tasks of a fork or of a layer. Default: one fork of all tasks; layers of the square root of `tasks`."""
     fan_in: Annotated[int, Read(whole(1, MAX_BAG_TASKS))] | None = None
-    """How many tasks of the layer before it a task depends on. Default: 2."""
+    """How many tasks of the layer before it a task depends on. Default: two, in the shape `"layered"`."""
 
 
 def _later(value: object) -> Mapping[str, JobSettings]:
