@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from itertools import takewhile
 
-from gridloom.agents.grouping.messages import Classification, Register
+from gridloom.agents.grouping.messages import Register
+from gridloom.agents.grouping.parts import Classification
 from gridloom.model.hosts.availability import Alternating, Stay
 from gridloom.model.hosts.host import Host
 from gridloom.model.hosts.windows import WindowMeans, Windows

@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 
-from gridloom.agents.grouping.messages import Vote
+from gridloom.agents.grouping.parts import Vote
 
 UNDECIDED = -1
 

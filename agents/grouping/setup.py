@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from gridloom.agents.grouping.hardware import Hardware
-from gridloom.agents.grouping.messages import SERVER, Task
+from gridloom.agents.grouping.parts import SERVER, Task
 from gridloom.agents.grouping.settings import GroupingSettings
 from gridloom.model.workload import generate_bag
 from gridloom.protocol.agent import Agent

@@ -40,7 +40,11 @@ PAGES = {
     "grouping": (
         "Messages of group scheduling",
         "docs/grouping-protocol.md#a-tasks-way",
-        {"agents.grouping.messages": "Parts of messages", "protocol.file_transfer": "Files"},
+        {
+            "agents.grouping.messages": "To the server",
+            "agents.grouping.parts": "Parts of messages",
+            "protocol.file_transfer": "Files",
+        },
     ),
     "workload": (
         "Messages of submitted jobs",

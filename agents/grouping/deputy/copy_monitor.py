@@ -9,6 +9,7 @@ from gridloom.agents.grouping import messages as m
 from gridloom.agents.grouping.deputy.lending import Lending
 from gridloom.agents.grouping.deputy.server_session import ServerSession
 from gridloom.agents.grouping.deputy.task_pool import TaskPool
+from gridloom.agents.grouping.parts import Copy, CopyId, RunningCopy, Vote
 from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.liveness import FailureDetector
 
@@ -22,8 +23,8 @@ class CopyMonitor:
         lending: Lending,
         dispatch: Callable[[], None],
     ) -> None:
-        self.timeouts: FailureDetector[m.CopyId] = FailureDetector(agent.settings.dead)
-        self._pauses: FailureDetector[m.CopyId] = FailureDetector(agent.settings.pause_limit or math.inf)
+        self.timeouts: FailureDetector[CopyId] = FailureDetector(agent.settings.dead)
+        self._pauses: FailureDetector[CopyId] = FailureDetector(agent.settings.pause_limit or math.inf)
         self._agent = agent
         self._pool = pool
         self._server = server
@@ -45,12 +46,12 @@ class CopyMonitor:
             for entry in pool.tasks.values():
                 pool.queue_restarts(entry)
 
-    def watch(self, copy: m.Copy) -> None:
+    def watch(self, copy: Copy) -> None:
         """Starts the timeout of a copy that has just been offered, unless it is borrowed."""
         if copy.id[0] == self._pool.team:
             self.timeouts.heartbeat(copy.id, self._agent.now)
 
-    def on_running(self, running: m.RunningCopy, now: float) -> None:
+    def on_running(self, running: RunningCopy, now: float) -> None:
         if running.copy_id[0] != self._pool.team:
             return
         if self._pool.mark_running(running):
@@ -62,7 +63,7 @@ class CopyMonitor:
         elif self._server.has_lease() and running.task_id not in self._pool.tasks:
             self._agent.send(self._agent.volunteers[running.holders[-1]], m.Cancel(running.task_id))
 
-    def on_handover(self, copy: m.Copy) -> None:
+    def on_handover(self, copy: Copy) -> None:
         """The copy's volunteer has departed."""
         if copy.task.id not in self._pool.tasks:
             self._lending.send(m.Handover(copy.id[0], copy))
@@ -77,7 +78,7 @@ class CopyMonitor:
             self._mark_lost(copy.id)
         self._dispatch()
 
-    def on_result(self, vote: m.Vote, forwarded: bool = False) -> None:
+    def on_result(self, vote: Vote, forwarded: bool = False) -> None:
         pool, (issuer, epoch, _) = self._pool, vote.copy_id
         if (entry := pool.tasks.get(vote.task_id)) is None:
             # The task is a partner's, or has been closed or moved. Then the server knows what to do with the vote.
@@ -104,7 +105,7 @@ class CopyMonitor:
                 if live.holders:
                     self._agent.send(self._agent.volunteers[live.holders[-1]], m.Cancel(answer.task_id))
 
-    def _mark_lost(self, copy_id: m.CopyId) -> None:
+    def _mark_lost(self, copy_id: CopyId) -> None:
         self._pauses.unwatch(copy_id)
         if holders := self._pool.mark_lost(copy_id):
             self._server.outcomes.append((holders[-1], "unfinished"))

@@ -7,7 +7,8 @@ from functools import partial
 
 from gridloom.agents.grouping.deputy.members import Member, Members
 from gridloom.agents.grouping.deputy.task_pool import MIGRATED, QUEUES, TaskPool
-from gridloom.agents.grouping.messages import NO_CORES, Copy, IdleCores, Lend
+from gridloom.agents.grouping.messages import Lend
+from gridloom.agents.grouping.parts import NO_CORES, Copy, IdleCores
 from gridloom.agents.grouping.settings import GroupingSettings
 from gridloom.protocol.packing import Room
 

@@ -8,18 +8,8 @@ from dataclasses import dataclass
 
 from gridloom.agents.grouping.deputy.members import Members
 from gridloom.agents.grouping.deputy.task_pool import MIGRATED, WAITING, TaskPool
-from gridloom.agents.grouping.messages import (
-    NO_CORES,
-    NOBODY,
-    Appointment,
-    Copy,
-    CopyId,
-    Declined,
-    IdleCores,
-    Lend,
-    Notice,
-    ToDeputy,
-)
+from gridloom.agents.grouping.messages import Declined, Lend, Notice, ToDeputy
+from gridloom.agents.grouping.parts import NO_CORES, NOBODY, Appointment, Copy, CopyId, IdleCores
 from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.retries import Outbox
 

@@ -5,17 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from gridloom.agents.grouping.messages import (
-    Beat,
-    Copy,
-    CopyId,
-    IdleCores,
-    MultiCoreBeat,
-    RunningCopy,
-    Task,
-    VolunteerState,
-    Work,
-)
+from gridloom.agents.grouping.messages import Beat, MultiCoreBeat
+from gridloom.agents.grouping.parts import Copy, CopyId, IdleCores, RunningCopy, Task, VolunteerState, Work
 from gridloom.protocol.packing import Room
 
 

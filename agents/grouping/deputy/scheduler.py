@@ -12,6 +12,7 @@ from gridloom.agents.grouping.deputy.lending import Lending
 from gridloom.agents.grouping.deputy.members import Member, Members
 from gridloom.agents.grouping.deputy.server_session import ServerSession
 from gridloom.agents.grouping.deputy.task_pool import MIGRATED, TaskPool
+from gridloom.agents.grouping.parts import NO_CORES, Appointment, Copy, CopyId
 from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.liveness import FailureDetector, SequenceNumbers
 from gridloom.protocol.retries import DecisionCache, Outbox
@@ -20,7 +21,7 @@ from gridloom.protocol.retries import DecisionCache, Outbox
 class Deputy:
     """The scheduler of one team for one epoch. It sends orders only while it holds a lease from the server."""
 
-    def __init__(self, agent: GroupingAgent, appointment: m.Appointment) -> None:
+    def __init__(self, agent: GroupingAgent, appointment: Appointment) -> None:
         self.appointment = appointment
         self._agent = agent
         self._settings = settings = agent.settings
@@ -31,9 +32,9 @@ class Deputy:
         self._lending = Lending(agent, pool, members)
         self._monitor = monitor = CopyMonitor(agent, pool, self._server, self._lending, self._dispatch_soon)
         self._detector: FailureDetector[int] = FailureDetector(settings.dead)
-        self._offers: Outbox[tuple[int, m.CopyId]] = Outbox(agent, settings.beat, self._server.has_lease)
+        self._offers: Outbox[tuple[int, CopyId]] = Outbox(agent, settings.beat, self._server.has_lease)
         self._sequence = SequenceNumbers()
-        self._borrowed: DecisionCache[m.CopyId, bool] = DecisionCache()
+        self._borrowed: DecisionCache[CopyId, bool] = DecisionCache()
         self._dispatch_pending = False
         self._stopped = False
         self.handlers: dict[type, Callable[[Any], object]] = {
@@ -51,12 +52,12 @@ class Deputy:
         }
         self._timer = agent.every(settings.beat, self._tick)
 
-    def copies_with_progress(self) -> list[m.Copy]:
+    def copies_with_progress(self) -> list[Copy]:
         """The migrated copies that are queued, offered to a volunteer, or being returned to the server."""
         copies = (*self._pool.queued(MIGRATED), *self._pool.offered(), *self._server.returned_copies())
         return [copy for copy in copies if copy.holders]
 
-    def stop(self) -> tuple[m.Copy, ...]:
+    def stop(self) -> tuple[Copy, ...]:
         """Returns the queue of migrated copies."""
         self._stopped = True
         self._timer.cancel()
@@ -106,7 +107,7 @@ class Deputy:
         return self._server.out_of_tasks or self._dispatcher.is_full()
 
     def _notify_partners(self, force: bool) -> None:
-        self._lending.notify(self._dispatcher.idle_workers() if self._has_no_fresh_task() else m.NO_CORES, force)
+        self._lending.notify(self._dispatcher.idle_workers() if self._has_no_fresh_task() else NO_CORES, force)
 
     def _offer(self, matches: Iterable[Match]) -> None:
         for member, copy in matches:
@@ -157,7 +158,7 @@ class Deputy:
             member.next_test_s = self._agent.now + self._settings.test_gap
             self._agent.send(self._agent.volunteers[member.volunteer], m.Test())
 
-    def _on_refused(self, copy: m.Copy) -> None:
+    def _on_refused(self, copy: Copy) -> None:
         if copy.id[0] == self.appointment.team:
             self._pool.requeue(copy.id)
         else:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from gridloom.agents.grouping import messages as m
 from gridloom.agents.grouping.deputy.members import Members
 from gridloom.agents.grouping.deputy.task_pool import TaskPool
+from gridloom.agents.grouping.parts import NO_CORES, Appointment, Copy, CopyId, IdleCores, ReturnedTask, Vote
 from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.liveness import Lease
 from gridloom.protocol.packing import Room
@@ -14,7 +15,7 @@ from gridloom.protocol.retries import Outbox
 
 
 class ServerSession:
-    def __init__(self, agent: GroupingAgent, appointment: m.Appointment, pool: TaskPool, members: Members) -> None:
+    def __init__(self, agent: GroupingAgent, appointment: Appointment, pool: TaskPool, members: Members) -> None:
         self.out_of_tasks = False
         self.takeover_ends_s = agent.now + agent.settings.dead
         """Until then a new deputy collects heartbeats, and cannot tell which of its predecessor's copies are lost."""
@@ -29,14 +30,14 @@ class ServerSession:
         self._awaiting_batch = False
         self._seen_serial = -1
         self._outcomes_acked = 0
-        self._idle_elsewhere = m.NO_CORES
+        self._idle_elsewhere = NO_CORES
         self._asked_bytes = 0.0
         """The most memory of the idle volunteers in its latest renewal."""
-        self._returned: list[tuple[int, m.ReturnedTask]] = []
+        self._returned: list[tuple[int, ReturnedTask]] = []
         """The tasks that it is returning, each with the number of the first renewal that lists it."""
         self._stuck_s: dict[int, tuple[float, float]] = {}
         """The first and the latest time at which each task waited for a voter while volunteers were idle."""
-        self._commits: Outbox[tuple[m.CopyId, ...]] = Outbox(agent, agent.settings.beat)
+        self._commits: Outbox[tuple[CopyId, ...]] = Outbox(agent, agent.settings.beat)
 
     def has_lease(self) -> bool:
         return self._lease.is_valid(self._agent.now)
@@ -45,7 +46,7 @@ class ServerSession:
         self._lease = Lease(0)
         self._commits.clear()
 
-    def fetch(self, wanted: m.IdleCores) -> None:
+    def fetch(self, wanted: IdleCores) -> None:
         """Asks for tasks at once, unless the server has none that fit or an answer is already on its way."""
         has_more_memory = wanted.rooms and wanted.memory_bytes > self._asked_bytes
         if wanted.count and not self._awaiting_batch and (has_more_memory or not self.out_of_tasks):
@@ -64,7 +65,7 @@ class ServerSession:
                 continue
             self._pool.close(entry.task.id)
             migrated = tuple([copy for copy in entry.queued if copy.holders])
-            returned = m.ReturnedTask(entry.task.id, self._seen_serial, entry.fresh, migrated)
+            returned = ReturnedTask(entry.task.id, self._seen_serial, entry.fresh, migrated)
             self._returned.append((self._renewals + 1, returned))
 
     def report_stuck_votes(self, has_idle_worker: bool) -> None:
@@ -80,10 +81,10 @@ class ServerSession:
             if entry.votes and now - first_s >= dead:
                 self.commit(entry.task.id, entry.votes)
 
-    def returned_copies(self) -> list[m.Copy]:
+    def returned_copies(self) -> list[Copy]:
         return [copy for _, returned in self._returned for copy in returned.migrated]
 
-    def renew(self, wanted: m.IdleCores) -> None:
+    def renew(self, wanted: IdleCores) -> None:
         agent = self._agent
         self._renewals += 1
         self._awaiting_batch, self._asked_bytes = True, wanted.memory_bytes
@@ -107,7 +108,7 @@ class ServerSession:
             return False
         self._lease.extend(batch.sent_s)
         self._awaiting_batch, self.out_of_tasks = False, batch.out_of_tasks
-        self._idle_elsewhere = m.IdleCores.of(batch.idle_elsewhere)
+        self._idle_elsewhere = IdleCores.of(batch.idle_elsewhere)
         self._returned = [(number, task) for number, task in self._returned if number > batch.number]
         if batch.outcomes_acked > self._outcomes_acked:
             del self.outcomes[: batch.outcomes_acked - self._outcomes_acked]
@@ -123,7 +124,7 @@ class ServerSession:
                     self._pool.queue_restarts(entry)
         return True
 
-    def commit(self, task_id: int, votes: list[m.Vote]) -> None:
+    def commit(self, task_id: int, votes: list[Vote]) -> None:
         key = tuple([vote.copy_id for vote in votes])
         if key not in self._commits:
             self._commits.put(key, self._agent.server, m.Commit(self._appointment.team, task_id, tuple(votes)))

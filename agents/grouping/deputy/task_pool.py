@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from gridloom.agents.grouping.messages import CORRECT, Appointment, Copy, CopyId, RunningCopy, Task, Vote
+from gridloom.agents.grouping.parts import CORRECT, Appointment, Copy, CopyId, RunningCopy, Task, Vote
 from gridloom.agents.grouping.redundancy import independent_votes, tally
 
 QUEUES = MIGRATED, WAITING, FRESH = 0, 1, 2

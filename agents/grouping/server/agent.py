@@ -7,6 +7,7 @@ import math
 from gridloom.agents.grouping import messages as m
 from gridloom.agents.grouping.deputy.host import DeputyHost
 from gridloom.agents.grouping.measures import credibility, trust
+from gridloom.agents.grouping.parts import CORRECT, NOBODY, IdleCores, Task, Vote
 from gridloom.agents.grouping.redundancy import UNDECIDED, independent_votes, tally
 from gridloom.agents.grouping.server.appointments import AppointmentManager
 from gridloom.agents.grouping.server.lender import Lender
@@ -84,7 +85,7 @@ class Server(DeputyHost, FileServer, SchedulerAgent):
             self._lender.reassign(returned, appointment)
         out_of_tasks = False
         if not tasks.lent_since(appointment, renewal.seen_serial):
-            out_of_tasks = self._lender.lend(team, m.IdleCores.of(renewal.wanted))
+            out_of_tasks = self._lender.lend(team, IdleCores.of(renewal.wanted))
         if out_of_tasks:
             self._waiting.add(team.id)
         batch = m.Batch(
@@ -116,7 +117,7 @@ class Server(DeputyHost, FileServer, SchedulerAgent):
                     self._lender.pass_to_voters(task, votes, commit.team)
             if digest is not None:
                 self._close(task, digest, votes, commit.team)
-            if record.team not in (m.NOBODY, commit.team):
+            if record.team not in (NOBODY, commit.team):
                 self._forward(commit, record.team, closed=digest is not None)
         copy_ids = tuple([vote.copy_id for vote in commit.votes])
         voters = tuple([vote.holders[-1] for vote in commit.votes])
@@ -125,7 +126,7 @@ class Server(DeputyHost, FileServer, SchedulerAgent):
 
     def _forward(self, commit: m.Commit, team: int, closed: bool) -> None:
         """Tells the team that has the task about the votes that another team has committed for it."""
-        if (deputy := self._registry.teams[team].appointment.deputy) == m.NOBODY:
+        if (deputy := self._registry.teams[team].appointment.deputy) == NOBODY:
             return
         if closed:
             self.send(self.address_of(deputy), m.Committed(team, commit.task_id, (), (), True))
@@ -145,13 +146,13 @@ class Server(DeputyHost, FileServer, SchedulerAgent):
         self._lender.sizer.team_means.cache_clear()
         self._appointments.tick()
 
-    def _close(self, task: m.Task, digest: int, votes: list[m.Vote], team: int) -> None:
+    def _close(self, task: Task, digest: int, votes: list[Vote], team: int) -> None:
         accepted = digest != UNDECIDED
         self._tasks.close(task.id, accepted)
         if accepted and task.votes > 1:
             for vote in votes:
                 if len(vote.holders) == 1:  # A copy that has migrated counts for none of its holders.
                     self._registry.count_outcome(vote.holders[0], "correct" if vote.digest == digest else "wrong")
-        event = "undecided" if not accepted else "accepted" if digest == m.CORRECT else "accepted_wrong"
+        event = "undecided" if not accepted else "accepted" if digest == CORRECT else "accepted_wrong"
         self.record_task_event(event, task, team, len(votes))
         self._supply.end(task.id, accepted, wrong=event == "accepted_wrong")

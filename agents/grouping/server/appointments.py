@@ -7,17 +7,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache
 
-from gridloom.agents.grouping.messages import (
-    NOBODY,
-    SERVER,
-    Appoint,
-    Assign,
-    Deposed,
-    IdleCores,
-    Register,
-    Renew,
-    Resign,
-)
+from gridloom.agents.grouping.messages import Appoint, Assign, Deposed, Register, Renew, Resign
+from gridloom.agents.grouping.parts import NOBODY, SERVER, IdleCores
 from gridloom.agents.grouping.server.registry import Registry, Team
 from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.liveness import FailureDetector

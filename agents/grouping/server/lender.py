@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from gridloom.agents.grouping import messages as m
 from gridloom.agents.grouping.deputy.members import roomiest
+from gridloom.agents.grouping.parts import Appointment, IdleCores, ReturnedTask, Task, Vote, Work
 from gridloom.agents.grouping.server.appointments import AppointmentManager
 from gridloom.agents.grouping.server.registry import Registry, Team
 from gridloom.agents.grouping.server.sizing import RedundancySizer
@@ -30,15 +31,12 @@ class Lender:
         self._registry = registry
         self._appointments = appointments
 
-    def unassigned(self) -> float:
-        return count_ready(self._supply) + self._tasks.recalled()
-
-    def lend(self, team: Team, wanted: m.IdleCores) -> bool:
+    def lend(self, team: Team, wanted: IdleCores) -> bool:
         """Returns whether no task is left for this team. Enough are reserved for the first group's idle cores."""
         tasks, teams, memory_bytes = self._tasks, self._registry.teams, wanted.memory_bytes
         others = self._appointments.wanted.items() if team.group == 1 else ()
         reserved = sum(idle.count for other, idle in others if teams[other].group == 0 and self._has_task_for(idle))
-        while (has_task := self.unassigned() > reserved and self._has_task_for(wanted)) and wanted.count:
+        while (has_task := self._unassigned() > reserved and self._has_task_for(wanted)) and wanted.count:
             task = tasks.lend_recalled(team.appointment, memory_bytes)
             task = task or tasks.lend_new(self._next_task(team, memory_bytes), team.appointment)
             self._server.record_task_event("lent", task, team.id)
@@ -46,12 +44,12 @@ class Lender:
         self._appointments.wanted[team.id] = wanted
         return not has_task
 
-    def idle_elsewhere(self, team: int) -> m.IdleCores:
+    def idle_elsewhere(self, team: int) -> IdleCores:
         starved = self._starved(except_team=team).values()
         rooms = roomiest([room for idle in starved for room in idle.rooms]) if all(i.rooms for i in starved) else ()
-        return m.IdleCores(sum(idle.count for idle in starved), rooms)
+        return IdleCores(sum(idle.count for idle in starved), rooms)
 
-    def reassign(self, returned: m.ReturnedTask, appointment: m.Appointment) -> None:
+    def reassign(self, returned: ReturnedTask, appointment: Appointment) -> None:
         """Lends a returned task to a team that can start it or, if there is none, to the same team again.
 
         A task that needs memory stays here in that case, for the first team that has enough.
@@ -88,17 +86,20 @@ class Lender:
             due.append((self._server.setup.hardware.least_memory(self._supply.task(number)), 1))
         return any(0 < size <= others and (len(workers) < hosts or workers[hosts - 1] < size) for size, hosts in due)
 
-    def voters_left(self, task: m.Task, votes: Iterable[m.Vote]) -> Iterator[int]:
+    def voters_left(self, task: Task, votes: Iterable[Vote]) -> Iterator[int]:
         """The volunteers that had no part in these votes and could cast another, present or not."""
         holders, registry = {holder for vote in votes for holder in vote.holders}, self._registry
         for volunteer, room in enumerate(self._server.setup.hardware.rooms):
             if volunteer not in holders and room.fits_when_idle(task):
                 record = registry.volunteers.get(volunteer)
-                is_worker = record is None or record.classification.class_ in "AC"
-                if is_worker or (record is not None and self.all_classes_work(registry.teams[record.team])):
+                if (
+                    record is None
+                    or record.classification.class_ in "AC"
+                    or self.all_classes_work(registry.teams[record.team])
+                ):
                     yield volunteer
 
-    def pass_to_voters(self, task: m.Task, votes: Iterable[m.Vote], team: int) -> None:
+    def pass_to_voters(self, task: Task, votes: Iterable[Vote], team: int) -> None:
         """Lends a task to a team that has a voter for it, if its own has none. That may be too full to ask for it.
 
         Its former deputy goes on committing its votes, which are forwarded.
@@ -113,23 +114,26 @@ class Lender:
             self._tasks.move(task, other.appointment.team)
             self.wake(other.appointment.team)
 
-    def _has_task_for(self, idle: m.IdleCores) -> bool:
+    def _unassigned(self) -> float:
+        return count_ready(self._supply) + self._tasks.recalled()
+
+    def _has_task_for(self, idle: IdleCores) -> bool:
         memory_bytes = idle.memory_bytes
         return self._tasks.first_recalled(memory_bytes) is not None or self._supply.peek(memory_bytes) is not None
 
-    def _starved(self, except_team: int) -> dict[int, m.IdleCores]:
+    def _starved(self, except_team: int) -> dict[int, IdleCores]:
         """By team, the cores that are idle while the server has no task for them."""
         wanted = self._appointments.wanted.items()
         return {
             team: idle for team, idle in wanted if idle.count and team != except_team and not self._has_task_for(idle)
         }
 
-    def _next_task(self, team: Team, memory_bytes: float) -> m.Task:
+    def _next_task(self, team: Team, memory_bytes: float) -> Task:
         number = self._supply.take(memory_bytes)
         task = self._supply.task(number)
         copies, votes, reachable = self.sizer.size(team, task)
         if not reachable:
             self._server.record("targets_unreachable", 1)
         is_serial = task.threads == 1 and not task.memory_bytes
-        work = task.flop if is_serial else m.Work(task.flop, task.threads, task.memory_bytes)
-        return m.Task(number, work, round(task.input_bytes), round(task.output_bytes), copies, votes)
+        work = task.flop if is_serial else Work(task.flop, task.threads, task.memory_bytes)
+        return Task(number, work, round(task.input_bytes), round(task.output_bytes), copies, votes)

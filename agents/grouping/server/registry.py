@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gridloom.agents.grouping.measures import classify, estimate_means
-from gridloom.agents.grouping.messages import NOBODY, Appointment, Classification, Register, Renew
+from gridloom.agents.grouping.messages import Register, Renew
+from gridloom.agents.grouping.parts import NOBODY, Appointment, Classification
 from gridloom.agents.grouping.setup import Setup
 
 OUTCOMES = ("correct", "wrong", "unfinished")

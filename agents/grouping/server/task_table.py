@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, MutableMapping
 from typing import Any, NamedTuple
 
-from gridloom.agents.grouping.messages import NOBODY, Appointment, Copy, LentTask, ReturnedTask, Task, Vote
+from gridloom.agents.grouping.parts import NOBODY, Appointment, Copy, LentTask, ReturnedTask, Task, Vote
 from gridloom.agents.grouping.redundancy import independent_votes
 from gridloom.agents.grouping.setup import Setup
 from gridloom.protocol.packing import Room

@@ -6,6 +6,16 @@ from msgspec.structs import replace
 
 from gridloom.agents.grouping import messages as m
 from gridloom.agents.grouping.deputy.host import DeputyHost
+from gridloom.agents.grouping.parts import (
+    NOBODY,
+    SERVER,
+    AvailabilityLog,
+    Copy,
+    CopyId,
+    RunningCopy,
+    VolunteerState,
+    Vote,
+)
 from gridloom.agents.grouping.volunteer.availability import AvailabilityTracker
 from gridloom.agents.grouping.volunteer.executor import Executor
 from gridloom.protocol.agent import handles
@@ -27,12 +37,12 @@ class Volunteer(DeputyHost):
         self._assignment: m.Assign | None = None
         self._registered = False
         self._paused = False
-        self._last_offer: m.CopyId | None = None
-        self._offers_seen: DecisionCache[m.CopyId, bool] = DecisionCache(size=16 * self.cores)
-        self._results: dict[m.CopyId, m.Vote] = {}
-        self._state: m.VolunteerState | None = None
+        self._last_offer: CopyId | None = None
+        self._offers_seen: DecisionCache[CopyId, bool] = DecisionCache(size=16 * self.cores)
+        self._results: dict[CopyId, Vote] = {}
+        self._state: VolunteerState | None = None
         """The state in the latest beat, or None if it has changed since."""
-        self._load: tuple[tuple[m.RunningCopy, ...], Room] | None = None
+        self._load: tuple[tuple[RunningCopy, ...], Room] | None = None
         """What a `MultiCoreBeat` adds to that state."""
         self._beats = 0
         self._unanswered = 0
@@ -76,7 +86,7 @@ class Volunteer(DeputyHost):
         old = self._assignment
         if old is None or message.serial > old.serial:
             self._assignment = message
-            self._registered = message.appointment.deputy != m.NOBODY
+            self._registered = message.appointment.deputy != NOBODY
             if old is None or (old.appointment, old.classification) != (message.appointment, message.classification):
                 self._unanswered = 0
                 self._report_change()
@@ -115,7 +125,7 @@ class Volunteer(DeputyHost):
             self._report_change()
 
     def _register(self) -> None:
-        log = m.AvailabilityLog() if self._tracker is None else self._tracker.log
+        log = AvailabilityLog() if self._tracker is None else self._tracker.log
         site = self.params["volunteer"].site
         self.send(self.server, m.Register(*self._identity, self.speed, site, self.params["declared"], log))
 
@@ -127,7 +137,7 @@ class Volunteer(DeputyHost):
             self._register()
         self._send_beat()
 
-    def _on_finished(self, vote: m.Vote | None) -> None:
+    def _on_finished(self, vote: Vote | None) -> None:
         """A test task gives no vote."""
         if vote is not None:
             self._results[vote.copy_id] = vote
@@ -139,14 +149,14 @@ class Volunteer(DeputyHost):
 
     def _send_beat(self) -> None:
         assignment, executor = self._assignment, self._executor
-        if assignment is None or assignment.appointment.deputy == m.NOBODY:
+        if assignment is None or assignment.appointment.deputy == NOBODY:
             return
         if self._state is None:
-            copies = [m.RunningCopy(c.id, c.task.id, c.holders, self._paused) for c in executor.copies.values()]
+            copies = [RunningCopy(c.id, c.task.id, c.holders, self._paused) for c in executor.copies.values()]
             self._load = (tuple(copies), executor.room()) if self.cores > 1 else None
             running = copies[0] if copies and self._load is None else None
             work = running, self._last_offer, tuple(self._results.values()), executor.testing, executor.tests
-            self._state = m.VolunteerState(assignment.classification, self._paused, *work)
+            self._state = VolunteerState(assignment.classification, self._paused, *work)
         self._beats += 1
         appointment, (volunteer, incarnation) = assignment.appointment, self._identity
         fields = appointment.team, volunteer, incarnation, self._beats, self._state, self._unanswered >= ASK_AFTER_BEATS
@@ -158,7 +168,7 @@ class Volunteer(DeputyHost):
         copies = [self._give_up(copy) for copy in list(self._executor.copies.values())]
         self._registered = False
         self._state = None
-        if self._assignment is not None and self._assignment.appointment.deputy != m.NOBODY:
+        if self._assignment is not None and self._assignment.appointment.deputy != NOBODY:
             self._beats += 1
             team, deputy = self._assignment.appointment.team, self._assignment.appointment.deputy
             last = copies[-1] if copies else None
@@ -168,13 +178,13 @@ class Volunteer(DeputyHost):
                     self.deliver_to_deputy(message, self.address)  # At once, so that its `Resign` includes the copy.
                 else:
                     self.send(self.address_of(deputy), message)
-            if self.settings.migration and deputy not in (self.index, m.SERVER):
+            if self.settings.migration and deputy not in (self.index, SERVER):
                 for copy in copies:
                     self.send(self.server, m.Progress(copy))
         for team in list(self.deputies):
             self.resign(team, leaving=True)
 
-    def _give_up(self, copy: m.Copy) -> m.Copy:
+    def _give_up(self, copy: Copy) -> Copy:
         """Returns the copy as the next holder would get it. With checkpoints and no migration, it also stays here."""
         executor, settings, flop = self._executor, self.settings, copy.task.flop
         copy = replace(copy, remaining_flop=min(flop, flop - executor.done_flop(copy) + settings.migration_cost))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import MutableMapping
 from typing import Any, Literal
 
-from gridloom.agents.grouping.messages import AvailabilityLog
+from gridloom.agents.grouping.parts import AvailabilityLog
 
 
 class AvailabilityTracker:

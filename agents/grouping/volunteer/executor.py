@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from gridloom.agents.grouping.messages import CORRECT, Copy, Vote
+from gridloom.agents.grouping.parts import CORRECT, Copy, Vote
 from gridloom.agents.grouping.settings import VolunteerSettings
 from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.context import Job

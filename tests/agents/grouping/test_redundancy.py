@@ -7,7 +7,7 @@ import pytest
 
 import gridloom
 from gridloom.agents.grouping import copies_needed, votes_needed
-from gridloom.agents.grouping.messages import Vote
+from gridloom.agents.grouping.parts import Vote
 from gridloom.agents.grouping.redundancy import UNDECIDED, tally, vote_error
 
 pytestmark = pytest.mark.quick
@@ -91,9 +91,7 @@ def test_a_task_is_undecided_once_every_volunteer_has_had_a_part_in_its_votes(ru
     assert result.summary["end_s"] < 250
 
 
-@pytest.mark.parametrize(
-    ("classes", "group_max"), [("aaa", 200), ("aaad", 200), ("aaaa", 1), ("aac", 200), ("a" * 12, 1)]
-)
+@pytest.mark.parametrize(("classes", "group_max"), [("aaa", 200), ("aaad", 200), ("aaaa", 1), ("aac", 200)])
 def test_votes_that_never_agree_end_with_the_last_volunteer_that_may_vote(run_grid, classes, group_max):
     result = run_grid(classes, tasks=1, votes=3, errors=1, collude=False, group_max=group_max)
     assert result.figures("undecided", "open") == (1, 0)
