@@ -37,12 +37,9 @@ def final_status(plan: Plan, run_end: RunEnd, collector: Collector) -> RunStatus
     ]
     if failure is None and collector.system_error():
         failure = Failure(collector.system_error(), end_s)
-    elif run_end.doubt:
-        warnings += [
-            f"an invariant cannot be confirmed, as {run_end.doubt}: {violation}." for violation in findings.violations
-        ]
     elif reached_end and findings.violations:
-        failure = Failure("an invariant is broken: " + "; ".join(findings.violations), end_s)
+        cause = f", perhaps because {run_end.doubt}" if run_end.doubt else ""
+        failure = Failure(f"an invariant is broken{cause}: " + "; ".join(findings.violations), end_s)
     summary = findings.summary | {"complete": reached_end and failure is None, "null_reasons": findings.null_reasons}
     if failure is not None:
         error = {"agent": failure.agent or None, "time_s": failure.time_s, "text": failure.text}

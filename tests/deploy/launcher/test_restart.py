@@ -143,10 +143,11 @@ def test_a_node_that_never_returns_fails_the_run_and_leaves_its_figures():
     assert any("It did not return" in text for text in summary["warnings"])
 
 
-def test_a_lost_store_is_reported_and_is_not_taken_for_a_broken_invariant():
-    summary = run_with_destroyed_store(0, for_good=False).summary
-    assert (summary["complete"], summary["fleet"]["outages"][0]["store"]) == (True, "lost")
-    assert any("cannot be confirmed" in text and "done or failed twice" in text for text in summary["warnings"])
+def test_a_server_that_has_lost_its_store_and_counts_work_twice_fails_the_run():
+    with pytest.raises(gridloom.RunFailed, match=r"stores of here may be missing: .*done or failed twice") as failed:
+        run_with_destroyed_store(0, for_good=False)
+    summary = failed.value.result.summary
+    assert (summary["complete"], summary["fleet"]["outages"][0]["store"]) == (False, "lost")
 
 
 class Hangs(Actor):
