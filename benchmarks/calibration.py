@@ -45,7 +45,8 @@ def compare(lan: Any, mbit: float, options: argparse.Namespace) -> bool:
     limit(lan.machines[0], "eth0", mbit)
     lab = f"lab-{mbit:g}.toml"
     found = output_of(lan, "calibrate", "--fleet", "fleet.toml", "--out", lab, "--trial", options.trial)
-    upload = found["machines"][lan.addresses[0]]["upload_Bps"]["median"]
+    upload = {key: 8e-6 * rate for key, rate in found["machines"][lan.addresses[0]]["upload_Bps"].items()}
+    jitter_ms = 1000 * statistics.mean(machine["jitter_s"] for machine in found["machines"].values())
     predicted = [predicted_units(lan, seed, [*options.set, f"network.file={lab}"]) for seed in range(1, SEEDS + 1)]
     real, loads, changes = [], [], [f"--set={change}" for change in options.set]
     for _ in range(options.runs):
@@ -53,7 +54,8 @@ def compare(lan: Any, mbit: float, options: argparse.Namespace) -> bool:
         loads.append(os.getloadavg()[1])
     mean = statistics.mean(predicted)
     print(
-        f"| {mbit:g} | {8e-6 * upload:.2f} | {', '.join(map(str, real))} | {predicted[0]} "
+        f"| {mbit:g} | {upload['median']:.2f} ({upload['low']:.2f} to {upload['high']:.2f}) | {jitter_ms:.1f} "
+        f"| {', '.join(map(str, real))} | {predicted[0]} "
         f"| {mean:.1f} ({min(predicted)} to {max(predicted)}) | {max(loads):.1f} |",
         flush=True,
     )
@@ -73,7 +75,8 @@ def main() -> int:
         desk = {"address": lan.addresses[0], "nodes": 1, "hosts": "server"}
         room = {"address": lan.addresses[1:], "nodes": 1} | ({} if options.unpinned else {"hosts": "volunteers"})
         lan.fleet(machines={"desk": desk, "room": room}, shaping=False)
-        print("| Limit, Mbit/s | Measured | Fleet's units | Predicted | Over 10 seeds | Load |\n" + "|---" * 6 + "|")
+        print("| Limit, Mbit/s | Measured | Jitter, ms | Fleet's units | Predicted | Over 10 seeds | Load |")
+        print("|---" * 7 + "|")
         met = [compare(lan, mbit, options) for mbit in options.mbit]
     return 0 if all(met) else 1
 
