@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-import re
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from copy import copy
 from functools import partial
@@ -13,7 +12,6 @@ from typing import Annotated, Any, cast
 import msgspec
 
 from gridloom.agents.own.checked import CheckedSystem
-from gridloom.deploy.metrics import runtime
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.faults import ClockFault, HostFault, HostFaults, MessageFault
 from gridloom.model.hosts.host import parse_plausible_memory
@@ -32,12 +30,10 @@ from gridloom.model.settings import (
 )
 from gridloom.model.units import format_time
 from gridloom.protocol.agent import Agent
-from gridloom.protocol.figures.prometheus import MODEL_TIME, PREFIX, Metrics
 from gridloom.protocol.output import Rows
 from gridloom.protocol.plan import LONGEST_RUN_S, Plan
 from gridloom.protocol.sections import SystemContext, value_of
 from gridloom.protocol.system import System
-from gridloom.scenario.changes import is_file_key
 from gridloom.scenario.checks import load_check, load_checks, refuse_misplaced_checks
 from gridloom.scenario.document import Document
 from gridloom.scenario.faults import FaultReader
@@ -47,6 +43,7 @@ from gridloom.scenario.hosts.keys import GroupSettings
 from gridloom.scenario.hunt import HuntSettings, read_hunt
 from gridloom.scenario.inputs import Inputs
 from gridloom.scenario.memory import check_memory
+from gridloom.scenario.mistakes import check_names, unknown_series, unread_files, unused_groups
 from gridloom.scenario.sections import Sections, raw_value, split_sections
 from gridloom.scenario.systems import WORKLOAD, Systems, installed_systems, schedulers
 from gridloom.scenario.usercode import UserCode
@@ -232,12 +229,12 @@ def _build(document: Document, code: UserCode, inputs: Inputs, whole_run: bool) 
         **faults,
     )
     if known.sources:
-        _check_names(systems)
-        inputs.warnings += [*_unknown_series(systems), *_unread_files(tables, known.sources, inputs)]
+        check_names(systems)
+        inputs.warnings += [*unknown_series(systems), *unread_files(tables, known.sources, inputs)]
     for placed in filter(lambda placed: placed.system in known.sources, plan.placements):
         with located(place=placed.system):
             code.check(placed.agent, Agent)
-    inputs.warnings += [*code.warnings, *_unused_groups(plan)]
+    inputs.warnings += [*code.warnings, *unused_groups(plan)]
     hunt = read_hunt(top.hunt or {}, hardware.hosts)
     return Scenario(document, plan, systems, hardware.kind, inputs, code, memory_bytes, known.sources, hunt, reader)
 
@@ -291,41 +288,6 @@ def _group_key_remedy(group: str, key: str, known: Systems, sections: Sections) 
     return f"Did you mean {' or '.join(meant)}?" if meant else suggest(key, [*keys_of(GroupSettings), *overridable])
 
 
-def _check_names(systems: Sequence[System]) -> None:
-    """No two placements may share a name, and no two Prometheus series."""
-    names = [(f"the series {name}", "gridloom") for name in (MODEL_TIME, *_series(runtime.SECTION, runtime.METRICS))]
-    for system in systems:
-        names += [(f"the agents' name '{placed.name}'", f"[{system.section}]") for placed in system.placements()]
-        names += [(f"the series {name}", f"[{system.section}]") for name in _series(system.section, system.metrics)]
-    owners: dict[str, str] = {}
-    for name, owner in names:
-        if name in owners:
-            raise InputError(f"{name} is already used by {owners[name]}", "Rename one.", place=owner.strip("[]"))
-        owners[name] = owner
-
-
-def _unknown_series(systems: Sequence[System]) -> Iterator[str]:
-    """Warns of a chart or an alert that would stay empty."""
-    metrics = {runtime.SECTION: runtime.METRICS} | {system.section: system.metrics for system in systems}
-    names = [MODEL_TIME, *(name for section, own in metrics.items() for name in _series(section, own))]
-    for system in filter(lambda system: isinstance(system, CheckedSystem), systems):
-        queries = " ".join(own.query for part in (system.metrics.charts, system.metrics.alerts) for own in part)
-        for name in sorted(set(re.findall(rf"\b{PREFIX}(\w+)", queries)).difference(names)):
-            yield f"[{system.section}] queries the series {name}, which this run does not have. {suggest(name, names)}"
-
-
-def _unread_files(tables: Mapping[str, Mapping[str, Any]], own: Container[str], inputs: Inputs) -> Iterator[str]:
-    """Warns of a file that a user's system opens by itself. A study would reuse its runs after the file has changed."""
-    for section in filter(own.__contains__, tables):
-        for key, value in tables[section].items():
-            if is_file_key(fold(key)) and value and isinstance(value, str) and value not in inputs.named:
-                yield f"run folders, fleets and studies lack {section}.{key}. Use context.read_file in setup()."
-
-
-def _series(section: str, metrics: Metrics) -> list[str]:
-    return [f"{section}_{series.name}" for series in metrics.series]
-
-
 def _check_times(top: TopSettings, endless: list[str]) -> None:
     if top.duration is None:
         if endless:
@@ -336,13 +298,3 @@ def _check_times(top: TopSettings, endless: list[str]) -> None:
         raise InputError("the run is too long", f"The limit is {format_time(LONGEST_RUN_S)}.", place="duration")
     elif top.sample is not None and top.duration / top.sample > MAX_SAMPLES:
         raise InputError(f"that makes over {MAX_SAMPLES:,} samples", "Sample less often.", place="sample")
-
-
-def _unused_groups(plan: Plan) -> list[str]:
-    """A misspelt name in `--set` makes a new group, and would otherwise change nothing silently."""
-    used = bytearray(len(plan.hosts))
-    for placement in plan.placements:
-        for host in placement.hosts:
-            used[host] = True
-    unused = (name for name, hosts in plan.groups.items() if not any(used[host] for host in hosts))
-    return [f"no agent runs on hosts.{name}." for name in unused]
