@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict, deque
 
 from gridloom.coordinator.ended_applications import EndedApplications
@@ -23,7 +24,10 @@ class Client(MotherHost):
         self._waiting: defaultdict[str, deque[int]] = defaultdict(deque)
         self._in_flight: defaultdict[str, int] = defaultdict(int)
         self._answered = EndedApplications(self.store.get("done_below", 0))
-        self._schedule_arrival(self._answered.below)
+        self._next = self._answered.below
+        self._arrival, self._arrival_s = self.context().timer(self._on_arrival), math.inf
+        self.setup.on_more = self._schedule_arrival
+        self._schedule_arrival()
 
     @handles(Accepted)
     def on_accepted(self, message: Accepted, sender: str) -> None:
@@ -35,16 +39,18 @@ class Client(MotherHost):
         if message.final:
             self._complete(message.application)
 
-    def _schedule_arrival(self, number: int) -> None:
+    def _schedule_arrival(self) -> None:
         applications = self.setup.applications
-        if number < len(applications):
-            self.at(applications[number].bag.arrival_s, lambda: self._on_arrival(number))
+        if self._next < len(applications) and (time_s := applications[self._next].bag.arrival_s) < self._arrival_s:
+            self._arrival_s = time_s
+            self._arrival.set(time_s)
 
-    def _on_arrival(self, number: int) -> None:
+    def _on_arrival(self) -> None:
+        number, self._next, self._arrival_s = self._next, self._next + 1, math.inf
         self.record_event("arrived", application=number)
         self._waiting[self._queue_of(number)].append(number)
         self._submit_next(self._queue_of(number))
-        self._schedule_arrival(number + 1)
+        self._schedule_arrival()
 
     def _queue_of(self, number: int) -> str:
         """Each account has its own queue, but under `start = "sequential"` all share one."""

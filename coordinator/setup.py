@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from random import Random
 
@@ -19,17 +19,19 @@ Sample = tuple[str, str, float]
 """The name, labels and value of one point of a time series."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Setup:
     settings: RaapSettings
     make_allocator: Callable[[Random], Allocator]
     applications: Sequence[Application]
     """The client submits them. A worker reads only the sizes of tasks, and the gateway only how many there are."""
-    funds: Mapping[str, int]
+    funds: dict[str, int]
     tracks_memory: bool
     """Whether any task may need memory."""
     batching: Batching | None = None
     """If it is set, `applications` is empty."""
+    on_more: Callable[[], None] = lambda: None
+    """Called when `gridloom ctl` has added applications. The client sets it, in the process that has that."""
 
 
 class JoinAgent(Agent):
@@ -39,10 +41,7 @@ class JoinAgent(Agent):
         self.setup: Setup = self.params["setup"]
         self.settings = self.setup.settings
         self.gateway = self.peers(GATEWAY)[0]
-        self.workers = self.peers(WORKERS)
-
-    def on_hosts_added(self) -> None:
-        self.workers = self.peers(WORKERS)
+        self.workers = self.context().all_peers(WORKERS)
 
     def record_event(
         self, event: str, group: int | None = None, application: int | None = None, value: float | None = None

@@ -128,6 +128,12 @@ class Raap(System):
             "applications": "batches of ready tasks" if self._setup.batching else f"{len(applications):,}, of {tasks}",
         }
 
+    def on_revised(self, newer: Raap) -> None:
+        if len(newer._setup.applications) > len(self._setup.applications):
+            self._setup.applications = newer._setup.applications
+            self._setup.funds.update(newer._setup.funds)
+            self._setup.on_more()
+
     def on_rows(self, rows: Rows) -> None:
         self._tallies.on_rows(rows)
 
@@ -170,7 +176,7 @@ class Raap(System):
         workload = self.context.submission.workload
         if not needs_batches(workload):
             return *from_workload(workload, bid, settings.priority), None
-        fewest_cores = min(self.context.hosts[host].cores for host in self._workers)
+        fewest_cores = min(self.context.hosts[host].cores for host in self._workers[: len(own)])
         return [], {WORKLOAD: to_micro(MAX_FUNDS)}, Batching(workload, bid, settings.priority, fewest_cores)
 
     def _check_groups(self, settings: RaapSettings) -> None:

@@ -117,8 +117,8 @@ class Revise(msgspec.Struct, tag=True):
 
 class Query(msgspec.Struct, tag=True):
     serial: int
-    address: str | None
-    """Asks for this agent's state. None asks for the names whose `peers` have been read."""
+    address: str
+    """Asks for this agent's state."""
 
 
 Command = Prepare | PeerList | Start | Poll | Stop | Steer | Revise | Query

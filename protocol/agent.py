@@ -64,9 +64,6 @@ class Agent(AgentCore):
     def on_end(self) -> None:
         """Runs when the run ends, unless the agent is lost in a crash just then. It can only record."""
 
-    def on_hosts_added(self) -> None:
-        """Runs when `gridloom ctl` has added hosts. It may only read `peers` again."""
-
     def snapshot(self) -> Any:
         """What an observer sees of this agent. It must change nothing."""
         return None
@@ -132,7 +129,7 @@ class Agent(AgentCore):
         return self._gridloom_context.stream(purpose)
 
     def peers(self, name: str) -> tuple[str, ...]:
-        """The addresses of the agents placed under a name, up or not."""
+        """The addresses of the agents placed under a name, up or not. Those on added hosts count once they join."""
         return self._gridloom_context.peers(name)
 
     def send(self, address: str, message: Message) -> None:

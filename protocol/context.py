@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Generator, Mapping, MutableMapping
+from collections.abc import Callable, Generator, Mapping, MutableMapping, Sequence
 from random import Random
 from typing import Any
 
@@ -120,6 +120,10 @@ class AgentContext:
 
     @abstractmethod
     def peers(self, name: str) -> tuple[str, ...]: ...
+
+    @abstractmethod
+    def all_peers(self, name: str) -> Sequence[str]:
+        """By index, with the added hosts that have yet to join. It grows in place, so its length must not matter."""
 
     @abstractmethod
     def stream(self, purpose: object) -> Random: ...

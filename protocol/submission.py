@@ -24,6 +24,7 @@ class LaterJobs(NamedTuple):
 
     at_s: float
     bags: Sequence[Bag]
+    name: str = ""
 
 
 class ScenarioWorkload(FiniteWorkload):
@@ -39,8 +40,12 @@ class ScenarioWorkload(FiniteWorkload):
         self.is_open = is_open
         """Whether agents or the user may submit jobs during the run."""
         self.later: list[LaterJobs] = []
+        self.merged: dict[int, str] = {}
+        """For each job that a `[workload.later.NAME]` has put among `bags`, that name."""
+        self.own: FiniteWorkload = self.copy()
+        """Without those. Defaults follow from it, so that a run is the same until they arrive."""
         self.on_later: Callable[[], None] = lambda: None
-        """Set by the scheduler's `ReadyQueue`, in the process that has it."""
+        """Called when `gridloom ctl` has added jobs. The scheduler's agent sets it, in the process that has that."""
 
     @property
     def is_plain(self) -> bool:
@@ -50,11 +55,23 @@ class ScenarioWorkload(FiniteWorkload):
     @property
     def may_need_memory(self) -> bool:
         """Whether any task needs memory, or one that comes later may."""
-        return self.most_memory_bytes > 0 or self.is_open or bool(self.later)
+        later = (task.memory_bytes for jobs in self.later for bag in jobs.bags for task in bag.distinct_tasks())
+        return self.most_memory_bytes > 0 or self.is_open or any(later)
 
-    def add_later(self, jobs: LaterJobs) -> None:
-        """During a run, every process must add the same jobs in the same order, no later than their `at_s`."""
-        self.later.append(jobs)
+    def set_later(self, later: Sequence[LaterJobs]) -> None:
+        """A plain workload stays plain if these are bags of one-thread tasks without memory: they go among `bags`."""
+        named = [(bag, jobs.name) for jobs in later for bag in jobs.bags]
+        more = FiniteWorkload(bag for bag, _ in named)
+        if not (self.bags and self.is_plain) or more.edges or more.most_threads > 1 or more.most_memory_bytes:
+            self.later = list(later)
+        elif later:
+            named = sorted([(bag, "") for bag in self.bags] + named, key=lambda pair: pair[0].arrival_s)
+            FiniteWorkload.__init__(self, (bag for bag, _ in named))
+            self.merged = {job: name for job, (_, name) in enumerate(named) if name}
+
+    def revise(self, newer: ScenarioWorkload) -> None:
+        """During a run: takes the jobs of one that differs only in those that have yet to arrive."""
+        vars(self).update(vars(newer.copy()), on_later=self.on_later)
         self.on_later()
 
 

@@ -46,7 +46,7 @@ class System(ABC):
     footprint: Footprint = PLAIN_AGENT
     """The least memory that its agents take on the hosts of `hosts_key`. `setup` may raise it for its settings."""
     accepts_hosts: ClassVar[bool] = False
-    """Whether `gridloom ctl` may add hosts, although its agents use `peers`, or their `params` cannot be compared."""
+    """Whether `gridloom ctl` may add hosts, although the `params` of the agents that it has would not stay equal."""
     warmup_s = 0.0
     """The model time that its figures leave out, which its charts mark."""
 
@@ -139,8 +139,8 @@ class System(ABC):
         """
         return
 
-    def on_hosts_added(self, larger: Any) -> None:  # noqa: B027
-        """Runs on a live node, and gets the same system as built with the hosts that `gridloom ctl` has added."""
+    def on_revised(self, newer: Any) -> None:  # noqa: B027
+        """Runs on a live node, and gets the same system as built with the hosts or jobs that `gridloom ctl` added."""
 
     def on_rows(self, rows: Rows) -> None:  # noqa: B027
         """Receives its agents' rows as they come, for figures and invariants. It should keep little."""

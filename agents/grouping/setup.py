@@ -33,7 +33,7 @@ class Setup:
         sizes = settings.task, settings.input, settings.output
         self.own_tasks = generate_bag(context.seed, SECTION, sizes, 0.0, settings.tasks)
         """What it runs without a workload."""
-        self.hardware = Hardware(rooms, self.workload)
+        self.hardware = Hardware(rooms, self.workload and self.workload.own)
 
     def mean_task_s(self, volunteer: int, speed: float) -> float:
         return self.mean_task_flop / speed / self.hardware.speedup(volunteer)
@@ -44,11 +44,8 @@ class GroupingAgent(Agent):
         self.setup: Setup = self.params["setup"]
         self.settings = self.setup.settings
         self.server = self.peers(SERVERS)[0]
-        self.volunteers = self.peers(VOLUNTEERS)
+        self.volunteers = self.context().all_peers(VOLUNTEERS)
         self._own_address = self.address
-
-    def on_hosts_added(self) -> None:
-        self.volunteers = self.peers(VOLUNTEERS)
 
     def address_of(self, number: int) -> str:
         """`number` is that of a volunteer, or `SERVER`."""

@@ -92,7 +92,7 @@ class Grouping(System):
             "tasks": "unlimited" if tasks == math.inf else f"{tasks:,}",
         }
 
-    def on_hosts_added(self, larger: Grouping) -> None:
+    def on_revised(self, larger: Grouping) -> None:
         self._setup.true_trust, self._setup.hardware = larger._setup.true_trust, larger._setup.hardware
         self._figures.volunteers, self._figures.hosts = larger._figures.volunteers, larger._figures.hosts
 

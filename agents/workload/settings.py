@@ -94,5 +94,5 @@ class WorkloadSettings(JobSettings, kw_only=True):
     """Whether jobs may be submitted during the run. It then goes on until an agent closes the workload, or until
     `duration`. See docs/workflows.md#submit-jobs-during-a-run."""
     later: Annotated[Mapping[str, JobSettings], Read(_later)] | None = None
-    """More jobs, each in a `[workload.later.NAME]`. The scheduler learns of them only at their `at`, and they do not
-    change its defaults."""
+    """More jobs, each in a `[workload.later.NAME]`. They do not change the scheduler's defaults, which follow
+    from the other jobs."""

@@ -65,7 +65,7 @@ class SharedWorkload(System):
             self._server = context.host_of(settings.server, "server")
             self._workers = [context.hosts[host] for host in context.hosts_of(settings.workers, "workers")]
             workload = self._read_workload(settings)
-            typical = workload if workload.bags else typical_jobs(settings, context.seed)
+            typical = workload.own if workload.bags else typical_jobs(settings, context.seed)
             if not typical.flop:
                 raise InputError("no task takes any time", "Check the run times.")
         own = [context.hosts[host] for host in context.own_hosts_of(settings.workers)]
@@ -114,6 +114,9 @@ class SharedWorkload(System):
             facts["during the run"] = ", and ".join(parts)
         return facts | {"default beat": format_time(submission.beat_s)}
 
+    def on_revised(self, newer: SharedWorkload) -> None:
+        self.submission.workload.revise(newer.submission.workload)
+
     def on_rows(self, rows: Rows) -> None:
         self._figures.on_rows(rows)
 
@@ -138,6 +141,7 @@ class SharedWorkload(System):
         workload = ScenarioWorkload(bags, settings.order, settings.open, (host.memory for host in self._workers))
         check_memory(workload, workload.worker_memories[-1])
         self._skipped, jobs, tasks = Counter(skipped), len(bags), workload.tasks
+        later = []
         for name, own in (settings.later or {}).items():
             with located(place=f"later.{name}"):
                 bags, skipped = read_jobs(own, self.context, f"{SECTION}.later.{name}")
@@ -147,8 +151,9 @@ class SharedWorkload(System):
                 more = FiniteWorkload(replace(bag, name=label) for bag, label in zip(bags, labels, strict=True))
                 check_memory(more, workload.worker_memories[-1])
                 check_size(jobs := jobs + len(bags), tasks := tasks + more.tasks)
-            workload.add_later(LaterJobs(own.at, more.bags))
+            later.append(LaterJobs(own.at, more.bags, name))
             self._skipped.update(skipped)
+        workload.set_later(later)
         return workload
 
     @cached_property

@@ -46,7 +46,7 @@ class Gateway(JoinAgent, FileServer):
         self._mother_detector: FailureDetector[int] = FailureDetector(self.settings.dead)
         self._mother_starts: Outbox[int] = Outbox(self, self.settings.resend)
         self._cancels: Outbox[int] = Outbox(self, self.settings.resend)
-        self._applications = len(self.setup.applications)
+        self._batches = 0
         self._all_ended_s = math.inf
         for application in self._ledger.escrows:
             self._mother_detector.heartbeat(application, self.now)
@@ -58,6 +58,7 @@ class Gateway(JoinAgent, FileServer):
 
     def on_end(self) -> None:
         self._membership.reward_availability()
+        self._ledger.open_accounts()
         self.record_event("money", value=self._ledger.total() - sum(self.setup.funds.values()))
 
     def snapshot(self) -> tuple[None, list[Sample]]:
@@ -151,10 +152,13 @@ class Gateway(JoinAgent, FileServer):
                 silent = self._mother(application)
                 self.record_event("mother_replaced", home.group, application)
                 self._start_mother(silent.terms, silent.incarnation + 1, home, silent.replied)
-        if self._ledger.ended.below == self._applications and self._has_all_applications():
+        applications = self._batches + len(self.setup.applications)
+        if self._ledger.ended.below < applications:
+            self._all_ended_s = math.inf
+        elif self._has_all_applications():
             self._all_ended_s = min(self._all_ended_s, self.now)
             timed_out = self.now >= self._all_ended_s + SHUTDOWN_TIMEOUTS * self.settings.dead
-            if timed_out or self._membership.all_know_ended(self._applications):
+            if timed_out or self._membership.all_know_ended(applications):
                 self.finish()
 
     def _has_all_applications(self) -> bool:

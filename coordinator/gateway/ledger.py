@@ -60,8 +60,8 @@ class Ledger:
         self._record = record
         self.escrows: dict[int, Escrow] = {}
         self.ended = EndedApplications(store.get("ended_below", 0))
-        for name, amount in funds.items():
-            store.setdefault(f"balance/{client_account(name)}", amount)
+        self._funds = funds
+        self.open_accounts()
         payments = []
         for key, value in store.items():
             kind, _, number = key.partition("/")
@@ -75,6 +75,11 @@ class Ledger:
         for _, grant, _ in sorted(payments, key=lambda payment: payment[0]):
             self._add_payment(grant)
 
+    def open_accounts(self) -> None:
+        """`funds` gains an account for jobs that are added during a run."""
+        for name, amount in self._funds.items():
+            self._store.setdefault(f"balance/{client_account(name)}", amount)
+
     def balance(self, account: str) -> int:
         return int(self._store.get(f"balance/{account}", 0))
 
@@ -82,6 +87,8 @@ class Ledger:
         return sum(value for key, value in self._store.items() if key.startswith("balance/"))
 
     def can_afford(self, account: str, amount: int) -> bool:
+        if f"balance/{client_account(account)}" not in self._store:
+            self.open_accounts()
         return self.balance(client_account(account)) >= amount
 
     def awaits_refund(self, account: str) -> bool:

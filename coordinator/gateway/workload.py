@@ -37,7 +37,7 @@ class BatchGateway(Gateway, SchedulerAgent):
         super().__init__()
         assert self.setup.batching is not None
         self._batching = self.setup.batching
-        self._applications = self.store.get("batches", 0)
+        self._batches = self.store.get("batches", 0)
         self._submit_timer = self.context().timer(self._submit)
         held = [
             number
@@ -75,8 +75,8 @@ class BatchGateway(Gateway, SchedulerAgent):
             for number in islice(self._window.take(), max(1, places)):
                 by_shape.setdefault(shape_of(self._queue.task(number)), []).append(number)
             for shape, numbers in by_shape.items():
-                number, tasks = self._applications, len(numbers)
-                self._applications = self.store["batches"] = number + 1
+                number, tasks = self._batches, len(numbers)
+                self._batches = self.store["batches"] = number + 1
                 self.store[f"batch/{number}"] = tuple(numbers)
                 self._unpaid += tasks
                 self.row("raap_batches", application=number, threads=shape.threads, tasks=" ".join(map(str, numbers)))

@@ -19,7 +19,6 @@ from gridloom.model.workload import (
     MAX_BAG_TASKS,
     PRIORITIES,
     Bag,
-    FiniteWorkload,
     IdenticalTasks,
     MarketOrder,
     Task,
@@ -137,18 +136,19 @@ def read_applications(settings: RaapSettings, context: SystemContext) -> tuple[l
     return sorted(applications, key=lambda application: application.bag.arrival_s), funds
 
 
-def from_workload(workload: FiniteWorkload, bid: float, priority: str) -> tuple[list[Application], dict[str, int]]:
-    applications = [
-        Application(
-            WORKLOAD, MarketOrder(bag.count or 0, bid, priority), bag, math.inf, 0.0, shape_of(bag.task(0)), first
-        )
-        for bag, first in zip(workload.bags, workload.tasks_before, strict=False)
-    ]
-    funds = sum(application.escrow for application in applications)
-    if funds > MAX_FUNDS * MICRO:
+def from_workload(workload: ScenarioWorkload, bid: float, priority: str) -> tuple[list[Application], dict[str, int]]:
+    """Each `[workload.later.NAME]` has an account of its own, so that the ledger is the same until its jobs arrive."""
+    applications: list[Application] = []
+    funds: dict[str, int] = {}
+    for job, bag in enumerate(workload.bags):
+        name = f"later_{workload.merged[job]}" if job in workload.merged else WORKLOAD
+        order, first = MarketOrder(bag.count or 0, bid, priority), workload.tasks_before[job]
+        applications.append(Application(name, order, bag, math.inf, 0.0, shape_of(bag.task(0)), first))
+        funds[name] = funds.get(name, 0) + applications[-1].escrow
+    if (total := sum(funds.values())) > MAX_FUNDS * MICRO:
         remedy = f"The limit is {MAX_FUNDS:,.0f}. Lower it, or the workers' prices, whose highest is its default."
-        raise InputError(f"the workload's tasks would take {funds / MICRO:.3g} credits", remedy, place="bid")
-    return applications, {WORKLOAD: funds}
+        raise InputError(f"the workload's tasks would take {total / MICRO:.3g} credits", remedy, place="bid")
+    return applications, funds
 
 
 def _expand(

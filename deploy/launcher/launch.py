@@ -34,7 +34,7 @@ class Launcher:
         self._cluster = cluster
         self._steer = steer
         self._steering = Steering(cluster, self._poll_once)
-        self._began = math.inf
+        self._began = self._listened_at = math.inf
         self._nodes = cluster.nodes
         self._interrupted = False
         self._wall_s: float | None = None
@@ -137,7 +137,11 @@ class Launcher:
         return any(node.state != "up" and node.lost_at > since for node in self._nodes)
 
     def _handle_event(self, timeout: float) -> None:
+        if (busy_s := time.monotonic() - self._listened_at) > _SLOW_S:  # As with an action: no node was silent then.
+            for node in self._nodes:
+                node.replied_at = min(node.replied_at + busy_s, time.monotonic())
         handle_next_event(self._cluster, timeout)
+        self._listened_at = time.monotonic()
         self._interrupted = not self._cluster.listener.should_continue(self._cluster.now_s)
         if self._interrupted or self._cluster.failure or any(node.report for node in self._nodes):
             raise _Abort

@@ -81,25 +81,15 @@ class Steering:
 
     def agent_state(self, node: NodeHandle, address: str) -> dict[str, Any] | None:
         """None if the node is down."""
-        return next(iter(self._ask([node], address)), None)
-
-    def peers_read(self) -> set[str]:
-        """The names whose `peers` some agent has asked for."""
-        return {name for names in self._ask(self.cluster.nodes, None) for name in names}
-
-    def _ask(self, nodes: list[NodeHandle], address: str | None) -> list[Any]:
-        cluster, deadline = self.cluster, time.monotonic() + _PATIENCE_S
-        cluster.serial += 1
-        serial, asked = cluster.serial, {node: node.generation for node in nodes if node.state == "up"}
-        answers: dict[NodeHandle, Any] = {}
-        for node in asked:
-            node.send(control.Query(serial, address))
-        while any(node.state == "up" and node.generation == asked[node] for node in asked.keys() - answers.keys()):
+        cluster, deadline, generation = self.cluster, time.monotonic() + _PATIENCE_S, node.generation
+        if node.state == "up":
+            cluster.serial += 1
+            node.send(control.Query(cluster.serial, address))
+        while node.state == "up" and node.generation == generation:
             self._poll_before(deadline)
-            for node in asked:
-                if node.status and node.status.serial == serial and node.status.answer:
-                    answers[node] = msgspec.json.decode(node.status.answer)
-        return list(answers.values())
+            if node.status and node.status.serial == cluster.serial and node.status.answer:
+                return msgspec.json.decode(node.status.answer, type=dict[str, Any])
+        return None
 
     def _statuses(self, deadline: float, reached_s: float = 0.0) -> list[control.Status]:
         """Those of the nodes that are up, once each has taken the last command and come that far."""

@@ -22,11 +22,9 @@ MAX_FOLLOWED_BYTES = 1 << 20
 """For each poll. Further lines are only counted."""
 
 
-def answer(injector: Injector, address: str | None) -> bytes:
+def answer(injector: Injector, address: str) -> bytes:
     """JSON for a `Query`."""
     services = injector.services
-    if address is None:
-        return msgspec.json.encode([name for name, group in services.groups.items() if group.addresses is not None])
     slot = services.router.find(address)
     assert isinstance(slot, AgentSlot)
     assert services.store_backend is not None

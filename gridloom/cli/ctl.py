@@ -162,11 +162,12 @@ def add_hosts(control: "Control", count: int, keys: Sequence[str], to: str | Non
 
 
 @_verb(_show_action)
-@_keys_argument
+@click.argument("keys", metavar="[FILE] [KEY=VALUE]...", nargs=-1)
 @click.option("--name", metavar="NAME", help="The name of the jobs; by default submitted1, submitted2 and so on.")
 def submit(control: "Control", keys: Sequence[str], name: str | None) -> Any:
-    """Submit a job to an open workload, with the keys of [workload]: tasks=20 task=5min."""
-    return control.submit(_table(keys), name=name)
+    """Submit the jobs of a file, or those of some keys of [workload]: tasks=20 task=5min."""
+    file = {"file": keys[0]} if keys and ("=" not in keys[0] or Path(keys[0]).is_file()) else {}
+    return control.submit(_table(keys[len(file) :]) | file, name=name)
 
 
 @_verb(_show_state)

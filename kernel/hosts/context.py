@@ -171,13 +171,17 @@ class KernelContext(Incarnation, AgentContext):
         return params
 
     def peers(self, name: str) -> tuple[str, ...]:
-        services = self.slot.services
-        group = services.groups.get(name)
+        return self._group(name).joined_addresses(self.slot.services.router.mailboxes, self.clock.now)
+
+    def all_peers(self, name: str) -> list[str]:
+        return self._group(name).all_addresses(self.slot.services.router.mailboxes)
+
+    def _group(self, name: str) -> AgentGroup:
+        groups = self.slot.services.groups
+        group = groups.get(name)
         if group is None:
-            raise ValueError(f"no agents are placed under the name {name!r}. {suggest(name, services.groups)}")
-        if group.addresses is None:
-            group.addresses = tuple([mailbox.address for mailbox in group.members(services.router.mailboxes)])
-        return group.addresses
+            raise ValueError(f"no agents are placed under the name {name!r}. {suggest(name, groups)}")
+        return group
 
     def stream(self, purpose: object) -> Random:
         name = str(purpose)

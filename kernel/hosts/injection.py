@@ -95,17 +95,12 @@ class Injector:
         return not any(self._plan.triggers or self._plan.hosts[i].availability for i in late)
 
     def _add_hosts(self, plan: Plan) -> None:
-        own, services = self._plan, self.services
+        own = self._plan
         own.hosts, own.groups, own.placements = plan.hosts, plan.groups, plan.placements
         own.network.extend(plan.network)
         for i, state in self._agents.add_hosts(plan).items():
             self.states[i] = state
             state.expect("pause")
-        for slot in self._agents.all_slots():
-            if slot.context is not None and slot.context.agent is not None:
-                services.clock.current = slot.context
-                slot.context.agent.on_hosts_added()
-        services.clock.current = None
 
     def _revise_outages(self, old: Counter[HostFault], new: Counter[HostFault]) -> None:
         """An outage that is gone is shortened to one that has come with the same start, or else withdrawn.

@@ -12,6 +12,7 @@ from gridloom.kernel.hosts.outages import HostState
 from gridloom.kernel.hosts.services import NodeServices
 from gridloom.kernel.messaging.mailbox import AgentGroup, Mailbox
 from gridloom.kernel.tasks.jobs import Processor
+from gridloom.model.hosts.availability import Stay
 from gridloom.model.hosts.host import Host
 from gridloom.protocol.output import HostUse
 from gridloom.protocol.plan import Placement, Plan
@@ -145,10 +146,10 @@ class AgentTable(Event):
             unplaced += [(int(placement.hosts[index]), k, index) for index in indices]
         for i, k, index in sorted(unplaced):
             group = self._services.groups[plan.placements[k].name]
-            group.added[len(self._services.router.mailboxes)] = index
-            group.added_params[index] = plan.placements[k].params[index]
-            group.addresses = None
             self._add_mailbox(group, i, len(plan.hosts), i in traced)
+            stay = plan.hosts[i].availability
+            joins_s = stay.joins_s if isinstance(stay, Stay) else 0.0
+            group.add(self._services.router.mailboxes[-1], plan.placements[k].params[index], joins_s)
 
     def _add_mailbox(self, group: AgentGroup, host: int, group_size: int, traced: bool) -> None:
         services = self._services

@@ -39,8 +39,35 @@ class AgentGroup:
         """By index."""
         self.host_names = host_names
         self._counters = counters
-        self.addresses: tuple[str, ...] | None = None
-        """None until an agent asks for them."""
+        self._joins_s: list[float] = []
+        """When the host of each agent in `added` joins."""
+        self._all: list[str] = []
+        self._joined: tuple[str, ...] = ()
+        self._joined_until_s = -math.inf
+
+    def add(self, mailbox: Mailbox, params: Any, joins_s: float) -> None:
+        """An agent on an added host, which gets the next index."""
+        index = self.added[mailbox.number] = self.count + len(self.added)
+        self.added_params[index] = params
+        self._joins_s.append(joins_s)
+        self._joined_until_s = -math.inf
+        if self._all:
+            self._all.append(mailbox.address)
+
+    def all_addresses(self, mailboxes: list[Mailbox]) -> list[str]:
+        if not self._all:
+            self._all += [mailbox.address for mailbox in self.members(mailboxes)]
+        return self._all
+
+    def joined_addresses(self, mailboxes: list[Mailbox], now: float) -> tuple[str, ...]:
+        if now >= self._joined_until_s:
+            members = self.members(mailboxes)
+            joined = [
+                mailbox for mailbox, at_s in zip(members[self.count :], self._joins_s, strict=True) if at_s <= now
+            ]
+            self._joined = tuple([mailbox.address for mailbox in members[: self.count] + joined])
+            self._joined_until_s = min([at_s for at_s in self._joins_s if at_s > now], default=math.inf)
+        return self._joined
 
     def members(self, mailboxes: list[Mailbox]) -> list[Mailbox]:
         own = mailboxes[self.first : self.first + self.count]

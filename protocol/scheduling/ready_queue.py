@@ -154,6 +154,9 @@ class ReadyQueue:
         self._release.advance(self._agent.now)
 
     def _note_later(self) -> None:
+        if self._given.is_plain and self._given.tasks > self.workload.tasks:
+            self._release.replace_future(self._given)
+            self._wake_at(self._release.next_due_s())
         for entry in range(self._later_seen, len(self._given.later)):
             if entry not in self._later_taken:
                 heappush(self._later, (self._given.later[entry].at_s, entry))

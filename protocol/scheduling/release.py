@@ -65,6 +65,15 @@ class Release:
                 if state == READY:
                     self._push(number, number + 1)
 
+    def replace_future(self, workload: ScenarioWorkload) -> None:
+        """Takes the jobs of a plain workload that differs only in those that have yet to arrive."""
+        first, more = len(self.workload.bags) - len(self._due), workload.tasks - self.workload.tasks
+        vars(self.workload).update(vars(workload.copy()))
+        self.states += bytes(more)
+        self.left += more
+        del self.tasks_left[first:], self._paths_after_s[first:], self._due[:]
+        self._register(FiniteWorkload(workload.bags[first:]), first)
+
     def restore(self, states: Iterable[tuple[int, int]], job_ends_s: Iterable[tuple[int, float]]) -> None:
         """Sets the states of tasks, and when each job with dependants was done. No job may have been released yet."""
         for number, state in states:

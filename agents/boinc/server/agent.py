@@ -17,6 +17,7 @@ from gridloom.agents.boinc.server.validator import Validator
 from gridloom.protocol.agent import handles
 from gridloom.protocol.message import Message
 from gridloom.protocol.scheduling.ready_queue import SchedulerAgent
+from gridloom.protocol.submission import ScenarioWorkload
 
 RESEND_S = 60.0
 
@@ -55,10 +56,10 @@ class Server(SchedulerAgent):
         else:
             self.scheduler.search.policy = project.policy(project.policy_params)
         self._ended = False
-        if queue is not None:
-            self.backlog.feeder = Feeder(queue, self.backlog)
-        elif project.from_workload:
-            self.scheduler.on_last_batch = self.finish
+        if queue is not None and project.fed is not None:
+            self.backlog.feeder = Feeder(queue, self.backlog, project.fed.is_plain)
+        elif isinstance(project.workload, ScenarioWorkload):
+            self.scheduler.on_last_batch, project.workload.on_later = self.finish, self.scheduler.expect_batch
         elif project.ends_in_time:
             self.scheduler.on_last_batch = self._tell_peers
         self.scheduler.wake()

@@ -94,7 +94,6 @@ class Backlog:
         return batch
 
     def bag(self, number: int) -> Bag:
-        """Of a batch that has arrived."""
         bag = self._workload.bag(number)
         assert bag is not None
         return bag

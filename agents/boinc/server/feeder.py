@@ -16,9 +16,11 @@ from gridloom.protocol.scheduling.ready_queue import ReadyQueue
 class Feeder:
     """Each job is a batch, and a unit has the number of its task. A task leaves the queue when a search reaches it."""
 
-    def __init__(self, queue: ReadyQueue, backlog: Backlog) -> None:
+    def __init__(self, queue: ReadyQueue, backlog: Backlog, is_plain: bool) -> None:
         """`backlog` has been restored."""
         self.queue = queue
+        self._renumbers = is_plain
+        """Jobs that are added to a plain workload go among those that have yet to arrive."""
         self._backlog = backlog
         self._arrivals: list[tuple[float, int]] = []
         self._jobs_seen = 0
@@ -28,6 +30,8 @@ class Feeder:
     def admit(self, now: float) -> Batch | None:
         """Opens the batch of the next job, if that has arrived."""
         backlog, workload = self._backlog, self.queue.workload
+        if 0 < self._jobs_seen < len(workload.bags) and self._renumbers:
+            self._arrivals, self._jobs_seen = [], 0
         for job in range(self._jobs_seen, len(workload.bags)):
             if job not in backlog.batches and not self.queue.has_ended(workload.tasks_before[job]):
                 heappush(self._arrivals, (workload.bags[job].arrival_s, job))

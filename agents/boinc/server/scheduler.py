@@ -103,6 +103,14 @@ class Scheduler:
         if on_last_batch is not None and not self._backlog.batches and self._backlog.next_arrival == math.inf:
             self.on_last_batch = None
             on_last_batch()
+        self._set_timer()
+
+    def expect_batch(self) -> None:
+        """Call it when the workload has gained batches that have yet to arrive."""
+        self._backlog.next_arrival = self._backlog.bag(self._backlog.next_batch).arrival_s
+        self._set_timer()
+
+    def _set_timer(self) -> None:
         due = min(self._backlog.next_arrival, self._transitioner.next_time_out())
         if due < self._timer_at:
             self._timer.set(due)

@@ -23,7 +23,7 @@ LONGEST_S = 1e9
 
 def time_scale(context: SystemContext, submission: Submission) -> float:
     """The factor on the thesis's times: a round every two beats, but at most `MAX_ROUNDS` in the workload."""
-    workload = submission.workload
+    workload = submission.workload.own
     cores = sum(context.hosts[host].cores for host in context.hosts_of(submission.workers))
     path_flop = workload.critical_path_s() * REFERENCE_SPEED if workload.edges else workload.longest_flop
     busy_s = max(path_flop, workload.flop / cores) * submission.task_s / submission.task_flop

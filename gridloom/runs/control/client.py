@@ -64,8 +64,8 @@ class Control:
         return self._call(requests.AddHosts(count, to, name, dict(keys)))
 
     def submit(self, keys: Mapping[str, Any], *, name: str | None = None) -> dict[str, Any]:
-        """Adds jobs to an open `[workload]`, with the keys of a `[workload.later.NAME]`."""
-        return self._call(requests.Submit(name, dict(keys)))
+        """Adds jobs to the `[workload]`, with the keys of a `[workload.later.NAME]`."""
+        return self._call(requests.Submit(name, dict(keys), os.getcwd()))
 
     def state(self, agent: str) -> dict[str, Any]:
         """The attributes and the store of the agent with this address, or of a host's only agent."""
@@ -127,8 +127,8 @@ class Control:
                 while data := connection.recv(1 << 16):
                     for reply in filter(None, decoder.feed(data)):
                         if reply.refusal is not None:
-                            problem, remedy, place = reply.refusal
-                            raise InputError(problem, remedy, place=place)
+                            problem, remedy, file, place = reply.refusal
+                            raise InputError(problem, remedy, file, place=place)
                         yield reply.value
             except ConnectionError:
                 return

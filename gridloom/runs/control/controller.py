@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import itertools
 import queue
+import shutil
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -14,16 +15,17 @@ from typing import Any
 from gridloom.deploy.launcher.steering import Steering
 from gridloom.model.errors import InputError, describe_os_error, located
 from gridloom.model.hosts.host import matching
-from gridloom.model.settings import positive
+from gridloom.model.settings import fold, positive
 from gridloom.model.units import parse_number
 from gridloom.protocol.output import Rows, RunListener
 from gridloom.runs.control import edits, requests, views
-from gridloom.runs.control.ending import ended
+from gridloom.runs.control.ending import ended, replay_doubts
 from gridloom.runs.control.logs import Followers
 from gridloom.runs.control.server import Call, serving
 from gridloom.runs.control.spool import Spool
 from gridloom.runs.folder import copied_places, write_scenario
 from gridloom.scenario.build import Scenario, rebuilt
+from gridloom.scenario.inputs import Inputs
 
 MIN_SPEEDUP, MAX_SPEEDUP = 1e-6, 1e9
 _COLUMNS = ("time_s", "action", "text")
@@ -39,7 +41,7 @@ def controlling(scenario: Scenario, folder: Path, nodes: int, listener: RunListe
         try:
             controller.renew_systems()
         except InputError as error:  # A user's system may refuse faults that were added.
-            listener.warn([f"the run cannot be replayed, as its scenario is no longer valid: {error}"])
+            controller.warnings.append(f"the run cannot be replayed, as its scenario is no longer valid: {error}")
 
 
 class Controller:
@@ -48,6 +50,9 @@ class Controller:
     ) -> None:
         self.listener = spool
         """The launcher must give its output to this."""
+        self.warnings: list[str] = []
+        """For the run's summary."""
+        self.steered = False
         self._scenario = scenario
         self._changed = False
         """Whether the scenario has changed since its systems were built."""
@@ -55,6 +60,7 @@ class Controller:
         self._nodes = nodes
         self._calls = calls
         self._copies = copied_places(scenario)
+        self._file_numbers = itertools.count(1)
         self._followers = Followers()
         self._stopping = False
 
@@ -78,12 +84,8 @@ class Controller:
     def renew_systems(self) -> None:
         """Replaces the systems by those of the changed scenario, so that the figures are the ones of its replay."""
         if self._changed:
-            scenario, plan, newer, self._changed = (
-                self._scenario,
-                self._scenario.plan,
-                rebuilt(self._scenario, {}),
-                False,
-            )
+            scenario, plan, self._changed = self._scenario, self._scenario.plan, False
+            newer = rebuilt(scenario, {})
             self.listener.replay(newer, self._nodes)
             scenario.systems[:], scenario.inputs, plan.observers = newer.systems, newer.inputs, newer.plan.observers
             plan.host_faults, plan.clock_faults = newer.plan.host_faults, newer.plan.clock_faults
@@ -114,8 +116,10 @@ class Controller:
         steering.release(speedup)
         if isinstance(request, requests.AddHosts | requests.Submit):
             self.renew_systems()
-        warnings = [own for own in self._scenario.inputs.warnings if own not in warned]
+        warnings = [own for own in self._scenario.inputs.warnings if own not in warned] + details.pop("warnings", [])
+        self.warnings += warnings
         if text:
+            self.steered = True
             row = [at_s, text.split()[0], text[:_MAX_TEXT] + "..." * (len(text) > _MAX_TEXT)]
             self.listener.take(Rows(requests.ACTIONS_TABLE, "ctl", _COLUMNS, [row]))
         return {"time_s": at_s, "action": text or None, "warnings": warnings} | details
@@ -135,8 +139,9 @@ class Controller:
             case requests.AddHosts():
                 return self._add_hosts(request, at_s, steering)
             case requests.Submit():
-                new, name = edits.with_jobs(scenario, at_s, request.name, request.table, finished)
-                self._revise(new, steering)
+                with self._job_file(request, steering) as table:
+                    new, name = edits.with_jobs(scenario, at_s, request.name, table, finished)
+                    self._revise(new, steering)
                 return f"submit {edits.as_words(request.table)} --name {name}", {"name": name}
             case requests.Speedup():
                 return f"speedup {_read_speedup(request.factor):g}", {}
@@ -149,7 +154,7 @@ class Controller:
         """The new hosts go to the nodes that have hosts of their group, those with the fewest hosts first."""
         old, cluster = self._scenario, steering.cluster
         new, name, group = edits.with_hosts(old, at_s, request.count, request.group, request.name, request.table)
-        edits.check_growth(old, new, steering.peers_read(), cluster.finished)
+        edits.check_growth(old, new, cluster.finished)
         hosts_on, count = Counter(cluster.node_of_host), len(new.plan.groups[name])
         nodes = {cluster.node_of_host[host] for host in old.plan.groups[group]}
         nodes = {node for node in nodes if cluster.nodes[node].state == "up"} or nodes
@@ -158,23 +163,50 @@ class Controller:
         words = ["add-hosts", str(count), edits.as_words(request.table), f"--to {group} --name {name}"]
         return " ".join(filter(None, words)), {"group": name, "hosts": count}
 
+    @contextmanager
+    def _job_file(self, request: requests.Submit, steering: Steering) -> Iterator[dict[str, Any]]:
+        """Yields the request's table. A file that is new to the run is replaced by a copy in the run folder."""
+        key = next((key for key in request.table if fold(key) == "file"), "")
+        written = request.table.get(key)
+        if not (key and isinstance(written, str)) or written in self._scenario.inputs.named:
+            yield request.table
+            return
+        if any(node.connection.machine.access != "local" for node in steering.cluster.nodes):
+            raise InputError("other machines have only the files that the run started with", "Give the keys of jobs.")
+        (reader := Inputs(Path(request.folder))).read_kind("jobs", written)  # So that errors name the user's file.
+        source = reader.named[written]
+        place = Path("inputs", "submitted", str(next(self._file_numbers)), source.name)
+        copy = self._folder.resolve() / place
+        self._copies[copy], self._scenario.inputs.named[str(copy)] = place, copy
+        try:
+            try:
+                copy.parent.mkdir(parents=True)
+                shutil.copyfile(source, copy)
+            except OSError as error:
+                raise _not_recorded(error) from None
+            yield request.table | {key: str(copy)}
+        except InputError:
+            shutil.rmtree(copy.parent, ignore_errors=True)
+            raise
+
     def _stop(self, at_s: float, steering: Steering) -> dict[str, Any]:
         """A scenario may not be valid with so short a duration, as within its warm-up. It is then interrupted."""
         self._stopping, steering.paused = True, False
         try:
-            self._revise(ended(self._scenario, at_s), steering)
+            doubts = dict.fromkeys(replay_doubts(self._scenario, new := ended(self._scenario, at_s)))
+            self._revise(new, steering)
         except InputError as error:
             self.listener.stop = True
             why = InputError(error.problem, place=error.place)
             return {"warnings": [f"the run is interrupted and not complete, as it cannot be so short: {why}."]}
-        return {}
+        return {"warnings": [f"a replay may differ from this run, since {why}." for why in doubts]}
 
     def _revise(self, new: Scenario, steering: Steering, nodes_of_added: list[int] | None = None) -> None:
         """Nothing changes unless the run folder has the new scenario."""
         try:
             write_scenario(new, self._copies, self._folder)
         except OSError as error:
-            raise InputError(f"the action cannot be recorded: {describe_os_error(error).rstrip('.')}") from None
+            raise _not_recorded(error) from None
         scenario, plan, self._changed = self._scenario, self._scenario.plan, True
         scenario.document, scenario.faults = new.document, new.faults
         plan.duration_s, plan.hosts, plan.groups = new.plan.duration_s, new.plan.hosts, new.plan.groups
@@ -183,6 +215,10 @@ class Controller:
         steering.cluster.node_of_host += nodes_of_added or []
         steering.revise()
         gc.collect(0)  # Writing a scenario leaves a cycle that holds it.
+
+
+def _not_recorded(error: OSError) -> InputError:
+    return InputError(f"the action cannot be recorded: {describe_os_error(error).rstrip('.')}")
 
 
 def _read_speedup(factor: object) -> float:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
+import math
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -11,12 +12,16 @@ from typing import Any
 
 import tomli_w
 
+from gridloom.agents.workload.system import SharedWorkload
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.faults import HOST_VERBS, Occurrence
 from gridloom.model.hosts.host import matching
 from gridloom.model.settings import fold, keys_of
-from gridloom.model.units import format_time
+from gridloom.model.units import format_time, parse_time
 from gridloom.protocol.plan import Placement
+from gridloom.protocol.scheduling.ready_queue import SchedulerAgent
+from gridloom.protocol.sections import value_of
+from gridloom.protocol.submission import ScenarioWorkload
 from gridloom.scenario.build import Scenario, rebuilt, with_faults
 from gridloom.scenario.changes import is_file_key
 from gridloom.scenario.document import plain_copy
@@ -25,8 +30,10 @@ from gridloom.scenario.hosts.keys import GroupSettings
 from gridloom.scenario.sections import raw_value
 from gridloom.scenario.systems import WORKLOAD
 
-_FROM_WORKLOAD = ("workload", "error_rates")
-"""A scheduler's `params` that are built anew, but say the same of the hosts that were there."""
+_BUILT_ANEW = ("workload", "error_rates")
+"""A scheduler's `params` that say the same of the hosts that were there, but do not compare equal."""
+_ARRIVAL_LAG_S = 1e-6
+"""Timers that tie fire in the order in which they were set, which differs in a replay. Jobs avoid round times."""
 _SPARE_HOSTS = (
     'Give the scenario spare hosts with a fault like pause = "spare-*", and bring them in with heal. '
     "See docs/control.md."
@@ -96,7 +103,7 @@ def with_hosts(
     return _rebuilt(scenario, hosts=groups), name, adds_to
 
 
-def check_growth(old: Scenario, new: Scenario, peers_read: Container[str], finished: Container[str]) -> None:
+def check_growth(old: Scenario, new: Scenario, finished: Container[str]) -> None:
     """Refuses added hosts that would run nothing, or with which the run so far would have gone otherwise."""
     before, after = old.plan.placements, new.plan.placements
     kept = [placed.name for placed in before] == [placed.name for placed in after] and all(
@@ -113,29 +120,36 @@ def check_growth(old: Scenario, new: Scenario, peers_read: Container[str], finis
         raise InputError(f"[{section}] has finished")
     checked = grown - {system.section for system in new.systems if system.accepts_hosts}
     for placed, larger in zip(before, after, strict=True):
-        if placed.system in checked and not _same_params(placed, larger):
+        if placed.system in checked and not same_params(placed, larger):
             raise InputError(f"[{placed.system}] is set up for the hosts that it starts with", _SPARE_HOSTS)
-        if placed.system in checked and len(larger.hosts) > len(placed.hosts) and placed.name in peers_read:
-            problem = f'agents have read peers("{placed.name}"), which a replay would give the new hosts from the start'
-            raise InputError(problem, _SPARE_HOSTS)
+    was, now = _workload(old), _workload(new)
+    if was is not None and now is not None and was.may_need_memory and was.worker_memories != now.worker_memories:
+        sizes = ", ".join(f"{size:.0f}B" for size in was.worker_memories[:5] if size < math.inf)
+        remedy = f"Give one that a worker has: {sizes}." if sizes else "Leave it out, as the workers do."
+        raise InputError("the scheduler is set up for the sizes of memory that it started with", remedy, place="memory")
 
 
 def with_jobs(
     scenario: Scenario, at_s: float, name: str | None, table: Mapping[str, Any], finished: Container[str]
 ) -> tuple[Scenario, str]:
     """Adds a `[workload.later.NAME]`. Also returns the name."""
-    system = _workload_system(scenario)
-    if system is None or not system.submission.workload.is_open:
-        remedy = "Start the run with a [workload] that has open = true, as with --set workload.open=true."
-        raise InputError("this run takes no further jobs", remedy)
+    if (was := _workload(scenario)) is None:
+        raise InputError("this run takes no further jobs", "Only a scenario with a [workload] does.")
     if any(own.section in finished for own in scenario.systems if own.schedulers):
-        raise InputError("the workload has been closed, and its scheduler has finished")
+        raise InputError("the scheduler has finished", "To have it wait for jobs, start with --set workload.open=true.")
+    if not any(issubclass(placed.agent, SchedulerAgent) for placed in scenario.plan.placements):
+        raise InputError("the scheduler takes no further jobs", "It needs a ready queue. See docs/systems.md.")
     section = raw_value(scenario.document.table, WORKLOAD)
     later = dict(raw_value(section, "later") or {})
     name = _new_name(name, "submitted", later)
-    later[name] = _with_default(_checked(scenario, table), "at", at_s)
+    later[name] = _with_default(_checked(scenario, table), "at", round(at_s + _ARRIVAL_LAG_S, 9))
     new = _rebuilt(scenario, workload=_without(section, {"later"}) | {"later": later})
-    _refuse_the_past(_workload_system(new).submission.workload.later[-1].at_s, at_s)
+    _refuse_the_past(value_of("", later[name], "at", parse_time, at_s), at_s)
+    now = _workload(new)
+    if now is None or (was.is_plain, was.may_need_memory) != (now.is_plain, now.may_need_memory):
+        needs = "dependencies, threads or memory" if was.is_plain else "memory"
+        remedy = "Start the run with --set workload.open=true."
+        raise InputError(f"the scheduler was not set up for further jobs with {needs}", remedy)
     return new, name
 
 
@@ -152,8 +166,8 @@ def _rebuilt(scenario: Scenario, **keys: Any) -> Scenario:
         raise InputError(error.problem, error.remedy, place=error.place) from None
 
 
-def _workload_system(scenario: Scenario) -> Any:
-    return next((system for system in scenario.systems if system.section == WORKLOAD), None)
+def _workload(scenario: Scenario) -> ScenarioWorkload | None:
+    return next((own.submission.workload for own in scenario.systems if isinstance(own, SharedWorkload)), None)
 
 
 def _faults(scenario: Scenario) -> list[Any]:
@@ -204,8 +218,9 @@ def _refuse_the_past(start_s: float, at_s: float) -> None:
         raise InputError(problem, "Give a later time, or leave it out.", place="at")
 
 
-def _same_params(placed: Placement, larger: Placement) -> bool:
+def same_params(placed: Placement, larger: Placement, ignored: Sequence[str] = ()) -> bool:
+    keys = (*_BUILT_ANEW, *ignored)
     with suppress(ValueError):  # NumPy's arrays have no truth value.
         pairs = zip(placed.params, larger.params, strict=False)
-        return all(_without(old, _FROM_WORKLOAD) == _without(new, _FROM_WORKLOAD) for old, new in pairs)
+        return all(_without(old, keys) == _without(new, keys) for old, new in pairs)
     return False

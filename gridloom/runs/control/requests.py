@@ -45,6 +45,8 @@ class AddHosts(msgspec.Struct, tag=True):
 class Submit(msgspec.Struct, tag=True):
     name: str | None
     table: dict[str, Any]
+    folder: str
+    """The caller's, where a relative `file` is."""
 
 
 class State(msgspec.Struct, tag=True):
@@ -80,5 +82,5 @@ Request = Status | Fault | Heal | AddHosts | Submit | State | Logs | Where | Spe
 
 class Reply(msgspec.Struct):
     value: Any = None
-    refusal: tuple[str, str, str] | None = None
-    """The problem, remedy and place of an `InputError`."""
+    refusal: tuple[str, str, str, str] | None = None
+    """The problem, remedy, file and place of an `InputError`."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import queue
 import secrets
-import shutil
 import socket
 import socketserver
 import tempfile
@@ -26,6 +25,7 @@ _TIMEOUT_S = 10.0
 """For a caller to send its request, or to take a reply."""
 _MAX_PARENT_BYTES = 70
 """A socket's path has at most 104 bytes on macOS, and 108 on Linux."""
+_PREFIX = "gridloom-ctl-"
 _MAX_WAITING_REPLIES = 32
 
 
@@ -79,12 +79,8 @@ def serving(folder: Path) -> Iterator[queue.SimpleQueue[Call]]:
                 calls.put(call)
                 _send_replies(call, self.wfile, over)
 
-    parent = tempfile.gettempdir()
-    private = tempfile.mkdtemp(
-        prefix="gridloom-", dir=parent if len(os.fsencode(parent)) < _MAX_PARENT_BYTES else "/tmp"
-    )
     with ExitStack() as stack:
-        stack.callback(shutil.rmtree, private, ignore_errors=True)
+        private = stack.enter_context(_private_folder())
         server = socketserver.ThreadingUnixStreamServer(f"{private}/ctl", Handler, bind_and_activate=False)
         stack.enter_context(server)
         server.request_queue_size = MAX_CALLERS
@@ -99,6 +95,35 @@ def serving(folder: Path) -> Iterator[queue.SimpleQueue[Call]]:
         draft.replace(folder / FILE)
         stack.callback((folder / FILE).absolute().unlink, missing_ok=True)
         yield calls
+
+
+@contextmanager
+def _private_folder() -> Iterator[str]:
+    """It is locked while in use. One that has a socket and no lock was left by a launcher that was killed."""
+    import fcntl
+
+    @contextmanager
+    def locked(folder: Path | str) -> Iterator[None]:
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_SH if folder == private else fcntl.LOCK_EX | fcntl.LOCK_NB)
+            yield
+        finally:
+            os.close(descriptor)
+
+    parent = tempfile.gettempdir()
+    parent = parent if len(os.fsencode(parent)) < _MAX_PARENT_BYTES else "/tmp"
+    with (
+        tempfile.TemporaryDirectory(prefix=_PREFIX, dir=parent, ignore_cleanup_errors=True) as private,
+        locked(private),
+    ):
+        for left in Path(parent).glob(f"{_PREFIX}*"):
+            with suppress(OSError):
+                if left.lstat().st_uid == os.getuid() and (left / "ctl").is_socket():
+                    with locked(left):
+                        (left / "ctl").unlink()
+                        left.rmdir()
+        yield private
 
 
 def _read_request(stream: BufferedIOBase, token: str) -> Request:
@@ -131,4 +156,4 @@ def _send(stream: BufferedIOBase, reply: Reply) -> None:
 
 
 def _refusal(error: InputError) -> Reply:
-    return Reply(refusal=(error.problem, error.remedy, error.place))
+    return Reply(refusal=(error.problem, error.remedy, str(error.file or ""), error.place))

@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from gridloom.deploy.frames import with_length
+from gridloom.model.errors import writing
 from gridloom.protocol.output import NodeDown, Observation, Output, Rows, RunListener
 from gridloom.runs.collection.samples import SampleMerger
 from gridloom.scenario.build import Scenario
@@ -24,7 +25,7 @@ class Spool:
     def __init__(self, listener: RunListener, folder: Path) -> None:
         self.stop = False
         """Set it to interrupt the run."""
-        self._listener = listener
+        self._listener, self._folder = listener, folder
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         self._batch: list[msgspec.Raw] = []
         self._batch_bytes = 0
@@ -60,5 +61,6 @@ class Spool:
         self._file.close()
 
     def _write_batch(self) -> None:
-        self._file.write(with_length(zlib.compress(msgspec.msgpack.encode(self._batch), 1)))
+        with writing(self._folder):
+            self._file.write(with_length(zlib.compress(msgspec.msgpack.encode(self._batch), 1)))
         self._batch, self._batch_bytes = [], 0

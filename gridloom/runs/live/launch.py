@@ -73,6 +73,11 @@ class LiveRun:
         with controlling(self._scenario, folder, self.nodes, checks or listener) as controller:
             cluster = Cluster(*job, self._text_for, folder / "stores", controller.listener)
             run_end = Launcher(cluster, controller.serve).run()
+        run_end.warnings += controller.warnings
+        if controller.steered and cluster.incidents.happened:
+            run_end.warnings.append("a replay will differ from this run, since it lacks the outages of the nodes.")
+        if controller.steered and mode.real_time:
+            run_end.warnings.append("a replay will differ from this run, since it models the network and the CPUs.")
         if run_end.fleet is not None:
             run_end.machines = [";".join(cluster.nodes[k].machines_of(i)) for i, k in enumerate(cluster.node_of_host)]
         return run_end if checks is None else checks.finish(run_end)

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from gridloom.deploy.node.process import Plans, serve
 from gridloom.model.settings import fold
@@ -14,7 +13,6 @@ from gridloom.protocol.plan import Plan
 from gridloom.readers.toml import parse_toml
 from gridloom.scenario.build import Scenario, built, rebuilt, with_faults
 from gridloom.scenario.document import Document, open_document
-from gridloom.scenario.systems import WORKLOAD
 
 
 class Revisions:
@@ -32,20 +30,11 @@ class Revisions:
         if changed.keys() <= {"faults"}:
             return with_faults(old, table.get("faults", ())).plan
         new = self._latest = rebuilt(old, changed)
-        for running in self._running:
+        for running in self._running if changed.keys() & {"hosts", "workload"} else ():
             for system, newer in zip(running.systems, new.systems, strict=True):
-                if "hosts" in changed:
-                    system.on_hosts_added(newer)
-                if system.section == WORKLOAD:
-                    _add_jobs(system, newer)
+                system.on_revised(newer)
         self._running += [new] * ("hosts" in changed)
         return new.plan
-
-
-def _add_jobs(running: Any, newer: Any) -> None:
-    workload = running.submission.workload
-    for jobs in newer.submission.workload.later[len(workload.later) :]:
-        workload.add_later(jobs)
 
 
 def _document(text: str) -> Document:

@@ -6,6 +6,7 @@ import signal
 import socket
 import stat
 import subprocess
+import tempfile
 import tomllib
 from itertools import islice
 from pathlib import Path
@@ -22,6 +23,7 @@ from shell import COMMAND, wait_until
 import gridloom
 from gridloom import Control, InputError
 from gridloom.cli.ctl import ctl
+from gridloom.runs.control.server import serving
 from gridloom.scenario.document import EXAMPLES
 
 
@@ -204,9 +206,41 @@ def test_actions_outlive_a_node(background):
     assert len({row["agent"] for row in told}) == 2
     assert min(row["time_s"] for row in told) >= on_s
     assert_counted_exactly(result)
+    assert any("a replay will differ" in text for text in result.summary["warnings"])
 
 
-def test_hosts_are_refused_once_peers_were_read_and_a_stop_in_the_warm_up_interrupts(background):
+def test_a_job_file_is_kept_for_the_replay_and_a_killed_launchers_socket_is_removed(background, monkeypatch):
+    with tempfile.TemporaryDirectory() as temporary:
+        monkeypatch.setenv("TMPDIR", temporary)
+        hosts = {"hub": {}, "desks": {"count": 2, "latency": "20ms"}}
+        workload = {"scheduler": "raap", "server": "hub", "workers": "desks", "tasks": 4, "task": "10min"}
+        Path("bag.toml").write_text(tomli_w.dumps({"duration": "1d", "hosts": hosts, "workload": workload}))
+        killed = background("run", "bag.toml", "--live", "--nodes", 1, "--out", "killed")
+        wait_until(Path("killed/control.json").exists)
+        process = background("run", "bag.toml", "--live", "--nodes", 2, "--out", "run")
+        wait_until(Path("run/control.json").exists)
+        assert Control("killed").status()["state"] == "running"
+        killed.kill()
+        killed.wait()
+        monkeypatch.setattr(tempfile, "tempdir", temporary)
+        with serving(Path()):
+            assert len(list(Path(temporary).glob("gridloom-ctl-*"))) == 2
+        Path("jobs.csv").write_text("arrival,tasks,task\n0,2,soon\n")
+        assert refusal(Control("run").submit, {"file": "jobs.csv"}).startswith(str(Path("jobs.csv").resolve()))
+        Path("jobs.csv").write_text("arrival,tasks,task\n0,2,5min\n1h,1,5min\n")
+        assert "in the past" in refusal(Control("run").submit, {"file": "jobs.csv", "at": 0})
+        assert "submit file=jobs.csv" in command("run", "submit", "jobs.csv")
+        Path("jobs.csv").unlink()
+        Control("run").speedup(1e6)
+        assert process.wait(120) == 0
+    live = result_in(Path("run")).summary
+    assert (live["workload"]["jobs_done"], live["workload"]["tasks_done"]) == (3, 7)
+    assert 3900 < live["end_s"] < 4200
+    assert len(list(Path("run").rglob("jobs.csv"))) == 1
+    assert differences(gridloom.run(Path("run").rename("moved"), out="replay", progress=False).summary, live) == []
+
+
+def test_a_stop_in_the_warm_up_interrupts(background):
     table = {"duration": "2d", "hosts": {"hub": {}, "node": {"count": 3}}}
     table["agents"] = {"node": {"class": f"{EXAMPLES / 'election.py'}:Node", "on": "node"}}
     project = {"task": "1h", "deadline": "1d"}
@@ -214,7 +248,7 @@ def test_hosts_are_refused_once_peers_were_read_and_a_stop_in_the_warm_up_interr
     Path("both.toml").write_text(tomli_w.dumps(table))
     process = background("run", "both.toml", "--live", "--nodes", 1, "--out", "run")
     wait_until(Path("run/control.json").exists)
-    assert 'agents have read peers("node")' in refusal(Control("run").add_hosts, 1)
+    assert Control("run").add_hosts(1)["hosts"] == 1
     stopped = Control("run").stop()
     assert (stopped["state"], process.wait(60)) == ("interrupted", 130)
     assert "the warm-up takes the whole run" in stopped["warnings"][0]

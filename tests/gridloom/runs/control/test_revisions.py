@@ -12,7 +12,7 @@ from gridloom.deploy.node.store import SqliteStore
 from gridloom.protocol.output import Rows
 from gridloom.protocol.plan import Options
 from gridloom.runs.control import edits
-from gridloom.runs.control.ending import ended
+from gridloom.runs.control.ending import ended, replay_doubts
 from gridloom.runs.folder import portable_text
 from gridloom.runs.live.node import Revisions
 from gridloom.scenario.build import built, rebuilt
@@ -74,7 +74,7 @@ def heal(*globs):
 def add_hosts(count, like=None, **keys):
     def action(scenario, at_s):
         larger = edits.with_hosts(scenario, at_s, count, like, None, keys)[0]
-        edits.check_growth(scenario, larger, (), ())
+        edits.check_growth(scenario, larger, ())
         return larger
 
     return action
@@ -110,6 +110,47 @@ def test_every_action_is_exact_under_every_scheduler(scheduler):
     assert all(use.busy_core_s > 0 for use in steered.hosts[7:10])
 
 
+@pytest.mark.parametrize("keys", [{}, {"threads": 2}, {"shape": "chain"}], ids=["bags", "threads", "chains"])
+@pytest.mark.parametrize("scheduler", ["boinc", "raap", "grouping", "eager", "discovery"])
+def test_a_workload_that_is_not_open_takes_jobs_and_ends_with_the_last(scheduler, keys):
+    workload = {"scheduler": scheduler, "server": "hub", "workers": "workers", "jobs": 3, "every": 100, "tasks": 4}
+    hosts = {"hub": {}, "workers": {"count": 4, "cores": 2, "latency": "20ms"}}
+    table = {"duration": 3000, "hosts": hosts, "workload": workload | {"task": "40s"} | keys}
+    actions = {
+        30: submit(tasks=3, task="20s", jobs=2, every=120),
+        60: fault(crash="hub-0", for_=15),
+        70: submit(task="10s"),
+        100: submit(task="10s"),
+        205: submit(task="5s", at=900),
+    }
+    if scheduler != "discovery":
+        actions[50] = add_hosts(2, cores=1)
+    steered, straight, rows = steered_and_straight(table, actions)
+    assert steered == straight
+    ends = [end for own in rows if own.table == "workload_tasks" for end in own.pick("job", "task", "done")]
+    assert len(set(ends)) == len(ends) == 12 + 6 + 3
+    assert all(done for *_, done in ends)
+    assert 900 < steered.end_s < 1200
+
+
+def test_peers_has_added_hosts_from_when_they_join():
+    Path("count.py").write_text(
+        "from gridloom import Agent\n"
+        "class Count(Agent):\n"
+        "    async def run(self):\n"
+        "        self.every(10, lambda: self.row('seen', peers=len(self.peers('node'))))\n"
+    )
+    table = {
+        "duration": 45,
+        "hosts": {"node": {"count": 2}},
+        "agents": {"node": {"class": "count.py:Count", "on": "node"}},
+    }
+    steered, straight, rows = steered_and_straight(table, {15: add_hosts(1), 30: add_hosts(2)})
+    assert steered == straight
+    seen = {pair for own in rows if own.table == "seen" for pair in own.pick("time_s", "peers")}
+    assert seen == {(0, 2), (10, 2), (15, 3), (20, 3), (25, 3), (30, 5), (35, 5), (40, 5), (45, 5)}
+
+
 def test_a_market_gives_added_hosts_work_and_keeps_its_funds_when_it_is_stopped():
     stream = {"tasks": 24, "bid": 60, "task": "2s", "every": "5s"}
     raap = {"gateway": "hub", "workers": "edge", "prices": [10, 20, 30], "applications": {"a stream": stream}}
@@ -117,6 +158,21 @@ def test_a_market_gives_added_hosts_work_and_keeps_its_funds_when_it_is_stopped(
     steered, straight, _ = steered_and_straight(table, {12: add_hosts(4), 41: ended})
     assert steered == straight
     assert all(use.busy_core_s > 0 for use in steered.hosts[9:])
+
+
+def test_a_stop_says_when_the_shorter_scenario_is_set_up_otherwise():
+    def doubts(table):
+        with built(open_document(table)) as scenario:
+            return " ".join(replay_doubts(scenario, ended(scenario, 200)))
+
+    stream = {"tasks": 2, "bid": 60, "task": "2s", "every": "100s"}
+    raap = {"gateway": "hub", "workers": "workers", "applications": {"stream": stream}}
+    traced = grid("grouping")
+    assert doubts(traced) == doubts(grid("raap")) == ""
+    assert "RAAP finishes early" in doubts({"duration": 900, "hosts": traced["hosts"], "raap": raap})
+    Path("on.csv").write_text("host,start,end\na,0,100\na,150,300\na,700,900\n")
+    traced["hosts"]["workers"] |= {"count": 1, "availability": {"file": "on.csv"}}
+    assert "[grouping] may give" in doubts(traced)
 
 
 @pytest.mark.parametrize("topology", ["ring", "exponential"])
@@ -155,7 +211,11 @@ def test_random_faults_and_heals_are_exact(seed):
         (grid("boinc"), fault(crash="hub-0", when="a.py:b"), "cannot run live"),
         (grid("boinc", faults=[{"partition": "workers-*"}]), heal("workers-1"), "also acts on workers-0"),
         (grid("boinc"), submit(task="1s", at=5), "is in the past"),
-        ("workload", submit(task="1s"), "open = true"),
+        ("boinc", submit(task="1s"), "Only a scenario with a"),
+        ("workload", submit(task="1s", at=5), "is in the past"),
+        ("workload", submit(task="1s", tasks=2, shape="chain"), "workload.open=true"),
+        ("workload", submit(task="1s", threads=2), "workload.open=true"),
+        (grid("raap"), add_hosts(1, memory="1GB"), "sizes of memory"),
     ],
 )
 def test_an_invalid_action_is_refused(table, action, problem):
