@@ -92,8 +92,4 @@ class CheckingListener:
             if self._failure is None:
                 self._checker.check_end()
         except CheckFailed as failed:
-            if run_end.doubt:
-                doubted = f"the {failed.failure.check} failed, but cannot be confirmed, as {run_end.doubt}."
-                run_end.warnings = [*run_end.warnings, doubted]
-            else:
-                self._failure = failed.failure
+            self._failure = failed.failure
