@@ -14,7 +14,8 @@ from gridloom.model.errors import InputError
 MAX_DEPTH = 64
 MAX_TAG_BYTES = 32_000_000
 
-_BLOCK = 1 << 20
+_BLOCK, _LARGEST_BLOCK = 1 << 16, 1 << 20
+"""A block's elements are in memory together, so it is small. It grows in a long tag, which expat rereads."""
 _DECLARATION = re.compile(r"\s*<\?xml\s[^<>]*\?>")
 # Unless a document stands alone, expat drops an unknown &entity; in silence: the DOCTYPE might have defined it.
 _STANDALONE = '<?xml version="1.0" standalone="yes"?>'
@@ -41,13 +42,15 @@ def stream(text: str, file: Path, containers: Container[str]) -> Iterator[tuple[
     data = (_STANDALONE + "\n" * text.count("\n", 0, start) + text[start:]).encode()
     del text, declaration
     reader = _Reader(file, containers)
-    for offset in range(0, len(data), _BLOCK):
+    end = unparsed = 0
+    while end < len(data):
+        offset, end = end, end + (_LARGEST_BLOCK if unparsed > _BLOCK else _BLOCK)
         try:
-            reader.parser.Parse(data[offset : offset + _BLOCK], offset + _BLOCK >= len(data))
+            reader.parser.Parse(data[offset:end], end >= len(data))
         except expat.ExpatError as error:
             problem, remedy = _cause(error, data, reader.parser.ErrorByteIndex, reader.open)
             raise InputError(f"the XML is malformed: {problem}", remedy, file, f"line {error.lineno}") from None
-        if offset - reader.parser.CurrentByteIndex > MAX_TAG_BYTES:
+        if (unparsed := offset - reader.parser.CurrentByteIndex) > MAX_TAG_BYTES:
             raise reader.error(f"a tag or comment is over {MAX_TAG_BYTES:,} bytes long", "Close it.")
         yield from reader.ready
         reader.ready.clear()
