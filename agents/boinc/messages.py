@@ -13,8 +13,6 @@ fields_of: Final[Any] = msgspec.structs.astuple
 """In compiled code, one call of this is quicker than reading two fields."""
 
 COMMON_PLATFORM = "common"
-UNLIMITED: Any = math.inf
-"""A last field is left out of the encoding only if it is the very object of its default."""
 
 RIGHT_ANSWER: Final = "right"
 """The answer of a task that was computed in full and without error."""
@@ -29,7 +27,7 @@ ABORTED: Final = "aborted"
 CANCELLED: Final = "cancelled"
 
 
-class Result(Message, omit_defaults=True):
+class Result(Message):
     """Reports a task that has ended, once its output is uploaded. A `debt` client sends each at once, on its own."""
 
     task: int
@@ -56,7 +54,7 @@ class GpuRequest(Message):
     held: tuple[tuple[float, float, float], ...]
 
 
-class WorkRequest(Message, omit_defaults=True):
+class WorkRequest(Message):
     """A scheduler RPC, which asks for tasks, reports some, or both. Times are of computing, without the time off.
 
     It asks for the CPU's tasks only if `wanted_s` or `idle_cores` is above 0, and likewise for each kind of GPU.
@@ -83,13 +81,13 @@ class WorkRequest(Message, omit_defaults=True):
     """The part of the time in which the host can compute, as its client has measured it."""
     reports: tuple[Result, ...] = ()
     gpus: tuple[GpuRequest, ...] = ()
-    disk_bytes: float = UNLIMITED
+    disk_bytes: float = math.inf
     """The disk space that is free for new tasks."""
     user: str = ""
     """The host's owner. Empty if that has no other host."""
 
 
-class Assignment(Message, omit_defaults=True):
+class Assignment(Message):
     """One task in a `WorkReply`."""
 
     task: int
@@ -108,7 +106,7 @@ class Assignment(Message, omit_defaults=True):
     """The kind of GPU that it is for. Empty for the CPU."""
 
 
-class WorkReply(Message, omit_defaults=True):
+class WorkReply(Message):
     """Answers a `WorkRequest`, with tasks or without."""
 
     tasks: tuple[Assignment, ...]

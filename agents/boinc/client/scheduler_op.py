@@ -9,7 +9,7 @@ from gridloom.agents.boinc.client.errors import draw_fate
 from gridloom.agents.boinc.client.holdings import HeldTask, Project, Resource
 from gridloom.agents.boinc.client.state import ClientState, CpuSchedulerBase
 from gridloom.agents.boinc.client.transfers import Transfers
-from gridloom.agents.boinc.messages import UNLIMITED, Assignment, GpuRequest, Result, WorkRequest
+from gridloom.agents.boinc.messages import Assignment, GpuRequest, Result, WorkRequest
 from gridloom.agents.boinc.settings import ClientSettings
 
 MAX_HELD: Final = 1000
@@ -93,7 +93,7 @@ class SchedulerOp:
             on_fraction,
             reports,
             gpus,
-            UNLIMITED if self._disk_bytes == math.inf else self._free_disk_bytes(),
+            self._disk_bytes if self._disk_bytes == math.inf else self._free_disk_bytes(),
             self._user,
         )
 

@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any, Final
 
-from mypy_extensions import mypyc_attr
-
 from gridloom.agents.boinc.messages import WorkRequest
 from gridloom.agents.boinc.project_settings import Rules
-from gridloom.agents.boinc.server.hosts import Hosts, HostState, HostVersion
+from gridloom.agents.boinc.server.choice import Choice, Processor
+from gridloom.agents.boinc.server.hosts import Hosts, HostState
 from gridloom.agents.boinc.server.refusals import (
     DISK,
     IN_PROGRESS,
@@ -21,61 +20,12 @@ from gridloom.agents.boinc.server.refusals import (
     VERSION,
 )
 from gridloom.agents.boinc.server.send_policy import Offer, SendPolicy
-from gridloom.agents.boinc.server.units import NOT_CREATED, App, AppVersion, LiveTask, Unit
-from gridloom.agents.boinc.settings import NO_LIMIT
+from gridloom.agents.boinc.server.units import NOT_CREATED, App, LiveTask, Unit
 
 MAX_PER_REPLY: Final = 1000
 
 _GOLDEN: Final = 0.6180339887498949
 """The fractional parts of its multiples spread evenly from 0 to 1, so they pick by weight and need no saved state."""
-
-
-@mypyc_attr(acyclic=True)
-class Processor:
-    """A processor type that the host asks work for."""
-
-    def __init__(self, offer: Offer, limit: int, live: list[LiveTask]) -> None:
-        self.offer = offer
-        self.room = limit
-        """How many more live tasks it may have."""
-        if limit != NO_LIMIT:
-            self.room = limit * offer.cores - len([task for task in live if task.gpu == offer.gpu])
-        self.wanted = False
-
-
-@mypyc_attr(acyclic=True)
-class Choice:
-    """A version on a processor type of the host."""
-
-    def __init__(self, app: App, version: AppVersion, processor: Processor) -> None:
-        offer = processor.offer
-        self.app = app
-        self.version = version
-        self.processor = processor
-        self.threads: int = min(version.threads, offer.cores)
-        self.usage: float = version.gpus if offer.gpu else float(self.threads)
-        self.rate: float = offer.speed * self.usage * version.efficiency
-        self.scale = 1.0
-        self.record: HostVersion | None = None
-        self.reliable = False
-        self.open = False
-        """Whether the next task may be of it."""
-        self._unit_threads = 0
-
-    def set_threads(self, threads: int) -> None:
-        """For a unit with threads of its own, or with 0 for one without."""
-        offer = self.processor.offer
-        if threads != self._unit_threads and not offer.gpu:
-            self._unit_threads = threads
-            self.threads = min(threads or self.version.threads, offer.cores)
-            self.usage = float(self.threads)
-            self.rate = offer.speed * self.usage * self.version.efficiency
-
-    def offer(self) -> Offer:
-        offer = self.processor.offer
-        offer.threads = self.threads
-        offer.usage = self.usage
-        return offer
 
 
 class Search:

@@ -11,12 +11,12 @@ from typing import Any
 
 from gridloom.agents.boinc.project_settings import ProjectSetup
 from gridloom.agents.boinc.server.backlog import NEW_SIZES_TRIED, UNITS_TRIED
+from gridloom.agents.boinc.server.choice import Choice
 from gridloom.agents.boinc.server.hosts import HostState
 from gridloom.agents.boinc.server.policy.base import ServerPolicy
 from gridloom.agents.boinc.server.policy.server_view import Orders, ServerView
 from gridloom.agents.boinc.server.policy.views import BatchProgress, Candidate, HostRecord, SentTask, Terms, WorkUnit
 from gridloom.agents.boinc.server.scheduler import Scheduler
-from gridloom.agents.boinc.server.search import Choice
 from gridloom.agents.boinc.server.transitioner import TIMED_OUT, Transitioner
 from gridloom.agents.boinc.server.units import NOT_CREATED, Batch, BatchPart, LiveTask, Unit
 from gridloom.protocol.context import AgentContext

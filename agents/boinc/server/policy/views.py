@@ -8,8 +8,8 @@ from __future__ import annotations
 import math
 from typing import Any, NoReturn
 
+from gridloom.agents.boinc.server.choice import Choice
 from gridloom.agents.boinc.server.hosts import HostState
-from gridloom.agents.boinc.server.search import Choice
 from gridloom.agents.boinc.server.send_policy import Offer
 from gridloom.agents.boinc.server.transitioner import Transitioner
 from gridloom.agents.boinc.server.units import NOT_CREATED, LiveTask, Unit
