@@ -59,6 +59,11 @@ class Allocator:
     def market_price(self, row: Row) -> float:
         return row.load_price * (1 - self.rules.market_step) ** row.exponent
 
+    def lowest_price(self, row: Row) -> float:
+        """The lowest that the worker's market price can fall while it is idle."""
+        k_max = self.rules.k_max
+        return row.initial_price * float((1 - self.rules.market_step) ** (math.inf if k_max is None else k_max))
+
     def room(self, row: Row) -> float:
         """How many more tasks the worker may get in this attempt; infinite if there is no cap."""
         if not row.eligible:

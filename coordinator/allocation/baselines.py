@@ -17,9 +17,15 @@ class FixedPrices(Allocator):
     def adjust(self, rows: Sequence[Row], demand: Demand, awards: Sequence[Award]) -> None:
         pass
 
+    def lowest_price(self, row: Row) -> float:
+        return row.initial_price
+
 
 class Moneyless(FixedPrices):
     """Places tasks one by one on workers with room, free of charge and whatever the bid."""
+
+    def lowest_price(self, row: Row) -> float:
+        return 0.0
 
     def choose(self, rows: Sequence[Row], demand: Demand) -> Sequence[Award]:
         given: Counter[Row] = Counter()

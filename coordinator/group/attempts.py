@@ -28,7 +28,8 @@ class Placer:
         self._id = identity
         self._table = table
         self._starts = starts
-        self.reservations = Reservations(table, agent.settings.dead + agent.settings.retry_gap)
+        lasts_s = agent.settings.dead + agent.settings.retry_gap
+        self.reservations = Reservations(table, lasts_s, self.allocator.lowest_price)
         self._attempts = 0
         self._grants = 0
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
-from gridloom.coordinator.allocation.prices import task_cap
+from gridloom.coordinator.allocation.prices import TOLERANCE, task_cap
 from gridloom.coordinator.group.price_table import PriceTable, WorkerRow
 from gridloom.coordinator.messages.common import Terms
 from gridloom.protocol.packing import Shape
@@ -21,8 +22,9 @@ class Reservations:
     A reservation lapses unless an attempt renews it, since another group may have placed the tasks.
     """
 
-    def __init__(self, table: PriceTable, lasts_s: float) -> None:
+    def __init__(self, table: PriceTable, lasts_s: float, lowest_price: Callable[[WorkerRow], float]) -> None:
         self._table = table
+        self._lowest_price = lowest_price
         self._lasts_s = lasts_s
         self._by_worker: dict[int, Reservation] = {}
 
@@ -46,7 +48,9 @@ class Reservations:
         able = [
             row
             for row in (own if own and not placed else own + others)
-            if row.host.fits_when_idle(shape) and task_cap(row.initial_price, 1)
+            if row.host.fits_when_idle(shape)
+            and task_cap(row.initial_price, 1)
+            and self._lowest_price(row) <= terms.bid + TOLERANCE
         ]
         if able:
             best = min(able, key=lambda row: (-row.host.cores_for(shape), row.worker in self._by_worker, row.per_core))
