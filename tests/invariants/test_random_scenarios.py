@@ -52,6 +52,12 @@ def test_the_scenarios_cover_every_scheduler_policy_fault_and_outage():
     assert {key for group in groups for key in group.get("availability", ())} >= {"on", "intervals", "file"}
 
 
+def test_each_scheduler_gets_dependencies_threads_and_memory():
+    workloads = [s["workload"] for s in map(scenario, range(1, 501)) if "workload" in s]
+    for key in ("shape", "threads", "memory", "later"):
+        assert {workload["scheduler"] for workload in workloads if key in workload} == set(SCHEDULERS)
+
+
 def test_the_scenarios_draw_every_key_of_a_boinc_project_and_client():
     sections = [s["boinc"] for s in map(scenario, range(1, 501)) if "boinc" in s]
     projects = [project for section in sections for project in section.get("projects", {}).values()]

@@ -18,6 +18,7 @@ _ORDERS = (
     ["response_p50_s", "response_p90_s", "response_p99_s", "response_max_s", "makespan_s"],
     [f"response_{name}_at_least_s" for name in ("p50", "p90", "p99", "max")],
     ["response_mean_s", "response_max_s"],
+    ["critical_path_s", "makespan_lower_bound_s", "makespan_s"],
     ["placement_mean_s", "completion_mean_s", "makespan_s"],
     ["rounds_min", "rounds_mean", "rounds_max", "rounds_total"],
     ["min", "mean", "max"],
@@ -199,6 +200,8 @@ def _workload_totals(run: Run, workload: Table) -> Breaches:
     yield from equal("workload.jobs", workload["jobs"], "the rows of workload_jobs.csv", len(jobs))
     law = at_most if workload["tasks_wrong"] else equal  # A wrong result is done, but not useful.
     yield from law("workload.useful_flop", workload["useful_flop"], "the jobs' flop_done", total_of(jobs, "flop_done"))
+    if workload["makespan_s"] is not None:
+        yield from at_most("1", 1, "workload.makespan_over_bound", workload["makespan_over_bound"] or 0)
     ended = total_of([workload], "tasks_done", "tasks_failed")
     yield from equal("workload's ended tasks", ended, "the rows of workload_tasks.csv", len(run.rows("workload_tasks")))
     system, key = _DONE_BY_SCHEDULER.get(workload["scheduler"], ("workload", "tasks_done"))

@@ -47,6 +47,8 @@ def scenario(seed: int) -> Table:
         made["agents"] = made.get("agents", {}) | {"failing": failing}
     if "boinc" in made and draw.chance(0.75):
         add_boinc_keys(draw, made)
+    if "workload" in made and draw.chance(0.7):
+        _add_workflow_keys(draw, made["workload"])
     return made
 
 
@@ -254,6 +256,19 @@ def _workload(draw: Draw, scheduler: str) -> Table:
     else:
         section = {"beat": draw.beat(), "regroup": 2 * draw.task_s} | _grouping_options(draw)
     return {"workload": workload, "grouping" if scheduler == "eager" else scheduler: section}
+
+
+def _add_workflow_keys(draw: Draw, workload: Table) -> None:
+    """Dependencies, threads, memory and later jobs. The first group of volunteers has the memory for every task."""
+    shapes = {"shape": "chain"}, {"shape": "fork_join", "width": 3}, {"shape": "layered", "fan_in": 2}, {}
+    workload |= draw.choice(shapes) | draw.maybe(0.2, order=draw.choice(("arrival", "longest_path")))
+    workload |= draw.maybe(0.5, threads=draw.choice((2, [1, 4], {"uniform": [1, 3]})))
+    if draw.chance(0.5):
+        workload["memory"] = draw.choice(("3GB", ["1GB", "4GB"], {"uniform": ["0.1GB", "4GB"]}))
+        for name, sizes in zip(draw.volunteers, (("4GB", "8GB"), ("1GB", "4GB"), ("2GB", "16GB")), strict=False):
+            draw.hosts[name]["memory"] = draw.choice(sizes)
+    later = {"at": round(draw.moment() * 0.9, 3), "tasks": 3, "shape": "chain"} | draw.work()
+    workload |= draw.maybe(0.25, later={"more": later})
 
 
 def _agents(draw: Draw) -> Table:
