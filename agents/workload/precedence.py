@@ -19,7 +19,6 @@ class Precedence:
     def __init__(self, workload: FiniteWorkload, violations: Violations) -> None:
         self.bytes_moved = 0.0
         self.started_s, self._computed_s, self._done_s = array("d"), array("d"), array("d")
-        self.failed: set[int] = set()
         self._workload = workload
         self._violations = violations
         self.grow()
@@ -37,11 +36,8 @@ class Precedence:
             had = f"{format_amount(size, 'B')} of its {format_amount(due, 'B')}"
             self._violations.add(f"{self._name(number)} started with {had} of input")
 
-    def on_end(self, time_s: float, number: int, done: bool) -> None:
-        if done:
-            self._done_s[number] = time_s
-        else:
-            self.failed.add(number)
+    def on_done(self, time_s: float, number: int) -> None:
+        self._done_s[number] = time_s
 
     def check(self) -> None:
         for text in self._early_starts():
@@ -64,9 +60,9 @@ class Precedence:
                     yield from self._unless_after(number, numbers.start + parent, 0.0)
 
     def _ended_s(self, number: int) -> float:
-        """The later of its computing and its acceptance. A killed node loses rows, so either alone will do."""
-        times = [time for time in (self._computed_s[number], self._done_s[number]) if time < math.inf]
-        return math.inf if number in self.failed else max(times, default=math.inf)
+        """When it was accepted, or when it was first computed if a worker recorded that and it was later."""
+        computed_s = self._computed_s[number]
+        return max(self._done_s[number], computed_s if computed_s < math.inf else 0.0)
 
     def _unless_after(self, child: int, parent: int, delay_s: float) -> Iterator[str]:
         ended_s = self._ended_s(parent)

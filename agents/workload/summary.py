@@ -58,6 +58,8 @@ _JOB_COLUMNS = (
     *("response_s", "response_at_least_s", "name"),
 )
 _NAMED = 5
+_ROUNDING = 1e-5
+_FAILED, _DONE, _DONE_WITH_FILES = 1, 2, 3
 _NO_JOBS = Unknown("No job was submitted. Let an agent call submit, or give the workload jobs of its own.")
 _BOUND_BEATEN = Unknown(
     "The run beat the bound, which counts only the workers' cores and the tasks' own threads. "
@@ -83,7 +85,7 @@ class SummaryBuilder:
         self._wrong = 0
         self._hosts, self._workers = hosts, workers
         self._ended = bytearray()
-        """For each task, 1 once it has ended, or 2 if it is done and has files."""
+        """For each task, 0 or how it has ended."""
         self._jobs: list[_JobTotals] = []
         self._failed_by: dict[str, list[int]] = {}
         self._violations = Violations()
@@ -176,13 +178,13 @@ class SummaryBuilder:
         if self._ended[number]:
             self._violations.add(f"task {place} of job {job} ended twice")
             return
-        self._ended[number] = 1
+        self._ended[number] = _FAILED
         self.tasks_ended += 1
-        self._precedence.on_end(time_s, number, done)
         totals.last_s = max(totals.last_s, time_s)
         if done:
             task = bag.task(place)
-            self._ended[number] += bool(task.input_bytes or task.output_bytes)
+            self._ended[number] = _DONE_WITH_FILES if task.input_bytes or task.output_bytes else _DONE
+            self._precedence.on_done(time_s, number)
             self.tasks_done += 1
             self._wrong += wrong
             totals.done += 1
@@ -208,19 +210,18 @@ class SummaryBuilder:
             yield f"{cause} was given up, so what depends on it failed: {names}{more}."
         if len(self._failed_by) > _NAMED:
             yield "more tasks failed because another was given up. See the column cause of workload_tasks.csv."
-        if workload.edges and (unseen := self._unseen(1)):
+        if workload.edges and (unseen := self._unseen(_DONE)):
             yield f"no worker recorded the start of {counted(unseen, 'task')}, so an early start could go unnoticed."
 
     def _unseen(self, least_mark: int) -> int:
-        """The tasks that are done though no worker recorded their start; with 2, only those that have files."""
-        starts, failed = self._precedence.started_s, self._precedence.failed
-        marked = (number for number, mark in enumerate(self._ended) if mark >= least_mark)
-        return sum(starts[number] == math.inf and number not in failed for number in marked)
+        """The tasks that are done though no worker recorded their start."""
+        starts = zip(self._ended, self._precedence.started_s, strict=True)
+        return sum(mark >= least_mark and start_s == math.inf for mark, start_s in starts)
 
     def _bytes_moved(self) -> float | Unknown:
-        if unseen := self._unseen(2):
+        if unseen := self._unseen(_DONE_WITH_FILES):
             problem = f"No worker recorded the start of {counted(unseen, 'task')} with files"
-            return Unknown(f"{problem}. A scheduler's workers must call record_start, and a live node must not die.")
+            return Unknown(f"{problem}. A scheduler's workers must call record_start.")
         return self._precedence.bytes_moved
 
     def _paths(self, makespan_s: float | Unknown) -> tuple[dict[str, Any], list[Rows]]:
@@ -229,9 +230,12 @@ class SummaryBuilder:
             return dict.fromkeys(keys, _NO_JOBS), []
         bounds = Bounds(self.workload, self._workers)
         least_s = bounds.makespan_s()
-        over = makespan_s if isinstance(makespan_s, Unknown) else ratio(makespan_s, least_s)
-        if isinstance(over, float) and over < 1 - 1e-5:
-            over = _BOUND_BEATEN
+        if isinstance(makespan_s, Unknown):
+            over: float | Unknown | None = makespan_s
+        elif makespan_s < least_s * (1 - _ROUNDING):
+            return dict.fromkeys(keys, _BOUND_BEATEN), []
+        else:
+            over = ratio(max(makespan_s, least_s), least_s)
         figures = dict(zip(keys, (bounds.critical_path_s, least_s, over), strict=True))
         if not self.workload.edges:
             return figures, []

@@ -30,6 +30,10 @@ class Serial(SchedulerAgent):
             task = self.queue.task(number)
             if mistake != "silent":
                 record_start(self, number, 0 if mistake == "no input" else task.input_bytes)
+            if mistake == "never accepts":
+                record_computed(self, number, 0)
+                record_start(self, 1, 1000)
+                return
             if mistake == "accepts first":
                 self.queue.end(number)
                 self.at(self.now + 500, lambda number=number: record_computed(self, number, 0))
@@ -72,6 +76,7 @@ def test_a_scheduler_on_the_queue_runs_a_workflow():
     ("mistake", "text"),
     [
         ("early", "job b started at 0 s, but it depends on job a, which ended at 60 s"),
+        ("never accepts", "job b started at 0 s, but it depends on job a, which was never done"),
         ("no input", "job b started with 0 B of its 1 kB of input"),
         ("accepts first", "job b started at 400 s, but it depends on job a, which ended at 500 s"),
     ],

@@ -79,9 +79,50 @@ def test_figures_that_an_unfinished_run_cannot_tell_are_null_with_a_reason():
     assert "2 of 3 tasks not done" in summary["null_reasons"]["workload.makespan_over_bound"]
 
 
-def test_a_run_that_beats_the_bound_gives_no_ratio():
+def test_rounding_never_takes_the_makespan_below_its_bound():
+    scenario = grid("discovery", 2, {"speed": "2.3Gf", "latency": 0}, shape="chain", tasks=3, task="7m", at=0.1)
+    scenario["hosts"]["server"] = {}
+    assert gridloom.run(scenario).summary["workload"]["makespan_over_bound"] == 1
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "section"),
+    [
+        (
+            "raap",
+            {"raap": {"allocator": "fixed-prices", "prices": 4, "bid": 2, "max_rounds": 2, "on_partial": "abort"}},
+        ),
+        ("grouping", {"grouping": {"votes": 3, "errors": 1, "collude": False}}),
+        ("eager", {"grouping": {"votes": 3, "errors": 1, "collude": False}}),
+    ],
+)
+def test_a_task_that_is_given_up_fails_its_dependants_and_ends_the_run(scheduler, section):
+    Path("jobs.csv").write_text("name,work,depends_on\na,20m,\nb,10m,a\nc,1m,b\n")
+    result = gridloom.run(grid(scheduler, 3, duration="9h", file="jobs.csv") | section)
+    assert [row["cause"] for row in result.tables["workload_tasks"]] == [None, "job a", "job a"]
+    assert "job a was given up, so what depends on it failed: job b, job c." in result.summary["warnings"]
+    assert result.summary["workload"]["makespan_over_bound"] is None
+    assert result.summary["end_s"] < 2 * 3600
+
+
+@pytest.mark.parametrize(
+    ("allocator", "hosts"), [("fixed-prices", {"workers-1"}), ("raap", {"workers-0", "workers-1"})]
+)
+def test_under_raap_a_wide_task_reserves_only_a_worker_that_it_can_afford(allocator, hosts):
+    """The first worker is wider and dearer. Later narrow tasks would keep the second busy for an hour."""
+    narrow = "".join(f"{150 * k},5m,1\n" for k in range(24))
+    Path("jobs.csv").write_text(f"arrival,work,threads\n{narrow}200,20m,4\n")
+    market = {"raap": {"allocator": allocator, "prices": [4, 1], "bid": 2}}
+    result = gridloom.run(grid("raap", 2, {"cores": [4, 2]}, "3h", file="jobs.csv") | market)
+    assert result.tables["workload_jobs"][2]["response_s"] < 300 + 600 + 60
+    assert {row["agent"].partition("@")[2] for row in result.tables["workload_runs"]} == hosts
+
+
+def test_a_run_that_beats_the_bound_gives_no_bound():
     scenario = grid("boinc", 1, {"cores": 4}, task="1h") | {"boinc": {"projects": {"workload": {"threads": 4}}}}
-    assert "beat the bound" in gridloom.run(scenario).summary["null_reasons"]["workload.makespan_over_bound"]
+    reasons = gridloom.run(scenario).summary["null_reasons"]
+    for key in ("critical_path_s", "makespan_lower_bound_s", "makespan_over_bound"):
+        assert "beat the bound" in reasons[f"workload.{key}"]
 
 
 def test_a_file_s_run_times_scale_with_its_reference_speed():
