@@ -18,7 +18,7 @@ COMPILED = {
     "units validator",
     "agents/boinc/figures/totals": "apps client cohorts percentiles project rows tasks",
     "model": "profile",
-    "model/network": "path_trees routes topologies",
+    "model/network": "graph_network path_trees routes topologies",
     "protocol": "agent_core codec context",
     "kernel": "memory warnings",
     "kernel/checks": "checker lending stepper world",
