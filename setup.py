@@ -14,8 +14,8 @@ COMPILED = {
     "agents/boinc/client": "active_task cpu_sched holdings meter policy rr_sim run_list scheduler_op state "
     "state_file transfers work_fetch",
     "agents/boinc/client/debt": "policy rr_sim work_fetch",
-    "agents/boinc/server": "backlog hosts records refusals results scheduler search send_policy state transitioner "
-    "units validator",
+    "agents/boinc/server": "backlog choice hosts records refusals results scheduler search send_policy state "
+    "transitioner units validator",
     "agents/boinc/figures/totals": "apps client cohorts percentiles project rows tasks",
     "model": "profile",
     "model/network": "graph_network path_trees routes topologies",

@@ -12,6 +12,8 @@ from dataclasses import KW_ONLY, dataclass, replace
 from operator import add
 from typing import NamedTuple, Self
 
+import msgspec
+
 from gridloom.model.dependencies import Parents, remaining_paths, topological_order
 from gridloom.model.errors import InputError
 from gridloom.model.random_streams import stream
@@ -97,8 +99,7 @@ class Bag:
         return max(self.remaining_paths(seconds) if self.parents else map(seconds, self.distinct_tasks()))
 
 
-@dataclass(frozen=True, slots=True)
-class IdenticalTasks:
+class IdenticalTasks(msgspec.Struct, frozen=True):
     """The `task` of a bag whose tasks are all alike."""
 
     task: Task
@@ -268,8 +269,7 @@ def _select(records: Sequence[Bag] | Mapping[int, Bag], chosen: Sequence[int]) -
     ]
 
 
-@dataclass(frozen=True)
-class JobLog:
+class JobLog(msgspec.Struct, frozen=True):
     """The records of a file of jobs, in its order: each a job, or the reason why it was skipped.
 
     A job's `after` has positions in `records`, and forms no cycle.

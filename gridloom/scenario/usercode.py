@@ -98,7 +98,7 @@ class UserCode:
         files = list(dict.fromkeys([*self._modules, *sources, *self._loaded().values()]))
         folders = {file.parent for file in (*self._modules, *sources)}
         for file in files:  # It grows as neighbours are found.
-            for name, folder in itertools.product(_imported_names(file), sorted(folders)):
+            for name, folder in itertools.product(_imported_names(file.read_bytes()), sorted(folders)):
                 package = sorted((folder / name).rglob("*.py")) if (folder / name / "__init__.py").is_file() else []
                 files += [near for near in (folder / f"{name}.py", *package) if near.is_file() and near not in files]
         return files
@@ -216,9 +216,10 @@ def source_of(cls: Any) -> tuple[Path, str] | None:
     return Path(file).resolve(), cls.__qualname__
 
 
-def _imported_names(file: Path) -> list[str]:
+@lru_cache(maxsize=64)
+def _imported_names(source: bytes) -> list[str]:
     try:
-        nodes = list(ast.walk(ast.parse(file.read_bytes())))
+        nodes = list(ast.walk(ast.parse(source)))
     except (SyntaxError, ValueError):
         return []  # It is compiled, or the run never imports it.
     names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]

@@ -11,7 +11,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakValueDictionary
 
-from gridloom.model.network.path_trees import MAX_NODES_KEPT, PathTrees
+from gridloom.model.network.path_trees import MAX_NODES_KEPT, PathTrees, links_along
 from gridloom.model.network.routes import Link
 from gridloom.model.network.shortest_paths import ShortestPaths
 
@@ -140,10 +140,7 @@ class Mesh(Backbone):
             return [self._loops[source]] if source in self._loops else []
         low, high = (source, target) if source < target else (target, source)
         search = self._on_demand if self.size > MAX_NODES_KEPT else self._trees
-        sites = search.path(high, low) or []
-        if source == low:
-            sites.reverse()
-        return [out[a][b] for a, b in pairwise(sites)]
+        return links_along(search.path(high, low) or [], source == low, out)
 
     @cached_property
     def lossy(self) -> bool:

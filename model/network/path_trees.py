@@ -5,8 +5,17 @@ from __future__ import annotations
 from array import array
 from heapq import heappop, heappush
 
+from gridloom.model.network.routes import Link
+
 MAX_NODES_KEPT = 10_000
 """Up to here, the trees of all nodes fit in 200 MB."""
+
+
+def links_along(nodes: list[int], backwards: bool, out: list[dict[int, Link]]) -> list[Link]:
+    """`out` has each node's links by neighbour."""
+    if backwards:
+        nodes.reverse()
+    return [out[nodes[k - 1]][nodes[k]] for k in range(1, len(nodes))]
 
 
 class PathTrees:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import statistics
+import math
 from collections.abc import Iterable
 
 MAX_VIOLATIONS = 10
@@ -15,7 +15,7 @@ def ratio(part: float, whole: float) -> float | None:
 def mean(values: Iterable[float | None]) -> float | None:
     """The mean of the values that are not None."""
     known = [value for value in values if value is not None]
-    return statistics.fmean(known) if known else None
+    return math.fsum(known) / len(known) if known else None
 
 
 class RunningMean:

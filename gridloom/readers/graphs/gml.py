@@ -15,7 +15,8 @@ from gridloom.readers.graphs.attributes import Item, attribute_name
 
 MAX_DEPTH = 64
 
-_TOKEN = re.compile(r'\s+|#[^\n]*|(?P<word>"[^"]*"|[\[\]]|[^\s\[\]"]+)|(?P<open>")')
+_TOKEN = re.compile(r'(\s*+)(?:#[^\n]*|("[^"]*"|[\[\]]|[^\s\[\]"]+)|(")|$)')
+"""White space, and then a comment, a word, or a quote that is never closed."""
 _KEY = re.compile(r"[^\W\d][\w.:-]*")
 
 
@@ -49,11 +50,13 @@ def read_gml(text: str, file: Path) -> Iterator[Item]:
 def _tokens(text: str, file: Path) -> Iterator[tuple[str, int]]:
     line = 1
     for token in _TOKEN.finditer(text):
-        if token["open"]:
+        space, word, unclosed = token.groups()
+        line += space.count("\n")
+        if unclosed:
             raise error_at(file, line, "a quote is never closed", "Add the missing one, here or above.")
-        if token["word"]:
-            yield token["word"], line
-        line += token[0].count("\n")
+        if word:
+            yield word, line
+            line += word.count("\n")
 
 
 def _unquote(word: str) -> str:

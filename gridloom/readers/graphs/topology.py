@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
+
+import msgspec
 
 from gridloom.model.errors import InputError, suggest
 from gridloom.model.network.backbones import BackboneLink, Mesh
@@ -29,8 +30,7 @@ class Edge(NamedTuple):
     loss: float = 0.0
 
 
-@dataclass(frozen=True)
-class Topology:
+class Topology(msgspec.Struct, frozen=True, dict=True):
     sites: list[Site]
     edges: list[Edge]
     facts: dict[str, object]

@@ -5,8 +5,10 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
 from typing import TypeVar
+
+import msgspec
+from msgspec.structs import replace
 
 from gridloom.model.hosts.host import GPU_KIND, Gpus
 from gridloom.model.sequences import Mapped
@@ -22,19 +24,18 @@ CONTACTS = ("first_contact", "last_contact")
 _UNITS = {"memory": "_bytes", "disk": "_bytes", "bandwidth": "_Bps", "upload": "_Bps", "joins": "_s", "leaves": "_s"}
 
 
-@dataclass(frozen=True)
-class HostTable:
+class HostTable(msgspec.Struct, frozen=True):
     count: int
     columns: dict[str, Sequence[float | None]]
     """None stands for an empty cell. The `CONTACTS` are in seconds since 1970."""
     dated: frozenset[str] = frozenset()
     """Which of `joins` and `leaves` hold dates, in seconds since 1970."""
-    labels: list[Sequence[str]] = field(default_factory=list)
+    labels: list[Sequence[str]] = []
     """The columns of names or ids."""
     gpus: Sequence[tuple[Gpus, ...] | None] | None = None
     """A kind that is not given is empty, and such a speed is 0."""
     users: Sequence[str] | None = None
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[str] = []
     skipped: int = 0
     """The file's other hosts, which are unusable."""
 
