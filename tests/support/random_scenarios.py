@@ -48,7 +48,7 @@ def scenario(seed: int) -> Table:
     if "boinc" in made and draw.chance(0.75):
         add_boinc_keys(draw, made)
     if "workload" in made and draw.chance(0.7):
-        _add_workflow_keys(draw, made["workload"])
+        _add_workflow_keys(draw, made)
     return made
 
 
@@ -258,12 +258,17 @@ def _workload(draw: Draw, scheduler: str) -> Table:
     return {"workload": workload, "grouping" if scheduler == "eager" else scheduler: section}
 
 
-def _add_workflow_keys(draw: Draw, workload: Table) -> None:
-    """Dependencies, threads, memory and later jobs. The first group of volunteers has the memory for every task."""
+def _add_workflow_keys(draw: Draw, made: Table) -> None:
+    """Dependencies, threads, memory and later jobs. The first group of volunteers has the memory for every task.
+
+    A task that needs several results gets no memory, since it is refused if too few hosts have that.
+    """
+    workload, project = made["workload"], made.get("boinc", {}).get("projects", {}).get("workload", {})
+    is_voted = {"quorum", "votes", "correctness"} & {*project, *made.get("grouping", ())}
     shapes = {"shape": "chain"}, {"shape": "fork_join", "width": 3}, {"shape": "layered", "fan_in": 2}, {}
     workload |= draw.choice(shapes) | draw.maybe(0.2, order=draw.choice(("arrival", "longest_path")))
     workload |= draw.maybe(0.5, threads=draw.choice((2, [1, 4], {"uniform": [1, 3]})))
-    if draw.chance(0.5):
+    if draw.chance(0.5) and not is_voted:
         workload["memory"] = draw.choice(("3GB", ["1GB", "4GB"], {"uniform": ["0.1GB", "4GB"]}))
         for name, sizes in zip(draw.volunteers, (("4GB", "8GB"), ("1GB", "4GB"), ("2GB", "16GB")), strict=False):
             draw.hosts[name]["memory"] = draw.choice(sizes)
