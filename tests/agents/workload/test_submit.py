@@ -41,8 +41,9 @@ def test_each_round_runs_once_and_after_the_last_through_crashes_of_everything(s
     assert result.tables["hosts"][0]["crashes"] > 0
 
 
-def test_a_live_run_has_the_virtual_rounds():
-    scenario = with_agent(grid("boinc", 2, {"speed": "20Gf", "cores": 2}, "10m", **OPEN), Rounds, rounds=2)
+@pytest.mark.parametrize("scheduler", ["boinc", "raap", "grouping", "discovery"])
+def test_a_live_run_has_the_virtual_rounds(scheduler):
+    scenario = with_agent(grid(scheduler, 2, {"speed": "20Gf", "cores": 2}, "10m", **OPEN), Rounds, rounds=2)
     virtual, live = gridloom.run(scenario), gridloom.run(scenario, live=True, nodes=2, speedup=200)
     for key in ("tasks_done", "makespan_s", "critical_path_s", "bytes_moved"):
         assert live.summary["workload"][key] == pytest.approx(virtual.summary["workload"][key])
