@@ -147,7 +147,8 @@ def _run_in(folder: Path, job: Job, state: StatusWriter, progress: bool) -> Resu
     result = result_of(folder, summary)
     state.status.model_s = summary["end_s"]
     if status.failure is not None:
-        command = job.command or ["gridloom", "run", str(folder / "scenario.toml")]
+        steered = "ctl_actions" in collector.tables  # Only the folder's scenario has the actions.
+        command = (not steered and job.command) or ["gridloom", "run", str(folder / "scenario.toml")]
         flags = [*job.flags, *(["--encode"] if job.options.encode else ())]
         text = failure_text(status.failure, command + flags)
         state.set_state("failed", text)
