@@ -68,22 +68,26 @@ def run_label(folder: Path) -> str:
 
 class HistoryWriter:
     def __init__(self, folder: Path, header: RunHeader) -> None:
-        self._file = (folder / FILE).open("xb")
+        self._file = (folder / FILE).open("xb", buffering=1 << 18)
         self._last: Values = {}
         self._write(header)
+        self.flush()
 
     def add(self, values: Values, means: Sequence[Means], marks: Sequence[Mark]) -> None:
-        changed: Changes = [(*key, None) for key in self._last if key not in values]
-        changed += [(*key, value) for key, value in values.items() if self._last.get(key) != value]
+        last = self._last
+        changed: Changes = [(*key, value) for key, value in values.items() if last.get(key) != value]
+        changed += [(*key, None) for key in last.keys() - values.keys()]
         self._last = values
         self._write(Sample(round(time.time(), 3), changed, list(means), list(marks)))
+
+    def flush(self) -> None:
+        self._file.flush()
 
     def close(self) -> None:
         self._file.close()
 
     def _write(self, record: RunHeader | Sample) -> None:
         self._file.write(msgspec.json.encode(record) + b"\n")
-        self._file.flush()
 
 
 class History:

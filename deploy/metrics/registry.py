@@ -6,6 +6,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 
 from gridloom.protocol.figures.prometheus import PREFIX, Metrics, Series
 from gridloom.protocol.output import Total
@@ -13,6 +14,7 @@ from gridloom.protocol.output import Total
 MAX_LABEL_SETS = 500
 """The sets of labels of one series. Further records are summed under `overflow`; further figures are left out."""
 MAX_LABEL = 200
+_CACHED_KEYS = 10_000
 
 Labels = tuple[tuple[str, str], ...]
 Key = tuple[str, Labels]
@@ -30,6 +32,7 @@ class Registry:
         """For each record: the keys that it adds its count or its sum to, and what each node has added so far."""
         self._figures: dict[object, Values] = {}
         self._label_sets: Counter[str] = Counter()
+        self._figure_keys = lru_cache(_CACHED_KEYS)(self._keys_of_figure)
 
     def add_totals(self, node: int, totals: Iterable[Total]) -> None:
         for total in totals:
@@ -45,14 +48,13 @@ class Registry:
     def set_figures(self, source: object, system: str, figures: Iterable[tuple[str, Labels, float]]) -> Values:
         """Replaces all the figures that this source gave before. Returns its series."""
         values: Values = {}
-        label_sets: Counter[str] = Counter()
+        label_sets: dict[str, int] = {}
         for name, labels, value in figures:
-            for series in self._metrics[system].series:
-                if series.statistic == "figure" and series.source in ("*", name) and math.isfinite(value):
-                    key = self._key(system, series, name, labels)
-                    label_sets[key[0]] += key not in values
-                    if key in values or label_sets[key[0]] <= MAX_LABEL_SETS:
-                        values[key] = values.get(key, 0.0) + value
+            for key in self._figure_keys(system, name, labels) if math.isfinite(value) else ():
+                if key in values:
+                    values[key] += value
+                elif (count := label_sets.get(key[0], 0)) < MAX_LABEL_SETS:
+                    label_sets[key[0]], values[key] = count + 1, 0.0 + value
         self._figures[source] = values
         return values
 
@@ -62,6 +64,10 @@ class Registry:
             for key, value in figures.items():
                 values[key] = values.get(key, 0.0) + value
         return values
+
+    def _keys_of_figure(self, system: str, name: str, labels: Labels) -> list[Key]:
+        fed = (own for own in self._metrics[system].series if own.statistic == "figure" and own.source in ("*", name))
+        return [self._key(system, series, name, labels) for series in fed]
 
     def _targets(self, total: Total) -> list[tuple[Key, bool]]:
         targets = []

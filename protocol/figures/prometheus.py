@@ -6,12 +6,13 @@ functions below call it `boinc_units_done_total`. In their queries, `$run` is th
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
 import msgspec
 
-from gridloom.model.units import DAY
+from gridloom.model.units import DAY, HOUR
 
 PREFIX = "gridloom_"
 ONE_RUN = 'run="$run"'
@@ -39,9 +40,10 @@ _STEPS_S = (
     300.0,
     600.0,
     1800.0,
-    3600.0,
-    10800.0,
-    21600.0,
+    HOUR,
+    3 * HOUR,
+    6 * HOUR,
+    DAY,
 )
 
 _Name = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z][A-Za-z0-9_]*\Z")]
@@ -97,7 +99,7 @@ def chart_step(span_s: float) -> float:
     Each length divides the next, so samples that were taken for one also serve a longer one. They are round, so that
     what happens every minute, hour or day falls evenly into the steps.
     """
-    step_s = next((step_s for step_s in _STEPS_S if span_s <= MAX_STEPS * step_s), DAY)
+    step_s = _STEPS_S[bisect_left(_STEPS_S, span_s / MAX_STEPS, hi=len(_STEPS_S) - 1)]
     while span_s > MAX_STEPS * step_s:
         step_s *= 2
     return step_s
@@ -105,7 +107,12 @@ def chart_step(span_s: float) -> float:
 
 def next_chart_time(now: float, duration_s: float | None, endless: bool) -> float:
     """When a run next saves its series. One that may end long before its `duration` begins with shorter steps."""
-    least_s = 100.0 if duration_s is None else duration_s if endless else duration_s / 128
+    if duration_s is None:
+        least_s = 100.0 if now < 20 else 600.0  # Every second at first, and then every five.
+    elif endless:
+        least_s = duration_s
+    else:
+        least_s = duration_s / 128
     step_s = chart_step(max(least_s, now))
     return (round(now / step_s, 6) // 1 + 1) * step_s
 

@@ -52,6 +52,8 @@ class Marks:
                 self._end(mark, end_s)
 
     def values(self) -> Values:
+        if not self._counts:
+            return {}
         active: Counter[tuple[str, str]] = Counter((mark.kind, mark.what) for mark in self._active)
         return {
             (PREFIX + name, (("kind", kind), ("what", what))): counts[kind, what]

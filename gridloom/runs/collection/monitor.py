@@ -55,7 +55,7 @@ class Monitor:
         self._held = False
         self._now_s = self._saved_s = self._next_saved_s = 0.0
         self._started = time.monotonic()
-        self._published = self._saved = 0.0
+        self._published = self._saved = self._flushed = 0.0
         self._cpu = self._started, time.process_time()
         if address is not None:
             self._serve(*address)
@@ -96,6 +96,8 @@ class Monitor:
             backlog = self._progress[node].backlog if node in self._progress else 0
             self._progress[node] = Progress(node, report.end_s, [], report.messages, report.bytes, report.lost, backlog)
         self._publish(save=True)
+        if self._history is not None:
+            self._history.flush()
 
     def close(self) -> None:
         if self._history is not None:
@@ -143,7 +145,9 @@ class Monitor:
         if self._speedup is None and (not self._health or self._published > self._cpu[0] + _CPU_WINDOW_S):
             self._health[0] = self._own_health()
         for node, health in self._health.items():
-            self._means[node,].add(self._now_s, self._node_values(node, health))
+            own = self._node_values(node, health)
+            if self._serving is not None:  # Otherwise all that is published is saved.
+                self._means[node,].add(self._now_s, own)
         self._marks.advance(self._now_s)
         values = self._registry.values() | self._marks.values()
         values |= {(PREFIX + MODEL_TIME, ()): self._now_s, (PREFIX + CLOCK_HELD, ()): float(self._held)}
@@ -153,6 +157,9 @@ class Monitor:
             means = (own.take(self._saved_s, self._now_s, values) for own in self._means.values())
             self._history.add(values, list(filter(None, means)), self._marks.take_unsaved())
             self._saved, self._saved_s = self._published, self._now_s
+        if self._history is not None and (self._serving is not None or self._published > self._flushed + _PUBLISH_S):
+            self._history.flush()
+            self._flushed = self._published
 
     def _node_values(self, node: int, health: NodeHealth) -> Values:
         labels = ("machine", health.machine), ("node", str(node))
