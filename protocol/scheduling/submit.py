@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from operator import index
+from typing import SupportsIndex
 
 from gridloom.model.dependencies import refuse_cycle
 from gridloom.model.errors import InputError, located, suggest
@@ -60,8 +61,12 @@ def _intake(agent: Agent) -> str:
         raise InputError("the scenario has no open workload", "Add a [workload] with open = true.") from None
 
 
+def _is_list(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, Task | str | Mapping)
+
+
 def _checked_tasks(tasks: Iterable[Task | float | str]) -> list[Task]:
-    if isinstance(tasks, Task | str | int | float):
+    if not _is_list(tasks):
         raise InputError("the tasks must be a list", 'Write it like submit(self, ["10min"] * 8).')
     listed: list[Task] = []
     for given in tasks:
@@ -91,14 +96,14 @@ def _checked_parents(
 ) -> tuple[tuple[int, ...], ...]:
     if not parents:
         return ()
-    if not isinstance(parents, Mapping) or any(isinstance(own, str | int) for own in parents.values()):
+    if not isinstance(parents, Mapping) or not all(map(_is_list, parents.values())):
         raise InputError("parents must map a task to a list", "Write it like parents={2: [0, 1]}.")
     named = {task.name: place for place, task in enumerate(tasks) if task.name}
     if len(named) < sum(bool(task.name) for task in tasks):
         raise InputError("two tasks have the same name", "Give each a name of its own.")
 
-    def place_of(task: int | str) -> int:
-        place = named.get(task, -1) if isinstance(task, str) else index(task)
+    def place_of(task: object) -> int:
+        place = index(task) if isinstance(task, SupportsIndex) else named.get(str(task), -1)
         if not 0 <= place < len(tasks):
             remedy = suggest(task, named) if isinstance(task, str) else f"The indexes go from 0 to {len(tasks) - 1}."
             raise InputError(f"parents has {task!r}, but there is no such task", remedy)
