@@ -93,7 +93,7 @@ class SchedulerOp:
             on_fraction,
             reports,
             gpus,
-            self._disk_bytes if self._disk_bytes == math.inf else self._free_disk_bytes(),
+            math.inf if self._disk_bytes == math.inf else self._free_disk_bytes(),
             self._user,
         )
 
