@@ -1,7 +1,8 @@
 """A fleet of network namespaces under random `gridloom ctl` faults. It needs root, `ip`, `nft` and `sshd`.
 
-BOINC runs a workload that is sized to outlast the faults. Then all is healed, and the run goes on to its last task.
-It exits 1 if a task is lost, a node goes down, memory is not level, or the virtual replay has other figures.
+BOINC runs a workload that is sized to outlast the faults. Then all is healed and the run is stopped. Its replay on
+the virtual clock must have the same figures, and is then run on to the last task, which would take the fleet as long
+again. It exits 1 if that fails, a task ends twice, a node goes down, or memory is not level.
 """
 
 import argparse
@@ -76,7 +77,7 @@ def torment(control: gridloom.Control, launcher: int, options: argparse.Namespac
     print(f"{len(waits)} actions in {options.minutes:g} min, in which the clock came to {status['time_s']:,.0f} s.")
     print(f"An action took {statistics.median(waits):.2f} s by the median, and {max(waits):.2f} s at most.", flush=True)
     control.heal()
-    control.speedup(1000)
+    control.stop()
     return sizes
 
 
@@ -102,15 +103,17 @@ def nothing_is_lost(folder: Path, tasks: int) -> bool:
     summary, ends = result.summary, Counter((row["job"], row["task"]) for row in result.tables["workload_tasks"])
     once = sum(count == 1 for count in ends.values())
     replay = gridloom.run(folder, out=folder.with_name("replay"), progress=False).summary
-    differing = differences(replay, summary)
-    print(f"\n{summary['workload']['tasks_done']:,} of {tasks:,} tasks are done, and {once:,} ended exactly once.")
+    differing, done = differences(replay, summary), summary["workload"]["tasks_done"]
+    longer = gridloom.run(folder, set={"duration": "7d"}, out=folder.with_name("longer"), progress=False).summary
+    print(f"\nThe fleet has done {done:,} tasks, and {once:,} ended exactly once.")
+    print(f"Its replay goes on to do {longer['workload']['tasks_done']:,} of {tasks:,}.")
     print(f"{summary['messages']:,} messages, of which faults took {summary['messages_lost']:,}.")
     print(
         f"{summary['fleet']['node_crashes']} nodes went down. The run took {summary['timing']['wall_s'] / 60:.1f} min."
     )
     print(f"{len(differing)} figures differ in the replay.", *differing, sep="\n")
-    done = summary["complete"] and summary["workload"]["tasks_done"] == once == tasks
-    return done and not summary["fleet"]["node_crashes"] and not differing
+    whole = summary["complete"] and done == once and longer["workload"]["tasks_done"] == tasks
+    return whole and not summary["fleet"]["node_crashes"] and not differing
 
 
 def main() -> bool:
