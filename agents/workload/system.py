@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -77,17 +78,19 @@ class SharedWorkload(System):
     def attach(self, scheduler: System) -> None:
         """Refuses a scheduler that cannot run this workload. If that is open, places the agent that takes jobs in."""
         workload, name = self.submission.workload, self.submission.scheduler
-        sized = workload.most_threads > 1 or workload.most_memory_bytes > 0
+        memory_counts = workload.most_memory_bytes > 0 and workload.worker_memories[0] < math.inf
+        sized = workload.most_threads > 1 or memory_counts
         if workload.is_plain and not sized:
             return
         placed = next((own for own in scheduler.placements() if issubclass(own.agent, SchedulerAgent)), None)
         if placed is None and workload.is_plain:
-            self.context.warn(f"tasks have threads or memory, which {name} may ignore. {_USE_A_QUEUE}")
-        elif placed is None or list(placed.hosts) != [self._server]:
+            problem = f"{name} cannot run a workload with threads or memory"
+            raise InputError(problem, _USE_A_QUEUE, place="workload.scheduler")
+        if placed is None or list(placed.hosts) != [self._server]:
             more = workload.is_open or workload.later
             needs = "dependencies" if workload.edges else "jobs that come later" if more else "an order of its own"
             raise InputError(f"{name} cannot run a workload with {needs}", _USE_A_QUEUE, place="workload.scheduler")
-        elif workload.is_open:
+        if workload.is_open:
             address = f"{placed.name}@{self.context.hosts[self._server].name}"
             limits = {"beat_s": self.submission.beat_s, "most_memory_bytes": workload.worker_memories[-1]}
             self._intake = [

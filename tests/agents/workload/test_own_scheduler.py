@@ -119,12 +119,19 @@ def test_a_submitted_job_returns_its_failed_tasks():
 
 @pytest.mark.parametrize(
     ("keys", "needs"),
-    [({}, "dependencies"), ({"task": "1m", "open": True}, "jobs that come later")],
+    [
+        ({}, "dependencies"),
+        ({"task": "1m", "open": True}, "jobs that come later"),
+        ({"task": "1m", "threads": 2}, "threads or memory"),
+    ],
 )
 def test_a_scheduler_without_a_queue_is_refused_what_needs_one(keys, needs):
     with pytest.raises(gridloom.InputError, match=f"workload.scheduler: own cannot run a workload with {needs}"):
         gridloom.run(scenario("bags", **keys))
 
 
-def test_a_scheduler_without_a_queue_is_warned_of_threads():
-    assert "may ignore" in gridloom.run(scenario("bags", task="1m", threads=2)).summary["warnings"][0]
+def test_a_scheduler_without_a_queue_is_refused_memory_only_if_a_worker_limits_it():
+    unlimited = scenario("bags", task="1m", memory="1GB")
+    assert gridloom.run(unlimited).summary["workload"]["tasks_done"] == 1
+    with pytest.raises(gridloom.InputError, match="own cannot run a workload with threads or memory"):
+        gridloom.run(unlimited | {"hosts": {"hub": {"memory": "2GB"}}})
