@@ -38,8 +38,8 @@ def _chromium_command(prefix):
         yield [*prefix, program("chromium"), *(f"--{flag}" for flag in flags)]
 
 
-def chromium(url, *options):
-    with _chromium_command(()) as command:
+def chromium(url, *options, prefix=()):
+    with _chromium_command(prefix) as command:
         command += ["--virtual-time-budget=1900", *options, url]
         return subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
 

@@ -72,10 +72,15 @@ class Monitor:
             self._add_totals(output.node, output.changed, output.time_s)
             self._publish_when_due()
             return
-        earlier, self._health[output.node] = self._health.get(output.node), output
-        if earlier is not None and earlier.up != output.up:
-            self._marks.set_node(f"node {output.node} on {output.machine}", output.up, self._now_s)
-            self._publish(save=True)
+        earlier = self._health.get(output.node)
+        if earlier is None or earlier.up == output.up:
+            self._health[output.node] = output
+            return
+        self._marks.set_node(f"node {output.node} on {output.machine}", output.up, self._now_s)
+        if output.up:
+            self._publish(save=True)  # A sample stands for the time before it, in which the node was down.
+        self._health[output.node] = output
+        self._publish(save=not output.up)
 
     def observe(self, time_s: float, observer: int, system: str, figures: Sequence[tuple[str, str, float]]) -> None:
         own = ((name, parse_labels(text), value) for name, text, value in figures)

@@ -29,7 +29,7 @@ from gridloom.agents.discovery import Peer
         ("hosts.peers.count=1000000", r"about 4.004 TB of memory, most of it for \[discovery\], and this machine has"),
         ("network.topology=rnig", "network.topology: 'rnig' is not known. Did you mean 'ring'"),
         ("network.topology=Kdl.gml", 'Write file = "Kdl.gml"'),
-        ("network.attach={a=1}", "network.attach: it names sites of a GML or GraphML file"),
+        ("network.attach={a=1}", "network.attach: it names sites of a topology file"),
     ],
 )
 def test_bad_input_is_refused_with_its_key(changes, message):
