@@ -86,9 +86,10 @@ class Window:
         change, in_flight = rate * (self._target_s - self._standing_s), rate * self._mean_round_trip_s
         if change < 0:  # Whole chunks are in flight, so a window within two chunks of that was the one in force.
             used = min(max(self.size, in_flight - 2 * self.chunk), in_flight + 2 * self.chunk)
-            self.size = max(used + change, self.size / 2, MIN_WINDOW_BYTES)
+            size = max(used + change, self.size / 2, MIN_WINDOW_BYTES)
         else:
-            self.size = min(max(self.size, min(self.size, in_flight + self.chunk) + change), MAX_WINDOW_BYTES)
+            size = max(self.size, min(self.size, in_flight + self.chunk) + change)
+        self.size = min(size, MAX_WINDOW_BYTES)
 
     def _start_interval(self, now: float) -> None:
         self._began, self._bytes, self._byte_seconds, self._standing_s = now, 0, 0.0, math.inf

@@ -1,14 +1,16 @@
 """The sharing and the congestion control of `shaping = false`, without sockets."""
 
 import heapq
+from collections import deque
 from itertools import count
+from random import Random
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from gridloom.deploy.node.flows import Flows
-from gridloom.deploy.node.window import Window
+from gridloom.deploy.node.window import MAX_CHUNK_BYTES, Window
 from gridloom.kernel.messaging.envelope import FRAGMENTED, ORDERED
 
 pytestmark = pytest.mark.quick
@@ -110,3 +112,18 @@ def test_a_queue_in_the_other_direction_does_not_slow_a_sender():
 def test_senders_that_meet_at_one_queue_share_it_by_their_flows(rate):
     rates, _ = share_a_link(rate, 1e-3, [1, 3])
     assert rates == pytest.approx([rate / 4, 3 * rate / 4], rel=0.1)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_window_with_room_may_send_however_unevenly_receipts_come(seed):
+    """Otherwise the sender would loop for ever. The link is fast, and the receiver's process is held up at times."""
+    random, window, now, marks = Random(seed), Window(), 1.0, deque()
+    for _ in range(300):
+        while window.in_flight < window.size:
+            assert window.in_flight < window.limit
+            window.on_send(MAX_CHUNK_BYTES, now)
+            marks.append((window.sent, now))
+        now += random.choice([0.001, 0.002, 0.01, 0.15])
+        for _ in range(random.randint(1, len(marks))):
+            total, sent_at = marks.popleft()
+            window.on_receipt(total, sent_at, random.uniform(sent_at, now), now, 1)
