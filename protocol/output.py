@@ -166,6 +166,8 @@ class RunEnd(msgspec.Struct):
     """Figures to add to the summary's `timing`. `cpu_s` and `peak_mb` are those of other processes."""
     speedup: float | None = None
     """The model seconds that a live run achieved in a wall second."""
+    top_speedup: float | None = None
+    """The highest ceiling that it had, since `ctl` can change it."""
     fleet: dict[str, Any] | None = None
     """What the summary says of the machines."""
     doubt: str = ""

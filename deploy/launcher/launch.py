@@ -177,7 +177,7 @@ class Launcher:
         usage = lag.combine([usage for node in nodes for usage in node.totals.usages])
         peak_mb = sum(max(usage.peak_mb for usage in node.totals.usages) for node in nodes)
         result.timing = {"max_lag_s": usage.max_lag_s, "late_s": usage.late_s, "cpu_s": usage.cpu_s, "peak_mb": peak_mb}
-        wall_s = self._wall_s or self._running_s()
+        wall_s, result.top_speedup = self._wall_s or self._running_s(), cluster.top_speedup
         if end_s > 0 and wall_s > 0:
             result.speedup = min(cluster.top_speedup, end_s / wall_s)
         result.warnings += incidents.warnings() + lag.wire_warnings(usage)

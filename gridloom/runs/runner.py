@@ -137,7 +137,7 @@ def _run_in(folder: Path, job: Job, state: StatusWriter, progress: bool) -> Resu
             "warnings": warnings,
         }
         if summary["mode"] != "virtual":
-            summary["speedup_achieved"] = run_end.speedup
+            summary |= {"speedup": run_end.top_speedup or summary["speedup"], "speedup_achieved": run_end.speedup}
         if run_end.fleet is not None:
             summary["fleet"] |= run_end.fleet
         unsaved = save_systems(scenario.own_systems, folder, summary)

@@ -123,6 +123,7 @@ def steer(folder, control, process):
 def test_the_replay_has_the_very_figures_of_the_live_run(steered):
     live, replay = steered.result.summary, gridloom.run(steered.folder, out="replay", progress=False).summary
     assert live["complete"]
+    assert live["speedup"] == 1e9 > live["speedup_achieved"]
     assert live["duration_s"] == live["end_s"] == steered.stopped["time_s"] == replay["duration_s"]
     assert live["boinc"]["projects"]["steady"]["units_per_day"] > 500
     assert (live["messages"], live["messages_lost"]) == (replay["messages"], replay["messages_lost"])
