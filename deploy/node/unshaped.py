@@ -207,4 +207,4 @@ class StreamingTransport(Transport):
 
 def _repeat_key(message: RemoteMessage) -> _RepeatKey | None:
     _, _, source, target, _, request_id, flags = message[:7]
-    return (source, target, request_id, flags & REPLY) if flags & (MAY_RESEND | DUPLICATE) == MAY_RESEND else None
+    return (source, target, request_id, flags & (REPLY | DUPLICATE)) if flags & MAY_RESEND else None

@@ -5,30 +5,43 @@ from __future__ import annotations
 import math
 from collections import deque
 
-from gridloom.kernel.messaging.envelope import REPLY, Envelope
+from gridloom.kernel.messaging.envelope import DUPLICATE, REPLY, Envelope
 
 
 class ResendFilter:
     def __init__(self) -> None:
         self._blocked_until: dict[tuple[int, int, int, int], float] = {}
+        self._admitted: dict[tuple[int, int, int, int], tuple[float, bool | None]] = {}
+        """When the copy that blocks the others was sent, and whether it is a duplicate; None once both cross."""
         self._by_expiry: deque[tuple[int, int, int, int]] = deque()
 
     def admit(self, envelope: Envelope, now: float) -> bool:
-        """Whether this copy may start its transfer. If so, later ones may not until `arrived`."""
-        key = _key(envelope)
+        """Whether this copy may start its transfer. If so, later ones may not until `arrived`.
+
+        A message and its duplicate both cross. The duplicate of a repeat that is dropped is dropped with it.
+        """
+        key, duplicate = _key(envelope), envelope.flags & DUPLICATE != 0
         if now < self._blocked_until.get(key, 0.0):
-            return False
+            sent, was_duplicate = self._admitted[key]
+            if sent != envelope.sent or was_duplicate is None or was_duplicate == duplicate:
+                return False
+            self._admitted[key] = sent, None
+            return True
         self._blocked_until[key] = math.inf
+        self._admitted[key] = envelope.sent, duplicate
         return True
 
     def arrived(self, envelope: Envelope, now: float) -> None:
         """Blocks repeats for one more round trip: one that was sent before this arrival can take so long to start."""
         order = self._by_expiry
         while order and self._blocked_until.get(order[0], 0.0) <= now:
-            self._blocked_until.pop(order.popleft(), None)
+            expired = order.popleft()
+            self._blocked_until.pop(expired, None)
+            self._admitted.pop(expired, None)
         key = _key(envelope)
-        self._blocked_until[key] = now + 2 * envelope.latency_at(now)
-        order.append(key)
+        if key in self._admitted and self._admitted[key][0] == envelope.sent:
+            self._blocked_until[key] = now + 2 * envelope.latency_at(now)
+            order.append(key)
 
 
 def _key(envelope: Envelope) -> tuple[int, int, int, int]:

@@ -270,7 +270,7 @@ class Router:
                 self.flows[_flow_of(envelope)] = deque()
         if not envelope.takes_time():
             self._arrive(envelope)
-        elif envelope.flags & (MAY_RESEND | DUPLICATE) != MAY_RESEND or self._resends.admit(envelope, self.clock.now):
+        elif not envelope.flags & MAY_RESEND or self._resends.admit(envelope, self.clock.now):
             self._cross(envelope)
         else:
             self._retire(envelope)
@@ -278,7 +278,9 @@ class Router:
                 self._uncount(envelope)
 
     def _uncount(self, envelope: Envelope) -> None:
-        """A repeat that is discarded counts as never sent."""
+        """A repeat that is discarded counts as never sent. A duplicate was never counted."""
+        if envelope.flags & DUPLICATE:
+            return
         source, target = envelope.source, envelope.target
         counter = source.group.counter(type(envelope.message))
         self.traffic.add(source.network(), target.network(), counter, -1, -envelope.size)
@@ -299,7 +301,7 @@ class Router:
             self.clock.cancel(envelope)
         self.clock.current = None  # One event of the link model may end several transfers.
         self.transfers_ended += 1
-        if envelope.flags & (MAY_RESEND | DUPLICATE) == MAY_RESEND:
+        if envelope.flags & MAY_RESEND:
             self._resends.arrived(envelope, self.clock.now)
         if envelope.target.node == self.node:
             self._arrive(envelope)

@@ -65,6 +65,13 @@ def test_a_servers_link_is_shared_by_all_clients_and_a_slow_file_is_not_sent_twi
     assert result.summary["bytes"] == 4 * 2000
 
 
+def test_a_duplicate_fault_sends_a_slow_file_twice_and_not_again_for_each_repeat(run):
+    # After 2 s of latency, four files of 2 kB and their duplicates share 1 kB/s.
+    faults = [{"duplicate": 1}]
+    result = run(pair(Fetches, FileServer, host_a={"count": 4}, host_b={"bandwidth": "1kBps"}, faults=faults))
+    assert_notes(result, "a", [(18, "has it")] * 4)
+
+
 class Counter(Actor):
     calls = 0
 
