@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Settings of the garbage collector and the allocator during a run."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Finds mistakes in agents that raise no exception: shared class state, and waits that can never end."""
 
 from __future__ import annotations

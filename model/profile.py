@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Values that change in steps over time, such as the speed of a host."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """The methods of `Agent` that are called most often. They are in a base class of their own so that they compile."""
 
 from __future__ import annotations

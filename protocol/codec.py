@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Messages and stored values as msgpack, and the rule that both are immutable."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """The interface between an agent and its runtime. The kernel implements it in `kernel/hosts/context.py`."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Tasks on the virtual clock: a trampoline runs their coroutines from the clock's events, behind asyncio.Task's API.
 
 A `Waitable` is yielded to the task as it is and needs no Future. Anything else must be an asyncio Future.

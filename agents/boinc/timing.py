@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Arithmetic on times that the client and the server share."""
 
 from __future__ import annotations

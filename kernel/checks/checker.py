@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Calls a scenario's invariants and end checks, on either clock, and says what it could not check."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Gives checks the agents of a virtual run, in such a way that they cannot change the run."""
 
 from __future__ import annotations

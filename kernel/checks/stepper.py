@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Advances the virtual clock step by step, and calls the checks between the steps."""
 
 from __future__ import annotations

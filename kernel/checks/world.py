@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """`World`, the argument of a check. It notes what the check reads, so that the check runs only when that changes."""
 
 from __future__ import annotations

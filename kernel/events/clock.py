@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Model time and the event loop."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """The base class of everything in the event queue."""
 
 from __future__ import annotations

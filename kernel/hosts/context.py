@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Implements `AgentContext`, and builds and kills the incarnations of an agent.
 
 Compiled code converts an argument to `float` by its annotation. The calls of `float()` here make uncompiled code do the

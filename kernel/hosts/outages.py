@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """A host's outages, from its availability or from faults: they suspend, pause or crash its agents."""
 
 from __future__ import annotations

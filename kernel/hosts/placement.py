@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Creates a node's hosts from the plan, with a slot for each of its agents and a mailbox for every other agent."""
 
 from __future__ import annotations

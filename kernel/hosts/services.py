@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """The objects that all the agents of a node share."""
 
 from __future__ import annotations

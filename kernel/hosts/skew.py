@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """How wrong a host's clock is."""
 
 from __future__ import annotations

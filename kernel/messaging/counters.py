@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Counts messages and bytes: in all, by type and by agent."""
 
 from __future__ import annotations

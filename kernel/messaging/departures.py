@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Finds the messages whose bytes are still leaving a host when it goes off."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """A message in transit."""
 
 from __future__ import annotations

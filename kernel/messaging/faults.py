@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Message faults: decides whether a message is dropped, duplicated or delayed. `Router` then carries that out."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Collects the messages that a live node must send to other nodes. `deploy/node/` sends them."""
 
 from __future__ import annotations

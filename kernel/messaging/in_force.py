@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Which of many faults are in force, at a cost that does not grow with those that are not."""
 
 from __future__ import annotations

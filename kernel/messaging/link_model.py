@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """The kernel's interface to a link model, which `simclock/links/` implements."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Agents' addresses, and the routes between them.
 
 A run may have millions of agents. So what all agents of one name share is in their `AgentGroup`, and only those that

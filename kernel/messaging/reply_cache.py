@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """The replies of `@handles(..., once=True)`, so that a repeated message does not run its handler again."""
 
 from __future__ import annotations

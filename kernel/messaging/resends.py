@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Drops the repeats of a message while an earlier copy is still crossing the links: that one is slow, not lost."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Takes a message from its sender to its receiver's mailbox, or drops it.
 
 The steps are `send`, `_launch` (the latency), `start_cycle`, `start_transfer` (the link model) and `_arrive`.

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Requests that wait for a reply, and the handlers that give one."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Rejects a message that is mutable, or that would change when it is encoded and decoded."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """The run's digest: a hash of everything that agents record and send."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """A histogram of a record's values, for percentiles of any number of them in bounded memory."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """What agents record: running totals, table rows, and the digest over both."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """An incarnation of an agent, and the base classes of its tasks, timers, jobs and requests.
 
 Each incarnation keeps those in one list, so that a pause can postpone them all and a crash can end them all.

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """`Sleep`, and the adapters that let asyncio take a `Waitable` wherever it takes a coroutine."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """The kernel's interface to a CPU model, which `simclock/cpu/` implements."""
 
 from __future__ import annotations

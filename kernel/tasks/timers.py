@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Calls at later times: an agent's timers, and the callbacks of an asyncio loop."""
 
 from __future__ import annotations

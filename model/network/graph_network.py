@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """The network of a topology file, whose sites may give their hosts a bandwidth, and whose edges may lose messages."""
 
 from __future__ import annotations

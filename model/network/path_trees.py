@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Whole trees of shortest paths, for a graph small enough to keep one for each node."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Links, the routes made of them, and the networks that find those routes."""
 
 from __future__ import annotations

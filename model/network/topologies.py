@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Networks whose hosts attach to the sites of a backbone, and the generated backbones of Verghelet (c. 2014)."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Jobs of equal cores and weight advance at the same rate, so they form one class with one counter of work done.
 
 As in fair queueing, a job ends when its class's counter reaches its finish tag. A change then costs one pass over a

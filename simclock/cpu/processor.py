@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """A host's cores, shared among its running jobs by weight, each up to its own number of cores.
 
 A job that has the host to itself, as most do, is in no `JobClass`: with many hosts, that saves a cache miss.

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """A binary heap whose items know their positions, so that any of them can leave or change its key.
 
 Unlike the clock's queue it can be looked into, and it is the same code compiled or not, so ties fall the same way.

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Plain max-min sharing of links among the transfers that cross them.
 
 Every transfer starts as a free flow, at the bandwidth of its route's slowest link. If all its links have room for

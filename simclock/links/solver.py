@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Restores max-min sharing after the starts and ends of one instant, looking only at the links they affect.
 
 Rates are max-min fair exactly when no link is overloaded and each flow crosses a full link on which no flow is faster.

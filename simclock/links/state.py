@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """The data structures of link sharing: what each link carries, and how far each flow has got. `solver.py` sets rates.
 
 A flow that no shared link slows is a `FreeFlow`: it has a fixed rate and an end event. Any other is a `Flow` in the

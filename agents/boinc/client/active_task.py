@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """A running task: its jobs on the host's processors, the time that they have used, its slice, and its result."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """CPU scheduling: runs the tasks that the policy chooses, charges their time, checkpoints them and ends them.
 
 `CpuScheduler.wake` is the client's main loop, and the hottest code of a BOINC run.

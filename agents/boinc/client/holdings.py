@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """A client's processors, projects and tasks. They are all that a client policy sees."""
 
 from __future__ import annotations

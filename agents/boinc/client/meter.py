@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """What a client measures of itself: its time on, its CPU time, its on fraction and its monotony."""
 
 from __future__ import annotations

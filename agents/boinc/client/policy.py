@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """The `rec` policy of BOINC 8: which tasks a client runs, and which project it asks for work."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """The round-robin simulation of `rec`: predicts when each held task ends if no new one arrives.
 
 Every task runs at its full speed times the host's on fraction. A processor that comes free takes the oldest waiting

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """The run list of `rec`: candidates for each resource, which are sorted by importance and fitted onto the host."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """What both clients do in a scheduler RPC: build the request, and take the tasks and cancellations of the reply."""
 
 from __future__ import annotations

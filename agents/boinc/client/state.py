@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """What CPU scheduling, work fetch and transfers share: the client's tasks, its policy and its link to the runtime."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Saves a client's state in its `store`, and restores it after a crash, as BOINC does with client_state.xml.
 
 A crash loses only each task's progress since its last checkpoint, and the accounts since the last wake-up.

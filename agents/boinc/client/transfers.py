@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Downloads tasks' inputs and uploads their outputs, in parts, so that a transfer stops with its host and resumes."""
 
 from __future__ import annotations

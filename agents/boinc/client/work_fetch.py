@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Work fetch and reporting of the `rec` client: decides which project to call, and what to ask it for.
 
 `WorkFetch._next_rpc` decides. A call reports all of a project's results, and asks for work for each resource for

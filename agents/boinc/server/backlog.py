@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """A project's open work units, and the order in which the scheduler offers them to a host."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """What a request can be given: the processor types that ask, their versions, spares, and the order of applications."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """What a server remembers of each host: its hardware, its results, its daily quotas and its learnt run times."""
 
 from __future__ import annotations

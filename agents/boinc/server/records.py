@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Writes a server's output: a row for each task, unit and verdict, counters for everything else, and its trace."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Why a host that asked for work got none. Each cause is a bit, and of several the lowest is reported."""
 
 from typing import Final

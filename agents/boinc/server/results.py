@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Takes results and time-outs, and passes each on: to its unit, its host's record, the output and a server policy."""
 
 from __future__ import annotations

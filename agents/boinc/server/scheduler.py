@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """The scheduler: answers clients' requests and reports (Donassolo 2011, 3.3), and saves each change before it replies.
 
 `Scheduler._assign` fills a reply: `Backlog.find` offers units in order, and the `Search` takes or refuses each.

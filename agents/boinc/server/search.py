@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Matches a request against units: the versions that its host can run, its limits, and the send policy's test."""
 
 from __future__ import annotations

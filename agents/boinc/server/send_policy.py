@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Send policies decide how many tasks a host gets, and refuse those that do not suit it (Donassolo 2011, 2.2.2)."""
 
 from __future__ import annotations

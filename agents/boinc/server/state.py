@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Saves a server's state in its `store` and restores it, so a crash loses no unit or answer and counts none twice."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """The transitioner: updates a unit when one of its tasks is sent, is reported or times out. It does no I/O."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Work units, their tasks, and the batches that they come in."""
 
 from __future__ import annotations

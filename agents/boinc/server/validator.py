@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """The validator: decides when a unit is done, which answers are valid, which hosts are trusted, and the credit."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """The `debt` policy of BOINC 5 and 6 (Donassolo 2011, 2.2.1)."""
 
 from __future__ import annotations

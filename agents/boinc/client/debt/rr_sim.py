@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """The round-robin simulation of `debt`: predicts when each held task ends, if the host stays on and gets no other."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Work fetch and reporting of the `debt` client. `DebtWorkFetch._choose_request` decides, by `DebtPolicy.fetch`."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """The totals of an application and of its versions. They leave out the warm-up, unless they say otherwise."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Sums each client's rows, in all and for each of its projects."""
 
 from __future__ import annotations

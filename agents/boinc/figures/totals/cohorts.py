@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Sums over tasks and units, binned by how long they lasted, and estimates that allow for the unfinished ones."""
 
 from __future__ import annotations

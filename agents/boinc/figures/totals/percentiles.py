@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Percentiles of any number of durations in bounded memory, with the Kaplan-Meier estimate for unfinished ones."""
 
 from __future__ import annotations

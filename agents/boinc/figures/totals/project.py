@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Sums one project's rows as they arrive. Only the tasks and units that are under way are kept one by one."""
 
 from __future__ import annotations

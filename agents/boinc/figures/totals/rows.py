@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Adds each row that an agent writes to the totals of its project and its client."""
 
 from __future__ import annotations

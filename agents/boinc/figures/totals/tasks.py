@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """One task, from the rows of its server and its client, until both have said how it ended."""
 
 from __future__ import annotations
