@@ -83,7 +83,7 @@ def largest() -> bool:
     cases: list[tuple[str, Run, int, int, int]] = [
         ("w1", lambda *size: own_agents("w1", *size), 1_000_000, 12 * HOUR, 1500),
         ("BOINC base", boinc, 100_000, 7 * DAY, 2000),
-        ("BOINC base", boinc, 1_000_000, DAY, 12_000),
+        ("BOINC base", boinc, 1_000_000, DAY, 6000),
     ]
     met = []
     for name, run, hosts, seconds, most_mb in cases:
