@@ -1,9 +1,9 @@
+# Compiled with mypyc.
 """Failure detection, leases, sequence numbers and fencing. None of it does I/O."""
 
 from __future__ import annotations
 
 import math
-from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Generic, TypeVar
 
@@ -11,26 +11,28 @@ K = TypeVar("K", bound=Hashable)
 
 
 class FailureDetector(Generic[K]):
-    """Declares a peer dead after `dead_s` without a heartbeat. A check takes time only for the dead peers."""
+    """Declares a peer dead after `dead_s` without a heartbeat. A check looks only at the dead peers."""
 
     def __init__(self, dead_s: float) -> None:
         self._dead_s = dead_s
-        self._last_heartbeat_s: OrderedDict[K, float] = OrderedDict()
+        self._last_heartbeat_s: dict[K, float] = {}
+        """The earliest first."""
 
     def __contains__(self, peer: K) -> bool:
         return peer in self._last_heartbeat_s
 
     def heartbeat(self, peer: K, now: float) -> None:
         """Records a heartbeat. A new peer is watched from then on."""
+        self.unwatch(peer)
         self._last_heartbeat_s[peer] = now
-        self._last_heartbeat_s.move_to_end(peer)
 
     def unwatch(self, peer: K) -> None:
-        self._last_heartbeat_s.pop(peer, None)
+        if peer in self._last_heartbeat_s:
+            del self._last_heartbeat_s[peer]
 
     def reset_all(self, now: float) -> None:
         """Restarts every peer's timeout, for use after a time in which this agent could not receive."""
-        self._last_heartbeat_s = OrderedDict.fromkeys(self._last_heartbeat_s, now)
+        self._last_heartbeat_s = dict.fromkeys(self._last_heartbeat_s, now)
 
     def pop_dead(self, now: float) -> list[K]:
         """Returns the peers that have been silent for `dead_s`, and stops watching them."""
@@ -62,17 +64,26 @@ class Lease:
         return now < self._until_s
 
 
+class _Latest:
+    def __init__(self) -> None:
+        self.incarnation = -1
+        self.number = 0
+
+
 class SequenceNumbers:
     """The incarnation and number of each peer's latest message, by which old messages are recognised."""
 
     def __init__(self) -> None:
-        self._latest: dict[int, tuple[int, int]] = {}
+        self._latest: dict[int, _Latest] = {}
 
     def accept(self, peer: int, incarnation: int, number: int) -> bool:
         """Returns False for a stale or repeated message. Any other becomes the peer's latest."""
-        if (incarnation, number) <= self._latest.get(peer, (-1, 0)):
+        latest = self._latest.get(peer)
+        if latest is None:
+            latest = self._latest[peer] = _Latest()
+        if incarnation < latest.incarnation or (incarnation == latest.incarnation and number <= latest.number):
             return False
-        self._latest[peer] = incarnation, number
+        latest.incarnation, latest.number = incarnation, number
         return True
 
 
