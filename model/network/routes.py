@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Final
+from typing import Any, Final
 
 from mypy_extensions import mypyc_attr
 
@@ -42,8 +42,9 @@ class Route:
         self.latency = latency
         self.bandwidth = bandwidth
         """The bandwidth of its slowest link."""
-        self.link_states: object = None
-        """A cache for the link model."""
+        self.link_states: Any = None
+        self.generation: object = None
+        """A cache for the link model, and its mark of when that is valid."""
         self.profiles: RouteProfiles | None = None
         """Set if a link changes over time. The latency and bandwidth above are then only nominal."""
 

@@ -1,76 +1,90 @@
 # Compiled with mypyc.
-"""A binary heap whose items know their positions, so that any of them can leave or change its key.
+"""Binary heaps in lists, whose items know their positions, so that any of them can leave or change its key.
 
-Unlike the clock's queue it can be looked into, and it is the same code compiled or not, so ties fall the same way.
+The first item is the lowest. Unlike the clock's queue a heap can be looked into, and it is the same code compiled or
+not, so ties fall the same way.
 """
 
 from __future__ import annotations
 
-from typing import Generic, TypeVar
+from abc import abstractmethod
+from typing import TypeVar
+
+from mypy_extensions import i64
 
 
 class Item:
-    """In at most one heap at a time. The lowest `key` comes first, and among equal keys the lowest `order`."""
+    """In at most one heap at a time. The lowest `key` comes first, and among equal keys the lowest `order`.
 
+    It is abstract and has three subclasses. With more classes than that, mypyc checks an item's type far more slowly.
+    """
+
+    @abstractmethod
     def __init__(self) -> None:
         self.key = 0.0
-        self.order = 0
-        self.position = -1
+        self.order: i64 = 0
+        self.position: i64 = -1
         """Negative while the item is in no heap."""
 
 
 T = TypeVar("T", bound=Item)
 
 
-class Heap(Generic[T]):
-    def __init__(self) -> None:
-        self.items: list[T] = []
-        """The first is the lowest."""
+def put(heap: list[T], item: T, key: float) -> None:
+    """Adds the item, or moves it if it is there already."""
+    earlier, item.key = item.key, key
+    if item.position < 0:
+        item.position = len(heap)
+        heap.append(item)
+        _sift_up(heap, item)
+    elif key < earlier:
+        _sift_up(heap, item)
+    else:
+        _sift_down(heap, item)
 
-    def put(self, item: T, key: float) -> None:
-        """Adds the item, or moves it if it is here already."""
-        item.key = key
-        if item.position < 0:
-            item.position = len(self.items)
-            self.items.append(item)
-        self._sift(item, item.position)
 
-    def remove(self, item: T) -> None:
-        last = self.items.pop()
-        if last is not item:
-            self._sift(last, item.position)
-        item.position = -1
+def remove(heap: list[T], item: T) -> None:
+    last = heap.pop()
+    if last is not item:
+        _place(heap, last, item.position)
+        _sift_up(heap, last)
+        if last.position == item.position:
+            _sift_down(heap, last)
+    item.position = -1
 
-    def _sift(self, item: T, start: int) -> None:
-        items = self.items
-        hole = start
-        while hole > 0:
-            above = (hole - 1) >> 1
-            parent = items[above]
-            if not _before(item, parent):
-                break
-            items[hole] = parent
-            parent.position = hole
-            hole = above
-        if hole == start:
-            size = len(items)
-            below = 2 * hole + 1
-            while below < size:
-                child = items[below]
-                if below + 1 < size:
-                    other = items[below + 1]
-                    if _before(other, child):
-                        child = other
-                        below += 1
-                if not _before(child, item):
-                    break
-                items[hole] = child
-                child.position = hole
-                hole = below
-                below = 2 * hole + 1
-        items[hole] = item
-        item.position = hole
+
+def _sift_up(heap: list[T], item: T) -> None:
+    hole = item.position
+    while hole > 0:
+        above = (hole - 1) >> 1
+        parent = heap[above]
+        if not _before(item, parent):
+            break
+        _place(heap, parent, hole)
+        hole = above
+    if hole != item.position:
+        _place(heap, item, hole)
+
+
+def _sift_down(heap: list[T], item: T) -> None:
+    hole = item.position
+    size: i64 = len(heap)
+    while (below := 2 * hole + 1) < size:
+        if below + 1 < size:
+            below += _before(heap[below + 1], heap[below])
+        child = heap[below]
+        if not _before(child, item):
+            break
+        _place(heap, child, hole)
+        hole = below
+    if hole != item.position:
+        _place(heap, item, hole)
+
+
+def _place(heap: list[T], item: T, position: i64) -> None:
+    heap[position] = item
+    item.position = position
 
 
 def _before(one: Item, other: Item) -> bool:
-    return one.key < other.key or (one.key == other.key and one.order < other.order)
+    return one.order < other.order if one.key == other.key else one.key < other.key

@@ -11,6 +11,8 @@ from __future__ import annotations
 import math
 from typing import Final
 
+from mypy_extensions import i64
+
 from gridloom.kernel.events.clock import Clock
 from gridloom.kernel.events.event import Event
 from gridloom.kernel.messaging.link_model import LinkModel, Transfer
@@ -24,14 +26,6 @@ LINKS_KEPT: Final = 50_000
 """Beyond so many links, the state of the idle ones is dropped."""
 
 
-class _RouteState:
-    """The states of a route's links, valid for one `LinkSharing` until that drops its idle states."""
-
-    def __init__(self, generation: object) -> None:
-        self.generation = generation
-        self.states: list[LinkState] = []
-
-
 class LinkSharing(LinkModel):
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
@@ -39,8 +33,9 @@ class LinkSharing(LinkModel):
         self._states: dict[Link, LinkState] = {}
         self._states_allowed = LINKS_KEPT
         self._varying: dict[Link, VaryingLink] = {}
-        self._started = 0
+        self._started: i64 = 0
         self._generation = object()
+        """Marks the states that routes have cached. It changes when idle ones are dropped."""
 
     def start_transfer(self, transfer: Transfer, route: Route, size: float) -> None:
         if len(self._states) > self._states_allowed:
@@ -48,13 +43,12 @@ class LinkSharing(LinkModel):
         if route.profiles is not None:
             self._start_varying(transfer, route.links, route.profiles, size)
             return
-        cached = route.link_states
-        if not isinstance(cached, _RouteState) or cached.generation is not self._generation:
-            cached = route.link_states = _RouteState(self._generation)
-            for link in route.links:
-                if link.shared and link.bandwidth < math.inf:
-                    cached.states.append(self._state_of(link))
-        self._start(transfer, size, route.bandwidth, cached.states)
+        if route.generation is not self._generation:
+            route.generation = self._generation
+            route.link_states = [
+                self._state_of(link) for link in route.links if link.shared and link.bandwidth < math.inf
+            ]
+        self._start(transfer, size, route.bandwidth, route.link_states)
 
     def cancel_transfer(self, transfer: Transfer) -> None:
         flow = transfer.flow

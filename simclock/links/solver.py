@@ -19,9 +19,11 @@ import math
 from collections.abc import Callable
 from typing import Final
 
+from mypy_extensions import i64
+
 from gridloom.kernel.events.clock import Clock
 from gridloom.kernel.events.event import Event
-from gridloom.simclock.links.heap import Heap
+from gridloom.simclock.links import heap
 from gridloom.simclock.links.state import TOLERANCE, Flow, FlowGroup, FreeFlow, LinkState, Reservation
 
 REPAIRS_PER_FLOW: Final = 10_000
@@ -35,7 +37,8 @@ class Solver(Event):
         super().__init__()
         self._clock = clock
         self._overloaded: list[LinkState] = []
-        self._unbalanced: Heap[LinkState] = Heap()
+        self._unbalanced: list[LinkState] = []
+        """A heap."""
         self._changed: list[FlowGroup] = []
         self._flows = 0
         self._on_due: Callable[[FlowGroup], None] = self._end_due_flows
@@ -54,11 +57,7 @@ class Solver(Event):
     def cancel(self, flow: Flow) -> None:
         for hop in flow.hops:
             group = hop.link.group
-            if (
-                group is not None
-                and flow.position < len(group.flows.items)
-                and group.flows.items[flow.position] is flow
-            ):
+            if group is not None and flow.position < len(group.flows) and group.flows[flow.position] is flow:
                 self._mark_changed(group)
                 self._leave(flow, group)
                 break
@@ -71,9 +70,9 @@ class Solver(Event):
             self._tighten_all(link)
         self._overloaded.clear()
         repairs = 0
-        while self._unbalanced.items:
-            link = _worth_repairing_first(self._unbalanced.items[0])
-            self._unbalanced.remove(link)
+        while self._unbalanced:
+            link = _worth_repairing_first(self._unbalanced[0])
+            heap.remove(self._unbalanced, link)
             self._repair(link)
             repairs += 1
             if repairs > REPAIRS_PER_FLOW * (self._flows + 100):
@@ -95,7 +94,7 @@ class Solver(Event):
         now = self._clock.now
         ended: list[Flow] = []
         while group.next_end() <= now:
-            flow = group.flows.items[0]
+            flow = group.flows[0]
             self._leave(flow, group)
             ended.append(flow)
         if not ended:
@@ -104,7 +103,7 @@ class Solver(Event):
         self._flows -= len(ended)
         if group.weight:
             self._mark_changed(group)
-        if self._unbalanced.items:
+        if self._unbalanced:
             self._wake()
         for flow in ended:
             flow.hops.clear()  # They point back at it.
@@ -117,8 +116,8 @@ class Solver(Event):
             self._queue_repair(link, math.inf)
             return
         tolerance = TOLERANCE * link.bandwidth
-        while link.tight.items:
-            fastest = link.tight.items[0]
+        while link.tight:
+            fastest = link.tight[0]
             weight = 0 if link.group is None else link.group.weight
             if fastest.rate * weight + link.load - link.bandwidth <= tolerance:
                 break
@@ -129,7 +128,7 @@ class Solver(Event):
             if abs(group.level * group.weight - left) > tolerance:
                 self._set_level(group, left / group.weight)
         if link.position >= 0:
-            self._unbalanced.remove(link)
+            heap.remove(self._unbalanced, link)
 
     def _tighten_all(self, link: LinkState) -> bool:
         """Leaves a link without room only tight reservations. True if free flows had to be put into groups for that."""
@@ -201,8 +200,8 @@ class Solver(Event):
                 self._queue_repair(link, group.level if link.group is None else link.group.level)
 
     def _leave(self, flow: Flow, group: FlowGroup) -> None:
-        group.flows.remove(flow)
-        if not group.flows.items:
+        heap.remove(group.flows, flow)
+        if not group.flows:
             group.link.group = None
             self._clock.cancel(group)
         for hop in flow.hops:
@@ -218,10 +217,10 @@ class Solver(Event):
         self._mark_changed(group)
         group.level = level
         # Backwards, because a reservation that comes loose is replaced by the last.
-        for index in range(len(group.tight) - 1, -1, -1):
+        for index in range(i64(len(group.tight)) - 1, -1, -1):
             self._update_reservation(group.tight[index])
-        while group.loose.items and group.loose.items[0].rate < level:
-            self._update_reservation(group.loose.items[0])
+        while group.loose and group.loose[0].rate < level:
+            self._update_reservation(group.loose[0])
 
     def _update_reservation(self, reservation: Reservation) -> None:
         link = reservation.link
@@ -244,13 +243,13 @@ class Solver(Event):
         """Queues a repair. The order only saves work: a link should not take flows that are about to slow down."""
         if link.position < 0 or level < link.key:
             link.order = 1 if link.group is None else 0
-            self._unbalanced.put(link, level)
+            heap.put(self._unbalanced, link, level)
 
 
 def _worth_repairing_first(link: LinkState) -> LinkState:
     """The link, or an unbalanced one whose large group it might otherwise take over, only to give it back."""
-    while link.tight.items:
-        fastest = link.tight.items[0]
+    while link.tight:
+        fastest = link.tight[0]
         other = fastest.group
         larger = link.group is None or other.weight > link.group.weight
         if other.link.position < 0 or not larger or len(fastest.hops) <= len(other.tight):

@@ -16,9 +16,12 @@ import math
 from collections.abc import Callable
 from typing import Final
 
+from mypy_extensions import i64, mypyc_attr
+
 from gridloom.kernel.events.event import Event
 from gridloom.kernel.messaging.link_model import Transfer
-from gridloom.simclock.links.heap import Heap, Item
+from gridloom.simclock.links import heap
+from gridloom.simclock.links.heap import Item
 
 TOLERANCE: Final = 2.0**-46
 """The fraction of a link's bandwidth by which its load may be off: a few dozen roundings, so that ties stay ties."""
@@ -38,13 +41,14 @@ class LinkState(Item):
         """The rate set aside for all other flows: free ones and reservations."""
         self.users = 0
         """The number of those flows."""
-        self.tight: Heap[Reservation] = Heap()
-        """Fastest first."""
+        self.tight: list[Reservation] = []
+        """A heap, with the fastest first."""
         self.loose: list[Reservation] = []
         self.free_count = 0
         self._oldest_free: FreeFlow | None = None
         self._later_free: list[FreeFlow] | None = None
         """Most links have one flow at a time, and need no list. Both may also hold flows that have ended."""
+        self._sum = 0.0
         self._residue = 0.0
 
     def add_free(self, flow: FreeFlow) -> None:
@@ -71,12 +75,11 @@ class LinkState(Item):
 
     def add_load(self, rate: float) -> None:
         """Keeps the rounding error of each addition (Knuth's two-sum), so the load never drifts."""
-        load = self.load
-        total = load + rate
-        added = total - load
-        residue = self._residue + ((load - (total - added)) + (rate - added))
-        self.load = total + residue
-        self._residue = residue - (self.load - total)
+        before = self._sum
+        total = self._sum = before + rate
+        added = total - before
+        self._residue += (before - (total - added)) + (rate - added)
+        self.load = total + self._residue
 
     def enter(self, rate: float) -> None:
         self.users += 1
@@ -87,19 +90,19 @@ class LinkState(Item):
         if self.users:
             self.add_load(-rate)
         else:
-            self.load = 0.0
-            self._residue = 0.0
+            self.load = self._sum = self._residue = 0.0
 
     def has_room(self) -> bool:
         """Whether it is the bottleneck of no flow and is not overloaded."""
         return self.group is None and self.load - self.bandwidth <= TOLERANCE * self.bandwidth
 
 
+@mypyc_attr(free_list_len=1)
 class FreeFlow(Event):
     """A flow at the full bandwidth of its route. Its event is its end."""
 
     def __init__(
-        self, transfer: Transfer, number: int, start: float, size: float, rate: float, links: list[LinkState]
+        self, transfer: Transfer, number: i64, start: float, size: float, rate: float, links: list[LinkState]
     ) -> None:
         super().__init__()
         self.transfer = transfer
@@ -125,7 +128,7 @@ class FreeFlow(Event):
 class Flow(Item):
     """A flow in a group. Its key is its finish tag."""
 
-    def __init__(self, transfer: Transfer, number: int, links: list[LinkState]) -> None:
+    def __init__(self, transfer: Transfer, number: i64, links: list[LinkState]) -> None:
         super().__init__()
         self.order = number
         self.transfer = transfer
@@ -139,7 +142,7 @@ class Hop:
     def __init__(self, flow: Flow, link: LinkState) -> None:
         self.flow = flow
         self.link = link
-        self.index = 0
+        self.index: i64 = 0
         """Its index in its reservation's `hops`."""
 
 
@@ -150,7 +153,8 @@ class FlowGroup(Event):
         super().__init__()
         self.link = link
         self.level = level
-        self.flows: Heap[Flow] = Heap()
+        self.flows: list[Flow] = []
+        """A heap."""
         self.weight = 0
         """The number of times that its flows cross the link, in all."""
         self.served = 0.0
@@ -158,8 +162,8 @@ class FlowGroup(Event):
         self.since = now
         self.reservations: dict[LinkState, Reservation] = {}
         self.tight: list[Reservation] = []
-        self.loose: Heap[Reservation] = Heap()
-        """Lowest first."""
+        self.loose: list[Reservation] = []
+        """A heap, with the lowest first."""
         self.changed = False
         """Whether its event has yet to be set for a change made at this instant."""
         self._on_due = on_due
@@ -169,26 +173,27 @@ class FlowGroup(Event):
         self._on_due(self)
 
     def next_end(self) -> float:
-        if not self.flows.items:
+        if not self.flows:
             return math.inf
-        return self.since + (self.flows.items[0].key - self.served) / self.level
+        return self.since + (self.flows[0].key - self.served) / self.level
 
     def catch_up(self, now: float) -> None:
         self.served += self.level * (now - self.since)
         self.since = now
         self._updates += 1
-        if self._updates >= len(self.flows.items):
+        if self._updates >= len(self.flows):
             self._restart_count()
 
     def add(self, flow: Flow, remaining: float) -> None:
         if self.served > COUNT_PER_BYTE * max(remaining, 1.0):
             self._restart_count()
-        self.flows.put(flow, self.served + remaining)
+        heap.put(self.flows, flow, self.served + remaining)
 
     def _restart_count(self) -> None:
         """A count that only grew would in the end round small messages away."""
-        for flow in self.flows.items:
-            flow.key -= self.served
+        served = self.served
+        for flow in self.flows:
+            flow.key -= served
         self.served = 0.0
         self._updates = 0
 
@@ -206,9 +211,9 @@ class Reservation(Item):
         self.rate = group.level
         self.hops: list[Hop] = []
         self.is_tight = True
-        self.index = 0
+        self.index: i64 = 0
         self._append_to(group.tight)
-        link.tight.put(self, -self.rate)
+        heap.put(link.tight, self, -self.rate)
         group.reservations[link] = self
 
     def add(self, hop: Hop) -> None:
@@ -239,7 +244,7 @@ class Reservation(Item):
             self.is_tight = True
             self._append_to(self.group.tight)
         self._reserve(self.group.level)
-        self.link.tight.put(self, -self.rate)
+        heap.put(self.link.tight, self, -self.rate)
 
     def loosen(self, rate: float) -> None:
         """Reserves a rate above the group's level."""
@@ -248,7 +253,7 @@ class Reservation(Item):
             self.is_tight = False
             self._append_to(self.link.loose)
         self._reserve(rate)
-        self.group.loose.put(self, rate)
+        heap.put(self.group.loose, self, rate)
 
     def _reserve(self, rate: float) -> None:
         count = float(len(self.hops))
@@ -261,8 +266,7 @@ class Reservation(Item):
         reservations.append(self)
 
     def _detach(self) -> None:
-        heap = self.link.tight if self.is_tight else self.group.loose
-        heap.remove(self)
+        heap.remove(self.link.tight if self.is_tight else self.group.loose, self)
         reservations = self.group.tight if self.is_tight else self.link.loose
         last = reservations.pop()
         if last is not self:
