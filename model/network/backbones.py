@@ -11,7 +11,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakValueDictionary
 
-from gridloom.model.network.path_trees import MAX_NODES_KEPT, PathTrees, links_along
+from gridloom.model.network.path_trees import MAX_NODES_KEPT, PathTrees
 from gridloom.model.network.routes import Link
 from gridloom.model.network.shortest_paths import ShortestPaths
 
@@ -135,12 +135,13 @@ class Mesh(Backbone):
             self._trees.parents(0)  # Or else a live run would fall behind at its first message.
 
     def links(self, source: int, target: int) -> list[Link]:
+        if source != target and self.size <= MAX_NODES_KEPT:
+            return self._trees.links(source, target)
         out = self._out
         if source == target:
             return [self._loops[source]] if source in self._loops else []
-        low, high = (source, target) if source < target else (target, source)
-        search = self._on_demand if self.size > MAX_NODES_KEPT else self._trees
-        return links_along(search.path(high, low) or [], source == low, out)
+        sites = self._on_demand.path(max(source, target), min(source, target)) or []
+        return [out[a][b] for a, b in pairwise(reversed(sites) if source < target else sites)]
 
     @cached_property
     def lossy(self) -> bool:
@@ -200,4 +201,4 @@ class Mesh(Backbone):
 
     @cached_property
     def _trees(self) -> PathTrees:
-        return PathTrees(self._costs)
+        return PathTrees(self._out, self._costs)

@@ -12,26 +12,25 @@ MAX_NODES_KEPT = 10_000
 """Up to here, the trees of all nodes fit in 200 MB."""
 
 
-def links_along(nodes: list[int], backwards: bool, out: list[dict[int, Link]]) -> list[Link]:
-    """`out` has each node's links by neighbour."""
-    if backwards:
-        nodes.reverse()
-    return [out[nodes[k - 1]][nodes[k]] for k in range(1, len(nodes))]
-
-
 class PathTrees:
-    def __init__(self, costs: list[list[tuple[int, int]]]) -> None:
-        """For each node, its neighbours and what it costs to reach them, either way."""
+    def __init__(self, out: list[dict[int, Link]], costs: list[list[tuple[int, int]]]) -> None:
+        """For each node: its links by neighbour, and its neighbours with what it costs to reach them, either way."""
+        self._out = out
         self._costs = costs
         self._cache: dict[int, array[int]] = {}
 
-    def path(self, node: int, root: int) -> list[int]:
-        """The nodes from `node` to `root`, both included."""
+    def links(self, source: int, target: int) -> list[Link]:
+        """The path in the tree of the lower of the two nodes, so that the path back passes the same nodes."""
+        root, node = min(source, target), max(source, target)
         parents = self.parents(root)
-        nodes = [node]
-        while (node := parents[node]) >= 0:
-            nodes.append(node)
-        return nodes
+        links: list[Link] = []
+        while node != root:
+            parent: int = parents[node]
+            links.append(self._out[parent][node] if root == source else self._out[node][parent])
+            node = parent
+        if root == source:
+            links.reverse()
+        return links
 
     def parents(self, root: int) -> array[int]:
         """Each node's neighbour on its way to the root."""

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from random import Random
 
 from gridloom.model.network.backbones import Backbone, BackboneLink
+from gridloom.model.network.connectivity import adjacency, connected_components
 from gridloom.model.network.routes import Network, Route, Star
 
 
@@ -39,13 +40,9 @@ def exponential_links(
     size: int, mean_ends: float, bandwidth: float, latency: float, random: Random
 ) -> list[BackboneLink]:
     """Each router draws its degree, and link ends are paired at random. Small components then join the largest."""
-    import networkx
-
     ends = [site for site in range(size) for _ in range(min(size - 1, math.ceil(random.expovariate(1 / mean_ends))))]
     random.shuffle(ends)
     pairs = sorted({(min(pair), max(pair)) for pair in zip(ends[::2], ends[1::2], strict=False) if pair[0] != pair[1]})
-    graph = networkx.empty_graph(size)
-    graph.add_edges_from(pairs)
-    largest, *others = sorted(map(sorted, networkx.connected_components(graph)), key=lambda part: (-len(part), part))
+    largest, *others = sorted(connected_components(adjacency(size, pairs)), key=len, reverse=True)
     pairs += [(random.choice(component), random.choice(largest)) for component in others]
     return [BackboneLink(a, b, bandwidth, latency) for a, b in pairs]

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 from gridloom.model.errors import InputError
@@ -36,12 +37,13 @@ class Item(NamedTuple):
     line: int
 
 
+@lru_cache(maxsize=1024)
 def attribute_name(written: str) -> str:
     return re.sub(r"[\s_-]", "", written).lower()
 
 
 def first_of(attributes: Mapping[str, str], names: Iterable[str]) -> str:
-    return next((attributes[name] for name in names if attributes.get(name)), "")
+    return next(filter(None, map(attributes.get, names)), "")
 
 
 def read_position(attributes: Mapping[str, str]) -> Position | None:

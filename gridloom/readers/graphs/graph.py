@@ -5,17 +5,16 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from gridloom.model.errors import InputError, located
+from gridloom.model.network.connectivity import adjacency, bfs_layers, connected_components
 from gridloom.readers.diagnostics import error_at, warning_at
 from gridloom.readers.graphs import attributes as values
 from gridloom.readers.graphs.attributes import Item
 from gridloom.readers.graphs.brite import HEADING, read_brite
 from gridloom.readers.graphs.gml import read_gml
-from gridloom.readers.graphs.graphml import read_graphml
 from gridloom.readers.graphs.topology import Edge, Site, Topology
 from gridloom.readers.kinds import TOPOLOGY, recognise
 from gridloom.readers.text import MB, read_head, read_text, suffix
@@ -33,6 +32,8 @@ def read_graph(path: Path) -> Topology:
     text = read_text(path, LIMIT_BYTES, allow_zeros=read_head(path).startswith(b"Topology:"))
     warnings: list[str] = []
     if re.match(r"\s*<", text):
+        from gridloom.readers.graphs.graphml import read_graphml
+
         form, found = "GraphML", read_graphml(text, path)
     elif re.search(HEADING, text[:MB]) or suffix(path) == ".brite":
         form, found = "BRITE", read_brite(text, path, warnings)
@@ -59,13 +60,8 @@ class _Reader:
         self._warnings = warnings
         self._sites = self._read_sites()
         self._ends = list(self._read_ends())
-        self._adjacent: list[set[int]] = [set() for _ in nodes]
-        for a, b in self._ends:
-            self._adjacent[a].add(b)
-            self._adjacent[b].add(a)
-        seen: set[int] = set()
-        parts = (sorted(chain(*self._bfs_layers({k}, seen))) for k in range(len(nodes)) if k not in seen)
-        self._component = max(parts, key=len)
+        self._adjacent = adjacency(len(nodes), self._ends)
+        self._component = max(connected_components(self._adjacent), key=len)
 
     def read(self, form: str, of_graph: Mapping[str, str]) -> Topology:
         positions = {
@@ -188,7 +184,7 @@ class _Reader:
         if len(set(positions.values())) < 2:
             positions = {}  # One position gives no distance.
         known = set(positions)
-        for layer in list(self._bfs_layers(known, set()))[1:]:
+        for layer in list(bfs_layers(self._adjacent, known, set()))[1:]:
             positions |= {k: values.centroid(positions[n] for n in self._adjacent[k] if n in positions) for k in layer}
         derived = [k for k, latency in enumerate(latencies) if latency is None and self._ends[k][0] in positions]
         for k in derived:
@@ -199,13 +195,6 @@ class _Reader:
         remedy = "Each gets the scenario's network.latency, which is 0 by default."
         self._warn_of_edges(latencies.count(None), "neither a latency nor coordinates", remedy)
         return latencies
-
-    def _bfs_layers(self, layer: set[int], seen: set[int]) -> Iterator[set[int]]:
-        """Breadth-first search. networkx has one, but importing it takes longer than reading most files."""
-        while layer:
-            seen |= layer
-            yield layer
-            layer = {neighbour for k in layer for neighbour in self._adjacent[k] if neighbour not in seen}
 
     def _stated(self, read: Any, names: Sequence[str], example: str) -> list[float | None]:
         found = [self._value(read, edge) for edge in self._edges]
