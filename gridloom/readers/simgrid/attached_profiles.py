@@ -76,8 +76,10 @@ class AttachedProfiles:
             return {}
         places = {host.name: k for k, host in enumerate(hosts)}
         for connection in self.connections:
-            with schema.at_line(self._file, connection.line):
+            try:
                 self._resolve_connection(connection, places, links)
+            except InputError as error:
+                raise schema.with_location(error, self._file, connection.line) from None
         connected = {connection.attributes["trace"] for connection in self.connections}
         for name, trace in self._traces.items():
             if name not in connected:
@@ -87,7 +89,7 @@ class AttachedProfiles:
         for key, (line, source) in sources.items():
             owner, name, kind = key
             initial = self._initial.get(key, (line, 1.0))[1]
-            with schema.at_line(self._file, line):
+            try:
                 if owner == "host":
                     profile, k = self._profile(source, line, initial, version3), places[name]
                     change = {"speed_profile": profile} if kind == "speed" else {"availability": Switched(profile)}
@@ -96,6 +98,8 @@ class AttachedProfiles:
                 for link in links.directions(name):
                     profile = self._profile(source, line, initial if kind == "state" else getattr(link, kind), version3)
                     _set_link_profile(link, of_links.setdefault(link, {}), kind, profile)
+            except InputError as error:
+                raise schema.with_location(error, self._file, line) from None
         return {link: LinkProfiles(**own) for link, own in of_links.items()}
 
     def _resolve_connection(self, connection: Element, places: Mapping[str, int], links: Links) -> None:
@@ -121,8 +125,10 @@ class AttachedProfiles:
 
     def _profile(self, source: _Source, line: int, initial: float, version3: bool) -> Profile:
         if (source, initial) not in self._profiles:
-            constant = profiles.ParsedProfile([0.0], [initial], 0.0, [])
-            parsed = constant if source is None else self._parsed(source, line, version3)
+            if source is None:
+                parsed = profiles.ParsedProfile([0.0], [initial], 0.0, [])
+            else:
+                parsed = self._parsed(source, line, version3)
             self._profiles[source, initial] = parsed.profile(initial)
         return self._profiles[source, initial]
 

@@ -119,7 +119,8 @@ class _Builder:
                 self._warnings.add(part.line, f"<{part.tag}>", schema.SKIPPED[part.tag], "It is ignored.")
                 if part is element:
                     return
-        element.children = [child for child in element.children if child.tag not in schema.SKIPPED]
+        if element.children:
+            element.children = [child for child in element.children if child.tag not in schema.SKIPPED]
         self._handlers[element.tag](element)
 
     def close(self, element: Element) -> None:

@@ -32,8 +32,8 @@ SCHEMA = Schema(
     directive=DIRECTIVE,
 )
 
-_TO_GAPS = str.maketrans("\t", " ", "0123456789.")
-_TO_COMMAS = str.maketrans(" \t\n", ",,,")
+_TO_SPACES = bytes.maketrans(b"\t", b" ")
+_TO_COMMAS = bytes.maketrans(b" \t\n", b",,,")
 _REPEAT = re.compile(r"(loop[ _]?after|periodicity)[\s:=]+(\S+)", re.IGNORECASE)
 _STOCHASTIC = re.compile(r"\b(stochastic|det|norm(al)?|gauss(ian)?|unif(orm)?|exp(onential)?)\b", re.IGNORECASE)
 _OTHER_UNIT = re.compile(r"(?i)(time|date)[\s_(\[]+(in\s)?(ms|us|milli\w+|min\w*|h|hours?|d|days?)\b|[(\[]%|percent")
@@ -91,11 +91,11 @@ def parse_profile(
 
 def _plain_columns(text: str) -> tuple[list[float], list[float]] | None:
     """Fast path for the millions of sorted, bare rows that programs write: a JSON parser reads the numbers."""
-    body = text.strip()
-    gaps = body.translate(_TO_GAPS)
-    if gaps == " \n" * (len(gaps) // 2) + " ":
+    body = text.strip().encode()
+    gaps = body.translate(_TO_SPACES, b"0123456789.")
+    if gaps == b" \n" * (len(gaps) // 2) + b" ":
         with suppress(msgspec.DecodeError):
-            numbers = msgspec.json.decode(f"[{body.translate(_TO_COMMAS)}]", type=list[float])
+            numbers = msgspec.json.decode(b"[%b]" % body.translate(_TO_COMMAS), type=list[float])
             times = numbers[::2]
             if times == sorted(times):
                 return times, numbers[1::2]

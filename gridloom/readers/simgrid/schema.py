@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -66,15 +65,6 @@ _SPECS = {
     "trace": _spec("id", "file periodicity"),
     "trace_connect": _spec("trace element", "kind"),
 }
-
-
-@contextmanager
-def at_line(file: Path, line: int) -> Iterator[None]:
-    """Adds the file and line to the errors of a block that have none yet."""
-    try:
-        yield
-    except InputError as error:
-        raise with_location(error, file, line) from None
 
 
 def with_location(error: InputError, file: Path, line: int) -> InputError:
@@ -138,6 +128,8 @@ def value(element: Element, name: str, parse: Callable[[str], _T], default: str 
 def choice(element: Element, name: str, known: Collection[str], default: str = "") -> str:
     """An attribute that must be one of the known words, in any letter case."""
     word = element.attributes.get(name, default).strip()
+    if word in known:
+        return word
     for candidate in known:
         if candidate.lower() == word.lower():
             return candidate
