@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import errno
 import re
 import sys
@@ -64,29 +63,50 @@ def describe_os_error(error: OSError) -> str:
     )
 
 
-@contextmanager
-def located(file: Path | str = "", place: str = "") -> Iterator[None]:
+class located:
     """Adds a file and a place to the `InputError`s of a block.
 
     Keys nest with dots. An error that already names another file keeps it, after the place that led there.
     """
-    try:
-        yield
-    except InputError as error:
+
+    def __init__(self, file: Path | str = "", place: str = "") -> None:
+        self._file = file
+        self._place = place
+
+    def __enter__(self) -> None:
+        return
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, InputError):
+            raise self._with_location(error) from None
+
+    def _with_location(self, error: InputError) -> InputError:
+        file, place = self._file, self._place
         if error.file and error.file != shortened(str(file)):
-            inner = str(InputError(error.problem, "", error.file, error.place))
-            raise InputError(inner, error.remedy, file, place) from None
+            return InputError(str(InputError(error.problem, "", error.file, error.place)), error.remedy, file, place)
         joint = "" if error.place.startswith("[") or not (place and error.place) else "."
-        raise InputError(error.problem, error.remedy, file, place + joint + error.place) from None
+        return InputError(error.problem, error.remedy, file, place + joint + error.place)
+
+
+def nearest(word: str, known: Iterable[str], likeness: float) -> str | None:
+    """The known word that is most like this one, if any has that likeness, from 0 to 1."""
+    from difflib import get_close_matches  # Most runs have no mistake.
+
+    return next(iter(get_close_matches(word, list(known), 1, likeness)), None)
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A hint if the word is nearly a known one, or else an empty text."""
+    near = nearest(word, known, 0.8)
+    return "" if near is None else f"Did you mean '{near}'?"
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
     """A remedy for a name that is not known: the nearest one, or else the first few."""
     names = list(known)
     folded = {name.lower(): name for name in names[:5000]}
-    nearest = difflib.get_close_matches(word[:200].lower(), folded, n=1)
-    if nearest:
-        return f"Did you mean '{folded[nearest[0]]}'?"
+    if (near := nearest(word[:200].lower(), folded, 0.6)) is not None:
+        return f"Did you mean '{folded[near]}'?"
     if not names:
         return "None is defined."
     return f"Choose from {', '.join(names[:20])}{', ...' if len(names) > 20 else '.'}"

@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
+MAX_LISTED = 50_000
+
 
 class _LazySequence(Sequence[T]):
     def __init__(self, count: int) -> None:
@@ -65,3 +67,8 @@ class Chained(_LazySequence[T]):
 
     def __iter__(self) -> Iterator[T]:
         return chain.from_iterable(self.parts)
+
+
+def listed_if_short(items: Sequence[T]) -> Sequence[T]:
+    """A list is far quicker to read, and is worth its memory up to `MAX_LISTED` items."""
+    return list(items) if len(items) <= MAX_LISTED else items

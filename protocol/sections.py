@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import partial, reduce
 from types import UnionType
-from typing import Annotated, Any, NamedTuple, TypeVar, Union, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar, Union, get_args, get_origin
 
 import msgspec
 
@@ -40,7 +40,9 @@ from gridloom.model.units import (
     parse_work,
 )
 from gridloom.model.values import Varying, varying
-from gridloom.protocol.submission import Submission
+
+if TYPE_CHECKING:
+    from gridloom.protocol.submission import Submission
 
 S = TypeVar("S", bound=Settings)
 T = TypeVar("T")

@@ -21,11 +21,10 @@ from gridloom.agents.own.validation import (
     checked_figures,
     checked_findings,
     converted,
-    did_you_mean,
     listed,
     name_of,
 )
-from gridloom.model.errors import InputError, located, suggest
+from gridloom.model.errors import InputError, did_you_mean, located, suggest
 from gridloom.protocol.figures.summary import Findings, Outcome, split_unknown
 from gridloom.protocol.output import Rows, Total
 from gridloom.protocol.plan import Observer, Placement

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import difflib
 import inspect
 import math
 import re
 import textwrap
 import traceback
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, MutableSet, Sequence
+from collections.abc import Iterable, Iterator, Mapping, MutableSet, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_type_hints
@@ -17,6 +16,7 @@ from typing import Annotated, Any, get_args, get_type_hints
 import msgspec
 
 from gridloom.model.errors import InputError, located, suggest
+from gridloom.model.errors import did_you_mean as did_you_mean
 from gridloom.model.memory import Footprint
 from gridloom.model.settings import Settings, fold, keys_of
 from gridloom.protocol.agent import Agent
@@ -47,11 +47,6 @@ def name_of(cls: type, member: str) -> str:
     if code is None or _is_gridloom(found.__module__):
         return f"{cls.__name__}.{member}{'()' * inspect.isroutine(found)}"
     return f"{cls.__name__}.{member}() ({Path(code.co_filename).name}, line {code.co_firstlineno})"
-
-
-def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A hint if the word is nearly a known one, or else an empty text."""
-    return "".join(f"Did you mean '{near}'?" for near in difflib.get_close_matches(word, list(known), 1, 0.8))
 
 
 @contextmanager
@@ -124,31 +119,6 @@ def _check_keys(settings: type[Settings], name: str) -> None:
         if built_in and type(field.default) in (int, float) and math.isfinite(field.default):
             with located(place=f"the default of {name}.{key}"):
                 parse(field.default)
-
-
-def check_agent(agent: type[Agent]) -> None:
-    """Python would run none of these as their author meant, and would not say so."""
-    try:
-        inspect.signature(agent).bind()
-    except TypeError:
-        raise InputError(
-            f"{agent.__name__}.__init__ needs arguments", "Take none, and read settings from self.params."
-        ) from None
-    if inspect.isgeneratorfunction(agent.run) or inspect.isasyncgenfunction(agent.run):
-        raise InputError(f"{agent.__name__}.run contains yield", "Make it `async def`, and wait with `await`.")
-    for name in ("on_end", "snapshot"):
-        if inspect.iscoroutinefunction(getattr(agent, name)):
-            raise InputError(f"{agent.__name__}.{name} cannot wait", "Write `def`, not `async def`.")
-
-
-def check_main(main: Callable[..., Any]) -> None:
-    if not inspect.iscoroutinefunction(main):
-        raise InputError(f"{main.__name__}() is not a coroutine function", "Write `async def`, without yield.")
-    try:
-        inspect.signature(main).bind()
-    except TypeError:
-        remedy = "Take none, and read settings from gridloom.current_agent().params."
-        raise InputError(f"{main.__name__}() needs arguments", remedy) from None
 
 
 def listed(value: Any, kind: type, source: str) -> list[Any]:

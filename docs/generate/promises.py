@@ -191,7 +191,7 @@ def signature(name: str, node: Function, constants: Mapping[str, Any], code: str
 
 def _commands() -> Lines:
     code = _code_in(_pages("*.md"))
-    commands: dict[str, Any] = {"gridloom": app} | {f"gridloom {name}": own for name, own in app.commands.items()}
+    commands: dict[str, Any] = {"gridloom": app} | {f"gridloom {name}": own for name, own in app.all_commands().items()}
     for name, command in commands.items():
         required = [p.opts[0] if p.param_type_name == "option" else "ARGUMENT" for p in command.params if p.required]
         yield " ".join(["command", name, *required]), name in code

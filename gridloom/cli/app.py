@@ -5,28 +5,40 @@ import gc
 import io
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Any
 
 import click
 
-from gridloom.cli.calibrate import calibrate
-from gridloom.cli.compare import compare
-from gridloom.cli.ctl import ctl
-from gridloom.cli.detached import attach, continue_detached, ps
-from gridloom.cli.game import game
 from gridloom.cli.options import BAD_INPUT, FAILED, INTERRUPTED, PATH, changes_option, json_option
-from gridloom.cli.project import project
-from gridloom.cli.report import report
-from gridloom.cli.serve import serve, volunteer
-from gridloom.cli.studies import hunt, reproduce, sweep
 from gridloom.model.errors import OUT_OF_MEMORY, InputError, describe_os_error, warn_of_unraisable, writing
 from gridloom.version import __version__
 
 
-class _InterruptibleGroup(click.Group):
+class _Commands(click.Group):
+    """The commands of other modules are added on demand, so that `run` starts without them."""
+
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        if name not in self.commands:
+            self.all_commands()
+        return super().get_command(context, name)
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return sorted(self.all_commands())
+
+    def all_commands(self) -> Mapping[str, click.Command]:
+        from gridloom.cli import calibrate, compare, ctl, detached, game, project, report, serve, studies
+
+        for command in (
+            *(detached.ps, detached.attach, ctl.ctl, calibrate.calibrate),
+            *(compare.compare, studies.sweep, studies.hunt, game.game, studies.reproduce, report.report),
+            *(serve.serve, project.project, serve.volunteer),
+        ):
+            self.add_command(command)
+        return self.commands
+
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
@@ -34,11 +46,7 @@ class _InterruptibleGroup(click.Group):
             sys.exit(INTERRUPTED)
 
 
-@click.group(
-    cls=_InterruptibleGroup,
-    commands=[ps, attach, ctl, compare, sweep, hunt, game, reproduce, report, serve, project, volunteer, calibrate],
-    context_settings={"show_default": True, "max_content_width": 120},
-)
+@click.group(cls=_Commands, context_settings={"show_default": True, "max_content_width": 120})
 @click.version_option(__version__, message="gridloom %(version)s", help="Print the version.")
 def app() -> None:
     """Emulate volunteer and desktop grids, on a virtual clock or live.
@@ -76,7 +84,10 @@ def run(scenario: str, check: bool, detach: bool, changes: Sequence[str], as_jso
     from gridloom.runs import runner
     from gridloom.runs.result import FleetUnfit, RunFailed, RunInterrupted
 
+    gc.freeze()
     if detach:
+        from gridloom.cli.detached import continue_detached
+
         _refuse_with("--check", {"--detach": True if check else None})
         continue_detached(as_json)
     status, message = 0, ""

@@ -18,7 +18,7 @@ _MANY_DOTS = re.compile(rf"^(?:[^.\n]*+\.){{{MAX_DEPTH}}}", re.MULTILINE)
 _KEY = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"?|'[^'\n]*+'?)"""
 _DOT_KEY = rf"(?:[ \t]*+\.[ \t]*+{_KEY})"
 _LONG_TEXTS = r'"""(?:[^"\\]|\\[\s\S]|"(?!""))*+"{0,5}|' r"'''(?:[^']|'(?!''))*+'{0,5}"
-_TOKENS = re.compile(rf"{_LONG_TEXTS}|#.*|{_KEY}(?:(?P<deep>{_DOT_KEY}{{{MAX_DEPTH}}})|{_DOT_KEY}*+)")
+_TOKENS = rf"{_LONG_TEXTS}|#.*|{_KEY}(?:(?P<deep>{_DOT_KEY}{{{MAX_DEPTH}}})|{_DOT_KEY}*+)"
 
 _COMMON_MISTAKES = (
     (r"^\s*(;|//|%)", "Begin a comment with #."),
@@ -51,7 +51,7 @@ def parse_toml(text: str, file: Path | str) -> dict[str, Any]:
 
 def refuse_deep_keys(text: str, file: Path | str) -> None:
     """Call it before parsing, since tomllib's time and memory grow with the square of a dotted key's depth."""
-    for token in _TOKENS.finditer(text) if _MANY_DOTS.search(text) else ():
+    for token in re.finditer(_TOKENS, text) if _MANY_DOTS.search(text) else ():
         if token["deep"]:
             line = text.count("\n", 0, token.start()) + 1
             problem = f"a dotted key is nested more than {MAX_DEPTH} deep"

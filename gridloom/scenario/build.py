@@ -7,11 +7,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from copy import copy
 from functools import partial
-from typing import Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import msgspec
 
-from gridloom.agents.own.checked import CheckedSystem
 from gridloom.model.errors import InputError, located, suggest
 from gridloom.model.faults import ClockFault, HostFault, HostFaults, MessageFault
 from gridloom.model.hosts.host import parse_plausible_memory
@@ -45,8 +44,11 @@ from gridloom.scenario.inputs import Inputs
 from gridloom.scenario.memory import check_memory
 from gridloom.scenario.mistakes import check_names, unknown_series, unread_files, unused_groups
 from gridloom.scenario.sections import Sections, raw_value, split_sections
-from gridloom.scenario.systems import WORKLOAD, Systems, installed_systems, schedulers
+from gridloom.scenario.systems import WORKLOAD, Systems, installed_systems
 from gridloom.scenario.usercode import UserCode
+
+if TYPE_CHECKING:
+    from gridloom.agents.own.checked import CheckedSystem
 
 FORMAT = 1
 SAMPLES = 200
@@ -106,7 +108,7 @@ class Scenario(msgspec.Struct):
     @property
     def own_systems(self) -> list[CheckedSystem]:
         """Those of `systems` that are not built in."""
-        return [system for system in cast(list[object], self.systems) if isinstance(system, CheckedSystem)]
+        return [cast("CheckedSystem", system) for system in self.systems if system.section in self.system_sources]
 
     @property
     def has_one_system(self) -> bool:
@@ -230,7 +232,7 @@ def _build(document: Document, code: UserCode, inputs: Inputs, whole_run: bool) 
     )
     if known.sources:
         check_names(systems)
-        inputs.warnings += [*unknown_series(systems), *unread_files(tables, known.sources, inputs)]
+        inputs.warnings += [*unknown_series(systems, known.sources), *unread_files(tables, known.sources, inputs)]
     for placed in filter(lambda placed: placed.system in known.sources, plan.placements):
         with located(place=placed.system):
             code.check(placed.agent, Agent)
@@ -255,7 +257,7 @@ def _known_systems(table: Mapping[str, Any], code: UserCode) -> Systems:
                 names = [*keys_of(TopSettings), *known, *dict(installed_systems())]
                 raise InputError("unknown key", f"{suggest(key, names)} {own}", place=key)
     scheduler = raw_value(raw_value(table, WORKLOAD), "scheduler")
-    if isinstance(scheduler, str) and fold(scheduler) not in (*known, *schedulers(known)):
+    if isinstance(scheduler, str) and fold(scheduler) not in (*known, *known.schedulers()):
         known.load_installed(fold(scheduler), code, taken)
     return known
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from types import CodeType
 
-from gridloom.agents.own.validation import did_you_mean
+from gridloom.model.errors import did_you_mean
 from gridloom.protocol.message import Message
 
 

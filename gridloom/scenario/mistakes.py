@@ -6,12 +6,9 @@ import re
 from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any
 
-from gridloom.agents.own.checked import CheckedSystem
 from gridloom.deploy.metrics import runtime
 from gridloom.model.errors import InputError, suggest
-from gridloom.model.settings import (
-    fold,
-)
+from gridloom.model.settings import fold
 from gridloom.protocol.figures.prometheus import MODEL_TIME, PREFIX, Metrics
 from gridloom.protocol.plan import Plan
 from gridloom.protocol.system import System
@@ -32,11 +29,11 @@ def check_names(systems: Sequence[System]) -> None:
         owners[name] = owner
 
 
-def unknown_series(systems: Sequence[System]) -> Iterator[str]:
+def unknown_series(systems: Sequence[System], own_sections: Container[str]) -> Iterator[str]:
     """Warns of a chart or an alert that would stay empty."""
     metrics = {runtime.SECTION: runtime.METRICS} | {system.section: system.metrics for system in systems}
     names = [MODEL_TIME, *(name for section, own in metrics.items() for name in _series(section, own))]
-    for system in filter(lambda system: isinstance(system, CheckedSystem), systems):
+    for system in filter(lambda system: system.section in own_sections, systems):
         queries = " ".join(own.query for part in (system.metrics.charts, system.metrics.alerts) for own in part)
         for name in sorted(set(re.findall(rf"\b{PREFIX}(\w+)", queries)).difference(names)):
             yield f"[{system.section}] queries the series {name}, which this run does not have. {suggest(name, names)}"

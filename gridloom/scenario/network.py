@@ -193,13 +193,15 @@ def _attach(names: list[str], topology: Topology, rules: Mapping[str, Any], seed
             words = rule if isinstance(rule, list | tuple) else [rule]
             if not words or not all(isinstance(word, str | int) for word in words):
                 raise InputError(f"{rule!r:.80} is not a site or a list of sites", "Give their labels or ids.")
-            of_group = (k for k in known.matching(f"{glob}-*") if names[k].rpartition("-")[0] == glob)
+            of_group = [k for k in known.matching(f"{glob}-*") if names[k].rpartition("-")[0] == glob]
             matched = sorted({*known.matching(glob), *of_group})
             if not matched:
                 raise InputError("no group or host has this name", suggest(glob, names))
             chosen = [topology.find(str(word)) for word in words]
             assigned.append(dict(zip(matched, cycle(chosen))))
-    sites = {host: site for rule in sorted(assigned, key=len, reverse=True) for host, site in rule.items()}
+    sites: dict[int, int] = {}
+    for rule in sorted(assigned, key=len, reverse=True):
+        sites |= rule
     order = [k for k, site in enumerate(topology.sites) if site.takes_hosts]
     stream(seed, "attach").shuffle(order)
     turns = cycle(order)

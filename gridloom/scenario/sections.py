@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Mapping, Sequence
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from msgspec.structs import replace
 
-from gridloom.agents.own.checked import CheckedSystem
 from gridloom.model.errors import InputError, located
 from gridloom.model.settings import as_table, choice, fold
 from gridloom.protocol.sections import SystemContext
-from gridloom.protocol.submission import Submission
 from gridloom.protocol.system import System
 from gridloom.scenario.host_errors import Section, error_rates, with_errors
 from gridloom.scenario.memory import Load
-from gridloom.scenario.systems import WORKLOAD, Systems, schedulers
+from gridloom.scenario.systems import WORKLOAD, Systems
+
+if TYPE_CHECKING:
+    from gridloom.protocol.submission import Submission
 
 ContextOf = Callable[[str], SystemContext]
 
@@ -47,14 +48,15 @@ class Sections:
         self._tables = tables
         self._systems = systems
         self._workload = tables.get(WORKLOAD)
-        name = fold(str(raw_value(self._workload, "scheduler")))
-        self._selected = None if self._workload is None else schedulers(systems).get(name)
+        self._schedulers = {} if self._workload is None else systems.schedulers()
+        selected = self._schedulers.get(fold(str(raw_value(self._workload, "scheduler"))))
+        self._selected = None if selected is None else systems[selected]
         self.independent = [section for section in tables if self._is_independent(section)]
         """The sections that run for their own sake, and not as a workload's scheduler."""
 
     def may_run(self, section: str) -> bool:
         """Under a workload every scheduler may, since `--set` can select it."""
-        return section in self._tables or (self._workload is not None and bool(self._systems[section].schedulers))
+        return section in self._tables or section in self._schedulers.values()
 
     def true_clocks(self, groups: Mapping[str, Sequence[int]]) -> frozenset[int]:
         """Jobs arrive by their server's clock and are timed by the true one, so the two must be the same."""
@@ -93,27 +95,27 @@ class Sections:
 
     def _build(self, section: str, table: Mapping[str, Any], context: SystemContext) -> System:
         cls = self._systems[section]
-        return (
-            cast(System, CheckedSystem(cls, table, context))
-            if section in self._systems.sources
-            else cls(table, context)
-        )
+        if section not in self._systems.sources:
+            return cls(table, context)
+        from gridloom.agents.own.checked import CheckedSystem
+
+        return cast(System, CheckedSystem(cls, table, context))
 
     def _build_scheduler(self, submission: Submission, context_of: ContextOf, running: Container[str]) -> System:
         """The section of a scheduler that is not selected is validated by building that scheduler, and dropping it."""
-        offered = schedulers(self._systems)
         with located(place="workload.scheduler"):
-            selected = offered[choice(*offered)(submission.scheduler)].section
+            selected = self._schedulers[choice(*self._schedulers)(submission.scheduler)]
         sections = {
-            name: Section(cls, self._tables.get(name, {}), context_of(name).overrides)
-            for name, cls in self._systems.items()
+            name: Section(self._systems[name], self._tables.get(name, {}), context_of(name).overrides)
+            for name in self._systems
+            if name == selected or (name not in running and (self._tables.get(name) or context_of(name).overrides))
         }
         own, context = sections.pop(selected), context_of(selected)
         for key in own.table:
             if fold(key) == own.cls.hosts_key:
                 remedy = "Remove the key, so that every scheduler gets the same hosts."
                 raise InputError("workload.workers decides this", remedy, place=f"{selected}.{key}")
-        others = [other for name, other in sections.items() if name not in running and (other.table or other.overrides)]
+        others = list(sections.values())
         for other in others:
             as_if_selected = replace(submission, scheduler=other.cls.schedulers[0])
             silent = replace(context_of(other.name), submission=as_if_selected, warn=lambda text: None)

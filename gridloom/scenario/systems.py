@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from pkgutil import resolve_name
 from typing import Any
 
-from gridloom.agents.own.validation import check_system
 from gridloom.model.errors import InputError, located
 from gridloom.model.settings import fold
 from gridloom.protocol.system import System
@@ -22,6 +21,8 @@ _BUILT_IN = {
     "agents": "agents.own.system:OwnAgents",
     WORKLOAD: "agents.workload.system:SharedWorkload",
 }
+_SCHEDULERS = {"boinc": "boinc", "raap": "raap", "discovery": "discovery", "grouping": "grouping", "eager": "grouping"}
+"""The section for each of the built-in classes' `schedulers`, so that a workload imports only the one that it uses."""
 _SUMMARY_KEYS = {"agents": "records"}
 """Where a system's figures are in a summary, if not under its section."""
 _RESERVED = (
@@ -53,16 +54,22 @@ class Systems(Mapping[str, type[System]]):
     def __len__(self) -> int:
         return len(_BUILT_IN) + len(self._own)
 
+    def schedulers(self) -> dict[str, str]:
+        """The section for each value of `workload.scheduler`."""
+        return _SCHEDULERS | {name: section for section, cls in self._own.items() for name in cls.schedulers}
+
     def load(self, source: Any, code: UserCode, taken: Iterable[str]) -> type[System]:
         """Adds the class that `source` names. `taken` are keys that a scenario uses where a section could stand."""
+        from gridloom.agents.own.validation import check_system
+
         cls: type[System] = code.load_class(source, System)
         check_system(cls)
         if cls.section in self or cls.section in (*_RESERVED, *taken):
             owner = f"the section of {self[cls.section].__name__}" if cls.section in self else "a key of gridloom's"
             remedy = f'Give the class another, as in section = "my_{cls.section}".'
             raise InputError(f"the section of {cls.__name__}, [{cls.section}], is already {owner}", remedy)
-        for name in filter(lambda name: name in schedulers(self), cls.schedulers):
-            problem = f"{cls.__name__} and {schedulers(self)[name].__name__} both offer the scheduler '{name}'"
+        for name in filter(lambda name: name in self.schedulers(), cls.schedulers):
+            problem = f"{cls.__name__} and {self[self.schedulers()[name]].__name__} both offer the scheduler '{name}'"
             raise InputError(problem, "Give yours another name in its `schedulers`.")
         self._own[cls.section], self.sources[cls.section] = cls, source
         return cls
@@ -89,10 +96,6 @@ def installed_systems() -> list[tuple[str, str]]:
     from importlib.metadata import entry_points  # It is slow to import, and most runs never get here.
 
     return [(fold(entry.name), f"{entry.module}:{entry.attr}") for entry in entry_points(group=ENTRY_POINTS)]
-
-
-def schedulers(systems: Systems = SYSTEMS) -> dict[str, type[System]]:
-    return {name: system for system in systems.values() for name in system.schedulers}
 
 
 def built_in_sections(summary: Mapping[str, Any]) -> list[str]:

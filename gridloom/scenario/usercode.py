@@ -6,19 +6,20 @@ import ast
 import importlib
 import importlib.util
 import inspect
+import io
 import itertools
 import pkgutil
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
 from contextvars import ContextVar
 from functools import cached_property, lru_cache
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
-from gridloom.agents.own.validation import check_agent, check_main
+from gridloom.agents.own.signatures import check_agent, check_main
 from gridloom.kernel.stdlib.clocks import find_bound_methods
 from gridloom.kernel.stdlib.model import importing
 from gridloom.kernel.stdlib.programs import agent_for, copy_for_each_program
@@ -27,7 +28,7 @@ from gridloom.protocol.agent import Agent
 from gridloom.protocol.system import System
 from gridloom.readers.text import beside
 from gridloom.scenario.misspelt import missed_in_messages, missed_overrides
-from gridloom.scenario.notebook.loading import FILE_NAME as NOTEBOOK_FILE
+from gridloom.scenario.notebook import NOTEBOOK_FILE
 
 if TYPE_CHECKING:
     from gridloom.scenario.notebook.saving import SavedNotebook
@@ -138,8 +139,9 @@ class UserCode:
         return save(list(filter(_is_interactive, self.given)))
 
     def close(self) -> None:
+        files = []
         for name in self._loaded():
-            del sys.modules[name]
+            files += _open_files(sys.modules.pop(name))
             package, _, member = name.rpartition(".")
             if package in sys.modules:  # A folder without __init__.py stays imported.
                 vars(sys.modules[package]).pop(member, None)
@@ -148,6 +150,8 @@ class UserCode:
         for folder in self._searched:
             sys.path.remove(folder)
         sys.dont_write_bytecode = self._wrote_bytecode
+        for file in files:  # Python does this at its exit only for the modules that are still imported.
+            file.flush()
 
     def _copy_for_each_program(self) -> None:
         """A package with compiled modules cannot be run twice, and stays shared."""
@@ -239,6 +243,12 @@ def _compiled(source: bytes, path: str) -> CodeType:
     return compile(source, path, "exec", dont_inherit=True)
 
 
+def _open_files(module: ModuleType) -> list[IO[Any]]:
+    """Those among its globals that may hold unwritten data."""
+    kinds = io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom
+    return [item for item in vars(module).values() if type(item) in kinds and not item.closed]
+
+
 def _could_be_meant(item: object, base: type | None, module: ModuleType) -> bool:
     if inspect.isfunction(item) and item.__module__ == module.__name__:
         return base is None or (base is Agent and inspect.iscoroutinefunction(item))
@@ -264,12 +274,20 @@ def _module_file(given: Any) -> Path | None:
 @lru_cache(maxsize=64)
 def _imported_names(source: bytes) -> list[str]:
     try:
-        nodes = list(ast.walk(ast.parse(source)))
+        nodes = list(_statements(ast.parse(source)))
     except (SyntaxError, ValueError):
         return []  # It is compiled, or the run never imports it.
     names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     names += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module]
     return sorted({name.partition(".")[0] for name in names} - {"gridloom"})
+
+
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """Like `ast.walk`, without the expressions, which are most of the nodes."""
+    yield node
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            yield from _statements(child)
 
 
 def _origin(name: str) -> Path | None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping, Sequence
-from operator import attrgetter
+from itertools import repeat
+from operator import attrgetter, ne
 from typing import Any, Literal
 
 import msgspec
@@ -83,7 +84,7 @@ def fields_in_use(hosts: Sequence[Host], fields: Sequence[str]) -> set[str]:
         field
         for field in fields
         for values in [hosts.traits.get(field, ()) if isinstance(hosts, _LazyHosts) else map(attrgetter(field), hosts)]
-        if any(value != _DEFAULTS[field] for value in values)
+        if any(map(ne, values, repeat(_DEFAULTS[field])))
     }
 
 

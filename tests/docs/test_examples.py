@@ -33,7 +33,7 @@ def call(*words):
 
 def check(words):
     """All that can be tried of a command without running it."""
-    given = app.commands[words[0]].make_context(words[0], words[1:]).params
+    given = app.all_commands()[words[0]].make_context(words[0], words[1:]).params
     scenario = given.get("scenario", "")
     if scenario in example_names() or os.path.isfile(scenario):
         varied = (text.partition("=") for text in given.get("vary") or ())
@@ -158,7 +158,7 @@ def test_the_policies_of_their_pages_have_an_effect():
 
 def test_the_synopsis_has_only_real_flags():
     for name, usage in re.findall(r"(?ms)^gridloom (\w+)(.*?)(?=^gridloom|\Z)", block("running.md", "")):
-        flags = {flag for option in app.commands[name].params for flag in (*option.opts, *option.secondary_opts)}
+        flags = {flag for option in app.all_commands()[name].params for flag in (*option.opts, *option.secondary_opts)}
         assert set(re.findall(r"--[\w-]+", usage)) <= flags
 
 

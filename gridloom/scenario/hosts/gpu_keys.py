@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from difflib import get_close_matches
 from typing import Annotated, Any, TypeVar
 
-from gridloom.model.errors import InputError, located
+from gridloom.model.errors import InputError, located, nearest
 from gridloom.model.hosts.host import parse_gpu_kind, parse_gpus
 from gridloom.model.settings import Fraction, Read, Settings, as_table, fold, positive, read_table, texts
 from gridloom.model.units import parse_speed
@@ -59,7 +58,7 @@ def _names_kinds(value: object) -> bool:
     """Whether it is a table, and neither a distribution nor a misspelt one."""
     if not isinstance(value, Mapping):
         return False
-    return not any(get_close_matches(fold(str(key)), _DISTRIBUTION_WORDS, 1, 0.8) for key in value)
+    return not any(nearest(fold(str(key)), _DISTRIBUTION_WORDS, 0.8) for key in value)
 
 
 def _by_kind(table: object, read: Callable[[Any], T]) -> dict[str, T]:

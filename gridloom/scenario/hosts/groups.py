@@ -13,7 +13,7 @@ from gridloom.model.errors import InputError, located
 from gridloom.model.globs import HostNames
 from gridloom.model.hosts.host import hosts_from
 from gridloom.model.network.routes import Star
-from gridloom.model.sequences import Chained, Mapped
+from gridloom.model.sequences import Chained, Mapped, listed_if_short
 from gridloom.model.settings import read_named, read_table
 from gridloom.readers.text import suffix
 from gridloom.scenario.hosts.added import added_last, attach_added, with_added
@@ -71,7 +71,7 @@ class HostReader(msgspec.Struct, frozen=True):
         for name, group in settings.items():
             with located(place=f"hosts.{name}"):
                 _refuse(group, ("match",), "it picks hosts of a platform file", "Add [network] file, or use count.")
-                names.append(Mapped(f"{name}-{{}}".format, range(len(groups[name]))))
+                names.append(listed_if_short(Mapped(f"{name}-{{}}".format, range(len(groups[name])))))
                 table = tables[name]
                 if table and group.count:
                     table = draw_rows(table, names[-1], self.seed)
@@ -88,7 +88,7 @@ class HostReader(msgspec.Struct, frozen=True):
         with located(place="network"):
             network = builder.connect(first, Star(Chained(names), Chained(downs), Chained(latencies), uploads))
         attach_added(network, groups, settings)
-        return Hardware(builder.kind, Chained(hosts), network, members)
+        return Hardware(builder.kind, listed_if_short(Chained(hosts)), network, members)
 
     def _pick_from_platform(self, settings: dict[str, GroupSettings], platform: Hardware) -> Hardware:
         hosts = list(platform.hosts)

@@ -11,7 +11,6 @@ from typing import Any
 
 import msgspec
 
-FILE_NAME = "gridloom_notebook.py"
 PYTHON = f"{sys.implementation.name} {sys.version_info.major}.{sys.version_info.minor}"
 
 

@@ -26,7 +26,7 @@ import cloudpickle
 import msgspec
 
 from gridloom.model.errors import InputError
-from gridloom.scenario.notebook import loading
+from gridloom.scenario.notebook import NOTEBOOK_FILE, loading
 
 MAX_BYTES = 50_000_000
 _STRUCT_OPTIONS = ("frozen", "eq", "order", "array_like", "gc", "omit_defaults", "forbid_unknown_fields", "dict")
@@ -76,7 +76,7 @@ def save(definitions: Sequence[Any]) -> SavedNotebook:
         python=loading.PYTHON,
         saved=base64.encodebytes(pickled.getvalue()).decode(),
     ).encode()
-    file = Path(_scratch().name, hashlib.sha256(text).hexdigest()[:20], loading.FILE_NAME)
+    file = Path(_scratch().name, hashlib.sha256(text).hexdigest()[:20], NOTEBOOK_FILE)
     if not file.is_file():
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(text)

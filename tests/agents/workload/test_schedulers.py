@@ -6,7 +6,7 @@ from outside import data_file
 
 import gridloom
 from gridloom.runs.figures import RunFigures
-from gridloom.scenario.systems import schedulers
+from gridloom.scenario.systems import SYSTEMS
 
 SCHEDULERS = ["boinc", "raap", "grouping", "eager", "discovery"]
 CHURN = {"availability": {"on": {"exponential": "4h"}, "off": {"exponential": "1h"}}}
@@ -33,7 +33,9 @@ class Reporter(gridloom.Agent):
 
 
 def test_these_are_all_the_schedulers():
-    assert sorted(schedulers()) == sorted(SCHEDULERS)
+    offered = {name: section for section, system in SYSTEMS.items() for name in system.schedulers}
+    assert list(SYSTEMS.schedulers().items()) == list(offered.items())
+    assert sorted(offered) == sorted(SCHEDULERS)
 
 
 @pytest.mark.parametrize("scheduler", SCHEDULERS)

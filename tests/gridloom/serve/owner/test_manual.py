@@ -52,4 +52,4 @@ def test_the_manual_works_over_https_and_through_a_kill_of_the_server(background
     assert KEY not in Path("lab/scenario.toml").read_text()
     assert "batch response" in follow(predictions[:2])
     for line in predictions[2:]:
-        app.commands["sweep"].make_context("sweep", shlex.split(line)[2:])
+        app.all_commands()["sweep"].make_context("sweep", shlex.split(line)[2:])
