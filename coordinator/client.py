@@ -20,7 +20,7 @@ class Client(MotherHost):
         super().__init__()
         self._sequential = self.settings.start == "sequential"
         self._will_retry = self.settings.on_rejected == "retry"
-        self._outbox: Outbox[int] = Outbox(self, self.settings.resend)
+        self._outbox: Outbox[int] = Outbox(self.context(), self.settings.resend)
         self._waiting: defaultdict[str, deque[int]] = defaultdict(deque)
         self._in_flight: defaultdict[str, int] = defaultdict(int)
         self._answered = EndedApplications(self.store.get("done_below", 0))

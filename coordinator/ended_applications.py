@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """A set of ended applications that takes little memory, because they end roughly in the order of their numbers."""
 
 

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Decides in which beats a worker or a mother task sends its heartbeat."""
 
 from gridloom.coordinator.settings.keys import RaapSettings

@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from gridloom.coordinator.allocation.allocator import Allocator, Rules
+from gridloom.coordinator.allocation.allocator import Allocator
 from gridloom.coordinator.allocation.baselines import ALLOCATORS
 from gridloom.coordinator.allocation.prices import to_micro
+from gridloom.coordinator.allocation.records import Rules
 from gridloom.coordinator.client import Client
 from gridloom.coordinator.figures.invariants import Invariants
 from gridloom.coordinator.figures.observer import MarketObserver

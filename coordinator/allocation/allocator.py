@@ -1,59 +1,21 @@
+# Compiled with mypyc.
 """RAAP's algorithm for one allocation attempt. `Allocator` is also the base class of every other allocator."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from random import Random
-from typing import Any, NamedTuple
+from typing import Any
+
+from mypy_extensions import mypyc_attr
 
 from gridloom.coordinator.allocation.prices import TOLERANCE, Row, task_cap
+from gridloom.coordinator.allocation.records import Award, Demand, Rival, Rules
 from gridloom.protocol.packing import SERIAL
 
 
-@dataclass(frozen=True)
-class Rules:
-    """The `[raap]` keys that an allocator needs. The defaults are those of the `live` profile."""
-
-    market_step: float = 0.1
-    streak_down: int = 3
-    streak_up: int = 3
-    performance_factor: float = 0.2
-    host_cap: bool = True
-    trim: bool = True
-    k_min: int | None = -13
-    k_max: int | None = 65
-    reserve_price: float = 0.0
-
-
-class Demand(NamedTuple):
-    """The tasks that are still to be placed, with their application's bid and priority."""
-
-    tasks: int
-    bid: float
-    priority: str = "time"
-
-
-class Rival(NamedTuple):
-    """The unplaced tasks of another application whose request waits at this coordinator, with its current bid."""
-
-    tasks: int
-    threads: int
-    bid: float
-    earlier: bool
-    """Whether it arrived before the application of the current attempt."""
-    memory_bytes: float = 0.0
-
-
-class Award(NamedTuple):
-    """Some tasks for one worker, at `price` for each core that one takes."""
-
-    row: Row
-    tasks: int
-    price: float
-
-
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Allocator:
     """Chooses workers for tasks, and moves their market prices. Each coordinator builds one of its own.
 
@@ -71,29 +33,31 @@ class Allocator:
         """Lists who else waits for the workers of the current call of `choose`."""
 
     def market_price(self, row: Row) -> float:
-        return row.load_price * (1 - self.rules.market_step) ** row.exponent
+        return row.load_price * math.pow(1 - self.rules.market_step, float(row.exponent))
 
     def lowest_price(self, row: Row) -> float:
         """The lowest that the worker's market price can fall while it is idle."""
         k_max = self.rules.k_max
-        return row.initial_price * float((1 - self.rules.market_step) ** (math.inf if k_max is None else k_max))
+        return row.initial_price * math.pow(1 - self.rules.market_step, math.inf if k_max is None else float(k_max))
 
-    def room(self, row: Row) -> float:
-        """How many more tasks the worker may get in this attempt; infinite if there is no cap."""
+    def room(self, row: Row) -> Any:
+        """How many more tasks the worker may get in this attempt: an `int`, or infinity if there is no cap."""
         if not row.eligible:
             return 0
-        host, shape = row.host, self.shape
-        room = math.inf
+        room: Any = math.inf
         if self.rules.host_cap:
-            room = (task_cap(row.initial_price, host.cores) - row.threads) // host.cores_for(shape)
-        if shape.memory_bytes and host.memory_bytes < math.inf:
-            free_bytes = host.memory_bytes - host.holding(grant.shape for grant in row.booked.values()).used_bytes
-            room = min(room, max(0, math.floor(free_bytes / shape.memory_bytes + TOLERANCE)))
+            room = (task_cap(row.initial_price, row.cores) - row.threads) // min(self.shape.threads, row.cores)
+        if self.shape.memory_bytes and row.host.memory_bytes < math.inf:
+            used_bytes = 0.0
+            for grant in row.booked.values():
+                used_bytes += grant.shape.memory_bytes
+            free_bytes = row.host.memory_bytes - used_bytes
+            room = min(room, max(0, math.floor(free_bytes / self.shape.memory_bytes + TOLERANCE)))
         return room
 
     def offer(self, row: Row) -> float:
         """The worker's load price, times the number of tasks that its least loaded cores can take."""
-        return row.load_price * max(1, row.open_cores // row.host.cores_for(self.shape))
+        return row.load_price * max(1, row.open_cores // min(self.shape.threads, row.cores))
 
     def choose(self, rows: Sequence[Row], demand: Demand) -> Sequence[Award]:
         """Decides which workers get how many tasks. The coordinator forwards the rest to its buddies."""
@@ -102,7 +66,7 @@ class Allocator:
         awards = []
         for row, price in chosen:
             share = math.ceil(tasks * self.offer(row) / offered - TOLERANCE)
-            count = int(min(share, left, self.room(row)))
+            count = int(min(float(min(share, left)), float(self.room(row))))
             if count > 0:
                 awards.append(Award(row, count, price))
                 left -= count
@@ -135,14 +99,18 @@ class Allocator:
 
     def affordable(self, rows: Sequence[Row], bid: float) -> list[tuple[Row, float]]:
         """The eligible workers whose market price is within the bid, each with that price."""
-        priced = ((row, self.market_price(row)) for row in rows if row.eligible)
-        return [(row, price) for row, price in priced if price <= bid + TOLERANCE]
+        affordable = []
+        for row in rows:
+            if row.eligible and (price := self.market_price(row)) <= bid + TOLERANCE:
+                affordable.append((row, price))
+        return affordable
 
-    def gather(self, rows: Sequence[Row], demand: Demand) -> tuple[list[tuple[Row, float]], float]:
+    def gather(self, rows: Sequence[Row], demand: Demand) -> tuple[Sequence[tuple[Row, float]], float]:
         """The chosen workers in order of priority, each with its market price, and the sum of their offers."""
         sign = 1 if demand.priority == "time" else -1
         affordable = self.affordable(rows, demand.bid)
-        affordable.sort(key=lambda pair: (-sign * round(pair[1], 9), pair[0].per_core, sign * pair[0].worker))
+        rank = {price: -sign * round(price, 9) for price in {price for _, price in affordable}}
+        affordable.sort(key=lambda pair: (rank[pair[1]], pair[0].per_core, sign * pair[0].worker))
         offered = 0.0
         for count, (row, _) in enumerate(affordable, start=1):
             offered += self.offer(row)
@@ -155,5 +123,5 @@ class Allocator:
         factor = self.rules.performance_factor
         if not self.rules.trim:
             return demand.tasks if offered >= factor * demand.tasks * demand.bid - TOLERANCE else 0
-        bid = min(demand.bid, max(row.initial_price for row in rows))
+        bid = min(demand.bid, max([row.initial_price for row in rows]))
         return min(demand.tasks, math.floor(offered / (factor * bid) + TOLERANCE))

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from gridloom.coordinator.allocation.allocator import Allocator, Award, Demand, Rival
+from gridloom.coordinator.allocation.allocator import Allocator
 from gridloom.coordinator.allocation.prices import TOLERANCE, Row
+from gridloom.coordinator.allocation.records import Award, Demand, Rival
 
 
 class Auction(Allocator):
@@ -26,7 +27,8 @@ class Auction(Allocator):
         return self.rules.reserve_price
 
     def room(self, row: Row) -> float:
-        return min(super().room(row), max(0, row.host.cores - row.threads) // row.host.cores_for(self.shape))
+        room: float = super().room(row)
+        return min(room, max(0, row.host.cores - row.threads) // row.host.cores_for(self.shape))
 
     def choose(self, rows: Sequence[Row], demand: Demand) -> Sequence[Award]:
         idle = [row for row in rows if self.room(row) > 0]

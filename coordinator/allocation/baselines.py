@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from gridloom.coordinator.allocation.allocator import Allocator, Award, Demand
+from gridloom.coordinator.allocation.allocator import Allocator
 from gridloom.coordinator.allocation.auction import Auction
 from gridloom.coordinator.allocation.prices import Row
+from gridloom.coordinator.allocation.records import Award, Demand
 
 
 class FixedPrices(Allocator):

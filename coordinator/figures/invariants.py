@@ -1,14 +1,40 @@
+# Compiled with mypyc.
 """Checks the invariants of money and of the workers' load, by replaying the rows that the agents record."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from gridloom.coordinator.allocation.prices import task_cap
-from gridloom.coordinator.gateway.ledger import TREASURY, Entry, client_account
+from gridloom.coordinator.gateway.ledger import TREASURY, client_account
 from gridloom.coordinator.settings.applications import Application
 from gridloom.protocol.figures.means import Violations
+
+
+class Entry:
+    """A row of `raap_ledger`, from its time and the ledger's `COLUMNS`."""
+
+    def __init__(self, cells: tuple[Any, ...]) -> None:
+        self.time_s: float = cells[0]
+        self.kind: str = cells[1]
+        self.payer: str = cells[2]
+        self.payee: str = cells[3]
+        self.amount: int = cells[4]
+        self.payer_balance: int = cells[5]
+        self.payee_balance: int = cells[6]
+        self.application: int | None = cells[7]
+        self.slot: int | None = cells[8]
+        self.group: int | None = cells[9]
+        self.abandoned: int | None = cells[10]
+
+
+class _OpenApplication:
+    def __init__(self, application: Application) -> None:
+        self.tasks = application.order.tasks
+        self.task_bid = application.task_bid
+        self.paid: set[int] = set()
 
 
 class Invariants:
@@ -19,15 +45,14 @@ class Invariants:
         self._applications = applications
         self._host_cap, self._cores = host_cap, cores
         self._balances = {client_account(name): amount for name, amount in funds.items()}
-        self._paid: dict[int, set[int]] = {}
-        """The paid slots of each open application."""
+        self._open: dict[int, _OpenApplication] = {}
         self._opened: set[int] = set()
 
     def check_entry(self, entry: Entry) -> None:
         balances = self._balances
         left = balances[entry.payer] = balances.get(entry.payer, 0) - entry.amount
         held = balances[entry.payee] = balances.get(entry.payee, 0) + entry.amount
-        if (left, held) != (entry.payer_balance, entry.payee_balance) or entry.amount < 0:
+        if left != entry.payer_balance or held != entry.payee_balance or entry.amount < 0:
             self.violations.add(
                 f"the balances of {entry.payer} and {entry.payee} are not what their transfers add up to"
             )
@@ -40,8 +65,8 @@ class Invariants:
             if entry.application in self._opened:
                 self.violations.add(f"application {entry.application} was opened twice")
             self._opened.add(entry.application)
-            self._paid[entry.application] = set()
-        elif entry.application not in self._paid:
+            self._open[entry.application] = _OpenApplication(self._applications[entry.application])
+        elif entry.application not in self._open:
             self.violations.add(f"money moved for application {entry.application} while it was not open")
         elif entry.slot is not None:
             self._check_payment(entry.application, entry.slot, entry.amount)
@@ -67,15 +92,16 @@ class Invariants:
         self.violations.add(f"a task of worker {worker:.0f} was still booked after it was settled")
 
     def _check_payment(self, application: int, slot: int, amount: int) -> None:
-        own = self._applications[application]
-        if slot in self._paid[application]:
+        own = self._open[application]
+        if slot in own.paid:
             self.violations.add(f"slot {slot} of application {application} was paid twice")
-        if amount > own.task_bid or not 0 <= slot < own.order.tasks:
+        if amount > own.task_bid or not 0 <= slot < own.tasks:
             self.violations.add(f"slot {slot} of application {application} was paid more than was bid for it")
-        self._paid[application].add(slot)
+        own.paid.add(slot)
 
     def _check_closing(self, application: int, abandoned: int, left: int) -> None:
-        settled, tasks = len(self._paid.pop(application)), self._applications[application].order.tasks
+        own = self._open.pop(application)
+        settled, tasks = len(own.paid), own.tasks
         if settled + abandoned != tasks:
             self.violations.add(f"application {application} closed with {settled} + {abandoned} of its {tasks} tasks")
         if left:

@@ -48,7 +48,7 @@ def party_figures(
     incomes = {worker: tally.earned + tally.task_rewards for worker, tally in workers.items()}
     earned = sum(incomes.get(worker, 0) for worker in party.workers)
     returned = sum(
-        tally.from_phantoms[account]
+        tally.from_phantoms.get(account, 0)
         for worker, tally in workers.items()
         if worker in party.workers
         for account in party.accounts

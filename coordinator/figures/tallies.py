@@ -1,83 +1,84 @@
+# Compiled with mypyc.
 """Adds up a run's rows, as they come, into one tally for each application and worker, and checks invariants."""
 
 from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict, deque
-from dataclasses import dataclass, field
+from typing import Any
 
-from gridloom.coordinator.figures.invariants import Invariants
+from gridloom.coordinator.figures.invariants import Entry, Invariants
 from gridloom.coordinator.figures.takeovers import Takeovers
 from gridloom.coordinator.figures.utilisation import BusyTime
-from gridloom.coordinator.gateway.ledger import Entry
+from gridloom.coordinator.gateway.ledger import COLUMNS
 from gridloom.coordinator.settings.applications import Application, Batching, batch_application
 from gridloom.protocol.output import Rows
 from gridloom.protocol.packing import Shape
 
 
-@dataclass(slots=True)
 class ApplicationTally:
-    turn_s: float = math.inf
-    """When the client submitted it, under `start = "sequential"`, or when the gateway made it as a batch."""
-    accepted_s: float | None = None
-    placed_s: float = math.inf
-    paid_s: float | None = None
-    """The time of its latest payment."""
-    closed_s: float | None = None
-    """When it was closed, or finally rejected."""
-    rejection: str | None = None
-    rounds: int = 0
-    settled: int = 0
-    abandoned: int = 0
-    spent: int = 0
-    runs: int = 0
-    started: int = 0
-    """A bit for each slot that has run."""
-    mothers: int = 1
-    groups: int = 0
-    workers: int = 0
+    def __init__(self) -> None:
+        self.turn_s = math.inf
+        """When the client submitted it, under `start = "sequential"`, or when the gateway made it as a batch."""
+        self.accepted_s: float | None = None
+        self.placed_s = math.inf
+        self.paid_s: float | None = None
+        """The time of its latest payment."""
+        self.closed_s: float | None = None
+        """When it was closed, or finally rejected."""
+        self.rejection: str | None = None
+        self.rounds = 0
+        self.settled = 0
+        self.abandoned = 0
+        self.spent = 0
+        self.runs = 0
+        self.started = 0
+        """A bit for each slot that has run."""
+        self.mothers = 1
+        self.groups = 0
+        self.workers = 0
 
 
-@dataclass(slots=True)
 class WorkerTally:
-    runs: int = 0
-    paid: int = 0
-    earned: int = 0
-    rewards: int = 0
-    task_rewards: int = 0
-    """The part of `rewards` that is not for availability."""
-    from_phantoms: Counter[str] = field(default_factory=Counter)
-    """The part of `earned` that phantoms paid, by their table."""
-    most_running: int = 0
-    final: tuple[int | float | None, ...] = (None,) * 5
-    """Its group, tasks, load price, market price and exponent at the end."""
+    def __init__(self) -> None:
+        self.runs = 0
+        self.paid = 0
+        self.earned = 0
+        self.rewards = 0
+        self.task_rewards = 0
+        """The part of `rewards` that is not for availability."""
+        self.from_phantoms: dict[str, int] = {}
+        """The part of `earned` that phantoms paid, by their table."""
+        self.most_running = 0
+        self.final: tuple[object, ...] = (None,) * 5
+        """Its group, tasks, load price, market price and exponent at the end."""
 
 
-@dataclass
 class Tallies:
-    batching: Batching | None
-    submitted: list[Application]
-    """The scenario's applications, or a workflow's batches so far."""
-    invariants: Invariants
-    busy: BusyTime
-    applications: defaultdict[int, ApplicationTally] = field(default_factory=lambda: defaultdict(ApplicationTally))
-    workers: defaultdict[int, WorkerTally] = field(default_factory=lambda: defaultdict(WorkerTally))
-    prices: dict[str, float] = field(default_factory=dict)
-    """Each worker's latest initial price, by address."""
-    events: Counter[str] = field(default_factory=Counter)
-    takeovers: Takeovers = field(default_factory=Takeovers)
-    placed: Counter[bool] = field(default_factory=Counter)
-    """The number of tasks placed, by whether a buddy placed them."""
-    _used: defaultdict[int, tuple[set[int | None], set[int]]] = field(
-        default_factory=lambda: defaultdict(lambda: (set(), set()))
-    )
-    """The groups and workers that each open application has paid."""
-    _entries: deque[tuple[float, Entry]] = field(default_factory=deque)
-    """The ledger's rows that have come before the row of their batch."""
+    def __init__(
+        self, batching: Batching | None, submitted: list[Application], invariants: Invariants, busy: BusyTime
+    ) -> None:
+        self.batching = batching
+        self.submitted = submitted
+        """The scenario's applications, or a workflow's batches so far."""
+        self.invariants = invariants
+        self.busy = busy
+        self.applications: defaultdict[int, ApplicationTally] = defaultdict(ApplicationTally)
+        self.workers: defaultdict[int, WorkerTally] = defaultdict(WorkerTally)
+        self.prices: dict[str, float] = {}
+        """Each worker's latest initial price, by address."""
+        self.events: Counter[str] = Counter()
+        self.takeovers = Takeovers()
+        self.placed: Counter[bool] = Counter()
+        """The number of tasks placed, by whether a buddy placed them."""
+        self._used: defaultdict[int, tuple[set[int | None], set[int]]] = defaultdict(lambda: (set(), set()))
+        """The groups and workers that each open application has paid."""
+        self._entries: deque[Entry] = deque()
+        """The ledger's rows that have come before the row of their batch."""
 
     def on_rows(self, rows: Rows) -> None:
         if rows.table == "raap_ledger":
-            self._entries.extend((cells[0], Entry(*cells[1:])) for cells in rows.pick("time_s", *Entry._fields))
+            self._entries.extend([Entry(cells) for cells in rows.pick("time_s", *COLUMNS)])
             self._replay_ledger()
         elif rows.table == "raap_batches" and self.batching is not None:
             for time_s, number, threads, tasks in rows.pick("time_s", "application", "threads", "tasks"):
@@ -85,11 +86,7 @@ class Tallies:
                 self.applications[number].turn_s = time_s
             self._replay_ledger()
         elif rows.table == "raap_tasks":
-            columns = "incarnation", "computing", "event", "worker", "application", "slot", "running", "initial_price"
-            for time_s, incarnation, tasks, event, worker, *task in rows.pick("time_s", *columns):
-                self.busy.add_change(worker, time_s, incarnation, tasks)
-                if event == "start":
-                    self._on_start(worker, *task)
+            self._on_task_rows(rows)
         elif rows.table == "raap_attempts":
             for application, round_number, placed in rows.pick("application", "round", "placed"):
                 self.applications[application].rounds += round_number is not None
@@ -104,12 +101,23 @@ class Tallies:
                 if quiet:
                     self.invariants.check_idle(worker, int(final[1]), initial_price, final[2])
 
+    def _on_task_rows(self, rows: Rows) -> None:
+        self.busy.read_faults()
+        columns = "time_s", "incarnation", "computing", "event", "worker", "application", "slot", "running"
+        for time_s, incarnation, tasks, event, worker, application, slot, running, price in rows.pick(
+            *columns, "initial_price"
+        ):
+            self.busy.add_change(worker, time_s, incarnation, tasks)
+            if event == "start":
+                self._on_start(worker, application, slot, running, price)
+
     def _replay_ledger(self) -> None:
         entries = self._entries
-        while entries and ((application := entries[0][1].application) is None or application < len(self.submitted)):
-            self._on_entry(*entries.popleft())
+        while entries and ((application := entries[0].application) is None or application < len(self.submitted)):
+            self._on_entry(entries.popleft())
 
-    def _on_entry(self, time_s: float, entry: Entry) -> None:
+    def _on_entry(self, entry: Entry) -> None:
+        time_s = entry.time_s
         self.invariants.check_entry(entry)
         if entry.application is None:
             rewarded = self.workers[_worker_of(entry.payee)]
@@ -128,10 +136,11 @@ class Tallies:
             tally.settled += 1
             self.busy.settled_s = time_s
             tally.spent += entry.amount
-            self.workers[worker].paid += 1
-            self.workers[worker].earned += entry.amount
+            own = self.workers[worker]
+            own.paid += 1
+            own.earned += entry.amount
             if (application := self.submitted[entry.application]).phantom:
-                self.workers[worker].from_phantoms[application.name] += entry.amount
+                own.from_phantoms[application.name] = own.from_phantoms.get(application.name, 0) + entry.amount
         else:
             tally.closed_s, tally.abandoned = time_s, entry.abandoned or 0
             self._used.pop(entry.application, None)
@@ -144,7 +153,8 @@ class Tallies:
         own.runs += 1
         own.most_running = max(own.most_running, running)
 
-    def _on_event(self, time_s: float, agent: str, event: str, group: int, application: int, value: float) -> None:
+    def _on_event(self, time_s: float, agent: str, event: str, group: Any, application: Any, value: Any) -> None:
+        """Each of the last three is None in the events that do not use it."""
         self.events[event] += 1
         if event == "started":
             self.prices[agent] = value

@@ -46,12 +46,12 @@ class Gateway(JoinAgent, FileServer):
     def __init__(self) -> None:
         super().__init__()
         self._client = self.peers(CLIENT)[0]
-        self._ledger = Ledger(self.store, self.setup.funds, lambda entry: self.row("raap_ledger", **entry._asdict()))
+        self._ledger = Ledger(self.context(), self.setup.funds)
         self._membership = Membership(self, self._ledger)
         self._directory = self._membership.directory
         self._mother_detector: FailureDetector[int] = FailureDetector(self.settings.dead)
-        self._mother_starts: Outbox[int] = Outbox(self, self.settings.resend)
-        self._cancels: Outbox[int] = Outbox(self, self.settings.resend)
+        self._mother_starts: Outbox[int] = Outbox(self.context(), self.settings.resend)
+        self._cancels: Outbox[int] = Outbox(self.context(), self.settings.resend)
         self._batches = 0
         self._all_ended_s = math.inf
         self._backlog = Backlog(self.settings.max_waiting, partial(self._membership.next_home, False), self._start_held)
@@ -124,7 +124,8 @@ class Gateway(JoinAgent, FileServer):
         verdict = ledger.settle(grant, settle.result.digest)
         if verdict == "paid":
             self._record_paid_task(grant)
-            ledger.reward(grant.worker, to_micro(rewards.task + rewards.on_time * settle.result.on_time), grant.slot)
+            if reward := rewards.task + rewards.on_time * settle.result.on_time:
+                ledger.reward(grant.worker, to_micro(reward), grant.slot)
         elif verdict == "duplicate" and ledger.escrows[grant.application].paid[grant.slot].id == grant.id:
             verdict = "paid"  # The `Settle` was repeated, so it gets the same answer as before.
         self.send(sender, Settled(settle.group, grant.id, verdict))

@@ -1,15 +1,21 @@
+# Compiled with mypyc.
 """The ledger holds all the money of a run: accounts and escrows, in whole micro-credits."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, MutableMapping
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Final
 
 from gridloom.coordinator.ended_applications import EndedApplications
 from gridloom.coordinator.messages.common import Grant
+from gridloom.protocol.context import AgentContext
 
-TREASURY = "treasury"
+TREASURY: Final = "treasury"
+COLUMNS: Final[tuple[str, ...]] = (
+    *("kind", "payer", "payee", "amount", "payer_balance", "payee_balance"),
+    *("application", "slot", "group", "abandoned"),
+)
+"""Those of `raap_ledger`, whose rows are transfers, each with the two balances after it."""
 
 
 def client_account(name: str) -> str:
@@ -24,40 +30,23 @@ def escrow_account(application: int) -> str:
     return f"escrow:{application}"
 
 
-class Entry(NamedTuple):
-    """One transfer, with the two balances after it."""
-
-    kind: str
-    payer: str
-    payee: str
-    amount: int
-    payer_balance: int
-    payee_balance: int
-    application: int | None = None
-    slot: int | None = None
-    group: int | None = None
-    abandoned: int | None = None
-
-
-@dataclass
 class Escrow:
     """An open application's account, its number of tasks, and the grant that was paid for each slot."""
 
-    account: str
-    tasks: int
-    paid: dict[int, Grant] = field(default_factory=dict)
-    paid_order: list[int] = field(default_factory=list)
-    """The paid slots in the order of payment, so that a `Poll` gets only the new ones."""
+    def __init__(self, account: str, tasks: int) -> None:
+        self.account = account
+        self.tasks = tasks
+        self.paid: dict[int, Grant] = {}
+        self.paid_order: list[int] = []
+        """The paid slots in the order of payment, so that a `Poll` gets only the new ones."""
 
 
 class Ledger:
     """Writes each change to `store` before the gateway answers, so a new ledger on that store loses nothing."""
 
-    def __init__(
-        self, store: MutableMapping[str, Any], funds: Mapping[str, int], record: Callable[[Entry], None]
-    ) -> None:
-        self._store = store
-        self._record = record
+    def __init__(self, context: AgentContext, funds: Mapping[str, int]) -> None:
+        self._context = context
+        self._store = store = context.store
         self.escrows: dict[int, Escrow] = {}
         self.ended = EndedApplications(store.get("ended_below", 0))
         self._funds = funds
@@ -99,22 +88,18 @@ class Ledger:
         self.escrows[application] = Escrow(account, tasks)
         self._transfer("escrow", client_account(account), escrow_account(application), tasks * bid, application)
 
-    def is_paid(self, grant: Grant) -> bool:
-        """Whether the grant's slot has been paid, through any grant. This check alone prevents double payment."""
-        return grant.slot in self.escrows[grant.application].paid
-
     def settle(self, grant: Grant, digest: int) -> str:
-        """Pays the first result of a slot. Returns "paid", "duplicate" or "closed"."""
-        application = grant.application
+        """Pays the first result of a slot, and no other. Returns "paid", "duplicate" or "closed"."""
+        application, slot = grant.application, grant.slot
         escrow = self.escrows.get(application)
         if escrow is None:
             return "closed"
-        if self.is_paid(grant):
+        if slot in escrow.paid:
             return "duplicate"
-        self._store[f"paid/{application}/{grant.slot}"] = len(escrow.paid_order), grant, digest
+        self._store[f"paid/{application}/{slot}"] = len(escrow.paid_order), grant, digest
         self._add_payment(grant)
-        accounts = escrow_account(application), worker_account(grant.worker)
-        self._transfer("payment", *accounts, grant.price, application, grant.slot, grant.id[0])
+        payer, payee = escrow_account(application), worker_account(grant.worker)
+        self._transfer("payment", payer, payee, grant.price, application, slot, grant.id[0])
         return "paid"
 
     def reward(self, worker: int, amount: int, slot: int | None = None) -> None:
@@ -145,7 +130,23 @@ class Ledger:
         escrow.paid[grant.slot] = grant
         escrow.paid_order.append(grant.slot)
 
-    def _transfer(self, kind: str, payer: str, payee: str, amount: int, *about: int | None) -> None:
-        left = self._store[f"balance/{payer}"] = self.balance(payer) - amount
-        held = self._store[f"balance/{payee}"] = self.balance(payee) + amount
-        self._record(Entry(kind, payer, payee, amount, left, held, *about))
+    def _transfer(
+        self,
+        kind: str,
+        payer: str,
+        payee: str,
+        amount: int,
+        application: int | None,
+        slot: int | None = None,
+        group: int | None = None,
+        abandoned: int | None = None,
+    ) -> None:
+        left, held = self._add(payer, -amount), self._add(payee, amount)
+        cells: list[object] = [kind, payer, payee, amount, left, held, application, slot, group, abandoned]
+        self._context.row("raap_ledger", COLUMNS, cells)
+
+    def _add(self, account: str, amount: int) -> int:
+        key = f"balance/{account}"
+        balance: int = self._store.get(key, 0) + amount
+        self._store[key] = balance
+        return balance

@@ -1,15 +1,16 @@
+# Compiled with mypyc.
 """Carries out an allocator's choice. It checks, books and sends in one step, so that nothing is booked twice."""
 
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import islice
+from typing import Any, Final
 
-from gridloom.coordinator.allocation.allocator import Award, Demand, Rival
 from gridloom.coordinator.allocation.prices import MICRO, TOLERANCE, to_micro
+from gridloom.coordinator.allocation.records import Award, Demand, Rival
 from gridloom.coordinator.group.price_table import PriceTable, WorkerRow
 from gridloom.coordinator.group.reservations import Reservations
 from gridloom.coordinator.messages.common import CoordinatorId, Grant, GrantId, Terms
@@ -18,6 +19,14 @@ from gridloom.coordinator.messages.tasks import Start
 from gridloom.coordinator.setup import JoinAgent
 from gridloom.protocol.packing import SERIAL, Shape
 from gridloom.protocol.retries import Outbox
+
+_ATTEMPT_COLUMNS: Final[tuple[str, ...]] = (
+    *("group", "attempt", "application", "round"),
+    *("asked", "placed", "cost", "overloaded"),
+)
+_PRICES: Final = "worker", "tasks", "initial_price", "load_price", "market_price", "exponent"
+_PRICE_COLUMNS: Final[tuple[str, ...]] = "group", "attempt", *_PRICES
+_FINAL_PRICE_COLUMNS: Final[tuple[str, ...]] = "group", "quiet", *_PRICES
 
 
 class Placer:
@@ -33,7 +42,8 @@ class Placer:
     ) -> None:
         self.allocator = agent.setup.make_allocator(agent.stream("allocator"))
         self._agent = agent
-        self._id = identity
+        self._context = agent.context()
+        self._group, self._epoch = identity.group, identity.epoch
         self._table = table
         self._starts = starts
         self._waiting = waiting
@@ -44,73 +54,57 @@ class Placer:
 
     def attempt(self, terms: Terms, slots: SlotRanges, round_number: int | None) -> int:
         """Returns how many slots were placed, counted from the first. `round_number` is None at a buddy."""
-        agent, table = self._agent, self._table
-        demand = Demand(count_slots(slots), terms.bid, terms.priority)
-        self.allocator.shape = terms.shape
+        table, shape, asked = self._table, terms.shape, count_slots(slots)
+        self.allocator.shape = shape
         # The gateway has just tested a new batch for overload. Its ready tasks thus fare like those of one large job.
-        overloaded = table.overloaded and not (agent.setup.batching and round_number == 1)
+        overloaded = table.overloaded and not (round_number == 1 and self._agent.setup.batching is not None)
         placed = cost = 0
         unplaced = unpack(slots)
-        for rows in self._candidates(terms, overloaded):
-            left = demand._replace(tasks=demand.tasks - placed)
-            if not left.tasks:
+        for rows in self._candidates(terms.application, shape, overloaded):
+            if placed == asked:
                 break
+            demand = Demand(asked - placed, terms.bid, terms.priority)
             self.allocator.rivals = partial(self._rivals, terms.application, rows)
-            awards = self._checked(self.allocator.choose(rows, left), left)
-            self.allocator.adjust(rows, left, awards)
+            awards = self._checked(self.allocator.choose(rows, demand), demand)
+            self.allocator.adjust(rows, demand, awards)
             for row, count, price in awards:
-                amount = min(to_micro(price), to_micro(terms.bid)) * row.host.cores_for(terms.shape)
-                for slot in islice(unplaced, count):
-                    self._grant(table.members[row.worker], terms, slot, amount)
+                amount = min(to_micro(price), to_micro(terms.bid)) * min(shape.threads, row.cores)
+                for slot, generation in islice(unplaced, count):
+                    self._grant(table.members[row.worker], terms, slot, generation, amount)
                 placed += count
                 cost += count * amount
-        if terms.shape != SERIAL:
-            self.reservations.update(terms, placed, demand.tasks, agent.now)
+        if shape != SERIAL:
+            self.reservations.update(terms, placed, asked, self._context.now)
         self._attempts += 1
-        agent.row(
-            "raap_attempts",
-            group=self._id.group,
-            attempt=self._attempts,
-            application=terms.application,
-            round=round_number,
-            asked=demand.tasks,
-            placed=placed,
-            cost=cost / MICRO,
-            overloaded=overloaded,
-        )
+        cells: list[object] = [self._group, self._attempts, terms.application, round_number]
+        self._context.row("raap_attempts", _ATTEMPT_COLUMNS, [*cells, asked, placed, cost / MICRO, overloaded])
         for member in table.rows:
-            if member.recorded != (len(member.booked), member.exponent):
-                self.record_prices("raap_prices", member, attempt=self._attempts)
+            if member.recorded_tasks != member.tasks or member.recorded_exponent != member.exponent:
+                member.recorded_tasks, member.recorded_exponent = member.tasks, member.exponent
+                self._context.row("raap_prices", _PRICE_COLUMNS, self._price_cells(member, self._attempts))
         return placed
 
-    def record_prices(self, table: str, member: WorkerRow, **more: object) -> None:
-        member.recorded = member.tasks, member.exponent
-        self._agent.row(
-            table,
-            group=self._id.group,
-            **more,
-            worker=member.worker,
-            tasks=member.tasks,
-            initial_price=member.initial_price,
-            load_price=member.load_price,
-            market_price=self.allocator.market_price(member),
-            exponent=member.exponent,
-        )
+    def record_final_prices(self, member: WorkerRow, quiet: bool) -> None:
+        self._context.row("raap_final_prices", _FINAL_PRICE_COLUMNS, self._price_cells(member, quiet))
 
-    def _candidates(self, terms: Terms, overloaded: bool) -> list[Sequence[WorkerRow]]:
+    def _price_cells(self, row: WorkerRow, second: object) -> list[object]:
+        price = float(self.allocator.market_price(row))
+        return [self._group, second, row.worker, row.tasks, row.initial_price, row.load_price, price, row.exponent]
+
+    def _candidates(self, application: int, shape: Shape, overloaded: bool) -> list[Sequence[WorkerRow]]:
         """The sets of workers that the allocator is offered in turn.
 
         Tasks with threads or memory are offered the worker reserved for them, even in an overloaded group, and then
         the others by how many of their threads they can run at once. One that only seems to have room is left out.
         """
-        own, unreserved = self.reservations.split(terms.application, self._agent.now)
+        own, unreserved = self.reservations.split(application, self._context.now)
         others = [] if overloaded else unreserved
-        if terms.shape == SERIAL:
+        if shape == SERIAL:
             return [tuple(others)] if others else []
         tiers: dict[float, list[WorkerRow]] = {}
         for row in (*own, *others):
-            if self.allocator.room(row) > 0 or (not row.eligible and row.host.fits_when_idle(terms.shape)):
-                tiers.setdefault(math.inf if row in own else row.host.cores_for(terms.shape), []).append(row)
+            if self.allocator.room(row) > 0 or (not row.eligible and row.host.fits_when_idle(shape)):
+                tiers.setdefault(math.inf if row in own else float(min(shape.threads, row.cores)), []).append(row)
         return [tuple(tiers[width]) for width in sorted(tiers, reverse=True)]
 
     def _rivals(self, application: int, rows: Sequence[WorkerRow]) -> list[Rival]:
@@ -122,31 +116,41 @@ class Placer:
             if terms.application < application or (terms.application > application and not reserved)
         ]
 
-    def _grant(self, member: WorkerRow, terms: Terms, slot: tuple[int, int], price: int) -> None:
+    def _grant(self, member: WorkerRow, terms: Terms, slot: int, generation: int, price: int) -> None:
         self._grants += 1
-        grant_id = self._id.group, self._id.epoch, self._grants
-        required = terms.requirement if isinstance(terms.requirement, Shape) else self._agent.now + terms.requirement
-        grant = Grant(grant_id, terms.application, *slot, member.worker, price, required)
+        grant_id: GrantId = self._group, self._epoch, self._grants
+        required = terms.requirement
+        if not isinstance(required, tuple):
+            required += self._context.now
+        grant = Grant(grant_id, terms.application, slot, generation, member.worker, price, required)
         self._table.book(grant)
         self._starts.put(grant_id, self._agent.workers[member.worker], Start(grant, member.incarnation))
 
-    def _checked(self, chosen: Sequence[Award], demand: Demand) -> list[Award]:
+    def _checked(self, chosen: Any, demand: Demand) -> list[Award]:
         """Checks the awards of a user's allocator here, where the error can name its class."""
-        name = f"{type(self.allocator).__name__}.choose"
         try:
-            awards = [Award(row, count, float(price)) for row, count, price in chosen]
-            unknown_rows = [award.row for award in awards if self._table.members.get(award.row.worker) is not award.row]
+            offered = [(row, count, float(price)) for row, count, price in chosen]
+            known = all(self._table.members.get(row.worker) is row for row, _, _ in offered)
         except (TypeError, ValueError, AttributeError):
-            raise TypeError(f"{name} must return a list of Award(row, tasks, price), not {chosen!r:.100}") from None
-        given: Counter[int] = Counter()
-        for row, count, price in awards:
-            if unknown_rows or not isinstance(count, int) or count < 0:
-                raise ValueError(f"{name} must give a whole number of tasks to rows that were passed to it")
-            given[row.worker] += count
+            problem = f"must return a list of Award(row, tasks, price), not {repr(chosen)[:100]}"
+            raise TypeError(self._blame(problem)) from None
+        awards = []
+        given: dict[int, int] = {}
+        total = 0
+        for row, count, price in offered:
+            if not (known and isinstance(count, int) and count >= 0):
+                raise ValueError(self._blame("must give a whole number of tasks to rows that were passed to it"))
+            total += count
+            own = given[row.worker] = given.get(row.worker, 0) + count
             if count and not 0 <= price <= demand.bid + TOLERANCE:
-                raise ValueError(f"{name} set a price of {price:g}, where the bid is {demand.bid:g}")
-            if given[row.worker] > self.allocator.room(row):
-                raise ValueError(f"{name} gave worker {row.worker} more tasks than room(row) allows")
-        if given.total() > demand.tasks:
-            raise ValueError(f"{name} placed {given.total()} tasks, where {demand.tasks} were asked for")
-        return [award for award in awards if award.tasks]
+                raise ValueError(self._blame(f"set a price of {price:g}, where the bid is {demand.bid:g}"))
+            if own > self.allocator.room(row):
+                raise ValueError(self._blame(f"gave worker {row.worker} more tasks than room(row) allows"))
+            if count:
+                awards.append(Award(row, count, price))
+        if total > demand.tasks:
+            raise ValueError(self._blame(f"placed {total} tasks, where {demand.tasks} were asked for"))
+        return awards
+
+    def _blame(self, problem: str) -> str:
+        return f"{type(self.allocator).__name__}.choose {problem}"

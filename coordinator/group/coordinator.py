@@ -1,10 +1,11 @@
+# Compiled with mypyc.
 """The coordinator of one group for one epoch: it holds a lease, tracks its workers, and gets their results paid."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, Final
 
 import msgspec
 
@@ -23,14 +24,28 @@ from gridloom.coordinator.messages.applications import (
     Status,
     StrategicRequest,
 )
-from gridloom.coordinator.messages.common import CoordinatorId, Grant, GrantId, Terms, ToGroup
-from gridloom.coordinator.messages.groups import Forward, ForwardReply, FromPeer, Hop, HopOk, State, StateOk
+from gridloom.coordinator.messages.common import CoordinatorId, Grant, GrantId, Terms
+from gridloom.coordinator.messages.groups import Forward, ForwardReply, Hop, HopOk, State, StateOk
 from gridloom.coordinator.messages.membership import Renew, RenewOk
 from gridloom.coordinator.messages.slot_ranges import SlotRanges, pack, unpack
-from gridloom.coordinator.messages.tasks import Beat, BeatOk, DoneAck, Drop, Leave, Refused, Settle, Settled, Started
+from gridloom.coordinator.messages.tasks import (
+    Beat,
+    BeatOk,
+    DoneAck,
+    Drop,
+    Leave,
+    Refused,
+    Result,
+    Settle,
+    Settled,
+    Started,
+)
 from gridloom.coordinator.setup import JoinAgent, Sample
 from gridloom.protocol.liveness import EpochFence, FailureDetector, Lease, SequenceNumbers
 from gridloom.protocol.retries import DecisionCache, Outbox
+
+_FENCED: Final = {Forward, ForwardReply, State, Hop}
+"""The messages from other coordinators that have an `origin` and its `epoch`."""
 
 
 class Coordinator:
@@ -42,7 +57,9 @@ class Coordinator:
     def __init__(self, agent: JoinAgent, identity: CoordinatorId, rebuild: bool) -> None:
         settings = agent.settings
         self.id = identity
+        self._group, self._epoch = identity.group, identity.epoch
         self._agent = agent
+        self._context = context = agent.context()
         self._lease = Lease(settings.lease)
         self._rebuilt_s = agent.now + settings.dead if rebuild else -math.inf
         self._renewals = 0
@@ -50,12 +67,12 @@ class Coordinator:
         self._sequence = SequenceNumbers()
         self._ended = EndedApplications()
         self.detector: FailureDetector[int] = FailureDetector(settings.dead)
-        self._starts: Outbox[GrantId] = Outbox(agent, settings.resend, self._has_lease)
+        self._starts: Outbox[GrantId] = Outbox(context, settings.resend, self._has_lease)
         self._table = PriceTable(self._starts.cancel)
-        self._placer = Placer(agent, identity, self._table, self._starts, lambda: self.requests.waiting())
+        self._placer = Placer(agent, identity, self._table, self._starts, self._waiting)
         self._overlay = overlay = Overlay(agent, identity, self._drop_application)
         self.requests = RequestQueue(agent, identity, overlay, self._table, self._attempt, self._ready)
-        self._settles: Outbox[GrantId] = Outbox(agent, settings.resend)
+        self._settles: Outbox[GrantId] = Outbox(context, settings.resend)
         self._settling: dict[GrantId, Grant] = {}
         self._settled: DecisionCache[GrantId, bool] = DecisionCache()
         self._mother_hosts: DecisionCache[tuple[int, int], int] = DecisionCache()
@@ -63,7 +80,7 @@ class Coordinator:
         self._handlers: dict[type, Callable[[Any, str], object]] = {
             Beat: self._on_beat,
             Leave: self._on_leave,
-            Started: lambda message, _: self._starts.cancel(message.grant),
+            Started: self._on_started,
             Refused: self._on_refused,
             RenewOk: self._on_renew_ok,
             Settled: self._on_settled,
@@ -83,9 +100,14 @@ class Coordinator:
         if settings.regulator is not None:
             self._timers.append(agent.every(settings.regulator, self._regulate, settings.regulator))
 
-    def receive(self, message: ToGroup, sender: str) -> None:
-        if not isinstance(message, FromPeer | ForwardReply) or self._fence.accept(message.origin, message.epoch):
-            self._handlers[type(message)](message, sender)
+    def receive(self, message: Any, sender: str) -> bool:
+        """Returns False if the message is for another group."""
+        if message.group != self._group:
+            return False
+        kind = type(message)
+        if kind not in _FENCED or self._fence.accept(message.origin, message.epoch):
+            self._handlers[kind](message, sender)
+        return True
 
     def stop(self) -> None:
         for timer in self._timers:
@@ -102,13 +124,13 @@ class Coordinator:
         if not (rows and self._ready()):
             return []
         values = {
-            "workers": len(rows),
-            "tasks": sum(row.tasks for row in rows),
-            "load_price": math.fsum(row.load_price for row in rows) / len(rows),
-            "market_price": math.fsum(map(self._placer.allocator.market_price, rows)) / len(rows),
-            "overloaded": self._table.overloaded,
+            "workers": float(len(rows)),
+            "tasks": float(sum(row.tasks for row in rows)),
+            "load_price": math.fsum([row.load_price for row in rows]) / len(rows),
+            "market_price": math.fsum([self._placer.allocator.market_price(row) for row in rows]) / len(rows),
+            "overloaded": float(self._table.overloaded),
         }
-        return [(name, f"group={self.id.group}", float(value)) for name, value in values.items()]
+        return [(name, f"group={self._group}", value) for name, value in values.items()]
 
     def record_final_prices(self) -> None:
         """A worker is `quiet` once both it and the coordinator know that every application has ended."""
@@ -116,13 +138,16 @@ class Coordinator:
         total = None if setup.batching else len(setup.applications)
         for member in self._table.rows if self._has_lease() else ():
             quiet = min(member.ended_below, self._ended.below) == total
-            self._placer.record_prices("raap_final_prices", member, quiet=quiet)
+            self._placer.record_final_prices(member, quiet)
 
     def _has_lease(self) -> bool:
-        return self._lease.is_valid(self._agent.now)
+        return self._lease.is_valid(self._context.now)
 
     def _ready(self) -> bool:
-        return self._has_lease() and self._agent.now >= self._rebuilt_s
+        return self._has_lease() and self._context.now >= self._rebuilt_s
+
+    def _waiting(self) -> Iterator[tuple[Terms, int]]:
+        return self.requests.waiting()
 
     def _attempt(self, terms: Terms, slots: SlotRanges, round_number: int | None) -> int:
         placed = 0 if terms.application in self._ended else self._placer.attempt(terms, slots, round_number)
@@ -138,19 +163,21 @@ class Coordinator:
             self._placer.allocator.regulate(self._table.rows)
 
     def _tick(self) -> None:
-        agent, table = self._agent, self._table
-        for worker in self.detector.pop_dead(agent.now):
+        table, now = self._table, self._context.now
+        for worker in self.detector.pop_dead(now):
             table.remove(worker)
         self._announce_overload()
         self.requests.serve()
         self._renewals += 1
         members = tuple([row.worker for row in table.rows])
-        ended_below = min([self._ended.below, *[row.ended_below for row in table.rows]])
-        state = members, agent.now >= self._rebuilt_s, table.overloaded, ended_below
-        agent.send(agent.gateway, Renew(self.id, self._renewals, agent.now, self._overlay.view.number, *state))
+        ended_below = self._ended.below
+        for row in table.rows:
+            ended_below = min(ended_below, row.ended_below)
+        state = members, now >= self._rebuilt_s, table.overloaded, ended_below
+        self._context.send(self._agent.gateway, Renew(self.id, self._renewals, now, self._overlay.view.number, *state))
 
     def _on_renew_ok(self, answer: RenewOk, sender: str) -> None:
-        if answer.epoch != self.id.epoch:
+        if answer.epoch != self._epoch:
             return
         self._lease.extend(answer.sent_s)
         if answer.view is not None:
@@ -162,27 +189,31 @@ class Coordinator:
         self.requests.serve()
 
     def _on_beat(self, beat: Beat, sender: str) -> None:
-        agent = self._agent
-        if not self._sequence.accept(beat.worker, beat.incarnation, beat.number):
+        context, worker = self._context, beat.worker
+        if not self._sequence.accept(worker, beat.incarnation, beat.number):
             return
-        self.detector.heartbeat(beat.worker, agent.now)
-        changed = self._table.apply_beat(beat)
-        for grant in beat.running if changed else ():
-            self._starts.cancel(grant.id)
-        for result in beat.finished:
-            grant_id = result.grant.id
-            if grant_id in self._settled:
-                agent.send(sender, DoneAck(grant_id))
-            elif grant_id not in self._settling:
-                self._settling[grant_id] = result.grant
-                self._settles.put(grant_id, agent.gateway, Settle(self.id.group, result))
-        if changed:
+        self.detector.heartbeat(worker, context.now)
+        if self._table.apply_beat(beat):
+            for result in beat.finished:
+                self._settle(result, sender)
             self._announce_overload()
         if self._has_lease():
-            agent.send(sender, BeatOk(self.id.group, self.id.epoch, self._ended.below))
-            if self._ended.above and beat.running:
-                for application in sorted(self._ended.above.intersection([g.application for g in beat.running])):
-                    agent.send(sender, Drop(application))
+            context.send(sender, BeatOk(self._group, self._epoch, self._ended.below))
+            if self._ended.above:
+                ended = [grant.application for grant in beat.running if grant.application in self._ended.above]
+                for application in sorted(set(ended)) if ended else ():
+                    context.send(sender, Drop(application))
+
+    def _settle(self, result: Result, sender: str) -> None:
+        grant = result.grant
+        if grant.id in self._settled:
+            self._context.send(sender, DoneAck(grant.id))
+        elif grant.id not in self._settling:
+            self._settling[grant.id] = grant
+            self._settles.put(grant.id, self._agent.gateway, Settle(self._group, result))
+
+    def _on_started(self, answer: Started, sender: str) -> None:
+        self._starts.cancel(answer.grant)
 
     def _on_leave(self, leave: Leave, sender: str) -> None:
         if self._sequence.accept(leave.worker, leave.incarnation, leave.number):
@@ -192,7 +223,7 @@ class Coordinator:
 
     def _on_refused(self, refusal: Refused, sender: str) -> None:
         if refusal.grant.id in self._starts:
-            self._table.free([refusal.grant])
+            self._table.free(refusal.grant)
             self._announce_overload()
 
     def _on_settled(self, answer: Settled, sender: str) -> None:
@@ -203,8 +234,8 @@ class Coordinator:
             if member is not None and answer.verdict == "paid":
                 member.earned += grant.price / MICRO
             if member is not None and grant.id in member.booked:
-                self._agent.record_event("booked_after_settling", self.id.group, grant.application, grant.worker)
-            self._agent.send(self._agent.workers[grant.worker], DoneAck(grant.id))
+                self._agent.record_event("booked_after_settling", self._group, grant.application, grant.worker)
+            self._context.send(self._agent.workers[grant.worker], DoneAck(grant.id))
 
     def _on_host_mother(self, message: HostMother, sender: str) -> None:
         """The gateway repeats this until the mother task polls. A repeat goes to the same worker, if it is there."""
@@ -223,7 +254,7 @@ class Coordinator:
             return
         for buddy in self._overlay.buddies():
             if buddy not in message.tried and (address := self._overlay.address_if_available(buddy)):
-                agent.send(address, HostMother(buddy, start, (*message.tried, self.id.group)))
+                agent.send(address, HostMother(buddy, start, (*message.tried, self._group)))
                 return
 
     def _on_request(self, request: Request, sender: str) -> None:
@@ -235,10 +266,10 @@ class Coordinator:
             grants = [*self._table.grants_of(status.application), *self._settling.values()]
             held = {grant.slot for grant in grants if grant.application == status.application}
             missing = pack(slot for slot in unpack(status.slots) if slot[0] not in held)
-            self._agent.send(sender, Missing(status.application, status.mother, self.id.group, self.id.epoch, missing))
+            self._context.send(sender, Missing(status.application, status.mother, self._group, self._epoch, missing))
 
     def _on_cancel(self, cancel: Cancel, sender: str) -> None:
-        self._agent.send(sender, CancelOk(cancel.application))
+        self._context.send(sender, CancelOk(cancel.application))
         if cancel.application not in self._cancels_seen:
             self._cancels_seen.put(cancel.application, True)
             self._drop_application(cancel.application)
@@ -250,7 +281,9 @@ class Coordinator:
         self.requests.drop(application)
         self._placer.reservations.cancel(application)
         grants = self._table.grants_of(application)
-        self._table.free(grant for grant in grants if grant not in self._table.members[grant.worker].reported)
+        for grant in grants:
+            if grant not in self._table.members[grant.worker].reported:
+                self._table.free(grant)
         for worker in dict.fromkeys(grant.worker for grant in grants):
-            self._agent.send(self._agent.workers[worker], Drop(application))
+            self._context.send(self._agent.workers[worker], Drop(application))
         self._announce_overload()

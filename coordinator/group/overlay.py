@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """A coordinator's links to other groups: its buddies, overload notices, and routing and broadcast of cancellations."""
 
 from __future__ import annotations
@@ -22,9 +23,9 @@ class Overlay:
         self._overloaded = False
         self._version = 0
         self._watchers: list[CoordinatorId] = []
-        self._states_out: Outbox[int] = Outbox(agent, agent.settings.resend)
+        self._states_out: Outbox[int] = Outbox(agent.context(), agent.settings.resend)
         self._states: dict[int, State] = {}
-        self._hops: Outbox[tuple[int, NoticeId]] = Outbox(agent, agent.settings.resend)
+        self._hops: Outbox[tuple[int, NoticeId]] = Outbox(agent.context(), agent.settings.resend)
         self._seen: DecisionCache[NoticeId, bool] = DecisionCache()
         self._last_notice = 0
 

@@ -1,36 +1,45 @@
+# Compiled with mypyc.
 """A coordinator's price table: the group's workers, and the grants booked on each. It sends no messages."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable
+from typing import Any, Final
 
-from gridloom.coordinator.allocation.prices import TOLERANCE, Row
+from mypy_extensions import mypyc_attr
+
+from gridloom.coordinator.allocation.prices import TOLERANCE, Row, cores_taken
 from gridloom.coordinator.messages.common import Grant, GrantId, Machine
 from gridloom.coordinator.messages.tasks import Beat
 from gridloom.protocol.packing import Shape
 
-_SCALE = 1 << 40
+_SCALE: Final = 2.0**40
 """Load prices are multiplied by this and summed as integers, so that the running sum never drifts."""
 
 
-@dataclass(slots=True, eq=False)
+@mypyc_attr(serializable=True)
 class WorkerRow(Row):
     """A `Row`, with what the coordinator keeps about the worker besides its prices."""
 
-    incarnation: int = 0
-    ended_below: int = 0
-    reported: tuple[Grant, ...] = ()
-    """The grants that its latest beat listed as running."""
-    recorded: tuple[int, int] | None = None
-    """Its tasks and exponent when it last got a row in `raap_prices`."""
+    def __init__(self, worker: int, machine: Machine, incarnation: int) -> None:
+        super().__init__(worker, machine.price, machine.room)
+        self.incarnation = incarnation
+        self.ended_below = 0
+        self.reported: tuple[Grant, ...] = ()
+        """The grants that its latest beat listed as running."""
+        self.scaled_load = 0
+        """Its part of the table's sum of load prices."""
+        self.recorded_tasks = -1
+        self.recorded_exponent: Any = 0
+        """These two are as in its last row in `raap_prices`."""
 
 
 class PriceTable:
-    def __init__(self, on_freed: Callable[[GrantId], object]) -> None:
+    def __init__(self, cancel_start: Callable[[GrantId], object]) -> None:
+        """`cancel_start` is called for each grant that is freed, or that a beat lists for the first time."""
         self.members: dict[int, WorkerRow] = {}
         self._cores = 0
-        self._on_freed = on_freed
+        self._cancel_start = cancel_start
         self._by_application: dict[int, dict[GrantId, Grant]] = {}
         self._load_sum = 0
         self._rows: list[WorkerRow] | None = None
@@ -45,7 +54,7 @@ class PriceTable:
     @property
     def overloaded(self) -> bool:
         """Whether the mean load price of the group's cores is below 1."""
-        return not self.members or self._load_sum < (1 - TOLERANCE) * _SCALE * self._cores
+        return not self.members or float(self._load_sum) < (1 - TOLERANCE) * _SCALE * self._cores
 
     def has_memory(self, shape: Shape) -> bool:
         """Whether any of the group's workers could hold such a task."""
@@ -55,72 +64,75 @@ class PriceTable:
         return list(self._by_application)
 
     def grants_of(self, application: int) -> list[Grant]:
-        return list(self._by_application.get(application, {}).values())
+        grants = self._by_application.get(application)
+        return [] if grants is None else list(grants.values())
 
     def apply_beat(self, beat: Beat) -> bool:
         """Registers the worker and books the grants that it lists. Returns whether anything may have changed.
 
-        A grant that no beat has listed yet stays booked: its `Start` may still be on the way.
+        A grant that no beat has listed yet stays booked: its `Start` may still be on the way. A beat lists the running
+        grants in the order of their starts, so the new ones are at the end.
         """
-        member = self.members.get(beat.worker)
-        changed = bool(beat.finished)
+        worker, running, finished = beat.worker, beat.running, beat.finished
+        member = self.members.get(worker)
+        changed = len(finished) > 0
         if member is None or member.incarnation != beat.incarnation:
-            self.remove(beat.worker)
-            machine = Machine.of(beat.machine)
-            member = WorkerRow(beat.worker, machine.price, host=machine.room, incarnation=beat.incarnation)
-            self.members[beat.worker] = member
-            self._cores += member.host.cores
-            self._load_sum += _scaled_load(member)
+            self.remove(worker)
+            member = self.members[worker] = WorkerRow(worker, Machine.of(beat.machine), beat.incarnation)
+            self._cores += member.cores
+            self._add_threads(member, 0)
             self._rows = None
             changed = True
         member.ended_below = beat.ended_below
-        if beat.running != member.reported:
-            running = {grant.id for grant in beat.running}
-            self.free(grant for grant in member.reported if grant.id not in running)
-            for grant in beat.running:
+        if running is not member.reported and running != member.reported:
+            kept = 0
+            for grant in member.reported:
+                if kept < len(running) and (running[kept] is grant or running[kept].id == grant.id):
+                    kept += 1
+                else:
+                    self.free(grant)
+            for grant in running[kept:]:
                 self.book(grant)
-            member.reported = beat.running
+                self._cancel_start(grant.id)
+            member.reported = running
             changed = True
-        if beat.finished:
-            self.free(result.grant for result in beat.finished)
+        for result in finished:
+            self.free(result.grant)
         return changed
 
     def remove(self, worker: int) -> None:
         member = self.members.get(worker)
         if member is not None:
-            self.free(list(member.booked.values()))
-            self._load_sum -= _scaled_load(member)
-            self._cores -= member.host.cores
+            for grant in list(member.booked.values()):
+                self.free(grant)
+            self._load_sum -= member.scaled_load
+            self._cores -= member.cores
             del self.members[worker]
             self._rows = None
 
     def book(self, grant: Grant) -> None:
-        member = self.members[grant.worker]
-        if grant.id not in member.booked:
-            self._load_sum -= _scaled_load(member)
-            member.booked[grant.id] = grant
-            member.extra_threads += member.host.cores_for(grant.shape) - 1
-            self._load_sum += _scaled_load(member)
-            self._by_application.setdefault(grant.application, {})[grant.id] = grant
+        member, grant_id = self.members[grant.worker], grant.id
+        if grant_id not in member.booked:
+            member.booked[grant_id] = grant
+            self._add_threads(member, cores_taken(grant, member.cores))
+            self._by_application.setdefault(grant.application, {})[grant_id] = grant
 
-    def free(self, grants: Iterable[Grant]) -> None:
-        for grant in grants:
-            member = self.members.get(grant.worker)
-            if member is not None and grant.id in member.booked:
-                self._load_sum -= _scaled_load(member)
-                del member.booked[grant.id]
-                member.extra_threads -= member.host.cores_for(grant.shape) - 1
-                self._load_sum += _scaled_load(member)
-                own = self._by_application[grant.application]
-                del own[grant.id]
-                if not own:
-                    del self._by_application[grant.application]
-                self._on_freed(grant.id)
+    def free(self, grant: Grant) -> None:
+        member, grant_id = self.members.get(grant.worker), grant.id
+        if member is not None and grant_id in member.booked:
+            del member.booked[grant_id]
+            self._add_threads(member, -cores_taken(grant, member.cores))
+            own = self._by_application[grant.application]
+            del own[grant_id]
+            if not own:
+                del self._by_application[grant.application]
+            self._cancel_start(grant_id)
 
-
-def _scaled_load(member: WorkerRow) -> int:
-    """The sum of the load prices of its cores. Those that are not the least loaded have one more thread."""
-    cores = member.host.cores
-    level, fuller = divmod(member.threads, cores)
-    lighter_price, fuller_price = member.initial_price / (level + 1), member.initial_price / (level + 2)
-    return (cores - fuller) * round(lighter_price * _SCALE) + fuller * round(fuller_price * _SCALE)
+    def _add_threads(self, member: WorkerRow, threads: int) -> None:
+        """Also sums the load prices of its cores anew. Those that are not the least loaded have one more thread."""
+        member.threads += threads
+        load = member.open_cores * round(member.load_price * _SCALE)
+        if fuller := member.threads % member.cores:
+            load += fuller * round(member.initial_price / (member.threads // member.cores + 2) * _SCALE)
+        self._load_sum += load - member.scaled_load
+        member.scaled_load = load

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """A coordinator's queue of requests. A round is one attempt at home, and then one at each buddy in turn."""
 
 from __future__ import annotations
@@ -5,7 +6,6 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 
@@ -22,33 +22,35 @@ from gridloom.protocol.context import Timer
 from gridloom.protocol.retries import DecisionCache, Outbox
 
 
-@dataclass
 class PendingRequest:
     """A mother task's request that has not been answered yet."""
 
-    request: Request
-    mother: str
-    unplaced: SlotRanges
-    rounds: int = 0
-    placed: list[tuple[int, int]] = field(default_factory=list)
-    buddies: list[int] = field(default_factory=list)
-    """The buddies still to ask in this round."""
-    silent: set[int] = field(default_factory=set)
-    dropped: bool = False
+    def __init__(self, request: Request, mother: str) -> None:
+        self.request = request
+        self.mother = mother
+        self.unplaced = request.slots
+        self.rounds = 0
+        self.placed: list[tuple[int, int]] = []
+        self.buddies: list[int] = []
+        """The buddies still to ask in this round."""
+        self.silent: set[int] = set()
+        self.dropped = False
+        self._strategy = request.strategy if isinstance(request, StrategicRequest) else None
 
     def terms_at(self, now: float) -> Terms:
         """The request's terms, with the bid that it has risen to."""
-        request = self.request
-        if not isinstance(request, StrategicRequest):
-            return request.terms
-        return msgspec.structs.replace(request.terms, bid=request.strategy.bid_at(now, request.terms.bid))
+        terms = self.request.terms
+        if self._strategy is None:
+            return terms
+        return msgspec.structs.replace(terms, bid=self._strategy.bid_at(now, terms.bid))
 
     def is_out_of_patience(self, now: float) -> bool:
-        return isinstance(self.request, StrategicRequest) and self.request.strategy.gives_up_at(now)
+        return self._strategy is not None and self._strategy.gives_up_at(now)
 
     def place(self, count: int, group: int) -> None:
-        self.placed += [(slot, group) for slot, _ in islice(unpack(self.unplaced), count)]
-        self.unplaced = drop_first(self.unplaced, count)
+        if count:
+            self.placed += [(slot, group) for slot, _ in islice(unpack(self.unplaced), count)]
+            self.unplaced = drop_first(self.unplaced, count)
 
 
 class RequestQueue:
@@ -63,7 +65,7 @@ class RequestQueue:
         attempt: Callable[[Terms, SlotRanges, int | None], int],
         ready: Callable[[], bool],
     ) -> None:
-        self._agent = agent
+        self._context = agent.context()
         self._settings = agent.settings
         self._group, self._epoch = coordinator.group, coordinator.epoch
         self._overlay = overlay
@@ -74,7 +76,7 @@ class RequestQueue:
         self._pending: dict[int, dict[RequestId, PendingRequest]] = {}
         self._replies: DecisionCache[RequestId, Reply] = DecisionCache()
         self._forward_replies: DecisionCache[tuple[int, int, int], ForwardReply] = DecisionCache()
-        self._forwards: Outbox[int] = Outbox(agent, agent.settings.resend)
+        self._forwards: Outbox[int] = Outbox(self._context, agent.settings.resend)
         self._forwarded_to: dict[int, tuple[PendingRequest, int]] = {}
         self._last_forward = 0
         self._tick = -1
@@ -87,7 +89,7 @@ class RequestQueue:
         """The current terms and the number of unplaced tasks of each request whose home this is."""
         for own in self._pending.values():
             for pending in own.values():
-                yield pending.terms_at(self._agent.now), count_slots(pending.unplaced)
+                yield pending.terms_at(self._context.now), count_slots(pending.unplaced)
 
     def stop(self) -> None:
         for application in self.applications():
@@ -104,14 +106,14 @@ class RequestQueue:
         application, mother, number = request.id
         known = list(self._pending.get(application, ()))
         if reply := self._replies.get(request.id):
-            self._agent.send(sender, reply)
+            self._context.send(sender, reply)
         elif request.id in known:
-            self._agent.send(sender, Busy(application, mother, self._group, self._epoch, number))
+            self._context.send(sender, Busy(application, mother, self._group, self._epoch, number))
         elif all(other[1] <= mother for other in known):
             for other in known:
                 if other < request.id and (other[1] < mother or other[2] not in request.pending):
                     self._remove(other)
-            pending = PendingRequest(request, sender, request.slots)
+            pending = PendingRequest(request, sender)
             self._pending.setdefault(application, {})[request.id] = pending
             self._enqueue(pending)
 
@@ -119,12 +121,12 @@ class RequestQueue:
         key = forward.origin, forward.epoch, forward.number
         if reply := self._forward_replies.get(key):
             if reply.placed is not None or self._ready():
-                self._agent.send(sender, reply)
+                self._context.send(sender, reply)
         elif self._ready():
             self._cache_reply(forward, None)
             self._enqueue((forward, sender))
         else:
-            self._agent.send(sender, self._cache_reply(forward, 0))
+            self._context.send(sender, self._cache_reply(forward, 0))
 
     def on_forward_reply(self, reply: ForwardReply, sender: str) -> None:
         epoch, number = reply.forward
@@ -148,8 +150,9 @@ class RequestQueue:
         period = self._settings.attempt_time
         if self._timer is None and self._queue and self._ready():
             if period:
-                self._tick = max(self._tick + 1, math.ceil(self._agent.now / period - 0.5))
-            self._timer = self._agent.at((self._tick + 0.5) * period if period else self._agent.now, self._serve_next)
+                self._tick = max(self._tick + 1, math.ceil(self._context.now / period - 0.5))
+            self._timer = self._context.timer(self._serve_next)
+            self._timer.set((self._tick + 0.5) * period if period else self._context.now)
 
     def _enqueue(self, item: PendingRequest | tuple[Forward, str]) -> None:
         self._queue.append(item)
@@ -163,12 +166,14 @@ class RequestQueue:
             item = self._queue.popleft()
             if isinstance(item, PendingRequest):
                 item.rounds += 1
-                item.place(self._attempt(item.terms_at(self._agent.now), item.unplaced, item.rounds), self._group)
+                item.place(self._attempt(item.terms_at(self._context.now), item.unplaced, item.rounds), self._group)
                 item.buddies = self._overlay.buddies()
                 self._continue_round(item)
             else:
                 forward, sender = item
-                self._agent.send(sender, self._cache_reply(forward, self._attempt(forward.terms, forward.slots, None)))
+                self._context.send(
+                    sender, self._cache_reply(forward, self._attempt(forward.terms, forward.slots, None))
+                )
         self.serve()
 
     def _cache_reply(self, forward: Forward, placed: int | None) -> ForwardReply:
@@ -189,11 +194,11 @@ class RequestQueue:
         elif (
             not pending.unplaced
             or pending.rounds >= self._settings.max_rounds
-            or pending.is_out_of_patience(self._agent.now)
+            or pending.is_out_of_patience(self._context.now)
         ):
             self._reply(pending, Reply)
         elif self._settings.retry_gap:
-            self._agent.at(self._agent.now + self._settings.retry_gap, lambda: self._enqueue(pending))
+            self._context.timer(partial(self._enqueue, pending)).set(self._context.now + self._settings.retry_gap)
         else:
             self._enqueue(pending)
 
@@ -201,7 +206,9 @@ class RequestQueue:
         self._last_forward += 1
         number = self._last_forward
         self._forwarded_to[number] = pending, buddy
-        forward = Forward(buddy, self._group, self._epoch, number, pending.terms_at(self._agent.now), pending.unplaced)
+        forward = Forward(
+            buddy, self._group, self._epoch, number, pending.terms_at(self._context.now), pending.unplaced
+        )
         give_up = partial(self._on_buddy_silent, number)
         self._forwards.put(number, address, forward, self._settings.forward_sends, give_up)
 
@@ -216,7 +223,7 @@ class RequestQueue:
         placed, silent = pack(pending.placed), tuple(sorted(pending.silent))
         reply = kind(application, mother, self._group, self._epoch, number, placed, silent)
         self._replies.put(request_id, reply)
-        self._agent.send(pending.mother, reply)
+        self._context.send(pending.mother, reply)
 
     def _remove(self, request_id: RequestId) -> None:
         """The request may still be in the queue or with a buddy. `dropped` stops it there."""

@@ -1,9 +1,9 @@
+# Compiled with mypyc.
 """Reserves workers for tasks with threads or memory, which smaller tasks would otherwise always get ahead of."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from gridloom.coordinator.allocation.prices import TOLERANCE, task_cap
 from gridloom.coordinator.group.price_table import PriceTable, WorkerRow
@@ -11,9 +11,10 @@ from gridloom.coordinator.messages.common import Terms
 from gridloom.protocol.packing import Shape
 
 
-class Reservation(NamedTuple):
-    application: int
-    until_s: float
+class Reservation:
+    def __init__(self, application: int, until_s: float) -> None:
+        self.application = application
+        self.until_s = until_s
 
 
 class Reservations:
@@ -53,7 +54,9 @@ class Reservations:
             and self._lowest_price(row) <= terms.bid + TOLERANCE
         ]
         if able:
-            best = min(able, key=lambda row: (-row.host.cores_for(shape), row.worker in self._by_worker, row.per_core))
+            best = min(
+                able, key=lambda row: (-min(shape.threads, row.cores), row.worker in self._by_worker, row.per_core)
+            )
             self._by_worker[best.worker] = Reservation(terms.application, now + self._lasts_s)
 
     def cancel(self, application: int) -> None:
@@ -62,5 +65,5 @@ class Reservations:
 
 def _is_small(shape: Shape, row: WorkerRow) -> bool:
     """Whether such a task takes no more than one of the worker's equal places."""
-    places = task_cap(row.initial_price, row.host.cores)
-    return row.host.cores_for(shape) == 1 and shape.memory_bytes * places <= row.host.memory_bytes
+    places = task_cap(row.initial_price, row.cores)
+    return min(shape.threads, row.cores) == 1 and shape.memory_bytes * places <= row.host.memory_bytes

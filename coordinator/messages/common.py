@@ -5,15 +5,17 @@ A group's *epoch* rises each time it gets a new coordinator.
 """
 
 import math
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from gridloom.protocol.message import Message
 from gridloom.protocol.packing import SERIAL, Room, Shape
 
-NOBODY = -1
+NOBODY: Final = -1
 
-GrantId = tuple[int, int, int]
-"""The group and epoch of the coordinator that made the grant, and that coordinator's serial number for it."""
+GrantId = tuple[int, ...]
+"""The group and epoch of the coordinator that made the grant, and that coordinator's serial number for it.
+
+Compiled code would take a tuple of a fixed length apart, and build it again for each look-up."""
 
 
 class Machine(NamedTuple):
@@ -26,6 +28,9 @@ class Machine(NamedTuple):
     @classmethod
     def of(cls, sent: "float | Machine") -> "Machine":
         return sent if isinstance(sent, Machine) else cls(sent)
+
+    def as_sent(self) -> "float | Machine":
+        return self.price if self == Machine(self.price) else self
 
     @property
     def room(self) -> Room:
@@ -90,7 +95,7 @@ class Strategy(Message):
         return now >= self.arrival_s + self.patience_s
 
 
-class Grant(Message):
+class Grant(Message, gc=False, cache_hash=True):
     """One placement of a task on a worker, at a price."""
 
     id: GrantId

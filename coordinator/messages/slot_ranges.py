@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Run-length encoding of slots, so that a request for 100,000 tasks is as small as one for ten."""
 
 from collections.abc import Iterable, Iterator
@@ -7,21 +8,27 @@ SlotRanges = tuple[tuple[int, int, int], ...]
 
 
 def pack(slots: Iterable[tuple[int, int]]) -> SlotRanges:
-    ranges: list[list[int]] = []
+    ranges: list[tuple[int, int, int]] = []
+    first = length = shared = 0
     for slot, tag in slots:
-        if ranges and ranges[-1][0] + ranges[-1][1] == slot and ranges[-1][2] == tag:
-            ranges[-1][1] += 1
-        else:
-            ranges.append([slot, 1, tag])
-    return tuple([(first, length, tag) for first, length, tag in ranges])
+        if slot != first + length or tag != shared:
+            if length:
+                ranges.append((first, length, shared))
+            first, length, shared = slot, 0, tag
+        length += 1
+    if length:
+        ranges.append((first, length, shared))
+    return tuple(ranges)
 
 
 def unpack(ranges: SlotRanges) -> Iterator[tuple[int, int]]:
-    return ((slot, tag) for first, length, tag in ranges for slot in range(first, first + length))
+    for first, length, tag in ranges:
+        for slot in range(first, first + length):
+            yield slot, tag
 
 
 def count_slots(ranges: SlotRanges) -> int:
-    return sum([length for _, length, _ in ranges])
+    return sum(length for _, length, _ in ranges)
 
 
 def drop_first(ranges: SlotRanges, count: int) -> SlotRanges:

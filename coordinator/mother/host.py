@@ -29,11 +29,13 @@ class MotherHost(JoinAgent):
 
     @handles(ToMother)
     def on_mother_message(self, message: ToMother, sender: str) -> None:
-        key = message.application, message.mother
-        if key in self._mothers and isinstance(message, Dismissed):
-            self._mothers.pop(key).stop()
-        elif key in self._mothers:
-            self._mothers[key].receive(message)
+        if mother := self._mothers.get((message.application, message.mother)):
+            mother.receive(message)
+
+    @handles(Dismissed)
+    def on_dismissed(self, message: Dismissed, sender: str) -> None:
+        if mother := self._mothers.pop((message.application, message.mother), None):
+            mother.stop()
 
     @handles(WrongView)
     def on_wrong_view(self, message: WrongView, sender: str) -> None:

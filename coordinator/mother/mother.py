@@ -1,9 +1,10 @@
+# Compiled with mypyc.
 """An application's mother task: it requests the application's slots, and again any that are lost, until all end."""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable
+from typing import Final
 
 from gridloom.coordinator.keepalive import Keepalive
 from gridloom.coordinator.messages import applications as m
@@ -13,7 +14,7 @@ from gridloom.coordinator.setup import JoinAgent
 from gridloom.protocol.liveness import EpochFence, FailureDetector
 from gridloom.protocol.retries import Outbox
 
-CONFIRM_PROBES = 0.8
+CONFIRM_PROBES: Final = 0.8
 """A slot is lost if it is reported missing twice, this many `probe` periods apart. One report alone may only mean that
 the slot has just been paid."""
 
@@ -23,6 +24,7 @@ class Mother:
 
     def __init__(self, host: JoinAgent, start: m.StartMother) -> None:
         self._host = host
+        self._context = host.context()
         self._settings = settings = host.settings
         self._terms = start.terms
         self._id = start.terms.application, start.mother
@@ -47,7 +49,7 @@ class Mother:
         self._replied = False
         self._all_placed = False
         self._close: m.Close | None = None
-        self._outbox: Outbox[int] = Outbox(host, settings.resend)
+        self._outbox: Outbox[int] = Outbox(self._context, settings.resend)
         self.detector: FailureDetector[int] = FailureDetector(settings.dead)
         self._keepalive = Keepalive(settings)
         self._timers = [
@@ -62,12 +64,16 @@ class Mother:
             timer.cancel()
 
     def receive(self, message: m.ToMother) -> None:
-        if self._close or (isinstance(message, m.FromGroup) and not self._fence.accept(message.origin, message.epoch)):
+        if self._close:
             return
         if isinstance(message, m.Progress):
             self._on_progress(message)
-        elif isinstance(message, m.Busy) and message.request in self._requests:
-            self.detector.heartbeat(message.request, self._host.now)
+        elif isinstance(message, m.FromGroup) and self._fence.accept(message.origin, message.epoch):
+            self._on_group_message(message)
+
+    def _on_group_message(self, message: m.FromGroup) -> None:
+        if isinstance(message, m.Busy) and message.request in self._requests:
+            self.detector.heartbeat(message.request, self._context.now)
             if self._settings.keepalive > self._settings.resend:
                 self._outbox.postpone(message.request, self._settings.keepalive)
         elif isinstance(message, m.Reply) and message.request in self._requests:
@@ -77,7 +83,7 @@ class Mother:
 
     def _tick(self) -> None:
         if not self._close:
-            for request in self.detector.pop_dead(self._host.now):
+            for request in self.detector.pop_dead(self._context.now):
                 self._groups_used = None
                 self._retry(self._cancel_request(request))
                 self._keepalive.note_news()  # Its view may be out of date.
@@ -89,12 +95,14 @@ class Mother:
         """Sends the gateway a `Poll`, or repeats the `Close`."""
         self._keepalive.note_sent()
         poll = m.Poll(*self._id, self._view_number, self._settled, self._replied, self._is_waiting())
-        self._host.send(self._host.gateway, self._close or poll)
+        self._context.send(self._host.gateway, self._close or poll)
 
     def _is_waiting(self) -> bool:
         return bool(self._wanted or self._requests)
 
     def _request_wanted(self) -> None:
+        if not self._wanted:
+            return
         self._wanted = [slot for slot in self._wanted if slot in self._generations]
         coordinator = self._coordinators[self.home]
         if self._wanted and coordinator.worker != NOBODY:
@@ -102,7 +110,7 @@ class Mother:
             self._wanted.sort()
             slots, pending = self._ranges(self._wanted), tuple(self._requests)
             self._requests[self._last_request], self._wanted = self._wanted, []
-            self.detector.heartbeat(self._last_request, self._host.now)
+            self.detector.heartbeat(self._last_request, self._context.now)
             fields = self.home, (*self._id, self._last_request), self._terms, slots, pending
             request = m.StrategicRequest(*fields, self._strategy) if self._strategy else m.Request(*fields)
             self._outbox.put(self._last_request, self._host.workers[coordinator.worker], request)
@@ -123,15 +131,17 @@ class Mother:
 
     def _on_reply(self, reply: m.Reply) -> None:
         asked = self._cancel_request(reply.request)
-        self._placed.update((slot, group) for slot, group in unpack(reply.placed) if slot in self._generations)
+        for slot, group in unpack(reply.placed):
+            if slot in self._generations:
+                self._placed[slot] = group
         if self._groups_used is not None:
-            self._groups_used.update(reply.silent, (group for _, _, group in reply.placed))
+            self._groups_used.update([*reply.silent, *[group for _, _, group in reply.placed]])
         left = [slot for slot in asked if slot not in self._placed]
         moves = isinstance(reply, m.NoMemory)
         if moves and reply.origin == self.home:
             groups = list(self._coordinators)
             self.home = groups[(groups.index(self.home) + 1) % len(groups)]
-        patient = self._strategy is None or not self._strategy.gives_up_at(self._host.now)
+        patient = self._strategy is None or not self._strategy.gives_up_at(self._context.now)
         if moves or (patient and self._settings.on_partial == "retry"):
             self._wanted += left
         else:
@@ -171,18 +181,18 @@ class Mother:
 
     def _probe(self) -> None:
         """Asks each group whether it still holds the slots that were placed there."""
-        held: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
+        held: dict[int, list[tuple[int, int]]] = {}
         for slot, group in self._placed.items() if not self._close and self._view_number else ():
-            held[group].append((slot, self._generations[slot]))
+            held.setdefault(group, []).append((slot, self._generations[slot]))
         for group, slots in held.items():
             coordinator = self._coordinators.get(group)
             if coordinator is None or coordinator.worker == NOBODY:
                 self._on_missing(group, slots)
             else:
-                self._host.send(self._host.workers[coordinator.worker], m.Status(group, *self._id, pack(slots)))
+                self._context.send(self._host.workers[coordinator.worker], m.Status(group, *self._id, pack(slots)))
 
     def _on_missing(self, group: int, slots: Iterable[tuple[int, int]]) -> None:
-        now = self._host.now
+        now = self._context.now
         missed = {s for s, generation in slots if self._placed.get(s) == group and self._generations[s] == generation}
         for slot in [slot for slot in self._missed_s if self._placed[slot] == group and slot not in missed]:
             del self._missed_s[slot]

@@ -13,10 +13,15 @@ pytestmark = pytest.mark.quick
 PUBLISHED = Rules(host_cap=False, trim=False, k_min=None, k_max=None)
 
 
+def book(row, count):
+    row.threads += count
+    row.booked = dict.fromkeys(range(row.threads))
+
+
 def table(*prices, tasks=None):
     rows = [Row(worker, price) for worker, price in enumerate(prices)]
     for row, count in zip(rows, tasks or [], strict=False):
-        row.booked = dict.fromkeys(range(count))
+        book(row, count)
     return rows
 
 
@@ -26,7 +31,7 @@ def attempt(rows, *demand, rules=PUBLISHED, kind=Allocator):
     awards = allocator.choose(rows, demand)
     allocator.adjust(rows, demand, awards)
     for row, count, _ in awards:
-        row.booked = dict.fromkeys(range(row.tasks + count))
+        book(row, count)
     return [(award.row.initial_price, award.tasks) for award in awards], sum(a.tasks * a.price for a in awards)
 
 
