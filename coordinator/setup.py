@@ -28,6 +28,8 @@ class Setup:
     funds: dict[str, int]
     tracks_memory: bool
     """Whether any task may need memory."""
+    worker_memories: Sequence[float]
+    """The sizes that a workload's workers have, in rising order."""
     batching: Batching | None = None
     """If it is set, `applications` is empty."""
     on_more: Callable[[], None] = lambda: None

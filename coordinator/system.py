@@ -89,7 +89,8 @@ class Raap(System):
                 self._parties = read_parties(settings, context, funds, self._workers)
         make_allocator = partial(self._allocator.cls, _rules(settings), self._allocator.params)
         tracks_memory = submission is not None and submission.workload.may_need_memory
-        self._setup = Setup(settings, make_allocator, applications, funds, tracks_memory, batching)
+        memories = submission.workload.worker_memories if submission else []
+        self._setup = Setup(settings, make_allocator, applications, funds, tracks_memory, memories, batching)
         submitted = list(applications)
         cores = [context.hosts[host].cores for host in self._workers]
         self._tallies = Tallies(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_left
 from collections.abc import Container
 from functools import partial
 
@@ -196,7 +197,8 @@ class Gateway(JoinAgent, FileServer):
     def _kind_of(self, application: int) -> Kind:
         """Without `trim`, a group may place a small application where it cannot place a large one."""
         escrow, terms = self._ledger.escrows[application], self._mother(application).terms
-        return escrow.account, terms.bid, terms.priority, terms.shape, self.settings.trim or escrow.tasks
+        too_small = bisect_left(self.setup.worker_memories, terms.shape.memory_bytes)
+        return (escrow.account, terms.bid, terms.priority, too_small, self.settings.trim or escrow.tasks), terms.shape
 
     def _set_waiting(self, application: int, waiting: bool) -> None:
         """An application that has stopped waiting at a group makes room there for the next, even under overload."""
@@ -206,7 +208,7 @@ class Gateway(JoinAgent, FileServer):
                 self._backlog.begin_wait(application, kind, home)
             else:
                 self._backlog.end_wait(application)
-                self._backlog.start_next(kind, otherwise=self._membership.ready_coordinator(home))
+                self._backlog.start_next(kind[0], otherwise=self._membership.ready_coordinator(home))
 
     def _start_held(self, application: int, home: CoordinatorId) -> None:
         self._start_mother(self._mother(application).terms, 0, home)

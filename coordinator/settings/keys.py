@@ -151,8 +151,8 @@ class RaapSettings(WorkerSettings, kw_only=True):
     max_rounds: Annotated[int, Read(whole(1, 100_000))] = 100
     """The most rounds for one request. A new request after a failure counts from zero. T in the dissertation."""
     max_waiting: _Size = 8
-    """The most applications of one kind that wait at one group. The gateway holds later ones, at no cost in messages.
-    See docs/raap-model.md#the-backlog."""
+    """The most applications of one kind that wait at one group, and a quarter of the most of one family. The gateway
+    holds later ones, at no cost in messages. See docs/raap-model.md#the-backlog."""
     host_cap: Flag = True
     """Whether a worker holds no more tasks for each core than its initial price, rounded down."""
     trim: Flag = True

@@ -56,3 +56,24 @@ def test_a_group_that_cannot_place_them_holds_up_no_other_group():
     keys = {"groups": 4, "group_min": "off", "join": "round_robin", "allocator": "fixed-prices", "max_waiting": 1}
     scenario = market({"copies": 10, "tasks": 1, "bid": 4}, 4, duration=60, prices=[9, 9, 9, 4], task_time=2, **keys)
     assert gridloom.run(scenario).summary["raap"]["finished"] == 9
+
+
+def sized_jobs(memory, hosts, faults=(), duration="1h"):
+    """One job of one task for each size of memory."""
+    workload = {"scheduler": "raap", "server": "server", "workers": list(hosts), "jobs": len(memory), "tasks": 1}
+    workload |= {"task": "5s", "memory": memory}
+    scenario = {"hosts": {"server": {}} | hosts, "workload": workload, "raap": {"max_waiting": 1, "prices": 1}}
+    return gridloom.run(scenario | {"duration": duration, "faults": list(faults)})
+
+
+def test_ten_times_the_jobs_take_ten_times_the_messages_if_all_differ_in_memory():
+    short, long = (sized_jobs([f"{k + 1}MB" for k in range(jobs)], {"a": {"memory": "1GB"}}) for jobs in (10, 100))
+    assert (long.summary["raap"]["finished"], most_in_the_market(long)) == (100, 4)
+    assert long.summary["messages"] < 12 * short.summary["messages"]
+
+
+def test_jobs_that_fit_only_an_absent_worker_hold_up_no_smaller_one():
+    memory = [f"{1001 + k}MB" for k in range(6)] + ["1000MB"]
+    hosts = {"small": {"memory": "1GB"}, "large": {"memory": "2GB"}}
+    result = sized_jobs(memory, hosts, [{"crash": "large-0", "at": 0}], duration=30)
+    assert column(result, "raap_applications", "state") == ["running"] * 6 + ["finished"]
