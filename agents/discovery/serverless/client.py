@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+from collections import deque
 from collections.abc import Iterator
 
 from gridloom.agents.discovery.messages import PEER_AGENTS
@@ -16,7 +17,7 @@ from gridloom.protocol.scheduling.window import Window
 TRIES_PER_DOUBLING = 20
 MAX_DOUBLINGS = 6
 PLACES_PER_CORE = 4
-"""Of a workflow, the owners hold at most this many tasks for each core, since each open job costs messages."""
+"""Of a workflow, the owners hold at most this many tasks for each core, so that the rest keep the workload's order."""
 
 
 class OpenJob:
@@ -29,7 +30,25 @@ class OpenJob:
         """The number in the workload of each of those, by its index."""
         self.news: list[int] = []
         """The indexes of those that the owner may not know of."""
-        self.has_news = asyncio.Event()
+        self.check_now = asyncio.Event()
+
+
+class OwnerState:
+    """The open jobs that one peer has agreed to own. It loses all or none, so only the oldest is checked."""
+
+    def __init__(self) -> None:
+        self.jobs: deque[OpenJob] = deque()
+        self.misses = 0
+
+    @property
+    def failed(self) -> bool:
+        return self.misses >= m.MAX_MISSED_CHECKS
+
+    def remove(self, job: OpenJob) -> None:
+        was_oldest = self.jobs[0] is job
+        self.jobs.remove(job)
+        if was_oldest and self.jobs:
+            self.jobs[0].check_now.set()
 
 
 class Client(SchedulerAgent):
@@ -42,6 +61,7 @@ class Client(SchedulerAgent):
     def __init__(self) -> None:
         self._setup: m.SchedulerSetup = self.params["setup"]
         self._open: dict[int, OpenJob] = {}
+        self._owners: dict[str, OwnerState] = {}
         workload, hosts = self._setup.workload, self._setup.hosts
         held = sorted(int(key.split()[1]) for key in self.store if key.startswith("worker "))
         self._queue = self.open_queue(workload, self._hand_out, held, self._finish)
@@ -105,7 +125,7 @@ class Client(SchedulerAgent):
             own.monitor = asyncio.create_task(self._monitor_owner(job))
         own.tasks[index] = number
         own.news.append(index)
-        own.has_news.set()
+        own.check_now.set()
 
     def _listed(self, index: int, number: int) -> int | m.Listed:
         workload = self._queue.workload
@@ -117,26 +137,43 @@ class Client(SchedulerAgent):
 
     async def _monitor_owner(self, job: int) -> None:
         """Gives the job an owner, and a new one whenever that stops answering or has lost the job."""
-        setup, own = self._setup, self._open[job]
+        own = self._open[job]
         while True:
-            owner, term = await self._assign(job)
-            misses = 0
-            while misses < m.MAX_MISSED_CHECKS:
-                if misses:
-                    await self.sleep(setup.check_s)
-                elif not own.news:
-                    own.has_news.clear()
-                    with contextlib.suppress(TimeoutError):
-                        await asyncio.wait_for(own.has_news.wait(), setup.check_s)
-                told = len(own.news)
-                waiting = tuple(self._listed(index, own.tasks[index]) for index in own.news if index in own.tasks)
-                renew = m.Extend(job, term, waiting) if waiting else m.Renew(job, term)
-                try:
-                    renewed = await self.request(owner, renew, setup.timeout_s, setup.resend_s)
-                    misses = 0 if renewed.yes else m.MAX_MISSED_CHECKS
-                    del own.news[:told]
-                except TimeoutError:
-                    misses += 1
+            address, term = await self._assign(job)
+            if (owner := self._owners.get(address)) is None or owner.failed:
+                owner = self._owners[address] = OwnerState()
+            owner.misses = 0
+            owner.jobs.append(own)
+            try:
+                await self._check_owner(address, owner, job, term)
+            finally:
+                owner.remove(own)
+
+    async def _check_owner(self, address: str, owner: OwnerState, job: int, term: int) -> None:
+        """Returns once the owner has failed or has lost the job. A job behind the oldest sends only its news."""
+        setup, own, answered = self._setup, self._open[job], True
+        while not owner.failed:
+            if not answered:
+                await self.sleep(setup.check_s)
+            elif not own.news:
+                own.check_now.clear()
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(own.check_now.wait(), setup.check_s if owner.jobs[0] is own else None)
+            if owner.failed:
+                return
+            told = len(own.news)
+            waiting = tuple(self._listed(index, own.tasks[index]) for index in own.news if index in own.tasks)
+            renew = m.Extend(job, term, waiting) if waiting else m.Renew(job, term)
+            try:
+                renewed = await self.request(address, renew, setup.timeout_s, setup.resend_s)
+            except TimeoutError:
+                answered = False
+                owner.misses += owner.jobs[0] is own
+                continue
+            if not renewed.yes:
+                return
+            answered, owner.misses = True, 0
+            del own.news[:told]
 
     async def _assign(self, job: int) -> tuple[str, int]:
         """Tries random peers until one answers. The timeout grows, in case the task list is too long for the link."""

@@ -48,11 +48,10 @@ class PlacedTask:
 class OwnedJob:
     """A job that this peer places. A task that ends while it waits stays in its run, and is skipped in its turn."""
 
-    def __init__(self, assign: Assign, serial: int, lease: Lease) -> None:
+    def __init__(self, assign: Assign, serial: int) -> None:
         self.number = assign.job
         self.term = assign.term
         self.serial = serial
-        self.lease = lease
         self.unfinished = {_index(entry) for entry, _ in assign.running}
         self.placed: dict[int, PlacedTask] = {}
 
@@ -79,15 +78,19 @@ class Owner:
         self._waiting: list[Run] = []
         """A heap."""
         self._serials = count(1)
+        self._lease = Lease(setup.lease_s)
+        """One for all jobs, since the client checks only the oldest."""
+        self._checks_lease = False
 
     def on_assign(self, assign: Assign) -> None:
         if earlier := self._jobs.get(assign.job):
             if earlier.term >= assign.term:
                 return
             self._forget(earlier)
-        job = self._jobs[assign.job] = OwnedJob(assign, next(self._serials), Lease(self._setup.lease_s))
-        job.lease.extend(self._peer.now)
-        self._check_lease(job)
+        job = self._jobs[assign.job] = OwnedJob(assign, next(self._serials))
+        self._lease.extend(self._peer.now)
+        if not self._checks_lease:
+            self._check_lease()
         for entry, worker in assign.running:
             self._offer(job, entry, worker, MAX_MISSED_CHECKS)
         self._add(job, assign.waiting)
@@ -96,7 +99,7 @@ class Owner:
         job = self._jobs.get(renew.job)
         if job is None or job.term != renew.term:
             return False
-        job.lease.extend(self._peer.now)
+        self._lease.extend(self._peer.now)
         if isinstance(renew, Extend):
             self._add(job, renew.waiting)
         return True
@@ -198,15 +201,16 @@ class Owner:
         self._close_offer(placed)
         placed.monitor.cancel()
 
-    def _check_lease(self, job: OwnedJob) -> None:
-        """Forgets the job once its lease expires. By then the client has found another owner, unless it is down."""
-        if self._jobs.get(job.number) is job:
-            if job.lease.is_valid(self._peer.now):
-                self._peer.at(self._peer.now + self._setup.check_s, lambda: self._check_lease(job))
-            else:
+    def _check_lease(self) -> None:
+        """Forgets all jobs once the lease expires. By then the client has found other owners, unless it is down."""
+        self._checks_lease = bool(self._jobs) and self._lease.is_valid(self._peer.now)
+        if self._checks_lease:
+            self._peer.at(self._peer.now + self._setup.check_s, self._check_lease)
+        elif self._jobs:
+            for job in list(self._jobs.values()):
                 self._forget(job)
-                if self._reserver.worker is not None:
-                    self.place_tasks()
+            if self._reserver.worker is not None:
+                self.place_tasks()
 
     def _forget(self, job: OwnedJob) -> None:
         del self._jobs[job.number]

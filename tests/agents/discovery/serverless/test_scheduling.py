@@ -71,6 +71,23 @@ def test_a_new_owner_takes_over_the_running_tasks():
         assert (summary["workload"]["tasks_done"], summary["workload"]["waste"]) == (4, pytest.approx(1 / 9, 0.01))
 
 
+def test_messages_grow_no_faster_than_a_queue_of_jobs():
+    few, many = (run({"count": 2}, {"task": "1min", "tasks": 1, "jobs": jobs})["messages"] for jobs in (10, 100))
+    assert many < 12 * few
+
+
+@pytest.mark.parametrize("outage", [{"for": 1}, {}])
+def test_all_the_waiting_jobs_of_a_crashed_owner_get_new_owners_together(outage):
+    def handed_over(duration):
+        faults = [{"crash": "workers-0", "at": 100} | outage]
+        scenario = grid({"count": 2, "latency": "5ms"}, {"task": "1h", "tasks": 1, "jobs": 20}, faults, check=10)
+        return gridloom.run(scenario | {"duration": duration}).summary["discovery"]["jobs_handed_over"]
+
+    # Three unanswered checks take 45 s, and each try of the dead peer as the new owner 5 s.
+    assert handed_over(99) == 20
+    assert 24 < handed_over(200) == handed_over(1000) < 36
+
+
 @pytest.mark.parametrize("kind", ["suspend", "pause"])
 def test_a_task_that_was_done_elsewhere_meanwhile_is_dropped(kind):
     workload = {"task": ["1h", "1h", "1h", "1h", "1s"], "tasks": [4, 1], "jobs": 2, "every": "6h", "at": "1h"}
