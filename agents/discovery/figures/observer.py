@@ -12,7 +12,7 @@ from gridloom.agents.discovery.figures.ground_truth import Membership, SkewCorre
 from gridloom.agents.discovery.figures.time_averages import TimeAverages
 from gridloom.agents.discovery.messages import PEER_AGENTS
 from gridloom.agents.discovery.peer.directory import Array
-from gridloom.agents.discovery.peer.metering import Meter
+from gridloom.agents.discovery.peer.meter import Meter
 from gridloom.agents.discovery.peer.table import freshness
 from gridloom.agents.discovery.settings.section import Configuration
 from gridloom.protocol.plan import Observer

@@ -94,14 +94,15 @@ class Peer(MeteredAgent):
     def own_record(self, *, renew: bool = True) -> Records:
         """This peer's record, stamped now. With `renew=False` it keeps its last stamp."""
         if renew:
-            self._issue()
+            self.table.issue(self.now, self.own_values())
         return self.table.pack_own()
 
     def live_records(self, max_age_s: float | None = None, *, renew: bool = True) -> Records:
         """The records that have not expired and are younger than `max_age_s`, including `own_record`."""
+        table, now = self.table, self.now
         if renew:
-            self._issue()
-        return self.table.pack(self.table.live(self.now, max_age_s))
+            table.issue(now, self.own_values())
+        return table.pack(table.live(now, max_age_s))
 
     def merge(self, records: Records) -> bool:
         """Merges records into the table. If any is malformed, drops them all, counts that and returns False."""
@@ -127,9 +128,10 @@ class Peer(MeteredAgent):
         self.send(self.address_of(peer), Push(records or self.own_record()))
 
     def address_of(self, peer: int) -> str:
-        if isinstance(peer, str) or not 0 <= peer < self.directory.size:
-            raise ValueError(f"{peer!r} is not a peer: give a number from 0 to {self.directory.size - 1}")
-        return self.directory.addresses[peer]
+        addresses = self.directory.addresses
+        if isinstance(peer, str) or not 0 <= peer < len(addresses):
+            raise ValueError(f"{peer!r} is not a peer: give a number from 0 to {len(addresses) - 1}")
+        return addresses[peer]
 
     @handles(Poll)
     def answer_poll(self, poll: Poll, sender: str) -> Reply | None:
@@ -152,9 +154,6 @@ class Peer(MeteredAgent):
     def _setup(self) -> PeerSetup:
         setup: PeerSetup = super().params["setup"]
         return setup
-
-    def _issue(self) -> None:
-        self.table.issue(self.now, self.own_values())
 
     def _merge_reply(self, records: Records, sender: str) -> bool:
         merged, peer = self.merge(records), self.directory.number_of(sender)

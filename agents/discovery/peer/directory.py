@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from gridloom.model.errors import InputError, suggest
 from gridloom.model.network.routes import Network, Star
 from gridloom.model.network.topologies import SiteNetwork
 
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 
 
 def read_only(array: Array) -> Array:

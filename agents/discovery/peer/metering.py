@@ -4,28 +4,12 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NoReturn
 
-import msgspec
-
-from gridloom.agents.discovery.messages import Records
+from gridloom.agents.discovery.peer.meter import Meter, model_bytes
 from gridloom.protocol.agent import Agent
 from gridloom.protocol.message import Message
-
-HEADER_BYTES = 24
-RECORD_BYTES = 12
-
-
-@dataclass(slots=True)
-class Meter:
-    """What one peer has sent, and whether it is learning. Only the observer reads it, and a crash does not reset it."""
-
-    messages: int = 0
-    model_bytes: float = 0.0
-    learning: bool = False
-    """True only in the first learning stage. Learning again after a crash is part of the steady state."""
 
 
 class MeteredAgent(Agent):
@@ -37,7 +21,7 @@ class MeteredAgent(Agent):
 
     def model_bytes(self, message: Message) -> float:
         """The message's size in the cost model: a header, and a fixed size for each record in its fields."""
-        return HEADER_BYTES + RECORD_BYTES * _records_in(message)
+        return model_bytes(message)
 
     def send(self, address: str, message: Message) -> None:
         super().send(address, self._count_sent(message))
@@ -59,23 +43,11 @@ class MeteredAgent(Agent):
 
     def _count_sent(self, message: Any) -> Any:
         if isinstance(message, Message):  # The runtime rejects anything else.
-            size, meter = self.model_bytes(message), self._meter
-            meter.messages += 1
-            meter.model_bytes += size
-            self.record("model_bytes", size, message=type(message).__name__)
-            self.record("encoded_bytes", message.wire_size())
+            self._meter.count(self._gridloom_context, message, self.model_bytes(message))
         return message
 
     async def _count_later(self, reply: Awaitable[Any]) -> Any:
         return self._count_sent(await reply)
-
-
-def _records_in(field: object) -> int:
-    if isinstance(field, Records):
-        return field.count
-    if isinstance(field, Message):
-        field = msgspec.structs.astuple(field)
-    return sum(map(_records_in, field)) if isinstance(field, tuple) else 0
 
 
 def _metered(name: str) -> Callable[[MeteredAgent, Message, str], object]:
@@ -83,7 +55,9 @@ def _metered(name: str) -> Callable[[MeteredAgent, Message, str], object]:
 
     def handler(self: MeteredAgent, message: Message, sender: str) -> object:
         reply = getattr(self, name)(message, sender)
-        if reply is None or isinstance(reply, Message) or not inspect.isawaitable(reply):
+        if reply is None:
+            return None
+        if isinstance(reply, Message) or not inspect.isawaitable(reply):
             return self._count_sent(reply)
         return self._count_later(reply)
 

@@ -61,19 +61,22 @@ class Sweep:
         """Each peer's key, in (0, 1]. Keys get smaller towards the root."""
         self._order = read_only(self.keys.argsort(kind="stable"))
         self._sorted = read_only(self.keys[self._order])
-        self._branching = branching
-        self._levels = math.log(size, branching)
-
-    def fire_slot(self, peer: int) -> float:
-        return min(LAST_FIRE_SLOT, self._height(peer))
-
-    def repair_slot(self, peer: int) -> float:
+        self._level_below: list[int] = self._sorted.searchsorted(self.keys / branching, "right").tolist()
+        """For each peer, how many keys are at least a level lower."""
+        levels = math.log(size, branching)
+        heights = np.array([-math.log(key, branching) for key in self.keys.tolist()])
+        fires = np.minimum(LAST_FIRE_SLOT, heights)
+        repairs = np.maximum(fires + 1, levels + 3) + np.maximum(0.0, levels - heights)
+        self.fire_slots: list[float] = fires.tolist()
+        self.repair_slots: list[float] = repairs.tolist()
         """When a peer gives up on its parent. Those near the root do so first, so that their repair serves the rest."""
-        return max(self.fire_slot(peer) + 1, self._levels + 3) + max(0.0, self._levels - self._height(peer))
 
     def parent(self, peer: int, candidates: Array) -> int | None:
         """The candidate with the largest key at least a level lower, or else `lowest`. None for a root."""
-        lower = self._order[: self._sorted.searchsorted(self.keys[peer] / self._branching, "right")]
+        below = self._level_below[peer]
+        if below and candidates[nearest := self._order.item(below - 1)]:  # The usual case needs no search.
+            return int(nearest)
+        lower = self._order[:below]
         found = lower[candidates[lower]]
         return int(found[-1]) if len(found) else self.lowest(peer, candidates)
 
@@ -82,9 +85,6 @@ class Sweep:
         lower = self._order[: self._sorted.searchsorted(self.keys[peer], "left")]
         found = lower[candidates[lower]]
         return int(found[0]) if len(found) else None
-
-    def _height(self, peer: int) -> float:
-        return -math.log(self.keys[peer], self._branching)
 
 
 sweep_of = lru_cache(maxsize=8)(Sweep)
@@ -144,29 +144,30 @@ class Tide(Peer):
         self.send(self.address_of(self.random_peer()), Poll(self.own_record()))
 
     async def run_epoch(self, epoch: int) -> None:
-        keys = self.keys
-        sweep = sweep_of(self.directory.seed, epoch, self.directory.size, keys.branching)
+        keys, directory, index = self.keys, self.directory, self.index
+        sweep = sweep_of(directory.seed, epoch, directory.size, keys.branching)
         self.epoch, self.released = epoch, epoch - 1
-        if await self.wait_for_slot(sweep.fire_slot(self.index)):
+        if await self.wait_for_slot(sweep.fire_slots[index]):
             self.fired = epoch
-            parent = sweep.parent(self.index, self.candidates())
-            self.log("fires", epoch=epoch, parent=None if parent is None else self.directory.hosts[parent])
+            parent = sweep.parent(index, self.candidates())
+            self.log("fires", epoch=epoch, parent=None if parent is None else directory.hosts[parent])
             if parent is None:
                 self.send(self.address_of(self.random_peer()), Poll(self.live_records()))
                 await self.sleep(keys.slot)
             else:
                 self.send(self.address_of(parent), HeldPoll(epoch, self.live_records(keys.epoch / 2)))
-                if await self.wait_for_slot(sweep.repair_slot(self.index)) and self.released < epoch:
+                if await self.wait_for_slot(sweep.repair_slots[index]) and self.released < epoch:
                     await self.repair(sweep, parent)
         self.release()
 
     async def wait_for_slot(self, slot: float) -> bool:
         """False if the peer has missed the slot, because it was off or its clock has jumped."""
-        time = self.epoch * self.keys.epoch + slot * self.keys.slot
-        if time > self.now + 2 * self.keys.epoch:
+        keys, now = self.keys, self.now
+        time = self.epoch * keys.epoch + slot * keys.slot
+        if time > now + 2 * keys.epoch:
             return False
-        await self.sleep(max(0.0, time - self.now))
-        return bool(self.now < time + self.keys.slot)
+        await self.sleep(max(0.0, time - now))
+        return bool(self.now < time + keys.slot)
 
     async def repair(self, sweep: Sweep, parent: int) -> None:
         self.failed_at[parent] = self.now
@@ -179,19 +180,19 @@ class Tide(Peer):
     def candidates(self) -> Array:
         stamps = self.table.stamps
         candidates: Array = stamps > self.now - CANDIDATE_EPOCHS * self.keys.epoch
-        self.failed_at = {
-            peer: time for peer, time in self.failed_at.items() if candidates[peer] and stamps[peer] <= time
-        }
-        for peer in self.failed_at:
-            candidates[peer] = False
+        for peer, time in list(self.failed_at.items()):
+            if candidates[peer] and stamps[peer] <= time:
+                candidates[peer] = False
+            else:
+                del self.failed_at[peer]
         return candidates
 
     def release(self) -> None:
         self.released = self.epoch
         if self.held:
-            records = self.live_records()
+            answer = Release(self.epoch, self.live_records())  # One object is checked and encoded only once.
             for child, epoch in self.held.items():
-                self.send(child, Release(epoch, records))
+                self.send(child, answer if epoch == answer.epoch else Release(epoch, answer.records))
             self.held.clear()
 
     @handles(HeldPoll)

@@ -18,13 +18,13 @@ STEADY = 1 - (50 / 2 + 2) / 240
 @given(st.integers(-1, 10**6), st.integers(2, 9), st.lists(st.booleans(), min_size=2, max_size=80))
 def test_a_parent_is_the_largest_key_a_level_down_or_else_the_smallest_below(epoch, branching, view):
     sweep = Sweep(1, epoch, len(view), branching)
-    keys = sweep.keys.tolist()
+    keys, latest = sweep.keys.tolist(), slots_needed(len(view), branching) - 0.5 + 1e-9
     for peer, own in enumerate(keys):
         below = [key for key, seen in zip(keys, view, strict=True) if seen and key < own]
         expected = max((key for key in below if key <= own / branching), default=min(below, default=None))
         parent = sweep.parent(peer, np.array(view))
         assert (None if parent is None else keys[parent]) == expected
-        assert sweep.fire_slot(peer) + 1 <= sweep.repair_slot(peer) <= slots_needed(len(view), branching) - 0.5 + 1e-9
+        assert sweep.fire_slots[peer] + 1 <= sweep.repair_slots[peer] <= latest
 
 
 def test_keys_are_uniform_and_new_in_each_epoch_and_run():
