@@ -1,9 +1,11 @@
-"""The CPU time of an aiohttp request and its reply, on the virtual clock and on real loopback sockets.
+"""The CPU time of an aiohttp request and its reply, on the virtual clock, on real loopback sockets and under simloop.
 
-Both ends are in one process. Usage: python benchmarks/sockets.py [REQUESTS]
+Both ends are in one process. simloop is left out unless it is installed, which takes Python 3.12 or later.
+Usage: python benchmarks/sockets.py [REQUESTS]
 """
 
 import asyncio
+import importlib.util
 import socket
 import statistics
 import sys
@@ -19,7 +21,7 @@ import gridloom
 REQUESTS = int(sys.argv[1]) if sys.argv[1:] else 5000
 
 
-async def start_server(sock: socket.socket) -> web.AppRunner:
+async def new_runner() -> web.AppRunner:
     async def hello(request: web.Request) -> web.Response:
         return web.Response(text="hello")
 
@@ -27,6 +29,11 @@ async def start_server(sock: socket.socket) -> web.AppRunner:
     app.router.add_get("/", hello)
     runner = web.AppRunner(app, access_log=None)
     await runner.setup()
+    return runner
+
+
+async def start_server(sock: socket.socket) -> web.AppRunner:
+    runner = await new_runner()
     await web.SockSite(runner, sock).start()
     return runner
 
@@ -61,12 +68,33 @@ def on_the_model() -> None:
         gridloom.run({"hosts": {"server": link, "client": link}, "agents": agents}, out=folder, progress=False)
 
 
+def under_simloop() -> None:
+    from simloop import SimLoop
+
+    async def listen() -> web.AppRunner:
+        runner = await new_runner()
+        await web.TCPSite(runner, "0.0.0.0", 80).start()
+        return runner
+
+    async def main() -> None:
+        runner = await loop.net.host("server-0").create_task(listen())
+        await loop.net.host("client-0").create_task(client())
+        await runner.cleanup()
+
+    loop = SimLoop(seed=1)
+    loop.net.set_defaults(latency=(0.02, 0.02))
+    loop.run_until_complete(main())
+    loop.close()
+
+
 if __name__ == "__main__":
     ways = {
         "virtual clock": on_the_model,
         "loopback, asyncio": lambda: asyncio.run(on_loopback()),
         "loopback, uvloop": lambda: uvloop.run(on_loopback()),
     }
+    if importlib.util.find_spec("simloop"):
+        ways["simloop"] = under_simloop
     seconds: dict[str, list[float]] = {name: [] for name in ways}
     for _ in range(5):
         for name, run in ways.items():

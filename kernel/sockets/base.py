@@ -5,16 +5,15 @@ from __future__ import annotations
 import errno
 import socket
 import struct
-from collections.abc import Callable, Iterable
-from contextvars import copy_context
+from collections.abc import Iterable
 from typing import Any, NoReturn
 
 from gridloom.kernel.hosts.context import KernelContext
 from gridloom.kernel.sockets.addresses import ANY, LOOPBACK, Address, ip_of, is_loopback, os_error, shown
 from gridloom.kernel.sockets.network import SocketNetwork
 from gridloom.kernel.sockets.stream import WINDOW, Stream
+from gridloom.kernel.sockets.watch import Watch
 from gridloom.kernel.tasks.this_thread import refuse
-from gridloom.kernel.tasks.timers import call_soon
 
 _BUFFER_SIZES = (socket.SOL_SOCKET, socket.SO_RCVBUF), (socket.SOL_SOCKET, socket.SO_SNDBUF)
 _Socket: Any = socket.socket
@@ -45,32 +44,6 @@ class Descriptors:
 
     def source_ip(self, local_ip: str, remote_ip: str) -> str:
         return local_ip if local_ip != ANY else LOOPBACK if is_loopback(remote_ip) else ip_of(self.host)
-
-
-class Watch:
-    """A callback of `add_reader` or `add_writer`. It runs again and again while its socket is ready."""
-
-    def __init__(self, owner: KernelContext, ready: Callable[[], bool], callback: Any, arguments: Any) -> None:
-        self._owner, self._ready, self._callback, self._arguments = owner, ready, callback, arguments
-        self._context = copy_context()
-        self._queued = self._cancelled = False
-
-    def check(self) -> None:
-        if not (self._queued or self._cancelled) and self._ready():
-            self._queued = True
-            call_soon(self._owner, self._run, (), self._context)
-
-    def cancel(self) -> None:
-        self._cancelled = True
-
-    def cancelled(self) -> bool:
-        return self._cancelled
-
-    def _run(self) -> None:
-        self._queued = False
-        if not self._cancelled:
-            self._callback(*self._arguments)
-            self.check()
 
 
 class ModelSocket(_Socket):  # type: ignore[misc]

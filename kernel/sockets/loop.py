@@ -17,10 +17,11 @@ from typing import Any
 
 from gridloom.kernel.hosts.context import KernelContext
 from gridloom.kernel.sockets.addresses import os_error
-from gridloom.kernel.sockets.base import Descriptors, ModelSocket, Watch
+from gridloom.kernel.sockets.base import Descriptors, ModelSocket
 from gridloom.kernel.sockets.network import FIRST_FD, SocketNetwork
 from gridloom.kernel.sockets.tcp import StreamSocket
 from gridloom.kernel.sockets.udp import DatagramSocket
+from gridloom.kernel.sockets.watch import Watch
 from gridloom.kernel.tasks.this_thread import refuse, thread
 from gridloom.kernel.tasks.timers import call_at, call_soon
 

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """One end of a TCP connection: an ordered, reliable stream over messages that may be lost, repeated or late.
 
 The receiver acknowledges with its own data, when it has made room, and when it is asked. A sender that has waited too
@@ -9,7 +10,7 @@ from __future__ import annotations
 import errno
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Final
 
 from gridloom.kernel.hosts.context import KernelContext
 from gridloom.kernel.messaging.envelope import ORDERED, PACKET
@@ -18,11 +19,12 @@ from gridloom.kernel.sockets.network import SocketNetwork
 from gridloom.kernel.sockets.packets import Accept, Ack, Close, Connect, Data, Packet, Probe, Refuse, Reset, Segment
 from gridloom.kernel.tasks.timers import AgentTimer
 
-WINDOW = 4 << 20
-MAX_SEGMENT = 64 << 10
-_MIN_WAIT_S = 0.2
-_CONNECT_S = 127.0
-_SILENCE_S, _MIN_UNANSWERED = 86400.0, 10
+WINDOW: Final = 4 << 20
+MAX_SEGMENT: Final = 64 << 10
+_MIN_WAIT_S: Final = 0.2
+_CONNECT_S: Final = 127.0
+_SILENCE_S: Final = 86400.0
+_MIN_UNANSWERED: Final = 10
 """A connection times out once no probe was answered for so long, and so many were not."""
 
 
@@ -82,7 +84,12 @@ class Stream:
     def room(self) -> int:
         return self._limit - self._sent
 
-    def write(self, data: bytes, size: int) -> None:
+    def write(self, data: bytes) -> None:
+        for start in range(0, len(data), MAX_SEGMENT):
+            part = data[start : start + MAX_SEGMENT]
+            self.write_segment(part, len(part))
+
+    def write_segment(self, data: bytes, size: int) -> None:
         """`size` is what the links are charged."""
         self._send_segment(Data(self._serial, self._sent, size, self._received, self._advertise(), data))
 

@@ -13,7 +13,7 @@ from gridloom.kernel.messaging.mailbox import Mailbox
 from gridloom.kernel.sockets.addresses import ANY, LOOPBACK, os_error, shown
 from gridloom.kernel.sockets.base import Descriptors, ModelSocket
 from gridloom.kernel.sockets.packets import Accept, Connect
-from gridloom.kernel.sockets.stream import MAX_SEGMENT, WINDOW, Stream
+from gridloom.kernel.sockets.stream import WINDOW, Stream
 from gridloom.kernel.tasks.this_thread import refuse
 from gridloom.kernel.tasks.timers import AgentTimer
 
@@ -167,7 +167,7 @@ class StreamSocket(ModelSocket):
         stream = self._connected(errno.EPIPE)
         if stream.ended or stream.sent_eof:
             raise os_error(self.take_error() or errno.EPIPE)
-        if flags & socket.MSG_OOB:
+        if flags and flags & socket.MSG_OOB:
             refuse("socket.send() with MSG_OOB", "Send the data in the stream.")
         room = stream.room()
         if room <= 0 or not stream.established:
@@ -176,11 +176,9 @@ class StreamSocket(ModelSocket):
             with memoryview(data) as view:
                 data = bytes(view.cast("B")[:room])
         if self._table.charges and data in self._table.charges:
-            stream.write(data, self._table.charges.pop(data))
+            stream.write_segment(data, self._table.charges.pop(data))
         else:
-            for start in range(0, len(data), MAX_SEGMENT):
-                part = data[start : start + MAX_SEGMENT]
-                stream.write(part, len(part))
+            stream.write(data)
         return len(data)
 
     def sendto(self, data: Any, *flags_and_address: object) -> int:
@@ -200,7 +198,7 @@ class StreamSocket(ModelSocket):
         if size < 0:
             raise ValueError("negative buffersize in recv")
         if stream.chunks:
-            return b"".join(stream.chunks)[:size] if flags and flags & socket.MSG_PEEK else stream.read(size)
+            return b"".join(stream.chunks)[:size] if flags and flags & socket.MSG_PEEK else stream.read(int(size))
         if stream.error and not stream.at_eof:
             raise os_error(self.take_error())
         if size and not (stream.at_eof or stream.ended or self._reads_shut):
