@@ -132,7 +132,7 @@ class Mesh(Backbone):
         self._losses: dict[Link, float] = {}
         self._loops: dict[int, Link] = {}
         if size <= MAX_NODES_KEPT:
-            self._trees.parents(0)  # Or else a live run would fall behind at its first message.
+            self._trees.tree(0)  # Or else a live run would fall behind at its first message.
 
     def links(self, source: int, target: int) -> list[Link]:
         if source != target and self.size <= MAX_NODES_KEPT:
@@ -154,9 +154,8 @@ class Mesh(Backbone):
     def distances(self, source: int) -> Distances:
         import numpy
 
-        parents = self._trees.parents(source)
-        latency = numpy.array([0.0 if up < 0 else out[up].latency for up, out in zip(parents, self._out, strict=True)])
-        ahead = numpy.array(parents, dtype=numpy.intp)
+        parents, latencies = self._trees.parents(source)
+        ahead, latency = numpy.array(parents, dtype=numpy.intp), numpy.array(latencies)
         hops = (ahead >= 0).astype(numpy.intp)
         ahead[source] = source
         while (ahead != source).any():  # Each round doubles the stretch that every site has summed.
