@@ -28,8 +28,8 @@ from gridloom.kernel.tasks.timers import AgentTimer, PeriodicTimer
 from gridloom.model.errors import suggest
 from gridloom.model.hosts.host import Host
 from gridloom.model.random_streams import stream
-from gridloom.model.units import to_seconds
 from gridloom.protocol.agent import Agent
+from gridloom.protocol.agent_core import seconds_of
 from gridloom.protocol.context import AgentContext, Job, Operation, RecordHandle, Request, Timer
 from gridloom.protocol.message import Message
 
@@ -67,13 +67,14 @@ class AgentSlot(Mailbox):
         something to do when its host went off, or has had a message since. An idle agent's would never let a run end.
         """
         context = self.context
-        self.will_resume = expected and context is not None and self.group.agent_class.on_resume is not Agent.on_resume
+        self.will_resume = expected and context is not None and self.group.has_on_resume
         if not self.will_resume or (context is not None and context.newest is not None and not context.serving):
             self._count_resume()
 
     def _count_resume(self) -> None:
-        self.services.clock.pending += int(self.will_resume) - int(self._resume_pending)
-        self._resume_pending = self.will_resume
+        if self._resume_pending != self.will_resume:
+            self._resume_pending = self.will_resume
+            self.services.clock.pending += 1 if self.will_resume else -1
 
     def kill(self) -> None:
         context = self.context
@@ -90,7 +91,7 @@ class AgentSlot(Mailbox):
                 state.sockets.kill(self.reachable_since == math.inf)
             context.kill()
 
-    def deliver(self, source: Mailbox, message: Message, request_id: int, flags: int) -> None:
+    def deliver(self, source: Mailbox, message: Message, request_id: int, flags: i32) -> None:
         context = self.context
         if self.will_resume:
             self._count_resume()
@@ -326,4 +327,4 @@ class _RecordHandle(RecordHandle):
 
 
 def _seconds(time: Any) -> float:
-    return math.inf if time is None else to_seconds(time) if isinstance(time, str) else float(time)
+    return math.inf if time is None else seconds_of(time)
