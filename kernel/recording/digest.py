@@ -23,7 +23,8 @@ class Digest:
         self._filled: i32 = 0
         self._packer = msgpack.Packer()
         self._texts: list[str] = []
-        self._data = bytearray()
+        self._data: list[bytes] = []
+        self._data_bytes = 0
         self._number_hash = hashlib.sha256()
         self._text_hash = hashlib.sha256()
 
@@ -38,8 +39,9 @@ class Digest:
         self.number(float(len(value)))
 
     def data(self, value: bytes) -> None:
-        self._data += value
-        if len(self._data) > _BATCH_BYTES:
+        self._data.append(value)
+        self._data_bytes += len(value)
+        if self._data_bytes > _BATCH_BYTES:
             self._flush()
 
     def hexdigest(self) -> str:
@@ -48,14 +50,15 @@ class Digest:
 
     def so_far(self) -> str:
         """Tells two runs apart at some point. Unlike `hexdigest`, it leaves the batches, and so the digest, alone."""
-        unhashed = bytes(self._numbers[: self._filled]) + bytes(self._data) + ascii(self._texts).encode()
+        unhashed = bytes(self._numbers[: self._filled]) + b"".join(self._data) + ascii(self._texts).encode()
         return hashlib.sha256(self._number_hash.digest() + self._text_hash.digest() + unhashed).hexdigest()
 
     def _flush(self) -> None:
         self._number_hash.update(self._packer.pack_array_header(self._filled // _FLOAT_BYTES))
         self._number_hash.update(memoryview(self._numbers)[: self._filled])
         self._text_hash.update("".join(self._texts).encode(errors="replace"))
-        self._text_hash.update(self._data)
+        self._text_hash.update(b"".join(self._data))
         self._texts.clear()
-        self._data = bytearray()
+        self._data.clear()
+        self._data_bytes = 0
         self._filled = 0

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from itertools import chain
 from typing import Any, Final
 
+from mypy_extensions import i32
+
 from gridloom.kernel.recording.digest import Digest
 from gridloom.kernel.recording.histogram import LogHistogram
 from gridloom.protocol.output import MAX_LABEL_SETS, Histogram, Output, Rows, Total
@@ -87,7 +89,7 @@ class Recorder:
                 self._last = series
         return series
 
-    def record(self, time: float, agent: int, series: Series, value: float) -> None:
+    def record(self, time: float, agent: i32, series: Series, value: float) -> None:
         total = series.sum + value
         if not -math.inf < total < math.inf:
             raise ValueError(f"record({series.name!r}, {value}): the value, and the sum of all, must be finite numbers")
@@ -103,7 +105,7 @@ class Recorder:
         series.histogram.add(value)
         digest = self.digest
         digest.number(time)
-        digest.number(agent * float(MAX_SERIES) + series.number)
+        digest.number(float(agent) * MAX_SERIES + series.number)
         digest.number(value)
 
     def row(
@@ -126,8 +128,9 @@ class Recorder:
         digest.text(address)
         start: list[object] = [time, address]
         row = start + cells
-        for k, value in enumerate(cells):
-            cell = row[k + 2] = _cell(table, columns[k], value)
+        for k, cell in enumerate(cells):
+            if not _is_plain_cell(cell):
+                cell = row[k + 2] = _plain_cell(table, columns[k], cell)
             if isinstance(cell, str):
                 digest.text(cell)
             elif isinstance(cell, int):
@@ -246,14 +249,18 @@ def _check_names(method: str, names: tuple[object, ...]) -> None:
         raise TypeError(f"{method}({names[0]!r}, ...): each name must be a str, but they are {names!r:.200}")
 
 
-def _cell(table: str, name: str, value: Any) -> object:
+def _is_plain_cell(value: object) -> bool:
+    if type(value) is int:
+        return -_SMALL_INT <= value < _SMALL_INT
+    return type(value) is float or type(value) is str or type(value) is bool or value is None
+
+
+def _plain_cell(table: str, name: str, value: Any) -> object:
     kind = type(value)
-    if kind is float or kind is str or kind is bool or value is None:
-        return value
-    if kind is int and -_SMALL_INT <= int(value) < _SMALL_INT:
+    if _is_plain_cell(value):
         return value
     if kind.__module__ == "numpy" and value.ndim == 0:
-        return _cell(table, name, value.item())
+        return _plain_cell(table, name, value.item())
     if isinstance(value, str):
         return str(value)
     if isinstance(value, int):
