@@ -4,12 +4,16 @@
 from __future__ import annotations
 
 import math
+import struct
 from array import array
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from typing import Final
 
 _NEAR_STEPS: Final = 8
+_TIME: Final = 0
+_AREA: Final = 1
+_VALUE: Final = 2
+_COLUMNS: Final = 3
 
 
 class Profile:
@@ -22,13 +26,15 @@ class Profile:
     def __init__(self, points: Sequence[tuple[float, float]], period: float = 0.0, initial: float = 1.0) -> None:
         self.period = float(period)
         self.initial = float(initial)
-        self.times: array[float] = array("d")
-        self.values: array[float] = self.times
-        self._areas: array[float] = self.times
+        self._table: array[float] = array("d")
+        """Each step's time, the area up to that time, and its value. Side by side, they cost one cache miss."""
+        self._size = 0
+        self._times: array[float] | None = None
+        self._values: array[float] | None = None
         self._first_s = 0.0
         self._lead_area = 0.0
         self._cycle_area = 0.0
-        # The step last looked up. The next look-up usually wants it too, and then the arrays cost no cache miss.
+        # The step last looked up. The next look-up usually wants it too, and then the table costs no cache miss.
         self._step = 0
         self._from_s = 0.0
         self._until_s = 0.0
@@ -43,12 +49,24 @@ class Profile:
         profile._fill(times, values)
         return profile
 
+    @property
+    def times(self) -> array[float]:
+        if self._times is None:
+            self._times = self._table[_TIME::_COLUMNS]
+        return self._times
+
+    @property
+    def values(self) -> array[float]:
+        if self._values is None:
+            self._values = self._table[_VALUE::_COLUMNS]
+        return self._values
+
     def steps(self) -> Iterator[tuple[float, float]]:
         """Every (time, value) in order; endless if the profile has a period."""
         cycle = 0
         while cycle == 0 or self.period > 0:
-            for k in range(len(self.times)):
-                yield self.times[k] + cycle * self.period, self.values[k]
+            for k in range(self._size):
+                yield self._cell(k, _TIME) + cycle * self.period, self._cell(k, _VALUE)
             cycle += 1
 
     def integral(self, time: float) -> float:
@@ -62,7 +80,7 @@ class Profile:
             time -= cycles * self.period
             whole = cycles * self._cycle_area
         if not self._from_s <= time < self._until_s:
-            self._enter(max(0, bisect_right(self.times, time) - 1))
+            self._enter(self._last_below(_TIME, math.nextafter(time, math.inf), self._from_s))
         return whole + self._from_area + self._value * (time - self._from_s)
 
     def time_of(self, area: float) -> float:
@@ -77,7 +95,7 @@ class Profile:
             cycles = float(math.ceil((area - lead) / self._cycle_area) - 1)
             area -= cycles * self._cycle_area
             whole = cycles * self.period
-        step = self._step_reaching(area)
+        step = self._last_below(_AREA, area, self._from_area)
         if step != self._step:
             self._enter(step)
         if self._value > 0:
@@ -87,30 +105,42 @@ class Profile:
 
     def _fill(self, times: list[float], values: list[float]) -> None:
         area = self._lead_area = self.initial * times[0]
-        areas = [area]
+        table = [0.0] * (_COLUMNS * len(times))
+        table[_TIME::_COLUMNS], table[_VALUE::_COLUMNS], table[_AREA] = times, values, area
         for k in range(1, len(times)):
             area += values[k - 1] * (times[k] - times[k - 1])
-            areas.append(area)
+            table[k * _COLUMNS + _AREA] = area
         tail = values[-1] * (times[0] + self.period - times[-1])
         self._cycle_area = area + tail - self._lead_area
         self._first_s = times[0]
-        self.times = array("d", times)
-        self.values = array("d", values)
-        self._areas = array("d", areas)
+        self._size = len(times)
+        self._table = array("d", struct.pack(f"{len(table)}d", *table))  # Three times as fast as from the list.
         self._enter(0)
 
-    def _step_reaching(self, area: float) -> int:
-        """The last step that starts below this area, or else the first."""
-        if self._from_area < area:
-            for k in range(self._step, min(self._step + _NEAR_STEPS, len(self._areas) - 1)):
-                following: float = self._areas[k + 1]
-                if following >= area:
-                    return k
-        return max(0, bisect_left(self._areas, area) - 1)
+    def _cell(self, step: int, column: int) -> float:
+        return self._table[step * _COLUMNS + column]
+
+    def _last_below(self, column: int, limit: float, current: float) -> int:
+        """The last step whose time or area is below the limit, or else the first. `current` is the present step's."""
+        low = 0
+        high = self._size - 1
+        if current < limit:
+            low = self._step
+            for _ in range(_NEAR_STEPS):
+                if low == high or self._cell(low + 1, column) >= limit:
+                    return low
+                low += 1
+        while low < high:
+            middle = (low + high + 1) >> 1
+            if self._cell(middle, column) < limit:
+                low = middle
+            else:
+                high = middle - 1
+        return low
 
     def _enter(self, step: int) -> None:
         self._step = step
-        self._from_s = self.times[step]
-        self._until_s = self.times[step + 1] if step + 1 < len(self.times) else math.inf
-        self._from_area = self._areas[step]
-        self._value = self.values[step]
+        self._from_s = self._cell(step, _TIME)
+        self._until_s = self._cell(step + 1, _TIME) if step + 1 < self._size else math.inf
+        self._from_area = self._cell(step, _AREA)
+        self._value = self._cell(step, _VALUE)
