@@ -96,17 +96,6 @@ def is_hashable(value: object) -> bool:
     return True
 
 
-def is_plain(items: tuple[object, ...]) -> bool:
-    """Whether all are immutable. For the commonest types it is quicker still than `is_hashable`."""
-    for item in items:
-        if isinstance(item, tuple):
-            if not is_plain(item):
-                return False
-        elif not (isinstance(item, (int, str, float)) or item is None or is_hashable(item)):
-            return False
-    return True
-
-
 def check_immutable(value: object, where: str) -> None:
     """Raises unless the value is one that two agents could hold without sharing state."""
     if value is None or isinstance(value, (int, float, str, bytes)):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import asyncio
 import math
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable
 
 from gridloom.deploy import tls
@@ -17,8 +17,9 @@ from gridloom.deploy.node.channel import Batch, Channel
 from gridloom.deploy.node.flows import SMALL_BYTES, Flows
 from gridloom.deploy.node.loop import perf_counter
 from gridloom.deploy.node.transport import MAX_QUEUED_BYTES, Transport
-from gridloom.kernel.messaging.envelope import DUPLICATE, FRAGMENTED, LOST, MAY_RESEND, REPLY, SENDER_OFF
+from gridloom.kernel.messaging.envelope import FRAGMENTED, LOST, MAY_RESEND, SENDER_OFF
 from gridloom.kernel.messaging.forwarding import RemoteMessage
+from gridloom.kernel.messaging.resends import ResendFilter, repeat_key
 from gridloom.kernel.messaging.router import Router
 from gridloom.model.network.routes import Network, Route
 from gridloom.protocol.codec import MAX_MESSAGE_BYTES
@@ -27,8 +28,6 @@ _SMALL_BATCH_BYTES = 1 << 16
 _FIRST_RECEIPTS = 3
 """So many heartbeats ask for a receipt, to find the delay of the idle network."""
 _REPEAT_MARGIN_S = 0.02
-
-_RepeatKey = tuple[int, int, int, int]
 
 
 class UnshapedNetwork(Network):
@@ -58,10 +57,7 @@ class StreamingTransport(Transport):
         router.real_time, router.forwarder.streams = now, True
         self._flows: defaultdict[int, Flows] = defaultdict(Flows)
         self._active: dict[int, Flows] = {}
-        self._crossing: set[_RepeatKey] = set()
-        """The messages whose repeats are discarded."""
-        self._crossed: deque[tuple[float, _RepeatKey]] = deque()
-        """Those of them that have been sent, each with the time by which it will have arrived."""
+        self._resends = ResendFilter()
         self._buffers: defaultdict[int, dict[int, bytearray]] = defaultdict(dict)
         """By peer and slot, the fields that are arriving in fragments."""
         self._receipts: dict[int, tuple[int, float, float]] = {}
@@ -84,7 +80,9 @@ class StreamingTransport(Transport):
             if message[6] == SENDER_OFF:
                 self._cancel(peer, message[2])
             elif message[6] & LOST:
-                if not self._discarded(message):
+                if self._resends.blocks(_key_of(message), perf_counter()):
+                    self._router.discard_repeat(message)
+                else:
                     self._router.drop_remote(message, "fault")
             elif reachable and (size > SMALL_BYTES or flows.must_wait(message)):
                 self._add_flow(peer, message, size)
@@ -99,19 +97,11 @@ class StreamingTransport(Transport):
         if small:
             self._queue(peer, Batch(small))
 
-    def _discarded(self, message: RemoteMessage) -> bool:
-        """Discards a message if an earlier copy is still crossing."""
-        while self._crossed and self._crossed[0][0] < perf_counter():
-            self._crossing.discard(self._crossed.popleft()[1])
-        if repeat := _repeat_key(message) in self._crossing:
-            self._router.discard_repeat(message)
-        return repeat
-
     def _add_flow(self, peer: int, message: RemoteMessage, size: float) -> None:
-        if self._discarded(message):
+        flags, sent = message[6:8]
+        if flags & MAY_RESEND and not self._resends.admit(_key_of(message), sent, flags, perf_counter()):
+            self._router.discard_repeat(message)
             return
-        if key := _repeat_key(message):
-            self._crossing.add(key)
         self._router.clock.pending += 1
         self._active[peer] = self._flows[peer]
         self._active[peer].add(message, size)
@@ -123,8 +113,7 @@ class StreamingTransport(Transport):
         for message in flows.cancel(lambda message: sender in (None, message[2])):
             self._router.clock.pending -= 1
             self._router.drop_remote(message, "node lost" if sender is None else "sender off")
-            if key := _repeat_key(message):
-                self._crossing.discard(key)
+            self._resends.arrived(_key_of(message), message[7], perf_counter(), 0.0)
         self._retire_if_done(peer)
 
     def _retire_if_done(self, peer: int) -> None:
@@ -186,8 +175,8 @@ class StreamingTransport(Transport):
             if messages:
                 self._queue(peer, Batch(messages))
                 self._router.clock.pending -= len(messages)
-                arrived_at = now + 2 * window.round_trip_s + _REPEAT_MARGIN_S
-                self._crossed += ((arrived_at, key) for key in map(_repeat_key, messages) if key)
+            for message in messages:
+                self._resends.arrived(_key_of(message), message[7], now, 2 * window.round_trip_s + _REPEAT_MARGIN_S)
         self._retire_if_done(peer)
 
     def _on_batch(self, peer: int, batch: Batch) -> None:
@@ -213,6 +202,6 @@ class StreamingTransport(Transport):
         return (*message[:6], message[6] & ~FRAGMENTED, message[7], message[8], bytes(fields))
 
 
-def _repeat_key(message: RemoteMessage) -> _RepeatKey | None:
+def _key_of(message: RemoteMessage) -> object:
     _, _, source, target, _, request_id, flags = message[:7]
-    return (source, target, request_id, flags & (REPLY | DUPLICATE)) if flags & MAY_RESEND else None
+    return repeat_key(source, target, request_id, flags)

@@ -14,9 +14,11 @@ from collections.abc import Generator
 from contextvars import Context
 from typing import Any
 
+import msgspec
 from mypy_extensions import i32, i64
 
 _RANK = 1 << 44
+_SCALARS = frozenset({int, float, str, bytes, bool, type(None)})
 _pack_float = struct.Struct(">Bd").pack_into
 
 
@@ -116,6 +118,20 @@ def resume(stepper: Any, context: Context, coroutine: Any, value: Any) -> Any:
 def take_result(stepper: Any) -> Any:
     result, stepper.result = stepper.result, None
     return result
+
+
+def call_method(target: Any, name: str, first: Any, second: Any) -> Any:
+    """In C, it makes no bound method."""
+    return getattr(target, name)(first, second)
+
+
+def is_plain(value: Any, frozen: Any) -> bool:
+    """Whether it is made only of built-in scalars, tuples and frozen Structs. `frozen` is any class of the last."""
+    if type(value) is not tuple:
+        if not (type(type(value)) is type(frozen) and value.__struct_config__.frozen):
+            return type(value) in _SCALARS
+        value = msgspec.structs.astuple(value)
+    return all(type(item) in _SCALARS or is_plain(item, frozen) for item in value)
 
 
 def pack_float(buffer: bytearray, offset: i32, value: float) -> None:

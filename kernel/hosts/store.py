@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """An agent's `store`."""
 
 from __future__ import annotations
@@ -5,6 +6,7 @@ from __future__ import annotations
 from collections.abc import Iterator, MutableMapping
 from typing import Any, Protocol
 
+from gridloom.kernel.messaging.validator import is_plain
 from gridloom.kernel.tasks.activity import Incarnation
 from gridloom.protocol.codec import check_storable
 
@@ -22,26 +24,31 @@ class StoreBackend(Protocol):
 class Store(MutableMapping[str, Any]):
     """One incarnation's view of the store. After its crash, its writes are ignored."""
 
-    __slots__ = ("_backend", "_owner", "_values")
-
     def __init__(self, owner: Incarnation, values: dict[str, Any], backend: StoreBackend | None) -> None:
         self._owner = owner
         self._values = values
         self._backend = backend
 
-    def __getitem__(self, key: str) -> Any:
+    def __getitem__(self, key: Any) -> Any:
         return self._values[key]
 
-    def __setitem__(self, key: str, value: Any) -> None:
+    def __contains__(self, key: Any) -> bool:
+        return key in self._values
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return self._values.get(key, default)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
         if not isinstance(key, str):
             raise TypeError(f"the keys of store are strings, not {key!r}")
-        check_storable(value)
+        if not is_plain(value):
+            check_storable(value)
         if not self._owner.dead:
             if self._backend is not None:
                 self._backend.save(self._owner.address, key, value)
             self._values[key] = value
 
-    def __delitem__(self, key: str) -> None:
+    def __delitem__(self, key: Any) -> None:
         if not self._owner.dead:
             del self._values[key]
             if self._backend is not None:

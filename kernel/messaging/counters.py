@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator
 from typing import Any, Final
 
-from mypy_extensions import i32
+from mypy_extensions import i32, i64
 
 from gridloom.protocol.message import Message, encode, encode_in_order
 from gridloom.protocol.output import Traffic
@@ -21,7 +21,7 @@ class TypeCounter:
     """The messages of one type that one system has sent."""
 
     def __init__(self, message_type: Any) -> None:
-        self.count = 0
+        self.count: i64 = 0
         self.bytes = 0.0
         self.type_id = float(zlib.crc32(message_type.__name__.encode()))
         self.has_wire_size: bool = message_type.wire_size is not Message.wire_size
@@ -31,12 +31,12 @@ class TypeCounter:
 
     def size_of(self, message: Any) -> float:
         if self.has_wire_size:
-            size = float(message.wire_size())
+            size: float = message.wire_size()
             if not 0 <= size < math.inf:
                 raise ValueError(
-                    f"{type(message).__name__}.wire_size() returned {size}, which is not a number of bytes"
+                    f"{type(message).__name__}.wire_size() returned {size:g}, which is not a number of bytes"
                 )
-            return size
+            return float(size)
         if message is not self._last:
             try:
                 self.encoded = _encode_in_order(message)
@@ -50,9 +50,9 @@ class AgentCounter:
     """One agent's traffic since the last report."""
 
     def __init__(self, host: i32) -> None:
-        self.sent = 0
+        self.sent: i64 = 0
         self.sent_bytes = 0.0
-        self.received = 0
+        self.received: i64 = 0
         self.received_bytes = 0.0
         self.host = host
         self.unreported = False
@@ -62,7 +62,7 @@ class TrafficCounter:
     """A node's traffic. The copies that a `duplicate` fault makes count neither as sent nor as lost."""
 
     def __init__(self) -> None:
-        self.messages = 0
+        self.messages: i64 = 0
         self.bytes = 0.0
         self.lost = 0
         self.by_system: dict[str, dict[type, TypeCounter]] = {}
@@ -70,7 +70,7 @@ class TrafficCounter:
         self._local: dict[int, tuple[int, float]] = {}
         """By host, the count and bytes of the unreported messages between its own agents."""
 
-    def add(self, sender: AgentCounter, receiver: AgentCounter, of_type: TypeCounter, count: int, size: float) -> None:
+    def add(self, sender: AgentCounter, receiver: AgentCounter, of_type: TypeCounter, count: i64, size: float) -> None:
         self.messages += count
         self.bytes += size
         of_type.count += count
@@ -83,7 +83,7 @@ class TrafficCounter:
         receiver.received_bytes += size
         if sender.host == receiver.host:
             earlier = self._local.get(sender.host, (0, 0.0))
-            self._local[sender.host] = earlier[0] + count, earlier[1] + size
+            self._local[sender.host] = earlier[0] + int(count), earlier[1] + size
 
     def report(self) -> Iterator[Traffic]:
         """What has been counted by type and by host since the last call."""

@@ -36,7 +36,7 @@ LOST: Final = 512
 
 class Envelope(Transfer):
     def __init__(
-        self, source: Mailbox, target: Mailbox, message: Message, size: float, request_id: int, flags: int, route: Route
+        self, source: Mailbox, target: Mailbox, message: Message, size: float, request_id: int, flags: i32, route: Route
     ) -> None:
         super().__init__()
         self.source = source

@@ -68,5 +68,7 @@ class FaultInjector:
     def cut_off(self, sent: float, now: float, source: int, target: int) -> bool:
         """Whether a partition came between the two hosts while the message was on its way."""
         starts = self._partition_starts
+        if not starts or starts[-1] <= sent or starts[0] > now:
+            return False
         begun = self._partitions[bisect_right(starts, sent) : bisect_right(starts, now)]
         return any(fault.acts_on(source, target) for fault in begun)

@@ -8,6 +8,7 @@ use the network have a `NetworkState`.
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -16,8 +17,17 @@ from mypy_extensions import i32
 from gridloom.kernel.messaging.counters import AgentCounter, TypeCounter
 from gridloom.model.network.routes import Network, Route
 from gridloom.model.sequences import Repeated
+from gridloom.protocol.agent import Agent
 from gridloom.protocol.message import Message
 from gridloom.protocol.plan import Placement
+
+
+class Handler:
+    """The name of a method with `@handles`, and whether it has `once`."""
+
+    def __init__(self, name: str, once: bool) -> None:
+        self.name = sys.intern(name)  # Python caches the look-ups only of such names.
+        self.once = once
 
 
 class AgentGroup:
@@ -29,7 +39,9 @@ class AgentGroup:
         self.name: str = placement.name
         self.system: str = placement.system
         self.agent_class: Any = placement.agent
-        self.handlers: dict[type, tuple[str, bool]] = placement.agent.__handlers__
+        self.has_on_resume: bool = placement.agent.on_resume is not Agent.on_resume
+        self._handlers: dict[type, Handler | None] = {}
+        """By the exact class of each message that has come."""
         self._params: Any = placement.params
         self._common_params: Any = self._params.value if isinstance(self._params, Repeated) else None
         self.first = first
@@ -85,6 +97,15 @@ class AgentGroup:
             return self.added_params[index]
         return self._params[index] if self._common_params is None else self._common_params
 
+    def handler(self, message_type: type) -> Handler | None:
+        """That of the class, or else of its nearest base that has one."""
+        handler = self._handlers.get(message_type)
+        if handler is None and message_type not in self._handlers:
+            declared = self.agent_class.__handlers__
+            found = [Handler(*declared[base]) for base in message_type.__mro__ if base in declared]
+            handler = self._handlers[message_type] = found[0] if found else None
+        return handler
+
     def counter(self, message_type: type) -> TypeCounter:
         counter = self._counters.get(message_type)
         if counter is None:
@@ -133,7 +154,7 @@ class Mailbox:
             self._network = NetworkState(self.host_index)
         return self._network
 
-    def deliver(self, source: Mailbox, message: Message, request_id: int, flags: int) -> None:
+    def deliver(self, source: Mailbox, message: Message, request_id: int, flags: i32) -> None:
         """Gives a message to the agent. Only an `AgentSlot`, whose agent runs on this node, can."""
         raise NotImplementedError
 

@@ -33,7 +33,7 @@ from gridloom.kernel.messaging.faults import FaultInjector
 from gridloom.kernel.messaging.forwarding import Forwarder, RemoteMessage
 from gridloom.kernel.messaging.link_model import LinkModel
 from gridloom.kernel.messaging.mailbox import Mailbox, route_between
-from gridloom.kernel.messaging.resends import ResendFilter
+from gridloom.kernel.messaging.resends import ResendFilter, repeat_key
 from gridloom.kernel.messaging.validator import MessageValidator
 from gridloom.kernel.recording.digest import Digest
 from gridloom.kernel.recording.tracer import Tracer
@@ -119,7 +119,7 @@ class Router:
         if self.forwarder.other_nodes:
             self.forwarder.sender_off(int(sender.number), self.clock.now)
 
-    def send(self, source: Mailbox, target: Mailbox, message: Message, request_id: int, flags: int) -> None:
+    def send(self, source: Mailbox, target: Mailbox, message: Message, request_id: int, flags: i32) -> None:
         counter = source.group.counter(type(message))
         size = counter.size_of(message)
         self.traffic.add(source.network(), target.network(), counter, 1, size)
@@ -158,9 +158,8 @@ class Router:
             if flags == SENDER_OFF and 0 <= source < len(mailboxes):
                 self.departures.sender_off(mailboxes[source], sent)
                 continue
-            if not (
-                0 <= source < len(mailboxes) and 0 <= target < len(mailboxes) and 0 < delta < MAX_RANK and delta != LAST
-            ):
+            known = 0 <= source < len(mailboxes) and 0 <= target < len(mailboxes) and 0 <= flags < 2 * LOST
+            if not (known and 0 < delta < MAX_RANK and delta != LAST):
                 self.refused += 1
                 continue
             first_byte = due
@@ -208,7 +207,7 @@ class Router:
         self._delta_s = self.clock.now
 
     def _wrap(
-        self, source: Mailbox, target: Mailbox, message: Message, size: float, request_id: int, flags: int
+        self, source: Mailbox, target: Mailbox, message: Message, size: float, request_id: int, flags: i32
     ) -> Envelope:
         envelope = _Routed(
             source, target, message, size, request_id, flags, route_between(source, target, self.network)
@@ -263,7 +262,7 @@ class Router:
         while isinstance(tied, Envelope):
             cycle.append(tied)
             tied = clock.take_tied(delta)
-        cycle.sort(key=_order_in_cycle)
+        _sort_cycle(cycle)
         for member in cycle:
             member.delta = 0
             clock.schedule(member, clock.now)
@@ -280,7 +279,7 @@ class Router:
                 self.flows[_flow_of(envelope)] = deque()
         if not envelope.takes_time() or (envelope.flags & LOST and self._counts_as_lost(envelope)):
             self._arrive(envelope)
-        elif not envelope.flags & MAY_RESEND or self._resends.admit(envelope, self.clock.now):
+        elif not envelope.flags & MAY_RESEND or self._admits(envelope):
             self._cross(envelope)
         else:
             self._retire(envelope)
@@ -288,7 +287,13 @@ class Router:
                 self._uncount(envelope)
 
     def _counts_as_lost(self, envelope: Envelope) -> bool:
-        return envelope.target.node == self.node and self._resends.count_loss(envelope, self.clock.now)
+        if envelope.target.node != self.node:
+            return False
+        return self._resends.count_loss(_key_of(envelope), self.clock.now, envelope.size / envelope.route.bandwidth)
+
+    def _admits(self, envelope: Envelope) -> bool:
+        flags = envelope.flags
+        return not flags & LOST and self._resends.admit(_key_of(envelope), envelope.sent, flags, self.clock.now)
 
     def _uncount(self, envelope: Envelope) -> None:
         """A repeat that is discarded counts as never sent. A duplicate was never counted."""
@@ -315,7 +320,8 @@ class Router:
         self.clock.current = None  # One event of the link model may end several transfers.
         self.transfers_ended += 1
         if envelope.flags & MAY_RESEND:
-            self._resends.arrived(envelope, self.clock.now)
+            now = self.clock.now
+            self._resends.arrived(_key_of(envelope), envelope.sent, now, 2 * envelope.latency_at(now))
         if envelope.target.node == self.node:
             self._arrive(envelope)
         else:
@@ -403,8 +409,26 @@ class _Routed(Envelope):
         self.router.end_transfer(self)
 
 
-def _order_in_cycle(envelope: Envelope) -> tuple[float, int]:
-    return envelope.sent, int(envelope.source.number)
+def _sort_cycle(cycle: list[Envelope]) -> None:
+    """By the time of sending, then by sender. The times are often all equal, and a key of both sorts far slower."""
+    cycle.sort(key=_sender)
+    sent = cycle[0].sent
+    for envelope in cycle:
+        if envelope.sent != sent:
+            cycle.sort(key=_time_sent)
+            return
+
+
+def _sender(envelope: Envelope) -> int:
+    return int(envelope.source.number)
+
+
+def _time_sent(envelope: Envelope) -> float:
+    return envelope.sent
+
+
+def _key_of(envelope: Envelope) -> object:
+    return repeat_key(envelope.source.number, envelope.target.number, envelope.request_id, envelope.flags)
 
 
 def _flow_of(envelope: Envelope) -> tuple[int, int, int]:

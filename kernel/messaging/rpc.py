@@ -6,8 +6,9 @@ from __future__ import annotations
 import math
 from typing import Any, Final
 
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i32, mypyc_attr
 
+from gridloom.kernel.events import primitives
 from gridloom.kernel.messaging.envelope import MAY_RESEND, MAYBE_SEEN, REPLY
 from gridloom.kernel.messaging.mailbox import Mailbox
 from gridloom.kernel.messaging.reply_cache import ReplyCache
@@ -52,11 +53,11 @@ class RpcEndpoint:
         elif self._earlier is not None:
             self._earlier.pop(request.request_id, None)
 
-    def send(self, target: Mailbox, message: Message, request_id: int, flags: int) -> None:
+    def send(self, target: Mailbox, message: Message, request_id: int, flags: i32) -> None:
         if not self.owner.dead:
             self.router.send(self.mailbox, target, message, request_id, flags)
 
-    def receive(self, agent: Any, source: Mailbox, message: Message, request_id: int, flags: int) -> None:
+    def receive(self, agent: Any, source: Mailbox, message: Message, request_id: int, flags: i32) -> None:
         """Completes the request that the message answers, or else calls the agent's handler and sends its reply."""
         is_reply = flags & REPLY != 0
         if is_reply:
@@ -67,15 +68,14 @@ class RpcEndpoint:
                 request.reply = message
                 request.finish()
                 return
-        handler = _find_handler(self.mailbox.group.handlers, type(message))
+        handler = self.mailbox.group.handler(type(message))
         if handler is None:
             if is_reply:
                 return
             message_type = type(message).__name__
             raise TypeError(f"{source.address} sent a {message_type}, but no method has @handles({message_type})")
-        name, once = handler
         position = -1
-        if once and not is_reply:
+        if handler.once and not is_reply:
             replies = self._replies
             if replies is None:
                 replies = self._replies = ReplyCache()
@@ -85,19 +85,19 @@ class RpcEndpoint:
                 self._answer(source, request_id, flags, replies.reply_at(position), -1)
                 return
             position = replies.add(key)
-        result = getattr(agent, name)(message, source.address)
+        result = primitives.call_method(agent, handler.name, message, source.address)
         if needs_a_task(result):
             self._answer_later(source, request_id, flags, result, position)
         else:
             self._answer(source, request_id, flags, result, position)
 
-    def _answer_later(self, source: Mailbox, request_id: int, flags: int, awaitable: object, position: int) -> None:
+    def _answer_later(self, source: Mailbox, request_id: int, flags: i32, awaitable: object, position: int) -> None:
         """A method of its own, or else the compiled `receive` would allocate a closure for every message."""
         self.owner.runner.spawn(
             self.owner, awaitable, lambda result: self._answer(source, request_id, flags, result, position)
         )
 
-    def _answer(self, source: Mailbox, request_id: int, flags: int, result: object, position: int) -> None:
+    def _answer(self, source: Mailbox, request_id: int, flags: i32, result: object, position: int) -> None:
         """Sends what a handler returned. `position` is where the reply cache keeps it, or -1."""
         if result is None:
             return
@@ -163,7 +163,7 @@ class PendingRequest(Waitable, Request):
     def _send(self) -> None:
         clock = self.owner.clock
         wake = self.began + self._timeout
-        flags = 0
+        flags: i32 = 0
         if self._resend < math.inf:
             flags = MAY_RESEND | MAYBE_SEEN if self._repeats else MAY_RESEND
             wake = min(wake, self._next_resend(clock.now))
@@ -189,12 +189,3 @@ class BackingOffRequest(PendingRequest):
         if not now + wait_s > now:
             raise ValueError(f"request(resend=...): the function must return positive seconds, not {wait_s}")
         return now + wait_s
-
-
-def _find_handler(handlers: dict[type, tuple[str, bool]], message_type: type) -> tuple[str, bool] | None:
-    handler = handlers.get(message_type)
-    if handler is None and handlers:
-        for base in message_type.__mro__:
-            if base in handlers:
-                return handlers[base]
-    return handler

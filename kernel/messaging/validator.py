@@ -5,12 +5,16 @@ from __future__ import annotations
 
 from typing import Any, Final
 
-import msgspec
-
-from gridloom.protocol.codec import check_immutable, is_loosely_typed, is_plain, round_trip
+from gridloom.kernel.events import primitives
+from gridloom.protocol.codec import check_immutable, is_loosely_typed, round_trip
 from gridloom.protocol.message import Message
 
-_fields_of: Final[Any] = msgspec.structs.astuple
+_MESSAGE: Final[Any] = Message
+
+
+def is_plain(value: object) -> bool:
+    """A quick test that most immutable values pass, and no others."""
+    return primitives.is_plain(value, _MESSAGE)
 
 
 class _CheckedType:
@@ -26,11 +30,7 @@ class MessageValidator:
 
     def checked(self, message: Any) -> Any:
         checked = self._types.get(type(message))
-        if (
-            checked is not None
-            and not checked.loosely_typed
-            and (message is checked.last_passed or is_plain(_fields_of(message)))
-        ):
+        if checked is not None and not checked.loosely_typed and (message is checked.last_passed or is_plain(message)):
             checked.last_passed = message
             return message
         if not isinstance(message, Message):

@@ -127,7 +127,7 @@ def test_a_mistake_stops_the_run_and_names_agent_time_and_command(run, how, word
     assert text.startswith("a@x-0 failed at model time 2 s:")
     assert words in text
     assert "To repeat it: gridloom run " in text
-    assert "kernel/" not in text
+    assert "kernel/" not in text.replace(__file__, "")
     saved = json.loads((result.folder / "summary.json").read_text())
     assert (saved["complete"], saved["error"]["agent"], saved["records"]["before"]["count"]) == (False, "a@x-0", 1)
 

@@ -1,10 +1,7 @@
 // The C versions of the functions in `../primitives.py`, which says what each does.
 // setup.py includes this header in the compiled kernel.
 #pragma once
-#include <pyconfig.h>  // It chooses the features of the system's headers, so it must come before them.
-#include <stdint.h>
-
-typedef struct _object PyObject;
+#include <Python.h>
 
 // As in all that mypyc compiles, None is a char, and each type has a value that stands for an exception.
 enum { DONE = 1, FAILED = 2, FAILED_NUMBER = -113 };
@@ -26,6 +23,8 @@ PyObject *gridloom_offer(PyObject *stepper, PyObject *waitable);
 PyObject *gridloom_resume(PyObject *stepper, PyObject *context, PyObject *coroutine, PyObject *value);
 PyObject *gridloom_take_result(PyObject *stepper);
 
-char gridloom_pack_float(PyObject *buffer, int32_t offset, double value);
+#include "values.h"
+
+char gridloom_is_plain(PyObject *value, PyObject *frozen);
 PyObject *gridloom_find_working_set(PyObject *root);
 char gridloom_use_huge_pages(char on);

@@ -126,14 +126,16 @@ static inline void prefetch_some(Queue *queue) {
     if (queue->prefetching) queue->spans_done = prefetch_spans(queue->prefetching, queue->spans_done, SPANS_AT_ONCE);
 }
 
-// Called when an event leaves the batch. The next one's memory is prefetched while this one fires.
+// Called when an event leaves the batch. The next one's memory is prefetched while this one fires, and so is the event
+// after that, whose neighbours are not known until it is in the cache.
 static inline void look_ahead(Queue *queue) {
     while (queue->batch_end - queue->batch_start < LOOK_AHEAD && queue->wheel.levels_used &&
            queue->heap.size < USUAL_HEAP)
         advance_wheel(queue);
     if (queue->batch_start < queue->batch_end) {
         Entry *next = &queue->batch[queue->batch_start];
-        prefetch_lines(line_of((char *)next->event - GC_HEADER), 3);
+        prefetch_neighbours(next->event);
+        if (queue->batch_start + 1 < queue->batch_end) prefetch_lines(line_of((char *)next[1].event - GC_HEADER), 3);
         Py_XSETREF(queue->prefetching, Py_XNewRef(next->working_set));
         queue->spans_done = 0;
     }
@@ -211,7 +213,6 @@ PyObject *gridloom_pop(PyObject *self, double until) {
         event = take(queue, first, IN_HEAP);
     } else {
         event = take(queue, first, IN_BATCH | (Location)queue->batch_start);
-        prefetch_neighbours(event);
         look_ahead(queue);
     }
     prefetch_some(queue);

@@ -2,7 +2,7 @@
 //
 // The stepper is itself the iterator behind every `await waitable`, and needs no state for each of them. The first step
 // of an await directly follows `offer`, and yields the waitable. Any other step resumes, and returns what was sent.
-#include <Python.h>
+#include "working_set.h"
 
 typedef struct {
     PyObject_HEAD
@@ -41,9 +41,17 @@ static PyObject *send_in(Stepper *stepper, PyObject *sent) {
 
 static PyObject *next(Stepper *stepper) { return stepper->offered ? send_in(stepper, Py_None) : NULL; }
 
+// A number in a local variable is another object after each step, so no working set has it.
+static int prefetch_local(PyObject *local, void *in_coroutine) {
+    PREFETCH(local);
+    PREFETCH((uintptr_t)local + sizeof(PyVarObject));  // An int's digits may be in the next cache line.
+    return in_coroutine && PyGen_CheckExact(local) ? PyGen_Type.tp_traverse(local, prefetch_local, NULL) : 0;
+}
+
 PyObject *gridloom_resume(PyObject *self, PyObject *context, PyObject *coroutine, PyObject *value) {
     Stepper *stepper = (Stepper *)self;
     if (!has_no_offer(stepper) || PyContext_Enter(context) < 0) return NULL;
+    if (PyCoro_CheckExact(coroutine)) PyCoro_Type.tp_traverse(coroutine, prefetch_local, coroutine);
     PyObject *outcome;
     PySendResult how = PyIter_Send(coroutine, value, &outcome);
     if (PyContext_Exit(context) < 0) {

@@ -20,8 +20,8 @@ typedef struct {
 static int visit_object(PyObject *object, void *state) {
     Walk *walk = state;
     if (++walk->visits > MAX_VISITS || walk->count == MAX_OBJECTS) return 1;
-    if (Py_REFCNT(object) > SHARED_ABOVE || !PyObject_IS_GC(object) || PyType_Check(object) || PyFunction_Check(object))
-        return 0;
+    if (Py_REFCNT(object) > SHARED_ABOVE || PyType_Check(object) || PyFunction_Check(object)) return 0;
+    if (!PyObject_IS_GC(object) && !PyUnicode_CheckExact(object)) return 0;  // A number will soon be another object.
     if (Py_REFCNT(object) > 1)
         for (int k = 0; k < walk->count; k++)
             if (walk->objects[k] == object) return 0;
@@ -60,7 +60,9 @@ PyObject *gridloom_find_working_set(PyObject *root) {
     for (int k = 0; k < walk.count && count + 2 <= MAX_SPANS; k++) {
         PyObject *object = walk.objects[k];
         PyTypeObject *type = Py_TYPE(object);
-        blocks[count++] = (Block){(char *)object, type->tp_basicsize + (type->tp_itemsize ? USUAL_ITEMS : 0)};
+        size_t before = PyType_HasFeature(type, Py_TPFLAGS_MANAGED_DICT) ? 2 * GC_HEADER : 0;  // Its dict is there.
+        size_t bytes = PyUnicode_CheckExact(object) ? 1 : type->tp_basicsize + (type->tp_itemsize ? USUAL_ITEMS : 0);
+        blocks[count++] = (Block){(char *)object - before, before + bytes};
         if (PyList_CheckExact(object) && PyList_GET_SIZE(object))
             blocks[count++] = (Block){(char *)PySequence_Fast_ITEMS(object), PyList_GET_SIZE(object) * sizeof object};
         if (type->tp_traverse) type->tp_traverse(object, visit_object, &walk);

@@ -1,7 +1,7 @@
-// Writes a float as msgpack, without making a Python object of it.
-#include <Python.h>
+// The primitives that are so short that a call would cost as much as their work.
+#pragma once
 
-char gridloom_pack_float(PyObject *buffer, int32_t offset, double value) {
+static inline char gridloom_pack_float(PyObject *buffer, int32_t offset, double value) {
     if (offset < 0 || offset + 9 > PyByteArray_GET_SIZE(buffer)) {
         PyErr_SetString(PyExc_IndexError, "the buffer has no room for a float there");
         return FAILED;
@@ -13,4 +13,9 @@ char gridloom_pack_float(PyObject *buffer, int32_t offset, double value) {
     bytes[0] = 0xCB;
     memcpy(bytes + 1, big_endian, sizeof big_endian);
     return DONE;
+}
+
+static inline PyObject *gridloom_call_method(PyObject *target, PyObject *name, PyObject *first, PyObject *second) {
+    PyObject *arguments[] = {target, first, second};
+    return PyObject_VectorcallMethod(name, arguments, 3 | PY_VECTORCALL_ARGUMENTS_OFFSET, NULL);
 }
