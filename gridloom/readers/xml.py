@@ -39,19 +39,22 @@ def stream(text: str, file: Path, containers: Container[str]) -> Iterator[tuple[
     """
     declaration = _DECLARATION.match(text)
     start = declaration.end() if declaration else 0
-    data = (_STANDALONE + "\n" * text.count("\n", 0, start) + text[start:]).encode()
-    del text, declaration
+    prolog = _STANDALONE + "\n" * text.count("\n", 0, start)
     reader = _Reader(file, containers)
-    end = unparsed = 0
-    while end < len(data):
+    reader.parser.Parse(prolog)
+    end, given_bytes, unparsed, is_last = start, len(prolog), 0, False
+    while not is_last:
         offset, end = end, end + (_LARGEST_BLOCK if unparsed > _BLOCK else _BLOCK)
+        block, is_last = text[offset:end].encode(), end >= len(text)
         try:
-            reader.parser.Parse(data[offset:end], end >= len(data))
+            reader.parser.Parse(block, is_last)
         except expat.ExpatError as error:
+            data = (prolog + text[start:]).encode()
             problem, remedy = _cause(error, data, reader.parser.ErrorByteIndex, reader.open)
             raise InputError(f"the XML is malformed: {problem}", remedy, file, f"line {error.lineno}") from None
-        if (unparsed := offset - reader.parser.CurrentByteIndex) > MAX_TAG_BYTES:
+        if (unparsed := given_bytes - reader.parser.CurrentByteIndex) > MAX_TAG_BYTES:
             raise reader.error(f"a tag or comment is over {MAX_TAG_BYTES:,} bytes long", "Close it.")
+        given_bytes += len(block)
         yield from reader.ready
         reader.ready.clear()
 
