@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from typing import Final
 
 from gridloom.protocol.message import Message
 from gridloom.protocol.packing import Room
 
-NOBODY = -1
-SERVER = -2
-CORRECT = 0
+NOBODY: Final = -1
+SERVER: Final = -2
+CORRECT: Final = 0
 """The digest of a correct result."""
 
 CopyId = tuple[int, int, int]
@@ -83,7 +84,7 @@ class IdleCores(Message):
 
     @property
     def memory_bytes(self) -> float:
-        return max([room.memory_bytes for room in self.rooms], default=math.inf)
+        return max([room.memory_bytes for room in self.rooms]) if self.rooms else math.inf
 
     def can_start(self, task: Task) -> bool:
         return self.count > 0 and (not self.rooms or any(room.fits_now(task) for room in self.rooms))

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """The dispatch policy: which idle volunteer gets which copy, under group scheduling and under eager scheduling."""
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ class Dispatcher:
         self.worker_classes = "ACBD" if settings.all_classes_work else "AC"
         """The classes that take any kind of copy, in the order in which they are served."""
         self._settings = settings
+        self._voting = settings.voting
         self._pool = pool
         self._members = members
 
@@ -29,12 +31,16 @@ class Dispatcher:
 
     def largest_worker(self) -> Room:
         """The worker with the most memory, whether it is idle or not."""
-        workers = (m for m in self._members.present.values() if m.state.classification.class_ in self.worker_classes)
-        return Room(1, max((member.room.memory_bytes for member in workers), default=0.0))
+        members, classes = self._members.present.values(), self.worker_classes
+        return Room(1, max([member.room.memory_bytes for member in members if member.class_ in classes], default=0.0))
+
+    def has_work(self, out_of_tasks: bool) -> bool:
+        """False if there is neither a copy to give out nor a reservation to end, as after most heartbeats."""
+        return self._pool.has_any_queued(QUEUES) or bool(self._members.reserved) or self._duplicates(out_of_tasks)
 
     def is_full(self) -> bool:
         """Without this limit, a team with too few voters would fetch a new task for each vote, and finish none."""
-        return self._settings.voting and len(self._pool.tasks) >= 2 * self._members.cores
+        return self._voting and len(self._pool.tasks) >= 2 * self._members.cores
 
     def tasks_wanted(self) -> IdleCores:
         return NO_CORES if self.is_full() else self.idle_workers()
@@ -48,13 +54,16 @@ class Dispatcher:
         """A member that is reserved for a copy is served again if another member takes that copy."""
         pool, reserved = self._pool, self._members.reserved
         self._release_members()
-        while any(map(pool.has_queued, QUEUES)):
+        while pool.has_any_queued(QUEUES):
             can_run = partial(self._starts_or_reserves, {id(copy) for copy in reserved.values()})
             yield from self._match(self._workers_in_order(), QUEUES, can_run)
             if not (reserved and self._release_members()):
                 break
-        if out_of_tasks and self._settings.duplicate_last and pool.tasks:
+        if self._duplicates(out_of_tasks):
             yield from self._duplicate()
+
+    def _duplicates(self, out_of_tasks: bool) -> bool:
+        return out_of_tasks and self._settings.duplicate_last and bool(self._pool.tasks)
 
     def _release_members(self) -> bool:
         """Ends the reservations for copies that no longer wait, or that their member may no longer run."""
@@ -71,8 +80,10 @@ class Dispatcher:
     def find_borrower(self, lend: Lend, no_fresh_task: bool) -> Member | None:
         """The member for a partner's copy: one of class B if it has migrated, or else a worker with nothing to do."""
         classes = ("B" if lend.copy.holders else "") + (self.worker_classes if no_fresh_task else "")
-        allowed = (member for member in self._members.ranked_idle(classes) if member.volunteer not in lend.excluded)
-        return next((member for member in allowed if self._has_room(member, lend.copy)), None)
+        for member in self._members.ranked_idle(classes):
+            if member.volunteer not in lend.excluded and self._has_room(member, lend.copy):
+                return member
+        return None
 
     def _workers_in_order(self) -> Iterable[Member]:
         members = self._members
@@ -82,7 +93,7 @@ class Dispatcher:
         """Fills each member in turn. The caller books each match before it asks for the next."""
         pool, reserved, smallest = self._pool, self._members.reserved, None
         if self._members.list_rooms:
-            tasks = (copy.task for queue in queues for copy in pool.queued(queue))
+            tasks = [copy.task for queue in queues for copy in pool.queued(queue)]
             smallest = min(tasks, key=lambda task: task.memory_bytes, default=None)
         for member in members:
             if smallest is not None and not member.room.fits_when_idle(smallest):
@@ -90,24 +101,22 @@ class Dispatcher:
             if member.volunteer in reserved and not member.room.fits_now(reserved[member.volunteer].task):
                 continue
             accepts = partial(can_run, member)
-            while member.room.free_cores > 0:
-                copy = next(filter(None, (pool.take(queue, accepts, member.volunteer) for queue in queues)), None)
+            while member.free_cores > 0:
+                copy = pool.take(queues, accepts, member.volunteer)
                 if copy is None:
                     break
                 reserved.pop(member.volunteer, None)
                 yield member, copy
-            if not any(map(pool.has_queued, queues)):
+            if not pool.has_any_queued(queues):
                 break
 
     def _duplicate(self) -> Iterator[Match]:
         pool, settings = self._pool, self._settings
         for member in self._workers_in_order():
             can_start = partial(self._can_start, member)
-            while member.room.free_cores > 0 and (
-                copy := pool.duplicate(can_start, member.volunteer, settings.max_copies)
-            ):
+            while member.free_cores > 0 and (copy := pool.duplicate(can_start, member.volunteer, settings.max_copies)):
                 yield member, copy
-            if not (member.running or settings.voting or self._members.list_rooms):
+            if not (member.running or self._voting or self._members.list_rooms):
                 break  # No task is left that any other member could duplicate.
 
     def _starts_or_reserves(self, waiting: set[int], member: Member, copy: Copy) -> bool:

@@ -1,35 +1,35 @@
+# Compiled with mypyc.
 """Lends copies to the deputies of the other scheduling group, since only its own deputy gives a volunteer work."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
+from gridloom.agents.grouping.context import RoleContext
 from gridloom.agents.grouping.deputy.members import Members
 from gridloom.agents.grouping.deputy.task_pool import MIGRATED, WAITING, TaskPool
 from gridloom.agents.grouping.messages import Declined, Lend, Notice, ToDeputy
 from gridloom.agents.grouping.parts import NO_CORES, NOBODY, Appointment, Copy, CopyId, IdleCores
-from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.retries import Outbox
 
 
-@dataclass
 class Partner:
     """A deputy of the other group, and its latest `Notice`, less the cores that have been used since."""
 
-    appointment: Appointment
-    notice_s: float = -math.inf
-    number: int = 0
-    idle_b: IdleCores = NO_CORES
-    idle_workers: IdleCores = NO_CORES
-    has_migrated: bool = False
+    def __init__(self, appointment: Appointment) -> None:
+        self.appointment = appointment
+        self.notice_s = -math.inf
+        self.number = 0
+        self.idle_b = NO_CORES
+        self.idle_workers = NO_CORES
+        self.has_migrated = False
 
 
 class Lending:
-    def __init__(self, agent: GroupingAgent, pool: TaskPool, members: Members) -> None:
-        self.requests: Outbox[CopyId] = Outbox(agent, agent.settings.beat)
-        self._agent = agent
+    def __init__(self, context: RoleContext, pool: TaskPool, members: Members) -> None:
+        self.requests: Outbox[CopyId] = Outbox(context, context.settings.beat)
+        self._context = context
         self._pool = pool
         self._members = members
         self._first_group = True
@@ -47,7 +47,7 @@ class Lending:
     def send(self, message: ToDeputy) -> bool:
         """Sends the message to the deputy of its `team`. Returns False if that is no partner."""
         if (partner := self._partners.get(message.team)) is not None:
-            self._agent.send(self._agent.address_of(partner.appointment.deputy), message)
+            self._context.send(self._context.address_of(partner.appointment.deputy), message)
         return partner is not None
 
     def on_notice(self, notice: Notice) -> bool:
@@ -55,8 +55,8 @@ class Lending:
         partner = self._partners.get(notice.from_team)
         if partner is None or partner.appointment.epoch != notice.epoch or notice.number <= partner.number:
             return False
-        status = IdleCores.of(notice.idle_b), IdleCores.of(notice.idle_workers), notice.has_migrated
-        self._partners[notice.from_team] = Partner(partner.appointment, self._agent.now, notice.number, *status)
+        partner.notice_s, partner.number, partner.has_migrated = self._context.now, notice.number, notice.has_migrated
+        partner.idle_b, partner.idle_workers = IdleCores.of(notice.idle_b), IdleCores.of(notice.idle_workers)
         return True
 
     def on_declined(self, answer: Declined) -> None:
@@ -88,13 +88,12 @@ class Lending:
             return
         self._last_status = status
         self._notices += 1
-        copies = [running for member in self._members.present.values() for running in member.running]
         for team in self._partners:
-            borrowed = tuple([running for running in copies if running.copy_id[0] == team])
+            borrowed = self._members.borrowed_from(team)
             self.send(Notice(team, self._pool.team, self._pool.epoch, self._notices, *status, borrowed))
 
     def _alive(self) -> list[Partner]:
-        since_s = self._agent.now - self._agent.settings.dead
+        since_s = self._context.now - self._context.settings.dead
         return [partner for partner in self._partners.values() if partner.notice_s > since_s]
 
     def _lend(
@@ -106,10 +105,10 @@ class Lending:
             return idle.can_start(copy.task)
 
         for queue in queues:
-            while idle.count and (copy := self._pool.take(queue, can_start, None)):
+            while idle.count and (copy := self._pool.take((queue,), can_start, None)):
                 excluded = tuple(sorted(self._pool.excluded(copy).difference(copy.holders)))
                 lend = Lend(partner.appointment.team, self._pool.team, self._pool.epoch, copy, excluded)
-                self.requests.put(copy.id, self._agent.address_of(partner.appointment.deputy), lend)
+                self.requests.put(copy.id, self._context.address_of(partner.appointment.deputy), lend)
                 watch(copy)
                 idle = idle.less(copy.task)
         return idle

@@ -1,40 +1,65 @@
+# Compiled with mypyc.
 """A deputy's view of its volunteers: which are present, which have idle cores, and what each runs."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 
 from gridloom.agents.grouping.messages import Beat, MultiCoreBeat
 from gridloom.agents.grouping.parts import Copy, CopyId, IdleCores, RunningCopy, Task, VolunteerState, Work
 from gridloom.protocol.packing import Room
 
 
-@dataclass(slots=True)
 class Member:
-    volunteer: int
-    incarnation: int
-    state: VolunteerState
-    reported_room: Room
-    reported: tuple[RunningCopy, ...] = ()
-    """Both are as its latest heartbeat shows them."""
-    offered: dict[CopyId, Copy] = field(default_factory=dict)
-    """The copies of the `Run`s that it has not answered yet."""
-    room: Room = field(default_factory=Room)
-    running: tuple[RunningCopy, ...] = ()
-    """Both include the offered copies."""
-    next_test_s: float = 0.0
+    def __init__(self, volunteer: int, incarnation: int, serial: int, state: VolunteerState, room: Room) -> None:
+        self.volunteer = volunteer
+        self.incarnation = incarnation
+        self.serial = serial
+        """The members of a team are numbered as they join."""
+        self.cores = room.cores
+        self.state = state
+        self.class_ = ""
+        self.reported_room = room
+        self.reported: tuple[RunningCopy, ...] = ()
+        """These four are as its latest heartbeat shows them."""
+        self.offered: dict[CopyId, Copy] = {}
+        """The copies of the `Run`s that it has not answered yet."""
+        self.room = room
+        self.free_cores = 0
+        self.running: tuple[RunningCopy, ...] = ()
+        """These three include the offered copies."""
+        self.idle_in = ""
+        """The class among whose idle members it counts, if any."""
+        self.can_test = False
+        self.next_test_s = 0.0
 
     def differs_from(self, beat: Beat) -> bool:
-        return beat.state != self.state or (isinstance(beat, MultiCoreBeat) and beat.copies != self.reported)
+        if beat.state != self.state:
+            return True
+        return self.cores > 1 and isinstance(beat, MultiCoreBeat) and beat.copies != self.reported
 
     def read(self, beat: Beat) -> None:
-        self.state = beat.state
+        state = self.state = beat.state
+        self.class_ = state.classification.class_
         if isinstance(beat, MultiCoreBeat):
             self.reported, self.reported_room = beat.copies, beat.room
         else:
-            self.reported = () if beat.state.running is None else (beat.state.running,)
-            self.reported_room = Room(1, self.reported_room.memory_bytes, len(self.reported))
+            self.reported = () if state.running is None else (state.running,)
+            if self.reported_room.used_cores != len(self.reported):
+                self.reported_room = Room(1, self.reported_room.memory_bytes, len(self.reported))
+
+    def update(self) -> None:
+        """Adds the offered copies to what it has reported."""
+        self.room, self.running = self.reported_room, self.reported
+        if self.offered:
+            started = {running.copy_id for running in self.reported}
+            offered = [copy for copy in self.offered.values() if copy.id not in started]
+            self.room = self.room.adding([copy.task for copy in offered])
+            self.running += tuple(
+                [RunningCopy(c.id, c.task.id, (*c.holders, self.volunteer), False, started=False) for c in offered]
+            )
+        self.free_cores = self.cores - self.room.used_cores
+        self.can_test = not (self.running or self.state.testing or self.state.paused) and self.class_ in "BD"
 
     def holds(self, task_id: int) -> bool:
         """Whether it has a copy or a result of the task. It gets no other, since both would fail together."""
@@ -45,7 +70,7 @@ class Member:
 
 
 class Members:
-    def __init__(self) -> None:
+    def __init__(self, team: int) -> None:
         self.present: dict[int, Member] = {}
         self.cores = 0
         """Those of all members that are present."""
@@ -55,12 +80,16 @@ class Members:
         """By idle member, the queued copy for which it makes room. It takes no other."""
         self.list_rooms = False
         """Whether tasks differ in their threads or memory, so that a count of idle cores does not tell what fits."""
+        self._team = team
+        self._joined = 0
+        self._borrowers: dict[int, Member] = {}
+        """By serial, the members that have a copy of another team."""
         self._idle_by_class: dict[str, dict[int, Member]] = {class_: {} for class_ in "ABCD"}
         self._idle_cores = dict.fromkeys("ABCD", 0)
         self._numbers: tuple[int, ...] | None = ()
 
     def meet(self, task: Task) -> None:
-        self.list_rooms |= isinstance(task.work, Work)
+        self.list_rooms = self.list_rooms or isinstance(task.work, Work)
 
     def numbers(self) -> tuple[int, ...]:
         """The numbers of the volunteers that are present. They are cached, as each renewal lists them."""
@@ -69,43 +98,48 @@ class Members:
         return self._numbers
 
     def add(self, volunteer: int, incarnation: int, state: VolunteerState, room: Room) -> Member:
-        member = self.present[volunteer] = Member(volunteer, incarnation, state, room)
-        self.cores += room.cores
+        self._joined += 1
+        member = self.present[volunteer] = Member(volunteer, incarnation, self._joined, state, room)
+        self.cores += member.cores
         self._numbers = None
         return member
 
     def remove(self, volunteer: int) -> None:
         if (member := self.present.pop(volunteer, None)) is not None:
-            self.cores -= member.reported_room.cores
+            self.cores -= member.cores
             self._numbers = None
             self.reserved.pop(volunteer, None)
             self.idle.pop(volunteer, None)
-            self._remove_from_class(volunteer)
+            self._borrowers.pop(member.serial, None)
+            self._remove_from_class(member)
 
     def update(self, member: Member) -> None:
         """Call it after a member has read a heartbeat, and after a change to its `offered`."""
-        state, volunteer = member.state, member.volunteer
-        self._remove_from_class(volunteer)
-        member.room, member.running = member.reported_room, member.reported
-        if member.offered:
-            started = {running.copy_id for running in member.reported}
-            offered = [copy for copy in member.offered.values() if copy.id not in started]
-            member.room = member.room.adding([copy.task for copy in offered])
-            member.running += tuple(
-                [RunningCopy(c.id, c.task.id, (*c.holders, volunteer), paused=False, started=False) for c in offered]
-            )
-        if member.room.free_cores > 0 and not state.paused:
-            self._idle_cores[state.classification.class_] += member.room.free_cores
-            self.idle[volunteer] = self._idle_by_class[state.classification.class_][volunteer] = member
+        volunteer = member.volunteer
+        self._remove_from_class(member)
+        member.update()
+        if member.free_cores > 0 and not member.state.paused:
+            member.idle_in = member.class_
+            self._idle_cores[member.class_] += member.free_cores
+            self.idle[volunteer] = self._idle_by_class[member.class_][volunteer] = member
         else:
             self.idle.pop(volunteer, None)
             self.reserved.pop(volunteer, None)
+        if any(running.copy_id[0] != self._team for running in member.running):
+            self._borrowers[member.serial] = member
+        elif member.serial in self._borrowers:
+            del self._borrowers[member.serial]
+
+    def borrowed_from(self, team: int) -> tuple[RunningCopy, ...]:
+        """The copies of another team that the members run, or have been offered."""
+        members = [self._borrowers[serial] for serial in sorted(self._borrowers)]
+        return tuple([running for member in members for running in member.running if running.copy_id[0] == team])
 
     def idle_cores(self, classes: str) -> IdleCores:
         """The idle cores of these classes, other than those of reserved members."""
         if not self.list_rooms:
-            return IdleCores(sum([self._idle_cores[class_] for class_ in classes]))
-        idle = (member for class_ in classes for member in self._idle_by_class[class_].values())
+            return IdleCores(sum(self._idle_cores[class_] for class_ in classes))
+        idle = [member for class_ in classes for member in self._idle_by_class[class_].values()]
         rooms = [member.room for member in idle if member.volunteer not in self.reserved]
         return IdleCores(sum([room.free_cores for room in rooms]), roomiest(rooms))
 
@@ -114,10 +148,11 @@ class Members:
         for class_ in classes:
             yield from sorted(self._idle_by_class[class_].values(), key=_rank)
 
-    def _remove_from_class(self, volunteer: int) -> None:
-        for class_, idle in self._idle_by_class.items():
-            if volunteer in idle:
-                self._idle_cores[class_] -= idle.pop(volunteer).room.free_cores
+    def _remove_from_class(self, member: Member) -> None:
+        if member.idle_in:
+            del self._idle_by_class[member.idle_in][member.volunteer]
+            self._idle_cores[member.idle_in] -= member.free_cores
+            member.idle_in = ""
 
 
 def roomiest(rooms: Sequence[Room]) -> tuple[Room, ...]:

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """The deputy's main loop: it receives its volunteers' heartbeats, and sends copies to those that are idle."""
 
 from __future__ import annotations
@@ -6,6 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from gridloom.agents.grouping import messages as m
+from gridloom.agents.grouping.context import RoleContext
 from gridloom.agents.grouping.deputy.copy_monitor import CopyMonitor
 from gridloom.agents.grouping.deputy.dispatch import Dispatcher, Match
 from gridloom.agents.grouping.deputy.lending import Lending
@@ -13,7 +15,6 @@ from gridloom.agents.grouping.deputy.members import Member, Members
 from gridloom.agents.grouping.deputy.server_session import ServerSession
 from gridloom.agents.grouping.deputy.task_pool import MIGRATED, TaskPool
 from gridloom.agents.grouping.parts import NO_CORES, Appointment, Copy, CopyId
-from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.liveness import FailureDetector, SequenceNumbers
 from gridloom.protocol.retries import DecisionCache, Outbox
 
@@ -21,23 +22,26 @@ from gridloom.protocol.retries import DecisionCache, Outbox
 class Deputy:
     """The scheduler of one team for one epoch. It sends orders only while it holds a lease from the server."""
 
-    def __init__(self, agent: GroupingAgent, appointment: Appointment) -> None:
+    def __init__(self, context: RoleContext, appointment: Appointment) -> None:
         self.appointment = appointment
-        self._agent = agent
-        self._settings = settings = agent.settings
+        self._context = context
+        self._settings = settings = context.settings
         self._pool = pool = TaskPool(appointment, settings.max_votes)
-        self._members = members = Members()
+        self._members = members = Members(appointment.team)
         self._dispatcher = Dispatcher(settings, pool, members)
-        self._server = ServerSession(agent, appointment, pool, members)
-        self._lending = Lending(agent, pool, members)
-        self._monitor = monitor = CopyMonitor(agent, pool, self._server, self._lending, self._dispatch_soon)
+        self._server = ServerSession(context, appointment, pool, members)
+        self._lending = Lending(context, pool, members)
+        self._monitor = monitor = CopyMonitor(context, pool, self._server, self._lending, self._dispatch_soon)
         self._detector: FailureDetector[int] = FailureDetector(settings.dead)
-        self._offers: Outbox[tuple[int, CopyId]] = Outbox(agent, settings.beat, self._server.has_lease)
+        self._offers: Outbox[tuple[int, CopyId]] = Outbox(context, settings.beat, self._server.has_lease)
         self._sequence = SequenceNumbers()
         self._borrowed: DecisionCache[CopyId, bool] = DecisionCache()
+        self._dispatch_timer = context.agent.timer(self._dispatch_now)
         self._dispatch_pending = False
         self._stopped = False
-        self.handlers: dict[type, Callable[[Any], object]] = {
+        self._gives_tests = bool(settings.test) and not settings.eager
+        self._beat_ok = m.BeatOk(appointment.team, appointment.epoch)
+        self._handlers: dict[type, Callable[[Any], object]] = {
             m.Beat: self._on_beat,
             m.MultiCoreBeat: self._on_beat,
             m.Depart: self._on_depart,
@@ -50,11 +54,14 @@ class Deputy:
             m.Lend: self._on_lend,
             m.Declined: self._on_declined,
         }
-        self._timer = agent.every(settings.beat, self._tick)
+        self._timer = context.every(settings.beat, self._tick, 0.0)
+
+    def receive(self, message: m.ToDeputy) -> None:
+        self._handlers[type(message)](message)
 
     def copies_with_progress(self) -> list[Copy]:
         """The migrated copies that are queued, offered to a volunteer, or being returned to the server."""
-        copies = (*self._pool.queued(MIGRATED), *self._pool.offered(), *self._server.returned_copies())
+        copies = self._pool.queued(MIGRATED) + self._pool.offered() + self._server.returned_copies()
         return [copy for copy in copies if copy.holders]
 
     def stop(self) -> tuple[Copy, ...]:
@@ -67,11 +74,11 @@ class Deputy:
         return tuple(self._pool.queued(MIGRATED))
 
     def reset_timeouts(self) -> None:
-        self._detector.reset_all(self._agent.now)
-        self._monitor.timeouts.reset_all(self._agent.now)
+        self._detector.reset_all(self._context.now)
+        self._monitor.timeouts.reset_all(self._context.now)
 
     def _tick(self) -> None:
-        for volunteer in self._detector.pop_dead(self._agent.now):
+        for volunteer in self._detector.pop_dead(self._context.now):
             self._remove(volunteer)
         self._monitor.tick()
         self._dispatch()
@@ -85,7 +92,7 @@ class Deputy:
         """Dispatches once, after the other events of this instant, so that it sees all of their effects."""
         if not self._dispatch_pending:
             self._dispatch_pending = True
-            self._agent.at(self._agent.now, self._dispatch_now)
+            self._dispatch_timer.set(self._context.now)
 
     def _dispatch_now(self) -> None:
         self._dispatch_pending = False
@@ -96,7 +103,7 @@ class Deputy:
 
     def _dispatch(self) -> None:
         """Serves its own class B, the partners' class B, its own workers, and last the partners' workers."""
-        if self._server.has_lease():
+        if self._server.has_lease() and self._dispatcher.has_work(self._server.out_of_tasks):
             if not self._lending.class_b_is_reserved():
                 self._offer(self._dispatcher.match_class_b())
             self._lending.lend_to_class_b(self._monitor.watch)
@@ -114,36 +121,39 @@ class Deputy:
             member.offered[copy.id] = copy
             self._members.update(member)
             self._monitor.watch(copy)
-            address = self._agent.volunteers[member.volunteer]
+            address = self._context.volunteers[member.volunteer]
             self._offers.put((member.volunteer, copy.id), address, m.Run(self.appointment, copy))
 
     def _on_beat(self, beat: m.Beat) -> None:
-        agent, members, state, volunteer = self._agent, self._members, beat.state, beat.volunteer
-        if not self._sequence.accept(volunteer, beat.incarnation, beat.number):
+        context, members, volunteer, incarnation = self._context, self._members, beat.volunteer, beat.incarnation
+        if not self._sequence.accept(volunteer, incarnation, beat.number):
             return
-        now = agent.now
+        now = context.now
         member = members.present.get(volunteer)
-        if member is None or member.incarnation != beat.incarnation:
+        if member is None or member.incarnation != incarnation:
             self._remove(volunteer)
-            member = members.add(volunteer, beat.incarnation, state, agent.setup.hardware.rooms[volunteer])
+            member = members.add(volunteer, incarnation, beat.state, context.setup.hardware.rooms[volunteer])
             self._on_new_state(member, beat)
         elif member.differs_from(beat):
             self._on_new_state(member, beat)
         self._detector.heartbeat(volunteer, now)
         for running in member.running:
             self._monitor.on_running(running, now)
-        is_busy = member.running or state.testing or state.paused
-        if not is_busy and state.classification.class_ in "BD" and now >= member.next_test_s:
-            self._send_test(member)
-        for vote in state.results:
+        if member.can_test and self._gives_tests and now >= member.next_test_s and self._server.has_lease():
+            member.next_test_s = now + self._settings.test_gap
+            context.send(context.volunteers[volunteer], m.Test())
+        for vote in member.state.results:
             self._monitor.on_result(vote)
         if beat.wants_answer and self._server.has_lease():
-            agent.send(agent.volunteers[volunteer], m.BeatOk(self.appointment.team, self.appointment.epoch))
+            context.send(context.volunteers[volunteer], self._beat_ok)
 
     def _on_new_state(self, member: Member, beat: m.Beat) -> None:
         state = beat.state
-        for outcome, before, after in zip(("correct", "wrong"), member.state.tests, state.tests, strict=True):
-            self._server.outcomes += [(member.volunteer, outcome)] * (after - before)
+        (passed, failed), (passed_before, failed_before) = state.tests, member.state.tests
+        for _ in range(passed - passed_before):
+            self._server.outcomes.append((member.volunteer, "correct"))
+        for _ in range(failed - failed_before):
+            self._server.outcomes.append((member.volunteer, "wrong"))
         member.read(beat)
         if state.last_offer is not None and (offered := member.offered.pop(state.last_offer, None)) is not None:
             self._offers.cancel((member.volunteer, offered.id))
@@ -152,11 +162,6 @@ class Deputy:
                 self._on_refused(offered)
         self._members.update(member)
         self._dispatch_soon()
-
-    def _send_test(self, member: Member) -> None:
-        if self._settings.test and not self._settings.eager and self._server.has_lease():
-            member.next_test_s = self._agent.now + self._settings.test_gap
-            self._agent.send(self._agent.volunteers[member.volunteer], m.Test())
 
     def _on_refused(self, copy: Copy) -> None:
         if copy.id[0] == self.appointment.team:
@@ -196,7 +201,7 @@ class Deputy:
         if self._lending.on_notice(notice):
             for running in notice.borrowed:
                 self._lending.requests.cancel(running.copy_id)
-                self._monitor.on_running(running, self._agent.now)
+                self._monitor.on_running(running, self._context.now)
             self._dispatch_soon()
 
     def _on_lend(self, lend: m.Lend) -> None:

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """A deputy's side of its exchange with the server: it renews the lease, fetches tasks and commits results."""
 
 from __future__ import annotations
@@ -5,27 +6,27 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from gridloom.agents.grouping import messages as m
+from gridloom.agents.grouping.context import RoleContext
 from gridloom.agents.grouping.deputy.members import Members
 from gridloom.agents.grouping.deputy.task_pool import TaskPool
 from gridloom.agents.grouping.parts import NO_CORES, Appointment, Copy, CopyId, IdleCores, ReturnedTask, Vote
-from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.liveness import Lease
 from gridloom.protocol.packing import Room
 from gridloom.protocol.retries import Outbox
 
 
 class ServerSession:
-    def __init__(self, agent: GroupingAgent, appointment: Appointment, pool: TaskPool, members: Members) -> None:
+    def __init__(self, context: RoleContext, appointment: Appointment, pool: TaskPool, members: Members) -> None:
         self.out_of_tasks = False
-        self.takeover_ends_s = agent.now + agent.settings.dead
+        self.takeover_ends_s = context.now + context.settings.dead
         """Until then a new deputy collects heartbeats, and cannot tell which of its predecessor's copies are lost."""
         self.outcomes: list[tuple[int, str]] = []
         """The volunteers' outcomes that the server has not acknowledged. See `Renew.outcomes`."""
-        self._agent = agent
+        self._context = context
         self._appointment = appointment
         self._pool = pool
         self._members = members
-        self._lease = Lease(agent.settings.lease)
+        self._lease = Lease(context.settings.lease)
         self._renewals = 0
         self._awaiting_batch = False
         self._seen_serial = -1
@@ -37,10 +38,10 @@ class ServerSession:
         """The tasks that it is returning, each with the number of the first renewal that lists it."""
         self._stuck_s: dict[int, tuple[float, float]] = {}
         """The first and the latest time at which each task waited for a voter while volunteers were idle."""
-        self._commits: Outbox[tuple[CopyId, ...]] = Outbox(agent, agent.settings.beat)
+        self._commits: Outbox[tuple[CopyId, ...]] = Outbox(context, context.settings.beat)
 
     def has_lease(self) -> bool:
-        return self._lease.is_valid(self._agent.now)
+        return self._lease.is_valid(self._context.now)
 
     def stop(self) -> None:
         self._lease = Lease(0)
@@ -48,7 +49,7 @@ class ServerSession:
 
     def fetch(self, wanted: IdleCores) -> None:
         """Asks for tasks at once, unless the server has none that fit or an answer is already on its way."""
-        has_more_memory = wanted.rooms and wanted.memory_bytes > self._asked_bytes
+        has_more_memory = bool(wanted.rooms) and wanted.memory_bytes > self._asked_bytes
         if wanted.count and not self._awaiting_batch and (has_more_memory or not self.out_of_tasks):
             self.renew(wanted)
 
@@ -57,8 +58,10 @@ class ServerSession:
         elsewhere = self._idle_elsewhere
         if not (self.has_lease() and (elsewhere.count or self._members.list_rooms)):
             return
+        if not (unserved := self._pool.unserved()):
+            return
         largest = largest_worker()
-        for entry in list(self._pool.unserved()):
+        for entry in unserved:
             if elsewhere.can_start(entry.task):
                 elsewhere = elsewhere.less(entry.task)
             elif largest.fits_when_idle(entry.task):
@@ -73,9 +76,9 @@ class ServerSession:
 
         Such a task may go to other teams and come back meanwhile.
         """
-        now, dead = self._agent.now, self._agent.settings.dead
+        now, dead = self._context.now, self._context.settings.dead
         self._stuck_s = {task_id: span for task_id, span in self._stuck_s.items() if now - span[1] < dead}
-        for entry in self._pool.unserved() if has_idle_worker else ():
+        for entry in self._pool.unserved() if has_idle_worker else []:
             first_s, _ = self._stuck_s.get(entry.task.id, (now, now))
             self._stuck_s[entry.task.id] = first_s, now
             if entry.votes and now - first_s >= dead:
@@ -85,22 +88,22 @@ class ServerSession:
         return [copy for _, returned in self._returned for copy in returned.migrated]
 
     def renew(self, wanted: IdleCores) -> None:
-        agent = self._agent
+        context = self._context
         self._renewals += 1
         self._awaiting_batch, self._asked_bytes = True, wanted.memory_bytes
         renewal = m.Renew(
             appointment=self._appointment,
             number=self._renewals,
-            sent_s=agent.now,
+            sent_s=context.now,
             wanted=wanted.compact,
             seen_serial=self._seen_serial,
             members=self._members.numbers(),
-            members_complete=agent.now >= self.takeover_ends_s,
+            members_complete=context.now >= self.takeover_ends_s,
             outcomes_acked=self._outcomes_acked,
             outcomes=tuple(self.outcomes),
             returned=tuple([task for _, task in self._returned]),
         )
-        agent.send(agent.server, renewal)
+        context.send(context.server, renewal)
 
     def on_batch(self, batch: m.Batch) -> bool:
         """Returns False if the batch is out of date."""
@@ -120,17 +123,17 @@ class ServerSession:
                 entry = self._pool.add(lent.task, lent.fresh)
                 for copy in lent.migrated:
                     self._pool.migrate(copy)
-                if self._agent.now >= self.takeover_ends_s:
+                if self._context.now >= self.takeover_ends_s:
                     self._pool.queue_restarts(entry)
         return True
 
     def commit(self, task_id: int, votes: list[Vote]) -> None:
         key = tuple([vote.copy_id for vote in votes])
         if key not in self._commits:
-            self._commits.put(key, self._agent.server, m.Commit(self._appointment.team, task_id, tuple(votes)))
+            self._commits.put(key, self._context.server, m.Commit(self._appointment.team, task_id, tuple(votes)))
 
     def on_committed(self, answer: m.Committed) -> None:
         self._commits.cancel(answer.copy_ids)
         if answer.closed:
             for copy_id, volunteer in zip(answer.copy_ids, answer.voters, strict=True):
-                self._agent.send(self._agent.volunteers[volunteer], m.ResultAck(copy_id))
+                self._context.send(self._context.volunteers[volunteer], m.ResultAck(copy_id))

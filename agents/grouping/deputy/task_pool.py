@@ -1,42 +1,46 @@
+# Compiled with mypyc.
 """A deputy's open tasks: their votes, their live copies, and the three queues of copies that wait for a volunteer."""
 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from typing import Final
 
 from msgspec.structs import replace
 
 from gridloom.agents.grouping.parts import CORRECT, Appointment, Copy, CopyId, RunningCopy, Task, Vote
 from gridloom.agents.grouping.redundancy import independent_votes, tally
 
-QUEUES = MIGRATED, WAITING, FRESH = 0, 1, 2
+MIGRATED: Final = 0
+WAITING: Final = 1
+FRESH: Final = 2
+QUEUES: Final[tuple[int, ...]] = MIGRATED, WAITING, FRESH
 """In the order in which they are served. WAITING holds replicas and restarts, and FRESH each task's first copy."""
 
 
-@dataclass
 class LiveCopy:
     """A copy that has been offered to a volunteer, or that runs."""
 
-    holders: tuple[int, ...]
-    offer: tuple[int, Copy] | None = None
-    """Its queue, and the copy as it was queued, until a volunteer is seen to run it."""
-    stalled: bool = False
-    """Whether it has been paused for longer than `pause_limit`."""
+    def __init__(self, holders: tuple[int, ...], offer: tuple[int, Copy] | None = None) -> None:
+        self.holders = holders
+        self.offer = offer
+        """Its queue, and the copy as it was queued, until a volunteer is seen to run it."""
+        self.stalled = False
+        """Whether it has been paused for longer than `pause_limit`."""
 
 
-@dataclass
 class OpenTask:
-    task: Task
-    votes: list[Vote] = field(default_factory=list)
-    live: dict[CopyId, LiveCopy] = field(default_factory=dict)
-    queued: list[Copy] = field(default_factory=list)
-    ended: set[CopyId] = field(default_factory=set)
-    """Copies that have finished or migrated. A late message that shows one running is ignored."""
-    fresh: bool = False
-    """Whether its first copy is still queued."""
-    decided: bool = False
+    def __init__(self, task: Task, fresh: bool) -> None:
+        self.task = task
+        self.votes: list[Vote] = []
+        self.live: dict[CopyId, LiveCopy] = {}
+        self.queued: list[Copy] = []
+        self.ended: set[CopyId] = set()
+        """Copies that have finished or migrated. A late message that shows one running is ignored."""
+        self.fresh = fresh
+        """Whether its first copy is still queued."""
+        self.decided = False
 
 
 class TaskPool:
@@ -69,12 +73,15 @@ class TaskPool:
             copies.popleft()
         return bool(copies)
 
-    def queued(self, queue: int) -> Iterator[Copy]:
-        return filter(self.is_queued, self._queues[queue])
+    def has_any_queued(self, queues: tuple[int, ...]) -> bool:
+        return any(self.has_queued(queue) for queue in queues)
 
-    def offered(self) -> Iterator[Copy]:
+    def queued(self, queue: int) -> list[Copy]:
+        return [copy for copy in self._queues[queue] if self.is_queued(copy)]
+
+    def offered(self) -> list[Copy]:
         """The copies that have been issued, and that no volunteer has been seen to run yet."""
-        return (live.offer[1] for entry in self.tasks.values() for live in entry.live.values() if live.offer)
+        return [live.offer[1] for entry in self.tasks.values() for live in entry.live.values() if live.offer]
 
     def excluded(self, copy: Copy) -> set[int]:
         """The volunteers that may not run the copy: under voting, the holders of the task's other copies."""
@@ -86,8 +93,14 @@ class TaskPool:
         waiting = {holder for other in entry.queued for holder in other.holders}.difference(copy.holders)
         return waiting.union(*holders)
 
-    def take(self, queue: int, can_run: Callable[[Copy], bool], volunteer: int | None) -> Copy | None:
-        """Issues the queue's first copy that the volunteer can run. With None, the copy goes to a partner."""
+    def take(self, queues: tuple[int, ...], can_run: Callable[[Copy], bool], volunteer: int | None) -> Copy | None:
+        """Issues the first copy of these queues that the volunteer can run. With None, the copy goes to a partner."""
+        for queue in queues:
+            if self.has_queued(queue) and (copy := self._take_from(queue, can_run, volunteer)) is not None:
+                return copy
+        return None
+
+    def _take_from(self, queue: int, can_run: Callable[[Copy], bool], volunteer: int | None) -> Copy | None:
         copies, passed = self._queues[queue], []
         while self.has_queued(queue) and not can_run(copies[0]):
             passed.append(copies.popleft())
@@ -113,14 +126,17 @@ class TaskPool:
 
     def mark_running(self, running: RunningCopy) -> bool:
         """Adopts the copy if an earlier deputy issued it. Returns False if it has ended, or its task is not here."""
-        entry = self.tasks.get(running.task_id)
-        if entry is None or running.copy_id in entry.ended:
+        entry, copy_id = self.tasks.get(running.task_id), running.copy_id
+        if entry is None or (entry.ended and copy_id in entry.ended):
             return False
-        live = entry.live.setdefault(running.copy_id, LiveCopy(running.holders))
+        live = entry.live.get(copy_id)
+        if live is None:
+            live = entry.live[copy_id] = LiveCopy(running.holders)
+            self._by_live_copy[copy_id] = entry
         live.holders = running.holders
-        live.stalled &= running.paused
-        live.offer = None if running.started else live.offer
-        self._by_live_copy[running.copy_id] = entry
+        live.stalled = live.stalled and running.paused
+        if live.offer is not None and running.started:
+            live.offer = None
         return True
 
     def requeue(self, copy_id: CopyId) -> bool:
@@ -132,11 +148,10 @@ class TaskPool:
         self._enqueue(min(offer[0], WAITING), offer[1], front=True)
         return True
 
-    def unserved(self) -> Iterator[OpenTask]:
+    def unserved(self) -> list[OpenTask]:
         """The tasks that have a queued copy and none that makes progress."""
-        task_ids = dict.fromkeys(copy.task.id for queue in QUEUES for copy in self.queued(queue))
-        entries = (self.tasks[task_id] for task_id in task_ids)
-        return (entry for entry in entries if all(live.stalled for live in entry.live.values()))
+        entries = {copy.task.id: self.tasks[copy.task.id] for queue in QUEUES for copy in self.queued(queue)}
+        return [entry for entry in entries.values() if all(live.stalled for live in entry.live.values())]
 
     def mark_lost(self, copy_id: CopyId) -> tuple[int, ...]:
         """Returns the copy's holders."""

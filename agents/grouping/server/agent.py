@@ -51,7 +51,7 @@ class Server(DeputyHost, FileServer, SchedulerAgent):
         for volunteer, record in sorted(self._registry.volunteers.items()):
             self.row(
                 "grouping_volunteers",
-                host=self.volunteers[volunteer].partition("@")[2],
+                host=self.roles.volunteers[volunteer].partition("@")[2],
                 team=record.team,
                 **{"class": record.classification.class_},
                 availability=record.classification.availability,
@@ -102,7 +102,7 @@ class Server(DeputyHost, FileServer, SchedulerAgent):
             partners=tuple([partner.appointment for partner in self._registry.partners(team)]),
             outcomes_acked=team.outcomes_counted,
         )
-        self.send(sender, batch)
+        self.roles.send(sender, batch)
 
     @handles(m.Commit)
     def on_commit(self, commit: m.Commit, sender: str) -> None:
@@ -122,17 +122,17 @@ class Server(DeputyHost, FileServer, SchedulerAgent):
         copy_ids = tuple([vote.copy_id for vote in commit.votes])
         voters = tuple([vote.holders[-1] for vote in commit.votes])
         closed = commit.task_id not in self._tasks.open
-        self.send(sender, m.Committed(commit.team, commit.task_id, copy_ids, voters, closed))
+        self.roles.send(sender, m.Committed(commit.team, commit.task_id, copy_ids, voters, closed))
 
     def _forward(self, commit: m.Commit, team: int, closed: bool) -> None:
         """Tells the team that has the task about the votes that another team has committed for it."""
         if (deputy := self._registry.teams[team].appointment.deputy) == NOBODY:
             return
         if closed:
-            self.send(self.address_of(deputy), m.Committed(team, commit.task_id, (), (), True))
+            self.roles.send(self.roles.address_of(deputy), m.Committed(team, commit.task_id, (), (), True))
         else:
             for vote in commit.votes:
-                self.send(self.address_of(deputy), m.Result(team, vote))
+                self.roles.send(self.roles.address_of(deputy), m.Result(team, vote))
 
     def _on_ready(self) -> None:
         """Tells every deputy of a bag that arrives. A workflow releases tasks far more often, so only some hear."""
@@ -154,5 +154,5 @@ class Server(DeputyHost, FileServer, SchedulerAgent):
                 if len(vote.holders) == 1:  # A copy that has migrated counts for none of its holders.
                     self._registry.count_outcome(vote.holders[0], "correct" if vote.digest == digest else "wrong")
         event = "undecided" if not accepted else "accepted" if digest == CORRECT else "accepted_wrong"
-        self.record_task_event(event, task, team, len(votes))
+        self._lender.record_task_event(event, task, team, len(votes))
         self._supply.end(task.id, accepted, wrong=event == "accepted_wrong")

@@ -7,18 +7,19 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache
 
+from gridloom.agents.grouping.deputy.host import DeputyHost
 from gridloom.agents.grouping.messages import Appoint, Assign, Deposed, Register, Renew, Resign
 from gridloom.agents.grouping.parts import NOBODY, SERVER, IdleCores
 from gridloom.agents.grouping.server.registry import Registry, Team
-from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.liveness import FailureDetector
+from gridloom.protocol.message import Message
 
 APPOINTMENT_DELAY_BEATS = 0.1
 """The wait before a team gets a deputy, so that volunteers that register together are all candidates."""
 
 
 class AppointmentManager:
-    def __init__(self, server: GroupingAgent, registry: Registry, on_team_empty: Callable[[int], None]) -> None:
+    def __init__(self, server: DeputyHost, registry: Registry, on_team_empty: Callable[[int], None]) -> None:
         self.renewals: dict[int, Renew] = {}
         """By team, the latest renewal of its present deputy."""
         self.wanted: dict[int, IdleCores] = {}
@@ -75,7 +76,7 @@ class AppointmentManager:
         """Returns False for a renewal that is out of date, or that comes from a replaced deputy."""
         appointment, team, server = renewal.appointment, renewal.appointment.team, self._server
         if appointment != self._registry.teams[team].appointment:
-            server.send(server.address_of(appointment.deputy), Deposed(team, appointment.epoch))
+            self._send(appointment.deputy, Deposed(team, appointment.epoch))
             return False
         last = self.renewals.get(team)
         if last is not None and last.number >= renewal.number:
@@ -108,7 +109,7 @@ class AppointmentManager:
             self._replace_deputy(teams[team_id])
         for team in teams:
             if team.appointment.deputy != NOBODY and team.id not in self.renewals:
-                self._server.send(self._server.address_of(team.appointment.deputy), Appoint(team.appointment))
+                self._send(team.appointment.deputy, Appoint(team.appointment))
         self._review()
 
     def is_present(self, volunteer: int) -> bool:
@@ -174,7 +175,7 @@ class AppointmentManager:
     def _appoint(self, team: Team, deputy: int) -> None:
         server, old = self._server, team.appointment
         if old.deputy != NOBODY and old.deputy not in self._departed:
-            server.send(server.address_of(old.deputy), Deposed(team.id, old.epoch))
+            self._send(old.deputy, Deposed(team.id, old.epoch))
         incarnation = server.incarnation if deputy < 0 else self._registry.volunteers[deputy].registration.incarnation
         self._registry.appoint(team, deputy, incarnation)
         self.renewals.pop(team.id, None)
@@ -183,8 +184,9 @@ class AppointmentManager:
         if deputy >= 0:
             self._detector.heartbeat(team.id, server.now)
         if deputy != NOBODY:
-            server.row("grouping_deputies", team=team.id, epoch=old.epoch + 1, deputy=server.address_of(deputy))
-            server.send(server.address_of(deputy), Appoint(team.appointment))
+            address = server.roles.address_of(deputy)
+            server.row("grouping_deputies", team=team.id, epoch=old.epoch + 1, deputy=address)
+            self._send(deputy, Appoint(team.appointment))
             self._assign(filter(self.is_present, team.members))
 
     def _assign(self, volunteers: Iterable[int]) -> None:
@@ -192,4 +194,8 @@ class AppointmentManager:
             record = self._registry.volunteers[volunteer]
             self._serial += 1
             assignment = Assign(self._serial, self._registry.teams[record.team].appointment, record.classification)
-            self._server.send(self._server.volunteers[volunteer], assignment)
+            self._send(volunteer, assignment)
+
+    def _send(self, number: int, message: Message) -> None:
+        roles = self._server.roles
+        roles.send(roles.address_of(number), message)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from gridloom.agents.grouping import messages as m
+from gridloom.agents.grouping.deputy.host import DeputyHost
 from gridloom.agents.grouping.deputy.members import roomiest
 from gridloom.agents.grouping.parts import Appointment, IdleCores, ReturnedTask, Task, Vote, Work
 from gridloom.agents.grouping.server.appointments import AppointmentManager
@@ -12,13 +13,12 @@ from gridloom.agents.grouping.server.registry import Registry, Team
 from gridloom.agents.grouping.server.sizing import RedundancySizer
 from gridloom.agents.grouping.server.supply import Supply, count_ready
 from gridloom.agents.grouping.server.task_table import TaskTable
-from gridloom.agents.grouping.setup import GroupingAgent
 
 
 class Lender:
     def __init__(
         self,
-        server: GroupingAgent,
+        server: DeputyHost,
         supply: Supply,
         tasks: TaskTable,
         registry: Registry,
@@ -39,10 +39,14 @@ class Lender:
         while (has_task := self._unassigned() > reserved and self._has_task_for(wanted)) and wanted.count:
             task = tasks.lend_recalled(team.appointment, memory_bytes)
             task = task or tasks.lend_new(self._next_task(team, memory_bytes), team.appointment)
-            self._server.record_task_event("lent", task, team.id)
+            self.record_task_event("lent", task, team.id)
             wanted = wanted.less(task, max(task.copies, task.votes))
         self._appointments.wanted[team.id] = wanted
         return not has_task
+
+    def record_task_event(self, event: str, task: Task, team: int, votes_cast: int | None = None) -> None:
+        sizes = {"flop": task.flop, "copies": task.copies, "votes": task.votes}
+        self._server.row("grouping_tasks", event=event, task=task.id, team=team, **sizes, cast=votes_cast)
 
     def idle_elsewhere(self, team: int) -> IdleCores:
         starved = self._starved(except_team=team).values()
@@ -69,7 +73,7 @@ class Lender:
 
     def wake(self, team: int) -> None:
         deputy = self._appointments.renewals[team].appointment.deputy
-        self._server.send(self._server.address_of(deputy), m.WorkReady(team))
+        self._server.roles.send(self._server.roles.address_of(deputy), m.WorkReady(team))
 
     def all_classes_work(self, team: Team) -> bool:
         """B and D take tasks too at a site whose A and C are absent, or lack the memory for a task that is due."""
@@ -123,9 +127,11 @@ class Lender:
 
     def _starved(self, except_team: int) -> dict[int, IdleCores]:
         """By team, the cores that are idle while the server has no task for them."""
-        wanted = self._appointments.wanted.items()
+        none_left = not self._unassigned()
         return {
-            team: idle for team, idle in wanted if idle.count and team != except_team and not self._has_task_for(idle)
+            team: idle
+            for team, idle in self._appointments.wanted.items()
+            if idle.count and team != except_team and (none_left or not self._has_task_for(idle))
         }
 
     def _next_task(self, team: Team, memory_bytes: float) -> Task:

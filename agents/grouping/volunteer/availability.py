@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """Measures a volunteer's own times up, times down and windows."""
 
 from __future__ import annotations
@@ -13,7 +14,11 @@ class AvailabilityTracker:
 
     def __init__(self, store: MutableMapping[str, Any], now: float) -> None:
         self._store = store
-        self.log, self._phase, self._since_s, self._opened_s = store.get("diary", (AvailabilityLog(), "gap", now, now))
+        log, phase, since_s, opened_s = store.get("diary", (AvailabilityLog(), "gap", now, now))
+        self.log: AvailabilityLog = log
+        self._phase: str = phase
+        self._since_s: float = since_s
+        self._opened_s: float = opened_s
         if self._phase == "up":
             self.enter("down", max(self._since_s, store.get("alive_s", 0.0)), crash=True)
         self.enter("up", now)

@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from gridloom.agents.grouping.deputy.host import DeputyHost
 from gridloom.agents.grouping.parts import CORRECT, Copy, Vote
 from gridloom.agents.grouping.settings import VolunteerSettings
-from gridloom.agents.grouping.setup import GroupingAgent
 from gridloom.protocol.context import Job
 from gridloom.protocol.file_transfer import download, upload
 from gridloom.protocol.packing import Room
@@ -20,7 +20,7 @@ COLLUDED = 1
 
 
 class Executor:
-    def __init__(self, agent: GroupingAgent, settings: VolunteerSettings, done: Callable[[Vote | None], None]) -> None:
+    def __init__(self, agent: DeputyHost, settings: VolunteerSettings, done: Callable[[Vote | None], None]) -> None:
         self.copies: dict[int, Copy] = {}
         """The running copies by task, each with this volunteer as the last of its holders."""
         self._room = agent.setup.hardware.rooms[agent.index]
@@ -77,14 +77,14 @@ class Executor:
 
     async def _run(self, copy: Copy) -> None:
         agent, task = self._agent, copy.task
-        await download(agent, agent.server, task.input_bytes, agent.settings.beat)
+        await download(agent, agent.roles.server, task.input_bytes, agent.settings.beat)
         if self._in_workload:
             record_start(agent, task.id, task.input_bytes)
         self._jobs[task.id] = job = agent.start(copy.remaining_flop, cores=self._room.cores_for(task))
         await job
         if self._in_workload:
             record_computed(agent, task.id, task.output_bytes)
-        await upload(agent, agent.server, task.output_bytes, agent.settings.beat)
+        await upload(agent, agent.roles.server, task.output_bytes, agent.settings.beat)
         self._record("finished", copy)
         del self.copies[task.id], self._jobs[task.id], self._coroutines[task.id]
         self._done(Vote(copy.id, task.id, copy.digest, copy.holders))
