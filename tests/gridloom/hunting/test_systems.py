@@ -8,7 +8,7 @@ from hunts import BENCHMARKS, first_failure
 
 import gridloom
 from gridloom.agents.discovery.serverless.client import Client
-from gridloom.agents.grouping.deputy.copy_monitor import CopyMonitor
+from gridloom.agents.grouping.server.task_table import TaskTable
 from gridloom.coordinator.gateway.agent import Gateway
 
 
@@ -21,11 +21,15 @@ def only_the_first_mother(self, terms, incarnation, *rest, start=Gateway._start_
     return None if incarnation else start(self, terms, incarnation, *rest)
 
 
+def only_fresh_tasks(self, appointment, seen_serial, lent_since=TaskTable.lent_since):
+    return tuple(lent for lent in lent_since(self, appointment, seen_serial) if lent.fresh)
+
+
 @pytest.mark.parametrize(
     ("system", "owner", "name", "bug"),
     [
         ("discovery", Client, "_monitor_owner", Client._assign),
-        ("grouping", CopyMonitor, "tick", lambda self: None),
+        ("grouping", TaskTable, "lent_since", only_fresh_tasks),
         ("raap", Gateway, "_start_mother", only_the_first_mother),
     ],
 )
