@@ -45,14 +45,14 @@ class ActiveTask(Callback):
         self._charged_s = busy_s
         if task.threads == 0:
             task.gpu_s += used_s
-            task.project.used_gpu_flop += used_s * task.resource.credit_speed
+            task.project._for_rec().used_gpu_flop += used_s * task.resource.credit_speed
             before_s = self._cpu_job_charged_s
             self._cpu_job_charged_s = 0.0 if self._cpu_job is None else self._cpu_job.cpu_s
             cpu_s = self._cpu_job_charged_s - before_s
         task.cpu_s += cpu_s
         task._unsaved_s += on_s
         task.project.used_s += cpu_s
-        remaining = self._job.remaining * task._efficiency
+        remaining = self._job.remaining * task._usage.efficiency
         task._computed_flop += task._left_flop - remaining
         task.set_remaining(remaining)
         return used_s > 0
@@ -66,7 +66,7 @@ class ActiveTask(Callback):
 
 def start(task: HeldTask, cpu: CpuSchedulerBase, context: AgentContext, core_speed: float) -> ActiveTask:
     task.running = task.started = True
-    flop = task._left_flop / task._efficiency
+    flop = task._left_flop / task._usage.efficiency
     cpu_job: Job | None = None
     if task.threads:
         job = context.start(flop, task.cpus, task.cpus)
@@ -94,10 +94,9 @@ def has_finished(task: HeldTask) -> bool:
 
 def result_of(task: HeldTask, outcome: str) -> Result | None:
     """None for a task that its host loses."""
-    assignment = task.assignment
     if outcome == "finished" or outcome == "late":
-        return Result(assignment.task, assignment.unit, task.cpu_s, task.elapsed_s(), task._answer)
+        return Result(task.number, task._unit, task.cpu_s, task.elapsed_s(), task._answer)
     if task._answer == NO_ANSWER:
         return None
     status = ABORTED if outcome == "dropped" else CANCELLED if outcome == "cancelled" else FAILED
-    return Result(assignment.task, assignment.unit, task.cpu_s, task.elapsed_s(), NO_ANSWER, status)
+    return Result(task.number, task._unit, task.cpu_s, task.elapsed_s(), NO_ANSWER, status)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 
 from gridloom.agents.boinc.client.cpu_sched import CpuScheduler
-from gridloom.agents.boinc.client.holdings import Holdings, Project
+from gridloom.agents.boinc.client.holdings import Holdings
 from gridloom.agents.boinc.client.leaving import Leaving
 from gridloom.agents.boinc.client.setup import ClientSetup
-from gridloom.agents.boinc.client.state import ClientState
+from gridloom.agents.boinc.client.state import ClientState, RandomDraw
 from gridloom.agents.boinc.client.state_file import StateFile
 from gridloom.agents.boinc.timing import TOLERANCE_S
 from gridloom.protocol.agent import Agent
@@ -20,23 +20,20 @@ class Client(Agent):
     __slots__ = ("cpu", "holdings", "state")
 
     def __init__(self) -> None:
-        setup: ClientSetup = self.params["setup"]
+        context, params = self.context(), self.params
+        setup: ClientSetup = params["setup"]
         settings = setup.settings
-        projects = [
-            Project(index, project.name, share, project.apps, max_running)
-            for index, (project, _, share, max_running) in enumerate(setup.projects)
-        ]
-        host = self.context().host_model
+        host = context.host_model
         gpus = () if setup.is_debt else host.gpus
-        machine = float(self.speed), self.cores, gpus, float(self.params["memory_bytes"])
+        machine = float(host.speed), host.cores, gpus, float(params["memory_bytes"])
         times = settings.slice, settings.buffer, settings.extra_buffer
-        self.holdings = Holdings(projects, *machine, *times, self._draw, self.index % len(projects))
+        self.holdings = Holdings(setup.infos, *machine, *times, RandomDraw(context), context.index % len(setup.infos))
         if host.availability is not None and not setup.is_debt:
             self.holdings.on_fraction = max(0.01, host.availability.usual_on_fraction(setup.seed, host.name))
         policy = setup.policy(self.holdings, setup.policy_params)
-        state_file = StateFile(self.store) if self.may_crash else _NO_STATE_FILE
-        state = self.state = ClientState(self.context(), setup, policy, state_file)
-        cpu = self.cpu = CpuScheduler(state, setup, self.params["platform"])
+        state_file = StateFile(self.store) if context.may_crash else _NO_STATE_FILE
+        state = self.state = ClientState(context, setup, policy, state_file)
+        cpu = self.cpu = CpuScheduler(state, setup, params["platform"])
         state_file.restore(policy, state.meter, cpu.transfers.download, cpu.deliver, cpu.work_fetch.restore_back_off)
         if settings.leave_above is not None:
             cpu.on_task_end = Leaving(state, settings.leave_above, settings.leave_after).on_task_end
@@ -62,16 +59,13 @@ class Client(Agent):
         self.cpu.account()
         for task in self.holdings.tasks:
             if task.cpu_s or task.gpu_s:
-                state.record_run(task, "held")
+                state.record_progress(task)
                 state.file.save_task(task)
         self._record_meter("warmup")
         state.meter.restart_monotony()
         state.warming_up = False
         state.file.save_warmup_ended()
         state.file.save_accounts(state.policy, state.meter)
-
-    def _draw(self) -> float:
-        return self.random.random()
 
     def _record_meter(self, event: str) -> None:
         meter = self.state.meter

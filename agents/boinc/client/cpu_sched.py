@@ -10,9 +10,8 @@ import math
 from collections.abc import Callable
 from typing import Final
 
-from mypy_extensions import i64
-
 from gridloom.agents.boinc.client.active_task import ActiveTask, begin_slice, has_finished, result_of, start
+from gridloom.agents.boinc.client.debt.policy import DebtPolicy
 from gridloom.agents.boinc.client.debt.work_fetch import DebtWorkFetch
 from gridloom.agents.boinc.client.holdings import HeldTask, Project
 from gridloom.agents.boinc.client.policy import ClientPolicy
@@ -40,6 +39,15 @@ class WakeUp(Callback):
         return None
 
 
+class CheckpointDue(Callback):
+    def __init__(self, cpu: CpuScheduler) -> None:
+        self._cpu = cpu
+
+    def __call__(self) -> object:
+        self._cpu.on_checkpoint_timer()
+        return None
+
+
 class CpuScheduler(CpuSchedulerBase):
     def __init__(self, state: ClientState, setup: ClientSetup, platform: str) -> None:
         drop = setup.settings.drop or ("late" if state.is_debt else "unstarted")
@@ -47,17 +55,16 @@ class CpuScheduler(CpuSchedulerBase):
         self._drops_started: bool = drop != "unstarted"
         self._drops_hopeless: bool = drop == "hopeless"
         self._for_workload: bool = any(attached.project.from_workload for attached in setup.projects)
+        self._wakes_when_idle: bool = state.context.may_crash or setup.policy is not ClientPolicy
+        """Without tasks, `rec` has nothing to decide until a back-off ends. A wake-up only saves its accounts."""
+        self._checks_choice: bool = setup.policy is not (DebtPolicy if state.is_debt else ClientPolicy)
         self._state = state
         self._holdings = state.holdings
         self._active: list[ActiveTask] = []
         self._accounted_at = 0.0
-        self._round: i64 = 0
-        """How many times the tasks to run have been chosen."""
         self._checkpoint_timer: Timer | None = None
         self._wake_timer = state.context.timer(WakeUp(self))
         """For the end of a slice, or the moment at which the client notices that its host is on."""
-        self._wakes_when_idle: bool = state.context.may_crash or setup.policy is not ClientPolicy
-        """Without tasks, `rec` has nothing to decide until a back-off ends. A wake-up only saves its accounts."""
         self._progress_row_s: float = setup.progress_row_s if state.context.may_miss_on_end else math.inf
         self.report_within_s = REPORT_WITHIN_S
         """A client with real tasks reports at once, as its project asks."""
@@ -114,6 +121,12 @@ class CpuScheduler(CpuSchedulerBase):
                 begin_slice(active.task, self._accounted_at, self._holdings.slice_s)
         self.wake()
 
+    def on_checkpoint_timer(self) -> None:
+        now = self.account()
+        self._save_checkpoints()
+        self._state.file.save_accounts(self._state.policy, self._state.meter)
+        self._set_checkpoint_timer(now)
+
     def account(self) -> float:
         """Charges tasks and projects for the time since the last call, and returns the time now."""
         state = self._state
@@ -127,8 +140,6 @@ class CpuScheduler(CpuSchedulerBase):
             state.policy.charge(on_s)
             state.meter.advance(on_s)
             self._holdings.off_s = 0.0
-            for project in self._holdings.projects:
-                project.used_s = project.used_gpu_flop = 0.0
             state.needs_review = True
         return now
 
@@ -190,7 +201,7 @@ class CpuScheduler(CpuSchedulerBase):
         return attached.project.server_rules.learn_estimates
 
     def _end(self, task: HeldTask, outcome: str) -> None:
-        state, assignment = self._state, task.assignment
+        state = self._state
         self._stop(task)
         self._holdings.remove(task)
         state.needs_review = True
@@ -198,14 +209,14 @@ class CpuScheduler(CpuSchedulerBase):
         if result is not None:
             latest = task.deadline - max(REPORT_BEFORE_S, self._holdings.buffer_s)
             due = min(self._accounted_at + self.report_within_s, latest)
-            self.deliver(task.project, result, due, assignment.output_bytes if result.answer else 0)
+            self.deliver(task.project, result, due, task._output_bytes if result.answer else 0)
         if self._for_workload and result is not None and result.answer:
-            record_computed(state.context, assignment.unit, assignment.output_bytes)
+            record_computed(state.context, task._unit, task._output_bytes)
         state.file.delete_task(task)
         state.record_run(task, outcome)
         if state.traced:
             event = {"dropped": "drop", "cancelled": "cancel", "failed": "fail"}.get(outcome, "finish")
-            state.context.log(event, {"project": task.project.name, "task": assignment.task})
+            state.context.log(event, {"project": task.project.name, "task": task.number})
         self.transfers.cancel_download(task)
         if self.on_task_end is not None:
             self.on_task_end(task, outcome)
@@ -221,14 +232,20 @@ class CpuScheduler(CpuSchedulerBase):
         """Preempts the tasks that the policy no longer chooses, starts the new ones, and begins a slice."""
         state = self._state
         self._save_checkpoints()
-        chosen = self._choose(now)
+        state.review(now)
+        chosen = state.policy.choose(now)
+        if self._checks_choice:
+            self._check(chosen)
+        for task in chosen:
+            task._chosen = True
         index = 0
         while index < len(self._active):
-            if self._active[index].task._chosen_in_round == self._round:
+            if self._active[index].task._chosen:
                 index += 1
             else:
                 self._active.pop(index).stop()
         for task in chosen:
+            task._chosen = False
             if not task.running:
                 self._start(task, now)
         wake_at = now + self._holdings.slice_s
@@ -246,36 +263,31 @@ class CpuScheduler(CpuSchedulerBase):
     def _start(self, task: HeldTask, now: float) -> None:
         state = self._state
         if self._for_workload and not task.started and state.file.save_began(task):
-            record_start(state.context, task.assignment.unit, task.assignment.input_bytes if task.ready else 0)
+            record_start(state.context, task._unit, task._input_bytes if task.ready else 0)
         begin_slice(task, now, self._holdings.slice_s)
         self._active.append(start(task, self, state.context, self._holdings.speed))
         if state.traced:
-            fields = {"project": task.project.name, "task": task.assignment.task, "urgent": task.urgent}
+            fields = {"project": task.project.name, "task": task.number, "urgent": task.urgent}
             state.context.log("run", {**fields, "gpu": task.resource.kind} if task.resource.index else fields)
 
-    def _choose(self, now: float) -> list[HeldTask]:
-        """The policy's choice of tasks, checked."""
+    def _check(self, tasks: list[HeldTask]) -> None:
+        """The choice of a user's policy."""
         state, holdings = self._state, self._holdings
-        state.review(now)
-        tasks = state.policy.choose(now)
         memory_bytes = 0.0
         for project in holdings.projects:
             project.picked = 0
-        self._round += 1
         for task in tasks:
-            if not (task.ready and task.held) or task._chosen_in_round == self._round:
+            if not (task.ready and task.held) or task._chosen:
                 raise state.policy_error("choose() must return held tasks that are ready, each once")
-            task._chosen_in_round = self._round
-            task.project.picked += 1
+            task._chosen = True
             memory_bytes += task.memory_bytes
-            if task.project.picked > task.project._limit or memory_bytes > holdings.memory_bytes * (1 + 1e-8):
+            if not task.project.can_pick() or memory_bytes > holdings.memory_bytes * (1 + 1e-8):
                 raise state.policy_error("choose() must keep within the host's memory and each project's max_running")
-        return tasks
+            task.project.picked += 1
 
     def _cancel_checkpoint_timer(self) -> None:
         if self._checkpoint_timer is not None:
             self._checkpoint_timer.cancel()
-            self._checkpoint_timer = None
 
     def _set_checkpoint_timer(self, now: float) -> None:
         soonest = math.inf
@@ -283,20 +295,16 @@ class CpuScheduler(CpuSchedulerBase):
             if active.task.checkpoint_s > 0:
                 soonest = min(soonest, active.task.checkpoint_s - active.task._unsaved_s)
         if soonest < math.inf:
-            self._checkpoint_timer = self._state.context.timer(self._on_checkpoint_timer)
+            if self._checkpoint_timer is None:
+                self._checkpoint_timer = self._state.context.timer(CheckpointDue(self))
             self._checkpoint_timer.set(now + soonest)
-
-    def _on_checkpoint_timer(self) -> None:
-        now = self.account()
-        self._save_checkpoints()
-        self._state.file.save_accounts(self._state.policy, self._state.meter)
-        self._set_checkpoint_timer(now)
 
     def _save_checkpoints(self) -> None:
         for active in self._active:
             task = active.task
             if task.checkpoint_s > 0 and task._unsaved_s + TOLERANCE_S >= task.checkpoint_s:
                 task.save_progress()
-                if max(task.cpu_s - task._recorded_s, task.gpu_s - task._recorded_gpu_s) >= self._progress_row_s:
-                    self._state.record_run(task, "held")
+                saved = task._saved
+                if max(task.cpu_s - saved.recorded_s, task.gpu_s - saved.recorded_gpu_s) >= self._progress_row_s:
+                    self._state.record_progress(task)
                 self._state.file.save_task(task)

@@ -45,12 +45,16 @@ class Meter:
         return self.on_s / (now - self._first_on_at) if 0 < self.on_s < now - self._first_on_at else 1.0
 
     def advance(self, seconds: float) -> None:
-        """The host has been on for `seconds` more, and each project that computed ran throughout."""
+        """The host has been on for `seconds` more, and each project that computed ran throughout.
+
+        It clears the projects' usage, so the policy is charged first.
+        """
         for project in self._holdings.projects:
             if project.used_s > 0 or project.used_gpu_flop > 0:
                 self.cpu_s += project.used_s
                 project._wait_cubes = self._wait_cubes(project)
                 project._ran_until_s = self.on_s + seconds
+            project.clear_usage()
         self.on_s += seconds
 
     def monotony(self) -> float | None:

@@ -58,7 +58,7 @@ class ClientPolicy:
     def priority(self, project: Project) -> float:
         """A project's claim on the next processor: the highest wins. Each task picked lowers it, so projects mix."""
         holdings = self.holdings
-        picked = project.picked * project.threads * holdings.speed + project._picked_extra
+        picked = float(project.picked) * float(project.threads) * holdings.speed + project._for_rec().picked_extra
         part = project.rec / self._runnable_rec + picked / (24.0 * _credit_speed(holdings))
         return -(part if project.share > 0 else 1 + part) / project.weight
 
@@ -70,7 +70,8 @@ class ClientPolicy:
         run_list = RunList(holdings, now)
         for resource in reversed(holdings.resources()):
             urgent = [task for task in holdings.tasks if task.urgent and task.ready and task.resource is resource]
-            urgent.sort(key=_by_deadline)
+            if len(urgent) > 1:
+                urgent.sort(key=_by_deadline)
             for task in urgent:
                 if not run_list.has_enough(resource):
                     run_list.offer(task)
@@ -106,7 +107,12 @@ class ClientPolicy:
             project.rec, project.back_off_s = saved[project.index]
 
     def _list_by_priority(self, run_list: RunList, resource: Resource) -> None:
-        queues = [queue for queue in [_waiting(one, resource) for one in self.holdings._attach_order] if queue]
+        queues: list[list[HeldTask]] = []
+        for project in self.holdings._attach_order:
+            if project.tasks:
+                waiting = _waiting(project, resource)
+                if waiting:
+                    queues.append(waiting)
         priorities: list[float] = [self.priority(queue[0].project) for queue in queues]
         while queues and not run_list.has_enough(resource):
             best = 0
@@ -144,7 +150,8 @@ def _mark_urgent(holdings: Holdings, project: Project, now: float) -> None:
         for resource in holdings.resources():
             misses = len([task for task in project.tasks if task._misses and task.resource is resource])
             ready = [task for task in project.tasks if task.ready and task.resource is resource]
-            ready.sort(key=_by_deadline)
+            if 0 < misses < len(ready):
+                ready.sort(key=_by_deadline)
             for task in ready[:misses]:
                 task.urgent = True
 
@@ -178,7 +185,7 @@ def _choose_project(holdings: Holdings, resource: Resource, askable: list[Projec
     best: Project | None = None
     least = math.inf
     for project in askable:
-        at_limit_s = resource._at_limit_s.get(project.index, 0.0)
+        at_limit_s = resource.at_limit_s(project.index)
         backup_wanted = resource.idle > 0 and at_limit_s == 0
         if at_limit_s <= max(0.0, low_s) if project.share > 0 else backup_wanted:
             part = project.rec / recs if recs > 0 else 0.0
@@ -194,6 +201,6 @@ def _choose_project(holdings: Holdings, resource: Resource, askable: list[Projec
         return None
     if best.share == 0:
         return best, 0.0
-    usable, at_limit_s = holdings.usable(best, resource), resource._at_limit_s.get(best.index, 0.0)
+    usable, at_limit_s = holdings.usable(best, resource), resource.at_limit_s(best.index)
     room_s = usable * (full_s - at_limit_s) * holdings.on_fraction if usable < resource.count else math.inf
     return best, max(1.0, min(resource.shortfall_s, room_s))

@@ -13,7 +13,7 @@ from __future__ import annotations
 import math
 from typing import Final
 
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i32, mypyc_attr
 
 from gridloom.agents.boinc.client.holdings import HeldTask, Holdings, Project, Resource
 
@@ -68,15 +68,15 @@ def _queues(holdings: Holdings, resources: list[Resource]) -> list[_Queue]:
     projects = holdings._attach_order
     for project in projects:
         project.picked = 0
-        project._picked_bytes = project._picked_gpu_bytes = 0.0
-        project._cpu_task_bytes = (
+        state = project._for_rec()
+        state.picked_bytes = state.picked_gpu_bytes = 0.0
+        state.cpu_task_bytes = (
             project.task_bytes(holdings.cpu) if project.tasks and holdings.memory_bytes < math.inf else 0.0
         )
         for task in project.tasks:
             task.ends_in_s = math.inf
     for resource in reversed(resources):
-        resource._used = resource.saturated_s = resource.shortfall_s = 0.0
-        resource._at_limit_s.clear()
+        resource.begin_simulation()
         for project in reversed(projects):
             if not project.tasks:
                 continue
@@ -91,7 +91,7 @@ def _queues(holdings: Holdings, resources: list[Resource]) -> list[_Queue]:
 def _start_tasks(holdings: Holdings, queue: _Queue, running: list[HeldTask], now: float) -> None:
     """The last task may overcommit the processors, and is not slowed by that."""
     project = queue.project
-    while queue.started < len(queue.tasks) and project.picked < project._limit and _idle(queue.resource) > 0:
+    while queue.started < len(queue.tasks) and project.can_pick() and _idle(queue.resource) > 0:
         task = queue.tasks[queue.started]
         if project.picked and not _has_memory(holdings, task, queue.resource):
             return
@@ -110,31 +110,31 @@ def _start_tasks(holdings: Holdings, queue: _Queue, running: list[HeldTask], now
 
 def _has_memory(holdings: Holdings, task: HeldTask, resource: Resource) -> bool:
     """Whether the task's project can start a CPU task; or if the resource is a GPU, one like this task."""
-    project = task.project
+    state = task.project._for_rec()
     if resource.index:
-        return project._picked_gpu_bytes + task.memory_bytes <= holdings.memory_bytes * (1 + 1e-9)
-    return project._picked_bytes + project._cpu_task_bytes <= holdings.memory_bytes * (1 + 1e-9)
+        return state.picked_gpu_bytes + task.memory_bytes <= holdings.memory_bytes * (1 + 1e-9)
+    return state.picked_bytes + state.cpu_task_bytes <= holdings.memory_bytes * (1 + 1e-9)
 
 
 def _mark_limits(holdings: Holdings, task: HeldTask, now: float) -> None:
     """Notes for which resources the project could start no further task until this one ends."""
     project = task.project
-    if project.picked >= project._limit:
+    if not project.can_pick():
         for resource in holdings.resources():
-            resource._at_limit_s[project.index] = now
+            resource.set_at_limit_s(project.index, now)
     if not _has_memory(holdings, task, holdings.cpu):
-        holdings.cpu._at_limit_s[project.index] = now
+        holdings.cpu.set_at_limit_s(project.index, now)
     if task.resource.index and not _has_memory(holdings, task, task.resource):
-        task.resource._at_limit_s[project.index] = now
+        task.resource.set_at_limit_s(project.index, now)
 
 
-def _occupy(holdings: Holdings, task: HeldTask, sign: int) -> None:
-    project = task.project
-    project.picked += sign
-    project._picked_bytes += sign * (task.memory_bytes if task.resource.index else project._cpu_task_bytes)
+def _occupy(holdings: Holdings, task: HeldTask, step: i32) -> None:
+    state, sign = task.project._for_rec(), float(step)
+    task.project.picked += step
+    state.picked_bytes += sign * (task.memory_bytes if task.resource.index else state.cpu_task_bytes)
     holdings.cpu._used += sign * task.cpus
     if task.resource.index:
-        project._picked_gpu_bytes += sign * task.memory_bytes
+        state.picked_gpu_bytes += sign * task.memory_bytes
         task.resource._used += sign * task.instances
 
 

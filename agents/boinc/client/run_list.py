@@ -5,16 +5,16 @@ from __future__ import annotations
 
 from typing import Final
 
-from mypy_extensions import i64, mypyc_attr
+from mypy_extensions import i32, mypyc_attr
 
 from gridloom.agents.boinc.client.holdings import HeldTask, Holdings, Resource
 from gridloom.agents.boinc.client.rr_sim import ROUNDING
 from gridloom.agents.boinc.timing import TOLERANCE_S
 
 _UNLISTED: Final = -1
-_URGENT: Final = 1 << 42
-_ON_GPU: Final = 1 << 41
-_IN_SLICE: Final = 1 << 40
+_URGENT: Final = 1 << 30
+_ON_GPU: Final = 1 << 29
+_IN_SLICE: Final = 1 << 28
 """A task's rank is the sum of those of these three that apply, and of its threads."""
 
 
@@ -35,22 +35,24 @@ class RunList:
         """Whether the candidates fill the GPUs; or twice the cores, with single-thread or with multi-thread tasks."""
         if resource.index:
             return _is_full(resource)
-        return max(resource._used, self._threads_listed) >= 2 * resource.count
+        return max(resource._used, float(self._threads_listed)) >= 2 * resource.count
 
     def offer(self, task: HeldTask) -> None:
         """Lists the task as a candidate, unless it could not run beside those before it."""
         project, resource, holdings = task.project, task.resource, self._holdings
-        if project.picked >= project._limit or project._picked_bytes + task.memory_bytes > self._free_bytes:
+        state = project._for_rec()
+        if not project.can_pick() or state.picked_bytes + task.memory_bytes > self._free_bytes:
             return
         if resource.index and resource._used + task.instances > resource.count + ROUNDING:
             return
         if task.threads > 1:
-            self._threads_listed += task.threads
+            self._threads_listed += int(task.threads)
         else:
             resource._used += task.instances
         project.picked += 1
-        project._picked_bytes += task.memory_bytes
-        project._picked_extra += task._credit_speed - project.threads * holdings.speed
+        state.picked_bytes += task.memory_bytes
+        gpu_speed = task.instances * resource.credit_speed if resource.index else 0.0
+        state.picked_extra += task.cpus * holdings.speed + gpu_speed - float(project.threads) * holdings.speed
         self._list(task, _URGENT if task.urgent else 0)
 
     def enforce(self) -> list[HeldTask]:
@@ -59,7 +61,8 @@ class RunList:
         for task in holdings.tasks:
             if task._rank == _UNLISTED and self._in_slice(task):
                 self._list(task, 0)
-        self._listed.sort(key=_rank, reverse=True)
+        if len(self._listed) > 1:
+            self._listed.sort(key=_rank, reverse=True)
         self._clear()
         chosen: list[HeldTask] = []
         for task in self._listed:
@@ -80,20 +83,21 @@ class RunList:
             resource._used = 0.0
         for project in self._holdings.projects:
             project.picked = 0
-            project._picked_extra = project._picked_bytes = 0.0
+            state = project._for_rec()
+            state.picked_extra = state.picked_bytes = 0.0
 
     def _in_slice(self, task: HeldTask) -> bool:
         return task.running and self._now < task.slice_ends - TOLERANCE_S
 
-    def _list(self, task: HeldTask, rank: i64) -> None:
+    def _list(self, task: HeldTask, rank: i32) -> None:
         task._rank = rank + (_ON_GPU if task.resource.index else 0) + (_IN_SLICE if self._in_slice(task) else 0)
-        task._rank += task.threads
+        task._rank += i32(task.threads)
         self._listed.append(task)
 
     def _take(self, task: HeldTask) -> bool:
         """Cores can be overcommitted, but neither GPUs nor memory."""
         project, resource = task.project, task.resource
-        if project.picked >= project._limit or task.memory_bytes > self._free_bytes:
+        if not project.can_pick() or task.memory_bytes > self._free_bytes:
             return False
         if resource.index:
             if resource._used + task.instances > resource.count + ROUNDING:

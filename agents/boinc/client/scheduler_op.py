@@ -6,6 +6,8 @@ from __future__ import annotations
 import math
 from typing import Any, Final
 
+from mypy_extensions import i64
+
 from gridloom.agents.boinc.client.errors import draw_fate
 from gridloom.agents.boinc.client.holdings import HeldTask, Project, Resource
 from gridloom.agents.boinc.client.state import ClientState, CpuSchedulerBase
@@ -57,7 +59,7 @@ class SchedulerOp:
     def host_is_back_suspended(self) -> None:
         """The host has come on, but the client will not wake."""
 
-    def _room(self) -> int:
+    def _room(self) -> i64:
         holdings = self._state.holdings
         return max(MAX_HELD, 2 * holdings.cores) - len(holdings.tasks)
 
@@ -114,10 +116,10 @@ class SchedulerOp:
             task = state.holdings.add(project, assignment)
             if self._error_settings is not None:
                 draw_fate(task, self._error_settings, state.context, self._user)
-            state.file.save_task(task)
-            self._transfers.download(task, assignment.input_bytes)
+            state.file.save_new_task(task, assignment)
+            self._transfers.download(task, task._input_bytes)
             any_ready |= task.ready
-        project._newest_task = assignments[-1].task
+            project._newest_task = task.number
         state.file.save_newest_task(project)
         return any_ready
 
@@ -128,7 +130,7 @@ class SchedulerOp:
         always, unstarted = set(anyway), set(if_unstarted)
         tasks: list[HeldTask] = []
         for task in project.tasks:
-            if task.assignment.task in always or (not task.started and task.assignment.task in unstarted):
+            if task.number in always or (not task.started and task.number in unstarted):
                 tasks.append(task)
         for task in tasks:
             self._cpu.cancel(task)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from gridloom.agents.boinc.client.holdings import ProjectInfo
 from gridloom.agents.boinc.client.policy import ClientPolicy
 from gridloom.agents.boinc.project_settings import ProjectSetup
 from gridloom.agents.boinc.settings import ClientSettings
@@ -37,3 +38,10 @@ class ClientSetup:
     @cached_property
     def servers(self) -> tuple[str, ...]:
         return tuple(attached.server for attached in self.projects)
+
+    @cached_property
+    def infos(self) -> tuple[ProjectInfo, ...]:
+        return tuple(
+            ProjectInfo(index, project.name, share, project.apps, max_running)
+            for index, (project, _, share, max_running) in enumerate(self.projects)
+        )

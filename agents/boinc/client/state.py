@@ -45,6 +45,16 @@ def exponential_back_off(failures: int, least_s: float, most_s: float, draw: flo
     return min(most_s, least_s * 2.0 ** min(failures, 20)) * (0.5 + 0.5 * draw)
 
 
+class RandomDraw:
+    """`Holdings.draw`. The agent's random stream takes 2.5 kB, and is made only by the first call."""
+
+    def __init__(self, context: AgentContext) -> None:
+        self._context = context
+
+    def __call__(self) -> float:
+        return self._context.stream("").random()
+
+
 class ClientState:
     def __init__(self, context: AgentContext, setup: ClientSetup, policy: ClientPolicy, file: StateFile) -> None:
         self.on = False
@@ -99,18 +109,20 @@ class ClientState:
 
     def record_run(self, task: HeldTask, outcome: str) -> None:
         """Writes a row of `boinc_runs`, for the computing that the task has had since its last one."""
-        name = task.project.name
-        cpu_s = task.cpu_s - task._recorded_s
+        name, saved = task.project.name, task._saved
+        cpu_s = task.cpu_s - saved.recorded_s
         self.context.record("cpu_s", cpu_s, {"project": name})
-        gpu_s = task.gpu_s - task._recorded_gpu_s
+        gpu_s = task.gpu_s - saved.recorded_gpu_s
         if task.resource.index:
             self.context.record("gpu_s", gpu_s, {"project": name})
-        number, lost_s, lost_gpu_s, gpu = task.assignment.task, task._lost_s, task._lost_gpu_s, task.resource.kind
+        number, lost_s, lost_gpu_s, gpu = task.number, saved.lost_s, saved.lost_gpu_s, task.resource.kind
         self.context.row(
             "boinc_runs",
             _RUN_COLUMNS,
             [name, number, outcome, cpu_s, lost_s, self.warming_up, task._computed_flop, gpu, gpu_s, lost_gpu_s],
         )
-        task._recorded_s = task.cpu_s
-        task._recorded_gpu_s = task.gpu_s
-        task._lost_s = task._lost_gpu_s = task._computed_flop = 0.0
+
+    def record_progress(self, task: HeldTask) -> None:
+        """Like `record_run`, for a task that will have another row."""
+        self.record_run(task, "held")
+        task.mark_recorded()

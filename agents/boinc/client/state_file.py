@@ -30,40 +30,45 @@ class StateFile:
 
     def save_accounts(self, policy: ClientPolicy, meter: Meter) -> None:
         if self._store is not None:
-            corrections = tuple([project._correction for project in policy.holdings.projects])
+            corrections = tuple([project._for_rec().correction for project in policy.holdings.projects])
             self._store["planner"] = policy.save(), meter.save(), corrections
+
+    def save_new_task(self, task: HeldTask, assignment: Assignment) -> None:
+        if self._store is not None:
+            self._store[_key("task", task.project, task.number)] = assignment
+            self.save_task(task)
 
     def save_task(self, task: HeldTask) -> None:
         if self._store is not None:
-            key = _key("task", task.project, task.assignment)
-            self._store[key] = task.assignment, task._answer, task._progress()
+            self._store[_key("progress", task.project, task.number)] = _progress(task)
 
     def save_input_left(self, task: HeldTask, left_bytes: int) -> None:
         if self._store is not None:
-            self._store[_key("input", task.project, task.assignment)] = left_bytes
+            self._store[_key("input", task.project, task.number)] = left_bytes
 
     def delete_task(self, task: HeldTask) -> None:
         if self._store is not None:
-            del self._store[_key("task", task.project, task.assignment)]
-            self._store.pop(_key("input", task.project, task.assignment), None)
-            self._store.pop(_key("began", task.project, task.assignment), None)
+            del self._store[_key("task", task.project, task.number)]
+            del self._store[_key("progress", task.project, task.number)]
+            self._store.pop(_key("input", task.project, task.number), None)
+            self._store.pop(_key("began", task.project, task.number), None)
 
     def save_began(self, task: HeldTask) -> bool:
         """Returns False if the task had begun before a crash."""
         if self._store is None:
             return True
-        key = _key("began", task.project, task.assignment)
+        key = _key("began", task.project, task.number)
         is_new = key not in self._store
         self._store[key] = True
         return is_new
 
     def save_result(self, project: Project, result: Result, due: float, left_bytes: int) -> None:
         if self._store is not None:
-            self._store[_key("result", project, result)] = result, due, left_bytes
+            self._store[_key("result", project, result.task)] = result, due, left_bytes
 
     def delete_result(self, project: Project, result: Result) -> None:
         if self._store is not None:
-            del self._store[_key("result", project, result)]
+            del self._store[_key("result", project, result.task)]
 
     def save_newest_task(self, project: Project) -> None:
         if self._store is not None:
@@ -97,7 +102,7 @@ class StateFile:
                 policy.restore(value[0])
                 meter.restore(value[1])
                 for one in policy.holdings.projects:
-                    one._correction = value[2][one.index]
+                    one._for_rec().correction = value[2][one.index]
             elif kind == "newest":
                 project._newest_task = value
             elif kind == "retry":
@@ -105,13 +110,30 @@ class StateFile:
             elif kind == "result":
                 deliver(project, value[0], value[1], value[2])
             elif kind == "task":
-                task = policy.holdings.add(project, value[0])
-                task._answer = value[1]
-                task._restore_progress(value[2])
-                left_bytes: int = self._store.get(_key("input", project, value[0]), value[0].input_bytes)
+                task = policy.holdings.add(project, value)
+                _restore_progress(task, self._store[_key("progress", project, task.number)])
+                left_bytes: int = self._store.get(_key("input", project, task.number), task._input_bytes)
                 task.ready = left_bytes == 0
                 download(task, left_bytes)
 
 
-def _key(kind: str, project: Project, message: Assignment | Result) -> str:
-    return f"{kind}/{project.index}/{message.task}"
+def _key(kind: str, project: Project, task: int) -> str:
+    return f"{kind}/{project.index}/{task}"
+
+
+def _progress(task: HeldTask) -> Any:
+    saved = task._own_saved()
+    cpu = task.cpu_s, saved.cpu_s, saved.lost_s, saved.recorded_s
+    gpu = task.gpu_s, saved.gpu_s, saved.lost_gpu_s, saved.recorded_gpu_s
+    work = task.flop, task._work_flop, saved.left_flop, task._unreached_flop, task._computed_flop
+    return cpu, gpu, work, saved.elapsed_s, task._answer
+
+
+def _restore_progress(task: HeldTask, progress: Any) -> None:
+    saved = task._own_saved()
+    cpu, gpu, work, saved.elapsed_s, task._answer = progress
+    task.flop, task._work_flop, saved.left_flop, task._unreached_flop, task._computed_flop = work
+    task.cpu_s, saved.cpu_s, saved.lost_s, saved.recorded_s = cpu
+    task.gpu_s, saved.gpu_s, saved.lost_gpu_s, saved.recorded_gpu_s = gpu
+    task.started = saved.elapsed_s > 0
+    task.roll_back()

@@ -59,7 +59,7 @@ class FileTransfer(Callback):
 
 class InputDownload(FileTransfer):
     def __init__(self, queue: TransferQueue, task: HeldTask, left_bytes: int) -> None:
-        super().__init__(queue, task.project, task.assignment.task, left_bytes)
+        super().__init__(queue, task.project, task.number, left_bytes)
         self._held = task
 
     def message(self) -> object:
@@ -195,7 +195,7 @@ class Transfers:
     def cancel_download(self, task: HeldTask) -> None:
         if not task.ready and self._downloads is not None:
             files = [file for file in self._downloads.files if file.project is task.project]
-            self._downloads.cancel(next(file for file in files if file.task == task.assignment.task))
+            self._downloads.cancel(next(file for file in files if file.task == task.number))
             task.project._stalled &= len(files) > 1
 
     def upload(self, project: Project, result: Result, due: float, left_bytes: int) -> None:

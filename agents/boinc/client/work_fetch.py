@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from typing import Any, Final
 
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from gridloom.agents.boinc.client.holdings import Project, Resource
 from gridloom.agents.boinc.client.policy import doubled
@@ -31,6 +31,18 @@ RETRY_S: Final = 60.0
 LONGEST_RETRY_S: Final = 4 * 3600.0
 
 
+@mypyc_attr(acyclic=True)
+class ResourceBackOff:
+    """When a project may be asked for one resource's tasks."""
+
+    def __init__(self, has_version: bool) -> None:
+        self.ask_after = -math.inf if has_version else math.inf
+        """The end of the back-off after a reply without tasks."""
+        self.gpu_back_off_s = 0.0
+        self.held_back = False
+        """Whether its tasks in progress may be why it got none. A result then ends its back-off."""
+
+
 class ProjectRpcs:
     """The state of the calls to one project."""
 
@@ -47,12 +59,7 @@ class ProjectRpcs:
         self.failures = 0
         self.call_after = -math.inf
         """The end of the back-off after a call that failed."""
-        versions = [version for app in project._apps for version in app.versions]
-        self.ask_after = [-math.inf if any(v.runs_on(one.kind) for v in versions) else math.inf for one in resources]
-        """For each resource, the end of the back-off after a reply without tasks. Never, if no version uses it."""
-        self.gpu_back_off_s = [0.0] * len(resources)
-        self.held_back = [False] * len(resources)
-        """For each resource, whether its tasks in progress may be why it got none. A result then ends its back-off."""
+        self.back_offs = [ResourceBackOff(project._info.runs_on(resource.kind)) for resource in resources]
 
 
 class SchedulerRpc(Callback):
@@ -98,9 +105,9 @@ class WorkFetch(SchedulerOp):
         rpcs.results.append(result)
         rpcs.due.append(due if len(rpcs.results) < rpcs.reports_at_most else -math.inf)
         rpcs.report_at = min(rpcs.report_at, rpcs.due[-1])
-        for index, held_back in enumerate(rpcs.held_back):
-            if held_back:
-                rpcs.ask_after[index], rpcs.held_back[index] = -math.inf, False
+        for back_off in rpcs.back_offs:
+            if back_off.held_back:
+                back_off.ask_after, back_off.held_back = -math.inf, False
 
     def host_went_off(self) -> None:
         """What falls due meanwhile waits until the client has woken, and can ask for work in the same call."""
@@ -112,7 +119,8 @@ class WorkFetch(SchedulerOp):
     def restore_back_off(self, project: Project, saved: Any) -> None:
         rpcs = self._projects[project.index]
         rpcs.failures, rpcs.call_after = saved[:2]
-        rpcs.ask_after, rpcs.gpu_back_off_s = list(saved[2]), list(saved[3])
+        for index, back_off in enumerate(rpcs.back_offs):
+            back_off.ask_after, back_off.gpu_back_off_s = saved[2][index]
 
     def handle_reply(self, rpc: SchedulerRpc, reply: Any) -> None:
         """`reply` is None after a time-out."""
@@ -133,8 +141,8 @@ class WorkFetch(SchedulerOp):
             state.count(rpcs.project, "rpc_failures")
             state.log_back_off(rpcs.project, "no reply", rpcs.call_after)
         if state.context.may_crash:
-            saved = rpcs.failures, rpcs.call_after, tuple(rpcs.ask_after), tuple(rpcs.gpu_back_off_s)
-            state.file.save_back_off(rpcs.project, saved)
+            saved = tuple([(back_off.ask_after, back_off.gpu_back_off_s) for back_off in rpcs.back_offs])
+            state.file.save_back_off(rpcs.project, (rpcs.failures, rpcs.call_after, saved))
         rpcs.calling = False
         if not rpc.in_background:
             self._busy = False
@@ -150,9 +158,10 @@ class WorkFetch(SchedulerOp):
         for rpcs in self._projects:
             if not rpcs.calling:
                 soonest = min(soonest, max(rpcs.report_at, rpcs.call_after))
-                for after in rpcs.ask_after:
-                    if max(after, rpcs.call_after) > now:
-                        soonest = min(soonest, max(after, rpcs.call_after))
+                for back_off in rpcs.back_offs:
+                    after = max(back_off.ask_after, rpcs.call_after)
+                    if after > now:
+                        soonest = min(soonest, after)
         for resource in self._resources:
             spare_s = resource.saturated_s - holdings.buffer_s
             if self._state.on and spare_s > TOLERANCE_S and holdings.buffer_s > 0:
@@ -192,11 +201,12 @@ class WorkFetch(SchedulerOp):
         state.holdings.topping_up = False
         return None if choice is None else (choice[0], self._checked(choice, askable))
 
-    def _can_ask(self, rpcs: ProjectRpcs, resource: Resource, now: float, room: int, called: bool) -> bool:
-        project, after = rpcs.project, rpcs.ask_after[resource.index]
-        if rpcs.calling or project.left or project._stalled or project._undelivered >= room or after == math.inf:
+    def _can_ask(self, rpcs: ProjectRpcs, resource: Resource, now: float, room: i64, called: bool) -> bool:
+        project, after = rpcs.project, rpcs.back_offs[resource.index].ask_after
+        undelivered = i64(project._undelivered)
+        if rpcs.calling or project.left or project._stalled or undelivered >= room or after == math.inf:
             return False
-        if project._undelivered - len(rpcs.results) > 2 * self._state.holdings.cores:  # Its uploads pile up.
+        if undelivered - len(rpcs.results) > 2 * self._state.holdings.cores:  # Its uploads pile up.
             return False
         return called or max(after, rpcs.call_after) <= now + TOLERANCE_S
 
@@ -270,6 +280,8 @@ class WorkFetch(SchedulerOp):
     def _is_held_back(self, rpc: SchedulerRpc, resource: Resource) -> bool:
         """Whether the project has tasks in progress here, and either limits those or lacks the disk space for more."""
         project = rpc.rpcs.project
+        if not (project.tasks or project._undelivered):
+            return False
         sizes = [task.disk_bytes() for task in project.tasks if task.resource is resource]
         rules = self._state.attached[project.index].project.server_rules
         limit: int = rules.max_gpu_in_progress if resource.index else rules.max_in_progress
@@ -281,19 +293,20 @@ class WorkFetch(SchedulerOp):
         state, rpcs = self._state, rpc.rpcs
         served = {assignment.gpu for assignment in reply.tasks}
         for resource in self._resources:
-            index = resource.index
+            index, back_off = resource.index, rpcs.back_offs[resource.index]
             if rpc.asks[index]:
-                rpcs.held_back[index] = resource.kind not in served and self._is_held_back(rpc, resource)
+                back_off.held_back = resource.kind not in served and self._is_held_back(rpc, resource)
             if resource.kind in served:
-                rpcs.ask_after[index], rpcs.gpu_back_off_s[index] = -math.inf, 0.0
+                back_off.ask_after, back_off.gpu_back_off_s = -math.inf, 0.0
                 if index == 0:
                     state.policy.served(rpcs.project)
-            elif rpc.asks[index] and rpcs.ask_after[index] <= now + TOLERANCE_S:
+            elif rpc.asks[index] and back_off.ask_after <= now + TOLERANCE_S:
                 if index == 0:
                     wait_s = state.policy.back_off(rpcs.project, reply.reconnect_s)
                 else:
-                    rpcs.gpu_back_off_s[index] = doubled(rpcs.gpu_back_off_s[index])
-                    wait_s = rpcs.gpu_back_off_s[index] * (0.5 + state.holdings.draw())
+                    back_off.gpu_back_off_s = doubled(back_off.gpu_back_off_s)
+                    wait_s = back_off.gpu_back_off_s * (0.5 + state.holdings.draw())
                 wait_s = min(wait_s, rpcs.longest_back_off_s)
-                rpcs.ask_after[index] = now + wait_s
-                state.log_back_off(rpcs.project, f"no {resource.kind or 'CPU'} task", now + wait_s)
+                back_off.ask_after = now + wait_s
+                if state.traced:
+                    state.log_back_off(rpcs.project, f"no {resource.kind or 'CPU'} task", now + wait_s)

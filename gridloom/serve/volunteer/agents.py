@@ -43,14 +43,14 @@ class RealClient(Client):
 
     def _on_task_end(self, task: HeldTask, outcome: str) -> None:
         if outcome in ("dropped", "lost"):
-            self.params["runner"].attachments[self.address].abandon(task.assignment.task)
+            self.params["runner"].attachments[self.address].abandon(task.number)
 
     def update_estimates(self) -> None:
         """Gives the client the running tasks' memory and remaining time, by which it chooses again."""
         if self.suspended:
             return
         slots = self.params["runner"].attachments[self.address].slots
-        running = [(task, slots[task.assignment.task]) for task in self.holdings.tasks if task.running]
+        running = [(task, slots[task.number]) for task in self.holdings.tasks if task.running]
         for task, slot in running:
             task.memory_bytes = min(slot.memory_bytes, self.holdings.memory_bytes)
         for task, slot in running:

@@ -162,7 +162,7 @@ class VolunteerRunner:
     def _enforce_schedule(self, client: RealClient) -> None:
         """A preempted task's process is killed, which frees its memory. It goes on later from its checkpoint."""
         for task in client.holdings.tasks:
-            slot = self.attachments[client.address].slots[task.assignment.task]
+            slot = self.attachments[client.address].slots[task.number]
             if slot.outcome is not None and task.ready:
                 slot.stop()
                 client.at(self._pacer.wall_now(), partial(client.finish_task, task))

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from typing import Any, Final
 
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i64, mypyc_attr
 
 from gridloom.agents.boinc.client.debt.rr_sim import simulate
 from gridloom.agents.boinc.client.holdings import HeldTask, Holdings, Project
@@ -58,7 +58,7 @@ class DebtPolicy(ClientPolicy):
 
     def priority(self, project: Project) -> float:
         """Its short-term debt, less what the tasks picked so far will pay in a slice."""
-        paid_s = project.picked * project.threads * self.holdings.slice_s / self.holdings.cores
+        paid_s = float(project.picked) * float(project.threads) * self.holdings.slice_s / self.holdings.cores
         return (project.short_debt_s if project.share > 0 else LOWEST_PRIORITY) - paid_s
 
     def choose(self, now: float) -> list[HeldTask]:
@@ -97,12 +97,13 @@ class DebtPolicy(ClientPolicy):
         best_shortfall = 0.0
         for project in askable:
             debt = project.long_debt_s
+            fills_idle_cores = idle and project.fillable_cores() < project.width
+            if debt < -holdings.slice_s - TOLERANCE_S and not fills_idle_cores:  # It is overworked.
+                continue
             cores = min(project.share * holdings.cores, float(project.width))
             shortfall = max(0.0, holdings.buffer_s * cores - project.queued_s(holdings.buffer_s))
-            if not (idle and project.fillable_cores() < project.width):
-                overworked = debt < -holdings.slice_s - TOLERANCE_S
-                if shortfall <= TOLERANCE_S or overworked or any(task.urgent for task in project.tasks):
-                    continue
+            if not fills_idle_cores and (shortfall <= TOLERANCE_S or any(task.urgent for task in project.tasks)):
+                continue
             score = debt + shortfall / holdings.cores if project.share > 0 else LOWEST_PRIORITY
             if best is None or score > best_score + TOLERANCE_S:
                 best = project
@@ -127,7 +128,7 @@ class _RunList:
 
     def __init__(self, holdings: Holdings) -> None:
         self.tasks: list[HeldTask] = []
-        self.free_cores = holdings.cores
+        self.free_cores: i64 = holdings.cores
         self.may_overcommit = True
         """False once the urgent tasks are in, which no other may slow down."""
         self._free_bytes: float = holdings.memory_bytes * (1 + 1e-9)
@@ -138,7 +139,7 @@ class _RunList:
     def has_room(self, task: HeldTask) -> bool:
         if task.threads > self.free_cores and not self.may_overcommit:
             return False
-        return task.project.picked < task.project._limit and task.memory_bytes <= self._free_bytes
+        return task.project.can_pick() and task.memory_bytes <= self._free_bytes
 
     def add(self, task: HeldTask) -> None:
         self.tasks.append(task)
@@ -148,8 +149,8 @@ class _RunList:
 
     def next_of(self, project: Project) -> HeldTask | None:
         """The project's oldest task, if it can be added. Urgent tasks were considered earlier."""
-        while project._cursor < len(project.tasks):
-            task = project.tasks[project._cursor]
+        while i64(project._cursor) < len(project.tasks):
+            task = project.tasks[i64(project._cursor)]
             if task.ready and not task.urgent:
                 return task if self.has_room(task) else None
             project._cursor += 1

@@ -23,23 +23,21 @@ def simulate(holdings: Holdings) -> None:
 
 def simulate_one_core(holdings: Holdings) -> None:
     """A closed form. While a project works off its tasks, each other one gets time by its share, until it has none."""
+    total = 0.0
     for project in holdings.projects:
         work = 0.0
         for task in project.tasks:
             work += task.remaining_s
             task.ends_in_s = work
-    total = 0.0
-    for other in holdings.projects:
-        if other.tasks:
-            queued = other.queued_s()
-            total += queued
-            for project in holdings.projects:
-                if project is not other and project.tasks:
-                    ratio = other.weight / project.weight
-                    work = 0.0
-                    for task in project.tasks:
-                        work += task.remaining_s
-                        task.ends_in_s += min(queued, work * ratio)
+        project._queued_s = work
+        total += work
+    for task in holdings.tasks:
+        project = task.project
+        work = ends_in_s = task.ends_in_s
+        for other in holdings.projects:
+            if other is not project and other._queued_s > 0:
+                ends_in_s += min(other._queued_s, work * (other.weight / project.weight))
+        task.ends_in_s = ends_in_s
     holdings.cpu.saturated_s = total
     holdings.cpu.shortfall_s = max(0.0, holdings.buffer_s + holdings.extra_buffer_s - total)
 
@@ -64,7 +62,7 @@ class _Queue:
 
     def next_end(self, now: float) -> float:
         """Gives its cores to its tasks, and returns when the first of them ends."""
-        self._pace = self.cores / self.project.threads - len(self._ends)
+        self._pace = self.cores / float(self.project.threads) - len(self._ends)
         while self._pace >= 1 - 1e-9 and self.left > len(self._ends):
             heappush(self._ends, now + self._next_s)
             self._set_next_end(now + self._next_s)

@@ -108,7 +108,7 @@ class DebtWorkFetch(SchedulerOp):
             now = self._cpu.account()
             state.review(now)
             if project._retry_at <= now and state.policy.fetch(now, [project]) is not None:
-                self.fetch(now)
+                self._send_next(now)
 
     def send(self, first: WorkRpc) -> None:
         state = self._state
@@ -149,9 +149,12 @@ class DebtWorkFetch(SchedulerOp):
         if rpc.in_background:
             self.fetch(now)
         else:
-            following = self._next_rpc(now)
-            if following is not None:
-                self.send(following)
+            self._send_next(now)
+
+    def _send_next(self, now: float) -> None:
+        rpc = self._next_rpc(now)
+        if rpc is not None:
+            self.send(rpc)
 
     def _begin_back_off(self, project: Project, now: float, reconnect_s: float) -> None:
         until = now + self._state.policy.back_off(project, reconnect_s)
@@ -168,9 +171,10 @@ class DebtWorkFetch(SchedulerOp):
         state = self._state
         holdings = state.holdings
         room = self._room()
-        askable = [
-            one for one in holdings._attach_order if one._retry_at <= now and one._undelivered < room and not one.left
-        ]
+        askable: list[Project] = []
+        for one in holdings._attach_order:
+            if one._retry_at <= now and i64(one._undelivered) < room and not one.left:
+                askable.append(one)
         if not askable:
             return None
         state.review(now)

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gridloom.agents.boinc import ClientPolicy, DebtPolicy, Holdings, Project
+from gridloom.agents.boinc import ClientPolicy, DebtPolicy, Holdings
 from gridloom.agents.boinc.client.debt.rr_sim import simulate_any_cores, simulate_one_core
+from gridloom.agents.boinc.client.holdings import ProjectInfo
 from gridloom.agents.boinc.messages import Assignment
 from gridloom.agents.boinc.project_settings import Application, Version
 from gridloom.agents.boinc.settings import NO_LIMIT
@@ -21,10 +22,11 @@ def client(kind, shares, *tasks, cores=1, draw=0.5, **first):
 
     def project(k, threads=1, memory_bytes=0.0, max_running=NO_LIMIT):
         app = Application("app", (Version("cpu", threads),), memory_bytes, 0.0)
-        return Project(k, f"p{k}", shares[k], (app,), max_running)
+        return ProjectInfo(k, f"p{k}", shares[k], (app,), max_running)
 
-    projects = [project(k, **({} if k else first)) for k in range(len(shares))]
-    holdings = Holdings(projects, 1e9, cores, (), 8e9, 1 * H, 2.4 * H, 12 * H, lambda: draw)
+    infos = tuple(project(k, **({} if k else first)) for k in range(len(shares)))
+    holdings = Holdings(infos, 1e9, cores, (), 8e9, 1 * H, 2.4 * H, 12 * H, lambda: draw)
+    projects = holdings.projects
     for k, (project, hours, deadline) in enumerate(tasks):
         holdings.add(projects[project], Assignment(k, k, hours * H * 1e9, deadline * H, 0, 0))
     policy = kind(holdings, {})
@@ -40,7 +42,7 @@ def run(policy, project, hours):
 
 
 def chosen(policy):
-    return [task.assignment.task for task in policy.choose(0.0)]
+    return [task.number for task in policy.choose(0.0)]
 
 
 def test_debts_after_two_hours():
