@@ -84,7 +84,7 @@ def run(scenario: str, check: bool, detach: bool, changes: Sequence[str], as_jso
     from gridloom.runs import runner
     from gridloom.runs.result import FleetUnfit, RunFailed, RunInterrupted
 
-    gc.freeze()
+    gc.freeze()  # Not later: `find_bound_methods` must see what users' files import.
     if detach:
         from gridloom.cli.detached import continue_detached
 
@@ -250,9 +250,7 @@ def inspect(file: str, route: tuple[str, str] | None, size: str, changes: Sequen
 
 
 def main() -> None:
-    # Imports make little garbage, and nothing needs to be collected at exit.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(gc.freeze)  # Nothing needs to be collected at exit.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # As standard error does, for names that it cannot encode.
     sys.unraisablehook = warn_of_unraisable
