@@ -141,7 +141,7 @@ class UserCode:
     def close(self) -> None:
         files = []
         for name in self._loaded():
-            files += _open_files(sys.modules.pop(name))
+            files += _buffered_files(sys.modules.pop(name))
             package, _, member = name.rpartition(".")
             if package in sys.modules:  # A folder without __init__.py stays imported.
                 vars(sys.modules[package]).pop(member, None)
@@ -151,7 +151,8 @@ class UserCode:
             sys.path.remove(folder)
         sys.dont_write_bytecode = self._wrote_bytecode
         for file in files:  # Python does this at its exit only for the modules that are still imported.
-            file.flush()
+            with suppress(ValueError):  # It is closed.
+                file.flush()
 
     def _copy_for_each_program(self) -> None:
         """A package with compiled modules cannot be run twice, and stays shared."""
@@ -243,10 +244,11 @@ def _compiled(source: bytes, path: str) -> CodeType:
     return compile(source, path, "exec", dont_inherit=True)
 
 
-def _open_files(module: ModuleType) -> list[IO[Any]]:
-    """Those among its globals that may hold unwritten data."""
+def _buffered_files(module: ModuleType) -> list[IO[Any]]:
+    """Those among its globals, apart from the standard streams."""
     kinds = io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom
-    return [item for item in vars(module).values() if type(item) in kinds and not item.closed]
+    standard = sys.__stdout__, sys.__stderr__
+    return [item for item in vars(module).values() if type(item) in kinds and item not in standard]
 
 
 def _could_be_meant(item: object, base: type | None, module: ModuleType) -> bool:
