@@ -11,10 +11,16 @@ from random import Random
 
 import msgspec
 
+from gridloom.model.samplers import ClampedSampler, FunctionSampler, LogNormalSampler, Sampler, WeibullSampler
+
 
 class Distribution(msgspec.Struct, frozen=True):
     @abstractmethod
     def draw(self, random: Random) -> float: ...
+
+    def sampler(self) -> Sampler:
+        """Its `draw` gives the same numbers, and is quicker for many."""
+        return FunctionSampler(self.draw)
 
     @abstractmethod
     def mean(self) -> float: ...
@@ -81,7 +87,10 @@ class Weibull(Clampable, frozen=True):
     scale: float
 
     def draw(self, random: Random) -> float:
-        return self.scale * math.pow(-math.log(1.0 - random.random()), 1.0 / self.shape)  # As `weibullvariate`.
+        return self.sampler().draw(random)
+
+    def sampler(self) -> Sampler:
+        return WeibullSampler(self.shape, self.scale)
 
     def mean(self) -> float:
         return self.scale * math.gamma(1 + 1 / self.shape)
@@ -109,7 +118,10 @@ class LogNormal(Clampable, frozen=True):
     sigma: float
 
     def draw(self, random: Random) -> float:
-        return self.median * math.exp(random.normalvariate(0.0, self.sigma))
+        return self.sampler().draw(random)
+
+    def sampler(self) -> Sampler:
+        return LogNormalSampler(self.median, self.sigma)
 
     def mean(self) -> float:
         return self.median * math.exp(self.sigma**2 / 2)
@@ -163,8 +175,10 @@ class Clamped(Distribution, frozen=True):
     high: float
 
     def draw(self, random: Random) -> float:
-        value = self.inner.draw(random)
-        return self.low if value < self.low else self.high if value > self.high else value
+        return self.sampler().draw(random)
+
+    def sampler(self) -> Sampler:
+        return ClampedSampler(self.inner.sampler(), self.low, self.high)
 
     def mean(self) -> float:
         return _clamped_mean(self)

@@ -10,6 +10,7 @@ from itertools import pairwise
 import msgspec
 
 from gridloom.model.distributions import Distribution
+from gridloom.model.hosts.spans import after, alternate, gaps
 from gridloom.model.profile import Profile
 from gridloom.model.random_streams import stream
 
@@ -24,14 +25,7 @@ class Availability(msgspec.Struct, frozen=True):
 
     def outages(self, seed: int, host: str) -> Iterator[Span]:
         """The gaps between the periods from time 0 on, each of positive length. The last may never end."""
-        on_until = 0.0
-        for start, end in self.periods(seed, host):
-            if end > start and end > on_until:
-                if start > on_until:
-                    yield on_until, start
-                on_until = end
-        if on_until < math.inf:
-            yield on_until, math.inf
+        return gaps(self.periods(seed, host))
 
     def interruptions(self, seed: int, host: str, outage: str) -> list[tuple[str, Iterator[Span]]]:
         """The outages by their kind. That is the host's `outage`, unless this availability has kinds of its own."""
@@ -42,11 +36,11 @@ class Availability(msgspec.Struct, frozen=True):
 
         For periods that are listed, it is their part of the time from the first to the last.
         """
-        gaps = [gap for gap in self.outages(seed, host) if gap[0] > 0]
-        if not gaps or gaps[-1][1] < math.inf:
+        later = [gap for gap in self.outages(seed, host) if gap[0] > 0]
+        if not later or later[-1][1] < math.inf:
             return 1.0
         came_on_s = next(max(0.0, start) for start, end in self.periods(seed, host) if end > max(0.0, start))
-        return 1 - math.fsum(end - start for start, end in gaps[:-1]) / (gaps[-1][0] - came_on_s)
+        return 1 - math.fsum(end - start for start, end in later[:-1]) / (later[-1][0] - came_on_s)
 
 
 class Intervals(Availability, frozen=True):
@@ -141,13 +135,8 @@ class Alternating(Availability, frozen=True):
         if random.random() < self.usual_on_fraction(seed, host):
             start, length = 0.0, self.on.draw_residual(random)
         else:
-            start, length = _after(0.0, self.off.draw_residual(random)), self.on.draw(random)
-        draw_on, draw_off = self.on.draw, self.off.draw
-        while start < math.inf:
-            end = later if (later := start + length) > start else _after(start, 0.0)
-            yield start, end
-            start = later if (later := end + draw_off(random)) > end else _after(end, 0.0)
-            length = draw_on(random)
+            start, length = after(0.0, self.off.draw_residual(random)), self.on.draw(random)
+        yield from alternate(start, length, self.on.sampler(), self.off.sampler(), random)
 
 
 def alternating(on: Distribution, off: Distribution) -> Availability:
@@ -155,9 +144,3 @@ def alternating(on: Distribution, off: Distribution) -> Availability:
     if on.mean() and off.mean():
         return Alternating(on, off)
     return Intervals(((0.0, math.inf),) if on.mean() else ())
-
-
-def _after(time: float, length: float) -> float:
-    """A length too short to change the time takes the clock's smallest step, so that no period or gap vanishes."""
-    later = time + length
-    return later if later > time else math.nextafter(time, math.inf)

@@ -62,3 +62,11 @@ def test_residuals_of_extreme_tails_have_the_equilibrium_distribution(inner, hig
     for lengths in (Clamped(inner, 0, high), *([inner] if high == math.inf else [])):
         for k, x in enumerate(quantiles([lengths.draw_residual(random) for _ in range(4000)]), start=1):
             assert inner.capped_mean(x) / lengths.mean() == pytest.approx(k / 4, abs=0.03)
+
+
+def test_samplers_give_the_numbers_of_the_standard_library():
+    ours, theirs = Random(1), Random(1)
+    weibull, lognormal = Weibull(0.6, 7.0).sampler(), Clamped(LogNormal(3.0, 1.5), 1.0, 20.0).sampler()
+    for _ in range(2000):
+        assert weibull.draw(ours) == theirs.weibullvariate(7.0, 0.6)
+        assert lognormal.draw(ours) == min(20.0, max(1.0, 3.0 * theirs.lognormvariate(0.0, 1.5)))
