@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any, Final
 
+from gridloom.agents.boinc.numbered import Numbered
 from gridloom.agents.boinc.project_settings import ProjectSetup
 from gridloom.agents.boinc.server.refusals import UNRELIABLE
 from gridloom.agents.boinc.server.search import Search
@@ -52,7 +53,7 @@ class Backlog:
         self.queues: list[AppQueues] = [AppQueues() for _ in self.apps]
         self.batches: dict[int, Batch] = {}
         """The unfinished batches, oldest first."""
-        self.units: dict[int, Unit] = {}
+        self.units: Numbered[Unit] = Numbered()
         """The units that are open or still have live tasks."""
         self.failures: dict[int, int] = {}
         """How many units have failed, by batch."""
@@ -136,6 +137,8 @@ class Backlog:
 
     def find(self, search: Search) -> Unit | None:
         """The first unit that the search takes."""
+        if self._endless is not None and not self._queued:
+            return self._create_taken(search)
         skipped: list[Unit] = []
         found: Unit | None = None
         for unit in self.in_order(search):
@@ -190,7 +193,7 @@ class Backlog:
         for unit in skipped:
             if unit.deferred:
                 self.requeue(unit, True)
-            elif counts and not unit.live:
+            elif counts and not unit.tasks_live():
                 times = self.skips[unit.number] = self.skips.get(unit.number, 0) + 1
                 self.skips_changed = True
                 if times == SKIP_LIMIT:
@@ -213,23 +216,23 @@ class Backlog:
             del unit.queue[unit.number]
             unit.queue = None
             self._queued -= 1
-        if self._lists_started and unit.clients and not unit.done:
+        if self._lists_started and unit.tasks_sent() and not unit.done:
             self.batches[unit.batch].started[unit.number] = unit
         lacks = unit.lacks()
-        if unit.done and not unit.live:
-            del self.units[unit.number]
+        if unit.done and not unit.tasks_live():
+            self.units.pop(unit.number)
         elif not unit.done and lacks + unit.extra_replicas + self._spare_replicas > 0 and unit.may_have_task():
             own = self.queues[unit.app.index]
             part = own.parts[unit.batch]
             queue = part.unsent
-            if unit.deferred or unit.clients:
+            if unit.deferred or unit.tasks_sent():
                 queues = own.deferred if unit.deferred else own.retries
-                if not (unit.deferred or unit.retries):
+                if not (unit.deferred or unit.details.retries):
                     queues = part.waiting.setdefault(lacks, {})
                     self._most_replicas = max(self._most_replicas, 1 - lacks)
-                if unit.platform not in queues:
-                    queues[unit.platform] = OrderedDict()
-                queue = queues[unit.platform]
+                if unit.details.platform not in queues:
+                    queues[unit.details.platform] = OrderedDict()
+                queue = queues[unit.details.platform]
             unit.queue = queue
             self._queued += 1
             queue[unit.number] = unit
@@ -238,7 +241,7 @@ class Backlog:
         batch = self.batches[unit.batch]
         if batch.started:
             batch.started.pop(unit.number, None)
-        if unit.failed:
+        if unit.details.failed:
             self.failures[batch.number] = self.failures.get(batch.number, 0) + 1
         self.changed_batches.append(batch)
         self.count_done(batch, batch.parts[unit.app.index], 1)
@@ -258,9 +261,10 @@ class Backlog:
     def add(self, unit: Unit, number: int) -> Unit:
         unit.number = number
         self.next_unit += 1
-        self.units[number] = unit
+        self.units.put(number, unit)
         self.changed_batches.append(self.batches[unit.batch])
         self.requeue(unit)
+        unit.added_order = unit.queue_order
         return unit
 
     def next_taken(self, search: Search, app: App) -> BatchPart | None:

@@ -18,7 +18,7 @@ OVERHEAD_S: Final = 15.0
 """About what a task's transfers and its report add to its run time."""
 
 
-@mypyc_attr(acyclic=True)
+@mypyc_attr(free_list_len=1, acyclic=True)
 class Processor:
     """A processor type that the host asks work for."""
 
@@ -38,7 +38,7 @@ class Processor:
         for task in live:
             if task.gpu == self.offer.gpu:
                 version = task.unit.app.versions[task.version]
-                threads = min(task.unit.threads or version.threads, self.offer.cores)
+                threads = min(task.unit.spec.threads or version.threads, self.offer.cores)
                 self.take(hosts.run_s(task), version.gpus if task.gpu else float(threads))
 
     def take(self, run_s: float, usage: float) -> None:
@@ -49,7 +49,7 @@ class Processor:
         return self.taken < self.offer.cores - 1e-9
 
 
-@mypyc_attr(acyclic=True)
+@mypyc_attr(free_list_len=1, acyclic=True)
 class Choice:
     """A version on a processor type of the host."""
 
@@ -84,12 +84,11 @@ class Choice:
         return offer
 
 
-def needs_spare(unit: Unit, live: dict[int, LiveTask], hosts: Hosts, now: float, spare_s: float) -> bool:
+def needs_spare(unit: Unit, hosts: Hosts, now: float, spare_s: float) -> bool:
     """Whether too few of a unit's tasks are on schedule, and will end about as soon as a spare that takes `spare_s`."""
     patience = LATE_FACTOR * (1 << min(20, -unit.lacks() - unit.extra_replicas))
     hopeful = 0
-    for number in unit.live:
-        task = live[number]
+    for task in unit.live:
         if not task.client:
             hopeful += 1
         elif not task.cancelled:
@@ -97,7 +96,7 @@ def needs_spare(unit: Unit, live: dict[int, LiveTask], hosts: Hosts, now: float,
             late = now > task.sent + patience * expected_s + OVERHEAD_S
             slow = task.sent + expected_s > now + SLOW_FACTOR * spare_s + OVERHEAD_S
             hopeful += 0 if late or slow else 1
-    return hopeful < unit.need
+    return hopeful < int(unit.need)
 
 
 def by_weight(apps: list[App], draw: float) -> list[App]:

@@ -110,9 +110,23 @@ class Records:
         self, task: LiveTask, outcome: str, ended_s: object, unit_open: bool, answer: object = None
     ) -> None:
         unit = task.unit
-        cells: list[object] = [self._name, task.number, unit.number, task.client, unit.flop, task.sent, task.deadline]
-        app, version, estimate_flop = unit.app.name, task.version_name(), unit.estimate_flop * task.scale
-        cells += [ended_s, outcome, unit_open, answer, app, version, task.gpu, estimate_flop]
+        cells: list[object] = [
+            self._name,
+            task.number,
+            unit.number,
+            task.client,
+            unit.spec.flop,
+            task.sent,
+            task.deadline,
+            ended_s,
+            outcome,
+            unit_open,
+            answer,
+            unit.app.name,
+            task.version_name(),
+            task.gpu,
+            unit.spec.estimate_flop * task.scale,
+        ]
         self._context.row("boinc_tasks", _TASK_COLUMNS, cells)
 
     def lost(self, task: LiveTask, outcome: str, ended_s: float) -> None:
@@ -127,7 +141,7 @@ class Records:
             self.task_outcome(task, "on_time", now, was_open, answer.value)
             self.add("turnaround_s", max(0.0, now - task.sent))  # The clock may have been set back.
         else:
-            cells: list[object] = [self._name, unit.number, answer.client, unit.flop, answer.value]
+            cells: list[object] = [self._name, unit.number, answer.client, unit.spec.flop, answer.value]
             self._context.row("boinc_late_answers", _LATE_COLUMNS, [*cells, answer.task, was_open, unit.app.name])
 
     def verdicts(self, unit: Unit, last: Answer, judged: tuple[Answer, ...], was_open: bool) -> None:
@@ -153,14 +167,14 @@ class Records:
 
     def unit_failed(self, unit: Unit) -> None:
         self.add("units_failed", 1.0)
-        cells: list[object] = [self._name, unit.number, unit.batch, unit.app.name, unit.flop, unit.first_sent]
+        cells: list[object] = [self._name, unit.number, unit.batch, unit.app.name, unit.spec.flop, unit.first_sent]
         self._context.row(
             "boinc_failed_units",
             _FAILED_COLUMNS,
-            [*cells, len(unit.clients), len(unit.answers), _right(unit.answers), unit.failed],
+            [*cells, unit.tasks_sent(), len(unit.answers), _right(unit.answers), unit.details.failed],
         )
         if self.traced:
-            self._context.log("fail_unit", {"unit": unit.number, "cause": unit.failed})
+            self._context.log("fail_unit", {"unit": unit.number, "cause": unit.details.failed})
 
     def _unit_done(self, unit: Unit, last: Answer, judged: tuple[Answer, ...]) -> None:
         self.add("units_done", 1.0)
@@ -168,10 +182,22 @@ class Records:
             self._queue.end(unit.number, wrong=unit.canonical != RIGHT_ANSWER)
         elif self._from_workload:
             record_task(self._server, unit.batch, unit.index, wrong=unit.canonical != RIGHT_ANSWER)
-        sent, tasks, late, trusted = unit.first_sent, len(unit.clients), not last.on_time, bool(unit.trusted)
-        right = _right(judged)
-        cells: list[object] = [self._name, unit.number, unit.batch, unit.flop, sent, tasks, last.client, late, trusted]
-        self._context.row("boinc_units", _UNIT_COLUMNS, [*cells, unit.canonical, len(judged), right, unit.app.name])
+        cells: list[object] = [
+            self._name,
+            unit.number,
+            unit.batch,
+            unit.spec.flop,
+            unit.first_sent,
+            unit.tasks_sent(),
+            last.client,
+            not last.on_time,
+            bool(unit.details.trusted),
+            unit.canonical,
+            len(judged),
+            _right(judged),
+            unit.app.name,
+        ]
+        self._context.row("boinc_units", _UNIT_COLUMNS, cells)
 
 
 def _right(answers: tuple[Answer, ...]) -> int:

@@ -34,9 +34,9 @@ class Results:
         self._records.count(now, "reports", 1)
         task = self._transitioner.live.get(number)
         on_time = task is not None
-        unit = self._transitioner.backlog.units.get(result.unit)
+        unit = self._transitioner.backlog.units.get(result.unit) if task is None else task.unit
         if task is None and unit is not None:
-            task = next((late for late in unit.overdue if late.number == number), None)
+            task = next((late for late in unit.details.overdue if late.number == number), None)
         if self._hosts.kept:
             host = self._hosts.edit(client)
             host.cancels.pop(number, None)
@@ -46,17 +46,17 @@ class Results:
             return
         was_open = not unit.done
         sender = self._user_of(client) if self._repeats else ""
-        if status == SUCCESS and sender in unit.answered:
+        if status == SUCCESS and self._repeats and sender in unit.details.answered:
             status = CANCELLED
         if status == ABORTED and self._repeat_aborted and task is not None and not on_time:
-            unit.returned += (self._user_of(client),)
+            unit.own_details().returned += (self._user_of(client),)
             status = CANCELLED
         if status != SUCCESS:
             if task is not None:
                 self._lose(now, task, status, on_time)
         elif on_time or self._counts_late(unit, number, task):
             if self._repeats:
-                unit.answered += (sender,)
+                unit.own_details().answered += (sender,)
             self._answer(now, unit, task, Answer(number, client, result.answer, on_time), result)
         if was_open and unit.done:
             self._unit_ended(now, unit)
@@ -89,7 +89,7 @@ class Results:
     def _counts_late(self, unit: Unit, number: int, task: LiveTask | None) -> bool:
         """A late answer counts once if its unit is open. For credit, it is also judged after that."""
         if unit.done:
-            return self._late_credit and task is not None and not unit.failed
+            return self._late_credit and task is not None and not unit.details.failed
         return not any(answer.task == number for answer in unit.answers)
 
     def _answer(self, now: float, unit: Unit, task: LiveTask | None, answer: Answer, result: Result) -> None:
@@ -110,9 +110,9 @@ class Results:
         unit, records = task.unit, self._records
         if live:
             records.lost(task, outcome, task.deadline if outcome == TIMED_OUT else now)
-        tied = unit.platform != ANY_PLATFORM
+        tied = unit.details.platform != ANY_PLATFORM
         self._transitioner.abandon(task, outcome)
-        if tied and unit.platform == ANY_PLATFORM and not unit.done and records.traced:
+        if tied and unit.details.platform == ANY_PLATFORM and not unit.done and records.traced:
             records.trace("untie", task, {})
         if self._hosts.kept and outcome != CANCELLED:
             quota = self._hosts.task_lost(task, outcome == TIMED_OUT)
@@ -120,11 +120,11 @@ class Results:
                 records.trace("cut_quota", task, {"quota": quota})
 
     def _unit_ended(self, now: float, unit: Unit) -> None:
-        if unit.failed:
+        if unit.details.failed:
             self._records.unit_failed(unit)
         if self._cancel_needless:
-            for number in unit.live:
-                if self._transitioner.live[number].client:
-                    self.cancel(now, self._transitioner.live[number], self._cancel_started)
-            for task in unit.overdue:
+            for task in unit.live:
+                if task.client:
+                    self.cancel(now, task, self._cancel_started)
+            for task in unit.details.overdue:
                 self.cancel(now, task, self._cancel_started)

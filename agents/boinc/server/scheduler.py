@@ -35,7 +35,7 @@ class Scheduler:
         state: StateStore,
     ) -> None:
         streaks = transitioner.validator.consecutive_valid
-        self.search = Search(project.server_rules, transitioner.hosts, streaks, transitioner.live)
+        self.search = Search(project.server_rules, transitioner.hosts, streaks)
         self.search.repeats, self.search.reserve_s = project.from_workload, RESERVE_RECONNECTS * project.reconnect_s
         self.search.sized = project.fed is not None
         self.results = Results(transitioner, records, project.server_rules, project.from_workload)
@@ -130,9 +130,7 @@ class Scheduler:
         if self._least_memory_bytes > 0 and self._least_memory_bytes > request.memory_bytes * (1 + 1e-9):
             return MEMORY
         transitioner, backlog, search = self._transitioner, self._backlog, self.search
-        if client not in transitioner.platforms:
-            transitioner.platforms[client] = request.platform
-            transitioner.new_clients.append(client)
+        transitioner.note_client(client, request.platform)
         if not (backlog.batches if self.runner is not None else backlog.can_send()):  # A policy may add replicas.
             return 0
         search.begin(now, client, request, host, transitioner.tasks_of(client), backlog.apps_with_work())
@@ -140,7 +138,7 @@ class Scheduler:
             unit: Unit | None = backlog.find(search) if self.runner is None else self.runner.find()
             if unit is None:
                 break
-            retry = unit.retries > 0
+            retry = unit.details.retries > 0
             task = transitioner.create_task(unit, client, search.platform, search.user, now, search.deadline)
             spared = self._records.traced and search.choice is not None and search.choice.offer().untested()
             search.add(task)
@@ -165,7 +163,7 @@ class Scheduler:
         return self._reply_with(tasks, (), ()) if tasks else self._empty_reply
 
     def _reply_with(self, tasks: list[LiveTask], unstarted: tuple[int, ...], others: tuple[int, ...]) -> WorkReply:
-        if self.search.sized and any(task.unit.threads > 0 or task.unit.memory_bytes > 0 for task in tasks):
+        if self.search.sized and any(task.unit.spec.threads > 0 or task.unit.spec.memory_bytes > 0 for task in tasks):
             sized = tuple([task.sized_assignment() for task in tasks])
             return SizedWorkReply(sized, self._reconnect_s, unstarted, others)
         return WorkReply(tuple([task.assignment() for task in tasks]), self._reconnect_s, unstarted, others)

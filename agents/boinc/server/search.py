@@ -21,7 +21,7 @@ from gridloom.agents.boinc.server.refusals import (
     VERSION,
 )
 from gridloom.agents.boinc.server.send_policy import Offer, SendPolicy
-from gridloom.agents.boinc.server.units import NOT_CREATED, App, LiveTask, Unit
+from gridloom.agents.boinc.server.units import NOT_CREATED, USUAL_DETAILS, App, LiveTask, Unit
 
 MAX_PER_REPLY: Final = 1000
 SPARES_TRIED: Final = 100
@@ -34,9 +34,7 @@ _GOLDEN: Final = 0.6180339887498949
 class Search:
     """Serves one request at a time: `begin`, and then for each task `advance`, `takes` and `add`."""
 
-    def __init__(
-        self, rules: Rules, hosts: Hosts, consecutive_valid: dict[str, int], live: dict[int, LiveTask]
-    ) -> None:
+    def __init__(self, rules: Rules, hosts: Hosts, consecutive_valid: dict[str, int]) -> None:
         self.policy = SendPolicy({})
         self.own_deadline: Any = None
         """Where a server policy sets deadlines: a function from a unit, a choice, a run time and a deadline to one."""
@@ -64,7 +62,6 @@ class Search:
         """These three are the terms on which the last unit was taken."""
         self._hosts = hosts
         self._consecutive_valid = consecutive_valid
-        self._live = live
         self._has_spares: bool = rules.spare_replicas > 0
         self._in_progress_s: float = rules.in_progress_time
         self._spares_tried = 0
@@ -114,7 +111,7 @@ class Search:
                 processor.weigh(self._hosts, live)
         self.choices.clear()
         self.memory_bytes = request.memory_bytes
-        self._used_bytes = sum([task.unit.memory_bytes for task in live]) if self.sized else 0
+        self._used_bytes = sum([task.unit.spec.memory_bytes for task in live]) if self.sized else 0
         for app in apps:
             if not app.fits(self.memory_bytes):
                 self.causes |= MEMORY
@@ -159,22 +156,22 @@ class Search:
     def takes(self, unit: Unit) -> bool:
         """Whether the host gets the unit, in the fastest version that passes. A refusal holds for all equal units."""
         app = unit.app
-        had_it = self._client in unit.clients or (self.user != "" and self.user in unit.users)
-        if had_it and unit.returned:
-            had_it = (self.user or self._client) not in unit.returned
+        had_it = self._client in unit.clients or (self.user != "" and self.user in unit.details.users)
+        if had_it and unit.details.returned:
+            had_it = (self.user or self._client) not in unit.details.returned
         if self._has_spares and unit.is_covered():
             return self._takes_spare(unit, had_it)
         if had_it and not (self.repeats and self._may_repeat(unit)):
             self.causes |= OTHER_HOSTS
             return False
-        if unit.memory_bytes > 0 and unit.memory_bytes > self.memory_bytes:
+        if unit.spec.memory_bytes > 0 and unit.spec.memory_bytes > self.memory_bytes:
             return self._refuse(app, MEMORY, False)
-        if unit.disk_bytes() > self._disk_bytes:
+        if unit.spec.disk_bytes() > self._disk_bytes:
             return self._refuse(app, DISK, app.same_files)
         for choice in self.choices:
             if self.takes_as(unit, choice):
-                return (unit.threads == 0 and unit.memory_bytes == 0) or self._has_room(unit, choice)
-        if unit.retries:
+                return (unit.spec.threads == 0 and unit.spec.memory_bytes == 0) or self._has_room(unit, choice)
+        if unit.details.retries:
             return self._refuse(app, POLICY if self.is_reliable(app) else UNRELIABLE, False)
         return self._refuse(
             app, POLICY, app.same_estimates and (self.own_deadline is None or unit.number == NOT_CREATED)
@@ -182,15 +179,15 @@ class Search:
 
     def takes_as(self, unit: Unit, choice: Choice) -> bool:
         app = unit.app
-        if choice.app is not app or not choice.open or (unit.retries > 0 and not choice.reliable):
+        if choice.app is not app or not choice.open or (unit.details.retries > 0 and not choice.reliable):
             return False
-        choice.set_threads(unit.threads)
-        offer, run_s = choice.offer(), unit.estimate_flop * choice.scale / choice.rate
+        choice.set_threads(unit.spec.threads)
+        offer, run_s = choice.offer(), unit.spec.estimate_flop * choice.scale / choice.rate
         if self._has_spares and unit.is_covered() and not self._may_spare(unit, choice, run_s):
             return False
-        allowed_s = app.deadline_s + app.deadline_s_per_flop * unit.estimate_flop
+        allowed_s = app.deadline_s + app.deadline_s_per_flop * unit.spec.estimate_flop
         deadline = self._now + allowed_s
-        if unit.retries:
+        if unit.details.retries:
             shorter = self._now + _retry_s(allowed_s, self._retry_part, run_s / max(offer.on_fraction, 1e-9))
             if self.policy.accepts(offer, run_s, shorter):
                 deadline = shorter
@@ -203,7 +200,7 @@ class Search:
         """Gives the task the terms on which its unit was taken, and counts it against the request and the limits."""
         choice = self.choice
         assert choice is not None
-        choice.set_threads(task.unit.threads)
+        choice.set_threads(task.unit.spec.threads)
         offer = choice.offer()
         task.version, task.gpu, task.run_s, task.scale = choice.version.index, offer.gpu, self.run_s, choice.scale
         offer.add(self.run_s, self.deadline)
@@ -215,9 +212,11 @@ class Search:
         processor.take(self.run_s, choice.usage)
         processor.room -= 1
         self._added += 1
-        self._disk_bytes -= task.unit.disk_bytes()
-        self._used_bytes += task.unit.memory_bytes
-        task.unit.repeat_at, task.unit.reserved_until = math.inf, 0.0
+        self._disk_bytes -= task.unit.spec.disk_bytes()
+        self._used_bytes += task.unit.spec.memory_bytes
+        if task.unit.details is not USUAL_DETAILS:
+            details = task.unit.own_details()
+            details.repeat_at, details.reserved_until = math.inf, 0.0
         if self._host is not None and choice.record is not None:
             self._hosts.task_sent(self._host, choice.record, self._now)
 
@@ -227,30 +226,34 @@ class Search:
         idle = [choice for choice in self.choices if choice.app is unit.app and choice.processor.is_idle()]
         if not idle or self._spares_tried > SPARES_TRIED:
             return self._refuse(unit.app, 0, True)
-        fits = unit.memory_bytes <= self.memory_bytes - self._used_bytes and unit.disk_bytes() <= self._disk_bytes
+        fits = (
+            unit.spec.memory_bytes <= self.memory_bytes - self._used_bytes
+            and unit.spec.disk_bytes() <= self._disk_bytes
+        )
         return fits and not had_it and any(self.takes_as(unit, choice) for choice in idle)
 
     def _may_spare(self, unit: Unit, choice: Choice, run_s: float) -> bool:
-        return choice.processor.is_idle() and needs_spare(unit, self._live, self._hosts, self._now, run_s)
+        return choice.processor.is_idle() and needs_spare(unit, self._hosts, self._now, run_s)
 
     def _may_repeat(self, unit: Unit) -> bool:
         """Once the unit has been on offer for as long as its deadline, with no task out."""
-        if unit.live or (self.user or self._client) in unit.answered:
+        if unit.live or (self.user or self._client) in unit.details.answered:
             return False
-        allowed_s = unit.app.deadline_s + unit.app.deadline_s_per_flop * unit.estimate_flop
-        unit.repeat_at = min(unit.repeat_at, self._now + allowed_s)
-        return self._now >= unit.repeat_at
+        allowed_s = unit.app.deadline_s + unit.app.deadline_s_per_flop * unit.spec.estimate_flop
+        unit.own_details().repeat_at = min(unit.details.repeat_at, self._now + allowed_s)
+        return self._now >= unit.details.repeat_at
 
     def _has_room(self, unit: Unit, choice: Choice) -> bool:
         """A host that keeps no buffer gets only what it can start at once, by the rules of `protocol/packing.py`."""
         offer = choice.offer()
         has_cores = offer.gpu != "" or offer.filled + choice.usage <= offer.idle_cores + 1e-9
-        has_memory = self._used_bytes + unit.memory_bytes <= self.memory_bytes
+        has_memory = self._used_bytes + unit.spec.memory_bytes <= self.memory_bytes
         if offer.wanted_s > 0 or (has_cores and has_memory):
             return True
-        reserves = unit.reserved_host == self._client or unit.reserved_until <= self._now
+        reserves = unit.details.reserved_host == self._client or unit.details.reserved_until <= self._now
         if reserves:
-            unit.reserved_host, unit.reserved_until = self._client, self._now + self.reserve_s
+            details = unit.own_details()
+            details.reserved_host, details.reserved_until = self._client, self._now + self.reserve_s
         return self._refuse(unit.app, POLICY if has_memory else MEMORY, reserves)
 
     def _add_choices(self, app: App, asked: list[Processor]) -> bool:

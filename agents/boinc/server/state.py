@@ -8,7 +8,16 @@ from typing import Any
 
 from gridloom.agents.boinc.server.hosts import Average, HostState
 from gridloom.agents.boinc.server.transitioner import TIMED_OUT, Transitioner
-from gridloom.agents.boinc.server.units import Answer, Batch, LiveTask, Unit
+from gridloom.agents.boinc.server.units import (
+    USUAL_DETAILS,
+    Answer,
+    Batch,
+    LiveTask,
+    TaskEnd,
+    Unit,
+    UnitDetails,
+    UnitSpec,
+)
 
 
 def stored_units(store: Iterable[str]) -> list[int]:
@@ -47,7 +56,9 @@ class StateStore:
         if self._store is None:
             return
         transitioner, backlog, store = self._transitioner, self._backlog, self._store
-        transitioner.platforms.update(self._values_under("client/"))
+        for client, platform in self._values_under("client/"):
+            transitioner.note_client(client, platform)
+        transitioner.new_clients.clear()
         transitioner.reported.update(self._values_under("reported/"))
         self._validator.consecutive_valid.update(self._values_under("streak/"))
         for packed in self._values_under("host/"):
@@ -65,18 +76,17 @@ class StateStore:
                 part.created = created
                 backlog.count_done(batch, part, done)
         tasks: list[LiveTask] = []
-        for packed in self._values_under("unit/"):
-            unit = self._unpack_unit(packed, tasks)
-            backlog.units[unit.number] = unit
+        units = [self._unpack_unit(packed, tasks) for packed in self._values_under("unit/")]
         for task in sorted(tasks, key=lambda task: task.number):
             transitioner.track(task)
-        for unit in backlog.units.values():
+        for unit in units:
+            backlog.units.put(unit.number, unit)
             backlog.enqueue(unit)
 
     def _save_hosts(self) -> None:
         transitioner, hosts, store = self._transitioner, self._hosts, self._store
-        for client in transitioner.new_clients:
-            store[f"client/{client}"] = (client, transitioner.platforms[client])
+        for client, platform in transitioner.new_clients:
+            store[f"client/{client}"] = (client, platform)
         for client in self._validator.changed_clients:
             store[f"streak/{client}"] = (client, self._validator.consecutive_valid[client])
         for word in transitioner.changed_words:
@@ -96,7 +106,7 @@ class StateStore:
             return
         for unit in dict.fromkeys(backlog.changed_units):
             if unit.number in backlog.units:
-                store[f"unit/{unit.number}"] = self._pack_unit(unit)
+                store[f"unit/{unit.number}"] = _pack_unit(unit)
             else:
                 del store[f"unit/{unit.number}"]
         for batch in dict.fromkeys(backlog.changed_batches):
@@ -108,38 +118,17 @@ class StateStore:
                 del store[f"batch/{batch.number}"]
         store["counters"] = (backlog.next_batch, backlog.next_unit, backlog.sequence, self._transitioner.newest_task)
 
-    def _pack_unit(self, unit: Unit) -> Any:
-        tasks = [self._transitioner.live[number] for number in unit.live]
-        packed: list[object] = [
-            unit.queue_order,
-            (unit.number, unit.batch, unit.flop, unit.input_bytes, unit.output_bytes, unit.need),
-            (unit.done, unit.canonical, unit.trusted, unit.platform, unit.first_sent, unit.deferred, unit.index),
-            unit.clients,
-            tuple([_pack_answer(answer) for answer in unit.answers]),
-            tuple([_pack_task(task) for task in tasks]),
-            (unit.estimate_flop, unit.extra_replicas, unit.failed, unit.errors, unit.retries, unit.users),
-            unit.app.index,
-            tuple([_pack_task(task) for task in unit.overdue]),
-        ]
-        if unit.threads or unit.memory_bytes or unit.answered or unit.returned:
-            packed.append((unit.threads, unit.memory_bytes, unit.answered, unit.returned))
-        return tuple(packed)
-
     def _unpack_unit(self, packed: Any, tasks: list[LiveTask]) -> Unit:
-        queue_order, (number, batch, flop, input_bytes, output_bytes, need), state, clients, answers, live = packed[:6]
-        unit = Unit(number, batch, self._backlog.apps[packed[7]], flop, input_bytes, output_bytes)
-        unit.queue_order, unit.need, unit.clients = queue_order, need, clients
-        unit.done, unit.canonical, unit.trusted, unit.platform, unit.first_sent, unit.deferred, unit.index = state
+        queue_order, (number, index, batch, app), sizes, state, clients, answers, live, details = packed
+        spec = UnitSpec(batch, self._backlog.apps[app], sizes[0], sizes[1], sizes[2])
+        spec.estimate_flop, spec.threads, spec.memory_bytes = sizes[3:]
+        unit = Unit(number, index, spec)
+        unit.added_order, unit.queue_order, unit.clients = queue_order, queue_order, clients
+        unit.need, unit.done, unit.canonical, unit.first_sent, unit.deferred = state
         unit.answers = tuple([_unpack_answer(answer) for answer in answers])
-        own = [_unpack_task(task, unit) for task in live]
-        unit.cancelled = len([task for task in own if task.cancelled])
-        tasks += own
-        unit.estimate_flop, unit.extra_replicas, unit.failed, unit.errors, unit.retries, unit.users = packed[6]
-        unit.overdue = tuple([_unpack_task(task, unit) for task in packed[8]])
-        for task in unit.overdue:
-            task.status, task.late = TIMED_OUT, True
-        if len(packed) > 9:
-            unit.threads, unit.memory_bytes, unit.answered, unit.returned = packed[9]
+        tasks += [_unpack_task(task, unit) for task in live]
+        if details:
+            _restore_details(unit, details)
         return unit
 
     def _restore_host(self, packed: Any) -> None:
@@ -164,6 +153,37 @@ def _pack_batch(batch: Batch) -> Any:
     for part in batch.parts:
         counts += [part.created, part.done]
     return tuple(counts)
+
+
+def _pack_unit(unit: Unit) -> Any:
+    spec = unit.spec
+    return (
+        unit.queue_order,
+        (unit.number, unit.index, spec.batch, spec.app.index),
+        (spec.flop, spec.input_bytes, spec.output_bytes, spec.estimate_flop, spec.threads, spec.memory_bytes),
+        (unit.need, unit.done, unit.canonical, unit.first_sent, unit.deferred),
+        unit.clients,
+        tuple([_pack_answer(answer) for answer in unit.answers]),
+        tuple([_pack_task(task) for task in unit.live]),
+        None if unit.details is USUAL_DETAILS else _pack_details(unit.details),
+    )
+
+
+def _pack_details(details: UnitDetails) -> Any:
+    return (
+        (details.failed, details.trusted, details.platform, details.users, details.answered, details.returned),
+        (details.added_replicas, details.cancelled, details.errors, details.retries),
+        tuple([_pack_task(task) for task in details.overdue]),
+    )
+
+
+def _restore_details(unit: Unit, packed: Any) -> None:
+    details = unit.own_details()
+    details.failed, details.trusted, details.platform, details.users, details.answered, details.returned = packed[0]
+    details.added_replicas, details.cancelled, details.errors, details.retries = packed[1]
+    details.overdue = tuple([_unpack_task(task, unit) for task in packed[2]])
+    for task in details.overdue:
+        task.end = TaskEnd(TIMED_OUT, True, None)
 
 
 def _pack_answer(answer: Answer) -> Any:

@@ -26,18 +26,18 @@ class Validator:
         self._draw = draw
 
     def task_sent(self, unit: Unit, client: str) -> None:
-        if unit.app.adaptive and not unit.clients:
+        if unit.app.adaptive and not unit.tasks_sent():
             streak = self.consecutive_valid.get(client, 0)
             if streak >= TRUSTED_FROM and self._draw() >= 1 / streak:
-                unit.trusted = client
+                unit.own_details().trusted = client
                 unit.need = 1
 
     def task_lost(self, unit: Unit, client: str, blamed: bool) -> None:
         """For a task that has ended without an answer."""
         if blamed:
             self._set_consecutive_valid(client, 0)
-        if unit.trusted == client and not unit.done:
-            unit.trusted = ""
+        if unit.details.trusted == client and not unit.done:
+            unit.own_details().trusted = ""
             unit.need = _need(unit)
 
     def add_answer(self, unit: Unit, answer: Answer) -> tuple[Answer, ...]:
@@ -45,19 +45,19 @@ class Validator:
         unit.answers += (answer,)
         if not unit.done:
             need = _need(unit)
-            if need > 0 and answer.client != unit.trusted:
-                unit.need = 1 if unit.trusted else need
+            if need > 0 and answer.client != unit.details.trusted:
+                unit.need = 1 if unit.details.trusted else need
                 return ()
             unit.done = True
             unit.canonical = _largest_group(unit)[1] if unit.app.majority and need <= 0 else answer.value
-            if need <= 0:
-                unit.trusted = ""
+            if need <= 0 and unit.details.trusted:
+                unit.own_details().trusted = ""
         judged = unit.answers
         unit.answers = ()
         for one in judged:
             if one.value != unit.canonical:
                 self._set_consecutive_valid(one.client, 0)
-            elif not unit.trusted:
+            elif not unit.details.trusted:
                 self._set_consecutive_valid(one.client, self.consecutive_valid.get(one.client, 0) + 1)
         return judged
 
@@ -68,7 +68,9 @@ class Validator:
 
 
 def credit(unit: Unit, answer: Answer, late_credit: bool) -> float:
-    return unit.flop * CREDIT_PER_FLOP if (answer.on_time or late_credit) and answer.value == unit.canonical else 0.0
+    return (
+        unit.spec.flop * CREDIT_PER_FLOP if (answer.on_time or late_credit) and answer.value == unit.canonical else 0.0
+    )
 
 
 def _need(unit: Unit) -> int:
@@ -80,6 +82,8 @@ def _need(unit: Unit) -> int:
 
 
 def _largest_group(unit: Unit) -> tuple[int, str]:
+    if len(unit.answers) == 1:
+        return 1, unit.answers[0].value
     sizes: dict[str, int] = {}
     largest, value = 0, ""
     for answer in unit.answers:

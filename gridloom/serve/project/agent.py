@@ -92,7 +92,7 @@ class RealServer(Server):
             while part.created < part.count:
                 backlog.create(part)
         for unit in [unit for unit in backlog.units.values() if (unit.batch, unit.index) in places]:
-            self.release(unit.live)
+            self.release([task.number for task in unit.live])
             unit.done = True
             backlog.complete(unit)
             backlog.requeue(unit)
@@ -104,8 +104,8 @@ class RealServer(Server):
         takers = {(host["account"] if by_account else client_name(host["id"]), host["platform"]) for host in hosts}
 
         def can_get(unit: Unit, taker: str, platform: str) -> bool:
-            is_new = taker in unit.returned or taker not in (unit.users if by_account else unit.clients)
-            return is_new and unit.platform in (ANY_PLATFORM, platform)
+            is_new = taker in unit.details.returned or taker not in (unit.details.users if by_account else unit.clients)
+            return is_new and unit.details.platform in (ANY_PLATFORM, platform)
 
         idle = [unit for unit in self.backlog.units.values() if unit.clients and not unit.live]
         return sum(not any(can_get(unit, *taker) for taker in takers) for unit in idle)

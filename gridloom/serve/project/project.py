@@ -127,9 +127,10 @@ class Project:
             elif table == "boinc_results":
                 self._judge(row["task"], row["valid"], row["credit"])
         for unit in filter(None, map(server.backlog.units.get, done)):  # Its other tasks are no longer needed.
-            for task in unit.live:
+            live = [task.number for task in unit.live]
+            for task in live:
                 execute("UPDATE tasks SET state = 'aborted' WHERE id = ? AND state = 'live'", task)
-            server.release(unit.live)
+            server.release(live)
 
     def vote(self, server: RealServer, task_id: int, answer: str) -> None:
         """Gives a pending task its answer, which is compared with those of its unit's other tasks."""

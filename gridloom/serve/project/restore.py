@@ -79,11 +79,11 @@ def _restore_task(server: RealServer, unit: Unit, row: Row, file: ProjectFile) -
     taker = row["account"] if by_account else client
     unit.first_sent = unit.first_sent or row["sent"]
     unit.clients += (client,)
-    unit.users += (taker,) if by_account else ()
-    unit.returned = tuple(one for one in unit.returned if one != taker)
+    unit.own_details().users += (taker,) if by_account else ()
+    unit.own_details().returned = tuple(one for one in unit.details.returned if one != taker)
     task = LiveTask(row["id"], unit, client, row["sent"], row["deadline"])
     task.version, task.gpu = file.apps[row["app"]].version_for(row["gpu"]) or 0, row["gpu"]
-    task.run_s = unit.flop / (row["speed"] or REFERENCE_SPEED)
+    task.run_s = unit.spec.flop / (row["speed"] or REFERENCE_SPEED)
     if row["state"] == "pending" and row["answer"] is not None:
         unit.answers += (Answer(task.number, client, row["answer"], row["reported"] <= task.deadline),)
     elif row["state"] in ("live", "pending"):
@@ -92,9 +92,9 @@ def _restore_task(server: RealServer, unit: Unit, row: Row, file: ProjectFile) -
         if row["state"] == "pending":
             transitioner.hold(task)
     elif row["state"] == "timed_out" and row["reported"] is None:
-        unit.overdue += (task,)
+        unit.own_details().overdue += (task,)
     else:
-        unit.returned += (taker,) if row["state"] == "timed_out" else ()
+        unit.own_details().returned += (taker,) if row["state"] == "timed_out" else ()
         return
     if unit.app.homogeneous:
-        unit.platform = row["platform"]
+        unit.own_details().platform = row["platform"]

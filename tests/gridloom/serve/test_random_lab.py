@@ -115,7 +115,7 @@ class Lab:
         for table in ("units", "tasks"):
             assert +state.counts(table) == Counter(one for (one,) in state.rows(f"SELECT state FROM {table}"))
         with project.transaction() as server:
-            live = {number for number, task in server.transitioner.live.items() if task.client}
+            live = {task.number for task in server.transitioner.live.values() if task.client}
             assert live == {number for (number,) in state.rows("SELECT id FROM tasks WHERE state = 'live'")}
             assert server.backlog.open_units() == state.counts("units")["open"]
 

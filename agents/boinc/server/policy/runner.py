@@ -18,7 +18,7 @@ from gridloom.agents.boinc.server.policy.server_view import Orders, ServerView
 from gridloom.agents.boinc.server.policy.views import BatchProgress, Candidate, HostRecord, SentTask, Terms, WorkUnit
 from gridloom.agents.boinc.server.scheduler import Scheduler
 from gridloom.agents.boinc.server.transitioner import TIMED_OUT, Transitioner
-from gridloom.agents.boinc.server.units import NOT_CREATED, Batch, BatchPart, LiveTask, Unit
+from gridloom.agents.boinc.server.units import NOT_CREATED, Batch, BatchPart, LiveTask, TaskEnd, Unit
 from gridloom.protocol.context import AgentContext
 
 
@@ -66,11 +66,11 @@ class PolicyRunner:
         self._tell(self._policy.on_sent, SentTask(self._transitioner, task))
 
     def reported(self, task: LiveTask, status: str, on_time: bool, elapsed_s: float, ended_unit: bool) -> None:
-        task.status, task.late, task.elapsed_s = status, not on_time, elapsed_s
+        task.end = TaskEnd(status, not on_time, elapsed_s)
         self._task_ended(self._policy.on_result, task, ended_unit)
 
     def timed_out(self, task: LiveTask, ended_unit: bool) -> None:
-        task.status, task.late = TIMED_OUT, True
+        task.end = TaskEnd(TIMED_OUT, True, None)
         self._task_ended(self._policy.on_time_out, task, ended_unit)
 
     def find(self) -> Unit | None:

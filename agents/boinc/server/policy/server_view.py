@@ -60,12 +60,12 @@ class ServerView:
 
     def unit(self, number: int) -> WorkUnit | None:
         """None once it has ended and has no live task."""
-        unit = self._transitioner.backlog.units.get(number)
+        unit = self._transitioner.backlog.units.get(int(number)) if _is_whole(number) else None
         return None if unit is None else WorkUnit(self._transitioner, unit)
 
     def task(self, number: int) -> SentTask | None:
         """None unless it is live."""
-        task = self._transitioner.live.get(number)
+        task = self._transitioner.live.get(int(number)) if _is_whole(number) else None
         return None if task is None else SentTask(self._transitioner, task)
 
     def draw(self) -> float:
@@ -83,7 +83,7 @@ class ServerView:
         )
         own = unit._of
         if not own.done and own.extra_replicas != extra:
-            own.extra_replicas = int(extra)
+            own.own_details().added_replicas = int(extra) - own.app.extra_replicas
             if own.number != NOT_CREATED:
                 self._orders.changed_units.append(own)
             self._context.log("replicate", {"unit": unit.number, "extra": int(extra)})
@@ -92,11 +92,11 @@ class ServerView:
         """Tells its host, in the next reply, to give it up. From now on the task does not count towards its unit."""
         _expect(isinstance(task, SentTask), "cancel", "a SentTask, such as one of unit.tasks", task)
         own = task._of
-        if own.status == "live" and not own.cancelled:
+        if task.status == "live" and not own.cancelled:
             own.cancelled = True
-            own.unit.cancelled += 1
+            own.unit.own_details().cancelled += 1
             self._orders.changed_units.append(own.unit)
-        if own.status in ("live", "timed_out"):
+        if task.status in ("live", "timed_out"):
             self._results.cancel(self.now, own, bool(started))
 
     def wake_at(self, time: float) -> None:
@@ -114,6 +114,10 @@ class ServerView:
     def log(self, event: str, **fields: Any) -> None:
         """Writes an event to the server's trace."""
         self._context.log(event, fields)
+
+
+def _is_whole(number: object) -> bool:
+    return isinstance(number, Real) and number % 1 == 0
 
 
 def _expect(holds: bool, method: str, wanted: str, given: object) -> None:

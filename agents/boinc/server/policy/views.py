@@ -69,15 +69,15 @@ class WorkUnit(View):
 
     @property
     def estimate_flop(self) -> float:
-        return self._of.estimate_flop
+        return self._of.spec.estimate_flop
 
     @property
     def input_bytes(self) -> int:
-        return self._of.input_bytes
+        return self._of.spec.input_bytes
 
     @property
     def output_bytes(self) -> int:
-        return self._of.output_bytes
+        return self._of.spec.output_bytes
 
     @property
     def quorum(self) -> int:
@@ -95,15 +95,15 @@ class WorkUnit(View):
     @property
     def tasks(self) -> list[SentTask]:
         """Its live tasks, oldest first."""
-        return [SentTask(self._server, self._server.live[number]) for number in self._of.live]
+        return [SentTask(self._server, task) for task in self._of.live]
 
     @property
     def tasks_sent(self) -> int:
-        return len(self._of.clients)
+        return self._of.tasks_sent()
 
     @property
     def errors(self) -> int:
-        return self._of.errors
+        return self._of.details.errors
 
     @property
     def open(self) -> bool:
@@ -111,7 +111,7 @@ class WorkUnit(View):
 
     @property
     def failed(self) -> bool:
-        return bool(self._of.failed)
+        return bool(self._of.details.failed)
 
 
 class SentTask(View):
@@ -159,15 +159,15 @@ class SentTask(View):
 
     @property
     def status(self) -> str:
-        return self._of.status
+        return "live" if self._of.end is None else self._of.end.status
 
     @property
     def late(self) -> bool:
-        return self._of.late
+        return self._of.end is not None and self._of.end.late
 
     @property
     def elapsed_s(self) -> float | None:
-        return None if self._of.status in ("live", "timed_out") else self._of.elapsed_s
+        return None if self._of.end is None else self._of.end.elapsed_s
 
 
 class BatchProgress(View):

@@ -52,7 +52,7 @@ def add_task(
     reply.file_info.append(FileInfo(out_name, upload_url=f"{url}upload", max_nbytes=max_output))
     in_ref, out_ref = FileRef(in_name, "in", copy_file=True), FileRef(out_name, "out", copy_file=True)
     disk_bytes = 2 * (signed.size + unit["size"] + max_output) + max(SCRATCH_BYTES, app.setup.disk_bytes)
-    sizes = task.unit.estimate_flop * task.scale, (limit_s + _GRACE_S) * speed, app.setup.memory_bytes, disk_bytes
+    sizes = task.unit.spec.estimate_flop * task.scale, (limit_s + _GRACE_S) * speed, app.setup.memory_bytes, disk_bytes
     reply.workunit.append(messages.Workunit(unit_name, app_name, f"{limit_s} {max_output}", *sizes, in_ref))
     sent = task_name, unit_name, platform, project.version, task.deadline
     reply.result.append(messages.Result(*sent, out_ref, report_immediately=True, plan_class=described.plan_class))

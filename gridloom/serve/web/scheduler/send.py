@@ -50,7 +50,7 @@ def send_work(
             task = server.transitioner.live[sent.task]
             update = "UPDATE units SET number = ? WHERE batch = ? AND place = ? RETURNING id"
             ((unit_id,),) = state.rows(update, task.unit.number, task.unit.batch, task.unit.index)
-            speed = task.unit.estimate_flop * task.scale / task.run_s
+            speed = task.unit.spec.estimate_flop * task.scale / task.run_s
             state.execute(
                 "INSERT INTO tasks (id, unit, host, version, sent, deadline, platform, gpu, speed) "
                 "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
