@@ -35,7 +35,6 @@ NODE_LIBRARIES = (
     "msgpack",
     "msgspec",
     "mypy-extensions",
-    "networkx",
     "numpy",
     "psutil",
     "pymetis; python_version < '3.15'",
