@@ -41,9 +41,9 @@ class JoinAgent(Agent):
 
     def __init__(self) -> None:
         self.setup: Setup = self.params["setup"]
-        self.settings = self.setup.settings
-        self.gateway = self.peers(GATEWAY)[0]
-        self.workers = self.context().all_peers(WORKERS)
+        self.settings: RaapSettings = self.setup.settings
+        self.gateway: str = self.peers(GATEWAY)[0]
+        self.workers: Sequence[str] = self.context().all_peers(WORKERS)
 
     def record_event(
         self, event: str, group: int | None = None, application: int | None = None, value: float | None = None

@@ -33,7 +33,8 @@ class Allocator:
         """Lists who else waits for the workers of the current call of `choose`."""
 
     def market_price(self, row: Row) -> float:
-        return row.load_price * math.pow(1 - self.rules.market_step, float(row.exponent))
+        exponent: float = row.exponent
+        return row.load_price * math.pow(1 - self.rules.market_step, exponent) if exponent else row.load_price
 
     def lowest_price(self, row: Row) -> float:
         """The lowest that the worker's market price can fall while it is idle."""
@@ -65,8 +66,11 @@ class Allocator:
         left = tasks = self._performance_test(rows, demand, offered)
         awards = []
         for row, price in chosen:
+            if not left:
+                break
             share = math.ceil(tasks * self.offer(row) / offered - TOLERANCE)
-            count = int(min(float(min(share, left)), float(self.room(row))))
+            room: float = self.room(row)
+            count = min(share, left) if room == math.inf else min(share, left, int(room))
             if count > 0:
                 awards.append(Award(row, count, price))
                 left -= count
@@ -74,7 +78,7 @@ class Allocator:
 
     def adjust(self, rows: Sequence[Row], demand: Demand, awards: Sequence[Award]) -> None:
         """Raises the price of a worker that keeps winning, and lowers that of one that stays above the bid."""
-        rules = self.rules
+        rules, streak_down, highest = self.rules, self.rules.streak_down, demand.bid + TOLERANCE
         winners = {award.row.worker for award in awards}
         for row in rows:
             if row.worker in winners:
@@ -84,10 +88,10 @@ class Allocator:
                     row.wins = 0
                     if rules.k_min is None or row.exponent > rules.k_min:
                         row.exponent -= 1
-            elif row.eligible and self.market_price(row) > demand.bid + TOLERANCE:
+            elif row.eligible and self.market_price(row) > highest:
                 row.wins = 0
                 row.losses += 1
-                if row.losses >= rules.streak_down:
+                if row.losses >= streak_down:
                     row.losses = 0
                     if rules.k_max is None or row.exponent < rules.k_max:
                         row.exponent += 1

@@ -14,20 +14,20 @@ from gridloom.protocol.figures.means import Violations
 
 
 class Entry:
-    """A row of `raap_ledger`, from its time and the ledger's `COLUMNS`."""
+    """A row of `raap_ledger`, whose cells are the time, the agent and those that the ledger gives."""
 
-    def __init__(self, cells: tuple[Any, ...]) -> None:
+    def __init__(self, cells: list[Any]) -> None:
         self.time_s: float = cells[0]
-        self.kind: str = cells[1]
-        self.payer: str = cells[2]
-        self.payee: str = cells[3]
-        self.amount: int = cells[4]
-        self.payer_balance: int = cells[5]
-        self.payee_balance: int = cells[6]
-        self.application: int | None = cells[7]
-        self.slot: int | None = cells[8]
-        self.group: int | None = cells[9]
-        self.abandoned: int | None = cells[10]
+        self.kind: str = cells[2]
+        self.payer: str = cells[3]
+        self.payee: str = cells[4]
+        self.amount: int = cells[5]
+        self.payer_balance: int = cells[6]
+        self.payee_balance: int = cells[7]
+        self.application: int | None = cells[8]
+        self.slot: int | None = cells[9]
+        self.group: int | None = cells[10]
+        self.abandoned: int | None = cells[11]
 
 
 class _OpenApplication:

@@ -10,7 +10,6 @@ from typing import Any
 from gridloom.coordinator.figures.invariants import Entry, Invariants
 from gridloom.coordinator.figures.takeovers import Takeovers
 from gridloom.coordinator.figures.utilisation import BusyTime
-from gridloom.coordinator.gateway.ledger import COLUMNS
 from gridloom.coordinator.settings.applications import Application, Batching, batch_application
 from gridloom.protocol.output import Rows
 from gridloom.protocol.packing import Shape
@@ -78,7 +77,7 @@ class Tallies:
 
     def on_rows(self, rows: Rows) -> None:
         if rows.table == "raap_ledger":
-            self._entries.extend([Entry(cells) for cells in rows.pick("time_s", *COLUMNS)])
+            self._entries.extend([Entry(cells) for cells in rows.rows])
             self._replay_ledger()
         elif rows.table == "raap_batches" and self.batching is not None:
             for time_s, number, threads, tasks in rows.pick("time_s", "application", "threads", "tasks"):
@@ -103,13 +102,13 @@ class Tallies:
 
     def _on_task_rows(self, rows: Rows) -> None:
         self.busy.read_faults()
-        columns = "time_s", "incarnation", "computing", "event", "worker", "application", "slot", "running"
-        for time_s, incarnation, tasks, event, worker, application, slot, running, price in rows.pick(
-            *columns, "initial_price"
-        ):
-            self.busy.add_change(worker, time_s, incarnation, tasks)
-            if event == "start":
-                self._on_start(worker, application, slot, running, price)
+        names = "time_s", "incarnation", "computing", "event", "worker", "application", "slot", "running"
+        time_s, incarnation, computing, event, worker, application, slot, running = map(rows.columns.index, names)
+        price = rows.columns.index("initial_price")
+        for row in rows.rows:
+            self.busy.add_change(row[worker], row[time_s], row[incarnation], row[computing])
+            if row[event] == "start":
+                self._on_start(row[worker], row[application], row[slot], row[running], row[price])
 
     def _replay_ledger(self) -> None:
         entries = self._entries

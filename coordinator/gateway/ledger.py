@@ -11,7 +11,7 @@ from gridloom.coordinator.messages.common import Grant
 from gridloom.protocol.context import AgentContext
 
 TREASURY: Final = "treasury"
-COLUMNS: Final[tuple[str, ...]] = (
+_COLUMNS: Final[tuple[str, ...]] = (
     *("kind", "payer", "payee", "amount", "payer_balance", "payee_balance"),
     *("application", "slot", "group", "abandoned"),
 )
@@ -143,7 +143,7 @@ class Ledger:
     ) -> None:
         left, held = self._add(payer, -amount), self._add(payee, amount)
         cells: list[object] = [kind, payer, payee, amount, left, held, application, slot, group, abandoned]
-        self._context.row("raap_ledger", COLUMNS, cells)
+        self._context.row("raap_ledger", _COLUMNS, cells)
 
     def _add(self, account: str, amount: int) -> int:
         key = f"balance/{account}"

@@ -205,12 +205,12 @@ class Coordinator:
                     context.send(sender, Drop(application))
 
     def _settle(self, result: Result, sender: str) -> None:
-        grant = result.grant
-        if grant.id in self._settled:
-            self._context.send(sender, DoneAck(grant.id))
-        elif grant.id not in self._settling:
-            self._settling[grant.id] = grant
-            self._settles.put(grant.id, self._agent.gateway, Settle(self._group, result))
+        grant_id = result.grant.id
+        if grant_id in self._settled:
+            self._context.send(sender, DoneAck(grant_id))
+        elif grant_id not in self._settling:
+            self._settling[grant_id] = result.grant
+            self._settles.put(grant_id, self._agent.gateway, Settle(self._group, result))
 
     def _on_started(self, answer: Started, sender: str) -> None:
         self._starts.cancel(answer.grant)
@@ -227,15 +227,18 @@ class Coordinator:
             self._announce_overload()
 
     def _on_settled(self, answer: Settled, sender: str) -> None:
-        if self._settles.cancel(answer.grant):
-            grant = self._settling.pop(answer.grant)
-            self._settled.put(grant.id, True)
-            member = self._table.members.get(grant.worker)
-            if member is not None and answer.verdict == "paid":
+        grant_id = answer.grant
+        if not self._settles.cancel(grant_id):
+            return
+        grant = self._settling.pop(grant_id)
+        worker = grant.worker
+        self._settled.put(grant_id, True)
+        if (member := self._table.members.get(worker)) is not None:
+            if answer.verdict == "paid":
                 member.earned += grant.price / MICRO
-            if member is not None and grant.id in member.booked:
-                self._agent.record_event("booked_after_settling", self._group, grant.application, grant.worker)
-            self._context.send(self._agent.workers[grant.worker], DoneAck(grant.id))
+            if grant_id in member.booked:
+                self._agent.record_event("booked_after_settling", self._group, grant.application, worker)
+        self._context.send(self._agent.workers[worker], DoneAck(grant_id))
 
     def _on_host_mother(self, message: HostMother, sender: str) -> None:
         """The gateway repeats this until the mother task polls. A repeat goes to the same worker, if it is there."""
@@ -263,10 +266,11 @@ class Coordinator:
 
     def _on_status(self, status: Status, sender: str) -> None:
         if self._ready():
-            grants = [*self._table.grants_of(status.application), *self._settling.values()]
-            held = {grant.slot for grant in grants if grant.application == status.application}
-            missing = pack(slot for slot in unpack(status.slots) if slot[0] not in held)
-            self._context.send(sender, Missing(status.application, status.mother, self._group, self._epoch, missing))
+            application = status.application
+            held = {grant.slot for grant in self._table.grants_of(application)}
+            held.update([grant.slot for grant in self._settling.values() if grant.application == application])
+            missing = pack([(slot, generation) for slot, generation in unpack(status.slots) if slot not in held])
+            self._context.send(sender, Missing(application, status.mother, self._group, self._epoch, missing))
 
     def _on_cancel(self, cancel: Cancel, sender: str) -> None:
         self._context.send(sender, CancelOk(cancel.application))

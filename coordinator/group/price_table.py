@@ -131,8 +131,9 @@ class PriceTable:
     def _add_threads(self, member: WorkerRow, threads: int) -> None:
         """Also sums the load prices of its cores anew. Those that are not the least loaded have one more thread."""
         member.threads += threads
-        load = member.open_cores * round(member.load_price * _SCALE)
-        if fuller := member.threads % member.cores:
-            load += fuller * round(member.initial_price / (member.threads // member.cores + 2) * _SCALE)
+        load = round(member.load_price * _SCALE)
+        if member.cores > 1:
+            fuller_price = member.initial_price / (member.threads // member.cores + 2)
+            load = member.open_cores * load + (member.threads % member.cores) * round(fuller_price * _SCALE)
         self._load_sum += load - member.scaled_load
         member.scaled_load = load

@@ -95,7 +95,7 @@ class Strategy(Message):
         return now >= self.arrival_s + self.patience_s
 
 
-class Grant(Message, gc=False, cache_hash=True):
+class Grant(Message):
     """One placement of a task on a worker, at a price."""
 
     id: GrantId

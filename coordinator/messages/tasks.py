@@ -4,7 +4,7 @@ from gridloom.coordinator.messages.common import Answer, Grant, GrantId, Machine
 from gridloom.protocol.message import Message, encode
 
 
-class Result(Message, gc=False, cache_hash=True):
+class Result(Message):
     """A finished task, as part of a `Beat` or a `Settle`."""
 
     grant: Grant

@@ -31,6 +31,7 @@ class TaskRun(Callback):
     def __init__(self, executor: Executor, grant: Grant, cores: int, service_class: int) -> None:
         self._executor = executor
         self.grant = grant
+        self.id = grant.id
         self.cores = cores
         self.service_class = service_class
         """0 is the best."""
@@ -186,7 +187,7 @@ class Executor:
 
     def _compute(self, event: str, run: TaskRun) -> None:
         self._count_usage()
-        self._computing[run.grant.id] = run
+        self._computing[run.id] = run
         self._threads += run.cores
         self._record(event, run)
         if run.number is not None:
@@ -224,9 +225,8 @@ class Executor:
     def _stop_computing(self, run: TaskRun) -> None:
         self._count_usage()
         run.job = run.timer = None
-        grant = run.grant.id
-        if grant in self._computing:
-            del self._computing[grant]
+        if run.id in self._computing:
+            del self._computing[run.id]
             self._threads -= run.cores
             self._share_by_class()
 
@@ -237,7 +237,7 @@ class Executor:
         self._on_done(run.grant)
 
     def _remove(self, run: TaskRun) -> None:
-        del self.running[run.grant.id]
+        del self.running[run.id]
         self._grants = None
         self.taken -= run.cores
 
@@ -249,7 +249,7 @@ class Executor:
             grant.application,
             grant.slot,
             grant.generation,
-            grant.id[0],
+            run.id[0],
             self.taken,
             self.price,
             self._threads,
