@@ -5,14 +5,14 @@ from __future__ import annotations
 import errno
 import socket
 import struct
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
 from gridloom.kernel.hosts.context import KernelContext
 from gridloom.kernel.sockets.addresses import ANY, LOOPBACK, Address, ip_of, is_loopback, os_error, shown
 from gridloom.kernel.sockets.network import SocketNetwork
 from gridloom.kernel.sockets.stream import WINDOW, Stream
-from gridloom.kernel.sockets.watch import Watch
+from gridloom.kernel.sockets.watch import READ, WRITE, Watches
 from gridloom.kernel.tasks.this_thread import refuse
 
 _BUFFER_SIZES = (socket.SOL_SOCKET, socket.SO_RCVBUF), (socket.SOL_SOCKET, socket.SO_SNDBUF)
@@ -73,8 +73,7 @@ class ModelSocket(_Socket):  # type: ignore[misc]
         self._serves = False
         self.local: Address = ANY, 0
         self.remote: Address | None = None
-        self.watches: list[Watch | None] = [None, None]
-        """For reading and for writing."""
+        self.watches = Watches()
         table.sockets[self._fd] = self
 
     def __hash__(self) -> int:
@@ -86,13 +85,12 @@ class ModelSocket(_Socket):  # type: ignore[misc]
     def writable(self) -> bool:
         raise NotImplementedError
 
+    def readiness(self, direction: int) -> Callable[[], bool]:
+        """The test of whether it is ready in that direction."""
+        return self.readable if direction == READ else self.writable
+
     def take_error(self) -> int:
         raise NotImplementedError
-
-    def notify(self) -> None:
-        for watch in self.watches:
-            if watch is not None:
-                watch.check()
 
     @property
     def ipv6_only(self) -> bool:
@@ -226,8 +224,8 @@ class ModelSocket(_Socket):  # type: ignore[misc]
         if self._fd >= 0:
             del self._table.sockets[self._fd]
             self._fd = -1
-            for watch in filter(None, self.watches):
-                watch.cancel()
+            self.watches.replace(READ, None)
+            self.watches.replace(WRITE, None)
             self._table.network.unbind(self, self._table.host, self.local[1])
             if self._serves:
                 self._table.count_server(-1)

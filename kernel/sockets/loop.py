@@ -21,7 +21,7 @@ from gridloom.kernel.sockets.base import Descriptors, ModelSocket
 from gridloom.kernel.sockets.network import FIRST_FD, SocketNetwork
 from gridloom.kernel.sockets.tcp import StreamSocket
 from gridloom.kernel.sockets.udp import DatagramSocket
-from gridloom.kernel.sockets.watch import Watch
+from gridloom.kernel.sockets.watch import READ, WRITE, Watch
 from gridloom.kernel.tasks.this_thread import refuse, thread
 from gridloom.kernel.tasks.timers import call_at, call_soon
 
@@ -29,7 +29,6 @@ _SelectorLoop: Any = asyncio.selector_events.BaseSelectorEventLoop
 _SOCKETS: dict[int, type[ModelSocket]] = {socket.SOCK_STREAM: StreamSocket, socket.SOCK_DGRAM: DatagramSocket}
 _NONBLOCK = getattr(socket, "SOCK_NONBLOCK", 0)
 _TYPE_FLAGS = _NONBLOCK | getattr(socket, "SOCK_CLOEXEC", 0)
-_READ, _WRITE = 0, 1
 _ONLY_SOCKETS = "Only TCP and UDP sockets that this agent has made can be waited for."
 
 
@@ -98,33 +97,28 @@ class SocketLoop(_SelectorLoop):  # type: ignore[misc]
             if 0 <= number < FIRST_FD:
                 refuse(f"loop.add_{('reader', 'writer')[direction]}() on a real descriptor", _ONLY_SOCKETS)
             raise os_error(errno.EBADF)
-        self._unwatch(direction, descriptor)
-        watch = Watch(self._owner, sock.writable if direction else sock.readable, callback, arguments)
-        sock.watches[direction] = watch
+        watch = Watch(self._owner, sock.readiness(direction), callback, arguments)
+        sock.watches.replace(direction, watch)
         watch.check()
         return watch
 
     def _unwatch(self, direction: int, descriptor: Any) -> bool:
         sock = self.find(descriptor)
-        if sock is None or (watch := sock.watches[direction]) is None:
-            return False
-        watch.cancel()
-        sock.watches[direction] = None
-        return True
+        return sock is not None and sock.watches.replace(direction, None)
 
     # The rest overrides asyncio's loop.
 
     def _add_reader(self, descriptor: Any, callback: Callable[..., object], *arguments: object) -> Watch:
-        return self._watch(_READ, descriptor, callback, arguments)
+        return self._watch(READ, descriptor, callback, arguments)
 
     def _add_writer(self, descriptor: Any, callback: Callable[..., object], *arguments: object) -> Watch:
-        return self._watch(_WRITE, descriptor, callback, arguments)
+        return self._watch(WRITE, descriptor, callback, arguments)
 
     def _remove_reader(self, descriptor: Any) -> bool:
-        return self._unwatch(_READ, descriptor)
+        return self._unwatch(READ, descriptor)
 
     def _remove_writer(self, descriptor: Any) -> bool:
-        return self._unwatch(_WRITE, descriptor)
+        return self._unwatch(WRITE, descriptor)
 
     def _make_ssl_transport(self, *arguments: object, **options: object) -> Any:
         transport = super()._make_ssl_transport(*arguments, **options)

@@ -1,3 +1,4 @@
+# Compiled with mypyc.
 """The ports and connections of a node's hosts. It hands each packet that arrives to its socket."""
 
 from __future__ import annotations

@@ -51,6 +51,7 @@ class Stream:
         self.chunks: deque[bytes] = deque()
         self.at_eof = False
         self.sent_eof = False
+        self.reads_shut = False
         self._closed = False
         self._network, self._router, self._owner, self._mailbox = network, network.router, owner, owner.slot
         self._peer, self._connection = peer, connection
@@ -80,6 +81,12 @@ class Stream:
         if greeting is not None:
             self._send(greeting)
         self.restart_timer()
+
+    def readable(self) -> bool:
+        return bool(self.chunks) or self.at_eof or self.ended or self.reads_shut
+
+    def writable(self) -> bool:
+        return self.ended or (self.established and (self.room() > 0 or self.sent_eof))
 
     def room(self) -> int:
         return self._limit - self._sent

@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 import socket
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from gridloom.kernel.sockets.addresses import ANY, LOOPBACK, os_error, shown
 from gridloom.kernel.sockets.base import Descriptors, ModelSocket
 from gridloom.kernel.sockets.packets import Accept, Connect
 from gridloom.kernel.sockets.stream import WINDOW, Stream
+from gridloom.kernel.sockets.watch import READ
 from gridloom.kernel.tasks.this_thread import refuse
 from gridloom.kernel.tasks.timers import AgentTimer
 
@@ -27,7 +28,6 @@ class StreamSocket(ModelSocket):
     _backlog: deque[tuple[Stream, Connect]] | None = None
     """If it listens, the connections that wait for `accept`."""
     _error = 0
-    _reads_shut = False
 
     @classmethod
     def pair(cls, table: Descriptors) -> tuple[StreamSocket, StreamSocket]:
@@ -41,16 +41,17 @@ class StreamSocket(ModelSocket):
         return ends
 
     def readable(self) -> bool:
-        stream = self._stream
-        if stream is None:
-            return bool(self._backlog or self._error)
-        return bool(stream.chunks) or stream.at_eof or stream.ended or self._reads_shut
+        return bool(self._backlog or self._error) if self._stream is None else self._stream.readable()
 
     def writable(self) -> bool:
+        return bool(self._error) if self._stream is None else self._stream.writable()
+
+    def readiness(self, direction: int) -> Callable[[], bool]:
+        """An established stream is never replaced, so it can be asked directly."""
         stream = self._stream
-        if stream is None:
-            return bool(self._error)
-        return stream.ended or (stream.established and (stream.room() > 0 or stream.sent_eof))
+        if stream is None or not stream.established:
+            return super().readiness(direction)
+        return stream.readable if direction == READ else stream.writable
 
     def take_error(self) -> int:
         error, self._error = self._error, 0
@@ -73,18 +74,18 @@ class StreamSocket(ModelSocket):
             stream.reset()
         elif stream.established:
             self._backlog.append((stream, request))
-            self.notify()
+            self.watches.notify()
 
     def _new_stream(self, peer: Mailbox, connection: int) -> Stream:
         table = self._table
-        return Stream(table.network, table.owner, table.streams, peer, connection, self._window(), self.notify)
+        return Stream(table.network, table.owner, table.streams, peer, connection, self._window(), self.watches.notify)
 
     def _window(self) -> int:
         return max(_MIN_WINDOW, int(self._options.get((socket.SOL_SOCKET, socket.SO_RCVBUF), WINDOW)))
 
     def _refused(self) -> None:
         self._error = errno.ECONNREFUSED
-        self.notify()
+        self.watches.notify()
 
     def _connected(self, code: int) -> Stream:
         if self._fd < 0 or self._stream is None:
@@ -123,7 +124,7 @@ class StreamSocket(ModelSocket):
         accepted = StreamSocket(self._table, self.family, self.type, self.proto)
         accepted.local, accepted.remote = (request.ip, request.port), (request.from_ip, request.from_port)
         accepted._options, accepted._stream = dict(self._options), stream
-        stream.changed = accepted.notify
+        stream.changed = accepted.watches.notify
         return accepted, shown(accepted.remote, self.family)
 
     def connect(self, address: object) -> None:
@@ -201,7 +202,7 @@ class StreamSocket(ModelSocket):
             return b"".join(stream.chunks)[:size] if flags and flags & socket.MSG_PEEK else stream.read(int(size))
         if stream.error and not stream.at_eof:
             raise os_error(self.take_error())
-        if size and not (stream.at_eof or stream.ended or self._reads_shut):
+        if size and not stream.readable():
             self._would_block("recv")
         return b""
 
@@ -214,8 +215,8 @@ class StreamSocket(ModelSocket):
             raise os_error(errno.ENOTCONN)
         if how != socket.SHUT_RD:
             stream.write_eof()
-        self._reads_shut |= how != socket.SHUT_WR
-        self.notify()
+        stream.reads_shut |= bool(how != socket.SHUT_WR)
+        self.watches.notify()
 
 
 def _nothing() -> None:

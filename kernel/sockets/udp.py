@@ -39,7 +39,7 @@ class DatagramSocket(ModelSocket):
         if self._queued_bytes < self.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF):
             self._queue.append(datagram)
             self._queued_bytes += len(datagram.data) + 1
-            self.notify()
+            self.watches.notify()
         else:
             self._table.network.router.traffic.lost += 1
         return True
@@ -47,7 +47,7 @@ class DatagramSocket(ModelSocket):
     def refused_by(self, address: Address) -> None:
         if address == self.remote:
             self._error = errno.ECONNREFUSED
-            self.notify()
+            self.watches.notify()
 
     def _release(self) -> None:
         self._queue.clear()

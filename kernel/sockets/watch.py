@@ -5,10 +5,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextvars import copy_context
-from typing import Any
+from typing import Any, Final
 
 from gridloom.kernel.hosts.context import KernelContext
 from gridloom.kernel.tasks.timers import call_soon
+
+READ: Final = 0
+WRITE: Final = 1
 
 
 class Watch:
@@ -35,3 +38,23 @@ class Watch:
         if not self._cancelled:
             self._callback(*self._arguments)
             self.check()
+
+
+class Watches:
+    """A socket's watches, for reading and for writing."""
+
+    def __init__(self) -> None:
+        self._by_direction: list[Watch | None] = [None, None]
+
+    def notify(self) -> None:
+        for watch in self._by_direction:
+            if watch is not None:
+                watch.check()
+
+    def replace(self, direction: int, watch: Watch | None) -> bool:
+        """Returns whether that cancelled an earlier one."""
+        earlier = self._by_direction[direction]
+        self._by_direction[direction] = watch
+        if earlier is not None:
+            earlier.cancel()
+        return earlier is not None

@@ -11,48 +11,19 @@ from datetime import UTC, date, datetime
 from types import BuiltinFunctionType
 from typing import Any
 
+from gridloom.kernel.stdlib.model_time import elapsed, shown
 from gridloom.kernel.stdlib.patches import Patches, unpatched
 from gridloom.kernel.tasks.this_thread import refuse, thread
 
-_MAX_READS = 2_000_000
-"""An agent that reads the time so often within one step is waiting for it to move."""
 _CPU_CLOCKS = ("process_time", "process_time_ns", "thread_time", "thread_time_ns")
 _bound_earlier: dict[int, Any] = {}
 _searched_for: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
-class _Reads:
-    step: object = None
-    left = 1000
-
-
-def _elapsed(agent: Any, real: object = None) -> float:
-    _Reads.left -= 1
-    if _Reads.left < 0:
-        _check_progress(agent.clock)
-    now: float = agent.clock.now
-    slept_s = thread.slept_s
-    return now if slept_s is None else now + slept_s
-
-
-def _check_progress(clock: Any) -> None:
-    earlier, _Reads.step = _Reads.step, (id(clock), clock.now, clock.steps_at_instant)
-    _Reads.left = _MAX_READS
-    if earlier == _Reads.step:
-        _Reads.step = None
-        refuse("a loop that waits without await", "No time passes and no other task runs in it. Await asyncio.sleep().")
-
-
-def _shown(agent: Any, real: object = None) -> float:
-    """The time on the host's clock, which may be skewed."""
-    skew: float = agent.now - agent.clock.now
-    return _elapsed(agent) + skew
-
-
 def _clock_gettime(agent: Any, real: object, which: int) -> float:
     if which in (time.CLOCK_PROCESS_CPUTIME_ID, time.CLOCK_THREAD_CPUTIME_ID):
         _refuse_cpu_time(agent, time.clock_gettime)
-    return _shown(agent) if which == time.CLOCK_REALTIME else _elapsed(agent)
+    return shown(agent) if which == time.CLOCK_REALTIME else elapsed(agent)
 
 
 def _in_ns(read: Any) -> Any:
@@ -70,14 +41,14 @@ def sleep(agent: Any, real: object, seconds: float) -> None:
     if not seconds >= 0:
         raise ValueError("sleep length must be non-negative")
     if thread.slept_s is not None:
-        thread.slept_s += seconds
-        _elapsed(agent)  # It may be polling for what another task will do.
+        thread.slept_s += float(seconds)
+        elapsed(agent)  # It may be polling for what another task will do.
     elif seconds > 0:
         refuse("time.sleep()", "It would block the agent. Await asyncio.sleep(), or call it in asyncio.to_thread().")
 
 
 def _at_seconds(agent: Any, real: Any, seconds: float | None = None) -> Any:
-    return real(_shown(agent) if seconds is None else seconds)
+    return real(shown(agent) if seconds is None else seconds)
 
 
 def _asctime(agent: Any, real: Any, *moment: object) -> Any:
@@ -89,15 +60,15 @@ def _strftime(agent: Any, real: Any, layout: str, *moment: object) -> Any:
 
 
 def _now(agent: Any, real: object, cls: Any, tz: Any = None) -> Any:
-    return cls.fromtimestamp(_shown(agent), tz)
+    return cls.fromtimestamp(shown(agent), tz)
 
 
 def _utcnow(agent: Any, real: object, cls: Any) -> Any:
-    return cls.fromtimestamp(_shown(agent), UTC).replace(tzinfo=None)
+    return cls.fromtimestamp(shown(agent), UTC).replace(tzinfo=None)
 
 
 def _today(agent: Any, real: object, cls: Any) -> Any:
-    return cls.fromtimestamp(_shown(agent))
+    return cls.fromtimestamp(shown(agent))
 
 
 _CLASS_METHODS: dict[str, Any] = {"now": _now, "utcnow": _utcnow, "today": _today}
@@ -124,7 +95,7 @@ def _bound(agent: Any, real: Any, *arguments: object, **options: object) -> Any:
 
 
 def patch(patches: Patches) -> None:
-    readers: dict[str, Any] = {"time": _shown, "monotonic": _elapsed, "perf_counter": _elapsed}
+    readers: dict[str, Any] = {"time": shown, "monotonic": elapsed, "perf_counter": elapsed}
     for name, read in (readers | {"clock_gettime": _clock_gettime}).items():
         patches.replace(time, name, read, top_level=True)
         patches.replace(time, f"{name}_ns", _in_ns(read), top_level=True)
