@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import Context, copy_context
+from contextvars import Context
 from types import FrameType
 from typing import Any
 
@@ -15,12 +15,11 @@ from gridloom.kernel.stdlib.loops import with_modelled_io
 from gridloom.kernel.stdlib.model import StandardLibrary
 from gridloom.kernel.stdlib.tasks import pass_for_stock_task
 from gridloom.kernel.stdlib.threads import NO_THREADS
-from gridloom.kernel.tasks.activity import Incarnation
 from gridloom.kernel.tasks.failures import on_loop_error
 from gridloom.kernel.tasks.finalizers import Finalizers
-from gridloom.kernel.tasks.timers import call_at, call_soon, later
 from gridloom.protocol.output import Failure
-from gridloom.simclock.tasks import Task, Trampoline
+from gridloom.simclock.loop_core import LoopCore, owner_in
+from gridloom.simclock.tasks import Task
 
 _AbstractLoop: Any = asyncio.AbstractEventLoop
 pass_for_stock_task(Task)
@@ -46,15 +45,11 @@ def _called_by_as_completed(frame: FrameType | None) -> bool:
 
 
 @with_modelled_io
-class VirtualLoop(_AbstractLoop):  # type: ignore[misc]
+class VirtualLoop(LoopCore, _AbstractLoop):  # type: ignore[misc]
     """Hands each callback and task to the clock, on behalf of the agent that is running."""
 
     def __init__(self, clock: Clock) -> None:
-        self.clock = clock
-        self.runner = Trampoline(self)
-        # Callbacks from no agent come from finalizers of killed ones, and must not run.
-        self._no_agent = Incarnation(clock, self.runner)
-        self._no_agent.dead = True
+        super().__init__(clock, _Future)
         self._closed = False
         self._finalizers = Finalizers(clock)
         self.runner.stdlib = StandardLibrary(self, clock)
@@ -81,45 +76,20 @@ class VirtualLoop(_AbstractLoop):  # type: ignore[misc]
             if outer_task is not None:
                 asyncio._enter_task(outer, outer_task)
 
-    def time(self) -> float:
-        return self.clock.now
-
-    def call_soon(self, callback: Callable[..., object], *arguments: object, context: Context | None = None) -> Any:
-        return call_soon(self._owner(), callback, arguments, copy_context() if context is None else context)
-
-    def call_at(
-        self, when: float, callback: Callable[..., object], *arguments: object, context: Context | None = None
-    ) -> Any:
-        return call_at(self._owner(), float(when), callback, arguments, copy_context() if context is None else context)
-
-    def call_later(
-        self, delay: float, callback: Callable[..., object], *arguments: object, context: Context | None = None
-    ) -> Any:
-        return self.call_at(later(self.clock.now, delay), callback, *arguments, context=context)
-
     def call_soon_threadsafe(self, *arguments: object, **options: object) -> None:
         self.clock.fail(Failure(f"another thread called loop.call_soon_threadsafe(). {NO_THREADS}", self.clock.now))
-
-    def create_future(self) -> asyncio.Future[Any]:
-        loop: Any = self
-        future = _Future(loop=loop)
-        future.number = self.runner.count = self.runner.count + 1
-        return future
 
     def create_task(self, coro: Any, *, name: object = None, context: Context | None = None, **hints: object) -> Task:
         if _called_by_as_completed(sys._getframe(1)):
             self.runner.warn(
                 "as_completed",
-                f"{self._owner().address} gave asyncio.as_completed coroutines, which it starts in no fixed order, "
+                f"{owner_in(self).address} gave asyncio.as_completed coroutines, which it starts in no fixed order, "
                 "so equal seeds may give different runs. Give it tasks made with asyncio.create_task.",
             )
-        return Task(self.runner, self._owner(), coro, name, context)
+        return Task(self.runner, owner_in(self), coro, name, context)
 
     def call_exception_handler(self, context: dict[str, Any]) -> None:
         on_loop_error(self.clock, context)
-
-    def get_debug(self) -> bool:
-        return False
 
     def get_task_factory(self) -> None:
         return None
@@ -129,7 +99,3 @@ class VirtualLoop(_AbstractLoop):  # type: ignore[misc]
 
     def is_closed(self) -> bool:
         return self._closed
-
-    def _owner(self) -> Incarnation:
-        current = self.clock.current
-        return current if isinstance(current, Incarnation) else self._no_agent
