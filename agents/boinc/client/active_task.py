@@ -6,8 +6,6 @@ from __future__ import annotations
 import math
 from typing import Final
 
-from mypy_extensions import mypyc_attr
-
 from gridloom.agents.boinc.client.holdings import HeldTask
 from gridloom.agents.boinc.client.state import CpuSchedulerBase
 from gridloom.agents.boinc.messages import ABORTED, CANCELLED, FAILED, NO_ANSWER, Result
@@ -20,15 +18,15 @@ GPU_TASK_WEIGHT: Final = 110 / 15
 """How a GPU task's thread competes for a core with a CPU task's: Linux's weights of their nice values, 10 and 19."""
 
 
-@mypyc_attr(free_list_len=1)
 class ActiveTask(Callback):
-    """The end of its job wakes the client."""
+    """The end of its job wakes the client. Once stopped, it can start another task."""
 
-    def __init__(self, cpu: CpuSchedulerBase, task: HeldTask, job: Job, cpu_job: Job | None) -> None:
+    def __init__(self, cpu: CpuSchedulerBase, task: HeldTask) -> None:
         self.task = task
-        self._job = job
+        self._job: Job | None = None
+        """None while it is stopped."""
         self._charged_s = 0.0
-        self._cpu_job = cpu_job
+        self._cpu_job: Job | None = None
         """Keeps the cores of a GPU task busy."""
         self._cpu_job_charged_s = 0.0
         self._cpu = cpu
@@ -37,10 +35,25 @@ class ActiveTask(Callback):
         self._cpu.wake()
         return None
 
+    def start(self, task: HeldTask, context: AgentContext, core_speed: float) -> None:
+        self.task = task
+        self._charged_s = self._cpu_job_charged_s = 0.0
+        task.running = task.started = True
+        flop = task._left_flop / task._usage.efficiency
+        if task.threads:
+            self._job = context.start(flop, task.cpus, task.cpus)
+        else:
+            self._job = context.start_on_gpu(task.resource.kind, flop, task.instances)
+            if task.cpus > 0:
+                endless_flop = core_speed * task.cpus * 1e10
+                self._cpu_job = context.start(endless_flop, task.cpus, GPU_TASK_WEIGHT * math.ceil(task.cpus))
+        self._job.on_done(self)
+
     def charge(self, on_s: float) -> bool:
         """Brings the task and its project up to date, `on_s` after the last call. Returns whether it has computed."""
-        task = self.task
-        busy_s = self._job.cpu_s
+        task, job = self.task, self._job
+        assert job is not None
+        busy_s = job.cpu_s
         cpu_s = used_s = busy_s - self._charged_s
         self._charged_s = busy_s
         if task.threads == 0:
@@ -52,32 +65,18 @@ class ActiveTask(Callback):
         task.cpu_s += cpu_s
         task._unsaved_s += on_s
         task.project.used_s += cpu_s
-        remaining = self._job.remaining * task._usage.efficiency
+        remaining = job.remaining * task._usage.efficiency
         task._computed_flop += task._left_flop - remaining
         task.set_remaining(remaining)
         return used_s > 0
 
     def stop(self) -> None:
         self.task.running = False
-        self._job.cancel()
+        if self._job is not None:
+            self._job.cancel()
         if self._cpu_job is not None:
             self._cpu_job.cancel()
-
-
-def start(task: HeldTask, cpu: CpuSchedulerBase, context: AgentContext, core_speed: float) -> ActiveTask:
-    task.running = task.started = True
-    flop = task._left_flop / task._usage.efficiency
-    cpu_job: Job | None = None
-    if task.threads:
-        job = context.start(flop, task.cpus, task.cpus)
-    else:
-        job = context.start_on_gpu(task.resource.kind, flop, task.instances)
-        if task.cpus > 0:
-            endless_flop = core_speed * task.cpus * 1e10
-            cpu_job = context.start(endless_flop, task.cpus, GPU_TASK_WEIGHT * math.ceil(task.cpus))
-    active = ActiveTask(cpu, task, job, cpu_job)
-    job.on_done(active)
-    return active
+        self._job = self._cpu_job = None
 
 
 def begin_slice(task: HeldTask, now: float, slice_s: float) -> None:

@@ -10,7 +10,9 @@ import math
 from collections.abc import Callable
 from typing import Final
 
-from gridloom.agents.boinc.client.active_task import ActiveTask, begin_slice, has_finished, result_of, start
+from mypy_extensions import i64
+
+from gridloom.agents.boinc.client.active_task import ActiveTask, begin_slice, has_finished, result_of
 from gridloom.agents.boinc.client.debt.policy import DebtPolicy
 from gridloom.agents.boinc.client.debt.work_fetch import DebtWorkFetch
 from gridloom.agents.boinc.client.holdings import HeldTask, Project
@@ -236,18 +238,7 @@ class CpuScheduler(CpuSchedulerBase):
         chosen = state.policy.choose(now)
         if self._checks_choice:
             self._check(chosen)
-        for task in chosen:
-            task._chosen = True
-        index = 0
-        while index < len(self._active):
-            if self._active[index].task._chosen:
-                index += 1
-            else:
-                self._active.pop(index).stop()
-        for task in chosen:
-            task._chosen = False
-            if not task.running:
-                self._start(task, now)
+        self._switch_to(chosen, now)
         wake_at = now + self._holdings.slice_s
         if not state.is_debt and len(self._holdings.tasks) > len(self._active):
             for active in self._active:
@@ -260,12 +251,33 @@ class CpuScheduler(CpuSchedulerBase):
         self._cancel_checkpoint_timer()
         self._set_checkpoint_timer(now)
 
-    def _start(self, task: HeldTask, now: float) -> None:
+    def _switch_to(self, chosen: list[HeldTask], now: float) -> None:
+        """The tasks that go on keep their order in `_active`. The new ones follow, in the places of the preempted."""
+        for task in chosen:
+            task._chosen = True
+        place: i64 = 0
+        for index, active in enumerate(self._active):
+            if active.task._chosen:
+                self._active[index], self._active[place] = self._active[place], active
+                place += 1
+            else:
+                active.stop()
+        for task in chosen:
+            task._chosen = False
+            if not task.running:
+                self._start(task, now, place)
+                place += 1
+        while len(self._active) > place:
+            self._active.pop()
+
+    def _start(self, task: HeldTask, now: float, place: i64) -> None:
         state = self._state
         if self._for_workload and not task.started and state.file.save_began(task):
             record_start(state.context, task._unit, task._input_bytes if task.ready else 0)
         begin_slice(task, now, self._holdings.slice_s)
-        self._active.append(start(task, self, state.context, self._holdings.speed))
+        if place == len(self._active):
+            self._active.append(ActiveTask(self, task))
+        self._active[place].start(task, state.context, self._holdings.speed)
         if state.traced:
             fields = {"project": task.project.name, "task": task.number, "urgent": task.urgent}
             state.context.log("run", {**fields, "gpu": task.resource.kind} if task.resource.index else fields)

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import math
+from math import expm1
 from typing import Any, Final
 
 from gridloom.agents.boinc.client.holdings import Holdings, Project
@@ -33,7 +34,7 @@ class Meter:
             self._first_on_at = now
         else:
             off_s = max(0.0, now - self._came_on_at - (self.on_s - self._came_on_s))
-            self._recently_off = self._recently_off_at(now) - math.expm1(-off_s / MEMORY_S)
+            self._recently_off = self._recently_off_at(now) - expm1(-off_s / MEMORY_S)
             self._holdings.off_s += off_s
         self._came_on_at, self._came_on_s = now, self.on_s
 

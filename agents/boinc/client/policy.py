@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from math import expm1
 from typing import Any, Final
 
 from mypy_extensions import mypyc_attr
@@ -37,7 +38,7 @@ class ClientPolicy:
     def charge(self, on_s: float) -> None:
         """Updates the accounts. Since the last call the host was on for `on_s`, and each project had its `used_s`."""
         holdings = self.holdings
-        faded = -math.expm1(-DECAY_PER_S * on_s)
+        faded = -expm1(-DECAY_PER_S * on_s)
         kept = (1 - faded) * math.exp(-DECAY_PER_S * holdings.off_s)
         gain = faded / on_s if on_s > 0 else DECAY_PER_S
         for project in holdings.projects:

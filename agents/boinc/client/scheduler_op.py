@@ -65,7 +65,7 @@ class SchedulerOp:
 
     def _checked(self, choice: tuple[Project, float], askable: list[Project]) -> float:
         """The seconds of the policy's choice."""
-        if choice[0] not in askable or not choice[1] >= 0:
+        if not any(project is choice[0] for project in askable) or not choice[1] >= 0:
             raise self._state.policy_error("fetch() must give an askable project and seconds, 0 or more")
         return float(choice[1])
 

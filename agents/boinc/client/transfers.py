@@ -209,11 +209,13 @@ class Transfers:
 
     def stop(self) -> None:
         """The host goes off, and the parts that are on their way are lost."""
-        for queue in (self._downloads, self._uploads):
-            if queue is not None:
-                queue.stop()
+        if self._downloads is not None:
+            self._downloads.stop()
+        if self._uploads is not None:
+            self._uploads.stop()
 
     def resume(self) -> None:
-        for queue in (self._downloads, self._uploads):
-            if queue is not None:
-                queue.resume()
+        if self._downloads is not None:
+            self._downloads.resume()
+        if self._uploads is not None:
+            self._uploads.resume()

@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from typing import Any, Final
 
-from mypy_extensions import i64, mypyc_attr
+from mypy_extensions import i64
 
 from gridloom.agents.boinc.client.holdings import Project, Resource
 from gridloom.agents.boinc.client.policy import doubled
@@ -31,7 +31,6 @@ RETRY_S: Final = 60.0
 LONGEST_RETRY_S: Final = 4 * 3600.0
 
 
-@mypyc_attr(acyclic=True)
 class ResourceBackOff:
     """When a project may be asked for one resource's tasks."""
 

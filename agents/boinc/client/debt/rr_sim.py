@@ -23,14 +23,11 @@ def simulate(holdings: Holdings) -> None:
 
 def simulate_one_core(holdings: Holdings) -> None:
     """A closed form. While a project works off its tasks, each other one gets time by its share, until it has none."""
-    total = 0.0
     for project in holdings.projects:
-        work = 0.0
-        for task in project.tasks:
-            work += task.remaining_s
-            task.ends_in_s = work
-        project._queued_s = work
-        total += work
+        project._queued_s = 0.0
+    for task in holdings.tasks:
+        task.project._queued_s += task.remaining_s
+        task.ends_in_s = task.project._queued_s
     for task in holdings.tasks:
         project = task.project
         work = ends_in_s = task.ends_in_s
@@ -38,6 +35,9 @@ def simulate_one_core(holdings: Holdings) -> None:
             if other is not project and other._queued_s > 0:
                 ends_in_s += min(other._queued_s, work * (other.weight / project.weight))
         task.ends_in_s = ends_in_s
+    total = 0.0
+    for project in holdings.projects:
+        total += project._queued_s
     holdings.cpu.saturated_s = total
     holdings.cpu.shortfall_s = max(0.0, holdings.buffer_s + holdings.extra_buffer_s - total)
 

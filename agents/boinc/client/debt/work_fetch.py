@@ -21,11 +21,11 @@ from gridloom.protocol.context import Callback, Request
 class ReportQueue(Callback):
     """Sends a project's results one at a time, so that a server's outage costs one repeated message for each client."""
 
-    def __init__(self, state: ClientState, queues: list[ReportQueue], project: Project) -> None:
+    def __init__(self, state: ClientState, work_fetch: DebtWorkFetch, project: Project) -> None:
         self.project = project
         self.results: list[Result] = []
         self._state = state
-        self._queues = queues
+        self._work_fetch = work_fetch
         self._started = False
 
     def __call__(self) -> object:
@@ -37,7 +37,7 @@ class ReportQueue(Callback):
             self._started = True
             self._state.request(self.project, self.results[0], None).on_done(self)
         else:
-            self._queues.remove(self)
+            self._work_fetch.end_reports(self)
         return None
 
 
@@ -78,7 +78,7 @@ class DebtWorkFetch(SchedulerOp):
         self, state: ClientState, cpu: CpuSchedulerBase, transfers: Transfers, settings: ClientSettings, platform: str
     ) -> None:
         super().__init__(state, cpu, transfers, settings, platform)
-        self._reports: list[ReportQueue] = []
+        self._reports: tuple[ReportQueue, ...] = ()
 
     def fetch(self, now: float) -> None:
         if not self._busy:
@@ -89,10 +89,13 @@ class DebtWorkFetch(SchedulerOp):
     def report(self, project: Project, result: Result, due: float) -> None:
         queue = next((queue for queue in self._reports if queue.project is project), None)
         if queue is None:
-            queue = ReportQueue(self._state, self._reports, project)
+            queue = ReportQueue(self._state, self, project)
             self._state.context.soon(queue)
-            self._reports.append(queue)
+            self._reports += (queue,)
         queue.results.append(result)
+
+    def end_reports(self, ended: ReportQueue) -> None:
+        self._reports = tuple([queue for queue in self._reports if queue is not ended])
 
     def restore_back_off(self, project: Project, saved: Any) -> None:
         self.back_off(project, saved)

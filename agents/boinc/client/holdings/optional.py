@@ -3,10 +3,7 @@
 
 from __future__ import annotations
 
-from mypy_extensions import mypyc_attr
 
-
-@mypyc_attr(acyclic=True)
 class RecState:
     """What only the `rec` policy keeps of a project. `Project` describes the first three fields."""
 
@@ -22,7 +19,6 @@ class RecState:
         """The memory at which the round-robin simulation counts each of its CPU tasks."""
 
 
-@mypyc_attr(acyclic=True)
 class SavedProgress:
     """A task's last checkpoint, and what its rows of `boinc_runs` have so far."""
 

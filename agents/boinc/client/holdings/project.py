@@ -93,7 +93,7 @@ class Project:
     @property
     def rec(self) -> float:
         """Its recent estimated credit, in flop/s."""
-        return self._for_rec().rec
+        return 0.0 if self._rec_state is None else self._rec_state.rec
 
     @rec.setter
     def rec(self, rec: float) -> None:
@@ -101,11 +101,12 @@ class Project:
 
     @property
     def back_off_s(self) -> float:
-        return self._for_rec().back_off_s
+        return 0.0 if self._rec_state is None else self._rec_state.back_off_s
 
     @back_off_s.setter
     def back_off_s(self, back_off_s: float) -> None:
-        self._for_rec().back_off_s = back_off_s
+        if back_off_s != self.back_off_s:  # A `debt` client only ever clears it.
+            self._for_rec().back_off_s = back_off_s
 
     def set_share(self, share: float) -> None:
         self.share, self.weight = share, max(share, BACKUP_WEIGHT)
@@ -120,10 +121,10 @@ class Project:
         return int(self.picked) < self._info.limit
 
     def queued_s(self, each_up_to_s: float) -> float:
-        """The core-seconds that its CPU tasks still need."""
+        """The core-seconds that its tasks still need."""
         seconds = 0.0
         for task in self.tasks:
-            seconds += min(task.remaining_s, each_up_to_s) * float(task.threads)
+            seconds += min(task.remaining_s, each_up_to_s) * task.cpus
         return seconds
 
     def correct_estimates(self, task: HeldTask) -> None:
