@@ -31,6 +31,7 @@ from gridloom.deploy.usage import PeriodicCollector, memory_bytes, peak_mb
 from gridloom.kernel.engine import Backend, Engine
 from gridloom.kernel.events.clock import Clock
 from gridloom.kernel.memory import infrequent_gc
+from gridloom.kernel.messaging.remote import RemoteMessages
 from gridloom.kernel.sockets import packets as packets  # Another node may send them before any agent here has a socket.
 from gridloom.kernel.stdlib.model import StandardLibrary
 from gridloom.model.errors import OUT_OF_MEMORY, InputError
@@ -106,13 +107,14 @@ class Node:
         parts = clock, runner, LinkSharing(clock), self._make_cpu, self._journal.add, self._store
         self._engine = Engine(self._plan, setup.options, Backend(*parts, setup.node, setup.node_of_host))
         self._engine.router.forwarder.other_nodes = [node for node in range(setup.nodes) if node != setup.node]
+        self._remote = RemoteMessages(self._engine.router)
         self._sync: Synchroniser | None = None
         if not mode.real_time:
             self._sync = Synchroniser(setup.node, setup.generation, setup.nodes, lookahead(plan), setup.revision)
         self._pacer = Pacer(loop, self._engine, mode.speedup, plan.horizon_s, self._after_slice, self._sync)
         self._steering = NodeSteering(setup, self._engine.allow_injection(), self._pacer, self._sync, plan_of)
         ends = setup.node, setup.generation, setup.credentials, self._receive, self._pacer.wall_now
-        streams = self._engine.router, mode.speedup, plan.horizon_s
+        streams = self._engine.router, self._remote, mode.speedup, plan.horizon_s
         self._transport = Transport(*ends) if mode.shaping else StreamingTransport(*ends, *streams)
         self._cpu_load = CpuLoadGenerator(self._hosts) if mode.real_compute else None
         self._usage = control.Usage()
@@ -200,7 +202,7 @@ class Node:
             self._transport.lost += batch.count()
         else:
             was_idle = self._engine.idle
-            due_s = self._engine.router.accept(batch.messages)
+            due_s = self._remote.accept(batch.messages)
             if was_idle and due_s < math.inf:
                 self._pacer.woken_at(due_s)
             if batch.null is not None:
@@ -267,11 +269,11 @@ class Node:
         return self._steering.fill_in(status)
 
     def _measure_usage(self, lag_s: float, last: bool = False) -> control.Usage:
-        usage, router = self._usage, self._engine.router
-        usage.max_lag_s = max(usage.max_lag_s, lag_s, router.max_late_s)
-        usage.late_s, usage.max_late_s = router.late_s, router.max_late_s
-        usage.shortest_timeout_s = router.shortest_timeout_s
-        usage.refused = self._transport.refused + router.refused
+        usage, remote = self._usage, self._remote
+        usage.max_lag_s = max(usage.max_lag_s, lag_s, remote.max_late_s)
+        usage.late_s, usage.max_late_s = remote.late_s, remote.max_late_s
+        usage.shortest_timeout_s = self._engine.router.shortest_timeout_s
+        usage.refused = self._transport.refused + remote.refused
         usage.cpu_s = time.process_time() + (0.0 if self._cpu_load is None else self._cpu_load.cpu_s)
         if last or time.monotonic() > self._memory_measured_at + _MEASURE_S:
             self._memory_measured_at = time.monotonic()

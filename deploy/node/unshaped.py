@@ -19,6 +19,7 @@ from gridloom.deploy.node.loop import perf_counter
 from gridloom.deploy.node.transport import MAX_QUEUED_BYTES, Transport
 from gridloom.kernel.messaging.envelope import FRAGMENTED, LOST, MAY_RESEND, SENDER_OFF
 from gridloom.kernel.messaging.forwarding import RemoteMessage
+from gridloom.kernel.messaging.remote import RemoteMessages
 from gridloom.kernel.messaging.resends import ResendFilter, repeat_key
 from gridloom.kernel.messaging.router import Router
 from gridloom.model.network.routes import Network, Route
@@ -47,13 +48,14 @@ class StreamingTransport(Transport):
         receive: Callable[[int, Batch], None],
         now: Callable[[], float],
         router: Router,
+        remote: RemoteMessages,
         speedup: float,
         horizon_s: float,
     ) -> None:
         super().__init__(node, generation, credentials, self._on_batch, now)
         self.speedup = speedup
         """Sizes are divided by it, so that a transfer takes the same model time at any speedup."""
-        self._deliver, self._router, self.horizon_s = receive, router, horizon_s
+        self._deliver, self._clock, self._remote, self.horizon_s = receive, router.clock, remote, horizon_s
         router.real_time, router.forwarder.streams = now, True
         self._flows: defaultdict[int, Flows] = defaultdict(Flows)
         self._active: dict[int, Flows] = {}
@@ -81,9 +83,9 @@ class StreamingTransport(Transport):
                 self._cancel(peer, message[2])
             elif message[6] & LOST:
                 if self._resends.blocks(_key_of(message), perf_counter()):
-                    self._router.discard_repeat(message)
+                    self._remote.discard_repeat(message)
                 else:
-                    self._router.drop_remote(message, "fault")
+                    self._remote.drop(message, "fault")
             elif reachable and (size > SMALL_BYTES or flows.must_wait(message)):
                 self._add_flow(peer, message, size)
             else:
@@ -100,9 +102,9 @@ class StreamingTransport(Transport):
     def _add_flow(self, peer: int, message: RemoteMessage, size: float) -> None:
         flags, sent = message[6:8]
         if flags & MAY_RESEND and not self._resends.admit(_key_of(message), sent, flags, perf_counter()):
-            self._router.discard_repeat(message)
+            self._remote.discard_repeat(message)
             return
-        self._router.clock.pending += 1
+        self._clock.pending += 1
         self._active[peer] = self._flows[peer]
         self._active[peer].add(message, size)
         self._schedule()
@@ -111,8 +113,8 @@ class StreamingTransport(Transport):
         """Ends the flows of a sender whose host has gone off, or with None all, as the peer is lost."""
         flows = self._flows[peer]
         for message in flows.cancel(lambda message: sender in (None, message[2])):
-            self._router.clock.pending -= 1
-            self._router.drop_remote(message, "node lost" if sender is None else "sender off")
+            self._clock.pending -= 1
+            self._remote.drop(message, "node lost" if sender is None else "sender off")
             self._resends.arrived(_key_of(message), message[7], perf_counter(), 0.0)
         self._retire_if_done(peer)
 
@@ -174,7 +176,7 @@ class StreamingTransport(Transport):
             self._queue(peer, Batch([], mark=(window.sent, now), fragments=fragments, padding=bytes(padding)))
             if messages:
                 self._queue(peer, Batch(messages))
-                self._router.clock.pending -= len(messages)
+                self._clock.pending -= len(messages)
             for message in messages:
                 self._resends.arrived(_key_of(message), message[7], now, 2 * window.round_trip_s + _REPEAT_MARGIN_S)
         self._retire_if_done(peer)

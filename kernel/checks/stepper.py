@@ -46,11 +46,11 @@ class CheckingStepper:
         clock, router, steps = self._clock, self._router, self._run.steps
         while budget > 0 and clock.failure is None:
             budget -= 1
-            ended = router.transfers_ended
+            ended = router.transfers.ended
             if clock.advance(until, 1):
                 return True
             current = clock.current
-            if isinstance(current, KernelContext) and router.transfers_ended - ended < 2:
+            if isinstance(current, KernelContext) and router.transfers.ended - ended < 2:
                 steps[current.slot.group.name] += 1
             else:  # An outage, or several deliveries in one event.
                 self._touch_all()

@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from gridloom.kernel.messaging.in_force import InForce
+from gridloom.kernel.events.in_force import InForce
 
 
 class Skew:

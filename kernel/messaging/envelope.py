@@ -32,6 +32,7 @@ FRAGMENTED: Final = 256
 """Its fields were among those bytes. The receiver's transport puts them back."""
 LOST: Final = 512
 """It was lost as it was sent. It goes on only to where repeats are discarded, to be counted unless it is one."""
+ALL_FLAGS: Final = 2 * LOST - 1
 
 
 class Envelope(Transfer):

@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from random import Random
 
-from gridloom.kernel.messaging.in_force import InForce
+from gridloom.kernel.events.in_force import InForce
 from gridloom.model.faults import MessageFault
 from gridloom.model.network.routes import Network
 from gridloom.model.random_streams import stream

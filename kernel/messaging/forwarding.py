@@ -18,7 +18,7 @@ class Forwarder:
     def __init__(self, node: int) -> None:
         self.other_nodes: list[int] = []
         self.outgoing: dict[int, list[RemoteMessage]] = {}
-        """By node, what must be given to `Router.accept` there."""
+        """By node, what must be given to `RemoteMessages.accept` there."""
         self.first_due = math.inf, 0
         """The time and delta cycle of the earliest outgoing message."""
         self.streams = False

@@ -1,55 +1,41 @@
 # Compiled with mypyc.
 """Takes a message from its sender to its receiver's mailbox, or drops it.
 
-The steps are `send`, `_launch` (the latency), `start_cycle`, `start_transfer` (the link model) and `_arrive`.
-`_drop` is called wherever a message is lost: by a fault, on a link that is off, or at a host that is off, or because
+The steps are `send`, `_launch` (the latency), `start_cycle`, `Transfers` (the link model) and `arrive`.
+`drop` is called wherever a message is lost: by a fault, on a link that is off, or at a host that is off, or because
 its sender went off.
 """
 
 from __future__ import annotations
 
 import math
-from collections import deque
 from collections.abc import Callable
 from typing import Final
 
 import msgspec
-from mypy_extensions import i32, i64, mypyc_attr
+from mypy_extensions import i32, mypyc_attr
 
 from gridloom.kernel.events.clock import LAST, MAX_RANK, Clock
 from gridloom.kernel.messaging.counters import TrafficCounter
 from gridloom.kernel.messaging.departures import Departures
-from gridloom.kernel.messaging.envelope import (
-    DUPLICATE,
-    LOST,
-    MAY_RESEND,
-    MAYBE_SEEN,
-    ORDERED,
-    SENDER_OFF,
-    STREAMED,
-    Envelope,
-)
+from gridloom.kernel.messaging.envelope import DUPLICATE, LOST, MAY_RESEND, MAYBE_SEEN, Envelope
 from gridloom.kernel.messaging.faults import FaultInjector
-from gridloom.kernel.messaging.forwarding import Forwarder, RemoteMessage
+from gridloom.kernel.messaging.forwarding import Forwarder
 from gridloom.kernel.messaging.link_model import LinkModel
 from gridloom.kernel.messaging.mailbox import Mailbox, route_between
-from gridloom.kernel.messaging.resends import ResendFilter, repeat_key
+from gridloom.kernel.messaging.transfers import CUT, Receiver, Transfers
 from gridloom.kernel.messaging.validator import MessageValidator
 from gridloom.kernel.recording.digest import Digest
 from gridloom.kernel.recording.tracer import Tracer
 from gridloom.model.errors import suggest
 from gridloom.model.network.routes import Network
-from gridloom.protocol.codec import round_trip, unpack
+from gridloom.protocol.codec import round_trip
 from gridloom.protocol.message import Message
-from gridloom.protocol.output import Failure
 
-_NO_FIELDS: Final = Message()
 _MAX_AGENTS: Final = 2.0**26
-_CUT: Final = -1.0
-"""The `cut_s` of a message whose transfer has not ended in time."""
 
 
-class Router:
+class Router(Receiver):
     """Routes the messages of one node.
 
     Every node shares the links among the flows of all nodes, and so finds the same rates. The receiver's node delivers
@@ -84,25 +70,17 @@ class Router:
         """`--encode`: every message is encoded and decoded, even within a node."""
         self.real_time: Callable[[], float] | None = None
         """With `shaping = false`, the wall clock as model time. No message is then due before it."""
-        self.late_s = 0.0
-        self.max_late_s = 0.0
-        """The sum and the maximum of the times by which messages from other nodes came late."""
-        self.refused = 0
-        """The number of messages from other nodes that named no agent or no valid delta cycle."""
         self.shortest_timeout_s = math.inf
         """The shortest time-out that has expired on a request to another node."""
-        self.transfers_ended: i64 = 0
         self._by_address: dict[str, Mailbox] = {}
         self._delta: i32 = 0
         self._delta_s = 0.0
         """The latest delta cycle, and its instant."""
-        self._links = links
         self._digest = digest
         self._tracer = tracer
         self.faults = faults
-        self._resends = ResendFilter()
-        self.flows: dict[tuple[int, int, int], deque[Envelope]] = {}
-        """By sender, receiver and id, the `ORDERED` messages that wait behind one that is crossing the links."""
+        self.transfers = Transfers(clock, links, self, node)
+        self.flows = self.transfers.flows
 
     def find(self, address: object) -> Mailbox:
         mailbox = self._by_address.get(address) if isinstance(address, str) else None
@@ -132,7 +110,7 @@ class Router:
             digest.data(counter.encoded)
         if self.encode:
             message = round_trip(message)
-        envelope = self._wrap(source, target, message, size, request_id, flags)
+        envelope = self.wrap(source, target, message, size, request_id, flags)
         if source.traced:
             self._trace("send", source, envelope)
         if self.watch is not None:
@@ -145,68 +123,15 @@ class Router:
             self._lose(envelope, "fault")
         for k, delay in enumerate(delays):
             if k:
-                envelope = self._wrap(source, target, message, size, request_id, flags | DUPLICATE | MAYBE_SEEN)
+                envelope = self.wrap(source, target, message, size, request_id, flags | DUPLICATE | MAYBE_SEEN)
             self._launch(envelope, delay)
-
-    def accept(self, messages: list[RemoteMessage]) -> float:
-        """Takes messages from another node. Returns the model time at which the first of them is due here."""
-        clock = self.clock
-        mailboxes = self.mailboxes
-        arrived = -math.inf if self.real_time is None else max(clock.now, self.real_time())
-        first = math.inf
-        for due, delta, source, target, size, request_id, flags, sent, name, body in messages:
-            if flags == SENDER_OFF and 0 <= source < len(mailboxes):
-                self.departures.sender_off(mailboxes[source], sent)
-                continue
-            known = 0 <= source < len(mailboxes) and 0 <= target < len(mailboxes) and 0 <= flags < 2 * LOST
-            if not (known and 0 < delta < MAX_RANK and delta != LAST):
-                self.refused += 1
-                continue
-            first_byte = due
-            due = arrived + (due - sent) if flags & STREAMED else max(due, arrived)
-            message = _NO_FIELDS
-            if mailboxes[target].node == self.node:
-                message = self._unpack(name, body, sent, mailboxes[source])
-                if due < clock.now:
-                    self.late_s += clock.now - due
-                    self.max_late_s = max(self.max_late_s, clock.now - due)
-            envelope = self._wrap(mailboxes[source], mailboxes[target], message, size, request_id, flags | MAYBE_SEEN)
-            envelope.sent = sent
-            envelope.first_byte = first_byte
-            envelope.delta = delta
-            if envelope.takes_time():
-                self.departures.add(envelope)
-            clock.pending += 1
-            clock.schedule_ranked(envelope, due, delta)
-            first = min(first, due)
-        return first
-
-    def drop_remote(self, message: RemoteMessage, cause: str) -> None:
-        """For a message to another node that is lost before its last byte has left this one."""
-        self._drop(self._envelope_of(message), cause)
-
-    def discard_repeat(self, message: RemoteMessage) -> None:
-        """For a message to another node, of which an earlier copy is still crossing the real network."""
-        self._uncount(self._envelope_of(message))
-
-    def _envelope_of(self, message: RemoteMessage) -> Envelope:
-        _, _, source, target, size, request_id, flags, sent, name, body = message
-        content = self._unpack(name, body, sent, self.mailboxes[source])
-        return self._wrap(self.mailboxes[source], self.mailboxes[target], content, size, request_id, flags)
-
-    def _unpack(self, name: str, body: bytes, sent: float, source: Mailbox) -> Message:
-        try:
-            return unpack(name, body)
-        except TypeError as error:
-            self.clock.fail(Failure(str(error), sent, source.address))
-            return _NO_FIELDS
 
     def enter_cycle(self, delta: i32) -> None:
         """A message that is sent from now on, and takes no time, belongs to the cycle after this one."""
         self._delta = delta
         self._delta_s = self.clock.now
 
-    def _wrap(
+    def wrap(
         self, source: Mailbox, target: Mailbox, message: Message, size: float, request_id: int, flags: i32
     ) -> Envelope:
         envelope = _Routed(
@@ -222,7 +147,7 @@ class Router:
             envelope.flags |= LOST
             self._launch(envelope, 0.0)
         else:
-            self._drop(envelope, cause)
+            self.drop(envelope, cause)
 
     def _launch(self, envelope: Envelope, delay: float) -> None:
         """Queues the message for the end of its latency, here and on each other node that needs it."""
@@ -256,7 +181,7 @@ class Router:
         self.enter_cycle(delta)
         tied = clock.take_tied(delta)
         if tied is None:
-            self.start_transfer(envelope)
+            self.transfers.start(envelope)
             return
         cycle = [envelope]
         while isinstance(tied, Envelope):
@@ -267,35 +192,7 @@ class Router:
             member.delta = 0
             clock.schedule(member, clock.now)
 
-    def start_transfer(self, envelope: Envelope) -> None:
-        if not envelope.flags & STREAMED:
-            envelope.first_byte = self.clock.now
-        if envelope.flags & ORDERED and envelope.route.bandwidth < math.inf:
-            waiting = self.flows.get(_flow_of(envelope))
-            if waiting is not None:
-                waiting.append(envelope)
-                return
-            if envelope.takes_time():
-                self.flows[_flow_of(envelope)] = deque()
-        if not envelope.takes_time() or (envelope.flags & LOST and self._counts_as_lost(envelope)):
-            self._arrive(envelope)
-        elif not envelope.flags & MAY_RESEND or self._admits(envelope):
-            self._cross(envelope)
-        else:
-            self._retire(envelope)
-            if envelope.target.node == self.node:
-                self._uncount(envelope)
-
-    def _counts_as_lost(self, envelope: Envelope) -> bool:
-        if envelope.target.node != self.node:
-            return False
-        return self._resends.count_loss(_key_of(envelope), self.clock.now, envelope.size / envelope.route.bandwidth)
-
-    def _admits(self, envelope: Envelope) -> bool:
-        flags = envelope.flags
-        return not flags & LOST and self._resends.admit(_key_of(envelope), envelope.sent, flags, self.clock.now)
-
-    def _uncount(self, envelope: Envelope) -> None:
+    def uncount(self, envelope: Envelope) -> None:
         """A repeat that is discarded counts as never sent. A duplicate was never counted."""
         if envelope.flags & DUPLICATE:
             return
@@ -303,54 +200,9 @@ class Router:
         counter = source.group.counter(type(envelope.message))
         self.traffic.add(source.network(), target.network(), counter, -1, -envelope.size)
 
-    def _cross(self, envelope: Envelope) -> None:
-        self._links.start_transfer(envelope, envelope.route, envelope.size)
-        if envelope.cut_s < math.inf:
-            self.clock.schedule_last(envelope, envelope.cut_s)
-
-    def cut_transfer(self, envelope: Envelope) -> None:
-        """The last of the bytes that left its sender in time have arrived."""
-        self._links.cancel_transfer(envelope)
-        envelope.cut_s = _CUT
-        self.end_transfer(envelope)
-
-    def end_transfer(self, envelope: Envelope) -> None:
-        if envelope.ticket >= 0:
-            self.clock.cancel(envelope)
-        self.clock.current = None  # One event of the link model may end several transfers.
-        self.transfers_ended += 1
-        if envelope.flags & MAY_RESEND:
-            now = self.clock.now
-            self._resends.arrived(_key_of(envelope), envelope.sent, now, 2 * envelope.latency_at(now))
-        if envelope.target.node == self.node:
-            self._arrive(envelope)
-        else:
-            self._retire(envelope)
-        if envelope.flags & ORDERED:
-            self._continue_flow(_flow_of(envelope))
-
-    def _continue_flow(self, flow: tuple[int, int, int]) -> None:
-        """Starts the next transfer of a flow. A message that is already lost takes no bandwidth."""
-        waiting = self.flows[flow]
-        while waiting:
-            envelope = waiting.popleft()
-            envelope.first_byte = self.clock.now
-            if envelope.cut_s <= self.clock.now:
-                envelope.cut_s = _CUT
-            if envelope.takes_time() and not self._lost_on_route(envelope):
-                self._cross(envelope)
-                return
-            self.clock.current = None
-            if envelope.target.node == self.node:
-                self._arrive(envelope)
-            else:
-                self._retire(envelope)
-        del self.flows[flow]
-
-    def _lost_on_route(self, envelope: Envelope) -> str:
-        """Why the message is lost, or "". Every node gives the same answer."""
+    def lost_on_route(self, envelope: Envelope) -> str:
         now, faults, profiles = self.clock.now, self.faults, envelope.route.profiles
-        if envelope.cut_s == _CUT:
+        if envelope.cut_s == CUT:
             return "sender off"
         if profiles is not None and profiles.is_off_between(envelope.sent, now):
             return "link off"
@@ -358,18 +210,25 @@ class Router:
         cut_off = faults is not None and faults.cut_off(envelope.sent, now, source, target)
         return "fault" if cut_off or envelope.flags & LOST else ""
 
+    def discard(self, envelope: Envelope) -> None:
+        self._retire(envelope)
+        if envelope.target.node == self.node:
+            self.uncount(envelope)
+
     def _retire(self, envelope: Envelope) -> None:
         self.clock.pending -= 1
         if envelope.departing:
             self.departures.remove(envelope)
 
-    def _arrive(self, envelope: Envelope) -> None:
+    def arrive(self, envelope: Envelope) -> None:
         self._retire(envelope)
         source = envelope.source
         target = envelope.target
-        cause = "host off" if target.reachable_since > envelope.first_byte else self._lost_on_route(envelope)
+        if target.node != self.node:
+            return
+        cause = "host off" if target.reachable_since > envelope.first_byte else self.lost_on_route(envelope)
         if cause:
-            self._drop(envelope, cause)
+            self.drop(envelope, cause)
         else:
             if target.traced:
                 self._trace("receive", target, envelope)
@@ -377,7 +236,7 @@ class Router:
                 self.watch("receive", target, type(envelope.message).__name__, source)
             target.deliver(source, envelope.message, envelope.request_id, envelope.flags)
 
-    def _drop(self, envelope: Envelope, cause: str) -> None:
+    def drop(self, envelope: Envelope, cause: str) -> None:
         if not envelope.flags & DUPLICATE:
             self.traffic.lost += 1
         if envelope.target.traced or envelope.source.traced:
@@ -399,14 +258,14 @@ class _Routed(Envelope):
 
     def fire(self) -> None:
         if self.flow is not None:
-            self.router.cut_transfer(self)
+            self.router.transfers.cut(self)
         elif self.delta:
             self.router.start_cycle(self)
         else:
-            self.router.start_transfer(self)
+            self.router.transfers.start(self)
 
     def delivered(self) -> None:
-        self.router.end_transfer(self)
+        self.router.transfers.end(self)
 
 
 def _sort_cycle(cycle: list[Envelope]) -> None:
@@ -425,11 +284,3 @@ def _sender(envelope: Envelope) -> int:
 
 def _time_sent(envelope: Envelope) -> float:
     return envelope.sent
-
-
-def _key_of(envelope: Envelope) -> object:
-    return repeat_key(envelope.source.number, envelope.target.number, envelope.request_id, envelope.flags)
-
-
-def _flow_of(envelope: Envelope) -> tuple[int, int, int]:
-    return int(envelope.source.number), int(envelope.target.number), envelope.request_id

@@ -99,9 +99,9 @@ async def nodes():
     credentials, inboxes, dropped, pair = make_credentials(), ([], []), [], []
     for node, inbox in enumerate(inboxes):
         router = SimpleNamespace(forwarder=SimpleNamespace(), clock=SimpleNamespace(pending=0))
-        router.drop_remote = lambda message, cause: dropped.append((message[5], cause))
+        remote = SimpleNamespace(drop=lambda message, cause: dropped.append((message[5], cause)))
         ends = node, 0, credentials, lambda peer, batch, inbox=inbox: inbox.extend(batch.messages), lambda: 0.0
-        pair.append(StreamingTransport(*ends, router, 1.0, 100.0))
+        pair.append(StreamingTransport(*ends, router, remote, 1.0, 100.0))
     yield pair, [Peer(LOOPBACK, await node.listen(LOOPBACK, [0]), 0) for node in pair], inboxes[1], dropped
     for node in pair:
         await node.close()

@@ -1,0 +1,43 @@
+"""The first message of a class gets the full check. These are about the quick one, which later messages get."""
+
+import pytest
+
+from gridloom import Message
+from gridloom.kernel.messaging.validator import MessageValidator
+
+pytestmark = pytest.mark.quick
+
+
+class Part(Message):
+    items: tuple[int, ...]
+
+
+class Unfrozen(Part, frozen=False):
+    pass
+
+
+class Whole(Message):
+    parts: tuple[Part, ...]
+
+
+class Larger(Whole):
+    data: bytes = b""
+    tags: frozenset[int] = frozenset()
+
+
+@pytest.mark.parametrize(
+    ("message", "words"),
+    [
+        (Larger([]), "Larger.parts holds a list"),
+        (Larger((Part((1,)), Part([2]))), "Part.items holds a list"),
+        (Larger((Unfrozen((1,)),)), "Larger.parts holds a Unfrozen"),
+        (Larger((), bytearray()), "Larger.data holds a bytearray"),
+        (Larger((), b"", set()), "Larger.tags holds a set"),
+    ],
+)
+def test_a_mutable_value_is_found_at_any_depth_and_in_an_inherited_field(message, words):
+    validator = MessageValidator()
+    for valid in (Larger((Part((1,)),)), Larger((), b"x", frozenset({1}))):
+        assert validator.checked(valid) is valid
+    with pytest.raises(TypeError, match=words):
+        validator.checked(message)
