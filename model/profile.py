@@ -26,7 +26,7 @@ class Profile:
     def __init__(self, points: Sequence[tuple[float, float]], period: float = 0.0, initial: float = 1.0) -> None:
         self.period = float(period)
         self.initial = float(initial)
-        self._table: array[float] = array("d")
+        self.table: array[float] = array("d")
         """Each step's time, the area up to that time, and its value. Side by side, they cost one cache miss."""
         self._size = 0
         self._times: array[float] | None = None
@@ -52,14 +52,18 @@ class Profile:
     @property
     def times(self) -> array[float]:
         if self._times is None:
-            self._times = self._table[_TIME::_COLUMNS]
+            self._times = self.table[_TIME::_COLUMNS]
         return self._times
 
     @property
     def values(self) -> array[float]:
         if self._values is None:
-            self._values = self._table[_VALUE::_COLUMNS]
+            self._values = self.table[_VALUE::_COLUMNS]
         return self._values
+
+    def next_cell(self) -> int:
+        """Where in `table` the next look-up will probably start to read."""
+        return (self._step + 1) * _COLUMNS
 
     def steps(self) -> Iterator[tuple[float, float]]:
         """Every (time, value) in order; endless if the profile has a period."""
@@ -114,11 +118,11 @@ class Profile:
         self._cycle_area = area + tail - self._lead_area
         self._first_s = times[0]
         self._size = len(times)
-        self._table = array("d", struct.pack(f"{len(table)}d", *table))  # Three times as fast as from the list.
+        self.table = array("d", struct.pack(f"{len(table)}d", *table))  # Three times as fast as from the list.
         self._enter(0)
 
     def _cell(self, step: int, column: int) -> float:
-        return self._table[step * _COLUMNS + column]
+        return self.table[step * _COLUMNS + column]
 
     def _last_below(self, column: int, limit: float, current: float) -> int:
         """The last step whose time or area is below the limit, or else the first. `current` is the present step's."""

@@ -93,7 +93,7 @@ def new_stepper(loop: Any) -> Any:
 
 
 def enter_task(stepper: Any, task: Any) -> None:
-    """Makes the task the one that `asyncio.current_task` gives."""
+    """Makes the task the one that `asyncio.current_task` gives. Call `leave_task` whatever then happens."""
     asyncio._enter_task(stepper.loop, task)
 
 
@@ -142,6 +142,10 @@ def pack_float(buffer: bytearray, offset: i32, value: float) -> None:
 def find_working_set(root: Any) -> Any:
     """In C, the addresses of the objects that can be reached from `root` and are not widely shared, for prefetching."""
     return None
+
+
+def prefetch_floats(floats: Any, first: i64) -> None:
+    """In C, prefetches a dozen or so items of an array of floats, from this index on."""
 
 
 def use_huge_pages(on: bool) -> None:

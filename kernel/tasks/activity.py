@@ -19,7 +19,8 @@ from gridloom.kernel.events.clock import Clock
 from gridloom.kernel.events.event import Event
 from gridloom.protocol.context import Callback, Operation
 
-_REFRESH_WORKING_SET_EVERY: Final = 256
+_REFRESH_WORKING_SET_EVERY: Final = 512
+_COROUTINE: Final[Any] = CoroutineType
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -101,7 +102,7 @@ class Incarnation:
 
     def call(self, action: Callable[[], object]) -> None:
         result = action.__call__() if isinstance(action, Callback) else action()  # The first compiles to a direct call.
-        if result is not None and needs_a_task(result):
+        if needs_a_task(result):
             self.runner.spawn(self, result, None)
 
     def activities(self) -> list[Activity]:
@@ -273,6 +274,10 @@ class Waitable(Activity, Operation):
             self.owner.unawaited -= 1
         if not self.done:
             self.cancelled = True
+            waiter = self._waiters
+            if isinstance(waiter, _DoneCallback) and self.owner.overdue is None:  # It would only cost an event.
+                self._waiters = None
+                waiter.deactivate()
             self.finish()
 
     def on_done(self, action: Callable[[], object]) -> None:
@@ -343,4 +348,6 @@ def check_action(action: object) -> None:
 
 def needs_a_task(result: object) -> bool:
     """Whether a handler or an action returned something that only runs if it is awaited."""
-    return type(result) is CoroutineType or (isinstance(result, Waitable) and not result.started)
+    if result is None:
+        return False
+    return type(result) is _COROUTINE or (isinstance(result, Waitable) and not result.started)

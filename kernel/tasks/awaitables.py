@@ -7,9 +7,12 @@ import asyncio
 from collections.abc import Coroutine, Generator
 from typing import Any
 
+from mypy_extensions import mypyc_attr
+
 from gridloom.kernel.tasks.activity import Activity, Incarnation, TaskActivity, Waitable
 
 
+@mypyc_attr(free_list_len=1)
 class Sleep(Waitable):
     def __init__(self, owner: Incarnation, seconds: float) -> None:
         super().__init__(owner)

@@ -10,6 +10,7 @@ import math
 
 from mypy_extensions import i32, mypyc_attr
 
+from gridloom.kernel.events import primitives
 from gridloom.kernel.events.clock import Clock
 from gridloom.kernel.tasks.activity import Incarnation
 from gridloom.kernel.tasks.jobs import CpuJob, Processor
@@ -42,6 +43,9 @@ class SharedJob(TaggedJob):
 
     def run(self) -> None:
         """It ends because its time has come, whatever rounding has left of it."""
+        profile = self.cpu.profile
+        if profile is not None:  # Its agent will probably start another job.
+            primitives.prefetch_floats(profile.table, profile.next_cell())
         self.finish()
         self.finish_tag = 0.0
 
@@ -71,7 +75,7 @@ class Cpu(Processor):
     def __init__(self, clock: Clock, host: Host) -> None:
         self._clock = clock
         self._speed = float(host.speed)
-        self._profile: Profile | None = host.speed_profile
+        self.profile: Profile | None = host.speed_profile
         self._next_to_end: TaggedJob | None = None
         """The running job that ends first."""
         self._job_classes: list[JobClass] | None = None
@@ -175,7 +179,7 @@ class Cpu(Processor):
         return self._speed
 
     def _integral_now(self) -> float:
-        return self._clock.now if self._profile is None else self._profile.integral(self._clock.now)
+        return self._clock.now if self.profile is None else self.profile.integral(self._clock.now)
 
     def _update(self) -> None:
         now = self._clock.now
@@ -224,7 +228,7 @@ class Cpu(Processor):
             needed = 0.0 if first is None else first.finish_tag / first.cores
         if self._on and first is not None:
             integral = self._integral + max(0.0, needed) / self._speed
-            end = integral if self._profile is None or integral == math.inf else self._profile.time_of(integral)
+            end = integral if self.profile is None or integral == math.inf else self.profile.time_of(integral)
             if end < math.inf:
                 self._clock.schedule(first, end)
 

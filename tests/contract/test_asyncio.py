@@ -257,3 +257,24 @@ class TimesWithUnits(Actor):
 
 def test_times_may_have_units(run):
     assert_notes(run(pair(TimesWithUnits)), "a", [(1, "tick"), (3, "tick"), (8, "end")])
+
+
+class AsksForItsTask(Actor):
+    async def run(self):
+        self.tasks = {"run": asyncio.current_task()}
+        self.tasks["other"] = asyncio.create_task(self.note_later())
+        self.at(2, self.note_task)
+        await self.sleep(1)  # Its next step does not ask.
+        await self.sleep(3)
+        self.note_task()
+
+    async def note_later(self):
+        await self.sleep(3)
+        self.note_task()
+
+    def note_task(self):
+        self.note([name for name, task in self.tasks.items() if task is asyncio.current_task()])
+
+
+def test_the_current_task_is_the_running_one_and_none_in_a_timer(run):
+    assert_notes(run(pair(AsksForItsTask)), "a", [(2, "[]"), (3, "['other']"), (4, "['run']")])

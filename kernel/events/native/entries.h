@@ -1,4 +1,4 @@
-// An entry of the event queue, and the table that finds it by its ticket in any of the queue's three parts.
+// An entry of the event queue, and the table that finds it by its ticket in any of the queue's four parts.
 #pragma once
 #include <Python.h>
 
@@ -11,8 +11,8 @@ typedef struct {
 
 // By ticket: the index of its entry, or of the next free ticket, with one of these in the top bits.
 typedef uint32_t Location;
-static const Location IN_WHEEL = 0u << 30, IN_BATCH = 1u << 30, IN_HEAP = 2u << 30, FREE = 3u << 30;
-static const Location INDEX = (1u << 30) - 1;
+static const Location IN_WHEEL = 0u << 29, IN_BATCH = 1u << 29, IN_HEAP = 2u << 29, IN_FIFO = 3u << 29, FREE = 4u << 29;
+static const Location INDEX = (1u << 29) - 1;
 
 static inline int before(const Entry *one, const Entry *other) {
     return one->time < other->time + (one->order < other->order);

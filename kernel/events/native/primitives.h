@@ -6,6 +6,15 @@
 // As in all that mypyc compiles, None is a char, and each type has a value that stands for an exception.
 enum { DONE = 1, FAILED = 2, FAILED_NUMBER = -113 };
 
+#if defined(__GNUC__)
+// mypyc calls these only after an error. Knowing that, the compiler keeps such code out of the way of the rest.
+#define COLD __attribute__((cold))
+COLD void CPy_AddTraceback(const char *, const char *, int, PyObject *);
+COLD void CPy_AttributeError(const char *, const char *, const char *, const char *, int, PyObject *);
+COLD void CPy_TypeError(const char *, PyObject *);
+COLD void CPy_TypeErrorTraceback(const char *, const char *, int, PyObject *, const char *, PyObject *);
+#endif
+
 static inline char gridloom_in_c(void) { return 1; }
 
 PyObject *gridloom_new_queue(void);
@@ -27,4 +36,5 @@ PyObject *gridloom_take_result(PyObject *stepper);
 
 char gridloom_is_plain(PyObject *value, PyObject *frozen);
 PyObject *gridloom_find_working_set(PyObject *root);
+char gridloom_prefetch_floats(PyObject *floats, int64_t first);
 char gridloom_use_huge_pages(char on);

@@ -1,15 +1,17 @@
-// The event queue, in three parts: a timing wheel, a sorted batch and a heap. The order of events does not depend on
-// which part holds them.
+// The event queue, in four parts: a timing wheel, a sorted batch, a heap and a FIFO. The order of events does not depend
+// on which part holds them.
 //
 // Most events wait in the wheel. Its earliest few move to the batch, so that their memory can be prefetched in order.
 // An event that is pushed for a time that the wheel has already passed, as most messages are, goes into the heap.
+// Those for the present instant can be thousands, but mostly come in their order, and then go into the FIFO.
+#include "fifo.h"
 #include "heap.h"
 #include "wheel.h"
 #include "working_set.h"
 
 enum {
     MAX_SORTED = 32,  // A larger bucket is first spread over finer ones.
-    LOOK_AHEAD = 3,
+    LOOK_AHEAD = 4,
     RANK_SHIFT = 44,
     USUAL_HEAP = 256,
     SPANS_AT_ONCE = 32,  // A core has only so many loads from memory under way, and stalls on the next.
@@ -20,9 +22,11 @@ typedef struct {
     Location *locations;
     size_t size, capacity, ticket_count, first_free;
     uint64_t pushes, next_rewind;
+    uint64_t now;  // The time of the entry that was popped last.
     PyObject *prefetching;  // The working set that is being prefetched.
     size_t spans_done;
     Heap heap;
+    Fifo fifo;
     size_t batch_start, batch_end;
     Entry batch[MAX_SORTED + LOOK_AHEAD];
     Wheel wheel;
@@ -42,6 +46,10 @@ static void add_all(Queue *queue, Bucket bucket) {
     }
 }
 
+static inline void prefetch_newest(Wheel *wheel, Bucket bucket) {
+    prefetch_bytes(&wheel->entries[(size_t)bucket.newest * CHUNK], ((bucket.count - 1) % CHUNK + 1) * sizeof(Entry));
+}
+
 // Moves at least one entry out of the wheel, when the batch has fewer than LOOK_AHEAD.
 static void advance_wheel(Queue *queue) {
     Wheel *wheel = &queue->wheel;
@@ -59,15 +67,13 @@ static void advance_wheel(Queue *queue) {
         size_t hole = end++;
         for (; hole > 0 && before(&entry, &batch[hole - 1]); hole--) batch[hole] = batch[hole - 1];
         batch[hole] = entry;
-        if (entry.working_set) {
-            PREFETCH(entry.working_set);
-            PREFETCH((uintptr_t)entry.working_set + CACHE_LINE);
-        }
+        if (entry.working_set) PREFETCH(entry.working_set);
     }
     for (size_t k = 0; k < end; k++) queue->locations[batch[k].ticket] = IN_BATCH | (Location)k;
     queue->batch_start = 0;
     queue->batch_end = end;
     wheel->edge = batch[end - 1].time;
+    if (wheel->levels_used) prefetch_newest(wheel, wheel->buckets[first_bucket(wheel)]);
 }
 
 // While there were few events, the edge may have gone far ahead. This takes it back, so that the heap stays small.
@@ -77,6 +83,7 @@ static void rewind_wheel(Queue *queue) {
     size_t bucket_count = 0, heap_size = queue->heap.size;
     while (wheel->levels_used) buckets[bucket_count++] = detach(wheel, first_bucket(wheel));
     wheel->edge = queue->heap.entries[0].time;
+    if (queue->fifo.end) wheel->edge = Py_MAX(wheel->edge, queue->fifo.entries[queue->fifo.end - 1].time);
     queue->heap.size = 0;
     for (size_t k = 0; k < heap_size; k++) {
         Entry entry = queue->heap.entries[k];
@@ -87,17 +94,22 @@ static void rewind_wheel(Queue *queue) {
     queue->next_rewind = queue->pushes + 4 * queue->size;
 }
 
+static inline Entry *earlier(Entry *one, Entry *other) { return one && before(one, other) ? one : other; }
+
 // The queue must not be empty.
 static inline Entry *first_entry(Queue *queue) {
-    if (queue->batch_start == queue->batch_end && !queue->heap.size) advance_wheel(queue);
-    Entry *in_batch = &queue->batch[queue->batch_start], *in_heap = queue->heap.entries;
-    if (queue->batch_start == queue->batch_end) return in_heap;
-    return !queue->heap.size || before(in_batch, in_heap) ? in_batch : in_heap;
+    if (queue->batch_start == queue->batch_end && !queue->heap.size && !queue->fifo.end) advance_wheel(queue);
+    Entry *first = queue->batch_start < queue->batch_end ? &queue->batch[queue->batch_start] : NULL;
+    if (queue->heap.size) first = earlier(first, queue->heap.entries);
+    return queue->fifo.end ? earlier(first, &queue->fifo.entries[queue->fifo.start]) : first;
 }
 
 static inline Entry *entry_at(Queue *queue, Location location) {
     Location part = location & ~INDEX;
-    Entry *entries = part == IN_BATCH ? queue->batch : part == IN_HEAP ? queue->heap.entries : queue->wheel.entries;
+    Entry *entries = part == IN_BATCH  ? queue->batch
+                     : part == IN_HEAP ? queue->heap.entries
+                     : part == IN_FIFO ? queue->fifo.entries
+                                       : queue->wheel.entries;
     return entries + (location & INDEX);
 }
 
@@ -112,6 +124,8 @@ static inline PyObject *take(Queue *queue, Entry *entry, Location location) {
         queue->batch_start++;
     } else if ((location & ~INDEX) == IN_HEAP) {
         heap_remove(&queue->heap, index, queue->locations);
+    } else if ((location & ~INDEX) == IN_FIFO) {
+        fifo_remove(&queue->fifo, index);
     } else {
         wheel_remove(&queue->wheel, index, queue->locations);
     }
@@ -126,19 +140,31 @@ static inline void prefetch_some(Queue *queue) {
     if (queue->prefetching) queue->spans_done = prefetch_spans(queue->prefetching, queue->spans_done, SPANS_AT_ONCE);
 }
 
-// Called when an event leaves the batch. The next one's memory is prefetched while this one fires, and so is the event
-// after that, whose neighbours are not known until it is in the cache.
+// Called when an event leaves the batch. Each of the next three takes a step of prefetching, which reads only what
+// the step before has fetched.
 static inline void look_ahead(Queue *queue) {
     while (queue->batch_end - queue->batch_start < LOOK_AHEAD && queue->wheel.levels_used &&
            queue->heap.size < USUAL_HEAP)
         advance_wheel(queue);
-    if (queue->batch_start < queue->batch_end) {
-        Entry *next = &queue->batch[queue->batch_start];
-        prefetch_neighbours(next->event);
-        if (queue->batch_start + 1 < queue->batch_end) prefetch_lines(line_of((char *)next[1].event - GC_HEADER), 3);
-        Py_XSETREF(queue->prefetching, Py_XNewRef(next->working_set));
+    Entry *next = &queue->batch[queue->batch_start];
+    size_t count = queue->batch_end - queue->batch_start;
+    if (count > 2 && next[2].working_set) prefetch_list_of_spans(next[2].working_set);
+    if (count > 1) {
+        prefetch_lines(line_of((char *)next[1].event - GC_HEADER), 3);
+        Py_XSETREF(queue->prefetching, Py_XNewRef(next[1].working_set));
         queue->spans_done = 0;
     }
+    if (count > 0) prefetch_neighbours(next->event);
+}
+
+// Reallocating could copy the unused room too.
+static int enlarge(Entry **entries, size_t used, size_t capacity) {
+    Entry *larger = PyMem_Malloc(capacity * sizeof(Entry));
+    if (!larger) return 0;
+    if (used) memcpy(larger, *entries, used * sizeof(Entry));
+    PyMem_Free(*entries);
+    *entries = larger;
+    return 1;
 }
 
 // Each part gets room for all entries, so that nothing else can run out of memory. Untouched pages cost nothing.
@@ -147,10 +173,8 @@ static int grow(Queue *queue) {
     void *block;
     if (chunks * CHUNK > INDEX || !(block = PyMem_Realloc(queue->locations, capacity * sizeof(Location)))) return 0;
     queue->locations = block;
-    if (!(block = PyMem_Malloc(capacity * sizeof(Entry)))) return 0;  // Reallocating could copy the unused room too.
-    if (queue->heap.size) memcpy(block, queue->heap.entries, queue->heap.size * sizeof(Entry));
-    PyMem_Free(queue->heap.entries);
-    queue->heap.entries = block;
+    if (!enlarge(&queue->heap.entries, queue->heap.size, capacity)) return 0;
+    if (!enlarge(&queue->fifo.entries, queue->fifo.end, capacity)) return 0;
     if (!(block = PyMem_Realloc(queue->wheel.entries, chunks * CHUNK * sizeof(Entry)))) return 0;
     queue->wheel.entries = block;
     if (!(block = PyMem_Realloc(queue->wheel.older, chunks * sizeof(uint32_t)))) return 0;
@@ -182,7 +206,10 @@ int32_t gridloom_push(PyObject *self, PyObject *event, double time, int32_t rank
     };
     time += 0.0;  // That makes -0 into 0.
     memcpy(&entry.time, &time, sizeof time);
-    add(queue, &entry);
+    if (entry.time == queue->now && entry.time <= queue->wheel.edge && fifo_takes(&queue->fifo, &entry, queue->capacity))
+        fifo_add(&queue->fifo, &entry, queue->locations);
+    else
+        add(queue, &entry);
     if (queue->heap.size > 2 * USUAL_HEAP && queue->pushes > queue->next_rewind) rewind_wheel(queue);
     prefetch_some(queue);
     return (int32_t)ticket;
@@ -209,8 +236,11 @@ PyObject *gridloom_pop(PyObject *self, double until) {
     Entry *first = queue->size ? first_entry(queue) : NULL;
     if (!first || time_of(first) > until) Py_RETURN_NONE;
     PyObject *event;
+    queue->now = first->time;
     if (first == queue->heap.entries) {
         event = take(queue, first, IN_HEAP);
+    } else if (first == queue->fifo.entries + queue->fifo.start) {
+        event = take(queue, first, IN_FIFO | (Location)queue->fifo.start);
     } else {
         event = take(queue, first, IN_BATCH | (Location)queue->batch_start);
         look_ahead(queue);
@@ -252,6 +282,7 @@ static void dealloc(Queue *queue) {
     clear(queue);
     PyMem_Free(queue->locations);
     PyMem_Free(queue->heap.entries);
+    PyMem_Free(queue->fifo.entries);
     PyMem_Free(queue->wheel.entries);
     PyMem_Free(queue->wheel.older);
     Py_TYPE(queue)->tp_free(queue);

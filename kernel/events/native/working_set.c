@@ -69,3 +69,11 @@ PyObject *gridloom_find_working_set(PyObject *root) {
     }
     return working_set_of(blocks, count);
 }
+
+char gridloom_prefetch_floats(PyObject *floats, int64_t first) {
+    Py_buffer buffer;
+    if (PyObject_GetBuffer(floats, &buffer, PyBUF_SIMPLE) < 0) return FAILED;
+    prefetch_lines(line_of((double *)buffer.buf + first), 2);
+    PyBuffer_Release(&buffer);
+    return DONE;
+}

@@ -22,6 +22,8 @@ typedef struct {
 
 extern PyTypeObject WorkingSetType;
 
+void prefetch_locals(PyObject *coroutine);
+
 static inline uintptr_t line_of(const void *address) { return (uintptr_t)address / CACHE_LINE; }
 
 // Always four requests, since that is quicker than a mispredicted branch.
@@ -30,6 +32,15 @@ static inline void prefetch_lines(uintptr_t first, uintptr_t following) {
     PREFETCH((first + following / 2) * CACHE_LINE);
     PREFETCH((first + (following + 1) / 2) * CACHE_LINE);
     PREFETCH((first + following) * CACHE_LINE);
+}
+
+static inline void prefetch_bytes(const void *start, size_t bytes) {
+    for (uintptr_t line = line_of(start); line <= line_of((const char *)start + bytes - 1); line++)
+        PREFETCH(line * CACHE_LINE);
+}
+
+static inline void prefetch_list_of_spans(PyObject *working_set) {
+    prefetch_bytes(((WorkingSet *)working_set)->spans, Py_SIZE(working_set) * sizeof(Span));
 }
 
 // Freeing an object writes to the two beside it in the garbage collector's list, which every event is in.
