@@ -16,6 +16,15 @@ _STEPS = {"shape": "hv"}
 def plots(run: StoredRun) -> Iterator[Plot]:
     end_s = run.summary["end_s"]
     jobs = list(run.rows("workload_jobs"))
+    if run.can_plot("Tasks", "workload_tasks"):
+        yield _tasks(run, jobs, end_s)
+    if any(job["response_s"] is not None for job in jobs):
+        yield _responses(jobs, end_s)
+    if run.can_plot("Gantt chart", "workload_runs", "workload_tasks"):
+        yield from gantt_chart(run)
+
+
+def _tasks(run: StoredRun, jobs: Sequence[Mapping[str, Any]], end_s: float) -> Plot:
     submitted = sorted((job for job in jobs if job["arrival_s"] <= end_s), key=lambda job: job["arrival_s"])
     arrived = [0, *accumulate(job["tasks"] for job in submitted)]
     done = sorted(row["time_s"] / run.unit_s for row in run.rows("workload_tasks") if row["done"])
@@ -24,10 +33,7 @@ def plots(run: StoredRun) -> Iterator[Plot]:
         line("arrived", times, [*arrived, arrived[-1]], line=_STEPS),
         line("done", [0, *done], range(len(done) + 1), line=_STEPS),
     ]
-    yield Plot("Tasks", run.time_title, "tasks", traces)
-    if any(job["response_s"] is not None for job in jobs):
-        yield _responses(jobs, end_s)
-    yield from gantt_chart(run)
+    return Plot("Tasks", run.time_title, "tasks", traces)
 
 
 def _responses(jobs: Sequence[Mapping[str, Any]], end_s: float) -> Plot:

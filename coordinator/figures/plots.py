@@ -13,6 +13,7 @@ from gridloom.protocol.figures.plots import COLOURS, Plot, StoredRun, line, span
 MAX_GROUPS = 10
 MAX_APPLICATIONS = 200
 MAX_CUBE = 256
+_CUBE = "The hypercube at the end"
 
 
 def plots(run: StoredRun) -> Iterator[Plot]:
@@ -23,7 +24,7 @@ def plots(run: StoredRun) -> Iterator[Plot]:
         note = truncation_note(MAX_GROUPS, len(labels), "groups")
         yield Plot(title, run.time_title, "credits, mean over a group's workers", traces, note)
     yield _applications(run)
-    if run.summary["raap"]["groups"] <= MAX_CUBE:
+    if run.summary["raap"]["groups"] <= MAX_CUBE and run.can_plot(_CUBE, "raap_events", "raap_ledger"):
         yield _hypercube(run)
 
 
@@ -77,7 +78,7 @@ def _hypercube(run: StoredRun) -> Plot:
     ]
     hidden = {"visible": False, "rangemode": "normal"}
     note = "The groups by their numbers. Neighbours' positions differ in one bit."
-    return Plot("The hypercube at the end", "", "", traces, note, {"xaxis": hidden, "yaxis": hidden})
+    return Plot(_CUBE, "", "", traces, note, {"xaxis": hidden, "yaxis": hidden})
 
 
 def _positions(run: StoredRun) -> list[int]:

@@ -49,6 +49,8 @@ def _list(folder: Path, other: Path | None, options: dict[str, Any]) -> None:
     from gridloom.runs.display import plain_console, text_table
 
     found = read_report(folder, other, options["host"], options["only"])
+    for error in found.undrawn.values():
+        print(f"warning: {error}", file=sys.stderr)
     plots = [(name, own.title) for name, own in found.plots().items()]
     tables = [(name, ", ".join(filter(None, own.heads))) for name, own in found.tables().items()]
     for heads, rows in ((("--plot", "title"), plots), (("--table", "columns"), tables)):

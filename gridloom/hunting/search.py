@@ -62,7 +62,8 @@ def shrink_seed(scenario: str, setup: Any, seed: int, with_faults: bool) -> Outc
 def run_traced(scenario: str, out: str, from_s: float) -> Outcome:
     """Runs the shrunk scenario as `gridloom run` does. Gives the `text` of its failure, if it has one."""
     try:
-        run(scenario, out=out, trace="*", trace_from=from_s, progress=False)
+        # The report's sequence diagram shows the agents' rows.
+        run(scenario, set={"tables": "all"}, out=out, trace="*", trace_from=from_s, progress=False)
     except RunFailed as failure:
         return {"text": str(failure).rpartition("\nTo repeat it")[0], "time_s": failure.result.summary["end_s"]}
     return {}

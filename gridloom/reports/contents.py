@@ -6,7 +6,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -51,6 +51,17 @@ class Report:
     about: str
     warnings: Sequence[str]
     sections: Sequence[Section]
+    undrawn: Mapping[str, InputError] = field(default_factory=dict)
+    """By title, the plots whose tables were not written. The warnings tell of them too."""
+
+    def plot(self, name: str | None) -> Plot | SequenceDiagram:
+        """As `pick` finds it. The name of a plot that is left out picks no other."""
+        plots, undrawn = self.plots(), {_slug(title): error for title, error in self.undrawn.items()}
+        known: dict[str, Plot | SequenceDiagram | InputError] = {**undrawn, **plots}
+        found = pick(plots if plots and name is None else known, name, "plot")
+        if isinstance(found, InputError):
+            raise found
+        return found
 
     def plots(self) -> dict[str, Plot | SequenceDiagram]:
         plots = [(own, part) for own in self.sections for part in own.parts if not isinstance(part, TextTable)]
@@ -152,13 +163,17 @@ def _single(stored: StoredFolder, kind: str, only: Sequence[str], with_plots: bo
         title, sections = "The published claims", list(claim_sections(stored))
     else:
         sections = list(sweep_sections(stored, only) if kind == "sweep" else game_sections(stored))
-    return Report(stored.folder, title, _about(summary), _warnings(summary), sections)
+    undrawn = stored.undrawn_plots()
+    warnings = [*_warnings(summary), *map(str, undrawn.values())]
+    return Report(stored.folder, title, _about(summary), warnings, sections, undrawn)
 
 
 def _comparison(a: StoredFolder, b: StoredFolder, only: Sequence[str]) -> Report:
     sections, warnings = comparison_sections(a, b, only)
     title = f"{a.folder.name} against {b.folder.name}"
-    return Report(a.folder, title, f"{_about(a.summary)} Against: {_about(b.summary)}", warnings, sections)
+    about = f"{_about(a.summary)} Against: {_about(b.summary)}"
+    warnings = [*warnings, *(str(error) for run in (a, b) for error in run.undrawn_plots().values())]
+    return Report(a.folder, title, about, warnings, sections, a.undrawn_plots() | b.undrawn_plots())
 
 
 def _about(summary: Mapping[str, Any]) -> str:

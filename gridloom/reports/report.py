@@ -64,7 +64,7 @@ def plot(
         raise InputError("a plot cannot be written in this format", f"End it in {_SUFFIXES['plot']}.", Path(out))
     size, found = _size(width, height), read_report(folder, other, host, only)
     _repeat_warnings(found)
-    figure = draw(pick(found.plots(), name, "plot"), *size, bare)
+    figure = draw(found.plot(name), *size, bare)
     if out is not None:
         files.write(Path(out), figure.to_bytes(_form(Path(out)), files.MARK))
     return figure
@@ -109,7 +109,7 @@ def write_report(
     if _is_all(name) and parts:
         wanted = {path.with_stem(f"{path.stem}-{own}"): part for own, part in parts.items()}
     else:
-        wanted = {path: pick(parts, name, kind)}
+        wanted = {path: found.plot(name) if kind == "plot" else pick(parts, name, kind)}
     problems = []
     for target, part in wanted.items():
         try:

@@ -15,6 +15,7 @@ from gridloom.model.units import counted, format_amount, format_time
 from gridloom.protocol.figures.summary import SummaryTable
 from gridloom.runs.figures import bound_of, reasons_in_words
 from gridloom.runs.stored import summary_tables
+from gridloom.runs.tables import UNWRITTEN
 
 MAX_ROWS = 40
 MAX_COLUMNS = 8
@@ -54,6 +55,8 @@ def print_summary(summary: Mapping[str, Any], folder: Path) -> None:
     if len(reasons) > MAX_REASONS:
         console.print(f"\nsummary.json has {counted(len(reasons) - MAX_REASONS, 'more reason')}.")
     console.print(f"\nThe tables are in {display_path(folder)}", soft_wrap=True)
+    if unwritten := summary.get(UNWRITTEN):
+        console.print(f"The key tables left out {', '.join(unwritten)}.", soft_wrap=True)
 
 
 def _speedup(summary: Mapping[str, Any]) -> str:

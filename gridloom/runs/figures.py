@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from gridloom.agents.own.system import BY_LABEL
 from gridloom.model.errors import InputError, suggest
+from gridloom.runs.tables import UNWRITTEN
 from gridloom.scenario.systems import SYSTEMS
 
 ABOUT = ("scenario", "mode", "seed", "version", "complete", "speedup", "speedup_achieved", "nodes", "digest")
@@ -19,6 +20,7 @@ _NO_FIGURES = (
     "duration_s",
     "timing",
     "tables",
+    UNWRITTEN,
     "warnings",
     "null_reasons",
     "error",

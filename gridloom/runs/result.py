@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gridloom.model.errors import InputError
-from gridloom.runs.tables import Tables
+from gridloom.runs.tables import UNWRITTEN, Tables
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -62,7 +62,8 @@ class Result:
 
 
 def result_of(folder: Path, summary: dict[str, Any]) -> Result:
-    return Result(summary=summary, tables=Tables(folder.absolute(), summary["tables"]), folder=folder.absolute())
+    tables = Tables(folder.absolute(), summary["tables"], summary.get(UNWRITTEN, ()))
+    return Result(summary=summary, tables=tables, folder=folder.absolute())
 
 
 class RunFailed(RuntimeError):

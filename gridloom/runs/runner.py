@@ -6,7 +6,7 @@ import os
 import shlex
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from contextvars import ContextVar
 from pathlib import Path
@@ -28,6 +28,7 @@ from gridloom.runs.options import LiveOptions, read_live_options, read_metrics, 
 from gridloom.runs.result import Result, RunFailed, RunInterrupted, result_of
 from gridloom.runs.status import StatusWriter
 from gridloom.runs.stored import save_systems
+from gridloom.runs.tables import UNWRITTEN
 from gridloom.scenario.build import Scenario, built
 from gridloom.scenario.changes import parse_changes
 from gridloom.scenario.document import Document, Source, open_document
@@ -88,6 +89,17 @@ def run(
         return run_into_folder(job, out, progress)
 
 
+def run_for_summary(scenario: Source, seed: int, tables: Collection[str], out: str) -> Result:
+    """A study's virtual run, which writes its summary and these tables, but nothing for a report or a rerun."""
+    began = time.perf_counter(), time.process_time()
+    with _open_scenario(scenario, (), seed, None) as (loaded, _), closing(Monitor(loaded, None, None)) as monitor:
+
+        def execute(folder: Path, listener: Listener) -> RunEnd:
+            return run_virtual(loaded.plan, Options(), listener)
+
+        return run_into_folder(Job(loaded, Options(), monitor, execute, None, began, only=tables), out, False)
+
+
 class Job(NamedTuple):
     """A run that is ready to be made."""
 
@@ -102,6 +114,8 @@ class Job(NamedTuple):
     """`perf_counter` and `process_time` at its start."""
     heading: Mapping[str, Any] = {"mode": "virtual"}
     flags: Sequence[str] = ()
+    only: Collection[str] | None = None
+    """If given, the folder gets only the summary and these tables."""
 
 
 def run_into_folder(job: Job, out: str | os.PathLike[str] | None, progress: bool) -> Result:
@@ -117,10 +131,12 @@ def _run_in(folder: Path, job: Job, state: StatusWriter, progress: bool) -> Resu
     write_summary(folder, summary)
     if on_folder := ON_DETACHED_FOLDER.get():
         on_folder(folder)
-    warnings = [*scenario.inputs.warnings, *save_scenario(scenario, folder)]
-    save_systems(scenario.own_systems, folder, summary)
-    job.monitor.begin(folder, summary["mode"])
-    collector = Collector(scenario, folder, summary.get("nodes", 1), bool(job.options.trace), job.monitor)
+    warnings = list(scenario.inputs.warnings)
+    if job.only is None:
+        warnings += save_scenario(scenario, folder)
+        save_systems(scenario.own_systems, folder, summary)
+        job.monitor.begin(folder, summary["mode"])
+    collector = Collector(scenario, folder, summary.get("nodes", 1), bool(job.options.trace), job.monitor, job.only)
     listener = Listener(collector, Estimate(scenario.plan, scenario.systems), state, progress)
     listener.warn(warnings)
     with stopping_on_signals(listener):
@@ -128,7 +144,6 @@ def _run_in(folder: Path, job: Job, state: StatusWriter, progress: bool) -> Resu
             run_end = job.execute(folder, listener)
             listener.set_state("finishing")
             status = final_status(scenario.plan, run_end, collector)
-        save_drawn_faults(scenario.plan, folder)
         warnings = list(dict.fromkeys(warnings + status.warnings))
         summary |= status.summary | {
             "duration_s": scenario.plan.duration_s,
@@ -136,11 +151,16 @@ def _run_in(folder: Path, job: Job, state: StatusWriter, progress: bool) -> Resu
             "tables": collector.tables,
             "warnings": warnings,
         }
+        if collector.files.unwritten:
+            summary[UNWRITTEN] = dict(sorted(collector.files.unwritten.items()))
         if summary["mode"] != "virtual":
             summary |= {"speedup": run_end.top_speedup or summary["speedup"], "speedup_achieved": run_end.speedup}
         if run_end.fleet is not None:
             summary["fleet"] |= run_end.fleet
-        unsaved = save_systems(scenario.own_systems, folder, summary)
+        unsaved = []
+        if job.only is None:
+            save_drawn_faults(scenario.plan, folder)
+            unsaved = save_systems(scenario.own_systems, folder, summary)
         warnings += unsaved
         write_summary(folder, summary)
         listener.warn(text for text in status.warnings + unsaved if text not in listener.warned)

@@ -24,7 +24,7 @@ from gridloom.protocol.figures.prometheus import Metrics
 from gridloom.protocol.figures.summary import SummaryTable
 from gridloom.readers.text import MB, read_text
 from gridloom.runs.folder import FOLDER_FORMAT
-from gridloom.runs.tables import Tables
+from gridloom.runs.tables import UNWRITTEN, TableNotWritten, Tables, not_written
 from gridloom.scenario.systems import SYSTEMS, WORKLOAD, built_in_sections
 
 _SYSTEMS_FILE = "systems.json"
@@ -36,6 +36,8 @@ class SavedSystem(msgspec.Struct):
     metrics: Metrics
     tables: list[SummaryTable] = []
     plots: list[Plot] = []
+    undrawn: dict[str, str] = {}
+    """As in `StoredFolder`."""
 
 
 def read_summary(path: Path) -> dict[str, Any]:
@@ -68,10 +70,13 @@ def save_systems(systems: Sequence[CheckedSystem], folder: Path, summary: dict[s
         try:
             own.tables = system.call("summary_tables", list[SummaryTable], "[SummaryTable(...)]", run.summary)
             own.plots = system.call("plots", list[Plot], "[Plot(...)]", run)
+        except TableNotWritten:
+            run.undrawn[system.metrics.title or system.section] = min(run.asked.intersection(run.unwritten))
         except InputError as error:
             warnings.append(f"the report of [{system.section}] is incomplete: {error}")
-        for table in sorted(run.asked.difference(run.tables)):
-            if hint := did_you_mean(table, run.tables.keys() - run.asked):
+        own.undrawn, known = run.undrawn, {*run.tables, *run.unwritten}
+        for table in sorted(run.asked - known):
+            if hint := did_you_mean(table, known - run.asked):
                 warnings.append(f"{system.cls.__name__} plots the table '{table}', which no agent wrote. {hint}")
     if saved:
         draft = folder / "systems.draft"
@@ -110,7 +115,10 @@ class StoredFolder:
         if "tables" not in self.summary:
             resume = ", or resume it with the same command" if "study" in self.summary else ""
             raise InputError("it is still going, or was stopped before it had figures", f"Let it end{resume}.", path)
+        self.unwritten: Mapping[str, int] = self.summary.get(UNWRITTEN, {})
         self.tables = Tables(self.folder, self.summary["tables"])
+        self.undrawn: dict[str, str] = {}
+        """The title of each plot that is left out, with a table that it needs and that was not written."""
         self.time_title, self.unit_s = time_axis(self.summary.get("end_s", 0.0))
         self.ends_s: Sequence[float] = [self.summary.get("end_s", 0.0)]
         self.host_was_read = False
@@ -132,10 +140,24 @@ class StoredFolder:
         for own in saved_systems(self.folder, "systems" in self.summary).values():
             plots = [replace(plot, traces=_as_text(plot.traces), layout=_as_text(plot.layout)) for plot in own.plots]
             sections.append(Section(own.metrics.title, plots))
+            self.undrawn |= own.undrawn
         return sections
+
+    def can_plot(self, title: str, *tables: str) -> bool:
+        for table in filter(self.unwritten.__contains__, tables):
+            self.undrawn[title] = table
+            return False
+        return True
+
+    def undrawn_plots(self) -> dict[str, InputError]:
+        """By title, why each plot that `plot_sections` has left out is missing."""
+        effect = "the plot '{}' is missing: ".format
+        return {title: not_written(table, self.folder, effect(title)) for title, table in self.undrawn.items()}
 
     def rows(self, table: str) -> Iterator[dict[str, Any]]:
         self.asked.add(table)
+        if table in self.unwritten:
+            raise not_written(table, self.folder)
         if table not in self.tables:
             return
         try:

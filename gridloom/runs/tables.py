@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import csv
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import shlex
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from itertools import repeat
 from pathlib import Path
 from types import NoneType
@@ -11,7 +12,7 @@ from typing import Any, Literal, TextIO
 
 import msgspec
 
-from gridloom.model.errors import writing
+from gridloom.model.errors import InputError, writing
 
 _TYPE_NAMES = {str: "text", float: "float", int: "int", bool: "bool"}
 _READERS: dict[str, Callable[[str], Any]] = {
@@ -23,6 +24,18 @@ _READERS: dict[str, Callable[[str], Any]] = {
 _ESCAPED = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
 """A spreadsheet would take text that starts with one of these for a formula, so it gets an apostrophe before it."""
 _QUOTED = ',"\r\n'
+UNWRITTEN = "unwritten_tables"
+"""The summary's key for the tables that agents wrote rows to, and that the folder does not have."""
+
+
+class TableNotWritten(InputError):
+    """It is no `KeyError`, which `tables.get` would take for a table without rows."""
+
+
+def not_written(table: str, folder: Path, effect: str = "") -> TableNotWritten:
+    command = shlex.join(["gridloom", "run", str(folder), "--set", "tables=all"])
+    problem = f"{effect}the table {table} was not written, since the scenario's key tables leaves it out"
+    return TableNotWritten(problem, f"To get it: {command}")
 
 
 class TableWriter:
@@ -87,8 +100,9 @@ class TableWriter:
 class Tables(Mapping[str, list[dict[str, Any]]]):
     """A run's tables by name, each a list of rows, read from its folder when asked for. Empty cells are None."""
 
-    def __init__(self, folder: Path, entries: Mapping[str, Any]) -> None:
+    def __init__(self, folder: Path, entries: Mapping[str, Any], unwritten: Container[str] = ()) -> None:
         self._folder = folder
+        self._unwritten = unwritten
         self._entries = entries
 
     def __getitem__(self, name: str) -> list[dict[str, Any]]:
@@ -96,6 +110,8 @@ class Tables(Mapping[str, list[dict[str, Any]]]):
 
     def rows(self, name: str) -> Iterator[dict[str, Any]]:
         """One at a time, for a table too large to hold."""
+        if name in self._unwritten:
+            raise not_written(name, self._folder)
         readers = [(column, _READERS[kind]) for column, kind in self._entries[name]["columns"].items()]
         for row in _body(self._folder / f"{name}.csv"):
             yield {column: read(cell) if cell else None for (column, read), cell in zip(readers, row, strict=True)}

@@ -45,6 +45,7 @@ from gridloom.scenario.memory import check_memory
 from gridloom.scenario.mistakes import check_names, unknown_series, unread_files, unused_groups
 from gridloom.scenario.sections import Sections, raw_value, split_sections
 from gridloom.scenario.systems import WORKLOAD, Systems, installed_systems
+from gridloom.scenario.tables import TableChoice, read_table_choice, refuse_unknown_tables
 from gridloom.scenario.usercode import UserCode
 
 if TYPE_CHECKING:
@@ -65,6 +66,9 @@ class TopSettings(Settings, kw_only=True):
     """The run ends here at the latest, events at this very time included. Only your own agents can do without."""
     sample: Period | None = None
     """The period of `series.csv`. Without a duration, it grows with the run. Default: 1/200 of `duration`."""
+    tables: Annotated[TableChoice, Read(read_table_choice)] | None = None
+    """Which per-event tables are written: `"all"`, `"none"`, or names and globs like `["boinc_units", "raap_*"]`. It
+    changes no figure. See docs/running.md#choosing-the-tables. Default: all in a run, and none in a study."""
     max_memory: Annotated[float, Read(parse_plausible_memory)] | None = None
     """A scenario whose estimate is above it is refused. Raise it for a run over several machines. See
     docs/scenarios.md#limits. Default: this machine's."""
@@ -104,6 +108,10 @@ class Scenario(msgspec.Struct):
     hunt: HuntSettings
     faults: FaultReader
     """It can read further faults, to be injected."""
+    tables: TableChoice | None
+    """None if it does not have the key."""
+    possible_sections: list[str]
+    """Those of the systems that run, and of the schedulers that its workload could select."""
 
     @property
     def own_systems(self) -> list[CheckedSystem]:
@@ -194,6 +202,9 @@ def _build(document: Document, code: UserCode, inputs: Inputs, whole_run: bool) 
     _check_times(top, endless)
     if not tables:
         raise InputError("nothing runs on the hosts", f"Add one of {', '.join(f'[{name}]' for name in known)}.")
+    possible = [section for section in known if sections.may_run(section)]
+    if top.tables is not None:
+        refuse_unknown_tables(top.tables, possible)
     inputs.warnings += document.warnings
     idle = (section for section in known.sources if not sections.may_run(section))
     inputs.warnings += [f"{known[section].__name__} does not run, since there is no [{section}]." for section in idle]
@@ -238,7 +249,8 @@ def _build(document: Document, code: UserCode, inputs: Inputs, whole_run: bool) 
             code.check(placed.agent, Agent)
     inputs.warnings += [*code.warnings, *unused_groups(plan)]
     hunt = read_hunt(top.hunt or {}, hardware.hosts)
-    return Scenario(document, plan, systems, hardware.kind, inputs, code, memory_bytes, known.sources, hunt, reader)
+    rest = memory_bytes, known.sources, hunt, reader, top.tables, possible
+    return Scenario(document, plan, systems, hardware.kind, inputs, code, *rest)
 
 
 def _known_systems(table: Mapping[str, Any], code: UserCode) -> Systems:

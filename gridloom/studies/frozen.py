@@ -17,6 +17,8 @@ from gridloom.scenario.build import built
 from gridloom.scenario.document import Source, open_document
 from gridloom.scenario.usercode import IMPORTING
 
+RUN_FOLDERS = "runs"
+
 Changes = Sequence[tuple[str, Any]]
 
 
@@ -30,6 +32,8 @@ class FrozenScenario:
     seed: int
     tables: tuple[str, ...] = ()
     """The tables whose rows are kept with a run's summary, under `rows`."""
+    keeps_folders: bool = False
+    """Whether its key `tables` asks for some, so that each of its runs leaves its folder in the study's."""
 
     def write(self, folder: Path) -> None:
         """Writes it into a study's folder. The files that scenarios have in common are written once."""
@@ -49,6 +53,10 @@ class FrozenScenario:
     def path(self) -> str:
         return f"scenarios/{self.name}.toml"
 
+    def run_folder(self, seed: int) -> str | None:
+        """Where in the study's folder a run's is kept, if it is."""
+        return f"{RUN_FOLDERS}/{self.name}-{seed}" if self.keeps_folders else None
+
 
 def freeze(source: Source, changes: Changes, tables: tuple[str, ...] = ()) -> FrozenScenario:
     """Validates the scenario with these changes, and raises `InputError` if a run would refuse it."""
@@ -64,7 +72,8 @@ def freeze(source: Source, changes: Changes, tables: tuple[str, ...] = ()) -> Fr
     unseeded = text.replace(f"seed = {scenario.plan.seed}\n", "", 1)
     parts = [unseeded, *tables, *map(_package_hash, ("gridloom", *modules))]
     name = hashlib.sha256("\n".join(parts).encode()).hexdigest()[:20]
-    return FrozenScenario(name, text, {place: file for file, place in files.items()}, scenario.plan.seed, tables)
+    by_place, keeps = {place: file for file, place in files.items()}, bool(scenario.tables and scenario.tables.globs)
+    return FrozenScenario(name, text, by_place, scenario.plan.seed, tables, keeps)
 
 
 def _package_hash(name: str) -> str:

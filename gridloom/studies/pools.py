@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from gridloom.deploy.package import source_hash
-from gridloom.model.errors import InputError, located
+from gridloom.model.errors import InputError, located, writing
 from gridloom.model.settings import whole
 from gridloom.model.units import format_time
-from gridloom.studies.frozen import FrozenScenario
+from gridloom.studies.frozen import RUN_FOLDERS, FrozenScenario
 from gridloom.studies.worker import Outcome, Worker
 
 MAX_PROCESSES = 1024
@@ -48,6 +48,8 @@ class Call(NamedTuple):
     arguments: Sequence[Any]
 
 
+Files = Mapping[str, bytes]
+"""By their paths within a study's folder."""
 Results = Generator[tuple[Trial, Outcome], None, None]
 
 
@@ -82,7 +84,8 @@ class Pool:
     def run(self, trials: Sequence[Trial], folder: Path) -> Results:
         with self.open(folder) as workers:
             for trial in trials:
-                workers.submit(trial, Call(_SUMMARIZE_RUN, trial.frozen, (trial.seed, trial.frozen.tables)))
+                arguments = trial.seed, trial.frozen.tables, trial.frozen.run_folder(trial.seed)
+                workers.submit(trial, Call(_SUMMARIZE_RUN, trial.frozen, arguments))
             for _ in trials:
                 yield workers.next_ended()
 
@@ -167,9 +170,10 @@ class _DaskWorkers:
             with suppress(queue.Empty):
                 future = self._ended.get(timeout=_POLL_S)
                 try:
-                    outcome = future.result()
+                    outcome, files = future.result()
                 except Exception as error:  # What the task raised, or Dask's error for one whose workers keep dying.
-                    outcome = {"error": f"Dask could not run it: {error!r}"}
+                    outcome, files = {"error": f"Dask could not run it: {error!r}"}, {}
+                _write_files(self._folder, files)
                 return self._tags.pop(future), outcome
             if self.count():
                 last_worker_s = time.monotonic()
@@ -182,16 +186,25 @@ class _DaskWorkers:
         self._client.close()
 
 
-def run_dask_task(text: str, files: Mapping[str, bytes], function: str, arguments: str, code: str) -> Outcome:
-    """The task that a Dask worker runs. `code` is the `source_hash` of the study's own gridloom."""
+def run_dask_task(text: str, files: Files, function: str, arguments: str, code: str) -> tuple[Outcome, Files]:
+    """The task that a Dask worker runs. It also returns the run's folder, if the study keeps that.
+
+    `code` is the `source_hash` of the study's own gridloom.
+    """
     if code != source_hash():
-        return {"error": "a Dask worker has another version of gridloom. Install the same on all of them."}
+        return {"error": "a Dask worker has another version of gridloom. Install the same on all of them."}, {}
     if not hasattr(_THREAD_LOCAL, "worker"):
         _THREAD_LOCAL.worker = Worker()
     with tempfile.TemporaryDirectory(prefix="gridloom-") as scratch:
         scenario = "scenarios/scenario.toml"
-        for path, content in {**files, scenario: text.encode()}.items():
-            Path(scratch, path).parent.mkdir(parents=True, exist_ok=True)
-            Path(scratch, path).write_bytes(content)
+        _write_files(Path(scratch), {**files, scenario: text.encode()})
         outcome: Outcome = _THREAD_LOCAL.worker.call(function, Path(scratch, scenario), json.loads(arguments))
-    return outcome
+        kept = filter(Path.is_file, Path(scratch, RUN_FOLDERS).rglob("*"))
+        return outcome, {file.relative_to(scratch).as_posix(): file.read_bytes() for file in kept}
+
+
+def _write_files(folder: Path, files: Files) -> None:
+    for path, content in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        with writing(folder / path):
+            (folder / path).write_bytes(content)

@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import shlex
+import shutil
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -89,7 +90,7 @@ class Study:
         distinct = {trial.key: trial for trial in wanted}.values()
         for frozen in {trial.frozen.name: trial.frozen for trial in distinct}.values():
             frozen.write(self._folder)
-        saved = {trial.key: read_json(self._path(trial)) for trial in distinct}
+        saved = {trial.key: self._saved(trial) for trial in distinct}
         outcomes: Outcomes = {key: {"summary": own} for key, own in saved.items() if own}
         self._reused += len(outcomes)
         if trials := [trial for trial in distinct if trial.key not in outcomes]:
@@ -125,6 +126,15 @@ class Study:
 
     def _path(self, trial: Trial) -> Path:
         return self._folder / "results" / f"{trial.frozen.name}-{trial.seed}.json"
+
+    def _saved(self, trial: Trial) -> dict[str, Any] | None:
+        """Its summary, unless it must be run. What an unfinished run has left of its folder is removed."""
+        summary, kept = read_json(self._path(trial)), trial.frozen.run_folder(trial.seed)
+        if kept is None or (summary and (self._folder / kept).is_dir()):
+            return summary
+        self._path(trial).unlink(missing_ok=True)
+        shutil.rmtree(self._folder / kept, ignore_errors=True)
+        return None
 
     def _save(self, trial: Trial, outcome: Outcome) -> Outcome:
         if "summary" not in outcome:

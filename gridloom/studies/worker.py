@@ -20,6 +20,8 @@ from gridloom.model.errors import OUT_OF_MEMORY, InputError, describe_os_error, 
 
 HASH_SEED = "0"
 """All workers iterate a set of strings in the same order, so that no result depends on which of them made it."""
+RUN_FOLDER = "run_folder"
+"""The key in a run's summary, and the column in a study's tables, that says where the run's folder is kept."""
 
 Outcome = dict[str, Any]
 """What a call returned, such as the `summary` of a complete run, or else its `error`."""
@@ -73,19 +75,23 @@ class Worker:
                 pass
 
 
-def summarize_run(scenario: str, seed: int, tables: Sequence[str]) -> Outcome:
+def summarize_run(scenario: str, seed: int, tables: Sequence[str], kept: str | None) -> Outcome:
+    """`kept` is the run's folder within the study's, if it is to have one."""
     from gridloom.runs.result import RunFailed, RunInterrupted
-    from gridloom.runs.runner import run
+    from gridloom.runs.runner import run, run_for_summary
 
     with tempfile.TemporaryDirectory(prefix="gridloom-") as scratch:
         try:
-            result = run(scenario, seed=seed, out=scratch, progress=False)
+            if kept is None:
+                result = run_for_summary(scenario, seed, tables, scratch)
+            else:
+                result = run(scenario, seed=seed, out=Path(scenario).parents[1] / kept, progress=False)
         except RunFailed as failure:
             return {"error": str(failure).rpartition("\nTo repeat it")[0]}
         except RunInterrupted:
             return {"error": "a signal stopped it before its end."}
         rows = {"rows": {name: result.tables[name] for name in tables}} if tables else {}
-        return {"summary": result.summary | rows}
+        return {"summary": result.summary | rows | ({RUN_FOLDER: kept} if kept else {})}
 
 
 def _call(function: str, *arguments: Any) -> Outcome:

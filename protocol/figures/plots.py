@@ -34,7 +34,10 @@ class StoredRun(Protocol):
         """The host that `gridloom report --host` picks."""
 
     def rows(self, table: str) -> Iterator[dict[str, Any]]:
-        """The rows of a table, or none if the run has no such table."""
+        """The rows of a table, or none if no agent wrote any. Raises `InputError` if the key `tables` left it out."""
+
+    def can_plot(self, title: str, *tables: str) -> bool:
+        """False if the key `tables` left one of these out. The report then says why it has no plot of that title."""
 
     def series_names(self, system: str) -> Sequence[str]:
         """The names that a system has in `series.csv`."""

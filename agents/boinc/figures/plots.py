@@ -28,7 +28,8 @@ BINS = 40
 
 
 def plots(run: StoredRun) -> Iterator[Plot]:
-    yield _throughput(run)
+    if run.can_plot("Throughput", "boinc_units"):
+        yield _throughput(run)
     yield _by_project(run, "cluster_equivalence", "Cluster equivalence", "1 Gf machines", 1, COLOURS[0])
     yield _by_project(run, "waste", "Waste", "tasks that miss their deadline (%)", 100, COLOURS[1])
     for more in (_outcomes, _applications, _estimates, _scheduler, _users, timeline):
@@ -103,6 +104,8 @@ def _outcomes(run: StoredRun) -> Iterator[Plot]:
 def _estimates(run: StoredRun) -> Iterator[Plot]:
     """Shows the server learning, if it does."""
     if not any((own.get("estimate_error_mean") or 0) > NEGLIGIBLE for own in run.summary["boinc"]["projects"].values()):
+        return
+    if not run.can_plot("Error of estimates", "boinc_tasks"):
         return
     width_s, several = _bin_width_s(run), len(run.summary["boinc"]["projects"]) > 1
     errors: defaultdict[str, defaultdict[int, RunningMean]] = defaultdict(lambda: defaultdict(RunningMean))

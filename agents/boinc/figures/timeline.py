@@ -23,6 +23,8 @@ _MARKS = {
 def timeline(run: StoredRun) -> Iterator[Plot]:
     """One host's tasks. The default host has the median number of tasks among those that served the most projects."""
     host = run.host
+    if not run.can_plot(f"The tasks of {host or 'a host'}", "boinc_tasks"):
+        return
     sent = Counter((row["client"].partition("@")[2], row["project"]) for row in run.rows("boinc_tasks"))
     counts, served = Counter(name for name, _ in sent.elements()), Counter(name for name, _ in sent)
     if host is not None and host not in counts:

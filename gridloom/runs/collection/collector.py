@@ -6,7 +6,7 @@ import functools
 import hashlib
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from operator import attrgetter
 from pathlib import Path
@@ -30,8 +30,8 @@ from gridloom.protocol.output import (
 )
 from gridloom.runs.collection.monitor import Monitor
 from gridloom.runs.collection.samples import SampleMerger
+from gridloom.runs.collection.table_files import TableFiles
 from gridloom.runs.collection.traffic import TYPE_COLUMNS, TrafficTotals
-from gridloom.runs.tables import TableWriter
 from gridloom.scenario.build import Scenario
 
 _SERIES_COLUMNS = ("time_s", "system", "name", "labels", "value")
@@ -45,25 +45,27 @@ _Key = tuple[str, str, tuple[tuple[str, str], ...]]
 class Collector:
     """Writes rows and samples as they come, passes them to the systems and the monitor, and summarizes at the end."""
 
-    def __init__(self, scenario: Scenario, folder: Path, nodes: int, traced: bool, monitor: Monitor) -> None:
+    def __init__(
+        self, scenario: Scenario, folder: Path, nodes: int, traced: bool, monitor: Monitor, only: Collection[str] | None
+    ) -> None:
+        """`only` is as for `TableFiles`."""
+        self.files = TableFiles(scenario, folder, only)
         self.tables: dict[str, Any] = {}
         """The summary's entry for each table. `close` fills it in."""
         self._scenario = scenario
         self._plan = scenario.plan
-        self._folder = folder
         self._nodes = nodes
         self.monitor = monitor
-        self._writers: dict[str, TableWriter] = {}
         self._trace = (folder / "trace.jsonl").open("xb") if traced else None
         self._samples = SampleMerger(nodes)
         self._traffic = TrafficTotals()
         self._latest: dict[_Key, dict[int, Total]] = {}
-        self._table("series").write(_SERIES_COLUMNS, [])
+        self.files.write("series", _SERIES_COLUMNS, [])
 
     def take(self, output: Output) -> None:
         if isinstance(output, Rows):
             self._scenario.give_rows(output)
-            self._table(output.table).write(output.columns, output.rows)
+            self.files.write_events(output)
         elif isinstance(output, TraceLines):
             assert self._trace is not None
             self._trace.write(output.text)
@@ -94,11 +96,12 @@ class Collector:
         self._sample_totals(end_s, [Totals(node, end_s, report.totals) for node, report in enumerate(reports)])
         totals = [_merged(by_node.values()) for _, by_node in sorted(self._latest.items())]
         histograms = [histogram for report in reports for histogram in report.histograms]
-        self._table("records").write(_RECORD_COLUMNS, list(_record_rows(totals, histograms)))
+        self.files.write("records", _RECORD_COLUMNS, list(_record_rows(totals, histograms)))
         use = {host.host: host for report in reports for host in report.hosts}
         self._traffic.fill_in(use)
-        self._write_hosts(use, machines)
-        self._table("messages").write(TYPE_COLUMNS, self._traffic.by_type())
+        if self.files.wants("hosts"):
+            self._write_hosts(use, machines)
+        self.files.write("messages", TYPE_COLUMNS, self._traffic.by_type())
         self.monitor.end(reports)
         warned = len(self._scenario.inputs.warnings)
         outcome = Outcome(end_s, complete, totals, use, self._scenario.has_one_system, histograms)
@@ -109,8 +112,9 @@ class Collector:
             findings.violations += found.violations
             findings.null_reasons |= found.null_reasons
             for table in found.tables:
-                self._table(table.table).write(table.columns, table.rows)
+                self.files.write(table.table, table.columns, table.rows)
         findings.warnings += self._scenario.inputs.warnings[warned:]
+        findings.warnings += self.files.warnings() if complete else ()
         if self._scenario.own_systems:
             self.monitor.end(reports)  # Now with their final figures.
         return findings
@@ -122,12 +126,7 @@ class Collector:
     def close(self) -> None:
         if self._trace is not None:
             self._trace.close()
-        self.tables = {name: writer.close() for name, writer in sorted(self._writers.items())}
-
-    def _table(self, name: str) -> TableWriter:
-        if name not in self._writers:
-            self._writers[name] = TableWriter(self._folder / f"{name}.csv")
-        return self._writers[name]
+        self.tables = self.files.close()
 
     def _sample(self, parts: list[Any]) -> None:
         first = parts[0]
@@ -136,7 +135,7 @@ class Collector:
             return
         observer = self._plan.observers[first.observer]
         figures = observer.combine([observation.part for observation in parts])
-        self._table("series").write(_SERIES_COLUMNS, [(first.time_s, observer.system, *own) for own in figures])
+        self.files.write("series", _SERIES_COLUMNS, [(first.time_s, observer.system, *own) for own in figures])
         self.monitor.observe(first.time_s, first.observer, observer.system, figures)
 
     def _sample_totals(self, time_s: float, parts: Sequence[Totals]) -> None:
@@ -147,12 +146,14 @@ class Collector:
                 if by_node.get(part.node) != total:
                     by_node[part.node] = total
                     changed[total.system, total.name, total.labels] = by_node
+        if not self.files.wants("series"):
+            return
         rows = [
             (time_s, total.system, f"{total.name}.{statistic}", total.label_text, getattr(total, statistic))
             for total in (_merged(by_node.values()) for by_node in changed.values())
             for statistic in ("count", "sum")
         ]
-        self._table("series").write(_SERIES_COLUMNS, rows)
+        self.files.write("series", _SERIES_COLUMNS, rows)
 
     def _write_hosts(self, use: dict[int, HostUse], machines: Sequence[str]) -> None:
         groups = [""] * len(self._plan.hosts)
@@ -175,7 +176,7 @@ class Collector:
                 columns["user"] = [host.user or None for host in hosts]
             if machines:
                 columns["machine"] = list(machines[part])
-            self._table("hosts").write_columns(columns)
+            self.files.write_columns("hosts", columns)
 
 
 def _gpu_columns(hosts: Sequence[Sequence[Gpus]]) -> dict[str, list[Any]]:

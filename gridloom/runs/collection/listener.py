@@ -38,6 +38,8 @@ class Listener(StopRequest):
 
     def take(self, output: Output) -> None:
         self._collector.take(output)
+        if doubts := self._collector.files.doubts:
+            self.warn([doubts.pop()])
         if isinstance(output, Rows) and output.table == "ctl_actions":
             for action in output.pick("time_s", "action", "text"):
                 self._on_action(*action)

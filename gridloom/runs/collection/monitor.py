@@ -61,12 +61,15 @@ class Monitor:
             self._serve(*address)
 
     def begin(self, folder: Path, mode: str) -> None:
+        """Without this call it takes no samples, and asks the systems for their gauges only at the end."""
         header = RunHeader(run_label(folder), mode, [system.section for system in self._scenario.systems], self.address)
         self._history = HistoryWriter(folder, header)
         if self._serving is not None:
             self._serving[0].run = header.run
 
     def take(self, output: Progress | NodeHealth) -> None:
+        if self._history is None:
+            return
         if isinstance(output, Progress):
             self._progress[output.node] = output
             self._add_totals(output.node, output.changed, output.time_s)
@@ -83,6 +86,8 @@ class Monitor:
         self._publish(save=not output.up)
 
     def observe(self, time_s: float, observer: int, system: str, figures: Sequence[tuple[str, str, float]]) -> None:
+        if self._history is None:
+            return
         own = ((name, parse_labels(text), value) for name, text, value in figures)
         self._means[observer].add(time_s, self._registry.set_figures(observer, system, own))
 

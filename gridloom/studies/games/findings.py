@@ -16,6 +16,7 @@ from gridloom.studies.games.sample import finite
 from gridloom.studies.games.shapley import COALITION_COLUMNS, shapley
 from gridloom.studies.study import Table
 from gridloom.studies.values import as_cell
+from gridloom.studies.worker import RUN_FOLDER
 
 _SIDES = ("first", "others", "bystanders")
 _PROFILE_COLUMNS = ("others", "first", *(f"{who}_{what}" for what in ("ce", "waste") for who in _SIDES), "pareto")
@@ -52,11 +53,15 @@ def findings(game: Game, least_price: bool, with_shapley: bool) -> tuple[dict[st
     needed = [CE, *[game.priced] * bool(game.price or least_price)]
     counts = {"profiles": len(game.payoffs.runs), "missing_payoffs": list(game.payoffs.missing(needed))}
     figures = reported_figures(game)
+    kept = [RUN_FOLDER] * any(RUN_FOLDER in run for runs in game.payoffs.runs.values() for run in runs)
     return summary | counts, {
         "profiles": ((*_PROFILE_COLUMNS, "player"), list(_profile_rows(game))),
         "strategies": (_STRATEGY_COLUMNS, list(_strategy_rows(game))),
         "projects": (("strategy", "project", "figure", "mean", "low", "high"), list(_project_rows(game, figures))),
-        "payoffs": (("profile", "seed", "project", "strategy", *figures), list(_payoff_rows(game, figures))),
+        "payoffs": (
+            ("profile", "seed", "project", "strategy", *figures, *kept),
+            list(_payoff_rows(game, figures, kept)),
+        ),
         **more,
     }
 
@@ -140,7 +145,7 @@ def _project_rows(game: Game, figures: Sequence[str]) -> Iterator[list[Any]]:
                 yield [lineup.label(consensus), name, figure, *sample.cells()]
 
 
-def _payoff_rows(game: Game, figures: Sequence[str]) -> Iterator[list[Any]]:
+def _payoff_rows(game: Game, figures: Sequence[str], of_run: Sequence[str]) -> Iterator[list[Any]]:
     lineup = game.lineup
     for profile, summaries in game.payoffs.runs.items():
         played = {
@@ -150,4 +155,5 @@ def _payoff_rows(game: Game, figures: Sequence[str]) -> Iterator[list[Any]]:
         }
         for summary in summaries:
             for name, own in summary["boinc"]["projects"].items():
-                yield [lineup.describe(profile), summary["seed"], name, played.get(name), *map(own.get, figures)]
+                cells = *map(own.get, figures), *map(summary.get, of_run)
+                yield [lineup.describe(profile), summary["seed"], name, played.get(name), *cells]

@@ -13,7 +13,7 @@ from gridloom.studies.study import Table, run_warnings, warnings_of
 from gridloom.studies.sweeps.design import Design, Point
 from gridloom.studies.sweeps.objective import direction_warning, wrong_answers_warning
 from gridloom.studies.sweeps.wording import point_name
-from gridloom.studies.worker import Outcome
+from gridloom.studies.worker import RUN_FOLDER, Outcome
 
 _MEAN = ("runs", "mean", "low", "high")
 _DIFFERENCE = ("pairs", "difference", "difference_low", "difference_high")
@@ -114,13 +114,15 @@ def _points_with_warning(points: Sequence[PointRuns], text: str) -> str:
 
 
 def _runs_table(keys: list[str], points: Sequence[PointRuns], names: list[str]) -> Table:
-    rows = []
+    rows, kept = [], [RUN_FOLDER] * any(RUN_FOLDER in summary for summary in summaries_of(points))
     for k, own in enumerate(points):
         for seed, run in own.outcomes.items():
-            about = run.get("summary", {}).get("digest"), run.get("error")
+            summary = run.get("summary", {})
+            about = summary.get("digest"), run.get("error"), *map(summary.get, kept)
             rows.append([k, *own.point.label, seed, *about, *_values(own.runs[seed], names)])
     # A key that is varied may also be a figure, and its column comes first.
-    return ["point", *keys, "seed", "digest", "error", *(f"{n} (figure)" if n in keys else n for n in names)], rows
+    figures = (f"{name} (figure)" if name in keys else name for name in names)
+    return ["point", *keys, "seed", "digest", "error", *kept, *figures], rows
 
 
 def _values(run: RunFigures | None, names: list[str]) -> list[float | None]:

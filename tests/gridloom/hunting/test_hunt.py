@@ -155,7 +155,7 @@ def test_the_manuals_bug_is_found_and_shrunk_and_its_fix_passes():
     Path("mine").mkdir()
     for name in ("election.py", "election.toml"):
         shutil.copy(EXAMPLES / name, "mine")
-    found = command("hunt", "mine/election.toml", "--json", "--out", "found")
+    found = command("hunt", "mine/election.toml", "--set", "tables=none", "--json", "--out", "found")
     (failure,) = json.loads(found.stdout)["failures"]
     assert (found.returncode, "both lead term" in failure["error"]) == (1, True)
     shrunk = tomllib.loads(Path(failure["scenario"]).read_text())

@@ -186,7 +186,7 @@ def test_a_dask_cluster_gives_the_same_tables_although_a_worker_is_killed(scenar
         for hold in holds:
             hold.touch()
         words = ["sweep", scenario, "--vary", f"{X}=1,2,3", "--seeds", "3", "--dask", address, "--out", "far"]
-        sweep = start("gridloom", *words, cwd=None)
+        sweep = start("gridloom", *words, "--set", "tables=all", cwd=None)
         wait_until(lambda: Path("log").exists() and len(Path("log").read_text().split()) == 2)
         for file in ("adder.py", "near.py", "speeds.txt"):
             os.rename(file, f"{file}.away")
@@ -199,8 +199,9 @@ def test_a_dask_cluster_gives_the_same_tables_although_a_worker_is_killed(scenar
     assert len(take_run_log()) > 9
     for file in ("adder.py", "near.py", "speeds.txt"):
         os.rename(f"{file}.away", file)
-    gridloom.sweep(scenario, {X: [1, 2, 3]}, seeds=3, out="near")
-    for table in ("runs.csv", "points.csv"):
+    near = gridloom.sweep(scenario, {X: [1, 2, 3]}, seeds=3, set="tables=all", out="near")
+    kept = [f"{row['run_folder']}/records.csv" for row in near.tables["runs"]]
+    for table in ("runs.csv", "points.csv", *kept):
         assert Path("far", table).read_text() == Path("near", table).read_text()
 
 
