@@ -43,20 +43,20 @@ class HostPool:
         client: ClientTotals, use: HostUse, warmup: HostUse, alone: bool, projects: Mapping[str, ProjectFigures]
     ) -> HostPool:
         """`warmup` is the warm-up's part of `use`. `projects` are by the names of their copies."""
-        pool, cores = HostPool(), client.host.cores
+        pool, cores = HostPool(), client.cores
         pool.clients, pool.on_s = 1, use.on_s - warmup.on_s
         pool.clients_left = int(bool(client.left))
         pool.capacity_flop = (use.capacity_flop - warmup.capacity_flop) * cores
-        for name, account in client.accounts.items():
-            pool.accounts[projects[name]].add(account)
-        cpu_s = math.fsum(account.cpu_s for account in client.accounts.values())
+        for account in client.accounts:
+            pool.accounts[projects[account.project]].add(account)
+        cpu_s = math.fsum(account.cpu_s for account in client.accounts)
         pool.core_s = pool.on_s * cores
         pool.crashed_s = min(client.crashed_s(use, warmup.on_s), max(0.0, pool.core_s - cpu_s)) if alone else 0.0
         pool.idle_s = _rest(pool.core_s, cpu_s, pool.crashed_s)
         pool.core_s = cpu_s + pool.crashed_s + pool.idle_s
         pool.offered_s, pool.unused_s = pool.core_s, pool.idle_s
-        used_s = math.fsum(account.used_s for account in client.accounts.values())
-        if client.host.gpus:
+        used_s = math.fsum(account.used_s for account in client.accounts)
+        if client.gpus:
             pool._add_gpus(client, use, used_s - cpu_s, client.crashed_gpu_part(use, warmup.on_s) if alone else 0.0)
         pool.violation_s = _violation_s(client)
         if client.monotony is not None:
@@ -65,9 +65,9 @@ class HostPool:
 
     def _add_gpus(self, client: ClientTotals, use: HostUse, used_s: float, crashed_part: float) -> None:
         """`used_s` is the GPU time in the client's rows, weighed in cores."""
-        self.gpus = sum(gpus.count for gpus in client.host.gpus)
+        self.gpus = sum(gpus.count for gpus in client.gpus)
         self.gpu_capacity_flop, self.gpu_on_s = self.on_s * client.gpu_speed, self.on_s * self.gpus
-        gpu_s = math.fsum(account.gpu_s for account in client.accounts.values())
+        gpu_s = math.fsum(account.gpu_s for account in client.accounts)
         busy_s = gpu_s + crashed_part * max(0.0, use.busy_gpu_s - client.charged_gpu_s)
         self.gpu_idle_s = _rest(self.gpu_on_s, busy_s)
         offered_s = client.core_seconds(self.gpu_capacity_flop)
@@ -178,7 +178,7 @@ def _violation_s(client: ClientTotals) -> float:
     Where all their shares are 0, they count as equal.
     """
     shares = {one.project.name: one.share for one in client.setup.projects if one.project.name not in client.left}
-    had = {name: account.used_s for name, account in client.accounts.items() if name in shares}
+    had = {account.project: account.used_s for account in client.accounts if account.project in shares}
     used_s, total = math.fsum(had.values()), math.fsum(shares.values())
     due = {name: share / total if total else 1 / len(shares) for name, share in shares.items()}
     return math.fsum(abs(had.get(name, 0.0) - part * used_s) for name, part in due.items())

@@ -16,7 +16,6 @@ from gridloom.agents.boinc.figures.totals.project import ProjectTotals
 from gridloom.agents.boinc.figures.totals.rows import add_rows
 from gridloom.agents.boinc.scenario.warnings import result_warnings
 from gridloom.agents.boinc.timing import TOLERANCE_S
-from gridloom.protocol.figures.ground_truth import HostClock
 from gridloom.protocol.figures.means import Violations
 from gridloom.protocol.figures.summary import Findings, Outcome, Unknown, split_unknown
 from gridloom.protocol.output import Rows
@@ -31,7 +30,6 @@ class Summarizer:
     def __init__(
         self, context: SystemContext, servers: Sequence[Placement], clients: Placement, groups: Sequence[str]
     ) -> None:
-        assert context.duration_s is not None
         self._context = context
         self._groups = list(dict.fromkeys(groups))
         self._totals: dict[str, ProjectTotals] = {}
@@ -41,12 +39,13 @@ class Summarizer:
             if project.fed is not None:
                 self._jobs = KnownJobs(project.fed)
                 project = replace(project, workload=self._jobs.workload)
-            self._totals[project.name] = ProjectTotals(project, HostClock(context, server.hosts[0]), context.duration_s)
+            self._totals[project.name] = ProjectTotals(project, context, server.hosts[0])
         groups_of = _groups_by_host(context, self._groups)
         self._clients: dict[str, ClientTotals] = {}
         for index, params in zip(clients.hosts, clients.params, strict=True):
             host = context.hosts[index]
-            self._clients[f"{clients.name}@{host.name}"] = ClientTotals(index, host, params["setup"], groups_of[index])
+            address = f"{clients.name}@{host.name}"
+            self._clients[address] = ClientTotals(address, index, host, params["setup"], groups_of[index])
 
     def on_rows(self, rows: Rows) -> None:
         if self._jobs is not None:
@@ -83,7 +82,7 @@ class Summarizer:
             Rows("boinc_batches", "boinc", BatchRow._fields, batches),
             _table("boinc_clients", self._by_client(by_copy), ("project", "client")),
         ]
-        users = len({client.host.user or client.host_index for client in self._clients.values()})
+        users = len({client.user or client.host_index for client in self._clients.values()})
         rpcs = sum(own["rpcs"] for own in projects.values())
         findings.summary["boinc"] = {
             **hosts,
@@ -96,7 +95,7 @@ class Summarizer:
     def _run_facts(self, end_s: float, complete: bool) -> RunFacts:
         clients = self._clients.values()
         # A speed profile may take a host above its nominal speed.
-        peak = math.fsum(math.inf if one.host.speed_profile else one.host.speed * one.host.cores for one in clients)
+        peak = math.fsum(math.inf if one.speed_varies else one.speed * one.cores for one in clients)
         peak += math.fsum(client.gpu_speed for client in clients)
         error_free = not any(client.setup.settings.error_rate or client.setup.settings.cheat_rate for client in clients)
         reached_end = complete and end_s + TOLERANCE_S >= (self._context.duration_s or 0.0)
@@ -105,14 +104,14 @@ class Summarizer:
 
     def _user_table(self) -> list[Rows]:
         """Only if some user owns several hosts. One that owns a single host goes by the host's name."""
-        if not any(client.host.user for client in self._clients.values()):
+        if not any(client.user for client in self._clients.values()):
             return []
         hosts: Counter[str] = Counter()
         totals: defaultdict[str, Account] = defaultdict(Account)
         for client in self._clients.values():
-            user = client.host.user or client.host.name
+            user = client.user or client.host_name
             hosts[user] += 1
-            for account in client.accounts.values():
+            for account in client.accounts:
                 totals[user].add(account)
         return [
             _table("boinc_users", ({"user": user, "clients": hosts[user], **counts_of(totals[user])} for user in hosts))
@@ -121,7 +120,7 @@ class Summarizer:
     def _by_client(self, projects: Mapping[str, ProjectFigures]) -> Iterator[dict[str, Any]]:
         for name, project in projects.items():
             for address, client in self._clients.items():
-                account = client.accounts.get(name)
+                account = client.find_account(name)
                 if account is not None and (account.sent or account.used_s or account.credit or account.invalid):
                     figures = task_figures({project: account}, {project: account.estimate(project.rule)})
                     yield {"project": name, "client": address, **figures}
@@ -138,11 +137,11 @@ class Summarizer:
             for text in client.violations(use, outcome.alone):
                 violations.add(text)
             use = use if end_s == outcome.end_s else use_until(end_s, use, self._context)
-            capacities.append(use.capacity_flop * client.host.cores + use.on_s * client.gpu_speed)
+            capacities.append(use.capacity_flop * client.cores + use.on_s * client.gpu_speed)
             own = HostPool.of(client, use, use_until(warmup_s, use, self._context), outcome.alone, projects)
             by_groups[client.groups].add(own)
             figures = own.figures(end_s - warmup_s, lambda project, account: account.estimate(project.rule))
-            return {"host": client.host.name, "groups": ";".join(client.groups), **figures, "user": client.host.user}
+            return {"host": client.host_name, "groups": ";".join(client.groups), **figures, "user": client.user}
 
         def of_group(group: str | None) -> dict[str, Any]:
             pool = HostPool()

@@ -7,6 +7,8 @@ import math
 from collections.abc import Iterator
 from typing import Final
 
+from mypy_extensions import mypyc_attr
+
 from gridloom.agents.boinc.client.debt.policy import DebtPolicy
 from gridloom.agents.boinc.client.setup import ClientSetup
 from gridloom.agents.boinc.figures.totals.cohorts import DueSampleRule, TaskEstimate, TaskSums
@@ -17,10 +19,12 @@ GPU_EFFICIENCY: Final = 0.2
 """BOINC's client weighs a GPU at this part of its peak speed."""
 
 
+@mypyc_attr(acyclic=True)
 class Account:
     """The totals of one client with one project, or a sum of such accounts, after the warm-up."""
 
-    def __init__(self) -> None:
+    def __init__(self, project: str = "") -> None:
+        self.project = project
         self.sent = self.ended = self.on_time = self.timed_out = self.missed = self.failed = self.invalid = 0
         self.turnaround_s = self.credit = self.cpu_s = self.gpu_s = 0.0
         self.used_s = 0.0
@@ -46,6 +50,10 @@ class Account:
             self.timed_out += outcome == "timed_out"
             self.missed += 1
             self.due_missed += due
+
+    def add_result(self, valid: bool, credit: float) -> None:
+        self.credit += credit
+        self.invalid += not valid
 
     def add(self, other: Account) -> None:
         self.sent += other.sent
@@ -83,16 +91,24 @@ class Account:
         return TaskEstimate(float(self.sent), sums, 0.0)
 
 
+@mypyc_attr(acyclic=True)
 class ClientTotals:
-    def __init__(self, host_index: int, host: Host, setup: ClientSetup, groups: tuple[str, ...]) -> None:
+    """It keeps only what it needs of its `Host`, since a run may have a million."""
+
+    def __init__(self, address: str, host_index: int, host: Host, setup: ClientSetup, groups: tuple[str, ...]) -> None:
+        self.address = address
         self.host_index = host_index
-        self.host = host
+        self.speed = host.speed
+        self.speed_varies = bool(host.speed_profile)
+        self.cores = host.cores
+        self.gpus = host.gpus
+        self.user = host.user
         self.setup = setup
         self.groups = groups
         self.gpu_speed = math.fsum([gpus.count * gpus.speed for gpus in host.gpus])
         """The peak flop/s of all its GPUs."""
         self.gathers_reports = not issubclass(setup.policy, DebtPolicy)
-        self.accounts: dict[str, Account] = {}
+        self.accounts: list[Account] = []
         self.left: tuple[str, ...] = ()
         """The projects that it has left."""
         self.charged_s = 0.0
@@ -109,10 +125,21 @@ class ClientTotals:
         self.ended_s = 0.0
         """When it was stopped, if it was not crashed then."""
 
+    @property
+    def host_name(self) -> str:
+        return self.address.partition("@")[2]
+
+    def find_account(self, project: str) -> Account | None:
+        for account in self.accounts:
+            if account.project == project:
+                return account
+        return None
+
     def account(self, project: str) -> Account:
-        account = self.accounts.get(project)
+        account = self.find_account(project)
         if account is None:
-            account = self.accounts[project] = Account()
+            account = Account(project)
+            self.accounts.append(account)
         return account
 
     def gpu_weight(self, kind: str) -> float:
@@ -120,7 +147,7 @@ class ClientTotals:
         return self.core_seconds(self._gpu_peak(kind))
 
     def core_seconds(self, peak_gpu_flop: float) -> float:
-        return GPU_EFFICIENCY * peak_gpu_flop / self.host.speed
+        return GPU_EFFICIENCY * peak_gpu_flop / self.speed
 
     def charge_gpu(self, kind: str, gpu_s: float) -> None:
         self.charged_gpu_s += gpu_s
@@ -152,7 +179,7 @@ class ClientTotals:
 
     def violations(self, use: HostUse, alone: bool) -> Iterator[str]:
         """The runtime measures a host's busy and idle time apart from the client, which must agree with it."""
-        name, cpu_s, on_s = self.host.name, self.charged_s, use.on_s * self.host.cores
+        name, cpu_s, on_s = self.host_name, self.charged_s, use.on_s * self.cores
         idle_s = max(0.0, on_s - use.busy_core_s)
         # A crash takes the record of its running tasks with it, and other systems use the processors too.
         all_seen = alone and not use.crashes
@@ -165,7 +192,7 @@ class ClientTotals:
             yield f"the long-term debts of {name} sum to {self.debts_s:.6g} s, not 0"
 
     def _gpu_peak(self, kind: str) -> float:
-        for gpus in self.host.gpus:
+        for gpus in self.gpus:
             if gpus.kind == kind:
                 return gpus.speed
         raise KeyError(kind)

@@ -17,6 +17,7 @@ from gridloom.agents.boinc.timing import TOLERANCE_S
 from gridloom.model.units import counted
 from gridloom.protocol.figures.ground_truth import HostClock
 from gridloom.protocol.output import Total
+from gridloom.protocol.sections import SystemContext
 
 _REPLIES: Final = ("tasks_sent", "tasks_resent", "empty_replies")
 
@@ -52,9 +53,10 @@ class BatchTotals:
 class ProjectTotals:
     """The totals of one copy of a project. Public attributes leave out the warm-up, unless they say otherwise."""
 
-    def __init__(self, project: ProjectSetup, clock: HostClock, duration_s: float) -> None:
+    def __init__(self, project: ProjectSetup, context: SystemContext, server: int) -> None:
+        assert context.duration_s is not None
         self.project = project
-        self.clock = clock
+        self.clock = HostClock(context, server)
         """Its server's clock. Every time in its rows but `time_s` is by that clock."""
         self.apps: dict[str, AppTotals] = {app.name: AppTotals() for app in project.apps}
         self.counters: Counter[str] = Counter()
@@ -71,9 +73,11 @@ class ProjectTotals:
         self.right_flop = 0.0
         """The work of the units done with the right answer. This and the next include the warm-up."""
         self.batches: dict[int, BatchTotals] = defaultdict(BatchTotals)
+        self._name = project.name
+        self._clock_faults = context.clock_faults
         self._warmup_s: float = project.warmup_s
         self._deadline_s: float = project.typical_deadline_s
-        self._due_by_s = duration_s - TOLERANCE_S
+        self._due_by_s = context.duration_s - TOLERANCE_S
         self._records: dict[int, TaskRecord] = {}
         self._live: list[tuple[TaskRecord, SentTask, float]] = []
         """The tasks that were live at the end, each with its age."""
@@ -102,7 +106,7 @@ class ProjectTotals:
         else:
             app.misses += outcome == "timed_out" or outcome == "aborted"
             record.needed = unit_open and outcome != "cancelled"
-        sent_s: float = self.clock.true_time(sent_task.sent_s)
+        sent_s = self._true_time(sent_task.sent_s)
         took_s = max(0.0, time_s - sent_s)
         if not self._ended_units.has(sent_task.unit):
             app.open_since[sent_task.unit] = min(sent_s, app.open_since.get(sent_task.unit, sent_s))
@@ -171,7 +175,7 @@ class ProjectTotals:
         """The sums for a unit that has ended and whose first task was sent at `sent_s`. None for one of the warm-up."""
         if sent_s < self._warmup_s:
             return None
-        took_s: float = max(0.0, time_s - self.clock.true_time(sent_s))
+        took_s = max(0.0, time_s - self._true_time(sent_s))
         sums = app.units.ended[bin_of(took_s)]
         sums.longest_s = max(sums.longest_s, took_s)
         return sums
@@ -200,20 +204,24 @@ class ProjectTotals:
             if sent_task.sent_s < self._warmup_s:
                 continue
             if work_done:
-                self._count_ended(record, sent_task, self.clock.true_time(sent_task.sent_s), age_s, False, 0.0)
+                self._count_ended(record, sent_task, self._true_time(sent_task.sent_s), age_s, False, 0.0)
             else:
                 sent_task.version.app.tasks[sent_task.client.groups].live[censored_bin(age_s)] += 1
         for record in self._records.values():
             record.add_to_totals()
         for app in self.apps.values():
             for since_s in app.open_since.values():
-                if since_s >= self.clock.true_time(self._warmup_s):
+                if since_s >= self._true_time(self._warmup_s):
                     app.units.open[censored_bin(end_s - since_s)] += 1
-        name = self.project.name
+        self._records, self._live = {}, []  # Their memory is needed for the hosts' tables.
+        name = self._name
         if self._unaccounted:
             violations.append(f"{name}: tasks sent differ from those that ended or are live by {self._unaccounted}")
         if self._ended_twice:
             violations.append(f"{name}: {counted(self._ended_twice, 'unit')} counted as done or failed twice")
+
+    def _true_time(self, reading_s: float) -> float:
+        return self.clock.true_time(reading_s) if self._clock_faults else reading_s
 
     def _end_unit(self, app: AppTotals, time_s: float, unit: int, batch: int) -> BatchTotals:
         self._ended_twice += self._ended_units.has(unit)
@@ -226,7 +234,7 @@ class ProjectTotals:
     def _end_for_crashed_server(self, end_s: float) -> None:
         """Deadlines run on while a server is down, and it takes no reports."""
         for sent_task in [record.sent_task for record in self._records.values() if record.sent_task is not None]:
-            overdue = self.clock.true_time(sent_task.deadline_s) + TOLERANCE_S < end_s and not self.rows_missing
+            overdue = self._true_time(sent_task.deadline_s) + TOLERANCE_S < end_s and not self.rows_missing
             unit_open = not self._ended_units.has(sent_task.unit)
             self.add_task(sent_task, "timed_out" if overdue else "live", end_s, unit_open, 0.0)
 
@@ -234,7 +242,7 @@ class ProjectTotals:
         self, record: TaskRecord, sent_task: SentTask, sent_s: float, took_s: float, unit_open: bool, right_flop: float
     ) -> None:
         outcome, cohort = record.server_outcome, sent_task.version.app.tasks[sent_task.client.groups]
-        deadline_s: float = self.clock.true_time(sent_task.deadline_s)
+        deadline_s = self._true_time(sent_task.deadline_s)
         # A small task is not due sooner than a typical one would be, or small ones would count for too much.
         due = record.due = max(deadline_s, sent_s + self._deadline_s) < self._due_by_s
         bins = cohort.due if due else cohort.not_due
@@ -245,7 +253,7 @@ class ProjectTotals:
     def _record(self, task: int, client: ClientTotals) -> TaskRecord:
         record = self._records.get(task)
         if record is None:
-            record = self._records[task] = TaskRecord(client.account(self.project.name), client.gathers_reports)
+            record = self._records[task] = TaskRecord(client.account(self._name), client.gathers_reports)
         return record
 
     def _close_if_complete(self, task: int, record: TaskRecord) -> None:

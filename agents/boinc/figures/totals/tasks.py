@@ -3,11 +3,14 @@
 
 from __future__ import annotations
 
+from mypy_extensions import mypyc_attr
+
 from gridloom.agents.boinc.figures.totals.apps import VersionTotals
 from gridloom.agents.boinc.figures.totals.client import Account, ClientTotals
 from gridloom.agents.boinc.figures.totals.cohorts import TaskSums
 
 
+@mypyc_attr(acyclic=True)
 class SentTask:
     """A task as its server sent it. The times are by the server's clock."""
 
@@ -22,6 +25,7 @@ class SentTask:
         self.deadline_s = deadline_s
 
 
+@mypyc_attr(acyclic=True)
 class TaskRecord:
     """Joins the server's and the client's rows of one task, which come in any order."""
 
