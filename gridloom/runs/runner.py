@@ -136,7 +136,7 @@ def _run_in(folder: Path, job: Job, state: StatusWriter, progress: bool) -> Resu
         warnings += save_scenario(scenario, folder)
         save_systems(scenario.own_systems, folder, summary)
         job.monitor.begin(folder, summary["mode"])
-    collector = Collector(scenario, folder, summary.get("nodes", 1), bool(job.options.trace), job.monitor, job.only)
+    collector = Collector(scenario, folder, summary.get("nodes"), bool(job.options.trace), job.monitor, job.only)
     listener = Listener(collector, Estimate(scenario.plan, scenario.systems), state, progress)
     listener.warn(warnings)
     with stopping_on_signals(listener):

@@ -18,9 +18,10 @@ import filelock
 
 from gridloom.model.errors import InputError, writing
 from gridloom.model.units import counted
+from gridloom.runs.collection.table_writer import TableWriter
 from gridloom.runs.folder import FOLDER_FORMAT, write_summary
 from gridloom.runs.result import Result
-from gridloom.runs.tables import Tables, TableWriter
+from gridloom.runs.tables import Tables
 from gridloom.scenario.document import Source
 from gridloom.studies.folder import CHOOSE_ANOTHER, LOCK_FILE, earlier_summary, read_json, scenario_source
 from gridloom.studies.frozen import FrozenScenario

@@ -28,6 +28,7 @@ from gridloom.protocol.output import (
     TraceLines,
     Traffic,
 )
+from gridloom.runs.collection.last_rows import LastRows
 from gridloom.runs.collection.monitor import Monitor
 from gridloom.runs.collection.samples import SampleMerger
 from gridloom.runs.collection.table_files import TableFiles
@@ -42,29 +43,58 @@ _HOSTS_AT_ONCE = 2000
 _Key = tuple[str, str, tuple[tuple[str, str], ...]]
 
 
+class _Record:
+    """The latest totals of one record name and set of labels."""
+
+    def __init__(self, total: Total) -> None:
+        self.by_node: dict[int, Total] = {}
+        self._system, self._labels = total.system, total.label_text
+        self._count_name, self._sum_name = f"{total.name}.count", f"{total.name}.sum"
+
+    def total(self) -> Total:
+        return functools.reduce(Total.plus, self.by_node.values())
+
+    def series_rows(self, time_s: float) -> tuple[tuple[Any, ...], ...]:
+        total, system, labels = self.total(), self._system, self._labels
+        return (time_s, system, self._count_name, labels, total.count), (
+            time_s,
+            system,
+            self._sum_name,
+            labels,
+            total.sum,
+        )
+
+
 class Collector:
     """Writes rows and samples as they come, passes them to the systems and the monitor, and summarizes at the end."""
 
     def __init__(
-        self, scenario: Scenario, folder: Path, nodes: int, traced: bool, monitor: Monitor, only: Collection[str] | None
+        self,
+        scenario: Scenario,
+        folder: Path,
+        nodes: int | None,
+        traced: bool,
+        monitor: Monitor,
+        only: Collection[str] | None,
     ) -> None:
-        """`only` is as for `TableFiles`."""
+        """`nodes` is None on the virtual clock. `only` is as for `TableFiles`."""
         self.files = TableFiles(scenario, folder, only)
         self.tables: dict[str, Any] = {}
         """The summary's entry for each table. `close` fills it in."""
         self._scenario = scenario
         self._plan = scenario.plan
-        self._nodes = nodes
+        self._nodes = nodes or 1
+        self._last_rows = LastRows(scenario, nodes is None)
         self.monitor = monitor
         self._trace = (folder / "trace.jsonl").open("xb") if traced else None
-        self._samples = SampleMerger(nodes)
+        self._samples = SampleMerger(self._nodes)
         self._traffic = TrafficTotals()
-        self._latest: dict[_Key, dict[int, Total]] = {}
+        self._latest: dict[_Key, _Record] = {}
         self.files.write("series", _SERIES_COLUMNS, [])
 
     def take(self, output: Output) -> None:
         if isinstance(output, Rows):
-            self._scenario.give_rows(output)
+            self._last_rows.give_or_hold(output)
             self.files.write_events(output)
         elif isinstance(output, TraceLines):
             assert self._trace is not None
@@ -79,6 +109,7 @@ class Collector:
 
     def summarize(self, reports: Sequence[NodeReport], complete: bool, machines: Sequence[str] = ()) -> Findings:
         """The summary's figures, from the nodes' final reports. If a report is missing, there are no figures."""
+        self._last_rows.give_held()
         end_s = max((report.end_s for report in reports), default=self._samples.latest_s)
         findings = Findings({"end_s": end_s, "hosts": len(self._plan.hosts), "records": {}})
         if len(reports) < self._nodes:
@@ -94,7 +125,7 @@ class Collector:
             "digest": hashlib.sha256("".join(digests).encode()).hexdigest()[:32],
         }
         self._sample_totals(end_s, [Totals(node, end_s, report.totals) for node, report in enumerate(reports)])
-        totals = [_merged(by_node.values()) for _, by_node in sorted(self._latest.items())]
+        totals = [self._latest[key].total() for key in sorted(self._latest)]
         histograms = [histogram for report in reports for histogram in report.histograms]
         self.files.write("records", _RECORD_COLUMNS, list(_record_rows(totals, histograms)))
         use = {host.host: host for report in reports for host in report.hosts}
@@ -131,7 +162,8 @@ class Collector:
     def _sample(self, parts: list[Any]) -> None:
         first = parts[0]
         if isinstance(first, Totals):
-            self._sample_totals(first.time_s, parts)
+            if self.files.wants("series"):
+                self._sample_totals(first.time_s, parts)
             return
         observer = self._plan.observers[first.observer]
         figures = observer.combine([observation.part for observation in parts])
@@ -139,21 +171,15 @@ class Collector:
         self.monitor.observe(first.time_s, first.observer, observer.system, figures)
 
     def _sample_totals(self, time_s: float, parts: Sequence[Totals]) -> None:
-        changed = {}
+        changed: dict[_Record, None] = {}
         for part in parts:
             for total in part.changed:
-                by_node = self._latest.setdefault((total.system, total.name, total.labels), {})
-                if by_node.get(part.node) != total:
-                    by_node[part.node] = total
-                    changed[total.system, total.name, total.labels] = by_node
-        if not self.files.wants("series"):
-            return
-        rows = [
-            (time_s, total.system, f"{total.name}.{statistic}", total.label_text, getattr(total, statistic))
-            for total in (_merged(by_node.values()) for by_node in changed.values())
-            for statistic in ("count", "sum")
-        ]
-        self.files.write("series", _SERIES_COLUMNS, rows)
+                key = total.system, total.name, total.labels
+                record = self._latest.get(key) or self._latest.setdefault(key, _Record(total))
+                if record.by_node.get(part.node) != total:
+                    record.by_node[part.node] = total
+                    changed[record] = None
+        self.files.write("series", _SERIES_COLUMNS, [row for record in changed for row in record.series_rows(time_s)])
 
     def _write_hosts(self, use: dict[int, HostUse], machines: Sequence[str]) -> None:
         groups = [""] * len(self._plan.hosts)
@@ -176,7 +202,7 @@ class Collector:
                 columns["user"] = [host.user or None for host in hosts]
             if machines:
                 columns["machine"] = list(machines[part])
-            self.files.write_columns("hosts", columns)
+            self.files.write("hosts", tuple(columns), list(zip(*columns.values(), strict=True)))
 
 
 def _gpu_columns(hosts: Sequence[Sequence[Gpus]]) -> dict[str, list[Any]]:
@@ -192,10 +218,6 @@ def _gpu_columns(hosts: Sequence[Sequence[Gpus]]) -> dict[str, list[Any]]:
 
 def _each(things: Iterable[object], attribute: str) -> list[Any]:
     return list(map(attrgetter(attribute), things))
-
-
-def _merged(totals: Iterable[Total]) -> Total:
-    return functools.reduce(Total.plus, totals)
 
 
 def _record_rows(totals: Sequence[Total], histograms: Iterable[Histogram]) -> Iterator[tuple[Any, ...]]:

@@ -9,8 +9,7 @@ from gridloom.model.units import format_time
 from gridloom.protocol.output import Failure, RunEnd
 from gridloom.protocol.plan import Plan
 from gridloom.runs.collection.collector import Collector
-
-_MANY_HOSTS = 20_000
+from gridloom.runs.collection.last_rows import MANY_HOSTS
 
 
 class RunStatus(NamedTuple):
@@ -21,7 +20,7 @@ class RunStatus(NamedTuple):
 
 
 def final_status(plan: Plan, run_end: RunEnd, collector: Collector) -> RunStatus:
-    if len(plan.hosts) > _MANY_HOSTS:
+    if len(plan.hosts) > MANY_HOSTS:
         gc.collect()  # Frees the agents' memory, so that computing the figures does not raise the peak.
     failures = [report.failure for report in run_end.reports if report.failure is not None]
     if run_end.failure is not None and run_end.failure.check:

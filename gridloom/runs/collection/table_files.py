@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from gridloom.model.errors import suggest
 from gridloom.protocol.output import Rows
-from gridloom.runs.tables import TableWriter
+from gridloom.runs.collection.table_writer import TableWriter
 from gridloom.scenario.build import Scenario
 from gridloom.scenario.tables import ALL_TABLES, built_in_tables
 
@@ -36,9 +36,6 @@ class TableFiles:
     def write(self, table: str, columns: tuple[str, ...], rows: Sequence[Sequence[Any]]) -> None:
         if self.wants(table):
             self._writer(table).write(columns, rows)
-
-    def write_columns(self, table: str, columns: Mapping[str, Sequence[Any]]) -> None:
-        self._writer(table).write_columns(columns)
 
     def write_events(self, rows: Rows) -> None:
         table = rows.table

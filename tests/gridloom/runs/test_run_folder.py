@@ -17,7 +17,8 @@ from hypothesis import strategies as st
 from shell import COMMAND, gridloom_command, wait_until
 
 import gridloom
-from gridloom.runs.tables import Tables, TableWriter
+from gridloom.runs.collection.table_writer import TableWriter
+from gridloom.runs.tables import Tables
 
 TEXTS = ["=1+1", "-x", "@sum", "'quoted", 'a,"b"\nc', "10.100", "é"]
 
