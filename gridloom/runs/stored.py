@@ -5,20 +5,17 @@ So what a user's system prints, plots and charts is saved as data, in `systems.j
 
 from __future__ import annotations
 
-import html
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
 
-from gridloom.agents.own.checked import CheckedSystem
-from gridloom.agents.own.validation import did_you_mean
-from gridloom.model.errors import InputError, writing
+from gridloom.model.errors import InputError, did_you_mean, writing
 from gridloom.protocol.figures.plots import Plot, Points, Section, escape_label, time_axis
 from gridloom.protocol.figures.prometheus import Metrics
 from gridloom.protocol.figures.summary import SummaryTable
@@ -26,6 +23,9 @@ from gridloom.readers.text import MB, read_text
 from gridloom.runs.folder import FOLDER_FORMAT
 from gridloom.runs.tables import UNWRITTEN, TableNotWritten, Tables, not_written
 from gridloom.scenario.systems import SYSTEMS, WORKLOAD, built_in_sections
+
+if TYPE_CHECKING:
+    from gridloom.agents.own.checked import CheckedSystem
 
 _SYSTEMS_FILE = "systems.json"
 
@@ -184,6 +184,8 @@ class StoredFolder:
 
 def _as_text(value: Any) -> Any:
     """Escapes every string in a saved plot, unless it is escaped already, so that Plotly reads no tag or link."""
+    import html  # Only a report needs it.
+
     if isinstance(value, dict):
         return {key: _as_text(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import gc
+import importlib
 import json
 import os
 import queue
@@ -113,6 +115,9 @@ def _serve() -> None:
     requests, replies = pipes.detach_stdio()
     inbox: queue.Queue[bytes] = queue.Queue()
     pipes.read_in_thread(requests, inbox.put)
+    importlib.import_module("gridloom.runs.runner")
+    gc.freeze()  # No collection need visit the modules again. Users' code is loaded later, and can still be freed.
+    gc.set_threshold(50_000)
     while True:
         replies.write(json.dumps(_call(*json.loads(inbox.get()))).encode() + b"\n")
         replies.flush()

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import html
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
+
+import msgspec
 
 from gridloom.model.units import DAY, HOUR
 
@@ -92,8 +93,7 @@ class Plot:
         return {"data": list(self.traces), "layout": layout}
 
 
-@dataclass(frozen=True)
-class TextTable:
+class TextTable(msgspec.Struct, frozen=True):
     """A table of text in a report."""
 
     heads: Sequence[str]
@@ -104,8 +104,7 @@ class TextTable:
     """What `gridloom report --table` calls it. By default that is made from its section's title."""
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(msgspec.Struct, frozen=True):
     title: str
     parts: Sequence[Plot | TextTable]
 
@@ -122,7 +121,7 @@ def truncation_note(most: int, count: int, things: str) -> str:
 
 def escape_label(text: object) -> str:
     """Escapes a label, in which Plotly would otherwise read HTML tags and links."""
-    return html.escape(str(text), quote=False)
+    return str(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
 def line(name: str, x: Sequence[Any], y: Sequence[Any], **more: Any) -> Trace:

@@ -84,7 +84,7 @@ class Collector:
         self._scenario = scenario
         self._plan = scenario.plan
         self._nodes = nodes or 1
-        self._last_rows = LastRows(scenario, nodes is None)
+        self._last_rows = LastRows(scenario, folder, nodes is None)
         self.monitor = monitor
         self._trace = (folder / "trace.jsonl").open("xb") if traced else None
         self._samples = SampleMerger(self._nodes)
@@ -155,6 +155,7 @@ class Collector:
         return next((system.error for system in self._scenario.own_systems if system.error), "")
 
     def close(self) -> None:
+        self._last_rows.close()
         if self._trace is not None:
             self._trace.close()
         self.tables = self.files.close()

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import gc
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from gridloom.model.units import format_time
 from gridloom.protocol.output import Failure, RunEnd
@@ -12,7 +14,7 @@ from gridloom.runs.collection.collector import Collector
 from gridloom.runs.collection.last_rows import MANY_HOSTS
 
 
-class RunStatus(NamedTuple):
+class RunStatus(msgspec.Struct):
     summary: dict[str, Any]
     """The figures, `complete` and perhaps `error`."""
     failure: Failure | None

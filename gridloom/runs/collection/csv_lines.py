@@ -4,9 +4,8 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Sequence
-from typing import Any, Final
+from typing import Any, Final, cast
 
 from msgspec import Raw, json
 
@@ -19,7 +18,6 @@ _NOT_FINITE: Final = 16
 
 _ESCAPED: Final = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
 """A spreadsheet would take text that starts with one of these for a formula, so it gets an apostrophe before it."""
-_NEEDS_QUOTES: Final = re.compile('[,"\r\n]').search
 _EMPTY: Final = Raw(b"")
 _TRUE: Final = Raw(b"True")
 _FALSE: Final = Raw(b"False")
@@ -42,7 +40,7 @@ class CsvFormatter:
         if len(cells) != len(rows) * (width + 1):
             raise ValueError(f"a table has {width} columns, and a row has not")
         types = [self._prepare_column(cells, column, width + 1) for column in range(width)]
-        cells.append(_EMPTY)
+        cells.append(_EMPTY)  # So that a comma follows the last row's end too.
         return json.encode(cells).replace(b",\xff,", b"\r\n")[1:-1], types
 
     def _prepare_column(self, cells: list[object], column: int, step: int) -> int:
@@ -52,9 +50,7 @@ class CsvFormatter:
         place, end = column, len(cells)
         while place < end:
             cell = cells[place]
-            if isinstance(cell, float):
-                types |= FLOAT if -math.inf < cell < math.inf else _NOT_FINITE
-            elif isinstance(cell, str):
+            if isinstance(cell, str):
                 types |= TEXT
                 cells[place] = self._text(cell) if cell else empty
             elif isinstance(cell, bool):
@@ -62,18 +58,21 @@ class CsvFormatter:
                 cells[place] = _TRUE if cell else _FALSE
             elif cell is None:
                 cells[place] = empty
-            else:
+            elif isinstance(cell, int):
                 types |= INT
+            else:
+                types |= FLOAT if -math.inf < cast(float, cell) < math.inf else _NOT_FINITE
             place += step
+        # JSON has no infinity. Beside one, or beside text, an exponent is also written as `repr` does, like 1e-07.
         if types & _NOT_FINITE or (types & FLOAT and types & (TEXT | BOOL)):
             cells[column::step] = [Raw(repr(own)) if isinstance(own, float) else own for own in cells[column::step]]
-        return types - _NOT_FINITE | FLOAT if types & _NOT_FINITE else types
+        return (types & ~_NOT_FINITE) | FLOAT if types & _NOT_FINITE else types
 
     def _text(self, text: str) -> object:
         raw = self._texts.get(text)
         if raw is None:
             field = "'" + text if text.startswith(_ESCAPED) else text
-            if _NEEDS_QUOTES(field):
+            if "," in field or '"' in field or "\r" in field or "\n" in field:
                 field = '"' + field.replace('"', '""') + '"'
             raw = Raw(field.encode("utf-8", "replace"))
             if len(self._texts) == _MOST_CACHED:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import marshal
-import math
-import zlib
-from collections import deque
+from pathlib import Path
+from typing import IO
 
-from msgspec.structs import replace
+from msgspec.structs import astuple
 
+from gridloom.model.errors import writing
 from gridloom.protocol.output import Rows
 from gridloom.scenario.build import Scenario
 
@@ -16,20 +16,32 @@ MANY_HOSTS = 20_000
 
 
 class LastRows:
-    """At the end, agents write a row for each task that they hold. A system keeps far more for each than this does."""
+    """At the end, agents write a row for each task that they hold. Those wait, in order, in a file with no name."""
 
-    def __init__(self, scenario: Scenario, virtual: bool) -> None:
+    def __init__(self, scenario: Scenario, folder: Path, virtual: bool) -> None:
         self._scenario = scenario
-        self._from_s = scenario.plan.horizon_s if virtual and len(scenario.plan.hosts) > MANY_HOSTS else math.inf
-        self._held: deque[tuple[Rows, bytes]] = deque()
+        self._folder = folder
+        self._file: IO[bytes] | None = None
+        self._sizes: list[int] = []
+        if virtual and len(scenario.plan.hosts) > MANY_HOSTS:
+            import tempfile
+
+            self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
 
     def give_or_hold(self, rows: Rows) -> None:
-        if self._held or rows.rows[-1][0] >= self._from_s:
-            self._held.append((replace(rows, rows=[]), zlib.compress(marshal.dumps(rows.rows), 1)))
+        if self._file is not None and (self._sizes or rows.rows[-1][0] >= self._scenario.plan.horizon_s):
+            with writing(self._folder):
+                self._sizes.append(self._file.write(marshal.dumps(astuple(rows))))
         else:
             self._scenario.give_rows(rows)
 
     def give_held(self) -> None:
-        while self._held:
-            empty, cells = self._held.popleft()
-            self._scenario.give_rows(replace(empty, rows=marshal.loads(zlib.decompress(cells))))
+        if self._file is not None:
+            with writing(self._folder):
+                self._file.seek(0)
+            for size in self._sizes:
+                self._scenario.give_rows(Rows(*marshal.loads(self._file.read(size))))
+
+    def close(self) -> None:
+        if self._file is not None:
+            self._file.close()

@@ -31,8 +31,8 @@ class TableWriter:
         types = self._types
         if columns != tuple(types):
             types |= {name: 0 for name in columns if name not in types}
-        if columns != tuple(types):
-            rows = [list(map(dict(zip(columns, row, strict=True)).get, types)) for row in rows]
+            if columns != tuple(types):
+                rows = [list(map(dict(zip(columns, row, strict=True)).get, types)) for row in rows]
         with writing(self.path):
             if not self._header_width:
                 self._header_width = len(types)

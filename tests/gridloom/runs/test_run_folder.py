@@ -52,6 +52,14 @@ def test_any_cells_come_back_as_they_were(rows):
         assert [tuple(row.values()) for row in Tables(Path(folder), {"t": writer.close()})["t"]] == rows
 
 
+def test_a_table_has_these_bytes():
+    writer = TableWriter(Path("t.csv"))
+    writer.write(("a", "=b"), [(1e-7, 'x,"y"'), (2, None)])
+    writer.write(("=b", "a"), [(True, float("inf")), ("\ud800\xff", -0.0)])
+    assert writer.close() == {"rows": 4, "columns": {"a": "float", "=b": "text"}}
+    assert writer.path.read_bytes().decode() == 'a,\'=b\r\n1e-7,"x,""y"""\r\n2,\r\ninf,True\r\n-0.0,?\xff\r\n'
+
+
 def test_a_moved_folder_reruns_with_its_changes_after_the_originals_are_gone():
     assert gridloom_command("init", "mine").returncode == 0
     first = gridloom.run("mine/scenario.toml", seed=7, set=["hosts.workers.count=3"], out="first")
