@@ -229,6 +229,10 @@ class Engine:
     def progress(self, time: float) -> Progress:
         """Emits all rows first, so that they and the totals describe the same moment."""
         self.flush()
+        return self.progress_without_rows(time)
+
+    def progress_without_rows(self, time: float) -> Progress:
+        """For a moment that the wall clock picks. The order of batches decides the last digits of a system's sums."""
         traffic = self._traffic()
         return Progress(self._backend.node, time, self.recorder.unreported_totals(), *traffic, self.clock.backlog())
 

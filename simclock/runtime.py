@@ -60,7 +60,7 @@ class VirtualRun:
             while not engine.advance(until_s, STEPS_BETWEEN_CHECKS, last_sample) and clock.failure is None:
                 self.fail_if_stuck()
                 if time.monotonic() - reported > _PROGRESS_WALL_S:
-                    self._emit(engine.progress(clock.now))
+                    self._emit(engine.progress_without_rows(clock.now))
                     reported = time.monotonic()
                 if not should_continue(clock.now):
                     return False

@@ -121,3 +121,22 @@ def test_the_digest_covers_messages_where_nothing_is_recorded():
     first, again, other = (summary("s.toml", "--seed", seed, PYTHONHASHSEED=salt)[1] for seed, salt in runs)
     assert (first["bytes"], first["digest"]) == (again["bytes"], again["digest"])
     assert (first["bytes"] == other["bytes"], first["digest"] == other["digest"]) == (True, False)
+
+
+class Ticker(gridloom.Agent):
+    async def run(self):
+        for k in range(30):
+            self.row("ticks", k=k)
+            await self.sleep(1e-9)
+
+
+def test_the_batches_of_rows_that_systems_get_do_not_depend_on_the_wall_clock(monkeypatch):
+    def batches(progress_wall_s):
+        given = []
+        monkeypatch.setattr("gridloom.simclock.runtime._PROGRESS_WALL_S", progress_wall_s)
+        monkeypatch.setattr("gridloom.simclock.runtime.STEPS_BETWEEN_CHECKS", 7)
+        monkeypatch.setattr("gridloom.scenario.build.Scenario.give_rows", lambda _, rows: given.append(rows))
+        gridloom.run({"hosts": {"h": {}}, "agents": {"a": {"class": Ticker, "on": "h"}}}, progress=False)
+        return given
+
+    assert batches(0) == batches(1e9) != []
