@@ -56,12 +56,9 @@ class _Record:
 
     def series_rows(self, time_s: float) -> tuple[tuple[Any, ...], ...]:
         total, system, labels = self.total(), self._system, self._labels
-        return (time_s, system, self._count_name, labels, total.count), (
-            time_s,
-            system,
-            self._sum_name,
-            labels,
-            total.sum,
+        return (
+            (time_s, system, self._count_name, labels, total.count),
+            (time_s, system, self._sum_name, labels, total.sum),
         )
 
 

@@ -53,7 +53,9 @@ def test_copies_and_a_table_for_each_give_one_result():
     )
     scenario["hosts"]["volunteers"] = {"count": 8, "population": "calibrated"}
     plain = gridloom.run(scenario, set="boinc.projects.burst.slack=2").summary["boinc"]["projects"]
-    row = gridloom.game(scenario, grid="2,3").tables["strategies"][0]
+    game = gridloom.game(scenario, grid="2,3", set="tables=boinc_units")
+    assert all((game.folder / own["run_folder"] / "boinc_units.csv").is_file() for own in game.tables["payoffs"])
+    row = game.tables["strategies"][0]
     expected = [plain[name]["cluster_equivalence"] for name in ("burst", "steady")]
     assert [row["players_ce"], row["bystanders_ce"]] == pytest.approx(expected, rel=1e-12)
 
