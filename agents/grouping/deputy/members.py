@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from gridloom.agents.grouping.messages import Beat, MultiCoreBeat
 from gridloom.agents.grouping.parts import Copy, CopyId, IdleCores, RunningCopy, Task, VolunteerState, Work
+from gridloom.protocol.liveness import SequenceNumbers
 from gridloom.protocol.packing import Room
 
 
@@ -17,6 +18,9 @@ class Member:
         self.serial = serial
         """The members of a team are numbered as they join."""
         self.cores = room.cores
+        self.number = 0
+        self.heard_s = 0.0
+        """The number and the time of its latest heartbeat."""
         self.state = state
         self.class_ = ""
         self.reported_room = room
@@ -82,6 +86,8 @@ class Members:
         """Whether tasks differ in their threads or memory, so that a count of idle cores does not tell what fits."""
         self._team = team
         self._joined = 0
+        self._sequence = SequenceNumbers()
+        """For the volunteers that join or leave. A member has its own latest number, which is quicker to reach."""
         self._borrowers: dict[int, Member] = {}
         """By serial, the members that have a copy of another team."""
         self._idle_by_class: dict[str, dict[int, Member]] = {class_: {} for class_ in "ABCD"}
@@ -97,6 +103,15 @@ class Members:
             self._numbers = tuple(self.present)
         return self._numbers
 
+    def accept(self, volunteer: int, incarnation: int, number: int) -> bool:
+        """For a message with which a volunteer joins or leaves. Returns False if it is stale or repeated."""
+        if (member := self.present.get(volunteer)) is not None:
+            self._sequence.accept(volunteer, member.incarnation, member.number)
+        return self._sequence.accept(volunteer, incarnation, number)
+
+    def silent(self, now: float, dead_s: float) -> list[int]:
+        return [member.volunteer for member in self.present.values() if now - member.heard_s >= dead_s]
+
     def add(self, volunteer: int, incarnation: int, state: VolunteerState, room: Room) -> Member:
         self._joined += 1
         member = self.present[volunteer] = Member(volunteer, incarnation, self._joined, state, room)
@@ -106,6 +121,7 @@ class Members:
 
     def remove(self, volunteer: int) -> None:
         if (member := self.present.pop(volunteer, None)) is not None:
+            self._sequence.accept(volunteer, member.incarnation, member.number)
             self.cores -= member.cores
             self._numbers = None
             self.reserved.pop(volunteer, None)

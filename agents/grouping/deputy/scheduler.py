@@ -15,7 +15,6 @@ from gridloom.agents.grouping.deputy.members import Member, Members
 from gridloom.agents.grouping.deputy.server_session import ServerSession
 from gridloom.agents.grouping.deputy.task_pool import MIGRATED, TaskPool
 from gridloom.agents.grouping.parts import NO_CORES, Appointment, Copy, CopyId
-from gridloom.protocol.liveness import FailureDetector, SequenceNumbers
 from gridloom.protocol.retries import DecisionCache, Outbox
 
 
@@ -32,9 +31,7 @@ class Deputy:
         self._server = ServerSession(context, appointment, pool, members)
         self._lending = Lending(context, pool, members)
         self._monitor = monitor = CopyMonitor(context, pool, self._server, self._lending, self._dispatch_soon)
-        self._detector: FailureDetector[int] = FailureDetector(settings.dead)
         self._offers: Outbox[tuple[int, CopyId]] = Outbox(context, settings.beat, self._server.has_lease)
-        self._sequence = SequenceNumbers()
         self._borrowed: DecisionCache[CopyId, bool] = DecisionCache()
         self._dispatch_timer = context.agent.timer(self._dispatch_now)
         self._dispatch_pending = False
@@ -74,11 +71,12 @@ class Deputy:
         return tuple(self._pool.queued(MIGRATED))
 
     def reset_timeouts(self) -> None:
-        self._detector.reset_all(self._context.now)
+        for member in self._members.present.values():
+            member.heard_s = self._context.now
         self._monitor.timeouts.reset_all(self._context.now)
 
     def _tick(self) -> None:
-        for volunteer in self._detector.pop_dead(self._context.now):
+        for volunteer in self._members.silent(self._context.now, self._settings.dead):
             self._remove(volunteer)
         self._monitor.tick()
         self._dispatch()
@@ -125,18 +123,20 @@ class Deputy:
             self._offers.put((member.volunteer, copy.id), address, m.Run(self.appointment, copy))
 
     def _on_beat(self, beat: m.Beat) -> None:
-        context, members, volunteer, incarnation = self._context, self._members, beat.volunteer, beat.incarnation
-        if not self._sequence.accept(volunteer, incarnation, beat.number):
-            return
-        now = context.now
+        context, members, volunteer, number = self._context, self._members, beat.volunteer, beat.number
         member = members.present.get(volunteer)
-        if member is None or member.incarnation != incarnation:
+        if member is None or member.incarnation != beat.incarnation:
+            if not members.accept(volunteer, beat.incarnation, number):
+                return
             self._remove(volunteer)
-            member = members.add(volunteer, incarnation, beat.state, context.setup.hardware.rooms[volunteer])
+            member = members.add(volunteer, beat.incarnation, beat.state, context.setup.hardware.rooms[volunteer])
             self._on_new_state(member, beat)
+        elif number <= member.number:
+            return
         elif member.differs_from(beat):
             self._on_new_state(member, beat)
-        self._detector.heartbeat(volunteer, now)
+        now = context.now
+        member.number, member.heard_s = number, now
         for running in member.running:
             self._monitor.on_running(running, now)
         if member.can_test and self._gives_tests and now >= member.next_test_s and self._server.has_lease():
@@ -175,10 +175,9 @@ class Deputy:
             for copy_id in member.offered:
                 self._offers.cancel((volunteer, copy_id))
         self._members.remove(volunteer)
-        self._detector.unwatch(volunteer)
 
     def _on_depart(self, depart: m.Depart) -> None:
-        if self._sequence.accept(depart.volunteer, depart.incarnation, depart.number):
+        if self._members.accept(depart.volunteer, depart.incarnation, depart.number):
             member = self._members.present.get(depart.volunteer)
             self._remove(depart.volunteer)
             for vote in depart.results:
