@@ -137,7 +137,10 @@ class ToDeputy(Message):
 
 
 class Beat(ToDeputy):
-    """A volunteer's heartbeat. It is sent each `beat`, and at once when its state changes."""
+    """A volunteer's heartbeat. It is sent each `beat`, and at once when its state changes.
+
+    A volunteer that has neither a copy nor a result sends it each half of `dead`, as long as its deputy answers.
+    """
 
     volunteer: int
     incarnation: int

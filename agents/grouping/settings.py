@@ -137,7 +137,7 @@ class GroupingSettings(VolunteerSettings, kw_only=True):
     max_votes: _Copies = 15
     """The most votes on a task. If they give no majority, the task is undecided."""
     beat: Period = 1.0
-    """The period of heartbeats, and of resending."""
+    """The period of heartbeats, and of resending. A volunteer with no copy or result reports each half of `dead`."""
     dead: Period = 8.0
     """The timeout after which a silent volunteer, copy or deputy counts as failed. Default: 8 beats."""
     lease: Period = 7.0

@@ -16,6 +16,7 @@ ASK_AFTER_BEATS: Final = 3
 """A volunteer asks its deputy for an answer only after so many beats, which saves a third of all messages."""
 REGISTER_AFTER_BEATS: Final = 6
 """After so many beats with no answer, it asks the server who its deputy is."""
+_ROUNDING: Final = 1e-9
 
 
 class Reporter:
@@ -38,8 +39,15 @@ class Reporter:
         self._copies: tuple[RunningCopy, ...] = ()
         self._room: Room | None = None
         """What a `MultiCoreBeat` adds to that state. A volunteer of one core reports no room."""
+        self._is_idle = False
+        """Whether that state has neither a copy nor a result."""
         self._beats = 0
         self._unanswered = 0
+        self._most_skipped = int(settings.dead / settings.beat / 2 + _ROUNDING) - 1
+        """An idle volunteer is silent for up to half of `dead`, which leaves the other half to repeat a lost beat."""
+        self._answered = False
+        self._skipped = 0
+        """Since its latest beat: whether its deputy has answered, and how many beats it has skipped."""
         random = agent.stream("")
         agent.every(settings.beat, self._tick, random.random() * settings.beat)
         if tracker is not None:
@@ -64,6 +72,7 @@ class Reporter:
     def on_beat_ok(self, team: int) -> None:
         if team == self._team:
             self._unanswered = 0
+            self._answered = True
 
     def add_result(self, vote: Vote) -> None:
         self._results[vote.copy_id] = vote
@@ -106,6 +115,10 @@ class Reporter:
         if self._tracker is not None:
             self._tracker.mark_alive(self._context.now)
         self._unanswered += 1
+        if self._answered and self._is_idle and self._state is not None and self._skipped < self._most_skipped:
+            self._skipped += 1
+            self._unanswered = min(self._unanswered, ASK_AFTER_BEATS)
+            return
         if not self._registered or self._unanswered > REGISTER_AFTER_BEATS:
             self._register()
         self._send_beat()
@@ -115,7 +128,9 @@ class Reporter:
             return
         if self._state is None:
             self._state = self._read_state(self.assignment)
+            self._is_idle = not (self._copies or self._results)
         self._beats += 1
+        self._answered, self._skipped = False, 0
         team, volunteer, incarnation, state = self._team, self._volunteer, self._incarnation, self._state
         asks = self._unanswered >= ASK_AFTER_BEATS
         if self._room is None:
