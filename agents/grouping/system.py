@@ -38,7 +38,7 @@ class Grouping(System):
     accepts_hosts = True
     error_key = "errors"
     colludes = True
-    footprint = Footprint(11_000)
+    footprint = Footprint(9_000)
     endless = False
     figures = FIGURES
     headlines = ("makespan_s", "accepted")
