@@ -12,9 +12,10 @@ from typing import Any, Final
 
 from gridloom.agents.boinc.numbered import Numbered
 from gridloom.agents.boinc.project_settings import ProjectSetup
+from gridloom.agents.boinc.server.apps import App
 from gridloom.agents.boinc.server.refusals import UNRELIABLE
 from gridloom.agents.boinc.server.search import Search
-from gridloom.agents.boinc.server.units import ANY_PLATFORM, App, Batch, BatchPart, Unit
+from gridloom.agents.boinc.server.units import ANY_PLATFORM, Batch, BatchPart, Unit
 from gridloom.agents.boinc.server.work_generator import app_bags
 from gridloom.model.workload import Bag, Workload
 

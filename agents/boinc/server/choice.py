@@ -7,9 +7,10 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
+from gridloom.agents.boinc.server.apps import App, AppVersion
 from gridloom.agents.boinc.server.hosts import Hosts, HostVersion
-from gridloom.agents.boinc.server.send_policy import Offer
-from gridloom.agents.boinc.server.units import App, AppVersion, LiveTask, Unit
+from gridloom.agents.boinc.server.policy.send import Offer
+from gridloom.agents.boinc.server.units import LiveTask, Unit
 from gridloom.agents.boinc.settings import NO_LIMIT
 
 LATE_FACTOR: Final = 1.25

@@ -8,7 +8,8 @@ from typing import Final
 
 from gridloom.agents.boinc.messages import WorkRequest
 from gridloom.agents.boinc.project_settings import Rules
-from gridloom.agents.boinc.server.units import Answer, App, LiveTask
+from gridloom.agents.boinc.server.apps import App
+from gridloom.agents.boinc.server.units import Answer, LiveTask
 from gridloom.agents.boinc.settings import NO_LIMIT
 
 DAY_S: Final = 86400.0

@@ -8,8 +8,10 @@ from typing import Any, Final
 
 from gridloom.agents.boinc.messages import WorkRequest
 from gridloom.agents.boinc.project_settings import Rules
+from gridloom.agents.boinc.server.apps import App
 from gridloom.agents.boinc.server.choice import Choice, Processor, by_weight, needs_spare
 from gridloom.agents.boinc.server.hosts import Hosts, HostState
+from gridloom.agents.boinc.server.policy.send import Offer, SendPolicy
 from gridloom.agents.boinc.server.refusals import (
     DISK,
     IN_PROGRESS,
@@ -20,8 +22,7 @@ from gridloom.agents.boinc.server.refusals import (
     UNRELIABLE,
     VERSION,
 )
-from gridloom.agents.boinc.server.send_policy import Offer, SendPolicy
-from gridloom.agents.boinc.server.units import NOT_CREATED, USUAL_DETAILS, App, LiveTask, Unit
+from gridloom.agents.boinc.server.units import NOT_CREATED, USUAL_DETAILS, LiveTask, Unit
 
 MAX_PER_REPLY: Final = 1000
 SPARES_TRIED: Final = 100
@@ -226,10 +227,8 @@ class Search:
         idle = [choice for choice in self.choices if choice.app is unit.app and choice.processor.is_idle()]
         if not idle or self._spares_tried > SPARES_TRIED:
             return self._refuse(unit.app, 0, True)
-        fits = (
-            unit.spec.memory_bytes <= self.memory_bytes - self._used_bytes
-            and unit.spec.disk_bytes() <= self._disk_bytes
-        )
+        spec = unit.spec
+        fits = spec.memory_bytes <= self.memory_bytes - self._used_bytes and spec.disk_bytes() <= self._disk_bytes
         return fits and not had_it and any(self.takes_as(unit, choice) for choice in idle)
 
     def _may_spare(self, unit: Unit, choice: Choice, run_s: float) -> bool:

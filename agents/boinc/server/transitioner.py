@@ -26,7 +26,7 @@ _NO_TASKS: Final[list[LiveTask]] = []
 
 @mypyc_attr(acyclic=True)
 class _Deadline:
-    """It takes a third of the memory of a tuple and its two numbers."""
+    """It takes less than half the memory of a tuple and its two numbers."""
 
     def __init__(self, time: float, task: int) -> None:
         self.time = time

@@ -68,9 +68,8 @@ class Validator:
 
 
 def credit(unit: Unit, answer: Answer, late_credit: bool) -> float:
-    return (
-        unit.spec.flop * CREDIT_PER_FLOP if (answer.on_time or late_credit) and answer.value == unit.canonical else 0.0
-    )
+    earns = (answer.on_time or late_credit) and answer.value == unit.canonical
+    return unit.spec.flop * CREDIT_PER_FLOP if earns else 0.0
 
 
 def _need(unit: Unit) -> int:

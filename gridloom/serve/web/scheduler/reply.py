@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 
 from gridloom.agents.boinc.messages import WorkRequest
-from gridloom.agents.boinc.server.units import AppVersion, LiveTask
+from gridloom.agents.boinc.server.apps import AppVersion
+from gridloom.agents.boinc.server.units import LiveTask
 from gridloom.serve.project.project import Project
 from gridloom.serve.rpc import messages
 from gridloom.serve.rpc.messages import GPU_TYPES, Coproc, FileInfo, FileRef, Named, SchedulerReply
