@@ -1,7 +1,7 @@
 # Compiled with mypyc.
 """The members of `Agent` that it may use for every event. They are in a base class of their own so that they compile.
 
-Compiled code checks an argument against a built-in type before the method runs. `object` and `SupportsFloat` leave the
+Compiled code checks an argument against a built-in type before the method runs. `Any` and `SupportsFloat` leave the
 check to the kernel, whose message is clearer and is the same uncompiled.
 """
 
@@ -74,24 +74,20 @@ class AgentCore:
         """The lower-level interface behind these methods, for an agent's busiest code."""
         return self._gridloom_context
 
-    def stream(self, purpose: object) -> Random:
+    def stream(self, purpose: Any) -> Random:
         """A random stream that draws from any other stream do not disturb."""
         return self._gridloom_context.stream(purpose)
 
-    def peers(self, name: object) -> tuple[str, ...]:
+    def peers(self, name: Any) -> tuple[str, ...]:
         """The addresses of the agents placed under a name, up or not. Those on added hosts count once they join."""
         return self._gridloom_context.peers(str(name))
 
-    def send(self, address: object, message: Message) -> None:
+    def send(self, address: Any, message: Message) -> None:
         """Sends a message, with no answer and no promise that it arrives."""
         self._gridloom_context.send(address, message)
 
     def request(
-        self,
-        address: object,
-        message: Message,
-        timeout: SupportsFloat | None = None,
-        resend: SupportsFloat | None = None,
+        self, address: Any, message: Message, timeout: Any = None, resend: Any = None
     ) -> Coroutine[Any, Any, Any]:
         """Await this for the reply, or `TimeoutError`. `resend` repeats the message that often, under one id."""
         request: Any = self._gridloom_context.request(address, message, timeout, resend)

@@ -171,10 +171,8 @@ class Task(TaskActivity):
         self._done = True
         self.state().error = _CancelledError()
         primitives.enter_task(self._runner.stepper, self)
-        try:
-            close_coroutine(self._coroutine)
-        finally:
-            primitives.leave_task(self._runner.stepper, self)
+        close_coroutine(self._coroutine)
+        primitives.leave_task(self._runner.stepper, self)
 
     def _leave(self) -> None:
         primitives.leave_task(self._runner.stepper, self)

@@ -93,7 +93,7 @@ def new_stepper(loop: Any) -> Any:
 
 
 def enter_task(stepper: Any, task: Any) -> None:
-    """Makes the task the one that `asyncio.current_task` gives. Call `leave_task` whatever then happens."""
+    """Makes the task the one that `asyncio.current_task` gives."""
     asyncio._enter_task(stepper.loop, task)
 
 

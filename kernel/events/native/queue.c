@@ -1,5 +1,5 @@
-// The event queue, in four parts: a timing wheel, a sorted batch, a heap and a FIFO. The order of events does not depend
-// on which part holds them.
+// The event queue, in four parts: a timing wheel, a sorted batch, a heap and a FIFO. The order of events does not
+// depend on which part holds them.
 //
 // Most events wait in the wheel. Its earliest few move to the batch, so that their memory can be prefetched in order.
 // An event that is pushed for a time that the wheel has already passed, as most messages are, goes into the heap.
@@ -206,7 +206,8 @@ int32_t gridloom_push(PyObject *self, PyObject *event, double time, int32_t rank
     };
     time += 0.0;  // That makes -0 into 0.
     memcpy(&entry.time, &time, sizeof time);
-    if (entry.time == queue->now && entry.time <= queue->wheel.edge && fifo_takes(&queue->fifo, &entry, queue->capacity))
+    int is_due = entry.time == queue->now && entry.time <= queue->wheel.edge;
+    if (is_due && fifo_takes(&queue->fifo, &entry, queue->capacity))
         fifo_add(&queue->fifo, &entry, queue->locations);
     else
         add(queue, &entry);

@@ -2,13 +2,11 @@
 //
 // The stepper is itself the iterator behind every `await waitable`, and needs no state for each of them. The first step
 // of an await directly follows `offer`, and yields the waitable. Any other step resumes, and returns what was sent.
-#include "current_task.h"
 #include "working_set.h"
 
 typedef struct {
     PyObject_HEAD
-    PyObject *offered, *result, *loop, *enter, *leave;
-    CurrentTask *current;
+    PyObject *offered, *result, *loop, *enter, *leave, *current_tasks;
 } Stepper;
 
 static int has_no_offer(Stepper *stepper) {
@@ -43,10 +41,17 @@ static PyObject *send_in(Stepper *stepper, PyObject *sent) {
 
 static PyObject *next(Stepper *stepper) { return stepper->offered ? send_in(stepper, Py_None) : NULL; }
 
+// A number in a local variable is another object after each step, so no working set has it.
+static int prefetch_local(PyObject *local, void *in_coroutine) {
+    PREFETCH(local);
+    PREFETCH((uintptr_t)local + sizeof(PyVarObject));  // An int's digits may be in the next cache line.
+    return in_coroutine && PyGen_CheckExact(local) ? PyGen_Type.tp_traverse(local, prefetch_local, NULL) : 0;
+}
+
 PyObject *gridloom_resume(PyObject *self, PyObject *context, PyObject *coroutine, PyObject *value) {
     Stepper *stepper = (Stepper *)self;
     if (!has_no_offer(stepper) || PyContext_Enter(context) < 0) return NULL;
-    prefetch_locals(coroutine);
+    if (PyCoro_CheckExact(coroutine)) PyCoro_Type.tp_traverse(coroutine, prefetch_local, coroutine);
     PyObject *outcome;
     PySendResult how = PyIter_Send(coroutine, value, &outcome);
     if (PyContext_Exit(context) < 0) {
@@ -65,13 +70,13 @@ PyObject *gridloom_take_result(PyObject *self) {
 }
 
 #if PY_VERSION_HEX < 0x030E0000
+// Up to Python 3.13, asyncio has the current tasks in a dict, and its own functions take twice as long to change that.
 char gridloom_enter_task(PyObject *self, PyObject *task) {
-    ((Stepper *)self)->current->task = task;
-    return DONE;
+    return PyDict_SetItem(((Stepper *)self)->current_tasks, ((Stepper *)self)->loop, task) < 0 ? FAILED : DONE;
 }
 
 char gridloom_leave_task(PyObject *self, PyObject *task) {
-    return end_step(((Stepper *)self)->current) < 0 ? FAILED : DONE;
+    return PyDict_DelItem(((Stepper *)self)->current_tasks, ((Stepper *)self)->loop) < 0 ? FAILED : DONE;
 }
 #else
 static char call(PyObject *function, PyObject *loop, PyObject *task) {
@@ -98,12 +103,12 @@ static int traverse(Stepper *stepper, visitproc visit, void *arg) {
 
 static void dealloc(Stepper *stepper) {
     PyObject_GC_UnTrack(stepper);
-    if (stepper->current) free_current_task(stepper->current);
     Py_XDECREF(stepper->offered);
     Py_XDECREF(stepper->result);
     Py_XDECREF(stepper->loop);
     Py_XDECREF(stepper->enter);
     Py_XDECREF(stepper->leave);
+    Py_XDECREF(stepper->current_tasks);
     Py_TYPE(stepper)->tp_free(stepper);
 }
 
@@ -129,7 +134,7 @@ PyObject *gridloom_new_stepper(PyObject *loop) {
     if (stepper) {
         stepper->loop = Py_NewRef(loop);
 #if PY_VERSION_HEX < 0x030E0000
-        stepper->current = new_current_task(tasks, loop);
+        stepper->current_tasks = PyObject_GetAttrString(tasks, "_current_tasks");
 #else
         stepper->enter = PyObject_GetAttrString(tasks, "_enter_task");
         stepper->leave = stepper->enter ? PyObject_GetAttrString(tasks, "_leave_task") : NULL;

@@ -22,8 +22,6 @@ typedef struct {
 
 extern PyTypeObject WorkingSetType;
 
-void prefetch_locals(PyObject *coroutine);
-
 static inline uintptr_t line_of(const void *address) { return (uintptr_t)address / CACHE_LINE; }
 
 // Always four requests, since that is quicker than a mispredicted branch.
