@@ -11,7 +11,7 @@ from gridloom.agents.boinc.app_settings import APP_KEYS
 from gridloom.agents.boinc.client.policy import ClientPolicy
 from gridloom.agents.boinc.client.setup import ClientSetup
 from gridloom.agents.boinc.project_settings import ANY_GPU, Application, ProjectSettings, ProjectSetup, Version
-from gridloom.agents.boinc.server.policy.send import Fixed
+from gridloom.agents.boinc.send_policy import Fixed
 from gridloom.model.hosts.host import Host
 from gridloom.model.settings import fold
 from gridloom.model.units import format_amount

@@ -12,8 +12,8 @@ from gridloom.agents.boinc.project_settings import MAX_BATCHES, MAX_PROJECTS, Pr
 from gridloom.agents.boinc.scenario.apps import AppWithSizes, is_single, read_apps
 from gridloom.agents.boinc.scenario.policy_checks import check_server_policy, with_checked_results
 from gridloom.agents.boinc.scenario.rules import DEFAULT_SEND, server_rules
+from gridloom.agents.boinc.send_policy import Availability, EarliestDeadline, Fixed, SendPolicy
 from gridloom.agents.boinc.server.policy.base import ServerPolicy
-from gridloom.agents.boinc.server.policy.send import Availability, EarliestDeadline, Fixed, SendPolicy
 from gridloom.agents.boinc.server.search import MAX_PER_REPLY
 from gridloom.agents.boinc.server.work_generator import MixedWorkload
 from gridloom.model.errors import InputError, located

@@ -10,8 +10,8 @@ from gridloom.agents.boinc.client.debt.policy import DebtPolicy
 from gridloom.agents.boinc.client.setup import ClientSetup
 from gridloom.agents.boinc.project_settings import ProjectSetup
 from gridloom.agents.boinc.scenario.project_warnings import Volunteers, project_warnings
+from gridloom.agents.boinc.send_policy import SendPolicy
 from gridloom.agents.boinc.server.hosts import RELIABLE_FROM
-from gridloom.agents.boinc.server.policy.send import SendPolicy
 from gridloom.agents.boinc.settings import ClientSettings
 from gridloom.model.units import counted, format_time
 from gridloom.protocol.sections import SystemContext

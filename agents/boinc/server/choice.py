@@ -7,9 +7,9 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
+from gridloom.agents.boinc.send_policy import Offer
 from gridloom.agents.boinc.server.apps import App, AppVersion
 from gridloom.agents.boinc.server.hosts import Hosts, HostVersion
-from gridloom.agents.boinc.server.policy.send import Offer
 from gridloom.agents.boinc.server.units import LiveTask, Unit
 from gridloom.agents.boinc.settings import NO_LIMIT
 

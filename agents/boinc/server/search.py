@@ -8,10 +8,10 @@ from typing import Any, Final
 
 from gridloom.agents.boinc.messages import WorkRequest
 from gridloom.agents.boinc.project_settings import Rules
+from gridloom.agents.boinc.send_policy import Offer, SendPolicy
 from gridloom.agents.boinc.server.apps import App
 from gridloom.agents.boinc.server.choice import Choice, Processor, by_weight, needs_spare
 from gridloom.agents.boinc.server.hosts import Hosts, HostState
-from gridloom.agents.boinc.server.policy.send import Offer, SendPolicy
 from gridloom.agents.boinc.server.refusals import (
     DISK,
     IN_PROGRESS,

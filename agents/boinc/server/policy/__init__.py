@@ -1,1 +1,1 @@
-"""Send and server policies: the classes that users extend, what those see of the server, and what calls them."""
+"""Server policies: the class that users extend, what it sees of the server, and what calls it."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from gridloom.agents.boinc.server.policy.send import Availability
+from gridloom.agents.boinc.send_policy import Availability
 from gridloom.agents.boinc.server.policy.server_view import ServerView
 from gridloom.agents.boinc.server.policy.views import BatchProgress, Candidate, HostRecord, SentTask, WorkUnit
 

@@ -8,9 +8,9 @@ from __future__ import annotations
 import math
 from typing import Any, NoReturn
 
+from gridloom.agents.boinc.send_policy import Offer
 from gridloom.agents.boinc.server.choice import Choice
 from gridloom.agents.boinc.server.hosts import HostState
-from gridloom.agents.boinc.server.policy.send import Offer
 from gridloom.agents.boinc.server.transitioner import Transitioner
 from gridloom.agents.boinc.server.units import NOT_CREATED, LiveTask, Unit
 from gridloom.model.errors import suggest

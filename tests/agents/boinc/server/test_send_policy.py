@@ -6,7 +6,7 @@ import pytest
 
 from gridloom.agents.boinc import Offer, SendPolicy
 from gridloom.agents.boinc.messages import WorkRequest
-from gridloom.agents.boinc.server.policy.send import Availability, EarliestDeadline
+from gridloom.agents.boinc.send_policy import Availability, EarliestDeadline
 
 pytestmark = pytest.mark.quick
 
