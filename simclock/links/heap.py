@@ -28,6 +28,7 @@ class Item:
 
 
 T = TypeVar("T", bound=Item)
+V = TypeVar("V")
 
 
 def put(heap: list[T], item: T, key: float) -> None:
@@ -44,13 +45,22 @@ def put(heap: list[T], item: T, key: float) -> None:
 
 
 def remove(heap: list[T], item: T) -> None:
-    last = heap.pop()
+    last = pop_last(heap)
     if last is not item:
         _place(heap, last, item.position)
         _sift_up(heap, last)
         if last.position == item.position:
             _sift_down(heap, last)
     item.position = -1
+
+
+def pop_last(items: list[V]) -> V:
+    """Where `pop` empties a list, Python moves its memory to the C library's allocator, which is slow."""
+    if len(items) > 1:
+        return items.pop()
+    last = items[0]
+    items.clear()
+    return last
 
 
 def _sift_up(heap: list[T], item: T) -> None:

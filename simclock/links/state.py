@@ -225,7 +225,7 @@ class Reservation(Item):
         self.link.enter(self.rate * (count + 1))
 
     def remove(self, hop: Hop) -> None:
-        last = self.hops.pop()
+        last = heap.pop_last(self.hops)
         if last is not hop:
             self.hops[hop.index] = last
             last.index = hop.index
@@ -268,7 +268,7 @@ class Reservation(Item):
     def _detach(self) -> None:
         heap.remove(self.link.tight if self.is_tight else self.group.loose, self)
         reservations = self.group.tight if self.is_tight else self.link.loose
-        last = reservations.pop()
+        last = heap.pop_last(reservations)
         if last is not self:
             reservations[self.index] = last
             last.index = self.index
