@@ -16,7 +16,6 @@ from typing import Annotated, Any, get_args, get_type_hints
 import msgspec
 
 from gridloom.model.errors import InputError, located, suggest
-from gridloom.model.errors import did_you_mean as did_you_mean
 from gridloom.model.memory import Footprint
 from gridloom.model.settings import Settings, fold, keys_of
 from gridloom.protocol.agent import Agent

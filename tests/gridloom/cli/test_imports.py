@@ -6,7 +6,7 @@ import sys
 import pytest
 
 LIBRARIES = "aiohttp", "cryptography", "matplotlib", "networkx", "numpy", "plotly", "psutil", "rich", "scipy", "uvloop"
-OWN_PARTS = "cli.serve", "deploy.node", "kernel.sockets", "readers.simgrid", "reports", "studies"
+OWN_PARTS = "agents.own.checked", "cli.serve", "deploy.node", "kernel.sockets", "readers.simgrid", "reports", "studies"
 SYSTEMS = "agents.boinc", "agents.discovery", "agents.grouping", "coordinator"
 
 
