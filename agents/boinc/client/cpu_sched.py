@@ -237,7 +237,7 @@ class CpuScheduler(CpuSchedulerBase):
         state.review(now)
         chosen = state.policy.choose(now)
         if self._checks_choice:
-            self._check(chosen)
+            state.check_choice(chosen)
         self._switch_to(chosen, now)
         wake_at = now + self._holdings.slice_s
         if not state.is_debt and len(self._holdings.tasks) > len(self._active):
@@ -281,21 +281,6 @@ class CpuScheduler(CpuSchedulerBase):
         if state.traced:
             fields = {"project": task.project.name, "task": task.number, "urgent": task.urgent}
             state.context.log("run", {**fields, "gpu": task.resource.kind} if task.resource.index else fields)
-
-    def _check(self, tasks: list[HeldTask]) -> None:
-        """The choice of a user's policy."""
-        state, holdings = self._state, self._holdings
-        memory_bytes = 0.0
-        for project in holdings.projects:
-            project.picked = 0
-        for task in tasks:
-            if not (task.ready and task.held) or task._chosen:
-                raise state.policy_error("choose() must return held tasks that are ready, each once")
-            task._chosen = True
-            memory_bytes += task.memory_bytes
-            if not task.project.can_pick() or memory_bytes > holdings.memory_bytes * (1 + 1e-8):
-                raise state.policy_error("choose() must keep within the host's memory and each project's max_running")
-            task.project.picked += 1
 
     def _cancel_checkpoint_timer(self) -> None:
         if self._checkpoint_timer is not None:

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Final
+from typing import Any, Final, cast
 
 from mypy_extensions import i64
 
@@ -32,7 +32,8 @@ class SchedulerOp:
         self._cpu = cpu
         self._transfers = transfers
         self._platform = platform
-        self._timeout: Any = settings.timeout
+        self._timeout: Any = cast(Any, settings).timeout
+        """Read as a `float`, it would be a new object for each compiled client."""
         for project in state.holdings.projects:
             project._lists_held = state.attached[project.index].project.reads_held
         host = state.context.host_model

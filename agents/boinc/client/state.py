@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Final
+from typing import Any, Final, cast
 
 from mypy_extensions import i64
 
@@ -72,7 +72,8 @@ class ClientState:
         self.attached: tuple[Any, ...] = setup.projects
         """The `AttachedProject` of each project, by its index."""
         self.servers: tuple[str, ...] = setup.servers
-        self._resend: Any = setup.settings.resend
+        self._resend: Any = cast(Any, setup.settings).resend
+        """Read as a `float`, it would be a new object for each compiled client."""
         self._reviewed_at = 0.0
 
     @property
@@ -89,6 +90,21 @@ class ClientState:
                 for task in self.holdings.tasks:
                     task.update_estimate()
             self.policy.review(now)
+
+    def check_choice(self, tasks: list[HeldTask]) -> None:
+        """Raises unless the tasks that a user's policy has chosen can run together."""
+        holdings = self.holdings
+        memory_bytes = 0.0
+        for project in holdings.projects:
+            project.picked = 0
+        for task in tasks:
+            if not (task.ready and task.held) or task._chosen:
+                raise self.policy_error("choose() must return held tasks that are ready, each once")
+            task._chosen = True
+            memory_bytes += task.memory_bytes
+            if not task.project.can_pick() or memory_bytes > holdings.memory_bytes * (1 + 1e-8):
+                raise self.policy_error("choose() must keep within the host's memory and each project's max_running")
+            task.project.picked += 1
 
     def policy_error(self, rule: str) -> ValueError:
         return ValueError(f"{type(self.policy).__name__}.{rule}")

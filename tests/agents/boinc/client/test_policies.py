@@ -45,6 +45,17 @@ def chosen(policy):
     return [task.number for task in policy.choose(0.0)]
 
 
+def test_unequal_hosts_that_share_a_project_each_fit_its_tasks_to_themselves():
+    info = ProjectInfo(0, "p", 1.0, (Application("app", (Version("cpu", 4),), 2e9, 0.0),), NO_LIMIT)
+    found = []
+    for cores, memory_bytes in (2, 8e9), (16, 8e9), (16, 5e9), (2, 8e9):
+        holdings = Holdings((info,), 1e9, cores, (), memory_bytes, H, H, H, lambda: 0.5)
+        (project,) = holdings.projects
+        task = holdings.add(project, Assignment(1, 1, 8e9, H, 0, 0))
+        found.append((task.threads, task.remaining_s, project.max_running, project.width))
+    assert found == [(2, 4, 4, 2), (4, 2, 4, 16), (4, 2, 2, 8), (2, 4, 4, 2)]
+
+
 def test_debts_after_two_hours():
     policy, projects = client(DebtPolicy, [0.5, 0.25, 0.25], (0, 9, 99), (1, 9, 99))
     run(policy, projects[0], 2)
