@@ -11,10 +11,10 @@ from gridloom.model.hosts.host import Host
 from gridloom.model.memory import Footprint
 from gridloom.protocol.sections import SystemContext
 
-IDLE_CLIENT = Footprint(6_000)
-PROJECT_BYTES = 80
-TASK_BYTES = 1_000
-"""All three stay a little under the growth of a run's peak memory from 1,000 to 5,000 clients."""
+IDLE_CLIENT = Footprint(3_000)
+PROJECT_BYTES = 200
+TASK_BYTES = 500
+"""All three stay under the growth of a run's peak memory with its clients."""
 SAMPLE = 200
 
 
