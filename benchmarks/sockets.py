@@ -5,6 +5,7 @@ Usage: python benchmarks/sockets.py [REQUESTS]
 """
 
 import asyncio
+import gc
 import importlib.util
 import socket
 import statistics
@@ -98,6 +99,7 @@ if __name__ == "__main__":
     seconds: dict[str, list[float]] = {name: [] for name in ways}
     for _ in range(5):
         for name, run in ways.items():
+            gc.collect()  # Or each would pay for the garbage of the one before.
             began = time.process_time()
             run()
             seconds[name].append(time.process_time() - began)

@@ -80,7 +80,6 @@ class Router(Receiver):
         self._tracer = tracer
         self.faults = faults
         self.transfers = Transfers(clock, links, self, node)
-        self.flows = self.transfers.flows
 
     def find(self, address: object) -> Mailbox:
         mailbox = self._by_address.get(address) if isinstance(address, str) else None

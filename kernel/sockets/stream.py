@@ -178,7 +178,7 @@ class Stream:
             if packet.missing and packet.resends in (None, self._resends) and not self.ended:
                 self._resend(packet.missing)
         elif kind is Probe:
-            crossing = (source.number, self._mailbox.number, self._connection ^ 1) in self._router.flows
+            crossing = (source.number, self._mailbox.number, self._connection ^ 1) in self._router.transfers.flows
             self._acknowledge(() if crossing else self._gaps(packet.sent), packet.resends)
         elif kind is Accept:
             self._acknowledge()
@@ -234,7 +234,7 @@ class Stream:
 
     def _gaps(self, sent: int) -> tuple[tuple[int, int], ...]:
         offsets = sorted(self._early)
-        starts = [self._received, *(offset + self._early[offset].size for offset in offsets)]
+        starts = [self._received, *[offset + self._early[offset].size for offset in offsets]]
         return tuple((start, end) for start, end in zip(starts, [*offsets, sent], strict=True) if start < end)
 
     def _resend(self, missing: tuple[tuple[int, int], ...]) -> None:
