@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Awaitable, Callable
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any, NoReturn, SupportsFloat
 
 from gridloom.agents.discovery.peer.meter import Meter, model_bytes
 from gridloom.protocol.agent import Agent
@@ -23,11 +23,15 @@ class MeteredAgent(Agent):
         """The message's size in the cost model: a header, and a fixed size for each record in its fields."""
         return model_bytes(message)
 
-    def send(self, address: str, message: Message) -> None:
+    def send(self, address: object, message: Message) -> None:
         super().send(address, self._count_sent(message))
 
     async def request(
-        self, address: str, message: Message, timeout: float | None = None, resend: float | None = None
+        self,
+        address: object,
+        message: Message,
+        timeout: SupportsFloat | None = None,
+        resend: SupportsFloat | None = None,
     ) -> Any:
         if resend is not None:
             raise ValueError("a peer's request takes no resend, as the copies would not be counted: retry in a loop")
