@@ -1,9 +1,12 @@
+import copy
 from collections import Counter
 from random import Random
 
+import numpy
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from markets import run_seven_tasks
 
 from gridloom.coordinator import Allocator, Award, Demand, Row, Rules, initial_price
 from gridloom.coordinator.allocation.baselines import ALLOCATORS
@@ -152,3 +155,34 @@ def test_no_allocator_passes_the_bid_the_demand_or_a_workers_cap(workers, demand
     assert given.total() <= demand[0]
     assert all(award.price <= demand[1] + 1e-9 for award in awards)
     assert all(row.tasks + count <= row.initial_price + 1e-9 for row, count in given.items())
+
+
+class Loose(Allocator):
+    """It uses numbers, copies and attributes as plain Python lets it, which a compiled base class might refuse."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.seen = []
+
+    def market_price(self, row):
+        return int(super().market_price(row))
+
+    def room(self, row):
+        return min(super().room(row), 2)
+
+    def gather(self, rows, demand):
+        chosen, offered = super().gather(list(rows), demand)
+        return tuple(chosen), round(offered)
+
+    def adjust(self, rows, demand, awards):
+        self.seen.append(copy.deepcopy(rows))
+        for row in rows:
+            row.exponent, row.wins = row.exponent + numpy.float64(0.5), numpy.int64(1)
+        assert self.seen[-1][0].exponent == rows[0].exponent - 0.5
+
+
+def test_a_users_allocator_may_use_any_kind_of_number():
+    """The workers priced 24, 18, 12 and 6 get 2, 2, 2 and 1 tasks."""
+    result = run_seven_tasks(allocator={"class": Loose})
+    assert result.summary["raap"]["spent"] == 2 * (24 + 18 + 12) + 6
+    assert {row["exponent"] for row in result.tables["raap_prices"]} == {0.5}
