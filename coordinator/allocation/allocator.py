@@ -1,5 +1,7 @@
-# Compiled with mypyc.
-"""RAAP's algorithm for one allocation attempt. `Allocator` is also the base class of every other allocator."""
+"""RAAP's algorithm for one allocation attempt. `Allocator` is also the base class of every other allocator.
+
+It is not compiled, so that the methods of a user's allocator may pass it any kind of number or sequence.
+"""
 
 from __future__ import annotations
 
@@ -8,14 +10,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from random import Random
 from typing import Any
 
-from mypy_extensions import mypyc_attr
-
 from gridloom.coordinator.allocation.prices import TOLERANCE, Row, task_cap
 from gridloom.coordinator.allocation.records import Award, Demand, Rival, Rules
 from gridloom.protocol.packing import SERIAL
 
 
-@mypyc_attr(allow_interpreted_subclasses=True)
 class Allocator:
     """Chooses workers for tasks, and moves their market prices. Each coordinator builds one of its own.
 
@@ -33,8 +32,7 @@ class Allocator:
         """Lists who else waits for the workers of the current call of `choose`."""
 
     def market_price(self, row: Row) -> float:
-        exponent: float = row.exponent
-        return row.load_price * math.pow(1 - self.rules.market_step, exponent) if exponent else row.load_price
+        return row.load_price * math.pow(1 - self.rules.market_step, row.exponent)
 
     def lowest_price(self, row: Row) -> float:
         """The lowest that the worker's market price can fall while it is idle."""
@@ -69,8 +67,7 @@ class Allocator:
             if not left:
                 break
             share = math.ceil(tasks * self.offer(row) / offered - TOLERANCE)
-            room: float = self.room(row)
-            count = min(share, left) if room == math.inf else min(share, left, int(room))
+            count = int(min(share, left, self.room(row)))
             if count > 0:
                 awards.append(Award(row, count, price))
                 left -= count

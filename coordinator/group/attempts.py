@@ -40,7 +40,8 @@ class Placer:
         starts: Outbox[GrantId],
         waiting: Callable[[], Iterable[tuple[Terms, int]]],
     ) -> None:
-        self.allocator = agent.setup.make_allocator(agent.stream("allocator"))
+        self.allocator: Any = agent.setup.make_allocator(agent.stream("allocator"))
+        """Untyped, or compiled code would check the exact types of what a user's methods return."""
         self._agent = agent
         self._context = agent.context()
         self._group, self._epoch = identity.group, identity.epoch

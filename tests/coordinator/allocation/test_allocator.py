@@ -170,15 +170,22 @@ class Loose(Allocator):
     def room(self, row):
         return min(super().room(row), 2)
 
+    def choose(self, rows, demand):
+        return super().choose(rows, demand._replace(tasks=numpy.float64(demand.tasks)))
+
+    def affordable(self, rows, bid):
+        return [[row, numpy.float32(price)] for row, price in super().affordable(rows, bid)]
+
     def gather(self, rows, demand):
         chosen, offered = super().gather(list(rows), demand)
-        return tuple(chosen), round(offered)
+        return [tuple(chosen), round(offered)]
 
     def adjust(self, rows, demand, awards):
         self.seen.append(copy.deepcopy(rows))
         for row in rows:
             row.exponent, row.wins = row.exponent + numpy.float64(0.5), numpy.int64(1)
         assert self.seen[-1][0].exponent == rows[0].exponent - 0.5
+        return len(awards)
 
 
 def test_a_users_allocator_may_use_any_kind_of_number():
@@ -186,3 +193,9 @@ def test_a_users_allocator_may_use_any_kind_of_number():
     result = run_seven_tasks(allocator={"class": Loose})
     assert result.summary["raap"]["spent"] == 2 * (24 + 18 + 12) + 6
     assert {row["exponent"] for row in result.tables["raap_prices"]} == {0.5}
+
+
+def test_awards_are_whole_numbers_whatever_kind_of_number_the_demand_has():
+    """Each worker's share of three tasks rounds up to two, so the second gets what is left."""
+    awards = Allocator(PUBLISHED, {}, Random(1)).choose(table(10, 10), Demand(numpy.float64(3), 10))
+    assert [(award.tasks, type(award.tasks)) for award in awards] == [(2, int), (1, int)]
