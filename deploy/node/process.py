@@ -33,6 +33,7 @@ from gridloom.kernel.events.clock import Clock
 from gridloom.kernel.memory import infrequent_gc
 from gridloom.kernel.messaging.remote import RemoteMessages
 from gridloom.kernel.sockets import packets as packets  # Another node may send them before any agent here has a socket.
+from gridloom.kernel.stdlib.files import flush_open_files
 from gridloom.kernel.stdlib.model import StandardLibrary
 from gridloom.model.errors import OUT_OF_MEMORY, InputError
 from gridloom.model.hosts.host import Host
@@ -291,6 +292,7 @@ class Node:
             engine.fail_as_stuck()
         stopped_s = self._clock.now if self._clock.failure is not None else pacer.reached_s
         report = engine.finish(stopped_s if stop.end_s is None else stop.end_s)
+        flush_open_files()  # The process may be ended at any time after its report.
         report.lost += self._transport.lost
         report.warnings += self._runner.warnings
         if self._cpu_load is not None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from msgspec.structs import replace
 
+from gridloom.kernel.stdlib.model import watching_files
 from gridloom.model.errors import InputError, located
 from gridloom.model.settings import as_table, choice, fold
 from gridloom.protocol.sections import SystemContext
@@ -99,7 +100,8 @@ class Sections:
             return cls(table, context)
         from gridloom.agents.own.checked import CheckedSystem
 
-        return cast(System, CheckedSystem(cls, table, context))
+        with watching_files():
+            return cast(System, CheckedSystem(cls, table, context))
 
     def _build_scheduler(self, submission: Submission, context_of: ContextOf, running: Container[str]) -> System:
         """The section of a scheduler that is not selected is validated by building that scheduler, and dropping it."""

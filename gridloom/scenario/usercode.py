@@ -6,22 +6,22 @@ import ast
 import importlib
 import importlib.util
 import inspect
-import io
 import itertools
 import pkgutil
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import cached_property, lru_cache
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any
 
 from gridloom.agents.own.signatures import check_agent, check_main
 from gridloom.kernel.stdlib.clocks import find_bound_methods
-from gridloom.kernel.stdlib.model import importing
+from gridloom.kernel.stdlib.files import flush_open_files
+from gridloom.kernel.stdlib.model import importing, watching_files
 from gridloom.kernel.stdlib.programs import agent_for, copy_for_each_program
 from gridloom.model.errors import InputError, suggest
 from gridloom.protocol.agent import Agent
@@ -139,9 +139,8 @@ class UserCode:
         return save(list(filter(_is_interactive, self.given)))
 
     def close(self) -> None:
-        files = []
         for name in self._loaded():
-            files += _buffered_files(sys.modules.pop(name))
+            del sys.modules[name]
             package, _, member = name.rpartition(".")
             if package in sys.modules:  # A folder without __init__.py stays imported.
                 vars(sys.modules[package]).pop(member, None)
@@ -150,9 +149,7 @@ class UserCode:
         for folder in self._searched:
             sys.path.remove(folder)
         sys.dont_write_bytecode = self._wrote_bytecode
-        for file in files:  # Python does this at its exit only for the modules that are still imported.
-            with suppress(ValueError):  # It is closed.
-                file.flush()
+        flush_open_files()
 
     def _copy_for_each_program(self) -> None:
         """A package with compiled modules cannot be run twice, and stays shared."""
@@ -196,7 +193,7 @@ class UserCode:
             remedy = f"{rule} {suggest(path.name, nearby) if nearby else ''}"
             raise InputError(f"there is no file {path}", remedy.strip())
         modelled = is_file and path not in self._modules and base in (Agent, System, None)
-        with importing(path.parent) if modelled else nullcontext():
+        with importing(path.parent) if modelled else watching_files():
             mark = IMPORTING.set(True)
             try:
                 module = self._load_file(path) if is_file else importlib.import_module(where)
@@ -242,13 +239,6 @@ class UserCode:
 @lru_cache(maxsize=64)
 def _compiled(source: bytes, path: str) -> CodeType:
     return compile(source, path, "exec", dont_inherit=True)
-
-
-def _buffered_files(module: ModuleType) -> list[IO[Any]]:
-    """Those among its globals, apart from the standard streams."""
-    kinds = io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom
-    standard = sys.__stdout__, sys.__stderr__
-    return [item for item in vars(module).values() if type(item) in kinds and item not in standard]
 
 
 def _could_be_meant(item: object, base: type | None, module: ModuleType) -> bool:

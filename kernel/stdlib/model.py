@@ -12,12 +12,12 @@ from typing import Any
 
 from gridloom.kernel.events.clock import Clock
 from gridloom.kernel.hosts.context import AgentSlot, KernelContext
-from gridloom.kernel.stdlib import clocks, libraries, network, randomness, tasks, threads
+from gridloom.kernel.stdlib import clocks, files, libraries, network, randomness, tasks, threads
 from gridloom.kernel.stdlib.cpython import require_gil
 from gridloom.kernel.stdlib.patches import Patches
 from gridloom.kernel.stdlib.programs import import_for_each_program, top_level_of
 from gridloom.kernel.stdlib.running import TopLevel
-from gridloom.kernel.tasks.this_thread import on_clock, outside_the_model
+from gridloom.kernel.tasks.this_thread import on_clock, outside_the_model, thread
 
 
 class _Installation:
@@ -54,10 +54,11 @@ class _Installation:
             if not self._users:
                 self._libraries.clear()
                 self._patches.undo()
+        files.flush_quietly()
 
     def _patch(self) -> None:
         require_gil()
-        for module in (clocks, randomness, threads, network, tasks):
+        for module in (clocks, files, randomness, threads, network, tasks):
             module.patch(self._patches)
         self._patches.replace(sys.modules["_frozen_importlib"], "_find_and_load", self._import, top_level=True)
 
@@ -86,6 +87,11 @@ _INSTALLATION = _Installation()
 def importing(folder: Path) -> Any:
     """The context in which a user's file, and the neighbours that it imports, run their top-level code."""
     return _INSTALLATION.held(TopLevel(folder).clock)
+
+
+def watching_files() -> Any:
+    """The context for a user's code that is not modelled. The files that it opens are flushed as an agent's are."""
+    return _INSTALLATION.held(thread.clock)
 
 
 class StandardLibrary:

@@ -93,9 +93,13 @@ class Patches:
             self.set(owner, name, chooser)
 
     def redirect(self, function: Any, replacement: Replacement, top_level: bool) -> None:
+        self.redirect_for_all(function, _choosing(builtin(function).real, replacement, top_level))
+
+    def redirect_for_all(self, function: Any, to: Callable[..., Any]) -> None:
+        """Not only for agents. `to` gets just the caller's arguments."""
         changed = builtin(function)
         self._undo.append(changed.restore)
-        changed.redirect(_choosing(changed.real, replacement, top_level))
+        changed.redirect(to)
 
     def replace_class_method(self, cls: type, name: str, replacement: Replacement) -> None:
         """The replacement gets the class as the first of the caller's arguments."""
@@ -107,6 +111,10 @@ class Patches:
         before = type(owner) if name == "__class__" else vars(owner).get(name, _MISSING)
         self._undo.append(lambda: _put_back(owner, name, before))
         setattr(owner, name, value)
+
+    def append(self, items: list[Any], item: object) -> None:
+        self._undo.append(lambda: items.remove(item) if item in items else None)
+        items.append(item)
 
     def undo(self) -> None:
         while self._undo:

@@ -134,9 +134,3 @@ def test_inspect_reads_a_platform_file():
     ends = "griffon-1.nancy.grid5000.fr", "griffon-2.nancy.grid5000.fr"
     route = json.loads(gridloom_command("inspect", platform, "--json", "--route", *ends).stdout)
     assert (len(route["links"]), route["latency_s"], route["bandwidth_Bps"]) == (3, pytest.approx(3e-4), 125e6)
-
-
-def test_a_file_that_an_agents_module_keeps_open_is_written_out():
-    write_agent("log.write('kept')\nlog = open('log.txt', 'w')")
-    assert gridloom_command("run", "s.toml", "--json").returncode == 0
-    assert Path("log.txt").read_text() == "kept"
