@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
 
 import msgspec
 
 from gridloom.model.errors import InputError, suggest
-from gridloom.model.settings import fold
+from gridloom.model.settings import flag, fold
 
 EVENT_TABLES = {
     "boinc": ("tasks", "runs", "units", "results", "failed_units", "sends", "late_answers", "departures", "meters"),
@@ -48,13 +49,13 @@ ALL_TABLES = TableChoice(("*",))
 
 def read_table_choice(value: object) -> TableChoice:
     """Also reads what `--set` makes of a list without quotes, which is a string."""
-    if isinstance(value, bool):
-        return ALL_TABLES if value else TableChoice(())
+    with suppress(InputError):
+        return ALL_TABLES if flag(value) else TableChoice(())
     if isinstance(value, str):
         value = [re.sub(r"^\[(.*)\]$", r"\1", value.strip())]
     if not (isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)):
         raise InputError(f"{value!r:.80} is not a table's name or a list of them", _EXAMPLE)
-    words = [fold(word) for item in value for word in re.findall(r"[^\s,;]+", item)]
+    words = [fold(word) for item in value for word in re.findall(r"[^\s,;'\"]+", item)]
     if words == ["none"]:
         return TableChoice(())
     if "none" in words:

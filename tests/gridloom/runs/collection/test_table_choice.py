@@ -106,9 +106,9 @@ def test_an_unwritten_table_and_its_plot_are_refused_with_a_command_that_gives_t
     [
         *(
             (value, {"ticks", "Ends"})
-            for value in ("ALL", True, "*", "ticks, ends", "[ticks,ends]", ["t*", "Ends.csv"])
+            for value in ("ALL", True, "True", "*", "ticks, ends", "[ticks,ends]", '"ticks","ends"', ["t*", "Ends.csv"])
         ),
-        *((value, set()) for value in (" None ", False, [], "hosts")),
+        *((value, set()) for value in (" None ", False, "off", [], "hosts")),
         ("Ticks", {"ticks"}),
     ],
 )
