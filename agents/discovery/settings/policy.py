@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import inspect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -13,7 +12,7 @@ from gridloom.agents.discovery.policies.best_neighbor import BN, FBN, PBN, XBN
 from gridloom.agents.discovery.policies.fixed_trees import Hierarchical, SuperPeer
 from gridloom.agents.discovery.policies.rounds import NRandom, Random
 from gridloom.agents.discovery.policies.tide import Tide
-from gridloom.model.errors import InputError, suggest
+from gridloom.model.errors import InputError, nearest, suggest
 from gridloom.model.settings import fold, keys_of, without_effect
 from gridloom.protocol.sections import Policy, SystemContext, subtable_for
 
@@ -44,8 +43,8 @@ def given_keys(
         elif fold(key) in map(fold, policy.params):
             raise InputError("policy.params sets this too", "Keep one.", place=key)
     for key in policy.params:
-        if fold(key) not in own and (near := difflib.get_close_matches(fold(key), own, 1, 0.75)):
-            context.warn(f"discovery.policy.params.{key} is not a key of {policy.name}. Did you mean '{near[0]}'?")
+        if fold(key) not in own and (near := nearest(fold(key), own, 0.75)):
+            context.warn(f"discovery.policy.params.{key} is not a key of {policy.name}. Did you mean '{near}'?")
     return subtable_for(policy.cls.Keys, {**given, **policy.params})
 
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Collection, Sequence
-from difflib import get_close_matches
 
-from gridloom.model.errors import InputError
+from gridloom.model.errors import InputError, nearest
 from gridloom.model.units import counted
 from gridloom.readers.dates import looks_like_date, read_dates
 from gridloom.readers.diagnostics import warning_at
@@ -109,7 +108,7 @@ class Columns:
         missing = known.keys() - table.places.keys() - {*table.schema.exact}
         for heading in unknown:
             word = re.split(r"\s*[(\[]", heading)[0].lower()
-            for meant in get_close_matches(word, missing, n=1, cutoff=0.75):
+            if meant := nearest(word, missing, 0.75):
                 problem = f"the column {heading!r:.40} is not known"
                 raise table.error(table.header_line, problem, f"Did you mean '{meant}'? If not, remove or rename it.")
         problem = f"these columns are not read: {', '.join(f'{heading!r:.40}' for heading in unknown[:8])}"

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from gridloom.model.errors import suggest
+from gridloom.model.errors import nearest, suggest
 from gridloom.protocol.output import Rows
 from gridloom.runs.collection.table_writer import TableWriter
 from gridloom.scenario.build import Scenario
@@ -42,9 +41,8 @@ class TableFiles:
         if table in self._writers or (table not in self.unwritten and self._chooses(rows)):
             self._writer(table).write(rows.columns, rows.rows)
             return
-        if table not in self.unwritten:
-            for glob in get_close_matches(table.lower(), self._unmatched(), 1, 0.8):
-                self.doubts.append(f"the key tables leaves out '{table}', and has '{glob}', which has no rows so far.")
+        if table not in self.unwritten and (glob := nearest(table.lower(), self._unmatched(), 0.8)):
+            self.doubts.append(f"the key tables leaves out '{table}', and has '{glob}', which has no rows so far.")
         self.unwritten[table] += len(rows.rows)
 
     def warnings(self) -> Iterator[str]:
