@@ -127,11 +127,15 @@ def call_method(target: Any, name: str, first: Any, second: Any) -> Any:
 
 def is_plain(value: Any, frozen: Any) -> bool:
     """Whether it is made only of built-in scalars, tuples and frozen Structs. `frozen` is any class of the last."""
-    if type(value) is not tuple:
-        if not (type(type(value)) is type(frozen) and value.__struct_config__.frozen):
-            return type(value) in _SCALARS
-        value = msgspec.structs.astuple(value)
-    return all(type(item) in _SCALARS or is_plain(item, frozen) for item in value)
+    parts = [value]
+    for part in parts:  # It grows. Recursion would refuse a chain of messages that the C version takes.
+        if type(part) is tuple:
+            parts += part
+        elif type(part) not in _SCALARS:
+            if not (type(type(part)) is type(frozen) and part.__struct_config__.frozen):
+                return False
+            parts += msgspec.structs.astuple(part)
+    return True
 
 
 def pack_float(buffer: bytearray, offset: i32, value: float) -> None:

@@ -25,6 +25,17 @@ class Larger(Whole):
     tags: frozenset[int] = frozenset()
 
 
+class Block(Message):
+    earlier: "Block | None" = None
+
+
+def test_a_long_chain_of_messages_passes():
+    validator, chain = MessageValidator(), None
+    for _ in range(600):
+        chain = Block(chain)
+        assert validator.checked(chain) is chain
+
+
 @pytest.mark.parametrize(
     ("message", "words"),
     [
