@@ -80,7 +80,7 @@ class AgentCore:
 
     def peers(self, name: Any) -> tuple[str, ...]:
         """The addresses of the agents placed under a name, up or not. Those on added hosts count once they join."""
-        return self._gridloom_context.peers(str(name))
+        return self._gridloom_context.peers(name if isinstance(name, str) else str(name))
 
     def send(self, address: Any, message: Message) -> None:
         """Sends a message, with no answer and no promise that it arrives."""

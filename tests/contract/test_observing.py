@@ -1,3 +1,4 @@
+import enum
 import json
 import time
 
@@ -6,11 +7,14 @@ from contract_agents import Actor, Listener, Note, assert_notes, pair
 
 import gridloom
 
+Role = enum.Enum("Role", {"A": "a"}, type=str)
+"""Its members are strings, but `str` gives their names."""
+
 
 class NotesIdentity(Actor):
     def __init__(self):
         facts = self.address, self.host, self.index, self.speed, self.cores, self.incarnation, self.params["list"]
-        self.at(self.index, lambda: self.note((*facts, self.peers("a"))))
+        self.at(self.index, lambda: self.note((*facts, self.peers(Role.A))))
         self.record("draw", self.random.random(), stream="main")
         self.record("draw", self.stream("other").random(), stream="other")
 
