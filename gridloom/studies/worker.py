@@ -18,12 +18,15 @@ from pkgutil import resolve_name
 from typing import Any
 
 from gridloom.deploy import pipes
+from gridloom.deploy.usage import memory_bytes
 from gridloom.model.errors import OUT_OF_MEMORY, InputError, describe_os_error, warn_of_unraisable
 
 HASH_SEED = "0"
 """All workers iterate a set of strings in the same order, so that no result depends on which of them made it."""
 RUN_FOLDER = "run_folder"
 """The key in a run's summary, and the column in a study's tables, that says where the run's folder is kept."""
+_COLLECT_ABOVE_BYTES = 150_000_000
+"""A run's agents are in reference cycles. Those of many large runs would pile up before Python collected them."""
 
 Outcome = dict[str, Any]
 """What a call returned, such as the `summary` of a complete run, or else its `error`."""
@@ -121,6 +124,8 @@ def _serve() -> None:
     while True:
         replies.write(json.dumps(_call(*json.loads(inbox.get()))).encode() + b"\n")
         replies.flush()
+        if memory_bytes() > _COLLECT_ABOVE_BYTES:
+            gc.collect()
 
 
 if __name__ == "__main__":
