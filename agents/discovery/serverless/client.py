@@ -34,7 +34,7 @@ class OpenJob:
 
 
 class OwnerState:
-    """The open jobs that one peer has agreed to own. It loses all or none, so only the oldest is checked."""
+    """The open jobs that one peer has agreed to own. The checks of the oldest tell whether that peer has failed."""
 
     def __init__(self) -> None:
         self.jobs: deque[OpenJob] = deque()
@@ -43,6 +43,10 @@ class OwnerState:
     @property
     def failed(self) -> bool:
         return self.misses >= m.MAX_MISSED_CHECKS
+
+    def period_in_checks(self, job: OpenJob) -> int:
+        """A late `Ended` of an earlier term can make the peer lose a single job, so the later jobs take turns."""
+        return 1 if self.jobs[0] is job else len(self.jobs)
 
     def remove(self, job: OpenJob) -> None:
         was_oldest = self.jobs[0] is job
@@ -150,7 +154,7 @@ class Client(SchedulerAgent):
                 owner.remove(own)
 
     async def _check_owner(self, address: str, owner: OwnerState, job: int, term: int) -> None:
-        """Returns once the owner has failed or has lost the job. A job behind the oldest sends only its news."""
+        """Returns once the owner has failed or has lost the job."""
         setup, own, answered = self._setup, self._open[job], True
         while not owner.failed:
             if not answered:
@@ -158,7 +162,7 @@ class Client(SchedulerAgent):
             elif not own.news:
                 own.check_now.clear()
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(own.check_now.wait(), setup.check_s if owner.jobs[0] is own else None)
+                    await asyncio.wait_for(own.check_now.wait(), setup.check_s * owner.period_in_checks(own))
             if owner.failed:
                 return
             told = len(own.news)

@@ -70,7 +70,7 @@ class Assign(Scheduling):
 
 
 class Renew(Scheduling):
-    """The client checks that an owner is alive and still has its oldest job, and renews its lease on all its jobs."""
+    """The client checks that an owner is alive and still has a job, and renews its lease on all its jobs."""
 
     job: int
     term: int

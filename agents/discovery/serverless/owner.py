@@ -79,7 +79,7 @@ class Owner:
         """A heap."""
         self._serials = count(1)
         self._lease = Lease(setup.lease_s)
-        """One for all jobs, since the client checks only the oldest."""
+        """One for all jobs, since the client seldom checks any but the oldest."""
         self._checks_lease = False
 
     def on_assign(self, assign: Assign) -> None:

@@ -88,6 +88,17 @@ def test_all_the_waiting_jobs_of_a_crashed_owner_get_new_owners_together(outage)
     assert 24 < handed_over(200) == handed_over(1000) < 36
 
 
+def test_a_job_that_its_owner_has_lost_does_not_wait_for_that_owners_older_job():
+    # The restarted client refuses a fetch of the old term. In one of these seeds, that ends the job at its new owner.
+    workload = {"jobs": 2, "every": "30s", "tasks": 1, "task": ["300s", "10s"]}
+    crash = {"crash": "server-0", "at": 30.15, "for": 1}
+    scenario = grid({"count": 2, "cores": 2, "latency": "50ms"}, workload, [crash], check=10) | {"duration": 90}
+    scenario["hosts"]["server"] = {"latency": "50ms"}
+    summaries = [gridloom.run(scenario, seed=seed).summary for seed in range(1, 7)]
+    assert [own["workload"]["tasks_done"] for own in summaries] == [1] * 6
+    assert {own["discovery"]["jobs_handed_over"] for own in summaries} == {3, 4}
+
+
 @pytest.mark.parametrize("kind", ["suspend", "pause"])
 def test_a_task_that_was_done_elsewhere_meanwhile_is_dropped(kind):
     workload = {"task": ["1h", "1h", "1h", "1h", "1s"], "tasks": [4, 1], "jobs": 2, "every": "6h", "at": "1h"}
