@@ -49,10 +49,11 @@ class Reserver:
         peer, setup, tried = self._peer, self._setup, set[int]()
         while True:
             if (worker := self.worker) is not None:
-                address = peer.address_of(worker)
+                address, asked_s = peer.address_of(worker), peer.now
                 try:  # `Peer.request` would refuse to resend.
                     answer = await Agent.request(peer, address, Reserve(shape), setup.timeout_s, setup.resend_s)
-                    self._view.update(worker, answer.free, answer.stamp)
+                    # By a clock that is far behind, the answer would have expired, and the task would never be offered.
+                    self._view.update(worker, answer.free, max(answer.stamp, asked_s))
                     self.worker = worker if answer.taken else None
                 except TimeoutError:
                     self.worker = None

@@ -99,6 +99,13 @@ def test_a_job_that_its_owner_has_lost_does_not_wait_for_that_owners_older_job()
     assert {own["discovery"]["jobs_handed_over"] for own in summaries} == {3, 4}
 
 
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_a_task_gets_the_only_worker_that_holds_it_however_wrong_the_clocks_are(seed):
+    workload = {"jobs": 4, "tasks": 1, "task": "10s", "memory": "3GB"}
+    scenario = grid({"count": 3, "memory": ["1GB", "1GB", "4GB"]}, workload, [{"skew": "1h", "hosts": "workers-*"}])
+    assert gridloom.run(scenario | {"duration": 200}, seed=seed).summary["workload"]["tasks_done"] == 4
+
+
 @pytest.mark.parametrize("kind", ["suspend", "pause"])
 def test_a_task_that_was_done_elsewhere_meanwhile_is_dropped(kind):
     workload = {"task": ["1h", "1h", "1h", "1h", "1s"], "tasks": [4, 1], "jobs": 2, "every": "6h", "at": "1h"}
