@@ -92,8 +92,12 @@ def difference_of(baseline: Mean, other: Mean) -> tuple[Estimate, str | None]:
 
 
 def paired_differences(baseline: Mean, other: Mean) -> list[float]:
-    """Over the seeds that both points were run on. There are none unless the figure applies on the same of them."""
+    """Over the seeds that both points were run on. There are none unless the figure applies on the same of them.
+
+    A difference that is only rounding is 0.
+    """
     seeds = [seed for seed in baseline.values if seed in other.seeds]
     if set(seeds) != {seed for seed in other.values if seed in baseline.seeds}:
         return []
-    return [other.values[seed] - baseline.values[seed] for seed in seeds]
+    pairs = ((baseline.values[seed], other.values[seed]) for seed in seeds)
+    return [0.0 if math.isclose(a, b, rel_tol=ROUNDING) else b - a for a, b in pairs]

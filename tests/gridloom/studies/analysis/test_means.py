@@ -38,3 +38,8 @@ def test_which_means_and_differences_are_given(name, first, other, mean, differe
 def test_a_difference_that_varies_only_by_rounding_has_an_interval_of_no_width():
     paired, _ = difference_of(mean_of("r_s", point(1e6 + 0.1, 3.3)), mean_of("r_s", point(1e6 + 0.2, 3.4)))
     assert paired.low == paired.mean == paired.high == pytest.approx(0.1)
+
+
+def test_a_difference_that_is_only_rounding_is_0():
+    paired, _ = difference_of(mean_of("r_s", point(0.3, 0.3)), mean_of("r_s", point(0.1 + 0.2, 0.1 + 0.2)))
+    assert paired == (2, 0, 0, 0)
