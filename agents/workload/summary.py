@@ -43,8 +43,8 @@ FIGURES = (
     *with_lower_bound(Figure("response_p99_s", "job response, 99 %", "seconds", "lower")),
     Figure("waste", "computing wasted", "fraction", "lower"),
     *with_lower_bound(Figure("messages", "messages", "count", "lower")),
-    *with_lower_bound(Figure("bytes", "bytes", "count", "lower")),
-    *with_lower_bound(Figure("bytes_moved", "bytes of files moved", "count", "lower")),
+    *with_lower_bound(Figure("bytes", "bytes", "bytes", "lower")),
+    *with_lower_bound(Figure("bytes_moved", "bytes of files moved", "bytes", "lower")),
     Figure("busiest_message_fraction", "busiest host's messages", "fraction", "lower"),
     Figure("busiest_byte_fraction", "busiest host's bytes", "fraction", "lower"),
 )

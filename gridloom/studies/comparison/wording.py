@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from rich.text import Text
 
-from gridloom.runs.display import format_figure, plain_console, text_table
+from gridloom.runs.display import format_figure, format_number, plain_console, text_table
 from gridloom.runs.figures import bound_of
 from gridloom.runs.labels import is_main_figure, owner_of
 from gridloom.studies.analysis.ranking import Objective
@@ -96,10 +96,7 @@ def left_out_note(comparison: Comparison, shown: Sequence[Difference]) -> list[s
 
 def print_comparison(pair: RunPair, comparison: Comparison, chosen: bool, asked: Objective | None) -> None:
     names, shown, console = list(map(str, pair.paths)), shown_figures(pair, comparison, chosen), plain_console()
-    about = (
-        [key, *("-" if value is None else str(value)[: 8 if key == "digest" else None] for value in values)]
-        for key, values in comparison.about.items()
-    )
+    about = ([key, *(_about_text(key, value) for value in values)] for key, values in comparison.about.items())
     table = text_table(heads("", names), about, left=1, title=None)
     for title, rows in figure_tables(shown).items():
         table.add_section()
@@ -111,3 +108,9 @@ def print_comparison(pair: RunPair, comparison: Comparison, chosen: bool, asked:
     last = f"\n{verdict(comparison, names)}", *next_step(pair, comparison, asked)
     for text in (*left_out_note(comparison, shown), *last):
         console.print(text, soft_wrap=True)
+
+
+def _about_text(key: str, value: object) -> str:
+    if value is None:
+        return "-"
+    return format_number(value) if isinstance(value, float) else str(value)[: 8 if key == "digest" else None]

@@ -187,3 +187,11 @@ def test_with_seeds_both_scenarios_run_again_in_pairs():
     assert (found["best"]["point"], found["best"]["tied"]) == (1, [])
     refused = gridloom_command("compare", "few", "again", "--seeds", "3")
     assert (refused.returncode, "the same scenario" in refused.stderr) == (2, True)
+
+
+def test_speedups_are_rounded_and_a_workloads_bytes_have_units():
+    workload("a", 9000, figures={"bytes": 836_938_559, "bytes_moved": 14_000_000})
+    workload("b", 9000, seed=801710, speedup=50.0, speedup_achieved=47.4621464786227)
+    shown = gridloom_command("compare", "a", "b").stdout
+    for row in ("seed +- +801710", "speedup +- +50", "achieved +- +47.46", "bytes +836.9 MB", "moved +14 MB"):
+        assert re.search(row + r"\s", shown), row
