@@ -82,7 +82,7 @@ def _hosts_scenario(table: HostTable, file: str) -> str:
         '\n[boinc]\nservers = "server"\nclients = "volunteers"',
         "\n[boinc.projects.project]  # Assumed: put yours here.",
         f'task = "{format_amount(speed * 6 * HOUR, "flop")}"  # Six hours on a core of the mean speed.',
-        'deadline = "7d"',
+        'deadline = "3d"  # Most figures need a run of two deadlines.',
         *["# gpu = { efficiency = 0.1, cpus = 0.1 }  # Adds a version for the GPUs."] * bool(gpus),
     ]
     return "\n".join(lines) + "\n"

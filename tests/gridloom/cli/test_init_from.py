@@ -268,3 +268,10 @@ def test_a_table_with_dates_starts_at_its_first():
     Path("hosts.csv").write_text("cores,joins\n2,2024-03-03\n4,2024-03-01\n")
     [file], _ = write_scenario_from(Path("hosts.csv"), Path())
     assert [row["on_s"] / DAY for row in gridloom.run(file).tables["hosts"]] == [7, 5, 7]
+
+
+def test_a_tables_scenario_runs_long_enough_for_its_main_figures():
+    Path("hosts.csv").write_text("cores,on_fraction\n8,95%\n4,30%\n2,60%\n")
+    [file], _ = write_scenario_from(Path("hosts.csv"), Path())
+    project = gridloom.run(file).summary["boinc"]["projects"]["project"]
+    assert None not in (project["units_per_day"], project["cluster_equivalence"], project["waste"])
