@@ -13,7 +13,7 @@ from setuptools.errors import CCompilerError, ExecError, PlatformError
 
 MARK = b"# Compiled with mypyc."
 """The first line of each module that is compiled."""
-UNITS = ("agents/boinc/client", "agents/boinc", "agents/grouping", "agents", "coordinator", "")
+UNITS = ("agents/boinc/client", "agents/boinc", "agents", "coordinator", "kernel/sockets", "model", "")
 """The C compiler takes the modules of each folder together, and so can inline their calls. The first match counts."""
 
 # A fused multiply-add rounds differently from Python, which would change the digest.
@@ -74,15 +74,15 @@ def bind_primitives() -> None:
 
 def translation_units(paths: list[Path], generated: list[str]) -> list[str]:
     """Joins mypyc's C files, of which it writes one for each module, into one for each of UNITS."""
-    units: dict[str, list[str]] = {unit: [] for unit in UNITS}
+    units: dict[str, list[str]] = {unit: [str(NATIVE / "lists.h")] for unit in UNITS}
     by_name = {Path(file).name: file for file in generated}
     for path in paths:
         unit = next(unit for unit in UNITS if path.is_relative_to(Path("gridloom", unit)))
         units[unit].append(by_name.pop(f"__native_{'___'.join(path.with_suffix('').parts)}.c"))
     units[""][:0] = by_name.values()  # mypyc's runtime, and what the modules share.
-    files = {Path("build", f"unit_{unit.replace('/', '_')}.c"): members for unit, members in units.items() if members}
+    files = {Path("build", f"unit_{unit.replace('/', '_')}.c"): members for unit, members in units.items()}
     for file, members in files.items():
-        file.write_text("".join(f'#include "{Path(member).relative_to("build").as_posix()}"\n' for member in members))
+        file.write_text("".join(f'#include "../{Path(member).as_posix()}"\n' for member in members))
     largest_first = sorted(files, key=lambda file: -sum(map(os.path.getsize, files[file])))
     return [file.as_posix() for file in largest_first]
 
