@@ -74,7 +74,7 @@ def bind_primitives() -> None:
 
 def translation_units(paths: list[Path], generated: list[str]) -> list[str]:
     """Joins mypyc's C files, of which it writes one for each module, into one for each of UNITS."""
-    units: dict[str, list[str]] = {unit: [str(NATIVE / "lists.h")] for unit in UNITS}
+    units: dict[str, list[str]] = {unit: [] for unit in UNITS}
     by_name = {Path(file).name: file for file in generated}
     for path in paths:
         unit = next(unit for unit in UNITS if path.is_relative_to(Path("gridloom", unit)))
