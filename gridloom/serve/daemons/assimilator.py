@@ -15,6 +15,8 @@ from gridloom.serve.files import fsync, mtime_of
 from gridloom.serve.logs import log, printable
 from gridloom.serve.project.project import AWAITED, Project
 
+UNWRITTEN = "SELECT 1 FROM units WHERE state = 'done' AND NOT published"
+
 
 async def assimilate(project: Project) -> None:
     """A result that cannot be written waits in the state folder, and does not block the others."""

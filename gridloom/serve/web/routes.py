@@ -14,6 +14,7 @@ from aiohttp.typedefs import Handler
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from gridloom.deploy.addresses import authority, is_loopback
+from gridloom.serve.daemons.assimilator import UNWRITTEN
 from gridloom.serve.owner.access import is_own_connection
 from gridloom.serve.project.project import Project
 from gridloom.serve.project.project_file import ServerSettings
@@ -23,6 +24,7 @@ from gridloom.serve.web import status
 from gridloom.serve.web.accounts import Accounts
 from gridloom.serve.web.file_upload_handler import FileUploadHandler
 from gridloom.serve.web.scheduler.handle_request import Scheduler
+from gridloom.serve.web.scheduler.request import asks_for_work
 from gridloom.serve.web.streams import READ_TIMEOUT_S, ExactFileResponse, chunks
 
 _HEAD_BYTES = 16_384
@@ -110,8 +112,10 @@ class Routes:
                     return _xml(self._scheduler.handle(None, messages.SchedulerRequest(), url, request.remote))
         rpc = codec.decode_scheduler_request(bytes(body))
         reply = self._scheduler.handle(self.accounts.authenticate(rpc.authenticator), rpc, url, request.remote)
-        if reply.result_ack and not project.state.counts("units")["open"]:
-            await self._write_results()  # So a script that waits for its volunteers finds the last result too.
+        is_last_report = reply.result_ack and not project.state.counts("units")["open"]
+        found_no_work = asks_for_work(rpc) and not (reply.result or reply.refused)
+        if is_last_report or (found_no_work and "results" not in project.warnings and project.state.row(UNWRITTEN)):
+            await self._write_results()  # The host may exit now, and a script that waits for it reads the results.
         return _xml(reply)
 
     async def _download(self, request: web.Request) -> web.StreamResponse:

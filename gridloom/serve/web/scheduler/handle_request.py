@@ -72,14 +72,9 @@ class Scheduler:
         return SchedulerReply(message=told, refused=True, request_delay=60.0)
 
     def _is_validating(self) -> bool:
-        project, row = self._project, self._project.state.row
-        if not any(app.work.validator for app in project.file.apps.values()):
-            return False
-        comparing = row(UNANSWERED)
-        writing = row("SELECT 1 FROM units WHERE state = 'done' AND NOT published")
-        return bool(
-            (comparing and "validator" not in project.warnings) or (writing and "results" not in project.warnings)
-        )
+        project = self._project
+        has_validator = any(app.work.validator for app in project.file.apps.values())
+        return has_validator and "validator" not in project.warnings and bool(project.state.row(UNANSWERED))
 
     def _next_rpc_delay(self, request: SchedulerRequest) -> float:
         setup = self._project.file.setup
