@@ -13,6 +13,7 @@ import msgspec.inspect
 from gridloom.protocol.message import TYPES, Message, encode, is_array, type_name
 
 MAX_MESSAGE_BYTES: Final = 16 * 1024 * 1024
+MAX_NESTING: Final = 10_000
 
 _MESSAGE: Final = 1
 _FROZENSET: Final = 2
@@ -94,6 +95,18 @@ def is_hashable(value: object) -> bool:
     except TypeError:
         return False
     return True
+
+
+def check_nesting(value: object) -> None:
+    """Call it before the other checks, whose recursion could overflow the C stack."""
+    parts: list[Any] = [value]
+    for _ in range(MAX_NESTING + 1):
+        inner: list[Any] = [msgspec.structs.astuple(part) for part in parts if isinstance(part, msgspec.Struct)]
+        inner += [part for part in parts if isinstance(part, (tuple, frozenset))]
+        if not inner:
+            return
+        parts = [item for items in inner for item in items]
+    raise ValueError(f"a {type(value).__name__} is nested over {MAX_NESTING:,} deep: keep a long chain as one tuple")
 
 
 def check_immutable(value: object, where: str) -> None:

@@ -125,16 +125,16 @@ def call_method(target: Any, name: str, first: Any, second: Any) -> Any:
     return getattr(target, name)(first, second)
 
 
-def is_plain(value: Any, frozen: Any) -> bool:
-    """Whether it is made only of built-in scalars, tuples and frozen Structs. `frozen` is any class of the last."""
+def is_plain(value: Any, frozen: Any, levels: i32) -> bool:
+    """Whether it has only built-in scalars, in up to `levels` of tuples and frozen Structs. `frozen` is such a class."""
     parts = [value]
-    for part in parts:  # It grows. Recursion would refuse a chain of messages that the C version takes.
-        if type(part) is tuple:
-            parts += part
-        elif type(part) not in _SCALARS:
-            if not (type(type(part)) is type(frozen) and part.__struct_config__.frozen):
+    while parts := [part for part in parts if type(part) not in _SCALARS]:
+        outer, parts, levels = parts, [], levels - 1
+        for part in outer:
+            is_frozen = type(type(part)) is type(frozen) and part.__struct_config__.frozen
+            if levels < 0 or not (is_frozen or type(part) is tuple):
                 return False
-            parts += msgspec.structs.astuple(part)
+            parts += msgspec.structs.astuple(part) if is_frozen else part
     return True
 
 

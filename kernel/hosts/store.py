@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from gridloom.kernel.messaging.validator import is_plain
 from gridloom.kernel.tasks.activity import Incarnation
-from gridloom.protocol.codec import check_storable
+from gridloom.protocol.codec import check_nesting, check_storable
 
 
 class StoreBackend(Protocol):
@@ -42,6 +42,7 @@ class Store(MutableMapping[str, Any]):
         if not isinstance(key, str):
             raise TypeError(f"the keys of store are strings, not {key!r}")
         if not is_plain(value):
+            check_nesting(value)
             check_storable(value)
         if not self._owner.dead:
             if self._backend is not None:

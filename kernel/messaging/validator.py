@@ -6,7 +6,7 @@ from __future__ import annotations
 from typing import Any, Final
 
 from gridloom.kernel.events import primitives
-from gridloom.protocol.codec import check_immutable, is_loosely_typed, round_trip
+from gridloom.protocol.codec import MAX_NESTING, check_immutable, check_nesting, is_loosely_typed, round_trip
 from gridloom.protocol.message import Message
 
 _MESSAGE: Final[Any] = Message
@@ -14,7 +14,7 @@ _MESSAGE: Final[Any] = Message
 
 def is_plain(value: object) -> bool:
     """A quick test that most immutable values pass, and no others."""
-    return primitives.is_plain(value, _MESSAGE)
+    return primitives.is_plain(value, _MESSAGE, MAX_NESTING)
 
 
 class _CheckedType:
@@ -35,6 +35,7 @@ class MessageValidator:
             return message
         if not isinstance(message, Message):
             raise TypeError(f"only a Message can be sent or returned as a reply, not {message!r:.100}")
+        check_nesting(message)
         check_immutable(message, "")
         if checked is None:
             self._types[type(message)] = _CheckedType(is_loosely_typed(type(message)))

@@ -34,7 +34,7 @@ PyObject *gridloom_take_result(PyObject *stepper);
 
 #include "values.h"
 
-char gridloom_is_plain(PyObject *value, PyObject *frozen);
+char gridloom_is_plain(PyObject *value, PyObject *frozen, int32_t levels);
 PyObject *gridloom_find_working_set(PyObject *root);
 char gridloom_prefetch_floats(PyObject *floats, int64_t first);
 char gridloom_use_huge_pages(char on);

@@ -36,6 +36,19 @@ def test_a_long_chain_of_messages_passes():
         assert validator.checked(chain) is chain
 
 
+def test_a_chain_that_would_overflow_the_stack_is_refused():
+    validator, chain = MessageValidator(), Block()
+    validator.checked(chain)
+    for _ in range(9_999):
+        chain = Block(chain)
+    assert validator.checked(chain) is chain
+    for more in (1, 400_000):
+        for _ in range(more):
+            chain = Block(chain)
+        with pytest.raises(ValueError, match="a Block is nested over 10,000 deep"):
+            validator.checked(chain)
+
+
 @pytest.mark.parametrize(
     ("message", "words"),
     [
