@@ -6,6 +6,7 @@ from __future__ import annotations
 import math
 import zlib
 from collections.abc import Iterator
+from hashlib import sha256
 from typing import Any, Final
 
 from mypy_extensions import i32, i64
@@ -14,6 +15,8 @@ from gridloom.protocol.message import Message, encode, encode_in_order
 from gridloom.protocol.output import Traffic
 
 _HOSTS_AT_ONCE: Final = 10_000
+_HASHED_ABOVE: Final = 1024
+"""A longer message that goes to many agents is then hashed for the digest only once."""
 _encode_in_order: Final[Any] = encode_in_order
 
 
@@ -25,8 +28,9 @@ class TypeCounter:
         self.bytes = 0.0
         self.type_id = float(zlib.crc32(message_type.__name__.encode()))
         self.has_wire_size: bool = message_type.wire_size is not Message.wire_size
-        self.encoded = b""
-        """The encoding of the last message given to `size_of`, unless the type has its own `wire_size`."""
+        self.content = b""
+        """Unless the type has its own `wire_size`: the encoding of the last message given to `size_of`, or its hash."""
+        self._size = 0.0
         self._last: object = None
 
     def size_of(self, message: Any) -> float:
@@ -39,11 +43,12 @@ class TypeCounter:
             return float(size)
         if message is not self._last:
             try:
-                self.encoded = _encode_in_order(message)
+                encoded: bytes = _encode_in_order(message)
             except TypeError:  # It has a set that cannot be sorted, whose order may differ between equal runs.
-                self.encoded = bytes(len(encode(message)))
-            self._last = message
-        return float(len(self.encoded))
+                encoded = bytes(len(encode(message)))
+            self._last, self._size = message, float(len(encoded))
+            self.content = encoded if len(encoded) <= _HASHED_ABOVE else sha256(encoded).digest()
+        return self._size
 
 
 class AgentCounter:

@@ -106,7 +106,7 @@ class Router(Receiver):
         digest.number(counter.type_id)
         digest.number(size)
         if not counter.has_wire_size:
-            digest.data(counter.encoded)
+            digest.data(counter.content)
         if self.encode:
             message = round_trip(message)
         envelope = self.wrap(source, target, message, size, request_id, flags)

@@ -26,6 +26,9 @@ class Link:
         self.bandwidth = float(bandwidth)
         self.latency = float(latency)
         self.shared = shared
+        self.state: Any = None
+        self.generation: object = None
+        """A cache for the link model, and its mark of when that is valid."""
 
 
 class Route:
@@ -44,7 +47,7 @@ class Route:
         """The bandwidth of its slowest link."""
         self.link_states: Any = None
         self.generation: object = None
-        """A cache for the link model, and its mark of when that is valid."""
+        """As on a `Link`."""
         self.profiles: RouteProfiles | None = None
         """Set if a link changes over time. The latency and bandwidth above are then only nominal."""
 

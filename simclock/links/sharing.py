@@ -35,7 +35,7 @@ class LinkSharing(LinkModel):
         self._varying: dict[Link, VaryingLink] = {}
         self._started: i64 = 0
         self._generation = object()
-        """Marks the states that routes have cached. It changes when idle ones are dropped."""
+        """Marks the states that links and routes have cached. It changes when idle ones are dropped."""
 
     def start_transfer(self, transfer: Transfer, route: Route, size: float) -> None:
         if len(self._states) > self._states_allowed:
@@ -55,7 +55,7 @@ class LinkSharing(LinkModel):
         transfer.flow = None
         if isinstance(flow, FreeFlow):
             self._clock.cancel(flow)
-            flow.withdraw()
+            flow.end()
         elif isinstance(flow, Flow):
             self._solver.cancel(flow)
 
@@ -90,12 +90,17 @@ class LinkSharing(LinkModel):
         self._clock.schedule(flow, self._clock.now + size / rate)
 
     def _state_of(self, link: Link) -> LinkState:
-        state = self._states.get(link)
-        if state is None:
-            state = self._states[link] = LinkState(link.bandwidth)
+        if link.generation is not self._generation:
+            link.generation = self._generation
+            link.state = self._states.get(link)
+            if link.state is None:
+                link.state = self._states[link] = LinkState(link.bandwidth)
+        state: LinkState = link.state
         return state
 
     def _drop_idle_states(self) -> None:
+        for link in self._states:
+            link.state = link.generation = None
         self._states = {link: state for link, state in self._states.items() if state.users or state.group is not None}
         self._states_allowed = max(LINKS_KEPT, 2 * len(self._states))
         self._generation = object()
@@ -123,6 +128,7 @@ class VaryingLink(Event):
         elif len(self._states) > self._states_allowed:
             self._drop_idle_states()
         self._states.append(LinkState(self._bandwidth))
+        self._states[-1].varies = True
         return self._states[-1]
 
     def fire(self) -> None:

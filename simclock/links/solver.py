@@ -24,7 +24,7 @@ from mypy_extensions import i64
 from gridloom.kernel.events.clock import Clock
 from gridloom.kernel.events.event import Event
 from gridloom.simclock.links import heap
-from gridloom.simclock.links.state import TOLERANCE, Flow, FlowGroup, FreeFlow, LinkState, Reservation
+from gridloom.simclock.links.state import TOLERANCE, Flow, FlowGroup, FreeFlow, Hop, LinkState, Reservation
 
 REPAIRS_PER_FLOW: Final = 10_000
 """Far more than one instant ever needs."""
@@ -55,13 +55,10 @@ class Solver(Event):
             self._wake()
 
     def cancel(self, flow: Flow) -> None:
-        for hop in flow.hops:
-            group = hop.link.group
-            if group is not None and flow.position < len(group.flows) and group.flows[flow.position] is flow:
-                self._mark_changed(group)
-                self._leave(flow, group)
-                break
-        flow.hops.clear()
+        if flow.position >= 0:  # Otherwise it has ended at this instant.
+            self._mark_changed(flow.group)
+            self._leave(flow, flow.group)
+        flow.end()
         self._flows -= 1
         self._wake()
 
@@ -96,6 +93,7 @@ class Solver(Event):
         while group.next_end() <= now:
             flow = group.flows[0]
             self._leave(flow, group)
+            flow.end()
             ended.append(flow)
         if not ended:
             self._clock.schedule(group, group.next_end())
@@ -106,9 +104,9 @@ class Solver(Event):
         if self._unbalanced:
             self._wake()
         for flow in ended:
-            flow.hops.clear()  # They point back at it.
-            flow.transfer.flow = None
-            flow.transfer.delivered()
+            transfer = flow.free.transfer
+            transfer.flow = None
+            transfer.delivered()
 
     def _repair(self, link: LinkState) -> None:
         if self._tighten_all(link):
@@ -138,28 +136,46 @@ class Solver(Event):
             link.loose[-1].tighten()
         if link.free_count == 0 or link.has_room():
             return False
-        for flow in link.free_flows():
-            if not flow.ended:
-                self._put_in_group(flow)
+        for free in link.free_flows():
+            if link in free.links:
+                flow = free.transfer.flow
+                self._add_hops(flow if isinstance(flow, Flow) else self._put_in_group(free), link, link)
         return True
 
-    def _put_in_group(self, free: FreeFlow) -> None:
+    def _put_in_group(self, free: FreeFlow) -> Flow:
         """Puts a free flow into the group of its likely bottleneck. Repairs put a wrong guess right."""
         self._clock.cancel(free)
-        free.withdraw()
-        links = free.links
-        if all(link.bandwidth > free.rate for link in links):
-            links = [*links, LinkState(free.rate)]  # The cap set by an unshared link.
-        bottleneck = links[0]
+        cap: LinkState | None = None
+        bottleneck = free.links[0]
         lowest = math.inf
-        for link in links:
+        for link in free.links:
             level = link.bandwidth if link.group is None else link.group.level
             if level < lowest:
                 bottleneck = link
                 lowest = level
+            if link.bandwidth <= free.rate and not link.varies and (cap is None or link is bottleneck):
+                cap = link
+        if cap is None:  # An unshared link sets it.
+            cap = LinkState(free.rate)
+            cap.add_free(free)
+            free.links = [*free.links, cap]
+            if free.rate < lowest:
+                bottleneck, lowest = cap, free.rate
         self._flows += 1
-        remaining = free.size - free.rate * (self._clock.now - free.start)
-        self._join(Flow(free.transfer, free.number, links), self._group_of(bottleneck, lowest), remaining)
+        flow = Flow(free, self._group_of(bottleneck, lowest))
+        flow.group.add(flow, free.size - free.rate * (self._clock.now - free.start))
+        self._add_hops(flow, bottleneck, cap)
+        return flow
+
+    def _add_hops(self, flow: Flow, one: LinkState, other: LinkState) -> None:
+        """Ends its being free on these two links. One of its hops must always cap it at its full rate."""
+        free = flow.free
+        left = [link for link in free.links if link is one or link is other]
+        if left:
+            free.withdraw([link for link in free.links if link is not one and link is not other], left)
+            for link in left:
+                flow.hops.append(Hop(flow, link))
+                self._cross(flow.hops[-1], flow.group)
 
     def _take_over(self, reservation: Reservation) -> None:
         """Moves the flows of a reservation into the group of the link that it is on."""
@@ -169,7 +185,9 @@ class Solver(Event):
         while reservation.hops:
             flow = reservation.hops[-1].flow
             self._leave(flow, old)
-            self._join(flow, new, flow.key - old.served)
+            new.add(flow, flow.key - old.served)
+            for hop in flow.hops:
+                self._cross(hop, new)
 
     def _group_of(self, link: LinkState, level: float) -> FlowGroup:
         """The link's group, ready for a change. If it had none, one is made at this level."""
@@ -185,19 +203,17 @@ class Solver(Event):
             group.catch_up(self._clock.now)
             self._changed.append(group)
 
-    def _join(self, flow: Flow, group: FlowGroup, remaining: float) -> None:
-        group.add(flow, remaining)
-        for hop in flow.hops:
-            link = hop.link
-            if link is group.link:
-                group.weight += 1
-            else:
-                reservation = group.reservations.get(link)
-                if reservation is None:
-                    reservation = Reservation(group, link)
-                reservation.add(hop)
-            if not link.has_room():
-                self._queue_repair(link, group.level if link.group is None else link.group.level)
+    def _cross(self, hop: Hop, group: FlowGroup) -> None:
+        link = hop.link
+        if link is group.link:
+            group.weight += 1
+        else:
+            reservation = group.reservations.get(link)
+            if reservation is None:
+                reservation = Reservation(group, link)
+            reservation.add(hop)
+        if not link.has_room():
+            self._queue_repair(link, group.level if link.group is None else link.group.level)
 
     def _leave(self, flow: Flow, group: FlowGroup) -> None:
         heap.remove(group.flows, flow)

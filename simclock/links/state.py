@@ -8,6 +8,9 @@ to each, and a flow ends when that count reaches its finish tag, so a change of 
 On each other link that its flows cross, a group has one `Reservation`. A *tight* reservation is for exactly the group's
 level, and follows it. A *loose* one is for more, taken from a link with room, and needs no update until the level
 passes it. That is how a server's level can change without a visit to each of its clients' links.
+
+A flow that joins a group stays free on each link that has room for its full rate, until that link runs out of room.
+On a long route, most links thus never need a reservation.
 """
 
 from __future__ import annotations
@@ -35,6 +38,7 @@ class LinkState(Item):
     def __init__(self, bandwidth: float) -> None:
         super().__init__()
         self.bandwidth = bandwidth
+        self.varies = False
         self.group: FlowGroup | None = None
         """The flows whose bottleneck this is, if any."""
         self.load = 0.0
@@ -47,7 +51,7 @@ class LinkState(Item):
         self.free_count = 0
         self._oldest_free: FreeFlow | None = None
         self._later_free: list[FreeFlow] | None = None
-        """Most links have one flow at a time, and need no list. Both may also hold flows that have ended."""
+        """Most links have one flow at a time, and need no list. Both may also hold flows that are no longer free here."""
         self._sum = 0.0
         self._residue = 0.0
 
@@ -67,10 +71,10 @@ class LinkState(Item):
         if self.free_count == 0:
             self._oldest_free = self._later_free = None
         elif self._later_free is not None and len(self._later_free) > 2 * self.free_count + 16:
-            self._later_free = [other for other in self._later_free if not other.ended]
+            self._later_free = [other for other in self._later_free if self in other.links]
 
     def free_flows(self) -> list[FreeFlow]:
-        """Oldest first, with some that may have ended."""
+        """Oldest first, with some that may no longer be free here."""
         return [] if self._oldest_free is None else [self._oldest_free, *(self._later_free or ())]
 
     def add_load(self, rate: float) -> None:
@@ -97,6 +101,9 @@ class LinkState(Item):
         return self.group is None and self.load - self.bandwidth <= TOLERANCE * self.bandwidth
 
 
+_NO_LINKS: Final[list[LinkState]] = []
+
+
 @mypyc_attr(free_list_len=1)
 class FreeFlow(Event):
     """A flow at the full bandwidth of its route. Its event is its end."""
@@ -112,15 +119,18 @@ class FreeFlow(Event):
         self.size = size
         self.rate = rate
         self.links = links
-        self.ended = False
+        """Those on which it is free. Never change the list, which flows share."""
 
-    def withdraw(self) -> None:
-        self.ended = True
-        for link in self.links:
+    def withdraw(self, kept: list[LinkState], left: list[LinkState]) -> None:
+        self.links = kept
+        for link in left:
             link.remove_free(self)
 
+    def end(self) -> None:
+        self.withdraw(_NO_LINKS, self.links)
+
     def fire(self) -> None:
-        self.withdraw()
+        self.end()
         self.transfer.flow = None
         self.transfer.delivered()
 
@@ -128,12 +138,18 @@ class FreeFlow(Event):
 class Flow(Item):
     """A flow in a group. Its key is its finish tag."""
 
-    def __init__(self, transfer: Transfer, number: i64, links: list[LinkState]) -> None:
+    def __init__(self, free: FreeFlow, group: FlowGroup) -> None:
         super().__init__()
-        self.order = number
-        self.transfer = transfer
-        transfer.flow = self
-        self.hops = [Hop(self, link) for link in links]
+        self.order = free.number
+        self.free = free
+        self.group = group
+        self.hops: list[Hop] = []
+        """Its crossings of the links on which it is no longer free."""
+        free.transfer.flow = self
+
+    def end(self) -> None:
+        self.free.end()
+        self.hops.clear()  # They point back at it.
 
 
 class Hop:
@@ -187,6 +203,7 @@ class FlowGroup(Event):
     def add(self, flow: Flow, remaining: float) -> None:
         if self.served > COUNT_PER_BYTE * max(remaining, 1.0):
             self._restart_count()
+        flow.group = self
         heap.put(self.flows, flow, self.served + remaining)
 
     def _restart_count(self) -> None:
