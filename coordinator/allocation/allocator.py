@@ -54,10 +54,6 @@ class Allocator:
             room = min(room, max(0, math.floor(free_bytes / self.shape.memory_bytes + TOLERANCE)))
         return room
 
-    def offer(self, row: Row) -> float:
-        """The worker's load price, times the number of tasks that its least loaded cores can take."""
-        return row.load_price * max(1, row.open_cores // min(self.shape.threads, row.cores))
-
     def choose(self, rows: Sequence[Row], demand: Demand) -> Sequence[Award]:
         """Decides which workers get how many tasks. The coordinator forwards the rest to its buddies."""
         chosen, offered = self.gather(rows, demand)
@@ -66,7 +62,7 @@ class Allocator:
         for row, price in chosen:
             if not left:
                 break
-            share = math.ceil(tasks * self.offer(row) / offered - TOLERANCE)
+            share = math.ceil(tasks * row.offer(self.shape.threads) / offered - TOLERANCE)
             count = int(min(share, left, self.room(row)))
             if count > 0:
                 awards.append(Award(row, count, price))
@@ -114,7 +110,7 @@ class Allocator:
         affordable.sort(key=lambda pair: (rank[pair[1]], pair[0].per_core, sign * pair[0].worker))
         offered = 0.0
         for count, (row, _) in enumerate(affordable, start=1):
-            offered += self.offer(row)
+            offered += row.offer(self.shape.threads)
             if offered >= demand.tasks * demand.bid - TOLERANCE:
                 return affordable[:count], offered
         return affordable, offered

@@ -95,3 +95,7 @@ class Row:
     def eligible(self) -> bool:
         """Whether the worker is not overloaded: its load price is at least 1."""
         return self.load_price >= 1 - TOLERANCE
+
+    def offer(self, threads: Any) -> float:
+        """Its load price, times the number of tasks with so many threads that its least loaded cores can take."""
+        return self.load_price * max(1, self.open_cores // min(int(threads), self.cores))

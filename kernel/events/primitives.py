@@ -126,7 +126,7 @@ def call_method(target: Any, name: str, first: Any, second: Any) -> Any:
 
 
 def is_plain(value: Any, frozen: Any, levels: i32) -> bool:
-    """Whether it has only built-in scalars, in up to `levels` of tuples and frozen Structs. `frozen` is such a class."""
+    """Whether it has only built-in scalars, in up to `levels` of tuples and frozen Structs such as `frozen`."""
     parts = [value]
     while parts := [part for part in parts if type(part) not in _SCALARS]:
         outer, parts, levels = parts, [], levels - 1

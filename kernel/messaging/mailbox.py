@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from mypy_extensions import i32
+from mypy_extensions import i16, i32
 
 from gridloom.kernel.messaging.counters import AgentCounter, TypeCounter
 from gridloom.model.network.routes import Network, Route
@@ -126,7 +126,7 @@ class NetworkState(AgentCounter):
 class Mailbox:
     """Where an agent's messages go. Every node has one for every agent of the run."""
 
-    def __init__(self, number: i32, group: AgentGroup, host_index: i32, node: i32, group_size: i32) -> None:
+    def __init__(self, number: i32, group: AgentGroup, host_index: i32, node: i16, group_size: i32) -> None:
         self.group = group
         self.reachable_since = math.inf
         """Since when its host has been able to receive. Infinite while it cannot."""
@@ -134,9 +134,9 @@ class Mailbox:
         self._network: NetworkState | None = None
         self.number = number
         self.host_index = host_index
-        self.node = node
         self.group_size = group_size
         """The size of the smallest group of hosts that its host is in."""
+        self.node = node
         self.traced = False
         self.may_go_off = False
 

@@ -52,6 +52,8 @@ class RpcEndpoint:
             self._latest = None
         elif self._earlier is not None:
             self._earlier.pop(request.request_id, None)
+            if not self._earlier:
+                self._earlier = None
 
     def send(self, target: Mailbox, message: Message, request_id: int, flags: i32) -> None:
         if not self.owner.dead:

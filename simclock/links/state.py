@@ -51,7 +51,7 @@ class LinkState(Item):
         self.free_count = 0
         self._oldest_free: FreeFlow | None = None
         self._later_free: list[FreeFlow] | None = None
-        """Most links have one flow at a time, and need no list. Both may also hold flows that are no longer free here."""
+        """Most links have one flow at a time, and need no list. Both may hold flows that are no longer free here."""
         self._sum = 0.0
         self._residue = 0.0
 

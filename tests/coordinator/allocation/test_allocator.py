@@ -10,6 +10,7 @@ from markets import run_seven_tasks
 
 from gridloom.coordinator import Allocator, Award, Demand, Row, Rules, initial_price
 from gridloom.coordinator.allocation.baselines import ALLOCATORS
+from gridloom.protocol.packing import Room
 
 pytestmark = pytest.mark.quick
 
@@ -49,6 +50,20 @@ def attempt(rows, *demand, rules=PUBLISHED, kind=Allocator):
 )
 def test_initial_prices_of_the_published_machines(scores, price):
     assert initial_price(scores) == pytest.approx(price, abs=0.05)
+
+
+def test_an_allocators_own_method_named_offer_changes_no_placement():
+    class Haggler(Allocator):
+        def offer(self, row):
+            return 1.0
+
+    assert attempt(table(50, 40, 30), 10, 50, "time", kind=Haggler)[0] == [(50, 5), (40, 4), (30, 1)]
+
+
+def test_a_worker_offers_its_load_price_for_each_task_that_its_least_loaded_cores_can_take():
+    row = Row(0, 3, Room(8))
+    book(row, 11)
+    assert [row.offer(threads) for threads in (1, 2, 16)] == [5 * 1.5, 2 * 1.5, 1.5]
 
 
 @pytest.mark.parametrize(("exponent", "price"), [(0, 6), (2, 4.86), (-1, 6.667)])
