@@ -137,13 +137,19 @@ class Solver(Event):
         if link.free_count == 0 or link.has_room():
             return False
         for free in link.free_flows():
-            if link in free.links:
+            if free.links:
                 flow = free.transfer.flow
-                self._add_hops(flow if isinstance(flow, Flow) else self._put_in_group(free), link, link)
+                if isinstance(flow, Flow):  # On all its links at once, or a long route would cost its square.
+                    self._add_hops(flow, free.links, [])
+                else:
+                    self._put_in_group(free, link)
         return True
 
-    def _put_in_group(self, free: FreeFlow) -> Flow:
-        """Puts a free flow into the group of its likely bottleneck. Repairs put a wrong guess right."""
+    def _put_in_group(self, free: FreeFlow, full: LinkState) -> None:
+        """Puts a free flow into the group of its likely bottleneck. Repairs put a wrong guess right.
+
+        It stays free on the links that have room, other than one that keeps it from passing its full rate.
+        """
         self._clock.cancel(free)
         cap: LinkState | None = None
         bottleneck = free.links[0]
@@ -164,18 +170,18 @@ class Solver(Event):
         self._flows += 1
         flow = Flow(free, self._group_of(bottleneck, lowest))
         flow.group.add(flow, free.size - free.rate * (self._clock.now - free.start))
-        self._add_hops(flow, bottleneck, cap)
-        return flow
+        crossed: list[LinkState] = []
+        still_free: list[LinkState] = []
+        for link in free.links:
+            needs_hop = link is full or link is cap or not link.has_room()
+            (crossed if needs_hop else still_free).append(link)
+        self._add_hops(flow, crossed, still_free)
 
-    def _add_hops(self, flow: Flow, one: LinkState, other: LinkState) -> None:
-        """Ends its being free on these two links. One of its hops must always cap it at its full rate."""
-        free = flow.free
-        left = [link for link in free.links if link is one or link is other]
-        if left:
-            free.withdraw([link for link in free.links if link is not one and link is not other], left)
-            for link in left:
-                flow.hops.append(Hop(flow, link))
-                self._cross(flow.hops[-1], flow.group)
+    def _add_hops(self, flow: Flow, links: list[LinkState], still_free: list[LinkState]) -> None:
+        flow.free.withdraw(links, still_free)
+        for link in links:
+            flow.hops.append(Hop(flow, link))
+            self._cross(flow.hops[-1], flow.group)
 
     def _take_over(self, reservation: Reservation) -> None:
         """Moves the flows of a reservation into the group of the link that it is on."""

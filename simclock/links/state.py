@@ -9,7 +9,7 @@ On each other link that its flows cross, a group has one `Reservation`. A *tight
 level, and follows it. A *loose* one is for more, taken from a link with room, and needs no update until the level
 passes it. That is how a server's level can change without a visit to each of its clients' links.
 
-A flow that joins a group stays free on each link that has room for its full rate, until that link runs out of room.
+A flow that joins a group stays free on each link that has room for its full rate, until one of those runs out of room.
 On a long route, most links thus never need a reservation.
 """
 
@@ -52,6 +52,8 @@ class LinkState(Item):
         self._oldest_free: FreeFlow | None = None
         self._later_free: list[FreeFlow] | None = None
         """Most links have one flow at a time, and need no list. Both may hold flows that are no longer free here."""
+        self._withdrawn: i64 = 0
+        """How many have left since that list was last filtered."""
         self._sum = 0.0
         self._residue = 0.0
 
@@ -70,8 +72,12 @@ class LinkState(Item):
         self.free_count -= 1
         if self.free_count == 0:
             self._oldest_free = self._later_free = None
-        elif self._later_free is not None and len(self._later_free) > 2 * self.free_count + 16:
-            self._later_free = [other for other in self._later_free if self in other.links]
+            self._withdrawn = 0
+        elif self._later_free is not None:
+            self._withdrawn += 1
+            if 2 * self._withdrawn > len(self._later_free) + 16:
+                self._later_free = [other for other in self._later_free if other.links]
+                self._withdrawn = 0
 
     def free_flows(self) -> list[FreeFlow]:
         """Oldest first, with some that may no longer be free here."""
@@ -121,13 +127,13 @@ class FreeFlow(Event):
         self.links = links
         """Those on which it is free. Never change the list, which flows share."""
 
-    def withdraw(self, kept: list[LinkState], left: list[LinkState]) -> None:
-        self.links = kept
-        for link in left:
+    def withdraw(self, links: list[LinkState], still_free: list[LinkState]) -> None:
+        self.links = still_free
+        for link in links:
             link.remove_free(self)
 
     def end(self) -> None:
-        self.withdraw(_NO_LINKS, self.links)
+        self.withdraw(self.links, _NO_LINKS)
 
     def fire(self) -> None:
         self.end()

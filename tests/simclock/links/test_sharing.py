@@ -232,6 +232,13 @@ def test_a_crowd_agrees_with_progressive_filling(name):
     assert sharing_ends(links, flows) == pytest.approx(progressive_filling(links, flows), rel=1e-11)
 
 
+def test_long_routes_that_overlap_in_part_agree_with_progressive_filling():
+    random = Random(1)
+    routes = [[(first + k) % 200 for k in range(random.randint(1, 99))] for first in random.choices(range(200), k=30)]
+    links, flows = shared(*[6] * 200), [(random.uniform(0, 30), random.uniform(5, 20), route) for route in routes]
+    assert sharing_ends(links, flows) == pytest.approx(progressive_filling(links, flows), rel=1e-11)
+
+
 @pytest.mark.skipif(COMPILED, reason="calls inside the extension cannot be counted")
 @pytest.mark.parametrize("name", CROWDS)
 def test_the_work_for_a_crowd_grows_about_as_its_size(name):

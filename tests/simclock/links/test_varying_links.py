@@ -60,6 +60,12 @@ def test_two_flows_over_a_link_that_speeds_up_beside_a_cap(shared, ends):
     assert shared_ends(links, [(0, 80, [0, 1])] * 2) == ends
 
 
+def test_a_flow_keeps_to_a_link_of_its_own_when_its_bottleneck_speeds_up():
+    """Both get 2.5 a second until 2 s. The first then has 20 left, at the 5 of its own link."""
+    links = [(5, True, Profile([(3, 40)], initial=5)), (5, True, None)]
+    assert shared_ends(links, [(0, 25, [0, 1]), (0, 5, [0])]) == [6, 2]
+
+
 @pytest.mark.parametrize("seed", range(60))
 def test_changing_bandwidths_agree_with_progressive_filling(seed):
     rng = random.Random(seed)
