@@ -10,11 +10,13 @@ import compileall
 import importlib.util
 import math
 import operator
+import os
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -101,6 +103,13 @@ class Bench:
                     measures[peer].append(measure(command, {"PYTHONPATH": str(self._folder / "plain")}))
         return {peer: runs for peer, runs in measures.items() if runs}
 
+    def speed_beside(self, ours: list[str], other: list[str]) -> float:
+        """How many times as fast ours is while both share one core, so that the machine's load slows both alike."""
+        pinned = [["taskset", "-c", str(min(os.sched_getaffinity(0))), *command] for command in (ours, other)]
+        with ThreadPoolExecutor(2) as pool:
+            pairs = [list(pool.map(measure, pinned)) for _ in range(self._repeats)]
+        return statistics.median(theirs.cpu_s / own.cpu_s for own, theirs in pairs)
+
     def builds(self, ours: list[str]) -> dict[str, list[str]]:
         """One command of gridloom's, for each build of it."""
         return {OURS: ours, PLAIN: ours} | ({RELEASE: [str(self._release), *ours[1:]]} if self._release else {})
@@ -136,10 +145,13 @@ def check_builds(name: str, measures: dict[str, list[Measure]]) -> None:
         sys.exit(f"{name}: the digests of gridloom's runs differ")
 
 
-def report(name: str, measures: dict[str, list[Measure]], targets: dict[str, float]) -> bool:
-    """Prints a row for each peer, and returns whether gridloom was as many times as fast as the targets say."""
+def report(name: str, measures: dict[str, list[Measure]], targets: dict[str, float], paired: dict[str, float]) -> bool:
+    """Prints a row for each peer, and returns whether gridloom was as many times as fast as the targets say.
+
+    A speed in `paired` takes the place of the ratio of the medians.
+    """
     times = {peer: sorted(run.cpu_s for run in runs) for peer, runs in measures.items()}
-    speeds = {peer: statistics.median(own) / statistics.median(times[OURS]) for peer, own in times.items()}
+    speeds = {peer: statistics.median(own) / statistics.median(times[OURS]) for peer, own in times.items()} | paired
     for peer in sorted(times, key=lambda peer: not peer.startswith(OURS)):
         own, target = times[peer], targets.get(peer)
         verdict = "" if target is None else f"{target:g}" + ("" if speeds[peer] >= target else ", missed")
@@ -152,7 +164,7 @@ def compare(bench: Bench, name: str) -> bool:
     if name == HELP:
         commands = {OURS: ["-m", "gridloom", "--help"], "import asyncio": ["-c", "import asyncio"]}
         measures = bench.in_turn({peer: [sys.executable, *words] for peer, words in commands.items()})
-        return report("`--help`", measures, {"import asyncio": 1 / HELP_LIMIT})
+        return report("`--help`", measures, {"import asyncio": 1 / HELP_LIMIT}, {})
     if name in SYSTEMS:
         scenario, changes, checksum, targets = SYSTEMS[name]
         commands = bench.builds(gridloom_run(scenario, changes))
@@ -163,7 +175,8 @@ def compare(bench: Bench, name: str) -> bool:
     measures = bench.in_turn(commands)
     check_work(name, measures, checksum)
     check_builds(name, measures)
-    return report(name, measures, targets)
+    paired = {RELEASE: bench.speed_beside(commands[OURS], commands[RELEASE])} if RELEASE in commands else {}
+    return report(name, measures, targets, paired)
 
 
 def main() -> None:
