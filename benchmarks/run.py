@@ -104,11 +104,18 @@ class Bench:
         return {peer: runs for peer, runs in measures.items() if runs}
 
     def speed_beside(self, ours: list[str], other: list[str]) -> float:
-        """How many times as fast ours is while both share one core, so that the machine's load slows both alike."""
-        pinned = [["taskset", "-c", str(min(os.sched_getaffinity(0))), *command] for command in (ours, other)]
-        with ThreadPoolExecutor(2) as pool:
-            pairs = [list(pool.map(measure, pinned)) for _ in range(self._repeats)]
-        return statistics.median(theirs.cpu_s / own.cpu_s for own, theirs in pairs)
+        """How many times as fast ours is while both share one core, so that the machine's load slows both alike.
+
+        Ours runs again until the other ends, which would otherwise have the core's caches to itself.
+        """
+        pin, speeds = ["taskset", "-c", str(min(os.sched_getaffinity(0)))], []
+        with ThreadPoolExecutor(1) as pool:
+            for _ in range(self._repeats):
+                theirs, own_s = pool.submit(measure, pin + other), []
+                while not theirs.done():
+                    own_s.append(measure(pin + ours).cpu_s)
+                speeds.append(theirs.result().cpu_s / statistics.mean(own_s[:-1] or own_s))
+        return statistics.median(speeds)
 
     def builds(self, ours: list[str]) -> dict[str, list[str]]:
         """One command of gridloom's, for each build of it."""
