@@ -161,7 +161,7 @@ class Solver(Event):
                 lowest = level
             if link.bandwidth <= free.rate and not link.varies and (cap is None or link is bottleneck):
                 cap = link
-        if cap is None:  # An unshared link sets it.
+        if cap is None:  # An unshared or varying link sets it.
             cap = LinkState(free.rate)
             cap.add_free(free)
             free.links = [*free.links, cap]
